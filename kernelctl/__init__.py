@@ -1,0 +1,1 @@
+"""Compile, run, inspect and benchmark numeric kernels."""

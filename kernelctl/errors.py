@@ -1,0 +1,95 @@
+"""Diagnostics: what can go wrong, and where in the user's source."""
+
+import linecache
+from typing import Any, NamedTuple
+
+
+class Span(NamedTuple):
+    """A stretch of one source line. Lines and columns count characters from 1."""
+
+    file: str
+    line: int
+    column: int = 1
+    end_column: int = 0  # one past the last character; 0 when unknown
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The source line with carets under the span, or "" when the file is gone."""
+        text = linecache.getline(self.file, self.line).rstrip()
+        if not text:
+            return ""
+        # A generated line can be huge, so show only the part around the carets.
+        first = max(0, self.column - 1 - 80)
+        shown = text[first : first + 160]
+        lead = len(shown[: self.column - 1 - first].expandtabs())
+        shown = shown.expandtabs()
+        width = max(1, min(self.end_column - self.column, len(shown) - lead))
+        return f"    {shown}\n    {' ' * lead}{'^' * width}"
+
+
+NOWHERE = Span("", 0)
+
+
+class KernelError(Exception):
+    """The base of every error that a user's kernel, arguments or machine can cause."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span if span != NOWHERE else None
+        self.hint = hint
+        self.excerpt = self.span.excerpt() if self.span else ""
+
+    @property
+    def file(self) -> str | None:
+        return self.span.file if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def __str__(self) -> str:
+        heading = f"{self.span}: {self.message}" if self.span else self.message
+        hint = f"hint: {self.hint}" if self.hint else ""
+        return "\n".join(part for part in (heading, self.excerpt, hint) if part)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message,), self.__dict__
+
+
+class CompileError(KernelError):
+    """The kernel or its file is outside the language."""
+
+
+class ArgumentError(KernelError):
+    """The arguments, settings or files given to a kernel do not fit it."""
+
+
+class KernelFault(KernelError):
+    """A running kernel failed a check. Arrays that it writes are then unspecified."""
+
+
+class TargetUnavailable(KernelError):
+    """The target cannot run or link on this machine."""
+
+
+class KernelWarning(UserWarning):
+    """The kernel runs, but perhaps not as its author meant."""
+
+
+class InternalError(Exception):
+    """A bug in kernelctl, never the user's mistake."""
+
+
+def suggest(name: str, known: Any) -> str | None:
+    """A hint that lists the entries of `known` spelt most like `name`."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(name, sorted(known), n=3)
+    return f"did you mean {' or '.join(map(repr, near))}?" if near else None

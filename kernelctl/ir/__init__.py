@@ -1,0 +1,1 @@
+"""The typed, structured IR and the records that describe a kernel."""

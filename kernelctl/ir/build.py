@@ -1,0 +1,118 @@
+"""Helpers that make well-typed IR."""
+
+import math
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kernelctl.ir.nodes import Array, Constant, Expression, Operation, Variable
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.types import BOOL, I64, Type, wrap
+
+TEMPORARY = "_"
+
+
+class Names:
+    """Gives out names that are new to one kernel."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        suffixes = (name.rpartition(".")[2] for name in taken)
+        self._count = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
+
+    def fresh(self, like: str = TEMPORARY) -> str:
+        self._count += 1
+        return f"{stem(like)}.{self._count}"
+
+    def variable(self, type: Type, like: str = TEMPORARY, mutable: bool = False) -> Variable:
+        return Variable(self.fresh(like), type, mutable)
+
+
+def stem(name: str) -> str:
+    """The user's name for a variable, or TEMPORARY."""
+    return name.partition(".")[0]
+
+
+def constant(type: Type, value: Any) -> Constant:
+    """`value` wrapped or rounded to `type`."""
+    if type.kind == "bool":
+        return Constant(type, bool(value))
+    if type.kind != "float":
+        return Constant(type, wrap(int(value), type))
+    if type.bits == 64:
+        return Constant(type, float(value))
+    try:
+        return Constant(type, struct.unpack("<f", struct.pack("<f", value))[0])
+    except OverflowError:
+        return Constant(type, math.copysign(math.inf, value))
+
+
+def integer(value: int) -> Constant:
+    return constant(I64, value)
+
+
+ZERO, ONE = integer(0), integer(1)
+TRUE, FALSE = Constant(BOOL, True), Constant(BOOL, False)
+
+
+def apply(operator: str, first: Expression, *rest: Expression | float) -> Operation:
+    """An operation on scalars of one type. Python numbers take the type of `first`."""
+    operands = (constant(first.type, x) if isinstance(x, int | float) else x for x in rest)
+    return Operation(operator, BOOL if operator in COMPARISONS else first.type, (first, *operands))
+
+
+def select(condition: Expression, if_true: Expression, if_false: Expression) -> Operation:
+    return Operation("select", if_true.type, (condition, if_true, if_false))
+
+
+def cast(type: Type, value: Expression) -> Expression:
+    return value if value.type == type else Operation("cast", type, (value,))
+
+
+def add(left: Expression, right: Expression | int) -> Expression:
+    """An i64 sum that leaves out a zero and folds constants."""
+    right = integer(right) if isinstance(right, int) else right
+    if isinstance(left, Constant) and isinstance(right, Constant):
+        return integer(left.value + right.value)
+    return right if left == ZERO else left if right == ZERO else apply("add", left, right)
+
+
+def subtract(left: Expression, right: Expression | int) -> Expression:
+    right = integer(right) if isinstance(right, int) else right
+    if isinstance(right, Constant):
+        return add(left, -right.value)
+    return apply("subtract", left, right)
+
+
+def multiply(left: Expression, right: Expression | int) -> Expression:
+    """An i64 product that leaves out a one and folds constants."""
+    right = integer(right) if isinstance(right, int) else right
+    if isinstance(left, Constant) and isinstance(right, Constant):
+        return integer(left.value * right.value)
+    if ZERO in (left, right):
+        return ZERO
+    return right if left == ONE else left if right == ONE else apply("multiply", left, right)
+
+
+def conjunction(conditions: Iterable[Expression]) -> Expression:
+    result: Expression = TRUE
+    for condition in conditions:
+        result = condition if result is TRUE else apply("and", result, condition)
+    return result
+
+
+def row_major(base: Variable, element: Type, shape: Sequence[Expression]) -> Array:
+    """A contiguous array that starts at `base`."""
+    strides: list[Expression] = []
+    stride: Expression = ONE
+    for extent in reversed(shape):
+        strides.insert(0, stride)
+        stride = multiply(extent, stride)
+    return Array(base, element, tuple(shape), tuple(strides), ZERO)
+
+
+def element_offset(array: Array, indices: Sequence[Expression]) -> Expression:
+    """How many units past its base an element lies."""
+    offset = array.offset
+    for index, stride in zip(indices, array.strides, strict=True):
+        offset = add(offset, multiply(index, stride))
+    return offset

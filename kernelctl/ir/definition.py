@@ -1,0 +1,85 @@
+"""A typed kernel, as the front end gives it to the passes."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kernelctl.errors import Span
+from kernelctl.ir.nodes import Array, Body, Variable
+from kernelctl.ir.remarks import Remark
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Layout, Specialisation, ValueType
+
+Access = Literal["read", "write", "read_write", "unused"]
+FaultKind = Literal["index", "division", "value", "assert", "raise", "unset", "memory"]
+
+# Where passes report that they could not allocate scratch memory.
+SCRATCH_SITE = 0
+
+
+class Site(NamedTuple):
+    """A place that can fault. Code reports only its number and up to four 64-bit values.
+
+    `message` is a `str.format` template over those values, with the user's braces doubled.
+    """
+
+    kind: FaultKind
+    message: str
+    span: Span
+    subject: str = ""  # the array's name, for an index
+    unsigned: bool = False  # the first value is a u64
+
+
+class Argument(NamedTuple):
+    """A run-time argument. `Const` parameters are folded away and have none.
+
+    An array's `type` has no unnamed extent: each became a dimension called `NAME.shapeAXIS`.
+    """
+
+    name: str
+    type: ValueType
+    access: Access
+    value: Variable | Array
+    layout: Layout = Layout.CONTIGUOUS
+
+
+class StrideInput(NamedTuple):
+    """A stride that the layout leaves open: in bytes when STRIDED, otherwise in elements."""
+
+    variable: Variable
+    argument: str
+    axis: int
+
+
+@dataclass(frozen=True, slots=True)
+class KernelInfo:
+    """A kernel's interface. Code takes arguments, dimensions, strides, then results, in order."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    dimensions: tuple[Variable, ...]  # i64, from 0 to MAX_DIMENSION, as is every array's extent
+    strides: tuple[StrideInput, ...]
+    results: tuple[ValueType, ...]
+    returns_tuple: bool
+    specialisation: Specialisation
+
+    @property
+    def inputs(self) -> tuple[Variable, ...]:
+        """The variables that are defined on entry, in the order that callers pass them."""
+        values = (argument.value for argument in self.arguments)
+        return (
+            *(value.base if isinstance(value, Array) else value for value in values),
+            *self.dimensions,
+            *(stride.variable for stride in self.strides),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class KernelDefinition:
+    """Helpers are inlined in `body`, and constants folded into it."""
+
+    body: Body
+    info: KernelInfo
+    settings: Settings
+    sites: tuple[Site, ...]  # by number, starting with SCRATCH_SITE
+    span: Span
+    remarks: tuple[Remark, ...] = ()  # the front end's: widenings and warnings

@@ -1,0 +1,16 @@
+"""What the passes need to know about a CPU."""
+
+from typing import NamedTuple
+
+
+class Machine(NamedTuple):
+    """The defaults describe the x86-64 baseline."""
+
+    vector_bits: int = 128
+    vector_registers: int = 16
+    fma: bool = False
+    rounding: bool = False  # floor, ceil, trunc and rint are instructions
+    masked_bits: int | None = None  # the narrowest element with masked loads and stores
+    mask_registers: bool = False  # masks are single bits, as on AVX-512
+    estimate_bits: int = 11  # precision of the reciprocal square root estimate
+    architecture: str = "x86_64"

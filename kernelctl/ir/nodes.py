@@ -1,0 +1,347 @@
+"""The IR: pure expressions, and a tree of statements.
+
+Every name is defined once in a kernel, by a parameter or a statement, and is visible from there to
+the end of the enclosing body. Statements carry source spans. Expressions carry none, so that equal
+expressions compare equal.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kernelctl.errors import Span
+from kernelctl.ir.types import Type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Constant:
+    """A bool, int or float that its type holds exactly; for a vector, one or a tuple of them."""
+
+    type: Type
+    value: Any
+
+    # By text, since 0.0 and -0.0 must differ and NaN must equal itself.
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Constant)
+            and self.type == other.type
+            and repr(self.value) == repr(other.value)
+        )
+
+    def __hash__(self) -> int:
+        return hash(repr(self.value))
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """`name` is the user's own for a parameter or dimension, and `stem.number` for the rest."""
+
+    name: str
+    type: Type
+    mutable: bool = False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """An operator of `operators.ARITY`."""
+
+    operator: str
+    type: Type
+    operands: tuple[Expression, ...]
+    detail: tuple[int, ...] = ()
+
+
+Expression = Constant | Variable | Operation
+
+
+class Array(NamedTuple):
+    """Element `index` lies `offset + sum(index * strides)` units past the pointer `base`.
+
+    A unit is one element, or one byte if `bytewise`. All expressions are i64. A view is another
+    Array on the same base.
+    """
+
+    base: Variable
+    element: Type
+    shape: tuple[Expression, ...]
+    strides: tuple[Expression, ...]
+    offset: Expression
+    bytewise: bool = False
+
+
+class Lanes(NamedTuple):
+    """How a vector access spreads out: lane k is `k * step` units past the indexed element.
+
+    An index may also be a vector. Lanes that are off in `mask` touch no memory.
+    """
+
+    step: Expression
+    mask: Expression | None = None
+    streaming: bool = False  # an aligned store that bypasses the cache
+
+
+class Schedule(NamedTuple):
+    """What passes have decided about a loop."""
+
+    lanes: int = 1
+    granule: int = 1  # threads split the loop only at multiples of this
+    cold: bool = False  # a fallback that is rarely run, so kept small
+    threads: bool = True  # whether a parallel loop may go to threads
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Let:
+    """Defines an immutable variable."""
+
+    variable: Variable
+    value: Expression
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Declare:
+    """Defines a mutable variable. Without a value, it is assigned before it is used."""
+
+    variable: Variable
+    value: Expression | None
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Assign:
+    """Sets a mutable variable, never one declared outside the enclosing parallel loop."""
+
+    variable: Variable
+    value: Expression
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reduce:
+    """`variable = operator(variable, value)`, in any order.
+
+    This is how a parallel loop changes an outer variable. That loop does not read the variable,
+    and uses one operator for it.
+    """
+
+    variable: Variable
+    operator: str
+    value: Expression
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Index:
+    """Defines an i64 `variable` as `value`, plus `extent` if it is negative and `wraps`.
+
+    Faults at `site` with the values (`value`, `extent`) unless that is in range. With no site,
+    nothing is checked.
+    """
+
+    variable: Variable
+    value: Expression
+    extent: Expression
+    wraps: bool
+    site: int | None
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Check:
+    """Faults at `site`, reporting up to four integer `values`, unless `condition` holds."""
+
+    condition: Expression
+    site: int
+    values: tuple[Expression, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Load:
+    """Defines `variable` as an element. Indices are i64 and in range."""
+
+    variable: Variable
+    array: Array
+    indices: tuple[Expression, ...]
+    span: Span
+    lanes: Lanes | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Store:
+    array: Array
+    indices: tuple[Expression, ...]
+    value: Expression
+    span: Span
+    lanes: Lanes | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Update:
+    """`element = operator(element, value)`, safe where parallel iterations share the element.
+
+    It is computed in the type of `value` and cast back. Passes turn it into a load and a store
+    where they can; one that reaches a target is atomic.
+    """
+
+    array: Array
+    indices: tuple[Expression, ...]
+    operator: str
+    value: Expression
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Allocate:
+    """Defines a pointer to new, unset memory for a row-major array. No extent is negative.
+
+    The memory lives while any pointer variable holds it. If there is none to be had, faults at
+    `site` with the size in bytes, or -1 when that overflows.
+    """
+
+    variable: Variable
+    element: Type
+    shape: tuple[Expression, ...]
+    site: int
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """Defines a pointer to read-only elements, given as little-endian bytes."""
+
+    variable: Variable
+    element: Type
+    data: bytes
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class If:
+    condition: Expression
+    then: Body
+    otherwise: Body
+    span: Span
+    rare: bool = False  # `then` seldom runs, so it is never run speculatively
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class For:
+    """Counts an immutable i64 from `start` up to `stop`, both evaluated once.
+
+    The front end leaves `step` at 1, and derives the index of a stepped range from the counter.
+    """
+
+    variable: Variable
+    start: Expression
+    stop: Expression
+    body: Body
+    parallel: bool
+    span: Span
+    step: int = 1
+    schedule: Schedule = Schedule()  # noqa: RUF009 (immutable)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class While:
+    """Repeats until a `Leave` ends it. The test is the body's first `If`."""
+
+    body: Body
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    """A body that `Leave` can jump to the end of.
+
+    Around a loop it serves `break`; around a loop's body, `continue`; around an inlined helper,
+    `return`.
+    """
+
+    label: str
+    body: Body
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Leave:
+    """Ends an enclosing Block, never one outside the enclosing parallel loop."""
+
+    label: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Return:
+    """Ends the kernel, with one value for each of its results. Never in a parallel loop."""
+
+    values: tuple[Expression | Array, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Print:
+    """Writes the parts with nothing between them; any newline is among the text parts."""
+
+    parts: tuple[str | Expression, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Parallel:
+    """Runs `body` on threads, for ranges `first` to `end` that together cover `0` to `count`.
+
+    No two running bodies share a `worker`. `cost` is an f64 estimate of the cycles of all the work.
+    """
+
+    first: Variable
+    end: Variable
+    worker: Variable
+    count: Expression
+    cost: Expression
+    body: Body
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Poll:
+    """Ends the kernel if the stop flag is set."""
+
+    span: Span
+
+
+Statement = (
+    Let
+    | Declare
+    | Assign
+    | Reduce
+    | Index
+    | Check
+    | Load
+    | Store
+    | Update
+    | Allocate
+    | Table
+    | If
+    | For
+    | While
+    | Block
+    | Leave
+    | Return
+    | Print
+    | Parallel
+    | Poll
+)
+Body = tuple[Statement, ...]
+
+
+class Function(NamedTuple):
+    """A scalar function to inline. `result` is valid after `body`, which never returns."""
+
+    parameters: tuple[Variable, ...]
+    body: Body
+    result: Expression

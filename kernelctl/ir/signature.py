@@ -1,0 +1,100 @@
+"""What a kernel declares about its arguments, and what a call adds to that."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, NamedTuple
+
+from kernelctl.errors import NOWHERE, Span
+from kernelctl.ir.types import Type
+
+# The prover relies on this to rule out overflow, so every launcher must refuse larger dimensions.
+MAX_DIMENSION = 1 << 48
+
+
+class Extent(NamedTuple):
+    """`constant + sum(coefficient * dimension)`, with terms sorted by name."""
+
+    constant: int = 0
+    terms: tuple[tuple[str, int], ...] = ()
+
+    def evaluate(self, sizes: Mapping[str, int]) -> int:
+        return self.constant + sum(sizes[name] * factor for name, factor in self.terms)
+
+    def __str__(self) -> str:
+        parts = [
+            (factor, name if abs(factor) == 1 else f"{abs(factor)} * {name}")
+            for name, factor in self.terms
+        ]
+        if self.constant or not parts:
+            parts.append((self.constant, str(abs(self.constant))))
+        text = " ".join(f"{'-' if sign < 0 else '+'} {part}" for sign, part in parts)
+        return text[2:] if text[0] == "+" else f"-{text[2:]}"
+
+
+class ScalarType(NamedTuple):
+    """A weak scalar is one of Python's own numbers: bool, i64 or f64."""
+
+    element: Type
+    weak: bool = False
+
+    def __str__(self) -> str:
+        return self.element.kind if self.weak else str(self.element)
+
+
+class ArrayType(NamedTuple):
+    """An extent of None is unnamed."""
+
+    element: Type
+    shape: tuple[Extent | None, ...]
+
+    def __str__(self) -> str:
+        extents = ", ".join(":" if extent is None else str(extent) for extent in self.shape)
+        return f"{'b8' if self.element.is_bool else self.element}[{extents}]"
+
+
+class ConstType(NamedTuple):
+    """An argument whose value is known at compile time."""
+
+    scalar: ScalarType
+
+    def __str__(self) -> str:
+        return f"Const[{self.scalar}]"
+
+
+ValueType = ScalarType | ArrayType
+
+
+class Parameter(NamedTuple):
+    """`type` is None without an annotation, and `default` is None without a default."""
+
+    name: str
+    type: ValueType | ConstType | None
+    default: Any = None
+    keyword_only: bool = False
+    positional_only: bool = False
+    span: Span = NOWHERE
+
+
+class Signature(NamedTuple):
+    """A kernel's parameters as written. TOML constants are keyword-only `Const` parameters."""
+
+    parameters: tuple[Parameter, ...]
+    dimensions: tuple[str, ...]  # in order of first appearance
+
+
+class Layout(Enum):
+    """What compiled code assumes about an array argument's strides."""
+
+    CONTIGUOUS = "contiguous"  # row-major with no gaps: the fast variant
+    ROWS = "rows"  # the last stride is one element, and the others are whole elements
+    COLUMNS = "columns"  # the first stride is one element, and the others are whole elements
+    STRIDED = "strided"  # any strides in bytes, at any alignment
+
+
+class Specialisation(NamedTuple):
+    """What selects one compiled variant of a kernel. Pairs are in parameter order."""
+
+    types: tuple[tuple[str, ValueType], ...] = ()  # of unannotated parameters
+    constants: tuple[tuple[str, bool | int | float], ...] = ()  # of every `Const` parameter
+    layouts: tuple[tuple[str, Layout], ...] = ()  # of arrays that are not contiguous
+    serial: bool = False  # written arrays may overlap, so everything runs in source order

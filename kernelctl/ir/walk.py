@@ -1,0 +1,293 @@
+"""Generic ways to read and rebuild statements, so that a pass names only those it cares about."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from kernelctl.ir.build import Names
+from kernelctl.ir.nodes import (
+    Allocate,
+    Array,
+    Assign,
+    Block,
+    Body,
+    Check,
+    Declare,
+    Expression,
+    For,
+    If,
+    Index,
+    Lanes,
+    Leave,
+    Let,
+    Load,
+    Operation,
+    Parallel,
+    Print,
+    Reduce,
+    Return,
+    Statement,
+    Store,
+    Table,
+    Update,
+    Variable,
+    While,
+)
+
+Rewrite = Callable[[Expression], Expression]
+_DEFINING = frozenset([Let, Declare, Index, Load, Allocate, Table, For])
+_NESTING = frozenset([For, While, Block, Parallel])
+
+
+def bodies(statement: Statement) -> tuple[Body, ...]:
+    kind = type(statement)
+    if kind is If:
+        return statement.then, statement.otherwise  # type: ignore[union-attr]
+    return (statement.body,) if kind in _NESTING else ()  # type: ignore[union-attr]
+
+
+def walk(body: Iterable[Statement]) -> Iterator[Statement]:
+    """Every statement in source order, each before those inside it."""
+    pending = list(body)[::-1]
+    while pending:
+        statement = pending.pop()
+        yield statement
+        for inner in reversed(bodies(statement)):
+            pending.extend(reversed(inner))
+
+
+def contains(body: Iterable[Statement], *kinds: type) -> bool:
+    return any(type(statement) in kinds for statement in walk(body))
+
+
+def defines(statement: Statement) -> tuple[Variable, ...]:
+    if type(statement) in _DEFINING:
+        return (statement.variable,)  # type: ignore[union-attr]
+    if isinstance(statement, Parallel):
+        return statement.first, statement.end, statement.worker
+    return ()
+
+
+def array_expressions(array: Array) -> tuple[Expression, ...]:
+    return (array.base, array.offset, *array.strides, *array.shape)
+
+
+def expressions(statement: Statement) -> tuple[Expression, ...]:
+    """What the statement itself evaluates, apart from its bodies."""
+    match statement:
+        case Let(_, value) | Assign(_, value) | Reduce(_, _, value) | If(value):
+            return (value,)
+        case Load() | Store() | Update():
+            found = [*array_expressions(statement.array), *statement.indices]
+            if not isinstance(statement, Load):
+                found.append(statement.value)
+            if not isinstance(statement, Update) and (lanes := statement.lanes):
+                found += [lanes.step, lanes.mask] if lanes.mask else [lanes.step]
+            return tuple(found)
+        case Declare(_, initial):
+            return (initial,) if initial else ()
+        case Index(_, first, second) | For(_, first, second) | Parallel(_, _, _, first, second):
+            return first, second
+        case Check(condition, _, values):
+            return (condition, *values)
+        case Allocate(_, _, shape):
+            return shape
+        case Return(results):
+            groups = (array_expressions(x) if isinstance(x, Array) else (x,) for x in results)
+            return tuple(expression for group in groups for expression in group)
+        case Print(parts):
+            return tuple(part for part in parts if not isinstance(part, str))
+    return ()
+
+
+def variables_in(roots: Iterable[Expression]) -> Iterator[Variable]:
+    pending = list(roots)[::-1]
+    while pending:
+        expression = pending.pop()
+        if type(expression) is Variable:
+            yield expression
+        elif type(expression) is Operation:
+            pending.extend(reversed(expression.operands))
+
+
+def reads(statement: Statement) -> Iterator[Variable]:
+    return variables_in(expressions(statement))
+
+
+def free_variables(body: Iterable[Statement]) -> list[Variable]:
+    """Variables that `body` reads or sets but does not define, in order of first use."""
+    defined: set[str] = set()
+    found: dict[str, Variable] = {}
+    for statement in walk(body):
+        for variable in reads(statement):
+            if variable.name not in defined:
+                found[variable.name] = variable
+        if isinstance(statement, Assign | Reduce) and statement.variable.name not in defined:
+            found[statement.variable.name] = statement.variable
+        defined.update(variable.name for variable in defines(statement))
+    return list(found.values())
+
+
+def changed_variables(body: Iterable[Statement]) -> list[Variable]:
+    """Outer variables that `body` assigns or reduces."""
+    declared: set[str] = set()
+    found: dict[str, Variable] = {}
+    for statement in walk(body):
+        if type(statement) is Declare:
+            declared.add(statement.variable.name)
+        elif isinstance(statement, Assign | Reduce) and statement.variable.name not in declared:
+            found[statement.variable.name] = statement.variable
+    return list(found.values())
+
+
+def escaping_labels(body: Iterable[Statement]) -> list[str]:
+    """Labels of the blocks outside `body` that it can leave."""
+    inside: set[str] = set()
+    found: dict[str, None] = {}
+    for statement in walk(body):
+        if type(statement) is Block:
+            inside.add(statement.label)
+        elif type(statement) is Leave and statement.label not in inside:
+            found[statement.label] = None
+    return list(found)
+
+
+def never_finishes(body: Body) -> bool:
+    """Whether control is known not to reach the end of `body`."""
+    last = body[-1] if body else None
+    if isinstance(last, If):
+        return never_finishes(last.then) and never_finishes(last.otherwise)
+    return isinstance(last, Leave | Return | While)
+
+
+def names_for(body: Body) -> Names:
+    """A source of names that `body` does not use yet."""
+    statements = list(walk(body))
+    labels = [statement.label for statement in statements if isinstance(statement, Block)]
+    return Names([*labels, *(v.name for statement in statements for v in defines(statement))])
+
+
+def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
+    """The statement with `change` applied to each body directly inside it."""
+    match statement:
+        case Let():
+            return statement
+        case If(condition, then, otherwise, span, rare):
+            return If(condition, change(then), change(otherwise), span, rare)
+        case For(variable, start, stop, body, parallel, span, step, schedule):
+            return For(variable, start, stop, change(body), parallel, span, step, schedule)
+        case While(body, span):
+            return While(change(body), span)
+        case Block(label, body, span):
+            return Block(label, change(body), span)
+        case Parallel(first, end, worker, count, cost, body, span):
+            return Parallel(first, end, worker, count, cost, change(body), span)
+    return statement
+
+
+def transform(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
+    """Replace statements from the inside out. `change` gives None to keep one."""
+    result: list[Statement] = []
+    for statement in body:
+        statement = with_bodies(statement, lambda inner: transform(inner, change))
+        replacement = change(statement)
+        result.extend((statement,) if replacement is None else replacement)
+    return tuple(result)
+
+
+def rewrite_array(array: Array, change: Rewrite) -> Array:
+    base = change(array.base)
+    assert isinstance(base, Variable)
+    shape, strides = tuple(map(change, array.shape)), tuple(map(change, array.strides))
+    return Array(base, array.element, shape, strides, change(array.offset), array.bytewise)
+
+
+def _rewrite_lanes(lanes: Lanes | None, change: Rewrite) -> Lanes | None:
+    return lanes and Lanes(change(lanes.step), lanes.mask and change(lanes.mask), lanes.streaming)
+
+
+def _same(variable: Variable) -> Variable:
+    return variable
+
+
+def with_expressions(
+    statement: Statement, change: Rewrite, target: Callable[[Variable], Variable] = _same
+) -> Statement:
+    """The statement with `change` applied to its `expressions`, and `target` to what it sets."""
+    match statement:
+        case Let(variable, value, span):
+            return Let(target(variable), change(value), span)
+        case Declare(variable, initial, span):
+            return Declare(target(variable), initial and change(initial), span)
+        case Assign(variable, value, span):
+            return Assign(target(variable), change(value), span)
+        case Reduce(variable, operator, value, span):
+            return Reduce(target(variable), operator, change(value), span)
+        case Load(variable, array, indices, span, lanes):
+            array, indices = rewrite_array(array, change), tuple(map(change, indices))
+            return Load(target(variable), array, indices, span, _rewrite_lanes(lanes, change))
+        case Store(array, indices, value, span, lanes):
+            array, indices = rewrite_array(array, change), tuple(map(change, indices))
+            return Store(array, indices, change(value), span, _rewrite_lanes(lanes, change))
+        case Update(array, indices, operator, value, span):
+            array, indices = rewrite_array(array, change), tuple(map(change, indices))
+            return Update(array, indices, operator, change(value), span)
+        case Index(variable, value, extent, wraps, site, span):
+            return Index(target(variable), change(value), change(extent), wraps, site, span)
+        case Check(condition, site, values, span):
+            return Check(change(condition), site, tuple(map(change, values)), span)
+        case If(condition, then, otherwise, span, rare):
+            return If(change(condition), then, otherwise, span, rare)
+        case For(variable, start, stop, body, parallel, span, step, schedule):
+            bounds = change(start), change(stop)
+            return For(target(variable), *bounds, body, parallel, span, step, schedule)
+        case Allocate(variable, element, shape, site, span):
+            return Allocate(target(variable), element, tuple(map(change, shape)), site, span)
+        case Table(variable, element, data, span):
+            return Table(target(variable), element, data, span)
+        case Return(results, span):
+            new = (rewrite_array(x, change) if isinstance(x, Array) else change(x) for x in results)
+            return Return(tuple(new), span)
+        case Print(parts, span):
+            return Print(tuple(x if isinstance(x, str) else change(x) for x in parts), span)
+        case Parallel(first, end, worker, count, cost, body, span):
+            ranges = target(first), target(end), target(worker)
+            return Parallel(*ranges, change(count), change(cost), body, span)
+    return statement
+
+
+def substitute(expression: Expression, values: Mapping[str, Expression]) -> Expression:
+    if type(expression) is Variable:
+        return values.get(expression.name, expression)
+    if type(expression) is Operation:
+        operands = tuple([substitute(operand, values) for operand in expression.operands])
+        return Operation(expression.operator, expression.type, operands, expression.detail)
+    return expression
+
+
+def clone(body: Body, names: Names, values: dict[str, Expression] | None = None) -> Body:
+    """A copy that defines new names, with free variables replaced from `values`.
+
+    `values` gains the new variable for each one that `body` defines.
+    """
+    mapping = {} if values is None else values
+    labels: dict[str, str] = {}
+
+    def target(variable: Variable) -> Variable:
+        renamed = mapping.get(variable.name, variable)
+        assert isinstance(renamed, Variable)
+        return renamed
+
+    def copy(statements: Body) -> Body:
+        return tuple([copy_one(statement) for statement in statements])
+
+    def copy_one(statement: Statement) -> Statement:
+        if isinstance(statement, Block):
+            labels[statement.label] = label = names.fresh(statement.label)
+            return Block(label, copy(statement.body), statement.span)
+        if isinstance(statement, Leave):
+            return Leave(labels.get(statement.label, statement.label), statement.span)
+        for old in defines(statement):
+            mapping[old.name] = names.variable(old.type, old.name, old.mutable)
+        statement = with_expressions(statement, lambda x: substitute(x, mapping), target)
+        return with_bodies(statement, copy)
+
+    return copy(body)
