@@ -1,0 +1,1 @@
+"""What `inspect` shows: descriptions, annotated listings, counts and foreign binaries."""

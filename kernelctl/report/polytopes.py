@@ -1,0 +1,209 @@
+"""Exact counts of the integer points in bounded polytopes, in time independent of their size."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import product
+from math import comb, gcd
+
+from kernelctl.ir.signature import Extent as Affine
+
+Polytope = tuple[Affine, ...]  # the points where every form is zero or more
+Polynomial = dict[tuple[str, ...], int | Fraction]  # by monomial, as sorted names with repeats
+
+_MOST_CONSTRAINTS = 48
+_MOST_STEPS = 20_000
+
+
+class Uncountable(Exception):
+    """The methods here give no exact answer, or not quickly."""
+
+
+def symbol(name: str) -> Affine:
+    return Affine(0, ((name, 1),))
+
+
+def combine(*parts: tuple[int, Affine], plus: int = 0) -> Affine:
+    """The sum of `factor * form` over the parts."""
+    terms: dict[str, int] = {}
+    for factor, form in parts:
+        plus += factor * form.constant
+        for name, coefficient in form.terms:
+            terms[name] = terms.get(name, 0) + factor * coefficient
+    return Affine(plus, tuple(sorted(term for term in terms.items() if term[1])))
+
+
+def at_least(left: Affine, right: Affine, margin: int = 0) -> Affine:
+    """The constraint `left >= right + margin`."""
+    return combine((1, left), (-1, right), plus=-margin)
+
+
+def opposite(constraint: Affine) -> Affine:
+    return combine((-1, constraint), plus=-1)
+
+
+def simplify(constraints: Iterable[Affine]) -> Polytope | None:
+    """The same points with the tightest of parallel constraints, or None if plainly empty."""
+    tightest: dict[tuple[tuple[str, int], ...], int] = {}
+    for constant, terms in constraints:
+        if not terms:
+            if constant < 0:
+                return None
+            continue
+        divisor = gcd(*(coefficient for _, coefficient in terms))
+        if divisor > 1:
+            constant //= divisor
+            terms = tuple((name, coefficient // divisor) for name, coefficient in terms)
+        tightest[terms] = min(constant, tightest.get(terms, constant))
+    for terms, constant in tightest.items():
+        facing = tightest.get(tuple((name, -coefficient) for name, coefficient in terms))
+        if facing is not None and facing + constant < 0:
+            return None
+    if len(tightest) > _MOST_CONSTRAINTS:
+        raise Uncountable
+    return tuple(Affine(constant, terms) for terms, constant in sorted(tightest.items()))
+
+
+def count_points(constraints: Iterable[Affine]) -> int:
+    """Sums out one variable at a time, splitting on which of its bounds are the tight ones."""
+    total: int | Fraction = 0
+    pending: list[tuple[Polytope | None, Polynomial]] = [(simplify(constraints), {(): 1})]
+    for _ in range(_MOST_STEPS):
+        if not pending:
+            return int(total)
+        polytope, weight = pending.pop()
+        if not polytope:
+            total += 0 if polytope is None else weight.get((), 0)
+            continue
+        name = _easiest_to_sum(polytope)
+        lowers, uppers, rest = _split(polytope, name)
+        lows = [combine((1, symbol(name)), (-1, form)) for _, form in lowers]
+        highs = [combine((1, symbol(name)), (1, form)) for _, form in uppers]
+        for (i, low), (j, high) in product(enumerate(lows), enumerate(highs)):
+            # A tie goes to the earlier bound, so that the cases do not overlap.
+            tight = [at_least(low, other, k < i) for k, other in enumerate(lows)]
+            tight += [at_least(other, high, k < j) for k, other in enumerate(highs)]
+            case = simplify([*rest, *tight, at_least(high, low)])
+            if case is not None:
+                pending.append((case, _sum_over(weight, name, low, high)))
+    raise Uncountable
+
+
+def count_union(polytopes: Iterable[Polytope]) -> int:
+    """The points in any of the polytopes, which have the same variables."""
+    total = steps = 0
+    earlier: list[Polytope] = []
+    for polytope in dict.fromkeys(polytopes):
+        pieces = [polytope]
+        for other in reversed(earlier):
+            steps += len(pieces)
+            if steps > _MOST_STEPS:
+                raise Uncountable
+            pieces = [part for piece in pieces for part in _without(piece, other)]
+        total += sum(map(count_points, pieces))
+        if pieces:
+            earlier.append(polytope)
+    return total
+
+
+def project(constraints: Iterable[Affine], kept: Sequence[str]) -> Polytope | None:
+    """The values that the `kept` variables take, or None if there are plainly none."""
+    polytope = simplify(constraints)
+    while polytope and (names := [name for name in _names(polytope) if name not in kept]):
+        shadows = (_eliminate(polytope, name) for name in names)
+        shadow = min((found for found in shadows if found is not None), key=len, default=None)
+        if shadow is None:
+            raise Uncountable
+        polytope = simplify(shadow)
+    return polytope
+
+
+def _names(polytope: Polytope) -> list[str]:
+    return sorted({name for form in polytope for name, _ in form.terms})
+
+
+_Bounds = list[tuple[int, Affine]]
+
+
+def _split(polytope: Polytope, name: str) -> tuple[_Bounds, _Bounds, list[Affine]]:
+    """Lower and upper bounds on a variable, with its coefficient's size, and the rest."""
+    factors = [(dict(form.terms).get(name, 0), form) for form in polytope]
+    return (
+        [(factor, form) for factor, form in factors if factor > 0],
+        [(-factor, form) for factor, form in factors if factor < 0],
+        [form for factor, form in factors if factor == 0],
+    )
+
+
+def _easiest_to_sum(polytope: Polytope) -> str:
+    choices = []
+    for name in _names(polytope):
+        lowers, uppers, _ = _split(polytope, name)
+        if lowers and uppers and all(factor == 1 for factor, _ in lowers + uppers):
+            choices.append((len(lowers) * len(uppers), name))
+    if not choices:
+        raise Uncountable
+    return min(choices)[1]
+
+
+def _eliminate(polytope: Polytope, name: str) -> list[Affine] | None:
+    """Fourier-Motzkin elimination, or None where the integer points might leave holes."""
+    lowers, uppers, rest = _split(polytope, name)
+    for factor, form in lowers:
+        if factor == 1 and (1, combine((-1, form))) in uppers:  # an equality: substitute it
+            rest += [combine((1, lower), (-size, form)) for size, lower in lowers]
+            return rest + [combine((1, upper), (size, form)) for size, upper in uppers]
+    for (a, lower), (b, upper) in product(lowers, uppers):
+        gap = combine((b, lower), (a, upper))
+        # Pugh's dark shadow: a gap this wide always holds an integer.
+        wide = (a - 1) * (b - 1)
+        if wide and (gap.terms or 0 <= gap.constant < wide):
+            return None
+        rest.append(gap)
+    return rest
+
+
+def _without(piece: Polytope, hole: Polytope) -> list[Polytope]:
+    if simplify(piece + hole) is None:
+        return [piece]
+    parts = (
+        simplify([*piece, *hole[:k], opposite(form)])
+        for k, form in enumerate(hole)
+        if form not in piece
+    )
+    return [part for part in parts if part is not None]
+
+
+def _sum_over(weight: Polynomial, name: str, low: Affine, high: Affine) -> Polynomial:
+    """The sum of `weight` as `name` goes from `low` to `high`, which is no less."""
+    degree = max((monomial.count(name) for monomial in weight), default=0)
+    first, end = _polynomial(low), _polynomial(combine((1, high), plus=1))
+    first_power, end_power = first, end
+    sums: list[Polynomial] = []
+    for power in range(degree + 1):
+        # Summing (x + 1)^(p + 1) - x^(p + 1) telescopes, and gives each power from those below.
+        parts = [(1, end_power), (-1, first_power)]
+        parts += [(-comb(power + 1, lower), sums[lower]) for lower in range(power)]
+        share = Fraction(1, power + 1) if power else 1
+        sums.append(_add(_multiply({(): share * factor}, part) for factor, part in parts))
+        first_power, end_power = _multiply(first_power, first), _multiply(end_power, end)
+    return _add(
+        _multiply({tuple(x for x in monomial if x != name): factor}, sums[monomial.count(name)])
+        for monomial, factor in weight.items()
+    )
+
+
+def _polynomial(form: Affine) -> Polynomial:
+    return {(): form.constant, **{(name,): factor for name, factor in form.terms}}
+
+
+def _add(parts: Iterable[Polynomial]) -> Polynomial:
+    total: Polynomial = {}
+    for part in parts:
+        for monomial, factor in part.items():
+            total[monomial] = total.get(monomial, 0) + factor
+    return {monomial: factor for monomial, factor in total.items() if factor}
+
+
+def _multiply(left: Polynomial, right: Polynomial) -> Polynomial:
+    pairs = product(left.items(), right.items())
+    return _add({tuple(sorted(x + y)): a * b} for (x, a), (y, b) in pairs)
