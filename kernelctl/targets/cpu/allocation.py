@@ -1,0 +1,173 @@
+"""Emits the memory of local arrays.
+
+A small array of constant size lives on the stack. Any other is a heap block that starts with a
+count of its holders and its capacity. Each pointer variable has a slot that holds one block, and a
+function drops its slots on every way out. An Allocate that runs again reuses its block when
+nothing else holds it, so arrays made in a loop cost one malloc.
+"""
+
+from math import prod
+
+from kernelctl.ir import nodes
+from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Variable
+from kernelctl.ir.types import POINTER
+from kernelctl.ir.walk import variables_in, walk
+from kernelctl.targets.llvm.statements import StatementEmitter
+from kernelctl.targets.llvm.writer import Value, literal
+
+_MOST_STACK_BYTES = 32 << 10  # for one function, well within the smallest usual thread stack
+NULL = Value("ptr", "null")
+
+_HOLD = """declare void @free(ptr)
+
+define internal void @kc.hold(ptr %slot, ptr %block) nounwind {
+  %some = icmp ne ptr %block, null
+  br i1 %some, label %retain, label %swap
+retain:
+  %holders = load i64, ptr %block
+  %more = add i64 %holders, 1
+  store i64 %more, ptr %block
+  br label %swap
+swap:
+  %old = load ptr, ptr %slot
+  store ptr %block, ptr %slot
+  %held = icmp ne ptr %old, null
+  br i1 %held, label %release, label %done
+release:
+  %count = load i64, ptr %old
+  %fewer = sub i64 %count, 1
+  store i64 %fewer, ptr %old
+  %last = icmp eq i64 %fewer, 0
+  br i1 %last, label %free, label %done
+free:
+  call void @free(ptr %old)
+  br label %done
+done:
+  ret void
+}"""
+
+# Gives the block's data, aligned to a cache line, or null.
+_RESERVE = """declare ptr @malloc(i64)
+
+define internal ptr @kc.reserve(ptr %slot, i64 %bytes) nounwind {
+entry:
+  %old = load ptr, ptr %slot
+  %some = icmp ne ptr %old, null
+  br i1 %some, label %examine, label %replace
+examine:
+  %holders = load i64, ptr %old
+  %field = getelementptr i64, ptr %old, i64 1
+  %capacity = load i64, ptr %field
+  %alone = icmp eq i64 %holders, 1
+  %fits = icmp ule i64 %bytes, %capacity
+  %reusable = and i1 %alone, %fits
+  br i1 %reusable, label %done, label %replace
+replace:
+  call void @kc.hold(ptr %slot, ptr null)
+  %sane = icmp sge i64 %bytes, 0
+  br i1 %sane, label %request, label %fail
+request:
+  %padded = add i64 %bytes, 80
+  %new = call ptr @malloc(i64 %padded)
+  %given = icmp ne ptr %new, null
+  br i1 %given, label %record, label %fail
+record:
+  store i64 1, ptr %new
+  %size = getelementptr i64, ptr %new, i64 1
+  store i64 %bytes, ptr %size
+  store ptr %new, ptr %slot
+  br label %done
+done:
+  %block = phi ptr [%old, %examine], [%new, %record]
+  %past = getelementptr i8, ptr %block, i64 79
+  %address = ptrtoint ptr %past to i64
+  %aligned = and i64 %address, -64
+  %data = inttoptr i64 %aligned to ptr
+  ret ptr %data
+fail:
+  ret ptr null
+}"""
+
+
+class LocalMemory:
+    """The local arrays of one function."""
+
+    def __init__(self, emitter: StatementEmitter, body: Body) -> None:
+        self.emitter = emitter
+        self.function = emitter.function
+        self._slots: dict[str, Value] = {}
+        self._stack_bytes = 0
+        self._allocates = False
+        self._shared: set[str] = set()
+        for statement in walk(body):
+            match statement:
+                case nodes.Allocate():
+                    self._allocates = True
+                case nodes.Return(values):
+                    self._shared.update(x.base.name for x in values if isinstance(x, Array))
+                case (
+                    nodes.Let(variable, value)
+                    | nodes.Assign(variable, value)
+                    | nodes.Declare(variable, value)
+                ) if value and variable.type == POINTER:
+                    self._shared.update(source.name for source in variables_in([value]))
+
+    def _slot(self, variable: Variable) -> Value:
+        if variable.name not in self._slots:
+            self.function.module.add("kc.hold", _HOLD)
+            self._slots[variable.name] = self.function.slot("ptr", zeroed=True)
+        return self._slots[variable.name]
+
+    def on_stack(self, allocation: nodes.Allocate) -> Value | None:
+        """The array's place on the stack, if it belongs there."""
+        extents = [extent.value for extent in allocation.shape if isinstance(extent, Constant)]
+        if len(extents) < len(allocation.shape) or allocation.variable.name in self._shared:
+            return None
+        size = max(prod(extents), 0) * allocation.element.size
+        if self._stack_bytes + size > _MOST_STACK_BYTES:
+            return None
+        self._stack_bytes += size
+        return self.function.slot(f"[{size} x i8]")
+
+    def on_heap(self, allocation: nodes.Allocate) -> tuple[Value, Value]:
+        """The array's data, null if there is no memory, and its size, -1 if that overflows."""
+        function = self.function
+        size, overflows = literal("i64", allocation.element.size), literal("i1", 0)
+        for extent in allocation.shape:
+            factor = self.emitter.evaluate(extent)
+            pair = function.call("{ i64, i1 }", "llvm.smul.with.overflow.i64", size, factor)
+            size = function.compute("i64", f"extractvalue {pair}, 0")
+            carry = function.compute("i1", f"extractvalue {pair}, 1")
+            overflows = function.binary("or", overflows, carry)
+        size = function.select(overflows, literal("i64", -1), size)
+        slot = self._slot(allocation.variable)
+        function.module.add("kc.reserve", _RESERVE)
+        return function.call("ptr", "kc.reserve", slot, size), size
+
+    def block_of(self, pointer: Expression) -> Value:
+        """The block behind a pointer. Memory that outlives this function has none."""
+        if isinstance(pointer, Operation):
+            condition, *choices = pointer.operands
+            return self.function.select(
+                self.emitter.evaluate(condition), *map(self.block_of, choices)
+            )
+        assert isinstance(pointer, Variable)
+        slot = self._slots.get(pointer.name)
+        return self.function.load("ptr", slot, 8) if slot else NULL
+
+    def hold(self, variable: Variable, pointer: Expression | None) -> None:
+        """Make `variable` a holder of the block behind `pointer`."""
+        if self._allocates:
+            block = self.block_of(pointer) if pointer else NULL
+            self.function.call("void", "kc.hold", self._slot(variable), block)
+
+    def hand_over(self, pointer: Variable) -> Value:
+        """The block behind `pointer`, kept alive for the caller."""
+        block = self.block_of(pointer)
+        if block != NULL:
+            self.function.call("void", "kc.hold", self.function.slot("ptr", zeroed=True), block)
+        return block
+
+    def release_all(self) -> None:
+        for slot in self._slots.values():
+            self.function.call("void", "kc.hold", slot, NULL)

@@ -1,0 +1,234 @@
+"""An optimised kernel as LLVM text with the interface of abi.py."""
+
+from itertools import count
+
+from kernelctl.errors import InternalError, Span
+from kernelctl.ir import nodes
+from kernelctl.ir.build import cast, multiply
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
+from kernelctl.ir.types import F64, I64, POINTER
+from kernelctl.ir.walk import contains, defines, free_variables
+from kernelctl.targets.cpu import abi
+from kernelctl.targets.cpu.allocation import LocalMemory
+from kernelctl.targets.llvm.line_tables import LineTables
+from kernelctl.targets.llvm.statements import StatementEmitter
+from kernelctl.targets.llvm.writer import Function, Module, Value, literal, storage_type
+
+_ARGUMENTS, _CONTEXT, _FAULT = (Value("ptr", name) for name in ("%args", "%context", "%fault"))
+_ESTIMATES = {
+    ("x86_64", 128): "llvm.x86.sse.rsqrt.ps",
+    ("x86_64", 256): "llvm.x86.avx.rsqrt.ps.256",
+    ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
+}
+
+_REPORT = f"""define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
+  %claim = cmpxchg ptr %fault, i32 {abi.OK}, i32 {abi.FAULT} seq_cst seq_cst
+  %first = extractvalue {{ i32, i1 }} %claim, 1
+  br i1 %first, label %fill, label %done
+fill:
+  %site.field = getelementptr {abi.FAULT_TYPE}, ptr %fault, i32 0, i32 1
+  store i32 %site, ptr %site.field
+  %values.field = getelementptr {abi.FAULT_TYPE}, ptr %fault, i32 0, i32 2
+  %copy = load [{abi.FAULT_VALUES} x i64], ptr %values
+  store [{abi.FAULT_VALUES} x i64] %copy, ptr %values.field
+  br label %done
+done:
+  ret void
+}}"""
+
+
+def emit_module(
+    definition: KernelDefinition, entrypoint: str, machine: Machine, line_tables: bool = False
+) -> str:
+    """LLVM text with no triple or data layout. Only `entrypoint` is visible outside it."""
+    module = Module(LineTables(definition.span) if line_tables else None)
+    emitter = _Emitter(module, entrypoint, definition.span, machine, definition.body)
+    function = emitter.function
+    function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
+    emitter.first_result = len(definition.info.inputs)
+    for position, variable in enumerate(definition.info.inputs):
+        value = emitter.argument(position)
+        if variable.type != POINTER:
+            stored = function.load(storage_type(variable.type), value)
+            value = emitter.memory.from_storage(stored, variable.type)
+        emitter.values[variable.name] = value
+    emitter.whole_function(definition.body)
+    function.do(f"ret {emitter.stop_code()}")
+    function.finish(f'i32 @"{entrypoint}"({_ARGUMENTS}, {_FAULT}) {_attributes(machine)}')
+    return module.text()
+
+
+def _attributes(machine: Machine) -> str:
+    # Left alone, LLVM splits 512-bit vectors in two on most CPUs that have them.
+    bits = machine.vector_bits
+    return f'nounwind uwtable "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+
+
+class _Emitter(StatementEmitter):
+    """Emits the entry point, or the task that threads run for one Parallel."""
+
+    def __init__(self, module: Module, name: str, span: Span, machine: Machine, body: Body) -> None:
+        super().__init__(Function(module, name, span), machine)
+        self.machine = machine
+        self.locals = LocalMemory(self, body)
+        self.first_result = 0
+        self._tasks = count(1)
+        self._workers: Value | None = None
+        self._report_values = self.function.slot(f"{{ [{abi.FAULT_VALUES} x i64] }}")
+
+    def argument(self, position: int) -> Value:
+        return self.function.load("ptr", self.function.advance(_ARGUMENTS, position, "ptr"), 8)
+
+    def stop_code(self) -> Value:
+        return self.function.compute("i32", f"load atomic i32, {_FAULT} monotonic, align 4")
+
+    def whole_function(self, body: Body) -> None:
+        """Emit `body`, then the one way out that every return, fault and stop goes through."""
+        function = self.function
+        if contains(body, nodes.Parallel):
+            # Asked once, so that scratch sized by it fits every job of this call.
+            self._workers = function.call("i64", abi.WORKER_COUNT)
+        self.body(body)
+        function.jump("exit")
+        function.begin("exit")
+        if self.memory.has_streamed and self.machine.architecture == "x86_64":
+            function.call("void", "llvm.x86.sse.sfence")
+        self.locals.release_all()
+
+    def operation(self, operation: Operation, operands: list[Value]) -> Value:
+        if operation.operator == "worker_count":
+            return self._workers or literal("i64", 1)
+        if operation.operator == "estimate_rsqrt":
+            return self._estimate(operands[0], operation.type.lanes)
+        return super().operation(operation, operands)
+
+    def _estimate(self, value: Value, lanes: int) -> Value:
+        """The machine's intrinsics take exactly one register of f32, so split or pad to that."""
+        function = self.function
+        native = min(self.machine.vector_bits, 256) // 32
+        if lanes > native:
+            parts = (tuple(range(start, start + lanes // 2)) for start in (0, lanes // 2))
+            low, high = (self._estimate(function.shuffle(value, value, x), len(x)) for x in parts)
+            return function.shuffle(low, high, tuple(range(lanes)))
+        if lanes == 1:
+            estimates = self._estimate(self.operations.broadcast(value, native), native)
+            return function.compute("float", f"extractelement {estimates}, i32 0")
+        padded = function.shuffle(value, value, tuple(lane % lanes for lane in range(native)))
+        name = _ESTIMATES[self.machine.architecture, native * 32]
+        estimates = function.call(padded.type, name, padded)
+        return function.shuffle(estimates, estimates, tuple(range(lanes)))
+
+    def statement(self, statement: Statement) -> None:
+        binds = isinstance(statement, nodes.Let | nodes.Declare | nodes.Assign)
+        if binds and statement.variable.type == POINTER:
+            self.locals.hold(statement.variable, statement.value)
+        super().statement(statement)
+
+    def target_statement(self, statement: Statement) -> None:
+        match statement:
+            case nodes.Check(condition, site, values):
+                failed = self.function.binary("xor", self.evaluate(condition), -1)
+                self._fault_if(failed, site, values)
+            case nodes.Poll():
+                self._poll()
+            case nodes.Allocate(variable, _, _, site):
+                data = self.locals.on_stack(statement)
+                if data is None:
+                    data, size = self.locals.on_heap(statement)
+                    refused = self.function.compute("i1", f"icmp eq {data}, null")
+                    self._fault_if(refused, site, (size,))
+                self.values[variable.name] = data
+            case nodes.Parallel():
+                self._launch(statement)
+            case nodes.Return(results):
+                for position, result in enumerate(results, self.first_result):
+                    self._result(result, self.argument(position))
+                self.function.leave_for("exit")
+            case nodes.Print(parts):
+                self._print(parts)
+            case _:
+                raise InternalError(f"{type(statement).__name__} should not reach the emitter")
+
+    def _fault_if(self, failed: Value, site: int, values: tuple[Expression | Value, ...]) -> None:
+        function = self.function
+        report, proceed = function.fresh("fault"), function.fresh("checked")
+        function.branch(failed, report, proceed, rare=True)
+        function.begin(report)
+        function.do(f"store [{abi.FAULT_VALUES} x i64] zeroinitializer, {self._report_values}")
+        words = [x if isinstance(x, Value) else self.evaluate(cast(I64, x)) for x in values]
+        self._store_words(words, self._report_values)
+        function.module.add("kc.report", _REPORT)
+        function.call("void", "kc.report", _FAULT, literal("i32", site), self._report_values)
+        function.jump("exit")
+        function.begin(proceed)
+
+    def _store_words(self, words: list[Value], address: Value) -> None:
+        for position, word in enumerate(words):
+            self.function.store(word, self.function.advance(address, position, "i64"), 8)
+
+    def _poll(self) -> None:
+        proceed = self.function.fresh("running")
+        stopped = self.function.compare("icmp ne", self.stop_code(), abi.OK)
+        self.function.branch(stopped, "exit", proceed, rare=True)
+        self.function.begin(proceed)
+
+    def _launch(self, parallel: nodes.Parallel) -> None:
+        function = self.function
+        captured = [
+            variable
+            for variable in free_variables(parallel.body)
+            if variable not in (parallel.first, parallel.end, parallel.worker)
+        ]
+        values = [self.evaluate(variable) for variable in captured]
+        record = f"{{ {', '.join(value.type for value in values)} }}"
+        name = f"{function.name}.task{next(self._tasks)}"
+        task = _Emitter(function.module, name, parallel.span, self.machine, parallel.body)
+        context = function.slot(record)
+        for position, (variable, value) in enumerate(zip(captured, values, strict=True)):
+            field = f"getelementptr {record}, {{}}, i32 0, i32 {position}"
+            place = function.compute("ptr", field.replace("{}", str(context)))
+            function.do(f"store {value}, {place}")
+            place = task.function.compute("ptr", field.replace("{}", str(_CONTEXT)))
+            task.values[variable.name] = (
+                place
+                if variable.mutable
+                else task.function.compute(value.type, f"load {value.type}, {place}")
+            )
+        ranges = [Value("i64", name) for name in ("%first", "%end", "%worker")]
+        for variable, value in zip(defines(parallel), ranges, strict=True):
+            task.values[variable.name] = value
+        task.whole_function(parallel.body)
+        task.function.do("ret void")
+        parameters = ", ".join(map(str, (_CONTEXT, *ranges, _FAULT)))
+        task.function.finish(f'internal void @"{name}"({parameters}) {_attributes(self.machine)}')
+        assert self._workers
+        job = self.evaluate(parallel.count), self.evaluate(parallel.cost), self._workers
+        function.call("void", abi.PARALLEL, Value("ptr", f'@"{name}"'), context, *job, _FAULT)
+        self._poll()
+
+    def _result(self, result: Expression | Array, address: Value) -> None:
+        if not isinstance(result, Array):
+            self.function.store(self.memory.to_storage(self.evaluate(result), result.type), address)
+            return
+        unit = 1 if result.bytewise else result.element.size
+        offset = self.evaluate(multiply(result.offset, unit))
+        data = self.function.advance(self.evaluate(result.base), offset)
+        layout = [*result.shape, *(multiply(stride, unit) for stride in result.strides)]
+        words = [data, self.locals.hand_over(result.base), *map(self.evaluate, layout)]
+        self._store_words(words, address)
+
+    def _print(self, parts: tuple[str | Expression, ...]) -> None:
+        text, words = "", []
+        for part in parts:
+            if isinstance(part, str):
+                text += part.replace("%", "%%")
+                continue
+            type = part.type
+            text += "%d" if type == F64 else f"%{type.kind[0]}"
+            words.append(self.evaluate(cast(F64 if type.is_float else I64, part)))
+        values = self.function.slot(f"[{len(words)} x i64]")
+        self._store_words(words, values)
+        template = self.function.module.data(text.encode(errors="backslashreplace") + b"\0")
+        self.function.call("void", abi.PRINT, template, values)
