@@ -1,0 +1,1 @@
+"""Python and TOML to typed IR, and the reference that runs the same source in CPython."""

@@ -1,0 +1,46 @@
+"""The joined type at each place where control flow merges.
+
+This table is all that the reference takes from the front end. It converts values at the points
+below, and is otherwise plain Python.
+
+    point    node                     when                              names
+    "head"   For, While               on reaching the loop, and after   variables
+                                      each turn (`continue` too), so
+                                      before each test or next item
+    "exit"   If, For, While           on leaving the statement by its   variables
+                                      end or by its own `break`
+    "value"  IfExp, BoolOp            its value                         VALUE
+             Call of min or max       its value
+             Call of a helper         what it returns
+             Subscript of a tuple     the item, for a run-time index
+             For over tuples          each item, before it is unpacked
+             the kernel's FunctionDef what it returns
+
+A missing entry or name means no conversion: the variable is dead, unchanged, or on one path only,
+or the condition is a constant. A listed variable may be unset (a loop's variable before its
+first turn), and is then skipped. The reduced variables of a `prange` are under its "head", or
+under that of the outermost `prange` that reduces them.
+
+Helpers are typed anew at each call, so entries are per call path: the positions of the Call nodes
+from the kernel inward. The kernel's own path is ().
+"""
+
+import ast
+from typing import Literal, Union
+
+from kernelctl.ir.signature import ScalarType
+
+Position = tuple[int, int, int | None, int | None]
+CallPath = tuple[Position, ...]
+Point = Literal["head", "exit", "value"]
+# A plain tuple has one entry for each item of a tuple value. None (an array) converts nothing.
+# ScalarType is itself a tuple, so test for it first.
+MergedType = Union[ScalarType, tuple["MergedType", ...], None]  # noqa: UP007 (recursive)
+MergeTypes = dict[tuple[CallPath, Position, Point], dict[str, MergedType]]
+
+VALUE = ""
+
+
+def position(node: ast.stmt | ast.expr) -> Position:
+    """What identifies a node within its function, in the tree or in a copy of it."""
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset

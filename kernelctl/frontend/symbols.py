@@ -1,0 +1,92 @@
+"""What a name from outside a function can stand for, in a form that pickles.
+
+`ParsedFunction.lookup` gives one of: a Python or NumPy number, a string, None, a read-only copy of
+an array, a tuple of such things, a `Dimension`, a `ScalarKind` such as `f32`, a `ParsedFunction`
+(a helper or another kernel), or one of the classes here.
+"""
+
+import sys
+from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64
+from kernelctl.language.scalars import ScalarKind
+
+_LIBRARIES = ("builtins", "math", "numpy")
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    """A module that the compiler knows, or a member of one: "math", "numpy.exp", "builtins.min"."""
+
+    name: str
+
+    def __str__(self) -> str:
+        module, dot, member = self.name.partition(".")
+        if member and module in ("builtins", "kernelctl"):
+            return member
+        return f"np{dot}{member}" if module == "numpy" else self.name
+
+    def load(self) -> Any:
+        """The real object."""
+        module, _, member = self.name.partition(".")
+        loaded = import_module("kernelctl.language" if module == "kernelctl" else module)
+        return getattr(loaded, member) if member else loaded
+
+
+PRANGE = Library("kernelctl.prange")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Namespace:
+    """Any other module or object, with those of its attributes that the function reads."""
+
+    description: str
+    members: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class FileConstant:
+    """An entry of a TOML file's [constants], as its helpers see it: the kernel's argument."""
+
+    name: str
+
+
+def library_of(value: Any) -> Library | None:
+    """`value` as a known module or member, whatever name it was imported under."""
+    if isinstance(value, ModuleType):
+        return Library(value.__name__) if value.__name__ in _LIBRARIES else None
+    name = getattr(value, "__name__", None) if callable(value) else None
+    if not isinstance(name, str):
+        return None
+    if name == "prange" and value.__module__.partition(".")[0] in ("kernelctl", "numba"):
+        return PRANGE
+    for module in _LIBRARIES:
+        if module in sys.modules and vars(sys.modules[module]).get(name) is value:
+            return Library(f"{module}.{name}")
+    return None
+
+
+_NUMPY_ALIASES = {
+    **{"bool_": "bool", "byte": "int8", "short": "int16", "intc": "int32", "ubyte": "uint8"},
+    **{"ushort": "uint16", "uintc": "uint32", "single": "float32", "double": "float64"},
+    **dict.fromkeys(["int_", "intp", "long", "longlong"], "int64"),
+    **dict.fromkeys(["uint", "uintp", "ulong", "ulonglong"], "uint64"),
+}
+LIBRARY_TYPES = {
+    "builtins.bool": ScalarType(BOOL, weak=True),
+    "builtins.int": ScalarType(I64, weak=True),
+    "builtins.float": ScalarType(F64, weak=True),
+    **{f"numpy.{name}": ScalarType(element) for name, element in BY_NUMPY_NAME.items()},
+    **{f"numpy.{alias}": ScalarType(BY_NUMPY_NAME[name]) for alias, name in _NUMPY_ALIASES.items()},
+}
+
+
+def scalar_type_of(symbol: Any) -> ScalarType | None:
+    """The type that a symbol such as `f32`, `int` or `np.float32` names."""
+    if isinstance(symbol, ScalarKind):
+        return ScalarType(symbol.element)
+    return LIBRARY_TYPES.get(symbol.name) if isinstance(symbol, Library) else None

@@ -1,0 +1,72 @@
+"""The scalar types, and the annotations made from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from kernelctl.ir.types import SCALAR_TYPES, Type, limits, wrap
+
+
+@dataclass(frozen=True, slots=True)
+class ScalarKind:
+    """`f32` and its kin: an annotation, a cast, a NumPy dtype and, with brackets, an array type."""
+
+    element: Type
+
+    def __repr__(self) -> str:
+        return "b8" if self.element.is_bool else str(self.element)
+
+    @property
+    def dtype(self) -> Any:
+        import numpy
+
+        return numpy.dtype(self.element.numpy_name)
+
+    def __getitem__(self, extents: Any) -> "ArrayAnnotation":
+        return ArrayAnnotation(self.element, extents if isinstance(extents, tuple) else (extents,))
+
+    def __call__(self, value: Any = 0) -> Any:
+        """Cast as a kernel does, giving a NumPy scalar."""
+        import numpy
+
+        if self.element.is_integer:
+            is_float = isinstance(value, float | numpy.floating)
+            cast = saturate if is_float else wrap
+            value = cast(float(value) if is_float else int(value), self.element)  # type: ignore[arg-type]
+        with numpy.errstate(over="ignore"):
+            return self.dtype.type(value)
+
+    # Without this, Python would iterate for ever through `__getitem__`.
+    __iter__ = None
+
+
+def saturate(value: float, integer: Type) -> int:
+    """A float cast to an integer type: toward zero, clamped, and 0 for NaN."""
+    low, high = limits(integer)
+    return 0 if math.isnan(value) else int(max(low, min(high, value)))
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayAnnotation:
+    """`f32[m, n]`, with its extents as written. They are checked when the kernel is compiled."""
+
+    element: Type
+    extents: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        shown = (":" if isinstance(extent, slice) else repr(extent) for extent in self.extents)
+        return f"{ScalarKind(self.element)}[{', '.join(shown)}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    """`Const[int]` marks a parameter whose value is known at compile time."""
+
+    scalar: Any
+
+    def __class_getitem__(cls, scalar: Any) -> "Const":
+        return cls(scalar)
+
+
+SCALAR_KINDS = {repr(kind): kind for kind in map(ScalarKind, SCALAR_TYPES)}
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64 = SCALAR_KINDS.values()

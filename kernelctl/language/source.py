@@ -1,0 +1,34 @@
+"""A kernel as its author wrote it, before any compilation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from kernelctl.errors import Span
+from kernelctl.ir.settings import Settings
+
+Example = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class KernelSource:
+    """Made by `frontend.sources`. Copies made with `dataclasses.replace` share their constants.
+
+    It pickles by value, with its helpers and constants, so the receiver needs none of its files.
+    """
+
+    name: str
+    doc: str
+    lang_tag: Literal["python", "toml"]
+    path: str
+    span: Span
+    settings: Settings
+    example: Example
+    code: Any  # the front end's own: a `frontend.parsing.KernelCode`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        # A function pickles as a name that the receiver may lack, and no call needs the example.
+        if callable(self.example):
+            state["example"] = None
+        return KernelSource, tuple(state.values())
