@@ -1,0 +1,139 @@
+"""A compiled kernel as the plain data that `compile`, `inspect` and `cache inspect` print."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from kernelctl.errors import Span
+from kernelctl.ir.records import RecordedRun
+from kernelctl.ir.remarks import LoopVerdict
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.compiled import CompiledKernel
+
+Description = dict[str, Any]
+
+
+def describe(compiled: "CompiledKernel") -> Description:
+    """What the kernel's records hold. Reads no file and runs no compiler stage."""
+    metadata, debug = compiled.metadata, compiled.debug_info
+    return {
+        "name": compiled.name,
+        "id": str(debug.id),
+        "entrypoint": metadata.entrypoint,
+        "demangled_name": metadata.demangled_name,
+        "target": metadata.target,
+        "arch": metadata.arch,
+        "lang_tag": debug.lang_tag,
+        "created_at": timestamp(compiled.created_at),
+        "doc": metadata.doc,
+        **_place(debug.span),
+        "source_fingerprint": metadata.source_fingerprint,
+        "args": [
+            {"name": name, "type": str(type), "access": access, "layout": layout.value}
+            for name, type, access, layout in metadata.arguments
+        ],
+        "results": [str(result) for result in metadata.results],
+        "constants": dict(metadata.specialisation.constants),
+        "serial": metadata.specialisation.serial,
+        "settings": asdict(metadata.settings),
+        "tuned": dict(metadata.tuned),
+        "resources": dict(metadata.resources),
+        "performance": _performance(compiled),
+        "checks_kept": len(metadata.checks),
+        "checks": [
+            {**_place(check.span), "array": check.array, "reason": check.reason}
+            for check in metadata.checks
+        ],
+        "loops": [_loop(loop) for loop in metadata.loops],
+        "remarks": [
+            {**_place(span), "topic": topic, "message": message, "hint": hint}
+            for topic, span, message, hint in metadata.remarks
+        ],
+    }
+
+
+def describe_fully(
+    compiled: "CompiledKernel",
+    sizes: Mapping[str, int] | None = None,
+    values: Mapping[str, Any] | None = None,
+) -> Description:
+    """`describe`, with the source, the instruction mix and the work of a call at `sizes`.
+
+    Without `sizes`, those of the last recorded run serve. The mix costs a code generation.
+    """
+    from kernelctl.report.instructions import instruction_mix
+    from kernelctl.report.listings import source_lines
+
+    description = describe(compiled)
+    description["source"] = [line._asdict() for line in source_lines(compiled)]
+    description["performance"] |= _work(compiled, sizes, values)
+    if compiled.module.kind == "object":
+        description["performance"]["instructions"] = instruction_mix(compiled.listing("asm"))
+    return description
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _place(span: Span) -> Description:
+    return {"file": span.file, "line": span.line}
+
+
+def _loop(loop: LoopVerdict) -> Description:
+    return {
+        **_place(loop.span),
+        "depth": loop.depth,
+        "parallel": loop.parallel,
+        "threads": loop.threads,
+        "lanes": loop.lanes,
+        "nest_has_lanes": loop.nest_has_lanes,
+        "note": loop.note,
+        "hint": loop.hint,
+        "accesses": [access._asdict() for access in loop.accesses],
+    }
+
+
+def _performance(compiled: "CompiledKernel") -> Description:
+    performance = compiled.performance
+    return {
+        "stage_ms": _milliseconds(performance.compile_seconds),
+        "pass_ms": _milliseconds(performance.pass_seconds),
+        "vector_width": performance.vector_width,
+        "runs": [_run(run) for run in performance.runs],
+    }
+
+
+def _milliseconds(seconds: Mapping[str, float]) -> dict[str, float]:
+    return {name: round(value * 1e3, 3) for name, value in seconds.items()}
+
+
+def _run(run: RecordedRun) -> Description:
+    rates = {"gb_per_s": run.bytes_moved, "gflop_per_s": run.operations}
+    return {
+        "command": run.command,
+        "sizes": dict(run.sizes),
+        "threads": run.threads,
+        "time_ns": run.time_ns,
+        "samples": run.samples,
+        "recorded_at": timestamp(datetime.fromtimestamp(run.recorded_at, UTC)),
+        **{key: count / run.time_ns for key, count in rates.items() if count and run.time_ns},
+    }
+
+
+def _work(
+    compiled: "CompiledKernel", sizes: Mapping[str, int] | None, values: Mapping[str, Any] | None
+) -> Description:
+    from kernelctl.report.counting import count_work
+
+    runs = compiled.performance.runs
+    if sizes is None and runs:
+        sizes = runs[-1].sizes
+    if any(x.name not in (sizes or {}) for x in compiled.definition.info.dimensions):
+        return {}
+    work = count_work(compiled.definition, sizes or {}, values)
+    figures = {**work._asdict(), "bytes": work.bytes, "intensity": work.intensity}
+    known = {key: figure for key, figure in figures.items() if figure is not None}
+    return {"sizes": dict(sizes or {}), **known}
