@@ -1,0 +1,47 @@
+"""The maths functions, written once in the kernel language for every type and machine."""
+
+from functools import cache
+from importlib import import_module
+
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Function, If, Statement
+from kernelctl.ir.operators import ARITY
+from kernelctl.ir.types import Type
+from kernelctl.ir.walk import transform
+
+# Each operator is the function of that name in its module, which is imported on first use.
+_FLOAT_MODULES = {
+    "exponentials": ("exp", "exp2", "expm1"),
+    "logarithms": ("log", "log2", "log10", "log1p"),
+    "powers": ("power", "cbrt", "hypot"),
+    "circular": ("sin", "cos", "tan"),
+    "inverse_circular": ("asin", "acos", "atan", "atan2"),
+    "hyperbolic": ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    "error_functions": ("erf", "erfc"),
+    "gamma_functions": ("gamma", "lgamma"),
+    "remainders": ("fmod", "remainder", "modulo", "floor_divide"),
+    "representation": ("frexp_mantissa", "frexp_exponent", "ldexp", "nextafter", "ulp", "fma"),
+    "rounding": ("floor", "ceil", "trunc", "rint"),
+}
+_MODULE_OF = {name: module for module, names in _FLOAT_MODULES.items() for name in names}
+
+
+@cache
+def implementation(operator: str, type: Type, machine: Machine, fast_math: bool) -> Function:
+    """The scalar body of `operator`, which may use further operators that need inlining."""
+    from kernelctl.frontend.lowering import lower_function
+    from kernelctl.mathlib.formats import format_for
+    from kernelctl.mathlib.intrinsics import OPERATORS
+
+    module = import_module(f"{__name__}.{_MODULE_OF[operator] if type.is_float else 'integers'}")
+    form = [format_for(type, machine, fast_math)] if type.is_float else []
+    arguments = [*[type] * ARITY[operator], *form]
+    function = lower_function(getattr(module, operator), arguments, OPERATORS)
+    return function._replace(body=transform(function.body, _mark_rare))
+
+
+def _mark_rare(statement: Statement) -> list[Statement] | None:
+    """Common choices here are conditional expressions, so a lone `if` guards a slow path."""
+    if isinstance(statement, If) and not statement.otherwise:
+        return [If(statement.condition, statement.then, (), statement.span, rare=True)]
+    return None
