@@ -1,1 +1,96 @@
 """Compile, run, inspect and benchmark numeric kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kernelctl.version import VERSION
+
+if TYPE_CHECKING:
+    from kernelctl.cache.entry import CacheEntry
+    from kernelctl.errors import (
+        ArgumentError,
+        CompileError,
+        KernelError,
+        KernelFault,
+        KernelWarning,
+        TargetUnavailable,
+    )
+    from kernelctl.ir.definition import KernelDefinition
+    from kernelctl.ir.records import DebugInformation, KernelId, KernelMetadata, KernelPerformance
+    from kernelctl.language import (
+        Const,
+        b8,
+        dims,
+        f32,
+        f64,
+        i8,
+        i16,
+        i32,
+        i64,
+        prange,
+        u8,
+        u16,
+        u32,
+        u64,
+    )
+    from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.kernel import Kernel, kernel
+    from kernelctl.runtime.loading import load
+
+__version__ = VERSION
+__all__ = [
+    "ArgumentError",
+    "CacheEntry",
+    "CompileError",
+    "CompiledKernel",
+    "Const",
+    "DebugInformation",
+    "Kernel",
+    "KernelDefinition",
+    "KernelError",
+    "KernelFault",
+    "KernelId",
+    "KernelMetadata",
+    "KernelPerformance",
+    "KernelWarning",
+    "TargetUnavailable",
+    "b8",
+    "dims",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "kernel",
+    "load",
+    "prange",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]
+
+# Each export is imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "cache.entry": "CacheEntry",
+    "errors": "ArgumentError CompileError KernelError KernelFault KernelWarning TargetUnavailable",
+    "ir.definition": "KernelDefinition",
+    "ir.records": "DebugInformation KernelId KernelMetadata KernelPerformance",
+    "language": "Const b8 dims f32 f64 i8 i16 i32 i64 prange u8 u16 u32 u64",
+    "runtime.compiled": "CompiledKernel",
+    "runtime.kernel": "Kernel kernel",
+    "runtime.loading": "load",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names.split():
+            value = globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Compiled kernels, recorded times and tuned settings, kept on disk between processes."""

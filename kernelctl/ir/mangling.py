@@ -1,0 +1,64 @@
+"""Entry-point names in the Itanium C++ ABI's mangling, which every profiler can read."""
+
+import re
+from typing import NamedTuple
+
+from kernelctl.ir.definition import Argument, KernelInfo
+from kernelctl.ir.signature import ArrayType
+
+_BUILTINS = {
+    "bool": ("b", "bool"),
+    "i8": ("a", "signed char"),
+    "i16": ("s", "short"),
+    "i32": ("i", "int"),
+    "i64": ("l", "long"),
+    "u8": ("h", "unsigned char"),
+    "u16": ("t", "unsigned short"),
+    "u32": ("j", "unsigned int"),
+    "u64": ("m", "unsigned long"),
+    "f32": ("f", "float"),
+    "f64": ("d", "double"),
+}
+_DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+# GNU's demangler gives up on a symbol of more than 1,024 characters.
+_LONGEST_NAME = 200
+_MOST_ARGUMENTS = 240
+
+
+class Symbol(NamedTuple):
+    entrypoint: str
+    demangled_name: str
+
+
+def mangle(info: KernelInfo) -> Symbol:
+    """The kernel as a C++ function whose arrays are pointers, to const unless written."""
+    name = identifier(info.name)
+    seen: list[str] = []
+    parts = [_parameter(argument, seen) for argument in info.arguments[:_MOST_ARGUMENTS]]
+    if len(info.arguments) > _MOST_ARGUMENTS:
+        parts.append(("z", "..."))
+    codes = "".join(code for code, _ in parts) or "v"
+    return Symbol(f"_Z{len(name)}{name}{codes}", f"{name}({', '.join(text for _, text in parts)})")
+
+
+def identifier(name: str) -> str:
+    """`name` as an ASCII identifier, which assemblers, PTX and text filters all keep whole."""
+    text = re.sub(r"[^\x00-\x7f]", lambda match: f"_u{ord(match[0]):04x}", name)
+    text = re.sub(r"\W", "_", text)
+    # A digit would run into the length, and _GLOBAL_ marks an anonymous namespace.
+    return (f"_{text}" if re.match(r"\d|_GLOBAL_", text) else text)[:_LONGEST_NAME]
+
+
+def _parameter(argument: Argument, seen: list[str]) -> tuple[str, str]:
+    code, text = _BUILTINS[str(argument.type.element)]
+    if not isinstance(argument.type, ArrayType):
+        return code, text
+    if argument.access in ("write", "read_write"):
+        components, text = [f"P{code}"], f"{text}*"
+    else:
+        components, text = [f"K{code}", f"PK{code}"], f"{text} const*"
+    if components[-1] in seen:  # the ABI requires a repeated type to refer back to its first use
+        position = seen.index(components[-1])
+        return f"S{_DIGITS[position - 1] if position else ''}_", text
+    seen += components
+    return components[-1], text

@@ -1,0 +1,1 @@
+"""Kernels as Python objects: loading, argument binding, compiling and dispatch."""

@@ -1,0 +1,112 @@
+"""Array arguments in host memory: taking them without a copy, their layouts, and overlap.
+
+Nothing else in binding or dispatch knows where an array lives.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.signature import ArrayType, Layout
+from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.runtime.scalars import describe_value
+
+# Exact overlap is NP-complete. Past this many steps we assume it, which costs only speed.
+_OVERLAP_EFFORT = 100_000
+
+
+def as_array(name: str, value: Any) -> np.ndarray | None:
+    """A view of the memory that `value` exports, or None if it exports none."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if isinstance(value, np.generic):
+        return None
+    try:
+        try:
+            return np.asarray(memoryview(value))
+        except (TypeError, BufferError):
+            return np.from_dlpack(value) if hasattr(value, "__dlpack__") else None
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"argument {name!r} must be an array in host memory, but the "
+            f"{type(value).__name__} could not be viewed as one: {error}"
+        ) from error
+
+
+def array_type_of(array: np.ndarray) -> ArrayType | None:
+    """The type that an unannotated parameter takes from `array`, if we have its dtype."""
+    element = BY_NUMPY_NAME.get(array.dtype.name)
+    return ArrayType(element, (None,) * array.ndim) if element else None
+
+
+def convert_array(name: str, declared: ArrayType, value: Any) -> np.ndarray:
+    """A view of `value`, which has the declared dtype and rank."""
+    array, dtype = as_array(name, value), declared.element.numpy_name
+    if array is None:
+        expected, hint = "an array", f"make one with np.array(..., dtype=np.{dtype})"
+    elif array.dtype != dtype:
+        order = "native-endian " if array.dtype.name == dtype else ""
+        expected, hint = f"an array of {order}{dtype}", f"convert it with .astype(np.{dtype})"
+    elif array.ndim != len(declared.shape):
+        expected, hint = f"a {len(declared.shape)}-dimensional array", None
+    else:
+        return array
+    came = describe_value(value if array is None else array)
+    raise ArgumentError(
+        f"argument {name!r} must be {expected} ({declared}), but got {came}", hint=hint
+    )
+
+
+def layout_of(array: np.ndarray) -> Layout:
+    """The tightest layout that fits. The stride of an axis with one element never matters."""
+    if array.size == 0:
+        return Layout.CONTIGUOUS
+    if not array.flags.aligned:
+        return Layout.STRIDED
+    if array.flags.c_contiguous:
+        return Layout.CONTIGUOUS
+    unit = array.itemsize
+    strides = _strides_that_matter(array)
+    if any(stride % unit for stride in strides):
+        return Layout.STRIDED
+    if strides[-1] == unit:
+        return Layout.ROWS
+    return Layout.COLUMNS if strides[0] == unit else Layout.STRIDED
+
+
+def is_writable(array: np.ndarray) -> bool:
+    return array.flags.writeable
+
+
+def are_identical(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether each index names the same element of both."""
+    return (
+        first.ctypes.data == second.ctypes.data
+        and first.dtype == second.dtype
+        and first.shape == second.shape
+        and _strides_that_matter(first) == _strides_that_matter(second)
+    )
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether some byte is in both. Interleaved views that share none do not overlap."""
+    try:
+        return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlaps_itself(array: np.ndarray) -> bool:
+    """Whether two indices name elements that share a byte."""
+    # If two do, so do two whose indices are zero up to the first axis where they differ.
+    while not array.flags.forc:
+        if overlap(array[:1], array[1:]):
+            return True
+        array = array[0, ...]
+    return False
+
+
+def _strides_that_matter(array: np.ndarray) -> list[int]:
+    axes = zip(array.shape, array.strides, strict=True)
+    return [stride if extent > 1 else array.itemsize for extent, stride in axes]

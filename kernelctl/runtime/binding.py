@@ -1,0 +1,159 @@
+"""Matching a call's arguments to a kernel's parameters, and finding the variant that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kernelctl.errors import ArgumentError, suggest
+from kernelctl.ir.signature import (
+    ArrayType,
+    ConstType,
+    Layout,
+    Parameter,
+    Signature,
+    Specialisation,
+    ValueType,
+)
+from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
+from kernelctl.runtime.dimensions import solve_dimensions
+from kernelctl.runtime.scalars import convert_scalar, describe_value, scalar_type_of
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.kernel import Kernel
+
+
+class Call(NamedTuple):
+    """Arguments that fit a kernel's signature."""
+
+    values: dict[str, Any]  # in parameter order: views of the arrays, and converted scalars
+    sizes: dict[str, int]  # every dimension, with `NAME.shapeAXIS` for an unnamed extent
+    specialisation: Specialisation
+
+
+def bind(kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    return bind_signature(kernel.name, kernel.signature, args, kwargs)
+
+
+def bind_signature(
+    name: str, signature: Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Call:
+    given = match_arguments(name, signature, args, kwargs)
+    if missing := [p for p in signature.parameters if p.name not in given]:
+        listed = ", ".join(f"{p.name!r} ({p.type})" if p.type else repr(p.name) for p in missing)
+        raise ArgumentError(f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}")
+    return convert_arguments(name, signature, given)
+
+
+def match_arguments(
+    name: str, signature: Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Values by parameter, by Python's rules and with defaults. Some may be missing."""
+    parameters = {parameter.name: parameter for parameter in signature.parameters}
+    positional = [p.name for p in signature.parameters if not p.keyword_only]
+    if len(args) > len(positional):
+        raise ArgumentError(
+            f"{name}({', '.join(positional)}) takes at most {len(positional)} positional "
+            f"argument{'s' * (len(positional) != 1)}, but got {len(args)}"
+        )
+    given = dict(zip(positional, args, strict=False))
+    for keyword, value in kwargs.items():
+        if keyword not in parameters:
+            raise _unknown_keyword(name, signature, keyword)
+        if parameters[keyword].positional_only:
+            raise ArgumentError(f"argument {keyword!r} must be given by position, not by keyword")
+        if keyword in given:
+            raise ArgumentError(f"argument {keyword!r} is given both by position and by keyword")
+        given[keyword] = value
+    return {p.name: p.default for p in signature.parameters if p.default is not None} | given
+
+
+def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any]) -> Call:
+    """Check what is given, which must at least decide the specialisation."""
+    values: dict[str, Any] = {}
+    types: dict[str, ValueType] = {}
+    shapes, layouts = {}, []
+    for parameter in signature.parameters:
+        if (key := parameter.name) not in given:
+            continue
+        declared = parameter.type
+        if declared is None:
+            declared = types[key] = _type_of(key, given[key])
+        if isinstance(declared, ArrayType):
+            values[key] = array = convert_array(key, declared, given[key])
+            shapes[key] = declared, array.shape
+            if (layout := layout_of(array)) is not Layout.CONTIGUOUS:
+                layouts.append((key, layout))
+        elif isinstance(declared, ConstType):
+            values[key] = _constant(key, declared, given[key])
+        else:
+            values[key] = convert_scalar(key, declared, given[key])
+    sizes = solve_dimensions(shapes, partial=len(values) < len(signature.parameters))
+    specialisation = _specialisation(name, signature, types, values)
+    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)))
+
+
+def specialise(
+    kernel: Kernel,
+    types: Mapping[str, ValueType] | None = None,
+    constants: Mapping[str, Any] | None = None,
+) -> Specialisation:
+    """The fast variant, from the types of unannotated parameters and the values of `Const` ones."""
+    return _specialisation(kernel.name, kernel.signature, types or {}, constants or {})
+
+
+def specialisation_key(specialisation: Specialisation) -> tuple[Any, ...]:
+    """Equal just when the code is: 0.0 and -0.0 differ, and NaN equals itself."""
+    types, constants, layouts, serial = specialisation
+    return types, repr(constants), layouts, serial
+
+
+def _specialisation(
+    name: str, signature: Signature, types: Mapping[str, ValueType], values: Mapping[str, Any]
+) -> Specialisation:
+    chosen_types, constants = [], []
+    for parameter in signature.parameters:
+        key, declared = parameter.name, parameter.type
+        if declared is None:
+            chosen = types.get(key) or _type_of(key, _default(name, parameter))
+            chosen_types.append((key, chosen))
+        elif isinstance(declared, ConstType):
+            value = values[key] if key in values else _default(name, parameter)
+            constants.append((key, _constant(key, declared, value)))
+    return Specialisation(tuple(chosen_types), tuple(constants))
+
+
+def _default(name: str, parameter: Parameter) -> Any:
+    if parameter.default is None:
+        reason = f"is a {parameter.type}" if parameter.type else "has no annotation"
+        raise ArgumentError(
+            f"compiling {name} needs a value for the argument {parameter.name!r}, which {reason}"
+        )
+    return parameter.default
+
+
+def _constant(name: str, declared: ConstType, value: Any) -> Any:
+    converted = convert_scalar(name, declared.scalar, value)
+    return converted if declared.scalar.weak else converted.item()
+
+
+def _type_of(name: str, value: Any) -> ValueType:
+    if scalar := scalar_type_of(value):
+        return scalar
+    array = as_array(name, value)
+    if array is not None and array.ndim and (found := array_type_of(array)):
+        return found
+    raise ArgumentError(
+        f"argument {name!r} must be a scalar or an array of booleans, integers, float32 or "
+        f"float64, but got {describe_value(value if array is None else array)}",
+        hint="make an array with np.array(...)" if isinstance(value, list | tuple) else None,
+    )
+
+
+def _unknown_keyword(name: str, signature: Signature, keyword: str) -> ArgumentError:
+    names = [parameter.name for parameter in signature.parameters]
+    if keyword in signature.dimensions:
+        hint = f"{keyword} is a dimension, which follows from the shapes of the arrays"
+    else:
+        hint = suggest(keyword, names) or f"its arguments are: {', '.join(names) or 'none'}"
+    return ArgumentError(f"{name} has no argument {keyword!r}", hint=hint)

@@ -1,0 +1,158 @@
+"""One variant of a kernel, compiled for one target."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from kernelctl.cache.store import with_run
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.identity import compiler_version
+from kernelctl.ir.records import KernelPerformance, RecordedRun
+from kernelctl.runtime import options
+from kernelctl.runtime.locking import COMPILER_LOCK
+
+if TYPE_CHECKING:
+    from kernelctl.cache.entry import CacheEntry
+    from kernelctl.ir.definition import KernelDefinition
+    from kernelctl.runtime.binding import Call
+    from kernelctl.runtime.kernel import Kernel
+    from kernelctl.targets.base import Executable, Prepared, Target
+
+
+class CompiledKernel:
+    """What `Kernel.compile` gives. Call it like the kernel; its types and constants are fixed."""
+
+    __slots__ = ("__call__", "__dict__", "__weakref__")  # see runtime/chain.py
+    __call__: Callable[..., Any]
+
+    def __init__(
+        self,
+        entry: CacheEntry,
+        kernel: Kernel | None = None,
+        definition: KernelDefinition | None = None,
+        *,
+        cached: bool = True,
+        compile_seconds: float = 0.0,
+        miss_reason: str | None = None,
+    ) -> None:
+        """From an entry alone, it can be inspected but not called."""
+        self.entry = entry
+        self.kernel = kernel
+        self.definition = definition or entry.definition()
+        self.name = entry.name
+        self.id = entry.id
+        self.module = entry.artefact
+        self.metadata = entry.metadata
+        self.debug_info = entry.debug_info
+        self.created_at = datetime.fromtimestamp(entry.created_at, UTC)
+        self.cached = cached
+        self.compile_seconds = compile_seconds  # what this process spent, on a hit too
+        self.miss_reason = miss_reason
+        self._runs: tuple[RecordedRun, ...] = ()
+        self._executable: Executable | None = None
+        self.__call__ = self._first_call
+
+    def __repr__(self) -> str:
+        return f"<compiled kernel {self.name} {self.id.short} for {self.metadata.target}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from kernelctl.runtime.compilation import compile_kernel
+
+        if self.kernel is None:
+            return CompiledKernel, (self.entry,)
+        tuned = self.metadata.tuned
+        kernel = self.kernel.with_settings(**tuned) if tuned else self.kernel
+        return compile_kernel, (kernel, self.metadata.specialisation, self.metadata.target)
+
+    @property
+    def target(self) -> Target:
+        return options.resolve_target(self.metadata.target)
+
+    @property
+    def performance(self) -> KernelPerformance:
+        cache, loops = options.active_cache(), self.metadata.loops
+        runs = (cache.runs(self.id) if cache else ()) or self._runs
+        return KernelPerformance(
+            compile_seconds=self.entry.compile_seconds,
+            pass_seconds=self.entry.pass_seconds,
+            runs=runs,
+            vector_width=max((loop.lanes for loop in loops), default=1),
+            access_patterns=tuple(dict.fromkeys(x for loop in loops for x in loop.accesses)),
+            operations=runs[-1].operations if runs else None,
+            bytes_moved=runs[-1].bytes_moved if runs else None,
+        )
+
+    def function_pointer(self) -> int:
+        """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
+        return self.executable().function_pointer()
+
+    def listing(self, stage: str) -> str:
+        """The text of one stage: "ir", "ir:PASS", "llvm" or "asm"."""
+        identity = self.entry.identity
+        if (identity.compiler, identity.target) != (compiler_version(), self.target.identity()):
+            raise ArgumentError(
+                f"the entry {self.id.short} comes from another compiler or machine "
+                f"(kernelctl {identity.compiler} for {self.metadata.arch}), "
+                "so its listings cannot be made here",
+                hint="compile the kernel again; `--show source` still works",
+            )
+        with COMPILER_LOCK:
+            return self.target.listing(self.definition, self.entry.entrypoint, stage)
+
+    def executable(self) -> Executable:
+        """The loaded code. Raises TargetUnavailable if it cannot run here."""
+        if self._executable is None:
+            with COMPILER_LOCK:
+                if self._executable is None:
+                    self._executable = self.target.load(self.module, self.definition)
+        return self._executable
+
+    def launch(self, call: Call) -> Any:
+        """Run a call for which `select_variant` chose this variant."""
+        executable, start = self.executable(), time.perf_counter_ns()
+        try:
+            return executable.launch(self._values(call), call.sizes)
+        finally:
+            duration = time.perf_counter_ns() - start
+            options.announce(options.Event("launch", self.name, start, duration, self, call.sizes))
+
+    def prepare(self, call: Call) -> Prepared:
+        return self.executable().prepare(self._values(call), call.sizes)
+
+    def record_run(
+        self,
+        command: str,
+        sizes: Mapping[str, int],
+        time_ns: float,
+        samples: int = 1,
+        operations: int | None = None,
+        bytes_moved: int | None = None,
+    ) -> None:
+        """Keep a measured time for `performance.runs`, in the cache if there is one."""
+        from kernelctl.targets.cpu.threads import thread_count
+
+        run = RecordedRun(
+            command,
+            {name: int(size) for name, size in sizes.items()},
+            thread_count(),
+            float(time_ns),
+            samples,
+            time.time(),
+            operations,
+            bytes_moved,
+        )
+        self._runs = with_run(self._runs, run)
+        if cache := options.active_cache():
+            cache.record_run(self.entry, run)
+
+    def _values(self, call: Call) -> list[Any]:
+        return [call.values[argument.name] for argument in self.metadata.arguments]
+
+    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
+        from kernelctl.runtime.dispatch import install_for_variant
+
+        install_for_variant(self)
+        return self.__call__(*args, **kwargs)

@@ -1,0 +1,136 @@
+"""Choosing the variant that runs a call."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kernelctl.cache.measurements import size_limits
+from kernelctl.errors import ArgumentError, KernelWarning
+from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.signature import ArrayType, Signature, Specialisation
+from kernelctl.runtime.arrays import are_identical, is_writable, overlap, overlaps_itself
+from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key
+from kernelctl.runtime.chain import Chain, Link
+from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
+from kernelctl.runtime.compiled import CompiledKernel
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.kernel import Kernel
+
+_WRITES = ("write", "read_write")
+
+
+class _Overlap(NamedTuple):
+    first: str
+    second: str  # the same, for an array that overlaps itself
+    identical: bool
+
+
+def select_variant(kernel: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
+    """The variant for these very arrays: tuned for their size, or serial if they overlap."""
+    return _select(kernel, call, lambda wanted: compile_kernel(kernel, wanted, target, call.sizes))
+
+
+def check_writable(info: KernelInfo, call: Call) -> None:
+    for name, declared, access, *_ in info.arguments:
+        if access in _WRITES and not is_writable(call.values[name]):
+            raise ArgumentError(
+                f"argument {name!r} must be a writable array, since {info.name} writes it, "
+                f"but got a read-only {declared.element} array",
+                hint="pass a copy",
+            )
+
+
+def install_for_kernel(kernel: Kernel) -> None:
+    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
+        call = bind(kernel, args, kwargs)
+        compiled = select_variant(kernel, call)
+        tuned = tunings_of(kernel, call.specialisation, compiled.target)
+        return call, Link(compiled, size_limits(call.sizes) if tuned else None)
+
+    Chain(kernel, kernel.signature, choose)
+
+
+def install_for_variant(compiled: CompiledKernel) -> None:
+    """Its types and constants are fixed, but other layouts and overlap still compile on demand."""
+    kernel, own = compiled.kernel, compiled.metadata.specialisation
+    if kernel is None:
+        raise ArgumentError(f"{compiled.name} was read from the cache, and has no source to call")
+    defaulted = _with_fields(kernel.signature, "default", dict(own.constants))
+    typed = _with_fields(defaulted, "type", dict(own.types))
+
+    def variant(wanted: Specialisation) -> CompiledKernel:
+        if specialisation_key(wanted) == specialisation_key(own):
+            return compiled
+        return compile_kernel(kernel, wanted, compiled.metadata.target)
+
+    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
+        call = bind_signature(kernel.name, typed, args, kwargs)
+        for name, value in own.constants:
+            if repr(call.values[name]) != repr(value):
+                raise ArgumentError(
+                    f"argument {name!r} must be {value}, for which {compiled.name} was compiled, "
+                    f"but got {call.values[name]}",
+                    hint="call the kernel itself, which compiles each value on demand",
+                )
+        call = call._replace(specialisation=call.specialisation._replace(types=own.types))
+        return call, Link(_select(kernel, call, variant), None)
+
+    Chain(compiled, defaulted, choose)
+
+
+def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Signature:
+    parameters = (
+        p._replace(**{field: values[p.name]}) if p.name in values else p
+        for p in signature.parameters
+    )
+    return signature._replace(parameters=tuple(parameters))
+
+
+def _select(
+    kernel: Kernel, call: Call, variant: Callable[[Specialisation], CompiledKernel]
+) -> CompiledKernel:
+    info = define(kernel, call.specialisation).info
+    check_writable(info, call)
+    # Even a call that will run serially is refused if the kernel as written does not compile.
+    fast = variant(call.specialisation)
+    allowed = {frozenset(pair) for pair in fast.entry.identical_pairs}
+    for first, second, identical in _overlaps(info, call):
+        if not (identical and {first, second} in allowed):
+            cause = (
+                f"elements of {first!r} overlap one another"
+                if first == second
+                else f"{first!r} and {second!r} overlap"
+            )
+            warnings.warn(
+                f"{info.name} runs serially and in source order, because {cause} in memory "
+                "that it writes; pass a copy to get the fast variant",
+                KernelWarning,
+                stacklevel=_levels_to_caller(),
+            )
+            return variant(call.specialisation._replace(serial=True))
+    return fast
+
+
+def _overlaps(info: KernelInfo, call: Call) -> Iterator[_Overlap]:
+    """Where a written array shares memory with itself, or with another that the kernel uses."""
+    used = [a for a in info.arguments if isinstance(a.type, ArrayType) and a.access != "unused"]
+    for argument in used:
+        if argument.access in _WRITES and overlaps_itself(call.values[argument.name]):
+            yield _Overlap(argument.name, argument.name, identical=False)
+    for first, second in combinations(used, 2):
+        arrays = call.values[first.name], call.values[second.name]
+        if (first.access in _WRITES or second.access in _WRITES) and overlap(*arrays):
+            yield _Overlap(first.name, second.name, are_identical(*arrays))
+
+
+def _levels_to_caller() -> int:
+    """The `stacklevel` at which our caller's warning points outside this package."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    return level

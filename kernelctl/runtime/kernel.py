@@ -1,0 +1,184 @@
+"""`@kernel`, and the object that it makes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+from kernelctl.errors import ArgumentError
+from kernelctl.frontend.sources import read_signature, source_from_function
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Parameter, Signature
+from kernelctl.language.source import Example, KernelSource
+from kernelctl.runtime.locking import COMPILER_LOCK
+
+if TYPE_CHECKING:
+    import inspect
+
+    from kernelctl.cache.measurements import Tunings
+    from kernelctl.runtime.compilation import Lowered
+    from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.options import Options
+
+_WRAPPED = ("__wrapped__", "__module__", "__name__", "__qualname__", "__doc__", "__annotations__")
+
+
+class Variants(NamedTuple):
+    """What this process has made of one kernel. runtime/compilation.py fills it."""
+
+    lowered: dict[Any, Lowered]
+    compiled: dict[Any, CompiledKernel]
+    tunings: dict[Any, tuple[Options, Tunings]]
+
+
+class Kernel:
+    """A function that is compiled when it is first called, once for each variant."""
+
+    __slots__ = ("__call__", "__dict__", "__weakref__")  # see runtime/chain.py
+    __call__: Callable[..., Any]
+
+    def __init__(self, source: KernelSource, function: Any = None) -> None:
+        self.source = source
+        self.variants = Variants({}, {}, {})
+        self.__name__ = self.__qualname__ = source.name
+        self.__doc__ = source.doc or None
+        if function is not None:
+            vars(self).update({n: getattr(function, n) for n in _WRAPPED if hasattr(function, n)})
+            self.__wrapped__ = getattr(function, "__wrapped__", function)
+        self.__call__ = self._first_call
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def doc(self) -> str:
+        return self.source.doc
+
+    @property
+    def settings(self) -> Settings:
+        return self.source.settings
+
+    @cached_property
+    def signature(self) -> Signature:
+        with COMPILER_LOCK:
+            return read_signature(self.source)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        import inspect
+
+        if hasattr(self, "__wrapped__"):
+            return inspect.signature(self.__wrapped__)
+        return inspect.Signature([_python_parameter(p) for p in self.signature.parameters])
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name} from {self.source.path}:{self.source.span.line}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import pickle
+
+        with COMPILER_LOCK:
+            return _unpickle, (pickle.dumps(self.source),)
+
+    def with_settings(self, /, **changes: Any) -> Kernel:
+        """A new kernel with these settings changed."""
+        settings = self.settings.updated(changes)
+        source = replace(self.source, settings=settings, name=settings.name or self.name)
+        return Kernel(source, self if hasattr(self, "__wrapped__") else None)
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> CompiledKernel:
+        """Compile without running, for `target="..."` or the default target.
+
+        Sample arguments choose the variant. Only unannotated and `Const` parameters without a
+        default need one.
+        """
+        from kernelctl.runtime.binding import convert_arguments, match_arguments
+        from kernelctl.runtime.compilation import compile_kernel
+
+        # Text is never an argument, so a kernel may have its own parameter called `target`.
+        names = [parameter.name for parameter in self.signature.parameters]
+        is_argument = "target" in names and not isinstance(kwargs.get("target"), str | None)
+        target = None if is_argument else kwargs.pop("target", None)
+        if not isinstance(target, str | None):
+            raise ArgumentError(f"target must be a name such as 'cpu', not {target!r}")
+        given = match_arguments(self.name, self.signature, args, kwargs)
+        call = convert_arguments(self.name, self.signature, given)
+        sizes = call.sizes if len(given) == len(names) else None
+        return compile_kernel(self, call.specialisation, target, sizes)
+
+    def reference(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the source in plain Python, on the same arguments and with the same faults."""
+        from kernelctl.frontend.reference import run_reference
+        from kernelctl.runtime.binding import bind
+        from kernelctl.runtime.compilation import define
+        from kernelctl.runtime.dispatch import check_writable
+
+        call = bind(self, args, kwargs)
+        check_writable(define(self, call.specialisation).info, call)
+        return run_reference(
+            self.source, call.specialisation, self.settings, call.values, call.sizes
+        )
+
+    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
+        from kernelctl.runtime.dispatch import install_for_kernel
+
+        install_for_kernel(self)
+        return self.__call__(*args, **kwargs)
+
+
+@overload
+def kernel(
+    function: Callable[..., Any], /, *, example: Example = None, **settings: Any
+) -> Kernel: ...
+@overload
+def kernel(
+    *, example: Example = None, **settings: Any
+) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(
+    function: Callable[..., Any] | None = None, /, *, example: Example = None, **settings: Any
+) -> Any:
+    """Make a kernel: `@kernel`, `@kernel(fast_math=True)` or `kernel(function)`.
+
+    `example` gives the shell its default sizes and inputs. The settings are `name`, `checked`,
+    `fast_math`, `debug`, `lanes`, `unroll`, `tile` and `workgroup`.
+    """
+    chosen = Settings().updated(settings)
+    if not (example is None or callable(example) or hasattr(example, "items")):
+        raise ArgumentError(f"example must be a dict or a function, not {type(example).__name__}")
+    if function is None:
+        return partial(kernel, example=example, **settings)
+    if isinstance(function, Kernel):
+        made = function.with_settings(**settings)
+        made.source = replace(made.source, example=example or made.source.example)
+        return made
+    if not callable(function):
+        raise ArgumentError(
+            f"kernel takes a function, not {type(function).__name__}",
+            hint="types go in the function's annotations, and settings are keywords",
+        )
+    return Kernel(source_from_function(function, chosen, example), function)
+
+
+# A worker gets the same kernel with every task, and should keep its warm variants.
+@lru_cache(maxsize=128)
+def _unpickle(source: bytes) -> Kernel:
+    import pickle
+
+    return Kernel(pickle.loads(source))
+
+
+def _python_parameter(parameter: Parameter) -> inspect.Parameter:
+    from inspect import Parameter as Python
+
+    kind: Any = (
+        Python.POSITIONAL_ONLY if parameter.positional_only else Python.POSITIONAL_OR_KEYWORD
+    )
+    return Python(
+        parameter.name,
+        Python.KEYWORD_ONLY if parameter.keyword_only else kind,
+        default=Python.empty if parameter.default is None else parameter.default,
+        annotation=Python.empty if parameter.type is None else str(parameter.type),
+    )

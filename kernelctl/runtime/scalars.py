@@ -1,0 +1,74 @@
+"""Scalar arguments: their types, and conversion that never loses a value silently."""
+
+import math
+import numbers
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
+
+_F32_OVERFLOW = 2.0**128 - 2.0**103  # the least magnitude that rounds to infinity
+
+
+def scalar_type_of(value: Any) -> ScalarType | None:
+    """The type that an unannotated parameter takes from `value`, if that is a scalar we have."""
+    if isinstance(value, np.generic | np.ndarray):
+        element = BY_NUMPY_NAME.get(value.dtype.name)
+        return ScalarType(element) if element and value.ndim == 0 else None
+    for kind, element in ((bool, BOOL), (int, I64), (float, F64)):
+        if isinstance(value, kind):
+            return ScalarType(element, weak=True)
+    return None
+
+
+def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
+    """`value` as a Python number for a weak type, and as a NumPy scalar for the rest."""
+    element = declared.element
+    number = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    if isinstance(number, np.bool_):
+        number = bool(number)
+    wanted = numbers.Real if element.is_float else numbers.Integral
+    if not isinstance(number, wanted) or isinstance(number, np.timedelta64):
+        what = "a number" if element.is_float else "a boolean" if element.is_bool else "an integer"
+        raise ArgumentError(
+            f"argument {name!r} must be {what} ({declared}), but got {describe_value(value)}"
+        )
+    if element.is_float:
+        plain: Any = _fitting_float(number, element.bits)
+        span = ""
+    else:
+        low, high = limits(element)
+        plain = int(number) if low <= int(number) <= high else None
+        span = f" ({low} to {high})"
+    if plain is None:
+        raise ArgumentError(
+            f"argument {name!r} must fit {declared}{span}, but got {describe_value(value)}"
+        )
+    converted = np.dtype(element.numpy_name).type(plain)
+    return converted.item() if declared.weak else converted
+
+
+def _fitting_float(number: Any, bits: int) -> float | None:
+    try:
+        value = float(number)
+    except OverflowError:
+        return None
+    if math.isinf(value):
+        return value if value == number else None
+    return None if bits == 32 and abs(value) >= _F32_OVERFLOW else value
+
+
+def describe_value(value: Any) -> str:
+    """What came, in a few words, for an error message."""
+    if isinstance(value, np.ndarray):
+        order = "" if value.dtype.isnative else "byte-swapped "
+        return f"an array of {order}{value.dtype.name} with shape {value.shape}"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an integer of {value.bit_length()} bits"
+    if isinstance(value, np.generic):
+        return f"the {value.dtype.name} {value}"
+    return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"
