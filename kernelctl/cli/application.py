@@ -1,0 +1,90 @@
+"""The table of commands, and the way from a command line to an exit code."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from kernelctl.cli import output
+from kernelctl.cli.options import examples_text, new_app, requested_format
+from kernelctl.version import VERSION
+
+PROGRAM = "kernelctl"
+# Each is a module of this package with a Typer `app`, imported only when it is wanted.
+COMMANDS = ("run", "compile", "inspect", "bench", "tune", "cache", "demangle", "targets", "new")
+
+_EXAMPLES = (
+    "run saxpy n=8",
+    "new scale.toml",
+    "run scale.toml --check",
+    "inspect matmul",
+    "bench gelu n=1e3,1e6",
+)
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, context: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: Any, name: str) -> Any:
+        if name not in COMMANDS:
+            return None
+        command = typer.main.get_command(import_module(f"kernelctl.cli.{name}").app)
+        command.name = name
+        return command
+
+    def resolve_command(self, context: Any, arguments: list[str]) -> Any:
+        if arguments[0] not in COMMANDS:
+            from kernelctl.errors import ArgumentError, suggest
+
+            hint = suggest(arguments[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
+            raise ArgumentError(f"unknown command {arguments[0]!r}", hint=hint)
+        return super().resolve_command(context, arguments)
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Compile, run, inspect and benchmark numeric kernels written as plain Python loops."""
+    if version:
+        output.write(f"{PROGRAM} {VERSION}\n")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        output.write(context.get_help() + "\n")
+
+
+def root_command() -> Any:
+    app = new_app()
+    register = app.callback(
+        cls=_LazyCommands, invoke_without_command=True, epilog=examples_text(_EXAMPLES)
+    )
+    register(_root)
+    return typer.main.get_command(app)
+
+
+def execute(arguments: Sequence[str] | None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    with output.session(requested_format(words)):
+        try:
+            return _dispatch(words)
+        except BrokenPipeError:
+            return output.close_quietly()
+        except (Exception, KeyboardInterrupt) as error:
+            with suppress(OSError):
+                output.report_failure(error)
+            return output.exit_code(error)
+
+
+def _dispatch(words: list[str]) -> int:
+    root = root_command()
+    try:
+        with root.make_context(PROGRAM, words) as context:
+            root.invoke(context)
+    except typer.Exit as finished:
+        return finished.exit_code
+    return 0

@@ -1,0 +1,33 @@
+"""Putting the shared options in force for the length of one command."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from kernelctl.cli import output
+from kernelctl.runtime.options import configured, resolve_target
+
+if TYPE_CHECKING:
+    from kernelctl.cli.options import Options
+
+
+@contextmanager
+def in_force(options: "Options") -> Iterator[None]:
+    output.choose_format(options.format)
+    chosen = {"cache_dir": options.cache_dir, "target": options.target}
+    changes = {key: value for key, value in chosen.items() if value is not None}
+    with ExitStack() as stack:
+        stack.enter_context(output.guard_results())
+        stack.enter_context(configured(use_cache=not options.no_cache, **changes))
+        if options.target is not None:
+            resolve_target(None)  # a wrong name is one error, not one for each kernel
+        if options.threads is not None:
+            from kernelctl.targets.cpu.threads import set_thread_count, thread_count
+
+            stack.callback(set_thread_count, thread_count())
+            set_thread_count(options.threads)
+        if options.trace is not None:
+            from kernelctl.bench.tracing import record_trace
+
+            stack.enter_context(record_trace(options.trace))
+        yield

@@ -1,0 +1,289 @@
+"""How a command is declared, and the options that commands share.
+
+A command's module looks like this:
+
+    app = new_app()
+
+    @command(app, "run", shared=RUN_OPTIONS, examples=["run saxpy n=8"])
+    def run(options: Options, operands: Operands, check: Annotated[bool, ...] = False) -> None:
+        specs, assignments = split_operands(operands)
+        ...
+        output.emit({"outputs": ...}, [Table(...)])
+
+While the function runs, the shared options are in force for the whole process. An app with several
+commands is a group, like `cache`.
+"""
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
+
+import typer
+from typer.core import TyperCommand
+
+from kernelctl.cli import output
+from kernelctl.cli.environment import in_force
+from kernelctl.errors import ArgumentError, suggest
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.kernel import Kernel
+
+Operands = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="KERNEL [NAME=VALUE]...",
+        help="A file, file.py:name, a folder or a bundled kernel; then arguments and sizes.",
+        show_default=False,
+    ),
+]
+
+
+def text_option(*flags: str, metavar: str, help: str) -> Any:
+    """An option that takes one value. Completion reads `metavar`: FILE, DIR, KERNEL or `a|b`."""
+    return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
+
+
+def _shared(name: str, annotation: Any, option: Any) -> tuple[str, inspect.Parameter]:
+    default = False if annotation is bool else None
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return name, inspect.Parameter(
+        name, kind, default=default, annotation=Annotated[annotation, option]
+    )
+
+
+def _shared_text(name: str, flag: str, metavar: str, help: str) -> tuple[str, inspect.Parameter]:
+    return _shared(name, str | None, text_option(flag, metavar=metavar, help=help))
+
+
+_SHARED = dict(
+    [
+        _shared_text("inputs", "--inputs", "FILE", "Bind every matching key of an .npz file."),
+        _shared_text(
+            "target", "--target", "TARGET", "cpu (default), cpu:x86-64-v3, cpu:aarch64, ..."
+        ),
+        _shared(
+            "settings",
+            list[str] | None,
+            text_option("--set", metavar="KEY=VALUE", help="Change a setting: fast_math=true."),
+        ),
+        _shared_text("threads", "--threads", "N", "Threads to use (default: one a core)."),
+        _shared_text("seed", "--seed", "N", "Seed for generated inputs (default: 0)."),
+        _shared_text("timeout", "--timeout", "SECONDS", "Stop a kernel that runs longer; exit 4."),
+        _shared_text("trace", "--trace", "FILE", "Write a Perfetto trace."),
+        _shared("no_cache", bool, typer.Option("--no-cache", help="Do not use the cache.")),
+        _shared_text("cache_dir", "--cache-dir", "DIR", "Keep the cache in this folder."),
+        _shared_text("format", "--format", "|".join(output.FORMATS), "How to print results."),
+        _shared("json", bool, typer.Option("--json", help="Short for --format json.")),
+    ]
+)
+FORMAT_OPTIONS = ("format", "json")
+CACHE_OPTIONS = ("cache_dir", *FORMAT_OPTIONS)
+RUN_OPTIONS = tuple(_SHARED)
+
+
+class Options(NamedTuple):
+    """The shared options, parsed. Those that a command does not take keep these defaults."""
+
+    inputs: str | None = None
+    target: str | None = None
+    settings: Mapping[str, Any] = {}
+    threads: int | None = None
+    seed: int = 0
+    timeout: float | None = None
+    trace: str | None = None
+    no_cache: bool = False
+    cache_dir: str | None = None
+    format: str = "table"
+
+    def configure(self, kernel: "Kernel") -> "Kernel":
+        """The kernel with `--set` applied."""
+        return kernel.with_settings(**self.settings) if self.settings else kernel
+
+    def time_limit(self) -> Any:
+        """A context in which kernels stop at `--timeout`. Enter it around each run."""
+        if self.timeout is None:
+            return nullcontext()
+        from kernelctl.targets.cpu.stopping import time_limit
+
+        return time_limit(self.timeout)
+
+
+def new_app(help: str | None = None, examples: Sequence[str] = ()) -> typer.Typer:
+    """A command's app. Only a group needs `help` and `examples` here."""
+    return typer.Typer(
+        help=help,
+        epilog=examples_text(examples),
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def examples_text(examples: Sequence[str]) -> str | None:
+    # A paragraph that starts with \b is not rewrapped.
+    lines = "".join(f"\n  kernelctl {example}" for example in examples)
+    return f"\b\nExamples:{lines}" if examples else None
+
+
+def command(
+    app: typer.Typer,
+    name: str,
+    *,
+    shared: Sequence[str] = RUN_OPTIONS,
+    examples: Sequence[str] = (),
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Register a function whose first parameter receives the `shared` options as `Options`."""
+
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        def invoke(**values: Any) -> None:
+            options = _parse_shared({key: values.pop(key) for key in shared})
+            with in_force(options):
+                function(options, **values)
+
+        own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+        parameters = [*own, *(_SHARED[key] for key in shared)]
+        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        invoke.__doc__ = function.__doc__
+        app.command(
+            name,
+            cls=_Command,
+            epilog=examples_text(examples),
+            context_settings={"help_option_names": ["-h", "--help"]},
+        )(invoke)
+        return function
+
+    return register
+
+
+class _Command(TyperCommand):
+    """Lets text and defaults through as they are.
+
+    Typer 0.29 converts every value with Pydantic, which takes almost as long to import as NumPy and
+    LLVM together.
+    """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        annotations = self.callback.__annotations__
+        for parameter in self.params:
+            declared = get_args(annotations[parameter.name or ""])[:1]
+            is_text = bool(declared) and declared[0] in _TEXT_TYPES
+            shortcut = partial(_process_value, parameter, parameter.process_value, is_text)
+            parameter.process_value = shortcut  # type: ignore[method-assign]
+
+    def format_epilog(self, context: Any, formatter: Any) -> None:
+        if self.epilog:
+            formatter.write_paragraph()
+            formatter.write_text(self.epilog)
+
+
+_TEXT_TYPES = (str, str | None, list[str], list[str] | None)
+
+
+def _process_value(
+    parameter: Any, convert: Callable[[Any, Any], Any], is_text: bool, context: Any, value: Any
+) -> Any:
+    given_text = is_text and isinstance(value, str | list | tuple) and len(value) > 0
+    absent = not parameter.required and (value is parameter.default or value == ())
+    plain = (given_text or absent) and parameter.callback is None
+    return value if plain else convert(context, value)
+
+
+def requested_format(words: Sequence[str]) -> str:
+    """The format that a command line asks for, even one that does not parse."""
+    chosen = "table"
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word == "--":
+            break
+        if word == "--json":
+            return "json"
+        if word == "--format" or word.startswith("--format="):
+            chosen = word.partition("=")[2] or following
+    return chosen if chosen in output.FORMATS else "table"
+
+
+def split_operands(operands: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The KERNEL operands, of which there is at least one, and the NAME=VALUE ones."""
+    specs, assignments = [], {}
+    for operand in operands:
+        name, equals, value = operand.partition("=")
+        if not (equals and name.isidentifier()):
+            specs.append(operand)
+        elif name in assignments:
+            raise ArgumentError(f"{name!r} is given twice")
+        else:
+            assignments[name] = value
+    if not specs:
+        raise ArgumentError("no kernel is named", hint="give a file, a folder or a bundled name")
+    return specs, assignments
+
+
+def parse_choice(flag: str, text: str, choices: Sequence[str]) -> str:
+    if text not in choices:
+        hint = suggest(text, choices) or f"the choices are {', '.join(choices)}"
+        raise ArgumentError(f"{flag} cannot be {text!r}", hint=hint)
+    return text
+
+
+def parse_amount(flag: str, text: str, *, positive: bool = False) -> float:
+    """A finite number that is not negative."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf or (positive and value == 0):
+        wanted = "above zero" if positive else "that is zero or more"
+        raise ArgumentError(f"{flag} needs a number {wanted}, not {text!r}")
+    return value
+
+
+def parse_fraction(flag: str, text: str) -> float:
+    """`10%` or `0.1`."""
+    if text.endswith("%"):
+        return parse_amount(flag, text[:-1]) / 100
+    return parse_amount(flag, text)
+
+
+def parse_count(flag: str, text: str, least: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,40}", text) or int(text) < least:
+        raise ArgumentError(f"{flag} needs a whole number from {least} up, not {text!r}")
+    return int(text)
+
+
+def _parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
+    from kernelctl.ir.settings import Settings
+
+    words = {"true": True, "false": False, "auto": None}
+    settings: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise ArgumentError(f"--set needs KEY=VALUE, not {pair!r}")
+        number = int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
+        settings[key] = text if key == "name" else words.get(text.lower(), number)
+    Settings().updated(settings)
+    return settings
+
+
+def _parse_shared(given: dict[str, Any]) -> Options:
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "settings": _parse_settings,
+        "threads": partial(parse_count, "--threads", least=1),
+        "seed": partial(parse_count, "--seed", least=0),
+        "timeout": partial(parse_amount, "--timeout", positive=True),
+        "format": partial(parse_choice, "--format", choices=output.FORMATS),
+    }
+    values = {
+        key: parsers[key](value) if key in parsers else value
+        for key, value in given.items()
+        if value is not None
+    }
+    if values.pop("json", False) and values.setdefault("format", "json") != "json":
+        raise ArgumentError(f"--json and --format {values['format']} disagree")
+    return Options(**values)

@@ -1,0 +1,166 @@
+"""Results as Rich tables, Markdown, JSON and TOML. Text from users stays text in all four."""
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+class Table(NamedTuple):
+    """Cells are shown with `str`, and None as nothing. Without `columns` there is no header."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    numeric: Sequence[str] = ()  # columns that align right and never wrap
+    styles: Mapping[str, str] = {}  # the Rich style of cells with exactly this text
+
+
+class Listing(NamedTuple):
+    """Code: highlighted on a terminal with this Pygments lexer, plain and unwrapped in a pipe."""
+
+    text: str
+    lexer: str = "text"
+
+
+Block = Table | Listing | str
+
+# Control codes, the marks that reorder text, and the stand-ins for undecodable bytes.
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_MARKDOWN_MARKS = r"[\\`*\[\]<>|~&#$@!]|(?<![^\W_])_|_(?![^\W_])"
+
+
+def plain(text: Any, keep: str = "") -> str:
+    """`text` with control codes, but for those in `keep`, spelt out as escapes."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
+def format_duration(nanoseconds: float) -> str:
+    return _scaled(nanoseconds, 1000, ("ns", "µs", "ms", "s"))
+
+
+def format_bytes(count: float) -> str:
+    return _scaled(count, 1024, ("B", "KiB", "MiB", "GiB", "TiB"))
+
+
+def _scaled(value: float, step: int, units: Sequence[str]) -> str:
+    position = 0
+    while abs(value) >= 999.5 and position < len(units) - 1:
+        value, position = value / step, position + 1
+    digits = f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+    return f"{digits} {units[position]}"
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else plain(value, keep="\n")
+
+
+def print_blocks(console: "Console", blocks: Sequence[Block]) -> None:
+    for position, block in enumerate(blocks):
+        if position and not isinstance(block, str):
+            console.line()
+        if isinstance(block, Table):
+            console.print(_rich_table(block))
+        elif isinstance(block, Listing):
+            _print_listing(console, block)
+        else:
+            console.print(_cell(block), soft_wrap=True)
+
+
+def _rich_table(table: Table) -> Any:
+    from rich import box
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    shown = RichTable(
+        title=Text(plain(table.title), style="bold") if table.title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD if table.columns else None,
+        show_header=bool(table.columns),
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=bool(table.columns),
+        min_width=min(len(table.title), 80),
+    )
+    for name in table.columns or [""] * max(map(len, table.rows), default=0):
+        numeric = name in table.numeric
+        justify: Any = "right" if numeric else "left"
+        shown.add_column(Text(plain(name)), justify=justify, no_wrap=numeric, overflow="fold")
+    for row in table.rows:
+        shown.add_row(*(Text(cell, style=table.styles.get(cell, "")) for cell in map(_cell, row)))
+    return shown
+
+
+def _print_listing(console: "Console", listing: Listing) -> None:
+    text = plain(listing.text, keep="\n\t").rstrip("\n")
+    if console.is_terminal and not console.no_color:
+        from rich.syntax import Syntax
+
+        highlighted = Syntax("", listing.lexer, theme="ansi_dark").highlight(text)
+        highlighted.rstrip()
+        console.print(highlighted, soft_wrap=True)
+    else:
+        console.file.write(text + "\n")
+        console.file.flush()
+
+
+def to_markdown(blocks: Sequence[Block]) -> str:
+    return "\n\n".join(map(_markdown_block, blocks)) + "\n"
+
+
+def _markdown_text(value: Any) -> str:
+    return re.sub(_MARKDOWN_MARKS, r"\\\g<0>", _cell(value)).replace("\n", "<br>")
+
+
+def _markdown_block(block: Block) -> str:
+    if isinstance(block, Listing):
+        text = plain(block.text, keep="\n\t").rstrip("\n")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{fence}{block.lexer}\n{text}\n{fence}"
+    if not isinstance(block, Table):
+        return _markdown_text(block)
+    columns = block.columns or [""] * max(map(len, block.rows), default=1)
+    lines = [
+        list(map(_markdown_text, columns)),
+        ["---:" if name in block.numeric else "---" for name in columns],
+        *(list(map(_markdown_text, row)) for row in block.rows),
+    ]
+    heading = f"### {_markdown_text(block.title)}\n\n" if block.title else ""
+    return heading + "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def to_json(record: Mapping[str, Any]) -> str:
+    import json
+
+    return json.dumps(_simplified(record, False), indent=2, allow_nan=False) + "\n"
+
+
+def to_toml(record: Mapping[str, Any]) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(_simplified(record, True))
+
+
+def _simplified(value: Any, toml: bool) -> Any:
+    """`value` in the types that a strict reader accepts. TOML has no null and no u64."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        pairs = ((key, item) for key, item in value.items() if not (toml and item is None))
+        return {str(key): _simplified(item, toml) for key, item in pairs}
+    if isinstance(value, list | tuple):
+        return [_simplified("" if toml and item is None else item, toml) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, float) and not math.isfinite(value) and not toml:
+        return str(value)
+    if isinstance(value, int) and toml and not -(1 << 63) <= value < 1 << 63:
+        return str(value)
+    return value
