@@ -210,9 +210,7 @@ def exit_code(error: BaseException) -> int:
 def error_record(error: BaseException) -> dict[str, Any]:
     record = {"kind": _classify(error)[0], "message": _message(error), "file": None, "line": None}
     if isinstance(error, KernelError):
-        return record | {
-            key: getattr(error, key) for key in ("file", "line", "column", "hint")
-        }
+        return record | {key: getattr(error, key) for key in ("file", "line", "column", "hint")}
     if isinstance(error, OSError) and error.filename is not None:
         record["file"] = str(error.filename)
     return record

@@ -1,0 +1,222 @@
+"""One kernel's turn in `kernelctl run`, and how its record is shown."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kernelctl.cli import output
+from kernelctl.cli.options import Options
+from kernelctl.cli.output import Block, CheckFailed, Table, format_duration
+from kernelctl.cli.saving import check_destination, save_arrays
+from kernelctl.errors import ArgumentError, KernelError, TargetUnavailable
+from kernelctl.runtime.binding import bind
+from kernelctl.runtime.comparison import Tolerance
+from kernelctl.runtime.dispatch import select_variant
+from kernelctl.runtime.inputs import Plan, Request, plan_inputs
+from kernelctl.runtime.inputs.sizes import format_sizes
+from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.outputs import output_names, outputs_of, summarise
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.checking import Verdict
+
+Record = dict[str, Any]
+
+_VALUES_IN_TABLE = 32
+_STYLES = {"passed": "green", "FAILED": "bold red"}
+
+
+class Job(NamedTuple):
+    options: Options
+    destination: str | None
+    check: bool
+    expect: str | None
+    tolerance: Tolerance
+    several: bool
+
+    def notice(self, kernel: Kernel, text: str) -> None:
+        output.notice(f"{kernel.name}: {text}" if self.several else text)
+
+
+def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list[KernelError]]:
+    """The kernel's record, and the checks that it failed."""
+    plan = plan_inputs(kernel, request)
+    if job.destination is not None:
+        _check_output_file(plan, job.destination, job.expect)
+    for text in plan.notices:
+        job.notice(kernel, text)
+    verdicts: dict[str, Verdict] = {}
+    # Without its bounds checks a kernel may crash where the reference would name the index.
+    reference_first = job.check and not kernel.settings.checked
+    if reference_first:
+        verdicts["check"] = _check(plan, job)
+    record, outputs = _launch(plan, job)
+    if job.expect is not None:
+        from kernelctl.runtime.checking import check_expected
+
+        verdicts["expect"] = check_expected(job.expect, plan, outputs, job.tolerance)
+    if job.check and not reference_first:
+        verdicts["check"] = _check(plan, job)
+    failures: list[KernelError] = []
+    for key, verdict in verdicts.items():
+        for text in verdict.notices:
+            job.notice(kernel, text)
+        record[key] = _verdict_record(verdict)
+        failures += _failures(kernel, verdict, "plain Python" if key == "check" else job.expect)
+    if job.destination is not None and not failures:
+        save_arrays(job.destination, outputs)
+        record["saved"] = job.destination
+    return record, failures
+
+
+def _check_output_file(plan: Plan, path: str, expect: str | None) -> None:
+    info = plan.definition.info
+    names = output_names(plan.written, len(info.results), info.returns_tuple)
+    if not path.lower().endswith((".npz", ".npy")):
+        raise ArgumentError(f"-o writes .npz and .npy files, not {path}")
+    if path.lower().endswith(".npy") and len(names) != 1:
+        raise ArgumentError(
+            f"an .npy file holds one array, but the outputs are: {', '.join(names) or 'none'}",
+            hint="use an .npz file",
+        )
+    check_destination(path, [*plan.files, plan.request.archive, expect])
+
+
+def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
+    kernel, inputs = plan.kernel, plan.build()
+    call = bind(kernel, inputs.args, inputs.kwargs)
+    compiled = select_variant(kernel, call)
+    if (reason := compiled.target.unavailable()) is not None:
+        raise TargetUnavailable(reason)
+    compiled.executable()  # loaded outside the timer
+    with job.options.time_limit():
+        start = time.perf_counter_ns()
+        result = compiled.launch(call)
+        elapsed = time.perf_counter_ns() - start
+    compiled.record_run("run", call.sizes, elapsed)
+    outputs = outputs_of(inputs, result)
+    summaries = {name: summarise(array) for name, array in outputs.items()}
+    returned = [
+        summaries[name] if array.ndim else array.item()
+        for name, array in outputs.items()
+        if name not in inputs.written
+    ]
+    record = {
+        "name": kernel.name,
+        "id": str(compiled.id),
+        "target": compiled.metadata.target,
+        "cached": compiled.cached,
+        "sizes": plan.sizes,
+        "outputs": summaries,
+        "result": returned if isinstance(result, tuple) else next(iter(returned), None),
+        "time_ns": elapsed,
+    }
+    return record, outputs
+
+
+def _check(plan: Plan, job: Job) -> "Verdict":
+    from kernelctl.runtime.checking import check_reference
+
+    heading = f"Checking {plan.kernel.name} against plain Python"
+    with output.progress(heading) as update:
+        verdict = check_reference(
+            plan,
+            job.tolerance,
+            job.options.time_limit,
+            lambda sizes: update(f"{heading}: {format_sizes(sizes)}"),
+        )
+    if verdict.shrunk:
+        shrunk = format_sizes(verdict.sizes)
+        job.notice(plan.kernel, f"plain Python is slow, so the check shrank the inputs to {shrunk}")
+    return verdict
+
+
+def _verdict_record(verdict: "Verdict") -> Record:
+    return {
+        "passed": verdict.passed,
+        "sizes": verdict.sizes,
+        "shrunk": verdict.shrunk,
+        "race": verdict.race and verdict.race.message,
+        "outputs": {
+            item.name: {key: value for key, value in item._asdict().items() if key != "name"}
+            for item in verdict.comparisons
+        },
+    }
+
+
+def _failures(kernel: Kernel, verdict: "Verdict", other: str | None) -> Iterator[KernelError]:
+    if race := verdict.race:
+        yield CheckFailed(f"{kernel.name} has a race: {race.message}", race.span, race.hint)
+    for item in verdict.comparisons:
+        if not item.passed:
+            yield CheckFailed(f"{kernel.name} does not match {other}: {item.describe()}")
+
+
+def run_blocks(records: Sequence[Record], several: bool) -> Iterator[Block]:
+    if several and records:
+        columns = ("kernel", "check", "checked at", "max error", "time")
+        yield Table("", columns, [*map(_check_row, records)], columns[3:], _STYLES)
+    elif records:
+        yield from _single_blocks(records[0])
+
+
+def _check_row(record: Record) -> tuple[str, ...]:
+    verdict = record["check"]
+    errors = [item["max_error"] for item in verdict["outputs"].values()]
+    return (
+        record["name"],
+        "passed" if verdict["passed"] else "FAILED",
+        format_sizes(verdict["sizes"]),
+        f"{max(errors):.2g}" if errors else "",
+        format_duration(record["time_ns"]),
+    )
+
+
+def _single_blocks(record: Record) -> Iterator[Block]:
+    title = " ".join(filter(None, (record["name"], format_sizes(record["sizes"]))))
+    yield f"{title}: {format_duration(record['time_ns'])} on {record['target']}"
+    outputs = record["outputs"]
+    if "saved" in record:
+        yield f"Saved {', '.join(outputs) or 'no outputs'} to {record['saved']}."
+    else:
+        if arrays := {name: summary for name, summary in outputs.items() if summary["shape"]}:
+            yield _summary_table(arrays)
+        yield from _value_lines(outputs)
+    for key, other in (("check", "plain Python"), ("expect", "the expected outputs")):
+        if verdict := record.get(key):
+            differing = sum(item["mismatches"] for item in verdict["outputs"].values())
+            allowed = f" ({differing:,} differ, as allowed)" if differing else ""
+            outcome = f"passed{allowed}" if verdict["passed"] else "FAILED"
+            yield f"Check against {other}: {outcome}."
+
+
+def _summary_table(arrays: Mapping[str, Record]) -> Table:
+    figures = ["min", "max", "mean"]
+    columns = [*figures, *(["NaN or inf"] if any(x["non_finite"] for x in arrays.values()) else [])]
+    rows = [
+        [
+            name,
+            summary["dtype"],
+            " x ".join(map(str, summary["shape"])),
+            *(_number(summary.get(key)) for key in [*figures, "non_finite"][: len(columns)]),
+        ]
+        for name, summary in arrays.items()
+    ]
+    return Table("", ["output", "dtype", "shape", *columns], rows, columns)
+
+
+def _number(value: Any) -> Any:
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
+def _value_lines(outputs: Mapping[str, Record]) -> Iterator[str]:
+    import numpy as np
+
+    for name, summary in outputs.items():
+        if "values" in summary:
+            array = np.array(summary["values"], summary["dtype"])
+            if not array.ndim:
+                yield f"{name} = {array[()]!s}"
+            elif array.size <= _VALUES_IN_TABLE:
+                lead = f"{name} = "
+                yield lead + np.array2string(array, 80, separator=", ", prefix=lead)

@@ -1,0 +1,67 @@
+"""Writing the user's output files: whole or not at all, and never over an input."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from kernelctl.errors import ArgumentError
+
+
+def check_destination(path: str, inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written."""
+    folder = os.path.dirname(os.path.realpath(path))
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise ArgumentError(f"cannot write {path}: it is a folder")
+    if not os.path.isdir(folder):
+        raise ArgumentError(f"cannot write {path}: there is no folder {folder}")
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise ArgumentError(f"cannot write {path}: permission denied")
+    for source in filter(None, inputs):
+        if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
+            raise ArgumentError(
+                f"{path} is an input, and inputs are never changed", hint="give -o another name"
+            )
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block succeeds."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as device:  # such as /dev/null, which must not be replaced
+            yield device
+        return
+    final = os.path.realpath(path)
+    unfinished = os.path.join(os.path.dirname(final), f".kernelctl-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(unfinished, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(unfinished, stat.S_IMODE(os.stat(final).st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(unfinished, final)
+    except OSError as error:
+        raise ArgumentError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            os.unlink(unfinished)
+
+
+def save_arrays(path: str, arrays: Mapping[str, Any]) -> None:
+    """An .npz file, or for one array an .npy file."""
+    from zipfile import ZipFile
+
+    from numpy.lib.format import write_array
+
+    with replacing(path) as file:
+        if path.lower().endswith(".npy"):
+            (array,) = arrays.values()
+            write_array(file, array, allow_pickle=False)
+            return
+        # np.savez would take an argument called `file` or `allow_pickle` for its own.
+        with ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    write_array(member, array, allow_pickle=False)
