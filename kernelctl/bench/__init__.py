@@ -1,0 +1,1 @@
+"""Timing, statistics, baselines, machine limits, traces and tuning."""

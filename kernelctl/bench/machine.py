@@ -1,0 +1,51 @@
+"""What a time was measured on, and that machine's limits, measured once and kept."""
+
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+from kernelctl.bench.limits import Limits, measure_limits
+from kernelctl.runtime.options import resolve_target
+from kernelctl.runtime.tuning import load_machine_limits, save_machine_limits
+from kernelctl.targets.cpu.threads import thread_count
+
+# Limits are the host's, whichever CPU the kernel was compiled for.
+_HOST = "cpu"
+
+
+def describe_machine() -> dict[str, Any]:
+    """Two machines that agree on all of this count as the same, so it holds no host name."""
+    return {
+        "cpu": _cpu_model(),
+        "arch": resolve_target(_HOST).arch,
+        "cores": os.cpu_count() or 1,
+        "threads": thread_count(),
+        "system": platform.system(),
+    }
+
+
+def _cpu_model() -> str:
+    details = Path("/proc/cpuinfo")
+    lines = details.read_text().splitlines() if details.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(models, platform.machine())
+
+
+def kept_limits() -> Limits | None:
+    """The limits that an earlier run measured on this many threads."""
+    record = load_machine_limits(_key(), _HOST)
+    if record is None:
+        return None
+    return Limits(record["threads"], record["gflop_per_s"], tuple(map(tuple, record["gb_per_s"])))
+
+
+def measure_and_keep_limits() -> Limits:
+    # Threads beyond the cores only take turns, which the probes would mistake for a slow machine.
+    limits = measure_limits(min(thread_count(), os.cpu_count() or 1))
+    save_machine_limits(_key(), limits._asdict(), _HOST)
+    return limits
+
+
+def _key() -> str:
+    return f"v1-threads-{thread_count()}"
