@@ -1,0 +1,82 @@
+"""The reference: a kernel's own source, run by CPython and NumPy.
+
+It applies the language's departures itself, and takes only the joined types from the front end.
+It shares no arithmetic with the compiler.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import KernelError, KernelFault
+from kernelctl.frontend.lowering import lower_with_merges
+from kernelctl.frontend.merges import VALUE
+from kernelctl.frontend.parsing import parse_source
+from kernelctl.frontend.reference.calls import Inlining, Run, typed
+from kernelctl.frontend.reference.conversions import Fault, merge
+from kernelctl.frontend.reference.memory import Memory, WatchedMemory
+from kernelctl.frontend.reference.races import RaceFound
+from kernelctl.frontend.reference.statements import Options
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Specialisation
+from kernelctl.language.source import KernelSource
+
+__all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
+
+
+class ReferenceTooSlow(KernelError):
+    """Plain Python did not finish by the deadline."""
+
+
+def _watch_clock(deadline: float) -> Callable[[], None]:
+    def tick() -> None:
+        if time.monotonic() > deadline:
+            raise ReferenceTooSlow("plain Python is too slow for these inputs")
+
+    return tick
+
+
+def run_reference(
+    source: KernelSource,
+    specialisation: Specialisation,
+    settings: Settings,
+    arguments: dict[str, Any],
+    sizes: dict[str, int],
+    *,
+    wide: bool = False,
+    find_races: bool = False,
+    deadline: float | None = None,
+) -> Any:
+    """Run the kernel on `arguments`, which it changes in place, and give its result.
+
+    With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
+    f64. `find_races` raises RaceFound at the first conflict between iterations. Past `deadline`,
+    a time by `time.monotonic`, it raises ReferenceTooSlow.
+    """
+    _, merges = lower_with_merges(source, specialisation, settings)
+    kernel = parse_source(source)
+    assert kernel.declaration is not None
+    given = {**arguments, **dict(specialisation.constants)}
+    types = dict(specialisation.types)
+    values = {
+        parameter.name: typed(given[parameter.name], parameter.type or types[parameter.name])
+        for parameter in kernel.declaration.signature.parameters
+    }
+    find_races = find_races and not specialisation.serial
+    memory = WatchedMemory(values.values(), find_races, wide) if find_races or wide else Memory()
+    options = Options(
+        wide, settings.fast_math, None if deadline is None else _watch_clock(deadline)
+    )
+    run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
+    inlining = Inlining(run, kernel, (), sizes)
+    try:
+        with np.errstate(all="ignore"):
+            result = inlining.call_by_name(values)
+            return merge(result, inlining.joined(kernel.tree, "value").get(VALUE))
+    except RaceFound as race:
+        raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
+    # NumPy's own errors are about shapes, or memory.
+    except (Fault, ValueError, MemoryError) as fault:
+        raise KernelFault(str(fault), run.span(fault.__traceback__)) from None

@@ -1,0 +1,176 @@
+"""Rewrites expressions so that each departure from CPython goes through a function of ours."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from kernelctl.frontend.merges import VALUE, Point
+from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.reference import arithmetic
+from kernelctl.frontend.reference.conversions import UNSET, Fault, merge
+from kernelctl.frontend.reference.library import outside
+from kernelctl.frontend.reference.memory import Memory
+from kernelctl.frontend.symbols import Library, Namespace
+
+Node = TypeVar("Node", bound=ast.AST)
+
+# Ours, then Python's own.
+OPERATORS: dict[type, tuple[arithmetic.Binary, arithmetic.Binary]] = {
+    ast.Add: (arithmetic.add, operator.add),
+    ast.Sub: (arithmetic.subtract, operator.sub),
+    ast.Mult: (arithmetic.multiply, operator.mul),
+    ast.Div: (arithmetic.divide, operator.truediv),
+    ast.FloorDiv: (arithmetic.floor_divide, operator.floordiv),
+    ast.Mod: (arithmetic.modulo, operator.mod),
+    ast.Pow: (arithmetic.power, operator.pow),
+    ast.LShift: (arithmetic.shift_left, operator.lshift),
+    ast.RShift: (arithmetic.shift_right, operator.rshift),
+    ast.BitAnd: (arithmetic.bit_and, operator.and_),
+    ast.BitOr: (arithmetic.bit_or, operator.or_),
+    ast.BitXor: (arithmetic.bit_xor, operator.xor),
+    ast.MatMult: (operator.matmul, operator.matmul),
+}
+_UNCHANGED = (
+    *(ast.Constant, ast.Compare, ast.UnaryOp, ast.Tuple, ast.List, ast.keyword, ast.Starred),
+    *(ast.JoinedStr, ast.FormattedValue, ast.Expr, ast.Pass, ast.Break, ast.Return),
+    *(ast.expr_context, ast.cmpop, ast.unaryop, ast.boolop),
+)
+
+
+class Inlining(Protocol):
+    """One function at one call path."""
+
+    function: ParsedFunction
+    constants: frozenset[str]  # the parameters that are known at compile time
+    namespace: dict[str, Any]
+    memory: Memory
+
+    def joined(self, node: Any, point: Point) -> dict[str, Any]: ...
+    def attribute(self, value: Any, name: str) -> Any: ...
+    def call_site(self, node: ast.Call) -> Callable[[Any], Any]: ...
+
+
+def _refuse(what: str) -> None:
+    raise outside(what)
+
+
+def _is_set(value: Any, name: str) -> Any:
+    if value is UNSET:
+        raise Fault(f"'{name}' is not set, because its loop did not run")
+    return value
+
+
+def variable(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def placed(new: Node, old: ast.AST) -> Node:
+    return ast.copy_location(new, old)
+
+
+class ExpressionTranslator(ast.NodeVisitor):
+    """Makes new nodes and changes no old one. Syntax that it does not know cannot run."""
+
+    def __init__(self, inlining: Inlining) -> None:
+        self.inlining = inlining
+        self.function = inlining.function
+        self.maybe_unset: set[str] = set()
+
+    def embed(self, value: Any) -> ast.expr:
+        """An expression for any object, under a name that no user can spell."""
+        if isinstance(value, ast.expr):
+            return value
+        name = f"<{id(value)}>"
+        self.inlining.namespace[name] = value
+        return variable(name)
+
+    def call(self, node: ast.AST, function: Any, *arguments: Any) -> ast.expr:
+        return placed(ast.Call(self.embed(function), [*map(self.embed, arguments)], []), node)
+
+    def rebuilt(self, node: Any) -> Any:
+        def child(value: Any) -> Any:
+            if isinstance(value, list):
+                return [child(item) for item in value]
+            return self.visit(value) if isinstance(value, ast.AST) else value
+
+        return placed(type(node)(**{key: child(x) for key, x in ast.iter_fields(node)}), node)
+
+    def generic_visit(self, node: ast.AST) -> Any:
+        if isinstance(node, _UNCHANGED):
+            return self.rebuilt(node)
+        refusal = self.call(node, _refuse, type(node).__name__)
+        return placed(ast.Expr(refusal), node) if isinstance(node, ast.stmt) else refusal
+
+    visit_Constant = generic_visit
+
+    def merged(self, node: ast.AST, value: ast.expr) -> ast.expr:
+        kind = self.inlining.joined(node, "value").get(VALUE)
+        return value if kind is None else self.call(node, merge, value, kind)
+
+    def is_constant(self, node: ast.expr) -> bool:
+        match node:
+            case ast.BinOp(left, _, right):
+                return self.is_constant(right) and self.is_constant(left)
+            case ast.UnaryOp(_, operand):
+                return self.is_constant(operand)
+            case ast.Name(name) if name not in self.function.local_names:
+                return type(self.function.names.get(name)) is int
+            case ast.Name(name):
+                return name in self.inlining.constants
+        return isinstance(node, ast.Constant)
+
+    def outer_value(self, node: ast.expr) -> Any:
+        """What a dotted outer name stands for, or None."""
+        if isinstance(node, ast.Name) and node.id not in self.function.local_names:
+            return self.inlining.namespace.get(node.id)
+        if isinstance(node, ast.Attribute) and (owner := self.outer_value(node.value)) is not None:
+            with_members = isinstance(owner, Library | Namespace)
+            return self.inlining.attribute(owner, node.attr) if with_members else None
+        return None
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        name = placed(variable(node.id), node)
+        return self.call(node, _is_set, name, node.id) if node.id in self.maybe_unset else name
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        ours, plain = OPERATORS[type(node.op)]
+        left, right = self.visit(node.left), self.visit(node.right)
+        if self.is_constant(node):
+            return self.call(node, arithmetic.exactly, plain, ours, left, right)
+        return self.call(node, ours, left, right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        if isinstance(node.op, ast.USub) and not self.is_constant(node):
+            return self.call(node, arithmetic.negate, self.visit(node.operand))
+        return self.rebuilt(node)
+
+    def visit_IfExp(self, node: ast.expr) -> ast.expr:
+        return self.merged(node, self.rebuilt(node))
+
+    visit_BoolOp = visit_IfExp
+
+    def visit_Slice(self, node: ast.Slice) -> ast.expr:
+        parts = (part and self.visit(part) for part in (node.lower, node.upper, node.step))
+        return self.call(node, slice, *parts)
+
+    def place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
+        return self.visit(node.value), self.visit(node.slice), ast.unparse(node.value)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return self.merged(node, self.call(node, self.inlining.memory.load, *self.place(node)))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if (known := self.outer_value(node)) is not None:
+            return self.embed(known)
+        return self.call(node, self.inlining.attribute, self.visit(node.value), node.attr)
+
+    def callee(self, node: ast.Call) -> ast.expr:
+        """Found when it is first called, since a branch that never runs may name anything."""
+        return self.call(node, self.inlining.call_site(node), self.visit(node.func))
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        arguments, keywords = map(self.visit, node.args), map(self.visit, node.keywords)
+        return self.merged(
+            node, placed(ast.Call(self.callee(node), [*arguments], [*keywords]), node)
+        )
