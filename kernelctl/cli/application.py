@@ -15,7 +15,18 @@ from kernelctl.version import VERSION
 
 PROGRAM = "kernelctl"
 # Each is a module of this package with a Typer `app`, imported only when it is wanted.
-COMMANDS = ("run", "compile", "inspect", "bench", "tune", "cache", "demangle", "targets", "new")
+COMMANDS = (
+    "run",
+    "compile",
+    "inspect",
+    "bench",
+    "tune",
+    "cache",
+    "demangle",
+    "targets",
+    "new",
+    "completion",
+)
 
 _EXAMPLES = (
     "run saxpy n=8",

@@ -18,8 +18,6 @@ from kernelctl.runtime.inputs.files import archive_keys, open_member, open_npy
 from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.outputs import outputs_of
 
-__all__ = ["Comparison", "Tolerance", "compare", "outputs_of"]
-
 # Plain Python may take this long on the full sizes. A shrunk case is meant to take a third of it.
 PATIENCE_SECONDS = 3.0
 # The widest vector has 64 lanes. This leaves a tail even after a stencil trims both ends.
@@ -67,12 +65,13 @@ class _Checker:
         self.plan, self.tolerance = plan, tolerance
         self.around_kernel, self.on_case = around_kernel, on_case
         self.full = plan.free_sizes
-        self.seconds = 0.0  # that the reference took on the last case
+        # Of the latest case: its sizes, the reference's time, and whether that has finished.
+        self.sizes, self.seconds, self.in_kernel = self.full, 0.0, False
 
     def check(self) -> Verdict:
-        if _volume(self.full) <= _SMALL_VOLUME and self.full:
-            if verdict := self._attempt(self.full, PATIENCE_SECONDS):
-                return verdict
+        small = self.full and _volume(self.full) <= _SMALL_VOLUME
+        if small and (verdict := self._attempt(self.full, PATIENCE_SECONDS)):
+            return verdict
         problem = None
         # A kernel may need round sizes, or its example may suit only its own.
         for sizes_at in (self._odd_sizes, self._round_sizes) if self.full else ():

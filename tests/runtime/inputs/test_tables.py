@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from kernelctl.errors import ArgumentError
+from kernelctl.runtime.inputs.tables import open_table
+
+CLEAN = [[1.5, -2, 3], [4, 5e-3, 6]]
+
+
+def read(tmp_path, content, dtype=np.float64):
+    path = tmp_path / "données brutes.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return open_table(str(path)).read(np.dtype(dtype), False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,-2,3\n4,5e-3,6\n",
+        "1.5,-2,3\n4,5e-3,6",
+        "1.5, -2,\t3\n4 , 5e-3 , 6\n",
+        "1.5;-2;3\n4;5e-3;6\n",
+        "1.5\t-2\t3\n4\t5e-3\t6\n",
+        "   1.5     -2  3 \n     4   5e-3  6\n",
+        "\ufeff1.5,-2,3\r\n4,5e-3,6\r\n",
+        "1.5,-2,3\r4,5e-3,6\r",
+        "a,b,c\n1.5,-2,3\n4,5e-3,6\n",
+        "x1,x2,x3\n1.5,-2,3\n4,5e-3,6\n",
+        'Run 7, on the 3rd floor\n\n"a, m";"b";"c"\n1.5;-2;3\n4;5e-3;6\n',
+        "Results of run 2024\na b c\n1.5 -2 3\n4 5e-3 6\n",
+        "Title,,\n,,\na,b,c\n1.5,-2,3\n,,\n4,5e-3,6\n,,\n",
+        '"1.5","-2","3"\n"4","5e-3","6"\n',
+        "# 1,2,3\n1.5,-2,3 # first\n\n% 7\n// 8\n4,5e-3,6\n\n\n",
+        "1.5,-2,3,\n4,5e-3,6,\n",
+        "sep=;\n1.5;\N{MINUS SIGN}2;+3\n4;5E-3;6.\n",
+        "µm,°C,é\n1.5,-2,3\n4,5e-3,6\n".encode("cp1252"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, content):
+    assert read(tmp_path, content).tolist() == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "cause"),
+    [
+        ("1,5;2,5\n3,5;4,5\n", 1, "decimal comma"),
+        ("a\tb\n1\t2\n3,5\t4\n", 3, "decimal comma"),
+        ("1,5 2,5\n3,5 4,5\n", 1, "decimal comma"),
+        ('"1,5","2"\n', 1, "decimal comma"),
+        ("1\n2,5\n", 2, "decimal comma"),
+        ("1,2,3\n4,,6\n", 2, "cell 2 is empty"),
+        ("1,,3\n4,5,6\n", 1, "cell 2 is empty"),
+        ("1,2,\n4,5,6\n", 1, "cell 3 is empty"),
+        (",a,b\n0,1,2\n1,,4\n", 3, "cell 2 is empty"),
+        ('""\n1\n', 1, "cell 1 is empty"),
+        ("a,b,c\n1,2,\n3,4,\n", 1, "every cell under 'c' is empty"),
+        ("1,2,3\n\n4,5\n", 3, "has 2 cells, but line 1 has 3"),
+        ("1 2\n3 4 5\n", 2, "has 3 cells"),
+        ("1,x,3\n4,5,6\n", 1, "'x', which is not a number"),
+        ("a,b\nNA,NA\n4,5\n", 2, "'NA'"),
+        ("1O\n2\n3\n", 1, "'1O'"),
+        ("1,2\n3,#N/A\n", 2, "'#N/A'"),
+        ("1\n#DIV/0!\n3\n", 2, "'#DIV/0!'"),
+        ("1,2\ntotal,3\n", 2, "'total'"),
+        ("1,2\n3,1e999\n", 2, "'1e999'"),
+        ("name,size\nant,1\nbee,2\n", 2, "'ant'"),
+    ],
+)
+def test_what_is_ambiguous_is_an_error_with_its_line(tmp_path, content, line, cause):
+    with pytest.raises(ArgumentError) as caught:
+        read(tmp_path, content)
+    assert cause in caught.value.message
+    assert (caught.value.line, caught.value.file) == (line, str(tmp_path / "données brutes.csv"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("", "no row of numbers"), ("a,b\n", "no row"), ("1,2\n".encode("utf-16"), "not UTF-8")],
+)
+def test_a_file_without_numbers_says_so(tmp_path, content, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        read(tmp_path, content)
+
+
+def test_big_integers_are_exact(tmp_path):
+    text = "9007199254740993,-9223372036854775808,9007199254740995.0,1e18\n"
+    assert read(tmp_path, text, np.int64).tolist() == [[2**53 + 1, -(2**63), 2**53 + 3, 10**18]]
+    assert read(tmp_path, f"{2**64 - 1}\n", np.uint64).item() == 2**64 - 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "dtype"),
+    [("256", "uint8"), ("2.5", "int32"), ("nan", "int64"), (2**63, "int64"), ("1e39", "float32")],
+)
+def test_a_value_that_does_not_fit_names_its_line(tmp_path, cell, dtype):
+    with pytest.raises(ArgumentError, match=r"cell 2 is .* cannot hold") as caught:
+        read(tmp_path, f"a,b\n1,2\n3,{cell}\n", dtype)
+    assert caught.value.line == 3
