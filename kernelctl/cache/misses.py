@@ -23,7 +23,8 @@ def explain_miss(folder: Folder, new: Summary) -> str | None:
             old = read_summary(file)
             if old.name == new.name and (changes := differences(old, new)):
                 explanations.append(changes)
-    return "; ".join(min(explanations, key=len)) if explanations else None
+    fewest = min(explanations, key=len, default=[])
+    return "; ".join(fewest) or None
 
 
 def differences(old: Summary, new: Summary) -> list[str]:

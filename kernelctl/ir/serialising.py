@@ -18,7 +18,7 @@ _OMITTED_SPAN = ("span", 0)
 _DOUBLE = struct.Struct(">d")
 
 _FIELDS: dict[type, tuple[str, ...]] = {
-    value: value.__match_args__  # type: ignore[attr-defined]
+    value: value.__match_args__
     for module in (definition, nodes, records, remarks, settings, signature, types)
     for value in vars(module).values()
     if isinstance(value, type) and hasattr(value, "__match_args__")

@@ -64,7 +64,7 @@ class Chain:
         links = {**self._links, key: link}
         head: Callable[..., Any] = self._call_in_python
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.
-        for compiled, limits in reversed(sorted(links.values(), key=_looseness)):
+        for compiled, limits in sorted(links.values(), key=_looseness)[::-1]:
             head = compiled.executable().entry(head, self._signature, limits)
         self._links, self._owner.__call__ = links, head
 

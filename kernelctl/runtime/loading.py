@@ -33,7 +33,7 @@ def load(spec: str | os.PathLike[str]) -> Kernel:
 
 def load_all(spec: str | os.PathLike[str]) -> Loaded:
     """Every kernel that `spec` names, or an ArgumentError if it names none."""
-    path, name = _locate(os.fspath(spec))
+    path, name = locate(os.fspath(spec))
     found: list[tuple[str, Kernel]] = []
     failures = []
     for file in _kernel_files(path) if path.is_dir() else [path]:
@@ -76,7 +76,7 @@ def _kernel_files(folder: Path) -> list[Path]:
     ]
 
 
-def _locate(spec: str) -> tuple[Path, str | None]:
+def locate(spec: str) -> tuple[Path, str | None]:
     """The file or folder, and the name after its colon."""
     if os.path.exists(spec) and (spec.endswith(_SUFFIXES) or _kernel_files(Path(spec))):
         return Path(spec), None
@@ -85,7 +85,7 @@ def _locate(spec: str) -> tuple[Path, str | None]:
             return path, None
     for position in reversed([at for at, character in enumerate(spec) if character == ":"]):
         if os.path.exists(spec[:position]):
-            return _locate(spec[:position])[0], spec[position + 1 :]
+            return locate(spec[:position])[0], spec[position + 1 :]
     if os.path.isdir(spec):
         raise ArgumentError(f"the folder {spec} has no .py or .toml file")
     if os.path.exists(spec):

@@ -34,8 +34,6 @@ def import_file(path: str | os.PathLike[str]) -> ModuleType:
     package = _Package(os.path.dirname(os.path.realpath(path)))
     try:
         return package.run(path)
-    except CompileError:
-        raise
     except (Exception, SystemExit) as error:
         raise _compile_error(error, path, package) from error
 

@@ -31,7 +31,7 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
     number = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
     if isinstance(number, np.bool_):
         number = bool(number)
-    wanted = numbers.Real if element.is_float else numbers.Integral
+    wanted: Any = numbers.Real if element.is_float else numbers.Integral
     if not isinstance(number, wanted) or isinstance(number, np.timedelta64):
         what = "a number" if element.is_float else "a boolean" if element.is_bool else "an integer"
         raise ArgumentError(
