@@ -190,7 +190,7 @@ class _Counter:
             case nodes.Let(variable, value) | nodes.Assign(variable, value):
                 values[variable.name] = self.evaluator.evaluate(value, values)
             case nodes.Declare(variable, first):
-                values[variable.name] = first and self.evaluator.evaluate(first, values)
+                values[variable.name] = self.evaluator.evaluate(first or _DATA, values)
             case nodes.Reduce(variable):
                 values[variable.name] = None
             case nodes.Index(variable, value, extent, wraps):

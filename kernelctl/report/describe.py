@@ -1,11 +1,12 @@
 """A compiled kernel as the plain data that `compile`, `inspect` and `cache inspect` print."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from kernelctl.errors import Span
+from kernelctl.errors import ArgumentError, Span
 from kernelctl.ir.records import RecordedRun
 from kernelctl.ir.remarks import LoopVerdict
 
@@ -67,10 +68,12 @@ def describe_fully(
     from kernelctl.report.listings import source_lines
 
     description = describe(compiled)
-    description["source"] = [line._asdict() for line in source_lines(compiled)]
+    description["source"] = [line._asdict() for line in source_lines(compiled.debug_info)]
     description["performance"] |= _work(compiled, sizes, values)
     if compiled.module.kind == "object":
-        description["performance"]["instructions"] = instruction_mix(compiled.listing("asm"))
+        # An entry from another version or machine has no listing here.
+        with suppress(ArgumentError):
+            description["performance"]["instructions"] = instruction_mix(compiled.listing("asm"))
     return description
 
 
@@ -131,9 +134,11 @@ def _work(
     runs = compiled.performance.runs
     if sizes is None and runs:
         sizes = runs[-1].sizes
-    if any(x.name not in (sizes or {}) for x in compiled.definition.info.dimensions):
+    names = [dimension.name for dimension in compiled.definition.info.dimensions]
+    sizes = {name: sizes[name] for name in names if sizes and name in sizes}
+    if len(sizes) < len(names):
         return {}
-    work = count_work(compiled.definition, sizes or {}, values)
+    work = count_work(compiled.definition, sizes, values)
     figures = {**work._asdict(), "bytes": work.bytes, "intensity": work.intensity}
     known = {key: figure for key, figure in figures.items() if figure is not None}
-    return {"sizes": dict(sizes or {}), **known}
+    return {"sizes": sizes, **known}

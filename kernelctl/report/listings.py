@@ -6,12 +6,9 @@ Text comes from the kernel's own records, never from a file, which may have chan
 import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kernelctl.ir.records import DebugInformation
-
-if TYPE_CHECKING:
-    from kernelctl.runtime.compiled import CompiledKernel
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _FILE = re.compile(rf"\s*\.file\s+(\d+)\s+{_STRING}(?:\s+{_STRING})?")
@@ -26,22 +23,13 @@ class SourceLine(NamedTuple):
     text: str
 
 
-def source_lines(compiled: "CompiledKernel") -> list[SourceLine]:
-    """The kernel's own lines, then those of helpers that have a loop, a check or a remark."""
-    debug, metadata = compiled.debug_info, compiled.metadata
+def source_lines(debug: DebugInformation) -> list[SourceLine]:
+    """The kernel's own lines, then those of its helpers that gave any code."""
     own = enumerate(debug.text.rstrip("\n").split("\n"), debug.first_line)
-    lines = [SourceLine(debug.span.file, number, text) for number, text in own]
-    spans = [record.span for record in (*metadata.loops, *metadata.checks, *metadata.remarks)]
-    wanted = {(span.file, span.line) for span in spans} - {line[:2] for line in lines}
-    # A helper is shown as the unbroken run of its recorded lines.
-    for file, number in list(wanted):
-        for step in (-1, 1):
-            neighbour = number + step
-            while (file, neighbour) in debug.helper_lines:
-                wanted.add((file, neighbour))
-                neighbour += step
-    helpers = sorted(wanted & debug.helper_lines.keys())
-    return lines + [SourceLine(*place, debug.helper_lines[place]) for place in helpers]
+    return [
+        *(SourceLine(debug.span.file, number, text) for number, text in own),
+        *(SourceLine(*place, text) for place, text in sorted(debug.helper_lines.items())),
+    ]
 
 
 def interleave(assembly: str, debug: DebugInformation) -> str:

@@ -169,7 +169,9 @@ class _Module:
             shared_bytes=None if None in shared else sum(size or 0 for size in shared),
             capabilities=self.capabilities,
         )
-        return ForeignKernel(_text(entry[2:]), arch, resources, (*parameters, *bindings, *constants))
+        return ForeignKernel(
+            _text(entry[2:]), arch, resources, (*parameters, *bindings, *constants)
+        )
 
     def _used_by(self, entry: int) -> set[int]:
         """The ids that a function or its callees mention: one module can hold many kernels."""

@@ -1,0 +1,126 @@
+"""`kernelctl inspect`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kernelctl.cli import output
+from kernelctl.cli.inspection import ShowOption, inspect_kernel, parse_stage
+from kernelctl.cli.options import RUN_OPTIONS, Options, command, new_app, split_operands
+from kernelctl.cli.output import Block, Listing
+from kernelctl.errors import ArgumentError, KernelError
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.inputs import Request
+    from kernelctl.runtime.kernel import Kernel
+
+app = new_app()
+
+Inspected = tuple[Mapping[str, Any], Sequence[Block]]
+
+_SOURCE_SUFFIXES = (".py", ".toml")
+
+
+@command(
+    app,
+    "inspect",
+    shared=RUN_OPTIONS,
+    examples=[
+        "inspect jacobi",
+        "inspect matmul m=512 n=512 k=512 --json",
+        "inspect gelu --target cpu:aarch64 --show asm",
+        "inspect kernels.cubin",
+    ],
+)
+def inspect(
+    options: Options,
+    operands: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KERNEL|FILE [NAME=VALUE]...",
+            help="Kernels, then sizes; or one ELF, cubin, PTX, SPIR-V or trace file.",
+            show_default=False,
+        ),
+    ],
+    show: ShowOption = None,
+) -> None:
+    """Explain what became of each loop, or list the kernels of another compiler's file."""
+    specs, assignments = split_operands(operands)
+    files = [path for path in map(Path, specs) if _is_compiled_file(path)]
+    if not files:
+        _inspect_kernels(specs, assignments, options, parse_stage(show))
+    elif len(operands) > 1 or show or options.settings or options.target or options.inputs:
+        raise ArgumentError(
+            f"{files[0]} is not a kernel's source, so it is inspected alone",
+            hint="leave out other files, NAME=VALUE, --show, --set, --target and --inputs",
+        )
+    else:
+        output.emit(*_READERS.get(files[0].suffix, _inspect_binary)(files[0]))
+
+
+def _is_compiled_file(path: Path) -> bool:
+    return path.suffix not in _SOURCE_SUFFIXES and path.is_file()
+
+
+def _inspect_binary(path: Path) -> Inspected:
+    from kernelctl.cli.foreign import foreign_blocks
+    from kernelctl.report.foreign import read_foreign
+
+    kind, found = read_foreign(path)
+    kernels = [kernel.describe() for kernel in found]
+    return {"file": path, "kind": kind, "kernels": kernels}, foreign_blocks(
+        str(path), kind, kernels
+    )
+
+
+# Files that are known by their suffix. The rest are known by their first bytes.
+_READERS: dict[str, Callable[[Path], Inspected]] = {}
+
+
+def _inspect_kernels(
+    specs: list[str], assignments: dict[str, str], options: Options, stage: str | None
+) -> None:
+    from kernelctl.cli.selection import select_kernels
+    from kernelctl.runtime.inputs import Request, share_request
+
+    kernels, failures = select_kernels(specs, options)
+    errors: list[BaseException] = list(failures)
+    request = Request(assignments, archive=options.inputs, seed=options.seed)
+    requests = share_request(kernels, request) if kernels else []
+    descriptions = []
+    blocks: list[Block] = []
+    with output.progress("Compiling", len(kernels)) as update:
+        for kernel, own in zip(kernels, requests, strict=True):
+            update(f"Compiling {kernel.name}")
+            try:
+                description, page = _inspect_one(kernel, own, stage)
+            except KernelError as error:
+                errors.append(error)
+            else:
+                descriptions.append(description)
+                blocks += [*_separator(kernel.name, stage, len(kernels)), *page]
+            update(advance=1)
+    output.emit({"kernels": descriptions}, blocks, errors)
+
+
+def _separator(name: str, stage: str | None, count: int) -> list[Block]:
+    """A page has a title of its own, and a lone listing needs none."""
+    return [Listing(f"==> {output.plain(name)} <==")] if stage and count > 1 else []
+
+
+def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Inspected:
+    from kernelctl.runtime.compilation import compile_kernel
+    from kernelctl.runtime.inputs import plan_inputs, specialise
+
+    specialisation = specialise(kernel, request)
+    try:
+        plan = plan_inputs(kernel, request)
+    except ArgumentError as error:
+        # Enough was given to compile, though not to make a call.
+        output.warn(f"{kernel.name}: operations and bytes are not counted: {error.message}")
+        return inspect_kernel(compile_kernel(kernel, specialisation), stage)
+    specialisation = specialisation._replace(layouts=plan.specialisation.layouts)
+    compiled = compile_kernel(kernel, specialisation, sizes=plan.sizes)
+    return inspect_kernel(compiled, stage, plan.sizes, plan.scalars)

@@ -1,0 +1,330 @@
+"""The page that `inspect` and `cache inspect` show for one compiled kernel."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from kernelctl.cli.options import parse_choice, text_option
+from kernelctl.cli.output import Block, Listing, Table, format_bytes, format_duration
+from kernelctl.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.compiled import CompiledKernel
+
+Record = Mapping[str, Any]
+
+_LEXERS = {
+    "source": "python",
+    "ir": "python",
+    "llvm": "llvm",
+    "asm": "gas",
+    "ptx": "ptx",
+    "spirv": "text",
+}
+_GPU_STAGES = {"ptx": "cuda", "spirv": "vulkan"}
+_RECENT_RUNS = 5
+
+ShowOption = Annotated[
+    str | None,
+    text_option(
+        "--show",
+        metavar="|".join(_LEXERS),
+        help="Print one stage; ir:PASS is the IR after that pass.",
+    ),
+]
+
+
+def parse_stage(text: str | None) -> str | None:
+    if text is not None and text.startswith("ir:"):
+        from kernelctl.passes.pipeline import PASS_NAMES
+
+        return parse_choice("--show", text, [f"ir:{name}" for name in PASS_NAMES])
+    return None if text is None else parse_choice("--show", text, list(_LEXERS))
+
+
+def inspect_kernel(
+    compiled: "CompiledKernel",
+    stage: str | None = None,
+    sizes: Mapping[str, int] | None = None,
+    values: Mapping[str, Any] | None = None,
+) -> tuple[dict[str, Any], list[Block]]:
+    """The kernel's data, and its page or, with a `stage`, that stage's text alone."""
+    from kernelctl.report.describe import describe, describe_fully
+
+    if stage is None:
+        description = describe_fully(compiled, sizes, values)
+        return description, page(description)
+    text = _stage_text(compiled, stage)
+    description = describe(compiled) | {"stage": stage, "listing": text}
+    return description, [Listing(text, _LEXERS[stage.partition(":")[0]])]
+
+
+def _stage_text(compiled: "CompiledKernel", stage: str) -> str:
+    from kernelctl.report.listings import interleave
+
+    if stage == "source":
+        return compiled.debug_info.text
+    target = compiled.metadata.target
+    if stage in _GPU_STAGES and target.partition(":")[0] != _GPU_STAGES[stage]:
+        raise ArgumentError(
+            f"the target {target} has no {stage} stage",
+            hint=f"use --show asm, or --target {_GPU_STAGES[stage]}",
+        )
+    text = compiled.listing(stage)
+    return interleave(text, compiled.debug_info) if stage in ("asm", "ptx") else text
+
+
+def page(kernel: Record) -> list[Block]:
+    """Made from the description alone, so that JSON holds all that a table shows."""
+    tables = [
+        _loops(kernel),
+        _checks(kernel),
+        _remarks(kernel),
+        _performance(kernel),
+        _runs(kernel),
+    ]
+    blocks: list[Block] = [_identity(kernel), _arguments(kernel), _source(kernel), *tables]
+    return [block for block in blocks if not isinstance(block, Table) or block.rows]
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _facts(title: str, rows: Iterable[tuple[str, str | None]]) -> Table:
+    shown = [(label, text) for label, text in rows if text]
+    return Table(title, (), shown, styles={label: "cyan" for label, _ in shown})
+
+
+def _assignments(values: Record) -> str:
+    return " ".join(f"{name}={_spell(value)}" for name, value in values.items())
+
+
+def _spell(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _short_path(path: str) -> str:
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def _identity(kernel: Record) -> Table:
+    settings = {
+        name: f"{value} (tuned)" if name in kernel["tuned"] else value
+        for name, value in kernel["settings"].items()
+        if value is not None and name != "name"
+    }
+    return _facts(
+        kernel["name"],
+        [
+            ("Doc", " ".join(kernel["doc"].partition("\n\n")[0].split())),
+            ("Source", f"{_short_path(kernel['file'])}:{kernel['line']} ({kernel['lang_tag']})"),
+            ("Target", f"{kernel['target']} ({kernel['arch']})"),
+            ("Settings", _assignments(settings)),
+            ("Constants", _assignments(kernel["constants"])),
+            ("Variant", "serial, for arguments that overlap" if kernel["serial"] else None),
+            ("Entry point", kernel["entrypoint"]),
+            ("Demangled", kernel["demangled_name"]),
+            ("Id", f"{kernel['id'][:12]} (source {kernel['source_fingerprint'][:12]})"),
+            ("Created", kernel["created_at"]),
+        ],
+    )
+
+
+def _arguments(kernel: Record) -> Table:
+    rows = [
+        (
+            argument["name"],
+            argument["type"]
+            + ("" if argument["layout"] == "contiguous" else f" ({argument['layout']})"),
+            argument["access"].replace("_", ", "),
+        )
+        for argument in kernel["args"]
+    ]
+    rows += [("(result)", result, "") for result in kernel["results"]]
+    return Table("", ("Argument", "Type", "Access"), rows)
+
+
+def _place(record: Record) -> tuple[str, int]:
+    return record["file"], record["line"]
+
+
+def _line(kernel: Record, record: Record) -> str:
+    """A line number, with the file's name when it is a helper's."""
+    file, line = _place(record)
+    return str(line) if file == kernel["file"] else f"{os.path.basename(file)}:{line}"
+
+
+def _verdict(loop: Record) -> str:
+    lanes = f"{loop['lanes']} lanes" if loop["lanes"] > 1 else ""
+    if not loop["nest_has_lanes"]:
+        lanes = "scalar"
+    return ", ".join(filter(None, ["threads" if loop["threads"] else "", lanes])) or "serial"
+
+
+def _margin_notes(kernel: Record) -> dict[tuple[str, int], str]:
+    notes: dict[tuple[str, int], dict[str, None]] = {}
+    for loop in kernel["loops"]:
+        notes.setdefault(_place(loop), {})[_verdict(loop)] = None
+    for place, count in Counter(map(_place, kernel["checks"])).items():
+        notes.setdefault(place, {})[count_of(count, "check")] = None
+    for remark in kernel["remarks"]:
+        if remark["topic"] in ("widening", "warning"):
+            notes.setdefault(_place(remark), {})[remark["topic"]] = None
+    return {place: "; ".join(words) for place, words in notes.items()}
+
+
+def _source(kernel: Record) -> Listing:
+    """Verdicts go on the left, where a long line cannot push them out of sight."""
+    notes = _margin_notes(kernel)
+    width = max(map(len, notes.values()), default=0)
+    digits = max((len(str(line["line"])) for line in kernel["source"]), default=0)
+    shown: list[str] = []
+    heading, last = None, None
+    for line in kernel["source"]:
+        follows = last is None or (last["file"], last["line"] + 1) == _place(line)
+        if not follows and heading != line["file"]:
+            heading = line["file"]
+            shown.append(f"\n# helpers in {_short_path(heading)}")
+        note = notes.get(_place(line), "")
+        shown.append(f"{note:>{width}} {line['line']:>{digits}} | {line['text'].expandtabs()}")
+        last = line
+    return Listing("\n".join(line.rstrip() for line in shown), "python")
+
+
+def _with_fix(text: str, hint: str) -> str:
+    return "\n".join(filter(None, [text, hint and f"fix: {hint}"]))
+
+
+def _accesses(loop: Record) -> Iterator[str]:
+    patterns: dict[str, dict[str, None]] = {}
+    for access in loop["accesses"]:
+        pattern = access["pattern"]
+        pattern = "scattered" if pattern == "gathered" and access["writes"] else pattern
+        patterns.setdefault(pattern, {})[access["array"]] = None
+    return (f"{pattern}: {', '.join(arrays)}" for pattern, arrays in patterns.items())
+
+
+def _loops(kernel: Record) -> Table:
+    rows: dict[tuple[str, str, str], None] = {}  # a helper that is called twice repeats its loops
+    for loop in kernel["loops"]:
+        remarks = [x for x in _loop_remarks(kernel, loop) if x["message"] not in loop["note"]]
+        details = [
+            _with_fix(loop["note"], loop["hint"]),
+            *(_with_fix(remark["message"], remark["hint"]) for remark in remarks),
+            "; ".join(_accesses(loop)),
+        ]
+        text = "\n".join(dict.fromkeys(filter(None, details)))
+        rows[_line(kernel, loop), _verdict(loop), text] = None
+    styles = {_verdict(x): "green" if x["nest_has_lanes"] else "yellow" for x in kernel["loops"]}
+    return Table("Loops", ("Line", "Runs on", "Details"), list(rows), ("Line",), styles)
+
+
+def _loop_remarks(kernel: Record, loop: Record) -> list[Record]:
+    """Where loops share a line, nothing says whose a remark is, so it is listed apart."""
+    if sum(_place(other) == _place(loop) for other in kernel["loops"]) > 1:
+        return []
+    return [remark for remark in kernel["remarks"] if _place(remark) == _place(loop)]
+
+
+def _checks(kernel: Record) -> Table:
+    rows = [(_line(kernel, check), check["array"], check["reason"]) for check in kernel["checks"]]
+    return Table("Bounds checks kept", ("Line", "Array", "Why"), rows, ("Line",))
+
+
+def _remarks(kernel: Record) -> Table:
+    shown = [remark for loop in kernel["loops"] for remark in _loop_remarks(kernel, loop)]
+    notes = [(_place(loop), loop["note"]) for loop in kernel["loops"]]
+    rows = [
+        (_line(kernel, remark), remark["topic"], _with_fix(remark["message"], remark["hint"]))
+        for remark in kernel["remarks"]
+        if remark not in shown
+        and not any(place == _place(remark) and remark["message"] in note for place, note in notes)
+    ]
+    styles = dict.fromkeys(["widening", "warning"], "yellow")
+    return Table("Remarks", ("Line", "Topic", "Remark"), [*dict.fromkeys(rows)], ("Line",), styles)
+
+
+def _performance(kernel: Record) -> Table:
+    figures = kernel["performance"]
+    code = [
+        f"{format_bytes(amount)} of {name.removesuffix('_bytes')}"
+        if name.endswith("_bytes")
+        else f"{name.replace('_', ' ')} {amount}"
+        for name, amount in kernel["resources"].items()
+    ]
+    stages = {name: format_duration(ms * 1e6) for name, ms in figures["stage_ms"].items()}
+    total = format_duration(sum(figures["stage_ms"].values()) * 1e6)
+    kept = count_of(kernel["checks_kept"], "bounds check") if kernel["checks_kept"] else "none"
+    return _facts(
+        "Performance",
+        [
+            ("Checks kept", kept if kernel["settings"]["checked"] else "none (checked=false)"),
+            *_work(figures),
+            ("Size", ", ".join(code)),
+            ("Code", _mix(figures["instructions"]) if "instructions" in figures else None),
+            (
+                "Compiled in",
+                f"{total}: {', '.join(map(' '.join, stages.items()))}" if stages else "",
+            ),
+        ],
+    )
+
+
+def _work(figures: Record) -> Iterator[tuple[str, str]]:
+    if "sizes" not in figures:
+        return
+    unknown = "unknown: depends on the data, or is not affine"
+    yield "Sizes", _assignments(figures["sizes"])
+    operations = figures.get("operations")
+    yield "Operations", unknown if operations is None else f"{operations:,} FLOP a call"
+    parts = [
+        f"{format_bytes(figures[key]) if key in figures else 'unknown'} {key[6:]}"
+        for key in ("bytes_read", "bytes_written")
+    ]
+    if "bytes" in figures:
+        yield "Bytes", f"{format_bytes(figures['bytes'])} a call: {', '.join(parts)}"
+    else:
+        yield (
+            "Bytes",
+            ", ".join(parts) if figures.keys() & {"bytes_read", "bytes_written"} else unknown,
+        )
+    if "intensity" in figures:
+        intensity = figures["intensity"]
+        yield "Intensity", f"{intensity:{'.3g' if intensity < 999 else ',.0f'}} FLOP/byte"
+
+
+def _mix(mix: Record) -> str:
+    kinds = mix["kinds"]
+    vector = [kind for kind in kinds if kind.startswith(("vector", "gather", "shuffle"))]
+    groups = {
+        f"vector ({mix.get('vector_bits')}-bit)": vector,
+        "scalar": [kind for kind in kinds if kind not in vector],
+    }
+    lines = [count_of(mix["total"], "instruction")]
+    for group, members in groups.items():
+        names = (
+            x.removeprefix("vector_").removeprefix("scalar_").replace("_", "/") for x in members
+        )
+        if parts := [f"{kinds[kind]} {name}" for kind, name in zip(members, names, strict=True)]:
+            lines.append(f"{group}: {', '.join(parts)}")
+    return "\n".join(lines)
+
+
+def _runs(kernel: Record) -> Table:
+    runs = kernel["performance"]["runs"]
+    rows = [
+        (
+            run["recorded_at"][5:16].replace("T", " "),
+            run["command"],
+            _assignments(run["sizes"]),
+            run["threads"],
+            format_duration(run["time_ns"]),
+            *(f"{run[key]:.1f}" if key in run else None for key in ("gb_per_s", "gflop_per_s")),
+        )
+        for run in runs[-_RECENT_RUNS:]
+    ]
+    columns = ("When (UTC)", "By", "Sizes", "Threads", "Time", "GB/s", "GFLOP/s")
+    more = f" (the last {len(rows)} of {len(runs)})" if len(runs) > len(rows) else ""
+    return Table(f"Recorded times{more}", columns, rows, columns[3:])
