@@ -193,6 +193,7 @@ class Update:
     operator: str
     value: Expression
     span: Span
+    shared: bool = True  # other threads may update the element
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,6 +1,7 @@
 """Generic ways to read and rebuild statements, so that a pass names only those it cares about."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from kernelctl.ir.build import Names
 from kernelctl.ir.nodes import (
@@ -166,31 +167,58 @@ def names_for(body: Body) -> Names:
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
-    """The statement with `change` applied to each body directly inside it."""
-    match statement:
-        case Let():
-            return statement
-        case If(condition, then, otherwise, span, rare):
-            return If(condition, change(then), change(otherwise), span, rare)
-        case For(variable, start, stop, body, parallel, span, step, schedule):
-            return For(variable, start, stop, change(body), parallel, span, step, schedule)
-        case While(body, span):
-            return While(change(body), span)
-        case Block(label, body, span):
-            return Block(label, change(body), span)
-        case Parallel(first, end, worker, count, cost, body, span):
-            return Parallel(first, end, worker, count, cost, change(body), span)
-    return statement
+    """The statement with `change` applied to each body in it; the same object if none changed."""
+    old = bodies(statement)
+    if not old:
+        return statement
+    new = [change(body) for body in old]
+    if new[0] is old[0] and new[-1] is old[-1]:
+        return statement
+    if isinstance(statement, If):
+        return If(statement.condition, new[0], new[1], statement.span, statement.rare)
+    return replace(statement, body=new[0])  # type: ignore[call-arg]
+
+
+def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
+    """Replace statements of `body` itself. `change` gives None to keep one.
+
+    The result is the same object if nothing changed, which lets the pipeline skip work.
+    """
+    result: list[Statement] = []
+    for statement in body:
+        replacement = change(statement)
+        result.extend((statement,) if replacement is None else replacement)
+    changed = tuple(result)
+    return body if changed == body else changed
 
 
 def transform(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
-    """Replace statements from the inside out. `change` gives None to keep one."""
-    result: list[Statement] = []
-    for statement in body:
-        statement = with_bodies(statement, lambda inner: transform(inner, change))
+    """Like `splice` at every depth, from the inside out."""
+
+    def visit(statement: Statement) -> Iterable[Statement]:
+        statement = with_bodies(statement, descend)
         replacement = change(statement)
-        result.extend((statement,) if replacement is None else replacement)
-    return tuple(result)
+        return (statement,) if replacement is None else replacement
+
+    def descend(inner: Body) -> Body:
+        return splice(inner, visit)
+
+    return descend(body)
+
+
+def transform_outermost(
+    body: Body, change: Callable[[Statement], Iterable[Statement] | None]
+) -> Body:
+    """Like `splice`, and looks inside each statement that `change` keeps."""
+
+    def visit(statement: Statement) -> Iterable[Statement]:
+        replacement = change(statement)
+        return (with_bodies(statement, descend),) if replacement is None else replacement
+
+    def descend(inner: Body) -> Body:
+        return splice(inner, visit)
+
+    return descend(body)
 
 
 def rewrite_array(array: Array, change: Rewrite) -> Array:
@@ -227,9 +255,9 @@ def with_expressions(
         case Store(array, indices, value, span, lanes):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Store(array, indices, change(value), span, _rewrite_lanes(lanes, change))
-        case Update(array, indices, operator, value, span):
+        case Update(array, indices, operator, value, span, shared):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
-            return Update(array, indices, operator, change(value), span)
+            return Update(array, indices, operator, change(value), span, shared)
         case Index(variable, value, extent, wraps, site, span):
             return Index(target(variable), change(value), change(extent), wraps, site, span)
         case Check(condition, site, values, span):

@@ -1,0 +1,62 @@
+"""Which pointers may lead to the same memory."""
+
+from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.nodes import Array, Assign, Body, Declare, Let, Load, Store, Update
+from kernelctl.ir.types import POINTER
+from kernelctl.ir.walk import variables_in, walk
+
+Access = Load | Store | Update
+
+
+def accesses_in(body: Body) -> list[Access]:
+    return [statement for statement in walk(body) if isinstance(statement, Access)]
+
+
+class Aliases:
+    """Groups pointers so that two of different groups never share an element that is written.
+
+    Outside the serial variant, two pointers that do share one are equal.
+    """
+
+    def __init__(
+        self, body: Body, info: KernelInfo, identical: tuple[tuple[str, str], ...] = ()
+    ) -> None:
+        self._parents: dict[str, str] = {}
+        arrays = {x.name: x.value for x in info.arguments if isinstance(x.value, Array)}
+        bases = [array.base.name for array in arrays.values()]
+        for base in bases if info.specialisation.serial else ():
+            self._join(bases[0], base)
+        for first, second in identical:
+            self._join(arrays[first].base.name, arrays[second].base.name)
+        written = []
+        for statement in walk(body):
+            if isinstance(statement, Store | Update):
+                written.append(statement.array)
+            elif (
+                isinstance(statement, Let | Declare | Assign)
+                and statement.variable.type == POINTER
+                and statement.value
+            ):
+                for source in variables_in([statement.value]):
+                    if source.type == POINTER:
+                        self._join(statement.variable.name, source.name)
+        self._written = set(map(self.group, written))
+
+    def _root(self, name: str) -> str:
+        while name in self._parents:
+            name = self._parents[name]
+        return name
+
+    def _join(self, first: str, second: str) -> None:
+        first, second = self._root(first), self._root(second)
+        if first != second:
+            self._parents[first] = second
+
+    def group(self, array: Array) -> str:
+        return self._root(array.base.name)
+
+    def may_share(self, first: Array, second: Array) -> bool:
+        return self.group(first) == self.group(second)
+
+    def is_read_only(self, array: Array) -> bool:
+        return self.group(array) not in self._written

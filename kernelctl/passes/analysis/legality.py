@@ -1,0 +1,83 @@
+"""Whether a loop's iterations may run side by side, and if not, what to tell its author."""
+
+from typing import NamedTuple
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import TEMPORARY, stem
+from kernelctl.ir.nodes import For, Load, Update, Variable
+from kernelctl.ir.walk import changed_variables, escaping_labels, walk
+from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.dependence import Dependence, without_repeats
+from kernelctl.passes.analysis.reductions import is_declared_reduction, reduction_operator
+from kernelctl.passes.analysis.variance import Variance
+from kernelctl.passes.context import array_name
+
+_MOST_PAIRS = 2000
+
+
+class Obstacle(NamedTuple):
+    cause: str
+    fix: str = ""
+
+
+def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
+    """An exit or a variable that makes the order of iterations matter."""
+    if escaping_labels(loop.body) or any(isinstance(x, nodes.Return) for x in walk(loop.body)):
+        return Obstacle("it can end early", "put a prange around it, or drop the early exit")
+    for variable in changed_variables(loop.body):
+        name = "a value" if stem(variable.name) == TEMPORARY else repr(stem(variable.name))
+        if reduction_operator(loop, variable) is None:
+            fix = "compute it from the loop's variable, or put a prange around this loop"
+            return Obstacle(f"{name} is carried from one iteration to the next", fix)
+        if variable.type.is_float and not (fast_math or is_declared_reduction(loop, variable)):
+            fix = "use prange or fast_math=True to allow another order"
+            return Obstacle(f"reordering the reduction into {name} would change its bits", fix)
+    return None
+
+
+def memory_obstacle(
+    dependence: Dependence, aliases: Aliases, must_differ: list[tuple[Variable, Variable]]
+) -> Obstacle | None:
+    """An element that iterations may share. Adds the pointers that must differ at run time."""
+    if dependence.loop.parallel:
+        return None
+    accesses = [
+        access
+        for access in without_repeats(accesses_in(dependence.loop.body))
+        if not aliases.is_read_only(access.array) and not dependence.is_private(access.array)
+    ]
+    writes = [access for access in accesses if not isinstance(access, Load)]
+    fix = "use prange if the iterations are independent"
+    if len(writes) * len(accesses) > _MOST_PAIRS:
+        return Obstacle("it has too many accesses to compare", fix)
+    for write, other in ((write, other) for write in writes for other in accesses):
+        unordered = isinstance(write, Update) and isinstance(other, Update)
+        if unordered or not aliases.may_share(write.array, other.array):
+            continue
+        if dependence.independent(write, other):
+            continue
+        bases = write.array.base, other.array.base
+        if bases[0] == bases[1] or not dependence.is_invariant(*bases):
+            name = array_name(write.array)
+            return Obstacle(f"an iteration may touch an element of {name} that another writes", fix)
+        if bases not in must_differ and bases[::-1] not in must_differ:
+            must_differ.append(bases)
+    return None
+
+
+def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:
+    """A statement that has no form for several lanes."""
+    for statement in walk(loop.body):
+        if isinstance(statement, nodes.Print):
+            return Obstacle("it prints", "remove the print")
+        if isinstance(statement, nodes.Allocate):
+            fix = "give the array a small constant size, and index it only in short loops"
+            return Obstacle("each iteration makes an array of its own", fix)
+        if isinstance(statement, Load | nodes.Store | Update):
+            array = statement.array
+            if not variance.is_uniform(array.base, *array.strides):
+                return Obstacle("its iterations choose between arrays", "choose between elements")
+    for name in variance.steps:
+        if variance.values.variables[name].type.kind == "pointer":
+            return Obstacle("its iterations choose between arrays", "choose between elements")
+    return None

@@ -1,0 +1,254 @@
+"""Decide which loop of each nest goes to the SIMD lanes, and how many lanes it gets.
+
+Every loop that legally could is costed against leaving the lanes to the loops inside it.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply
+from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
+from kernelctl.ir.remarks import AccessPattern
+from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
+from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.cost import SIMPLE, own_cycles
+from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.legality import (
+    Obstacle,
+    carried_obstacle,
+    lane_obstacle,
+    memory_obstacle,
+)
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.variance import Variance
+from kernelctl.passes.context import Context, array_name
+from kernelctl.passes.hoist_checks import as_cold
+from kernelctl.passes.resolve_updates import distinct_updates
+from kernelctl.passes.shuffle_strides import LONGEST_STRIDE
+
+_LONG_TRIPS = 512  # assumed for a loop over a dimension
+_SHORT_TRIPS = 16  # assumed for one whose length depends on data
+_CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
+_LINE_MISS = 3.0  # for an access that moves to another cache line each iteration
+_LOOP_SETUP = 6.0
+
+
+class _Choice(NamedTuple):
+    lanes: int
+    must_differ: list[tuple[Variable, Variable]]
+
+
+def lane_bits(loop: For, variance: Variance) -> int:
+    """The width that most of a loop's varying values have; masks are made to match it."""
+    variables = variance.values.variables
+    types = [variables[name].type for name, step in variance.steps.items() if step is None]
+    types += [x.array.element for x in accesses_in(loop.body) if variance.pattern(x) != "uniform"]
+    floats = [type.bits for type in types if type.is_float]
+    widths = Counter(floats or [type.bits for type in types if not type.is_bool] or [32])
+    return widths.most_common(1)[0][0]
+
+
+def record_lanes(loop: For, variance: Variance, lanes: int, context: Context) -> None:
+    context.lanes[loop.span] = max(lanes, context.lanes.get(loop.span, 1))
+    patterns = context.accesses.setdefault(loop.span, {})
+    for access in accesses_in(loop.body):
+        writes = not isinstance(access, nodes.Load)
+        patterns[AccessPattern(array_name(access.array), writes, variance.pattern(access))] = None
+
+
+def choose_lanes(body: Body, context: Context) -> Body:
+    chooser = _Chooser(body, context)
+    _, choices = chooser.best(body, None, False)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or loop not in choices:
+            return None
+        lanes, must_differ = choices[loop]
+        record_lanes(loop, chooser.variance(loop), lanes, context)
+        fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
+        if not must_differ:
+            return (fast,)
+        clash = apply("equal", *must_differ[0])
+        for pair in must_differ[1:]:
+            clash = apply("or", clash, apply("equal", *pair))
+        return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
+
+    return transform_outermost(body, change)
+
+
+class _Chooser:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.context = context
+        self.values = Values(body, context.info)
+        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self._variances: dict[For, Variance] = {}
+
+    def variance(self, loop: For) -> Variance:
+        if loop not in self._variances:
+            self._variances[loop] = Variance(loop, self.values)
+        return self._variances[loop]
+
+    def trips(self, loop: For | nodes.While) -> float:
+        if isinstance(loop, nodes.While):
+            return _SHORT_TRIPS
+        form = self.values.trips(loop)
+        makers = [self.values.definitions.get(name) for name in form.terms]
+        loaded = any(isinstance(maker, nodes.Load) for maker in makers)
+        guess = _SHORT_TRIPS if loaded else _LONG_TRIPS
+        return max(1, min(self.values.interval(form)[1], guess if form.terms else 1 << 20))
+
+    def miss(self, access: Access, innermost: For | None) -> float:
+        """What the access pays for skipping through memory as its nearest loop turns."""
+        if innermost is None:
+            return 0.0
+        step = self.variance(innermost).access_step(access)
+        near = step is None or (isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE)
+        return 0.0 if near else _LINE_MISS
+
+    def best(
+        self, body: Body, innermost: For | None, in_parallel: bool
+    ) -> tuple[float, dict[For, _Choice]]:
+        """The cheapest way to run `body` with no lanes around it."""
+        cycles, choices = 0.0, {}
+        for statement in body:
+            cycles += own_cycles(statement)
+            if isinstance(statement, Access):
+                cycles += self.miss(statement, innermost)
+            elif isinstance(statement, For):
+                cost, inner = self.best_loop(statement, in_parallel)
+                cycles, choices = cycles + cost, choices | inner
+                continue
+            for inner_body in bodies(statement):
+                cost, inner = self.best(inner_body, innermost, in_parallel)
+                if isinstance(statement, nodes.While):
+                    cost = max(cost, _CARRIED_LATENCY) * self.trips(statement)
+                cycles, choices = cycles + cost, choices | inner
+        return cycles, choices
+
+    def best_loop(self, loop: For, in_parallel: bool) -> tuple[float, dict[For, _Choice]]:
+        if loop.schedule.cold or loop.schedule.lanes > 1:
+            return 0.0, {}
+        cycles, choices = self.best(loop.body, loop, in_parallel or loop.parallel)
+        if any(variable.type.is_float for variable in changed_variables(loop.body)):
+            cycles = max(cycles, _CARRIED_LATENCY)
+        trips = self.trips(loop)
+        scalar = (cycles + SIMPLE) * trips
+        must_differ: list[tuple[Variable, Variable]] = []
+        obstacle = self.obstacle(loop, in_parallel, must_differ)
+        if obstacle is None:
+            variance = self.variance(loop)
+            bits = lane_bits(loop, variance)
+            native = self.context.machine.vector_bits // bits
+            distinct = distinct_updates(loop, self.values, self.aliases)
+            turn = _VectorCost(self, variance, bits, distinct).body(loop.body, loop)
+            setup = _LOOP_SETUP * (1 + len(changed_variables(loop.body)))
+            vector = (turn + SIMPLE) * -(-trips // native) + setup
+            forced = self.context.settings.lanes and not choices
+            if vector < scalar or forced:
+                lanes = self.context.settings.lanes or native * self.registers(
+                    loop, native, distinct
+                )
+                return vector, {loop: _Choice(min(lanes, 64), must_differ)}
+            obstacle = self.too_slow(loop, variance, distinct)
+        self.context.remark("scalar", loop.span, *obstacle)
+        return scalar, choices
+
+    def obstacle(
+        self, loop: For, in_parallel: bool, must_differ: list[tuple[Variable, Variable]]
+    ) -> Obstacle | None:
+        settings = self.context.settings
+        if self.context.info.specialisation.serial:
+            return Obstacle("the arguments overlap", "pass arrays that share no memory")
+        if settings.lanes == 1:
+            return Obstacle("the lanes setting is 1", "remove the setting")
+        inner = [statement for statement in walk(loop.body) if isinstance(statement, For)]
+        if any(x.schedule.lanes > 1 for x in inner):
+            return Obstacle("it holds register tiles")
+        if not (in_parallel or loop.parallel) and any(x.parallel for x in inner):
+            return Obstacle("it starts the threads of a prange")
+        return (
+            carried_obstacle(loop, settings.fast_math)
+            or lane_obstacle(loop, self.variance(loop))
+            or memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ)
+        )
+
+    def too_slow(self, loop: For, variance: Variance, distinct: set[Statement]) -> Obstacle:
+        for access in accesses_in(loop.body):
+            name = array_name(access.array)
+            if isinstance(access, nodes.Update) and access not in distinct:
+                return Obstacle(f"lanes would have to update {name} one at a time")
+            if (pattern := variance.pattern(access)) in ("strided", "gathered"):
+                fix = "index the last axis by this loop's variable"
+                return Obstacle(f"{pattern} access to {name} would cost more than lanes save", fix)
+        return Obstacle("it is too short for lanes to pay")
+
+    def registers(self, loop: For, native: int, distinct: set[Statement]) -> int:
+        """Registers for each value: enough to hide latency, and few enough not to spill."""
+        if self.context.settings.unroll:
+            return 1 << self.context.settings.unroll.bit_length() - 1
+        variance, statements = self.variance(loop), list(walk(loop.body))
+        accesses = [statement for statement in statements if isinstance(statement, Access)]
+        if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
+            return 1
+        if len(statements) > 300 or any(variance.pattern(x) == "gathered" for x in accesses):
+            return 1
+        spare = self.context.machine.vector_registers // 16
+        variables = [self.values.variables[name] for name in variance.steps]
+        carried = sum(variable.mutable for variable in variables) / spare
+        wanted = 4 if carried <= 2 else 2 if carried <= 6 else 1
+        if contains(loop.body, nodes.While) and carried <= 4:
+            wanted = 4
+        if any(variance.pattern(x) == "strided" for x in accesses):
+            wanted = min(wanted, 2 if contains(loop.body, For, nodes.While) else 1)
+        while wanted > 1 and self.trips(loop) < 2 * wanted * native:
+            wanted //= 2
+        return wanted
+
+
+class _VectorCost:
+    """Cycles for one register's worth of iterations."""
+
+    def __init__(
+        self, chooser: _Chooser, variance: Variance, bits: int, distinct: set[Statement]
+    ) -> None:
+        self.chooser = chooser
+        self.variance = variance
+        self.bits = bits
+        self.lanes = chooser.context.machine.vector_bits // bits
+        self.distinct = distinct
+
+    def body(self, body: Body, innermost: For) -> float:
+        return sum(self.statement(statement, innermost) for statement in body)
+
+    def statement(self, statement: Statement, innermost: For) -> float:
+        variance, cycles = self.variance, own_cycles(statement)
+        match statement:
+            case nodes.Load() | nodes.Store() | nodes.Update():
+                return self.access(statement, innermost)
+            case nodes.Let(variable, value) if variance.step(variable) is None:
+                divides = getattr(value, "operator", "") in ("floor_divide", "modulo")
+                if divides and variable.type.is_integer and variable.type.bits == 64:
+                    return cycles * self.lanes / 2
+                return cycles * max(1, variable.type.bits / self.bits)
+            case For(schedule=schedule) if schedule.cold:
+                return 0.0
+            case For() | nodes.While():
+                counted = isinstance(statement, For)
+                turn = self.body(statement.body, statement if counted else innermost)  # type: ignore[arg-type]
+                # Lanes that finish early wait for the slowest.
+                waste = 1 if counted and variance.has_uniform_trips(statement) else 1.5  # type: ignore[arg-type]
+                return max(turn + SIMPLE, 1) * self.chooser.trips(statement) * waste
+        return cycles + sum(self.body(inner, innermost) for inner in bodies(statement))
+
+    def access(self, access: Access, innermost: For) -> float:
+        cycles, miss = own_cycles(access), self.chooser.miss(access, innermost)
+        pattern, step = self.variance.pattern(access), self.variance.access_step(access)
+        if isinstance(access, nodes.Update) and access not in self.distinct:
+            return (cycles + 1 + miss) * self.lanes
+        if pattern in ("uniform", "contiguous"):
+            return cycles * max(1, access.array.element.bits / self.bits) + miss
+        if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE:
+            return cycles + abs(step.value) * 0.5 + miss
+        return (cycles + 0.4 + miss) * self.lanes

@@ -1,0 +1,34 @@
+"""What the passes share while they compile one kernel."""
+
+from kernelctl.errors import Span
+from kernelctl.ir.build import TEMPORARY, stem
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Array
+from kernelctl.ir.remarks import AccessPattern, KeptCheck, Remark, Topic
+from kernelctl.ir.walk import names_for
+
+
+class Context:
+    def __init__(self, definition: KernelDefinition, machine: Machine) -> None:
+        self.info = definition.info
+        self.settings = definition.settings
+        self.sites = definition.sites
+        self.machine = machine
+        self.names = names_for(definition.body)
+        self.identical_pairs: tuple[tuple[str, str], ...] = ()
+        # Decisions, by the span of the source loop. Dicts keep their order and drop repeats.
+        self.remarks: dict[Remark, None] = dict.fromkeys(definition.remarks)
+        self.kept_checks: dict[KeptCheck, None] = {}
+        self.threaded: set[Span] = set()
+        self.lanes: dict[Span, int] = {}
+        self.accesses: dict[Span, dict[AccessPattern, None]] = {}
+
+    def remark(self, topic: Topic, span: Span, message: str, hint: str = "") -> None:
+        self.remarks[Remark(topic, span, message, hint)] = None
+
+
+def array_name(array: Array) -> str:
+    """What the user calls an array."""
+    name = stem(array.base.name)
+    return "a local array" if name == TEMPORARY else name

@@ -1,0 +1,109 @@
+"""Hand each outermost `prange` to the threads.
+
+Threads take runs of equal blocks of iterations. With a reduction, the blocks depend on the trip
+count alone, and their results are combined in order, so every thread count gives the same bits.
+"""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply, row_major, select
+from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
+from kernelctl.ir.types import F64, I64, POINTER
+from kernelctl.ir.walk import changed_variables, clone, transform_outermost, walk
+from kernelctl.passes.analysis.aliasing import Aliases
+from kernelctl.passes.analysis.cost import iteration_cycles
+from kernelctl.passes.analysis.reductions import identity, reduction_operator
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context
+from kernelctl.passes.privatise import with_safe_updates
+
+_MOST_BLOCKS = 256
+_BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
+_FEW_TRIPS = 8
+
+
+def distribute(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = Aliases(body, context.info, context.identical_pairs)
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.parallel):
+            return None
+        if not loop.schedule.threads:
+            return (loop,)
+        trips = values.constant_trips(loop)
+        holds_more = any(isinstance(x, For) and x.parallel for x in walk(loop.body))
+        if trips is not None and trips < _FEW_TRIPS and holds_more and loop.schedule.lanes == 1:
+            inner = transform_outermost(loop.body, change)
+            return (replace(loop, body=inner, parallel=False),)
+        if not loop.schedule.cold:
+            context.threaded.add(loop.span)
+        each = iteration_cycles(loop, values)
+        cycles = apply("multiply", cast(F64, trip_count(loop)), each)
+
+        def launch(version: For, worker: Variable) -> Body:
+            return _launch(version, worker, each, cycles, context)
+
+        return with_safe_updates(loop, cycles, launch, values, aliases, context)
+
+    return transform_outermost(body, change)
+
+
+def trip_count(loop: For) -> Expression:
+    length = apply("subtract", loop.stop, loop.start)
+    return select(apply("less", loop.start, loop.stop), length, ZERO)
+
+
+def divide_up(count: Expression, size: Expression | int) -> Expression:
+    return add(apply("floor_divide", add(count, -1), size), 1)
+
+
+def _launch(
+    loop: For, worker: Variable, each: Expression, cycles: Expression, context: Context
+) -> Body:
+    names, span = context.names, loop.span
+    trips, granule = trip_count(loop), loop.schedule.granule
+    reduced = changed_variables(loop.body)
+    size: Expression = integer(granule)
+    if reduced:
+        least = int(_BLOCK_CYCLES / each.value) + 1 if isinstance(each, Constant) else 1
+        wanted = apply("max", divide_up(trips, _MOST_BLOCKS), least)
+        size = multiply(divide_up(wanted, granule), granule)
+    count = divide_up(trips, size)
+    first, end = names.variable(I64, "first"), names.variable(I64, "end")
+
+    def blocks(low: Expression, high: Expression) -> For:
+        start = add(loop.start, multiply(low, size))
+        stop = add(loop.start, apply("min", multiply(high, size), trips))
+        return replace(loop, start=start, stop=stop, schedule=loop.schedule._replace(threads=False))
+
+    if not reduced:
+        return (nodes.Parallel(first, end, worker, count, cycles, (blocks(first, end),), span),)
+    block, turn = names.variable(I64, "block"), names.variable(I64, "block")
+    scratch: list[Statement] = []
+    opening: list[Statement] = []
+    closing: list[Statement] = []
+    combining: list[Statement] = []
+    partials: dict[str, Expression] = {}
+    for variable in reduced:
+        operator, type = reduction_operator(loop, variable), variable.type
+        assert operator, "the front end allows a prange only to reduce"
+        results = row_major(names.variable(POINTER, "partials"), type, (integer(_MOST_BLOCKS),))
+        partials[variable.name] = partial = names.variable(type, variable.name, mutable=True)
+        result = names.variable(type)
+        scratch.append(nodes.Allocate(results.base, type, results.shape, SCRATCH_SITE, span))
+        opening.append(nodes.Declare(partial, identity(operator, type), span))
+        closing.append(nodes.Store(results, (block,), partial, span))
+        combining.append(nodes.Load(result, results, (turn,), span))
+        combining.append(nodes.Reduce(variable, operator, result, span))
+    work = (*opening, *clone((blocks(block, add(block, 1)),), names, partials), *closing)
+    task = For(block, first, end, work, False, span)
+    return (
+        *scratch,
+        nodes.Parallel(first, end, worker, count, cycles, (task,), span),
+        For(turn, ZERO, count, tuple(combining), False, span),
+    )

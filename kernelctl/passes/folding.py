@@ -1,0 +1,214 @@
+"""Rewrites of one operation that never change its value. simplify.py applies them."""
+
+import math
+import operator as python
+from collections.abc import Callable
+from typing import Any
+
+from kernelctl.ir.build import constant
+from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.types import Type, limits
+
+Lookup = Callable[[Expression], Operation | None]
+
+_EVALUATE: dict[str, Callable[..., Any]] = {
+    "add": python.add,
+    "subtract": python.sub,
+    "multiply": python.mul,
+    "divide": python.truediv,
+    "negate": python.neg,
+    "absolute": abs,
+    "sqrt": math.sqrt,
+    "min": min,
+    "max": max,
+    "and": python.and_,
+    "or": python.or_,
+    "xor": python.xor,
+    "equal": python.eq,
+    "not_equal": python.ne,
+    "less": python.lt,
+    "less_equal": python.le,
+    "greater": python.gt,
+    "greater_equal": python.ge,
+}
+_EVALUATE_INTEGERS = {**_EVALUATE, "floor_divide": python.floordiv, "modulo": python.mod}
+_COMMUTATIVE = frozenset(["add", "multiply", "and", "or", "xor", "equal", "not_equal"])
+_WITHOUT_NAN = {"minimum": "min", "fmin": "min", "maximum": "max", "fmax": "max"}
+
+
+def fold(operation: Operation, lookup: Lookup) -> Expression:
+    """Something simpler that equals `operation`, or that very object. Operands are atoms."""
+    operator, type, operands = operation.operator, operation.type, operation.operands
+    known = [
+        x.value for x in operands if isinstance(x, Constant) and not isinstance(x.value, tuple)
+    ]
+    if known and len(known) == len(operands):
+        result = _evaluate(operation, known)
+        if result is not None:
+            return result
+    elif operator in _COMMUTATIVE and known and isinstance(operands[0], Constant):
+        if not isinstance(operands[1], Constant):
+            return Operation(operator, type, operands[::-1])
+    if operator in _WITHOUT_NAN and not type.is_float:
+        return Operation(_WITHOUT_NAN[operator], type, operands)
+    simpler: Expression | None = None
+    if operator == "select":
+        simpler = _select(operation, lookup)
+    elif operator in ("cast", "bitcast"):
+        simpler = _cast(operation, lookup)
+    elif type.is_bool:
+        simpler = _logic(operation, lookup)
+    elif len(operands) == 2 and known and (right := _number(operands[1])) is not None:
+        rules = _float_by_constant if type.is_float else _integer_by_constant
+        simpler = rules(operation, right, lookup)
+    return simpler or operation
+
+
+def _number(value: Expression) -> Any:
+    return value.value if isinstance(value, Constant) and type(value.value) is not tuple else None
+
+
+def _evaluate(operation: Operation, values: list[Any]) -> Constant | None:
+    operator, type, source = operation.operator, operation.type, operation.operands[0].type
+    if operator in ("broadcast", "any", "all"):
+        return Constant(type, values[0])
+    if operator == "not":
+        return constant(type, not values[0] if type.is_bool else ~values[0])
+    if operator == "cast":
+        return _convert(values[0], source, type)
+    if operator in ("shift_left", "shift_right"):
+        count = values[1] if 0 <= values[1] < type.bits else type.bits
+        return constant(
+            type, values[0] << count if operator == "shift_left" else values[0] >> count
+        )
+    function = (_EVALUATE if source.is_float else _EVALUATE_INTEGERS).get(operator)
+    try:
+        # An f32 result rounded from f64 is the correctly rounded one for each of these.
+        return constant(type, function(*values)) if function else None
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def _convert(value: Any, source: Type, target: Type) -> Constant | None:
+    if source.is_float and target.is_integer:
+        low, high = limits(target.element)
+        return constant(target, 0 if math.isnan(value) else min(max(value, low), high))
+    if source.is_integer and target.is_float and abs(value) > 1 << 53:
+        return None  # through f64 it would be rounded twice
+    return constant(target, value)
+
+
+def _integer_by_constant(operation: Operation, right: int, lookup: Lookup) -> Expression | None:
+    operator, type, left = operation.operator, operation.type, operation.operands[0]
+
+    def with_constant(operator: str, value: int, operand: Expression = left) -> Operation:
+        return Operation(operator, type, (operand, constant(type, value)))
+
+    power_of_two = right > 0 and right & (right - 1) == 0
+    match operator:
+        case "add" | "or" | "xor" | "shift_left" | "shift_right" if right == 0:
+            return left
+        case "multiply" | "floor_divide" if right == 1:
+            return left
+        case "multiply" | "and" if right == 0:
+            return constant(type, 0)
+        case "subtract":
+            return with_constant("add", -right)
+        case "add" if (inner := lookup(left)) and inner.operator == "add":
+            earlier = _number(inner.operands[1])
+            if earlier is not None:
+                return with_constant("add", earlier + right, inner.operands[0])
+        case "floor_divide" if power_of_two:
+            return with_constant("shift_right", right.bit_length() - 1)
+        case "modulo" if power_of_two:
+            return with_constant("and", right - 1)
+    return None
+
+
+def _float_by_constant(operation: Operation, right: float, _: Lookup) -> Expression | None:
+    operator, type, left = operation.operator, operation.type, operation.operands[0]
+    if operator == "multiply" and right == 1:
+        return left
+    if operator == "add" and right == 0 and math.copysign(1, right) < 0:
+        return left
+    if operator == "divide" and abs(math.frexp(right)[0]) == 0.5 and 2**-100 < abs(right) < 2**100:
+        return Operation("multiply", type, (left, constant(type, 1 / right)))
+    return None
+
+
+def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
+    target, (value,) = operation.type, operation.operands
+    if value.type == target:
+        return value
+    inner = lookup(value)
+    if inner is None or inner.operator != operation.operator:
+        return None
+    original, middle = inner.operands[0].type, value.type
+    if operation.operator == "bitcast":
+        exact = True
+    elif original.is_float:
+        exact = middle.is_float and middle.bits >= original.bits
+    elif middle.is_integer:
+        (low, high), (least, most) = limits(original.element), limits(middle.element)
+        exact = (least <= low and high <= most) or (
+            target.is_integer and target.bits <= middle.bits
+        )
+    else:
+        exact = False
+    return Operation(operation.operator, target, inner.operands) if exact else None
+
+
+def _logic(operation: Operation, lookup: Lookup) -> Expression | None:
+    operator, operands = operation.operator, operation.operands
+    if operator == "not":
+        inner = lookup(operands[0])
+        return inner.operands[0] if inner and inner.operator == "not" else None
+    if operator not in ("and", "or"):
+        return None
+    left, right = operands
+    if (known := _number(right)) is not None:
+        return left if known == (operator == "and") else right
+    inner = lookup(right)
+    if left == right or (inner and inner.operator == operator and left in inner.operands):
+        return right
+    # The lanes that remain when those of `left` that meet a condition have left.
+    if operator == "and" and inner and inner.operator == "not":
+        leaving = lookup(inner.operands[0])
+        if leaving and leaving.operator == "and" and leaving.operands[0] == left:
+            staying = Operation("not", operation.type, leaving.operands[1:])
+            return Operation("and", operation.type, (left, staying))
+    return None
+
+
+def _select(operation: Operation, lookup: Lookup) -> Expression | None:
+    type, (condition, if_true, if_false) = operation.type, operation.operands
+    if (known := _number(condition)) is not None:
+        return if_true if known else if_false
+    if if_true == if_false:
+        return if_true
+    if type.is_bool and condition.type == type:
+        if _number(if_false) is False:
+            return Operation("and", type, (condition, if_true))
+        if _number(if_true) is True:
+            return Operation("or", type, (condition, if_false))
+    test = lookup(condition)
+    if test and test.operator == "not":
+        return Operation("select", type, (test.operands[0], if_false, if_true))
+    if test and (extreme := _as_extreme(test, if_true, if_false)):
+        return Operation(extreme, type, (if_false, if_true))
+    step = lookup(if_true) if type.is_integer and type.lanes == condition.type.lanes > 1 else None
+    if step and step.operator == "add" and step.operands == (if_false, constant(type, 1)):
+        return Operation("add", type, (if_false, Operation("cast", type, (condition,))))
+    return None
+
+
+def _as_extreme(test: Operation, if_true: Expression, if_false: Expression) -> str | None:
+    """ "min" or "max" if choosing by `test` is that of (`if_false`, `if_true`)."""
+    order = test.operator.removesuffix("_equal") if if_true.type.is_integer else test.operator
+    if order not in ("less", "greater") or if_true.type.is_bool:
+        return None
+    if test.operands == (if_true, if_false):
+        return "min" if order == "less" else "max"
+    if test.operands == (if_false, if_true):
+        return "max" if order == "less" else "min"
+    return None

@@ -1,0 +1,50 @@
+"""Find the array arguments that a caller may make one and the same, as in `add(x, y, out=x)`."""
+
+from itertools import combinations
+
+from kernelctl.ir.nodes import Array, Body, For, Load
+from kernelctl.ir.walk import walk
+from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.dependence import Dependence, without_repeats
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context
+
+
+def find_identical_pairs(body: Body, context: Context) -> Body:
+    """Later passes treat each pair as aliased, so a pair is kept only if that costs nothing."""
+    arguments = [x for x in context.info.arguments if isinstance(x.value, Array)]
+    values = Values(body, context.info, raw_indices=True)
+    aliases = Aliases(body, context.info)
+    loops = [
+        (Dependence(loop, values), without_repeats(accesses_in(loop.body)))
+        for loop in walk(body)
+        if isinstance(loop, For) and not _only_repeats(loop)
+    ]
+
+    def element_wise(first: Array, second: Array) -> bool:
+        if first.element != second.element or len(first.shape) != len(second.shape):
+            return False
+        if aliases.may_share(first, second):
+            return False
+        for dependence, accesses in loops:
+            ours = [x for x in accesses if aliases.may_share(x.array, first)]
+            theirs = [x for x in accesses if aliases.may_share(x.array, second)]
+            for a, b in ((a, b) for a in ours for b in theirs):
+                if isinstance(a, Load) and isinstance(b, Load):
+                    continue
+                whole = a.array == first and b.array == second
+                if not (whole and dependence.independent(a, b)):
+                    return False
+        return True
+
+    context.identical_pairs = tuple(
+        (first.name, second.name)
+        for first, second in combinations(arguments, 2)
+        if "write" in first.access + second.access and element_wise(first.value, second.value)  # type: ignore[arg-type]
+    )
+    return body
+
+
+def _only_repeats(loop: For) -> bool:
+    """Whether it is a serial loop around parallel ones, such as a loop over time."""
+    return not loop.parallel and any(isinstance(x, For) and x.parallel for x in walk(loop.body))

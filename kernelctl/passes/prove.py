@@ -1,0 +1,110 @@
+"""Remove the checks, comparisons and clamps whose outcome the prover knows."""
+
+from kernelctl.ir.build import add, apply, cast, constant
+from kernelctl.ir.nodes import (
+    Body,
+    Check,
+    Expression,
+    For,
+    If,
+    Index,
+    Let,
+    Operation,
+    Statement,
+)
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.types import BOOL, I64, U64
+from kernelctl.ir.walk import never_finishes, splice, with_bodies
+from kernelctl.passes.analysis.affine import Affine
+from kernelctl.passes.analysis.facts import Facts
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context
+
+
+def prove(body: Body, context: Context) -> Body:
+    return _Prover(Values(body, context.info)).body(body)
+
+
+class _Prover:
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        self.facts = Facts(values)
+
+    def body(self, body: Body, condition: Expression | None = None, truth: bool = True) -> Body:
+        with self.facts.scope():
+            if condition:
+                self.facts.assume(condition, truth)
+            return splice(body, lambda statement: (self.statement(statement),))
+
+    def statement(self, statement: Statement) -> Statement:
+        facts = self.facts
+        match statement:
+            case Let(variable, Operation() as operation, span):
+                known = self.operation(operation)
+                return Let(variable, known, span) if known else statement
+            case Index():
+                return self.index(statement)
+            case Check(condition):
+                facts.assume(condition)
+            case If(condition, then, otherwise, span, rare):
+                taken, skipped = self.body(then, condition), self.body(otherwise, condition, False)
+                if never_finishes(then):
+                    facts.assume(condition, False)
+                if taken is not then or skipped is not otherwise:
+                    return If(condition, taken, skipped, span, rare)
+                return statement
+            case For():
+                with facts.scope():
+                    facts.assume_nonnegative(self.values.trips(statement) - 1)
+                    return with_bodies(statement, self.body)
+        return with_bodies(statement, self.body)
+
+    def operation(self, operation: Operation) -> Expression | None:
+        operator, operands, holds = operation.operator, operation.operands, self.facts.nonnegative
+        if operator in COMPARISONS:
+            outcome = self.facts.decide(operation)
+            return None if outcome is None else constant(BOOL, outcome)
+        if not operation.type.is_integer or not operands or not operands[0].type.is_integer:
+            return None
+        left, right = self.values.exact(operands[0]), self.values.exact(operands[-1])
+        match operator:
+            case "min" | "max":
+                for gap, smaller in ((right - left, 0), (left - right, 1)):
+                    if holds(gap):
+                        return operands[smaller if operator == "min" else 1 - smaller]
+            case "modulo" if left.terms and right.terms:
+                if holds(left) and holds(right - left - 1):
+                    return operands[0]
+                if holds(left - right) and holds(right * 2 - left - 1):
+                    return apply("subtract", *operands)
+            case "floor_divide" if operation.type == I64 and right.terms and holds(left):
+                if holds(right):
+                    return cast(I64, apply(operator, *(cast(U64, x) for x in operands)))
+            case "absolute" if holds(left):
+                return operands[0]
+            case "cast" if operation.type == I64 and self.values.operation(operands[0]):
+                # Narrow arithmetic that cannot wrap, redone wide so that it stays affine.
+                if left != Affine.atom(operands[0].name):  # type: ignore[union-attr]
+                    return self.values.expression(left) if self.counts_loops(left) else None
+        return None
+
+    def counts_loops(self, form: Affine) -> bool:
+        return any(isinstance(self.values.definitions.get(name), For) for name in form.terms)
+
+    def index(self, index: Index) -> Statement:
+        """A form that is in range equals the value, even if a step of its arithmetic wraps."""
+        values, holds = self.values, self.facts.nonnegative
+        extent, exact = values.exact(index.extent), values.exact(index.value)
+        for form in dict.fromkeys((exact, values.form(index.value))):
+            if holds(form) and ((index.site is None and form is exact) or holds(extent - form - 1)):
+                return Let(index.variable, index.value, index.span)
+        if index.site is None and not index.wraps:
+            return Let(index.variable, index.value, index.span)
+        if index.wraps and holds(-exact - 1) and (index.site is None or holds(exact + extent)):
+            return Let(index.variable, add(index.value, index.extent), index.span)
+        if index.site is not None:
+            self.facts.assume_nonnegative(extent - exact - 1)
+            self.facts.assume_nonnegative(exact + extent if index.wraps else exact)
+        if index.wraps and holds(exact):
+            return Index(index.variable, index.value, index.extent, False, index.site, index.span)
+        return index

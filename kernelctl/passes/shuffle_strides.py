@@ -1,0 +1,1 @@
+LONGEST_STRIDE = 8

@@ -1,0 +1,64 @@
+"""Gather the passes' decisions into one verdict for each loop of the source."""
+
+from kernelctl.errors import Span
+from kernelctl.ir.nodes import Body, For, While
+from kernelctl.ir.remarks import LoopVerdict, Remark
+from kernelctl.ir.walk import bodies, walk
+from kernelctl.passes.context import Context
+
+_NOTED = ("tiling", "scatter", "unroll")
+
+
+def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
+    remarks: dict[Span, list[Remark]] = {}
+    for remark in context.remarks:
+        remarks.setdefault(remark.span, []).append(remark)
+    verdicts: dict[Span, LoopVerdict] = {}
+
+    def visit(body: Body, depth: int, under_lanes: bool) -> None:
+        for statement in body:
+            is_loop = isinstance(statement, For | While)
+            if isinstance(statement, For | While) and statement.span not in verdicts:
+                own = remarks.get(statement.span, [])
+                verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, context)
+            within = under_lanes or (is_loop and statement.span in context.lanes)
+            for inner in bodies(statement):
+                visit(inner, depth + is_loop, within)
+
+    visit(source, 0, False)
+    return tuple(verdicts.values())
+
+
+def _verdict(
+    loop: For | While, depth: int, under_lanes: bool, remarks: list[Remark], context: Context
+) -> LoopVerdict:
+    span, lanes = loop.span, context.lanes.get(loop.span, 1)
+    inner_lanes = any(isinstance(x, For) and x.span in context.lanes for x in walk(loop.body))
+    notes = [remark.message for remark in remarks if remark.topic in _NOTED]
+    causes = [remark for remark in remarks if remark.topic == "scalar"]
+    hint = ""
+    if lanes > 1:
+        notes.insert(0, f"{lanes} lanes, with a masked tail")
+    elif under_lanes:
+        notes.insert(0, "runs inside the lanes of an outer loop")
+    elif inner_lanes:
+        notes.insert(0, "an inner loop has the lanes")
+    elif causes:
+        notes.insert(0, f"scalar: {causes[0].message}")
+        hint = causes[0].hint
+    elif isinstance(loop, While):
+        notes.insert(0, "scalar: a while loop has no trip count to divide among lanes")
+        hint = "put a prange around it"
+    elif not notes:
+        notes.append("removed: it never runs, or nothing uses its results")
+    return LoopVerdict(
+        span=span,
+        depth=depth,
+        parallel=isinstance(loop, For) and loop.parallel,
+        threads=span in context.threaded,
+        lanes=lanes,
+        nest_has_lanes=lanes > 1 or under_lanes or inner_lanes,
+        note="; ".join(notes),
+        hint=hint,
+        accesses=tuple(context.accesses.get(span, ())),
+    )
