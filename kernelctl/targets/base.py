@@ -47,12 +47,16 @@ class Executable(Protocol):
     def prepare(self, values: Sequence[Any], sizes: Mapping[str, int]) -> Prepared: ...
 
     def entry(
-        self, fallback: Callable[..., Any], signature: Signature | None = None
+        self,
+        fallback: Callable[..., Any],
+        signature: Signature | None = None,
+        limits: Mapping[str, tuple[int, int]] | None = None,
     ) -> Callable[..., Any]:
         """The fastest way to call from Python. What it does not accept goes to `fallback`.
 
         With a `signature` it takes the kernel's parameters as written, `Const` ones and defaults
-        included. Without, it takes `info.arguments`.
+        included. Without, it takes `info.arguments`. `limits` are inclusive bounds on the
+        dimensions that it accepts.
         """
 
     def function_pointer(self) -> int:

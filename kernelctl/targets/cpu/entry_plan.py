@@ -1,0 +1,280 @@
+"""Describes one kernel to the native entry, in the tables of native/layouts.py."""
+
+import ctypes
+import struct
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from kernelctl.ir import types
+from kernelctl.ir.definition import Argument, KernelInfo
+from kernelctl.ir.signature import (
+    MAX_DIMENSION,
+    ArrayType,
+    ConstType,
+    Extent,
+    Layout,
+    Parameter,
+    ScalarType,
+    Signature,
+)
+from kernelctl.targets.cpu.brevity import brief_limit
+from kernelctl.targets.cpu.executable import CpuExecutable, stride_unit
+from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
+from kernelctl.targets.cpu.loading import make_immortal
+from kernelctl.targets.cpu.native import layouts
+from kernelctl.targets.cpu.results import box_results, raise_fault, result_offsets
+
+_Row = list[int]
+_METH_FASTCALL_AND_KEYWORDS = 0x80 | 0x2
+_NO_SLOT = MAX_ENTRY_SLOTS
+_LARGEST_FACTOR = 1 << 12  # times a dimension, this cannot overflow
+_PYTHON_TYPES = {"bool": bool, "int": int, "uint": int, "float": float}
+_TOO_LARGE = {32: 2.0**128 - 2.0**103, 64: float("inf")}  # what rounds to infinity
+_LAYOUTS = {
+    Layout.CONTIGUOUS: layouts.CONTIGUOUS,
+    Layout.ROWS: layouts.ROWS,
+    Layout.COLUMNS: layouts.COLUMNS,
+    Layout.STRIDED: layouts.STRIDED,
+}
+
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+class _BeyondTheTables(Exception):
+    """The kernel is so unusual that every call takes the general path."""
+
+
+def make_entry(
+    executable: CpuExecutable,
+    fallback: Callable[..., Any],
+    signature: Signature | None,
+    limits: Mapping[str, tuple[int, int]],
+) -> Callable[..., Any]:
+    info = executable.definition.info
+    if executable.prints or info.specialisation.serial:
+        return fallback
+    plan = _Plan(executable, signature or _plain_signature(info))
+    try:
+        data = plan.pack(fallback, limits)
+    except _BeyondTheTables:
+        return fallback
+    # The tuple lets the garbage collector see what the plan points to.
+    bound = (data, executable, *plan.objects)
+    entry: Callable[..., Any] = _new_function(
+        _method_definition(executable.runtime.address("kc_entry")), bound, None
+    )
+    return entry
+
+
+@cache
+def _method_definition(function: int) -> Any:
+    name = ctypes.create_string_buffer(b"kernel")
+    method = (ctypes.c_int64 * 4)(ctypes.addressof(name), function, _METH_FASTCALL_AND_KEYWORDS, 0)
+    make_immortal((name, method))
+    return method
+
+
+def _plain_signature(info: KernelInfo) -> Signature:
+    unannotated = dict(info.specialisation.types)
+    parameters = (
+        Parameter(name, None if name in unannotated else type) for name, type, *_ in info.arguments
+    )
+    return Signature(tuple(parameters), ())
+
+
+def _kind(element: types.Type) -> int:
+    if element.is_float:
+        return layouts.FLOAT32 if element.bits == 32 else layouts.FLOAT64
+    return layouts.INTEGER
+
+
+def _bits(element: types.Type, value: Any) -> int:
+    """A scalar as the entry's conversion leaves it."""
+    if not element.is_float:
+        return types.wrap(int(value), types.I64)
+    return int(np.array(value, element.numpy_name).view(f"i{element.size}"))
+
+
+def _is_written(argument: Argument) -> bool:
+    return argument.access in ("write", "read_write")
+
+
+class _Plan:
+    def __init__(self, executable: CpuExecutable, signature: Signature) -> None:
+        self.objects: list[Any] = []
+        self._executable = executable
+        self._info = info = executable.definition.info
+        self._parameters = signature.parameters
+        self._positions = {x.name: index for index, x in enumerate(signature.parameters)}
+        self._arguments = {argument.name: argument for argument in info.arguments}
+        self._arrays = [x for x in info.arguments if isinstance(x.type, ArrayType)]
+        self._inputs = len(info.inputs)
+
+    def _keep(self, value: Any) -> int:
+        self.objects.append(value)
+        return id(value)
+
+    def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
+        info, definition = self._info, self._executable.definition
+        slots = self._inputs + len(info.specialisation.constants) + len(info.results)
+        if max(slots, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
+            raise _BeyondTheTables
+        tables = {
+            "parameters": map(self._parameter, self._parameters),
+            "equations": self._equations(limits),
+            "strides": self._strides(),
+            "pairs": self._pairs(),
+            "results": self._results(),
+            "end": iter(()),
+        }
+        offsets: dict[str, int] = {}
+        words: list[int] = []
+        for name, rows in tables.items():
+            offsets[name] = layouts.PLAN.size + len(words) * layouts.WORD
+            words += [word for row in rows for word in row]
+        has_arrays = any(isinstance(result, ArrayType) for result in info.results)
+        header = layouts.PLAN.pack(
+            function=self._executable.function_pointer(),
+            fallback=self._keep(fallback),
+            raise_fault=self._keep(partial(raise_fault, definition)),
+            box_results=has_arrays and self._keep(lambda *x: box_results(info, x[:-1], x[-1])),
+            returns_tuple=info.returns_tuple,
+            brief_limit=brief_limit(definition),
+            parameter_count=len(self._parameters),
+            positional_count=sum(not parameter.keyword_only for parameter in self._parameters),
+            **offsets,
+        )
+        return struct.pack(f"{len(header) + len(words)}q", *header, *words)
+
+    def _parameter(self, parameter: Parameter) -> _Row:
+        if isinstance(parameter.type, ConstType):
+            fields = self._constant(parameter.name, parameter.type.scalar)
+        else:
+            argument = self._arguments[parameter.name]
+            if isinstance(argument.type, ArrayType):
+                fields = self._array(argument, argument.type)
+            else:
+                fields = self._scalar(argument.type, converts=parameter.type is not None)
+            fields["slot"] = list(self._arguments).index(parameter.name)
+        return layouts.PARAMETER.pack(
+            name=0 if parameter.positional_only else self._keep(sys.intern(parameter.name)),
+            default=0 if parameter.default is None else self._keep(parameter.default),
+            **fields,
+        )
+
+    def _array(self, argument: Argument, type: ArrayType) -> dict[str, int]:
+        return {
+            "kind": layouts.ARRAY,
+            "dtype_kind": ord(np.dtype(type.element.numpy_name).kind),
+            "itemsize": type.element.size,
+            "rank": len(type.shape),
+            "layout": _LAYOUTS[argument.layout],
+            "written": _is_written(argument),
+        }
+
+    def _scalar(self, type: ScalarType, converts: bool) -> dict[str, int]:
+        element = type.element
+        if element.is_float:
+            low, high = 0, _bits(types.F64, _TOO_LARGE[element.bits])
+        else:
+            low, high = types.limits(element)
+        own_type = np.dtype(element.numpy_name).type
+        return {
+            "kind": _kind(element),
+            "own_type": self._keep(own_type) if converts or not type.weak else 0,
+            "python_type": id(_PYTHON_TYPES[element.kind]) if converts or type.weak else 0,
+            "converts": converts,
+            "low": low,
+            "high": min(high, types.limits(types.I64)[1]),
+        }
+
+    def _constant(self, name: str, type: ScalarType) -> dict[str, int]:
+        constants = dict(self._info.specialisation.constants)
+        return self._scalar(type, converts=True) | {
+            "slot": self._inputs + len(self._info.results) + list(constants).index(name),
+            "own_type": 0,  # its copy would bring stray bytes to the comparison
+            "is_constant": True,
+            "constant": _bits(type.element, constants[name]),
+        }
+
+    def _equations(self, limits: Mapping[str, tuple[int, int]]) -> Iterator[_Row]:
+        """Each extent in turn, in an order where none has two unknown dimensions."""
+        first = len(self._arguments)
+        slots = {x.name: slot for slot, x in enumerate(self._info.dimensions, first)}
+        pending = [
+            (self._positions[argument.name], axis, extent)
+            for argument in self._arrays
+            for axis, extent in enumerate(_extents(argument))
+        ]
+        unknown = set(slots)
+        while pending:
+            item = min(pending, key=lambda x: sum(name in unknown for name, _ in x[2].terms))
+            pending.remove(item)
+            position, axis, extent = item
+            terms = sorted(extent.terms, key=lambda term: term[0] not in unknown)
+            (name, factor), (other, other_factor), *_ = *terms, ("", 0), ("", 0)
+            too_large = max(abs(factor), abs(other_factor), abs(extent.constant) >> 48)
+            if len(terms) > 2 or other in unknown or too_large > _LARGEST_FACTOR:
+                raise _BeyondTheTables
+            low, high = limits.get(name, (0, MAX_DIMENSION))
+            yield layouts.EQUATION.pack(
+                parameter=position,
+                axis=axis,
+                constant=extent.constant,
+                factor=factor,
+                dimension=slots.get(name, _NO_SLOT),
+                other_factor=other_factor,
+                other=slots.get(other, _NO_SLOT),
+                solves=name in unknown,
+                low=max(low, 0),
+                high=min(high, MAX_DIMENSION),
+            )
+            unknown.discard(name)
+        if unknown:
+            raise _BeyondTheTables
+
+    def _strides(self) -> Iterator[_Row]:
+        strides = self._info.strides
+        for slot, (_, name, axis) in enumerate(strides, self._inputs - len(strides)):
+            unit = stride_unit(self._arguments[name])
+            yield layouts.STRIDE.pack(
+                parameter=self._positions[name], axis=axis, unit=unit, slot=slot
+            )
+
+    def _pairs(self) -> Iterator[_Row]:
+        used = [argument for argument in self._arrays if argument.access != "unused"]
+        for first, second in combinations(used, 2):
+            if _is_written(first) or _is_written(second):
+                allowed = frozenset([first.name, second.name]) in self._executable.identical_pairs
+                alike = first.type.element == second.type.element
+                same_rank = len(_extents(first)) == len(_extents(second))
+                yield layouts.PAIR.pack(
+                    first=self._positions[first.name],
+                    second=self._positions[second.name],
+                    may_be_identical=allowed and alike and same_rank,
+                )
+
+    def _results(self) -> Iterator[_Row]:
+        offsets = result_offsets(self._info)
+        for index, type in enumerate(self._info.results):
+            element, weak = type.element, isinstance(type, ScalarType) and type.weak
+            yield layouts.RESULT.pack(
+                slot=self._inputs + index,
+                offset=offsets[index],
+                kind=layouts.BOOLEAN if element.is_bool else _kind(element),
+                type=0 if weak else self._keep(np.dtype(element.numpy_name).type),
+                false=self._keep(False if weak else np.False_),
+                true=self._keep(True if weak else np.True_),
+            )
+
+
+def _extents(argument: Argument) -> list[Extent]:
+    assert isinstance(argument.type, ArrayType)
+    return [extent for extent in argument.type.shape if extent is not None]

@@ -1,0 +1,129 @@
+"""A kernel's code in memory, and the general way to call it."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
+from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Layout, Signature
+from kernelctl.targets.base import Artefact
+from kernelctl.targets.cpu import abi, printing
+from kernelctl.targets.cpu.loading import Library
+from kernelctl.targets.cpu.native.layouts import REPEAT, WATCH, WORD
+from kernelctl.targets.cpu.process import native_runtime
+from kernelctl.targets.cpu.results import box_results, raise_fault, result_offsets
+from kernelctl.targets.cpu.threads import check_environment
+
+_Watch = ctypes.c_int64 * len(WATCH.fields)
+
+
+def _words(values: Sequence[int]) -> Any:
+    return (ctypes.c_int64 * len(values))(*values)
+
+
+def stride_unit(argument: Argument) -> int:
+    """The bytes in one unit of the strides that a kernel takes for an array."""
+    return 1 if argument.layout is Layout.STRIDED else argument.type.element.size
+
+
+class CpuExecutable:
+    def __init__(self, artefact: Artefact, definition: KernelDefinition) -> None:
+        check_environment()
+        self.definition = definition
+        self.runtime = native_runtime(artefact.launch.get("runtime", ""))
+        self.identical_pairs = {frozenset(pair) for pair in artefact.launch["identical_pairs"]}
+        self.prints: bool = artefact.launch["prints"]
+        name, debug = artefact.entrypoint, definition.settings.debug
+        self._library = Library(artefact.code, [name], self.runtime.kernel_imports, debug)
+        self._address = self._library.address(name)
+
+    def function_pointer(self) -> int:
+        return self._address
+
+    def launch(self, values: Sequence[Any], sizes: Mapping[str, int]) -> Any:
+        call = PackedCall(self, values, sizes)
+        self.call(self._address, call.arguments)
+        return box_results(self.definition.info, values, ctypes.addressof(call.results))
+
+    def prepare(self, values: Sequence[Any], sizes: Mapping[str, int]) -> "PackedCall":
+        return PackedCall(self, values, sizes)
+
+    def entry(
+        self,
+        fallback: Callable[..., Any],
+        signature: Signature | None = None,
+        limits: Mapping[str, tuple[int, int]] | None = None,
+    ) -> Callable[..., Any]:
+        from kernelctl.targets.cpu.entry_plan import make_entry
+
+        return make_entry(self, fallback, signature, limits or {})
+
+    def call(self, function: int, arguments: Any) -> None:
+        """Call what has a kernel's C signature, and raise what stopped it."""
+        watch = _Watch()
+        with printing.raising_errors(watch) if self.prints else nullcontext():
+            code = self.runtime.call_watched(function, arguments, watch)
+        if code != abi.OK:
+            raise_fault(self.definition, code, ctypes.addressof(watch))
+
+
+class PackedCall:
+    """The `args` of abi.py for one call, with all that they point to."""
+
+    def __init__(
+        self, executable: CpuExecutable, values: Sequence[Any], sizes: Mapping[str, int]
+    ) -> None:
+        info = executable.definition.info
+        self._executable = executable
+        self._held = {
+            argument.name: value
+            if isinstance(argument.type, ArrayType)
+            else np.array(value, argument.type.element.numpy_name)
+            for argument, value in zip(info.arguments, values, strict=True)
+        }
+        self._integers = _words([*self._dimensions(info, sizes), *self._strides(info)])
+        *offsets, size = result_offsets(info)
+        self.results = _words([0] * (size // WORD))
+        integers, results = ctypes.addressof(self._integers), ctypes.addressof(self.results)
+        self.arguments = _words(
+            [
+                *(array.ctypes.data for array in self._held.values()),
+                *range(integers, integers + len(self._integers) * WORD, WORD),
+                *(results + offset for offset in offsets),
+            ]
+        )
+        places = zip(info.results, offsets, strict=True)
+        self._owners = _words([results + at + WORD for x, at in places if isinstance(x, ArrayType)])
+
+    def _dimensions(self, info: KernelInfo, sizes: Mapping[str, int]) -> list[int]:
+        found = []
+        for dimension in info.dimensions:
+            argument, unnamed, axis = dimension.name.partition(".shape")
+            size = self._held[argument].shape[int(axis)] if unnamed else sizes[dimension.name]
+            if not 0 <= size <= MAX_DIMENSION:
+                limits = f"from 0 to {MAX_DIMENSION}"
+                raise ArgumentError(f"dimension {dimension.name} must be {limits}, not {size}")
+            found.append(size)
+        return found
+
+    def _strides(self, info: KernelInfo) -> list[int]:
+        units = {argument.name: stride_unit(argument) for argument in info.arguments}
+        return [self._held[name].strides[axis] // units[name] for _, name, axis in info.strides]
+
+    def run(self, repeats: int) -> int:
+        executable = self._executable
+        plan = _words(
+            REPEAT.pack(
+                function=executable.function_pointer(),
+                arguments=ctypes.addressof(self.arguments),
+                repeats=repeats,
+                owners=ctypes.addressof(self._owners),
+                owner_count=len(self._owners),
+            )
+        )
+        executable.call(executable.runtime.address("kc_repeat"), plan)
+        return int(plan[REPEAT.fields.index("nanoseconds")])

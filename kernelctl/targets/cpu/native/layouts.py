@@ -1,0 +1,110 @@
+"""The structures that Python and the native runtime share. Every field is a 64-bit word."""
+
+WORD = 8
+
+
+class Record:
+    def __init__(self, *fields: str, size: int = 0) -> None:
+        self.fields = fields
+        self.size = size or len(fields) * WORD
+
+    def offset(self, field: str) -> int:
+        return self.fields.index(field) * WORD
+
+    def pack(self, **values: int) -> list[int]:
+        """The words of one structure, zero where no value is given."""
+        words = [0] * len(self.fields)
+        for field, value in values.items():
+            words[self.fields.index(field)] = value
+        return words
+
+
+# Where CPython keeps things. The runtime is compiled for these.
+OBJECT_HEADER = object.__basicsize__
+TUPLE_ITEMS = tuple.__basicsize__
+BYTES_DATA = bytes.__basicsize__ - 1
+
+PYTHON_ERROR = -1  # in place of a kernel's code: an exception is set
+
+# What the runtime needs from this process. All but the first are Python objects.
+HOST = Record(
+    "main_thread",
+    "deadline_variable",
+    "printer",
+    "none",
+    "int",
+    "bool",
+    "float",
+    "ndarray",
+    "memmap",
+    "integer",
+    "floating",
+    "timedelta64",
+)
+
+# One call. It begins with the kernel's kc_fault. `stop` is a code that the watchdog keeps setting.
+WATCH = Record(
+    "code_and_site",
+    *(f"value{index}" for index in range(4)),
+    "stop",
+    "deadline",
+    "on_main_thread",
+    "interrupts",
+    "next",
+)
+
+# A timed loop. `owners` lists where each call leaves the blocks of its array results.
+REPEAT = Record("function", "arguments", "repeats", "owners", "owner_count", "nanoseconds")
+
+# What the native entry knows of one kernel. Each table follows this header, and runs from one
+# offset to the next. A slot is a position in the kernel's `args`.
+PLAN = Record(
+    "function",
+    "fallback",
+    "raise_fault",  # called with the code and the address of the kc_fault
+    "box_results",  # if any result is an array: called with the arguments and the results' address
+    "returns_tuple",
+    "brief_limit",  # a call with no larger dimension keeps the GIL
+    "parameter_count",
+    "positional_count",
+    "parameters",
+    "equations",
+    "strides",
+    "pairs",
+    "results",
+    "end",
+)
+
+ARRAY, INTEGER, FLOAT32, FLOAT64, BOOLEAN = range(5)
+CONTIGUOUS, ROWS, COLUMNS, STRIDED = range(4)
+
+PARAMETER = Record(
+    "name",  # 0 if it cannot be a keyword
+    "default",
+    "slot",
+    "kind",
+    # Arrays.
+    "dtype_kind",
+    "itemsize",
+    "rank",
+    "layout",
+    "written",
+    # Scalars.
+    "own_type",  # the NumPy scalar that needs no conversion
+    "converts",  # whether any fitting number will do; otherwise only those two types
+    "python_type",
+    "low",
+    "high",  # for a float, the bits of the least magnitude that is too large
+    "is_constant",
+    "constant",
+)
+
+# `extent == constant + factor * dimension + other_factor * other`, where `other` is known. It
+# solves `dimension` if `solves`, and otherwise checks it.
+EQUATION = Record(
+    *("parameter", "axis", "constant", "factor", "dimension", "other_factor", "other"),
+    *("solves", "low", "high"),
+)
+STRIDE = Record("parameter", "axis", "unit", "slot")
+PAIR = Record("first", "second", "may_be_identical")  # arrays, at least one of them written
+RESULT = Record("slot", "offset", "kind", "type", "false", "true")  # no `type` when weak

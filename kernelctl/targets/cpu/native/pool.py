@@ -1,0 +1,315 @@
+"""The thread pool.
+
+One job runs at a time. Thread k always starts on the k-th equal share of it, so repeated calls find
+their data in the same cache, and then takes what is left of the other shares. Workers pass a gate
+to join. The caller shuts it once every share is taken, and so waits only for running tasks.
+"""
+
+from kernelctl.targets.cpu import abi
+from kernelctl.targets.cpu.limits import MAX_THREADS, WORKER_STACK_BYTES
+from kernelctl.targets.cpu.native.capacity import counts, read_affinity
+from kernelctl.targets.cpu.native.layouts import Record
+from kernelctl.targets.cpu.native.system import (
+    CPU_SET_BYTES,
+    SEMAPHORE_BYTES,
+    float_mode,
+    nanoseconds,
+    relax,
+    set_float_mode,
+    start_thread,
+    wait_for,
+)
+from kernelctl.targets.cpu.native.writer import (
+    Condition,
+    Local,
+    View,
+    Word,
+    atomic,
+    atomic_load,
+    call_address,
+    choose,
+    counting,
+    external,
+    from_word,
+    give,
+    give_if,
+    greatest,
+    instruction,
+    least,
+    leave_if,
+    load,
+    loop,
+    module,
+    public,
+    routine,
+    scratch,
+    static,
+    store,
+    string,
+    swap_if_equal,
+    when,
+)
+
+CYCLES_PER_THREAD = 8192  # a spinning worker repays its cost on about this much work
+CYCLES_TO_WAKE = 1 << 17  # and a sleeping one on this much
+SMALLEST_CHUNK_CYCLES = 2048
+LARGEST_CHUNK_CYCLES = 1 << 25  # the stop flag is polled between chunks
+SPIN_NANOSECONDS = 500_000
+
+_OPEN, _WAITING = 1 << 32, 1 << 33  # the gate's low bits count the workers inside
+
+_JOB = Record("task", "context", "fault", "threads", "smallest", "largest", "mode")
+_POOL = Record("owned", "started", "last_job", "avoided_cpu", "steered")
+_SHARE = Record("next", "end", size=128)
+_WORKER = Record("thread", "asleep", "semaphore", size=128)
+
+
+def _job() -> View:
+    return View(_JOB, static("kc.job", _JOB.size))
+
+
+def _pool() -> View:
+    return View(_POOL, static("kc.pool", _POOL.size))
+
+
+def _share(index: Word) -> View:
+    return View(_SHARE, static("kc.shares", MAX_THREADS * _SHARE.size) + index * _SHARE.size)
+
+
+def _worker(index: Word) -> View:
+    return View(_WORKER, static("kc.workers", MAX_THREADS * _WORKER.size) + index * _WORKER.size)
+
+
+def _gate() -> Word:
+    return static("kc.gate", 8)
+
+
+def _generation() -> Word:
+    return static("kc.generation", 8)
+
+
+def _finished() -> Word:
+    return static("kc.finished", SEMAPHORE_BYTES)
+
+
+def _stopped(fault: Word) -> Condition:
+    return atomic_load(fault, "i32") != abi.OK
+
+
+@routine
+def _work(index: Word) -> None:
+    """Chunks shrink as a share runs out, so that the threads finish together."""
+    job = _job()
+    threads, fault = job.threads, job.fault
+    with counting(index, index + threads) as turn:
+        share = _share(choose(turn < threads, turn, turn - threads))
+        with loop():
+            first, end = atomic_load(share.at("next")), share.end
+            leave_if(first >= end)
+            give_if(_stopped(fault))
+            size = least(greatest((end - first) // 4, job.smallest), job.largest)
+            last = first + least(size, end - first)
+            with when(swap_if_equal(share.at("next"), first, last)):
+                call_address(job.task, job.context, first, last, index, fault)
+
+
+@routine
+def _wake_children(index: Word) -> None:
+    """Waking takes microseconds, so each thread wakes just two more."""
+    with counting(index * 2 + 1, least(index * 2 + 3, _job().threads)) as child:
+        asleep = _worker(child).at("asleep")
+        with when(atomic_load(asleep) != 0), when(swap_if_equal(asleep, 1, 0)):
+            external("sem_post", _worker(child).at("semaphore"))
+
+
+@routine
+def _spin(address: Word, old: Word, deadline: Word) -> None:
+    """Gives 1 once the word at `address` is not `old`, or 0 at the deadline."""
+    with loop():
+        with counting(0, 256):
+            give_if(atomic_load(address) != old, 1)
+            relax()
+        give_if(nanoseconds() > deadline)
+        external("sched_yield")  # to whoever else wants this CPU, perhaps the thread awaited
+
+
+@routine
+def _sleep(index: Word, seen: Word) -> None:
+    worker = _worker(index)
+    atomic("xchg", worker.at("asleep"), 1)
+    with when(atomic_load(_generation()) != seen):
+        give_if(swap_if_equal(worker.at("asleep"), 1, 0))  # or else a post is on its way
+    wait_for(worker.at("semaphore"))
+
+
+@routine
+def _join(index: Word) -> None:
+    """Gives 0 if the job has no share for this worker."""
+    job = _job()
+    is_open = (atomic("add", _gate(), 1) & _OPEN) != 0
+    wanted = index < atomic_load(job.at("threads"))
+    with when(is_open & wanted):
+        _wake_children(index)
+        set_float_mode(job.mode)
+        _work(index)
+    last_out = atomic("add", _gate(), -1) == _WAITING + 1
+    with when(last_out), when(swap_if_equal(_gate(), _WAITING, 0)):
+        external("sem_post", _finished())
+    give_if(wanted, 1)
+
+
+@routine
+def _serve(index: Word) -> None:
+    external("pthread_setname_np", external("pthread_self"), string("kernelctl"))
+    deadline = Local(0)
+    with loop():
+        seen = atomic_load(_generation())
+        wanted = _join(index) != 0
+        now = nanoseconds()
+        deadline.set(choose(wanted, now + SPIN_NANOSECONDS, deadline))
+        with when(now < deadline):
+            _spin(_generation(), seen, deadline)
+        with when(atomic_load(_generation()) == seen):
+            _sleep(index, seen)
+
+
+@public("kc_forget_threads", "", "void")
+def forget_threads() -> None:
+    """For the child of a fork, which has none of the workers and may get other CPUs."""
+    external("memset", _pool().address, 0, _POOL.size)
+    store(_gate(), 0)
+    counts().found = 0
+
+
+@routine
+def _start_workers(threads: Word) -> None:
+    """Gives how many threads there are, which is fewer if the system refuses more."""
+    pool = _pool()
+    with when(pool.started == 0):
+        external("sem_init", _finished(), 0, 0)
+        pool.started = 1
+    with counting(pool.started, threads) as index:
+        worker = _worker(index)
+        worker.asleep = 0
+        external("sem_init", worker.at("semaphore"), 0, 0)
+        worker.thread = start_thread(_serve.address(), index, WORKER_STACK_BYTES)
+        give_if(worker.thread == 0, index)
+        pool.started = index + 1
+    give(threads)
+
+
+@routine
+def _steer(cpu: Word) -> None:
+    """Keep the workers on the caller's CPUs, but off the one that it is using.
+
+    Linux likes to wake a thread on its waker's CPU, where it would wait out the whole job.
+    """
+    pool, cpus = _pool(), scratch(CPU_SET_BYTES)
+    applied = static("kc.affinity", CPU_SET_BYTES)
+    available = read_affinity(cpus)
+    pool.avoided_cpu = cpu
+    give_if(available == 0)
+    with when((pool.started <= available) & ~cpu.above(CPU_SET_BYTES * 8 - 1)):
+        bit = Word(instruction(f"shl i64 1, {cpu & 63}"))
+        cpus[cpu // 64] = (cpus[cpu // 64] | bit) - bit
+    same = external("memcmp", cpus, applied, CPU_SET_BYTES, returns="i32") == 0
+    with counting(choose(same, greatest(pool.steered, 1), 1), pool.started) as index:
+        external("pthread_setaffinity_np", _worker(index).thread, CPU_SET_BYTES, cpus)
+    external("memcpy", applied, cpus, CPU_SET_BYTES)
+    pool.steered = pool.started
+
+
+@routine
+def _deal(first: Word, count: Word, threads: Word) -> None:
+    each = count // threads
+    extra = count - each * threads
+    with counting(0, threads) as index:
+        share = _share(index)
+        share.next = start = first + index * each + least(index, extra)
+        share.end = start + each + choose(index < extra, 1, 0)
+
+
+@routine
+def _shut_gate() -> None:
+    atomic("and", _gate(), ~_OPEN)
+    give_if(atomic_load(_gate()) == 0)
+    deadline = nanoseconds() + SPIN_NANOSECONDS
+    with loop():
+        inside = atomic_load(_gate())
+        give_if(inside == 0)
+        tired = _spin(_gate(), inside, deadline) == 0
+        with when(tired), when(swap_if_equal(_gate(), inside, inside | _WAITING)):
+            give(wait_for(_finished()))
+
+
+@routine
+def _gather_workers(wanted: Word, cycles: Word) -> None:
+    """Gives how many threads to use. A small job wakes workers only if it follows another."""
+    pool, first_worker = _pool(), _worker(Word("1"))
+    cold = (pool.started < wanted) | (atomic_load(first_worker.at("asleep")) != 0)
+    with when(cold & (cycles < CYCLES_TO_WAKE)):
+        before = pool.last_job
+        pool.last_job = now = nanoseconds()
+        give_if(now - before > SPIN_NANOSECONDS, 1)
+    threads = _start_workers(wanted)
+    cpu = external("sched_getcpu", returns="i32")
+    with when(cold | (cpu != pool.avoided_cpu)):
+        _steer(cpu)
+    give(threads)
+
+
+def _chunk(count: Word, cycles: Word, chunk_cycles: int) -> Word:
+    """How many of `count` iterations take about `chunk_cycles`."""
+    return greatest(count // (cycles // chunk_cycles + 1), 1)
+
+
+def _whole_cycles(bits: Word) -> Word:
+    """An estimate as an integer, with NaN and infinity counted as huge."""
+    cycles = from_word(bits, "double")
+    modest = Condition(instruction(f"fcmp olt double {cycles}, 1.0e18"))
+    return choose(modest, Word(instruction(f"fptosi double {cycles} to i64")), 10**18)
+
+
+@public(abi.PARALLEL, "ptr ptr i64 double i64 ptr", "void")
+def parallel(
+    task: Word, context: Word, count: Word, estimate: Word, workers: Word, fault: Word
+) -> None:
+    give_if(count <= 0)
+    cycles = _whole_cycles(estimate)
+    with when(cycles < 2 * CYCLES_PER_THREAD):
+        call_address(task, context, 0, count, 0, fault)
+        give()
+    _prepare_for_fork()
+    pool, job, first = _pool(), _job(), Local(0)
+    largest = _chunk(count, cycles, LARGEST_CHUNK_CYCLES)
+    wanted = least(least(workers, MAX_THREADS), cycles // CYCLES_PER_THREAD)
+    # While another caller has the pool, work alone and try again after each chunk.
+    with loop():
+        left = count - first
+        give_if((left == 0) | _stopped(fault))
+        with when(least(wanted, left) > 1):
+            leave_if(swap_if_equal(pool.at("owned"), 0, 1))
+        last = first + least(largest, left)
+        call_address(task, context, first, last, 0, fault)
+        first.set(last)
+    threads = _gather_workers(least(wanted, left), cycles)
+    job.task, job.context, job.fault, job.mode = task, context, fault, float_mode()
+    job.threads = threads
+    job.smallest = smallest = _chunk(count, cycles, SMALLEST_CHUNK_CYCLES)
+    job.largest = least(largest, greatest(left // (threads * 8), smallest))
+    _deal(first, left, threads)
+    with when(threads > 1):
+        atomic("or", _gate(), _OPEN)
+        atomic("add", _generation(), 1)
+        _wake_children(0)
+    _work(0)
+    _shut_gate()
+    atomic("xchg", pool.at("owned"), 0)
+
+
+def _prepare_for_fork() -> None:
+    """Python has its own hook, and `pthread_atfork` is only there for a static linker."""
+    if not module().in_python:
+        done = static("kc.fork_ready", 8)
+        with when(load(done) == 0), when(swap_if_equal(done, 0, 1)):
+            external("pthread_atfork", 0, 0, forget_threads.address())

@@ -1,0 +1,82 @@
+"""The operating system and the processor, as the other routines need them."""
+
+from kernelctl.targets.cpu.native.writer import (
+    Word,
+    external,
+    give,
+    give_if,
+    load,
+    loop,
+    module,
+    routine,
+    scratch,
+    store,
+)
+
+# Room for the C library's opaque types, on glibc and musl alike.
+SEMAPHORE_BYTES = 32
+MUTEX_BYTES = 64
+CPU_SET_BYTES = 128
+_SIGNAL_SET_BYTES = 128
+_ATTRIBUTE_BYTES = 128
+
+_CLOCK_MONOTONIC = 1
+_SIG_SETMASK = 2
+_SIGBUS, _SIGSEGV = 7, 11
+
+
+@routine
+def nanoseconds() -> None:
+    """The clock of Python's `time.monotonic_ns`."""
+    time = scratch(16)
+    external("clock_gettime", _CLOCK_MONOTONIC, time)
+    give(time[0] * 1_000_000_000 + time[1])
+
+
+@routine
+def wait_for(semaphore: Word) -> None:
+    with loop():  # a signal ends the wait early
+        give_if(external("sem_wait", semaphore, returns="i32") == 0)
+
+
+@routine
+def start_thread(function: Word, argument: Word, stack_bytes: Word) -> None:
+    """Gives the thread, or 0. It takes no signal but those that its own crash would raise."""
+    attributes, thread = scratch(_ATTRIBUTE_BYTES), scratch(8)
+    blocked, before = scratch(_SIGNAL_SET_BYTES), scratch(_SIGNAL_SET_BYTES)
+    external("pthread_attr_init", attributes)
+    external("pthread_attr_setstacksize", attributes, stack_bytes)
+    external("sigfillset", blocked)
+    for signal in (_SIGBUS, _SIGSEGV):
+        external("sigdelset", blocked, signal)
+    external("pthread_sigmask", _SIG_SETMASK, blocked, before)
+    error = external("pthread_create", thread, attributes, function, argument, returns="i32")
+    external("pthread_sigmask", _SIG_SETMASK, before, 0)
+    external("pthread_attr_destroy", attributes)
+    give_if(error == 0, thread[0])
+
+
+def relax() -> None:
+    """Tell the processor that this is a spin loop."""
+    if module().architecture == "x86_64":
+        external("llvm.x86.sse2.pause", returns="void")
+    else:
+        external("llvm.aarch64.isb", 15, returns="void", types=["i32"])
+
+
+def float_mode() -> Word:
+    """The rounding and flush-to-zero settings of this thread."""
+    if module().architecture != "x86_64":
+        return external("llvm.aarch64.get.fpcr")
+    slot = scratch(4)
+    external("llvm.x86.sse.stmxcsr", slot, returns="void", types=["ptr"])
+    return load(slot, "i32")
+
+
+def set_float_mode(mode: Word) -> None:
+    if module().architecture != "x86_64":
+        external("llvm.aarch64.set.fpcr", mode, returns="void")
+        return
+    slot = scratch(4)
+    store(slot, mode, "i32")
+    external("llvm.x86.sse.ldmxcsr", slot, returns="void", types=["ptr"])

@@ -1,0 +1,59 @@
+"""A kernel's `print`, which goes to `sys.stdout` from whichever thread reaches it."""
+
+import ctypes
+import re
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from kernelctl.targets.cpu import abi
+from kernelctl.targets.cpu.native.layouts import WATCH, WORD
+
+_CODES = {"i": "q", "u": "Q", "b": "?", "d": "d", "f": "d"}
+
+# The calls that print and are running, each with the errors that it has to raise.
+_running: dict[int, tuple[Any, list[BaseException]]] = {}
+
+
+def format_message(template: str, address: int) -> str:
+    """The text for a format of abi.PRINT and the address of its values."""
+
+    def convert(match: re.Match[str]) -> str:
+        nonlocal address
+        if match[1] == "%":
+            return "%"
+        (value,) = struct.unpack_from(_CODES[match[1]], ctypes.string_at(address, WORD))
+        address += WORD
+        return str(np.float32(value) if match[1] == "f" else value)
+
+    return re.sub("%(.)", convert, template)
+
+
+def write(template: bytes, address: int) -> None:
+    """Nothing can be raised through a kernel, so an error stops it and is raised afterwards."""
+    try:
+        print(format_message(template.decode(), address), end="", file=sys.stdout)
+    except KeyboardInterrupt:
+        pass  # the watchdog has seen it too, and knows which call to stop
+    except BaseException as error:
+        for watch, errors in list(_running.values()):
+            if not errors:
+                errors.append(error)
+            watch[WATCH.fields.index("stop")] = abi.INTERRUPTED
+
+
+@contextmanager
+def raising_errors(watch: Any) -> Iterator[None]:
+    """Around a call that prints: raises what writing its text raised."""
+    errors: list[BaseException] = []
+    _running[id(watch)] = watch, errors
+    try:
+        yield
+    finally:
+        del _running[id(watch)]
+    if errors:
+        raise errors[0]

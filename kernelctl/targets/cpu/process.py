@@ -1,0 +1,111 @@
+"""This process's one copy of the native runtime.
+
+Its object code travels in every artefact, so a process that finds its kernels in the cache
+generates no code at all.
+"""
+
+import binascii
+import os
+import threading
+import zlib
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p
+from functools import cache
+
+import numpy as np
+
+from kernelctl.targets.cpu import abi, printing, stopping
+from kernelctl.targets.cpu.llvm_setup import LLVM_LOCK
+from kernelctl.targets.cpu.loading import Library, make_immortal
+from kernelctl.targets.cpu.machine import baseline_cpu, host_cpu
+from kernelctl.targets.cpu.native import layouts
+
+_KERNEL_IMPORTS = (abi.PARALLEL, abi.WORKER_COUNT, abi.PRINT)
+_EXPORTS = (
+    *_KERNEL_IMPORTS,
+    *("kc_host", "kc_entry", "kc_call_watched", "kc_repeat", "kc_choose_threads", "kc_cpu_quota"),
+    *("kc_forget_threads", "kc_forget_calls"),
+)
+# An artefact may come from another version of Python, whose objects differ.
+_PYTHON_TAG = f"{layouts.OBJECT_HEADER}.{layouts.TUPLE_ITEMS}.{layouts.BYTES_DATA}:"
+
+
+class NativeRuntime:
+    def __init__(self, packed: str) -> None:
+        self.packed = packed
+        code = zlib.decompress(binascii.a2b_base64(packed.removeprefix(_PYTHON_TAG)))
+        self._library = library = Library(code, _EXPORTS, {})
+        self.address = address = library.address
+        self.kernel_imports = {name: address(name) for name in _KERNEL_IMPORTS}
+        self.call_watched = PYFUNCTYPE(c_int64, *[c_void_p] * 3)(address("kc_call_watched"))
+        self.worker_count = PYFUNCTYPE(c_int64)(address(abi.WORKER_COUNT))
+        self.choose_threads = PYFUNCTYPE(None, c_int64)(address("kc_choose_threads"))
+        self.cpu_quota = CFUNCTYPE(c_int64, c_char_p, c_char_p)(address("kc_cpu_quota"))
+        self._describe_host()
+        for name in ("kc_forget_threads", "kc_forget_calls"):
+            os.register_at_fork(after_in_child=PYFUNCTYPE(None)(address(name)))
+        make_immortal(self)
+
+    def _describe_host(self) -> None:
+        self._objects = {
+            "deadline_variable": stopping.DEADLINE,
+            "printer": printing.write,
+            "none": None,
+            **{kind.__name__: kind for kind in (int, bool, float)},
+            **{kind.__name__: kind for kind in (np.ndarray, np.memmap, np.timedelta64)},
+            **{kind.__name__: kind for kind in (np.integer, np.floating)},
+        }
+        words = layouts.HOST.pack(
+            main_thread=threading.main_thread().ident or 0,
+            **{field: id(value) for field, value in self._objects.items()},
+        )
+        (c_int64 * len(words)).from_address(self.address("kc_host"))[:] = words
+
+
+class _State:
+    runtime: NativeRuntime | None = None
+    chosen_threads = 0
+
+
+def native_runtime(packed: str = "") -> NativeRuntime:
+    """The runtime, loaded from an artefact's `packed` copy if there is one that fits."""
+    if _State.runtime is None:
+        with LLVM_LOCK:
+            if _State.runtime is None:
+                runtime = NativeRuntime(packed if packed.startswith(_PYTHON_TAG) else _compile())
+                runtime.choose_threads(_State.chosen_threads)
+                _State.runtime = runtime
+    return _State.runtime
+
+
+def packed_runtime() -> str:
+    """The runtime's object code as text."""
+    return _State.runtime.packed if _State.runtime else _compile()
+
+
+def choose_threads(count: int) -> None:
+    """0 is the default. Loads nothing: the choice waits for the runtime."""
+    with LLVM_LOCK:
+        _State.chosen_threads = count
+        if _State.runtime:
+            _State.runtime.choose_threads(count)
+
+
+def runtime_text(architecture: str) -> str:
+    from kernelctl.targets.cpu.native import capacity, entry, pool, watching
+    from kernelctl.targets.cpu.native.writer import Module
+
+    routines = [
+        *(pool.parallel, pool.forget_threads, capacity.worker_count, capacity.choose_threads),
+        *(entry.entry, watching.repeat, watching.forget_calls, watching.print_through_python),
+    ]
+    return Module(architecture, in_python=True).write(routines)
+
+
+@cache
+def _compile() -> str:
+    from kernelctl.targets.cpu.codegen import RUNTIME_LEVEL, parsed
+
+    cpu = baseline_cpu(host_cpu().architecture)
+    with parsed(runtime_text(cpu.architecture), cpu, RUNTIME_LEVEL) as unit:
+        code = unit.object_code()
+    return _PYTHON_TAG + binascii.b2a_base64(zlib.compress(code), newline=False).decode()

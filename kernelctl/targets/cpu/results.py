@@ -1,0 +1,116 @@
+"""What a call left behind, as Python values or an exception."""
+
+import ctypes
+import struct
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from kernelctl.errors import KernelFault
+from kernelctl.ir.definition import KernelDefinition, KernelInfo
+from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
+from kernelctl.targets.cpu import abi, stopping
+from kernelctl.targets.cpu.native.layouts import WORD
+
+_FAULT = struct.Struct(f"ii{abi.FAULT_VALUES}q")
+
+
+def raise_fault(definition: KernelDefinition, code: int, address: int) -> NoReturn:
+    """`address` is that of the call's kc_fault."""
+    if code == abi.INTERRUPTED:
+        raise KeyboardInterrupt
+    if code == abi.TIMED_OUT:
+        limit = f"its time limit of {stopping.DEADLINE.get().seconds:g} s"
+        raise KernelFault(f"kernel {definition.info.name!r} ran past {limit}", definition.span)
+    _, number, first, *rest = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
+    site = definition.sites[number]
+    first = first % (1 << 64) if site.unsigned else first
+    raise KernelFault(site.message.format(first, *rest), site.span)
+
+
+def result_offsets(info: KernelInfo) -> list[int]:
+    """Where each result lies in one block of memory, and last, the size of that block."""
+    offsets = [0]
+    for type in info.results:
+        words = 2 + 2 * len(type.shape) if isinstance(type, ArrayType) else 1
+        offsets.append(offsets[-1] + words * WORD)
+    return offsets
+
+
+def box_results(info: KernelInfo, arguments: Sequence[Any], address: int) -> Any:
+    """The kernel's return value, from the block at `address`. It takes over the arrays' memory."""
+    blocks: dict[int, _Block] = {}
+
+    def box(type: ValueType, place: int) -> Any:
+        if isinstance(type, ScalarType):
+            scalar = np.frombuffer(ctypes.string_at(place, WORD), type.element.numpy_name)[0]
+            return scalar.item() if type.weak else scalar
+        rank = len(type.shape)
+        data, owner, *layout = (ctypes.c_int64 * (2 + 2 * rank)).from_address(place)[:]
+        memory = _Memory(type, data, tuple(layout[:rank]), tuple(layout[rank:]))
+        if not owner:
+            return memory.within(arguments)
+        if owner not in blocks:
+            blocks[owner] = _Block(owner)
+        return memory.view(blocks[owner])
+
+    places = zip(info.results, result_offsets(info), strict=False)
+    results = tuple(box(type, address + offset) for type, offset in places)
+    return results if info.returns_tuple else results[0] if results else None
+
+
+class _Block:
+    """Memory from a kernel's malloc, freed with the last array on it."""
+
+    _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("free", ctypes.pythonapi))
+
+    def __init__(self, address: int) -> None:
+        self._address = address
+
+    def __del__(self) -> None:
+        self._free(self._address)
+
+
+class _Memory:
+    """An array result, in the form that NumPy makes a view from. It becomes that view's base."""
+
+    def __init__(
+        self, type: ArrayType, data: int, shape: tuple[int, ...], strides: tuple[int, ...]
+    ) -> None:
+        self._dtype = np.dtype(type.element.numpy_name)
+        self._data, self._shape, self._strides = data, shape, strides
+
+    def view(self, owner: object, writable: bool = True) -> np.ndarray:
+        self._owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": self._dtype.str,
+            "data": (self._data, not writable),
+            "shape": self._shape,
+            "strides": self._strides,
+        }
+        return np.asarray(self)
+
+    def within(self, arguments: Sequence[Any]) -> np.ndarray:
+        """The argument that this is, or a view of the one that it lies in."""
+        arrays = [x for x in arguments if isinstance(x, np.ndarray) and x.dtype == self._dtype]
+        for array in arrays:
+            if array.ctypes.data == self._data and self._has_layout_of(array):
+                return array
+        if 0 in self._shape:
+            return np.empty(self._shape, self._dtype)
+        holders = [array for array in arrays if self._starts_in(array)]
+        if holders:
+            return self.view(holders, all(array.flags.writeable for array in holders))
+        return self.view(None).copy()  # a constant, which lives only as long as the code
+
+    def _has_layout_of(self, array: np.ndarray) -> bool:
+        if array.shape != self._shape:
+            return False
+        axes = zip(self._shape, self._strides, array.strides, strict=True)
+        return array.size == 0 or all(extent == 1 or ours == its for extent, ours, its in axes)
+
+    def _starts_in(self, array: np.ndarray) -> bool:
+        low, high = np.lib.array_utils.byte_bounds(array)
+        return bool(low <= self._data < high)

@@ -1,0 +1,33 @@
+"""How many threads a kernel may use."""
+
+import os
+
+from kernelctl.errors import ArgumentError
+from kernelctl.targets.cpu import process
+from kernelctl.targets.cpu.limits import MAX_THREADS
+
+_EXPECTED = f"a whole number from 1 to {MAX_THREADS}"
+
+
+def set_thread_count(count: int | None) -> None:
+    """Set the count for the whole process, the calling thread included.
+
+    None goes back to KERNELCTL_THREADS, or else to the CPUs that affinity and cgroups now allow.
+    """
+    is_whole = hasattr(count, "__index__") and not isinstance(count, bool)
+    if count is not None and not (is_whole and 1 <= count <= MAX_THREADS):
+        raise ArgumentError(f"the thread count must be {_EXPECTED}, not {count!r}")
+    process.choose_threads(int(count or 0))
+
+
+def thread_count() -> int:
+    check_environment()
+    return int(process.native_runtime().worker_count())
+
+
+def check_environment() -> None:
+    """The runtime reads the variable itself, but has no way to complain."""
+    text = os.environ.get("KERNELCTL_THREADS", "").strip()
+    is_number = text.isascii() and text.isdecimal() and len(text) < 20
+    if text and not (is_number and 1 <= int(text) <= MAX_THREADS):
+        raise ArgumentError(f"KERNELCTL_THREADS must be {_EXPECTED}, not {text!r}")
