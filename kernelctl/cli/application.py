@@ -7,10 +7,9 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from kernelctl.cli import output
-from kernelctl.cli.options import examples_text, new_app, requested_format
+from kernelctl.cli.options import Group, new_app, requested_format
 from kernelctl.version import VERSION
 
 PROGRAM = "kernelctl"
@@ -28,6 +27,7 @@ COMMANDS = (
     "completion",
 )
 
+_SUMMARY = "Compile, run, inspect and benchmark numeric kernels written as plain Python loops."
 _EXAMPLES = (
     "run saxpy n=8",
     "new scale.toml",
@@ -37,7 +37,7 @@ _EXAMPLES = (
 )
 
 
-class _LazyCommands(TyperGroup):
+class _LazyCommands(Group):
     def list_commands(self, context: Any) -> list[str]:
         return list(COMMANDS)
 
@@ -61,7 +61,6 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Compile, run, inspect and benchmark numeric kernels written as plain Python loops."""
     if version:
         output.write(f"{PROGRAM} {VERSION}\n")
         raise typer.Exit
@@ -70,11 +69,8 @@ def _root(
 
 
 def root_command() -> Any:
-    app = new_app()
-    register = app.callback(
-        cls=_LazyCommands, invoke_without_command=True, epilog=examples_text(_EXAMPLES)
-    )
-    register(_root)
+    app = new_app(_SUMMARY, _EXAMPLES)
+    app.callback(cls=_LazyCommands, invoke_without_command=True)(_root)
     return typer.main.get_command(app)
 
 

@@ -15,8 +15,8 @@ from kernelctl.cli.options import (
     text_option,
 )
 from kernelctl.cli.output import Block, Listing, Table, format_duration
-from kernelctl.cli.saving import check_destination, replacing
 from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.runtime.saving import check_destination, replacing
 
 if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel

@@ -9,9 +9,9 @@ import typer
 
 from kernelctl.cli import output
 from kernelctl.cli.options import Options, command, new_app, parse_choice, text_option
-from kernelctl.cli.saving import replacing
 from kernelctl.cli.shells import SHELLS, Candidates, Flag, Page
 from kernelctl.errors import ArgumentError
+from kernelctl.runtime.saving import replacing
 
 app = new_app()
 

@@ -22,9 +22,9 @@ def in_force(options: "Options") -> Iterator[None]:
         if options.target is not None:
             resolve_target(None)  # a wrong name is one error, not one for each kernel
         if options.threads is not None:
-            from kernelctl.targets.cpu.threads import set_thread_count, thread_count
+            from kernelctl.targets.cpu.threads import set_thread_count
 
-            stack.callback(set_thread_count, thread_count())
+            stack.callback(set_thread_count, None)
             set_thread_count(options.threads)
         if options.trace is not None:
             from kernelctl.bench.tracing import record_trace

@@ -23,7 +23,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from kernelctl.cli import output
 from kernelctl.cli.environment import in_force
@@ -115,8 +115,9 @@ class Options(NamedTuple):
 def new_app(help: str | None = None, examples: Sequence[str] = ()) -> typer.Typer:
     """A command's app. Only a group needs `help` and `examples` here."""
     return typer.Typer(
+        cls=Group,
         help=help,
-        epilog=examples_text(examples),
+        epilog=_examples_text(examples),
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -124,10 +125,9 @@ def new_app(help: str | None = None, examples: Sequence[str] = ()) -> typer.Type
     )
 
 
-def examples_text(examples: Sequence[str]) -> str | None:
-    # A paragraph that starts with \b is not rewrapped.
+def _examples_text(examples: Sequence[str]) -> str | None:
     lines = "".join(f"\n  kernelctl {example}" for example in examples)
-    return f"\b\nExamples:{lines}" if examples else None
+    return f"Examples:{lines}" if examples else None
 
 
 def command(
@@ -153,7 +153,8 @@ def command(
         app.command(
             name,
             cls=_Command,
-            epilog=examples_text(examples),
+            short_help=(function.__doc__ or "").partition("\n")[0],
+            epilog=_examples_text(examples),
             context_settings={"help_option_names": ["-h", "--help"]},
         )(invoke)
         return function
@@ -161,7 +162,19 @@ def command(
     return register
 
 
-class _Command(TyperCommand):
+class _UnwrappedExamples:
+    epilog: str | None
+
+    def format_epilog(self, context: Any, formatter: Any) -> None:
+        if self.epilog:
+            formatter.write(f"\n{self.epilog}\n")
+
+
+class Group(_UnwrappedExamples, TyperGroup):
+    """A command that has commands."""
+
+
+class _Command(_UnwrappedExamples, TyperCommand):
     """Lets text and defaults through as they are.
 
     Typer 0.29 converts every value with Pydantic, which takes almost as long to import as NumPy and
@@ -177,10 +190,24 @@ class _Command(TyperCommand):
             shortcut = partial(_process_value, parameter, parameter.process_value, is_text)
             parameter.process_value = shortcut  # type: ignore[method-assign]
 
-    def format_epilog(self, context: Any, formatter: Any) -> None:
-        if self.epilog:
-            formatter.write_paragraph()
-            formatter.write_text(self.epilog)
+    def collect_usage_pieces(self, context: Any) -> list[str]:
+        return [*(operand.metavar for operand in self._operands()), "[OPTIONS]"]
+
+    def format_options(self, context: Any, formatter: Any) -> None:
+        """Operands are shown by their metavar alone, without their Python type."""
+        options = [x for x in self.get_params(context) if x.param_type_name == "option"]
+        sections: dict[str, list[Any]] = {
+            "Arguments": [(operand.metavar, operand.help or "") for operand in self._operands()],
+            "Options": [x.get_help_record(context) for x in options if x.name not in _SHARED],
+            "Shared options": [x.get_help_record(context) for x in options if x.name in _SHARED],
+        }
+        for title, rows in sections.items():
+            if shown := [row for row in rows if row]:
+                with formatter.section(title):
+                    formatter.write_dl(shown, col_max=23)
+
+    def _operands(self) -> list[Any]:
+        return [item for item in self.params if item.param_type_name == "argument"]
 
 
 _TEXT_TYPES = (str, str | None, list[str], list[str] | None)

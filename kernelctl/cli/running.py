@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.cli.output import Block, CheckFailed, Table, format_duration
-from kernelctl.cli.saving import check_destination, save_arrays
 from kernelctl.errors import ArgumentError, KernelError, TargetUnavailable
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.comparison import Tolerance
@@ -16,6 +15,7 @@ from kernelctl.runtime.inputs import Plan, Request, plan_inputs
 from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.outputs import output_names, outputs_of, summarise
+from kernelctl.runtime.saving import check_destination, save_arrays
 
 if TYPE_CHECKING:
     from kernelctl.runtime.checking import Verdict

@@ -36,6 +36,7 @@ def targets(options: Options) -> None:
 def _record(name: str) -> dict[str, Any]:
     from kernelctl.targets import get_target
 
+    missing: str | None
     try:
         target = get_target(name)
     except TargetUnavailable as error:

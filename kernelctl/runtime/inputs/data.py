@@ -46,7 +46,7 @@ def refusal(
 def as_dtype(origin: str, array: np.ndarray, dtype: np.dtype, copy: bool) -> np.ndarray:
     """A row-major array of `dtype`: `array` itself if that will do."""
     if array.dtype == dtype:
-        return np.array(array, order="C") if copy else np.require(array, requirements="CA")
+        return np.array(array, order="C") if copy else np.require(array, requirements=["C", "A"])
     return convert(array, dtype, refusal(origin, array.shape, dtype))
 
 

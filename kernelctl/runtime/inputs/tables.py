@@ -55,7 +55,7 @@ def open_table(path: str) -> Data:
     padding = min(_padding(row, delimiter) for row in rows)
     width = len(rows[0].cells(delimiter)) - padding
     for line in heading:
-        _check_heading(line, delimiter, width, padding)
+        _check_heading(line, delimiter, width, padding, line is heading[-1])
     numbers = Numbers()
     for row in rows:
         cells = row.cells(delimiter)
@@ -119,13 +119,14 @@ def _padding(row: _Line, delimiter: str) -> int:
     return len(row.text) - len(row.text.rstrip(delimiter))
 
 
-def _check_heading(line: _Line, delimiter: str, width: int, padding: int) -> None:
+def _check_heading(line: _Line, delimiter: str, width: int, padding: int, is_last: bool) -> None:
     """Refuse a line above the numbers that may be a damaged row of them."""
     cells = line.cells(delimiter)
     filled = [cell for cell in cells if cell]
     numeric = [x for x in filled if parse_number(x) is not None or _ALMOST_A_NUMBER.fullmatch(x)]
-    fills_a_row = len(filled) == width
-    if (numeric and fills_a_row) or 2 * len(numeric) > len(filled) or not filled:
+    # Just above a single column, `1.5 kg` or `""` may be its first value.
+    fills_a_row = len(filled) == width or (is_last and width == 1 and len(filled) == 2)
+    if (numeric and fills_a_row) or 2 * len(numeric) > len(filled) or (is_last and not filled):
         hint = "if this line is a title or a header, start it with #"
         _parse_cells(line, cells, hint)
     if padding and len(filled) == width + padding:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from kernelctl.errors import ArgumentError
 
 
-def check_destination(path: str, inputs: Iterable[str | None]) -> None:
+def check_destination(path: str, inputs: Iterable[str | None] = ()) -> None:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path) or not os.path.basename(path):
@@ -21,7 +21,7 @@ def check_destination(path: str, inputs: Iterable[str | None]) -> None:
     for source in filter(None, inputs):
         if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
             raise ArgumentError(
-                f"{path} is an input, and inputs are never changed", hint="give -o another name"
+                f"{path} is an input, and inputs are never changed", hint="choose another name"
             )
 
 
