@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-GCC = "gcc -O3 -march=native -ffast-math -fopenmp -fPIC -c".split()
+GCC = ["gcc", "-O3", "-march=native", "-ffast-math", "-fopenmp", "-fPIC", "-c"]
 # Linking with -ffast-math would make the whole process flush subnormals to zero.
-LINK = "gcc -shared -fopenmp".split()
-ISPC = "ispc -O3 --pic --woff --opt=fast-math --opt=disable-assertions".split()
+LINK = ["gcc", "-shared", "-fopenmp"]
+ISPC = ["ispc", "-O3", "--pic", "--woff", "--opt=fast-math", "--opt=disable-assertions"]
 
 
 def build(folder):
@@ -24,17 +24,8 @@ def build(folder):
     run([*LINK, "peers.o", "-o", "gcc.so", "-lmvec", "-lm"])
     labels = ["gcc"]
     for lanes in (8, 16):
-        run(
-            [
-                *ISPC,
-                f"--target=avx2-i32x{lanes}",
-                HERE / "peers.ispc",
-                "-o",
-                "lanes.o",
-                "-h",
-                "peers_ispc.h",
-            ]
-        )
+        target = f"--target=avx2-i32x{lanes}"
+        run([*ISPC, target, HERE / "peers.ispc", "-o", "lanes.o", "-h", "peers_ispc.h"])
         run([*GCC, "-I.", HERE / "ispc_threads.c"])
         run([*LINK, "ispc_threads.o", "lanes.o", "-o", f"ispc-x{lanes}.so"])
         labels.append(f"ispc-x{lanes}")
@@ -42,7 +33,7 @@ def build(folder):
 
 
 def bind(libraries, name, args):
-    """The peers that have this workload, by label, each a call with no arguments left to convert."""
+    """The peers that have this workload, by label, each a call with nothing left to convert."""
     words = []
     for value in args:
         if isinstance(value, np.ndarray):

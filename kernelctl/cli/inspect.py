@@ -75,8 +75,16 @@ def _inspect_binary(path: Path) -> Inspected:
     )
 
 
+def _inspect_trace(path: Path) -> Inspected:
+    from kernelctl.cli.traces import inspect_trace
+
+    return inspect_trace(path)
+
+
 # Files that are known by their suffix. The rest are known by their first bytes.
-_READERS: dict[str, Callable[[Path], Inspected]] = {}
+_READERS: dict[str, Callable[[Path], Inspected]] = dict.fromkeys(
+    (".pftrace", ".perfetto-trace", ".perfetto"), _inspect_trace
+)
 
 
 def _inspect_kernels(

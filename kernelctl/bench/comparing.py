@@ -1,0 +1,105 @@
+"""Sets a rival up on a kernel's own inputs, and checks that the two do the same job."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kernelctl.bench.contestants import (
+    Contestant,
+    Guard,
+    Outputs,
+    kernel_contestant,
+    python_contestant,
+)
+from kernelctl.bench.references import PythonRival, Rival
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.signature import ArrayType, ConstType
+from kernelctl.runtime.binding import Call, convert_arguments
+from kernelctl.runtime.comparison import Tolerance, compare
+from kernelctl.runtime.compilation import define
+from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.dispatch import select_variant
+from kernelctl.runtime.inputs import Inputs, Plan, plan_inputs
+from kernelctl.runtime.inputs.request import known_names
+from kernelctl.runtime.kernel import Kernel
+
+
+def rival_contestant(
+    rival: Rival, plan: Plan, inputs: Inputs, compiled: CompiledKernel, guard: Guard
+) -> Contestant:
+    """It works on the very same arrays where it can, since their placement affects the time."""
+    if isinstance(rival, PythonRival):
+        return python_contestant(rival.function, rival.label, inputs, compiled)
+    call, renamed = _rival_call(rival, plan, inputs)
+    sampler, outputs = kernel_contestant(select_variant(rival, call), call, guard, True)
+    return Contestant(sampler, {renamed.get(name, name): x for name, x in outputs.items()})
+
+
+def describe_differences(name: str, new: Outputs, old: Outputs) -> list[str]:
+    """How the values differ. Outputs of different shapes mean different jobs, and are an error."""
+    if sorted(new) != sorted(old) and [x.shape for x in new.values()] == [
+        x.shape for x in old.values()
+    ]:
+        old = dict(zip(new, old.values(), strict=True))  # one returns what the other writes
+    shapes = [{key: array.shape for key, array in side.items()} for side in (new, old)]
+    if shapes[0] != shapes[1]:
+        ours, theirs = (
+            ", ".join(f"{key} {shape}" for key, shape in side.items()) or "nothing"
+            for side in shapes
+        )
+        raise ArgumentError(
+            f"{name} and its reference give different shapes, so their times do not compare",
+            hint=f"{name} gives {ours}; the reference gives {theirs}",
+        )
+    differences = []
+    for key, ours_array in new.items():
+        # A side that works in f32 cannot be held to the tolerance of f64.
+        tolerance = Tolerance(1e-4) if old[key].dtype == np.float32 else Tolerance()
+        if not (comparison := compare(key, ours_array, old[key], tolerance)).passed:
+            differences.append(comparison.describe())
+    return differences
+
+
+def _rival_call(rival: Kernel, plan: Plan, inputs: Inputs) -> tuple[Call, dict[str, str]]:
+    """The call, and for each of the rival's parameters the kernel's that it stands for."""
+    counterparts = _counterparts(plan.kernel, rival)
+    values = {theirs: inputs.values[ours] for theirs, ours in counterparts.items()}
+    parameters = rival.signature.parameters
+    try:
+        if len(values) < len(parameters):
+            values = _own_values(rival, plan) | values
+        for parameter in parameters:
+            value = values[parameter.name]
+            if isinstance(parameter.type, ArrayType) and isinstance(value, np.ndarray):
+                values[parameter.name] = value.astype(parameter.type.element.numpy_name, copy=False)
+        call = convert_arguments(rival.name, rival.signature, values)
+    except ArgumentError as error:
+        raise ArgumentError(
+            f"{plan.kernel.name} and its reference take different shapes or types: {error.message}"
+        ) from error
+    # An array that only one side writes would become the other's input.
+    for item in define(rival, call.specialisation).info.arguments:
+        written_by_kernel = counterparts.get(item.name) in inputs.written
+        if isinstance(item.type, ArrayType) and ("write" in item.access) != written_by_kernel:
+            call.values[item.name] = np.array(call.values[item.name])
+    return call, counterparts
+
+
+def _counterparts(kernel: Kernel, rival: Kernel) -> dict[str, str]:
+    """By name, and what remains by position. Each side keeps its own constants."""
+    ours, theirs = (
+        [item.name for item in side.signature.parameters if not isinstance(item.type, ConstType)]
+        for side in (kernel, rival)
+    )
+    pairs = {name: name for name in theirs if name in ours}
+    ours, theirs = ([name for name in side if name not in pairs] for side in (ours, theirs))
+    return pairs | (dict(zip(theirs, ours, strict=True)) if len(ours) == len(theirs) else {})
+
+
+def _own_values(rival: Kernel, plan: Plan) -> dict[str, Any]:
+    """The rival's arguments from the same request and at the same sizes."""
+    known = known_names(rival, plan.request)
+    given: Mapping[str, Any] = {**plan.request.values, **plan.sizes}
+    request = plan.request._replace(values={key: x for key, x in given.items() if key in known})
+    return plan_inputs(rival, request).build().values

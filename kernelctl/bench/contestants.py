@@ -1,0 +1,140 @@
+"""Kernels and Python callables, made ready to be timed on given arguments."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelctl.bench.timing import Sampler
+from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.runtime import options
+from kernelctl.runtime.binding import Call
+from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.inputs import Inputs
+from kernelctl.runtime.outputs import output_names, outputs_of
+
+Outputs = dict[str, np.ndarray]
+# Entered around a contestant's first call, which shows whether the rest will end in time.
+Guard = Callable[[], AbstractContextManager[Any]]
+
+
+class Contestant(NamedTuple):
+    sampler: Sampler
+    outputs: Outputs  # copies, from a first call; empty unless they were asked for
+
+
+def kernel_contestant(
+    compiled: CompiledKernel, call: Call, guard: Guard, keep_outputs: bool
+) -> Contestant:
+    """With `keep_outputs`, the arrays are left as they were, for another contestant to use."""
+    written = names_with_access(compiled, "write", "read_write")
+    restore = restorer(call.values[name] for name in names_with_access(compiled, "read_write"))
+    undo = restorer(call.values[name] for name in written) if keep_outputs else None
+    try:
+        with guard():
+            result = compiled.launch(call)
+        found = outputs_of(Inputs(call.values, (), {}, call.sizes, written), result)
+        outputs = {name: array.copy() for name, array in found.items() if keep_outputs}
+    finally:
+        if undo:
+            undo()
+
+    def announce(start: int, duration: int) -> None:
+        event = options.Event("launch", compiled.name, start, duration, compiled, call.sizes)
+        options.announce(event)
+
+    on_call = announce if options.current().observers else None
+    return Contestant(Sampler(compiled.prepare(call).run, restore, on_call), outputs)
+
+
+def python_contestant(
+    function: Callable[..., Any], label: str, inputs: Inputs, rival: CompiledKernel
+) -> Contestant:
+    """`function` gets the arguments of `rival`, and may return what that writes."""
+    arrays = {name: x for name, x in inputs.values.items() if isinstance(x, np.ndarray)}
+    copies = {name: np.array(array) for name, array in arrays.items()}
+    result = _time_python(_bound(function, inputs, copies), label, 1)[1]
+    outputs = _python_outputs(inputs, copies, result, label, rival)
+
+    # What it changes beyond the kernel's outputs must not become the kernel's next input.
+    spoilt = [
+        name
+        for name in arrays
+        if name not in inputs.written and not np.array_equal(arrays[name], copies[name], True)
+    ]
+    arrays |= {name: np.array(arrays[name]) for name in spoilt}
+    restore = restorer(arrays[x] for x in (*names_with_access(rival, "read_write"), *spoilt))
+    call = _bound(function, inputs, arrays)
+    return Contestant(
+        Sampler(lambda repeats: _time_python(call, label, repeats)[0], restore), outputs
+    )
+
+
+def names_with_access(compiled: CompiledKernel, *accesses: str) -> tuple[str, ...]:
+    return tuple(item.name for item in compiled.metadata.arguments if item.access in accesses)
+
+
+def restorer(arrays: Iterable[np.ndarray]) -> Callable[[], None] | None:
+    """What puts today's contents back into `arrays`, or None when there are none."""
+    saved = [(array, array.copy(order="K")) for array in arrays]
+
+    def restore() -> None:
+        for array, original in saved:
+            np.copyto(array, original)
+
+    return restore if saved else None
+
+
+def _bound(function: Callable[..., Any], inputs: Inputs, arrays: Mapping[str, Any]) -> Any:
+    values = {**inputs.values, **arrays}
+    positional = (value for name, value in values.items() if name not in inputs.kwargs)
+    return partial(function, *positional, **_accepted(function, inputs.kwargs))
+
+
+def _accepted(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A TOML kernel's constants are keywords, which its Python twin need not have."""
+    import inspect
+
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return {}
+    takes_any = any(item.kind is item.VAR_KEYWORD for item in parameters.values())
+    return {name: value for name, value in keywords.items() if takes_any or name in parameters}
+
+
+def _time_python(call: Callable[[], Any], label: str, repeats: int) -> tuple[int, Any]:
+    result = None
+    try:
+        start = time.perf_counter_ns()
+        for _ in range(repeats):
+            result = call()
+        return time.perf_counter_ns() - start, result
+    except KernelError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ArgumentError(
+            f"{label} raised {type(error).__name__}: {error}",
+            hint="it is called with the kernel's arguments, in order",
+        ) from error
+
+
+def _python_outputs(
+    inputs: Inputs, arrays: Outputs, result: Any, label: str, rival: CompiledKernel
+) -> Outputs:
+    outputs = {name: arrays[name] for name in inputs.written}
+    returned = result if isinstance(result, tuple) else () if result is None else (result,)
+    try:
+        values = [np.array(value) for value in returned]
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{label} returned something that is no array: {error}") from error
+    if any(value.dtype.kind not in "biuf" for value in values):
+        raise ArgumentError(f"{label} returned {type(result).__name__}, not real numbers")
+    info = rival.definition.info
+    if not info.results and len(values) == len(outputs):
+        return dict(zip(outputs, values, strict=True))
+    names = output_names((), len(values), isinstance(result, tuple))
+    return outputs | dict(zip(names, values, strict=True))

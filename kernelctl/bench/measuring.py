@@ -1,0 +1,115 @@
+"""Measures one kernel on one set of inputs: alone, beside a rival, or against a saved time."""
+
+from collections.abc import Collection
+from contextlib import nullcontext
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelctl.bench.comparing import describe_differences, rival_contestant
+from kernelctl.bench.contestants import Guard, kernel_contestant
+from kernelctl.bench.references import PythonRival, Rival
+from kernelctl.bench.results import Case, Contrast, Result
+from kernelctl.bench.statistics import (
+    LEAST_FOR_CONFIDENCE,
+    Interval,
+    judge,
+    series_interval,
+    unpaired_ratio,
+)
+from kernelctl.bench.timing import Sampler, is_steady, sample_alone, sample_together
+from kernelctl.report.counting import count_work
+from kernelctl.runtime.binding import bind
+from kernelctl.runtime.dispatch import select_variant
+from kernelctl.runtime.inputs import Plan
+from kernelctl.runtime.inputs.numbers import parse_number
+
+
+class Policy(NamedTuple):
+    seconds: float  # the most to spend on sampling one result
+    limit: float | None = None  # the slowdown that is allowed
+    least_samples: int = LEAST_FOR_CONFIDENCE
+    guard: Guard = nullcontext
+
+
+class Measurement:
+    """Compiles the kernel and makes its inputs at once. `swept` names what varies between plans."""
+
+    def __init__(self, plan: Plan, swept: Collection[str], policy: Policy) -> None:
+        self._plan, self._policy = plan, policy
+        self._inputs = plan.build()
+        self._call = bind(plan.kernel, self._inputs.args, self._inputs.kwargs)
+        self._compiled = select_variant(plan.kernel, self._call)
+        given = {**plan.request.values, **self._inputs.values}
+        others = [name for name in plan.request.values if name in swept and name not in plan.sizes]
+        self.case = Case(
+            plan.kernel.name,
+            self._compiled.metadata.target,
+            tuple(plan.sizes.items()),
+            tuple((name, _plain_number(given[name])) for name in others),
+        )
+        self.sampler: Sampler  # of the last measurement
+
+    def alone(self) -> Result:
+        self._begin(keep_outputs=False)
+        sample_alone(self.sampler, self._policy.seconds, least=self._policy.least_samples)
+        return self._result()
+
+    def against_saved(self, old: Interval) -> Result:
+        def settled(new: Interval) -> bool:
+            verdict = judge(unpaired_ratio(new, old), self._policy.limit)
+            return verdict != "inconclusive" and (verdict != "slower" or is_steady(new))
+
+        self._begin(keep_outputs=False)
+        ratio = unpaired_ratio(sample_alone(self.sampler, self._policy.seconds, settled), old)
+        return self._result(Contrast(old.value, ratio, judge(ratio, self._policy.limit)))
+
+    def against(self, rival: Rival) -> Result:
+        policy = self._policy
+        outputs = self._begin(keep_outputs=True)
+        old = rival_contestant(rival, self._plan, self._inputs, self._compiled, policy.guard)
+        differences = describe_differences(self.case.name, outputs, old.outputs)
+        ratio = sample_together(
+            self.sampler,
+            old.sampler,
+            policy.seconds,
+            lambda ratio: judge(ratio, policy.limit) != "inconclusive",
+            separate_pools=isinstance(rival, PythonRival),
+        )
+        verdict = judge(ratio, policy.limit)
+        return self._result(Contrast(median(old.sampler.samples), ratio, verdict, differences))
+
+    def _begin(self, keep_outputs: bool) -> dict[str, np.ndarray]:
+        self.sampler, outputs = kernel_contestant(
+            self._compiled, self._call, self._policy.guard, keep_outputs
+        )
+        return outputs
+
+    def _result(self, contrast: Contrast | None = None) -> Result:
+        compiled, call, samples = self._compiled, self._call, self.sampler.samples
+        time = series_interval(samples)
+        work = count_work(compiled.definition, call.sizes, call.values)
+        compiled.record_run(
+            "bench", call.sizes, time.value, len(samples), work.operations, work.bytes
+        )
+        arrays = [value for value in call.values.values() if isinstance(value, np.ndarray)]
+        held = sum(array.nbytes for array in arrays)
+        floats = {array.dtype.name for array in arrays if array.dtype.kind == "f"}
+        return Result(
+            case=self.case,
+            id=compiled.id,
+            tuned=compiled.metadata.tuned,
+            samples=samples,
+            calls_per_sample=self.sampler.repeats,
+            time=time,
+            work=work,
+            working_set=held if work.bytes is None else min(held, work.bytes),
+            element="f64" if floats == {"float64"} else "f32",
+            contrast=contrast,
+        )
+
+
+def _plain_number(value: object) -> object:
+    """As the user wrote it: 0.1 stays 0.1 though the kernel gets an f32."""
+    return parse_number(str(value)) if isinstance(value, str | np.number) else value

@@ -1,0 +1,248 @@
+"""Real kernels are compared here, but where a verdict matters their times are simulated."""
+
+import os
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from kernelctl.bench import contestants
+from tests.support.bench import SimulatedClock, bench, write_kernel
+
+GATE = ("--max-slowdown", "10%", "--json")
+WITH_NEIGHBOUR = """
+from kernelctl import dims, f32, kernel, prange
+from helpers import step
+
+(n,) = dims("n")
+
+@kernel(example={"n": 8, "x": "ones"})
+def scale(x: f32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = step(x[i])
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_kernel("scale.toml")
+
+
+@pytest.fixture
+def times(monkeypatch):
+    """Nanoseconds for the contestants that come next, new before old. A list is cycled through."""
+    queue, clock = [], SimulatedClock()
+
+    def simulated(run, restore=None, on_call=None):
+        time = queue.pop(0)
+        sampler = clock.sampler(1e8 if isinstance(time, list) else time)
+        if isinstance(time, list):
+            sampler.time = lambda: sampler.run(1) and time[len(sampler.samples) % len(time)]
+        return sampler
+
+    monkeypatch.setattr(contestants, "Sampler", simulated)
+    return queue
+
+
+def git(*words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    environment = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
+    subprocess.run(["git", *identity, *words], check=True, capture_output=True, env=environment)
+
+
+def commit():
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "Add kernels")
+
+
+def files():
+    paths = (path for path in Path().rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+
+@pytest.mark.parametrize(
+    ("new", "code", "verdict"), [(1300, 1, "slower"), (1000, 0, "same"), (500, 0, "faster")]
+)
+def test_the_gate(times, new, code, verdict):
+    times += [new, 1000]
+    result = bench("scale.toml", "--against", write_kernel("other.toml"), *GATE)
+    (found,) = result.json["results"]
+    assert (result.code, found["verdict"], found["differences"]) == (code, verdict, [])
+    assert [found[key] for key in ("ratio_low", "ratio", "ratio_high")] == [
+        pytest.approx(new / 1000)
+    ] * 3
+    assert ("error" in result.json) == bool(code)
+
+
+def test_a_slowdown_fails_only_when_a_limit_is_given(times):
+    times += [2000, 1000]
+    result = bench("scale.toml", "--against", "scale.toml")
+    assert result.code == 0 and "slower" in result.out
+
+
+@pytest.mark.parametrize(("flags", "code"), [((), 0), (("--fail-inconclusive",), 1)])
+def test_an_unclear_result(times, flags, code):
+    times += [[1e8, 1.5e8], 1e8]
+    result = bench("scale.toml", "--against", "scale.toml", *GATE, *flags)
+    assert (result.code, result.json["results"][0]["verdict"]) == (code, "inconclusive")
+
+
+def test_folders_pair_by_name_and_markdown_has_the_whole_story(times):
+    for path in ("new/both.toml", "new/added.toml", "old/removed.toml"):
+        write_kernel(path)
+    write_kernel("old/both.toml", "out[i] = 3 * x[i]")
+    times += [1000, 2000, 1000]
+    result = bench("new", "--against", "old", "--max-slowdown", "10%", "--format", "markdown")
+    assert result.code == 1
+    assert "| both | n=64 | 2 µs | 1 µs | 2.00 (2.00 to 2.00) | slower |" in result.out
+    for text in ("not compared: added", "only in old: removed", "values differ", "more than 10%"):
+        assert text in result.out and text in result.err
+
+
+def test_comparing_nothing_is_inconclusive():
+    write_kernel("old/other.toml")
+    assert bench("scale.toml", "--against", "old", *GATE).code == 0
+    assert bench("scale.toml", "--against", "old", "--fail-inconclusive").code == 1
+
+
+def test_two_kernels_of_one_name_cannot_be_paired():
+    write_kernel("other/scale.toml")
+    result = bench("scale.toml", "other/scale.toml", "--save", "base.toml")
+    assert result.code == 2 and "two are called 'scale'" in result.err
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"x[": "source[", "x =": "source =", "out": "to"},
+        {"f32": "f64"},
+        {"n = 64": "n = 100", "[args]": "[constants]\nk = 2\n[args]", "2 *": "k *"},
+        {'x = "f32[n]"\nout = "f32[n]"': 'out = "f32[n]"\nx = "f32[n]"'},
+        {"out[i] = 2 * x[i]": "out[i] += x[i] + x[i]"},
+    ],
+)
+def test_a_reference_spelt_differently_gets_the_same_inputs(edits):
+    text = Path("scale.toml").read_text()
+    for old, new in edits.items():
+        text = text.replace(old, new)
+    Path("other.toml").write_text(text)
+    result = bench("scale.toml", "--against", "other.toml", "--json")
+    assert (result.code, result.json["results"][0]["differences"]) == (0, [])
+
+
+def test_different_shapes_are_refused():
+    write_kernel("longer.toml", out="f32[n + 1]")
+    result = bench("scale.toml", "--against", "longer.toml")
+    assert result.code == 2 and "different shapes" in result.err
+
+
+def test_a_revision_brings_its_own_neighbours_and_leaves_the_repository_alone():
+    Path("kernels").mkdir()
+    Path("kernels/scale.py").write_text(WITH_NEIGHBOUR)
+    Path("kernels/helpers.py").write_text("def step(v):\n    return v * 2\n")
+    write_kernel("kernels/removed.toml")
+    commit()
+    Path("kernels/helpers.py").write_text("def step(v):\n    return v * 5\n")
+    Path("kernels/removed.toml").rename("kernels/added.toml")
+    before = files()
+    found = bench("kernels", "--against", "git:HEAD", "--json").json
+    assert (found["only_new"], found["only_old"]) == (["added"], ["removed"])
+    assert "out[0] is 5.0, but 2.0" in found["results"][1]["differences"][0]
+    named = bench("kernels/scale.py:scale", "kernels/added.toml", "--against", "git:HEAD", "--json")
+    assert ["ratio" in result for result in named.json["results"]] == [True, False]
+    assert files() == before
+
+
+def test_git_errors_name_the_cause(monkeypatch, tmp_path):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    result = bench("scale.toml", "--against", "git:HEAD")
+    assert result.code == 2 and "not in a git repository" in result.err
+    write_kernel("scale.toml", "out[i] = y[i]")
+    commit()
+    write_kernel("scale.toml")
+    result = bench("scale.toml", "--against", "git:nonesuch")
+    assert result.code == 2 and "'nonesuch' is not a revision" in result.err
+    result = bench("scale.toml", "--against", "git:HEAD")
+    assert result.code == 3 and "error: HEAD:scale.toml:4:" in result.err
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "text"),
+    [
+        ("out[:] = 2 * x", 0, ""),
+        ("return 2 * x", 0, ""),
+        ("assert x.max() < 1; x *= 2; out[:] = x", 0, ""),
+        ("return 3 * x", 0, "values differ"),
+        ("return x[1:]", 2, "different shapes"),
+        ("return 'text'", 2, "returned str"),
+        ("raise ValueError('no')", 2, "raised ValueError: no"),
+        ("raise SystemExit(0)", 2, "raised SystemExit"),
+        ("(", 2, "SyntaxError"),
+    ],
+)
+def test_a_python_callable(body, code, text):
+    Path("plain.py").write_text(f"def scale(x, out):\n    {body}\n")
+    result = bench("scale.toml", "--against", "py:plain.py:scale", "--json")
+    assert result.code == code
+    assert text in result.err if text else not result.err
+    assert code or result.json["results"][0]["ratio"] > 0
+
+
+def test_a_python_callable_has_its_arrays_restored_too():
+    Path("plain.py").write_text("def saxpy(a, x, y):\n    assert y.max() < 1\n    y += a * x\n")
+    result = bench("saxpy", "n=50", "--against", "py:plain.py:saxpy")
+    assert (result.code, result.err) == (0, "")
+
+
+def test_a_baseline_changes_only_where_a_time_does(times):
+    times += [2000, 1000]
+    assert bench("scale.toml", "n=20,10", "--save", "first.toml").code == 0
+    times += [1000, 3000]
+    assert bench("scale.toml", "n=10,20", "--save", "second.toml").code == 0
+    first, second = (Path(name).read_text() for name in ("first.toml", "second.toml"))
+    assert first.replace("2000.0", "3000.0") == second
+    saved = tomllib.loads(first)
+    assert saved["format"] == 1 and saved["results"][0]["sizes"] == {"n": 10}
+
+
+def test_a_baseline_pairs_by_sizes_and_is_not_replaced_by_a_run_that_fails_it(times):
+    times += [1000, 1000]
+    bench("scale.toml", "n=10,20", "--save", "base.toml")
+    saved = Path("base.toml").read_text()
+    times += [1500, 1000]
+    result = bench("scale.toml", "n=20,30", "--baseline", "base.toml", "--save", "base.toml", *GATE)
+    assert result.code == 1 and Path("base.toml").read_text() == saved
+    assert [found.get("ratio") for found in result.json["results"]] == [pytest.approx(1.5), None]
+    assert (result.json["only_new"], result.json["only_old"]) == (["scale n=30"], ["scale n=10"])
+    assert "another machine" not in result.err
+
+
+def test_a_baseline_from_another_machine_is_named():
+    bench("scale.toml", "--save", "base.toml")
+    text = re.sub(r'cpu = ".*"', 'cpu = "Abacus"', Path("base.toml").read_text())
+    Path("base.toml").write_text(text)
+    result = bench("scale.toml", "--baseline", "base.toml")
+    assert result.code == 0 and "another machine: cpu was Abacus" in result.err
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "text"),
+    [
+        ("format = 1", "format = 2", "has format 2"),
+        ("format = 1", "format = ", "not valid TOML"),
+        ("median_ns = .*", "median_ns = 0", "median_ns"),
+        ("low_ns = .*", "low_ns = nan", "low_ns"),
+        ("high_ns = .*", "", "high_ns"),
+        ("sizes.n = .*", "sizes = 3", "sizes"),
+        ("name = .*", "name = 3", "name"),
+    ],
+)
+def test_a_damaged_baseline_is_refused(pattern, replacement, text):
+    bench("scale.toml", "--save", "base.toml")
+    Path("base.toml").write_text(re.sub(pattern, replacement, Path("base.toml").read_text()))
+    result = bench("scale.toml", "--baseline", "base.toml")
+    assert (result.code, result.out) == (2, "") and text in result.err
