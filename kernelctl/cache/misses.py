@@ -69,9 +69,9 @@ def _target_differences(old: Summary, new: Summary) -> list[str]:
     before, after = old.identity.target, new.identity.target
     keys = [key for key in before | after if before.get(key) != after.get(key)]
     changes = []
-    if "llvm" in keys:
-        keys.remove("llvm")
-        changes.append(f"LLVM changed from {before.get('llvm')} to {after.get('llvm')}")
+    if "LLVM" in keys:
+        keys.remove("LLVM")
+        changes.append(f"LLVM changed from {before.get('LLVM')} to {after.get('LLVM')}")
     if keys and (old.target, old.arch) != (new.target, new.arch):
         changes.append(
             f"the target changed from {old.target} ({old.arch}) to {new.target} ({new.arch})"

@@ -9,6 +9,7 @@ sees every edit. Nothing is read from or written to `__pycache__`.
 import builtins
 import importlib
 import importlib.util
+import io
 import itertools
 import linecache
 import os
@@ -46,7 +47,11 @@ class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         linecache.cache.pop(self.path, None)
         self._package.files.add(self.path)
-        return self.source_to_code(self.get_data(self.path), self.path)
+        data = self.get_data(self.path)
+        code = self.source_to_code(data, self.path)
+        # The front end reads helpers from here, since the file may change before the first call.
+        self.imported_lines = io.StringIO(importlib.util.decode_source(data)).readlines()
+        return code
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = self._package.builtins

@@ -57,16 +57,8 @@ def test_ls_agrees_with_compile(ids):
     assert "3d ago" in invoke("cache", "ls").out
     (compiled,) = invoke("compile", "old.toml", "--json").json["kernels"]
     listed = invoke("cache", "ls", "--json").json["kernels"][0]
-    for key in [
-        "name",
-        "id",
-        "entrypoint",
-        "demangled_name",
-        "target",
-        "arch",
-        "lang_tag",
-        "created_at",
-    ]:
+    assert listed.keys() - compiled.keys() == {"last_used_at", "size_bytes"}
+    for key in listed.keys() & compiled.keys():
         assert listed[key] == compiled[key]
 
 

@@ -103,6 +103,16 @@ def test_an_edit_is_seen_whatever_the_bytecode_says(write):
         py_compile.compile(near), py_compile.compile(main)
 
 
+def test_a_kernel_keeps_the_helpers_that_it_was_loaded_with(write):
+    write("k.py", source("k", header="from near import value", result="value()"))
+    kernels = []
+    for value in (1, 22):
+        write("near.py", f"def value():\n    return {value}\n")
+        kernels.append(kc.load("k.py"))
+    os.remove("near.py")
+    assert [k() for k in kernels] == [1, 22]
+
+
 def test_neighbours_import_late_or_relatively_and_hide_no_library(write):
     write("near.py", "VALUE = []")
     write("copy.py", "raise SystemExit")
