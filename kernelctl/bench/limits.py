@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 _SMALLEST_WORKING_SET = 32 << 10
 _MEMORY_WORKING_SETS = (256 << 20, 2 << 30)  # at least, and at most
 _SIZE_UNITS = {"K": 1 << 10, "M": 1 << 20}
@@ -20,10 +22,11 @@ class Limits(NamedTuple):
         return self.gb_per_s[-1][1]
 
     def bandwidth(self, working_set: int) -> float:
-        """The roof for that many bytes of data: the best seen at about that size or any larger."""
-        sizes = [size for size, _ in self.gb_per_s]
-        nearest = max((size for size in sizes if size <= working_set), default=sizes[0])
-        return max(rate for size, rate in self.gb_per_s if size >= nearest)
+        """The roof for that many bytes of data, between those of the sizes on either side."""
+        sizes, rates = zip(*self.gb_per_s, strict=True)
+        # Less data is never slower to move, so a dip in the curve is noise.
+        best = [max(rates[index:]) for index in range(len(rates))]
+        return float(np.interp(np.log2(max(working_set, 1)), np.log2(sizes), best))
 
     def level(self, working_set: int) -> Literal["cache", "memory"]:
         """Data is in cache if the probes moved as much of it clearly faster than from memory."""
@@ -64,12 +67,13 @@ def measure_limits(threads: int, largest: int | None = None) -> Limits:
     while sizes[0] // 2 >= _SMALLEST_WORKING_SET:
         sizes.insert(0, sizes[0] // 2)
     probes = Probes(threads)
-    rates = [rate / 1e9 for rate in probes.bytes_per_s(sizes)]
-    peaks = {
-        element: max(probes.flop_per_s(element) for _ in range(5)) / 1e9
-        for element in ("f32", "f64")
-    }
-    return Limits(threads, peaks, tuple(zip(sizes, rates, strict=True)))
+    rates, peaks = dict.fromkeys(sizes, 0.0), {"f32": 0.0, "f64": 0.0}
+    # A shared machine has slow spells, so what matters most is measured at several moments.
+    order = [sizes[-1], *sizes]
+    for size, rate in zip(order, probes.bytes_per_s(order), strict=True):
+        rates[size] = max(rates[size], rate / 1e9)
+        peaks = {kind: max(peak, probes.flop_per_s(kind) / 1e9) for kind, peak in peaks.items()}
+    return Limits(threads, peaks, tuple(rates.items()))
 
 
 def _memory_working_set() -> int:

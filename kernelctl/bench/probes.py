@@ -73,11 +73,16 @@ done:
   ret void
 }
 """)
-_STORE = "%sum = add <64 x i32> %value, %value\n  store <64 x i32> %sum, ptr %target, align 64"
-_SWEEP_BODIES = {
-    "read": "%sum = add <64 x i32> %total, %value",
-    "copy": _STORE,
-    "stream": _STORE + ", !nontemporal !{i32 1}",
+_LOAD = "%other = load <64 x i32>, ptr %target, align 64\n"
+_DOUBLE = "%sum = add <64 x i32> %value, %value\n"
+_STORE = "store <64 x i32> %sum, ptr %target, align 64"
+_BOTH = "%both = xor <64 x i32> %value, %other\n%sum = add <64 x i32> %total, %both"
+# Each body, with the number of blocks that it reads and writes in a turn.
+_PATTERNS = {
+    "read": (_LOAD + _BOTH, 2),
+    "stream": (_DOUBLE + _STORE + ", !nontemporal !{i32 1}", 2),
+    "copy": (_DOUBLE + _STORE, 2),
+    "update": (_LOAD + "%sum = add <64 x i32> %value, %other\n" + _STORE, 3),
 }
 _ELEMENTS = {"f32": ("float", 32), "f64": ("double", 64)}
 
@@ -110,14 +115,15 @@ class Probes:
         buffers = [_aligned_zeros(share) for _ in range(self._threads)]
         for size in working_sets:
             half = max(1, size // self._threads // BLOCK_BYTES // 2)
-            yield max(
-                self._sweep_rate("read", buffers, 2 * half, offset=0),
-                2 * self._sweep_rate("copy", buffers, 2 * half, offset=0),
-                2 * self._sweep_rate("copy", buffers, half, offset=half),
-                2 * self._sweep_rate("stream", buffers, half, offset=half),
-            )
+            rates = [
+                moved * self._sweep_rate(x, buffers, half, half)
+                for x, (_, moved) in _PATTERNS.items()
+            ]
+            in_place = 2 * self._sweep_rate("copy", buffers, 2 * half, 0)
+            yield max(*rates, in_place)
 
     def _sweep_rate(self, name: str, buffers: list[np.ndarray], blocks: int, offset: int) -> float:
+        """Bytes a second through the source, with the target `offset` blocks after it."""
         function = self._function(name, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
         starts = [buffer.ctypes.data for buffer in buffers]
         tasks = [partial(function, at, at + offset * BLOCK_BYTES, blocks) for at in starts]
@@ -130,7 +136,7 @@ class Probes:
         return self._bits // _ELEMENTS[element][1]
 
     def _text(self) -> str:
-        parts = [_SWEEP.substitute(name=name, body=body) for name, body in _SWEEP_BODIES.items()]
+        parts = [_SWEEP.substitute(name=name, body=body) for name, (body, _) in _PATTERNS.items()]
         for name, (element, _) in _ELEMENTS.items():
             vector = f"<{self._lanes(name)} x {element}>"
             chains = {

@@ -1,12 +1,14 @@
 """The page that `inspect` and `cache inspect` show for one compiled kernel."""
 
 import os
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
+from kernelctl.cli import output
 from kernelctl.cli.options import parse_choice, text_option
-from kernelctl.cli.output import Block, Listing, Table, format_bytes, format_duration
+from kernelctl.cli.output import Block, Listing, Table, format_bytes, format_duration, plain
 from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ _LEXERS = {
 }
 _GPU_STAGES = {"ptx": "cuda", "spirv": "vulkan"}
 _RECENT_RUNS = 5
+_UNKNOWN = "not derivable from the sizes"
 
 ShowOption = Annotated[
     str | None,
@@ -39,7 +42,10 @@ def parse_stage(text: str | None) -> str | None:
     if text is not None and text.startswith("ir:"):
         from kernelctl.passes.pipeline import PASS_NAMES
 
-        return parse_choice("--show", text, [f"ir:{name}" for name in PASS_NAMES])
+        if text[3:] not in PASS_NAMES:
+            passes = ", ".join(dict.fromkeys(PASS_NAMES))
+            raise ArgumentError(f"there is no pass {text[3:]!r}", hint=f"the passes are {passes}")
+        return text
     return None if text is None else parse_choice("--show", text, list(_LEXERS))
 
 
@@ -54,10 +60,12 @@ def inspect_kernel(
 
     if stage is None:
         description = describe_fully(compiled, sizes, values)
-        return description, page(description)
+        columns = output.console().width if output.results().isatty() else None
+        return description, page(description, columns)
     text = _stage_text(compiled, stage)
     description = describe(compiled) | {"stage": stage, "listing": text}
-    return description, [Listing(text, _LEXERS[stage.partition(":")[0]])]
+    lexer = compiled.debug_info.lang_tag if stage == "source" else _LEXERS[stage.partition(":")[0]]
+    return description, [Listing(text, lexer)]
 
 
 def _stage_text(compiled: "CompiledKernel", stage: str) -> str:
@@ -75,7 +83,7 @@ def _stage_text(compiled: "CompiledKernel", stage: str) -> str:
     return interleave(text, compiled.debug_info) if stage in ("asm", "ptx") else text
 
 
-def page(kernel: Record) -> list[Block]:
+def page(kernel: Record, columns: int | None = None) -> list[Block]:
     """Made from the description alone, so that JSON holds all that a table shows."""
     tables = [
         _loops(kernel),
@@ -84,7 +92,7 @@ def page(kernel: Record) -> list[Block]:
         _performance(kernel),
         _runs(kernel),
     ]
-    blocks: list[Block] = [_identity(kernel), _arguments(kernel), _source(kernel), *tables]
+    blocks: list[Block] = [_identity(kernel), _arguments(kernel), _source(kernel, columns), *tables]
     return [block for block in blocks if not isinstance(block, Table) or block.rows]
 
 
@@ -175,22 +183,32 @@ def _margin_notes(kernel: Record) -> dict[tuple[str, int], str]:
     return {place: "; ".join(words) for place, words in notes.items()}
 
 
-def _source(kernel: Record) -> Listing:
+def _source(kernel: Record, columns: int | None) -> Listing:
     """Verdicts go on the left, where a long line cannot push them out of sight."""
     notes = _margin_notes(kernel)
     width = max(map(len, notes.values()), default=0)
     digits = max((len(str(line["line"])) for line in kernel["source"]), default=0)
+    blank = " " * (width + 1 + digits)
     shown: list[str] = []
-    heading, last = None, None
+    file, last = kernel["file"], None
     for line in kernel["source"]:
-        follows = last is None or (last["file"], last["line"] + 1) == _place(line)
-        if not follows and heading != line["file"]:
-            heading = line["file"]
-            shown.append(f"\n# helpers in {_short_path(heading)}")
-        note = notes.get(_place(line), "")
-        shown.append(f"{note:>{width}} {line['line']:>{digits}} | {line['text'].expandtabs()}")
-        last = line
+        if line["file"] != file:
+            shown.append(f"\n# {plain(_short_path(line['file']))}")
+        elif last is not None and line["line"] != last + 1:
+            shown.append(f"{blank} :")
+        first, *rest = _fold(line["text"].expandtabs(), columns and columns - len(blank) - 3)
+        shown.append(f"{notes.get(_place(line), ''):>{width}} {line['line']:>{digits}} | {first}")
+        shown += [f"{blank} | {part}" for part in rest]
+        file, last = _place(line)
     return Listing("\n".join(line.rstrip() for line in shown), "python")
+
+
+def _fold(text: str, columns: int | None) -> list[str]:
+    """A terminal would wrap a long line into the margin."""
+    indent = " " * (len(text) - len(text.lstrip()) + 4)
+    if columns is None or len(text) <= columns or len(indent) > columns // 2:
+        return [text]
+    return textwrap.wrap(text, columns, subsequent_indent=indent, break_on_hyphens=False) or [""]
 
 
 def _with_fix(text: str, hint: str) -> str:
@@ -212,13 +230,20 @@ def _loops(kernel: Record) -> Table:
         remarks = [x for x in _loop_remarks(kernel, loop) if x["message"] not in loop["note"]]
         details = [
             _with_fix(loop["note"], loop["hint"]),
-            *(_with_fix(remark["message"], remark["hint"]) for remark in remarks),
+            *(_loop_remark(remark, loop) for remark in remarks),
             "; ".join(_accesses(loop)),
         ]
         text = "\n".join(dict.fromkeys(filter(None, details)))
         rows[_line(kernel, loop), _verdict(loop), text] = None
     styles = {_verdict(x): "green" if x["nest_has_lanes"] else "yellow" for x in kernel["loops"]}
     return Table("Loops", ("Line", "Runs on", "Details"), list(rows), ("Line",), styles)
+
+
+def _loop_remark(remark: Record, loop: Record) -> str:
+    if remark["topic"] == "scalar" and loop["nest_has_lanes"]:
+        # There is nothing to fix in a loop that left the lanes to a better one.
+        return f"no lanes here: {remark['message']}"
+    return _with_fix(remark["message"], remark["hint"])
 
 
 def _loop_remarks(kernel: Record, loop: Record) -> list[Record]:
@@ -248,48 +273,42 @@ def _remarks(kernel: Record) -> Table:
 
 def _performance(kernel: Record) -> Table:
     figures = kernel["performance"]
-    code = [
+    resources = (
         f"{format_bytes(amount)} of {name.removesuffix('_bytes')}"
         if name.endswith("_bytes")
         else f"{name.replace('_', ' ')} {amount}"
         for name, amount in kernel["resources"].items()
-    ]
-    stages = {name: format_duration(ms * 1e6) for name, ms in figures["stage_ms"].items()}
-    total = format_duration(sum(figures["stage_ms"].values()) * 1e6)
-    kept = count_of(kernel["checks_kept"], "bounds check") if kernel["checks_kept"] else "none"
+    )
+    kept = str(kernel["checks_kept"] or "none")
     return _facts(
         "Performance",
         [
-            ("Checks kept", kept if kernel["settings"]["checked"] else "none (checked=false)"),
+            ("Checks kept", kept if kernel["settings"]["checked"] else f"{kept} (checked=false)"),
             *_work(figures),
-            ("Size", ", ".join(code)),
             ("Code", _mix(figures["instructions"]) if "instructions" in figures else None),
-            (
-                "Compiled in",
-                f"{total}: {', '.join(map(' '.join, stages.items()))}" if stages else "",
-            ),
+            ("Size", ", ".join(resources)),
+            ("Compiled in", _stages(figures["stage_ms"])),
         ],
     )
+
+
+def _stages(milliseconds: Mapping[str, float]) -> str:
+    parts = ", ".join(f"{name} {time:.0f}" for name, time in milliseconds.items())
+    return parts and f"{sum(milliseconds.values()):.0f} ms: {parts}"
 
 
 def _work(figures: Record) -> Iterator[tuple[str, str]]:
     if "sizes" not in figures:
         return
-    unknown = "unknown: depends on the data, or is not affine"
     yield "Sizes", _assignments(figures["sizes"])
     operations = figures.get("operations")
-    yield "Operations", unknown if operations is None else f"{operations:,} FLOP a call"
-    parts = [
-        f"{format_bytes(figures[key]) if key in figures else 'unknown'} {key[6:]}"
-        for key in ("bytes_read", "bytes_written")
-    ]
+    yield "Operations", _UNKNOWN if operations is None else f"{operations:,} FLOP a call"
+    ways = [way for way in ("read", "written") if f"bytes_{way}" in figures]
+    known = ", ".join(f"{format_bytes(figures[f'bytes_{way}'])} {way}" for way in ways)
     if "bytes" in figures:
-        yield "Bytes", f"{format_bytes(figures['bytes'])} a call: {', '.join(parts)}"
+        yield "Bytes", f"{format_bytes(figures['bytes'])} a call{known and ': '}{known}"
     else:
-        yield (
-            "Bytes",
-            ", ".join(parts) if figures.keys() & {"bytes_read", "bytes_written"} else unknown,
-        )
+        yield "Bytes", f"{known}; the rest is {_UNKNOWN}" if known else _UNKNOWN
     if "intensity" in figures:
         intensity = figures["intensity"]
         yield "Intensity", f"{intensity:{'.3g' if intensity < 999 else ',.0f'}} FLOP/byte"

@@ -59,7 +59,9 @@ def return_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Return
         annotation = get_args(annotation)
     if isinstance(annotation, tuple):
         return [_value_type(item, span) for item in annotation]
-    return None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
+    return (
+        None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
+    )
 
 
 def _is_any_array(annotation: Any) -> bool:

@@ -15,7 +15,7 @@ from kernelctl.errors import CompileError, Span
 from kernelctl.frontend import annotations
 from kernelctl.frontend.annotations import Declaration
 from kernelctl.frontend.limits import MAX_NESTING, MAX_TABLE_BYTES
-from kernelctl.frontend.symbols import Library, Namespace, library_of
+from kernelctl.frontend.symbols import Library, Namespace, Record, library_of
 from kernelctl.frontend.text import Text, checked_nodes
 from kernelctl.ir.signature import Parameter
 from kernelctl.ir.types import BY_NUMPY_NAME
@@ -187,10 +187,10 @@ class Snapshot:
         self._functions[key] = parsed
         for name in uses:
             if name in scope:
-                parsed.names[name] = self._symbol(scope[name], uses[name])
-        parsed.defaults = {key: self._symbol(x, {}) for key, x in _defaults(function).items()}
+                parsed.names[name] = self.symbol(scope[name], uses[name])
+        parsed.defaults = {key: self.symbol(x, {}) for key, x in _defaults(function).items()}
 
-    def _symbol(self, value: Any, uses: Uses) -> Any:
+    def symbol(self, value: Any, uses: Uses) -> Any:
         if self._depth >= MAX_NESTING:
             return Namespace(f"nested more than {MAX_NESTING} levels deep")
         self._depth += 1
@@ -210,8 +210,13 @@ class Snapshot:
         for plain in (int, float, str):
             if isinstance(value, plain) and not uses:
                 return plain(value)
-        if isinstance(value, tuple) and not uses:
-            return tuple(self._symbol(item, {}) for item in value)
+        if isinstance(value, tuple):
+            items = tuple(self.symbol(item, {}) for item in value)
+            if not hasattr(value, "_fields"):
+                return items
+            record = Record(items)
+            vars(record).update(zip(value._fields, items, strict=True))
+            return record
         if library := library_of(value):
             return library
         if isinstance(source := _attribute(value, "source"), KernelSource):
@@ -223,7 +228,7 @@ class Snapshot:
         namespace = Namespace(f"{'an' if kind[0] in 'aeiouAEIOU' else 'a'} {kind}")
         for name in uses:
             if (member := _attribute(value, name)) is not None:
-                namespace.members[name] = self._symbol(member, uses[name])
+                namespace.members[name] = self.symbol(member, uses[name])
         return namespace
 
 

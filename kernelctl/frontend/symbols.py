@@ -48,6 +48,10 @@ class Namespace:
     members: dict[str, Any] = field(default_factory=dict)
 
 
+class Record(tuple[Any, ...]):
+    """A named tuple. Its fields are its attributes, in order."""
+
+
 @dataclass(frozen=True, slots=True)
 class FileConstant:
     """An entry of a TOML file's [constants], as its helpers see it: the kernel's argument."""

@@ -4,7 +4,7 @@ from functools import cache
 from importlib import import_module
 
 from kernelctl.ir.machine import Machine
-from kernelctl.ir.nodes import Function, If, Statement
+from kernelctl.ir.nodes import Function, If, Index, Let, Statement
 from kernelctl.ir.operators import ARITY
 from kernelctl.ir.types import Type
 from kernelctl.ir.walk import transform
@@ -37,11 +37,14 @@ def implementation(operator: str, type: Type, machine: Machine, fast_math: bool)
     form = [format_for(type, machine, fast_math)] if type.is_float else []
     arguments = [*[type] * ARITY[operator], *form]
     function = lower_function(getattr(module, operator), arguments, OPERATORS)
-    return function._replace(body=transform(function.body, _mark_rare))
+    return function._replace(body=transform(function.body, _apply_conventions))
 
 
-def _mark_rare(statement: Statement) -> list[Statement] | None:
-    """Common choices here are conditional expressions, so a lone `if` guards a slow path."""
+def _apply_conventions(statement: Statement) -> list[Statement] | None:
+    # Common choices here are conditional expressions, so a lone `if` guards a slow path.
     if isinstance(statement, If) and not statement.otherwise:
         return [If(statement.condition, statement.then, (), statement.span, rare=True)]
+    # No index here is negative, and the passes that handle indices run before inlining.
+    if isinstance(statement, Index):
+        return [Let(statement.variable, statement.value, statement.span)]
     return None

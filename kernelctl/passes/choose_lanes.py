@@ -21,12 +21,12 @@ from kernelctl.passes.analysis.legality import (
     lane_obstacle,
     memory_obstacle,
 )
+from kernelctl.passes.analysis.nests import LONGEST_STRIDE
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.resolve_updates import distinct_updates
-from kernelctl.passes.shuffle_strides import LONGEST_STRIDE
 
 _LONG_TRIPS = 512  # assumed for a loop over a dimension
 _SHORT_TRIPS = 16  # assumed for one whose length depends on data
@@ -51,7 +51,7 @@ def lane_bits(loop: For, variance: Variance) -> int:
 
 
 def record_lanes(loop: For, variance: Variance, lanes: int, context: Context) -> None:
-    context.lanes[loop.span] = max(lanes, context.lanes.get(loop.span, 1))
+    context.lanes.setdefault(loop.span, lanes)
     patterns = context.accesses.setdefault(loop.span, {})
     for access in accesses_in(loop.body):
         writes = not isinstance(access, nodes.Load)

@@ -22,16 +22,20 @@ from kernelctl.passes.identical import find_identical_pairs
 from kernelctl.passes.inline_maths import inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
+from kernelctl.passes.narrow import narrow_integers
 from kernelctl.passes.outcome import Outcome
 from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.prove import prove
 from kernelctl.passes.relax import relax
+from kernelctl.passes.reorder import reorder_nests
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
 from kernelctl.passes.scalarise import scalarise_small_arrays
+from kernelctl.passes.shuffle_strides import shuffle_strides
 from kernelctl.passes.simplify import simplify
 from kernelctl.passes.sink_declarations import sink_declarations
 from kernelctl.passes.split_edges import split_edges
+from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
 from kernelctl.passes.vectorise import vectorise
 from kernelctl.passes.verdicts import loop_verdicts
@@ -67,6 +71,10 @@ CPU_PASSES = (
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates),
     Pass("promote", promote_elements),
+    Pass("narrow", narrow_integers),
+    # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
+    Pass("tile", tile_reuse),
+    Pass("reorder", reorder_nests),
     Pass("sink", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
@@ -80,6 +88,7 @@ CPU_PASSES = (
     Pass("simplify-maths", simplify, tidy=False),
     Pass("vectorise", vectorise, tidy=False),
     Pass("legalise", legalise),
+    Pass("shuffles", shuffle_strides, tidy=False),
     Pass("hoist-loads", hoist_loads),
 )
 PASS_NAMES = tuple(step.name for step in CPU_PASSES)

@@ -1,1 +1,201 @@
-LONGEST_STRIDE = 8
+"""Replace gathers and scatters at a fixed stride by contiguous accesses and shuffles.
+
+Fields of small records, such as `p[i, 0]` to `p[i, 2]`, share one wide access. Loads of neighbouring
+columns are read row by row and transposed. Nothing outside the first and last element is touched.
+"""
+
+from collections.abc import Hashable
+
+from kernelctl.errors import Span
+from kernelctl.ir.build import ONE, add, multiply
+from kernelctl.ir.nodes import (
+    Assign,
+    Body,
+    Constant,
+    Declare,
+    Expression,
+    Lanes,
+    Let,
+    Load,
+    Operation,
+    Statement,
+    Store,
+    Variable,
+)
+from kernelctl.ir.walk import splice, walk, with_bodies
+from kernelctl.passes.analysis.aliasing import Aliases
+from kernelctl.passes.analysis.nests import LONGEST_STRIDE
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context
+
+Member = tuple[int, Load | Store]  # with its distance in elements from the others of its family
+
+
+def _is_strided(access: Statement) -> bool:
+    if not isinstance(access, Load | Store) or not access.lanes or access.lanes.mask:
+        return False
+    plain = not access.array.bytewise and not access.array.element.is_bool
+    return plain and access.lanes.step != ONE and all(x.type.lanes == 1 for x in access.indices)
+
+
+def shuffle_strides(body: Body, context: Context) -> Body:
+    if not any(map(_is_strided, walk(body))):
+        return body
+    return _Shuffler(body, context).body(body)
+
+
+class _Shuffler:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.names = context.names
+        self.vector_bits = context.machine.vector_bits
+        self.values = Values(body, context.info)
+        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.replacements: dict[Statement, list[Statement]] = {}
+
+    def body(self, body: Body) -> Body:
+        run: dict[str, list[Load | Store]] = {}  # straight-line accesses, by the memory they share
+        for statement in (*body, None):
+            if isinstance(statement, Load | Store):
+                run.setdefault(self.aliases.group(statement.array), []).append(statement)
+            elif not isinstance(statement, Let | Assign | Declare):
+                for accesses in run.values():
+                    self.combine(accesses)
+                run = {}
+        return splice(body, lambda x: self.replacements.get(x, [with_bodies(x, self.body)]))
+
+    def locate(self, access: Load | Store) -> tuple[Hashable, int]:
+        """What accesses of one family have in common, and this one's distance."""
+        assert access.lanes
+        common: list[Hashable] = [access.array, access.lanes.step, _lanes(access)]
+        distance = 0
+        for index, stride in zip(access.indices, access.array.strides, strict=True):
+            form = self.values.form(index)
+            common.append(form.shape if isinstance(stride, Constant) else form)
+            distance += form.constant * stride.value if isinstance(stride, Constant) else 0
+        return tuple(common), distance
+
+    def combine(self, accesses: list[Load | Store]) -> None:
+        families: dict[Hashable, list[Member]] = {}
+        for access in filter(_is_strided, accesses):
+            common, distance = self.locate(access)
+            families.setdefault(common, []).append((distance, access))
+        writes = any(isinstance(access, Store) for access in accesses)
+        for family in families.values():
+            step = family[0][1].lanes.step  # type: ignore[union-attr]
+            stride = step.value if isinstance(step, Constant) else 0
+            short = 0 < abs(stride) <= LONGEST_STRIDE
+            if writes and not (short and len(family) == len(accesses) and _may_regroup(family, stride)):
+                continue
+            loads = [member for member in family if isinstance(member[1], Load)]
+            stores = [member for member in family if isinstance(member[1], Store)]
+            if not short:
+                self.transpose(loads, step)
+                continue
+            while loads:
+                low = min(distance for distance, _ in loads)
+                self.load_records([x for x in loads if x[0] < low + abs(stride)], stride)
+                loads = [x for x in loads if x[0] >= low + abs(stride)]
+            if len(stores) == abs(stride):
+                self.store_records(stores, stride)
+
+    def shuffle(
+        self, first: Expression, second: Expression, lanes: list[int], span: Span, into: list[Statement]
+    ) -> Variable:
+        result = self.names.variable(first.type.with_lanes(len(lanes)))
+        into.append(Let(result, Operation("shuffle", result.type, (first, second), tuple(lanes)), span))
+        return result
+
+    def joined(self, parts: list[Expression], span: Span, into: list[Statement]) -> Expression:
+        """The vectors end to end, padded with the last to a power of two."""
+        while len(parts) > 1:
+            parts = [*parts, parts[-1]] if len(parts) % 2 else parts
+            both = list(range(2 * parts[0].type.lanes))
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self.shuffle(low, high, both, span, into) for low, high in pairs]
+        return parts[0]
+
+    def contiguous(self, anchor: Load | Store, shift: Expression | int, count: int) -> Load:
+        """A load of `count` elements, starting `shift` elements past the anchor's first."""
+        array = anchor.array._replace(offset=add(anchor.array.offset, shift))
+        variable = self.names.variable(array.element.with_lanes(count))
+        return Load(variable, array, anchor.indices, anchor.span, Lanes(ONE))
+
+    def load_records(self, loads: list[Member], stride: int) -> None:
+        (origin, anchor), lanes = loads[0], _lanes(loads[0][1])
+        places = [[distance + lane * stride for lane in range(lanes)] for distance, _ in loads]
+        low, high = min(map(min, places)), max(map(max, places))
+        whole = self.contiguous(anchor, low - origin, high - low + 1)
+        for (_, load), wanted in zip(loads, places, strict=True):
+            assert isinstance(load, Load)
+            own: list[Statement] = [whole] if load is anchor else []
+            order = [place - low for place in wanted]
+            field = self.shuffle(whole.variable, whole.variable, order, load.span, own)
+            self.replacements[load] = [*own, Let(load.variable, field, load.span)]
+
+    def store_records(self, stores: list[Member], stride: int) -> None:
+        (origin, anchor), lanes = stores[-1], _lanes(stores[-1][1])
+        sources = {
+            distance + lane * stride: position * lanes + lane
+            for position, (distance, _) in enumerate(sorted(stores, key=lambda x: x[0]))
+            for lane in range(lanes)
+        }
+        fields = [x.value for _, x in sorted(stores, key=lambda x: x[0]) if isinstance(x, Store)]
+        self.replacements.update({store: [] for _, store in stores})
+        into, span = self.replacements[anchor], anchor.span
+        both = self.joined(fields, span, into)
+        records = self.shuffle(both, both, [sources[place] for place in sorted(sources)], span, into)
+        array = anchor.array._replace(offset=add(anchor.array.offset, min(sources) - origin))
+        into.append(Store(array, anchor.indices, records, span, Lanes(ONE)))
+
+    def transpose(self, loads: list[Member], step: Expression) -> None:
+        element, lanes = loads[0][1].array.element, _lanes(loads[0][1])
+        present = {distance: load for distance, load in loads if isinstance(load, Load)}
+        side = min(self.vector_bits // element.bits, lanes, 16)
+        for low in sorted(present):
+            wanted = range(low, low + side)
+            if side < 2 or not all(distance in present for distance in wanted):
+                continue
+            columns = [present.pop(distance) for distance in wanted]
+            origin, anchor = next(member for member in loads if member[1] in columns)
+            rows = [
+                self.contiguous(anchor, add(multiply(step, lane), low - origin), side)
+                for lane in range(lanes)
+            ]
+            work: list[Statement] = []
+            blocks = []
+            for first in range(0, lanes, side):
+                work += rows[first : first + side]
+                block = [row.variable for row in rows[first : first + side]]
+                blocks.append(self.transposed(block, anchor.span, work))
+            for position, load in enumerate(columns):
+                column = self.joined([block[position] for block in blocks], load.span, work)
+                work.append(Let(load.variable, column, load.span))
+                self.replacements[load] = []
+            self.replacements[anchor] = work
+
+    def transposed(self, rows: list[Variable], span: Span, into: list[Statement]) -> list[Variable]:
+        """Exchange one bit of the row number with the same bit of the lane number at a time."""
+        side, rows = len(rows), list(rows)
+        for bit in (1 << power for power in reversed(range(side.bit_length() - 1))):
+            low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+            high = [side + lane if lane & bit else lane + bit for lane in range(side)]
+            for row in (row for row in range(side) if not row & bit):
+                pair = rows[row], rows[row + bit]
+                rows[row], rows[row + bit] = (self.shuffle(*pair, x, span, into) for x in (low, high))
+        return rows
+
+
+def _lanes(access: Load | Store) -> int:
+    return (access.variable if isinstance(access, Load) else access.value).type.lanes
+
+
+def _may_regroup(family: list[Member], stride: int) -> bool:
+    """Whether all loads can come first and all stores last, as each field is stored at most once."""
+    distances = [distance for distance, _ in family]
+    stored: set[int] = set()
+    for distance, access in family:
+        if distance in stored:
+            return False
+        if isinstance(access, Store):
+            stored.add(distance)
+    return max(distances) - min(distances) < abs(stride)

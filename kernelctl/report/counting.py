@@ -15,7 +15,7 @@ from kernelctl.ir.build import ZERO, apply, constant, element_offset, select
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement, Variable
 from kernelctl.ir.operators import ARITHMETIC, LIBRARY
-from kernelctl.ir.signature import ArrayType
+from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import BOOL, Type
 from kernelctl.ir.walk import changed_variables, contains, escaping_labels, expressions
 from kernelctl.report import piecewise
@@ -103,7 +103,8 @@ class _Tally:
 class _Memory(NamedTuple):
     name: str
     element: Type
-    shape: tuple[int, ...] | None
+    shape: tuple[int, ...] | None  # with the axis that varies fastest last
+    order: int = 1  # -1 when that is the reverse of the array's own axes
 
 
 class _Counter:
@@ -119,18 +120,19 @@ class _Counter:
         self, definition: KernelDefinition, sizes: Mapping[str, int], scalars: Mapping[str, Any]
     ) -> Values:
         values: Values = {name: known(int(size)) for name, size in sizes.items()}
-        arrays = {}
-        for name, type, _, value, _ in definition.info.arguments:
-            if isinstance(value, Array) and isinstance(type, ArrayType):
+        strides = {}
+        for name, _, _, value, layout in definition.info.arguments:
+            if isinstance(value, Array):
+                # A footprint is the same in any layout, so open strides are taken to leave no gaps.
+                order = -1 if layout is Layout.COLUMNS else 1
                 self.external[len(self.memories)] = None
-                shape = self._allocate(value.base, value.element, value.shape, values)
-                arrays[name] = shape or (), value.element.size if value.bytewise else 1
+                shape = self._allocate(value.base, value.element, value.shape[::order], values)
+                self.memories[-1] = self.memories[-1]._replace(order=order)
+                strides[name] = _packed_strides(shape or (), value)[::order]
             elif isinstance(value, Variable) and name in scalars:
                 values[value.name] = known(constant(value.type, scalars[name]).value)
-        # A footprint is the same in any layout, so open strides are taken as row-major.
         for variable, name, axis in definition.info.strides:
-            extents, unit = arrays[name]
-            values[variable.name] = known(prod(extents[axis + 1 :]) * unit)
+            values[variable.name] = known(strides[name][axis])
         return values
 
     def bytes(self, tally: _Tally, writes: bool) -> int | None:
@@ -138,7 +140,7 @@ class _Counter:
         for number in self.external:
             if number is None:
                 return None
-            name, element, shape = self.memories[number]
+            name, element, shape, _ = self.memories[number]
             touches = [x for x in tally.touches if x.writes == writes and x.base in (name, None)]
             elements = None if shape is None else count_elements(touches, shape)
             if touches and elements is None:
@@ -273,7 +275,7 @@ class _Counter:
     def _places(
         self,
         array: Array,
-        indices: Iterable[Expression],
+        indices: tuple[Expression, ...],
         memory: _Memory,
         region: Region,
         values: Values,
@@ -281,15 +283,13 @@ class _Counter:
         """Where an access lands in the axes of its memory, which a view's own axes are not."""
         if memory.shape is None:
             return None
-        unit = array.element.size if array.bytewise else 1
-        strides = [prod(memory.shape[axis + 1 :]) * unit for axis in range(len(memory.shape))]
-        whole = self._numbers((array.offset, *array.strides, *array.shape), values) == (
-            0,
-            *strides,
-            *memory.shape,
-        )
-        if not whole:
-            indices = [apply("floor_divide", element_offset(array, tuple(indices)), unit)]
+        order, packed = memory.order, (0, *_packed_strides(memory.shape, array))
+        geometry = (array.offset, *array.strides[::order], *array.shape[::order])
+        whole = self._numbers(geometry, values) == (*packed, *memory.shape)
+        if whole:
+            indices = indices[::order]
+        else:
+            indices = (apply("floor_divide", element_offset(array, indices), _unit(array)),)
         cases = piecewise.combinations(self.evaluator.evaluate(x, values) for x in indices)
         if cases is None:
             return None
@@ -301,6 +301,14 @@ class _Counter:
                     return None
                 places.append((part, found))
         return places
+
+
+def _unit(array: Array) -> int:
+    return array.element.size if array.bytewise else 1
+
+
+def _packed_strides(shape: tuple[int, ...], array: Array) -> list[int]:
+    return [prod(shape[axis + 1 :]) * _unit(array) for axis in range(len(shape))]
 
 
 def _narrow(region: Region, cases: list[Polytope]) -> Region:

@@ -68,7 +68,8 @@ def describe_fully(
     from kernelctl.report.listings import source_lines
 
     description = describe(compiled)
-    description["source"] = [line._asdict() for line in source_lines(compiled.debug_info)]
+    lines = source_lines(compiled.debug_info, compiled.definition.body)
+    description["source"] = [line._asdict() for line in lines]
     description["performance"] |= _work(compiled, sizes, values)
     if compiled.module.kind == "object":
         # An entry from another version or machine has no listing here.
@@ -117,7 +118,7 @@ def _run(run: RecordedRun) -> Description:
     rates = {"gb_per_s": run.bytes_moved, "gflop_per_s": run.operations}
     return {
         "command": run.command,
-        "sizes": dict(run.sizes),
+        "sizes": dict(sorted(run.sizes.items())),
         "threads": run.threads,
         "time_ns": run.time_ns,
         "samples": run.samples,
@@ -131,14 +132,18 @@ def _work(
 ) -> Description:
     from kernelctl.report.counting import count_work
 
-    runs = compiled.performance.runs
-    if sizes is None and runs:
+    recorded = {}
+    if sizes is None and (runs := compiled.performance.runs):
+        # That run knew its scalar arguments, such as a number of steps, which were not kept.
         sizes = runs[-1].sizes
-    names = [dimension.name for dimension in compiled.definition.info.dimensions]
+        recorded = {"operations": runs[-1].operations, "bytes": runs[-1].bytes_moved}
+    names = sorted(dimension.name for dimension in compiled.definition.info.dimensions)
     sizes = {name: sizes[name] for name in names if sizes and name in sizes}
     if len(sizes) < len(names):
         return {}
     work = count_work(compiled.definition, sizes, values)
-    figures = {**work._asdict(), "bytes": work.bytes, "intensity": work.intensity}
-    known = {key: figure for key, figure in figures.items() if figure is not None}
+    figures = [*recorded.items(), *work._asdict().items(), ("bytes", work.bytes)]
+    known: Description = {key: figure for key, figure in figures if figure is not None}
+    if "operations" in known and known.get("bytes"):
+        known["intensity"] = known["operations"] / known["bytes"]
     return {"sizes": sizes, **known}

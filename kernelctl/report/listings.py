@@ -6,14 +6,18 @@ Text comes from the kernel's own records, never from a file, which may have chan
 import os
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
+from kernelctl.ir.nodes import Body
 from kernelctl.ir.records import DebugInformation
+from kernelctl.ir.walk import walk
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _FILE = re.compile(rf"\s*\.file\s+(\d+)\s+{_STRING}(?:\s+{_STRING})?")
 _LOCATION = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)")
 _SECTION = re.compile(r'\s*\.(?:section\s+"?([^\s,"]+)|(text|data|bss)\b)')
+_LONE_QUOTES = re.compile(r"""\s*(?:\w+\s*=\s*)?(?:'{3}|"{3})\s*$""")
 _NOISE = re.compile(r"\s*\.cfi_|\.L(?:tmp|func_begin|func_end)\d+:|\s*\.(?:file|size)\b")
 
 
@@ -23,13 +27,22 @@ class SourceLine(NamedTuple):
     text: str
 
 
-def source_lines(debug: DebugInformation) -> list[SourceLine]:
+def source_lines(debug: DebugInformation, body: Body) -> list[SourceLine]:
     """The kernel's own lines, then those of its helpers that gave any code."""
-    own = enumerate(debug.text.rstrip("\n").split("\n"), debug.first_line)
-    return [
-        *(SourceLine(debug.span.file, number, text) for number, text in own),
-        *(SourceLine(*place, text) for place, text in sorted(debug.helper_lines.items())),
-    ]
+    numbered = enumerate(debug.text.rstrip("\n").split("\n"), debug.first_line)
+    own = [SourceLine(debug.span.file, number, text) for number, text in numbered]
+    if debug.lang_tag == "toml":
+        own = _code_of_toml(own, {statement.span.line for statement in walk(body)}) or own
+    else:
+        own = [line for line in own if line.line >= debug.span.line]  # not the decorator
+    return own + [SourceLine(*place, text) for place, text in sorted(debug.helper_lines.items())]
+
+
+def _code_of_toml(lines: list[SourceLine], used: set[int]) -> list[SourceLine]:
+    """The strings that hold statements. The file's tables only repeat the rest of the page."""
+    parts = [list(part) for _, part in groupby(lines, lambda x: bool(_LONE_QUOTES.match(x.text)))]
+    code = (part for part in parts if any(line.line in used for line in part))
+    return [line for part in code for line in part if not _LONE_QUOTES.match(line.text)]
 
 
 def interleave(assembly: str, debug: DebugInformation) -> str:

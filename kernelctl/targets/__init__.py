@@ -4,13 +4,23 @@ import os
 from functools import cache
 from importlib import import_module
 
-from kernelctl.errors import ArgumentError, suggest
+from kernelctl.errors import ArgumentError, TargetUnavailable, suggest
 from kernelctl.targets.base import Target
 
-# Each module has `create(variant: str | None) -> Target`, and is imported on first use.
+# A module with `create(variant: str | None) -> Target`, imported on first use, and main variants.
 _FAMILIES = {
-    "cpu": "kernelctl.targets.cpu.target",
+    "cpu": ("kernelctl.targets.cpu.target", "x86-64 x86-64-v2 x86-64-v3 x86-64-v4 aarch64"),
 }
+_NOT_BUILT = ("cuda", "vulkan")
+
+
+def target_names() -> list[str]:
+    """Each family and its main variants, whether or not they can run here."""
+    return [
+        name
+        for family, (_, variants) in _FAMILIES.items()
+        for name in (family, *(f"{family}:{variant}" for variant in variants.split()))
+    ]
 
 
 def get_target(name: str | None = None) -> Target:
@@ -22,7 +32,10 @@ def get_target(name: str | None = None) -> Target:
 def _create(name: str) -> Target:
     family, colon, variant = name.partition(":")
     if family not in _FAMILIES:
-        hint = suggest(family, _FAMILIES) or f"this release compiles for: {', '.join(_FAMILIES)}"
+        known = f"this release compiles for {', '.join(target_names())}"
+        if family in _NOT_BUILT:
+            raise TargetUnavailable(f"kernelctl has no {family} target yet", hint=known)
+        hint = suggest(name, target_names()) or known
         raise ArgumentError(f"unknown target {name!r}", hint=hint)
-    target: Target = import_module(_FAMILIES[family]).create(variant if colon else None)
+    target: Target = import_module(_FAMILIES[family][0]).create(variant if colon else None)
     return target

@@ -13,7 +13,7 @@ LIMITS = Limits(2, {"f32": 200, "f64": 100}, CURVE)
 
 @pytest.mark.parametrize(
     ("size", "rate", "level"),
-    [(8, 400, "cache"), (MIB, 120, "cache"), (99 * MIB, 31, "memory"), (1 << 40, 30, "memory")],
+    [(8, 400, "cache"), (MIB, 120, "cache"), (128 * MIB, 30.5, "memory"), (1 << 40, 30, "memory")],
 )
 def test_the_bandwidth_roof_depends_on_the_amount_of_data(size, rate, level):
     assert (LIMITS.bandwidth(size), LIMITS.level(size)) == (rate, level)

@@ -67,10 +67,12 @@ class Project:
         (self.folder / name).write_text(text.replace(old, new))
 
     def python(self, script, **environment):
+        # The copy may keep its bytecode, which halves the time of each process.
+        environment |= {"PYTHONPATH": str(self.install), "PYTHONDONTWRITEBYTECODE": ""}
         done = subprocess.run(
             [sys.executable, "-c", script],
             cwd=self.folder,
-            env={**os.environ, "PYTHONPATH": str(self.install), **environment},
+            env=os.environ | environment,
             capture_output=True,
             text=True,
             timeout=600,

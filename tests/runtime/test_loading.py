@@ -82,7 +82,8 @@ def test_a_folder_gives_each_kernel_once_and_each_failure(write):
     assert [os.path.basename(error.file) for error in failures] == ["broken.py", "d.toml"]
 
 
-def test_files_of_one_name_are_not_confused_and_leave_no_trace(write, tmp_path):
+def test_files_of_one_name_are_not_confused_and_leave_no_trace(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
     paths, finders = list(sys.path), list(sys.meta_path)
     for folder in "12":
         write(f"{folder}/k.py", source("k", header="import near", result="near.value()"))

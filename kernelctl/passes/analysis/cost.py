@@ -6,6 +6,7 @@ from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, State
 from kernelctl.ir.operators import LIBRARY
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import bodies
+from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.values import Values, defined_in
 
 SIMPLE = 0.35
@@ -30,19 +31,10 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
     inside = defined_in(loop)
 
     def trips(inner: Statement) -> Expression:
-        if isinstance(inner, For):
-            form = values.trips(inner)
-            # A bound that follows an enclosing loop counts at its longest.
-            while names := [x for x in form.terms if isinstance(values.definitions.get(x), For)]:
-                if not (names := [name for name in names if name in inside]):
-                    break
-                outer = values.definitions[names[0]]
-                assert isinstance(outer, For)
-                edge = outer.stop if form.terms[names[0]] > 0 else outer.start
-                form = form.replace(names[0], values.exact(edge))
-            if not form.mentions(inside):
-                return apply("max", cast(F64, values.expression(form)), 1.0)
-        return constant(F64, _UNKNOWN_TRIPS)
+        form = _longest(values.trips(inner), values, inside) if isinstance(inner, For) else None
+        if form is None or not isinstance(inner, For):
+            return constant(F64, _UNKNOWN_TRIPS)
+        return apply("max", apply("divide", cast(F64, values.expression(form)), inner.step), 1.0)
 
     def total(body: Body, lanes: int) -> Expression:
         fixed, loops = 0.0, []
@@ -65,3 +57,26 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
         return result
 
     return total(loop.body, loop.schedule.lanes)
+
+
+def _longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:
+    """About the most that a trip count can be, in variables from outside the loop."""
+    while names := [name for name in form.terms if name in inside]:
+        name = max(names, key=values.order.__getitem__)
+        definition, rises = values.definitions[name], form.terms[name] > 0
+        operation = values.operation(values.variables[name])
+        low, high = values.interval(Affine.atom(name))
+        if isinstance(definition, For):
+            bound = values.exact(definition.stop if rises else definition.start)
+        elif operation and operation.operator in ("min", "max"):
+            options = [form.replace(name, values.form(x)) for x in operation.operands]
+            form = min(options, key=lambda x: sum(term in inside for term in x.terms))
+            continue
+        elif high - low < _UNKNOWN_TRIPS:
+            bound = Affine(high if rises else low)
+        elif values.form(values.variables[name]) != Affine.atom(name):
+            bound = values.form(values.variables[name])
+        else:
+            return None
+        form = form.replace(name, bound)
+    return form

@@ -1,7 +1,7 @@
 """LLVM text to object code or assembly."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 import llvmlite.binding as llvm
@@ -49,12 +49,17 @@ class Unit:
         return module
 
     def link(self, text: str) -> None:
-        self._module.link_in(self._parse(text))
+        """Add another module, optimised as it would be on its own."""
+        other = Unit(self._context, text, self._cpu, KERNEL_LEVEL)
+        other.optimise()
+        self._module.link_in(other._module)
 
-    def hide(self, keep: frozenset[str]) -> None:
-        """Make every function but those in `keep` private to the object."""
+    def export_only(self, names: Container[str]) -> None:
+        """Make other functions private, unless weak, so that two libraries never clash."""
         for function in self._module.functions:
-            if not function.is_declaration and function.name not in keep:
+            if function.is_declaration or function.linkage != llvm.Linkage.external:
+                continue
+            if function.name not in names:
                 function.linkage = "internal"
 
     def optimise(self) -> None:

@@ -40,6 +40,10 @@ class CpuExecutable:
         name, debug = artefact.entrypoint, definition.settings.debug
         self._library = Library(artefact.code, [name], self.runtime.kernel_imports, debug)
         self._address = self._library.address(name)
+        if debug:
+            from kernelctl.targets.cpu.profiling import add_to_perf_map
+
+            add_to_perf_map(artefact.code, name, self._address, definition.info.name)
 
     def function_pointer(self) -> int:
         return self._address

@@ -82,12 +82,13 @@ def packed_runtime() -> str:
     return _State.runtime.packed if _State.runtime else _compile()
 
 
-def choose_threads(count: int) -> None:
-    """0 is the default. Loads nothing: the choice waits for the runtime."""
+def choose_threads(count: int) -> int:
+    """Gives the choice before. 0 is the default. Loads nothing: a choice waits for the runtime."""
     with LLVM_LOCK:
-        _State.chosen_threads = count
+        before, _State.chosen_threads = _State.chosen_threads, count
         if _State.runtime:
             _State.runtime.choose_threads(count)
+    return before
 
 
 def runtime_text(architecture: str) -> str:

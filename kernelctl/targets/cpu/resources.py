@@ -6,7 +6,7 @@ from collections.abc import Iterator
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 
 # Call frame instructions (DWARF 4, 7.23) by opcode: their LEB128 operands.
-_DEF_CFA, _DEF_CFA_REGISTER, _DEF_CFA_OFFSET = 0x0C, 0x0D, 0x0E
+_SETS_BASE, _DEF_CFA_OFFSET = (0x0C, 0x0D), 0x0E
 _OPERANDS = {0x00: 0, 0x05: 2, 0x06: 1, 0x0A: 0, 0x0B: 0, 0x11: 2, 0x0C: 2, 0x0D: 1, 0x0E: 1}
 _ADVANCE_BYTES = {0x02: 1, 0x03: 2, 0x04: 4}
 _STACK_POINTER = {"x86_64": 7, "aarch64": 31}
@@ -69,10 +69,9 @@ def _frame_bytes(program: bytes, function: bytes, architecture: str) -> int:
             operands = [_number(stream) for _ in range(_OPERANDS[opcode])]
             if opcode == _DEF_CFA_OFFSET:
                 deepest = max(deepest, operands[0])
-            elif opcode in (_DEF_CFA, _DEF_CFA_REGISTER):
-                if operands[0] != _STACK_POINTER[architecture]:
-                    rest = _x86_prologue if architecture == "x86_64" else _aarch64_prologue
-                    return deepest + rest(function[position:])
+            elif opcode in _SETS_BASE and operands[0] != _STACK_POINTER[architecture]:
+                rest = _x86_prologue if architecture == "x86_64" else _aarch64_prologue
+                return deepest + rest(function[position:])
         elif opcode >> 6 != 3:
             raise _Unreadable
     return deepest

@@ -9,15 +9,15 @@ from kernelctl.targets.cpu.limits import MAX_THREADS
 _EXPECTED = f"a whole number from 1 to {MAX_THREADS}"
 
 
-def set_thread_count(count: int | None) -> None:
-    """Set the count for the whole process, the calling thread included.
+def set_thread_count(count: int | None) -> int | None:
+    """Set the count for the whole process, the caller included, and give the one set before.
 
     None goes back to KERNELCTL_THREADS, or else to the CPUs that affinity and cgroups now allow.
     """
     is_whole = hasattr(count, "__index__") and not isinstance(count, bool)
     if count is not None and not (is_whole and 1 <= count <= MAX_THREADS):
         raise ArgumentError(f"the thread count must be {_EXPECTED}, not {count!r}")
-    process.choose_threads(int(count or 0))
+    return process.choose_threads(int(count or 0)) or None
 
 
 def thread_count() -> int:

@@ -17,6 +17,7 @@ from kernelctl.targets.cpu.native.writer import (
     leave_if,
     load,
     loop,
+    module,
     public,
     routine,
     scratch,
@@ -31,7 +32,7 @@ _COUNTS = Record("chosen", "found")  # 0 while there is none
 
 
 def counts() -> View:
-    return View(_COUNTS, static("kc.counts", _COUNTS.size))
+    return View(_COUNTS, static("kc_thread_counts", _COUNTS.size, "" if module().in_python else "weak"))
 
 
 @routine

@@ -165,7 +165,7 @@ def convert_scalar(row: Word, value: Word, place: Word) -> None:
     give_if((magnitude >= parameter.high) & ((magnitude < _INFINITY) | (type != host().float)))
     with when(parameter.kind == layouts.FLOAT32):
         single = instruction(f"fptrunc double {from_word(bits, 'double')} to float")
-        place[0] = to_word(instruction(f"bitcast float {single} to i32"), "i32")
+        place[0] = to_word(single, "float")
     give(1)
 
 

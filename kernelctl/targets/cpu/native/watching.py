@@ -49,7 +49,7 @@ _SIGNALS = Record("count", "next_handler", "handling")
 
 
 def host() -> View:
-    return View(HOST, static("kc_host", HOST.size, exported=True))
+    return View(HOST, static("kc_host", HOST.size, linkage=""))
 
 
 def _watchdog() -> View:

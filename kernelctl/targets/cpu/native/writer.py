@@ -157,12 +157,16 @@ def _alloca(size: int) -> str:
 
 
 def to_word(name: str, type: str) -> Word:
-    """A double gives its bits."""
+    """A float or double gives its bits."""
+    if type == "float":
+        return to_word(instruction(f"bitcast float {name} to i32"), "i32")
     opcode = {"ptr": "ptrtoint", "double": "bitcast"}.get(type, "sext")
     return Word(name if type == "i64" else instruction(f"{opcode} {type} {name} to i64"))
 
 
 def from_word(value: Value, type: str) -> str:
+    if type == "float":
+        return instruction(f"bitcast i32 {from_word(value, 'i32')} to float")
     opcode = {"ptr": "inttoptr", "double": "bitcast"}.get(type, "trunc")
     if type == "i64" or (opcode == "trunc" and isinstance(value, int)):
         return str(value)
@@ -174,10 +178,9 @@ def scratch(size: int) -> Word:
     return to_word(_alloca(size), "ptr")
 
 
-def static(name: str, size: int, exported: bool = False) -> Word:
+def static(name: str, size: int, linkage: str = "internal") -> Word:
     """Bytes that start as zero, on a cache line of their own."""
-    linkage = "" if exported else "internal "
-    module().items[name] = f"@{name} = {linkage}global [{size} x i8] zeroinitializer, align 128"
+    module().items[name] = f"@{name} = {linkage} global [{size} x i8] zeroinitializer, align 128"
     return to_word(f"@{name}", "ptr")
 
 

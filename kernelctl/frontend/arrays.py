@@ -1,0 +1,187 @@
+"""Subscripts, loads and stores, local arrays and constant tables."""
+
+import ast
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.joining import assemble, join_of, leaves_of, merged_type
+from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.merges import VALUE
+from kernelctl.frontend.numbers import both, cast, choose, convert, operate, whole_number
+from kernelctl.frontend.values import CONSTANT, LOCAL, Scalar, Tuple, Value, View, describe
+from kernelctl.ir import build
+from kernelctl.ir.nodes import (
+    Allocate,
+    Constant,
+    Expression,
+    For,
+    Index,
+    Load,
+    Store,
+    Table,
+    Variable,
+)
+from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
+from kernelctl.ir.types import I64, POINTER, U64, Type
+
+_STRUCT_CODES = {"bool": "?", "f32": "f", "f64": "d"}
+_STRUCT_CODES |= dict(zip(("i8", "i16", "i32", "i64"), "bhiq", strict=True))
+_STRUCT_CODES |= dict(zip(("u8", "u16", "u32", "u64"), "BHIQ", strict=True))
+
+
+def checked_index(
+    context: Context, value: Value, extent: Expression, place: str, subject: str, node: Any
+) -> Variable:
+    """An index that is in range. `place` says, for a fault, what it indexes."""
+    if isinstance(value, Scalar) and value.element.is_bool:
+        raise context.error("an index cannot be a boolean", "convert it with int()", node)
+    position = whole_number(context, value, "an index", node)
+    assert isinstance(value, Scalar)
+    site = None
+    if context.settings.checked and context.intrinsics is None:
+        message = f"index {{0}} is out of range for {escaped(place)} with extent {{1}}"
+        site = context.site("index", message, subject, unsigned=value.element == U64)
+    variable = context.names.variable(I64)
+    context.index_sources[variable] = position
+    context.emit(Index(variable, position, extent, value.element.kind == "int", site, context.span))
+    return variable
+
+
+def index_nodes(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def evaluate_indices(context: Context, node: ast.Subscript) -> list[tuple[Value, ast.expr]]:
+    indices = [(context.evaluate(item), item) for item in index_nodes(node)]
+    if isinstance(only := indices[0][0] if indices else None, Tuple) and len(indices) == 1:
+        return [(item, node.slice) for item in only.items]
+    return indices
+
+
+def indexed(context: Context, view: View, indices: Sequence[tuple[Value, ast.expr]]) -> View:
+    """The view with its leading axes fixed. With none left, it is one element."""
+    if len(indices) > len(view.axes):
+        rank = len(view.axes) + view.skipped
+        count = len(indices) + view.skipped
+        raise context.error(f"{view.name!r} is {rank}-D, but has {count} indices here")
+    alias = ""
+    if view.name not in view.origins and not view.origins & {LOCAL, CONSTANT}:
+        alias = f" (in {' or '.join(map(repr, sorted(view.origins)))})"
+    for value, node in indices:
+        place = f"axis {view.skipped} of {view.name!r}{alias}"
+        view = view.at(checked_index(context, value, view.axes[0].extent, place, view.name, node))
+    return view
+
+
+def read(context: Context, view: View) -> Scalar | View:
+    """The element that a view without axes stands for. Any other view stays as it is."""
+    if view.axes:
+        return view
+    context.reads.append(view.origins)
+    variable = context.names.variable(view.element)
+    context.emit(Load(variable, view.root, view.start, context.span))
+    return Scalar(variable)
+
+
+def note_write(context: Context, view: View) -> None:
+    if CONSTANT in view.origins:
+        message = f"{view.name!r} is a compile-time constant, so it cannot be written"
+        raise context.error(message, "pass the array as an argument")
+    if view.axes:
+        message = f"cannot assign to a whole row of {view.name!r}"
+        raise context.error(message, "give an index for every axis, in a loop")
+    context.effects.append(view.origins)
+
+
+def write(context: Context, view: View, value: Value) -> None:
+    note_write(context, view)
+    stored = cast(context.as_scalar(value), view.element)
+    context.emit(Store(view.root, view.start, stored, context.span))
+
+
+def table(context: Context, element: Type, shape: Sequence[int], data: bytes, name: str) -> View:
+    """A constant array. Its definition goes to the top of the kernel, once."""
+    if len(shape) > MAX_RANK:
+        raise context.error(f"{name!r} has {len(shape)} axes, and the limit is {MAX_RANK}")
+    if (element, data) not in context.tables:
+        variable = context.names.variable(POINTER, name if name.isidentifier() else "table")
+        context.tables[element, data] = Table(variable, element, data, context.span)
+    base = context.tables[element, data].variable
+    root = build.row_major(base, element, [build.integer(extent) for extent in shape])
+    return View.whole(root, frozenset([CONSTANT]), name)
+
+
+def tuple_item(context: Context, items: Sequence[Value], index: Expression, node: Any) -> Value:
+    """The item at a run-time index that is in range, in the join of the items' types."""
+    join = join_of(items)
+    if join.problem or join.form is None:
+        message = "the items of this tuple differ in type, so its index must be a constant"
+        raise context.error(message, join.problem and join.problem.hint)
+    context.record(node, "value", {VALUE: merged_type(join.form)})
+    scalars = [item for item in items if isinstance(item, Scalar) and item.known is not None]
+    if isinstance(join.form, ScalarType) and len(scalars) == len(items) > 4:
+        element = join.form.element
+        known = [Scalar(convert(context, item, element)).known for item in scalars]
+        if None not in known:
+            data = struct.pack(f"<{len(known)}{_STRUCT_CODES[str(element)]}", *known)
+            loaded = read(context, table(context, element, [len(known)], data, "table").at(index))
+            return Scalar(context.as_scalar(loaded).expression, join.form.weak)
+    leaves = leaves_of(context, items[0], join.form)
+    for number, item in enumerate(items[1:], 1):
+        here = operate("equal", index, number)
+        pairs = zip(leaves_of(context, item, join.form), leaves, strict=True)
+        leaves = [context.fix(choose(here, new, old)) for new, old in pairs]
+    return assemble(join.form, iter(leaves), "item")
+
+
+def extents_of(context: Context, shape: Value) -> list[Expression]:
+    """The extents that a `shape` argument gives, checked."""
+    items = shape.items if isinstance(shape, Tuple) else (shape,)
+    if not 1 <= len(items) <= MAX_RANK:
+        raise context.error(f"an array has 1 to {MAX_RANK} axes, not {len(items)}")
+    extents = []
+    for item in items:
+        if not isinstance(item, Scalar):
+            raise context.error(f"a shape holds integers, not {describe(item)}")
+        extent = whole_number(context, item, "an extent")
+        if extent not in context.extents:
+            extent = context.fix(extent)
+            within = operate("less_equal", extent, MAX_DIMENSION)
+            valid = both(operate("greater_equal", extent, 0), within)
+            message = "cannot make an array with the extent {0}: it is negative or too large"
+            context.check(valid, "value", message, extent)
+            if type(extent) is Constant and valid != build.TRUE:
+                extent = build.ZERO  # never reached, but passes may rely on a valid extent
+        extents.append(extent)
+    return extents
+
+
+def allocate(context: Context, element: Type, shape: Sequence[Expression]) -> View:
+    base = context.names.variable(POINTER)
+    site = context.site("memory", "cannot allocate an array of {0} bytes")
+    context.emit(Allocate(base, element, tuple(shape), site, context.span))
+    return View.whole(build.row_major(base, element, shape), frozenset([LOCAL]), "array")
+
+
+def fill(context: Context, view: View, element_at: Callable[[list[Variable]], Value]) -> None:
+    """Set every element in a parallel nest. `element_at` is given the counters."""
+    counters = [context.names.variable(I64) for _ in view.axes]
+    with context.into([]) as body:
+        write(context, element_of(view, counters), element_at(counters))
+    for counter, extent in reversed(list(zip(counters, view.shape, strict=True))):
+        body = [For(counter, build.ZERO, extent, body, True, context.span)]
+    context.emit(body)
+
+
+def element_of(view: View, indices: Sequence[Expression]) -> View:
+    for index in indices:
+        view = view.at(index)
+    return view
+
+
+def copy(context: Context, view: View) -> View:
+    result = allocate(context, view.element, view.shape)
+    fill(context, result, lambda counters: read(context, element_of(view, counters)))
+    return result

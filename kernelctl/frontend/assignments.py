@@ -1,0 +1,155 @@
+"""Assignment in all its forms."""
+
+import ast
+from typing import Any
+
+from kernelctl.frontend import arrays, reductions
+from kernelctl.frontend.arithmetic import binary, extreme
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.expressions import combine
+from kernelctl.frontend.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.numbers import operate
+from kernelctl.frontend.reductions import ElementStep
+from kernelctl.frontend.syntax import unsupported
+from kernelctl.frontend.values import (
+    Accumulator,
+    LoopVariable,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
+from kernelctl.frontend.variables import named_load, read_name, set_name
+from kernelctl.ir import build
+
+
+def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
+    if isinstance(target, ast.Name):
+        if by_loop:
+            context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
+        else:
+            set_name(context, target.id, value)
+    elif isinstance(target, ast.Subscript):
+        context.visit(target, lambda *_: arrays.write(context, _place(context, target), value))
+    elif isinstance(target, ast.Tuple | ast.List):
+        items = context.visit(target, lambda *_: _unpack(context, value, target.elts))
+        for inner, item in zip(target.elts, items, strict=True):
+            assign_to(context, inner, item, by_loop)
+    elif isinstance(target, ast.Attribute):
+        raise context.error("cannot assign to an attribute", "use a variable or an array", target)
+    else:
+        raise unsupported(target, context.frame.function.span(target))
+
+
+def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Value]:
+    """The items, safe from the assignments that follow."""
+    count = len(targets)
+    for target in targets:
+        if isinstance(target, ast.Starred):
+            raise unsupported(target, context.frame.function.span(target))
+    if isinstance(value, View):
+        message = f"cannot unpack {{0}} items of {value.name!r} into {count} names"
+        length = value.shape[0]
+        context.check(operate("equal", length, count), "value", message, length)
+        return [arrays.read(context, value.at(build.integer(k))) for k in range(count)]
+    if not isinstance(value, Tuple) or len(value.items) != count:
+        raise context.error(f"cannot unpack {describe(value)} into {count} names")
+    names = (x.id if isinstance(x, ast.Name) else build.TEMPORARY for x in targets)
+    return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
+
+
+def _place(context: Context, target: ast.Subscript) -> View:
+    """The element that a subscript names, with its indices checked."""
+    owner = context.evaluate(target.value)
+    if not isinstance(owner, View):
+        hint = "only an array's elements can be assigned; make one with np.empty"
+        raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
+    return arrays.indexed(context, owner, arrays.evaluate_indices(context, target))
+
+
+def _reduces(context: Context, statement: ast.stmt) -> bool:
+    target = reductions.target_of(statement)
+    if not isinstance(target, ast.Name):
+        return False
+    accumulator = context.variables.get(target.id)
+    if not isinstance(accumulator, Accumulator):
+        return False
+    steps = reductions.variable_steps(context, statement)
+    assert steps is not None  # the prange looked at every assignment to the name
+    reductions.reduce_variable(context, target.id, accumulator, steps)
+    return True
+
+
+def assign(context: Context, node: ast.Assign) -> None:
+    if _reduces(context, node):
+        return
+    if step := reductions.element_step(context, node):
+        _fold_into_element(context, node, step)
+        return
+    first = node.targets[0]
+    name = first.id if isinstance(first, ast.Name) else build.TEMPORARY
+    value = context.evaluate(node.value)
+    if isinstance(node.value, ast.Subscript) and isinstance(first, ast.Name):
+        value = named_load(context, value, name)
+    if len(node.targets) > 1:
+        value = context.fixed(value, name)
+    for target in node.targets:
+        assign_to(context, target, value)
+
+
+def annotated_assign(context: Context, node: ast.AnnAssign) -> None:
+    """As in Python, the annotation has no effect."""
+    if node.value is not None and not _reduces(context, node):
+        assign_to(context, node.target, context.evaluate(node.value))
+
+
+def augmented_assign(context: Context, node: ast.AugAssign) -> None:
+    if _reduces(context, node):
+        return
+    if not isinstance(node.target, ast.Subscript):
+        if not isinstance(node.target, ast.Name):
+            assign_to(context, node.target, literal(0))
+        before = context.visit(node.target, read_name)
+        assign_to(
+            context, node.target, combine(context, node.op, before, context.evaluate(node.value))
+        )
+        return
+    place = context.visit(node.target, _place)
+    reading, may_have_changed = context.gap(), reductions.watch_writes(context)
+    value = context.scalar(node.value)
+    context.node = node.target
+    operator = reductions.is_folding(node.op)
+    if operator and not may_have_changed(place):
+        reductions.update_element(context, place, operator, value)
+        return
+    with context.into(reading):
+        before = arrays.read(context, place)
+    arrays.write(context, place, combine(context, node.op, before, value))
+
+
+def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
+    """`a[i] = a[i] + v`, in Python's order. The target's indices are those of the operand."""
+    value = context.scalar(step.operand) if step.swapped else None
+    effects = len(context.effects)
+    may_have_changed = reductions.watch_writes(context)
+    place = context.visit(step.element, _place)
+    repeatable, reading = len(context.effects) == effects, context.gap()
+    value = value or context.scalar(step.operand)
+    context.node = node.targets[0]
+    unchanged = repeatable and not may_have_changed(place)
+    if unchanged and reductions.update_element(context, place, step.operator, value, step.swapped):
+        return
+    with context.into(reading):
+        before = context.as_scalar(arrays.read(context, place))
+    result = _apply(context, step.operator, [before, value][:: -1 if step.swapped else 1])
+    arrays.write(context, place if unchanged else _place(context, node.targets[0]), result)
+
+
+def _apply(context: Context, operator: str, operands: list[Scalar]) -> Value:
+    if operator in ("min", "max"):
+        return extreme(context, operator, operands)
+    if operator in ("minimum", "maximum", "fmin", "fmax"):
+        return SCALAR_FUNCTIONS[f"numpy.{operator}"](context, *operands)
+    return binary(context, operator, *operands)

@@ -1,0 +1,269 @@
+"""The state of one lowering: where it is, what it has emitted, and what it has found out."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kernelctl.errors import CompileError, Span
+from kernelctl.frontend.limits import MAX_INLINED_NODES, MAX_NESTING
+from kernelctl.frontend.liveness import Liveness
+from kernelctl.frontend.merges import CallPath, MergedType, MergeTypes, Point, position
+from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.syntax import unsupported
+from kernelctl.frontend.text import TOO_DEEP_HINT
+from kernelctl.frontend.values import Binding, Iteration, Scalar, Tuple, Value, describe
+from kernelctl.ir.build import TEMPORARY, TRUE, Names
+from kernelctl.ir.definition import FaultKind, Site
+from kernelctl.ir.nodes import Body, Check, Expression, Let, Operation, Variable
+from kernelctl.ir.remarks import Remark, Topic
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.types import I64
+from kernelctl.ir.walk import with_bodies
+
+# Statements, and nested lists that are filled in once the types at a merge are known.
+Draft = Any
+Variables = dict[str, Binding]
+
+_MAX_EXPRESSION_DEPTH = 8
+_MAX_WORK = 4 * MAX_INLINED_NODES  # loops are lowered again until their types settle
+
+
+class Unreachable(Exception):
+    """The expression has no value, because every path through a helper in it faults."""
+
+
+class Edge(NamedTuple):
+    """One way into a merge. What it must assign is added to `draft` later."""
+
+    draft: Draft
+    variables: Variables
+
+
+@dataclass(slots=True)
+class Jump:
+    """The end of a Block, and the edges that lead there."""
+
+    label: str
+    edges: list[Edge] = field(default_factory=list)
+
+
+class Loop(NamedTuple):
+    exit: Jump
+    next: Jump
+    parallel: bool
+
+
+@dataclass(slots=True)
+class Frame:
+    """A kernel, or one inlined call of a helper."""
+
+    function: ParsedFunction
+    path: CallPath
+    dimensions: dict[str, Expression] | None  # None in a plain helper
+    constants: Variables  # of the kernel whose TOML file this comes from
+    caller: "Frame | None" = None
+    returns: list[tuple[Edge, Span]] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
+
+
+class Context:
+    """The rules call back through `evaluate` and `run`, so their modules need no cycle."""
+
+    def __init__(
+        self, frame: Frame, settings: Settings, rules: Mapping[type, Callable[..., Any]]
+    ) -> None:
+        self.frame = frame
+        self.settings = settings
+        self.variables: Variables = {}
+        self.reachable = True
+        self.node: Any = frame.function.tree  # where errors and new statements point
+        self.draft: Draft = []
+        self.names = Names()
+        self.loop_depth = 0
+        self.parallel_counters: list[Expression] = []  # of the enclosing pranges
+        self.serial = False  # array arguments may overlap
+        self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
+        self.tables: dict[Any, Any] = {}
+        self.extents: set[Expression] = set()  # known to be valid as an array's extent
+        self.index_sources: dict[Expression, Expression] = {}  # what each Index was given
+        self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
+        self.liveness: dict[ParsedFunction, Liveness] = {}
+        # These only grow, so that `rewind` can take back an attempt.
+        self.sites: dict[Site, int] = {}
+        self.remarks: dict[Remark, None] = {}
+        self.merges: MergeTypes = {}
+        self.reads: list[frozenset[str]] = []
+        self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
+        self.postponed: list[CompileError] = []  # errors that wider types may yet cure
+        self._rules = rules
+        self._depth = self._size = self._work = 0
+
+    @property
+    def span(self) -> Span:
+        return self.frame.function.span(self.node)
+
+    @property
+    def flow(self) -> Liveness:
+        function = self.frame.function
+        if function not in self.liveness:
+            self.liveness[function] = Liveness(function.tree.body)
+        return self.liveness[function]
+
+    def error(self, message: str, hint: str | None = None, node: Any = None) -> CompileError:
+        return CompileError(message, self.frame.function.span(node or self.node), hint)
+
+    def remark(self, topic: Topic, message: str, hint: str) -> None:
+        self.remarks[Remark(topic, self.span, message, hint)] = None
+
+    def record(self, node: Any, point: Point, types: dict[str, MergedType]) -> None:
+        if types:
+            self.merges[self.frame.path, position(node), point] = types
+
+    def visit(self, node: Any, rule: Callable[..., Any] | None = None) -> Any:
+        """Apply a rule, by default the one for the node's class, with errors pointing at it."""
+        rule = rule or self._rules.get(type(node))
+        if rule is None:
+            raise unsupported(node, self.frame.function.span(node))
+        outer, self.node = self.node, node
+        self._depth += 1
+        self._size += 1
+        self._work += 1
+        if self._depth > MAX_NESTING:
+            message = f"blocks, brackets and calls nest more than {MAX_NESTING} deep here"
+            raise self.error(message, TOO_DEEP_HINT)
+        if self._size > MAX_INLINED_NODES or self._work > _MAX_WORK:
+            message = f"the kernel is too large: the limit is {MAX_INLINED_NODES} operations"
+            raise self.error(message, "each call of a helper counts in full; use loops")
+        try:
+            return rule(self, node)
+        finally:
+            self.node = outer
+            self._depth -= 1
+
+    def evaluate(self, node: ast.expr) -> Value:
+        return self.shallow(self.visit(node))
+
+    def scalar(self, node: ast.expr) -> Scalar:
+        return self.as_scalar(self.evaluate(node), node)
+
+    def as_scalar(self, value: Value, node: Any = None) -> Scalar:
+        if isinstance(value, Scalar):
+            return value
+        hint = "work on one element at a time, in a loop" if hasattr(value, "root") else None
+        raise self.error(f"expected a number, not {describe(value)}", hint, node)
+
+    def run(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            if not self.reachable:
+                return
+            try:
+                self.visit(statement)
+            except Unreachable:
+                self.reachable = False
+
+    def emit(self, statement: Any) -> None:
+        self.draft.append(statement)
+
+    def gap(self) -> Draft:
+        """A place here for statements that are decided later."""
+        self.draft.append(gap := [])
+        return gap
+
+    def edge(self) -> Edge:
+        return Edge(self.gap(), self.variables)
+
+    @contextmanager
+    def into(self, draft: Draft) -> Iterator[Draft]:
+        outer, self.draft = self.draft, draft
+        try:
+            yield draft
+        finally:
+            self.draft = outer
+
+    def let(self, expression: Expression, like: str = TEMPORARY) -> Variable:
+        variable = self.names.variable(expression.type, like)
+        self.draft.append(Let(variable, expression, self.span))
+        return variable
+
+    def share(self, expression: Expression) -> Expression:
+        """A form of `expression` that is cheap to use more than once."""
+        return self.let(expression) if type(expression) is Operation else expression
+
+    def shared(self, value: Scalar) -> Scalar:
+        return Scalar(self.share(value.expression), value.weak)
+
+    def shallow(self, value: Any) -> Any:
+        if type(value) is Scalar and _deeper_than(value.expression, _MAX_EXPRESSION_DEPTH):
+            return Scalar(self.let(value.expression), value.weak)
+        return value
+
+    def fix(self, expression: Expression, like: str = TEMPORARY) -> Expression:
+        """A form of `expression` that no later assignment can change."""
+        if type(expression) is Operation or (type(expression) is Variable and expression.mutable):
+            return self.let(expression, like)
+        return expression
+
+    def fixed(self, value: Value, like: str = TEMPORARY) -> Value:
+        """`fix` for a whole value. The parts of a View are always fixed already."""
+        if isinstance(value, Scalar):
+            return Scalar(self.fix(value.expression, like), value.weak)
+        if isinstance(value, Tuple):
+            return Tuple(tuple([self.fixed(item, like) for item in value.items]), value.fields)
+        if isinstance(value, Iteration):
+            raise self.error("an iterator cannot be kept or passed on", "write it in the 'for'")
+        return value
+
+    def site(self, kind: FaultKind, message: str, subject: str = "", unsigned: bool = False) -> int:
+        site = Site(kind, message, self.span, subject, unsigned)
+        return self.sites.setdefault(site, len(self.sites))
+
+    def check(
+        self, condition: Expression, kind: FaultKind, message: str, *values: Expression
+    ) -> None:
+        """Fault unless `condition` holds. The values are integers, and only the first a u64."""
+        if condition == TRUE or self.intrinsics is not None:
+            return
+        unsigned = bool(values) and values[0].type.kind == "uint"
+        wide = tuple(x if x.type == I64 else Operation("cast", I64, (x,)) for x in values)
+        self.emit(Check(condition, self.site(kind, message, "", unsigned), wide, self.span))
+
+    def _logs(self) -> tuple[Any, ...]:
+        return self.sites, self.remarks, self.merges, self.reads, self.effects, self.postponed
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back all that is lowered from now on."""
+        logs = (*self._logs(), self.draft, self.frame.returns)
+        logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])  # type: ignore[union-attr]
+        lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
+
+        def rewind() -> None:
+            for log, length in zip(logs, lengths, strict=True):
+                while len(log) > length:
+                    log.popitem() if isinstance(log, dict) else log.pop()
+            self._size, self.variables, self.reachable = size, dict(variables), True
+
+        return rewind
+
+
+def _deeper_than(expression: Expression, depth: int) -> bool:
+    if type(expression) is not Operation:
+        return False
+    return depth == 0 or any(_deeper_than(x, depth - 1) for x in expression.operands)
+
+
+def finished(draft: Draft) -> Body:
+    """The statements of a draft, with every gap closed up."""
+    body: list[Any] = []
+    for item in draft:
+        if type(item) is list:
+            body += finished(item)
+        else:
+            body.append(with_bodies(item, finished))
+    return tuple(body)
+
+
+def escaped(text: str) -> str:
+    """The user's text as part of a fault's message template."""
+    return text.replace("{", "{{").replace("}", "}}")

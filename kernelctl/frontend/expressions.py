@@ -1,0 +1,168 @@
+"""The rule for each kind of expression."""
+
+import ast
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from kernelctl.errors import CompileError, suggest
+from kernelctl.frontend import arrays, calls, conditions
+from kernelctl.frontend.arithmetic import BINARY, binary, unary
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.limits import MAX_INLINED_NODES
+from kernelctl.frontend.numbers import negation
+from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.values import Scalar, Static, Tuple, Value, View, describe, literal
+from kernelctl.frontend.variables import from_symbol, read_name
+from kernelctl.ir import build
+from kernelctl.language.scalars import ScalarKind
+
+_UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
+_MAX_TUPLE_PARTS = MAX_INLINED_NODES // 10
+
+ARRAY_ATTRIBUTES: dict[str, Callable[[View], Value]] = {
+    "shape": lambda view: Tuple(tuple(Scalar(extent, weak=True) for extent in view.shape)),
+    "size": lambda view: Scalar(reduce(build.multiply, view.shape), weak=True),
+    "ndim": lambda view: literal(len(view.axes)),
+    "dtype": lambda view: Static(ScalarKind(view.element)),
+    "itemsize": lambda view: literal(view.element.size),
+}
+
+
+def _constant(context: Context, node: ast.Constant) -> Value:
+    if isinstance(node.value, int | float):
+        return literal(node.value)
+    if node.value is None or isinstance(node.value, str):
+        return Static(node.value)
+    kinds = {complex: "a complex number", bytes: "a bytes literal"}
+    what = kinds.get(type(node.value), "'...'")
+    raise context.error(f"{what} is not in the kernel language", "use real numbers and indices")
+
+
+def _tuple(context: Context, node: ast.Tuple) -> Value:
+    return _bounded(context, tuple([context.evaluate(item) for item in node.elts]))
+
+
+def _bounded(context: Context, items: tuple[Value, ...]) -> Tuple:
+    """A tuple, unless it is huge: `t = (t, t)` doubles one with each line."""
+    parts = list(items)
+    for part in parts:
+        parts += part.items if isinstance(part, Tuple) else ()
+        if len(parts) > _MAX_TUPLE_PARTS:
+            message = f"this tuple is too large: the limit is {_MAX_TUPLE_PARTS} items"
+            raise context.error(message, "use an array")
+    return Tuple(items)
+
+
+def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
+    """A binary operator on any values."""
+    if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
+        return _bounded(context, left.items + right.items)
+    if type(sign) not in BINARY:
+        raise context.error("@ is not in the kernel language", "write the product as loops")
+    return binary(context, BINARY[type(sign)], context.as_scalar(left), context.as_scalar(right))
+
+
+def _binary(context: Context, node: ast.BinOp) -> Value:
+    # A long sum is a deep tree, so walk down its left side without recursing.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = context.evaluate(chain[-1].left)
+    for link in reversed(chain):
+        right = context.evaluate(link.right)
+        context.node = link
+        value = context.shallow(combine(context, link.op, value, right))
+    return value
+
+
+def _unary(context: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return Scalar(negation(conditions.condition(context, node.operand)), weak=True)
+    return unary(context, _UNARY[type(node.op)], context.scalar(node.operand))
+
+
+def _attribute(context: Context, node: ast.Attribute) -> Value:
+    owner, name = context.evaluate(node.value), node.attr
+    known: Any = ()
+    match owner:
+        case View():
+            if name in (known := ARRAY_ATTRIBUTES):
+                return ARRAY_ATTRIBUTES[name](owner)
+        case Tuple(items, fields):
+            if name in (known := fields):
+                return items[fields.index(name)]
+        case Scalar() if name == "dtype" and not owner.weak:
+            return Static(ScalarKind(owner.element))
+        case Static(symbol) if name == "type" and scalar_type_of(symbol):
+            return owner
+        case Static(Library("math" | "numpy" as module)):
+            member = Library(f"{module}.{name}")
+            calls.require_known(context, member)
+            return from_symbol(context, member, name)
+        case Static(Namespace(_, members)):
+            if name in (known := members):
+                return from_symbol(context, members[name], name)
+    raise _no_attribute(context, owner, name, known)
+
+
+def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
+    hint = suggest(name, known) or (f"it has {', '.join(known)}" if known else None)
+    return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
+
+
+def _subscript(context: Context, node: ast.Subscript) -> Value:
+    return subscript_of(context, context.evaluate(node.value), node)
+
+
+def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
+    if isinstance(owner, View):
+        indices = arrays.evaluate_indices(context, node)
+        return arrays.read(context, arrays.indexed(context, owner, indices))
+    if not isinstance(owner, Tuple):
+        hint = "make the constant a tuple or a NumPy array" if isinstance(owner, Static) else None
+        raise context.error(f"cannot index {_named(node.value, owner)}", hint)
+    if isinstance(node.slice, ast.Slice):
+        return Tuple(owner.items[_constant_slice(context, node.slice)])
+    index, count = context.scalar(node.slice), len(owner.items)
+    if not count or isinstance(index.known, int):
+        if not count or not -count <= index.known < count:
+            raise context.error(f"this index is out of range for {_named(node.value, owner)}")
+        return owner.items[index.known]
+    name = node.value.id if isinstance(node.value, ast.Name) else "tuple"
+    extent = build.integer(count)
+    position = arrays.checked_index(context, index, extent, repr(name), name, node.slice)
+    return arrays.tuple_item(context, owner.items, position, node)
+
+
+def _named(node: ast.expr, value: Value) -> str:
+    return (
+        f"{node.id!r}, which is {describe(value)}"
+        if isinstance(node, ast.Name)
+        else describe(value)
+    )
+
+
+def _constant_slice(context: Context, node: ast.Slice) -> slice:
+    parts = [part and context.scalar(part) for part in (node.lower, node.upper, node.step)]
+    if any(part and not isinstance(part.known, int) for part in parts):
+        raise context.error("a slice of a tuple needs constant integers", node=node)
+    bounds = slice(*(part and part.known for part in parts))
+    if bounds.step == 0:
+        raise context.error("a slice's step cannot be zero", node=node)
+    return bounds
+
+
+RULES: dict[type, Callable[..., Value]] = {
+    ast.Constant: _constant,
+    ast.Name: read_name,
+    ast.Tuple: _tuple,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: conditions.logical,
+    ast.Compare: conditions.comparison,
+    ast.IfExp: conditions.conditional,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Call: calls.call_for_value,
+}

@@ -1,0 +1,118 @@
+"""Which variables each branch or loop assigns, and which are read later. Sets are bit masks."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Compound = ast.If | ast.For | ast.While
+
+
+class _Exits(NamedTuple):
+    """What is live where `break` and `continue` go."""
+
+    on_break: int = 0
+    on_continue: int = 0
+
+
+class Liveness:
+    """It errs toward live, which costs at most a variable that nobody reads."""
+
+    def __init__(self, body: list[ast.stmt]) -> None:
+        self._bits: dict[str, int] = {}
+        self._read: dict[ast.AST, int] = {}
+        self._exposed: dict[ast.AST, int] = {}
+        self._assigned: dict[ast.AST, dict[str, list[ast.stmt]]] = {}
+        self._after: dict[ast.AST, int] = {}
+        self._at_head: dict[ast.AST, int] = {}
+        self._before(body, 0, _Exits())
+
+    def is_live_after(self, statement: Compound, name: str) -> bool:
+        return bool(self._after[statement] & self._bits.get(name, 0))
+
+    def is_live_at_head(self, loop: ast.For | ast.While, name: str) -> bool:
+        return bool(self._at_head[loop] & self._bits.get(name, 0))
+
+    def assigned(self, statement: Compound) -> dict[str, list[ast.stmt]]:
+        """The statements that assign each name in its body or header, in source order."""
+        if statement not in self._assigned:
+            found = {name: [statement] for name in _targets(statement)}
+            self._assigned[statement] = self._collect(statement.body, found)  # type: ignore[arg-type]
+        return self._assigned[statement]
+
+    def changed(self, statement: Compound) -> list[str]:
+        """The names that it assigns anywhere, its `else` included."""
+        return list(
+            self._collect(statement.orelse, {name: [] for name in self.assigned(statement)})
+        )
+
+    def _collect(
+        self, body: list[ast.stmt], found: dict[str, list[ast.stmt]]
+    ) -> dict[str, list[ast.stmt]]:
+        for inner in body:
+            if isinstance(inner, Compound):
+                for name, statements in self.assigned(inner).items():
+                    found.setdefault(name, []).extend(statements)
+                self._collect(inner.orelse, found)
+            else:
+                for name in _targets(inner):
+                    found.setdefault(name, []).append(inner)
+        return found
+
+    def _bit(self, name: str) -> int:
+        return self._bits.setdefault(name, 1 << len(self._bits))
+
+    def _reads(self, root: ast.AST) -> int:
+        if root not in self._read:
+            mask, both = 0, getattr(root, "target", None) if type(root) is ast.AugAssign else None
+            for node in ast.walk(root):
+                if type(node) is ast.Name and (type(node.ctx) is ast.Load or node is both):
+                    mask |= self._bit(node.id)
+            self._read[root] = mask
+        return self._read[root]
+
+    def _without_targets(self, live: int, statement: ast.stmt) -> int:
+        for name in _targets(statement):
+            live &= ~self._bit(name)
+        return live
+
+    def _before(self, body: list[ast.stmt], live: int, exits: _Exits) -> int:
+        for statement in reversed(body):
+            if isinstance(statement, ast.If):
+                self._after[statement] = live
+                then = self._before(statement.body, live, exits)
+                live = then | self._before(statement.orelse, live, exits)
+                live |= self._reads(statement.test)
+            elif isinstance(statement, ast.For | ast.While):
+                live = self._before_loop(statement, live, exits)
+            elif isinstance(statement, ast.Break | ast.Continue):
+                live = exits[isinstance(statement, ast.Continue)]
+            elif isinstance(statement, ast.Return | ast.Raise):
+                live = self._reads(statement)
+            else:
+                live = self._without_targets(live, statement) | self._reads(statement)
+        return live
+
+    def _before_loop(self, loop: ast.For | ast.While, after: int, exits: _Exits) -> int:
+        # What a turn reads before setting it does not depend on what follows, so is found once.
+        if loop not in self._exposed:
+            exposed = self._without_targets(self._before(loop.body, 0, _Exits()), loop)
+            header = loop.target if isinstance(loop, ast.For) else loop.test
+            self._exposed[loop] = exposed | self._reads(header)
+        head = self._exposed[loop] | after | self._before(loop.orelse, after, exits)
+        self._after[loop], self._at_head[loop] = after, head
+        self._before(loop.body, head, _Exits(after, head))
+        return head | (self._reads(loop.iter) if isinstance(loop, ast.For) else 0)
+
+
+def _targets(statement: ast.stmt) -> Iterator[str]:
+    pending: list[ast.expr] = []
+    if isinstance(statement, ast.Assign):
+        pending = statement.targets[::-1]
+    elif isinstance(statement, ast.For | ast.AugAssign | ast.AnnAssign):
+        pending = [statement.target] if getattr(statement, "value", True) else []
+    while pending:
+        target = pending.pop()
+        if isinstance(target, ast.Name):
+            yield target.id
+        elif isinstance(target, ast.Tuple | ast.List):
+            pending += target.elts[::-1]

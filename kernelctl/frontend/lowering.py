@@ -1,0 +1,121 @@
+"""From a kernel's source to typed IR."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from kernelctl.errors import CompileError, InternalError
+from kernelctl.frontend import expressions, interface, statements
+from kernelctl.frontend.context import Context, Frame, Variables, finished
+from kernelctl.frontend.inlining import finish_function, run_function
+from kernelctl.frontend.merges import MergeTypes
+from kernelctl.frontend.numbers import convert
+from kernelctl.frontend.parsing import ParsedFunction, Snapshot, parse_source
+from kernelctl.frontend.text import TOO_DEEP_HINT
+from kernelctl.frontend.values import Scalar
+from kernelctl.frontend.variables import from_symbol
+from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
+from kernelctl.ir.nodes import Body, Function
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.types import Type
+from kernelctl.language.source import KernelSource
+
+_RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES}
+
+
+def lower(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> KernelDefinition:
+    return lower_with_merges(source, specialisation, settings)[0]
+
+
+def lower_with_dependencies(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> tuple[KernelDefinition, dict[str, str]]:
+    """Also gives a digest of each helper and constant, under keys like "helper normal_cdf"."""
+    from kernelctl.frontend.dependencies import dependencies_of
+
+    return lower(source, specialisation, settings), dependencies_of(parse_source(source))
+
+
+def lower_with_merges(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> tuple[KernelDefinition, MergeTypes]:
+    with _bounded_recursion(source):
+        function = parse_source(source)
+        definition, merges = _lower_kernel(source, function, specialisation, settings)
+    source.code.pinned = function
+    return definition, merges
+
+
+@contextmanager
+def _bounded_recursion(source: KernelSource) -> Iterator[None]:
+    """The stated limits assume that the caller has left most of Python's stack free."""
+    try:
+        yield
+    except RecursionError:
+        raise CompileError("the kernel is nested too deeply", source.span, TOO_DEEP_HINT) from None
+
+
+def _lower_kernel(
+    source: KernelSource, function: ParsedFunction, chosen: Specialisation, settings: Settings
+) -> tuple[KernelDefinition, MergeTypes]:
+    assert function.declaration is not None
+    context = Context(Frame(function, (), None, {}), settings, _RULES)
+    context.serial = chosen.serial
+    scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
+    context.sites[scratch] = SCRATCH_SITE
+    inputs = interface.bind_parameters(context, function.declaration.signature, chosen)
+    context.run(function.tree.body)
+    finish_function(context)
+    results, returns_tuple = interface.emit_returns(context)
+    info = KernelInfo(
+        settings.name or source.name,
+        interface.with_access(context, inputs.arguments),
+        tuple(inputs.dimensions.values()),
+        tuple(inputs.strides),
+        results,
+        returns_tuple,
+        chosen,
+    )
+    sites, remarks = tuple(context.sites), tuple(context.remarks)
+    definition = KernelDefinition(_body(context), info, settings, sites, source.span, remarks)
+    return definition, context.merges
+
+
+def _body(context: Context) -> Body:
+    if context.postponed:
+        raise context.postponed[0]
+    return (*context.tables.values(), *finished(context.draft))
+
+
+def lower_function(
+    function: Callable[..., Any], arguments: Sequence[Any], intrinsics: Mapping[Any, str]
+) -> Function:
+    """A scalar function, with no checks.
+
+    An argument that is a Type is a run-time parameter, and any other is a compile-time constant.
+    A call of a key of `intrinsics` becomes that operator; a conversion is called as f(type, value).
+    """
+    snapshot = Snapshot()
+    parsed = snapshot.helper(function)  # type: ignore[arg-type]
+    frame = Frame(parsed, (), None, {})
+    context = Context(frame, Settings(checked=False), _RULES)
+    context.intrinsics = intrinsics
+    variables: Variables = {x: from_symbol(context, y, x) for x, y in parsed.defaults.items()}
+    parameters = []
+    for parameter, argument in zip(parsed.parameters, arguments, strict=False):
+        name = parameter.arg
+        if isinstance(argument, Type):
+            parameters.append(context.names.variable(argument, name))
+            variables[name] = Scalar(parameters[-1])
+        else:
+            variables[name] = from_symbol(context, snapshot.symbol(argument, {}), name)
+    result = run_function(context, frame, variables)
+    if not isinstance(result, Scalar):
+        raise InternalError(f"{parsed.name} does not return one number")
+    # A result that is weak on every path takes the type of the function's first operand.
+    element = parameters[0].type if result.weak and parameters else result.element
+    value = convert(context, result, element)
+    return Function(tuple(parameters), _body(context), value)

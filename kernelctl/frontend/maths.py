@@ -1,0 +1,435 @@
+"""The scalar functions and constants of `math`, of NumPy and of Python itself."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, reduce
+from typing import Any
+
+from kernelctl.frontend import arithmetic
+from kernelctl.frontend.arithmetic import binary, compare, unary
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.numbers import (
+    both,
+    cast,
+    choose,
+    convert,
+    either,
+    negation,
+    operate,
+    promote,
+    truth,
+    whole_number,
+)
+from kernelctl.frontend.values import Scalar, Tuple, Value, literal
+from kernelctl.ir import build
+from kernelctl.ir.build import apply
+from kernelctl.ir.nodes import Expression
+from kernelctl.ir.operators import ARITY, COMPARISONS
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import F32, F64, I32, I64, Type
+
+# Takes the context, then scalars. Its Python signature is the one that a kernel sees.
+Function = Callable[..., Value]
+Formula = Callable[..., Expression]
+
+CONSTANTS = {
+    **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")},
+    **{f"numpy.{name}": getattr(math, name) for name in ("pi", "e", "inf", "nan")},
+    "numpy.euler_gamma": 0.5772156649015329,
+}
+_MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
+
+
+def _math_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
+    result = promote(context, (value.type for value in values))
+    return result if result.element.is_float else ScalarType(F64, result.weak)
+
+
+def _numpy_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
+    """The narrowest float that holds each strong operand, as a ufunc chooses."""
+    strong = [value.element for value in values if not value.weak]
+    has_weak_float = any(value.weak and value.element.is_float for value in values)
+    if not strong or (has_weak_float and not any(type.is_float for type in strong)):
+        return ScalarType(F64)
+    return ScalarType(F32 if all(type == F32 or type.bits <= 16 for type in strong) else F64)
+
+
+def _strong(context: Context, value: Scalar) -> Scalar:
+    return Scalar(convert(context, value, value.element))
+
+
+def _with_arity(function: Function, count: int) -> Function:
+    return (
+        lambda context, x, /: function(context, x),
+        lambda context, x, y, /: function(context, x, y),
+        lambda context, x, y, z, /: function(context, x, y, z),
+    )[count - 1]
+
+
+def _real(name: str, formula: Formula, numpy: bool) -> Function:
+    """A function on floats. Of weak constants, `math` itself gives the value."""
+
+    def function(context: Context, *values: Scalar) -> Scalar:
+        result = (_numpy_type if numpy else _math_type)(context, values)
+        if result.weak and hasattr(math, name) and all(x.known is not None for x in values):
+            with suppress(ArithmeticError, ValueError):
+                return literal(getattr(math, name)(*(x.known for x in values)))
+        return Scalar(formula(context, *(cast(x, result.element) for x in values)), result.weak)
+
+    return function
+
+
+def _operator(name: str) -> Formula:
+    return lambda context, *operands: apply(name, *operands)
+
+
+def _logarithm(context: Context, x: Expression, base: Expression | None = None) -> Expression:
+    return apply("divide", apply("log", x), apply("log", base)) if base else apply("log", x)
+
+
+def _hypotenuse(context: Context, first: Expression, *rest: Expression) -> Expression:
+    if not rest:
+        return apply("absolute", first)
+    return reduce(lambda x, y: apply("hypot", context.share(x), y), rest, first)
+
+
+def _log_of_sum(context: Context, x: Expression, y: Expression) -> Expression:
+    x, y = context.share(x), context.share(y)
+    smaller = apply("exp", apply("negate", apply("absolute", apply("subtract", x, y))))
+    general = apply("add", apply("maximum", x, y), apply("log1p", smaller))
+    return choose(apply("equal", x, y), apply("add", x, math.log(2)), general)
+
+
+def _heaviside(context: Context, x: Expression, at_zero: Expression) -> Expression:
+    x = context.share(x)
+    step = choose(apply("equal", x, 0), at_zero, build.cast(x.type, apply("greater", x, 0)))
+    return choose(apply("not_equal", x, x), x, step)
+
+
+_PLAIN = "sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh copysign nextafter"
+_INVERSE = ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")
+_SHARED: dict[str, tuple[Formula, int]] = {
+    **{name: (_operator(name), ARITY[name]) for name in (*_PLAIN.split(), *_INVERSE)},
+    "fabs": (_operator("absolute"), 1),
+    "degrees": (lambda context, x: operate("multiply", x, 180 / math.pi), 1),
+    "radians": (lambda context, x: operate("multiply", x, math.pi / 180), 1),
+}
+_MATH_REAL: dict[str, tuple[Formula, int]] = {
+    **_SHARED,
+    **{
+        name: (_operator(name), ARITY[name])
+        for name in ("erf", "erfc", "gamma", "lgamma", "ulp", "fmod", "remainder", "fma")
+    },
+    "pow": (arithmetic.float_power, 2),
+}
+_NUMPY_REAL: dict[str, tuple[Formula, int]] = {
+    **_SHARED,
+    **{f"arc{name[1:]}": _SHARED[name] for name in _INVERSE},
+    **{name: (_operator(name), ARITY[name]) for name in ("log", "hypot", "rint")},
+    "rad2deg": _SHARED["degrees"],
+    "deg2rad": _SHARED["radians"],
+    "logaddexp": (_log_of_sum, 2),
+    "heaviside": (_heaviside, 2),
+}
+_log = _real("log", _logarithm, numpy=False)
+_hypot = _real("hypot", _hypotenuse, numpy=False)
+
+
+def _is_negative(x: Expression) -> Expression:
+    return apply("less", apply("copysign", build.constant(x.type, 1), x), 0)
+
+
+_TESTS: dict[str, Callable[[Expression], Expression]] = {
+    "isnan": lambda x: operate("not_equal", x, x),
+    "isinf": lambda x: operate("equal", operate("absolute", x), math.inf),
+    "isfinite": lambda x: operate("less", operate("absolute", x), math.inf),
+    "signbit": _is_negative,
+}
+
+
+def _test(name: str, weak: bool, context: Context, x: Scalar, /) -> Scalar:
+    operand = x.expression if x.element.is_float else cast(x, F64)
+    return Scalar(_TESTS[name](context.share(operand)), weak)
+
+
+def _to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
+    """`math.floor` and its kin, and `round`, which give a Python integer."""
+    if x.element.is_float:
+        if x.known is not None and math.isfinite(x.known):
+            x = literal(float(round(x.known) if name == "rint" else getattr(math, name)(x.known)))
+        elif x.known is None and name != "trunc":
+            x = Scalar(apply(name, x.expression))
+    return to_python(I64, x)
+
+
+def to_python(element: Type, x: Scalar) -> Scalar:
+    """`bool(x)`, `int(x)` or `float(x)`."""
+    return x if x.type == (element, True) else Scalar(cast(x, element), weak=True)
+
+
+def _round(context: Context, number: Scalar, ndigits: Scalar | None = None) -> Scalar:
+    if ndigits is None:
+        return _to_integer("rint", context, number)
+    digits = whole_number(context, ndigits, "the number of digits")
+    if ndigits.known is not None and number.known is not None and number.weak:
+        with suppress(OverflowError):
+            return literal(round(number.known, max(-400, ndigits.known)))
+    if not number.element.is_float:
+        return _round_integer(context, number, ndigits.known)
+    if ndigits.known is None or abs(ndigits.known) > _MAX_ROUNDED_DIGITS:
+        message = f"round needs a constant number of digits, up to {_MAX_ROUNDED_DIGITS}"
+        raise context.error(message, "write round(x * scale) / scale")
+    x = context.share(number.expression)
+    if digits == build.ZERO:
+        return Scalar(apply("rint", x), number.weak)
+    scale = build.constant(x.type, 10.0 ** abs(ndigits.known))
+    there, back = ("multiply", "divide")[:: 1 if ndigits.known > 0 else -1]
+    scaled = context.let(apply(there, x, scale))
+    whole = context.let(apply("rint", scaled))
+    if not number.weak:
+        return Scalar(apply(back, whole, scale))
+    # Python rounds the exact value, so what the scaling lost decides an apparent tie.
+    if ndigits.known > 0:
+        lost = context.let(apply("fma", x, scale, apply("negate", scaled)))
+    else:
+        lost = context.let(apply("fma", apply("negate", scaled), scale, x))
+    is_tie = apply("equal", apply("absolute", apply("subtract", scaled, whole)), 0.5)
+    moved = apply("add", scaled, apply("copysign", build.constant(F64, 0.5), lost))
+    nearest = choose(both(is_tie, apply("not_equal", lost, 0)), apply("copysign", moved, x), whole)
+    has_digits = apply("less", apply("absolute", scaled), 2.0**53)
+    return Scalar(choose(has_digits, apply(back, nearest, scale), x), weak=True)
+
+
+def _round_integer(context: Context, number: Scalar, digits: int | None) -> Scalar:
+    number = to_python(I64, number) if number.element.is_bool else context.shared(number)
+    if digits is None or digits < -18:
+        message = "round needs a constant number of digits, from -18 for an integer"
+        raise context.error(message, "write round(x / scale) * scale")
+    if digits >= 0:
+        return number
+    wide = cast(number, number.element if number.element.bits == 64 else I64)
+    scale = 10**-digits
+    quotient = context.share(operate("floor_divide", wide, scale))
+    odd = apply("and", quotient, 1)
+    up = apply("greater", apply("add", operate("modulo", wide, scale), odd), scale // 2)
+    rounded = apply("multiply", apply("add", quotient, build.cast(wide.type, up)), scale)
+    return Scalar(build.cast(number.element, rounded), number.weak)
+
+
+def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
+    """A function of `math` on integers."""
+    operands = [context.share(whole_number(context, x, f"math.{name}'s argument")) for x in values]
+    known = [x.known for x in values]
+    if None not in known and (name in ("gcd", "lcm", "isqrt") or max(known) <= 64):
+        with suppress(ValueError):
+            return Scalar(build.integer(getattr(math, name)(*known)), weak=True)
+    if name in ("gcd", "lcm"):
+        first = apply("absolute", operands[0]) if len(operands) == 1 else operands[0]
+        result = reduce(lambda x, y: apply(name, context.share(x), y), operands[1:], first)
+        return Scalar(result, weak=True)
+    for operand in operands:
+        message = f"math.{name} has the negative argument {{0}}"
+        context.check(operate("greater_equal", operand, 0), "value", message, operand)
+    return Scalar(apply(name, *operands), weak=True)
+
+
+def _permutations(context: Context, n: Scalar, k: Scalar | None = None, /) -> Scalar:
+    return _whole("perm", context, n, k) if k else _whole("factorial", context, n)
+
+
+def _float_operand(context: Context, numpy: bool, x: Scalar) -> Scalar:
+    result = (_numpy_type if numpy else _math_type)(context, (x,))
+    return Scalar(context.share(cast(x, result.element)), result.weak)
+
+
+def _frexp(numpy: bool, context: Context, x: Scalar, /) -> Value:
+    x = _float_operand(context, numpy, x)
+    exponent = build.cast(I32 if numpy else I64, apply("frexp_exponent", x.expression))
+    mantissa = Scalar(apply("frexp_mantissa", x.expression), x.weak)
+    return Tuple((mantissa, Scalar(exponent, weak=not numpy)))
+
+
+def _ldexp(numpy: bool, context: Context, x: Scalar, exponent: Scalar, /) -> Value:
+    x = _float_operand(context, numpy, x)
+    whole_number(context, exponent, "the exponent")
+    return Scalar(apply("ldexp", x.expression, cast(exponent, x.element)), x.weak)
+
+
+def _modf(numpy: bool, context: Context, x: Scalar, /) -> Value:
+    x = _float_operand(context, numpy, x)
+    whole = context.let(apply("trunc", x.expression))
+    zero = build.constant(x.element, 0)
+    part = choose(_TESTS["isinf"](x.expression), zero, apply("subtract", x.expression, whole))
+    return Tuple((Scalar(apply("copysign", part, x.expression), x.weak), Scalar(whole, x.weak)))
+
+
+def _is_close(
+    context: Context,
+    a: Scalar,
+    b: Scalar,
+    *,
+    rel_tol: Scalar | None = None,
+    abs_tol: Scalar | None = None,
+) -> Scalar:
+    x, y = (context.share(cast(value, F64)) for value in (a, b))
+    larger = context.let(apply("maximum", apply("absolute", x), apply("absolute", y)))
+    relative = apply("multiply", larger, cast(rel_tol or literal(1e-9), F64))
+    allowed = apply("fmax", relative, cast(abs_tol or literal(0.0), F64))
+    near = apply("less_equal", apply("absolute", apply("subtract", x, y)), allowed)
+    return Scalar(either(apply("equal", x, y), both(_TESTS["isfinite"](larger), near)), weak=True)
+
+
+def _divmod(context: Context, x: Scalar, y: Scalar, /) -> Tuple:
+    x, y = context.shared(x), context.shared(y)
+    return Tuple((binary(context, "floor_divide", x, y), binary(context, "modulo", x, y)))
+
+
+def _ufunc(function: Callable[..., Any], count: int) -> Function:
+    """NumPy's form of an operator: where all operands are weak, they take the default types."""
+
+    def strong(context: Context, *values: Scalar) -> Any:
+        if all(value.weak for value in values):
+            values = tuple(_strong(context, value) for value in values)
+        return function(context, *values)
+
+    return _with_arity(strong, count)
+
+
+def _common(context: Context, *values: Scalar) -> list[Expression]:
+    element = promote(context, (value.type for value in values)).element
+    return [convert(context, value, element) for value in values]
+
+
+def _pairwise(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
+    return Scalar(apply(name, *_common(context, x, y)))
+
+
+def _clip(context: Context, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
+    operand, least, most = _common(context, _strong(context, x), low, high)
+    return Scalar(apply("minimum", apply("maximum", operand, least), most))
+
+
+def _where(context: Context, condition: Scalar, x: Scalar, y: Scalar, /) -> Scalar:
+    return Scalar(choose(truth(condition), *_common(context, x, y)))
+
+
+def _sign(context: Context, x: Scalar) -> Scalar:
+    if x.element.is_bool:
+        raise context.error("a boolean has no sign", "convert it with int()")
+    value = context.share(x.expression)
+    zero, one, minus = (build.constant(x.element, number) for number in (0, 1, -1))
+    rest = choose(apply("equal", value, 0), zero, value) if x.element.is_float else zero
+    below = choose(apply("less", value, 0), minus, rest)
+    return Scalar(choose(apply("greater", value, 0), one, below))
+
+
+def _fmod(context: Context, x: Scalar, y: Scalar) -> Scalar:
+    element = arithmetic.result_type(context, "modulo", x.type, y.type).element
+    first, second = (context.share(convert(context, value, element)) for value in (x, y))
+    if element.is_float:
+        return Scalar(apply("fmod", first, second))
+    arithmetic.checked_division(context, first, second, "%")
+    floored = context.let(apply("modulo", first, second))
+    differ = both(apply("not_equal", floored, 0), apply("less", apply("xor", first, second), 0))
+    return Scalar(choose(differ, apply("subtract", floored, second), floored))
+
+
+def _reciprocal(context: Context, x: Scalar) -> Scalar:
+    if not x.element.is_float:
+        raise context.error("np.reciprocal of an integer loses its value", "write 1 / x")
+    return binary(context, "divide", literal(1), x)
+
+
+def _numpy_whole(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
+    element = promote(context, (x.type, y.type)).element
+    if element.kind == "uint" and element.bits == 64:
+        raise context.error(f"np.{name} does not take u64", "cast with i64()")
+    return Scalar(cast(_whole(name, context, x, y), element))
+
+
+def _whole_float(name: str, context: Context, x: Scalar) -> Scalar:
+    return Scalar(apply(name, x.expression)) if x.element.is_float else x
+
+
+def _numpy_round(context: Context, a: Scalar, decimals: Scalar | None = None) -> Scalar:
+    return _round(context, _strong(context, a), decimals or literal(0))
+
+
+def _square(context: Context, x: Scalar) -> Scalar:
+    x = context.shared(x)
+    return binary(context, "multiply", x, x)
+
+
+def _named(function: Function, name: str) -> Function:
+    return lambda context, *values: function(context, name, *values)
+
+
+def _logic(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
+    return Scalar(operate(name, truth(x), truth(y)))
+
+
+_NUMPY_BINARY = {
+    **{name: name for name in ("add", "subtract", "multiply", "divide", "floor_divide", "power")},
+    **{"true_divide": "divide", "pow": "power", "mod": "modulo", "remainder": "modulo"},
+    **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
+    **{f"{prefix}left_shift": "shift_left" for prefix in ("", "bitwise_")},
+    **{f"{prefix}right_shift": "shift_right" for prefix in ("", "bitwise_")},
+}
+_NUMPY_UNARY = {
+    **{"abs": "absolute", "absolute": "absolute", "negative": "negate", "positive": "positive"},
+    **dict.fromkeys(["invert", "bitwise_not", "bitwise_invert"], "not"),
+}
+_ROUNDINGS = ("floor", "ceil", "trunc")
+_EXTREMES = ("minimum", "maximum", "fmin", "fmax")
+
+_MATH: dict[str, Function] = {
+    **{name: _with_arity(_real(name, f, False), n) for name, (f, n) in _MATH_REAL.items()},
+    **{name: partial(_test, name, True) for name in ("isnan", "isinf", "isfinite")},
+    **{name: partial(_to_integer, name) for name in _ROUNDINGS},
+    **{name: partial(_whole, name) for name in ("gcd", "lcm")},
+    **{x: _with_arity(partial(_whole, x), ARITY[x]) for x in ("isqrt", "factorial", "comb")},
+    "perm": _permutations,
+    "log": lambda context, x, base=None, /: _log(context, x, *([base] if base else [])),
+    "hypot": lambda context, *values: _hypot(context, *values or [literal(0.0)]),
+    "frexp": partial(_frexp, False),
+    "ldexp": partial(_ldexp, False),
+    "modf": partial(_modf, False),
+    "isclose": _is_close,
+}
+_NUMPY: dict[str, Function] = {
+    **{name: _with_arity(_real(name, f, True), n) for name, (f, n) in _NUMPY_REAL.items()},
+    **{name: partial(_test, name, False) for name in _TESTS},
+    **{name: _ufunc(_named(binary, x), 2) for name, x in _NUMPY_BINARY.items()},
+    **{name: _ufunc(_named(unary, x), 1) for name, x in _NUMPY_UNARY.items()},
+    **{name: _ufunc(_named(compare, name), 2) for name in COMPARISONS},
+    **{name: _ufunc(partial(_pairwise, name), 2) for name in _EXTREMES},
+    **{name: _ufunc(partial(_whole_float, name), 1) for name in _ROUNDINGS},
+    **{name: _ufunc(partial(_numpy_whole, name), 2) for name in ("gcd", "lcm")},
+    **{f"logical_{name}": _ufunc(partial(_logic, name), 2) for name in ("and", "or", "xor")},
+    "logical_not": lambda context, x, /: Scalar(negation(truth(x))),
+    "fix": _ufunc(partial(_whole_float, "trunc"), 1),
+    "float_power": lambda context, x, y, /: Scalar(
+        arithmetic.float_power(context, cast(x, F64), cast(y, F64))
+    ),
+    "round": _numpy_round,
+    "around": _numpy_round,
+    "square": _ufunc(_square, 1),
+    "sign": _ufunc(_sign, 1),
+    "reciprocal": _ufunc(_reciprocal, 1),
+    "fmod": _ufunc(_fmod, 2),
+    "divmod": _ufunc(_divmod, 2),
+    "clip": _with_arity(_clip, 3),
+    "where": _where,
+    "frexp": partial(_frexp, True),
+    "ldexp": partial(_ldexp, True),
+    "modf": partial(_modf, True),
+}
+SCALAR_FUNCTIONS: dict[str, Function] = {
+    **{f"math.{name}": function for name, function in _MATH.items()},
+    **{f"numpy.{name}": function for name, function in _NUMPY.items()},
+    "builtins.abs": _with_arity(_named(unary, "absolute"), 1),
+    "builtins.pow": _with_arity(_named(binary, "power"), 2),
+    "builtins.divmod": _divmod,
+    "builtins.round": _round,
+}

@@ -1,0 +1,174 @@
+"""NumPy 2's promotion, conversions between types, and operations that fold their constants."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.values import Scalar, describe_type
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, F32, F64, I64, Type, limits
+from kernelctl.language.scalars import saturate
+
+WEAK_BOOL, WEAK_INT, WEAK_FLOAT = (ScalarType(x, weak=True) for x in (BOOL, I64, F64))
+MIXED_SIGNS_HINT = "no integer type holds both: cast one side with u64() or i64()"
+_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
+
+# What Python computes exactly as the IR does, once the result is wrapped or rounded.
+PYTHON_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "modulo": operator.mod,
+    "negate": operator.neg,
+    "absolute": abs,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": min,
+    "max": max,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+
+
+@cache
+def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
+    """The type that holds both, or None for u64 with a signed type."""
+    if _RANKS[first.element.kind] < _RANKS[second.element.kind]:
+        first, second = second, first
+    high, low = first.element, second.element
+    if second.weak:
+        return first
+    if first.weak:
+        return second if _RANKS[high.kind] == _RANKS[low.kind] else ScalarType(high)
+    if low.is_bool or high.kind == low.kind:
+        return first if high.bits >= low.bits else second
+    if high.is_float:
+        return ScalarType(F32 if high == F32 and low.bits <= 16 else F64)
+    signed, unsigned = (high, low) if high.kind == "int" else (low, high)
+    if unsigned.bits == 64:
+        return None
+    return ScalarType(Type("int", max(signed.bits, 2 * unsigned.bits)))
+
+
+def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
+    result, *others = types
+    for other in others:
+        both = joined(result, other)
+        if both is None:
+            message = f"cannot mix {describe_type(result)} with {describe_type(other)}"
+            raise context.error(message, MIXED_SIGNS_HINT)
+        result = both
+    return result
+
+
+def cast(value: Scalar, to: Type) -> Expression:
+    """As a cast or a store converts: integers wrap, and floats saturate."""
+    known = value.known
+    if known is None:
+        return build.cast(to, value.expression)
+    if to.is_integer and isinstance(known, float):
+        known = saturate(known, to)
+    elif to == F32 and not value.weak and value.element.is_integer and abs(known) > 1 << 53:
+        return build.cast(to, value.expression)  # by way of f64 it would round twice
+    elif to.is_float and isinstance(known, int) and known.bit_length() > 1023:
+        known = math.inf if known > 0 else -math.inf
+    return build.constant(to, float(known) if to.is_float else known)
+
+
+def fits(value: int, integer: Type) -> bool:
+    low, high = limits(integer)
+    return low <= value <= high
+
+
+def convert(context: Context, value: Scalar, to: Type) -> Expression:
+    """As an operand converts: like `cast`, but a constant has to fit."""
+    known = value.known
+    if value.weak and type(known) is int and to.is_integer and not fits(known, to):
+        shown = known if known.bit_length() <= 128 else f"of {known.bit_length()} bits"
+        low, high = limits(to)
+        hint = f"{to} holds {low} to {high}; widen the other value, or wrap this one with a cast"
+        context.postponed.append(context.error(f"the constant {shown} does not fit {to}", hint))
+    return cast(value, to)
+
+
+def operate(name: str, first: Expression, *rest: Expression | float) -> Expression:
+    """`build.apply`, folded where the operands are constants."""
+    operation = build.apply(name, first, *rest)
+    if type(first) is not Constant or name not in PYTHON_OPERATORS:
+        return operation
+    values = [x.value for x in operation.operands if type(x) is Constant]
+    if len(values) < len(operation.operands):
+        return operation
+    if name in ("floor_divide", "modulo") and first.type == F32:
+        return operation
+    try:
+        return build.constant(operation.type, PYTHON_OPERATORS[name](*values))
+    except ZeroDivisionError:
+        return operation
+
+
+def negation(condition: Expression) -> Expression:
+    if type(condition) is Constant:
+        return Constant(BOOL, not condition.value)
+    if type(condition) is Operation:
+        if condition.operator == "not":
+            return condition.operands[0]
+        if condition.operator in COMPARISONS and not condition.operands[0].type.is_float:
+            return Operation(_OPPOSITES[condition.operator], BOOL, condition.operands)
+    return build.apply("not", condition)
+
+
+_OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equal"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+
+
+def both(first: Expression, second: Expression) -> Expression:
+    if type(first) is Constant:
+        return second if first.value else first
+    if type(second) is Constant:
+        return first if second.value else second
+    return build.apply("and", first, second)
+
+
+def either(first: Expression, second: Expression) -> Expression:
+    if type(first) is Constant:
+        return first if first.value else second
+    if type(second) is Constant:
+        return second if second.value else first
+    return build.apply("or", first, second)
+
+
+def choose(condition: Expression, if_true: Expression, if_false: Expression) -> Expression:
+    if type(condition) is Constant:
+        return if_true if condition.value else if_false
+    return if_true if if_true == if_false else build.select(condition, if_true, if_false)
+
+
+def truth(value: Scalar) -> Expression:
+    if value.known is not None:
+        return Constant(BOOL, bool(value.known))
+    return (
+        value.expression if value.element.is_bool else build.apply("not_equal", value.expression, 0)
+    )
+
+
+def whole_number(context: Context, value: Any, role: str, node: Any = None) -> Expression:
+    """An integer of any type as i64, where Python would use `__index__`."""
+    scalar = context.as_scalar(value, node)
+    if scalar.element.is_float:
+        message = f"{role} must be an integer, not {describe_type(scalar.type)}"
+        raise context.error(message, "use // to divide, or convert with int()", node)
+    return convert(context, scalar, I64)

@@ -1,0 +1,187 @@
+"""What an expression of the source can stand for while it is lowered: one class for each kind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Array, Constant, Expression, Variable
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, F64, I64, Type
+
+# Where an array's memory can come from, besides a parameter. Neither is an identifier.
+LOCAL, CONSTANT = "<local>", "<constant>"
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    """A number. A weak integer constant is exact, so only `numbers.convert` makes it valid IR."""
+
+    expression: Expression
+    weak: bool = False
+
+    @property
+    def element(self) -> Type:
+        return self.expression.type
+
+    @property
+    def type(self) -> ScalarType:
+        return ScalarType(self.expression.type, self.weak)
+
+    @property
+    def known(self) -> Any:
+        """Its value if that is known at compile time, or else None."""
+        return self.expression.value if type(self.expression) is Constant else None
+
+
+def literal(value: bool | int | float) -> Scalar:
+    element = BOOL if isinstance(value, bool) else I64 if isinstance(value, int) else F64
+    return Scalar(Constant(element, value), weak=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Tuple:
+    items: tuple["Value", ...]
+    fields: tuple[str, ...] = ()  # of a named tuple
+
+
+class Axis(NamedTuple):
+    """An axis of a view: each step along it is `step` elements along an axis of the root."""
+
+    root_axis: int
+    extent: Expression
+    step: Expression = build.ONE
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """An array, as a mapping onto a root. Accesses keep the root's indices, for the prover."""
+
+    root: Array
+    start: tuple[Expression, ...]  # the root's index of the view's first element
+    axes: tuple[Axis, ...]
+    origins: frozenset[str]  # the parameters that it may lie in, or LOCAL or CONSTANT
+    name: str  # what the source calls it, with `skipped` axes already indexed
+    skipped: int = 0
+
+    @classmethod
+    def whole(cls, root: Array, origins: frozenset[str], name: str) -> "View":
+        axes = tuple(Axis(number, extent) for number, extent in enumerate(root.shape))
+        return cls(root, (build.ZERO,) * len(axes), axes, origins, name)
+
+    @property
+    def element(self) -> Type:
+        return self.root.element
+
+    @property
+    def shape(self) -> tuple[Expression, ...]:
+        return tuple(axis.extent for axis in self.axes)
+
+    def at(self, index: Expression) -> "View":
+        """The view with its first axis fixed at an index that is in range."""
+        axis, start = self.axes[0], list(self.start)
+        start[axis.root_axis] = build.add(start[axis.root_axis], build.multiply(index, axis.step))
+        return View(
+            self.root, tuple(start), self.axes[1:], self.origins, self.name, self.skipped + 1
+        )
+
+    def called(self, name: str) -> "View":
+        return (
+            self if (name, 0) == (self.name, self.skipped) else replace(self, name=name, skipped=0)
+        )
+
+    def as_array(self) -> Array:
+        """The same elements, with the mapping folded into an offset and strides."""
+        root = self.root
+        strides = tuple(build.multiply(root.strides[x.root_axis], x.step) for x in self.axes)
+        offset = build.element_offset(root, self.start)
+        return Array(root.base, root.element, self.shape, strides, offset, root.bytewise)
+
+
+@dataclass(frozen=True, slots=True)
+class Static:
+    """What exists only at compile time: None, a string, a type, a function or a module."""
+
+    symbol: Any
+
+
+NONE = Static(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration:
+    """What a `for` runs over: `item(counter)`, for each counter from `start` up to `stop`."""
+
+    start: Expression
+    stop: Expression
+    item: Callable[[Expression], "Value"]
+    parallel: bool = False
+    counter_is_item: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A variable that it is an error to read. `problem` follows its name in the message."""
+
+    problem: str
+    hint: str
+
+
+UNSET = Unreadable(
+    "may be unset here", "give it a value on every path, such as before the branch or loop"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class LoopVariable:
+    """A loop's variable, which is unset after a loop that took no turn."""
+
+    value: "Value"
+    is_set: Expression = build.TRUE
+
+
+@dataclass(slots=True, eq=False)
+class Accumulator:
+    """An outer variable while a `prange` reduces it. `joined` takes in each value that it meets."""
+
+    variable: Variable
+    type: ScalarType
+    joined: ScalarType
+    operators: list[str] = field(default_factory=list)
+
+
+Value = Scalar | Tuple | View | Static | Iteration
+# Reading a variable turns these into a Value or an error.
+Binding = Value | Unreadable | LoopVariable | Accumulator
+
+
+def describe(value: Binding) -> str:
+    """The value's kind, for an error message."""
+    match value:
+        case Scalar():
+            return describe_type(value.type)
+        case Tuple(items):
+            return f"a tuple of {len(items)}"
+        case View():
+            return f"a {len(value.axes)}-D array of {value.element}"
+        case Static(None):
+            return "None"
+        case Static(str()):
+            return "a string"
+        case Static(Library() as library):
+            return str(library)
+        case Static(ParsedFunction() as function):
+            return f"the function {function.name!r}"
+        case Static(Namespace(description)):
+            return description
+        case Static(symbol) if scalar_type_of(symbol):
+            return f"the type {symbol}"
+        case LoopVariable(inner):
+            return describe(inner)
+    return "an iterator"
+
+
+def describe_type(type: ScalarType) -> str:
+    return f"{'an' if str(type)[0] in 'if' and str(type) != 'float' else 'a'} {type}"

@@ -1,0 +1,140 @@
+"""Reading and setting names, and turning the snapshot's symbols into values."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from kernelctl.errors import CompileError, suggest
+from kernelctl.frontend import arrays
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.joining import home_of
+from kernelctl.frontend.maths import CONSTANTS
+from kernelctl.frontend.symbols import FileConstant, Library, Namespace, Record
+from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
+from kernelctl.frontend.values import (
+    UNSET,
+    Accumulator,
+    LoopVariable,
+    Scalar,
+    Static,
+    Tuple,
+    Unreadable,
+    Value,
+    View,
+    literal,
+)
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Assign, Expression, Load, Operation
+from kernelctl.ir.signature import Extent
+from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.ir.walk import variables_in
+from kernelctl.language.dimensions import Dimension
+
+
+def read_name(context: Context, node: ast.Name) -> Value:
+    name, function = node.id, context.frame.function
+    if name not in function.local_names:
+        if name not in function.names:
+            raise _unknown_name(context, name)
+        return from_symbol(context, function.names[name], name)
+    binding = context.variables.get(name, UNSET)
+    if isinstance(binding, LoopVariable):
+        message = f"{name!r} is unset, because its loop took no turn"
+        context.check(binding.is_set, "unset", message)
+        binding = binding.value
+    if isinstance(binding, Unreadable):
+        raise context.error(f"{name!r} {binding.problem}", binding.hint)
+    if isinstance(binding, Accumulator):
+        message = f"{name!r} is a reduction of this prange, so it cannot be read inside the loop"
+        raise context.error(message, "read it after the loop, or use range")
+    return binding.called(name) if isinstance(binding, View) else binding
+
+
+def _unknown_name(context: Context, name: str) -> CompileError:
+    function = context.frame.function
+    outer = function.function.__globals__ if function.function else function.names
+    known = {*function.local_names, *function.names, *outer, *BUILTIN_NAMES} - EXCEPTION_NAMES
+    hint = suggest(name, [x for x in known if isinstance(x, str) and not x.startswith("__")])
+    fallback = "a kernel sees its arguments, dimensions, constants and helpers, math and np"
+    return context.error(f"unknown name {name!r}", hint or fallback)
+
+
+def outer_symbol(context: Context, node: ast.expr) -> Any:
+    """What a dotted name from outside the function stands for, or None. It emits nothing."""
+    if isinstance(node, ast.Attribute):
+        owner = outer_symbol(context, node.value)
+        if isinstance(owner, Namespace):
+            return owner.members.get(node.attr)
+        return Library(f"{owner.name}.{node.attr}") if isinstance(owner, Library) else None
+    function = context.frame.function
+    if isinstance(node, ast.Name) and node.id not in function.local_names:
+        return function.names.get(node.id)
+    return None
+
+
+def from_symbol(context: Context, symbol: Any, name: str) -> Value:
+    if hasattr(symbol, "tobytes"):
+        element = BY_NUMPY_NAME[symbol.dtype.name]
+        if symbol.ndim:
+            return arrays.table(context, element, symbol.shape, symbol.tobytes(), name)
+        return Scalar(build.constant(element, symbol.item()))
+    if isinstance(symbol, int | float):
+        return literal(symbol)
+    if isinstance(symbol, tuple):
+        items = tuple([from_symbol(context, item, name) for item in symbol])
+        return Tuple(items, tuple(vars(symbol)) if isinstance(symbol, Record) else ())
+    if isinstance(symbol, Dimension):
+        return _read_dimension(context, symbol, name)
+    if isinstance(symbol, FileConstant):
+        return context.frame.constants[symbol.name]  # type: ignore[return-value]
+    if isinstance(symbol, Library) and symbol.name in CONSTANTS:
+        return literal(CONSTANTS[symbol.name])
+    return Static(symbol)
+
+
+def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar:
+    sizes = context.frame.dimensions
+    if sizes is None:
+        message = f"a helper cannot read the dimension {name!r}"
+        raise context.error(message, "pass it as an argument, or use an array's shape")
+    if dimension.extent is None:
+        raise context.error(f"{name!r} is not affine in the dimensions", "compute it in the kernel")
+    for needed, _ in dimension.extent.terms:
+        if needed not in sizes:
+            message = f"the dimension {needed!r} is in none of this kernel's array types"
+            raise context.error(message, f"name it in one, as in f32[{needed}], or pass an int")
+    return Scalar(extent_expression(dimension.extent, sizes), weak=True)
+
+
+def extent_expression(extent: Extent, sizes: Mapping[str, Expression]) -> Expression:
+    total: Expression = build.ZERO
+    for name, factor in extent.terms:
+        total = build.add(total, build.multiply(sizes[name], factor))
+    return build.add(total, extent.constant)
+
+
+def set_name(context: Context, name: str, value: Value) -> None:
+    """A step of what a loop carries is assigned in place, and anything else gets a new name."""
+    home = home_of(context.variables.get(name))
+    if (
+        home
+        and isinstance(value, Scalar)
+        and value.element == home.type
+        and home in variables_in([value.expression])
+    ):
+        if type(value.expression) is Operation:
+            context.emit(Assign(home, value.expression, context.span))
+        context.variables[name] = Scalar(home, value.weak)
+    else:
+        context.variables[name] = context.fixed(value, name)
+
+
+def named_load(context: Context, value: Value, name: str) -> Value:
+    """Give the user's name to an element that was loaded just now and is not yet used."""
+    last = context.draft[-1] if context.draft else None
+    if type(last) is Load and isinstance(value, Scalar) and value.expression is last.variable:
+        variable = context.names.variable(value.element, name)
+        context.draft[-1] = replace(last, variable=variable)
+        return Scalar(variable, value.weak)
+    return value

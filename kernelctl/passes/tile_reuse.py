@@ -1,0 +1,144 @@
+"""Register tiling and packing, for a nest whose innermost loop reuses its loads.
+
+In a contraction, a table of distances or the like, some loads depend on the row alone and some on
+the column alone. A tile of rows by columns then loads each value once for many results. The column
+loads of a tile are first copied into a contiguous panel, which stays in cache for all its rows.
+The innermost loop keeps its order, so results do not change.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract
+from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store
+from kernelctl.ir.types import POINTER
+from kernelctl.ir.walk import (
+    changed_variables,
+    clone,
+    contains,
+    transform,
+    transform_outermost,
+)
+from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.nests import Axis, Nest, free_nest
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context, array_name
+from kernelctl.passes.distribute import trip_count
+from kernelctl.passes.tiles import Tiles
+
+_BAND_ROWS = 528  # enough rows that packing costs a few percent
+_DEPTHS = 4, 1 << 15  # outside these, a panel is not worth making or does not fit any cache
+_MOST_STATEMENTS = 100
+
+
+class _Reuse(NamedTuple):
+    rows: Axis
+    columns: Axis
+    depth: For  # the innermost loop
+    conditions: list[Expression]  # under which it runs
+    panels: list[Load]
+
+
+def tile_reuse(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial or context.settings.lanes == 1:
+        return body
+    values = Values(body, context.info)
+    aliases = Aliases(body, context.info, context.identical_pairs)
+
+    def change(loop: Statement) -> Body | None:
+        deep = isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)
+        if not (deep and contains(loop.body[-1].body, For)):  # type: ignore[union-attr]
+            return None
+        nest = free_nest(loop, values, aliases, context.settings.fast_math)
+        reuse = nest and _find_reuse(nest, Dependence(loop, values), aliases)  # type: ignore[arg-type]
+        return _tiled(loop, nest, reuse, values, context) if nest and reuse else None
+
+    return transform_outermost(body, change)
+
+
+def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse | None:
+    # Packing reads ahead of the source's order, so nothing may be able to cut that order short.
+    exits = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update)
+    if contains(nest.body, *exits):
+        return None
+    body, conditions = nest.body, []
+    while len(holders := [x for x in body if contains((x,), For)]) == 1:
+        holder = holders[0]
+        if not isinstance(holder, If) or not dependence.is_invariant(holder.condition):
+            break
+        body, conditions = holder.then, [*conditions, holder.condition]
+    depth = holders[0] if len(holders) == 1 else None
+    if not isinstance(depth, For) or contains(depth.body, For) or len(depth.body) > _MOST_STATEMENTS:
+        return None
+    if not dependence.is_invariant(depth.start, depth.stop):
+        return None
+    rows, columns = nest.outer, nest.inner
+    stores = [access for access in accesses_in(nest.body) if isinstance(access, Store)]
+    if stores and all(rows.variance.pattern(store) == "contiguous" for store in stores):
+        rows, columns = columns, rows
+
+    def only_along(axis: Axis, other: Axis) -> list[Load]:
+        loads = (x for x in depth.body if isinstance(x, Load) and aliases.is_read_only(x.array))
+        return [
+            load
+            for load in loads
+            if axis.variance.pattern(load) != "uniform" == other.variance.pattern(load)
+        ]
+
+    counters = {depth.variable.name, columns.loop.variable.name}
+    elsewhere = dependence.inside - counters
+    panels = [
+        load
+        for load in only_along(columns, rows)
+        if dependence.is_fixed(load.array)
+        and not any(dependence.values.form(index).mentions(elsewhere) for index in load.indices)
+    ]
+    if not panels or not only_along(rows, columns):
+        return None
+    return _Reuse(rows, columns, depth, conditions, panels)
+
+
+def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: Context) -> Body:
+    machine, settings, names = context.machine, context.settings, context.names
+    rows, columns, depth = reuse.rows, reuse.columns, reuse.depth
+    sums = changed_variables(depth.body)
+    bits = max(x.type.bits for x in [*sums, *(load.variable for load in reuse.panels)])
+    native = machine.vector_bits // bits
+    lanes = settings.lanes or min(2 * native, 64)
+    registers = max(lanes // native, 1)
+    spare = machine.vector_registers - registers * len(reuse.panels) - 2
+    group = settings.unroll or min(max(spare // (registers * max(len(sums), 1)), 2), 12)
+    tiles = Tiles(nest, rows, columns, group, lanes, context)
+
+    length = trip_count(depth)
+    place = subtract(depth.variable, depth.start), subtract(columns.loop.variable, tiles.left)
+    packing: list[Statement] = []
+    packed: dict[Statement, Body] = {}
+    for load in reuse.panels:
+        span, element = load.span, load.array.element
+        panel = row_major(names.variable(POINTER, "panel"), element, (length, integer(lanes)))
+        indices = tuple(values.expression(values.form(index)) for index in load.indices)
+        copy = (replace(load, indices=indices), Store(panel, place, load.variable, span))
+        fill = For(depth.variable, depth.start, depth.stop, (tiles.across(copy),), False, depth.span)
+        packing.append(nodes.Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span))
+        packing += clone((fill,), names)
+        packed[load] = (Load(load.variable, panel, place, span),)
+    work = (*packing, *tiles.sweep(transform(nest.body, packed.get)))
+    tiled = tiles.loop(settings.tile or _BAND_ROWS, lanes, work)
+
+    sources = " and ".join(dict.fromkeys(array_name(load.array) for load in reuse.panels))
+    note = f"tiles of {group} x {lanes} in registers, with panels of {sources} packed"
+    context.remark("tiling", nest.outer.loop.span, note)
+    worthwhile = conjunction(
+        [
+            apply("greater_equal", trip_count(rows.loop), group),
+            apply("greater_equal", trip_count(columns.loop), max(native // 2, 2)),
+            apply("greater_equal", length, _DEPTHS[0]),
+            apply("less_equal", length, _DEPTHS[1]),
+            *reuse.conditions,
+        ]
+    )
+    return (If(worthwhile, (tiled,), (loop,), loop.span),)

@@ -1,0 +1,1 @@
+"""Random well-typed kernels, compared bit for bit with the reference."""

@@ -1,0 +1,202 @@
+"""Casts, weak numbers, and the types of variables at merges."""
+
+import numpy as np
+import pytest
+
+from kernelctl import CompileError, dims, f32, f64, i8, i32, kernel, prange, u8
+from kernelctl.errors import KernelWarning
+from tests.support.language import (
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    NUMPY,
+    assert_same,
+    build,
+    edges,
+    sample,
+)
+from tests.support.language_tables import Table, saturated, wrapped
+
+(n,) = dims("n")
+
+
+@pytest.mark.parametrize("name", [*NUMBERS, "b8"])
+def test_casts_wrap_or_saturate(name):
+    rule = "saturated" if name in FLOATS else "wrapped"
+    casts = [(f"{target}(a)", f"{rule}(a, '{target}')") for target in INTEGERS]
+    casts += ["f32(a)", "f64(a)", "bool(a)", "b8(a)", "float(a)", "np.float32(a)"]
+    casts += [("int(a)", f"{rule}(a)"), ("np.int16(a)", f"{rule}(a, 'i16')")]
+    values = edges(name)
+    if name in FLOATS:
+        limits = [2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64)]
+        limits = np.array([*limits, *(-limit for limit in limits)], values.dtype)
+        values = np.concatenate([values, limits, np.nextafter(limits, 0), limits - 1])
+    Table(casts, a=values).check(constants=100)
+
+
+@pytest.mark.parametrize("name", ["f32", "i64"])
+def test_stores_cast(engine, name):
+    targets = [*NUMBERS, "b8"]
+    parameters = ", ".join(f"to_{target}: {target}[n]" for target in targets)
+    stores = " = ".join(f"to_{target}[i]" for target in targets)
+    store = build(
+        f"def store(x: {name}[n], {parameters}):\n for i in prange(n):\n  {stores} = x[i]"
+    )
+    x = np.resize(edges(name), 67)
+    outputs = [np.zeros(len(x), NUMPY[target]) for target in targets]
+    engine(store, x, *outputs)
+    rule = saturated if name == "f32" else wrapped
+    for target, output in zip(targets, outputs, strict=True):
+        expected = [rule(value, target) if target in INTEGERS else value for value in x]
+        assert_same(output, np.array(expected, NUMPY[target]), target)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_rounding_gives_weak_integers(name):
+    functions = {"round": "rint", "math.floor": "floor", "math.ceil": "ceil", "math.trunc": "trunc"}
+    expressions = [
+        (f"{ours}(a)", f"saturated(np.{theirs}(a))") for ours, theirs in functions.items()
+    ]
+    expressions += [("round(a) * f32(0.1)", "int(saturated(np.rint(a))) * f32(0.1)")]
+    expressions += [("math.floor(a) + u8(1)", "wrapped(saturated(np.floor(a)), 'u8') + u8(1)")]
+    Table(expressions, a=edges(name)).check(constants=100)
+
+
+def test_python_integers_are_64_bit():
+    wrapping = [f"int(a) {operator} int(b)" for operator in "+-*&|^"] + ["-int(a)", "abs(int(a))"]
+    wrapping += ["int(a) // int(b | 1)", "int(a) % int(b | 1)", "int(a) ** 3", "~int(a)"]
+    expressions = [(text, f"wrapped({text})") for text in wrapping]
+    expressions += [("int(a) << int(b)", "a << b"), ("int(a) >> int(b)", "a >> b")]
+    expressions += ["int(a) < int(b)", "min(int(a), int(b))", "(int(a) < 0) + 1", "~(int(a) < 0)"]
+    Table(expressions, a=edges("i64"), b=edges("i64")).check()
+
+
+def test_python_floats_never_raise():
+    operators = ["+", "-", "*", "/", "//", "%"]
+    expressions = [(f"float(a) {operator} float(b)", f"a {operator} b") for operator in operators]
+    expressions += ["float(a) * f32(3)", "f32(b) < float(a)", "float(a) + i8(3)"]
+    Table(expressions, a=edges("f64"), b=edges("f64")).check()
+
+
+@pytest.mark.parametrize("name", ["i8", "u8", "i32", "u32", "u64"])
+def test_weak_operands_wrap_and_compare_exactly(name):
+    expressions = [(f"a {x} int(b)", f"a {x} wrapped(b, '{name}')") for x in "+-*&"]
+    expressions += ["a < int(b)", "a == int(b)", "int(b) <= a"]
+    expressions += [
+        (f"{x}(a, int(b))", f"wrapped({x}(a, int(b)), '{name}')") for x in ("min", "max")
+    ]
+    Table(expressions, a=edges(name), b=edges("i64")).check()
+
+
+@kernel
+def weak_sources(x: f32[n], scale: float, shift: int, out: f64[6, n]):
+    for i in prange(n):
+        out[0, i] = x[i] * scale
+        out[1, i] = x[i] / shift
+        out[2, i] = x[i] / (i + 3)
+        out[3, i] = x[i] / n
+        out[4, i] = x[i] * np.sqrt(2.0)
+        out[5, i] = x[i] / i32(shift)
+
+
+def test_arguments_indices_and_dimensions_are_weak(engine):
+    for length in engine.lengths[1:]:
+        x, out = sample("f32", length), np.zeros((6, length))
+        engine(weak_sources, x, 0.1, 7, out)
+        narrow = x * 0.1, x / 7, x / np.arange(3, length + 3, dtype=np.float32), x / length
+        assert_same(out, np.array([*narrow, x * np.sqrt(2.0), x / np.int32(7)]))
+
+
+@kernel
+def far_indices(start: int, wide: f64[n], narrow: i32[n]):
+    for i in prange(start, start + n):
+        wide[i - start] = i * 3
+        narrow[i - start] = (i * i) >> 20
+
+
+@pytest.mark.parametrize("start", [0, 46_330, 2**31 - 20, -(2**31) - 20, 2**40])
+def test_indices_are_narrowed_only_where_it_is_exact(engine, start):
+    wide, narrow, i = np.zeros(70), np.zeros(70, np.int32), np.arange(start, start + 70)
+    engine(far_indices, start, wide, narrow)
+    assert_same(wide, i * 3.0)
+    assert_same(narrow, ((i * i) >> 20).astype(np.int32))
+
+
+@kernel
+def joins(x: f32[n], small: i8[n], out: f64[5, n]):
+    for i in prange(n):
+        tenth = 0.1
+        if x[i] > 0:
+            tenth = x[i]
+        out[0, i] = tenth
+        out[1, i] = x[i] if x[i] > 0 else 0.1
+        mixed = small[i]
+        if small[i] > 0:
+            mixed = u8(200)
+        out[2, i] = mixed * mixed
+        total = 0.1
+        for _ in range(small[i]):
+            total += x[i]
+        out[3, i] = total
+        retyped = small[i]
+        retyped = retyped * 0.1
+        out[4, i] = retyped
+
+
+def test_a_merged_variable_has_the_joined_type_on_every_path(engine):
+    for length in engine.lengths:
+        x, small = sample("f32", length), sample("i8", length, -100, 3, seed=1)
+        out = np.zeros((5, length))
+        engine(joins, x, small, out)
+        tenth = np.where(x > 0, x, np.float32(0.1))
+        mixed = np.where(small > 0, 200, small.astype(np.int16))
+        total = np.float32(0.1) + x * (small > 0) + x * (small > 1)
+        assert_same(out, np.array([tenth, tenth, mixed * mixed, total, small * 0.1]))
+
+
+@kernel
+def two_sums(x: f32[n]):
+    narrow, wide = 0, f64(0)
+    for i in range(n):
+        narrow += x[i]
+        wide += x[i]
+    return narrow, wide
+
+
+def test_a_serial_sum_keeps_its_order_and_its_type(engine):
+    for length in engine.lengths[1:]:
+        x = np.random.default_rng(0).random(length, np.float32)
+        assert engine(two_sums, x) == (np.cumsum(x)[-1], np.cumsum(x, dtype=np.float64)[-1])
+
+
+def test_an_accumulator_that_narrows_wraps_with_a_warning():
+    @kernel
+    def total(x: u8[n]):
+        result = 0
+        for i in range(n):
+            result += x[i]
+        return result
+
+    x = np.full(10, 100, np.uint8)
+    with pytest.warns(KernelWarning, match="result"):
+        assert total(x) == 1000 % 256
+    assert total.reference(x) == 1000 % 256
+
+
+@pytest.mark.parametrize(
+    ("types", "line"),
+    [
+        (("u8", "u8"), "return a[0] + 256"),
+        (("u32", "u8"), "return a[0] * -1"),
+        (("u64", "i8"), "return a[0] + b[0]"),
+        (("u64", "i64"), "return a[0] if n else b[0]"),
+        (("b8", "b8"), "return a[0] + b[0]"),
+        (("f32", "f32"), "return a[0] & b[0]"),
+        (("f32", "f32"), "return a[b[0]]"),
+    ],
+)
+def test_what_would_lose_data_is_refused(types, line):
+    refused = build("def refused(a: {}[n], b: {}[n]):\n    ".format(*types) + line)
+    with pytest.raises(CompileError) as caught:
+        refused.compile()
+    assert caught.value.line == 2
