@@ -1,0 +1,98 @@
+"""A kernel mapped to a GPU: a host program, and the device functions that it launches.
+
+A device function's body holds only these statements:
+
+    Let, Declare, Assign, If, While, Block, Leave
+    For        serial, with a constant step; its counter and bounds are all i32 or all i64
+    Load       of an array with one axis, offset 0 and stride 1. The index counts elements, is i32
+    Store      or i64, and is signed. No element is a bool.
+    Update     atomic and relaxed. The value has the element's type, and `Capabilities.atomics`
+               lists the pair.
+    Exchange   compare-and-swap, on u32 or u64
+    Barrier    reached by every thread of its workgroup, or of its subgroup
+
+Faults are ordinary code by then: an Exchange claims the record, and stores fill it in.
+
+The base of an access is either a `LocalArray`, which is never used in any other way, or a pointer
+to global memory. A pointer is a 64-bit device address. It can be copied, selected, moved by
+`advance` and `bitcast` to and from u64, and the memory there can be read as any type.
+
+A vector has 2 or 4 lanes of 32 bits, or 2 of 64. It is made only by a Load or by `pack`, and used
+only by a Store or by `extract` with a constant lane. A vector access covers adjacent elements and
+is aligned to its whole size. Any other access is aligned to its element.
+
+The operators are the scalar ones of operators.py, with `operators.GPU` and `estimate_rsqrt`. Those
+of `LIBRARY`, and float `floor_divide` and `modulo`, are gone unless `Capabilities.maths` has them.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kernelctl.errors import Span
+from kernelctl.ir.nodes import Body, Expression, Variable
+from kernelctl.ir.types import I32, I64, U32, U64, Type
+
+_INTEGER_ATOMICS = ("add", "and", "or", "xor", "min", "max")
+
+
+def integer_atomics(*types: Type) -> frozenset[tuple[str, Type]]:
+    return frozenset((operator, type) for operator in _INTEGER_ATOMICS for type in types)
+
+
+class Capabilities(NamedTuple):
+    """What the mapping may assume of a device. All of it belongs in the target's identity."""
+
+    # Threads `k * subgroup` up to `(k + 1) * subgroup` of a workgroup are exactly one subgroup.
+    # With 1, the code has no shuffle and no subgroup barrier.
+    subgroup: int = 32
+    workgroup: int = 1024  # the most threads in a workgroup; at least 128
+    shared_bytes: int = 48 * 1024  # at least 16 KiB
+    groups: int = (1 << 31) - 1  # the most workgroups in a launch; the runtime splits larger ones
+    resident_threads: int = 1 << 18  # about how many fill the device
+    # Updates that are one instruction in global and in shared memory. Others become Exchange loops.
+    atomics: frozenset[tuple[str, Type]] = integer_atomics(I32, U32, I64, U64)
+    maths: frozenset[tuple[str, Type]] = frozenset()  # library operators that the emitter takes
+    fma: bool = True  # `muladd` is rounded once
+    estimate_bits: int = 22  # precision of `estimate_rsqrt`
+
+
+class LocalArray(NamedTuple):
+    """Unset memory of a workgroup ("shared") or of a thread ("private")."""
+
+    variable: Variable
+    space: Literal["shared", "private"]
+    element: Type
+    count: int  # type: ignore[assignment]  # a multiple of `lanes`
+    lanes: int = 1  # of its vector accesses, which all have as many; it may have scalar ones too
+
+
+class DeviceFunction(NamedTuple):
+    """One entry point. Workgroups and grids have one axis."""
+
+    name: str  # the kernel's entry point for the first function, with a suffix for the others
+    parameters: tuple[Variable, ...]  # pointers, and scalars of 32 or 64 bits; widest first
+    group: Variable  # i32, defined on entry: the workgroup's number in this launch
+    thread: Variable  # i32, defined on entry: the thread's number in its workgroup
+    workgroup: int
+    arrays: tuple[LocalArray, ...]
+    body: Body
+    span: Span
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(x.count * x.element.size for x in self.arrays if x.space == "shared")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Launch:
+    """A statement of the host program. `arguments` go to the function's parameters, in order."""
+
+    function: int
+    groups: Expression
+    arguments: tuple[Expression, ...]
+    span: Span
+
+
+class Program(NamedTuple):
+    host: Body
+    functions: tuple[DeviceFunction, ...]  # none, if the kernel only computes scalars

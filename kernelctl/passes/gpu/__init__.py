@@ -1,0 +1,1 @@
+"""The mapping of `prange` nests to grids, workgroups and threads, for any GPU."""
