@@ -315,6 +315,32 @@ class Poll:
     span: Span
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Barrier:
+    """On a GPU, waits for the other threads of the workgroup, or only for those of the subgroup.
+
+    What any of them wrote before it, to shared or global memory, all of them see after it.
+    """
+
+    span: Span
+    subgroup: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Exchange:
+    """Defines `variable` as an element and, in one atomic step, stores `value` if it is `expected`.
+
+    Only the last GPU pass makes these, so no analysis knows them.
+    """
+
+    variable: Variable
+    array: Array
+    indices: tuple[Expression, ...]
+    expected: Expression
+    value: Expression
+    span: Span
+
+
 Statement = (
     Let
     | Declare
@@ -336,6 +362,8 @@ Statement = (
     | Print
     | Parallel
     | Poll
+    | Barrier
+    | Exchange
 )
 Body = tuple[Statement, ...]
 

@@ -87,6 +87,18 @@ MACHINE = {
     "worker_count": 0,  # an i64 above every `worker` of a Parallel
 }
 
+# Made by the GPU passes alone.
+GPU = {
+    # The u32 of the thread whose number differs by xor with `detail[0]`, which is below the size
+    # of a subgroup. Every thread of the subgroup evaluates it.
+    "shuffle_xor": 1,
+    "pack2": 2,  # a vector of these scalars
+    "pack4": 4,
+    "advance": 2,  # a pointer, moved by an i64 number of bytes
+    "quick_divide": 2,  # f32, within 2 ULP
+    "quick_exp2": 1,  # f32, within 2 ULP
+}
+
 ARITY = {
     **ARITHMETIC,
     **BITWISE,
@@ -96,6 +108,7 @@ ARITY = {
     **CONVERSIONS,
     **LIBRARY,
     **MACHINE,
+    **GPU,
     "select": 3,  # a boolean, the value if true, the value if false
 }
 

@@ -153,6 +153,11 @@ class _Printer:
                 return f"{variable.name} = allocate({element}[{_join(shape)}], site {site})"
             case nodes.Table(variable, element, data):
                 return f"{variable.name} = table({element}, {data.hex()})"
+            case nodes.Exchange(variable, array, indices, expected, value):
+                swap = f"{self.array(array)}[{_join(indices)}], {_join((expected, value))}"
+                return f"{variable.name}: {variable.type} = exchange({swap})"
+            case nodes.Barrier(_, subgroup):
+                return "subgroup barrier" if subgroup else "barrier"
             case nodes.Leave(label):
                 return f"leave {label}"
             case nodes.Return(values):

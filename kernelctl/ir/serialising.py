@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from kernelctl.errors import Span
-from kernelctl.ir import definition, nodes, records, remarks, settings, signature, types
+from kernelctl.ir import definition, gpu, nodes, records, remarks, settings, signature, types
 
 _ATOMS = frozenset([str, int, bool, type(None)])
 _OMITTED_SPAN = ("span", 0)
@@ -19,7 +19,7 @@ _DOUBLE = struct.Struct(">d")
 
 _FIELDS: dict[type, tuple[str, ...]] = {
     value: value.__match_args__
-    for module in (definition, nodes, records, remarks, settings, signature, types)
+    for module in (definition, gpu, nodes, records, remarks, settings, signature, types)
     for value in vars(module).values()
     if isinstance(value, type) and hasattr(value, "__match_args__")
 }

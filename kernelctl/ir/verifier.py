@@ -6,8 +6,10 @@ from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.ir.printer import format_body, format_expression
-from kernelctl.ir.types import BOOL, I64, POINTER
+from kernelctl.ir.types import BOOL, I32, I64, POINTER
 from kernelctl.ir.walk import bodies, defines, expressions, with_bodies
+
+_COUNTERS = (I64, I32)  # i32 only in device functions
 
 
 def verify(definition: KernelDefinition) -> None:
@@ -86,8 +88,10 @@ class _Verifier:
                     _require(statement.operator in operators.REDUCTIONS, "not a reduction")
                 else:
                     _require(self.visible[variable.name][1] == self.depth, "assigns a shared value")
-            case nodes.Index(variable, first, second) | nodes.For(variable, first, second):
+            case nodes.Index(variable, first, second):
                 _require(variable.type == first.type == second.type == I64, "not i64")
+            case nodes.For(variable, first, second):
+                _require(variable.type == first.type == second.type in _COUNTERS, "bad counter")
             case nodes.If(condition) | nodes.Check(condition):
                 _require(condition.type == BOOL, "the condition is not a boolean")
             case nodes.Load() | nodes.Store() | nodes.Update():
@@ -125,7 +129,7 @@ def _access(access: nodes.Load | nodes.Store | nodes.Update) -> None:
     _require(all(x.type == I64 for x in (array.offset, *array.strides, *array.shape)), "not i64")
     if isinstance(access, nodes.Update):
         _require(access.operator in operators.REDUCTIONS, "not a reduction")
-        _require(all(index.type == I64 for index in access.indices), "an index is not i64")
+        _require(all(index.type in _COUNTERS for index in access.indices), "an index is not i64")
         return
     value = access.variable if isinstance(access, nodes.Load) else access.value
     lanes = value.type.lanes
@@ -133,7 +137,7 @@ def _access(access: nodes.Load | nodes.Store | nodes.Update) -> None:
     _require((lanes > 1) == (access.lanes is not None), "lanes do not match the value")
     for index in access.indices:
         gathers = index.type.is_integer and index.type.lanes == lanes > 1
-        _require(index.type == I64 or gathers, "an index is not i64")
+        _require(index.type in _COUNTERS or gathers, "an index is not i64")
     if access.lanes and (mask := access.lanes.mask):
         _require(mask.type.is_bool and mask.type.lanes == lanes, "bad mask")
 
@@ -161,6 +165,10 @@ def _well_typed(operation: Operation) -> bool:
             fits = all(lane < 2 * types[0].lanes for lane in operation.detail)
             expected = types[0].with_lanes(len(operation.detail))
             return fits and types[0] == types[1] and result == expected
+        case "pack2" | "pack4":
+            return result.lanes == len(types) and all(type == result.element for type in types)
+        case "advance":
+            return result == POINTER and types == [POINTER, I64]
         case "extract":
             return types[0].element == result and types[1] == I64
         case "any" | "all" | "first_lane":

@@ -12,6 +12,7 @@ from kernelctl.ir.nodes import (
     Body,
     Check,
     Declare,
+    Exchange,
     Expression,
     For,
     If,
@@ -34,7 +35,7 @@ from kernelctl.ir.nodes import (
 )
 
 Rewrite = Callable[[Expression], Expression]
-_DEFINING = frozenset([Let, Declare, Index, Load, Allocate, Table, For])
+_DEFINING = frozenset([Let, Declare, Index, Load, Allocate, Table, For, Exchange])
 _NESTING = frozenset([For, While, Block, Parallel])
 
 
@@ -89,6 +90,8 @@ def expressions(statement: Statement) -> tuple[Expression, ...]:
             return first, second
         case Check(condition, _, values):
             return (condition, *values)
+        case Exchange(_, array, indices, expected, value):
+            return (*array_expressions(array), *indices, expected, value)
         case Allocate(_, _, shape):
             return shape
         case Return(results):
@@ -258,6 +261,9 @@ def with_expressions(
         case Update(array, indices, operator, value, span, shared):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Update(array, indices, operator, change(value), span, shared)
+        case Exchange(variable, array, indices, expected, value, span):
+            array, indices = rewrite_array(array, change), tuple(map(change, indices))
+            return Exchange(target(variable), array, indices, change(expected), change(value), span)
         case Index(variable, value, extent, wraps, site, span):
             return Index(target(variable), change(value), change(extent), wraps, site, span)
         case Check(condition, site, values, span):

@@ -157,7 +157,7 @@ class _Simplifier:
             case nodes.Load(variable, array, indices, _, lanes):
                 version = 0 if self.aliases.is_read_only(array) else self.writes
                 self.share(statement, (variable.type, array, indices, lanes, version))
-            case nodes.Store() | nodes.Update():
+            case nodes.Store() | nodes.Update() | nodes.Barrier():
                 self.writes += 1
                 self.emit(statement)
             case nodes.Check(condition):
@@ -190,7 +190,7 @@ class _Simplifier:
             if start == stop or (both and start.value >= stop.value):  # type: ignore[union-attr]
                 return
         changed = changed_variables(loop.body)
-        self.writes += contains(loop.body, nodes.Store, nodes.Update)
+        self.writes += contains(loop.body, nodes.Store, nodes.Update, nodes.Barrier)
         self.emit(with_bodies(loop, lambda body: self.scoped(body, loop, changed)))
         self.snapshot(changed)
 
