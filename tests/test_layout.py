@@ -60,6 +60,7 @@ def test_only_the_command_line_prints_or_exits():
         for layer, path, nodes in SOURCES
         for node in nodes
         if layer != "cli"
+        and path != "targets/cpu/printing.py"  # a kernel's own `print`
         and isinstance(node, ast.Call)
         and ast.unparse(node.func) in ("print", "exit", "sys.exit", "SystemExit")
     ]
