@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.runtime.kernel import Kernel, kernel
     from kernelctl.runtime.loading import load
+    from kernelctl.targets.cpu.stopping import time_limit
+    from kernelctl.targets.cpu.threads import set_thread_count, thread_count
 
 __version__ = VERSION
 __all__ = [
@@ -65,6 +67,9 @@ __all__ = [
     "kernel",
     "load",
     "prange",
+    "set_thread_count",
+    "thread_count",
+    "time_limit",
     "u8",
     "u16",
     "u32",
@@ -81,6 +86,8 @@ _HOMES = {
     "runtime.compiled": "CompiledKernel",
     "runtime.kernel": "Kernel kernel",
     "runtime.loading": "load",
+    "targets.cpu.stopping": "time_limit",
+    "targets.cpu.threads": "set_thread_count thread_count",
 }
 
 

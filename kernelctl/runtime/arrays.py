@@ -3,6 +3,7 @@
 Nothing else in binding or dispatch knows where an array lives.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,31 @@ def as_array(name: str, value: Any) -> np.ndarray | None:
         try:
             return np.asarray(memoryview(value))
         except (TypeError, BufferError):
-            return np.from_dlpack(value) if hasattr(value, "__dlpack__") else None
+            return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(
             f"argument {name!r} must be an array in host memory, but the "
             f"{type(value).__name__} could not be viewed as one: {error}"
         ) from error
+
+
+def _from_dlpack(value: Any) -> np.ndarray:
+    """Before version 1, DLPack had no read-only flag and so exported only what may be written.
+
+    NumPy makes all such arrays read-only, which would rule them out as outputs.
+    """
+    array = np.from_dlpack(value)
+    if array.flags.writeable or _has_read_only_flag(value):
+        return array
+    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def _has_read_only_flag(value: Any) -> bool:
+    try:
+        return "dltensor_versioned" in repr(value.__dlpack__(max_version=(1, 0)))
+    except TypeError:
+        return False
 
 
 def array_type_of(array: np.ndarray) -> ArrayType | None:

@@ -1,20 +1,12 @@
 """Starts the parts of LLVM that are needed, once."""
 
-import os
 from functools import cache
 
 import llvmlite.binding as llvm
 
 from kernelctl.targets.cpu.machine import Cpu, host_architecture
 
-# llvmlite makes every call under this lock. A fork waits for it, or the child could inherit it
-# held by a thread that it does not have.
-LLVM_LOCK = llvm.ffi.lib._lock
-os.register_at_fork(
-    before=LLVM_LOCK.__enter__,
-    after_in_parent=LLVM_LOCK.__exit__,
-    after_in_child=LLVM_LOCK.__exit__,
-)
+LLVM_LOCK = llvm.ffi.lib._lock  # llvmlite makes every call under it
 
 
 @cache

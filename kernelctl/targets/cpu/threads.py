@@ -3,7 +3,6 @@
 import os
 
 from kernelctl.errors import ArgumentError
-from kernelctl.targets.cpu import process
 from kernelctl.targets.cpu.limits import MAX_THREADS
 
 _EXPECTED = f"a whole number from 1 to {MAX_THREADS}"
@@ -14,6 +13,8 @@ def set_thread_count(count: int | None) -> int | None:
 
     None goes back to KERNELCTL_THREADS, or else to the CPUs that affinity and cgroups now allow.
     """
+    from kernelctl.targets.cpu import process
+
     is_whole = hasattr(count, "__index__") and not isinstance(count, bool)
     if count is not None and not (is_whole and 1 <= count <= MAX_THREADS):
         raise ArgumentError(f"the thread count must be {_EXPECTED}, not {count!r}")
@@ -21,6 +22,9 @@ def set_thread_count(count: int | None) -> int | None:
 
 
 def thread_count() -> int:
+    """The most threads that a call would use now, the caller included."""
+    from kernelctl.targets.cpu import process
+
     check_environment()
     return int(process.native_runtime().worker_count())
 
