@@ -307,6 +307,10 @@ def _declare(parsed: ParsedFunction, function: Any, enclosing: dict[str, Any]) -
 
 def _read_lines(function: FunctionType) -> list[str]:
     file = function.__code__.co_filename
+    # `load` keeps the text that it ran, since the file may change before the first call.
+    loader: Any = function.__globals__.get("__loader__")
+    if hasattr(loader, "imported_lines") and loader.path == file:
+        return list(loader.imported_lines)
     linecache.checkcache(file)
     return linecache.getlines(file, function.__globals__)
 

@@ -62,7 +62,7 @@ def _reduce_huge(size: Value) -> tuple[Value, Value]:
     word, shift = i64(start >> 5), 32 - (start & 31)
     carry = upper = lower = u64(0)
     for step in range(6):
-        limb = _WORDS[word + 5 - step] >> shift & _LIMB
+        limb = _WORDS[word + 6 - step] >> shift & _LIMB
         partial = low_limb * limb + (carry & _LIMB)
         carry = high_limb * limb + (partial >> 32) + (carry >> 32)
         lower = lower >> 32 | upper << 32

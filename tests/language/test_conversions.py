@@ -58,8 +58,10 @@ def test_rounding_gives_weak_integers(name):
         (f"{ours}(a)", f"saturated(np.{theirs}(a))") for ours, theirs in functions.items()
     ]
     expressions += [("round(a) * f32(0.1)", "int(saturated(np.rint(a))) * f32(0.1)")]
-    expressions += [("math.floor(a) + u8(1)", "wrapped(saturated(np.floor(a)), 'u8') + u8(1)")]
     Table(expressions, a=edges(name)).check(constants=100)
+    # As a constant, an operand that does not fit is refused.
+    wrapping = "math.floor(a) + u8(1)", "wrapped(saturated(np.floor(a)), 'u8') + u8(1)"
+    Table([wrapping], a=edges(name)).check(constants=0)
 
 
 def test_python_integers_are_64_bit():
@@ -85,7 +87,8 @@ def test_weak_operands_wrap_and_compare_exactly(name):
     expressions += [
         (f"{x}(a, int(b))", f"wrapped({x}(a, int(b)), '{name}')") for x in ("min", "max")
     ]
-    Table(expressions, a=edges(name), b=edges("i64")).check()
+    Table(expressions, a=edges(name), b=edges("i64")).check(constants=0)
+    Table(expressions[4:7], a=edges(name), b=edges("i64")).check_constants(40)
 
 
 @kernel

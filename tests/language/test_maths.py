@@ -30,6 +30,8 @@ def test_functions_of_one_value(name, group):
 @pytest.mark.parametrize("name", FLOATS)
 def test_functions_of_two_values(name):
     expressions = [x for f in ("pow", "atan2", "hypot") for x in both_spellings(f, name, "ab")[:1]]
+    # NumPy takes a lone exponent of 0.5 as a square root, which differs at -0.0 and -inf.
+    expressions[0] = "math.pow(a, b)", f"{name}(f64(a) ** f64(b))"
     expressions += [("a ** b", expressions[0][1]), ("math.erf(a)", f"{name}(math.erf(a))")]
     Table(expressions, ulps=4, a=edges(name), b=edges(name)).check(constants=1)
 
