@@ -15,6 +15,7 @@ from kernelctl.runtime.binding import Call
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.inputs import Inputs
 from kernelctl.runtime.outputs import output_names, outputs_of
+from kernelctl.runtime.read_backs import arrays_read_first
 
 Outputs = dict[str, np.ndarray]
 # Entered around a contestant's first call, which shows whether the rest will end in time.
@@ -31,7 +32,7 @@ def kernel_contestant(
 ) -> Contestant:
     """With `keep_outputs`, the arrays are left as they were, for another contestant to use."""
     written = names_with_access(compiled, "write", "read_write")
-    restore = restorer(call.values[name] for name in names_with_access(compiled, "read_write"))
+    restore = restorer(call.values[name] for name in _consumed(compiled))
     undo = restorer(call.values[name] for name in written) if keep_outputs else None
     try:
         with guard():
@@ -66,7 +67,7 @@ def python_contestant(
         if name not in inputs.written and not np.array_equal(arrays[name], copies[name], True)
     ]
     arrays |= {name: np.array(arrays[name]) for name in spoilt}
-    restore = restorer(arrays[x] for x in (*names_with_access(rival, "read_write"), *spoilt))
+    restore = restorer(arrays[x] for x in (*_consumed(rival), *spoilt))
     call = _bound(function, inputs, arrays)
     return Contestant(
         Sampler(lambda repeats: _time_python(call, label, repeats)[0], restore), outputs
@@ -75,6 +76,12 @@ def python_contestant(
 
 def names_with_access(compiled: CompiledKernel, *accesses: str) -> tuple[str, ...]:
     return tuple(item.name for item in compiled.metadata.arguments if item.access in accesses)
+
+
+def _consumed(compiled: CompiledKernel) -> list[str]:
+    """The arrays in which a call overwrites its own input."""
+    inputs = arrays_read_first(compiled.definition)
+    return [name for name in names_with_access(compiled, "read_write") if name in inputs]
 
 
 def restorer(arrays: Iterable[np.ndarray]) -> Callable[[], None] | None:

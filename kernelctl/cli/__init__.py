@@ -1,12 +1,17 @@
 """The command line: the only package that prints or exits."""
 
+import gc
 from collections.abc import Sequence
 
 INTERRUPTED = 130
+# Start-up makes about this many objects, and nearly all of them live to the end.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and give its exit code."""
+    """Run one command and give its exit code. Without `arguments`, it is the process's own."""
+    if arguments is None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         # Imported here so that Ctrl-C during start-up shows no traceback either.
         from kernelctl.cli.application import execute
@@ -14,3 +19,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return execute(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
+    finally:
+        if arguments is None:
+            gc.freeze()  # or Python would search every object for cycles as it exits

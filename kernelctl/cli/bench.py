@@ -30,7 +30,7 @@ _SECONDS_ALONE, _SECONDS_COMPARING = 1.0, 5.0
     examples=[
         "bench saxpy dot",
         "bench gelu n=1e3,1e5,1e7 --plot gelu.svg",
-        "bench kernels/ --against git:main --max-slowdown 10% --format markdown",
+        "bench kernels/ --against git:main --max-slowdown 10%",
         "bench softmax --against py:numpy_version.py:softmax",
         "bench kernels/ --save baseline.toml",
     ],

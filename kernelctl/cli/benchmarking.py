@@ -116,9 +116,7 @@ class _Run:
     def _measure(self, kernel: Kernel, request: Request, pairing: Pairing | None) -> Result:
         plan = plan_inputs(kernel, request)
         for notice in plan.notices:
-            # The table gives the sizes that the example chose.
-            if not notice.startswith("from the "):
-                output.notice(f"{kernel.name}: {notice}")
+            output.notice(f"{kernel.name}: {notice}")
         measurement = Measurement(plan, self.job.swept, self.policy)
         old = self.saved and self.saved.times.get(baselines.canonical(measurement.case))
         if pairing and kernel.name in pairing.rivals:

@@ -227,10 +227,9 @@ def _accesses(loop: Record) -> Iterator[str]:
 def _loops(kernel: Record) -> Table:
     rows: dict[tuple[str, str, str], None] = {}  # a helper that is called twice repeats its loops
     for loop in kernel["loops"]:
-        remarks = [x for x in _loop_remarks(kernel, loop) if x["message"] not in loop["note"]]
         details = [
             _with_fix(loop["note"], loop["hint"]),
-            *(_loop_remark(remark, loop) for remark in remarks),
+            *_further_remarks(kernel, loop),
             "; ".join(_accesses(loop)),
         ]
         text = "\n".join(dict.fromkeys(filter(None, details)))
@@ -239,11 +238,13 @@ def _loops(kernel: Record) -> Table:
     return Table("Loops", ("Line", "Runs on", "Details"), list(rows), ("Line",), styles)
 
 
-def _loop_remark(remark: Record, loop: Record) -> str:
-    if remark["topic"] == "scalar" and loop["nest_has_lanes"]:
-        # There is nothing to fix in a loop that left the lanes to a better one.
-        return f"no lanes here: {remark['message']}"
-    return _with_fix(remark["message"], remark["hint"])
+def _further_remarks(kernel: Record, loop: Record) -> Iterator[str]:
+    remarks = [x for x in _loop_remarks(kernel, loop) if x["message"] not in loop["note"]]
+    # There is nothing to fix in a loop that left the lanes to a better one.
+    passed_over = [x for x in remarks if x["topic"] == "scalar" and loop["nest_has_lanes"]]
+    if passed_over and loop["parallel"] and loop["lanes"] == 1:
+        yield f"no lanes here: {passed_over[-1]['message']}"
+    yield from (_with_fix(x["message"], x["hint"]) for x in remarks if x not in passed_over)
 
 
 def _loop_remarks(kernel: Record, loop: Record) -> list[Record]:
@@ -344,6 +345,8 @@ def _runs(kernel: Record) -> Table:
         )
         for run in runs[-_RECENT_RUNS:]
     ]
-    columns = ("When (UTC)", "By", "Sizes", "Threads", "Time", "GB/s", "GFLOP/s")
+    columns: tuple[str, ...] = ("When (UTC)", "By", "Sizes", "Threads", "Time", "GB/s", "GFLOP/s")
+    if not any(any(row[-2:]) for row in rows):
+        columns, rows = columns[:-2], [row[:-2] for row in rows]
     more = f" (the last {len(rows)} of {len(runs)})" if len(runs) > len(rows) else ""
     return Table(f"Recorded times{more}", columns, rows, columns[3:])

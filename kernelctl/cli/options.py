@@ -20,7 +20,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -63,7 +63,7 @@ _SHARED = dict(
     [
         _shared_text("inputs", "--inputs", "FILE", "Bind every matching key of an .npz file."),
         _shared_text(
-            "target", "--target", "TARGET", "cpu (default), cpu:x86-64-v3, cpu:aarch64, ..."
+            "target", "--target", "TARGET", "cpu (default), cpu:aarch64, cuda, vulkan, ..."
         ),
         _shared(
             "settings",
@@ -162,34 +162,31 @@ def command(
     return register
 
 
-class _UnwrappedExamples:
+class _Plain:
+    """Shows examples unwrapped, and lets values through as the text and flags that they are.
+
+    Typer 0.29 converts every value with Pydantic, which takes almost as long to import as NumPy and
+    LLVM together.
+    """
+
     epilog: str | None
+
+    def get_params(self, context: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(context)  # type: ignore[misc]
+        for parameter in parameters:
+            parameter.process_value = partial(_process_value, parameter)
+        return parameters
 
     def format_epilog(self, context: Any, formatter: Any) -> None:
         if self.epilog:
             formatter.write(f"\n{self.epilog}\n")
 
 
-class Group(_UnwrappedExamples, TyperGroup):
+class Group(_Plain, TyperGroup):
     """A command that has commands."""
 
 
-class _Command(_UnwrappedExamples, TyperCommand):
-    """Lets text and defaults through as they are.
-
-    Typer 0.29 converts every value with Pydantic, which takes almost as long to import as NumPy and
-    LLVM together.
-    """
-
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        annotations = self.callback.__annotations__
-        for parameter in self.params:
-            declared = get_args(annotations[parameter.name or ""])[:1]
-            is_text = bool(declared) and declared[0] in _TEXT_TYPES
-            shortcut = partial(_process_value, parameter, parameter.process_value, is_text)
-            parameter.process_value = shortcut  # type: ignore[method-assign]
-
+class _Command(_Plain, TyperCommand):
     def collect_usage_pieces(self, context: Any) -> list[str]:
         return [*(operand.metavar for operand in self._operands()), "[OPTIONS]"]
 
@@ -210,16 +207,12 @@ class _Command(_UnwrappedExamples, TyperCommand):
         return [item for item in self.params if item.param_type_name == "argument"]
 
 
-_TEXT_TYPES = (str, str | None, list[str], list[str] | None)
-
-
-def _process_value(
-    parameter: Any, convert: Callable[[Any, Any], Any], is_text: bool, context: Any, value: Any
-) -> Any:
-    given_text = is_text and isinstance(value, str | list | tuple) and len(value) > 0
+def _process_value(parameter: Any, context: Any, value: Any) -> Any:
+    given = isinstance(value, str | bool) or (isinstance(value, list | tuple) and len(value) > 0)
     absent = not parameter.required and (value is parameter.default or value == ())
-    plain = (given_text or absent) and parameter.callback is None
-    return value if plain else convert(context, value)
+    if absent or (given and parameter.callback is None):
+        return value
+    return type(parameter).process_value(parameter, context, value)
 
 
 def requested_format(words: Sequence[str]) -> str:

@@ -64,14 +64,22 @@ def _cell(value: Any) -> str:
 
 def print_blocks(console: "Console", blocks: Sequence[Block]) -> None:
     for position, block in enumerate(blocks):
-        if position and not isinstance(block, str):
+        if position and not (isinstance(block, str) and isinstance(blocks[position - 1], str)):
             console.line()
         if isinstance(block, Table):
-            console.print(_rich_table(block))
+            _print_table(console, block)
         elif isinstance(block, Listing):
             _print_listing(console, block)
         else:
             console.print(_cell(block), soft_wrap=True)
+
+
+def _print_table(console: "Console", table: Table) -> None:
+    """Rich pads the last column, which would leave spaces at the end of most lines of a log."""
+    with console.capture() as captured:
+        console.print(_rich_table(table))
+    console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().splitlines()))
+    console.file.flush()
 
 
 def _rich_table(table: Table) -> Any:

@@ -74,7 +74,7 @@ def run(
     several = len(kernels) + len(errors) > 1
     if several and (not check or destination is not None or expect is not None):
         raise errors[0] if errors else _too_many([kernel.name for kernel in kernels], check)
-    job = Job(options, destination, check, expect, tolerance, several)
+    job = Job(options, destination, check, expect, tolerance, several, set())
     requests = share_request(kernels, Request(assignments, options.inputs, options.seed))
     records = []
     for kernel, request in zip(kernels, requests, strict=True):

@@ -8,8 +8,9 @@ from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.cli.output import Block, CheckFailed, Table, format_duration
 from kernelctl.errors import ArgumentError, KernelError, TargetUnavailable
-from kernelctl.runtime.binding import bind
+from kernelctl.runtime.binding import Call, bind
 from kernelctl.runtime.comparison import Tolerance
+from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan, Request, plan_inputs
 from kernelctl.runtime.inputs.sizes import format_sizes
@@ -33,9 +34,17 @@ class Job(NamedTuple):
     expect: str | None
     tolerance: Tolerance
     several: bool
+    said: set[str]
 
     def notice(self, kernel: Kernel, text: str) -> None:
         output.notice(f"{kernel.name}: {text}" if self.several else text)
+
+    def routine_notice(self, alone: str, among_several: str) -> None:
+        """What is true of most kernels of a folder is said once."""
+        text = among_several if self.several else alone
+        if text not in self.said:
+            self.said.add(text)
+            output.notice(text)
 
 
 def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list[KernelError]]:
@@ -45,6 +54,8 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
         _check_output_file(plan, job.destination, job.expect)
     for text in plan.notices:
         job.notice(kernel, text)
+    if plan.filled:
+        job.routine_notice(plan.filled, "what was not given comes from the examples and defaults")
     verdicts: dict[str, Verdict] = {}
     # Without its bounds checks a kernel may crash where the reference would name the index.
     reference_first = job.check and not kernel.settings.checked
@@ -88,7 +99,7 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
     compiled = select_variant(kernel, call)
     if (reason := compiled.target.unavailable()) is not None:
         raise TargetUnavailable(reason)
-    compiled.executable()  # loaded outside the timer
+    _get_ready(compiled, call)
     with job.options.time_limit():
         start = time.perf_counter_ns()
         result = compiled.launch(call)
@@ -114,6 +125,16 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
     return record, outputs
 
 
+def _get_ready(compiled: CompiledKernel, call: Call) -> None:
+    """Pay outside the timer what a process pays once, whichever kernel it runs."""
+    compiled.executable()
+    if compiled.module.kind == "object":
+        from kernelctl.targets.cpu.threads import thread_count
+
+        thread_count()  # reads the container's quota
+        compiled.prepare(call).run(0)
+
+
 def _check(plan: Plan, job: Job) -> "Verdict":
     from kernelctl.runtime.checking import check_reference
 
@@ -126,8 +147,8 @@ def _check(plan: Plan, job: Job) -> "Verdict":
             lambda sizes: update(f"{heading}: {format_sizes(sizes)}"),
         )
     if verdict.shrunk:
-        shrunk = format_sizes(verdict.sizes)
-        job.notice(plan.kernel, f"plain Python is slow, so the check shrank the inputs to {shrunk}")
+        lead = "plain Python is slow, so the check shrank the inputs to"
+        job.routine_notice(f"{lead} {format_sizes(verdict.sizes)}", f"{lead} the sizes shown")
     return verdict
 
 
@@ -154,7 +175,7 @@ def _failures(kernel: Kernel, verdict: "Verdict", other: str | None) -> Iterator
 
 def run_blocks(records: Sequence[Record], several: bool) -> Iterator[Block]:
     if several and records:
-        columns = ("kernel", "check", "checked at", "max error", "time")
+        columns = ("kernel", "check", "checked at", "max error")
         yield Table("", columns, [*map(_check_row, records)], columns[3:], _STYLES)
     elif records:
         yield from _single_blocks(records[0])
@@ -168,13 +189,12 @@ def _check_row(record: Record) -> tuple[str, ...]:
         "passed" if verdict["passed"] else "FAILED",
         format_sizes(verdict["sizes"]),
         f"{max(errors):.2g}" if errors else "",
-        format_duration(record["time_ns"]),
     )
 
 
 def _single_blocks(record: Record) -> Iterator[Block]:
     title = " ".join(filter(None, (record["name"], format_sizes(record["sizes"]))))
-    yield f"{title}: {format_duration(record['time_ns'])} on {record['target']}"
+    yield f"{title}: {format_duration(record['time_ns'])} on {record['target']}, for one cold call"
     outputs = record["outputs"]
     if "saved" in record:
         yield f"Saved {', '.join(outputs) or 'no outputs'} to {record['saved']}."

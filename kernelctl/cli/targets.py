@@ -27,7 +27,7 @@ def targets(options: Options) -> None:
     columns = ("target", "arch", "compiles", "runs", "missing")
     blocks: list[output.Block] = [
         Table("", columns, rows, styles={"yes": "green", "no": "red"}),
-        f"\nThreads: {threads}",
+        f"Threads: {threads}",
         f"Linker for --emit so: {linker or 'none; install gcc or clang'}",
     ]
     output.emit({"targets": records, "linker": linker, "threads": threads}, blocks)

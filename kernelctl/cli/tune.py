@@ -93,7 +93,7 @@ def _plan(operands: list[str], options: Options) -> "Plan":
         raise ArgumentError(f"tune takes one kernel, not {len(specs)}: {', '.join(specs)}")
     kernel = options.configure(load(specs[0]))
     plan = plan_inputs(kernel, Request(assignments, options.inputs, options.seed))
-    for notice in plan.notices:
+    for notice in filter(None, [*plan.notices, plan.filled]):
         output.notice(notice)
     return plan
 

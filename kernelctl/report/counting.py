@@ -3,7 +3,8 @@
 Operations are counted as written, before any pass. Arithmetic, `min`, `max`, `sqrt` and every maths
 function count one each, and a fused multiply-add two. Signs, comparisons, rounding and casts are
 free. Bytes are the distinct elements read plus the distinct elements written, over the arrays
-that the kernel takes or returns. A figure that depends on the arrays' contents is None.
+that the kernel takes or returns; reading back what the call wrote is free. A figure that depends on
+the arrays' contents is None.
 """
 
 from collections.abc import Iterable, Mapping
@@ -30,6 +31,7 @@ from kernelctl.report.polytopes import (
     simplify,
     symbol,
 )
+from kernelctl.runtime.read_backs import read_backs
 
 _COSTS = {
     **dict.fromkeys([*ARITHMETIC, *LIBRARY, "divide", "sqrt"], 1),
@@ -70,7 +72,7 @@ def count_work(
     """
     if any(dimension.name not in sizes for dimension in definition.info.dimensions):
         return Work()
-    counter = _Counter()
+    counter = _Counter(read_backs(definition.body))
     try:
         tally = counter.visit(definition.body, [()], counter.enter(definition, sizes, values or {}))
     except (Uncountable, RecursionError):
@@ -110,7 +112,8 @@ class _Memory(NamedTuple):
 class _Counter:
     """Visits each statement once, for all its iterations. A pointer's value numbers a memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, read_backs: set[Statement]) -> None:
+        self.read_backs = read_backs
         self.evaluator = piecewise.Evaluator()
         self.memories: list[_Memory] = []
         self.external: dict[int | None, None] = {}  # arguments and results
@@ -259,6 +262,8 @@ class _Counter:
         self, access: nodes.Load | nodes.Store | nodes.Update, region: Region, values: Values
     ) -> list[Touch]:
         directions = {nodes.Load: [False], nodes.Store: [True]}.get(type(access), [False, True])
+        if access in self.read_backs:
+            directions.remove(False)
         number = as_number(values.get(access.array.base.name))
         if number is None:
             return [Touch(None, writes) for writes in directions]

@@ -18,14 +18,15 @@ from kernelctl.runtime.inputs.files import archive_keys, open_member, open_npy
 from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.outputs import outputs_of
 
-# Plain Python may take this long on the full sizes. A shrunk case is meant to take a third of it.
+# Plain Python may take this long on the full sizes. A shrunk case is meant to take a tenth of it.
 PATIENCE_SECONDS = 3.0
 # The widest vector has 64 lanes. This leaves a tail even after a stencil trims both ends.
 _COVERING_SIZE = 69
 _ROUND_SIZE = 64
-# Products of the free sizes: one worth trying unshrunk, and one too large to try at all.
-_SMALL_VOLUME, _HOPELESS_VOLUME = 20_000, 1_000_000
-_GROWTH = 4
+# A product of the free sizes that plain Python usually gets through in well under a second.
+_SMALL_VOLUME = 20_000
+# From one case to the next. Work may grow faster than the sizes' product, so the steps are short.
+_LEAST_GROWTH, _MOST_GROWTH = 2, 16
 
 Sizes = dict[str, int]
 
@@ -96,25 +97,31 @@ class _Checker:
     def _grow(self, sizes_at: Callable[[float], Sizes]) -> Verdict:
         """Check ever larger cases while they are quick, since threads start only on long loops."""
         scale, sizes = 1.0, sizes_at(1.0)
-        hopeless = _volume(sizes) > _HOPELESS_VOLUME
-        verdict = None if hopeless else self._attempt(sizes, 3 * PATIENCE_SECONDS)
+        small = _volume(sizes) <= _SMALL_VOLUME
+        verdict = self._attempt(sizes, 3 * PATIENCE_SECONDS) if small else None
         if verdict is None:
-            return self._one_long_axis_at_a_time(sizes)
-        while verdict.passed and sizes != self.full:
-            rate = self.seconds / _volume(sizes)
-            scale *= _GROWTH ** (1 / sum(sizes[name] < self.full[name] for name in sizes))
+            verdict = self._one_long_axis_at_a_time(sizes, too_slow=small)
+            if small:
+                return verdict
+        while verdict.passed and self.sizes != self.full:
+            rate = self.seconds / _volume(self.sizes)
             if rate * _volume(self.full) <= PATIENCE_SECONDS and self.seconds > 0.02:
-                sizes = self.full
-            elif rate * _volume(sizes := sizes_at(scale)) > PATIENCE_SECONDS / 3:
-                break
-            limit = PATIENCE_SECONDS * (1.5 if sizes == self.full else 0.5)
+                sizes, limit = self.full, 1.5 * PATIENCE_SECONDS
+            else:
+                growth = min(_MOST_GROWTH, PATIENCE_SECONDS / 10 / (rate * _volume(sizes)))
+                if growth < _LEAST_GROWTH:
+                    break
+                scale *= growth ** (1 / max(1, sum(sizes[x] < self.full[x] for x in sizes)))
+                sizes, limit = sizes_at(scale), PATIENCE_SECONDS / 5
             if (larger := self._attempt(sizes, limit)) is None:
                 break
             verdict = larger
         return verdict
 
-    def _one_long_axis_at_a_time(self, covering: Sizes) -> Verdict:
-        short = {name: min(covering[name], 5 + index % 3) for index, name in enumerate(covering)}
+    def _one_long_axis_at_a_time(self, covering: Sizes, too_slow: bool) -> Verdict:
+        room = (_SMALL_VOLUME / _COVERING_SIZE) ** (1 / max(1, len(covering) - 1))
+        least = 5 if too_slow else max(2, int(room) - 1)
+        short = {x: min(covering[x], least + index % 3) for index, x in enumerate(covering)}
         for name in covering:
             verdict = self._case({**short, name: covering[name]})
             if not verdict.passed:
@@ -159,7 +166,7 @@ class _Checker:
             find_races=True,
             deadline=None if seconds is None else started + seconds,
         )
-        self.seconds = time.monotonic() - started
+        self.seconds = max(time.monotonic() - started, 1e-6)
         return outputs_of(inputs, result)
 
 

@@ -27,7 +27,7 @@ def gather(x: f32[n], where: i32[n], out: f32[n]):
 '''
 HELPERS = """\
 def fetch(x, at):
-    return x[at] + 1
+    return x[at] + 1 + 0 * at  # an i32, which widens the sum and so leaves a remark
 """
 # Each process reports on itself, with none of the command line's start-up time.
 PROBE = """
@@ -39,7 +39,7 @@ compiled = kc.load("k.py").with_settings(**{settings!r}).compile(target={target!
 facts = dict(id=compiled.id, cached=compiled.cached, reason=compiled.miss_reason)
 facts["loops"] = [loop.span[:2] for loop in compiled.metadata.loops]
 facts["checks"] = [check.span[:2] for check in compiled.metadata.checks]
-facts["remarks"] = sorted(set(remark.span.file for remark in compiled.metadata.remarks))
+facts["remarks"] = sorted(set(remark.span[:2] for remark in compiled.metadata.remarks))
 facts["code"] = compiled.module.code.hex()
 if not compiled.target.unavailable():
     x, out = np.float32([1, 2]), np.float32([0, 0])

@@ -37,7 +37,8 @@ def test_a_move_and_comments_are_a_hit_with_todays_lines(project, tmp_path):
     assert moved["cached"]
     assert (moved["fault"], moved["checks"]) == ([helpers, 5], [[helpers, 5]])
     assert moved["loops"] == [[kernel, 13]]
-    assert kernel in moved["remarks"] and set(moved["remarks"]) <= {kernel, helpers}
+    assert [helpers, 5] in moved["remarks"]
+    assert all(place in ([kernel, 13], [kernel, 14], [helpers, 5]) for place in moved["remarks"])
 
 
 def test_each_edit_is_a_miss_that_names_it(project):

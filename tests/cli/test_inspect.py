@@ -150,7 +150,7 @@ def test_the_cache_keeps_counts_that_depend_on_a_scalar(tmp_path, cache_dir):
     body = "for t in range(steps):\\n  for i in prange(n):\\n    x[i] += 1.0"
     path.write_text(f'body = "{body}"\n[args]\nsteps = "int"\nx = "f32[n]"\n')
     assert described(path, "steps=3", "n=10")["performance"]["operations"] == 30
-    succeed("run", path, "steps=5", "n=10")
+    succeed("bench", path, "steps=5", "n=10", "--budget", "0.002", "--limits", "none")
     figures = succeed("cache", "inspect", "steps", "--json").json["kernels"][0]["performance"]
     assert (figures["operations"], figures["bytes"]) == (50, 80)
 

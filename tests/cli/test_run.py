@@ -127,6 +127,11 @@ def test_a_failed_write_loses_nothing(monkeypatch):
     assert (Path("out.npz").read_text(), sorted(os.listdir())) == ("earlier", before)
 
 
+def test_an_output_that_is_read_back_is_no_input():
+    assert "out=zeros" in invoke("run", "softmax", "m=2", "n=3").err
+    assert invoke("run", "softmax", "x=[[1, 2]]").err == ""
+
+
 def test_results_are_saved_and_reported_by_name():
     result = invoke("run", "several.py:both", "file=[1, 2]", "-o", "out.npz", "--check", "--json")
     assert result.json["result"][0] == 2 and result.json["result"][1]["values"] == [1, 2]
@@ -166,7 +171,7 @@ def test_outputs_come_from_the_full_sizes_when_the_check_shrinks(monkeypatch):
 
 def test_every_bundled_kernel_passes_its_check():
     result = invoke("run", bundled_folder(), "m=5", "n=71", "k=7", "--check", "--json")
-    assert result.code == 0, result.err
+    assert result.code == 0 and result.err.count("note:") == 1, result.err
     names = [record["name"] for record in result.json["kernels"]]
     assert len(names) == 14 and names == sorted(x.stem for x in bundled_folder().glob("[a-z]*"))
 

@@ -79,7 +79,8 @@ def generate(
 ) -> np.ndarray:
     operands = [_evaluate(operand, names) for operand in generator.operands]
     if generator.name in ("zeros", "ones") or 0 in shape:
-        return (np.ones if generator.name == "ones" else np.zeros)(shape, dtype)
+        # np.zeros would leave its page faults for the kernel's first call, which is timed.
+        return np.full(shape, generator.name == "ones", dtype)
     _check(generator, operands, math.prod(shape), dtype)
     array = np.empty(shape, dtype)
     flat, random = array.reshape(-1), stream() if operands else None

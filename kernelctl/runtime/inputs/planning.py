@@ -18,6 +18,7 @@ from kernelctl.runtime.inputs.generators import UNIFORM, ZEROS, Generator, gener
 from kernelctl.runtime.inputs.grammar import blaming
 from kernelctl.runtime.inputs.request import Request, unknown_name
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.read_backs import arrays_read_first
 
 
 class Inputs(NamedTuple):
@@ -58,6 +59,7 @@ class Plan:
         self.definition = define(kernel, self.specialisation)
         self._access = {item.name: item.access for item in self.definition.info.arguments}
         self.written = tuple(name for name in self._arrays if "write" in self._access[name])
+        self._read_first = arrays_read_first(self.definition)
 
         self._check_example()
         self._sources = {name: self._source(name) for name in self._arrays}
@@ -69,7 +71,7 @@ class Plan:
             if isinstance(declared, ScalarType)
         }
         self._note_layouts()
-        self._note_filled()
+        self.filled = self._describe_filled()
         for item in self.definition.info.arguments:
             for axis, length in enumerate(self._shapes.get(item.name, ())):
                 if any(
@@ -132,7 +134,7 @@ class Plan:
                     raise unknown_name(str(name), f"{self.kernel.name} has", choices.known)
 
     def _source(self, name: str) -> Data | Generator:
-        declared, reads = self._arrays[name], "read" in self._access[name]
+        declared, reads = self._arrays[name], name in self._read_first
         if name in self._given:
             value = self._choices.given[name]
         elif not self._given:
@@ -227,7 +229,8 @@ class Plan:
             self.specialisation = self.specialisation._replace(layouts=layouts)
             self.definition = define(self.kernel, self.specialisation)
 
-    def _note_filled(self) -> None:
+    def _describe_filled(self) -> str | None:
+        """A notice of what nobody gave."""
         given = self._choices.given
         filled = [f"{x}={n}" for x, n in self.free_sizes.items()]
         filled += [f"{x}={value!s}" for x, value in self.scalars.items() if x not in given]
@@ -236,6 +239,5 @@ class Plan:
                 name if isinstance(source, Data) else f"{name}={str(source).replace(' ', '')}"
                 for name, source in self._sources.items()
             ]
-        if filled:
-            origin = "example and defaults" if self.kernel.source.example else "defaults"
-            self.notices.append(f"from the {origin}: {' '.join(filled)}")
+        origin = "example and defaults" if self.kernel.source.example else "defaults"
+        return f"from the {origin}: {' '.join(filled)}" if filled else None

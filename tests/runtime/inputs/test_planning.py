@@ -55,9 +55,7 @@ def build_mixed(**values):
 
 def test_the_example_fills_everything_and_says_so():
     made = plan(axpy)
-    assert made.notices == [
-        "from the example and defaults: n=10 a=2.0 x=normal(0,1) y=uniform(0,1)"
-    ]
+    assert made.filled == "from the example and defaults: n=10 a=2.0 x=normal(0,1) y=uniform(0,1)"
     values = made.build().values
     assert values["a"] == 2 and values["x"].dtype == np.float32 and values["x"].min() < 0
     assert 0 < values["y"].min() < values["y"].max() < 1
