@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: PTX from llvmlite, run through the driver API with no toolkit."""

@@ -1,0 +1,176 @@
+"""A GPU as the shared runtime sees it: one queue of work, which follows the caller's stream."""
+
+import ctypes
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import ArgumentError
+from kernelctl.targets.base import Artefact
+from kernelctl.targets.cuda.arrays import DEFAULT_STREAM, ForeignArray, give_to_library
+from kernelctl.targets.cuda.driver import Card, call, error_for
+from kernelctl.targets.cuda.modules import LoadedModule
+from kernelctl.targets.gpu.device import DeviceArray, Entry
+
+# A wait spins for this long, since waking from a sleep takes longer than most kernels.
+_SPIN_SECONDS = 0.005
+_NAP_SECONDS = 0.0002
+
+
+class Function:
+    """An entry point, with room for its parameters and the driver's table of where each is."""
+
+    def __init__(self, module: LoadedModule, entry: Entry) -> None:
+        self.module = module
+        self.handle = module.function(entry.name)
+        self.workgroup = entry.workgroup
+        sizes = [struct.calcsize(f"<{code}") for code in entry.layout.lstrip("<=")]
+        self.parameters = ctypes.create_string_buffer(sum(sizes))
+        start = ctypes.addressof(self.parameters)
+        places = [start + sum(sizes[:position]) for position in range(len(sizes))]
+        self._table = (ctypes.c_void_p * len(places))(*places)
+        self.table = ctypes.addressof(self._table) if places else 0
+
+
+class CudaDevice:
+    """Calls take effect in the order made, whatever their streams, since they share memory."""
+
+    def __init__(self, card: Card) -> None:
+        self.card, self._api = card, card.api
+        self._lock = threading.RLock()
+        self._stream = DEFAULT_STREAM
+        self._queued = False  # this session may have left work in the stream
+        self._left_running = False  # an earlier one did, and `_marker` follows that work
+        self._newest: LoadedModule | None = None
+        flags = self._api.CUevent_flags
+        with card:
+            self._marker = call(self._api.cuEventCreate, flags.CU_EVENT_DISABLE_TIMING)
+            self._timers = [call(self._api.cuEventCreate, flags.CU_EVENT_DEFAULT) for _ in "12"]
+            apart = self._api.CUstream_flags.CU_STREAM_NON_BLOCKING
+            self._side_stream = call(self._api.cuStreamCreate, apart)
+
+    @contextmanager
+    def session(self, values: Sequence[Any]) -> Iterator[None]:
+        arrays = [value for value in values if isinstance(value, ForeignArray) and value.size]
+        for array in arrays:
+            if array.ordinal != self.card.ordinal:
+                raise ArgumentError(
+                    f"an array is on GPU {array.ordinal}, but the kernel is to run on "
+                    f"GPU {self.card.ordinal}",
+                    hint="move the arrays to one GPU; the target 'cuda:N' runs on GPU N",
+                )
+        streams = list(dict.fromkeys(array.placement.stream for array in arrays))
+        ordered = len(streams) == 1 and all(array.placement.ordered for array in arrays)
+        with self._lock, self.card:
+            self._follow(streams or [DEFAULT_STREAM])
+            yield
+            if self._queued and arrays and not ordered:
+                while not self.wait(1.0):
+                    pass
+            if self._queued:
+                call(self._api.cuEventRecord, self._marker, self._stream)
+                self._queued, self._left_running = False, True
+
+    def _follow(self, streams: Sequence[int]) -> None:
+        """Work in the first of `streams`, after all that is queued in the others."""
+        api, stream = self._api, streams[0]
+        if self._queued:  # the last session ended in an exception
+            call(api.cuCtxSynchronize)
+            self._queued = False
+        elif self._left_running and stream != self._stream:
+            call(api.cuStreamWaitEvent, stream, self._marker, 0)
+        self._stream = stream
+        for other in streams[1:]:
+            call(api.cuEventRecord, self._marker, other)
+            call(api.cuStreamWaitEvent, stream, self._marker, 0)
+
+    def compile(self, ptx: bytes) -> LoadedModule:
+        """The newest is kept, since code that was just built and measured is next loaded."""
+        with self._lock, self.card:
+            if self._newest is None or self._newest.ptx != ptx:
+                self._newest = LoadedModule(self.card, ptx)
+            return self._newest
+
+    def load(self, artefact: Artefact, entries: Sequence[Entry]) -> Sequence[Function]:
+        return [Function(self.compile(artefact.code), entry) for entry in entries]
+
+    def allocate(self, size: int) -> int:
+        if size >= 1 << 63:
+            raise MemoryError
+        code, address = self._api.cuMemAlloc(size)
+        if code == self._api.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise MemoryError
+        if code:
+            raise error_for(code, "cuMemAlloc")
+        return int(address)
+
+    allocate_signal = allocate
+
+    def free(self, address: int) -> None:
+        self.card.release(self._api.cuMemFree, address)  # which waits for queued work
+
+    def upload(self, address: int, data: np.ndarray) -> None:
+        call(self._api.cuMemcpyHtoDAsync, address, data.ctypes.data, data.nbytes, self._stream)
+        # Only pageable memory has been read by now, and the array may be in pinned memory.
+        self._finish()
+
+    def download(self, address: int, data: np.ndarray) -> None:
+        call(self._api.cuMemcpyDtoHAsync, data.ctypes.data, address, data.nbytes, self._stream)
+        self._finish()
+
+    def _finish(self) -> None:
+        call(self._api.cuStreamSynchronize, self._stream)
+        self._queued = self._left_running = False
+
+    def launch(self, function: Function, groups: int, parameters: bytes) -> None:
+        function.parameters.raw = parameters
+        self._queued = True
+        (code,) = self._api.cuLaunchKernel(
+            function.handle, groups, 1, 1, function.workgroup, 1, 1, 0, self._stream,
+            function.table, 0,
+        )  # fmt: skip
+        if code:
+            raise error_for(code, "cuLaunchKernel")
+
+    def time(self, work: Callable[[], None]) -> int:
+        api, (start, end) = self._api, self._timers
+        call(api.cuEventRecord, start, self._stream)
+        work()
+        call(api.cuEventRecord, end, self._stream)
+        call(api.cuEventSynchronize, end)
+        return round(1e6 * float(call(api.cuEventElapsedTime, start, end)))
+
+    def wait(self, seconds: float) -> bool:
+        running, start = self._api.CUresult.CUDA_ERROR_NOT_READY, time.perf_counter()
+        while (code := self._api.cuStreamQuery(self._stream)[0]) == running:
+            waited = time.perf_counter() - start
+            if waited >= seconds:
+                return False
+            if waited > _SPIN_SECONDS:
+                time.sleep(_NAP_SECONDS)
+        if code:
+            raise error_for(code, "cuStreamQuery")
+        self._queued = self._left_running = False
+        return True
+
+    def interrupt(self, address: int, word: int) -> None:
+        # A copy needs no multiprocessor, so it passes a kernel that fills them all.
+        data = ctypes.c_uint32(word)
+        call(self._api.cuMemcpyHtoDAsync, address, ctypes.addressof(data), 4, self._side_stream)
+        call(self._api.cuStreamSynchronize, self._side_stream)
+
+    def export(self, array: DeviceArray, values: Sequence[Any]) -> Any:
+        self._finish()
+        result = give_to_library(array, [x for x in values if isinstance(x, ForeignArray)])
+        # The library copies in a stream of its own choice, and our memory is about to be reused.
+        call(self._api.cuCtxSynchronize)
+        return result
+
+
+device_for = cache(CudaDevice)

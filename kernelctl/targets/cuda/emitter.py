@@ -1,0 +1,117 @@
+"""Device functions as LLVM text for the NVPTX back end."""
+
+from collections.abc import Sequence
+
+from kernelctl.errors import InternalError, Span
+from kernelctl.ir import nodes
+from kernelctl.ir.gpu import DeviceFunction
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Constant, Operation, Statement
+from kernelctl.ir.types import POINTER, Type
+from kernelctl.targets.cuda.memory import GLOBAL, SHARED, DeviceMemory
+from kernelctl.targets.llvm.line_tables import LineTables
+from kernelctl.targets.llvm.operations import Operations
+from kernelctl.targets.llvm.statements import StatementEmitter
+from kernelctl.targets.llvm.writer import Function, Module, Value, literal, storage_type
+
+WARP = 32
+
+_MACHINE = Machine(fma=True, rounding=True, architecture="nvptx64")
+_WHOLE_WARP = literal("i32", -1)
+_APPROXIMATIONS = {
+    "estimate_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",
+    "quick_divide": "llvm.nvvm.div.full",
+    "quick_exp2": "llvm.nvvm.ex2.approx.f32",
+}
+
+
+def emit_module(functions: Sequence[DeviceFunction], span: Span, line_tables: bool) -> str:
+    module = Module(LineTables(span) if line_tables and functions else None)
+    for number, function in enumerate(functions):
+        _Emitter(module, function, number).emit()
+    # Full debug information would make the driver compile without optimising.
+    return module.text().replace("emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly")
+
+
+class _DeviceOperations(Operations):
+    def type_of(self, type: Type) -> str:
+        return GLOBAL if type == POINTER else super().type_of(type)
+
+    def constant(self, constant: Constant) -> Value:
+        if constant.type == POINTER:
+            return self.function.convert("inttoptr", literal("i64", constant.value), GLOBAL)
+        return super().constant(constant)
+
+    def emit(self, operation: Operation, operands: list[Value]) -> Value:
+        function, operator, type = self.function, operation.operator, operation.type
+        match operator:
+            case "advance":
+                return function.advance(*operands)
+            case "bitcast" if POINTER in (type, operation.operands[0].type):
+                opcode = "inttoptr" if type == POINTER else "ptrtoint"
+                return function.convert(opcode, operands[0], self.type_of(type))
+            case "pack2" | "pack4":
+                vector = Value(self.type_of(type), "poison")
+                for lane, element in enumerate(operands):
+                    instruction = f"insertelement {vector}, {element}, i32 {lane}"
+                    vector = function.compute(vector.type, instruction)
+                return vector
+            case "shuffle_xor":
+                lanes = literal("i32", operation.detail[0]), literal("i32", WARP - 1)
+                name = "llvm.nvvm.shfl.sync.bfly.i32"
+                return function.call("i32", name, _WHOLE_WARP, operands[0], *lanes)
+            case _ if operator in _APPROXIMATIONS:
+                return function.call("float", _APPROXIMATIONS[operator], *operands)
+        return super().emit(operation, operands)
+
+
+class _Emitter(StatementEmitter):
+    memory: DeviceMemory
+
+    def __init__(self, module: Module, source: DeviceFunction, number: int) -> None:
+        super().__init__(Function(module, source.name, source.span), _MACHINE)
+        self.operations = _DeviceOperations(self.function, _MACHINE)
+        self.memory = DeviceMemory(self.operations, self.evaluate)
+        self._source, self._number = source, number
+
+    def emit(self) -> None:
+        source, function = self._source, self.function
+        parameters = [
+            Value(self.operations.type_of(variable.type), f"%parameter{position}")
+            for position, variable in enumerate(source.parameters)
+        ]
+        self.values |= {x.name: y for x, y in zip(source.parameters, parameters, strict=True)}
+        self.values[source.group.name] = self._register("ctaid", (1 << 31) - 1)
+        self.values[source.thread.name] = self._register("tid", source.workgroup)
+        for position, array in enumerate(source.arrays):
+            type = f"[{max(array.count, 1)} x {storage_type(array.element)}]"
+            if array.space == "private":
+                self.values[array.variable.name] = function.slot(type)
+                continue
+            name = f"@shared_{self._number}_{position}"
+            function.module.add(
+                name, f"{name} = internal addrspace(3) global {type} undef, align 16"
+            )
+            self.values[array.variable.name] = Value(SHARED, name)
+        self.body(source.body)
+        function.do("ret void")
+        signature = f'@"{source.name}"({", ".join(map(str, parameters))})'
+        attributes = f'convergent nounwind "nvvm.reqntid"="{source.workgroup}"'
+        function.finish(f"ptx_kernel void {signature} {attributes}")
+
+    def _register(self, name: str, limit: int) -> Value:
+        intrinsic = f"llvm.nvvm.read.ptx.sreg.{name}.x"
+        self.function.module.add(intrinsic, f"declare i32 @{intrinsic}()")
+        return self.function.compute("i32", f"call range(i32 0, {limit}) i32 @{intrinsic}()")
+
+    def target_statement(self, statement: Statement) -> None:
+        match statement:
+            case nodes.Barrier(subgroup=True):
+                self.function.call("void", "llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
+            case nodes.Barrier():
+                name = "llvm.nvvm.barrier.cta.sync.aligned.all"
+                self.function.call("void", name, literal("i32", 0))
+            case nodes.Exchange(variable):
+                self.values[variable.name] = self.memory.exchange(statement)
+            case _:
+                raise InternalError(f"{type(statement).__name__} should not reach the emitter")
