@@ -72,6 +72,7 @@ LIBRARY_FLOAT = {
 }
 # On i64. A negative operand that Python refuses gives an unspecified value, in finite time.
 LIBRARY_INTEGER = {"gcd": 2, "lcm": 2, "isqrt": 1, "factorial": 1, "comb": 2, "perm": 2}
+LIBRARY_INTEGER["power_modulo"] = 3  # Python's pow(base, exponent, modulus)
 # `power` takes floats or integers of any width, with the same rule for a negative exponent.
 LIBRARY = {**LIBRARY_FLOAT, **LIBRARY_INTEGER, "power": 2}
 

@@ -14,6 +14,7 @@ Topic = Literal[
     "hoist",
     "unroll",
     "tiling",
+    "fusion",
     "scatter",
     "memory",
 ]

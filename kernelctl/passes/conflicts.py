@@ -19,7 +19,7 @@ _MARGIN = 16
 def refuse_conflicts(body: Body, context: Context) -> Body:
     values = Values(body, context.info, raw_indices=True)
     for loop in walk(body):
-        if isinstance(loop, For) and loop.parallel:
+        if isinstance(loop, For) and loop.parallel and not loop.schedule.generated:
             _Search(loop, values).run()
     return body
 

@@ -1,5 +1,7 @@
 """What the passes share while they compile one kernel."""
 
+from itertools import pairwise
+
 from kernelctl.errors import Span
 from kernelctl.ir.build import TEMPORARY, stem
 from kernelctl.ir.definition import KernelDefinition
@@ -16,7 +18,9 @@ class Context:
         self.sites = definition.sites
         self.machine = machine
         self.names = names_for(definition.body)
-        self.identical_pairs: tuple[tuple[str, str], ...] = ()
+        # Any two arguments may be one array, until the "identical" pass keeps only some pairs.
+        arrays = [x.name for x in self.info.arguments if isinstance(x.value, Array)]
+        self.identical_pairs: tuple[tuple[str, str], ...] = tuple(pairwise(arrays))
         # Decisions, by the span of the source loop. Dicts keep their order and drop repeats.
         self.remarks: dict[Remark, None] = dict.fromkeys(definition.remarks)
         self.kept_checks: dict[KeptCheck, None] = {}

@@ -4,7 +4,7 @@ from itertools import combinations
 
 from kernelctl.ir.nodes import Array, Body, For, Load
 from kernelctl.ir.walk import walk
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -21,6 +21,17 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
         if isinstance(loop, For) and not _only_repeats(loop)
     ]
 
+    def wrap_alike(first: Access, second: Access) -> bool:
+        """Whether indices compare as written: `x[-1 - i]` meets `x[i]` once it has wrapped."""
+        for ours, theirs in zip(first.indices, second.indices, strict=True):
+            a, b = values.form(ours), values.form(theirs)
+            gap = a - b
+            if (gap.constant or gap.terms) and min(
+                values.interval(a)[0], values.interval(b)[0]
+            ) < 0:
+                return False
+        return True
+
     def element_wise(first: Array, second: Array) -> bool:
         if first.element != second.element or len(first.shape) != len(second.shape):
             return False
@@ -33,7 +44,7 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
                 if isinstance(a, Load) and isinstance(b, Load):
                     continue
                 whole = a.array == first and b.array == second
-                if not (whole and dependence.independent(a, b)):
+                if not (whole and wrap_alike(a, b) and dependence.independent(a, b)):
                     return False
         return True
 

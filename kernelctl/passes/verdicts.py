@@ -6,7 +6,7 @@ from kernelctl.ir.remarks import LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
 from kernelctl.passes.context import Context
 
-_NOTED = ("tiling", "scatter", "unroll")
+_NOTED = ("fusion", "tiling", "scatter", "unroll")
 
 
 def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:

@@ -10,8 +10,9 @@ from kernelctl.targets.base import Target
 # A module with `create(variant: str | None) -> Target`, imported on first use, and main variants.
 _FAMILIES = {
     "cpu": ("kernelctl.targets.cpu.target", "x86-64 x86-64-v2 x86-64-v3 x86-64-v4 aarch64"),
+    "cuda": ("kernelctl.targets.cuda.target", "sm_80 sm_90"),
 }
-_NOT_BUILT = ("cuda", "vulkan")
+_NOT_BUILT = ("vulkan",)
 
 
 def target_names() -> list[str]:

@@ -105,11 +105,11 @@ class StatementEmitter(ABC):
         function.jump(head)
         function.begin(head)
         phi = function.reserve()
-        self.values[loop.variable.name] = counter = Value("i64", function.fresh("%index"))
+        self.values[loop.variable.name] = counter = Value(start.type, function.fresh("%index"))
         self.body(loop.body)
         function.locate(loop.span)
         following = function.binary("add nsw", counter, loop.step)
         incoming = f"[{start.name}, %{before}], [{following.name}, %{function.block}]"
-        function.fill(phi, f"{counter.name} = phi i64 {incoming}")
+        function.fill(phi, f"{counter.name} = phi {start.type} {incoming}")
         function.branch(function.compare("icmp slt", following, stop), head, end)
         function.begin(end)
