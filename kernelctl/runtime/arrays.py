@@ -35,6 +35,17 @@ def as_array(name: str, value: Any) -> np.ndarray | None:
         ) from error
 
 
+def plain_view(value: Any) -> Any:
+    """An array in host memory as the plain ndarray that native entries read. Else `value`."""
+    if type(value) in (np.ndarray, float, int):
+        return value
+    try:
+        array = as_array("", value)
+    except ArgumentError:
+        return value
+    return array if isinstance(array, np.ndarray) and array.ndim else value
+
+
 def _from_dlpack(value: Any) -> np.ndarray:
     """Before version 1, DLPack had no read-only flag and so exported only what may be written.
 

@@ -2,17 +2,20 @@
 
 `Kernel` and `CompiledKernel` keep `__call__` in a slot, so the interpreter goes straight to what
 the slot holds. That is the native entry of one variant, which hands any call that it does not
-accept to the next variant's entry. The last hands it to Python, which may add a link.
+accept to the next variant's entry. The last hands it to Python, which tries again
+with ndarray views of any other host arrays, and otherwise may add a link.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from operator import is_not
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
 
 from kernelctl.ir.signature import Layout, Signature
 from kernelctl.runtime import options
+from kernelctl.runtime.arrays import plain_view
 from kernelctl.runtime.locking import COMPILER_LOCK
 
 if TYPE_CHECKING:
@@ -49,6 +52,10 @@ class Chain:
         self._owner.__call__ = self._call_in_python
 
     def _call_in_python(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._links:
+            viewed, named = [*map(plain_view, args)], {k: plain_view(x) for k, x in kwargs.items()}
+            if any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
+                return self._owner.__call__(*viewed, **named)
         before = options.current()
         call, link = self._choose(args, kwargs)
         # An observer hears of every launch, and a serial variant warns at each.

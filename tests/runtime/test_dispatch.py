@@ -1,5 +1,4 @@
 import math
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind, specialise
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.tuning import load_machine_limits, save_machine_limits, save_tuning
+from tests.support.processes import python_frames
 
 pytestmark = pytest.mark.filterwarnings("error")
 m, n = dims("m", "n")
@@ -41,16 +41,6 @@ def signed(x, sign: Const[float] = 1.0):
 
 def numbers(count):
     return np.arange(count, dtype=np.float32)
-
-
-def python_frames(function, *args, **kwargs):
-    frames = []
-    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name))
-    try:
-        function(*args, **kwargs)
-    finally:
-        sys.setprofile(None)
-    return frames
 
 
 def variant(k, *args):

@@ -64,7 +64,10 @@ def test_a_compiled_kernel_describes_itself(cache_dir):
     assert before <= compiled.created_at <= datetime.now(UTC)
     assert compiled.metadata.demangled_name == "total(float const*, float)"
     assert compiled.metadata.entrypoint.encode() in compiled.module.code
-    assert [(a.name, a.access) for a in compiled.metadata.arguments] == [("x", "read"), ("start", "read")]
+    assert [(a.name, a.access) for a in compiled.metadata.arguments] == [
+        ("x", "read"),
+        ("start", "read"),
+    ]
     assert (compiled.debug_info.lang_tag, compiled.debug_info.id) == ("python", compiled.id)
     (loop,) = compiled.metadata.loops
     assert compiled.debug_info.source_line(*loop.span[:2]) == "    for i in prange(n):"

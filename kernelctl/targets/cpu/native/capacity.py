@@ -32,7 +32,8 @@ _COUNTS = Record("chosen", "found")  # 0 while there is none
 
 
 def counts() -> View:
-    return View(_COUNTS, static("kc_thread_counts", _COUNTS.size, "" if module().in_python else "weak"))
+    linkage = "" if module().in_python else "weak"
+    return View(_COUNTS, static("kc_thread_counts", _COUNTS.size, linkage))
 
 
 @routine

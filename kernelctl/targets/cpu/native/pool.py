@@ -1,13 +1,13 @@
 """The thread pool.
 
-One job runs at a time. Thread k always starts on the k-th equal share of it, so repeated calls find
-their data in the same cache, and then takes what is left of the other shares. Workers pass a gate
-to join. The caller shuts it once every share is taken, and so waits only for running tasks.
+One job runs at a time, divided as sharing.py says. Workers pass a gate to join it. The caller shuts
+the gate once every share is taken, and so waits only for running tasks, never for a late worker.
 """
 
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_THREADS, WORKER_STACK_BYTES
-from kernelctl.targets.cpu.native.capacity import counts, read_affinity
+from kernelctl.targets.cpu.native import sharing
+from kernelctl.targets.cpu.native.capacity import counts, read_affinity, worker_count
 from kernelctl.targets.cpu.native.layouts import Record
 from kernelctl.targets.cpu.native.system import (
     CPU_SET_BYTES,
@@ -52,28 +52,18 @@ from kernelctl.targets.cpu.native.writer import (
 
 CYCLES_PER_THREAD = 8192  # a spinning worker repays its cost on about this much work
 CYCLES_TO_WAKE = 1 << 17  # and a sleeping one on this much
-SMALLEST_CHUNK_CYCLES = 2048
-LARGEST_CHUNK_CYCLES = 1 << 25  # the stop flag is polled between chunks
-SPIN_NANOSECONDS = 500_000
+SPIN_NANOSECONDS = 500_000  # how long a worker looks for the next job before it sleeps
+PATIENCE_NANOSECONDS = 200_000  # and the caller for the last worker
 
 _OPEN, _WAITING = 1 << 32, 1 << 33  # the gate's low bits count the workers inside
 
-_JOB = Record("task", "context", "fault", "threads", "smallest", "largest", "mode")
-_POOL = Record("owned", "started", "last_job", "avoided_cpu", "steered")
-_SHARE = Record("next", "end", size=128)
+_POOL = Record("owned", "started", "last_job", "avoided_cpu", "steered", "crowded")
+_NO_CPU = -2  # sched_getcpu gives -1 when it fails
 _WORKER = Record("thread", "asleep", "semaphore", size=128)
-
-
-def _job() -> View:
-    return View(_JOB, static("kc.job", _JOB.size))
 
 
 def _pool() -> View:
     return View(_POOL, static("kc.pool", _POOL.size))
-
-
-def _share(index: Word) -> View:
-    return View(_SHARE, static("kc.shares", MAX_THREADS * _SHARE.size) + index * _SHARE.size)
 
 
 def _worker(index: Word) -> View:
@@ -85,52 +75,35 @@ def _gate() -> Word:
 
 
 def _generation() -> Word:
-    return static("kc.generation", 8)
+    return sharing.job().at("generation")
 
 
 def _finished() -> Word:
     return static("kc.finished", SEMAPHORE_BYTES)
 
 
-def _stopped(fault: Word) -> Condition:
-    return atomic_load(fault, "i32") != abi.OK
-
-
-@routine
-def _work(index: Word) -> None:
-    """Chunks shrink as a share runs out, so that the threads finish together."""
-    job = _job()
-    threads, fault = job.threads, job.fault
-    with counting(index, index + threads) as turn:
-        share = _share(choose(turn < threads, turn, turn - threads))
-        with loop():
-            first, end = atomic_load(share.at("next")), share.end
-            leave_if(first >= end)
-            give_if(_stopped(fault))
-            size = least(greatest((end - first) // 4, job.smallest), job.largest)
-            last = first + least(size, end - first)
-            with when(swap_if_equal(share.at("next"), first, last)):
-                call_address(job.task, job.context, first, last, index, fault)
-
-
 @routine
 def _wake_children(index: Word) -> None:
     """Waking takes microseconds, so each thread wakes just two more."""
-    with counting(index * 2 + 1, least(index * 2 + 3, _job().threads)) as child:
+    with counting(index * 2 + 1, least(index * 2 + 3, sharing.job().threads)) as child:
         asleep = _worker(child).at("asleep")
         with when(atomic_load(asleep) != 0), when(swap_if_equal(asleep, 1, 0)):
             external("sem_post", _worker(child).at("semaphore"))
 
 
 @routine
-def _spin(address: Word, old: Word, deadline: Word) -> None:
-    """Gives 1 once the word at `address` is not `old`, or 0 at the deadline."""
+def _spin(address: Word, old: Word, deadline: Word, polite: Word) -> None:
+    """Gives 1 once the word at `address` is not `old`, or 0 at the deadline.
+
+    A `polite` thread offers its CPU to others, and may lose it for milliseconds.
+    """
     with loop():
         with counting(0, 256):
             give_if(atomic_load(address) != old, 1)
             relax()
         give_if(nanoseconds() > deadline)
-        external("sched_yield")  # to whoever else wants this CPU, perhaps the thread awaited
+        with when(polite != 0):
+            external("sched_yield")
 
 
 @routine
@@ -145,13 +118,14 @@ def _sleep(index: Word, seen: Word) -> None:
 @routine
 def _join(index: Word) -> None:
     """Gives 0 if the job has no share for this worker."""
-    job = _job()
+    job = sharing.job()
+    sharing.fetch_ahead(index)
     is_open = (atomic("add", _gate(), 1) & _OPEN) != 0
     wanted = index < atomic_load(job.at("threads"))
     with when(is_open & wanted):
         _wake_children(index)
         set_float_mode(job.mode)
-        _work(index)
+        sharing.work(index)
     last_out = atomic("add", _gate(), -1) == _WAITING + 1
     with when(last_out), when(swap_if_equal(_gate(), _WAITING, 0)):
         external("sem_post", _finished())
@@ -168,7 +142,7 @@ def _serve(index: Word) -> None:
         now = nanoseconds()
         deadline.set(choose(wanted, now + SPIN_NANOSECONDS, deadline))
         with when(now < deadline):
-            _spin(_generation(), seen, deadline)
+            _spin(_generation(), seen, deadline, 1)
         with when(atomic_load(_generation()) == seen):
             _sleep(index, seen)
 
@@ -208,8 +182,9 @@ def _steer(cpu: Word) -> None:
     applied = static("kc.affinity", CPU_SET_BYTES)
     available = read_affinity(cpus)
     pool.avoided_cpu = cpu
+    pool.crowded = choose(worker_count() > available, 1, 0)
     give_if(available == 0)
-    with when((pool.started <= available) & ~cpu.above(CPU_SET_BYTES * 8 - 1)):
+    with when((pool.crowded == 0) & ~cpu.above(CPU_SET_BYTES * 8 - 1)):
         bit = Word(instruction(f"shl i64 1, {cpu & 63}"))
         cpus[cpu // 64] = (cpus[cpu // 64] | bit) - bit
     same = external("memcmp", cpus, applied, CPU_SET_BYTES, returns="i32") == 0
@@ -220,26 +195,16 @@ def _steer(cpu: Word) -> None:
 
 
 @routine
-def _deal(first: Word, count: Word, threads: Word) -> None:
-    each = count // threads
-    extra = count - each * threads
-    with counting(0, threads) as index:
-        share = _share(index)
-        share.next = start = first + index * each + least(index, extra)
-        share.end = start + each + choose(index < extra, 1, 0)
-
-
-@routine
 def _shut_gate() -> None:
-    atomic("and", _gate(), ~_OPEN)
-    give_if(atomic_load(_gate()) == 0)
-    deadline = nanoseconds() + SPIN_NANOSECONDS
+    give_if(atomic("and", _gate(), ~_OPEN) & ~_OPEN == 0)
+    deadline = nanoseconds() + PATIENCE_NANOSECONDS
     with loop():
         inside = atomic_load(_gate())
         give_if(inside == 0)
-        tired = _spin(_gate(), inside, deadline) == 0
-        with when(tired), when(swap_if_equal(_gate(), inside, inside | _WAITING)):
-            give(wait_for(_finished()))
+        with when(_spin(_gate(), inside, deadline, _pool().crowded) == 0):
+            _steer(_NO_CPU)  # a worker that another program has displaced can finish on this CPU
+            with when(swap_if_equal(_gate(), inside, inside | _WAITING)):
+                give(wait_for(_finished()))
 
 
 @routine
@@ -258,11 +223,6 @@ def _gather_workers(wanted: Word, cycles: Word) -> None:
     give(threads)
 
 
-def _chunk(count: Word, cycles: Word, chunk_cycles: int) -> Word:
-    """How many of `count` iterations take about `chunk_cycles`."""
-    return greatest(count // (cycles // chunk_cycles + 1), 1)
-
-
 def _whole_cycles(bits: Word) -> Word:
     """An estimate as an integer, with NaN and infinity counted as huge."""
     cycles = from_word(bits, "double")
@@ -276,33 +236,31 @@ def parallel(
 ) -> None:
     give_if(count <= 0)
     cycles = _whole_cycles(estimate)
-    with when(cycles < 2 * CYCLES_PER_THREAD):
+    with when(cycles < CYCLES_PER_THREAD):
         call_address(task, context, 0, count, 0, fault)
         give()
     _prepare_for_fork()
-    pool, job, first = _pool(), _job(), Local(0)
-    largest = _chunk(count, cycles, LARGEST_CHUNK_CYCLES)
-    wanted = least(least(workers, MAX_THREADS), cycles // CYCLES_PER_THREAD)
+    pool, job, first = _pool(), sharing.job(), Local(0)
+    largest = sharing.chunk(count, cycles, sharing.LARGEST_CHUNK_CYCLES)
+    wanted = least(least(workers, MAX_THREADS), cycles // CYCLES_PER_THREAD + 1)
     # While another caller has the pool, work alone and try again after each chunk.
     with loop():
         left = count - first
-        give_if((left == 0) | _stopped(fault))
+        give_if((left == 0) | sharing.stopped(fault))
         with when(least(wanted, left) > 1):
             leave_if(swap_if_equal(pool.at("owned"), 0, 1))
         last = first + least(largest, left)
         call_address(task, context, first, last, 0, fault)
         first.set(last)
     threads = _gather_workers(least(wanted, left), cycles)
-    job.task, job.context, job.fault, job.mode = task, context, fault, float_mode()
-    job.threads = threads
-    job.smallest = smallest = _chunk(count, cycles, SMALLEST_CHUNK_CYCLES)
-    job.largest = least(largest, greatest(left // (threads * 8), smallest))
-    _deal(first, left, threads)
+    sharing.deal(first, count, cycles, threads)
+    mode = float_mode()
+    job.task, job.context, job.fault, job.mode, job.threads = task, context, fault, mode, threads
     with when(threads > 1):
         atomic("or", _gate(), _OPEN)
         atomic("add", _generation(), 1)
         _wake_children(0)
-    _work(0)
+    sharing.work(0)
     _shut_gate()
     atomic("xchg", pool.at("owned"), 0)
 

@@ -64,6 +64,11 @@ def relax() -> None:
         external("llvm.aarch64.isb", 15, returns="void", types=["i32"])
 
 
+def prefetch(address: Word) -> None:
+    """Start to read a cache line. Any address will do."""
+    external("llvm.prefetch.p0", address, 0, 3, 1, returns="void", types=["ptr", *["i32"] * 3])
+
+
 def float_mode() -> Word:
     """The rounding and flush-to-zero settings of this thread."""
     if module().architecture != "x86_64":

@@ -117,6 +117,8 @@ class Word:
     __floordiv__ = _arithmetic("sdiv")  # rounds toward zero
     __and__ = _arithmetic("and")
     __or__ = _arithmetic("or")
+    __lshift__ = _arithmetic("shl")
+    __rshift__ = _arithmetic("ashr")
     __eq__ = _comparison("eq")  # type: ignore[assignment]
     __ne__ = _comparison("ne")  # type: ignore[assignment]
     __lt__ = _comparison("slt")
