@@ -1,9 +1,9 @@
 """Runs one case every way, and says how the compiled code first differs from the reference."""
 
 import tempfile
-import time
 import traceback
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ import numpy as np
 
 from kernelctl import CompileError, KernelFault, kernel
 from kernelctl.errors import KernelWarning
-from kernelctl.frontend.reference import RaceFound, ReferenceTooSlow, run_reference
+from kernelctl.frontend.reference import RaceFound, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.targets.cpu.threads import set_thread_count
+from tests.fuzz.builds import built
+from tests.fuzz.cases import HEADER, parameters_of
 from tests.fuzz.inputs import make_arguments
+from tests.fuzz.program import ON_CPU
 
-REFERENCE_SECONDS = 5
+_THREADS = (3, 2, 5, 1)
 
 
 class Failure(NamedTuple):
@@ -43,6 +46,10 @@ def attempt(function, case, inputs):
 
 def difference(name, actual, expected, approximate=False, signed_zeros=True):
     actual, expected = np.asarray(actual), np.asarray(expected)
+    if actual.shape != expected.shape:
+        return Failure("mismatch", f"{name} has shape {actual.shape}, not {expected.shape}")
+    if actual.dtype == expected.dtype and actual.tobytes() == expected.tobytes():
+        return None
     same = actual == expected
     if expected.dtype.kind == "f":
         if approximate:
@@ -61,21 +68,23 @@ def difference(name, actual, expected, approximate=False, signed_zeros=True):
 
 def compare(case, settings, actual, expected):
     if actual.fault or expected.fault:
-        # Of several faults in a prange, any may be the one reported.
-        ordered = "prange(" not in case.source
-        lines = [x.fault and (not ordered or x.fault.line) for x in (actual, expected)]
-        detail = f"got: {actual.fault}\nexpected: {expected.fault}"
-        return None if lines[0] == lines[1] else Failure("fault", detail)
+        # Where iterations run side by side, any of several faults may be the one reported.
+        ordered = ON_CPU and settings.get("lanes") == 1 and "prange(" not in case.source
+        both = actual.fault and expected.fault
+        if both and (not ordered or actual.fault.line == expected.fault.line):
+            return None
+        return Failure("fault", f"got: {actual.fault}\nexpected: {expected.fault}")
     signed_zeros = not settings.get("fast_math")
     results = [x.result if type(x.result) is tuple else (x.result,) for x in (actual, expected)]
     for pair in zip(*results, strict=True):
         if failure := difference("result", *pair, signed_zeros=signed_zeros):
             return failure
-    for array in case.arrays:
+    arrays, _ = parameters_of(case.source)
+    for array in arrays:
         pair = actual.arguments[array.name], expected.arguments[array.name]
         if failure := difference(array.name, *pair, array.approximate, signed_zeros):
             return failure
-    for array in case.arrays:
+    for array in arrays:
         actual.arguments[array.name][...] = expected.arguments[array.name]
     if not all(map(np.array_equal, actual.memories, expected.memories)):
         return Failure("stray write", "memory beside an array changed")
@@ -85,55 +94,61 @@ def compare(case, settings, actual, expected):
 def reference_of(fuzzed, find_races):
     def reference(**arguments):
         call = bind(fuzzed, (), arguments)
-        limits = {"find_races": find_races, "deadline": time.monotonic() + REFERENCE_SECONDS}
         variant = fuzzed.source, call.specialisation, fuzzed.settings
-        return run_reference(*variant, call.values, call.sizes, **limits)
+        return run_reference(*variant, call.values, call.sizes, find_races=find_races)
 
     return reference
 
 
-def runs(case, fuzzed):
-    """Each compiled kernel to try on each input. Unusual layouts compile anew, so get fewer."""
-    variants = [(settings, fuzzed.with_settings(**settings)) for settings in case.settings]
+def features(compiled):
+    """What the passes did, to show how well the generator is steered."""
+    loops = compiled.metadata.loops
+    found = {f"remark: {remark.topic}" for remark in compiled.metadata.remarks}
+    return found | ({"lanes"} if any(loop.lanes > 1 for loop in loops) else set())
+
+
+def check_function(case, function, announce, find_races, tally):
+    fuzzed, expectations = kernel(function), []
     for inputs in case.inputs:
-        usual = not (inputs.layouts or inputs.overlap)
-        yield inputs, variants if usual else variants[:1]
-
-
-def check_function(case, function, announce, find_races):
-    fuzzed = kernel(function)
-    for inputs, variants in runs(case, fuzzed):
-        announce((inputs, None))
-        try:
-            expected = attempt(reference_of(fuzzed, find_races), case, inputs)
-        except ReferenceTooSlow:
-            continue
-        for number, (settings, variant) in enumerate(variants):
-            if expected.fault and settings.get("checked") is False:
-                continue
-            announce((inputs, settings))
-            for threads in ((3, 1), (2,), (8,))[number]:
-                set_thread_count(threads)
-                if failure := compare(case, settings, attempt(variant, case, inputs), expected):
+        announce((inputs, case.builds[0]))
+        # Overlap makes a race of its own, which the language settles by running serially.
+        reference = reference_of(fuzzed, find_races and not inputs.overlap)
+        expectations.append(attempt(reference, case, inputs))
+    for build in case.builds:
+        announce((case.inputs[0], build))
+        with built(fuzzed, build) as variant:
+            for inputs, expected in zip(case.inputs, expectations, strict=True):
+                if expected.fault and build.settings.get("checked") is False:
+                    continue
+                announce((inputs, build))
+                if ON_CPU:
+                    set_thread_count(_THREADS[inputs.seed % len(_THREADS)])
+                actual = attempt(variant, case, inputs)
+                if failure := compare(case, build.settings, actual, expected):
                     return failure
+                tally["runs that fault" if expected.fault else "runs"] += 1
+            for compiled in variant.variants.compiled.values():
+                tally.update({"variants", *features(compiled)})
     return None
 
 
-def check(case, announce, find_races=False):
-    """The first Failure, or None. `announce` hears of each run before it starts."""
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+def check(case, announce=lambda run: None, find_races=False):
+    """The first Failure or None, and a tally. `announce` hears of each run before it starts."""
+    tally = Counter()
+    with tempfile.NamedTemporaryFile("w", suffix=".py") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", KernelWarning)
-        path, namespace = Path(folder, "fuzzed.py"), {"__name__": "fuzzed"}
-        path.write_text(case.source)
+        namespace = {"__name__": "fuzzed"}
+        print(HEADER + case.source, file=file, flush=True)
         try:
-            exec(compile(case.source, path, "exec"), namespace)
+            exec(compile(HEADER + case.source, file.name, "exec"), namespace)
             with np.errstate(all="ignore"):
-                return check_function(case, namespace["fuzzed"], announce, find_races)
+                failure = check_function(case, namespace["fuzzed"], announce, find_races, tally)
         except RaceFound as race:
-            return Failure("race in the generated kernel", str(race))
+            failure = Failure("race in the generated kernel", str(race))
         except CompileError as error:
-            return Failure(f"refused: {error.message}", str(error))
+            failure = Failure(f"refused: {error.message}", str(error))
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             kind = f"{type(error).__name__} in {Path(frame.filename).name}:{frame.name}"
-            return Failure(kind, "".join(traceback.format_exception(error, limit=-4))[-3000:])
+            failure = Failure(kind, "".join(traceback.format_exception(error, limit=-4))[-3000:])
+    return failure, tally

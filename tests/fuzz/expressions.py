@@ -8,12 +8,22 @@ from functools import cache
 
 import numpy as np
 
-from tests.fuzz.program import FLOATS, INTEGERS, SIGNED, STRONG, UNSIGNED, Axis, Place
+from tests.fuzz.program import (
+    EXACT_DIVISION,
+    FLOATS,
+    INTEGERS,
+    SIGNED,
+    STRONG,
+    UNSIGNED,
+    Axis,
+    Place,
+)
 
 NUMBERS = (*STRONG, "int", "float")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
+@cache
 def dtype_of(name):
     return np.dtype(bool if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
 
@@ -92,11 +102,11 @@ def element(program, scope, place, given=()):
     return f"{place.array.name}[{('][' if program.chance(0.05) else ', ').join(indices)}]"
 
 
-def new_input(program, scope, type, fill="any"):
+def new_input(program, scope, type):
     dimensions = list(dict.fromkeys(loop.dimension for loop in scope.loops))
     dimensions = [x for x in dimensions if x in scope.dimensions or x.isdecimal()]
     if {"m", "n"} <= set(dimensions) and program.chance(0.1):
-        return program.array("x", type, [Axis("area")], fill=fill)
+        return program.array("x", type, [Axis("area")])
     chosen = [x for x in dimensions if program.chance(0.8)][-3:] or [program.pick(scope.dimensions)]
     if program.chance(0.2):
         program.random.shuffle(chosen)
@@ -104,7 +114,7 @@ def new_input(program, scope, type, fill="any"):
     axes = [Axis(dimension, *program.weighted(shapes)) for dimension in chosen]
     if len(axes) < 3 and program.chance(0.1):
         axes.append(Axis(program.pick("234")))
-    return program.array("x", type, axes, fill=fill)
+    return program.array("x", type, axes)
 
 
 def guarded_neighbour(program, scope, place, type):
@@ -220,8 +230,10 @@ def integer_operation(program, scope, type, depth):
 
 def float_operation(program, scope, type, depth):
     left, right = (expression(program, scope, type, depth - 1) for _ in range(2))
-    forms = {f"({left} / {right})": 4, f"({left} / {literal(program, type)})": 2}
-    forms |= {f"math.sqrt({left})": 2, f"math.fabs({left})": 0.5, f"({left} % {right})": 0.2}
+    forms = {f"math.fabs({left})": 0.5}
+    if EXACT_DIVISION:
+        forms |= {f"({left} / {right})": 4, f"({left} / {literal(program, type)})": 2}
+        forms |= {f"math.sqrt({left})": 2, f"({left} % {right})": 0.1}
     if type != "float":
         # Adding zero hides which of two zeros NumPy picks, as that varies with the CPU.
         extreme = program.pick(["minimum", "maximum", "fmin", "fmax"])

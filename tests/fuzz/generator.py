@@ -1,15 +1,17 @@
 """From a seed to a case: a kernel's text, its settings, and recipes for its inputs."""
 
 import random
+import re
 from math import prod
-from typing import NamedTuple
 
 from tests.fuzz import statements
+from tests.fuzz.cases import Build, Case, Inputs
 from tests.fuzz.idioms import IDIOMS
 from tests.fuzz.program import (
     DIMENSIONS,
-    HEADER,
+    ON_CPU,
     STRONG,
+    TARGET,
     Array,
     Axis,
     Place,
@@ -22,22 +24,10 @@ from tests.fuzz.program import (
 
 SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 47, 63, 64, 65, 67, 100, 129, 257)
 LAYOUTS = ("reversed", "gaps", "fortran", "padded", "unaligned")
-MOST_ELEMENTS = 200_000
-
-
-class Inputs(NamedTuple):
-    seed: int
-    sizes: dict[str, int]
-    layouts: dict[str, str]
-    overlap: tuple[str, str, int] | None = None  # the second starts so many elements into the first
-
-
-class Case(NamedTuple):
-    source: str
-    arrays: tuple[Array, ...]
-    scalars: tuple[Variable, ...]
-    settings: tuple[dict, ...]
-    inputs: tuple[Inputs, ...]
+MOST_ELEMENTS = 30_000
+MODEST = (1, 2, 2, 5, 5, 17, -1, -3, 300, -70000)
+HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2**62), 2**63 - 9999)
+CPUS = {"": 80, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
 
 
 def helper(program):
@@ -54,20 +44,20 @@ def helper(program):
     body.append(statements.return_line(program, scope))
     program.helpers.append((name, tuple(parameter.type for parameter in parameters), result))
     names = ", ".join(parameter.name for parameter in parameters)
-    return ["", "", f"def {name}({names}, row, zero):", *indent(body)]
+    return [f"def {name}({names}, row, zero):", *indent(body), ""]
 
 
 def free_form(program, scalars):
     """Loops, branches and expressions of any shape."""
-    returns = tuple(program.type() for _ in range(program.pick([0, 0, 1, 2])))
+    returns = tuple(program.type() for _ in range(program.pick([0, 0, 0, 0, 1, 2])))
     variables = [variable._replace(assignable=variable.type != "int") for variable in scalars]
     scope = Scope(variables, [], returns=returns)
-    body = statements.block(program, scope, 0, 1) if program.chance(0.3) else []
-    for _ in range(program.pick([1, 1, 1, 2])):
+    body = statements.block(program, scope, 0, 1) if program.chance(0.2) else []
+    for _ in range(1 + (program.room > 3 and program.chance(0.3))):
         depth = program.pick([1, 2, 2, 3, 3])
         body += statements.loop(program, scope, depth, parallel=program.chance(0.8))
         known = {place.array for place in scope.places}
-        written = [x for x in program.arrays if x.name.startswith("out") and not x.approximate]
+        written = [x for x in program.arrays if x.name.startswith("out")]
         scope.places += [Place(array, writable=True) for array in written if array not in known]
     for name, type, _ in scope.variables[len(scalars) :]:
         if type in STRONG and program.chance(0.5):
@@ -87,18 +77,19 @@ def choose_sizes(program, budget):
     while not fits(sizes) and max(sizes.values()) > 1:
         name = program.pick(DIMENSIONS)
         sizes[name] = max(1, sizes[name] // 2)
-    if budget > 10_000:
+    if budget > 1000 and program.chance(0.5):
         name = program.pick([key[0] for key in program.work if key and key[0] in sizes] or "n")
-        while fits(larger := sizes | {name: sizes[name] * 2 + 1}):
+        while sizes[name] < 2000 and fits(larger := sizes | {name: sizes[name] * 2 + 1}):
             sizes = larger
     elif program.chance(0.06):
         sizes[program.pick(DIMENSIONS)] = 0
     return sizes
 
 
-def choose_overlap(program, exact_anyway):
+def choose_overlap(program):
     """Two arrays of one type to share memory. Arrays that must keep their fill stay out of it."""
-    free = [x for x in program.arrays if (x.fill == "any" or exact_anyway) and x.fill != "index"]
+    integers = all(array.element[0] != "f" for array in program.arrays)
+    free = [x for x in program.arrays if x.fill == "any" or (integers and x.fill == "small")]
     pairs = [
         (first, second)
         for first in free
@@ -114,48 +105,70 @@ def choose_overlap(program, exact_anyway):
     return first.name, second.name, program.pick([0, 0, 0, 1, 7])
 
 
-def choose_inputs(program, idiom):
+def choose_inputs(program):
     def plain(budget):
-        return Inputs(program.random.getrandbits(32), choose_sizes(program, budget), {})
+        scalars = {"w": program.pick(MODEST), "big": program.pick(HUGE)}
+        sizes = choose_sizes(program, budget)
+        return Inputs(sizes, program.random.getrandbits(32), scalars=scalars)
 
-    inputs = [plain(300), plain(2500), plain(2500), plain(40_000 if idiom else 20_000)]
-    if program.chance(0.2):
+    inputs = [plain(200), plain(1200), plain(program.pick([1200, 1200, 4000]))]
+    if program.chance(0.12):
+        # Another layout is another variant to compile, so it takes the place of the usual one.
         chosen = [array.name for array in program.arrays if program.chance(0.5)]
-        inputs.append(plain(2500)._replace(layouts={x: program.pick(LAYOUTS) for x in chosen}))
-    integers = idiom and all(array.element[0] != "f" for array in program.arrays)
-    if program.chance(0.35) and (overlap := choose_overlap(program, integers)):
-        inputs.append(plain(2500)._replace(overlap=overlap))
+        layouts = {name: program.pick(LAYOUTS) for name in chosen}
+        return tuple(each._replace(layouts=layouts) for each in inputs)
+    if ON_CPU and program.chance(0.2) and (overlap := choose_overlap(program)):
+        inputs[-1] = inputs[-1]._replace(overlap=overlap)
     return tuple(inputs)
 
 
-def choose_settings(program, idiom):
-    other = {"lanes": program.pick([2, 4, 8, 16, 32, 64, None])}
-    if program.chance(0.5):
-        other["unroll"] = program.pick([1, 2, 3, 4, 8])
-    if program.chance(0.5):
-        other["tile"] = program.pick([1, 2, 5, 8, 16, 64])
-    if idiom and program.chance(0.5):
-        other["fast_math"] = True
-    if program.chance(0.15):
-        other["checked"] = False
-    return {}, other, {"lanes": 1}
+def choose_settings(program):
+    choices = {"lanes": [2, 4, 8, 16, 32, 64], "unroll": [1, 2, 3, 4, 8], "tile": [1, 2, 5, 8, 16]}
+    if not ON_CPU:
+        choices["workgroup"] = [32, 64, 128, 256]
+    chances = {"lanes": 0.35, "unroll": 0.15, "tile": 0.3, "workgroup": 0.3}
+    settings = {key: program.pick(x) for key, x in choices.items() if program.chance(chances[key])}
+    if program.reorderable and program.chance(0.4):
+        settings["fast_math"] = True
+    if program.chance(0.07):
+        settings["checked"] = False
+    return settings
+
+
+def choose_builds(program):
+    settings = choose_settings(program)
+    if program.chance(0.04):
+        return (Build(settings, cached=True),)
+    if not ON_CPU:
+        return (Build(settings),)
+    cpu = program.weighted(CPUS) if TARGET == "cpu" else ""
+    build = Build(settings, cpu, eager=program.chance(0.6))
+    return (build, Build({"lanes": 1})) if program.chance(0.05) else (build,)
 
 
 def generate(seed):
     rng = random.Random(seed)
     common = ["f32", "f32", "i32", "i32", "f64", "i64", "u8", *STRONG]
     palette = rng.sample(common, rng.choice([1, 2, 2, 3, 5]))
-    program = Program(rng, palette, risky=rng.random() < 0.25, depth=rng.choice([1, 1, 2, 2, 3]))
-    program.arrays += [Array(f"along_{name}", "i32", (Axis(name),), "index") for name in DIMENSIONS]
-    scalars = (Variable("zero", "int"), Variable("w", "int"), Variable("h", "float"))
-    scalars += tuple(Variable(program.name("a"), type) for type in palette[:2])
-    idiom, helpers = program.chance(0.25), []
-    if idiom:
+    depth, room = rng.choice([1, 1, 1, 2, 2, 3]), rng.choice([1, 2, 2, 3, 3, 4, 5, 6, 8, 12])
+    program = Program(rng, palette, rng.random() < 0.25, depth, room)
+    program.arrays += [Array(f"along_{name}", "i32", (Axis(name),)) for name in DIMENSIONS]
+    scalars = [Variable(name, "int") for name in ("zero", "w", "big")] + [Variable("h", "float")]
+    scalars += [Variable(program.name("a"), type) for type in palette[:2]]
+    helpers = []
+    if program.chance(0.4):
+        program.reorderable = program.chance(0.6)
         body = program.weighted(IDIOMS)(program)
     else:
-        helpers = [line for _ in range(program.pick([0, 0, 1, 2])) for line in helper(program)]
+        helpers = helper(program) if program.chance(0.15) else []
+        program.room = room
         body = free_form(program, scalars)
-    parameters = [f"{name}: {type}" for name, type, _ in scalars] + list(map(str, program.arrays))
-    lines = [*helpers, "", "", f"def fuzzed({', '.join(parameters)}):", *indent(body), ""]
-    settings, inputs = choose_settings(program, idiom), choose_inputs(program, idiom)
-    return Case(HEADER + "\n".join(lines), tuple(program.arrays), scalars, settings, inputs)
+    # Only the arguments that the text uses, and an array for each dimension that needs one.
+    words = set(re.findall(r"\w+", " ".join(body)))
+    solved = {axis.dimension for x in program.arrays if x.name in words for axis in x.axes}
+    words |= {f"along_{name}" for name in words - solved}
+    program.arrays = [x for x in program.arrays if x.name in words] or program.arrays[:1]
+    parameters = [f"{name}: {type}" for name, type, _ in scalars if name in words]
+    parameters += map(str, program.arrays)
+    lines = [*helpers, f"def fuzzed({', '.join(parameters)}):", *indent(body), ""]
+    return Case("\n".join(lines), choose_builds(program), choose_inputs(program))

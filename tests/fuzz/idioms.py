@@ -1,7 +1,7 @@
 """Plain nests of the shapes that tiling, transposition and bounds passes look for.
 
-Each takes the program and gives its lines. Sums of "small" arrays are exact in any order, so these
-nests also run under `fast_math`.
+Each takes the program and gives its lines. Those of a reorderable program also run under
+`fast_math`.
 """
 
 from tests.fuzz.expressions import is_float
@@ -14,12 +14,21 @@ def nest(loops, body):
     return body
 
 
+def new_array(program, stem, type, axes):
+    return program.array(f"small_{stem}" if program.reorderable else stem, type, axes)
+
+
+def summing(program):
+    """The kind of a loop that sums floats."""
+    return program.pick(["range", "prange"]) if program.reorderable else "range"
+
+
 def subscript(program, stem, type, axes, shuffle=0.3):
     """An element of a new array. `axes` pairs each index with its Axis."""
     axes = list(axes)
     if program.chance(shuffle):
         program.random.shuffle(axes)
-    array = program.array(stem, type, [axis for _, axis in axes], fill="small")
+    array = new_array(program, stem, type, [axis for _, axis in axes])
     return f"{array.name}[{', '.join(index for index, _ in axes)}]"
 
 
@@ -44,7 +53,7 @@ def contraction(program):
     )
     program.work["m", "n", "k"] += 1
     inner = program.weighted(
-        {"range(k)": 8, "prange(k)": 2, "range(1, k)": 1, "range(min(i, k))": 1}
+        {"range(k)": 8, f"{summing(program)}(k)": 4, "range(1, k)": 1, "range(min(i, k))": 1}
     )
     if program.chance(0.25):
         orders = [["j in prange(n)", f"p in {inner}"], [f"p in {inner}", "j in prange(n)"]]
@@ -61,7 +70,7 @@ def product_with_vector(program):
     a, x = subscript(program, "x", type, [I, J], 0.8), subscript(program, "x", type, [J])
     out = subscript(program, "out", type, [I])
     program.work["m", "n"] += 1
-    inner = nest([f"j in {program.pick(['range', 'prange'])}(n)"], [f"total += {a} * {x}"])
+    inner = nest([f"j in {summing(program)}(n)"], [f"total += {a} * {x}"])
     return nest(["i in prange(m)"], [f"total = {type}(0)", *inner, f"{out} = total"])
 
 
@@ -78,8 +87,8 @@ def transpose(program):
 
 def stencil(program):
     type = program.pick(["f32", "f64", "i32", "u8"])
-    image = program.array("x", type, [Axis("m"), Axis("n")], fill="small").name
-    out = program.array("out", type, [Axis("m"), Axis("n")], fill="small").name
+    image = new_array(program, "x", type, [Axis("m"), Axis("n")]).name
+    out = new_array(program, "out", type, [Axis("m"), Axis("n")]).name
     radius = program.pick([1, 1, 2])
     slip = int(program.risky and program.chance(0.5))
     row, column, margin = "i + di", "j + dj", ""
@@ -105,7 +114,7 @@ def interleaved(program):
     type, width = program.type(), program.pick([2, 3, 4, 5, 8])
     flat = program.chance(0.5)
     axes = [Axis("n", width)] if flat else [Axis("n"), Axis(str(width))]
-    x, out = (program.array(stem, type, axes, fill="small").name for stem in ("x", "out"))
+    x, out = (new_array(program, stem, type, axes).name for stem in ("x", "out"))
 
     def at(name, field):
         return f"{name}[{width} * j + {field}]" if flat else f"{name}[j, {field}]"
@@ -125,7 +134,7 @@ def recurrence(program):
     """A serial loop whose iterations depend on others at some distance, or only seem to."""
     type, reach = program.type(), program.pick([1, 2, 7, 8, 16, 33])
     axes = [Axis("m"), Axis("n", 1, reach)] if program.chance(0.4) else [Axis("n", 1, reach)]
-    out = program.array("out", type, axes, fill="small").name
+    out = new_array(program, "out", type, axes).name
     row = "i, " * (len(axes) - 1)
     here, there = program.pick(
         [("j", f"j + {reach}"), (f"j + {reach}", "j"), ("j", "j"), ("j", "0")]
@@ -141,7 +150,7 @@ def recurrence(program):
 def time_steps(program):
     """Two arrays that swap roles around a prange."""
     type = program.pick(["i32", "f32", "u8", "f64"])
-    u, v = (program.array("out", type, [Axis("n")], fill="small").name for _ in range(2))
+    u, v = (new_array(program, "out", type, [Axis("n")]).name for _ in range(2))
     program.work["n",] += 3
     sweep = nest(["j in prange(1, n - 1)"], [f"{v}[j] = {u}[j - 1] + {u}[j + 1]"])
     return nest(["step in range(zero + 3)"], [*sweep, f"{u}, {v} = {v}, {u}"])

@@ -1,30 +1,37 @@
 """Makes a case's arguments, the same ones each time, with every array against a guard page."""
 
+import zlib
 from math import prod
 
 import numpy as np
 
+from tests.fuzz.cases import parameters_of
 from tests.fuzz.expressions import dtype_of
 from tests.support.language_memory import guarded_bytes
 
+_FLOAT_EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, np.inf, -np.inf, np.nan, 1e-40, 3e9, -1e19, 1e30]
+
 
 def random_values(rng, dtype, shape, fill="any"):
+    style, rarity, signs = rng.integers(0, (3, 3, 2))
     if dtype.kind == "b":
         return rng.random(shape) < 0.5
     if fill == "index":
-        return rng.integers(-shape[0] * rng.integers(2), max(shape[0], 1), shape).astype(dtype)
+        return rng.integers(-shape[0] * signs, max(shape[0], 1), shape).astype(dtype)
     if fill == "small":
         return rng.integers(0 if dtype.kind == "u" else -3, 5, shape).astype(dtype)
     if dtype.kind == "f":
-        edges = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, np.inf, -np.inf, np.nan, 1e-40, 3e9, -1e19, 1e30]
-        values = rng.normal(0, rng.choice([1, 10, 300]), shape).astype(dtype)
+        edges = _FLOAT_EDGES
+        values = rng.normal(0, (1, 10, 300)[style], shape).astype(dtype)
     else:
         info = np.iinfo(dtype)
         edges = [0, 1, info.min, info.min + 1, info.max, info.max // 2 + 1]
-        reach = [10, 100, 1 << 64][rng.integers(3)]
+        reach = (10, 100, 1 << 64)[style]
         values = rng.integers(max(info.min, -reach), min(info.max, reach), shape, dtype)
-    unusual = rng.random(shape) < rng.choice([0, 0.02, 0.2])
-    return np.where(unusual, rng.choice(np.array(edges, dtype), shape), values)
+    if not rarity:
+        return values
+    unusual = np.array(edges, dtype)[rng.integers(len(edges), size=shape)]
+    return np.where(rng.random(shape) < (0.02, 0.2)[rarity - 1], unusual, values)
 
 
 def laid_out(shape, dtype, layout, at_end):
@@ -41,15 +48,19 @@ def laid_out(shape, dtype, layout, at_end):
 
 def make_arguments(case, inputs):
     """The arguments by name, and every byte that they lie in."""
-    rng = np.random.default_rng(inputs.seed)
+
+    def generator(name):
+        # Seeded by name, so that dropping one argument while shrinking changes no other.
+        return np.random.default_rng(zlib.crc32(name.encode(), inputs.seed))
+
+    arrays, scalars = parameters_of(case.source)
     arguments, memories = {}, []
-    for array in case.arrays:
+    for array in arrays:
         shape = tuple(axis.size(inputs.sizes) for axis in array.axes)
-        dtype, layout = dtype_of(array.element), inputs.layouts.get(array.name)
-        # Seeded by name, so that dropping one array while shrinking changes no other.
-        own = np.random.default_rng([inputs.seed, *array.name.encode()])
-        arguments[array.name], memory = laid_out(shape, dtype, layout, own.random() < 0.75)
-        arguments[array.name][...] = random_values(own, dtype, shape, array.fill)
+        dtype, rng = dtype_of(array.element), generator(array.name)
+        layout = inputs.layouts.get(array.name)
+        arguments[array.name], memory = laid_out(shape, dtype, layout, rng.random() < 0.75)
+        arguments[array.name][...] = random_values(rng, dtype, shape, array.fill)
         memories.append(memory)
     if inputs.overlap:
         *names, shift = inputs.overlap
@@ -62,10 +73,11 @@ def make_arguments(case, inputs):
                 old.shape, old.dtype, memory, start + offset * old.itemsize
             )
             arguments[name][...] = old
-    weak = {"zero": 0, "w": int(rng.choice([1, 2, 5, 17, -3, 300, -70000])), "h": rng.normal()}
-    for name, type, _ in case.scalars:
-        own = np.random.default_rng([inputs.seed, *name.encode()])
-        arguments[name] = (
-            weak[name] if name in weak else random_values(own, dtype_of(type), (1,))[0]
-        )
+    for name, type, _ in scalars:
+        if type == "int":
+            arguments[name] = inputs.scalars.get(name, 0)
+        elif type == "float":
+            arguments[name] = generator(name).normal()
+        else:
+            arguments[name] = random_values(generator(name), dtype_of(type), (1,))[0]
     return arguments, memories

@@ -1,5 +1,6 @@
 """What the generator builds: arrays, scopes, and the program's text."""
 
+import os
 import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -12,16 +13,10 @@ INTEGERS = SIGNED + UNSIGNED
 FLOATS = ("f32", "f64")
 STRONG = INTEGERS + FLOATS
 
-HEADER = """\
-import math
-
-import numpy as np
-
-from kernelctl import b8, dims, f32, f64, i8, i16, i32, i64, prange, u8, u16, u32, u64
-
-m, n, k, area = dims("m", "n", "k", "area")
-TABLE = np.array([3, -1, 4, 1, -5, 9, 2, -6], dtype=np.int32)
-"""
+TARGET = os.environ.get("KERNELCTL_TARGET") or "cpu"
+ON_CPU = TARGET.startswith("cpu")
+# Vulkan leaves division, roots and maths functions to the device.
+EXACT_DIVISION = not TARGET.startswith("vulkan")
 
 
 class Axis(NamedTuple):
@@ -46,13 +41,21 @@ def size_of(dimension, sizes):
 
 
 class Array(NamedTuple):
-    """`fill` is "any", "index" (valid on its own axis) or "small" (sums are exact in any order)."""
+    """The start of its name says what it holds."""
 
     name: str
     element: str
     axes: tuple[Axis, ...]
-    fill: str = "any"
-    approximate: bool = False  # holds results of maths functions
+
+    @property
+    def fill(self):
+        """Of "any", "index" (valid on its own axis) and "small" (sums are exact in any order)."""
+        return {"along": "index", "small": "small"}.get(self.name.partition("_")[0], "any")
+
+    @property
+    def approximate(self):
+        """Whether it holds results of maths functions."""
+        return self.name.startswith("near_")
 
     def __str__(self):
         element = "b8" if self.element == "bool" else self.element
@@ -114,6 +117,8 @@ class Program:
     palette: list[str]
     risky: bool  # may fault
     depth: int  # of expressions
+    room: int  # statements still to spare; compile time grows faster than a kernel's length
+    reorderable: bool = False  # its floats are so small that sums are exact in any order
     arrays: list[Array] = field(default_factory=list)
     helpers: list[tuple[str, tuple[str, ...], str]] = field(default_factory=list)
     work: Counter = field(default_factory=Counter)  # statements, by the dimensions around them
@@ -136,8 +141,8 @@ class Program:
         usual = [name for name in self.palette if name in among]
         return self.pick(usual if usual and self.chance(0.9) else among)
 
-    def array(self, stem, element, axes, **options):
-        self.arrays.append(Array(self.name(stem), element, tuple(axes), **options))
+    def array(self, stem, element, axes):
+        self.arrays.append(Array(self.name(stem), element, tuple(axes)))
         return self.arrays[-1]
 
     def charge(self, scope, statements=1):

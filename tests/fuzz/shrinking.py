@@ -2,9 +2,8 @@
 
 import ast
 import re
-import time
 
-from tests.fuzz.program import HEADER
+from tests.fuzz.cases import Build, parameters_of
 
 _BLOCKS = ("body", "orelse")
 
@@ -58,7 +57,7 @@ def expression_edits(tree):
 
 
 def edited_sources(source, edits):
-    tree = ast.parse(source.removeprefix(HEADER))
+    tree = ast.parse(source)
     for arguments in (x.args for x in tree.body):
         for argument in arguments.args:  # out of reach of the edits
             text = argument.annotation and ast.unparse(argument.annotation)
@@ -66,34 +65,37 @@ def edited_sources(source, edits):
     for container, key, new in list(edits(tree)):
         old = container.copy()
         container[key] = new
-        yield f"{HEADER}\n\n{ast.unparse(tree)}\n"
+        yield ast.unparse(tree)
         container.clear()
         (container.extend if isinstance(container, list) else container.update)(old)
 
 
 def without_unused_parameters(case):
-    tree = ast.parse(case.source.removeprefix(HEADER))
+    """Keeps an array for each dimension that the body reads."""
+    tree = ast.parse(case.source)
     function = tree.body[-1]
     used = set(re.findall(r"\w+", ast.unparse(function.body)))
-    used |= set(case.inputs[0].overlap or ())
-    arrays = [array for array in case.arrays if array.name in used]
+    used |= {name for inputs in case.inputs for name in inputs.overlap}
+    arrays = [array for array in parameters_of(case.source)[0] if array.name in used]
     solved = {axis.dimension for array in arrays for axis in array.axes}
     used |= {f"along_{name}" for name in used - solved}
     function.args.args = [argument for argument in function.args.args if argument.arg in used]
-    return case._replace(
-        source=f"{HEADER}\n\n{ast.unparse(tree)}\n",
-        arrays=tuple(array for array in case.arrays if array.name in used),
-        scalars=tuple(scalar for scalar in case.scalars if scalar.name in used),
-    )
+    return case._replace(source=ast.unparse(tree))
+
+
+def _without_each(record, field):
+    values = getattr(record, field)
+    return [{field: {k: v for k, v in values.items() if k != key}} for key in values]
 
 
 def simpler_runs(case):
-    (inputs,), (settings,) = case.inputs, case.settings
-    for key in settings:
-        yield case._replace(settings=({k: v for k, v in settings.items() if k != key},))
-    changes = [{"overlap": None}] * bool(inputs.overlap)
-    for name in inputs.layouts:
-        changes.append({"layouts": {k: v for k, v in inputs.layouts.items() if k != name}})
+    (inputs,), (build,) = case.inputs, case.builds
+    plain = Build()._asdict()
+    changes = [{key: value} for key, value in plain.items() if getattr(build, key) != value]
+    for change in changes + _without_each(build, "settings"):
+        yield case._replace(builds=(build._replace(**change),))
+    changes = [{"overlap": ()}] * bool(inputs.overlap)
+    changes += _without_each(inputs, "layouts") + _without_each(inputs, "scalars")
     for name, size in inputs.sizes.items():
         smaller = sorted({1, size // 8, size // 2, size * 3 // 4} - {0, size})
         changes += [{"sizes": inputs.sizes | {name: new}} for new in smaller if new < size]
@@ -104,19 +106,19 @@ def _editing(edits):
     return lambda case: (case._replace(source=text) for text in edited_sources(case.source, edits))
 
 
-def shrink(case, still_fails, seconds):
-    """`case` has one run. Gives the smallest case found in the time."""
-    deadline = time.monotonic() + seconds
-    strategies = simpler_runs, _editing(statement_edits), _editing(expression_edits)
+def shrink(case, still_fails, steps):
+    """`case` has one run. Gives the smallest case found among so many candidates."""
+    strategies = _editing(statement_edits), simpler_runs, _editing(expression_edits)
     before = None
     while case != before:
         before = case
         for strategy in strategies:
             # After a success, carry on from the same position in the new case.
             skip = 0
-            while time.monotonic() < deadline and (rest := list(strategy(case))[skip:]):
+            while steps > 0 and (rest := list(strategy(case))[skip:][:steps]):
                 for candidate in rest:
-                    if time.monotonic() < deadline and still_fails(candidate):
+                    steps -= 1
+                    if still_fails(candidate):
                         case = candidate
                         break
                     skip += 1

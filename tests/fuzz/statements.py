@@ -10,6 +10,7 @@ from tests.fuzz.expressions import (
     pairs_giving,
 )
 from tests.fuzz.program import (
+    EXACT_DIVISION,
     FLOATS,
     INTEGERS,
     STRONG,
@@ -26,7 +27,7 @@ EXTREMES = ("min", "max", "np.minimum", "np.maximum")
 
 
 def block(program, scope, depth, length=None):
-    count = length or program.weighted({1: 4, 2: 4, 3: 2, 4: 1})
+    count = length or min(program.weighted({1: 4, 2: 4, 3: 2, 4: 1}), max(program.room, 1))
     return [line for _ in range(count) for line in statement(program, scope, depth)]
 
 
@@ -42,9 +43,10 @@ def statement(program, scope, depth):
         merged: 0.7,
         check: 0.4 * program.risky,
         local_array: 0.4,
-        approximate: 0.2 * (not scope.in_helper),
+        approximate: 0.1 * (EXACT_DIVISION and not scope.in_helper),
     }
-    if depth > 0:
+    program.room -= 1
+    if depth > 0 and program.room >= 0:
         forms |= {branch: 3, bounded_while: 0.8, loop: 2 * (len(scope.loops) < 3), each: 0.2}
     program.charge(scope)
     return program.weighted(forms)(program, scope, depth)
@@ -162,7 +164,7 @@ def local_array(program, scope, _depth):
     return [f"{array.name} = np.{made}, dtype={array.element})", *store(program, scope)]
 
 
-def own_output(program, scope, type, **options):
+def own_output(program, scope, type, stem="out"):
     """A new argument, with one element or more for each iteration of the enclosing loops."""
     loops = [x for x in scope.loops if x.parallel or x.dimension in scope.dimensions]
     if program.chance(0.2):
@@ -170,13 +172,13 @@ def own_output(program, scope, type, **options):
     shapes = {(1, 0): 16, (1, 2): 1, (2, 0): 1, (3, 0): 1}
     axes = [Axis(loop.dimension, *program.weighted(shapes)) for loop in loops] or [Axis("3")]
     fixed = [(n, distinct(program, x, axes[n])) for n, x in enumerate(loops) if x.parallel]
-    return Place(program.array("out", type, axes, **options), tuple(fixed), writable=True)
+    return Place(program.array(stem, type, axes), tuple(fixed), writable=True)
 
 
 def approximate(program, scope, _depth):
     """A maths function, whose result nothing else may read."""
     type = program.type(FLOATS)
-    place = own_output(program, scope, type, approximate=True)
+    place = own_output(program, scope, type, "near_out")
     function = program.pick(["exp", "log", "sin", "cos", "tanh", "erf"])
     return [f"{element(program, scope, place)} = math.{function}({value_of(program, scope, type)})"]
 
@@ -245,7 +247,7 @@ def new_accumulator(program, scope):
         axis = Axis(program.pick(["1", "5", "256", *scope.dimensions]))
         operator = program.pick(["+", "+", "-", "min", "max", *("" if is_float(type) else "|&")])
         return (
-            Accumulator(program.array("bins", type, [axis], fill="small"), type, operator),
+            Accumulator(program.array("small_bins", type, [axis]), type, operator),
             [],
             [],
         )
@@ -280,7 +282,7 @@ def loop(program, scope, depth, parallel=None):
     this = Loop(program.name("j"), dimension, parallel)
     bounds = loop_range(program, scope, dimension)
     inner = scope.inner(loops=(*scope.loops, this), exits=("break", "continue"))
-    made = [new_accumulator(program, scope) for _ in range(program.pick([0, 0, 1, 1, 2]))]
+    made = [new_accumulator(program, scope) for _ in range(program.pick([0, 0, 0, 1, 1, 2]))]
     inner.accumulators += tuple(accumulator for accumulator, _, _ in made)
     if parallel:
         inner.variables = [variable._replace(assignable=False) for variable in scope.variables]

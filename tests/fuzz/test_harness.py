@@ -1,42 +1,47 @@
 """The fuzzer must be able to fail."""
 
+import tomllib
+
 import numpy as np
 import pytest
 
 from kernelctl import KernelFault
+from tests.fuzz.cases import Build, Case, Inputs, from_table, to_toml
 from tests.fuzz.comparing import Outcome, compare
-from tests.fuzz.generator import Case, Inputs, generate
+from tests.fuzz.generator import generate
 from tests.fuzz.inputs import make_arguments
-from tests.fuzz.program import HEADER, Array, Axis
 from tests.fuzz.shrinking import shrink
 from tests.fuzz.worker import Worker
 from tests.support.language import cpu_only
 
-
-def case_of(body):
-    source = f"{HEADER}\n\ndef fuzzed(x: f32[n]):\n    {body}\n"
-    return Case(source, (Array("x", "f32", (Axis("n"),)),), (), ({},), (Inputs(0, {"n": 9}, {}),))
+SOUND = Case("def fuzzed(x: f32[n]):\n    x[0] = 1\n", (Build(),), (Inputs({"n": 9}),))
 
 
 def test_a_seed_always_gives_the_same_case():
     assert generate(5) == generate(5) != generate(6)
 
 
-def test_each_kind_of_difference_is_seen():
-    case = case_of("pass")
+def test_a_report_can_be_replayed():
+    for case in map(generate, range(50)):
+        case = case._replace(builds=case.builds[:1], inputs=case.inputs[-1:])
+        assert from_table(tomllib.loads(to_toml("name", case))["name"]) == case
 
+
+def test_each_kind_of_difference_is_seen():
     def outcome(first=0.0, **changes):
-        made = Outcome(*make_arguments(case, case.inputs[0]), **changes)
+        made = Outcome(*make_arguments(SOUND, SOUND.inputs[0]), **changes)
         made.arguments["x"][0] = first
         return made
 
-    stray = outcome()
+    stray, faulty = outcome(), outcome(fault=KernelFault("bad"))
     stray.memories[0][2000] ^= 1
-    assert compare(case, {}, outcome(np.nan), outcome(np.nan)) is None
-    assert compare(case, {}, outcome(-0.0), outcome()).kind == "mismatch"
-    assert compare(case, {}, outcome(result=1), outcome(result=2)).kind == "mismatch"
-    assert compare(case, {}, outcome(), outcome(fault=KernelFault("bad"))).kind == "fault"
-    assert compare(case, {}, stray, outcome()).kind == "stray write"
+    assert compare(SOUND, {}, outcome(np.nan), outcome(np.nan)) is None
+    assert compare(SOUND, {}, outcome(-0.0), outcome()).kind == "mismatch"
+    assert compare(SOUND, {}, outcome(result=1), outcome(result=2)).kind == "mismatch"
+    assert compare(SOUND, {}, stray, outcome()).kind == "stray write"
+    for settings in {}, {"lanes": 1}:
+        assert compare(SOUND, settings, outcome(), faulty).kind == "fault"
+        assert compare(SOUND, settings, faulty, outcome()).kind == "fault"
 
 
 @cpu_only
@@ -53,17 +58,16 @@ def test_each_kind_of_difference_is_seen():
     ids=["past a guard page", "endless"],
 )
 def test_the_worker_outlives(prelude, kind):
-    sound = case_of("x[0] = 1")
     with Worker() as worker:
-        failure, _ = worker.check(sound._replace(source=sound.source + prelude), patience=3)
+        failure, _ = worker.check(SOUND._replace(source=prelude + SOUND.source), seconds=0.5)
         assert failure.kind == kind
-        assert worker.check(sound) is None
+        assert worker.check(SOUND) is None
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():
     case = next(case for case in map(generate, range(100)) if "while " in case.source)
-    case = case._replace(inputs=case.inputs[-1:], settings=({"lanes": 4},))
-    small = shrink(case, lambda candidate: "while " in candidate.source, seconds=60)
-    assert len(small.source.removeprefix(HEADER).strip().splitlines()) <= 6
+    case = case._replace(inputs=case.inputs[-1:], builds=(Build({"lanes": 4}, eager=True),))
+    small = shrink(case, lambda candidate: "while " in candidate.source, steps=2000)
+    assert len(small.source.splitlines()) <= 6
     assert "while 1:\n" in small.source or "while True:\n" in small.source
-    assert (small.settings, set(small.inputs[0].sizes.values())) == (({},), {1})
+    assert (small.builds, set(small.inputs[0].sizes.values())) == ((Build(),), {1})

@@ -1,9 +1,17 @@
+"""The CI-sized run, and every kernel that once failed. Both follow KERNELCTL_TARGET."""
+
+import tomllib
+from pathlib import Path
+
 import pytest
 
-from tests.fuzz.campaign import try_seed
+from tests.fuzz.campaign import CI_SEEDS, try_case, try_seed
+from tests.fuzz.cases import from_table
+from tests.fuzz.program import ON_CPU
 from tests.fuzz.worker import Worker
 
-BATCH = 10
+BATCH = 20
+REGRESSIONS = tomllib.loads(Path(__file__).with_name("regressions.toml").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -12,8 +20,17 @@ def worker():
         yield worker
 
 
-@pytest.mark.parametrize("first", range(0, 80, BATCH))
+@pytest.mark.parametrize("first", CI_SEEDS[::BATCH])
 def test_compiled_code_agrees_with_the_reference(worker, first):
     for seed in range(first, first + BATCH):
-        if report := try_seed(worker, seed, shrink_seconds=15):
+        if report := try_seed(worker, seed, shrink_steps=60):
             pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_regression(worker, name):
+    case = from_table(REGRESSIONS[name])
+    if not ON_CPU and (case.inputs[0].overlap or case.builds[0].cpu):
+        pytest.skip("only the CPU runs this")
+    if report := try_case(worker, name, case):
+        pytest.fail(report, pytrace=False)
