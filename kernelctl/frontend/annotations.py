@@ -99,7 +99,8 @@ def _value_type(annotation: Any, span: Span) -> ValueType:
     if isinstance(annotation, ArrayAnnotation):
         if not 1 <= len(annotation.extents) <= MAX_RANK:
             count = len(annotation.extents)
-            raise CompileError(f"an array has 1 to {MAX_RANK} axes, not {count}", span)
+            hint = "merge some axes into one"
+            raise CompileError(f"an array has 1 to {MAX_RANK} axes, not {count}", span, hint)
         return ArrayType(annotation.element, tuple(_extent(x, span) for x in annotation.extents))
     scalar = scalar_type_of(library_of(annotation) or annotation)
     if scalar is None:
@@ -121,9 +122,11 @@ def _extent(written: Any, span: Span) -> Extent | None:
         raise CompileError("an extent must be affine in the dimensions", span, hint)
     numbers = [extent.constant, *(factor for _, factor in extent.terms)]
     if max(map(abs, numbers)) > MAX_DIMENSION:
-        raise CompileError(f"an extent cannot be over {MAX_DIMENSION}", span)
+        hint = "no memory holds such an array"
+        raise CompileError(f"an extent cannot be over {MAX_DIMENSION}", span, hint)
     if not extent.terms and extent.constant < 0:
-        raise CompileError(f"an extent cannot be negative, as {extent} is", span)
+        hint = "write a size, or :"
+        raise CompileError(f"an extent cannot be negative, as {extent} is", span, hint)
     return extent
 
 

@@ -12,6 +12,7 @@ from kernelctl.frontend.numbers import (
     PYTHON_OPERATORS,
     WEAK_INT,
     both,
+    bounded_literal,
     cast,
     choose,
     convert,
@@ -87,7 +88,7 @@ def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     if result.weak and left.known is not None and right.known is not None:
         exact = _fold(context, name, left.known, right.known)
         if exact is not None:
-            return literal(exact)
+            return bounded_literal(context, exact)
     element = result.element
     first, second = convert(context, left, element), convert(context, right, element)
     if name == "power":
@@ -113,15 +114,10 @@ def _fold(context: Context, name: str, left: Any, right: Any) -> Any:
     if not (isinstance(left, float) or isinstance(right, float)):
         if name == "power" and right < 0:
             return None
-        bits = {
-            "power": (abs(left).bit_length() - 1) * right,
-            "shift_left": right if left else 0,
-            "multiply": left.bit_length() + right.bit_length(),
-        }
+        # Computing a huge result could take hours, and the caller refuses it anyway.
+        bits = {"power": (abs(left).bit_length() - 1) * right, "shift_left": right if left else 0}
         if bits.get(name, 0) > MAX_CONSTANT_BITS:
-            if name == "shift_left":
-                return 0
-            raise context.error(f"this constant has more than {MAX_CONSTANT_BITS} bits")
+            return 1 << MAX_CONSTANT_BITS
     try:
         result = _EXACT[name](left, right)
     except (ArithmeticError, ValueError):
@@ -150,7 +146,7 @@ def _integer_power(context: Context, base: Expression, exponent: Expression) -> 
 def float_power(context: Context, base: Expression, exponent: Expression) -> Expression:
     known = exponent.value if type(exponent) is Constant else None
     # Each further product can add an ULP.
-    if known in range(1, 9 if context.settings.fast_math else 4):
+    if known in range(1, 9 if context.settings.fast_math else 5):
         return _repeated_product(context, context.share(base), int(known))  # type: ignore[arg-type]
     if known == -1:
         return operate("divide", build.constant(base.type, 1), base)

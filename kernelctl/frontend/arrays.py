@@ -65,7 +65,8 @@ def indexed(context: Context, view: View, indices: Sequence[tuple[Value, ast.exp
     if len(indices) > len(view.axes):
         rank = len(view.axes) + view.skipped
         count = len(indices) + view.skipped
-        raise context.error(f"{view.name!r} is {rank}-D, but has {count} indices here")
+        hint = "give at most one index for each axis"
+        raise context.error(f"{view.name!r} is {rank}-D, but has {count} indices here", hint)
     alias = ""
     if view.name not in view.origins and not view.origins & {LOCAL, CONSTANT}:
         alias = f" (in {' or '.join(map(repr, sorted(view.origins)))})"
@@ -104,7 +105,8 @@ def write(context: Context, view: View, value: Value) -> None:
 def table(context: Context, element: Type, shape: Sequence[int], data: bytes, name: str) -> View:
     """A constant array. Its definition goes to the top of the kernel, once."""
     if len(shape) > MAX_RANK:
-        raise context.error(f"{name!r} has {len(shape)} axes, and the limit is {MAX_RANK}")
+        hint = "merge some axes into one"
+        raise context.error(f"{name!r} has {len(shape)} axes, and the limit is {MAX_RANK}", hint)
     if (element, data) not in context.tables:
         variable = context.names.variable(POINTER, name if name.isidentifier() else "table")
         context.tables[element, data] = Table(variable, element, data, context.span)
@@ -118,7 +120,7 @@ def tuple_item(context: Context, items: Sequence[Value], index: Expression, node
     join = join_of(items)
     if join.problem or join.form is None:
         message = "the items of this tuple differ in type, so its index must be a constant"
-        raise context.error(message, join.problem and join.problem.hint)
+        raise context.error(message, "give every item the same type")
     context.record(node, "value", {VALUE: merged_type(join.form)})
     scalars = [item for item in items if isinstance(item, Scalar) and item.known is not None]
     if isinstance(join.form, ScalarType) and len(scalars) == len(items) > 4:
@@ -140,11 +142,13 @@ def extents_of(context: Context, shape: Value) -> list[Expression]:
     """The extents that a `shape` argument gives, checked."""
     items = shape.items if isinstance(shape, Tuple) else (shape,)
     if not 1 <= len(items) <= MAX_RANK:
-        raise context.error(f"an array has 1 to {MAX_RANK} axes, not {len(items)}")
+        hint = "a shape looks like n or (m, n)"
+        raise context.error(f"an array has 1 to {MAX_RANK} axes, not {len(items)}", hint)
     extents = []
     for item in items:
-        if not isinstance(item, Scalar):
-            raise context.error(f"a shape holds integers, not {describe(item)}")
+        if not isinstance(item, Scalar) or item.element.is_bool:
+            hint = "a shape looks like n, (m, n) or x.shape"
+            raise context.error(f"a shape holds integers, not {describe(item)}", hint)
         extent = whole_number(context, item, "an extent")
         if extent not in context.extents:
             extent = context.fix(extent)

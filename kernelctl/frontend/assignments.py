@@ -55,7 +55,8 @@ def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Val
         context.check(operate("equal", length, count), "value", message, length)
         return [arrays.read(context, value.at(build.integer(k))) for k in range(count)]
     if not isinstance(value, Tuple) or len(value.items) != count:
-        raise context.error(f"cannot unpack {describe(value)} into {count} names")
+        hint = "give one name for each item of a tuple"
+        raise context.error(f"cannot unpack {describe(value)} into {count} names", hint)
     names = (x.id if isinstance(x, ast.Name) else build.TEMPORARY for x in targets)
     return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
 

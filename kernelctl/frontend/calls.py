@@ -28,6 +28,9 @@ _HINTS = {
     **dict.fromkeys(["sum", "fsum", "prod", "dot", "mean", "any", "all", "cumsum"], _LOOP_HINT),
     **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
+    **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
+    "isinstance": "compare x.dtype with a type such as f32",
+    "ord": "write the character's number",
     "random": "make the random numbers outside, and pass them in an array",
 }
 
@@ -36,8 +39,10 @@ def require_known(context: Context, member: Library) -> None:
     if member.name in _KNOWN:
         return
     module, _, name = member.name.partition(".")
-    near = suggest(str(member), [str(Library(x)) for x in _KNOWN if x.startswith(f"{module}.")])
-    hint = _HINTS.get(name) or near or "write it with loops, or call it outside the kernel"
+    hint = _HINTS.get(name) or "write it with loops, or call it outside the kernel"
+    if name not in _HINTS and name not in dir(Library(module).load()):
+        alike = (str(Library(x)).rpartition(".")[2] for x in _KNOWN if x.startswith(f"{module}."))
+        hint = suggest(name, alike) or "check its spelling"
     raise context.error(f"{member} is not in the kernel language", hint)
 
 
@@ -57,7 +62,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if isinstance(symbol, Library):
         require_known(context, symbol)
     elif not (kind or isinstance(symbol, ParsedFunction)):
-        name = f"{node.func.id!r}, which is " if isinstance(node.func, ast.Name) else ""
+        is_named = isinstance(getattr(node.func, "value", node.func), ast.Name)
+        name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
         hint = "a kernel can call plain Python functions, other kernels, math and np"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
     values, keywords = _arguments(context, node, lists=isinstance(symbol, Library))
@@ -74,7 +80,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
 def _arguments(
     context: Context, node: ast.Call, lists: bool
 ) -> tuple[list[Value], dict[str, Value]]:
-    evaluate = (lambda item: _listed(context, item)) if lists else context.evaluate
+    evaluate = context.evaluate_listed if lists else context.evaluate
     values: list[Value] = []
     for argument in node.args:
         if not isinstance(argument, ast.Starred):
@@ -82,31 +88,27 @@ def _arguments(
         elif isinstance(spread := context.evaluate(argument.value), Tuple):
             values += spread.items
         else:
-            raise context.error(f"* needs a tuple, not {describe(spread)}", node=argument)
+            hint = "pass each value by itself"
+            raise context.error(f"* needs a tuple, not {describe(spread)}", hint, node=argument)
     keywords: dict[str, Value] = {}
     for keyword in node.keywords:
         if keyword.arg is None or keyword.arg in keywords:
-            raise context.error("each keyword must be named, and only once", node=keyword)
+            hint = "write name=value"
+            raise context.error("each keyword must be named, and only once", hint, node=keyword)
         keywords[keyword.arg] = evaluate(keyword.value)
     return values, keywords
 
 
-def _listed(context: Context, node: ast.expr) -> Value:
-    """An argument, where a list that is written out means the same as a tuple."""
-    if not isinstance(node, ast.List):
-        return context.evaluate(node)
-    return context.visit(node, lambda *_: Tuple(tuple([_listed(context, x) for x in node.elts])))
-
-
 def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Any]) -> Value:
     if keywords or len(values) > 1:
-        raise context.error(f"{to}() takes one number")
+        raise context.error(f"{to}() takes one number", f"write {to}(value)")
     value = values[0] if values else literal(0)
     if isinstance(value, Static) and isinstance(value.symbol, str) and to.element.is_float:
         try:
             value = literal(float(value.symbol))
         except ValueError:
-            raise context.error(f"{value.symbol!r} is not a number") from None
+            hint = 'write a number, or float("inf")'
+            raise context.error(f"{value.symbol!r} is not a number", hint) from None
     number = context.as_scalar(value)
     return to_python(to.element, number) if to.weak else Scalar(cast(number, to.element))
 
@@ -123,7 +125,10 @@ def _call_library(
     try:
         _signature(function).bind(context, *values, **keywords)
     except TypeError as error:
-        raise context.error(f"wrong arguments for {member}: {error}") from None
+        _, *parameters = _signature(function).parameters.values()
+        shown = ", ".join(str(x.replace(annotation=x.empty, default=x.empty)) for x in parameters)
+        hint = f"in a kernel it is {member}({shown})"
+        raise context.error(f"wrong arguments for {member}: {error}", hint) from None
     if member.name not in FUNCTIONS:
         for value in (*values, *keywords.values()):
             context.as_scalar(value)

@@ -161,7 +161,8 @@ def comparison(context: Context, node: ast.Compare) -> Value:
 
 
 def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast.expr]) -> Value:
-    right = context.evaluate(rest[0])
+    is_search = isinstance(signs[0], ast.In | ast.NotIn)
+    right = context.evaluate_listed(rest[0]) if is_search else context.evaluate(rest[0])
     if len(signs) == 1:
         return _relation(context, signs[0], left, right)
     right = context.fixed(right)
@@ -183,7 +184,8 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
         result = literal(left == right).expression
     elif isinstance(sign, ast.In | ast.NotIn):
         if not isinstance(right, Tuple):
-            raise context.error(f"'in' needs a tuple, not {describe(right)}", "write a loop")
+            hint = "write low <= value < high for a range, or a loop for an array"
+            raise context.error(f"'in' needs a tuple, not {describe(right)}", hint)
         left, result = context.fixed(left), build.FALSE
         for item in right.items:
             result = context.share(either(result, _equal(context, left, item)))

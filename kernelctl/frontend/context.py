@@ -13,7 +13,7 @@ from kernelctl.frontend.merges import CallPath, MergedType, MergeTypes, Point, p
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.syntax import unsupported
 from kernelctl.frontend.text import TOO_DEEP_HINT
-from kernelctl.frontend.values import Binding, Iteration, Scalar, Tuple, Value, describe
+from kernelctl.frontend.values import Binding, Iteration, Scalar, Tuple, Value, View, describe
 from kernelctl.ir.build import TEMPORARY, TRUE, Names
 from kernelctl.ir.definition import FaultKind, Site
 from kernelctl.ir.nodes import Body, Check, Expression, Let, Operation, Variable
@@ -26,6 +26,10 @@ from kernelctl.ir.walk import with_bodies
 Draft = Any
 Variables = dict[str, Binding]
 
+_NUMBER_HINTS = {
+    View: "work on one element at a time, in a loop",
+    Tuple: "index it, or unpack it into names",
+}
 _MAX_EXPRESSION_DEPTH = 8
 _MAX_WORK = 4 * MAX_INLINED_NODES  # loops are lowered again until their types settle
 
@@ -145,13 +149,19 @@ class Context:
     def evaluate(self, node: ast.expr) -> Value:
         return self.shallow(self.visit(node))
 
+    def evaluate_listed(self, node: ast.expr) -> Value:
+        """Where nothing can keep or change it, a list that is written out means a tuple."""
+        if not isinstance(node, ast.List):
+            return self.evaluate(node)
+        return self.visit(node, lambda *_: Tuple(tuple(map(self.evaluate_listed, node.elts))))
+
     def scalar(self, node: ast.expr) -> Scalar:
         return self.as_scalar(self.evaluate(node), node)
 
     def as_scalar(self, value: Value, node: Any = None) -> Scalar:
         if isinstance(value, Scalar):
             return value
-        hint = "work on one element at a time, in a loop" if hasattr(value, "root") else None
+        hint = _NUMBER_HINTS.get(type(value), "a kernel computes with numbers and arrays of them")
         raise self.error(f"expected a number, not {describe(value)}", hint, node)
 
     def run(self, statements: list[ast.stmt]) -> None:

@@ -10,7 +10,7 @@ from kernelctl.frontend import arrays, calls, conditions
 from kernelctl.frontend.arithmetic import BINARY, binary, unary
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_INLINED_NODES
-from kernelctl.frontend.numbers import negation
+from kernelctl.frontend.numbers import bounded_literal, negation
 from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import Scalar, Static, Tuple, Value, View, describe, literal
 from kernelctl.frontend.variables import from_symbol, read_name
@@ -31,7 +31,7 @@ ARRAY_ATTRIBUTES: dict[str, Callable[[View], Value]] = {
 
 def _constant(context: Context, node: ast.Constant) -> Value:
     if isinstance(node.value, int | float):
-        return literal(node.value)
+        return bounded_literal(context, node.value)
     if node.value is None or isinstance(node.value, str):
         return Static(node.value)
     kinds = {complex: "a complex number", bytes: "a bytes literal"}
@@ -58,6 +58,12 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
     """A binary operator on any values."""
     if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
         return _bounded(context, left.items + right.items)
+    for items, count in (left, right), (right, left):
+        if isinstance(items, Tuple) and isinstance(count, Scalar) and isinstance(sign, ast.Mult):
+            if type(count.known) is not int:
+                raise context.error("a tuple repeats a constant number of times", "use np.full")
+            enough = _MAX_TUPLE_PARTS // max(len(items.items), 1) + 1
+            return _bounded(context, items.items * max(0, min(count.known, enough)))
     if type(sign) not in BINARY:
         raise context.error("@ is not in the kernel language", "write the product as loops")
     return binary(context, BINARY[type(sign)], context.as_scalar(left), context.as_scalar(right))
@@ -94,6 +100,8 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
                 return items[fields.index(name)]
         case Scalar() if name == "dtype" and not owner.weak:
             return Static(ScalarKind(owner.element))
+        case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
+            return owner  # a member of an IntEnum
         case Static(symbol) if name == "type" and scalar_type_of(symbol):
             return owner
         case Static(Library("math" | "numpy" as module)):
@@ -107,7 +115,8 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
 
 
 def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
-    hint = suggest(name, known) or (f"it has {', '.join(known)}" if known else None)
+    listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
+    hint = suggest(name, known) or listed
     return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
 
 
@@ -120,14 +129,17 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         indices = arrays.evaluate_indices(context, node)
         return arrays.read(context, arrays.indexed(context, owner, indices))
     if not isinstance(owner, Tuple):
-        hint = "make the constant a tuple or a NumPy array" if isinstance(owner, Static) else None
+        hint = "only an array or a tuple has items"
+        if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):
+            hint = "make the constant a tuple or a NumPy array"
         raise context.error(f"cannot index {_named(node.value, owner)}", hint)
     if isinstance(node.slice, ast.Slice):
         return Tuple(owner.items[_constant_slice(context, node.slice)])
     index, count = context.scalar(node.slice), len(owner.items)
     if not count or isinstance(index.known, int):
         if not count or not -count <= index.known < count:
-            raise context.error(f"this index is out of range for {_named(node.value, owner)}")
+            hint = "the first item is 0, and the last is -1"
+            raise context.error(f"this index is out of range for {_named(node.value, owner)}", hint)
         return owner.items[index.known]
     name = node.value.id if isinstance(node.value, ast.Name) else "tuple"
     extent = build.integer(count)
@@ -146,10 +158,11 @@ def _named(node: ast.expr, value: Value) -> str:
 def _constant_slice(context: Context, node: ast.Slice) -> slice:
     parts = [part and context.scalar(part) for part in (node.lower, node.upper, node.step)]
     if any(part and not isinstance(part.known, int) for part in parts):
-        raise context.error("a slice of a tuple needs constant integers", node=node)
+        hint = "use an array if the bounds vary"
+        raise context.error("a slice of a tuple needs constant integers", hint, node=node)
     bounds = slice(*(part and part.known for part in parts))
     if bounds.step == 0:
-        raise context.error("a slice's step cannot be zero", node=node)
+        raise context.error("a slice's step cannot be zero", "leave the step out", node=node)
     return bounds
 
 

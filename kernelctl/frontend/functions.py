@@ -15,23 +15,33 @@ from kernelctl.frontend.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
 from kernelctl.ir import build
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F64, Type, limits
+from kernelctl.ir.types import F64, SCALAR_TYPES, Type, limits
+from kernelctl.language.scalars import ScalarKind
+
+# NumPy's codes such as "f4", which count bytes.
+_TYPE_CODES = {f"{str(x)[0]}{x.size}": ScalarKind(x) for x in SCALAR_TYPES}
 
 
 def element_type(context: Context, dtype: Value, default: Type) -> Type:
     if dtype == NONE:
         return default
     symbol = dtype.symbol if isinstance(dtype, Static) else None
-    found = scalar_type_of(Library(f"numpy.{symbol}") if isinstance(symbol, str) else symbol)
+    if isinstance(symbol, str):
+        symbol = _TYPE_CODES.get(symbol) or Library(f"numpy.{symbol}")
+    found = scalar_type_of(symbol)
     if found is None:
         hint = "write f32, np.int32, float or x.dtype"
         raise context.error(f"expected an element type, not {describe(dtype)}", hint)
     return found.element
 
 
+def _dtype(context: Context, dtype: Value, /) -> Value:
+    return Static(ScalarKind(element_type(context, dtype, F64)))
+
+
 def _array(context: Context, value: Value) -> View:
     if not isinstance(value, View):
-        raise context.error(f"expected an array, not {describe(value)}")
+        raise context.error(f"expected an array, not {describe(value)}", "pass an array here")
     return value
 
 
@@ -75,7 +85,7 @@ def _from_items(context: Context, object: Value, dtype: Value = NONE) -> View:
     while level and all(isinstance(item, Tuple) for item in level):
         rows = [item.items for item in level if isinstance(item, Tuple)]
         if len(set(map(len, rows))) > 1:
-            raise context.error("the rows of this array differ in length")
+            raise context.error("the rows of this array differ in length", "pad the short ones")
         shape.append(len(rows[0]))
         level = [item for row in rows for item in row]
     numbers = [context.as_scalar(item) for item in level]
@@ -105,7 +115,7 @@ def _numbers(context: Context, value: Value, name: str) -> list[Scalar]:
 def _extreme(name: str, context: Context, first: Value, /, *rest: Value) -> Value:
     numbers = _numbers(context, Tuple((first, *rest)) if rest else first, name)
     if not numbers:
-        raise context.error(f"{name} of an empty tuple has no value")
+        raise context.error(f"{name} of an empty tuple has no value", "give it at least one number")
     return extreme(context, name, numbers)
 
 
@@ -119,7 +129,7 @@ def _product(context: Context, items: Value, /) -> Value:
 def _distance(context: Context, p: Value, q: Value, /) -> Value:
     first, second = (_numbers(context, point, "math.dist") for point in (p, q))
     if len(first) != len(second):
-        raise context.error("the two points differ in length")
+        raise context.error("the two points differ in length", "give tuples of one length")
     points = ([Scalar(cast(x, F64), weak=True) for x in point] for point in (first, second))
     gaps = map(partial(binary, context, "subtract"), *points)
     return SCALAR_FUNCTIONS["math.hypot"](context, *gaps)
@@ -129,7 +139,8 @@ def _type_limits(of_float: bool, context: Context, dtype: Value, /) -> Value:
     """`np.finfo` and `np.iinfo`."""
     element = element_type(context, dtype, F64)
     if not (element.is_float if of_float else element.is_integer):
-        raise context.error(f"expected {'a float' if of_float else 'an integer'} type")
+        hint = "np.finfo is for floats, and np.iinfo for integers"
+        raise context.error(f"expected {'a float' if of_float else 'an integer'} type", hint)
     if not of_float:
         return Tuple(tuple(map(literal, (*limits(element), element.bits))), ("min", "max", "bits"))
     fraction, bias = (23, 127) if element.bits == 32 else (52, 1023)
@@ -149,6 +160,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "numpy.full": _full,
     "numpy.full_like": _full_like,
     "numpy.array": _from_items,
+    "numpy.dtype": _dtype,
     "numpy.finfo": partial(_type_limits, True),
     "numpy.iinfo": partial(_type_limits, False),
     "builtins.len": _length,

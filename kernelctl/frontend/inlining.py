@@ -38,7 +38,16 @@ def inline(
             context, function.declaration.signature.parameters, variables
         )
         frame.constants = dict(variables)
-    return run_function(context, frame, variables, node)
+    call = context.span
+    try:
+        return run_function(context, frame, variables, node)
+    except CompileError as error:
+        # A helper is typed at each call, and may be somebody else's, so name the kernel's own line.
+        if len(path) == 1 and error.span:
+            where = f"line {call.line}" if error.file == call.file else str(call)
+            message = f"{error.message} (under the call of {function.name!r} at {where})"
+            raise CompileError(message, error.span, error.hint) from None
+        raise
 
 
 def run_function(
@@ -131,20 +140,23 @@ def _bind(
         raise CompileError("a helper cannot take * or ** parameters", span, "pass a tuple")
     positional = [parameter.arg for parameter in (*arguments.posonlyargs, *arguments.args)]
     by_name = [parameter.arg for parameter in (*arguments.args, *arguments.kwonlyargs)]
+    usage = f"it is {name}({', '.join(parameter.arg for parameter in function.parameters)})"
     if len(values) > len(positional):
         message = f"too many arguments for {name!r}: it takes {len(positional)}, not {len(values)}"
-        raise context.error(message, f"it is {name}({', '.join(positional)})")
+        raise context.error(message, usage)
     given = dict(zip(positional, values, strict=False))
     for keyword, value in keywords.items():
         if keyword not in by_name:
-            raise context.error(f"{name!r} has no parameter {keyword!r}", suggest(keyword, by_name))
+            hint = suggest(keyword, by_name) or usage
+            raise context.error(f"{name!r} has no parameter {keyword!r}", hint)
         if keyword in given:
-            raise context.error(f"{name!r} is given {keyword!r} twice")
+            hint = "give it by position or by name"
+            raise context.error(f"{name!r} is given {keyword!r} twice", hint)
         given[keyword] = value
     for parameter in function.parameters:
         if parameter.arg not in given:
             if parameter.arg not in function.defaults:
-                raise context.error(f"{name!r} is missing the argument {parameter.arg!r}")
+                raise context.error(f"{name!r} is missing the argument {parameter.arg!r}", usage)
             default = function.defaults[parameter.arg]
             given[parameter.arg] = from_symbol(context, default, parameter.arg)
     return {key: context.fixed(value, key) for key, value in given.items()}
@@ -163,7 +175,10 @@ def _pass_to_kernel(
         conformed = _conformed(value, declared)
         truncates = isinstance(value, Scalar) and value.element.is_float
         if conformed is None or (truncates and not declared.element.is_float):
-            raise context.error(f"the argument {name!r} must be {declared}, not {describe(value)}")
+            hint = "cast it, or change that kernel's annotation"
+            raise context.error(
+                f"the argument {name!r} must be {declared}, not {describe(value)}", hint
+            )
         variables[name] = context.fixed(conformed, name)
         if isinstance(declared, ArrayType) and isinstance(value, View):
             pairs = zip(declared.shape, value.shape, strict=True)

@@ -66,7 +66,7 @@ def _type_of(parameter: Parameter, given: dict[str, ValueType]) -> ValueType | C
         raise ArgumentError(f"the type of {name!r} is not known", parameter.span, hint)
     if isinstance(found, ArrayType) and not 1 <= len(found.shape) <= MAX_RANK:
         message = f"{name!r} has {len(found.shape)} axes, and an array has 1 to {MAX_RANK}"
-        raise CompileError(message, parameter.span)
+        raise CompileError(message, parameter.span, "merge some axes into one")
     return found
 
 

@@ -92,7 +92,7 @@ def _enumerate(context: Context, iterable: Value, start: Value | None = None) ->
 def _zip(context: Context, first: Value, /, *rest: Value, strict: Value | None = None) -> Value:
     must_match = strict is not None and context.as_scalar(strict).known
     if must_match is None:
-        raise context.error("zip's 'strict' must be a constant")
+        raise context.error("zip's 'strict' must be a constant", "write strict=True")
     tuples = [value.items for value in (first, *rest) if isinstance(value, Tuple)]
     if len(tuples) > len(rest) and not must_match:
         return Tuple(tuple(map(Tuple, zip(*tuples, strict=False))))

@@ -7,4 +7,4 @@ MAX_LOOP_NESTING = 20  # CPython's own limit within one function
 MAX_INLINED_NODES = 100_000  # statements and expressions, with helpers inlined
 MAX_RANK = 6
 MAX_TABLE_BYTES = 1 << 20  # of a constant array
-MAX_CONSTANT_BITS = 4096  # of an integer that is folded at compile time
+MAX_CONSTANT_BITS = 1023  # of an integer at compile time, so that each one converts to a float

@@ -30,11 +30,11 @@ from kernelctl.ir.types import I64
 _MAX_UNROLLED = 64
 _CARRIED = Unreadable(
     "is carried from one iteration of a prange to the next",
-    "set it before reading it, reduce it with + - * & | ^ and or min max, or use range",
+    "set it before reading it, reduce it (s += v, s = max(s, v), s = s or v), or use range",
 )
 _PRIVATE = Unreadable(
     "is private to each iteration of a prange, so it has no value after the loop",
-    "store it in an array, reduce it, or use range",
+    "store it in an array, reduce it (s += v, s = max(s, v), s = s or v), or use range",
 )
 
 
@@ -52,7 +52,7 @@ def merge_after(
 def jump(context: Context, node: ast.Break | ast.Continue) -> None:
     word = "break" if isinstance(node, ast.Break) else "continue"
     if not context.frame.loops:
-        raise context.error(f"'{word}' is outside a loop")
+        raise context.error(f"'{word}' is outside a loop", "use 'return' to leave a function")
     loop = context.frame.loops[-1]
     if word == "break" and loop.parallel:
         hint = "its iterations have no order; use range, or skip work with 'continue'"
@@ -73,7 +73,8 @@ def _in_block(context: Context, to: Jump, draft: Draft) -> Draft:
 @contextmanager
 def _inside(context: Context, parallel: bool) -> Iterator[Loop]:
     if context.loop_depth >= MAX_LOOP_NESTING:
-        raise context.error(f"loops nest more than {MAX_LOOP_NESTING} deep here")
+        hint = "merge some loops into one"
+        raise context.error(f"loops nest more than {MAX_LOOP_NESTING} deep here", hint)
     loop = Loop(Jump(context.names.fresh("loop")), Jump(context.names.fresh("turn")), parallel)
     context.frame.loops.append(loop)
     context.loop_depth += 1
@@ -177,7 +178,7 @@ def while_loop(context: Context, node: ast.While) -> None:
 
 
 def for_loop(context: Context, node: ast.For) -> None:
-    value = context.evaluate(node.iter)
+    value = context.evaluate_listed(node.iter)
     if isinstance(value, Tuple) and _unroll(context, node, value):
         return
     iteration = context.visit(node.iter, lambda *_: as_iteration(context, value))

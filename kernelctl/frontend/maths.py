@@ -27,7 +27,7 @@ from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.operators import ARITY, COMPARISONS
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F32, F64, I32, I64, Type
+from kernelctl.ir.types import F32, F64, I32, I64, U64, Type
 
 # Takes the context, then scalars. Its Python signature is the one that a kernel sees.
 Function = Callable[..., Value]
@@ -285,6 +285,22 @@ def _divmod(context: Context, x: Scalar, y: Scalar, /) -> Tuple:
     return Tuple((binary(context, "floor_divide", x, y), binary(context, "modulo", x, y)))
 
 
+def _power(context: Context, base: Scalar, exp: Scalar, mod: Scalar | None = None) -> Scalar:
+    if mod is None:
+        return binary(context, "power", base, exp)
+    if any(x.element == U64 for x in (base, exp, mod)):
+        raise context.error("pow with a modulus does not take u64", "cast with i64()")
+    number, exponent, modulus = (
+        context.share(whole_number(context, x, "each argument of pow with a modulus"))
+        for x in (base, exp, mod)
+    )
+    message = "negative integer power: pow({0}, {1}, {2})"
+    valid = operate("greater_equal", exponent, 0)
+    context.check(valid, "value", message, number, exponent, modulus)
+    context.check(operate("not_equal", modulus, 0), "division", "the modulus of pow is zero")
+    return Scalar(apply("power_modulo", number, exponent, modulus), weak=True)
+
+
 def _ufunc(function: Callable[..., Any], count: int) -> Function:
     """NumPy's form of an operator: where all operands are weak, they take the default types."""
 
@@ -429,7 +445,7 @@ SCALAR_FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in _MATH.items()},
     **{f"numpy.{name}": function for name, function in _NUMPY.items()},
     "builtins.abs": _with_arity(_named(unary, "absolute"), 1),
-    "builtins.pow": _with_arity(_named(binary, "power"), 2),
+    "builtins.pow": _power,
     "builtins.divmod": _divmod,
     "builtins.round": _round,
 }

@@ -1,13 +1,13 @@
 """NumPy 2's promotion, conversions between types, and operations that fold their constants."""
 
-import math
 import operator
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.values import Scalar, describe_type
+from kernelctl.frontend.limits import MAX_CONSTANT_BITS
+from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS
@@ -74,6 +74,13 @@ def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
     return result
 
 
+def bounded_literal(context: Context, value: bool | int | float) -> Scalar:
+    if isinstance(value, int) and value.bit_length() > MAX_CONSTANT_BITS:
+        message = f"this constant has more than {MAX_CONSTANT_BITS} bits"
+        raise context.error(message, "integers have 64 bits; write a float such as 1e300")
+    return literal(value)
+
+
 def cast(value: Scalar, to: Type) -> Expression:
     """As a cast or a store converts: integers wrap, and floats saturate."""
     known = value.known
@@ -83,8 +90,6 @@ def cast(value: Scalar, to: Type) -> Expression:
         known = saturate(known, to)
     elif to == F32 and not value.weak and value.element.is_integer and abs(known) > 1 << 53:
         return build.cast(to, value.expression)  # by way of f64 it would round twice
-    elif to.is_float and isinstance(known, int) and known.bit_length() > 1023:
-        known = math.inf if known > 0 else -math.inf
     return build.constant(to, float(known) if to.is_float else known)
 
 

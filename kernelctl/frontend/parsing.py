@@ -7,8 +7,9 @@ import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from enum import IntEnum
 from functools import cached_property, lru_cache
-from types import CodeType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 from kernelctl.errors import CompileError, Span
@@ -208,15 +209,13 @@ class Snapshot:
         if value is None or isinstance(value, bool | Dimension | ScalarKind):
             return value
         for plain in (int, float, str):
-            if isinstance(value, plain) and not uses:
+            if isinstance(value, plain) and (not uses or isinstance(value, IntEnum)):
                 return plain(value)
-        if isinstance(value, tuple):
+        if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
             items = tuple(self.symbol(item, {}) for item in value)
             if not hasattr(value, "_fields"):
                 return items
-            record = Record(items)
-            vars(record).update(zip(value._fields, items, strict=True))
-            return record
+            return Record.of(dict(zip(value._fields, items, strict=True)))
         if library := library_of(value):
             return library
         if isinstance(source := _attribute(value, "source"), KernelSource):
@@ -224,7 +223,9 @@ class Snapshot:
         function = _attribute(value, "py_func") or value  # sees through Numba's decorators
         if isinstance(function, FunctionType):
             return self.helper(function)
-        kind = type(value).__name__
+        kind = (
+            "built-in function" if isinstance(value, BuiltinFunctionType) else type(value).__name__
+        )
         namespace = Namespace(f"{'an' if kind[0] in 'aeiouAEIOU' else 'a'} {kind}")
         for name in uses:
             if (member := _attribute(value, name)) is not None:

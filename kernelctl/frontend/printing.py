@@ -17,11 +17,13 @@ def print_call(context: Context, node: ast.Call) -> Value:
         if keyword.arg in options and isinstance(value, Static) and isinstance(value.symbol, str):
             options[keyword.arg] = value.symbol
         elif keyword.arg != "flush":
-            raise context.error("print takes only literal 'sep' and 'end'", node=keyword)
+            hint = 'write print(a, b, sep=", ")'
+            raise context.error("print takes only literal 'sep' and 'end'", hint, node=keyword)
     parts = [*_joined(pieces, options["sep"]), options["end"]]
     for part in parts:
         if isinstance(part, str) and ("\0" in part or not _is_encodable(part)):
-            raise context.error("print cannot write a NUL or a lone surrogate")
+            hint = "leave that character out"
+            raise context.error("print cannot write a NUL or a lone surrogate", hint)
     context.effects.append(frozenset())
     context.emit(Print(tuple(part for part in parts if part != ""), context.span))
     return NONE

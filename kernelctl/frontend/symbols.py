@@ -6,6 +6,7 @@ an array, a tuple of such things, a `Dimension`, a `ScalarKind` such as `f32`, a
 """
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
@@ -51,6 +52,12 @@ class Namespace:
 class Record(tuple[Any, ...]):
     """A named tuple. Its fields are its attributes, in order."""
 
+    @staticmethod
+    def of(fields: Mapping[str, Any]) -> "Record":
+        record = Record(fields.values())
+        vars(record).update(fields)
+        return record
+
 
 @dataclass(frozen=True, slots=True)
 class FileConstant:
@@ -63,6 +70,8 @@ def library_of(value: Any) -> Library | None:
     """`value` as a known module or member, whatever name it was imported under."""
     if isinstance(value, ModuleType):
         return Library(value.__name__) if value.__name__ in _LIBRARIES else None
+    if type(value).__module__.startswith("numba.core.types"):  # such as numba.float32
+        return Library(f"numpy.{value}")
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str):
         return None

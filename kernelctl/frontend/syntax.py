@@ -55,7 +55,7 @@ _MISPLACED: dict[str, tuple[str, str]] = {
 
 def unsupported(node: ast.AST, span: Span) -> CompileError:
     kind = type(node).__name__
-    what, hint = _FOREIGN.get(kind) or _MISPLACED.get(kind) or ("this syntax", None)
+    what, hint = _FOREIGN.get(kind) or _MISPLACED.get(kind) or ("this syntax", "remove it")
     return CompileError(f"{what} is not in the kernel language", span, hint)
 
 

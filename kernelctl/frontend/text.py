@@ -11,6 +11,8 @@ from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 
 TOO_DEEP_HINT = "split it into several statements, or use a loop"
+_SYNTAX_HINT = "a kernel is written in Python's syntax"
+_TABS_HINT = "indent with spaces alone, or with tabs alone"
 
 
 class Text:
@@ -51,9 +53,10 @@ class Text:
             message = re.sub(
                 r"line (\d+)", lambda found: f"line {self.locate(int(found[1]), 0)[0]}", error.msg
             )
-            raise CompileError(message, self._span(line, start, end)) from None
+            hint = _TABS_HINT if isinstance(error, TabError) else _SYNTAX_HINT
+            raise CompileError(message, self._span(line, start, end), hint) from None
         except ValueError as error:
-            raise CompileError(str(error), self._span(1, 0, 0)) from None
+            raise CompileError(str(error), self._span(1, 0, 0), _SYNTAX_HINT) from None
         except (RecursionError, MemoryError):
             longest = max(range(len(self.lines)), key=lambda index: len(self.lines[index]))
             raise too_deep(self._span(longest + 1, 0, 0)) from None

@@ -49,7 +49,8 @@ def read_toml(path: str | os.PathLike[str]) -> KernelSource:
     settings = _read_settings(table.get("settings", {}), places)
     name = settings.name or table.get("name", Path(file).stem)
     if not name:
-        raise CompileError("the name is empty", places.value("name"))
+        hint = "leave it out to use the file's name"
+        raise CompileError("the name is empty", places.value("name"), hint)
     code = KernelCode(_read_kernel(name, table, places))
     code.lines = document.splitlines(keepends=True)
     doc, example = table.get("doc", "").strip(), table.get("example")
@@ -63,7 +64,10 @@ def _read_document(file: str) -> str:
     except OSError as error:
         raise ArgumentError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise CompileError(f"the file is not UTF-8 text: {error.reason}", Span(file, 1)) from None
+        hint = "save it as UTF-8"
+        raise CompileError(
+            f"the file is not UTF-8 text: {error.reason}", Span(file, 1), hint
+        ) from None
     if len(document.encode()) > MAX_SOURCE_BYTES:
         message = f"the file is too large: the limit is {MAX_SOURCE_BYTES} bytes"
         raise CompileError(message, Span(file, 1), "use loops, and pass data as arguments")
@@ -74,12 +78,14 @@ def _parse_document(file: str, document: str) -> dict[str, Any]:
     try:
         return tomllib.loads(document)
     except RecursionError:
-        raise CompileError("invalid TOML: it is nested too deeply", Span(file, 1)) from None
+        hint = "a kernel needs only plain tables"
+        raise CompileError("invalid TOML: it is nested too deeply", Span(file, 1), hint) from None
     except ValueError as error:
         message, _, place = str(error).partition(" (at ")
         numbers = [int(number) for number in re.findall(r"\d+", place)]
         line, column = numbers or (document.rstrip().count("\n") + 1 if place else 1, 1)
-        raise CompileError(f"invalid TOML: {message}", Span(file, line, column)) from None
+        hint = "text needs quotes, and code goes between ''' and '''"
+        raise CompileError(f"invalid TOML: {message}", Span(file, line, column), hint) from None
 
 
 def _check_keys(table: dict[str, Any], places: Places) -> None:
@@ -91,7 +97,8 @@ def _check_keys(table: dict[str, Any], places: Places) -> None:
             raise CompileError(f"unknown key {key!r}", places.key(key), hint)
         if not isinstance(value, _KEYS[key]):
             expected = "a string" if _KEYS[key] is str else "a table"
-            raise CompileError(f"{key!r} must be {expected}", places.value(key))
+            hint = f'write {key} = "..."' if _KEYS[key] is str else f"start it with a line [{key}]"
+            raise CompileError(f"{key!r} must be {expected}", places.value(key), hint)
     if "body" not in table:
         for key, value in table.items():
             if isinstance(value, dict) and "body" in value:
@@ -123,9 +130,11 @@ def _read_parameters(table: dict[str, Any], places: Places) -> list[Parameter]:
     for name, value in table.get("constants", {}).items():
         span = places.key("constants", name)
         if type(value) not in _CONSTANT_TYPES:
-            raise CompileError(f"the constant {name!r} must be a number or a boolean", span)
+            hint = "write it without quotes; arrays go under [args]"
+            raise CompileError(f"the constant {name!r} must be a number or a boolean", span, hint)
         if name in table.get("args", {}):
-            raise CompileError(f"{name!r} is both an argument and a constant", span)
+            hint = "remove or rename one"
+            raise CompileError(f"{name!r} is both an argument and a constant", span, hint)
         declared = ConstType(ScalarType(_CONSTANT_TYPES[type(value)], weak=True))
         parameters.append(Parameter(name, declared, value, keyword_only=True, span=span))
     for parameter in parameters:
@@ -143,7 +152,10 @@ def _statements(key: str, table: dict[str, Any], places: Places) -> tuple[Text, 
     if is_indented(table[key]):
         opener: Any = statements[0]
         if stray := opener.orelse or statements[1:]:
-            raise CompileError("this line is indented less than the first", text.span(stray[0]))
+            hint = "start the outermost lines in one column"
+            raise CompileError(
+                "this line is indented less than the first", text.span(stray[0]), hint
+            )
         statements = opener.body
     return text, statements
 
@@ -187,7 +199,10 @@ def _read_helpers(table: dict[str, Any], places: Places) -> dict[str, ParsedFunc
             hint = "math and np are already in scope, and values go under [constants]"
             raise CompileError("'helpers' can hold only functions", text.span(tree), hint)
         if tree.decorator_list:
-            raise CompileError("a helper takes no decorator", text.span(tree.decorator_list[0]))
+            hint = "remove it; a helper is compiled with the kernel"
+            raise CompileError(
+                "a helper takes no decorator", text.span(tree.decorator_list[0]), hint
+            )
         helpers[tree.name] = helper = ParsedFunction(tree.name, text, tree)
         arguments = tree.args
         positional = reversed([*arguments.posonlyargs, *arguments.args])
@@ -198,7 +213,8 @@ def _read_helpers(table: dict[str, Any], places: Places) -> dict[str, ParsedFunc
             if default is not None:
                 helper.defaults[parameter.arg] = _literal(default, text)
         if len({parameter.arg for parameter in helper.parameters}) < len(helper.parameters):
-            raise CompileError(f"{tree.name!r} repeats a parameter's name", text.span(tree))
+            hint = "rename one"
+            raise CompileError(f"{tree.name!r} repeats a parameter's name", text.span(tree), hint)
     return helpers
 
 
@@ -210,4 +226,5 @@ def _literal(node: ast.expr, text: Text) -> Any:
             return -number
         case ast.Tuple(items):
             return tuple(_literal(item, text) for item in items)
-    raise CompileError("a default here must be a literal number", text.span(node))
+    hint = "pass the value at the call"
+    raise CompileError("a default here must be a literal number", text.span(node), hint)

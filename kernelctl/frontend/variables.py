@@ -10,6 +10,7 @@ from kernelctl.frontend import arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.joining import home_of
 from kernelctl.frontend.maths import CONSTANTS
+from kernelctl.frontend.numbers import bounded_literal
 from kernelctl.frontend.symbols import FileConstant, Library, Namespace, Record
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
@@ -80,7 +81,7 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
             return arrays.table(context, element, symbol.shape, symbol.tobytes(), name)
         return Scalar(build.constant(element, symbol.item()))
     if isinstance(symbol, int | float):
-        return literal(symbol)
+        return bounded_literal(context, symbol)
     if isinstance(symbol, tuple):
         items = tuple([from_symbol(context, item, name) for item in symbol])
         return Tuple(items, tuple(vars(symbol)) if isinstance(symbol, Record) else ())

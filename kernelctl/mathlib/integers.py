@@ -16,6 +16,31 @@ def power(base: Value, exponent: Value) -> Value:
     return result
 
 
+def _product_modulo(a: Value, b: Value, modulus: Value) -> Value:
+    """Of u64 factors under the modulus, which is at most 2 ** 63, so that no sum overflows."""
+    total = a * b % modulus
+    if modulus > 2**32:
+        total = u64(0)
+        while b != 0:
+            total = total if b & 1 == 0 else total + a
+            total = total if total < modulus else total - modulus
+            a = a + a if a + a < modulus else a + a - modulus
+            b >>= 1
+    return total
+
+
+def power_modulo(base: Value, exponent: Value, modulus: Value) -> Value:
+    size = max(u64(abs(modulus)), 1)
+    square = u64(abs(base)) % size
+    square = size - square if (base < 0) & (square != 0) else square
+    result = 1 % size
+    while exponent > 0:
+        result = result if exponent & 1 == 0 else _product_modulo(result, square, size)
+        square = _product_modulo(square, square, size)
+        exponent >>= 1
+    return i64(result - size if (modulus < 0) & (result != 0) else result)
+
+
 def _unsigned_gcd(a: Value, b: Value) -> Value:
     while b != 0:
         a, b = b, a % b

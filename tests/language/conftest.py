@@ -1,10 +1,11 @@
 import pytest
 
 from kernelctl.targets.cpu.threads import set_thread_count, thread_count
-from tests.support.language import Engine
+from tests.support.language import ON_CPU, Engine
 
 
-@pytest.fixture(params=["compiled", "reference"])
+# The reference is the same whatever the target, so it is tested with the CPU alone.
+@pytest.fixture(params=["compiled", "reference"] if ON_CPU else ["compiled"])
 def engine(request):
     return Engine(request.param == "compiled")
 

@@ -229,7 +229,10 @@ def test_print(engine, capfd):
     @kernel
     def show(x: f32[n], count: i32):
         for i in range(n):
-            print("x", i, x[i], x[i] > 1, count, "100%")
+            print("x", i, x[i], x[i] > 1, count, "100%", (x[i], n), f"{i=}", sep=" ")
 
     engine(show, np.array([0.5, 1.25], np.float32), -3)
-    assert capfd.readouterr().out == "x 0 0.5 False -3 100%\nx 1 1.25 True -3 100%\n"
+    assert capfd.readouterr().out.splitlines() == [
+        "x 0 0.5 False -3 100% (0.5, 2) i=0",
+        "x 1 1.25 True -3 100% (1.25, 2) i=1",
+    ]

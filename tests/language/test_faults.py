@@ -97,6 +97,7 @@ def test_a_large_unsigned_index_is_not_negative(engine, name, bad):
         ("unused = 7 // x[i]", "zero"),
         ("unused = out[n * (x[i] == 0)]", "out"),
         ("out[i] = 2 ** (x[i] - 1)", "negative"),
+        ("if not x[i]: out[i] = 2**-1", "negative"),
         ("assert x[i] > 0", "assert"),
         ("assert x[i], 'a {zero} is 100% wrong'", "a {zero} is 100% wrong"),
         ("if not x[i]: raise ValueError('no zeros')", "ValueError: no zeros"),
@@ -116,6 +117,18 @@ def test_other_faults(engine, statement, text):
             with pytest.raises(KernelFault, match=re.escape(text)) as caught:
                 engine(failing, np.where(np.arange(length) == place, 0, x), out)
             assert caught.value.line == 3
+
+
+def test_a_message_may_be_a_constant(engine):
+    message = "too short"
+
+    @kernel
+    def refuse(x: f32[n]):
+        if n < 2:
+            raise ValueError(message)
+
+    with pytest.raises(KernelFault, match="ValueError: too short"):
+        engine(refuse, np.zeros(1, np.float32))
 
 
 def test_the_variable_of_an_empty_loop(engine):

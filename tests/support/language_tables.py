@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from tests.support.language import LONG, NUMPY, SHORT, build
+from tests.support.language import LONG, NUMPY, ON_CPU, SHORT, build
 
 
 def wrapped(value, name="i64"):
@@ -119,7 +119,8 @@ class Table:
         self._run(self._kernel([], body), [], chosen)
 
     def check(self, constants=8):
-        self.check_reference()
+        if ON_CPU:
+            self.check_reference()
         self.check_arrays()
         if constants:
             self.check_constants(constants)

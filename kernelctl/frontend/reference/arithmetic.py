@@ -151,7 +151,7 @@ def in_place(apply: Binary, target: Any, value: Any) -> Any:
 
 def exactly(plain: Binary, otherwise: Binary, left: Any, right: Any) -> Any:
     """Arithmetic on constants, where integers have no limit."""
-    if type(left) is int and type(right) is int:
+    if type(left) is int and type(right) is int and (right >= 0 or plain is not operator.pow):
         with suppress(ArithmeticError, ValueError):
             return plain(left, right)
     return otherwise(left, right)

@@ -16,7 +16,7 @@ from kernelctl.frontend.reference.conversions import Fault, kind_of, merge
 from kernelctl.frontend.reference.library import attribute_of, cast_to, function_named
 from kernelctl.frontend.reference.memory import Memory
 from kernelctl.frontend.reference.statements import Options, Translator
-from kernelctl.frontend.symbols import FileConstant, Library, Namespace, scalar_type_of
+from kernelctl.frontend.symbols import FileConstant, Library, Namespace, Record, scalar_type_of
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
 
@@ -116,6 +116,8 @@ class Inlining:
             return self.run.constants[symbol.name]
         if isinstance(symbol, Library) and symbol.name in _CONSTANTS:
             return symbol.load()
+        if isinstance(symbol, Record):
+            return Record.of({name: self.resolve(item) for name, item in vars(symbol).items()})
         return tuple(map(self.resolve, symbol)) if type(symbol) is tuple else symbol
 
     def attribute(self, value: Any, name: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.frontend.symbols import Record
 from kernelctl.ir.signature import ArrayType, ScalarType
 
 INT_MIN, INT_MAX = -(1 << 63), (1 << 63) - 1
@@ -81,7 +82,9 @@ def merge(value: Any, kind: Any) -> Any:
     if kind is None or value is UNSET or isinstance(value, np.ndarray):
         return value
     if type(kind) is tuple:
-        return tuple(map(merge, value, kind))
+        items = tuple(map(merge, value, kind))
+        is_named = isinstance(value, Record)
+        return Record.of(dict(zip(vars(value), items, strict=True))) if is_named else items
     return convert(value, kind)
 
 

@@ -1,20 +1,22 @@
 """All that translated code can reach outside itself: these functions and attributes, by name."""
 
 import builtins
+import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from kernelctl.errors import InternalError
 from kernelctl.frontend.reference import arithmetic
-from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, fit
+from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, fit, wrap
 from kernelctl.frontend.reference.maths import MATHS, round_number
+from kernelctl.frontend.symbols import Record
 
 Function = Callable[..., Any]
 
-_ATTRIBUTES = frozenset(["shape", "size", "ndim", "dtype", "type", "T"])
+_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "T"])
 _REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum"
 _VIEWS = "transpose reshape ravel copy clip dot round"
 _METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten fill".split())
@@ -23,7 +25,6 @@ _AS_THEY_ARE = frozenset(
     flip expand_dims outer eye identity triu tril arange linspace concatenate hstack vstack
     shape size ndim array asarray ascontiguousarray""".split()
 )
-_LIMITS = frozenset(["min", "max", "bits", "eps", "tiny", "smallest_normal"])
 
 
 def outside(what: str) -> InternalError:
@@ -37,14 +38,25 @@ def _range(*bounds: Any) -> range:
     return range(*whole)
 
 
+def _iterate(kind: Function, *sources: Any, **options: Any) -> Any:
+    """Over tuples alone it gives a tuple, as the front end does."""
+    items = kind(*sources, **options)
+    counted = sources[:1] if kind is enumerate else sources
+    return tuple(items) if counted and all(isinstance(x, tuple) for x in counted) else items
+
+
 def _divmod(left: Any, right: Any) -> tuple[Any, Any]:
     return arithmetic.floor_divide(left, right), arithmetic.modulo(left, right)
 
 
-def _pow(base: Any, exponent: Any, modulus: Any = None) -> Any:
-    if modulus is None:
-        return arithmetic.power(base, exponent)
-    return pow(int(base), int(exponent), int(modulus))
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return arithmetic.power(base, exp)
+    if exp < 0:
+        raise Fault(f"an integer to the negative power {exp}")
+    if mod == 0:
+        raise Fault("the modulus of pow is zero")
+    return pow(int(base), int(exp), int(mod))
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
@@ -52,8 +64,25 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
     return np.full(shape, convert(fill_value, kind.type), kind)
 
 
-def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None) -> np.ndarray:
-    return _full(np.shape(a), fill_value, np.result_type(a) if dtype is None else dtype)
+def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = None) -> np.ndarray:
+    shape = np.shape(a) if shape is None else shape
+    return _full(shape, fill_value, np.result_type(a) if dtype is None else dtype)
+
+
+def _limits(describe: Function, names: str, dtype: Any) -> Record:
+    facts = describe(np.dtype(dtype))
+    return Record.of({name: getattr(facts, name) for name in names.split()})
+
+
+def _shown(value: Any) -> str:
+    """NumPy's numbers print without their type, inside a tuple too."""
+    if not isinstance(value, tuple):
+        return str(value)
+    return f"({', '.join(map(_shown, value))}{',' * (len(value) == 1)})"
+
+
+def _print(*values: Any, **options: Any) -> None:
+    builtins.print(*map(_shown, values), **options)
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -70,6 +99,8 @@ _FAULTING |= dict.fromkeys([np.floor_divide, np.remainder, np.fmod, np.divmod], 
 
 def _ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
     inputs, outputs = operands[: ufunc.nin], operands[ufunc.nin :]
+    if all(type(x) in WEAK for x in inputs):  # NumPy would treat a huge integer as an object
+        inputs = tuple(float(x) if type(x) is int and x != wrap(x) else x for x in inputs)
     if ufunc in _FAULTING:
         _FAULTING[ufunc](*inputs)  # for its check alone
     try:
@@ -86,21 +117,26 @@ def _ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
 
 _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
-    **{f"builtins.{x}": getattr(builtins, x) for x in ("len", "enumerate", "zip", "reversed")},
+    **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
+    "builtins.len": len,
     "builtins.abs": arithmetic.absolute,
     "builtins.min": arithmetic.minimum,
     "builtins.max": arithmetic.maximum,
     "builtins.round": round_number,
     "builtins.divmod": _divmod,
     "builtins.pow": _pow,
-    "builtins.print": builtins.print,
+    "builtins.print": _print,
     "builtins.range": _range,
     "kernelctl.prange": _range,
     "numpy.full": _full,
     "numpy.full_like": _full_like,
     "numpy.where": _where,
-    "numpy.iinfo": np.iinfo,
-    "numpy.finfo": np.finfo,
+    "numpy.fix": partial(_ufunc, np.trunc),
+    "numpy.dtype": lambda dtype: np.dtype(dtype).type,
+    "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
+    "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
+    "math.prod": lambda items: reduce(arithmetic.multiply, items, 1),
+    "math.dist": math.dist,
 }
 
 
@@ -121,9 +157,13 @@ def cast_to(kind: type) -> Function:
 
 
 def attribute_of(value: Any, name: str) -> Any:
-    if isinstance(value, np.iinfo | np.finfo) and name in _LIMITS:
-        return getattr(value, name)
+    if isinstance(value, Record) and name in vars(value):
+        return vars(value)[name]
+    if (isinstance(value, type) and name == "type") or (type(value) is int and name == "value"):
+        return value
     if isinstance(value, np.ndarray | np.generic | np.dtype):
+        if name == "dtype":  # a class, so that it can be called and compared like `f32`
+            return np.result_type(value).type
         if name == "astype":
             return partial(_astype, value)
         if name in _ATTRIBUTES or name in _METHODS:

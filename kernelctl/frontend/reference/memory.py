@@ -125,7 +125,7 @@ class WatchedMemory(Memory):
     def _load(self, array: Any, index: Any, name: str) -> Any:
         value = load(array, index, name)
         # Taking a view reads nothing yet.
-        if self._races.loops and type(array) is not tuple and isinstance(value, np.generic):
+        if self._races.loops and isinstance(array, np.ndarray) and isinstance(value, np.generic):
             self._races.record(self._addresses.of_element(array, index), READ, name, index)
         return value
 

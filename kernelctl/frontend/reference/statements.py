@@ -45,8 +45,8 @@ class Options(NamedTuple):
     tick: Callable[[], None] | None  # called on every turn of every loop
 
 
-def _fail(message: str) -> None:
-    raise Fault(message)
+def _fail(*parts: str) -> None:
+    raise Fault(": ".join(parts))
 
 
 def _widen(value: Any) -> Any:
@@ -170,17 +170,17 @@ class Translator(ExpressionTranslator):
         return [branch, *self.merges(node, "exit")]
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        text = node.msg.value if isinstance(node.msg, ast.Constant) else ast.unparse(node.test)
-        failure = ast.Expr(self.call(node, _fail, f"assertion failed: {text!s}"))
+        text = self.visit(node.msg) if node.msg else ast.unparse(node.test)
+        failure = ast.Expr(self.call(node, _fail, "assertion failed", text))
         return ast.If(self.visit(node.test), [ast.Pass()], [failure])
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
         match node.exc:
-            case ast.Call(kind, [ast.Constant(message), *_]):
-                text = f"{ast.unparse(kind)}: {message!s}"
-            case ast.Call(kind) | kind:
-                text = ast.unparse(kind or node)
-        return ast.Expr(self.call(node, _fail, text))
+            case ast.Call(kind, messages):
+                parts = [ast.unparse(kind), *map(self.visit, messages)]
+            case kind:
+                parts = [ast.unparse(kind or node)]
+        return ast.Expr(self.call(node, _fail, *parts))
 
     def visit_Continue(self, node: ast.Continue) -> Statements:
         return [*self.merges(self._loops[-1], "head"), ast.Continue()]
