@@ -1,0 +1,1 @@
+"""The Vulkan target: SPIR-V written straight from the IR, and a launcher for it."""

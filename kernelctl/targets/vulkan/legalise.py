@@ -1,0 +1,201 @@
+"""Rewrite each operator that SPIR-V lacks, or leaves undefined for some operands.
+
+What remains is one instruction each. It includes operators of this target's own: `quotient`, of
+unsigned integers and never by zero; `shift_up` and `shift_down`, by less than the width; and
+`device_divide` and `device_sqrt`, with whatever precision the device has.
+"""
+
+from collections.abc import Iterable
+
+from kernelctl.errors import NOWHERE
+from kernelctl.ir.build import Names, apply, cast, constant, select
+from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.types import F32, I32, U32, Type, limits
+from kernelctl.ir.walk import transform, with_expressions
+
+_LEAST = ("min", "minimum", "fmin")
+_EXTREMES = (*_LEAST, "max", "maximum", "fmax")
+
+
+def legalise(body: Body, fma: bool, fast_math: bool) -> Body:
+    return transform(body, _Legaliser(fma, fast_math).statement)
+
+
+def _as(type: Type, value: Expression) -> Expression:
+    return value if value.type == type else Operation("bitcast", type, (value,))
+
+
+def _unsigned(value: Expression) -> Expression:
+    return _as(Type("uint", value.type.bits), value)
+
+
+def _copy_sign(value: Expression, signed: Expression) -> Expression:
+    sign_bit = 1 << value.type.bits - 1
+    size = apply("and", _unsigned(value), sign_bit - 1)
+    return _as(value.type, apply("or", size, apply("and", _unsigned(signed), sign_bit)))
+
+
+def _is_nan(value: Expression) -> Expression:
+    return apply("not_equal", value, value)
+
+
+class _Legaliser:
+    def __init__(self, fma: bool, fast_math: bool) -> None:
+        self._fma = fma
+        self._refines = fma and not fast_math
+        self._names = Names()
+        self._before: list[Let] = []
+
+    def statement(self, statement: Statement) -> Iterable[Statement]:
+        self._before = []
+        legal = with_expressions(statement, self._expression)
+        return (*(Let(x.variable, x.value, statement.span) for x in self._before), legal)
+
+    def _let(self, value: Expression) -> Expression:
+        """A value that costs nothing to use twice."""
+        if not isinstance(value, Operation):
+            return value
+        # No name of the source or of a pass has a space.
+        self._before.append(Let(self._names.variable(value.type, " "), value, NOWHERE))
+        return self._before[-1].variable
+
+    def _expression(self, value: Expression) -> Expression:
+        if not isinstance(value, Operation):
+            return value
+        operands = tuple([self._let(self._expression(x)) for x in value.operands])
+        operator, type, source = value.operator, value.type, operands[0].type
+        if operator in ("cast", "truncate"):
+            return self._convert(operands[0], type, saturate=operator == "cast")
+        if source.is_bool and operator in COMPARISONS:
+            return apply(operator, *(self._convert(x, U32) for x in operands))
+        if operator in _EXTREMES:
+            return self._extreme(operator, *operands)
+        legal = (self._float if type.is_float else self._integer)(operator, *operands)
+        return legal or Operation(operator, type, operands, value.detail)
+
+    def _integer(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
+        match operator:
+            case "absolute":
+                return self._absolute(first)
+            case "shift_left" | "shift_right":
+                return self._shift(operator, first, *rest)
+            case "floor_divide":
+                return self._floor_divide(first, *rest)
+            case "modulo":
+                whole = apply("multiply", self._floor_divide(first, *rest), *rest)
+                return apply("subtract", first, whole)
+        return None
+
+    def _sign(self, value: Expression) -> Expression:
+        """All ones for a negative integer, and otherwise zero."""
+        return self._let(apply("shift_down", value, value.type.bits - 1))
+
+    def _absolute(self, value: Expression) -> Expression:
+        if value.type.kind != "int":
+            return value
+        sign = self._sign(value)
+        return self._let(apply("subtract", apply("xor", value, sign), sign))
+
+    def _shift(self, operator: str, value: Expression, count: Expression) -> Expression:
+        type, native = value.type, "shift_up" if operator == "shift_left" else "shift_down"
+        if isinstance(count, Constant) and 0 <= count.value < type.bits:
+            return apply(native, value, count)
+        fits = self._let(apply("less", _unsigned(count), type.bits))
+        shifted = apply(native, value, select(fits, count, constant(type, type.bits - 1)))
+        keeps_sign = native == "shift_down" and type.kind == "int"
+        return shifted if keeps_sign else select(fits, shifted, constant(type, 0))
+
+    def _floor_divide(self, dividend: Expression, divisor: Expression) -> Expression:
+        """From unsigned division alone, since drivers disagree about negative operands."""
+        type = dividend.type
+        positive = isinstance(divisor, Constant) and divisor.value > 0
+        size = divisor if positive else apply("max", _unsigned(self._absolute(divisor)), 1)
+        if type.kind == "uint":
+            return apply("quotient", dividend, size)
+        if not positive:
+            # Negating both keeps the quotient. The least integer then stands for its magnitude.
+            flip = self._sign(divisor)
+            differ = apply("less", apply("xor", dividend, divisor), 0)
+            negative = apply("and", differ, apply("not_equal", dividend, 0))
+            sign = self._let(select(negative, constant(type, -1), constant(type, 0)))
+            dividend = apply("subtract", apply("xor", dividend, flip), flip)
+        else:
+            sign = self._sign(dividend)
+        # For a negative a and a positive b, a // b is ~(~a // b).
+        return apply("xor", apply("quotient", apply("xor", dividend, sign), size), sign)
+
+    def _extreme(self, operator: str, first: Expression, second: Expression) -> Expression:
+        least = operator in _LEAST
+        if first.type.is_bool:
+            return apply("and" if least else "or", first, second)
+        if not first.type.is_float:
+            return apply("min" if least else "max", first, second)
+        python = select(apply("less" if least else "greater", second, first), second, first)
+        if operator in ("min", "max"):
+            return python
+        # Python's choice keeps a NaN on the left and drops one on the right; undo one of these.
+        suspect = second if operator in ("minimum", "maximum") else first
+        return select(_is_nan(suspect), second, python)
+
+    def _float(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
+        refines = self._refines and first.type == F32
+        match operator:
+            case "copysign":
+                return _copy_sign(first, *rest)
+            case "rint" if first.type.bits == 64:  # Mesa 22 rounds 3.5 to 3
+                size, whole = self._let(apply("absolute", first)), 2.0**52
+                rounded = apply("subtract", apply("add", size, whole), whole)
+                return _copy_sign(select(apply("less", size, whole), rounded, size), first)
+            case "floor" | "ceil" | "trunc" | "rint":  # drivers lose the sign of a zero result
+                return _copy_sign(apply(operator, first), first)
+            case "muladd" if not self._fma:
+                return apply("add", apply("multiply", first, rest[0]), rest[1])
+            case "divide" if refines:
+                reciprocal = apply("device_divide", constant(F32, 1), *rest)
+                rough = self._let(apply("device_divide", first, *rest))
+                return self._refined(rough, rest[0], first, reciprocal)
+            case "sqrt" if refines:
+                rough = self._let(apply("device_sqrt", first))
+                slope = apply("multiply", apply("estimate_rsqrt", first), 0.5)
+                return self._refined(rough, rough, first, slope)
+            case "divide" | "quick_divide":
+                return apply("device_divide", first, *rest)
+            case "sqrt":
+                return apply("device_sqrt", first)
+        return None
+
+    def _refined(
+        self, rough: Expression, factor: Expression, wanted: Expression, slope: Expression
+    ) -> Expression:
+        """One Newton step toward `rough * factor == wanted`.
+
+        A GPU's f32 quotient can be 2.5 ULP off, so that `int(6 / 3)` could be 1.
+        """
+        left = self._let(apply("muladd", apply("negate", rough), factor, wanted))
+        better = self._let(apply("muladd", left, slope, rough))
+        finite = apply("less", apply("absolute", better), float("inf"))
+        return select(apply("and", finite, apply("not_equal", left, 0)), better, rough)
+
+    def _convert(self, value: Expression, target: Type, saturate: bool = False) -> Expression:
+        source = value.type
+        if source == target:
+            return value
+        if source.is_bool:
+            return select(value, constant(target, 1), constant(target, 0))
+        if target.is_bool:
+            return apply("not_equal", value, 0)
+        if not source.is_float or target.is_float:
+            return cast(target, value)
+        through = I32 if target.bits < 32 else target
+        whole = cast(target, Operation("cast", through, (value,)))
+        if not saturate:
+            return whole
+        low, high = limits(target)
+        for beyond, answer in (
+            (apply("greater_equal", value, high + 1), high),
+            (apply("less", value, low), low),
+            (_is_nan(value), 0),
+        ):
+            whole = select(beyond, constant(target, answer), whole)
+        return whole

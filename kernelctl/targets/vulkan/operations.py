@@ -1,0 +1,124 @@
+"""Legal operators as SPIR-V instructions, one each."""
+
+from collections.abc import Sequence
+
+from kernelctl.errors import InternalError
+from kernelctl.ir.nodes import Constant, Operation
+from kernelctl.ir.types import Type
+from kernelctl.targets.vulkan.function import Function
+from kernelctl.targets.vulkan.grammar import Capability, Decoration, Glsl, Op, Scope
+from kernelctl.targets.vulkan.module import Id
+
+_INTEGER: dict[str, Op | Glsl] = {
+    "add": Op.IAdd,
+    "subtract": Op.ISub,
+    "multiply": Op.IMul,
+    "negate": Op.SNegate,
+    "quotient": Op.UDiv,
+    "and": Op.BitwiseAnd,
+    "or": Op.BitwiseOr,
+    "xor": Op.BitwiseXor,
+    "not": Op.Not,
+    "shift_up": Op.ShiftLeftLogical,
+    "equal": Op.IEqual,
+    "not_equal": Op.INotEqual,
+}
+# By the kind of the first operand.
+_INSTRUCTIONS: dict[str, dict[str, Op | Glsl]] = {
+    "int": {
+        **_INTEGER,
+        "shift_down": Op.ShiftRightArithmetic,
+        "min": Glsl.SMin,
+        "max": Glsl.SMax,
+        "less": Op.SLessThan,
+        "less_equal": Op.SLessThanEqual,
+        "greater": Op.SGreaterThan,
+        "greater_equal": Op.SGreaterThanEqual,
+    },
+    "uint": {
+        **_INTEGER,
+        "shift_down": Op.ShiftRightLogical,
+        "min": Glsl.UMin,
+        "max": Glsl.UMax,
+        "less": Op.ULessThan,
+        "less_equal": Op.ULessThanEqual,
+        "greater": Op.UGreaterThan,
+        "greater_equal": Op.UGreaterThanEqual,
+    },
+    "float": {
+        "add": Op.FAdd,
+        "subtract": Op.FSub,
+        "multiply": Op.FMul,
+        "negate": Op.FNegate,
+        "device_divide": Op.FDiv,
+        "device_sqrt": Glsl.Sqrt,
+        "estimate_rsqrt": Glsl.InverseSqrt,
+        "quick_exp2": Glsl.Exp2,
+        "absolute": Glsl.FAbs,
+        "floor": Glsl.Floor,
+        "ceil": Glsl.Ceil,
+        "trunc": Glsl.Trunc,
+        "rint": Glsl.RoundEven,
+        "muladd": Glsl.Fma,
+        "equal": Op.FOrdEqual,
+        "not_equal": Op.FUnordNotEqual,
+        "less": Op.FOrdLessThan,
+        "less_equal": Op.FOrdLessThanEqual,
+        "greater": Op.FOrdGreaterThan,
+        "greater_equal": Op.FOrdGreaterThanEqual,
+    },
+    "bool": {
+        "and": Op.LogicalAnd,
+        "or": Op.LogicalOr,
+        "xor": Op.LogicalNotEqual,
+        "not": Op.LogicalNot,
+        "select": Op.Select,
+    },
+    "pointer": {"advance": Op.IAdd, "equal": Op.IEqual, "not_equal": Op.INotEqual},
+}
+# By the kind of the source and whether the target is a float, or else by the target's kind.
+_CONVERSIONS = {
+    ("int", False): Op.SConvert,
+    ("uint", False): Op.UConvert,
+    ("int", True): Op.ConvertSToF,
+    ("uint", True): Op.ConvertUToF,
+    ("float", True): Op.FConvert,
+}
+_TRUNCATIONS = {"int": Op.ConvertFToS, "uint": Op.ConvertFToU}
+# Without NoContraction a driver may fuse and reassociate these.
+_EXACT = frozenset(["add", "subtract", "multiply", "muladd"])
+
+
+def translate(function: Function, operation: Operation, operands: Sequence[Id]) -> Id:
+    operator, type, module = operation.operator, operation.type, function.module
+    source = operation.operands[0].type
+    match operator:
+        case "cast":
+            return convert(function, operands[0], source, type)
+        case "bitcast":
+            same = module.scalar(source) == module.scalar(type)
+            return operands[0] if same else function.compute(Op.Bitcast, type, *operands)
+        case "pack2" | "pack4":
+            return function.compute(Op.CompositeConstruct, type, *operands)
+        case "extract":
+            lane = operation.operands[1]
+            assert isinstance(lane, Constant)
+            return function.compute(Op.CompositeExtract, type, operands[0], lane.value)
+        case "shuffle_xor":
+            module.capabilities.add(Capability.GroupNonUniformShuffle)
+            scope, mask = function.word(Scope.Subgroup), function.word(*operation.detail)
+            return function.compute(Op.GroupNonUniformShuffleXor, type, scope, *operands, mask)
+    if operator not in _INSTRUCTIONS[source.kind]:
+        raise InternalError(f"{operator} on {source} should have been replaced by a pass")
+    result = function.compute(_INSTRUCTIONS[source.kind][operator], type, *operands)
+    if type.is_float and operator in _EXACT:
+        module.decorate(result, Decoration.NoContraction)
+    return result
+
+
+def convert(function: Function, value: Id, source: Type, target: Type) -> Id:
+    """Between numbers. A float that an integer cannot hold gives an unspecified value."""
+    if function.module.scalar(source) == function.module.scalar(target):
+        return value
+    op = _CONVERSIONS.get((source.kind, target.is_float)) or _TRUNCATIONS[target.kind]
+    return function.compute(op, target, value)

@@ -1,0 +1,95 @@
+"""The operators that are rewritten for SPIR-V, on every pair of awkward operands."""
+
+import math
+import operator
+
+import numpy as np
+import pytest
+
+from kernelctl.errors import NOWHERE
+from kernelctl.ir.build import apply, cast
+from kernelctl.ir.nodes import Let, Variable
+from kernelctl.ir.types import BY_NAME, I32, limits, wrap
+from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, edges
+from tests.support.vulkan_functions import GROUP, load, run, store
+
+
+def evaluate(name, values, cases):
+    """For each pair of `values`, the results of `cases`, which map two operands to a value."""
+    x, y = (axis.ravel().copy() for axis in np.meshgrid(values, values))
+    left, right = Variable("left", BY_NAME[name]), Variable("right", BY_NAME[name])
+    index = Variable("index", I32)
+    results = [case(left, right) for case in cases]
+    outs = {f"out{n}": np.zeros(len(x), z.type.numpy_name) for n, z in enumerate(results)}
+    body = [Let(index, GROUP, NOWHERE), load(left, "x", index), load(right, "y", index)]
+    body += [store(out, index, result) for out, result in zip(outs, results, strict=True)]
+    run(body, groups=len(x), x=x, y=y, **outs)
+    return x, y, list(outs.values())
+
+
+def normal_edges(name):
+    values = edges(name)
+    return values[(values == 0) | ~(abs(values) < np.finfo(NUMPY[name]).smallest_normal)]
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_integer_operators(name):
+    type = BY_NAME[name]
+    meanings = {
+        "floor_divide": operator.floordiv,
+        "modulo": operator.mod,
+        "shift_left": lambda a, b: a << (b if 0 <= b < 64 else 64),
+        "shift_right": lambda a, b: a >> (b if 0 <= b < 64 else 64),
+        "min": min,
+        "max": max,
+    }
+    fixed = [None, 7, limits(type)[1], *([-3] if type.kind == "int" else [])]
+    pairs = [(key, known) for key in meanings for known in fixed]
+    cases = [lambda a, b, key=key, known=known: apply(key, a, known or b) for key, known in pairs]
+    x, y, outs = evaluate(name, edges(name), [*cases, lambda a, b: apply("absolute", a)])
+    assert_same(outs.pop(), np.abs(x))
+    for (key, known), out in zip(pairs, outs, strict=True):
+        for a, b, actual in zip(x.tolist(), y.tolist(), out.tolist(), strict=True):
+            if known or b or key not in ("floor_divide", "modulo"):
+                assert actual == wrap(meanings[key](a, known or b), type), (key, a, known or b)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_float_operators_keep_special_values(name):
+    meanings = {
+        "min": lambda x, y: np.where(y < x, y, x),
+        "max": lambda x, y: np.where(y > x, y, x),
+        "minimum": lambda x, y: np.where((y < x) | np.isnan(y), y, x),
+        "fmax": lambda x, y: np.where((y > x) | np.isnan(x), y, x),
+        "copysign": np.copysign,
+    }
+    unary = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "rint": np.rint}
+    unary |= {"negate": np.negative, "absolute": np.abs}
+    cases = [lambda a, b, key=key: apply(key, a, b) for key in meanings]
+    cases += [lambda a, b, key=key: apply(key, a) for key in unary]
+    x, y, outs = evaluate(name, normal_edges(name), cases)
+    expected = [f(x, y) for f in meanings.values()] + [f(x) for f in unary.values()]
+    for key, actual, wanted in zip([*meanings, *unary], outs, expected, strict=True):
+        assert_same(actual, wanted, key)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_products_are_never_fused(name):
+    values = np.random.default_rng(0).uniform(1, 2, 16).astype(NUMPY[name])
+    x, y, (out,) = evaluate(name, values, [lambda a, b: apply("add", apply("multiply", a, b), a)])
+    assert_same(out, x * y + x)
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_casts_to_integers_wrap_or_saturate(name):
+    targets = [BY_NAME[target] for target in INTEGERS]
+    values = edges(name)
+    x, _, outs = evaluate(name, values, [lambda a, b, to=to: cast(to, a) for to in targets])
+    for target, out in zip(targets, outs, strict=True):
+        low, high = limits(target)
+        for value, actual in zip(x.tolist(), out.tolist(), strict=True):
+            if name in INTEGERS:
+                assert actual == wrap(value, target), (value, target)
+            else:
+                expected = 0 if math.isnan(value) else int(min(max(value, low), high))
+                assert actual == expected, (value, target)
