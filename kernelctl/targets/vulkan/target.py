@@ -34,10 +34,8 @@ class VulkanTarget(GpuTarget):
             hint = f"use vulkan, vulkan:{_PORTABLE}, or vulkan:N for a device that `targets` lists"
             raise ArgumentError(f"unknown target {self.name!r}", hint=hint)
         self._number = int(variant) if variant and numbered else 0
-        try:
-            own = self.adapter().profile
-        except TargetUnavailable:
-            own = Profile()
+        self._adapter = None if self.unavailable() else self.adapter()
+        own = self._adapter.profile if self._adapter else Profile()
         self.profile = Profile(cuts_loops=own.cuts_loops) if variant == _PORTABLE else own
         self.capabilities = self.profile.capabilities
 
@@ -56,7 +54,17 @@ class VulkanTarget(GpuTarget):
     def identity(self) -> dict[str, str]:
         limits = self.profile._asdict()
         features = ",".join(sorted(limits.pop("features")))
-        return {"target": self.name, "device limits": str(limits), "device features": features}
+        facts = {"target": self.name, "device limits": str(limits), "device features": features}
+        # The name does not change the code, but tuned settings hold for one kind of device alone.
+        return facts | ({"device": self._adapter.name} if self._adapter else {})
+
+    def devices(self) -> dict[str, str]:
+        """A description of each device here, by the name of its target."""
+        try:
+            adapters = instance().adapters
+        except TargetUnavailable:
+            return {}
+        return {f"vulkan:{n}": f"{x.name}, {x.kind}, {x.driver}" for n, x in enumerate(adapters)}
 
     def unavailable(self) -> str | None:
         try:
