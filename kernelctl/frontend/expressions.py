@@ -9,7 +9,7 @@ from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend import arrays, calls, conditions
 from kernelctl.frontend.arithmetic import BINARY, binary, unary
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.limits import MAX_INLINED_NODES
+from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
 from kernelctl.frontend.numbers import bounded_literal, negation
 from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import Scalar, Static, Tuple, Value, View, describe, literal
@@ -18,7 +18,6 @@ from kernelctl.ir import build
 from kernelctl.language.scalars import ScalarKind
 
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
-_MAX_TUPLE_PARTS = MAX_INLINED_NODES // 10
 
 ARRAY_ATTRIBUTES: dict[str, Callable[[View], Value]] = {
     "shape": lambda view: Tuple(tuple(Scalar(extent, weak=True) for extent in view.shape)),
@@ -48,8 +47,8 @@ def _bounded(context: Context, items: tuple[Value, ...]) -> Tuple:
     parts = list(items)
     for part in parts:
         parts += part.items if isinstance(part, Tuple) else ()
-        if len(parts) > _MAX_TUPLE_PARTS:
-            message = f"this tuple is too large: the limit is {_MAX_TUPLE_PARTS} items"
+        if len(parts) > MAX_TUPLE_ITEMS:
+            message = f"this tuple is too large: the limit is {MAX_TUPLE_ITEMS} items"
             raise context.error(message, "use an array")
     return Tuple(items)
 
@@ -62,7 +61,7 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
         if isinstance(items, Tuple) and isinstance(count, Scalar) and isinstance(sign, ast.Mult):
             if type(count.known) is not int:
                 raise context.error("a tuple repeats a constant number of times", "use np.full")
-            enough = _MAX_TUPLE_PARTS // max(len(items.items), 1) + 1
+            enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
             return _bounded(context, items.items * max(0, min(count.known, enough)))
     if type(sign) not in BINARY:
         raise context.error("@ is not in the kernel language", "write the product as loops")

@@ -1,6 +1,7 @@
 """A kernel from a TOML file. The file is data: nothing in it is ever run."""
 
 import ast
+import io
 import keyword
 import linecache
 import os
@@ -18,7 +19,7 @@ from kernelctl.frontend.symbols import PRANGE, FileConstant, Library
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax
 from kernelctl.frontend.text import Text
 from kernelctl.frontend.toml_places import Places, is_indented
-from kernelctl.ir.settings import Settings
+from kernelctl.ir.settings import SETTING_NAMES, Settings
 from kernelctl.ir.signature import ConstType, Parameter, ScalarType
 from kernelctl.ir.types import BOOL, F64, I64
 from kernelctl.language.dimensions import Dimension
@@ -52,7 +53,7 @@ def read_toml(path: str | os.PathLike[str]) -> KernelSource:
         hint = "leave it out to use the file's name"
         raise CompileError("the name is empty", places.value("name"), hint)
     code = KernelCode(_read_kernel(name, table, places))
-    code.lines = document.splitlines(keepends=True)
+    code.lines = io.StringIO(document).readlines()
     doc, example = table.get("doc", "").strip(), table.get("example")
     return KernelSource(name, doc, "toml", file, places.key("body"), settings, example, code)
 
@@ -92,7 +93,7 @@ def _check_keys(table: dict[str, Any], places: Places) -> None:
     for key, value in table.items():
         if key not in _KEYS:
             hint = suggest(key, _KEYS) or f"the keys are {', '.join(_KEYS)}"
-            if key in Settings.__slots__:
+            if key in SETTING_NAMES:
                 hint = "it belongs under [settings]"
             raise CompileError(f"unknown key {key!r}", places.key(key), hint)
         if not isinstance(value, _KEYS[key]):
@@ -114,7 +115,9 @@ def _read_settings(table: dict[str, Any], places: Places) -> Settings:
         try:
             settings = settings.updated({key: value})
         except ArgumentError as error:
-            raise CompileError(error.message, places.key("settings", key), error.hint) from None
+            place = places.value if key in SETTING_NAMES else places.key
+            hint = error.hint or "leave it out for the default"
+            raise CompileError(error.message, place("settings", key), hint) from None
     return settings
 
 

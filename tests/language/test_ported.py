@@ -172,12 +172,13 @@ class Physics:
 
 
 PHYSICS = Physics()
-BOX = namedtuple("Box", "width height")(3, 2.5)
+Box = namedtuple("Box", "width height")
+BOX, OTHER_BOX = Box(3, 2.5), Box(4, 1.5)
 
 
 @kernel
 def outer_constants(x):
-    box = BOX if x[0] > 0 else BOX
+    box = BOX if x[0] > 0 else OTHER_BOX
     total = PHYSICS.gravity * box.width + BOX[Axis.DOWN] + Axis.DOWN.value + sqrt(pi)
     for weight in [1, 2, 4]:
         total += weight * x.itemsize

@@ -4,6 +4,7 @@ It applies the language's departures itself, and takes only the joined types fro
 It shares no arithmetic with the compiler.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import KernelError, KernelFault
+from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 from kernelctl.frontend.lowering import lower_with_merges
 from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.parsing import parse_source
@@ -55,6 +57,8 @@ def run_reference(
     f64. `find_races` raises RaceFound at the first conflict between iterations. Past `deadline`,
     a time by `time.monotonic`, it raises ReferenceTooSlow.
     """
+    # Translating recurses a few frames for each level of the syntax tree.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
     _, merges = lower_with_merges(source, specialisation, settings)
     kernel = parse_source(source)
     assert kernel.declaration is not None

@@ -1,0 +1,157 @@
+"""Each compile error points at its cause, in the user's own names, with a hint.
+
+In each case, « and » mark where the carets belong.
+"""
+
+import pickle
+
+import pytest
+
+from kernelctl import CompileError
+from tests.support.language_files import FORMS, as_python, load_text, lowered, without_marks
+
+HELPERS = "def twice(value, scale=2):\n    return value * scale"
+
+# The body, a part of the message, and a part of the hint.
+BODIES = [
+    # Names
+    ("total = 0\nx[0] = «totl»", "unknown name 'totl'", "'total'"),
+    ("for i in «prang»(n): pass", "unknown name 'prang'", "'prange'"),
+    ("größe = 1; x[0] = größe + «zzz»", "unknown name 'zzz'", "arguments"),
+    ("x[0] = «math.sqr»(2)", "math.sqr is not in", "'sqrt'"),
+    ("x[0] = «np.random».rand()", "np.random is not in", "outside"),
+    ("x[0] = «np.float16»(1)", "np.float16 is not in", "f32"),
+    ("for i, j in «np.ndindex»(m, n): pass", "np.ndindex is not in", "each axis"),
+    ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
+    ("if count: value = 1\nreturn «value»", "'value' may be unset", "every path"),
+    ("for i in range(n): last = i\nreturn «last»", "'last' may be unset", "before"),
+    ("a = x\nif count: a = 1\nreturn «a»", "'a' is an int on one path", "same type"),
+    # Syntax
+    ("«import os»", "an import is not in", "top of a Python file"),
+    ("a = «[1, 2]»", "a list is not in", "tuple"),
+    ("a = «{1: 2}»", "a dict is not in", "tuple"),
+    ("a = «[v for v in x]»", "a comprehension", "for loop"),
+    ("a = «lambda: 1»", "a lambda", "outside the kernel"),
+    ("«try:»\n    pass\nfinally:\n    pass", "'try' is not in", "'if'"),
+    ("if («a := 1»): pass", "':=' is not in", "line of its own"),
+    ("a, «*b» = 1, 2, 3", "'*' here", "each item"),
+    ("«del x»", "'del' is not in", "remove"),
+    ("x[0] = «1j»", "a complex number", "real"),
+    ("«x.size» = 1", "cannot assign to an attribute", "variable"),
+    ("«raise x»", "only a built-in exception", "ValueError"),
+    ("assert count, «f'{count}'»", "literal string", "values"),
+    ("print(f'{count}', «file=None»)", "only literal 'sep' and 'end'", "sep="),
+    # Types
+    ("return «big + grid[0, 0]»", "cannot mix a u64 with an i32", "u64() or i64()"),
+    ("return «(x[0] > 0) + (x[1] > 0)»", "two booleans", "int()"),
+    ("return «x[0] << 1»", "<< needs integers, not an f32", "int()"),
+    ("return «grid[0, 0] + 2**31»", "2147483648 does not fit i32", "2147483647"),
+    ("return «10**400»", "more than 1023 bits", "1e300"),
+    ("return x[«n / 2»]", "an index must be an integer, not a float", "//"),
+    ("return x[«count > 0»]", "boolean", "int()"),
+    ("return «x[0, 1]»", "'x' is 1-D, but has 2 indices", "each axis"),
+    ("return «count[0]»", "cannot index 'count', which is an int", "array or a tuple"),
+    ("return «x.shape[1]»", "out of range for a tuple of 1", "last is -1"),
+    ("return «x.shape + 1»", "expected a number, not a tuple", "index it"),
+    ("«a, b» = x.shape", "cannot unpack a tuple of 1 into 2 names", "one name"),
+    ("for i in «range(x[0])»: pass", "must be an integer, not an f32", "int()"),
+    ("for i in «n»: pass", "cannot loop over an int", "range"),
+    ("a = «np.zeros(3, 4)»", "expected an element type", "np.int32"),
+    ("a = «np.zeros((1,) * 7)»", "1 to 6 axes, not 7", "(m, n)"),
+    ("if count: return 1\n«return x»", "what the kernel returns", "every path"),
+    ("«return (1, 2), 3»", "cannot return (an int, an int)", "flat tuple"),
+    # Calls
+    ("return «twice()»", "'twice' is missing the argument 'value'", "twice(value, scale)"),
+    ("return «twice(1, 2, 3)»", "takes 2, not 3", "twice(value, scale)"),
+    ("return «twice(1, scal=2)»", "no parameter 'scal'", "'scale'"),
+    ("return «math.atan2(1)»", "wrong arguments for math.atan2", "math.atan2(x, y"),
+    ("return «count(1)»", "cannot call 'count', which is an int", "plain Python functions"),
+    # prange
+    ("for i in prange(n):\n    «break»", "cannot break out of a prange", "range"),
+    ("for i in prange(n):\n    «return i»", "cannot return from inside a prange", "range"),
+    ("s = 0\nfor i in prange(n):\n    s = «s» * 2 + 1", "'s' is carried", "reduce it"),
+    ("s = 0\nfor i in prange(n):\n    if i > «s»: s = i", "'s' is carried", "max(s, v)"),
+    ("for i in prange(n):\n    t = i\nreturn «t»", "'t' is private", "array"),
+    ("s = 0\nfor i in prange(n):\n    s += i\n    x[i] = «s»", "'s' is a reduction", "after"),
+    ("s = 0\nfor i in prange(n):\n    s += i\n    «s *= 2»", "'s' with both + and *", "order"),
+]
+
+
+def error_of(path, marked):
+    text, place = without_marks(marked)
+    with pytest.raises(CompileError) as caught:
+        lowered(load_text(path, text))
+    assert caught.value.span == (str(path), *place), caught.value
+    return caught.value
+
+
+@pytest.mark.parametrize("file", FORMS)
+@pytest.mark.parametrize(("body", "message", "hint"), BODIES, ids=[case[1] for case in BODIES])
+def test_errors_in_a_body(tmp_path, file, body, message, hint):
+    error = error_of(tmp_path / file, FORMS[file](body, HELPERS))
+    assert message in error.message
+    assert hint in error.hint
+
+
+@pytest.mark.parametrize("file", FORMS)
+@pytest.mark.parametrize(
+    ("helper", "message"),
+    [
+        ("def helper(v):\n    return «helper(v)»", "'helper' calls itself"),
+        ("def helper(v):\n    return v + «n»", "a helper cannot read the dimension 'n'"),
+        ("def helper(v):\n    return «v[0]»", "cannot index 'v', which is an int"),
+    ],
+)
+def test_an_error_in_a_helper_also_names_the_kernels_call(tmp_path, file, helper, message):
+    text = FORMS[file]("return helper(count)", helper)
+    call = next(n for n, line in enumerate(text.split("\n"), 1) if "helper(count)" in line)
+    error = error_of(tmp_path / file, text)
+    assert message in error.message
+    assert f"'helper' at line {call}" in error.message
+
+
+@pytest.mark.parametrize(
+    ("type", "message"),
+    [
+        ("str", "str is not a type that a kernel can take"),
+        ("f32[m * n]", "affine"),
+        ("f32[n // 2]", "affine"),
+        ("f32[-1]", "negative"),
+        ("f32[1, 1, 1, 1, 1, 1, 1]", "1 to 6 axes"),
+        ("Const[f32[n]]", "scalar"),
+        ("'flaot'", "unknown type 'flaot'"),
+    ],
+)
+def test_errors_in_an_annotation(tmp_path, type, message):
+    error = error_of(tmp_path / "tested.py", as_python("pass", arguments={"x": f"«{type}»"}))
+    assert message in error.message
+    assert error.hint
+
+
+@pytest.mark.parametrize(
+    ("outer", "body", "message"),
+    [
+        ("TABLE = np.arange(3)", "«TABLE[0]» = 1", "'TABLE' is a compile-time constant"),
+        ("TABLE = np.zeros(2**18)", "return «TABLE[0]»", "too large for a constant"),
+        ("TABLE = [1, 2]", "return «TABLE[0]»", "cannot index 'TABLE', which is a list"),
+        ("import random", "return «random.random()»", "cannot call 'random.random'"),
+        ("(k,) = dims('k')", "return «k»", "the dimension 'k' is in none of"),
+    ],
+)
+def test_errors_with_a_global(tmp_path, outer, body, message):
+    assert message in error_of(tmp_path / "tested.py", as_python(body, outer)).message
+
+
+@pytest.mark.parametrize("indent", ["    ", "\t"])
+def test_the_text_of_an_error(tmp_path, indent):
+    path = tmp_path / "tested.toml"
+    error = error_of(path, FORMS[path.name](f"for i in prange(n):\n{indent}x[i] = «cout»"))
+    shown = indent.expandtabs()
+    assert str(error).split("\n") == [
+        f"{path}:7:{len(indent) + 8}: unknown name 'cout'",
+        f"    {shown}x[i] = cout",
+        f"    {shown}       ^^^^",
+        "hint: did you mean 'count'?",
+    ]
+    path.unlink()
+    assert str(pickle.loads(pickle.dumps(error))) == str(error)
