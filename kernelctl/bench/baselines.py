@@ -1,6 +1,5 @@
 """Saved times, in a TOML file with a fixed order and one figure a line, so that it diffs well."""
 
-import math
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,13 +7,14 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from kernelctl.bench.files import write_output
 from kernelctl.bench.results import Case, Result
 from kernelctl.bench.statistics import Interval
 from kernelctl.errors import ArgumentError
+from kernelctl.runtime.saving import check_replaceable, save_bytes
 
 FORMAT = 1
 _TIMES = ("median_ns", "low_ns", "high_ns")
+_SHORTEST_NS, _LONGEST_NS = 1e-9, 1e18  # a ratio to any time between these is finite
 
 
 class Baseline(NamedTuple):
@@ -44,27 +44,25 @@ def save_baseline(path: Path, machine: Mapping[str, Any], results: Sequence[Resu
         # More digits than this would be noise in every diff.
         lines += [_line(key, float(f"{x:.4g}")) for key, x in zip(_TIMES, times[case], strict=True)]
         parts.append("".join(["[[results]]\n", *lines]))
-    write_output(path, "\n".join(parts).encode())
+    save_bytes(path, "\n".join(parts).encode())
 
 
 def _line(key: str, value: Any) -> str:
     return tomli_w.dumps({key: value})
 
 
-def looks_like_baseline(path: Path) -> bool:
-    """Even a damaged one, or one of another format."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return b"[machine]" in start or b"[[results]]" in start
+def check_save(name: str) -> Path:
+    check_replaceable(name, "baseline", b"[machine]", b"[[results]]")
+    return Path(name)
 
 
 def load_baseline(path: Path) -> Baseline:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8"))
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         hint = f"make it with `kernelctl bench KERNEL --save {path}`"
         raise ArgumentError(f"there is no baseline {path}", hint=hint) from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise ArgumentError(f"the baseline {path} is not valid TOML: {error}") from None
     version = document.get("format")
     if version is None or not isinstance(document.get("machine"), dict):
@@ -99,6 +97,6 @@ def _problem_with(entry: Any) -> str | None:
         ):
             return f"needs {key} to be a table of numbers"
     for key in _TIMES:
-        if type(entry.get(key)) not in (int, float) or not 0 < entry[key] < math.inf:
-            return f"needs {key} to be a number above zero"
+        if type(entry.get(key)) not in (int, float) or not _SHORTEST_NS < entry[key] < _LONGEST_NS:
+            return f"needs {key} to be a number above zero, in nanoseconds"
     return None

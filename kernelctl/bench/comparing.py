@@ -32,7 +32,10 @@ def rival_contestant(
     if isinstance(rival, PythonRival):
         return python_contestant(rival.function, rival.label, inputs, compiled)
     call, renamed = _rival_call(rival, plan, inputs)
-    sampler, outputs = kernel_contestant(select_variant(rival, call), call, guard, True)
+    variant = select_variant(rival, call)
+    # Where code lies in memory moves a short call by a tenth, so equal code is loaded only once.
+    variant = compiled if variant.id == compiled.id else variant
+    sampler, outputs = kernel_contestant(variant, call, guard, True)
     return Contestant(sampler, {renamed.get(name, name): x for name, x in outputs.items()})
 
 

@@ -10,10 +10,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from kernelctl.bench.files import check_output, import_extra, write_output
+from kernelctl.bench.extras import import_extra
 from kernelctl.bench.limits import Limits
 from kernelctl.bench.results import Result
 from kernelctl.errors import ArgumentError
+from kernelctl.runtime.saving import check_destination, save_bytes
 
 _FORMATS = ("svg", "png", "pdf")
 # Text stays text, users' names are never read as mathematics, and equal plots are equal files.
@@ -23,7 +24,8 @@ _MARKERS = "osD^vP"
 
 
 def check_plot(name: str) -> Path:
-    path = check_output("--plot", name)
+    check_destination(name)
+    path = Path(name)
     if path.suffix[1:].lower() not in _FORMATS:
         raise ArgumentError(f"--plot writes .svg, .png or .pdf files, not {name}")
     import_extra("matplotlib", "plot", "--plot")
@@ -128,7 +130,7 @@ def _drawing(path: Path, title: str) -> Iterator[Any]:
         for text, line in zip(legend.get_texts(), axes.lines, strict=True):
             text.set_text(str(line.get_label()))
         figure.savefig(picture, format=kind, dpi=120, metadata=_METADATA.get(kind))
-    write_output(path, picture.getvalue())
+    save_bytes(path, picture.getvalue())
 
 
 def _caption(axes: Any, text: str, x: float, y: float) -> None:

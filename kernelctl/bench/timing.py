@@ -86,13 +86,17 @@ class Sampler:
         if self.restore is None and self._on_call is None:
             total = self.run(self.repeats) - self._empty_ns
         else:
-            total = sum(self._time_one() - self._empty_ns for _ in range(self.repeats))
+            total = sum(self._time_one() - self._time_nothing() for _ in range(self.repeats))
         # Ratios divide by this, and the clock cannot tell anything shorter from nothing.
         return max(total, 1) / self.repeats
 
     def sample(self) -> float:
         self.samples.append(self.time())
         return self.samples[-1]
+
+    def _time_nothing(self) -> float:
+        """Afresh for short calls: a clock that ticks in 10 ns would bias all by one estimate."""
+        return min(self.run(0), 2 * self._empty_ns) if self.repeats > 1 else self._empty_ns
 
     def _time_one(self) -> int:
         if self.restore:

@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from kernelctl.bench.files import check_output, import_extra, write_output
+from kernelctl.bench.extras import import_extra
+from kernelctl.errors import ArgumentError
 from kernelctl.runtime.options import Event, observing
+from kernelctl.runtime.saving import check_destination, save_bytes
 from kernelctl.version import VERSION
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ FORMAT = 1
 # The extensions of InternedData that hold InternedComputeKernel and InternedComputeArgName.
 KERNELS_FIELD, ARGUMENT_NAMES_FIELD = 1000, 1001
 
+_INPUT_SUFFIXES = (".py", ".toml", ".npy", ".npz", ".csv", ".tsv", ".txt", ".dat")
 _SEQUENCE = _CONTEXT = _PROCESS_TRACK = 1
 _COMPILER_TRACK = 2
 _LENGTH_DELIMITED = 2
@@ -35,16 +38,21 @@ def perfetto_messages() -> ModuleType:
 
 @contextmanager
 def record_trace(name: str) -> Iterator[None]:
-    """Writes the trace when the block ends, even by an error, if anything was compiled or run."""
-    path = check_output("--trace", name)
+    """Writes what was compiled or run when the block ends, even by an error, but not by Ctrl-C."""
+    if name.lower().endswith(_INPUT_SUFFIXES):
+        raise ArgumentError(f"--trace will not write over {name}", hint="name a .pftrace file")
+    check_destination(name)
     perfetto_messages()
     events: list[Event] = []
     try:
         with observing(events.append):
             yield
+    except KeyboardInterrupt:
+        events.clear()
+        raise
     finally:
         if events:
-            write_output(path, encode_trace(events))
+            save_bytes(name, encode_trace(events))
 
 
 def encode_trace(events: Sequence[Event]) -> bytes:

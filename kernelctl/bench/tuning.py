@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import zip_longest
 from statistics import median
 from typing import Literal, NamedTuple
@@ -15,6 +16,7 @@ from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import compile_kernel
 from kernelctl.runtime.inputs import Plan
+from kernelctl.targets.cpu.stopping import time_limit
 
 Choice = dict[str, int]  # the settings that are not left to the compiler
 
@@ -28,11 +30,13 @@ _GPU_SPACE = {"workgroup": (256, 128, 512, 64, 1024, 32), **_CPU_SPACE}
 _LEAST_GAIN = 0.03
 _CONFIRMING_SHARE = 0.2
 _TRIAL_SHARE = 0.03
+# A first call is stopped after this many times the default's, and this many seconds more.
+_HOPELESS_FACTOR, _HOPELESS_SECONDS = 3, 0.1
 
 
 class Trial(NamedTuple):
     settings: Choice
-    outcome: Literal["timed", "same code", "wrong answer", "failed"]
+    outcome: Literal["timed", "same code", "too slow", "wrong answer", "failed"]
     time_ns: float | None = None
     ratio: float | None = None  # its time over the defaults'
     reason: str = ""
@@ -65,6 +69,10 @@ def tune(
         return _Search(plan, seconds, guard).run(on_trial)
 
 
+class _TooSlow(Exception):
+    pass
+
+
 class _Search:
     def __init__(self, plan: Plan, seconds: float, guard: Guard) -> None:
         self._deadline = time.monotonic() + seconds
@@ -73,9 +81,11 @@ class _Search:
         self._call = bind(plan.kernel, inputs.args, inputs.kwargs)
         self._seen_code: set[bytes] = set()
         self._reset: Callable[[], None] | None = None
+        self._patience: float | None = None  # seconds
         default = self._contestant({})
         assert default is not None
         self._default = self._leader = default
+        self._patience = _HOPELESS_FACTOR * default.sampler.time() / 1e9 + _HOPELESS_SECONDS
         self._best: Choice = {}
         self._best_ratio = 1.0
         self._trials: list[Trial] = []
@@ -113,6 +123,8 @@ class _Search:
     def _try(self, choice: Choice) -> Trial:
         try:
             candidate = self._contestant(choice)
+        except _TooSlow:
+            return Trial(choice, "too slow")
         except (CompileError, KernelFault) as error:
             return Trial(choice, "failed", reason=error.message)
         if candidate is None:
@@ -134,12 +146,25 @@ class _Search:
         if code in self._seen_code:
             return None
         self._seen_code.add(code)
+        compiled.executable()  # loading is no part of the first call
         # Timing left its marks in the arrays, and every answer must come from the same start.
         if self._reset:
             self._reset()
         else:
             self._reset = restorer(self._call.values[name] for name in self._plan.written)
-        return kernel_contestant(compiled, self._call, self._guard, keep_outputs=True)
+        return kernel_contestant(compiled, self._call, self._first_call, keep_outputs=True)
+
+    @contextmanager
+    def _first_call(self) -> Iterator[None]:
+        """A candidate can be a hundred times slower, and racing it would spend the whole budget."""
+        start = time.monotonic()
+        try:
+            with self._guard(), time_limit(self._patience):
+                yield
+        except KernelFault:
+            if self._patience is None or time.monotonic() - start < self._patience:
+                raise
+            raise _TooSlow from None
 
     @staticmethod
     def _race(new: Contestant, old: Contestant, seconds: float) -> Interval:

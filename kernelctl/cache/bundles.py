@@ -5,7 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelctl.cache.folder import OUR_FILE, Folder, kind_of, write_atomically
+from kernelctl.cache.folder import OUR_FILE, Folder, kind_of
 from kernelctl.cache.maintenance import Problem, check_file, find_entries
 from kernelctl.cache.sealing import Damaged, seal, unseal
 from kernelctl.cache.store import Cache
@@ -21,7 +21,7 @@ class Transfer(NamedTuple):
     skipped: list[Problem]
 
 
-def export_bundle(folder: Folder, path: Path, wanted: Collection[str] = ()) -> Transfer:
+def make_bundle(folder: Folder, wanted: Collection[str] = ()) -> tuple[bytes, Transfer]:
     """Bundle every sound entry, or those with the `wanted` names or ids."""
     files, skipped = {}, []
     for name in sorted(_chosen(folder, wanted)):
@@ -36,11 +36,7 @@ def export_bundle(folder: Folder, path: Path, wanted: Collection[str] = ()) -> T
             skipped.append(Problem(name, str(error)))
     sizes = {name: len(data) for name, data in files.items()}
     bundle = seal("bundle", {"files": sizes}, b"".join(files.values()))
-    try:
-        write_atomically(path, bundle, 0o666)
-    except OSError as error:
-        raise ArgumentError(f"cannot write {path}: {error.strerror}") from error
-    return Transfer(_count_entries(files), len(bundle), skipped)
+    return bundle, Transfer(_count_entries(files), len(bundle), skipped)
 
 
 def import_bundle(cache: Cache, path: Path) -> Transfer:

@@ -1,6 +1,7 @@
 """One compiled kernel as the cache keeps it."""
 
 import zlib
+from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from kernelctl.cache.sealing import Damaged, read_header, seal, unseal
@@ -9,6 +10,8 @@ from kernelctl.ir.identity import Identity, Outline, digest
 from kernelctl.ir.records import DebugInformation, KernelId, KernelMetadata
 from kernelctl.ir.serialising import deserialise, serialise
 from kernelctl.targets.base import Artefact
+
+_YEAR_9000 = 2.2e11  # seconds; a date must be one that Python can show
 
 
 class Summary(NamedTuple):
@@ -108,9 +111,27 @@ def read_summary(file: BinaryIO) -> Summary:
 def summary_from(header: dict[str, Any]) -> Summary:
     try:
         fields = {name: header[name] for name in Summary._fields}
-        return Summary(**{**fields, "identity": Identity(**header["identity"])})
+        identity = Identity(*(header["identity"][name] for name in Identity._fields))
     except (KeyError, TypeError) as error:
         raise Damaged("its header lacks a field") from error
+    summary = Summary(**{**fields, "identity": identity})
+    tables = summary.dependencies, identity.settings, identity.target
+    if not (
+        all(isinstance(table, dict) for table in tables)
+        and all(isinstance(text, str) for text in _texts_of(summary))
+        and isinstance(summary.created_at, float)
+        and 0 <= summary.created_at < _YEAR_9000
+    ):
+        raise Damaged("its header has a field of the wrong type")
+    return summary
+
+
+def _texts_of(summary: Summary) -> Iterator[Any]:
+    name, identity, dependencies, *descriptions, _ = summary
+    yield from (name, *descriptions)
+    yield from (identity.body, identity.signature, identity.compiler, identity.position)
+    for table in (dependencies, identity.settings, identity.target):
+        yield from table.values()
 
 
 def read_entry(file: BinaryIO) -> CacheEntry:

@@ -34,11 +34,11 @@ def kind_of(name: str) -> str:
     return name.rpartition(".")[2]
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+def _write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, even if this process is killed."""
     unfinished = path.parent / f".{path.name}.{os.urandom(8).hex()}.tmp"
     try:
-        with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
         os.replace(unfinished, path)
     except BaseException:
@@ -74,7 +74,7 @@ class Folder:
 
     def write(self, name: str, data: bytes) -> None:
         self._create()
-        write_atomically(self.path / name, data)
+        _write_atomically(self.path / name, data)
 
     def remove(self, name: str) -> bool:
         """Whether the file was there to remove."""
@@ -104,7 +104,7 @@ class Folder:
         with self._locked():
             note = self.read_note(name)
             change(note)
-            write_atomically(self.path / name, seal(kind_of(name), note))
+            _write_atomically(self.path / name, seal(kind_of(name), note))
 
     def _listing(self) -> list[str]:
         try:

@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from kernelctl.cache.store import Cache
+from kernelctl.errors import ArgumentError
 from kernelctl.ir.identity import digest
 from kernelctl.ir.settings import Settings
 from kernelctl.targets.base import Target
@@ -34,16 +36,25 @@ def tuning_file_name(body: str, settings: Settings, target: Target) -> str:
 
 
 def load_tunings(cache: Cache, file_name: str) -> Tunings:
-    tunings: Tunings = cache.folder.read_note(file_name).get("classes", {})
-    return tunings
+    return _usable(cache.folder.read_note(file_name))
+
+
+def _usable(note: Mapping[str, Any]) -> Tunings:
+    """A bundle from another release may hold settings that this one lacks or refuses."""
+    classes, usable = note.get("classes"), {}
+    for label, winner in classes.items() if isinstance(classes, dict) else ():
+        if isinstance(winner, dict) and winner.keys() <= set(TUNABLE):
+            with suppress(ArgumentError):
+                Settings().updated(winner)
+                usable[label] = winner
+    return usable
 
 
 def store_tuning(
     cache: Cache, file_name: str, name: str, sizes: Mapping[str, int], winner: Mapping[str, int]
 ) -> bool:
     def change(note: dict[str, Any]) -> None:
-        note["name"] = name
-        note.setdefault("classes", {})[size_class(sizes)] = dict(winner)
+        note.update(name=name, classes={**_usable(note), size_class(sizes): dict(winner)})
 
     return cache.update_note(file_name, change)
 

@@ -35,7 +35,7 @@ def read_header(kind: str, file: BinaryIO) -> dict[str, Any]:
         raise Damaged("its header is cut short or altered")
     try:
         return {**json.loads(line)}
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise Damaged("its header is not a JSON object") from error
 
 

@@ -48,14 +48,6 @@ class _LazyCommands(Group):
         command.name = name
         return command
 
-    def resolve_command(self, context: Any, arguments: list[str]) -> Any:
-        if arguments[0] not in COMMANDS:
-            from kernelctl.errors import ArgumentError, suggest
-
-            hint = suggest(arguments[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
-            raise ArgumentError(f"unknown command {arguments[0]!r}", hint=hint)
-        return super().resolve_command(context, arguments)
-
 
 def _root(
     context: typer.Context,

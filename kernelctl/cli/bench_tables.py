@@ -43,7 +43,7 @@ def result_blocks(
 
 
 def _times(title: str, results: Sequence[Result], limits: Limits | None) -> Table:
-    numeric = ["Median", "Spread", "GB/s", "GFLOP/s", *(["Share of limit"] if limits else [])]
+    numeric = ["Median", "Spread", "GB/s", "GFLOP/s", *(["Of limit"] if limits else [])]
     rows = []
     for result in results:
         roof = result.roof(limits)

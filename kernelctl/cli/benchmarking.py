@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from kernelctl.bench import baselines, machine, plots
 from kernelctl.bench.counters import CountersUnavailable, count_events
-from kernelctl.bench.files import check_output
 from kernelctl.bench.limits import Limits
 from kernelctl.bench.measuring import Measurement, Policy
 from kernelctl.bench.references import Pairing, open_reference, require_distinct_names
@@ -16,12 +15,11 @@ from kernelctl.bench.statistics import LEAST_FOR_CONFIDENCE, past_limit
 from kernelctl.cli import output
 from kernelctl.cli.bench_tables import describe_ratio, result_blocks
 from kernelctl.cli.options import Options
-from kernelctl.cli.selection import select_kernels
-from kernelctl.errors import ArgumentError, KernelError, TargetUnavailable
+from kernelctl.cli.selection import runnable_target, select_kernels
+from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.runtime.inputs import Request, expand_sweeps, plan_inputs, share_request
 from kernelctl.runtime.inputs.grammar import sweep_values
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.options import resolve_target
 
 # A share this far over the whole means that the limits were measured on a busy machine.
 _IMPOSSIBLE_SHARE = 1.2
@@ -67,13 +65,11 @@ class _Run:
     def __init__(self, job: Job, options: Options) -> None:
         """Refuses what it can before anything is measured."""
         self.job, self.options = job, options
-        self.target = resolve_target(None)
-        if reason := self.target.unavailable():
-            raise TargetUnavailable(reason)
+        self.target = runnable_target()
         if job.plot is not None and job.limits == "none" and not job.swept:
             raise ArgumentError("a roofline needs the machine's limits", hint="drop --limits none")
         self.plot_path = None if job.plot is None else plots.check_plot(job.plot)
-        self.save_path = None if job.save is None else _check_save(job.save)
+        self.save_path = None if job.save is None else baselines.check_save(job.save)
         self.saved = None if job.baseline is None else baselines.load_baseline(Path(job.baseline))
         self.machine = machine.describe_machine()
         # A slow kernel need not run eight times when nothing rests on its interval.
@@ -144,8 +140,8 @@ class _Run:
         failures = self._gate()
         try:
             self._write_files(limits, gate_failed=bool(failures))
-        except OSError as error:
-            self.errors.append(ArgumentError(f"cannot write a result: {error}"))
+        except ArgumentError as error:
+            self.errors.append(error)
         shares = [roof.share for result in self.results if (roof := result.roof(limits))]
         if self.job.reference is None and max(shares, default=0) > _IMPOSSIBLE_SHARE:
             self.notes.append(
@@ -240,14 +236,6 @@ class _Run:
             elif absent := plots.plot_roofline(self.plot_path, self.results, limits, title):
                 reason = "their operations or bytes are zero or depend on the data"
                 self.notes.append(f"not on the roofline, since {reason}: {', '.join(absent)}")
-
-
-def _check_save(name: str) -> Path:
-    """Baselines and kernels are both TOML, so a slip of the fingers must not replace a kernel."""
-    path = check_output("--save", name)
-    if path.is_file() and path.stat().st_size and not baselines.looks_like_baseline(path):
-        raise ArgumentError(f"--save will not replace {name}, which is not a baseline")
-    return path
 
 
 def _rename_files(error: KernelError, rename: Callable[[str], str]) -> None:

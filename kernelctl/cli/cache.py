@@ -64,6 +64,9 @@ def inspect_entry(options: Options, wanted: Wanted = None, show: ShowOption = No
         chosen = maintenance.list_entries(folder)[0][:1]
     else:
         chosen = maintenance.find_entries(folder, wanted)
+    if stage and len(chosen) > 1:
+        output.notice(f"showing {chosen[0].id.short}, the last used of {_count(len(chosen))}")
+        del chosen[1:]
     descriptions, blocks, errors = [], [], []
     for listed in chosen:
         try:
@@ -192,8 +195,11 @@ def export_bundle(
 ) -> None:
     """Write the entries and tunings to one file."""
     from kernelctl.cache import bundles
+    from kernelctl.runtime.saving import check_replaceable, save_bytes
 
-    entries, size, skipped = bundles.export_bundle(_folder(options), Path(file), wanted or ())
+    check_replaceable(file, "bundle", b"kernelctl bundle ")
+    bundle, (entries, size, skipped) = bundles.make_bundle(_folder(options), wanted or ())
+    save_bytes(file, bundle)
     for name, reason in skipped:
         output.warn(f"left out {name}: {reason}")
     data = {"file": file, "entries": entries, "size_bytes": size}

@@ -16,7 +16,7 @@ from kernelctl.cli.options import (
 )
 from kernelctl.cli.output import Block, Listing, Table, format_duration
 from kernelctl.errors import ArgumentError, KernelError
-from kernelctl.runtime.saving import check_destination, replacing
+from kernelctl.runtime.saving import check_destination, save_bytes
 
 if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
@@ -81,15 +81,14 @@ def compile_kernels(
             update(advance=1)
     errors += unmet_requirements(built, requirements, complete=not errors)
     data: dict[str, Any] = {"kernels": [_record(compiled) for compiled in built]}
-    blocks = _blocks(built)
+    blocks = _blocks(built, options.no_cache)
     if emit is not None and not errors:
         content = _emitted(built, emit, destination)
         if destination is None:
             data["listing"] = text = content.decode()
             blocks = [Listing(text, _LEXERS[emit])]
         else:
-            with replacing(destination) as file:
-                file.write(content)
+            save_bytes(destination, content)
             data["saved"] = destination
             blocks.append(f"Wrote {destination} ({output.format_bytes(len(content))}).")
     output.emit(data, blocks, errors)
@@ -148,7 +147,7 @@ def _record(compiled: "CompiledKernel") -> dict[str, Any]:
     return record | ({"miss_reason": compiled.miss_reason} if compiled.miss_reason else {})
 
 
-def _blocks(built: Sequence["CompiledKernel"]) -> list[Block]:
+def _blocks(built: Sequence["CompiledKernel"], no_cache: bool) -> list[Block]:
     columns = ("kernel", "id", "target", "threads", "lanes", "checks", "cache", "time")
     rows = [
         (
@@ -158,7 +157,7 @@ def _blocks(built: Sequence["CompiledKernel"]) -> list[Block]:
             "yes" if any(loop.threads for loop in compiled.metadata.loops) else "no",
             max((loop.lanes for loop in compiled.metadata.loops), default=1),
             len(compiled.metadata.checks),
-            "hit" if compiled.cached else "miss",
+            "off" if no_cache else "hit" if compiled.cached else "miss",
             format_duration(compiled.compile_seconds * 1e9),
         )
         for compiled in built

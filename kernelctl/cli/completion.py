@@ -11,7 +11,7 @@ from kernelctl.cli import output
 from kernelctl.cli.options import Options, command, new_app, parse_choice, text_option
 from kernelctl.cli.shells import SHELLS, Candidates, Flag, Page
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.saving import replacing
+from kernelctl.runtime.saving import save_bytes
 
 app = new_app()
 
@@ -40,8 +40,7 @@ def completion(
     if into is not None:
         os.makedirs(into, exist_ok=True)
         for name, render in SHELLS.values():
-            with replacing(os.path.join(into, name)) as file:
-                file.write(render(pages()).encode())
+            save_bytes(os.path.join(into, name), render(pages()).encode())
 
 
 def pages() -> list[Page]:

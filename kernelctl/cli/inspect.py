@@ -21,6 +21,7 @@ app = new_app()
 Inspected = tuple[Mapping[str, Any], Sequence[Block]]
 
 _SOURCE_SUFFIXES = (".py", ".toml")
+_BINARY_SUFFIXES = (".o", ".a", ".so", ".cubin", ".ptx", ".spv")
 
 
 @command(
@@ -61,7 +62,10 @@ def inspect(
 
 
 def _is_compiled_file(path: Path) -> bool:
-    return path.suffix not in _SOURCE_SUFFIXES and path.is_file()
+    """A missing one counts too, so that its error is about a file and not about kernels."""
+    return path.suffix not in _SOURCE_SUFFIXES and (
+        path.is_file() or (path.suffix in (*_BINARY_SUFFIXES, *_READERS) and not path.exists())
+    )
 
 
 def _inspect_binary(path: Path) -> Inspected:

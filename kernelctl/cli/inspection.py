@@ -113,10 +113,6 @@ def _spell(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _short_path(path: str) -> str:
-    return path.removeprefix(os.path.join(os.getcwd(), ""))
-
-
 def _identity(kernel: Record) -> Table:
     settings = {
         name: f"{value} (tuned)" if name in kernel["tuned"] else value
@@ -127,7 +123,10 @@ def _identity(kernel: Record) -> Table:
         kernel["name"],
         [
             ("Doc", " ".join(kernel["doc"].partition("\n\n")[0].split())),
-            ("Source", f"{_short_path(kernel['file'])}:{kernel['line']} ({kernel['lang_tag']})"),
+            (
+                "Source",
+                f"{output.short_path(kernel['file'])}:{kernel['line']} ({kernel['lang_tag']})",
+            ),
             ("Target", f"{kernel['target']} ({kernel['arch']})"),
             ("Settings", _assignments(settings)),
             ("Constants", _assignments(kernel["constants"])),
@@ -193,7 +192,7 @@ def _source(kernel: Record, columns: int | None) -> Listing:
     file, last = kernel["file"], None
     for line in kernel["source"]:
         if line["file"] != file:
-            shown.append(f"\n# {plain(_short_path(line['file']))}")
+            shown.append(f"\n# {plain(output.short_path(line['file']))}")
         elif last is not None and line["line"] != last + 1:
             shown.append(f"{blank} :")
         first, *rest = _fold(line["text"].expandtabs(), columns and columns - len(blank) - 3)
@@ -228,7 +227,7 @@ def _loops(kernel: Record) -> Table:
     rows: dict[tuple[str, str, str], None] = {}  # a helper that is called twice repeats its loops
     for loop in kernel["loops"]:
         details = [
-            _with_fix(loop["note"], loop["hint"]),
+            _with_fix(loop["note"].removeprefix("scalar: "), loop["hint"]),
             *_further_remarks(kernel, loop),
             "; ".join(_accesses(loop)),
         ]

@@ -185,6 +185,12 @@ class _Plain:
 class Group(_Plain, TyperGroup):
     """A command that has commands."""
 
+    def resolve_command(self, context: Any, arguments: list[str]) -> Any:
+        if arguments[0] not in (names := self.list_commands(context)):
+            hint = suggest(arguments[0], names) or f"the commands are {', '.join(names)}"
+            raise ArgumentError(f"unknown command {arguments[0]!r}", hint=hint)
+        return super().resolve_command(context, arguments)
+
 
 class _Command(_Plain, TyperCommand):
     def collect_usage_pieces(self, context: Any) -> list[str]:

@@ -232,7 +232,7 @@ def _message(error: Any) -> str:
 
 def _error_text(error: Any) -> str:
     if isinstance(error, KernelError):
-        return str(error)
+        return short_path(str(error)) if error.span else str(error)
     if isinstance(error, UsageError) and error.ctx is not None:
         return f"{_message(error)}\nhint: see '{error.ctx.command_path} --help'"
     if exit_code(error) == BUG:
@@ -241,6 +241,11 @@ def _error_text(error: Any) -> str:
         details = "".join(traceback.format_exception(error)).rstrip()
         return f"this is a bug in kernelctl; please report it with these details\n{details}"
     return _message(error)
+
+
+def short_path(text: str) -> str:
+    """Text that starts with a path, less the current folder if the path lies in it."""
+    return text.removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def _say(label: str, text: str, colour: str) -> None:

@@ -41,7 +41,7 @@ def unmet_requirements(
 
 
 def _no_lanes(compiled: CompiledKernel, loop: LoopVerdict) -> CheckFailed:
-    cause = f": {loop.note}" if loop.note else ""
+    cause = f": {loop.note.removeprefix('scalar: ')}" if loop.note else ""
     message = f"this loop of {compiled.name} is not vectorized{cause}"
     return CheckFailed(message, loop.span, loop.hint or None)
 

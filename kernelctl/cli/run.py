@@ -58,7 +58,7 @@ def run(
 ) -> None:
     """Run a kernel on files, lists or generated inputs, and check or save its outputs."""
     from kernelctl.cli.running import Job, run_blocks, run_kernel
-    from kernelctl.cli.selection import select_kernels
+    from kernelctl.cli.selection import runnable_target, select_kernels
     from kernelctl.runtime.comparison import Tolerance
     from kernelctl.runtime.inputs import Request, share_request
 
@@ -70,6 +70,7 @@ def run(
     if tolerance != Tolerance() and not check and expect is None:
         raise ArgumentError("--rtol, --atol and --max-mismatch need --check or --expect")
     specs, assignments = split_operands(operands)
+    runnable_target()
     kernels, errors = select_kernels(specs, options)
     several = len(kernels) + len(errors) > 1
     if several and (not check or destination is not None or expect is not None):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.cli.output import Block, CheckFailed, Table, format_duration
-from kernelctl.errors import ArgumentError, KernelError, TargetUnavailable
+from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.runtime.binding import Call, bind
 from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.compiled import CompiledKernel
@@ -97,8 +97,6 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
     kernel, inputs = plan.kernel, plan.build()
     call = bind(kernel, inputs.args, inputs.kwargs)
     compiled = select_variant(kernel, call)
-    if (reason := compiled.target.unavailable()) is not None:
-        raise TargetUnavailable(reason)
     _get_ready(compiled, call)
     with job.options.time_limit():
         start = time.perf_counter_ns()

@@ -1,11 +1,24 @@
-"""The kernels that a command line names."""
+"""The kernels that a command line names, and the target that they run on."""
 
 from collections.abc import Sequence
 
 from kernelctl.cli.options import Options
-from kernelctl.errors import KernelError
+from kernelctl.errors import KernelError, TargetUnavailable
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.loading import load_all
+from kernelctl.runtime.options import resolve_target
+from kernelctl.targets.base import Target
+
+
+def runnable_target() -> Target:
+    """The target in force, refused before any work is done if it cannot run here."""
+    target = resolve_target(None)
+    if reason := target.unavailable():
+        raise TargetUnavailable(
+            f"cannot run code for {target.name}: {reason}",
+            hint="compile and inspect need no device; `kernelctl targets` shows what runs here",
+        )
+    return target
 
 
 def select_kernels(

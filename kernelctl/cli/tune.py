@@ -15,7 +15,7 @@ from kernelctl.cli.options import (
     text_option,
 )
 from kernelctl.cli.output import Block, Table, format_duration
-from kernelctl.errors import ArgumentError, TargetUnavailable
+from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from kernelctl.bench.tuning import Tuning
@@ -42,15 +42,13 @@ def tune(
     """Search a kernel's lanes, unroll and tile, and keep the fastest for inputs of this size."""
     from kernelctl.bench import tuning
     from kernelctl.cache.measurements import size_class
-    from kernelctl.runtime.options import resolve_target
+    from kernelctl.cli.selection import runnable_target
     from kernelctl.runtime.tuning import save_tuning
 
     seconds = (
         _DEFAULT_SECONDS if budget is None else parse_amount("--budget", budget, positive=True)
     )
-    target = resolve_target(None)
-    if reason := target.unavailable():
-        raise TargetUnavailable(reason)
+    target = runnable_target()
     plan = _plan(operands, options)
     if not tuning.search_space(plan):
         raise ArgumentError(f"{plan.kernel.name} fixes every setting that tune would search")
@@ -110,25 +108,25 @@ def _describe(found: "Tuning") -> dict[str, Any]:
 
 
 def _tables(name: str, found: "Tuning") -> list[Block]:
-    rows = [
-        (
-            _spelt(trial.settings),
-            format_duration(trial.time_ns) if trial.time_ns else trial.outcome,
-            f"{trial.ratio:.2f}" if trial.ratio else "",
-        )
+    """A time is the ratio times the default's, since the machine's speed drifts between trials."""
+    default = found.default_ns
+    ratios = {_spelt(trial.settings): trial.ratio for trial in found.trials if trial.ratio}
+    ranked = sorted({"the compiler's choice": 1.0, **ratios}.items(), key=lambda pair: pair[1])
+    rows = [(label, format_duration(x * default), f"{x:.2f}") for label, x in ranked if default]
+    rows += [
+        (_spelt(trial.settings), trial.outcome, "")
         for trial in found.trials
-        if trial.outcome != "same code"
+        if trial.outcome not in ("timed", "same code")
     ]
-    if found.default_ns:
-        rows.insert(0, ("the compiler's choice", format_duration(found.default_ns), "1.00"))
-    return [Table(name, ("Settings", "Median", "Ratio"), rows, ("Median", "Ratio"))] if rows else []
+    return [Table(name, ("Settings", "Time", "Ratio"), rows, ("Time", "Ratio"))] if rows else []
 
 
 def _conclusion(found: "Tuning", data: Mapping[str, Any]) -> list[Block]:
     from kernelctl.cli.bench_tables import describe_ratio
 
     repeats = sum(trial.outcome == "same code" for trial in found.trials)
-    lines: list[Block] = [f"Tried {len(found.trials)}, of which {repeats} gave no new code."]
+    same = f", of which {repeats} gave no new code" if repeats else ""
+    lines: list[Block] = [f"Tried {len(found.trials)}{same}."]
     if not found.complete:
         lines.append("The budget ended before the search did.")
     if found.winner and found.ratio:
@@ -137,7 +135,7 @@ def _conclusion(found: "Tuning", data: Mapping[str, Any]) -> list[Block]:
         lines.append(f"The best did not win again, at a ratio of {describe_ratio(found.ratio)}.")
     if not found.winner:
         lines.append("Nothing beat the compiler's choice.")
-    if data["stored"]:
+    if found.winner and data["stored"]:
         lines.append(f"Stored for this machine and {data['size_class'] or 'every call'}.")
     return lines
 

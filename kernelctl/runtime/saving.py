@@ -15,7 +15,9 @@ def check_destination(path: str, inputs: Iterable[str | None] = ()) -> None:
     if os.path.isdir(path) or not os.path.basename(path):
         raise ArgumentError(f"cannot write {path}: it is a folder")
     if not os.path.isdir(folder):
-        raise ArgumentError(f"cannot write {path}: there is no folder {folder}")
+        raise ArgumentError(
+            f"cannot write {path}: there is no folder {os.path.dirname(path) or folder}"
+        )
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):
         raise ArgumentError(f"cannot write {path}: permission denied")
     for source in filter(None, inputs):
@@ -23,6 +25,16 @@ def check_destination(path: str, inputs: Iterable[str | None] = ()) -> None:
             raise ArgumentError(
                 f"{path} is an input, and inputs are never changed", hint="choose another name"
             )
+
+
+def check_replaceable(path: str, kind: str, *marks: bytes) -> None:
+    """A slip in the order of operands must not replace a file of another kind, such as a kernel."""
+    check_destination(path)
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            start = file.read(4096)
+        if start and not any(mark in start for mark in marks):
+            raise ArgumentError(f"{path} is not a {kind}, so it will not be replaced by one")
 
 
 @contextmanager
@@ -47,6 +59,11 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             os.unlink(unfinished)
+
+
+def save_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(os.fspath(path)) as file:
+        file.write(content)
 
 
 def save_arrays(path: str, arrays: Mapping[str, Any]) -> None:

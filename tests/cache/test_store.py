@@ -8,7 +8,7 @@ import pytest
 
 import kernelctl as kc
 from kernelctl.cache import maintenance
-from kernelctl.cache.bundles import export_bundle, import_bundle
+from kernelctl.cache.bundles import import_bundle, make_bundle
 from kernelctl.cache.entry import encode_entry, read_entry
 from kernelctl.cache.eviction import parse_size
 from kernelctl.cache.sealing import Damaged, seal
@@ -153,7 +153,9 @@ def test_export_leaves_out_damaged_entries(cache, compiled, tmp_path):
     for entry in entries:
         cache.put(entry)
     path_of(cache, entries[0]).write_bytes(b"")
-    assert len(export_bundle(cache.folder, tmp_path / "b").skipped) == 1
+    bundle, transfer = make_bundle(cache.folder)
+    assert len(transfer.skipped) == 1
+    (tmp_path / "b").write_bytes(bundle)
     other = Cache(tmp_path / "other")
     assert import_bundle(other, tmp_path / "b").entries == 1
     assert other.get(entries[1].name, entries[1].id) == entries[1]

@@ -72,6 +72,15 @@ def test_a_fast_wrong_answer_is_rejected(simulate):
     assert result.json["settings"] == tuned() == {}
 
 
+def test_a_hopeless_candidate_is_stopped(monkeypatch):
+    monkeypatch.setattr(tuning, "_HOPELESS_FACTOR", 0)
+    monkeypatch.setattr(tuning, "_HOPELESS_SECONDS", 1e-6)
+    write_kernel("scale.toml", "while out[i] < 1e5: out[i] += 1")
+    result = tune("n=2000")
+    assert {item["outcome"] for item in result.json["candidates"]} <= {"too slow", "same code"}
+    assert (result.code, result.json["settings"], "rejected" in result.err) == (0, {}, False)
+
+
 def test_every_candidate_starts_from_the_same_arrays():
     write_kernel("scale.toml", "out[i] += x[i]")
     outcomes = [item["outcome"] for item in tune("--budget", "2").json["candidates"]]

@@ -92,7 +92,7 @@ class Choices:
             raise ArgumentError(
                 f"{name} has no annotation, so its type must come from a value",
                 parameter.span,
-                f"give a number, a list, a file or a type: {name}='f32[n]'",
+                f"give a number, a list, a file or a type: {name}='f32[n]', with n=SIZE to run",
             )
         return found
 

@@ -33,7 +33,7 @@ def parse_number(text: str) -> bool | int | float | None:
     if math.isinf(value):
         return value if "inf" in text.lower() else None
     if abs(value) < _EXACT_BELOW or math.isnan(value):
-        return int(value) if _INTEGER.fullmatch(text) else value
+        return int(value) if value.is_integer() and _INTEGER.fullmatch(text) else value
     from decimal import Decimal
 
     exact = Decimal(text)
@@ -49,6 +49,10 @@ def whole(value: Any) -> Any:
     if isinstance(value, WholeFloat):
         return value.exact
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+
+
+def _spelt(value: float) -> int | float:
+    return whole(value) if abs(value) < _EXACT_BELOW else value
 
 
 def shorten(text: str) -> str:
@@ -86,7 +90,7 @@ class Numbers:
         if dtype.kind == "f":
             return convert(values, dtype, refuse)
         values[list(self._big)] = 0
-        result = convert(values, dtype, refuse)
+        result = convert(values, dtype, lambda position, value: refuse(position, _spelt(value)))
         low, high = integer_limits(dtype)
         for position, value in self._big.items():
             if not low <= value <= high:

@@ -23,6 +23,9 @@ _ALMOST_A_NUMBER = re.compile(
 )
 _COMMA_IN_NUMBER = re.compile(r"[+-]?[\d.]*,\d[\d,.]*(?:[eE][+-]?\d+)?")
 
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+_BELOW_A_THOUSAND = re.compile(r"[+-]?\d{0,3}")
+
 
 class _Line(NamedTuple):
     path: str
@@ -75,6 +78,7 @@ def open_table(path: str) -> Data:
         return numbers.to_array(dtype, refuse).reshape(len(rows), width)
 
     notes = (f"the numbers of {path} start on line {rows[0].number}",) if heading else ()
+    notes += _check_points(rows) if delimiter == ";" else ()
     shape = len(rows), width
     return Data(path, shape, numbers.natural_dtype, read, path, True, table=True, notes=notes)
 
@@ -83,11 +87,16 @@ def _read_lines(path: str) -> list[_Line]:
     try:
         # Numbers are ASCII, so a heading in another encoding does no harm.
         with open(path, encoding="utf-8-sig", errors="replace") as file:
-            texts = (_COMMENT.sub("", text).strip() for text in file)
+            texts = map(_without_comment, file)
             numbered = enumerate(texts, 1)
             return [_Line(path, *pair) for pair in numbered if not _BLANK.fullmatch(pair[1])]
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def _without_comment(text: str) -> str:
+    may_have_one = "#" in text or "%" in text or "//" in text  # much quicker than the pattern
+    return (_COMMENT.sub("", text) if may_have_one else text).strip()
 
 
 def _all_numbers(text: str) -> bool:
@@ -131,6 +140,28 @@ def _check_heading(line: _Line, delimiter: str, width: int, padding: int, is_las
         _parse_cells(line, cells, hint)
     if padding and len(filled) == width + padding:
         raise line.error(f"every cell under {shorten(filled[-1])} is empty", "remove that column")
+
+
+def _check_points(rows: list[_Line]) -> tuple[str, ...]:
+    """Semicolons come from the countries that write 9.000 for nine thousand. Gives notes."""
+    first, has_integers = None, False
+    for row in rows:
+        for cell in filter(None, row.cells(";")):
+            if _MAYBE_THOUSANDS.fullmatch(cell):
+                first = first or (row, cell)
+            elif _BELOW_A_THOUSAND.fullmatch(cell):
+                has_integers = True
+            else:
+                return ()
+    if first is None:
+        return ()
+    row, cell = first
+    if has_integers:
+        raise row.error(
+            f"the point in {cell} may be a decimal point or a thousands separator",
+            f"write {cell.replace('.', '')} or {cell}0",
+        )
+    return (f"the points in {row.path}, as in {cell}, are read as decimal points",)
 
 
 def _parse_cells(line: _Line, cells: list[str], hint: str | None = None) -> list[Any]:

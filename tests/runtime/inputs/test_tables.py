@@ -49,6 +49,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, content):
         ("1,5 2,5\n3,5 4,5\n", 1, "decimal comma"),
         ('"1,5","2"\n', 1, "decimal comma"),
         ("1\n2,5\n", 2, "decimal comma"),
+        ("1;2\n3;9.000\n", 2, "thousands separator"),
         ("1,2,3\n4,,6\n", 2, "cell 2 is empty"),
         ("1,,3\n4,5,6\n", 1, "cell 2 is empty"),
         ("1,2,\n4,5,6\n", 1, "cell 3 is empty"),
@@ -83,6 +84,12 @@ def test_what_is_ambiguous_is_an_error_with_its_line(tmp_path, content, line, ca
 def test_a_file_without_numbers_says_so(tmp_path, content, cause):
     with pytest.raises(ArgumentError, match=cause):
         read(tmp_path, content)
+
+
+def test_three_decimals_between_semicolons(tmp_path):
+    assert read(tmp_path, "1;0.125\n3;9.125\n").tolist() == [[1, 0.125], [3, 9.125]]
+    assert read(tmp_path, "1.250;2.500\n").tolist() == [[1.25, 2.5]]
+    assert "read as decimal points" in open_table(str(tmp_path / "données brutes.csv")).notes[0]
 
 
 def test_big_integers_are_exact(tmp_path):
