@@ -1,6 +1,6 @@
-"""Array arguments in host memory: taking them without a copy, their layouts, and overlap.
+"""Array arguments, on the host or a GPU: taking them without a copy, their layouts, and overlap.
 
-Nothing else in binding or dispatch knows where an array lives.
+Only this file and residence.py know where an array lives.
 """
 
 from types import SimpleNamespace
@@ -12,17 +12,28 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.runtime.scalars import describe_value
+from kernelctl.targets.cuda.arrays import ForeignArray, foreign_array
+
+AnyArray = np.ndarray | ForeignArray
 
 # Exact overlap is NP-complete. Past this many steps we assume it, which costs only speed.
 _OVERLAP_EFFORT = 100_000
 
 
-def as_array(name: str, value: Any) -> np.ndarray | None:
+def as_array(name: str, value: Any) -> AnyArray | None:
     """A view of the memory that `value` exports, or None if it exports none."""
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if isinstance(value, np.generic):
         return None
+    try:
+        if (on_gpu := foreign_array(value)) is not None:
+            return on_gpu
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"argument {name!r} is a {type(value).__name__} on a GPU that a kernel cannot "
+            f"take: {error}"
+        ) from error
     try:
         try:
             return np.asarray(memoryview(value))
@@ -65,13 +76,13 @@ def _has_read_only_flag(value: Any) -> bool:
         return False
 
 
-def array_type_of(array: np.ndarray) -> ArrayType | None:
+def array_type_of(array: AnyArray) -> ArrayType | None:
     """The type that an unannotated parameter takes from `array`, if we have its dtype."""
     element = BY_NUMPY_NAME.get(array.dtype.name)
     return ArrayType(element, (None,) * array.ndim) if element else None
 
 
-def convert_array(name: str, declared: ArrayType, value: Any) -> np.ndarray:
+def convert_array(name: str, declared: ArrayType, value: Any) -> AnyArray:
     """A view of `value`, which has the declared dtype and rank."""
     array, dtype = as_array(name, value), declared.element.numpy_name
     if array is None:
@@ -89,8 +100,13 @@ def convert_array(name: str, declared: ArrayType, value: Any) -> np.ndarray:
     )
 
 
-def layout_of(array: np.ndarray) -> Layout:
+def _outline(array: AnyArray) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.outline()
+
+
+def layout_of(array: AnyArray) -> Layout:
     """The tightest layout that fits. The stride of an axis with one element never matters."""
+    array = _outline(array)
     if array.size == 0:
         return Layout.CONTIGUOUS
     if not array.flags.aligned:
@@ -106,12 +122,13 @@ def layout_of(array: np.ndarray) -> Layout:
     return Layout.COLUMNS if strides[0] == unit else Layout.STRIDED
 
 
-def is_writable(array: np.ndarray) -> bool:
-    return array.flags.writeable
+def is_writable(array: AnyArray) -> bool:
+    return _outline(array).flags.writeable
 
 
-def are_identical(first: np.ndarray, second: np.ndarray) -> bool:
+def are_identical(first: AnyArray, second: AnyArray) -> bool:
     """Whether each index names the same element of both."""
+    first, second = _outline(first), _outline(second)
     return (
         first.ctypes.data == second.ctypes.data
         and first.dtype == second.dtype
@@ -120,16 +137,18 @@ def are_identical(first: np.ndarray, second: np.ndarray) -> bool:
     )
 
 
-def overlap(first: np.ndarray, second: np.ndarray) -> bool:
+def overlap(first: AnyArray, second: AnyArray) -> bool:
     """Whether some byte is in both. Interleaved views that share none do not overlap."""
+    first, second = _outline(first), _outline(second)
     try:
         return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
 
-def overlaps_itself(array: np.ndarray) -> bool:
+def overlaps_itself(array: AnyArray) -> bool:
     """Whether two indices name elements that share a byte."""
+    array = _outline(array)
     # If two do, so do two whose indices are zero up to the first axis where they differ.
     while not array.flags.forc:
         if overlap(array[:1], array[1:]):

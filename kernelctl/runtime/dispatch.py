@@ -17,6 +17,7 @@ from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation
 from kernelctl.runtime.chain import Chain, Link
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.residence import require_host_arrays, target_for
 
 if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
@@ -32,6 +33,7 @@ class _Overlap(NamedTuple):
 
 def select_variant(kernel: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
     """The variant for these very arrays: tuned for their size, or serial if they overlap."""
+    target = target or target_for(call)
     return _select(kernel, call, lambda wanted: compile_kernel(kernel, wanted, target, call.sizes))
 
 
@@ -98,6 +100,9 @@ def _select(
     check_writable(info, call)
     # Even a call that will run serially is refused if the kernel as written does not compile.
     fast = variant(call.specialisation)
+    family = fast.metadata.target.partition(":")[0]
+    if family != "cuda":
+        require_host_arrays(call, f"the target {fast.metadata.target}")
     allowed = {frozenset(pair) for pair in fast.entry.identical_pairs}
     for first, second, identical in _overlaps(info, call):
         if not (identical and {first, second} in allowed):
@@ -106,6 +111,11 @@ def _select(
                 if first == second
                 else f"{first!r} and {second!r} overlap"
             )
+            if family != "cpu":
+                raise ArgumentError(
+                    f"{info.name} cannot run on a GPU, because {cause} in memory that it writes",
+                    hint="pass a copy",
+                )
             warnings.warn(
                 f"{info.name} runs serially and in source order, because {cause} in memory "
                 "that it writes; pass a copy to get the fast variant",

@@ -97,6 +97,7 @@ class Kernel:
         """
         from kernelctl.runtime.binding import convert_arguments, match_arguments
         from kernelctl.runtime.compilation import compile_kernel
+        from kernelctl.runtime.residence import target_for
 
         # Text is never an argument, so a kernel may have its own parameter called `target`.
         names = [parameter.name for parameter in self.signature.parameters]
@@ -107,6 +108,7 @@ class Kernel:
         given = match_arguments(self.name, self.signature, args, kwargs)
         call = convert_arguments(self.name, self.signature, given)
         sizes = call.sizes if len(given) == len(names) else None
+        target = target_for(call) if target is None else target
         return compile_kernel(self, call.specialisation, target, sizes)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -115,8 +117,10 @@ class Kernel:
         from kernelctl.runtime.binding import bind
         from kernelctl.runtime.compilation import define
         from kernelctl.runtime.dispatch import check_writable
+        from kernelctl.runtime.residence import require_host_arrays
 
         call = bind(self, args, kwargs)
+        require_host_arrays(call, "the reference")
         check_writable(define(self, call.specialisation).info, call)
         return run_reference(
             self.source, call.specialisation, self.settings, call.values, call.sizes

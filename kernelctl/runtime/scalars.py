@@ -10,6 +10,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
+from kernelctl.targets.gpu.device import DeviceArray
 
 _F32_OVERFLOW = 2.0**128 - 2.0**103  # the least magnitude that rounds to infinity
 
@@ -64,7 +65,7 @@ def _fitting_float(number: Any, bits: int) -> float | None:
 
 def describe_value(value: Any) -> str:
     """What came, in a few words, for an error message."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | DeviceArray):
         order = "" if value.dtype.isnative else "byte-swapped "
         return f"an array of {order}{value.dtype.name} with shape {value.shape}"
     if isinstance(value, int) and value.bit_length() > 128:
