@@ -23,6 +23,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from kernelctl.errors import CompileError, KernelError, Span
+from kernelctl.frontend.text import too_deep
 
 # A kernel called copy.py or numpy.py must not hide these from its own imports.
 _NEVER_NEIGHBOURS = sys.stdlib_module_names | {"kernelctl", "numpy"}
@@ -149,8 +150,12 @@ def _compile_error(error: BaseException, path: str, package: _Package) -> Compil
     if isinstance(error, SyntaxError) and error.filename in package.files:
         end = error.end_offset if error.end_lineno == error.lineno else 0
         span = Span(error.filename, error.lineno or 1, max(error.offset or 1, 1), end or 0)
-        return CompileError(error.msg, span)
+        return CompileError(error.msg, span, "the file must be valid Python")
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in package.files]
+    if not frames and isinstance(error, RecursionError | MemoryError):  # from Python's parser
+        lines = linecache.getlines(path)
+        longest = max(range(len(lines)), key=lambda index: len(lines[index]), default=0)
+        return too_deep(Span(path, longest + 1))
     span = _span_of(frames[-1]) if frames else Span(path, 1)
     if isinstance(error, KernelError):
         return CompileError(error.message, error.span or span, error.hint)
