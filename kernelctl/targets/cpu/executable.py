@@ -34,10 +34,10 @@ class CpuExecutable:
     def __init__(self, artefact: Artefact, definition: KernelDefinition) -> None:
         check_environment()
         self.definition = definition
-        self.runtime = native_runtime(artefact.launch.get("runtime", ""))
+        name, debug = artefact.entrypoint, definition.settings.debug
+        self.runtime = native_runtime(artefact.launch.get("runtime", ""), debug)
         self.identical_pairs = {frozenset(pair) for pair in artefact.launch["identical_pairs"]}
         self.prints: bool = artefact.launch["prints"]
-        name, debug = artefact.entrypoint, definition.settings.debug
         self._library = Library(artefact.code, [name], self.runtime.kernel_imports, debug)
         self._address = self._library.address(name)
         if debug:

@@ -23,23 +23,24 @@ _KERNEL_IMPORTS = (abi.PARALLEL, abi.WORKER_COUNT, abi.PRINT)
 _EXPORTS = (
     *_KERNEL_IMPORTS,
     *("kc_host", "kc_entry", "kc_call_watched", "kc_repeat", "kc_choose_threads", "kc_cpu_quota"),
-    *("kc_forget_threads", "kc_forget_calls"),
+    *("kc_forget_threads", "kc_forget_calls", "kc_usable_cpus"),
 )
 # An artefact may come from another version of Python, whose objects differ.
 _PYTHON_TAG = f"{layouts.OBJECT_HEADER}.{layouts.TUPLE_ITEMS}.{layouts.BYTES_DATA}:"
 
 
 class NativeRuntime:
-    def __init__(self, packed: str) -> None:
+    def __init__(self, packed: str, debug: bool) -> None:
         self.packed = packed
         code = zlib.decompress(binascii.a2b_base64(packed.removeprefix(_PYTHON_TAG)))
-        self._library = library = Library(code, _EXPORTS, {})
+        self._library = library = Library(code, _EXPORTS, {}, debug)
         self.address = address = library.address
         self.kernel_imports = {name: address(name) for name in _KERNEL_IMPORTS}
         self.call_watched = PYFUNCTYPE(c_int64, *[c_void_p] * 3)(address("kc_call_watched"))
         self.worker_count = PYFUNCTYPE(c_int64)(address(abi.WORKER_COUNT))
         self.choose_threads = PYFUNCTYPE(None, c_int64)(address("kc_choose_threads"))
         self.cpu_quota = CFUNCTYPE(c_int64, c_char_p, c_char_p)(address("kc_cpu_quota"))
+        self.usable_cpus = CFUNCTYPE(c_int64, c_char_p, c_char_p)(address("kc_usable_cpus"))
         self._describe_host()
         for name in ("kc_forget_threads", "kc_forget_calls"):
             os.register_at_fork(after_in_child=PYFUNCTYPE(None)(address(name)))
@@ -66,12 +67,16 @@ class _State:
     chosen_threads = 0
 
 
-def native_runtime(packed: str = "") -> NativeRuntime:
-    """The runtime, loaded from an artefact's `packed` copy if there is one that fits."""
+def native_runtime(packed: str = "", debug: bool = False) -> NativeRuntime:
+    """The runtime, loaded from an artefact's `packed` copy if there is one that fits.
+
+    If it is first needed for a `debug` kernel, gdb is told of it too, and can unwind through it.
+    """
     if _State.runtime is None:
         with LLVM_LOCK:
             if _State.runtime is None:
-                runtime = NativeRuntime(packed if packed.startswith(_PYTHON_TAG) else _compile())
+                packed = packed if packed.startswith(_PYTHON_TAG) else _compile()
+                runtime = NativeRuntime(packed, debug)
                 runtime.choose_threads(_State.chosen_threads)
                 _State.runtime = runtime
     return _State.runtime

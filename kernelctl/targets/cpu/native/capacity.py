@@ -109,16 +109,20 @@ def read_affinity(cpus: Word) -> None:
     give(external("__sched_cpucount", CPU_SET_BYTES, cpus, returns="i32"))
 
 
+@public("kc_usable_cpus", "ptr ptr", "i64")
+def _usable_cpus(membership: Word, root: Word) -> None:
+    cpus = read_affinity(scratch(CPU_SET_BYTES))
+    # The set is too small only on a machine with more CPUs than the pool can use.
+    give(least(choose(cpus > 0, cpus, MAX_THREADS), cpu_quota(membership, root)))
+
+
 @routine
 def _find_count() -> None:
     text = external("getenv", string("KERNELCTL_THREADS"))
     with when(text != 0):
         wanted = external("strtol", text, 0, 10)
         give_if(wanted > 0, least(wanted, MAX_THREADS))
-    cpus = read_affinity(scratch(CPU_SET_BYTES))
-    quota = cpu_quota(string("/proc/self/cgroup"), string("/sys/fs/cgroup"))
-    # The set is too small only on a machine with more CPUs than the pool can use.
-    give(least(choose(cpus > 0, cpus, MAX_THREADS), quota))
+    give(_usable_cpus(string("/proc/self/cgroup"), string("/sys/fs/cgroup")))
 
 
 @public(abi.WORKER_COUNT, "", "i64")

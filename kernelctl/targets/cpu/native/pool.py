@@ -134,7 +134,6 @@ def _join(index: Word) -> None:
 
 @routine
 def _serve(index: Word) -> None:
-    external("pthread_setname_np", external("pthread_self"), string("kernelctl"))
     deadline = Local(0)
     with loop():
         seen = atomic_load(_generation())
@@ -166,7 +165,9 @@ def _start_workers(threads: Word) -> None:
         worker = _worker(index)
         worker.asleep = 0
         external("sem_init", worker.at("semaphore"), 0, 0)
-        worker.thread = start_thread(_serve.address(), index, WORKER_STACK_BYTES)
+        worker.thread = start_thread(
+            _serve.address(), index, WORKER_STACK_BYTES, string("kernelctl")
+        )
         give_if(worker.thread == 0, index)
         pool.started = index + 1
     give(threads)

@@ -40,7 +40,7 @@ def wait_for(semaphore: Word) -> None:
 
 
 @routine
-def start_thread(function: Word, argument: Word, stack_bytes: Word) -> None:
+def start_thread(function: Word, argument: Word, stack_bytes: Word, name: Word) -> None:
     """Gives the thread, or 0. It takes no signal but those that its own crash would raise."""
     attributes, thread = scratch(_ATTRIBUTE_BYTES), scratch(8)
     blocked, before = scratch(_SIGNAL_SET_BYTES), scratch(_SIGNAL_SET_BYTES)
@@ -53,7 +53,9 @@ def start_thread(function: Word, argument: Word, stack_bytes: Word) -> None:
     error = external("pthread_create", thread, attributes, function, argument, returns="i32")
     external("pthread_sigmask", _SIG_SETMASK, before, 0)
     external("pthread_attr_destroy", attributes)
-    give_if(error == 0, thread[0])
+    give_if(error != 0)
+    external("pthread_setname_np", thread[0], name)
+    give(thread[0])
 
 
 def relax() -> None:

@@ -40,6 +40,8 @@ from kernelctl.targets.cpu.native.writer import (
 )
 
 TICK_MICROSECONDS = 25_000
+# Asking for the handler takes as long as a small kernel, so calls in quick succession skip it.
+_RECHECK_NANOSECONDS = 50_000
 _STACK_BYTES = 1 << 20
 _SIGINT, _SIG_IGN = 2, 1
 _SIGACTION_BYTES = 256  # the handler is the first field
@@ -115,7 +117,7 @@ def _patrol(_: Word) -> None:
             _inspect(watch)
             watch.set(View(WATCH, watch).next)
         watchdog.awake = needed = watchdog.calls | watchdog.recent_call
-        watchdog.recent_call = watchdog.handler_checked = 0
+        watchdog.recent_call = 0
         external("pthread_mutex_unlock", _mutex())
         with when(needed == 0):
             wait_for(_alarm())
@@ -128,12 +130,14 @@ def _rouse() -> None:
         watchdog.awake = 1
         give(external("sem_post", _alarm()))
     external("sem_init", _alarm(), 0, 0)
-    watchdog.thread = watchdog.awake = start_thread(_patrol.address(), 0, _STACK_BYTES)
+    watchdog.thread = watchdog.awake = start_thread(
+        _patrol.address(), 0, _STACK_BYTES, string("kernelctl-watch")
+    )
 
 
 @routine
 def _enlist(address: Word) -> None:
-    watch, watchdog = View(WATCH, address), _watchdog()
+    watch, watchdog, now = View(WATCH, address), _watchdog(), nanoseconds()
     on_main_thread = external("pthread_self") == host().main_thread
     watch.on_main_thread = choose(on_main_thread, 1, 0)
     watch.interrupts = atomic_load(_signals().at("count"))
@@ -142,9 +146,9 @@ def _enlist(address: Word) -> None:
     watchdog.calls, watchdog.recent_call = address, 1
     with when(watchdog.awake == 0):
         _rouse()
-    with when(on_main_thread & (watchdog.handler_checked == 0)):
+    with when(on_main_thread & (now - watchdog.handler_checked > _RECHECK_NANOSECONDS)):
         _install_handler()
-        watchdog.handler_checked = 1
+        watchdog.handler_checked = now
     external("pthread_mutex_unlock", _mutex())
 
 

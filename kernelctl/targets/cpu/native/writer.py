@@ -365,7 +365,8 @@ class Routine:
             give()
         _body.reset(token)
         parameters = ", ".join(f"{type} %p{index}" for index, type in enumerate(self.types))
-        heading = f'define {self.linkage} {self.returns} @"{self.name}"({parameters}) nounwind {{'
+        declared = f'{self.linkage} {self.returns} @"{self.name}"({parameters})'
+        heading = f"define {declared} nounwind uwtable {{"
         items[self.name] = "\n".join([heading, *body.allocas, *body.lines, "}"])
 
 

@@ -1,0 +1,119 @@
+"""Ctrl-C and time limits end kernels that would never end."""
+
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import kernelctl as kc
+from kernelctl import f64, kernel, prange
+from tests.support.processes import run_script, threads
+
+
+@kernel
+def endless(x: f64[:], form: int, many: int):
+    """`x` holds ones, but for its first element, which tells that the kernel has started."""
+    x[0] = 1
+    total = 0.0
+    if form == 0:
+        while x[1] > 0:
+            total += 1
+    elif form == 1:
+        for i in range(many):
+            total += 1 / (total + i)
+    elif form == 2:
+        for i in prange(many):
+            total += 1 / (i + 1)
+    elif form == 3:
+        for i in prange(len(x)):
+            while x[i] > 0 and i == len(x) - 1:
+                x[i] += 1
+    elif form == 4:
+        for _ in range(many):
+            for i in prange(len(x)):
+                x[i] += 1
+    elif form == 5:
+        for i in prange(len(x)):
+            for _ in range(many):
+                x[i] = 1 / (x[i] + 1)
+    return total
+
+
+FORMS = range(6)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_time_limit_stops_every_kind_of_loop(form, count):
+    x = np.ones(100_000)
+    endless(x, -1, 0)
+    late = pytest.raises(kc.KernelFault, match=r"'endless' ran past its time limit of 0\.02 s")
+    with threads(count), kc.time_limit(0.02), late:
+        endless(x, form, 2**62)
+    with threads(count):
+        assert endless(x, 2, 2) == 1.5
+
+
+def test_a_limit_holds_for_its_own_thread_and_is_never_extended():
+    x, results = np.ones(2), []
+    with kc.time_limit(0.01):
+        with kc.time_limit(1e6), pytest.raises(kc.KernelFault, match=r"0\.01 s"):
+            endless(x, 0, 0)
+        other = threading.Thread(target=lambda: results.append(endless(x, 2, 2)))
+        other.start()
+        other.join()
+    assert results == [1.5]
+    with pytest.raises(kc.ArgumentError, match="more than 0"), kc.time_limit(0):
+        pass
+
+
+INTERRUPTING = """
+    import os, pickle, signal, sys, threading, time
+    import numpy as np
+    import kernelctl as kc
+
+    with open("endless.pickle", "rb") as file:
+        endless = pickle.load(file)
+
+    def interrupted(form):
+        x = np.ones(100_000)
+        x[0] = 0
+        time.sleep(0.001)
+
+        def press():
+            while x[0] == 0:
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=press).start()
+        try:
+            endless(x, form, 2**62)
+        except BaseException as error:
+            return f"{type(error).__name__} {endless(x, 2, 2)}"
+
+    kc.set_thread_count(3)
+    for form in range(6):
+        print(interrupted(form))
+    signal.signal(signal.SIGINT, lambda *_: sys.exit())
+    print(interrupted(0), flush=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if os.fork() == 0:
+        print(interrupted(3), flush=True)
+        os._exit(0)
+    os.wait()
+    # A daemon thread's kernel must not hold up the exit, or crash it.
+    x = np.ones(100_000)
+    threading.Thread(target=endless, args=(x, 4, 2**62), daemon=True).start()
+    while x[1] == 1:
+        time.sleep(0.001)
+"""
+
+
+def test_ctrl_c_raises_keyboard_interrupt_and_the_next_call_works(tmp_path):
+    (tmp_path / "endless.pickle").write_bytes(pickle.dumps(endless))
+    assert run_script(tmp_path, INTERRUPTING).splitlines() == [
+        *["KeyboardInterrupt 1.5"] * len(FORMS),
+        "SystemExit 1.5",
+        "KeyboardInterrupt 1.5",
+    ]
