@@ -22,7 +22,7 @@ only by a Store or by `extract` with a constant lane. A vector access covers adj
 is aligned to its whole size. Any other access is aligned to its element.
 
 The operators are the scalar ones of operators.py, with `operators.GPU` and `estimate_rsqrt`. Those
-of `LIBRARY`, and float `floor_divide` and `modulo`, are gone unless `Capabilities.maths` has them.
+of `LIBRARY`, and float `floor_divide` and `modulo`, are gone.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,13 @@ from typing import Literal, NamedTuple
 
 from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Variable
-from kernelctl.ir.types import I32, I64, U32, U64, Type
+from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
+
+# The runtime defines these two for the host program. The record is { u32 code, site; i64 values[4] },
+# and whoever changes `code` from zero may fill in the rest. Any other code asks the device to stop.
+RECORD = Variable("record.0", POINTER)
+FIRST_GROUP = Variable("first_group.0", I64)  # of each part of a launch that it has to split
+FAULTED, STOPPED = 1, 2
 
 _INTEGER_ATOMICS = ("add", "and", "or", "xor", "min", "max")
 
@@ -51,7 +57,6 @@ class Capabilities(NamedTuple):
     resident_threads: int = 1 << 18  # about how many fill the device
     # Updates that are one instruction in global and in shared memory. Others become Exchange loops.
     atomics: frozenset[tuple[str, Type]] = integer_atomics(I32, U32, I64, U64)
-    maths: frozenset[tuple[str, Type]] = frozenset()  # library operators that the emitter takes
     fma: bool = True  # `muladd` is rounded once
     estimate_bits: int = 22  # precision of `estimate_rsqrt`
 
@@ -77,6 +82,7 @@ class DeviceFunction(NamedTuple):
     arrays: tuple[LocalArray, ...]
     body: Body
     span: Span
+    residents: int = 1  # workgroups that should fit a multiprocessor, which limits the registers
 
     @property
     def shared_bytes(self) -> int:

@@ -1,0 +1,119 @@
+"""Small pieces of IR that the mapping builds again and again."""
+
+from collections.abc import Iterable, Sequence
+
+from kernelctl.errors import Span
+from kernelctl.ir.build import ONE, ZERO, Names, add, apply, cast, integer, multiply, row_major
+from kernelctl.ir.build import select as choose
+from kernelctl.ir.nodes import (
+    Array,
+    Assign,
+    Body,
+    Constant,
+    Declare,
+    Expression,
+    For,
+    If,
+    Let,
+    Operation,
+    Statement,
+    Variable,
+)
+from kernelctl.ir.types import I64, POINTER, U32, U64, Type
+
+
+def trip_count(loop: For) -> Expression:
+    length = apply("subtract", loop.stop, loop.start)
+    return choose(apply("less", loop.start, loop.stop), length, ZERO)
+
+
+def product(factors: Iterable[Expression]) -> Expression:
+    total: Expression = ONE
+    for factor in factors:
+        total = multiply(total, factor)
+    return total
+
+
+def pieces(count: Expression, size: Expression | int) -> Expression:
+    """How many pieces of a positive `size` cover a `count` that is not negative."""
+    size = integer(size) if isinstance(size, int) else size
+    return cast(I64, apply("floor_divide", cast(U64, add(count, add(size, -1))), cast(U64, size)))
+
+
+def split(value: Expression, size: int) -> tuple[Expression, Expression]:
+    """The quotient and the remainder, by a power of two."""
+    return apply("shift_right", value, size.bit_length() - 1), apply("and", value, size - 1)
+
+
+def unflatten(
+    flat: Expression, extents: Sequence[Expression], names: Names, span: Span
+) -> tuple[Body, list[Expression]]:
+    """The row-major indices of a place that is in range."""
+    statements: list[Statement] = []
+    indices: list[Expression] = []
+    for extent in reversed(extents[1:]):
+        quotient, rest = names.variable(I64, mutable=True), names.variable(I64)
+
+        def divide(type: Type, flat: Expression = flat, extent: Expression = extent) -> Expression:
+            return cast(I64, apply("floor_divide", cast(type, flat), cast(type, extent)))
+
+        if isinstance(extent, Constant):
+            statements.append(Declare(quotient, divide(U64), span))
+        else:
+            # A GPU has no divider, and its routine for 64 bits is five times as long.
+            large = apply("greater", apply("or", flat, extent), 0xFFFFFFFF)
+            slow, quick = (Assign(quotient, divide(type), span) for type in (U64, U32))
+            statements += [Declare(quotient, None, span), If(large, (slow,), (quick,), span, True)]
+        statements.append(Let(rest, apply("subtract", flat, multiply(quotient, extent)), span))
+        indices.insert(0, rest)
+        flat = quotient
+    return tuple(statements), [flat, *indices]
+
+
+def when(condition: Expression, body: Iterable[Statement], span: Span) -> If:
+    return If(condition, tuple(body), (), span)
+
+
+def serial(
+    counter: Variable, start: Expression, stop: Expression, body: Body, span: Span, step: int = 1
+) -> For:
+    return For(counter, start, stop, body, False, span, step)
+
+
+def flat_array(base: Variable, element: Type, count: Expression | int = 0) -> Array:
+    return row_major(base, element, (integer(count) if isinstance(count, int) else count,))
+
+
+def advance(pointer: Expression, distance: Expression) -> Expression:
+    return Operation("advance", POINTER, (pointer, distance))
+
+
+def bitcast(type: Type, value: Expression) -> Expression:
+    return value if value.type == type else Operation("bitcast", type, (value,))
+
+
+def extract(vector: Variable, lane: int) -> Expression:
+    return Operation("extract", vector.type.element, (vector, integer(lane)))
+
+
+def pack(values: Sequence[Expression]) -> Expression:
+    type = values[0].type.with_lanes(len(values))
+    return Operation(f"pack{len(values)}", type, tuple(values))
+
+
+def word_type(type: Type) -> Type:
+    return U64 if type.bits == 64 else U32
+
+
+def to_word(value: Expression) -> Expression:
+    """The bits of any scalar, as a u32 or a u64 whose other bits are zero."""
+    type = value.type
+    if type.bits >= 32:
+        return bitcast(word_type(type), value)
+    return cast(U32, cast(Type("uint", type.bits), value))
+
+
+def from_word(type: Type, word: Expression) -> Expression:
+    """The scalar in the low bits of an unsigned integer."""
+    low = cast(Type("uint", type.bits), word)
+    return bitcast(type, low) if type.bits >= 32 else cast(type, low)

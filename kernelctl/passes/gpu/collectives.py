@@ -1,0 +1,112 @@
+"""Reductions across threads, always in one order: by shuffles, and then through shared memory."""
+
+from typing import TYPE_CHECKING
+
+from kernelctl.errors import Span
+from kernelctl.ir.build import ONE, ZERO, Names, add, apply, cast, integer, multiply, select
+from kernelctl.ir.nodes import (
+    Array,
+    Assign,
+    Barrier,
+    Body,
+    Expression,
+    Let,
+    Load,
+    Operation,
+    Statement,
+    Store,
+    Variable,
+)
+from kernelctl.ir.types import U32, U64
+from kernelctl.passes.gpu.arithmetic import from_word, serial, split, to_word, when, word_type
+
+if TYPE_CHECKING:
+    from kernelctl.passes.gpu.launches import Launcher
+
+_FAN_IN = 16  # the most partial results that one thread reads
+_TIES = ("min", "max", "minimum", "maximum", "fmin", "fmax")
+
+
+def slots_needed(workgroup: int, subgroup: int) -> int:
+    """The words of shared memory for one reduction."""
+    count = max(workgroup // subgroup, 1)
+    return count + count // 8
+
+
+def butterfly(
+    total: Variable, operator: str, width: int, thread: Expression, names: Names, span: Span
+) -> Body:
+    """Give each run of `width` threads, which is within a subgroup, the same combined `total`."""
+    statements: list[Statement] = []
+    for distance in (1 << bit for bit in range(width.bit_length() - 1)):
+        other = names.variable(total.type)
+        statements.append(Let(other, _shuffled(total, distance), span))
+        left: Expression = total
+        right: Expression = other
+        if total.type.is_float and operator in _TIES:
+            # The two zeros tie, so both threads must put the same one first.
+            upper = apply("not_equal", apply("and", thread, distance), 0)
+            left, right = select(upper, other, total), select(upper, total, other)
+        statements.append(Assign(total, apply(operator, left, right), span))
+    return tuple(statements)
+
+
+def _shuffled(value: Expression, distance: int) -> Expression:
+    def move(part: Expression) -> Expression:
+        return Operation("shuffle_xor", U32, (cast(U32, part),), (distance,))
+
+    word = to_word(value)
+    if word.type == U32:
+        return from_word(value.type, move(word))
+    high = apply("shift_left", cast(U64, move(apply("shift_right", word, 32))), 32)
+    return from_word(value.type, apply("or", high, cast(U64, move(word))))
+
+
+def across_workgroup(total: Variable, operator: str, launcher: "Launcher", repeated: bool) -> Body:
+    """Give every thread the same combined `total`. `repeated` says that a loop is around this."""
+    names, span, thread = launcher.names, launcher.span, launcher.thread
+    width = min(launcher.capabilities.subgroup, launcher.workgroup)
+    statements = list(butterfly(total, operator, width, thread, names, span))
+    count = launcher.workgroup // width
+    if count == 1:
+        return tuple(statements)
+    slots, reused = launcher.reduction_slots(word_type(total.type))
+    subgroup, lane = split(thread, width)
+    publish = Store(slots, (subgroup,), to_word(total), span)
+    statements += [when(apply("equal", lane, 0), (publish,), span), Barrier(span)]
+    if 4 < count <= width:
+        statements += _gathered(total, operator, slots, apply("and", lane, count - 1), 1, launcher)
+        statements += butterfly(total, operator, count, thread, names, span)
+    else:
+        first = 0
+        while count > _FAN_IN:
+            mine = add(multiply(thread, _FAN_IN), first)
+            first, count = first + count, count // _FAN_IN
+            publish = Store(slots, (add(thread, first),), to_word(total), span)
+            work = (*_gathered(total, operator, slots, mine, _FAN_IN, launcher), publish)
+            statements += [when(apply("less", thread, count), work, span), Barrier(span)]
+        statements += _gathered(total, operator, slots, integer(first), count, launcher)
+    return (*statements, Barrier(span)) if repeated or reused else tuple(statements)
+
+
+def _gathered(
+    total: Variable,
+    operator: str,
+    slots: Array,
+    first: Expression,
+    count: int,
+    launcher: "Launcher",
+) -> Body:
+    """Set `total` from so many adjacent slots."""
+    names, span = launcher.names, launcher.span
+    head, word = names.variable(slots.element), names.variable(slots.element)
+    counter = names.variable(ZERO.type)
+    step = (
+        Load(word, slots, (add(first, counter),), span),
+        Assign(total, apply(operator, total, from_word(total.type, word)), span),
+    )
+    return (
+        Load(head, slots, (first,), span),
+        Assign(total, from_word(total.type, head), span),
+        serial(counter, ONE, integer(count), step, span),
+    )

@@ -1,0 +1,80 @@
+"""A nest whose iterations go to single threads, with neighbours along the axis that coalesces."""
+
+from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply
+from kernelctl.ir.nodes import Allocate, Body, Expression
+from kernelctl.ir.types import I64
+from kernelctl.ir.walk import contains
+from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten, when
+from kernelctl.passes.gpu.copies import Vectors, find_vectors, most_copies, run_of
+from kernelctl.passes.gpu.launches import Launcher
+from kernelctl.passes.gpu.local_arrays import LocalArrays
+from kernelctl.passes.gpu.nests import Nest
+from kernelctl.passes.gpu.state import Mapper
+
+WORKGROUP = 256
+_COPIES = 4  # iterations a thread, which keeps enough loads in flight to fill the memory bus
+_WIDEST_TILE = 64  # threads; a wider one would waste more of them at the end of a row
+
+
+def map_to_threads(nest: Nest, mapper: Mapper, launcher: Launcher | None = None) -> Body:
+    """A given `launcher` may have redirected some arrays, through its `totals`."""
+    if launcher is None:
+        usual = WORKGROUP // 4 if contains(nest.body, Allocate) else WORKGROUP
+        launcher = Launcher(mapper, mapper.workgroup(usual), nest.span)
+    launcher.reduce_outer_variables(nest.body)
+    vectors = find_vectors(nest, nest, mapper)
+    size = vectors.lanes if vectors else _copies(nest, mapper)
+    *others, axis = nest.axes
+    nest.report_accesses(mapper)
+    each = f", {size} iterations each" if size > 1 else ""
+    wide = " with wide loads and stores" if vectors else ""
+    note = f"neighbouring threads, in workgroups of {launcher.workgroup}{each}{wide}"
+    mapper.note(axis.loop, note, vectors.lanes if vectors else 1)
+    for other in others:
+        mapper.note(other.loop, "an axis of the same grid")
+    threads = None if others else axis.count
+    arrays = LocalArrays(nest.body, nest.inside, launcher, threads=threads)
+    placed = nest.with_body(arrays.replace(nest.body))
+    return (_box if others else _line)(placed, launcher, size, vectors)
+
+
+def _copies(nest: Nest, mapper: Mapper) -> int:
+    if nest.loop.schedule.cold or len(nest.axes) > 2 or not nest.accesses:
+        return 1
+    return min(mapper.settings.unroll or _COPIES, most_copies(nest.body))
+
+
+def _line(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
+    (axis,), threads = nest.axes, launcher.workgroup
+    own = multiply(launcher.thread, size) if vectors else launcher.thread
+    first = add(multiply(launcher.tile, threads * size), own)
+    step = 1 if vectors else threads
+    work = run_of(nest, nest, axis, first, size, step, launcher.totals, launcher.names, vectors)
+    return launcher.finish(pieces(axis.count, threads * size), work)
+
+
+def _box(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
+    """Tiles are only as wide as the rows need. Without vectors, a thread takes adjacent rows."""
+    names, span, (*others, axis) = launcher.names, nest.span, nest.axes
+    wide, tall = (size, 1) if vectors else (1, size)
+    runs, rows = pieces(axis.count, wide), product(other.count for other in others)
+    shift: Expression = ZERO
+    for bit in range(min(_WIDEST_TILE, launcher.workgroup).bit_length() - 1):
+        shift = add(shift, cast(I64, apply("greater", runs, 1 << bit)))
+    width = apply("shift_left", integer(1), shift)
+    height = apply("shift_right", integer(launcher.workgroup), shift)
+    across, down = pieces(runs, width), pieces(rows, multiply(height, tall))
+    steps, (tile_row, tile_column) = unflatten(launcher.tile, [down, across], names, span)
+    column = add(multiply(tile_column, width), apply("and", launcher.thread, add(width, -1)))
+    row = add(multiply(tile_row, height), apply("shift_right", launcher.thread, shift))
+    if tall > 1:
+        fixed = {**launcher.totals, **axis.at(column)}
+        work = run_of(nest, nest, others[0], multiply(row, tall), tall, 1, fixed, names)
+        live = apply("less", column, axis.count)
+    else:
+        finding, places = unflatten(row, [other.count for other in others], names, span)
+        fixed = {**launcher.totals, **nest.at([*places, ZERO])}
+        first = multiply(column, wide)
+        work = (*finding, *run_of(nest, nest, axis, first, wide, 1, fixed, names, vectors))
+        live = apply("less", row, rows)
+    return launcher.finish(multiply(across, down), (*steps, when(live, work, span)))

@@ -1,0 +1,84 @@
+"""Bring a device function's accesses into the few forms that ir/gpu.py allows."""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import ZERO, Names, apply, cast, constant, element_offset, multiply
+from kernelctl.ir.nodes import Array, Body, Expression, Let, Load, Statement, Store, Update
+from kernelctl.ir.types import I64, POINTER, U8, U32
+from kernelctl.ir.walk import transform
+from kernelctl.passes.analysis.aliasing import Access
+from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.arithmetic import (
+    advance,
+    bitcast,
+    flat_array,
+    from_word,
+    to_word,
+    when,
+    word_type,
+)
+from kernelctl.passes.gpu.state import Decisions
+from kernelctl.passes.resolve_updates import is_regroupable
+
+
+def flatten_accesses(body: Body, context: Context, decisions: Decisions) -> Body:
+    """Give each access one index in elements, and no bool. Only native updates remain."""
+    names, capabilities = context.names, decisions.capabilities
+
+    def change(access: Statement) -> Body | None:
+        if not isinstance(access, Access):
+            return None
+        array, span = access.array, access.span
+        index = element_offset(array, access.indices)
+        if array.bytewise:
+            index = apply("shift_right", index, array.element.size.bit_length() - 1)
+        flat = flat_array(array.base, U8 if array.element.is_bool else array.element)
+        if isinstance(access, Update):
+            if is_regroupable(access) and (access.operator, array.element) in capabilities.atomics:
+                value = cast(array.element, access.value)
+                return (replace(access, array=flat, indices=(index,), value=value),)
+            return _exchange_loop(access, flat, index, names)
+        moved = replace(access, array=flat, indices=(index,))
+        if not array.element.is_bool:
+            return (moved,)
+        if isinstance(access, Store):
+            return (replace(moved, value=cast(U8, access.value)),)  # type: ignore[call-arg]
+        byte = names.variable(U8)
+        return Load(byte, flat, (index,), span), Let(
+            access.variable, cast(array.element, byte), span
+        )
+
+    return transform(body, change)
+
+
+def _exchange_loop(update: Update, flat: Array, index: Expression, names: Names) -> Body:
+    """Retry until no other thread changed the word that holds the element."""
+    element, span, word = update.array.element, update.span, word_type(flat.element)
+    pointer, seen = names.variable(POINTER), names.variable(word, "seen", mutable=True)
+    first, found, label = names.variable(word), names.variable(word), names.fresh("updated")
+    words, address = flat_array(pointer, word), advance(flat.base, multiply(index, element.size))
+
+    def updated(bits: Expression) -> Expression:
+        old = cast(update.value.type, from_word(element, bits))
+        return to_word(cast(element, apply(update.operator, old, update.value)))
+
+    if element.bits >= 32:
+        wanted = updated(seen)
+    else:
+        byte = apply("and", bitcast(I64, address), 3)
+        address, shift = advance(address, apply("negate", byte)), cast(U32, multiply(byte, 8))
+        mask = apply("shift_left", constant(U32, (1 << element.bits) - 1), shift)
+        moved = apply("shift_left", updated(apply("shift_right", seen, shift)), shift)
+        wanted = apply("or", apply("and", seen, apply("not", mask)), moved)
+    attempt = (
+        nodes.Exchange(found, words, (ZERO,), seen, wanted, span),
+        when(apply("equal", found, seen), (nodes.Leave(label, span),), span),
+        nodes.Assign(seen, found, span),
+    )
+    return (
+        Let(pointer, address, span),
+        Load(first, words, (ZERO,), span),
+        nodes.Declare(seen, first, span),
+        nodes.Block(label, (nodes.While(attempt, span),), span),
+    )

@@ -1,0 +1,114 @@
+"""Perfect nests of `prange`s, and how their iterations move through memory."""
+
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+
+from kernelctl.ir.build import add
+from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Statement, While
+from kernelctl.ir.remarks import AccessPattern
+from kernelctl.ir.walk import bodies, variables_in
+from kernelctl.passes.analysis.aliasing import Access, accesses_in
+from kernelctl.passes.analysis.values import Values, defined_in
+from kernelctl.passes.analysis.variance import Variance
+from kernelctl.passes.context import array_name
+from kernelctl.passes.gpu.arithmetic import trip_count
+from kernelctl.passes.gpu.state import Mapper
+
+
+class Axis:
+    """One loop of a nest, as if it were the only one around the nest's body."""
+
+    def __init__(self, loop: For, body: Body, values: Values) -> None:
+        self.loop = loop
+        self.name = loop.variable.name
+        self.count = trip_count(loop)
+        self._body, self._values = body, values
+
+    @cached_property
+    def variance(self) -> Variance:
+        return Variance(replace(self.loop, body=self._body), self._values)
+
+    def at(self, place: Expression) -> dict[str, Expression]:
+        """The counter's value in the iteration `place`, counted from 0."""
+        return {self.name: add(self.loop.start, place)}
+
+    def streams(self, access: Access) -> bool:
+        return self.variance.pattern(access) == "contiguous"
+
+    def ignores(self, access: Access) -> bool:
+        return self.variance.pattern(access) == "uniform"
+
+
+class Nest:
+    """`prange`s that cover a box. The last axis is the one that neighbouring threads should take."""
+
+    def __init__(self, loop: For, mapper: Mapper) -> None:
+        self.loop = loop
+        self.span = loop.span
+        self.inside = defined_in(loop)
+        loops, prelude, body = [loop], list[Statement](), loop.body
+        while body and isinstance(inner := body[-1], For) and inner.parallel:
+            repeatable = all(
+                isinstance(x, Let) or (isinstance(x, Load) and mapper.aliases.is_read_only(x.array))
+                for x in body[:-1]
+            )
+            if not repeatable or not self.is_fixed(inner.start, inner.stop):
+                break
+            loops.append(inner)
+            prelude += body[:-1]
+            body = inner.body
+        self.body: Body = (*prelude, *body)
+        self.accesses = accesses_in(self.body)
+        self.axes = [Axis(each, self.body, mapper.values) for each in loops]
+        if len(loops) > 1:
+            best = max(reversed(self.axes), key=self._coalescing)
+            self.axes = [*(axis for axis in self.axes if axis is not best), best]
+
+    def _coalescing(self, axis: Axis) -> int:
+        # A scattered store costs more than a scattered load, which the cache may serve.
+        return sum(2 if isinstance(x, Load) else 3 for x in self.accesses if axis.streams(x))
+
+    def with_body(self, body: Body) -> "Nest":
+        """The same axes, and what is known of them, around a rewritten body."""
+        other = copy(self)
+        other.body = body
+        return other
+
+    def is_fixed(self, *expressions: Expression) -> bool:
+        """Whether they have one value for the whole nest."""
+        return not any(x.name in self.inside for x in variables_in(expressions))
+
+    def at(self, places: list[Expression]) -> dict[str, Expression]:
+        pairs = zip(self.axes, places, strict=True)
+        return {axis.name: add(axis.loop.start, place) for axis, place in pairs}
+
+    def report_accesses(self, mapper: Mapper) -> None:
+        axis = self.axes[-1]
+        if not axis.loop.schedule.cold:
+            patterns = (
+                AccessPattern(
+                    array_name(x.array), not isinstance(x, Load), axis.variance.pattern(x)
+                )
+                for x in self.accesses
+            )
+            mapper.context.accesses.setdefault(axis.loop.span, dict.fromkeys(patterns))
+
+
+def is_short(loop: For, values: Values, most: int) -> bool:
+    """Whether the loop, with any inside it, makes at most so many turns."""
+    trips = values.constant_trips(loop)
+    if trips is None or trips > most:
+        return False
+    inner = outermost_loops(loop.body)
+    return all(isinstance(x, For) and is_short(x, values, most // max(trips, 1)) for x in inner)
+
+
+def outermost_loops(body: Body) -> list[For | While]:
+    found: list[For | While] = []
+    for statement in body:
+        if isinstance(statement, For | While):
+            found.append(statement)
+        else:
+            found += [loop for inner in bodies(statement) for loop in outermost_loops(inner)]
+    return found

@@ -1,0 +1,84 @@
+"""The order of the GPU passes, and the reasons for it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.gpu import Capabilities, Program
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Body
+from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
+from kernelctl.passes.gpu.memory import flatten_accesses
+from kernelctl.passes.gpu.outline import outline
+from kernelctl.passes.gpu.overwritten import find_overwritten
+from kernelctl.passes.gpu.polls import add_polls
+from kernelctl.passes.gpu.quick_maths import use_quick_division, use_reciprocal_roots
+from kernelctl.passes.gpu.state import Decisions
+from kernelctl.passes.gpu.verdicts import gpu_verdicts
+from kernelctl.passes.hoist_checks import hoist_checks
+from kernelctl.passes.inline_maths import inline_maths
+from kernelctl.passes.legalise import legalise
+from kernelctl.passes.lower_indices import lower_indices
+from kernelctl.passes.outcome import Outcome
+from kernelctl.passes.pipeline import COMMON_PASSES, Pass, run_passes
+from kernelctl.passes.promote import promote_elements
+from kernelctl.passes.relax import relax
+from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
+from kernelctl.passes.restructure import restructure
+
+
+class Mapped(NamedTuple):
+    outcome: Outcome
+    decisions: Decisions
+
+    def program(self, entrypoint: str) -> Program:
+        return outline(self.outcome.definition.body, entrypoint, self.decisions)
+
+
+def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
+    def deciding(run: Callable[..., Body]) -> Callable[[Body, Context], Body]:
+        return partial(run, decisions=decisions)
+
+    return (
+        *COMMON_PASSES,
+        Pass("printing", refuse_printing),
+        Pass("overwritten", deciding(find_overwritten)),
+        # Until its check is gone an index might wrap, and no later pass could reason about it.
+        Pass("hoist-checks", hoist_checks),
+        Pass("reduce-updates", reduce_fixed_updates),
+        Pass("resolve-updates", resolve_updates),
+        Pass("promote", promote_elements),
+        # Before `relax`, which would hide the squares under a root in multiply-adds.
+        Pass("roots", use_reciprocal_roots),
+        Pass("relax", relax),
+        Pass("quotients", use_quick_division, tidy=False),
+        # The mapping turns each check and poll into an exit that skips no barrier.
+        Pass("polls", add_polls, tidy=False),
+        Pass("indices", lower_indices),
+        Pass("map", deciding(map_loops), tidy=False),
+        Pass("legalise", legalise, tidy=False),
+        # After the mapping, which then copies and weighs one operator for each function.
+        Pass("maths", inline_maths, tidy=False),
+        Pass("restructure-maths", restructure, tidy=False),
+        # From here on no analysis can tell one element from another.
+        Pass("flatten", deciding(flatten_accesses)),
+    )
+
+
+PASS_NAMES = tuple(step.name for step in gpu_passes(Decisions(Capabilities())))
+
+
+def map_kernel(
+    definition: KernelDefinition, capabilities: Capabilities, stop_after: str | None = None
+) -> Mapped:
+    decisions = Decisions(capabilities)
+    machine = Machine(
+        fma=capabilities.fma,
+        rounding=True,
+        estimate_bits=capabilities.estimate_bits,
+        architecture="gpu",
+    )
+    outcome = run_passes(definition, machine, stop_after, gpu_passes(decisions))
+    return Mapped(outcome._replace(loops=gpu_verdicts(outcome, decisions)), decisions)

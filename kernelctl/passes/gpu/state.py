@@ -1,0 +1,47 @@
+"""What the GPU passes share while they map one kernel."""
+
+from dataclasses import dataclass, field
+
+from kernelctl.errors import Span
+from kernelctl.ir.gpu import Capabilities
+from kernelctl.ir.nodes import Body, For
+from kernelctl.passes.analysis.aliasing import Aliases
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context
+
+
+@dataclass
+class Decisions:
+    """What the mapping decided and the IR has no field for. Variables are held by name."""
+
+    capabilities: Capabilities
+    shared: set[str] = field(default_factory=set)  # any other Allocate in a launch is private
+    unrolled: dict[str, int] = field(default_factory=dict)  # copies of a loop, by its counter
+    residents: dict[str, int] = field(default_factory=dict)  # by a launch's `first`
+    notes: dict[Span, str] = field(default_factory=dict)  # where each source loop runs
+    loops: set[Span] = field(default_factory=set)  # those that are left by then
+    overwritten: set[str] = field(default_factory=set)  # arguments whose old elements never matter
+
+
+class Mapper:
+    """The analyses of the body as it was before mapping, with a place for decisions."""
+
+    def __init__(self, body: Body, context: Context, decisions: Decisions) -> None:
+        self.context = context
+        self.decisions = decisions
+        self.capabilities = decisions.capabilities
+        self.settings = context.settings
+        self.names = context.names
+        self.values = Values(body, context.info)
+        self.aliases = Aliases(body, context.info, context.identical_pairs)
+
+    def workgroup(self, usual: int) -> int:
+        return min(self.settings.workgroup or usual, self.capabilities.workgroup)
+
+    def note(self, loop: For, text: str, lanes: int = 1) -> None:
+        """Record where a loop runs. The first note describes the variant for large arrays."""
+        if not loop.schedule.cold and loop.span not in self.decisions.notes:
+            self.decisions.notes[loop.span] = text
+            self.context.threaded.add(loop.span)
+            if lanes > 1:
+                self.context.lanes[loop.span] = lanes

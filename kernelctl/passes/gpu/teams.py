@@ -1,0 +1,205 @@
+"""A nest whose iterations go to whole workgroups, and whose inner `prange`s go to their threads.
+
+Every thread runs the statements between the inner loops, so all have the same values and reach the
+same barriers. Only the first thread lets those statements take effect.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kernelctl.ir.build import FALSE, apply, multiply
+from kernelctl.ir.nodes import (
+    Allocate,
+    Array,
+    Assign,
+    Barrier,
+    Body,
+    Declare,
+    For,
+    Leave,
+    Load,
+    Poll,
+    Reduce,
+    Statement,
+    Store,
+    Update,
+    While,
+)
+from kernelctl.ir.types import BOOL, I64, U32
+from kernelctl.ir.walk import bodies, clone, splice, walk, with_bodies
+from kernelctl.passes.analysis.aliasing import Access
+from kernelctl.passes.analysis.reductions import identity
+from kernelctl.passes.gpu.arithmetic import product, serial, unflatten, when
+from kernelctl.passes.gpu.collectives import across_workgroup
+from kernelctl.passes.gpu.copies import Copy, Vectors, find_vectors, run_of
+from kernelctl.passes.gpu.faults import can_stop, guarded, now_and_then, read_stop_flag
+from kernelctl.passes.gpu.launches import Launcher, reductions_of
+from kernelctl.passes.gpu.local_arrays import LocalArrays
+from kernelctl.passes.gpu.nests import Nest, is_short
+from kernelctl.passes.gpu.state import Mapper
+
+WORKGROUP = 128
+_FEW_TURNS = 32  # an inner prange this short stays in one thread
+
+
+def has_inner_level(body: Body, mapper: Mapper) -> bool:
+    loops = (x for x in walk(body) if isinstance(x, For) and x.parallel)
+    return any(not is_short(loop, mapper.values, _FEW_TURNS) for loop in loops)
+
+
+def workgroup_level(body: Body, repeated: bool = False) -> Iterator[tuple[Statement, bool]]:
+    """The statements outside any inner `prange`, each with whether a loop is around it."""
+    for statement in body:
+        yield statement, repeated
+        if not (isinstance(statement, For) and statement.parallel):
+            for inner in bodies(statement):
+                yield from workgroup_level(inner, repeated or isinstance(statement, For | While))
+
+
+class Phase(NamedTuple):
+    """An inner nest, which the threads of a workgroup share out."""
+
+    nest: Nest
+    vectors: Vectors | None
+
+
+class Team:
+    def __init__(self, nest: Nest, mapper: Mapper) -> None:
+        self.nest, self.mapper, self.names = nest, mapper, mapper.names
+        self.launcher = launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
+        launcher.reduce_outer_variables(nest.body)
+        self.level = dict(workgroup_level(nest.body))
+        self.phases: dict[Statement, Phase] = {}
+        for loop in self.level:
+            if isinstance(loop, For) and loop.parallel:
+                inner = Nest(loop, mapper)
+                vectors = find_vectors(inner, nest, mapper) if len(inner.axes) == 1 else None
+                self.phases[loop] = Phase(inner, vectors)
+        common = frozenset(x for x in self.level if isinstance(x, Allocate))
+        self.arrays = LocalArrays(nest.body, nest.inside, launcher, common)
+        self.exchanged = self._exchanged()
+
+    def ownership(self, access: Access, phase: Phase) -> object | None:
+        """Equal for accesses that reach any one element from the same thread, if they both do."""
+        (axis, *more), values, array = phase.nest.axes, self.mapper.values, access.array
+        counters = {x.variable.name for x in self.level if isinstance(x, For)}
+        parts = (axis.loop.start, array.offset, *array.strides, *access.indices)
+        forms = [values.form(x) for x in parts]
+        own = [form.without(axis.name) for form in forms]
+        changing = phase.nest.inside | (self.nest.inside if self.level[axis.loop] else counters)
+        changing -= {x.name for x in self.nest.axes}
+        moves = any(form.coefficient(axis.name) for form in forms)
+        if more or not moves or any(form.mentions(changing) for form in own):
+            return None
+        lanes = phase.vectors.lanes if phase.vectors else 1
+        return lanes, tuple(own), tuple(form.coefficient(axis.name) for form in forms)
+
+    def _exchanged(self) -> set[str]:
+        """The alias groups through which one thread may see, or spoil, the work of another."""
+        aliases = self.mapper.aliases
+        uses: dict[str, list[tuple[Statement, Access, object]]] = {}
+        for statement in self.level:
+            if phase := self.phases.get(statement):
+                found = [(x, self.ownership(x, phase)) for x in phase.nest.accesses]
+            else:
+                found = [(statement, None)] if isinstance(statement, Access) else []
+            for access, owner in found:
+                uses.setdefault(aliases.group(access.array), []).append((statement, access, owner))
+        exchanged = set()
+        for group, entries in uses.items():
+            holders, accesses, owners = (set(column) for column in zip(*entries, strict=True))
+            local = not all(self.nest.is_fixed(x.array.base) for x in accesses)
+            again = any(self.level[x] for x in holders) or (local and self.launcher.repeats)
+            if all(isinstance(x, Load) for x in accesses) or (len(holders) == 1 and not again):
+                continue
+            if len(owners) > 1 or None in owners or (local and again):
+                exchanged.add(group)
+        return exchanged
+
+    def build(self) -> Body:
+        nest, launcher = self.nest, self.launcher
+        for axis in nest.axes:
+            note = f"a workgroup of {launcher.workgroup} threads for each iteration"
+            self.mapper.note(axis.loop, note)
+        counts = [axis.count for axis in nest.axes]
+        finding, places = unflatten(launcher.tile, counts, self.names, nest.span)
+        work = launcher.copy(self.body(nest.body), nest.at(places))
+        return launcher.finish(product(counts), (*finding, *work))
+
+    def body(self, body: Body) -> Body:
+        return splice(body, self._statement)
+
+    def _barrier_for(self, arrays: list[Array], like: Statement) -> Body:
+        needed = any(self.mapper.aliases.group(array) in self.exchanged for array in arrays)
+        return (Barrier(like.span),) if needed else ()
+
+    def _statement(self, statement: Statement) -> Body:
+        launcher = self.launcher
+        if phase := self.phases.get(statement):
+            arrays = [access.array for access in phase.nest.accesses]
+            return self._phase(phase, self._barrier_for(arrays, statement))
+        match statement:
+            case Load():
+                return statement, *self._barrier_for([statement.array], statement)
+            case Store() | Update():
+                return launcher.once((statement,)), *self._barrier_for([statement.array], statement)
+            case Reduce(variable) if variable.name in launcher.totals:
+                return (launcher.once((statement,)),)
+            case Allocate():
+                return self.arrays.replace((statement,))
+            case Poll():
+                return self._poll(statement)
+        return (with_bodies(statement, self.body),)
+
+    def _poll(self, poll: Poll) -> Body:
+        """The flag may change between two threads' looks, so they agree on what they saw."""
+        names, span = self.names, poll.span
+        ticks, stopped = names.variable(U32, "ticks", True), names.variable(BOOL, "stopped", True)
+        self.launcher.prologue.append(Declare(ticks, identity("add", U32), span))
+        read, is_set = read_stop_flag(names, span)
+        look = (
+            read,
+            Declare(stopped, is_set, span),
+            *across_workgroup(stopped, "or", self.launcher, repeated=True),
+            when(stopped, (Leave(self.launcher.exit, span),), span),
+        )
+        return now_and_then(ticks, look, span)
+
+    def _phase(self, phase: Phase, barrier: Body) -> Body:
+        names, launcher, inner = self.names, self.launcher, phase.nest
+        span, repeated = inner.span, self.level[inner.loop] or launcher.repeats
+        before: list[Statement] = []
+        after: list[Statement] = []
+        shares: Copy = {}
+        for variable, operator in reductions_of(inner.body):
+            if variable.name not in launcher.totals:
+                shares[variable.name] = share = names.variable(variable.type, variable.name, True)
+                before.append(Declare(share, identity(operator, variable.type), span))
+                after += across_workgroup(share, operator, launcher, repeated)
+                after.append(Assign(variable, apply(operator, variable, share), span))
+        inner.report_accesses(self.mapper)
+        work = self.share_out(phase, shares)
+        if can_stop(work):
+            stopped = names.variable(BOOL, "stopped", True)
+            work = Declare(stopped, FALSE, span), *guarded(work, names, span, stopped)
+            after += across_workgroup(stopped, "or", launcher, repeated)
+            after.append(when(stopped, (Leave(launcher.exit, span),), span))
+        return (*before, *work, *barrier, *after)
+
+    def share_out(self, phase: Phase, shares: Copy) -> Body:
+        """One thread's part of the phase."""
+        names, launcher, (inner, vectors) = self.names, self.launcher, phase
+        span, lanes = inner.span, vectors.lanes if vectors else 1
+        wide = f", {lanes} iterations at a time with wide loads and stores" if vectors else ""
+        for axis in inner.axes:
+            self.mapper.note(axis.loop, f"the threads of the workgroup{wide}", lanes)
+        placed, place = inner.with_body(self.arrays.replace(inner.body)), names.variable(I64)
+        counts = [axis.count for axis in inner.axes]
+        if vectors:
+            axis = inner.axes[0]
+            work = run_of(placed, self.nest, axis, place, lanes, 1, shares, names, vectors)
+        else:
+            finding, places = unflatten(place, counts, names, span)
+            work = (*finding, *clone(placed.body, names, {**shares, **inner.at(places)}))
+        first = multiply(launcher.thread, lanes)
+        return (serial(place, first, product(counts), work, span, launcher.workgroup * lanes),)

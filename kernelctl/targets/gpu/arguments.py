@@ -1,0 +1,156 @@
+"""A call's arguments on the device: host arrays packed and copied, and others used in place."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.definition import Argument, KernelInfo
+from kernelctl.ir.nodes import Array
+from kernelctl.ir.signature import MAX_DIMENSION, Layout
+from kernelctl.targets.gpu.activity import EVENTS, Copied
+from kernelctl.targets.gpu.device import Device, DeviceArray
+from kernelctl.targets.gpu.pool import Block, pool_for
+
+
+@contextmanager
+def copying(to_device: bool, size: int) -> Iterator[None]:
+    start = time.perf_counter_ns()
+    yield
+    if (events := EVENTS.get()) is not None:
+        events.append(Copied(to_device, size, start, time.perf_counter_ns() - start))
+
+
+@dataclass
+class Packed:
+    """A host array's copy on the device, which has no gaps."""
+
+    array: np.ndarray
+    block: Block
+    order: Literal["C", "F"]
+    needed: bool = False  # the kernel may read an element, or leave one as it is
+    written: bool = False
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        strides, stride = [], self.array.itemsize
+        for extent in self.array.shape[:: -1 if self.order == "C" else 1]:
+            strides.append(stride)
+            stride *= extent
+        return tuple(strides[:: -1 if self.order == "C" else 1])
+
+    def _rows(self) -> np.ndarray:
+        return self.array if self.order == "C" else self.array.T
+
+    def upload(self, device: Device) -> None:
+        with copying(True, self.array.nbytes):
+            device.upload(self.block.address, _bytes(np.ascontiguousarray(self._rows())))
+
+    def download(self, device: Device) -> None:
+        rows = self._rows()
+        with copying(False, rows.nbytes):
+            whole = rows if rows.flags.c_contiguous else np.empty(rows.shape, rows.dtype)
+            device.download(self.block.address, _bytes(whole))
+            if whole is not rows:
+                rows[...] = whole
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+class Arguments:
+    """Made inside the device's session. `inputs` has the value of each of `info.inputs`."""
+
+    def __init__(
+        self,
+        device: Device,
+        info: KernelInfo,
+        values: Sequence[Any],
+        sizes: Mapping[str, int],
+        overwritten: Collection[str],
+    ) -> None:
+        self._device, self._overwritten = device, overwritten
+        self.values = values
+        self.inputs: dict[str, Any] = {}
+        self.packed: dict[object, Packed] = {}
+        self.resident: dict[int, list[DeviceArray]] = {}  # by address
+        strides, shapes = {}, {}
+        for argument, value in zip(info.arguments, values, strict=True):
+            if not isinstance(argument.value, Array):
+                scalar = np.array(value, argument.type.element.numpy_name).item()
+                self.inputs[argument.value.name] = scalar
+                continue
+            place = self._use if isinstance(value, DeviceArray) else self._pack
+            self.inputs[argument.value.base.name], steps = place(argument, value)
+            unit = 1 if argument.layout is Layout.STRIDED else argument.type.element.size
+            strides[argument.name] = [step // unit for step in steps]
+            shapes[argument.name] = value.shape
+        for variable, name, axis in info.strides:
+            self.inputs[variable.name] = strides[name][axis]
+        for dimension in info.dimensions:
+            name, unnamed, number = dimension.name.partition(".shape")
+            size = int(shapes[name][int(number)] if unnamed else sizes[name])
+            if not 0 <= size <= MAX_DIMENSION:
+                limits = f"from 0 to {MAX_DIMENSION}"
+                raise ArgumentError(f"dimension {dimension.name} must be {limits}, not {size}")
+            self.inputs[dimension.name] = size
+
+    def _use(self, argument: Argument, array: DeviceArray) -> tuple[Block, Sequence[int]]:
+        steps = [
+            step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1
+        ]
+        if any(distance % array.dtype.itemsize for distance in (array.address, *steps)):
+            raise ArgumentError(
+                f"argument {argument.name!r} is on the GPU, where its elements must be aligned",
+                hint="pass a copy",
+            )
+        self.resident.setdefault(array.address, []).append(array)
+        return Block(array.address, 0), array.strides
+
+    def _pack(self, argument: Argument, array: np.ndarray) -> tuple[Block, Sequence[int]]:
+        order: Literal["C", "F"] = "F" if argument.layout is Layout.COLUMNS else "C"
+        used = argument.access != "unused"
+        # Arguments that are the very same array share one copy.
+        steps = tuple(x for x, extent in zip(array.strides, array.shape, strict=True) if extent > 1)
+        key = (array.ctypes.data, array.dtype, array.shape, steps, order) if used else argument.name
+        if key not in self.packed:
+            try:
+                block = pool_for(self._device).take(array.nbytes if used else 0)
+            except MemoryError as error:
+                raise ArgumentError(
+                    f"argument {argument.name!r} needs {array.nbytes:,} bytes on the GPU, "
+                    f"and {str(error) or 'it has no room for them'}",
+                    hint="use smaller arrays, or free some of the GPU's memory",
+                ) from None
+            self.packed[key] = Packed(array, block, order)
+        packed = self.packed[key]
+        if used and array.size:
+            packed.needed |= argument.name not in self._overwritten
+            if "write" in argument.access:
+                packed.array, packed.written = array, True  # its twin may be read-only
+        return packed.block, packed.strides
+
+    def blocks(self) -> dict[int, Block]:
+        return {x.address: x for x in self.inputs.values() if isinstance(x, Block)}
+
+    def upload(self, again: bool = False) -> None:
+        """With `again`, only what the kernel has changed since."""
+        for packed in self.packed.values():
+            if packed.needed and (packed.written or not again):
+                packed.upload(self._device)
+
+    @property
+    def are_written(self) -> bool:
+        return any(packed.written for packed in self.packed.values())
+
+    def download(self) -> None:
+        for packed in self.packed.values():
+            if packed.written:
+                packed.download(self._device)
