@@ -56,10 +56,10 @@ def require_driver():
         lacking(reason)
 
 
-def spirv_tool(name, *arguments, data):
+def spirv_tool(name, *arguments, data, environment=("--target-env", "vulkan1.2")):
     if not shutil.which(name):
         lacking(f"{name}, from spirv-tools, is not installed")
-    command = [name, "--target-env", "vulkan1.2", *arguments, "-"]
+    command = [name, *environment, *arguments, "-"]
     done = subprocess.run(command, input=data, capture_output=True, timeout=120)
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done.stdout

@@ -11,7 +11,7 @@ COMPUTE, TRANSFER, _HOST = 0x800, 0x1000, 0x4000
 _READS = {COMPUTE: 0x20, TRANSFER: 0x800, _HOST: 0x2000}
 _WRITES = {COMPUTE: 0x40, TRANSFER: 0x1000, _HOST: 0x4000}
 # A long run of launches is sent in parts, so that the device need not wait for the last.
-_BATCH_COMMANDS = 4096
+_BATCH_COMMANDS = 64
 
 
 class _Batch(NamedTuple):

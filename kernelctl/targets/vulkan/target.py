@@ -58,6 +58,9 @@ class VulkanTarget(GpuTarget):
         # The name does not change the code, but tuned settings hold for one kind of device alone.
         return facts | ({"device": self._adapter.name} if self._adapter else {})
 
+    def device_name(self) -> str:
+        return self.adapter().name
+
     def devices(self) -> dict[str, str]:
         """A description of each device here, by the name of its target."""
         try:
