@@ -18,7 +18,8 @@ _COUNTERS = {
 
 
 def describe_ratio(ratio: Interval) -> str:
-    return f"{_figure(ratio.value)} ({_figure(ratio.low)} to {_figure(ratio.high)})"
+    value, low, high = (f"{x:#.2g}" if x < 0.995 else _figure(max(x, 1)) for x in ratio)
+    return f"{value} ({low} to {high})"
 
 
 def result_blocks(

@@ -148,12 +148,11 @@ def _record(compiled: "CompiledKernel") -> dict[str, Any]:
 
 
 def _blocks(built: Sequence["CompiledKernel"], no_cache: bool) -> list[Block]:
-    columns = ("kernel", "id", "target", "threads", "lanes", "checks", "cache", "time")
+    columns = ("kernel", "id", "threads", "lanes", "checks", "cache", "time")
     rows = [
         (
             compiled.name,
             compiled.id.short,
-            compiled.metadata.target,
             "yes" if any(loop.threads for loop in compiled.metadata.loops) else "no",
             max((loop.lanes for loop in compiled.metadata.loops), default=1),
             len(compiled.metadata.checks),
@@ -163,4 +162,7 @@ def _blocks(built: Sequence["CompiledKernel"], no_cache: bool) -> list[Block]:
         for compiled in built
     ]
     reasons = [f"{x.name} was compiled again: {x.miss_reason}" for x in built if x.miss_reason]
-    return [Table("", columns, rows, ("lanes", "checks", "time")), *reasons] if built else []
+    if not built:
+        return []
+    title = f"{built[0].metadata.target} ({built[0].metadata.arch})"
+    return [Table(title, columns, rows, ("lanes", "checks", "time")), *reasons]

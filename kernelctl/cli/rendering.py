@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ Block = Table | Listing | str
 
 # Control codes, the marks that reorder text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_GAP, _NARROWEST = 2, 8  # between columns, and of one whose words must be split
 _MARKDOWN_MARKS = r"[\\`*\[\]<>|~&#$@!]|(?<![^\W_])_|_(?![^\W_])"
 
 
@@ -52,7 +54,7 @@ def format_bytes(count: float) -> str:
 
 def _scaled(value: float, step: int, units: Sequence[str]) -> str:
     position = 0
-    while abs(value) >= 999.5 and position < len(units) - 1:
+    while abs(value) >= step - 0.5 and position < len(units) - 1:
         value, position = value / step, position + 1
     digits = f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
     return f"{digits} {units[position]}"
@@ -76,33 +78,58 @@ def print_blocks(console: "Console", blocks: Sequence[Block]) -> None:
 
 def _print_table(console: "Console", table: Table) -> None:
     """Rich pads the last column, which would leave spaces at the end of most lines of a log."""
+    cells = [[_cell(value) for value in row] for row in table.rows]
+    widths = _column_widths(table, cells, console.width, console.is_terminal)
+    shown = _rich_table(table, cells, widths)
     with console.capture() as captured:
-        console.print(_rich_table(table))
+        if table.title:
+            console.print(plain(table.title), style="bold", soft_wrap=True)
+        console.print(shown, crop=False)
     console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().splitlines()))
     console.file.flush()
 
 
-def _rich_table(table: Table) -> Any:
+def _column_widths(table: Table, cells: list[list[str]], room: int, strict: bool) -> list[int]:
+    """Sentences wrap before a name is split, and only a `strict` limit on the room splits one."""
+    from rich.cells import cell_len
+
+    widths, longest_words, figures = [], [], []
+    rows = [[*map(plain, table.columns)], *cells] if table.columns else cells
+    for column in zip_longest(*rows, fillvalue=""):
+        texts = set(column)
+        numeric = bool(table.columns) and column[0] in table.numeric
+        width = max(cell_len(line) for text in texts for line in text.split("\n"))
+        word = max((cell_len(word) for text in texts for word in text.split()), default=0)
+        widths.append(max(width, 1))
+        longest_words.append(width if numeric else min(word, room))
+        figures.append(width if numeric else min(width, _NARROWEST))
+    for floors in (longest_words, figures) if strict else (longest_words,):
+        for _ in range(sum(widths) + _GAP * (len(widths) - 1) - room):
+            spare = [index for index, floor in enumerate(floors) if widths[index] > max(floor, 1)]
+            if not spare:
+                break
+            widths[max(spare, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _rich_table(table: Table, cells: list[list[str]], widths: list[int]) -> Any:
     from rich import box
     from rich.table import Table as RichTable
     from rich.text import Text
 
     shown = RichTable(
-        title=Text(plain(table.title), style="bold") if table.title else None,
-        title_justify="left",
         box=box.SIMPLE_HEAD if table.columns else None,
         show_header=bool(table.columns),
         show_edge=False,
         pad_edge=False,
         collapse_padding=bool(table.columns),
-        min_width=min(len(table.title), 80),
+        width=sum(widths) + _GAP * (len(widths) - 1),
     )
-    for name in table.columns or [""] * max(map(len, table.rows), default=0):
-        numeric = name in table.numeric
-        justify: Any = "right" if numeric else "left"
-        shown.add_column(Text(plain(name)), justify=justify, no_wrap=numeric, overflow="fold")
-    for row in table.rows:
-        shown.add_row(*(Text(cell, style=table.styles.get(cell, "")) for cell in map(_cell, row)))
+    for name, width in zip(table.columns or [""] * len(widths), widths, strict=True):
+        justify: Any = "right" if name in table.numeric else "left"
+        shown.add_column(Text(plain(name)), justify=justify, width=width, overflow="fold")
+    for row in cells:
+        shown.add_row(*(Text(cell, style=table.styles.get(cell, "")) for cell in row))
     return shown
 
 

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pty
@@ -7,9 +8,17 @@ import sys
 import tomllib
 
 import pytest
+from rich.console import Console
 
 from kernelctl.cli.application import COMMANDS
-from kernelctl.cli.rendering import Listing, Table, format_duration, to_markdown, to_toml
+from kernelctl.cli.rendering import (
+    Listing,
+    Table,
+    format_duration,
+    print_blocks,
+    to_markdown,
+    to_toml,
+)
 from kernelctl.version import VERSION
 from tests.support.cli import invoke
 
@@ -57,7 +66,13 @@ def test_help_has_examples_and_fits_80_columns(command, monkeypatch):
 
 @pytest.mark.parametrize(
     "words",
-    ["rnu --json", "run --json", "run saxpy --chekc --json", "run --format json saxpy --threads"],
+    [
+        "rnu --json",
+        "cache sl --json",
+        "run --json",
+        "run saxpy --chekc --json",
+        "run --format json saxpy --threads",
+    ],
 )
 def test_a_usage_error_is_json_too(words):
     result = invoke(*words.split())
@@ -86,6 +101,16 @@ def test_names_from_files_stay_text(tmp_path, command):
     result = invoke(command, path)
     assert result.code == 0 and "[/b]:x:\\x1b[2J" in result.out
     assert "\x1b" not in result.out + invoke(command, path, "q=1").err
+
+
+@pytest.mark.parametrize(("columns", "lines"), [(80, 1), (36, 2), (20, 3)])
+def test_a_piped_table_wraps_sentences_and_never_splits_a_name(columns, lines):
+    screen = Console(file=io.StringIO(), width=columns, force_terminal=False)
+    row = ["a_rather_long_name", "m=1 n=2 k=3", "1 ms"]
+    print_blocks(screen, [Table("", ["name", "sizes", "time"], [row], ["time"])])
+    shown = screen.file.getvalue().splitlines()[2:]
+    assert len(shown) == lines and shown[0].startswith(row[0]) and shown[0].endswith("1 ms")
+    assert not any(line.endswith(" ") for line in shown)
 
 
 def test_markdown_and_toml_escape_what_they_must():

@@ -85,6 +85,13 @@ def test_entries_are_found_by_name_or_id_prefix(ids):
     assert invoke("cache", "clear", "").code == 2
 
 
+def test_a_stage_is_shown_for_the_last_used_entry_of_a_name(ids):
+    assert invoke("compile", "twice.toml", "--set", "lanes=2").code == 0
+    assert names("inspect", "twice") == ["twice", "twice"]
+    result = invoke("cache", "inspect", "twice", "--show", "source")
+    assert result.out == TOML and "the last used of 2 entries" in result.err
+
+
 def test_clear_removes_only_what_is_ours(ids, cache_dir):
     k = load("twice.toml")
     save_tuning(k, specialise(k), {"n": 8}, {"lanes": 2}), save_machine_limits("key", {})

@@ -14,6 +14,18 @@ FOLDER = Path(__file__).parents[2] / "completions"
 DRIVERS = {
     "bash": 'source "$SCRIPTS/kernelctl.bash"; COMP_LINE=$LINE COMP_POINT=${#LINE}; _kernelctl; '
     'printf "%s\\n" "${COMPREPLY[@]}"',
+    # zsh completes only on a terminal, so another zsh types the line and then has it printed.
+    "zsh": r"""
+        zmodload zsh/zpty
+        zpty inner zsh -f -i
+        zpty -w inner 'fpath=($SCRIPTS $fpath); autoload -U compinit; compinit -u -D'
+        zpty -w inner 'show() { print -r -- "<${${(z)BUFFER}[-1]}>done"; exit }; zle -N show'
+        zpty -w inner 'bindkey ^G show; PS1=ready$((1 + 1))'
+        zpty -r inner screen '*ready2*'
+        zpty -w -n inner "$LINE"$'\t\a'
+        zpty -r inner screen '*>done*'
+        print -r -- ${${screen##*<}%%>done*}
+    """,
     "fish": 'source "$SCRIPTS/kernelctl.fish"; complete -C "$LINE"',
 }
 
@@ -35,6 +47,7 @@ def test_a_shell_offers_the_right_words(shell, tmp_path, cache_dir):
     entry = invoke("compile", "dot", "--json").json["kernels"][0]["id"]
     environment = {
         **os.environ,
+        "TERM": "xterm",
         "HOME": str(tmp_path),
         "PATH": f"{tmp_path}:{os.environ['PATH']}",
         "PYTHONPATH": str(FOLDER.parent),
@@ -55,5 +68,6 @@ def test_a_shell_offers_the_right_words(shell, tmp_path, cache_dir):
             cwd=tmp_path,
             env={**environment, "LINE": f"kernelctl {line}"},
             text=True,
+            timeout=300,
         )
         assert [row.partition("\t")[0] for row in offered.splitlines()] == words, line
