@@ -139,7 +139,8 @@ def guarded_neighbour(program, scope, place, type):
 
 def read(program, scope, type):
     places = [place for place in scope.places if place.array.element == type]
-    if not scope.in_helper and len(program.arrays) < 12 and (not places or program.chance(0.15)):
+    wanted = 0.15 if any(not place.writable for place in places) else 0.7
+    if not scope.in_helper and len(program.arrays) < 12 and (not places or program.chance(wanted)):
         places = [Place(new_input(program, scope, type))]
         scope.places += places
     if not places:

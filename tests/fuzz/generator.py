@@ -5,8 +5,10 @@ import re
 from math import prod
 
 from tests.fuzz import statements
+from tests.fuzz.algorithms import ALGORITHMS
 from tests.fuzz.cases import Build, Case, Inputs
 from tests.fuzz.idioms import IDIOMS
+from tests.fuzz.near_misses import NEAR_MISSES
 from tests.fuzz.program import (
     DIMENSIONS,
     ON_CPU,
@@ -111,13 +113,14 @@ def choose_inputs(program):
         sizes = choose_sizes(program, budget)
         return Inputs(sizes, program.random.getrandbits(32), scalars=scalars)
 
-    inputs = [plain(200), plain(1200), plain(program.pick([1200, 1200, 4000]))]
+    budgets = [*[40] * program.tiny_runs, 200, 1200, program.pick([1200, 1200, 4000])]
+    inputs = [plain(budget) for budget in budgets]
     if program.chance(0.12):
         # Another layout is another variant to compile, so it takes the place of the usual one.
         chosen = [array.name for array in program.arrays if program.chance(0.5)]
         layouts = {name: program.pick(LAYOUTS) for name in chosen}
         return tuple(each._replace(layouts=layouts) for each in inputs)
-    if ON_CPU and program.chance(0.2) and (overlap := choose_overlap(program)):
+    if ON_CPU and program.chance(program.overlap_chance) and (overlap := choose_overlap(program)):
         inputs[-1] = inputs[-1]._replace(overlap=overlap)
     return tuple(inputs)
 
@@ -156,9 +159,10 @@ def generate(seed):
     scalars = [Variable(name, "int") for name in ("zero", "w", "big")] + [Variable("h", "float")]
     scalars += [Variable(program.name("a"), type) for type in palette[:2]]
     helpers = []
-    if program.chance(0.4):
-        program.reorderable = program.chance(0.6)
-        body = program.weighted(IDIOMS)(program)
+    family = program.pick([IDIOMS, ALGORITHMS, NEAR_MISSES] * 2 + [None] * 3)
+    if family:
+        program.reorderable = family is not NEAR_MISSES and program.chance(0.5)
+        body = program.weighted(family)(program)
     else:
         helpers = helper(program) if program.chance(0.15) else []
         program.room = room

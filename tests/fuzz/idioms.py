@@ -15,7 +15,8 @@ def nest(loops, body):
 
 
 def new_array(program, stem, type, axes):
-    return program.array(f"small_{stem}" if program.reorderable else stem, type, axes)
+    small = program.reorderable and not stem.startswith("small")
+    return program.array(f"small_{stem}" if small else stem, type, axes)
 
 
 def summing(program):

@@ -119,6 +119,8 @@ class Program:
     depth: int  # of expressions
     room: int  # statements still to spare; compile time grows faster than a kernel's length
     reorderable: bool = False  # its floats are so small that sums are exact in any order
+    overlap_chance: float = 0.2
+    tiny_runs: int = 0  # more inputs, so small that most iterations are at a boundary
     arrays: list[Array] = field(default_factory=list)
     helpers: list[tuple[str, tuple[str, ...], str]] = field(default_factory=list)
     work: Counter = field(default_factory=Counter)  # statements, by the dimensions around them

@@ -95,8 +95,8 @@ def store(program, scope, _depth=0):
     place = program.pick([place for place in scope.places if place.writable][-3:])
     type = place.array.element
     target = element(program, scope, place)
-    if type != "bool" and program.chance(0.3):
-        return [f"{target} {program.pick('+-*')}= {value_of(program, scope, type)}"]
+    if type != "bool" and program.chance(0.45):
+        return [f"{target} {program.pick('++-*')}= {value_of(program, scope, type)}"]
     return [
         f"{target} = {value_of(program, scope, program.type() if program.chance(0.1) else type)}"
     ]
@@ -296,7 +296,12 @@ def loop(program, scope, depth, parallel=None):
         body = block(program, inner, depth - 1)
     for accumulator, _, _ in made:
         body += accumulate(program, inner, accumulator=accumulator)
-    if any(place.writable for place in inner.places):
+    # Most of what the body computes should show in the results.
+    own = [x for x in inner.variables[len(scope.variables) :] if x.type in (*STRONG, "int")]
+    for name, type, _ in own[-2:]:
+        body += observe(program, inner, name, type if type in STRONG else "i64")
+    written = "\n".join(body)
+    if any(x.writable and x.array.name not in written for x in inner.places):
         body += store(program, inner)
     program.charge(inner, 2)
     lines = [line for _, before, _ in made for line in before]
