@@ -30,6 +30,7 @@ out = "f32[n]"
 n = 65536
 """
 STEPS = {"old": 200, "equal": 200, "slower": 260}
+SHARES = {"slower": 38 / 40, "equal": 1 / 40}  # of the trials that must, and that may, fail
 
 
 @contextmanager
@@ -39,6 +40,9 @@ def one_core_busy() -> Iterator[None]:
             yield
         finally:
             spinner.kill()
+
+
+LOADS = {"idle": nullcontext, "busy": one_core_busy}
 
 
 def trial(folder: Path, name: str, seed: int) -> tuple[bool, dict]:
@@ -68,6 +72,8 @@ def experiment(folder: Path, name: str, trials: int) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=40, help="of each of the four cases")
+    parser.add_argument("--load", choices=LOADS, help="only this one")
+    parser.add_argument("--kernel", choices=SHARES, help="only this one")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_args()
     table = harness.new_table("Case", "Failed", "Least, median and greatest ratio", "Verdicts")
@@ -75,16 +81,16 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for name, steps in STEPS.items():
             Path(folder, f"{name}.toml").write_text(KERNEL.format(steps=steps))
-        for load, condition in (("idle", nullcontext), ("one core busy", one_core_busy)):
-            for name, share in (("slower", 38 / 40), ("equal", 1 / 40)):
+        for load in [options.load] if options.load else LOADS:
+            for name in [options.kernel] if options.kernel else SHARES:
                 case = f"{name.capitalize()} kernel, {load}"
-                with condition():
+                with LOADS[load]():
                     found = figures[case] = experiment(Path(folder), name, options.trials)
                 print(case, found, file=sys.stderr)
                 ratios = "  ".join(f"{ratio:.3f}" for ratio in found["ratios"])
                 verdicts = ", ".join(f"{count} {word}" for word, count in found["verdicts"].items())
                 table.add_row(case, f"{found['failed']} of {options.trials}", ratios, verdicts)
-                limit = share * options.trials
+                limit = SHARES[name] * options.trials
                 targets.append(Target(f"{case}: failures", found["failed"], limit, name == "equal"))
     harness.show(table)
     return harness.conclude(targets, {"trials": options.trials, "cases": figures}, options.json)

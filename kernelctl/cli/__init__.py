@@ -1,6 +1,8 @@
 """The command line: the only package that prints or exits."""
 
 import gc
+import os
+import sys
 from collections.abc import Sequence
 
 INTERRUPTED = 130
@@ -12,6 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and give its exit code. Without `arguments`, it is the process's own."""
     if arguments is None:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        _open_closed_streams()
     try:
         # Imported here so that Ctrl-C during start-up shows no traceback either.
         from kernelctl.cli.application import execute
@@ -22,3 +25,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         if arguments is None:
             gc.freeze()  # or Python would search every object for cycles as it exits
+
+
+def _open_closed_streams() -> None:
+    """Each lands on its own descriptor, the lowest free one, which no output file may then take."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (open until the end)

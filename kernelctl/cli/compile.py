@@ -65,6 +65,8 @@ def compile_kernels(
     from kernelctl.cli.selection import select_kernels
     from kernelctl.runtime.inputs import Request, share_request
 
+    if emit is not None and destination in ("-", "/dev/stdout"):
+        destination = None
     requirements = [parse_requirement(text) for text in require or ()]
     specs, assignments = split_operands(operands)
     kernels, errors = select_kernels(specs, options)

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from kernelctl.cli import output
-from kernelctl.runtime.options import configured, resolve_target
+from kernelctl.runtime.options import configured
 
 if TYPE_CHECKING:
     from kernelctl.cli.options import Options
@@ -19,8 +19,6 @@ def in_force(options: "Options") -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(output.guard_results())
         stack.enter_context(configured(use_cache=not options.no_cache, **changes))
-        if options.target is not None:
-            resolve_target(None)  # a wrong name is one error, not one for each kernel
         if options.threads is not None:
             from kernelctl.targets.cpu.threads import set_thread_count
 

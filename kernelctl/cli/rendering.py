@@ -33,6 +33,7 @@ Block = Table | Listing | str
 # Control codes, the marks that reorder text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _GAP, _NARROWEST = 2, 8  # between columns, and of one whose words must be split
+_MOST_RICH_ROWS = 500
 _MARKDOWN_MARKS = r"[\\`*\[\]<>|~&#$@!]|(?<![^\W_])_|_(?![^\W_])"
 
 
@@ -79,17 +80,29 @@ def print_blocks(console: "Console", blocks: Sequence[Block]) -> None:
 def _print_table(console: "Console", table: Table) -> None:
     """Rich pads the last column, which would leave spaces at the end of most lines of a log."""
     cells = [[_cell(value) for value in row] for row in table.rows]
-    widths = _column_widths(table, cells, console.width, console.is_terminal)
-    shown = _rich_table(table, cells, widths)
+    # Rich takes about a millisecond a row, and so long a table is for grep or a pager anyway.
+    is_long = len(cells) > _MOST_RICH_ROWS
+    widths = _column_widths(table, cells, None if is_long else console.width, console.is_terminal)
+    shown = _rich_table(table, [] if is_long else cells, widths)
     with console.capture() as captured:
         if table.title:
             console.print(plain(table.title), style="bold", soft_wrap=True)
         console.print(shown, crop=False)
-    console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().splitlines()))
+    lines = captured.get().splitlines()
+    lines += (_unwrapped_row(table, row, widths) for row in cells if is_long)
+    console.file.write("".join(f"{line.rstrip(' ')}\n" for line in lines))
     console.file.flush()
 
 
-def _column_widths(table: Table, cells: list[list[str]], room: int, strict: bool) -> list[int]:
+def _unwrapped_row(table: Table, row: list[str], widths: list[int]) -> str:
+    places = zip(row, widths, table.columns or [""] * len(row), strict=False)
+    padded = (x.rjust(n) if name in table.numeric else x.ljust(n) for x, n, name in places)
+    return (" " * _GAP).join(padded)
+
+
+def _column_widths(
+    table: Table, cells: list[list[str]], room: int | None, strict: bool
+) -> list[int]:
     """Sentences wrap before a name is split, and only a `strict` limit on the room splits one."""
     from rich.cells import cell_len
 
@@ -101,8 +114,10 @@ def _column_widths(table: Table, cells: list[list[str]], room: int, strict: bool
         width = max(cell_len(line) for text in texts for line in text.split("\n"))
         word = max((cell_len(word) for text in texts for word in text.split()), default=0)
         widths.append(max(width, 1))
-        longest_words.append(width if numeric else min(word, room))
+        longest_words.append(width if numeric else min(word, room or word))
         figures.append(width if numeric else min(width, _NARROWEST))
+    if room is None:
+        return widths
     for floors in (longest_words, figures) if strict else (longest_words,):
         for _ in range(sum(widths) + _GAP * (len(widths) - 1) - room):
             spare = [index for index, floor in enumerate(floors) if widths[index] > max(floor, 1)]

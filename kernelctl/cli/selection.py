@@ -25,6 +25,7 @@ def select_kernels(
     specs: Sequence[str], options: Options
 ) -> tuple[list[Kernel], list[KernelError]]:
     """Every kernel of `specs` with `--set` applied, and an error for each that did not load."""
+    resolve_target(None)  # a wrong name is one error, not one for each kernel
     kernels: list[Kernel] = []
     errors: list[KernelError] = []
     for spec in dict.fromkeys(specs):

@@ -113,6 +113,16 @@ def test_a_piped_table_wraps_sentences_and_never_splits_a_name(columns, lines):
     assert not any(line.endswith(" ") for line in shown)
 
 
+def test_a_long_table_looks_like_a_short_one():
+    def lines(count):
+        screen = Console(file=io.StringIO(), width=80, force_terminal=False)
+        rows = [["a", 1, None], ["longer", 1000, "some words"]] * count
+        print_blocks(screen, [Table("Title", ["name", "n", "note"], rows, ["n"])])
+        return screen.file.getvalue().splitlines()
+
+    assert lines(1000)[:5] == lines(1) and len(lines(1000)) == 2003
+
+
 def test_markdown_and_toml_escape_what_they_must():
     table = Table("", ["name"], [["a|b <i>*c*</i> snake_case\nnext"]])
     assert r"| a\|b \<i\>\*c\*\</i\> snake_case<br>next |" in to_markdown([table])
@@ -156,6 +166,11 @@ def test_a_closed_pipe_ends_quietly(words):
     process = spawn(*words.split(), stdout=writer)
     os.close(writer)
     assert (process.communicate(timeout=120)[1], process.returncode) == ("", 0)
+
+
+def test_closed_streams_are_as_good_as_empty_ones():
+    process = spawn("demangle", preexec_fn=lambda: (os.close(0), os.close(2)))
+    assert (process.communicate(timeout=120)[0], process.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

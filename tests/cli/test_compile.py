@@ -80,6 +80,7 @@ def test_text_goes_to_standard_output_or_a_file(kind, mark):
     printed = invoke("compile", "saxpy", "--emit", kind).out
     assert invoke("compile", "saxpy", "--emit", kind, "-o", "saxpy.out").code == 0
     assert mark in printed and Path("saxpy.out").read_text() == printed
+    assert invoke("compile", "saxpy", "--emit", kind, "-o", "-").out == printed
     assert invoke("compile", "saxpy", "--emit", kind, "--json").json["listing"] == printed
 
 
