@@ -32,8 +32,9 @@ from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Variable
 from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
 
-# The runtime defines these two for the host program. The record is { u32 code, site; i64 values[4] },
-# and whoever changes `code` from zero may fill in the rest. Any other code asks the device to stop.
+# The runtime defines these two for the host program. The record is
+# { u32 code, site; i64 values[4] }. Whoever changes `code` from zero may fill in the rest, and any
+# code but zero asks the device to stop.
 RECORD = Variable("record.0", POINTER)
 FIRST_GROUP = Variable("first_group.0", I64)  # of each part of a launch that it has to split
 FAULTED, STOPPED = 1, 2

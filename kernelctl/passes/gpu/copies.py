@@ -29,7 +29,7 @@ from kernelctl.ir.walk import clone, contains, escaping_labels, rewrite_array, s
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.gpu import arithmetic
 from kernelctl.passes.gpu.arithmetic import bitcast, extract, from_word, pack, to_word
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import Axis, Nest, linear_form
 from kernelctl.passes.gpu.state import Mapper
 
 Copy = dict[str, Expression]  # what each variable of the body is in one iteration
@@ -152,11 +152,15 @@ def _remainders(
     array, values = access.array, mapper.values
     if array.bytewise or not outer.is_fixed(array.base, *array.strides):
         return None
+    found = [apply("and", bitcast(I64, array.base), lanes * array.element.size - 1)]
     forms: list[Affine] = []
     for index, stride in ((array.offset, ONE), *zip(access.indices, array.strides, strict=True)):
-        form = values.form(index).replace(axis.name, values.form(axis.loop.start))
-        forms.append(form if stride == ONE else values.form(stride))
-    found = [apply("and", bitcast(I64, array.base), lanes * array.element.size - 1)]
+        if stride == ONE:
+            forms.append(values.form(index).replace(axis.name, values.form(axis.loop.start)))
+        elif known := linear_form(stride, values):
+            forms.append(known)
+        else:
+            found.append(apply("and", stride, lanes - 1))
     for form in forms:
         rest = Affine(0, {name: factor for name, factor in form.terms.items() if factor % lanes})
         if form.constant % lanes or rest.mentions(outer.inside):

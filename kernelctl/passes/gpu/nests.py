@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from kernelctl.ir.build import add
-from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Statement, While
+from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement, While
 from kernelctl.ir.remarks import AccessPattern
 from kernelctl.ir.walk import bodies, variables_in
+from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.analysis.variance import Variance
@@ -41,7 +42,7 @@ class Axis:
 
 
 class Nest:
-    """`prange`s that cover a box. The last axis is the one that neighbouring threads should take."""
+    """`prange`s that cover a box. The last axis is the one for neighbouring threads."""
 
     def __init__(self, loop: For, mapper: Mapper) -> None:
         self.loop = loop
@@ -112,3 +113,15 @@ def outermost_loops(body: Body) -> list[For | While]:
         else:
             found += [loop for inner in bodies(statement) for loop in outermost_loops(inner)]
     return found
+
+
+def linear_form(value: Expression, values: Values) -> Affine | None:
+    """Like `Values.form`, for an argument's extents and strides, which stay whole expressions."""
+    if not isinstance(value, Operation):
+        return values.form(value)
+    first, last = (linear_form(x, values) for x in (value.operands[0], value.operands[-1]))
+    if first is None or last is None:
+        return None
+    if value.operator == "multiply" and not (first.terms and last.terms):
+        return last * first.constant if last.terms else first * last.constant
+    return {"add": first + last, "subtract": first - last}.get(value.operator)

@@ -83,16 +83,23 @@ class Team:
         """Equal for accesses that reach any one element from the same thread, if they both do."""
         (axis, *more), values, array = phase.nest.axes, self.mapper.values, access.array
         counters = {x.variable.name for x in self.level if isinstance(x, For)}
-        parts = (axis.loop.start, array.offset, *array.strides, *access.indices)
+        parts = (axis.loop.start, array.offset, *access.indices)
         forms = [values.form(x) for x in parts]
         own = [form.without(axis.name) for form in forms]
         changing = phase.nest.inside | (self.nest.inside if self.level[axis.loop] else counters)
         changing -= {x.name for x in self.nest.axes}
         moves = any(form.coefficient(axis.name) for form in forms)
+        if not self.nest.is_fixed(*array.strides):
+            return None
         if more or not moves or any(form.mentions(changing) for form in own):
             return None
         lanes = phase.vectors.lanes if phase.vectors else 1
-        return lanes, tuple(own), tuple(form.coefficient(axis.name) for form in forms)
+        return (
+            lanes,
+            array.strides,
+            tuple(own),
+            tuple(form.coefficient(axis.name) for form in forms),
+        )
 
     def _exchanged(self) -> set[str]:
         """The alias groups through which one thread may see, or spoil, the work of another."""

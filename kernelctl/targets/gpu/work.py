@@ -81,7 +81,7 @@ class Work:
         self.script = None
 
     def launch(self, step: Step) -> None:
-        entry, function, groups, parameters, can_fault = step
+        _, function, groups, parameters, can_fault = step
         self._copies.clear()
         self._can_fault |= can_fault
         self._queued += 1
