@@ -23,6 +23,11 @@ _OVERLAP_EFFORT = 100_000
 def as_array(name: str, value: Any) -> AnyArray | None:
     """A view of the memory that `value` exports, or None if it exports none."""
     if isinstance(value, np.ndarray):
+        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+            raise ArgumentError(
+                f"argument {name!r} must be a plain array, but got a masked one",
+                hint="a kernel would not see the mask: pass .filled(value), or .data and .mask",
+            )
         return np.asarray(value)
     if isinstance(value, np.generic):
         return None

@@ -15,6 +15,8 @@ from kernelctl.runtime import options
 from kernelctl.runtime.locking import COMPILER_LOCK
 
 if TYPE_CHECKING:
+    import inspect
+
     from kernelctl.cache.entry import CacheEntry
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.runtime.binding import Call
@@ -66,6 +68,10 @@ class CompiledKernel:
         tuned = self.metadata.tuned
         kernel = self.kernel.with_settings(**tuned) if tuned else self.kernel
         return compile_kernel, (kernel, self.metadata.specialisation, self.metadata.target)
+
+    @property
+    def __signature__(self) -> inspect.Signature | None:
+        return self.kernel.__signature__ if self.kernel else None
 
     @property
     def target(self) -> Target:

@@ -33,6 +33,7 @@ def test_it_looks_like_the_function():
     for k in (total, total.with_settings(checked=False), kernel(total)):
         assert (k.__name__, k.__doc__, k.__module__) == ("total", "Add up.", __name__)
         assert str(inspect.signature(k)) == "(x: f32[n], start: f32 = 0.0) -> f32"
+        assert inspect.signature(k.compile()) == inspect.signature(k)
         assert k(X, start=5) == k.reference(X, start=5) == 50
         assert k.source.example == {"n": 10}
 

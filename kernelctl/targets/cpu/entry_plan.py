@@ -264,12 +264,18 @@ class _Plan:
     def _results(self) -> Iterator[_Row]:
         offsets = result_offsets(self._info)
         for index, type in enumerate(self._info.results):
-            element, weak = type.element, isinstance(type, ScalarType) and type.weak
+            place = {"slot": self._inputs + index, "offset": offsets[index]}
+            element, dtype = type.element, np.dtype(type.element.numpy_name)
+            if isinstance(type, ArrayType):
+                yield layouts.RESULT.pack(
+                    **place, kind=layouts.ARRAY, type=self._keep(dtype), rank=len(type.shape)
+                )
+                continue
+            weak = type.weak
             yield layouts.RESULT.pack(
-                slot=self._inputs + index,
-                offset=offsets[index],
+                **place,
                 kind=layouts.BOOLEAN if element.is_bool else _kind(element),
-                type=0 if weak else self._keep(np.dtype(element.numpy_name).type),
+                type=0 if weak else self._keep(dtype.type),
                 false=self._keep(False if weak else np.False_),
                 true=self._keep(True if weak else np.True_),
             )

@@ -8,10 +8,11 @@ import binascii
 import os
 import threading
 import zlib
-from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p, py_object, pythonapi
 from functools import cache
 
 import numpy as np
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from kernelctl.targets.cpu import abi, printing, stopping
 from kernelctl.targets.cpu.llvm_setup import LLVM_LOCK
@@ -27,6 +28,8 @@ _EXPORTS = (
 )
 # An artefact may come from another version of Python, whose objects differ.
 _PYTHON_TAG = f"{layouts.OBJECT_HEADER}.{layouts.TUPLE_ITEMS}.{layouts.BYTES_DATA}:"
+
+_capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
 
 
 class NativeRuntime:
@@ -57,6 +60,7 @@ class NativeRuntime:
         }
         words = layouts.HOST.pack(
             main_thread=threading.main_thread().ident or 0,
+            numpy_interface=_capsule_pointer(_multiarray_umath._ARRAY_API, None),
             **{field: id(value) for field, value in self._objects.items()},
         )
         (c_int64 * len(words)).from_address(self.address("kc_host"))[:] = words

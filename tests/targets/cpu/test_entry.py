@@ -127,6 +127,7 @@ def test_a_warm_kernel_still_refuses_wrong_arrays():
     frozen.flags.writeable = False
     increment(good, good.copy())
     wrong = [good.astype(dtype) for dtype in ("u8", "f8", "i4", ">i8", "m8[s]", "O", "S8", "c8")]
+    wrong.append(np.ma.masked_array(good.copy(), good > 1))
     for bad in [*wrong, good[:3], good[None], good[0], np.array(1), list(good), None, frozen]:
         with pytest.raises(ArgumentError, match="'out'"):
             increment(good, bad)
@@ -156,6 +157,44 @@ def test_other_exporters_of_arrays_skip_binding_once_warm():
 
 
 @kernel
+def fresh(x: f64[m, n], y: f64[m, n], flip: bool):
+    made, flags = np.empty((n, m), np.float32), np.zeros(m, np.bool_)
+    for i in range(m):
+        flags[i] = i % 2 == 1
+        for j in range(n):
+            made[j, i] = x[i, j]
+    if flip:
+        x, y = y, x
+    return made, x, flags
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (1, 1), (0, 2)])
+def test_new_arrays_and_arguments_are_returned_without_python(shape):
+    x, y = np.random.default_rng(0).random((2, *shape))
+    fresh(x, y, False)
+    assert shape[0] == 0 or python_frames(fresh, x, y, True) == []
+    results = [fresh(x, y, flip) for flip in (False, True)]
+    for (made, same, flags), expected in zip(results, (x, y), strict=True):
+        assert same is expected or same.shape == expected.shape == (0, 2)
+        assert made.dtype == np.float32 and np.array_equal(made, x.T.astype(np.float32))
+        assert made.flags.writeable and made.flags.c_contiguous and made.flags.aligned
+        assert flags.dtype == bool and flags.tolist() == [False, True][: shape[0]]
+
+
+def test_results_that_share_a_block_keep_it_between_them():
+    @kernel
+    def twice(length: int):
+        made = np.ones(length)
+        return made, made
+
+    for _ in ("cold", "warm"):
+        first, second = twice(100_000)
+        first[0] = 2
+        del first
+        assert second.sum() == 100_001
+
+
+@kernel
 def mixed(x: f64[n], at: int):
     made = np.zeros(2)
     made[0] = x[at]
@@ -176,7 +215,7 @@ def test_calls_leak_no_reference():
                     continue
                 raise AssertionError(bad)
         gc.collect()
-        return [sys.getrefcount(value) for value in (x, number, np.True_, np.False_, np.float32)]
+        return [sys.getrefcount(value) for value in (x, x.dtype, number, np.True_, np.float32)]
 
     calls()
     before, blocks = calls(), sys.getallocatedblocks()

@@ -4,24 +4,21 @@ Being driven by tables, it costs a kernel no compile time. It reports no mistake
 it does not accept goes to the plan's fallback.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.native import layouts
-from kernelctl.targets.cpu.native.layouts import WORD, Record
+from kernelctl.targets.cpu.native.boxing import box
+from kernelctl.targets.cpu.native.layouts import FRAME_BYTES, WORD
 from kernelctl.targets.cpu.native.objects import (
     accept_array,
-    box_scalar,
     convert_scalar,
     ndarray,
-    new_reference,
     overlap,
+    rows,
     tuple_items,
 )
-from kernelctl.targets.cpu.native.watching import call_watched, host
+from kernelctl.targets.cpu.native.watching import call_watched
 from kernelctl.targets.cpu.native.writer import (
     Local,
     View,
@@ -43,14 +40,6 @@ from kernelctl.targets.cpu.native.writer import (
 )
 
 _REFUSED = -1
-_FRAME_BYTES = (MAX_ENTRY_SLOTS + 1) * WORD
-
-
-@contextmanager
-def _rows(plan: Word, table: str, record: Record) -> Iterator[View]:
-    bounds = View(layouts.PLAN, plan).at(table)
-    with counting(plan + bounds[0], plan + bounds[1], record.size) as row:
-        yield View(record, row)
 
 
 @routine
@@ -82,7 +71,7 @@ def _arrange(address: Word, given: Word, count: Word, keywords: Word, objects: W
 
 def _unpack(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
     index = Local(0)
-    with _rows(plan, "parameters", layouts.PARAMETER) as parameter:
+    with rows(plan, "parameters", layouts.PARAMETER) as parameter:
         given, slot = objects[index], parameter.slot
         index.set(index + 1)
         is_array = parameter.kind == layouts.ARRAY
@@ -99,7 +88,7 @@ def _solve(plan: Word, objects: Word, arguments: Word, values: Word) -> Word:
     """Gives the largest dimension."""
     largest = Local(0)
     values[MAX_ENTRY_SLOTS] = 0  # the slot of an absent term
-    with _rows(plan, "equations", layouts.EQUATION) as equation:
+    with rows(plan, "equations", layouts.EQUATION) as equation:
         extent = ndarray(objects[equation.parameter]).shape[equation.axis]
         rest = extent - equation.constant - equation.other_factor * values[equation.other]
         factor, slot = equation.factor, equation.dimension
@@ -120,41 +109,13 @@ def _bind(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
     """Fills in the kernel's inputs. Gives the largest dimension, or _REFUSED."""
     _unpack(plan, objects, arguments, values)
     largest = _solve(plan, objects, arguments, values)
-    with _rows(plan, "strides", layouts.STRIDE) as stride:
+    with rows(plan, "strides", layouts.STRIDE) as stride:
         arguments[stride.slot] = place = values + stride.slot * WORD
         place[0] = ndarray(objects[stride.parameter]).strides[stride.axis] // stride.unit
-    with _rows(plan, "pairs", layouts.PAIR) as pair:
+    with rows(plan, "pairs", layouts.PAIR) as pair:
         clash = overlap(objects[pair.first], objects[pair.second], pair.may_be_identical)
         give_if(clash != 0, _REFUSED)
     give(largest)
-
-
-@routine
-def _box(address: Word, objects: Word, results: Word) -> None:
-    plan = View(layouts.PLAN, address)
-    with when(plan.box_results != 0):
-        count, passed = plan.parameter_count, scratch(_FRAME_BYTES)
-        external("memcpy", passed, objects, count * WORD)
-        passed[count] = place = external("PyLong_FromVoidPtr", results)
-        give_if(place == 0)
-        boxed = external("PyObject_Vectorcall", plan.box_results, passed, count + 1, 0)
-        external("Py_DecRef", place)
-        give(boxed)
-    first = address + plan.results
-    count = (plan.end - plan.results) // layouts.RESULT.size
-    with when(plan.returns_tuple == 0):
-        with when(count == 0):
-            give(new_reference(host().none))
-        give(box_scalar(first, results[0]))
-    boxed = external("PyTuple_New", count)
-    give_if(boxed == 0)
-    with counting(0, count) as index:
-        item = box_scalar(first + index * layouts.RESULT.size, results[index])
-        with when(item == 0):
-            external("Py_DecRef", boxed)
-            give()
-        tuple_items(boxed)[index] = item
-    give(boxed)
 
 
 @public("kc_entry", "ptr ptr i64 ptr", "ptr")
@@ -162,7 +123,7 @@ def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
     """`bound` is a tuple of the plan's bytes and of the objects that they point to."""
     address = tuple_items(bound)[0] + layouts.BYTES_DATA
     plan = View(layouts.PLAN, address)
-    arranged, arguments, values, results = (scratch(_FRAME_BYTES) for _ in range(4))
+    arranged, arguments, values, results = (scratch(FRAME_BYTES) for _ in range(4))
     plain = (keywords == 0) & (count == plan.parameter_count) & (count == plan.positional_count)
     objects, fits, largest = choose(plain, given, arranged), Local(1), Local(_REFUSED)
     with when(~plain):
@@ -171,7 +132,7 @@ def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
         largest.set(_bind(address, objects, arguments, values))
     with when(largest == _REFUSED):
         give(external("PyObject_Vectorcall", plan.fallback, given, count, keywords))
-    with _rows(address, "results", layouts.RESULT) as result:
+    with rows(address, "results", layouts.RESULT) as result:
         arguments[result.slot] = results + result.offset
     watch, code, brief = scratch(layouts.WATCH.size), Local(abi.OK), largest <= plan.brief_limit
     with when(brief):
@@ -179,6 +140,6 @@ def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
     with when(~brief):
         code.set(call_watched(plan.function, arguments, watch))
     with when(code == abi.OK):
-        give(_box(address, objects, results))
+        give(box(address, objects, results))
     give_if(code == layouts.PYTHON_ERROR)
     give(external("PyObject_CallFunction", plan.raise_fault, string("LL"), code, watch, fixed=2))

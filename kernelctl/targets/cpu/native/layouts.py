@@ -1,6 +1,9 @@
 """The structures that Python and the native runtime share. Every field is a 64-bit word."""
 
+from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
+
 WORD = 8
+FRAME_BYTES = (MAX_ENTRY_SLOTS + 1) * WORD  # a word for each slot of a call, and a spare
 
 
 class Record:
@@ -26,9 +29,10 @@ BYTES_DATA = bytes.__basicsize__ - 1
 
 PYTHON_ERROR = -1  # in place of a kernel's code: an exception is set
 
-# What the runtime needs from this process. All but the first are Python objects.
+# What the runtime needs from this process. All but the first two are Python objects.
 HOST = Record(
     "main_thread",
+    "numpy_interface",
     "deadline_variable",
     "printer",
     "none",
@@ -107,4 +111,5 @@ EQUATION = Record(
 )
 STRIDE = Record("parameter", "axis", "unit", "slot")
 PAIR = Record("first", "second", "may_be_identical")  # arrays, at least one of them written
-RESULT = Record("slot", "offset", "kind", "type", "false", "true")  # no `type` when weak
+# `type` is an array's dtype or a scalar's NumPy type. A weak scalar has none.
+RESULT = Record("slot", "offset", "kind", "type", "rank", "false", "true")

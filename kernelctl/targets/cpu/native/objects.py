@@ -1,8 +1,11 @@
-"""Python and NumPy objects, as the native entry reads and makes them.
+"""Python and NumPy objects, as the native entry reads them.
 
 An ndarray is read through the fields that NumPy 2's C interface fixes, which takes a fraction of
 the time of asking it for a buffer.
 """
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.layouts import OBJECT_HEADER, WORD, Record
@@ -34,6 +37,14 @@ _DTYPE_KIND, _DTYPE_BYTE_ORDER, _DTYPE_ITEMSIZE = (OBJECT_HEADER + at for at in 
 
 _MAGNITUDE, _INFINITY = (1 << 63) - 1, 0x7FF << 52
 _MINUS_ONE = (0x3FF << 52) - (1 << 63)
+
+
+@contextmanager
+def rows(plan: Word, table: str, record: Record) -> Iterator[View]:
+    """A loop over one table of a PLAN."""
+    bounds = View(layouts.PLAN, plan).at(table)
+    with counting(plan + bounds[0], plan + bounds[1], record.size) as row:
+        yield View(record, row)
 
 
 def ndarray(array: Word) -> View:
@@ -167,19 +178,3 @@ def convert_scalar(row: Word, value: Word, place: Word) -> None:
         single = instruction(f"fptrunc double {from_word(bits, 'double')} to float")
         place[0] = to_word(single, "float")
     give(1)
-
-
-@routine
-def box_scalar(row: Word, bits: Word) -> None:
-    """A new reference, or 0 with an exception set. Only the value's own bytes of `bits` are set."""
-    result = View(layouts.RESULT, row)
-    with when(result.kind == layouts.BOOLEAN):
-        give(new_reference(choose((bits & 0xFF) != 0, result.true, result.false)))
-    with when(result.type != 0):
-        scalar = external("PyType_GenericAlloc", result.type, 0)
-        give_if(scalar == 0)
-        (scalar + OBJECT_HEADER)[0] = bits
-        give(scalar)
-    with when(result.kind == layouts.INTEGER):
-        give(external("PyLong_FromLongLong", bits))
-    give(external("PyFloat_FromDouble", bits, types=["double"]))
