@@ -18,7 +18,7 @@ import llvmlite.binding as llvm
 from kernelctl.targets.cuda import codegen
 
 _SOURCE = Path(__file__).with_suffix(".c")
-_KERNEL = re.compile(r"^define ptx_kernel void @(\w+)\((.*)\)", re.MULTILINE)
+_KERNEL = re.compile(r"^define ptx_kernel void @\"?([\w$]+)\"?\((.*)\)", re.MULTILINE)
 _PARAMETER = re.compile(r"(ptr addrspace\(1\)|\w+)[^,]* %parameter\d+")
 _kept = []
 

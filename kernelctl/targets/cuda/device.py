@@ -1,11 +1,12 @@
 """A GPU as the shared runtime sees it: one queue of work, which follows the caller's stream."""
 
+from __future__ import annotations
+
 import ctypes
 import struct
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -38,6 +39,20 @@ class Function:
         self.table = ctypes.addressof(self._table) if places else 0
 
 
+class Session:
+    """Holds the device during a call. It may be entered again, for a call on the same streams."""
+
+    def __init__(self, device: CudaDevice, streams: Sequence[int], waits: bool) -> None:
+        """`waits` is for arrays whose library would not otherwise see that the work is done."""
+        self._device, self._streams, self._waits = device, streams, waits
+
+    def __enter__(self) -> None:
+        self._device.begin(self._streams)
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._device.end(self._waits and failure is None)
+
+
 class CudaDevice:
     """Calls take effect in the order made, whatever their streams, since they share memory."""
 
@@ -45,8 +60,7 @@ class CudaDevice:
         self.card, self._api = card, card.api
         self._lock = threading.RLock()
         self._stream = DEFAULT_STREAM
-        self._queued = False  # this session may have left work in the stream
-        self._left_running = False  # an earlier one did, and `_marker` follows that work
+        self._is_busy = False  # work may still be running in the stream
         self._newest: LoadedModule | None = None
         flags = self._api.CUevent_flags
         with card:
@@ -55,8 +69,7 @@ class CudaDevice:
             apart = self._api.CUstream_flags.CU_STREAM_NON_BLOCKING
             self._side_stream = call(self._api.cuStreamCreate, apart)
 
-    @contextmanager
-    def session(self, values: Sequence[Any]) -> Iterator[None]:
+    def session(self, values: Sequence[Any]) -> Session:
         arrays = [value for value in values if isinstance(value, ForeignArray) and value.size]
         for array in arrays:
             if array.ordinal != self.card.ordinal:
@@ -66,29 +79,40 @@ class CudaDevice:
                     hint="move the arrays to one GPU; the target 'cuda:N' runs on GPU N",
                 )
         streams = list(dict.fromkeys(array.placement.stream for array in arrays))
-        ordered = len(streams) == 1 and all(array.placement.ordered for array in arrays)
-        with self._lock, self.card:
-            self._follow(streams or [DEFAULT_STREAM])
-            yield
-            if self._queued and arrays and not ordered:
-                while not self.wait(1.0):
-                    pass
-            if self._queued:
-                call(self._api.cuEventRecord, self._marker, self._stream)
-                self._queued, self._left_running = False, True
+        ordered = len(streams) <= 1 and all(array.placement.ordered for array in arrays)
+        return Session(self, streams or [DEFAULT_STREAM], waits=not ordered)
 
-    def _follow(self, streams: Sequence[int]) -> None:
-        """Work in the first of `streams`, after all that is queued in the others."""
-        api, stream = self._api, streams[0]
-        if self._queued:  # the last session ended in an exception
-            call(api.cuCtxSynchronize)
-            self._queued = False
-        elif self._left_running and stream != self._stream:
-            call(api.cuStreamWaitEvent, stream, self._marker, 0)
-        self._stream = stream
-        for other in streams[1:]:
-            call(api.cuEventRecord, self._marker, other)
-            call(api.cuStreamWaitEvent, stream, self._marker, 0)
+    def begin(self, streams: Sequence[int]) -> None:
+        """Take the device, to work in the first of `streams` after all that the others hold."""
+        self.card.enter()
+        self._lock.acquire()
+        try:
+            if streams[0] != self._stream and self._is_busy:
+                self._follow(streams[0], self._stream if self._stream == DEFAULT_STREAM else None)
+            self._stream = streams[0]
+            for other in streams[1:]:
+                self._follow(self._stream, other)
+        except BaseException:
+            self._lock.release()
+            self.card.leave()
+            raise
+
+    def _follow(self, stream: int, other: int | None) -> None:
+        """Make `stream` wait for `other`, or else for where the marker already is."""
+        if other is not None:
+            call(self._api.cuEventRecord, self._marker, other)
+        call(self._api.cuStreamWaitEvent, stream, self._marker, 0)
+
+    def end(self, waits: bool) -> None:
+        try:
+            while waits and self._is_busy:
+                self.wait(1.0)
+            if self._is_busy and self._stream != DEFAULT_STREAM:
+                # The stream's owner may destroy it before the next call has to follow it.
+                self._api.cuEventRecord(self._marker, self._stream)
+        finally:
+            self._lock.release()
+            self.card.leave()
 
     def compile(self, ptx: bytes) -> LoadedModule:
         """The newest is kept, since code that was just built and measured is next loaded."""
@@ -126,11 +150,11 @@ class CudaDevice:
 
     def _finish(self) -> None:
         call(self._api.cuStreamSynchronize, self._stream)
-        self._queued = self._left_running = False
+        self._is_busy = False
 
     def launch(self, function: Function, groups: int, parameters: bytes) -> None:
         function.parameters.raw = parameters
-        self._queued = True
+        self._is_busy = True
         (code,) = self._api.cuLaunchKernel(
             function.handle, groups, 1, 1, function.workgroup, 1, 1, 0, self._stream,
             function.table, 0,
@@ -156,7 +180,7 @@ class CudaDevice:
                 time.sleep(_NAP_SECONDS)
         if code:
             raise error_for(code, "cuStreamQuery")
-        self._queued = self._left_running = False
+        self._is_busy = False
         return True
 
     def interrupt(self, address: int, word: int) -> None:

@@ -125,12 +125,15 @@ class Card:
         """Made on first use, since it takes a while and some hundred megabytes."""
         return call(self.api.cuDevicePrimaryCtxRetain, self.handle)
 
-    def __enter__(self) -> "Card":
+    def enter(self) -> None:
+        if not is_running():
+            raise TargetUnavailable(_FORKED)
         call(self.api.cuCtxPushCurrent, self.context)
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def leave(self, *_: object) -> None:
         self.api.cuCtxPopCurrent()
+
+    __enter__, __exit__ = enter, leave
 
     def release(self, function: Callable[..., Any], *arguments: Any) -> None:
         """Free something, from a finaliser, where nobody could act on a failure."""

@@ -15,6 +15,7 @@ from kernelctl.targets.gpu.target import Code, GpuTarget
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.ir.gpu import Program
+    from kernelctl.targets.base import Artefact, Executable
     from kernelctl.targets.cuda.device import CudaDevice
 
 # The compute capabilities that LLVM knows, from the first whose threads progress independently.
@@ -78,6 +79,9 @@ class CudaTarget(GpuTarget):
             return f"the {card.name} is sm_{card.capability}, and this needs {self.arch} or later"
         return None
 
+    def device_name(self) -> str:
+        return driver.find_card(self.ordinal).name
+
     def generate(self, program: Program, definition: KernelDefinition) -> Code:
         from kernelctl.targets.cuda.codegen import optimised, to_ptx
         from kernelctl.targets.cuda.emitter import emit_module
@@ -118,6 +122,12 @@ class CudaTarget(GpuTarget):
         from kernelctl.targets.cuda.device import device_for
 
         return device_for(driver.find_card(self.ordinal))
+
+    def load(self, artefact: Artefact, definition: KernelDefinition) -> Executable:
+        device = self.device()
+        from kernelctl.targets.cuda.executable import CudaExecutable
+
+        return CudaExecutable(device, artefact, definition)
 
 
 def create(variant: str | None) -> CudaTarget:
