@@ -62,6 +62,8 @@ def constants() -> Iterator[Entry]:
     yield Entry("TWO_THIRDS_PARTS", "2 / 3 in f64", split(mp.mpf(2) / 3, DOUBLE, DOUBLE))
     stirling = split(mp.log(2 * mp.pi) / 2 - 0.5, DOUBLE, DOUBLE)
     yield Entry("STIRLING_PARTS", "log(2 pi) / 2 - 1 / 2 in f64", stirling)
+    meaning = "2 / pi in f64; an f32 times a 28-bit part is exact"
+    yield Entry("TWO_OVER_PI_SHORT_PARTS", meaning, split(2 / mp.pi, *[28] * 7))
     with mp.workprec(1400):
         words = [int(mp.ldexp(2 / mp.pi, 32 * index - 32)) % 2**64 for index in range(39)]
     meaning = "Word i holds 64 bits of 2 / pi, ending at the one worth 2 ** (32 - 32 i)"

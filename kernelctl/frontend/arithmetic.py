@@ -145,11 +145,15 @@ def _integer_power(context: Context, base: Expression, exponent: Expression) -> 
 
 def float_power(context: Context, base: Expression, exponent: Expression) -> Expression:
     known = exponent.value if type(exponent) is Constant else None
-    # Each further product can add an ULP.
+    # Each further product can add an ULP, and each factor of a reciprocal another.
     if known in range(1, 9 if context.settings.fast_math else 5):
         return _repeated_product(context, context.share(base), int(known))  # type: ignore[arg-type]
-    if known == -1:
-        return operate("divide", build.constant(base.type, 1), base)
+    one = build.constant(base.type, 1)
+    if known in range(-4 if context.settings.fast_math else -2, 0):
+        reciprocal = context.share(operate("divide", one, base))
+        return _repeated_product(context, reciprocal, -int(known))  # type: ignore[arg-type]
+    if known == -0.5:
+        return operate("divide", one, float_power(context, base, build.constant(base.type, 0.5)))
     if known == 0.5:
         # Unlike a square root, a power is positive at -0.0 and at minus infinity.
         base = context.share(base)

@@ -4,10 +4,10 @@ from functools import cache
 from importlib import import_module
 
 from kernelctl.ir.machine import Machine
-from kernelctl.ir.nodes import Function, If, Index, Let, Statement
+from kernelctl.ir.nodes import Assign, Function, If, Index, Let, Operation, Statement
 from kernelctl.ir.operators import ARITY
 from kernelctl.ir.types import Type
-from kernelctl.ir.walk import transform
+from kernelctl.ir.walk import reads, transform, walk
 
 # Each operator is the function of that name in its module, which is imported on first use.
 _FLOAT_MODULES = {
@@ -42,9 +42,23 @@ def implementation(operator: str, type: Type, machine: Machine, fast_math: bool)
 
 def _apply_conventions(statement: Statement) -> list[Statement] | None:
     # Common choices here are conditional expressions, so a lone `if` guards a slow path.
-    if isinstance(statement, If) and not statement.otherwise:
-        return [If(statement.condition, statement.then, (), statement.span, rare=True)]
+    if isinstance(statement, If) and _is_lone(statement):
+        slow = If(statement.condition, statement.then, (), statement.span, rare=True)
+        return [*statement.otherwise, slow]
     # No index here is negative, and the passes that handle indices run before inlining.
     if isinstance(statement, Index):
         return [Let(statement.variable, statement.value, statement.span)]
     return None
+
+
+def _is_lone(branch: If) -> bool:
+    """Whether its `else` only passes on old values, as the front end adds where paths merge.
+
+    Those assignments can then go in front, since the other path overwrites them unread.
+    """
+    overwritten = {x.variable for x in branch.then if isinstance(x, Assign)}
+    overwritten -= {variable for x in walk((branch,)) for variable in reads(x)}
+    return all(
+        isinstance(x, Assign) and x.variable in overwritten and not isinstance(x.value, Operation)
+        for x in branch.otherwise
+    )

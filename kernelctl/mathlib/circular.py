@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelctl.language import f64, i64, u64
+from kernelctl.language import f32, f64, i64, u64
 from kernelctl.mathlib.arithmetic import (
     bits_of,
     exact_product,
@@ -17,12 +17,14 @@ from kernelctl.mathlib.coefficients import (
     HALF_PI_SHORT_PARTS,
     SIN,
     TWO_OVER_PI,
+    TWO_OVER_PI_SHORT_PARTS,
     TWO_OVER_PI_WORDS,
 )
-from kernelctl.mathlib.formats import DOUBLE, Format
-from kernelctl.mathlib.intrinsics import Value, bitcast, muladd
+from kernelctl.mathlib.formats import DOUBLE, SINGLE, Format
+from kernelctl.mathlib.intrinsics import Value, bitcast, muladd, rint
 
 _WORDS = np.array(TWO_OVER_PI_WORDS, np.uint64)
+_SHORT_PARTS = np.array(TWO_OVER_PI_SHORT_PARTS)  # an array keeps its loop short, not unrolled
 _LIMB = 2**32 - 1
 
 
@@ -39,7 +41,7 @@ def _reduce(size: Value, form: Format) -> tuple[Value, Value]:
         left = form.real(_subtract_unfused(f64(size), f64(k), form))
     # Beyond this, the parts of pi / 2 run out of bits.
     if size > (2.0**17 if not form.wide else 2.0**36 if form.fused else 2.0**20):
-        whole, fraction = _reduce_huge(f64(size))
+        whole, fraction = _reduce_huge(size) if form.wide else _reduce_huge_single(f64(size))
         quadrant, left = form.word(whole), form.real(fraction) + (size - size)
     return quadrant, left
 
@@ -51,6 +53,23 @@ def _subtract_unfused(size: Value, k: Value, form: Format) -> Value:
     coarse, coarse_lost = ordered_sum(size - k * first, k * -second)
     fine, fine_lost = ordered_sum(coarse, k * -third)
     return fine + (coarse_lost + fine_lost - k * fourth)
+
+
+def _reduce_huge_single(size: Value) -> tuple[Value, Value]:
+    """Multiply an f32 by 2 / pi a part at a time, and take the whole quadrants out of each."""
+    quadrants, fraction = f64(0.0), f64(0.0)
+    for part in _SHORT_PARTS:
+        product = size * part
+        product = muladd(rint(product * 0.25), -4.0, product)
+        whole = rint(fraction + product)
+        quadrants += whole
+        fraction += product - whole
+    return bits_of(f32(quadrants) + SINGLE.shifter, SINGLE), fraction * HALF_PI_PARTS[1][0]
+
+
+def _scaled(whole: Value, exponent: int) -> Value:
+    """whole * 2 ** exponent, for a u64 under 2 ** 52, which AVX2 has no instruction to convert."""
+    return bitcast(f64, whole | DOUBLE.bias + 52 + exponent << 52) - 2.0 ** (52 + exponent)
 
 
 def _reduce_huge(size: Value) -> tuple[Value, Value]:
@@ -67,14 +86,14 @@ def _reduce_huge(size: Value) -> tuple[Value, Value]:
         carry = high_limb * limb + (partial >> 32) + (carry >> 32)
         lower = lower >> 32 | upper << 32
         upper = upper >> 32 | partial << 32
-    # The top two bits count quadrants. Read as signed, the rest is the way from the nearest.
-    coarse = f64(bitcast(i64, upper << 2) >> 22) * 2.0**-42
-    middle = f64(i64((upper & 2**20 - 1) << 22 | lower >> 42)) * 2.0**-84
-    head, tail = ordered_sum(coarse, middle)
-    tail += f64(i64(lower & 2**42 - 1)) * 2.0**-126
+    # The top two bits count quadrants. With a half added, they count to the nearest.
+    rounded = upper + 2**61
+    coarse = _scaled(rounded << 2 >> 22, -42) - 0.5
+    head, tail = ordered_sum(coarse, _scaled((upper & 2**20 - 1) << 22 | lower >> 42, -84))
+    tail += _scaled(lower & 2**42 - 1, -126)
     high, low = HALF_PI_PARTS[1][:2]
     product, lost = exact_product(head, f64(high), DOUBLE)
-    return upper + 2**61 >> 62, product + (lost + head * low + tail * high)
+    return rounded >> 62, product + (lost + head * low + tail * high)
 
 
 def _sine_and_cosine(r: Value, form: Format) -> tuple[Value, Value]:

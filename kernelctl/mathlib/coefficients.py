@@ -89,6 +89,17 @@ STIRLING_PARTS = (
     1.6728209650585413e-17,
 )
 
+# 2 / pi in f64; an f32 times a 28-bit part is exact
+TWO_OVER_PI_SHORT_PARTS = (
+    0.6366197727620602,
+    -3.94478822871025e-10,
+    5.4128659768272305e-19,
+    -5.811337877696887e-28,
+    1.3190720921262404e-36,
+    -1.8219374644460007e-45,
+    -4.557199771119321e-54,
+)
+
 # Word i holds 64 bits of 2 / pi, ending at the one worth 2 ** (32 - 32 i)
 TWO_OVER_PI_WORDS = (
     0x0000000000000000,

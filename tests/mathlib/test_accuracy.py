@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from kernelctl import kernel, prange
 from tests.support.maths import (
     CASES,
     FAST_BOUND,
@@ -50,6 +51,27 @@ def test_error_is_within_the_documented_bound(name, dtype, target):
 @pytest.mark.parametrize("name", PROMISED)
 def test_fast_math_is_within_its_bound(name, dtype, target):
     assert_within(FAST_BOUND, name, dtype, target, True)
+
+
+EXPONENTS = (-4, -3, -2, -1, -0.5, 0.5, 2, 3, 4, 5, 6, 7, 8)
+
+
+def constant_powers(x, out):
+    for i in prange(len(x)):
+        for row, exponent in enumerate(EXPONENTS):
+            out[row, i] = x[i] ** exponent
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+@pytest.mark.parametrize("dtype", TYPES)
+def test_constant_exponents_keep_the_bound_of_pow(dtype, fast_math):
+    """Small ones become products, a division or a square root."""
+    (x,) = sample("cbrt", 1, dtype, 1000)
+    out = np.empty((len(EXPONENTS), len(x)), dtype)
+    kernel(constant_powers, fast_math=fast_math)(x, out)
+    for exponent, results in zip(EXPONENTS, out, strict=True):
+        errors = true_results("power", [x, np.full_like(x, exponent)]).errors(results)
+        assert errors.max() <= (FAST_BOUND if fast_math else 3), (exponent, x[errors.argmax()])
 
 
 @pytest.mark.parametrize("fast_math", [False, True])

@@ -1,5 +1,6 @@
 """Runs the maths functions in real kernels, and measures their error against mpmath."""
 
+import ctypes
 import math
 import platform
 from typing import Any, NamedTuple
@@ -22,22 +23,10 @@ class Case(NamedTuple):
     library: Any = None  # the C library's, on f64 arrays, where `function` is not that already
 
 
-def from_math(function, at_pole=lambda x: math.nan):
-    """Python raises where C returns an infinity or NaN."""
-
-    def total(x):
-        try:
-            return function(x)
-        except OverflowError:
-            return math.copysign(math.inf, x) if function is math.gamma else math.inf
-        except ValueError:
-            return at_pole(x)
-
-    return np.vectorize(total, otypes=[np.float64])
-
-
-def gamma_pole(x):
-    return math.copysign(math.inf, x) if x == 0 else math.nan
+def from_c(name):
+    """For what NumPy lacks. Python's own gamma and lgamma are not the C library's, and raise."""
+    function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)((name, ctypes.CDLL("libm.so.6")))
+    return np.vectorize(function, otypes=[np.float64])
 
 
 PROMISED = ("exp", "log", "sin", "cos", "tanh", "erf", "power")
@@ -48,7 +37,7 @@ CASES = {
     "sin": Case(np.sin, mp.sin, 3),
     "cos": Case(np.cos, mp.cos, 3),
     "tanh": Case(np.tanh, mp.tanh, 3),
-    "erf": Case(math.erf, mp.erf, 3, library=from_math(math.erf)),
+    "erf": Case(math.erf, mp.erf, 3, library=from_c("erf")),
     "power": Case(np.power, mp.power, 3, arity=2),
     "exp2": Case(np.exp2, lambda x: mp.power(2, x), 2),
     "expm1": Case(np.expm1, mp.expm1, 2),
@@ -67,14 +56,9 @@ CASES = {
     "asinh": Case(np.arcsinh, mp.asinh, 3),
     "acosh": Case(np.arccosh, mp.acosh, 3),
     "atanh": Case(np.arctanh, mp.atanh, 3),
-    "erfc": Case(math.erfc, mp.erfc, 5, library=from_math(math.erfc)),
-    "gamma": Case(math.gamma, mp.gamma, 4, library=from_math(math.gamma, gamma_pole)),
-    "lgamma": Case(
-        math.lgamma,
-        lambda x: mp.loggamma(x).real,
-        5,
-        library=from_math(math.lgamma, lambda x: math.inf),
-    ),
+    "erfc": Case(math.erfc, mp.erfc, 5, library=from_c("erfc")),
+    "gamma": Case(math.gamma, mp.gamma, 4, library=from_c("tgamma")),
+    "lgamma": Case(math.lgamma, lambda x: mp.loggamma(x).real, 5, library=from_c("lgamma")),
 }
 
 
@@ -126,6 +110,14 @@ class Truth(NamedTuple):
         return errors
 
 
+def _in_units(exact, unit):
+    """`exact / 2 ** unit` as the sum of two floats."""
+    negative, mantissa, exponent, _ = exact._mpf_
+    mantissa = -int(mantissa) if negative else int(mantissa)
+    nearest, shift = float(mantissa), exponent - unit
+    return math.ldexp(nearest, shift), math.ldexp(mantissa - int(nearest), shift)
+
+
 def true_results(name, operands, use_mpmath=True):
     """mpmath's results. The C library supplies zeros, infinities and NaN, which mpmath lacks."""
     case, info = CASES[name], np.finfo(operands[0].dtype)
@@ -140,10 +132,8 @@ def true_results(name, operands, use_mpmath=True):
     if use_mpmath:
         ordinary = np.all([np.isfinite(x) & (x != 0) for x in (*wide, library)], axis=0)
         ordinary &= np.abs(library) <= float(info.max)
-        with mp.workprec(96):
-            for index in np.flatnonzero(ordinary).tolist():
-                exact = case.exact(*(mp.mpf(float(x[index])) for x in wide))
-                exact = mp.ldexp(exact, -int(unit[index]))
-                whole[index] = nearest = float(exact)
-                fraction[index] = exact - nearest
+        columns = [x[ordinary].tolist() for x in (unit, *wide)]
+        with mp.workprec(72):
+            parts = [_in_units(case.exact(*x), scale) for scale, *x in zip(*columns, strict=True)]
+        whole[ordinary], fraction[ordinary] = np.reshape(parts, (-1, 2)).T
     return Truth(whole, fraction, unit, library)
