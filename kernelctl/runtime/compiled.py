@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from kernelctl.ir.identity import compiler_version
 from kernelctl.ir.records import KernelPerformance, RecordedRun
 from kernelctl.runtime import options
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
     import inspect
@@ -78,6 +80,10 @@ class CompiledKernel:
         return options.resolve_target(self.metadata.target)
 
     @property
+    def is_for_gpu(self) -> bool:
+        return self.module.kind != "object"
+
+    @property
     def performance(self) -> KernelPerformance:
         cache, loops = options.active_cache(), self.metadata.loops
         runs = (cache.runs(self.id) if cache else ()) or self._runs
@@ -118,12 +124,17 @@ class CompiledKernel:
 
     def launch(self, call: Call) -> Any:
         """Run a call for which `select_variant` chose this variant."""
-        executable, start = self.executable(), time.perf_counter_ns()
-        try:
+        executable = self.executable()
+        if not options.current().observers:
             return executable.launch(self._values(call), call.sizes)
-        finally:
-            duration = time.perf_counter_ns() - start
-            options.announce(options.Event("launch", self.name, start, duration, self, call.sizes))
+        with recording() if self.is_for_gpu else nullcontext() as on_gpu:
+            start = time.perf_counter_ns()
+            try:
+                return executable.launch(self._values(call), call.sizes)
+            finally:
+                times = start, time.perf_counter_ns() - start
+                event = options.Event("launch", self.name, *times, self, call.sizes, on_gpu)
+                options.announce(event)
 
     def prepare(self, call: Call) -> Prepared:
         return self.executable().prepare(self._values(call), call.sizes)
@@ -143,7 +154,7 @@ class CompiledKernel:
         run = RecordedRun(
             command,
             {name: int(size) for name, size in sizes.items()},
-            thread_count(),
+            0 if self.is_for_gpu else thread_count(),
             float(time_ns),
             samples,
             time.time(),

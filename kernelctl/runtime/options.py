@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kernelctl.cache.store import Cache
     from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.targets.base import Target
+    from kernelctl.targets.gpu.activity import Copied, Launched
 
 
 class Event(NamedTuple):
@@ -23,6 +24,7 @@ class Event(NamedTuple):
     duration_ns: int
     compiled: CompiledKernel
     sizes: Mapping[str, int] | None = None  # of a launch
+    on_gpu: Sequence[Launched | Copied] | None = None  # what a launch was made of there
 
 
 class Options(NamedTuple):
