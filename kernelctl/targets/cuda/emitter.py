@@ -1,6 +1,7 @@
 """Device functions as LLVM text for the NVPTX back end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
@@ -15,6 +16,7 @@ from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import Function, Module, Value, literal, storage_type
 
 WARP = 32
+_FIRST_HINT = 1 << 30  # line tables number their metadata from 0
 
 _MACHINE = Machine(fma=True, rounding=True, architecture="nvptx64")
 _WHOLE_WARP = literal("i32", -1)
@@ -27,8 +29,9 @@ _APPROXIMATIONS = {
 
 def emit_module(functions: Sequence[DeviceFunction], span: Span, line_tables: bool) -> str:
     module = Module(LineTables(span) if line_tables and functions else None)
-    for number, function in enumerate(functions):
-        _Emitter(module, function, number).emit()
+    numbers = count()
+    for function in functions:
+        _Emitter(module, function, numbers).emit()
     # Full debug information would make the driver compile without optimising.
     return module.text().replace("emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly")
 
@@ -68,11 +71,11 @@ class _DeviceOperations(Operations):
 class _Emitter(StatementEmitter):
     memory: DeviceMemory
 
-    def __init__(self, module: Module, source: DeviceFunction, number: int) -> None:
+    def __init__(self, module: Module, source: DeviceFunction, numbers: Iterator[int]) -> None:
         super().__init__(Function(module, source.name, source.span), _MACHINE)
         self.operations = _DeviceOperations(self.function, _MACHINE)
         self.memory = DeviceMemory(self.operations, self.evaluate)
-        self._source, self._number = source, number
+        self._source, self._numbers = source, numbers
 
     def emit(self) -> None:
         source, function = self._source, self.function
@@ -83,12 +86,12 @@ class _Emitter(StatementEmitter):
         self.values |= {x.name: y for x, y in zip(source.parameters, parameters, strict=True)}
         self.values[source.group.name] = self._register("ctaid", (1 << 31) - 1)
         self.values[source.thread.name] = self._register("tid", source.workgroup)
-        for position, array in enumerate(source.arrays):
+        for array in source.arrays:
             type = f"[{max(array.count, 1)} x {storage_type(array.element)}]"
             if array.space == "private":
                 self.values[array.variable.name] = function.slot(type)
                 continue
-            name = f"@shared_{self._number}_{position}"
+            name = f"@shared_{next(self._numbers)}"
             function.module.add(
                 name, f"{name} = internal addrspace(3) global {type} undef, align 16"
             )
@@ -97,12 +100,23 @@ class _Emitter(StatementEmitter):
         function.do("ret void")
         signature = f'@"{source.name}"({", ".join(map(str, parameters))})'
         attributes = f'convergent nounwind "nvvm.reqntid"="{source.workgroup}"'
+        if source.residents > 1:
+            attributes += f' "nvvm.minctasm"="{source.residents}"'
         function.finish(f"ptx_kernel void {signature} {attributes}")
 
     def _register(self, name: str, limit: int) -> Value:
         intrinsic = f"llvm.nvvm.read.ptx.sreg.{name}.x"
         self.function.module.add(intrinsic, f"declare i32 @{intrinsic}()")
         return self.function.compute("i32", f"call range(i32 0, {limit}) i32 @{intrinsic}()")
+
+    def loop_hints(self, loop: nodes.For) -> str:
+        if not loop.schedule.cold:
+            return ""
+        # The driver would unroll it, and every thread would pay for the registers.
+        name = f"!{_FIRST_HINT + next(self._numbers)}"
+        hint = f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}'
+        self.function.module.add(name, hint)
+        return f", !llvm.loop {name}"
 
     def target_statement(self, statement: Statement) -> None:
         match statement:
