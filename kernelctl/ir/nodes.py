@@ -196,6 +196,7 @@ class Update:
     value: Expression
     span: Span
     shared: bool = True  # other threads may update the element
+    spread: bool = False  # any first index will do, since the rows are combined afterwards
 
 
 @dataclass(frozen=True, slots=True, eq=False)

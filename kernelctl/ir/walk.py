@@ -258,9 +258,9 @@ def with_expressions(
         case Store(array, indices, value, span, lanes):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Store(array, indices, change(value), span, _rewrite_lanes(lanes, change))
-        case Update(array, indices, operator, value, span, shared):
+        case Update(array, indices, operator, value, span, shared, spread):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
-            return Update(array, indices, operator, change(value), span, shared)
+            return Update(array, indices, operator, change(value), span, shared, spread)
         case Exchange(variable, array, indices, expected, value, span):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Exchange(target(variable), array, indices, change(expected), change(value), span)

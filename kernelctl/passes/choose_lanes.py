@@ -198,8 +198,6 @@ class _Chooser:
         variables = [self.values.variables[name] for name in variance.steps]
         carried = sum(variable.mutable for variable in variables) / spare
         wanted = 4 if carried <= 2 else 2 if carried <= 6 else 1
-        if contains(loop.body, nodes.While) and carried <= 4:
-            wanted = 4
         if any(variance.pattern(x) == "strided" for x in accesses):
             wanted = min(wanted, 2 if contains(loop.body, For, nodes.While) else 1)
         while wanted > 1 and self.trips(loop) < 2 * wanted * native:

@@ -26,6 +26,7 @@ class Context:
         self.kept_checks: dict[KeptCheck, None] = {}
         self.threaded: set[Span] = set()
         self.lanes: dict[Span, int] = {}
+        self.scalar_tails: set[Span] = set()
         self.accesses: dict[Span, dict[AccessPattern, None]] = {}
 
     def remark(self, topic: Topic, span: Span, message: str, hint: str = "") -> None:

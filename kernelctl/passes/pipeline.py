@@ -37,6 +37,7 @@ from kernelctl.passes.sink_declarations import sink_declarations
 from kernelctl.passes.split_edges import split_edges
 from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
+from kernelctl.passes.unroll_scalar import unroll_scalar_loops
 from kernelctl.passes.vectorise import vectorise
 from kernelctl.passes.verdicts import loop_verdicts
 
@@ -86,6 +87,7 @@ CPU_PASSES = (
     Pass("maths", inline_maths, tidy=False),
     Pass("restructure-maths", restructure, tidy=False),
     Pass("simplify-maths", simplify, tidy=False),
+    Pass("unroll-scalar", unroll_scalar_loops),
     Pass("vectorise", vectorise, tidy=False),
     Pass("legalise", legalise),
     Pass("shuffles", shuffle_strides, tidy=False),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ONE, ZERO, add, apply, cast, multiply, row_major
+from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, row_major, select
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Array, Body, Expression, For, Operation, Statement, Update, Variable
 from kernelctl.ir.types import F64, I64, POINTER
@@ -20,6 +20,8 @@ from kernelctl.passes.resolve_updates import distinct_updates, is_regroupable, l
 _WORKERS = Operation("worker_count", I64, ())
 _MOST_COPIED_BYTES = 128 << 20
 _CACHE_LINE = 64
+SPREAD_ROWS = 4
+_MOST_SPREAD_BYTES = 4096  # of one copy, so that all stay in the first cache
 
 Launch = Callable[[For, Variable], Body]
 
@@ -69,7 +71,7 @@ def with_safe_updates(
     assert isinstance(atomic, For)
     size: Expression = ZERO
     for copy in copies.values():
-        size = add(size, multiply(copy.pitch, copy.update.array.element.size))
+        size = add(size, multiply(copy.share, copy.update.array.element.size))
     # Filling and merging run on one thread, at about eight bytes a cycle.
     total = apply("multiply", cast(F64, size), cast(F64, _WORKERS))
     budget = apply("min", apply("multiply", cycles, 8.0), float(_MOST_COPIED_BYTES))
@@ -105,7 +107,10 @@ def _rewritten(
     def change(update: Statement) -> Body | None:
         if not isinstance(update, Update) or not (update in unshared or update.array in views):
             return None
-        own = replace(update, array=views.get(update.array, update.array), shared=False)
+        own = replace(update, shared=False)
+        if update.array in views:
+            indices = (ZERO, *update.indices)
+            own = replace(own, array=views[update.array], indices=indices, spread=True)
         return load_and_store(own, context.names) if update in plain else (own,)
 
     transform((loop,), survey)
@@ -113,7 +118,10 @@ def _rewritten(
 
 
 class _Copies:
-    """Scratch memory with one copy of an array for each worker, whole cache lines apart."""
+    """Scratch memory with copies of an array for each worker, whole cache lines apart.
+
+    A small array has SPREAD_ROWS copies a worker. A large one has one, which all rows then name.
+    """
 
     def __init__(self, update: Update, context: Context) -> None:
         self.update = update
@@ -125,17 +133,21 @@ class _Copies:
             size = multiply(size, extent)
         line = _CACHE_LINE // array.element.size
         self.pitch = apply("and", add(size, 2 * line - 1), -line)
+        is_small = apply("less_equal", size, _MOST_SPREAD_BYTES // array.element.size)
+        self.row_stride = select(is_small, self.pitch, ZERO)
+        self.share = add(self.pitch, multiply(self.row_stride, SPREAD_ROWS - 1))
         lanes = context.settings.lanes or context.machine.vector_bits // array.element.bits
         self.lanes = nodes.Schedule(lanes=lanes)
 
     def view(self, worker: Expression) -> Array:
         array = self.update.array
         whole = row_major(self.base, array.element, array.shape)
-        return whole._replace(offset=multiply(worker, self.pitch))
+        shape, strides = (integer(SPREAD_ROWS), *whole.shape), (self.row_stride, *whole.strides)
+        return whole._replace(shape=shape, strides=strides, offset=multiply(worker, self.share))
 
     def filled(self) -> Body:
         element, span = self.update.array.element, self.update.span
-        flat = row_major(self.base, element, (multiply(self.pitch, _WORKERS),))
+        flat = row_major(self.base, element, (multiply(self.share, _WORKERS),))
         index = self.context.names.variable(I64)
         store = nodes.Store(flat, (index,), identity(self.update.operator, element), span)
         return (
@@ -145,13 +157,16 @@ class _Copies:
 
     def merged(self) -> Statement:
         names, array, span = self.context.names, self.update.array, self.update.span
-        worker, value = names.variable(I64, "worker"), names.variable(array.element)
+        copy, value = names.variable(I64, "copy"), names.variable(array.element)
         indices = tuple(names.variable(I64) for _ in array.shape)
         total = replace(self.update, indices=indices, value=value)
-        body: Body = (nodes.Load(value, self.view(worker), indices, span),)
+        source = row_major(self.base, array.element, array.shape)
+        source = source._replace(offset=multiply(copy, self.pitch))
+        body: Body = (nodes.Load(value, source, indices, span),)
         body += load_and_store(total, names)
         schedule = self.lanes
         for index, extent in reversed(list(zip(indices, array.shape, strict=True))):
             body = (For(index, ZERO, extent, body, False, span, schedule=schedule),)
             schedule = nodes.Schedule()
-        return For(worker, ZERO, _WORKERS, body, False, span)
+        rows = select(apply("equal", self.row_stride, 0), ONE, integer(SPREAD_ROWS))
+        return For(copy, ZERO, multiply(rows, _WORKERS), body, False, span)

@@ -1,6 +1,8 @@
 """Remove the checks, comparisons and clamps whose outcome the prover knows."""
 
-from kernelctl.ir.build import add, apply, cast, constant
+from dataclasses import replace
+
+from kernelctl.ir.build import TRUE, add, apply, cast, constant
 from kernelctl.ir.nodes import (
     Body,
     Check,
@@ -45,7 +47,11 @@ class _Prover:
             case Index():
                 return self.index(statement)
             case Check(condition):
+                if self.outcome(condition):
+                    return replace(statement, condition=TRUE)
                 facts.assume(condition)
+            case If(condition) if (outcome := self.outcome(condition)) is not None:
+                return self.statement(replace(statement, condition=constant(BOOL, outcome)))
             case If(condition, then, otherwise, span, rare):
                 taken, skipped = self.body(then, condition), self.body(otherwise, condition, False)
                 if never_finishes(then):
@@ -58,6 +64,11 @@ class _Prover:
                     facts.assume_nonnegative(self.values.trips(statement) - 1)
                     return with_bodies(statement, self.body)
         return with_bodies(statement, self.body)
+
+    def outcome(self, condition: Expression) -> bool | None:
+        """For a comparison that was hoisted to where less was known than is here."""
+        operation = self.values.operation(condition)
+        return self.facts.decide(operation) if operation else None
 
     def operation(self, operation: Operation) -> Expression | None:
         operator, operands, holds = operation.operator, operation.operands, self.facts.nonnegative

@@ -1,10 +1,15 @@
-"""Run each chosen loop on the lanes: whole vectors unmasked, then a masked tail.
+"""Run each chosen loop on the lanes: whole vectors unmasked, then a tail.
 
-The main loop may use several registers a value. The tail uses one, so short loops waste little.
+The main loop may use several registers a value. The tail uses fewer, so short loops waste little,
+and is masked unless the machine's masked accesses cost more than scalar code would.
 Each lane keeps its own partial result of a reduction, and they are combined in a fixed order.
 """
 
+from dataclasses import replace
+
+from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO, add, apply
+from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import (
     Body,
     Constant,
@@ -18,7 +23,9 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.types import I64, Type
-from kernelctl.ir.walk import changed_variables, clone, transform_outermost
+from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
@@ -26,6 +33,9 @@ from kernelctl.passes.choose_lanes import lane_bits
 from kernelctl.passes.context import Context
 from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.widen_statements import StatementWidener
+
+_MASKED_STORE = 12.0  # cycles without mask registers; AMD runs it as microcode
+_MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instruction
 
 
 def vectorise(body: Body, context: Context) -> Body:
@@ -41,37 +51,74 @@ def vectorise(body: Body, context: Context) -> Body:
 
 def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
     names, span, lanes = context.names, loop.span, loop.schedule.lanes
-    bits = lane_bits(loop, variance)
-    main = StatementWidener(variance, lanes, bits, context)
-    tail = StatementWidener(
-        variance, min(lanes, context.machine.vector_bits // bits), bits, context
-    )
-    opening: list[Statement] = []
-    between: list[Statement] = []
-    closing: list[Statement] = []
-    for variable in changed_variables(loop.body):
-        operator = reduction_operator(loop, variable)
-        assert operator, "only a loop that reduces is given lanes"
-        wide, narrow = (part.accumulator(variable) for part in (main, tail))
-        neutral = Constant(wide.type, identity(operator, variable.type).value)
-        opening.append(Declare(wide, neutral, span))
-        folded = _fold_lanes(operator, wide, tail.lanes, between, context, loop)
-        between.append(Declare(narrow, folded, span))
-        total = _fold_lanes(operator, narrow, 1, closing, context, loop)
-        closing.append(Reduce(variable, operator, total, span))
+    bits, trips = lane_bits(loop, variance), trip_count(loop)
+    native = min(lanes, context.machine.vector_bits // bits)
+    known = variance.values.constant_trips(loop)
+    is_exact = known is not None and known % lanes == 0
+    is_masked = not is_exact and _masks_pay(loop, variance, native, context.machine)
+    widths = [lanes]
+    if is_masked:
+        # An inner loop waits on its own results, so a second register costs it little.
+        waits = contains(loop.body, For, nodes.While)
+        widths.append(max(native, lanes // 2) if waits else native)
+    elif not is_exact and native < lanes:
+        widths.append(native)
+    reduced = {x: reduction_operator(loop, x) or "" for x in changed_variables(loop.body)}
+    partials: dict[Variable, Variable] = {}
+    work: list[Statement] = []
+    start = loop.start
+    for position, width in enumerate(widths):
+        widener = StatementWidener(variance, width, bits, context)
+        for variable, operator in reduced.items():
+            partial = widener.accumulator(variable)
+            first: Expression = Constant(partial.type, identity(operator, variable.type).value)
+            if position:
+                first = _fold_lanes(operator, partials[variable], width, work, context, loop)
+            work.append(Declare(partial, first, span))
+            partials[variable] = partial
+        if is_masked and position:
+            stage = _masked_tail(loop, start, apply("and", trips, lanes - 1), widener)
+        else:
+            stop = add(loop.start, apply("and", trips, -width))
+            stage = For(loop.variable, start, stop, widener.body(loop.body, None), False, span, width)
+            start = stop
+        work += clone((stage,), names) if position else (stage,)
+    for variable, operator in reduced.items():
+        total = _fold_lanes(operator, partials[variable], 1, work, context, loop)
+        work.append(Reduce(variable, operator, total, span))
+    if is_masked or is_exact:
+        return tuple(work)
+    context.scalar_tails.add(span)
+    rest = replace(loop, start=start, parallel=False, schedule=nodes.Schedule())
+    vectors = nodes.If(apply("greater_equal", trips, native), tuple(work), (), span)
+    return (vectors, *clone((rest,), names))
 
-    trips = trip_count(loop)
-    rest = apply("and", trips, lanes - 1)
-    middle = add(loop.start, apply("and", trips, -lanes))
-    whole = For(loop.variable, loop.start, middle, main.body(loop.body, None), False, span, lanes)
-    done, mask = names.variable(I64), names.variable(tail.mask_type, "mask")
-    partial = (
-        Let(loop.variable, add(middle, done), span),
-        Let(mask, tail.first_lanes(apply("subtract", rest, done)), span),
-        *tail.body(loop.body, mask),
+
+def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> bool:
+    """Whether one masked turn is cheaper than the scalar turns that it stands for, on average."""
+    if contains(loop.body, For, nodes.While):
+        return True
+    cycles, extra = sum(map(own_cycles, walk(loop.body))), 0.0
+    for access in accesses_in(loop.body):
+        pattern = variance.pattern(access)
+        if isinstance(access, nodes.Update) or pattern in ("strided", "gathered"):
+            extra += _MASKED_LANE * lanes
+        elif pattern == "contiguous" and not machine.can_mask(access.array.element.bits):
+            extra += _MASKED_LANE * lanes
+        elif pattern == "contiguous" and isinstance(access, nodes.Store):
+            extra += 0 if machine.mask_registers else _MASKED_STORE
+    return cycles + extra < cycles * lanes / 2
+
+
+def _masked_tail(loop: For, start: Expression, count: Expression, widener: StatementWidener) -> For:
+    names, span = widener.names, loop.span
+    done, mask = names.variable(I64), names.variable(widener.mask_type, "mask")
+    body = (
+        Let(loop.variable, add(start, done), span),
+        Let(mask, widener.first_lanes(apply("subtract", count, done)), span),
+        *widener.body(loop.body, mask),
     )
-    last = clone((For(done, ZERO, rest, partial, False, span, tail.lanes),), names)
-    return (*opening, whole, *between, *last, *closing)
+    return For(done, ZERO, count, body, False, span, widener.lanes)
 
 
 def _fold_lanes(

@@ -38,7 +38,8 @@ def _verdict(
     causes = [remark for remark in remarks if remark.topic == "scalar"]
     hint = ""
     if lanes > 1:
-        notes.insert(0, f"{lanes} lanes, with a masked tail")
+        tail = "scalar" if span in context.scalar_tails else "masked"
+        notes.insert(0, f"{lanes} lanes, with a {tail} tail")
     elif under_lanes:
         notes.insert(0, "runs inside the lanes of an outer loop")
     elif inner_lanes:

@@ -17,6 +17,7 @@ from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
 from kernelctl.passes.distribute import trip_count
+from kernelctl.passes.unroll_scalar import in_turn
 from kernelctl.passes.widen_values import ValueWidener
 
 Mask = Expression | None
@@ -143,7 +144,7 @@ class StatementWidener(ValueWidener):
             array = array._replace(shape=(ZERO,) * len(array.shape))
         for index, stride in zip(access.indices, access.array.strides, strict=True):
             step = self.variance.step(index)
-            indices.append(self.vector(index) if step is None else index)
+            indices.append(self.vector(self._before_widening(index)) if step is None else index)
             total = total if step is None else add(total, multiply(step, stride))
         lanes, span = Lanes(total, mask), access.span
         if isinstance(access, nodes.Load):
@@ -153,13 +154,20 @@ class StatementWidener(ValueWidener):
             value = self.vector(access.value)
             self._out.append(nodes.Store(array, tuple(indices), value, span, lanes))
 
+    def _before_widening(self, index: Expression) -> Expression:
+        source = self.variance.values.operation(index)
+        if source and source.operator == "cast" and source.operands[0].type.is_integer:
+            return source.operands[0]
+        return index
+
     def _update(self, update: nodes.Update, mask: Mask) -> None:
         """Lanes may share an element, so they take turns."""
 
         def turn(lane: Expression) -> Statement:
-            return with_expressions(update, lambda value: self.lane(value, lane))
+            (own,) = in_turn((update,), lane.value) if isinstance(lane, Constant) else (update,)
+            return with_expressions(own, lambda value: self.lane(value, lane))
 
-        if mask is None and self.lanes <= 16:
+        if mask is None:
             self._out += [turn(integer(lane)) for lane in range(self.lanes)]
             return
         lane, span = self.names.variable(I64, "lane"), update.span

@@ -10,6 +10,7 @@ from kernelctl.ir.nodes import (
     Index,
     Let,
     Operation,
+    Parallel,
     Statement,
     Variable,
 )
@@ -19,6 +20,7 @@ from kernelctl.ir.walk import defines, walk
 from kernelctl.passes.analysis.affine import Affine
 
 Interval = tuple[int, int]
+_MOST_WORKERS = 1 << 31
 _MOST_TERMS = 8  # keeps long sums from costing quadratic time
 
 
@@ -54,6 +56,8 @@ class Values:
         match statement:
             case For(_, start, stop):
                 found = self.range_of(start)[0], self.range_of(stop)[1] - 1
+            case Parallel(worker=worker, count=count):
+                found = 0, _MOST_WORKERS if variable == worker else max(self.range_of(count)[1], 0)
             case Index(_, value) if raw_indices:
                 form = self.form(value)
             case Index(_, _, extent):
@@ -61,8 +65,10 @@ class Values:
             case Let(_, Operation() as operation):
                 form = self._linear(operation)
                 found = self._interval(operation) if form is None else None
-        if form is not None and len(form.terms) <= _MOST_TERMS:
-            self._forms[name], found = form, self.interval(form)
+        if form is not None:
+            found = self.interval(form)
+            if len(form.terms) <= _MOST_TERMS:
+                self._forms[name] = form
         low, high = limits(variable.type)
         if found and low <= found[0] and found[1] <= high:
             self._intervals[name] = found

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from kernelctl.ir.build import ONE, ZERO, add, integer, multiply
-from kernelctl.ir.nodes import Array, Expression, Lanes, Load, Store, Update
-from kernelctl.ir.types import I64, Type
+from kernelctl.ir.build import ONE, ZERO, element_offset, integer
+from kernelctl.ir.nodes import Array, Expression, Load, Store, Update
+from kernelctl.ir.types import Type
+from kernelctl.targets.llvm.lane_accesses import LaneAccesses
 from kernelctl.targets.llvm.operations import Operations
-from kernelctl.targets.llvm.writer import Value, literal, storage_type, type_suffix, vector_of
+from kernelctl.targets.llvm.writer import Value, literal, storage_type, type_suffix
 
 # Where the machine has no masked access, LLVM writes a branch for each lane. Past this many lanes
 # a loop over the lanes is as fast and far smaller.
@@ -19,23 +20,28 @@ class Memory:
         self.operations = operations
         self.function = operations.function
         self.evaluate = evaluate
+        self.lane_accesses = LaneAccesses(operations)
         self.has_streamed = False
 
     def load(self, load: Load) -> Value:
-        type = load.variable.type
-        address = self._address(load.array, load.indices, load.lanes, type.lanes)
-        if load.lanes is None or (address.type == "ptr" and load.lanes.mask is None):
-            stored = self.function.load(storage_type(type), address)
+        type, lanes = load.variable.type, load.lanes
+        if lanes and not _is_adjacent(load):
+            stored = self.lane_accesses.gather(self._lane_addresses(load, type.lanes), type)
+        elif lanes and lanes.mask:
+            stored = self._masked(self._address(load.array, load.indices), lanes.mask, type, None)
         else:
-            stored = self._masked(address, load.lanes, type, None)
+            stored = self.function.load(storage_type(type), self._address(load.array, load.indices))
         return self.from_storage(stored, type)
 
     def store(self, store: Store) -> None:
         type, lanes = store.value.type, store.lanes
-        address = self._address(store.array, store.indices, lanes, type.lanes)
         value = self.to_storage(self.evaluate(store.value), type)
-        if lanes and (lanes.mask or address.type != "ptr"):
-            self._masked(address, lanes, type, value)
+        if lanes and not _is_adjacent(store):
+            self.lane_accesses.scatter(self._lane_addresses(store, type.lanes), value, type)
+            return
+        address = self._address(store.array, store.indices)
+        if lanes and lanes.mask:
+            self._masked(address, lanes.mask, type, value)
         elif lanes and lanes.streaming:
             alignment = min(type.lanes * type.element.size, 64)
             self.function.do(
@@ -48,7 +54,7 @@ class Memory:
     def update(self, update: Update) -> None:
         function, operations = self.function, self.operations
         element, type = update.array.element, update.value.type
-        address = self._address(update.array, update.indices, None, 1)
+        address = self._address(update.array, update.indices)
         value = self.evaluate(update.value)
         if element.is_integer and type.is_integer and update.operator in _ATOMIC_OPCODES:
             narrow = operations.cast(value, type, element)
@@ -85,58 +91,50 @@ class Memory:
             return value
         return self.function.convert("zext", self.operations.bits_of(value), storage_type(type))
 
-    def _address(
-        self, array: Array, indices: tuple[Expression, ...], lanes: Lanes | None, count: int
-    ) -> Value:
-        """One pointer if the elements are adjacent, and otherwise one for each lane."""
-        function, operations = self.function, self.operations
-        unit = "i8" if array.bytewise else storage_type(array.element)
-        offset, spreads = array.offset, []
-        for index, stride in zip(indices, array.strides, strict=True):
-            if index.type.lanes == 1:
-                offset = add(offset, multiply(index, stride))
-            else:
-                wide = operations.cast(self.evaluate(index), index.type, I64.with_lanes(count))
-                spreads.append((wide, stride))
-        address = function.advance(self.evaluate(array.base), self.evaluate(offset), unit)
-        adjacent = integer(array.element.size) if array.bytewise else ONE
-        if lanes is None or (lanes.step == adjacent and not spreads):
-            return address
-        if lanes.step != ZERO or not spreads:
-            spreads.append((literal(vector_of("i64", count), tuple(range(count))), lanes.step))
-        total = None
-        for spread, stride in spreads:
-            if stride != ONE:
-                factor = operations.broadcast(self.evaluate(stride), count)
-                spread = function.binary("mul", spread, factor)
-            total = spread if total is None else function.binary("add", total, spread)
-        return function.compute(
-            vector_of("ptr", count), f"getelementptr {unit}, {address}, {total}"
-        )
+    def _address(self, array: Array, indices: tuple[Expression, ...]) -> Value:
+        """Of the first lane's element, with an index that is a vector taken as zero."""
+        scalars = [index if index.type.lanes == 1 else ZERO for index in indices]
+        offset = self.evaluate(element_offset(array, scalars))
+        return self.function.advance(self.evaluate(array.base), offset, _unit(array))
 
-    def _masked(self, address: Value, lanes: Lanes, type: Type, value: Value | None) -> Value:
-        """A masked load, or with `value` a store. Lanes that are off read as zero."""
-        vector, adjacent = storage_type(type), address.type == "ptr"
+    def _lane_addresses(self, access: Load | Store, count: int) -> list[Value]:
+        function, array, lanes = self.function, access.array, access.lanes
+        assert lanes
+        spreads = [
+            (self.lane_accesses.indices(self.evaluate(index), index.type), stride)
+            for index, stride in zip(access.indices, array.strides, strict=True)
+            if index.type.lanes > 1
+        ]
+        if lanes.step != ZERO:
+            spreads.append(([literal("i64", lane) for lane in range(count)], lanes.step))
+        addresses = [self._address(array, access.indices)] * count
+        for numbers, stride in spreads:
+            factor = self.evaluate(stride)
+            addresses = [
+                function.advance(address, function.binary("mul", number, factor), _unit(array))
+                for address, number in zip(addresses, numbers, strict=True)
+            ]
         if lanes.mask is None:
-            bits = literal(vector_of("i1", type.lanes), -1)
-        else:
-            bits = self.operations.bits_of(self.evaluate(lanes.mask))
-            narrowest = self.operations.machine.masked_bits
-            native = adjacent and narrowest is not None and type.element.bits >= narrowest
-            if not native and type.lanes > _MOST_BRANCHES:
-                return self._lane_by_lane(address, bits, type, value)
-        overload = f"{type_suffix(type)}.{'p0' if adjacent else f'v{type.lanes}p0'}"
+            return addresses
+        mask = self.evaluate(lanes.mask)
+        return self.lane_accesses.masked(addresses, mask, writes=isinstance(access, Store))
+
+    def _masked(self, address: Value, mask: Expression, type: Type, value: Value | None) -> Value:
+        """A masked load of adjacent elements, or with `value` a store. Lanes that are off read 0."""
+        vector, bits = storage_type(type), self.operations.bits_of(self.evaluate(mask))
+        if not self.operations.machine.can_mask(type.element.bits) and type.lanes > _MOST_BRANCHES:
+            return self._lane_by_lane(address, bits, type, value)
         if value is None:
-            name = f"llvm.masked.{'load' if adjacent else 'gather'}.{overload}"
+            name = f"llvm.masked.load.{type_suffix(type)}.p0"
             return self.function.call(vector, name, address, bits, Value(vector, "zeroinitializer"))
-        name = f"llvm.masked.{'store' if adjacent else 'scatter'}.{overload}"
+        name = f"llvm.masked.store.{type_suffix(type)}.p0"
         return self.function.call("void", name, value, address, bits)
 
     def _lane_by_lane(self, address: Value, bits: Value, type: Type, value: Value | None) -> Value:
         function, vector, element = self.function, storage_type(type), storage_type(type.element)
         buffer, pending = function.slot(vector), function.slot(f"i{type.lanes}")
         packed = self.operations.packed(bits, type.lanes)
-        test, step, done = (function.fresh(stem) for stem in ("lanes", "lane", "lanes.done"))
+        whole, test, step, done = map(function.fresh, ("lanes.all", "lanes", "lane", "lanes.done"))
         function.store(value or Value(vector, "zeroinitializer"), buffer)
         function.store(packed, pending)
 
@@ -144,25 +142,27 @@ class Memory:
             source, target = (own, other) if value else (other, own)
             function.store(function.load(kind, source), target)
 
-        if address.type == "ptr":
-            whole = function.fresh("lanes.all")
-            function.branch(function.compare("icmp eq", packed, -1), whole, test)
-            function.begin(whole)
-            copy(vector, buffer, address)
-            function.jump(done)
-        else:
-            function.jump(test)
+        function.branch(function.compare("icmp eq", packed, -1), whole, test)
+        function.begin(whole)
+        copy(vector, buffer, address)
+        function.jump(done)
         function.begin(test)
         left = function.load(packed.type, pending)
         function.branch(function.compare("icmp ne", left, 0), step, done)
         function.begin(step)
         lane = self.operations.lowest_bit(left)
-        if address.type == "ptr":
-            place = function.advance(address, lane, element)
-        else:
-            place = function.compute("ptr", f"extractelement {address}, {lane}")
-        copy(element, function.advance(buffer, lane, element), place)
+        copy(element, *(function.advance(start, lane, element) for start in (buffer, address)))
         function.store(function.binary("and", left, function.binary("sub", left, 1)), pending)
         function.jump(test)
         function.begin(done)
         return function.load(vector, buffer)
+
+
+def _unit(array: Array) -> str:
+    return "i8" if array.bytewise else storage_type(array.element)
+
+
+def _is_adjacent(access: Load | Store) -> bool:
+    step = integer(access.array.element.size) if access.array.bytewise else ONE
+    alike = all(index.type.lanes == 1 for index in access.indices)
+    return alike and access.lanes is not None and access.lanes.step == step

@@ -218,6 +218,8 @@ class Operations:
         function, result = self.function, self.type_of(target)
         if source.is_bool:
             bits = self.bits_of(value)
+            if bits is not value and target.is_integer and target.bits == source.bits:
+                return function.binary("sub", literal(result, 0), value)
             if target.is_bool:
                 return self.mask_from(bits, target)
             return function.select(bits, literal(result, 1), literal(result, 0))

@@ -1,0 +1,62 @@
+"""Unroll small innermost loops that got no lanes, so that counting is less of their work.
+
+Each copy of the body also updates its own row of a spread array, so that a run of equal indices
+does not wait on one element.
+"""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import add, apply, integer
+from kernelctl.ir.nodes import Body, For, Statement, Update
+from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
+from kernelctl.passes.context import Context
+from kernelctl.passes.distribute import trip_count
+from kernelctl.passes.privatise import SPREAD_ROWS
+
+_MOST_STATEMENTS = 16
+
+
+def unroll_scalar_loops(body: Body, context: Context) -> Body:
+    count = context.settings.unroll or SPREAD_ROWS
+    count = 1 << count.bit_length() - 1
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For):
+            return None
+        if loop.schedule.cold or loop.schedule.lanes > 1:
+            return (loop,)
+        unsuitable = contains(loop.body, For, nodes.While, nodes.Allocate, nodes.Print, nodes.Table)
+        if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > _MOST_STATEMENTS:
+            return None
+        if not contains(loop.body, nodes.Store, Update, nodes.Leave, nodes.Return):
+            return None  # what it carries from turn to turn sets its pace
+        polls = tuple(x for x in loop.body if isinstance(x, nodes.Poll))
+        work = tuple(x for x in loop.body if not isinstance(x, nodes.Poll))
+        copies = [
+            clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
+            for turn in range(count)
+        ]
+        middle = add(loop.start, apply("and", trip_count(loop), -count))
+        unrolled = (*polls, *(statement for copy in copies for statement in copy))
+        rest = replace(loop, start=middle, body=work)
+        return (replace(loop, stop=middle, body=unrolled, step=count), *clone((rest,), context.names))
+
+    return transform_outermost(body, change)
+
+
+def in_turn(body: Body, turn: int) -> Body:
+    """`body` with its spread updates moved to the row for that turn."""
+
+    def change(update: Statement) -> Body | None:
+        if not (isinstance(update, Update) and update.spread):
+            return None
+        return (replace(update, indices=(integer(turn % SPREAD_ROWS), *update.indices[1:])),)
+
+    return transform(body, change)
+
+
+def _size(body: Body) -> int:
+    return sum(
+        1 if isinstance(x, nodes.If) and x.rare else 1 + sum(map(_size, bodies(x))) for x in body
+    )
