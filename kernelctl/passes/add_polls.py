@@ -5,8 +5,8 @@ An innermost loop over part of an array needs no look: memory bounds its time.
 
 from dataclasses import replace
 
-from kernelctl.ir.nodes import Body, For, Poll, Statement, While
-from kernelctl.ir.walk import contains, transform
+from kernelctl.ir.nodes import Body, Expression, For, If, Poll, Statement, While
+from kernelctl.ir.walk import contains, transform_outermost
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.facts import Facts
 from kernelctl.passes.analysis.values import Values
@@ -20,12 +20,25 @@ def add_polls(body: Body, context: Context) -> Body:
     facts = Facts(values)
     sizes = Affine(_FEW_TRIPS, {size.name: 4 for size in context.info.dimensions})
 
-    def change(loop: Statement) -> Body | None:
-        if not isinstance(loop, For | While):
+    def change(statement: Statement) -> Body | None:
+        if isinstance(statement, If):
+            then = branch(statement.then, statement.condition, True)
+            otherwise = branch(statement.otherwise, statement.condition, False)
+            return (replace(statement, then=then, otherwise=otherwise),)
+        if not isinstance(statement, For | While):
             return None
-        innermost = isinstance(loop, For) and not contains(loop.body, For, While)
-        if innermost and facts.nonnegative(sizes - values.trips(loop)):  # type: ignore[arg-type]
-            return None
-        return (replace(loop, body=(Poll(loop.span), *loop.body)),)
+        if isinstance(statement, For):
+            innermost = not contains(statement.body, For, While)
+            if innermost and facts.nonnegative(sizes - values.trips(statement)):
+                return (statement,)
+        inner = transform_outermost(statement.body, change)
+        return (replace(statement, body=(Poll(statement.span), *inner)),)
 
-    return transform(body, change)
+    def branch(inner: Body, condition: Expression, truth: bool) -> Body:
+        if not contains(inner, For, While):
+            return inner
+        with facts.scope():
+            facts.assume(condition, truth)
+            return transform_outermost(inner, change)
+
+    return transform_outermost(body, change)

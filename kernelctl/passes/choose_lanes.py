@@ -27,17 +27,20 @@ from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.resolve_updates import distinct_updates
+from kernelctl.passes.skim import Skim, find_skim, skimmed
 
 _LONG_TRIPS = 512  # assumed for a loop over a dimension
 _SHORT_TRIPS = 16  # assumed for one whose length depends on data
 _CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
 _LINE_MISS = 3.0  # for an access that moves to another cache line each iteration
 _LOOP_SETUP = 6.0
+_ACTING_SHARE = 0.15  # of the blocks of a skimmed loop
 
 
 class _Choice(NamedTuple):
     lanes: int
     must_differ: list[tuple[Variable, Variable]]
+    skim: Skim | None = None
 
 
 def lane_bits(loop: For, variance: Variance) -> int:
@@ -65,8 +68,11 @@ def choose_lanes(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop not in choices:
             return None
-        lanes, must_differ = choices[loop]
+        lanes, must_differ, skim = choices[loop]
         record_lanes(loop, chooser.variance(loop), lanes, context)
+        if skim:
+            context.scalar_tails.add(loop.span)
+            return skimmed(loop, skim, lanes, context)
         fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
         if not must_differ:
             return (fast,)
@@ -131,6 +137,8 @@ class _Chooser:
         if loop.schedule.cold or loop.schedule.lanes > 1:
             return 0.0, {}
         cycles, choices = self.best(loop.body, loop, in_parallel or loop.parallel)
+        if loop.schedule.strips:
+            return cycles * self.trips(loop), choices
         if any(variable.type.is_float for variable in changed_variables(loop.body)):
             cycles = max(cycles, _CARRIED_LATENCY)
         trips = self.trips(loop)
@@ -152,8 +160,27 @@ class _Chooser:
                 )
                 return vector, {loop: _Choice(min(lanes, 64), must_differ)}
             obstacle = self.too_slow(loop, variance, distinct)
+        elif (skimming := self.skimming(loop, scalar)) is not None:
+            return skimming
         self.context.remark("scalar", loop.span, *obstacle)
         return scalar, choices
+
+    def skimming(self, loop: For, scalar: float) -> tuple[float, dict[For, _Choice]] | None:
+        settings = self.context.settings
+        allowed = settings.lanes != 1 and not self.context.info.specialisation.serial
+        skim = find_skim(loop, self.values) if allowed else None
+        if skim is None:
+            return None
+        probe = replace(loop, body=skim.probe)
+        variance = self.variance(probe)
+        bits = lane_bits(probe, variance)
+        native = self.context.machine.vector_bits // bits
+        lanes, trips = settings.lanes or min(4 * native, 64), self.trips(loop)
+        turn = _VectorCost(self, variance, bits, set()).body(probe.body, probe)
+        cycles = (turn + SIMPLE) * trips / native + _ACTING_SHARE * scalar
+        if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
+            return None
+        return cycles, {loop: _Choice(lanes, [], skim)}
 
     def obstacle(
         self, loop: For, in_parallel: bool, must_differ: list[tuple[Variable, Variable]]

@@ -26,6 +26,7 @@ class Context:
         self.kept_checks: dict[KeptCheck, None] = {}
         self.threaded: set[Span] = set()
         self.lanes: dict[Span, int] = {}
+        self.tiled: set[Span] = set()  # any other copy of these loops is for small sizes
         self.scalar_tails: set[Span] = set()
         self.accesses: dict[Span, dict[AccessPattern, None]] = {}
 

@@ -15,6 +15,7 @@ from kernelctl.passes.add_polls import add_polls
 from kernelctl.passes.choose_lanes import choose_lanes
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
+from kernelctl.passes.convert_narrowly import convert_narrowly
 from kernelctl.passes.distribute import distribute
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.hoist_loads import hoist_loads
@@ -23,7 +24,9 @@ from kernelctl.passes.inline_maths import inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
 from kernelctl.passes.narrow import narrow_integers
+from kernelctl.passes.narrow_sums import narrow_sums
 from kernelctl.passes.outcome import Outcome
+from kernelctl.passes.pack_rows import pack_rows
 from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.prove import prove
 from kernelctl.passes.relax import relax
@@ -31,10 +34,13 @@ from kernelctl.passes.reorder import reorder_nests
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
 from kernelctl.passes.scalarise import scalarise_small_arrays
+from kernelctl.passes.share_counters import share_counters
 from kernelctl.passes.shuffle_strides import shuffle_strides
 from kernelctl.passes.simplify import simplify
+from kernelctl.passes.sink_contractions import sink_contractions
 from kernelctl.passes.sink_declarations import sink_declarations
 from kernelctl.passes.split_edges import split_edges
+from kernelctl.passes.stream_rows import stream_rows
 from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
 from kernelctl.passes.unroll_scalar import unroll_scalar_loops
@@ -71,17 +77,23 @@ CPU_PASSES = (
     Pass("hoist-checks", hoist_checks),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates),
+    Pass("contractions", sink_contractions),
     Pass("promote", promote_elements),
     Pass("narrow", narrow_integers),
     # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
     Pass("tile", tile_reuse),
     Pass("reorder", reorder_nests),
+    Pass("pack-rows", pack_rows),
+    Pass("stream-rows", stream_rows),
+    Pass("narrow-sums", narrow_sums),
+    Pass("counters", share_counters),
     Pass("sink", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
     Pass("polls", add_polls, tidy=False),
     Pass("threads", distribute),
     Pass("relax", relax, tidy=False),
+    Pass("convert", convert_narrowly, tidy=False),
     Pass("indices", lower_indices, tidy=False),
     # Inlined as scalar code, so that its branches become masks like any others.
     Pass("maths", inline_maths, tidy=False),

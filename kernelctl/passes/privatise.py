@@ -11,11 +11,11 @@ from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import transform
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence
-from kernelctl.passes.analysis.reductions import identity
+from kernelctl.passes.analysis.reductions import identity, is_regroupable
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
-from kernelctl.passes.resolve_updates import distinct_updates, is_regroupable, load_and_store
+from kernelctl.passes.resolve_updates import distinct_updates, load_and_store
 
 _WORKERS = Operation("worker_count", I64, ())
 _MOST_COPIED_BYTES = 128 << 20

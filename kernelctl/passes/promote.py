@@ -4,9 +4,23 @@
 """
 
 from dataclasses import replace
+from itertools import takewhile
 
 from kernelctl.ir.build import apply
-from kernelctl.ir.nodes import Assign, Body, Declare, For, If, Let, Load, Return, Statement, Store
+from kernelctl.ir.nodes import (
+    Assign,
+    Body,
+    Check,
+    Declare,
+    For,
+    If,
+    Index,
+    Let,
+    Load,
+    Return,
+    Statement,
+    Store,
+)
 from kernelctl.ir.walk import contains, escaping_labels, transform
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
@@ -28,9 +42,11 @@ def promote_elements(body: Body, context: Context) -> Body:
         if contains(loop.body, For, Return) or escaping_labels(loop.body):
             return None
         dependence, accesses = Dependence(loop, values), accesses_in(loop.body)
+        # Past a check, an index may depend on its outcome to be in range.
+        unguarded = takewhile(lambda x: not isinstance(x, Check | Index), loop.body)
         stores = [
             store
-            for store in without_repeats(x for x in loop.body if isinstance(x, Store))
+            for store in without_repeats(x for x in unguarded if isinstance(x, Store))
             if dependence.is_fixed(store.array) and dependence.is_invariant(*store.indices)
         ]
         chosen = [

@@ -10,12 +10,12 @@ _CONTAINERS = {nodes.If, nodes.For, nodes.Block, nodes.Parallel}
 
 def prune(body: Body) -> Body:
     setters: dict[str, list[Statement]] = {}
-    parents: dict[Statement, Statement | None] = {}
+    parents: dict[Statement, list[Statement]] = {}  # a pass may put one statement in two places
     pending: list[Statement] = []
 
     def survey(statements: Body, parent: Statement | None) -> None:
         for statement in statements:
-            parents[statement] = parent
+            parents.setdefault(statement, []).extend([parent] if parent else [])
             kind = type(statement)
             if kind in _SETTERS or (isinstance(statement, nodes.Index) and statement.site is None):
                 name = statement.variable.name  # type: ignore[union-attr]
@@ -34,8 +34,7 @@ def prune(body: Body) -> Body:
             needed.add(statement)
             for variable in reads(statement):
                 pending += setters.pop(variable.name, ())
-            if parent := parents[statement]:
-                pending.append(parent)
+            pending += parents[statement]
 
     def sweep(statements: Body) -> Body:
         return tuple([with_bodies(x, sweep) for x in statements if x in needed])

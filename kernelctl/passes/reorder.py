@@ -61,12 +61,11 @@ def _transposed(nest: Nest, rows: Axis, columns: Axis, context: Context) -> Body
     if settings.lanes == 1 or sum(1 for _ in walk(nest.body)) > _MOST_STATEMENTS:
         return None
     size = max(access.array.element.size for access in _following(rows, columns))
-    import os
-    group = int(os.environ.get("G", min(context.machine.vector_bits // 8 // size, 16)))
+    group = min(context.machine.vector_bits // 8 // size, 16)
     lanes = settings.lanes or min(64 // size, 16)
     tiles = Tiles(nest, rows, columns, group, lanes, context)
     note = f"tiles of {group} x {lanes}, transposed in registers"
     context.remark("tiling", nest.outer.loop.span, note)
     edge = settings.tile or _TILE_EDGE
-    width = int(os.environ.get("WD", -(-edge // lanes) * lanes))
+    width = -(-edge // lanes) * lanes
     return (tiles.loop(edge, width, tiles.sweep(nest.body)),)

@@ -11,7 +11,7 @@ from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import contains, splice, transform, with_bodies
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
-from kernelctl.passes.analysis.reductions import identity
+from kernelctl.passes.analysis.reductions import identity, is_regroupable
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
 
@@ -24,13 +24,6 @@ def load_and_store(update: Update, names: Names) -> Body:
         Load(old, array, update.indices, update.span),
         Store(array, update.indices, new, update.span),
     )
-
-
-def is_regroupable(update: Update) -> bool:
-    """Whether values may be combined with each other, in the element's type, before the element."""
-    element, type = update.array.element, update.value.type
-    wraps = update.operator in ("add", "multiply", "and", "or", "xor")
-    return element == type or (wraps and element.is_integer and type.is_integer)
 
 
 def distinct_updates(loop: For, values: Values, aliases: Aliases) -> set[Statement]:

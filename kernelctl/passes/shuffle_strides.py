@@ -84,7 +84,9 @@ class _Shuffler:
             step = family[0][1].lanes.step  # type: ignore[union-attr]
             stride = step.value if isinstance(step, Constant) else 0
             short = 0 < abs(stride) <= LONGEST_STRIDE
-            if writes and not (short and len(family) == len(accesses) and _may_regroup(family, stride)):
+            if writes and not (
+                short and len(family) == len(accesses) and _may_regroup(family, stride)
+            ):
                 continue
             loads = [member for member in family if isinstance(member[1], Load)]
             stores = [member for member in family if isinstance(member[1], Store)]
@@ -99,10 +101,17 @@ class _Shuffler:
                 self.store_records(stores, stride)
 
     def shuffle(
-        self, first: Expression, second: Expression, lanes: list[int], span: Span, into: list[Statement]
+        self,
+        first: Expression,
+        second: Expression,
+        lanes: list[int],
+        span: Span,
+        into: list[Statement],
     ) -> Variable:
         result = self.names.variable(first.type.with_lanes(len(lanes)))
-        into.append(Let(result, Operation("shuffle", result.type, (first, second), tuple(lanes)), span))
+        into.append(
+            Let(result, Operation("shuffle", result.type, (first, second), tuple(lanes)), span)
+        )
         return result
 
     def joined(self, parts: list[Expression], span: Span, into: list[Statement]) -> Expression:
@@ -143,7 +152,9 @@ class _Shuffler:
         self.replacements.update({store: [] for _, store in stores})
         into, span = self.replacements[anchor], anchor.span
         both = self.joined(fields, span, into)
-        records = self.shuffle(both, both, [sources[place] for place in sorted(sources)], span, into)
+        records = self.shuffle(
+            both, both, [sources[place] for place in sorted(sources)], span, into
+        )
         array = anchor.array._replace(offset=add(anchor.array.offset, min(sources) - origin))
         into.append(Store(array, anchor.indices, records, span, Lanes(ONE)))
 
@@ -181,7 +192,9 @@ class _Shuffler:
             high = [side + lane if lane & bit else lane + bit for lane in range(side)]
             for row in (row for row in range(side) if not row & bit):
                 pair = rows[row], rows[row + bit]
-                rows[row], rows[row + bit] = (self.shuffle(*pair, x, span, into) for x in (low, high))
+                rows[row], rows[row + bit] = (
+                    self.shuffle(*pair, x, span, into) for x in (low, high)
+                )
         return rows
 
 

@@ -71,7 +71,11 @@ def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse 
             break
         body, conditions = holder.then, [*conditions, holder.condition]
     depth = holders[0] if len(holders) == 1 else None
-    if not isinstance(depth, For) or contains(depth.body, For) or len(depth.body) > _MOST_STATEMENTS:
+    if (
+        not isinstance(depth, For)
+        or contains(depth.body, For)
+        or len(depth.body) > _MOST_STATEMENTS
+    ):
         return None
     if not dependence.is_invariant(depth.start, depth.stop):
         return None
@@ -122,7 +126,9 @@ def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: 
         panel = row_major(names.variable(POINTER, "panel"), element, (length, integer(lanes)))
         indices = tuple(values.expression(values.form(index)) for index in load.indices)
         copy = (replace(load, indices=indices), Store(panel, place, load.variable, span))
-        fill = For(depth.variable, depth.start, depth.stop, (tiles.across(copy),), False, depth.span)
+        fill = For(
+            depth.variable, depth.start, depth.stop, (tiles.across(copy),), False, depth.span
+        )
         packing.append(nodes.Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span))
         packing += clone((fill,), names)
         packed[load] = (Load(load.variable, panel, place, span),)

@@ -26,6 +26,7 @@ class Tiles:
         self.top, self.bottom, self.left, self.right = (
             context.names.variable(I64, name) for name in ("top", "bottom", "left", "right")
         )
+        context.tiled.add(nest.outer.loop.span)
         record_lanes(columns.loop, columns.variance, lanes, context)
 
     def across(self, body: Body) -> For:

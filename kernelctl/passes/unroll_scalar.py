@@ -34,13 +34,18 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
         polls = tuple(x for x in loop.body if isinstance(x, nodes.Poll))
         work = tuple(x for x in loop.body if not isinstance(x, nodes.Poll))
         copies = [
-            clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
+            clone(
+                in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)}
+            )
             for turn in range(count)
         ]
         middle = add(loop.start, apply("and", trip_count(loop), -count))
         unrolled = (*polls, *(statement for copy in copies for statement in copy))
         rest = replace(loop, start=middle, body=work)
-        return (replace(loop, stop=middle, body=unrolled, step=count), *clone((rest,), context.names))
+        return (
+            replace(loop, stop=middle, body=unrolled, step=count),
+            *clone((rest,), context.names),
+        )
 
     return transform_outermost(body, change)
 

@@ -22,7 +22,7 @@ from kernelctl.ir.nodes import (
     Statement,
     Variable,
 )
-from kernelctl.ir.types import I64, Type
+from kernelctl.ir.types import BOOL, I64, Type
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
 from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.cost import own_cycles
@@ -80,7 +80,9 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
             stage = _masked_tail(loop, start, apply("and", trips, lanes - 1), widener)
         else:
             stop = add(loop.start, apply("and", trips, -width))
-            stage = For(loop.variable, start, stop, widener.body(loop.body, None), False, span, width)
+            stage = For(
+                loop.variable, start, stop, widener.body(loop.body, None), False, span, width
+            )
             start = stop
         work += clone((stage,), names) if position else (stage,)
     for variable, operator in reduced.items():
@@ -101,9 +103,11 @@ def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> b
     cycles, extra = sum(map(own_cycles, walk(loop.body))), 0.0
     for access in accesses_in(loop.body):
         pattern = variance.pattern(access)
-        if isinstance(access, nodes.Update) or pattern in ("strided", "gathered"):
-            extra += _MASKED_LANE * lanes
-        elif pattern == "contiguous" and not machine.can_mask(access.array.element.bits):
+        if (
+            isinstance(access, nodes.Update)
+            or pattern in ("strided", "gathered")
+            or (pattern == "contiguous" and not machine.can_mask(access.array.element.bits))
+        ):
             extra += _MASKED_LANE * lanes
         elif pattern == "contiguous" and isinstance(access, nodes.Store):
             extra += 0 if machine.mask_registers else _MASKED_STORE
@@ -126,6 +130,8 @@ def _fold_lanes(
 ) -> Expression:
     """Combine halves of `vector` until `lanes` remain."""
     value = vector
+    if lanes == 1 and vector.type.is_bool and operator in ("and", "or"):
+        return Operation("all" if operator == "and" else "any", BOOL, (vector,))
     while value.type.lanes > lanes:
         half = value.type.lanes // 2
         low, high = (_lanes_of(value, start, half) for start in (0, half))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kernelctl.ir.nodes import Allocate, Array, Expression, For, Variable
+from kernelctl.ir.nodes import Allocate, Array, Expression, For, Update, Variable
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.facts import Facts
@@ -11,7 +11,11 @@ from kernelctl.passes.analysis.values import Values, defined_in
 
 def without_repeats(accesses: Iterable[Access]) -> list[Access]:
     """One access for each kind and address, which keeps pairwise tests small."""
-    return list({(type(x), x.array, x.indices): x for x in accesses}.values())
+
+    def kind(access: Access) -> object:
+        return (access.operator, access.value.type) if isinstance(access, Update) else type(access)
+
+    return list({(kind(x), x.array, x.indices): x for x in accesses}.values())
 
 
 class Dependence:

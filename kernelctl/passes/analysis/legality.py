@@ -6,9 +6,13 @@ from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, stem
 from kernelctl.ir.nodes import For, Load, Update, Variable
 from kernelctl.ir.walk import changed_variables, escaping_labels, walk
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
-from kernelctl.passes.analysis.reductions import is_declared_reduction, reduction_operator
+from kernelctl.passes.analysis.reductions import (
+    is_declared_reduction,
+    is_regroupable,
+    reduction_operator,
+)
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import array_name
 
@@ -51,8 +55,7 @@ def memory_obstacle(
     if len(writes) * len(accesses) > _MOST_PAIRS:
         return Obstacle("it has too many accesses to compare", fix)
     for write, other in ((write, other) for write in writes for other in accesses):
-        unordered = isinstance(write, Update) and isinstance(other, Update)
-        if unordered or not aliases.may_share(write.array, other.array):
+        if _commute(write, other) or not aliases.may_share(write.array, other.array):
             continue
         if dependence.independent(write, other):
             continue
@@ -63,6 +66,12 @@ def memory_obstacle(
         if bases not in must_differ and bases[::-1] not in must_differ:
             must_differ.append(bases)
     return None
+
+
+def _commute(first: Access, second: Access) -> bool:
+    if not (isinstance(first, Update) and isinstance(second, Update)):
+        return False
+    return first.operator == second.operator and is_regroupable(first) and is_regroupable(second)
 
 
 def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:

@@ -33,6 +33,17 @@ class Nest(NamedTuple):
     body: Body
 
 
+def is_free(loop: For, values: Values, aliases: Aliases, fast_math: bool) -> bool:
+    """Whether the loop's iterations may run in any order and on lanes, with no test at run time."""
+    must_differ: list = []
+    return not (
+        carried_obstacle(loop, fast_math)
+        or memory_obstacle(Dependence(loop, values), aliases, must_differ)
+        or must_differ
+        or lane_obstacle(loop, Variance(loop, values))
+    )
+
+
 def free_nest(loop: Statement, values: Values, aliases: Aliases, fast_math: bool) -> Nest | None:
     """`loop` and the loop that ends its body, if they cover a rectangle in any order."""
     if not isinstance(loop, For) or loop.schedule.cold or not loop.body:

@@ -3,7 +3,7 @@
 import math
 
 from kernelctl.ir.build import constant
-from kernelctl.ir.nodes import Assign, Constant, For, Let, Operation, Reduce, Variable
+from kernelctl.ir.nodes import Assign, Constant, For, Let, Operation, Reduce, Update, Variable
 from kernelctl.ir.operators import REDUCTIONS
 from kernelctl.ir.types import Type, limits
 from kernelctl.ir.walk import reads, walk
@@ -19,6 +19,13 @@ def identity(operator: str, type: Type) -> Constant:
     low, high = limits(type.element)
     neutral = {"add": 0, "or": 0, "xor": 0, "multiply": 1, "and": -1}
     return constant(type, neutral.get(operator, high if least else low))
+
+
+def is_regroupable(update: Update) -> bool:
+    """Whether values may be combined with each other, in the element's type, before the element."""
+    element, type = update.array.element, update.value.type
+    wraps = update.operator in ("add", "multiply", "and", "or", "xor")
+    return element == type or (wraps and element.is_integer and type.is_integer)
 
 
 def reduction_operator(loop: For, variable: Variable) -> str | None:

@@ -4,6 +4,8 @@ Left to LLVM, they cost a vector extraction for each address and a branch for ea
 indices pass through the stack, which is cheaper, and a lane that is off is sent to a spare slot.
 """
 
+from collections.abc import Iterable, Iterator
+
 from kernelctl.ir.types import I64, Type
 from kernelctl.targets.llvm.operations import Operations
 from kernelctl.targets.llvm.writer import Value, literal, storage_type
@@ -13,33 +15,31 @@ class LaneAccesses:
     def __init__(self, operations: Operations) -> None:
         self.operations = operations
         self.function = operations.function
-        self._spilled: dict[tuple[str, Value], list[Value]] = {}
+        self._spilled: dict[tuple[str, Value], Value] = {}
         self._spares: dict[bool, Value] = {}
 
-    def indices(self, vector: Value, type: Type) -> list[Value]:
-        """Each lane of an integer vector, as an i64."""
+    def indices(self, vector: Value, type: Type) -> Iterator[Value]:
+        """Each lane of an integer vector as an i64, read only when needed, to spare registers."""
         function, key = self.function, (self.function.block, vector)
         if key not in self._spilled:
-            slot, element = function.slot(vector.type), storage_type(type.element)
+            self._spilled[key] = function.slot(vector.type)
             # Volatile, or LLVM would turn this back into extractions.
-            function.do(f"store volatile {vector}, {slot}")
-            places = [function.advance(slot, lane, element) for lane in range(type.lanes)]
-            narrow = [function.compute(element, f"load volatile {element}, {x}") for x in places]
-            self._spilled[key] = [self.operations.cast(x, type.element, I64) for x in narrow]
-        return self._spilled[key]
+            function.do(f"store volatile {vector}, {self._spilled[key]}")
+        element = storage_type(type.element)
+        for lane in range(type.lanes):
+            place = function.advance(self._spilled[key], lane, element)
+            narrow = function.compute(element, f"load volatile {element}, {place}")
+            yield self.operations.cast(narrow, type.element, I64)
 
-    def masked(self, addresses: list[Value], mask: Value, writes: bool) -> list[Value]:
+    def masked(self, addresses: Iterable[Value], packed: Value, writes: bool) -> Iterator[Value]:
         function = self.function
         if writes not in self._spares:
             self._spares[writes] = function.slot("[1 x i64]", zeroed=True)
-        packed = self.operations.packed(mask, len(addresses))
-        bits = (function.binary("and", packed, 1 << lane) for lane in range(len(addresses)))
-        return [
-            function.select(function.compare("icmp ne", bit, 0), address, self._spares[writes])
-            for bit, address in zip(bits, addresses, strict=True)
-        ]
+        for lane, address in enumerate(addresses):
+            is_on = function.compare("icmp ne", function.binary("and", packed, 1 << lane), 0)
+            yield function.select(is_on, address, self._spares[writes])
 
-    def gather(self, addresses: list[Value], type: Type) -> Value:
+    def gather(self, addresses: Iterable[Value], type: Type) -> Value:
         vector = Value(storage_type(type), "poison")
         for lane, address in enumerate(addresses):
             element = self.function.load(storage_type(type.element), address)
@@ -47,7 +47,7 @@ class LaneAccesses:
             vector = self.function.compute(vector.type, instruction)
         return vector
 
-    def scatter(self, addresses: list[Value], vector: Value, type: Type) -> None:
+    def scatter(self, addresses: Iterable[Value], vector: Value, type: Type) -> None:
         for lane, address in enumerate(addresses):
             instruction = f"extractelement {vector}, {literal('i32', lane)}"
             element = self.function.compute(storage_type(type.element), instruction)

@@ -1,6 +1,6 @@
 """Loads, stores and atomic updates of array elements."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from kernelctl.ir.build import ONE, ZERO, element_offset, integer
 from kernelctl.ir.nodes import Array, Expression, Load, Store, Update
@@ -97,30 +97,33 @@ class Memory:
         offset = self.evaluate(element_offset(array, scalars))
         return self.function.advance(self.evaluate(array.base), offset, _unit(array))
 
-    def _lane_addresses(self, access: Load | Store, count: int) -> list[Value]:
+    def _lane_addresses(self, access: Load | Store, count: int) -> Iterator[Value]:
         function, array, lanes = self.function, access.array, access.lanes
         assert lanes
         spreads = [
-            (self.lane_accesses.indices(self.evaluate(index), index.type), stride)
+            (self.lane_accesses.indices(self.evaluate(index), index.type), self.evaluate(stride))
             for index, stride in zip(access.indices, array.strides, strict=True)
             if index.type.lanes > 1
         ]
         if lanes.step != ZERO:
-            spreads.append(([literal("i64", lane) for lane in range(count)], lanes.step))
-        addresses = [self._address(array, access.indices)] * count
-        for numbers, stride in spreads:
-            factor = self.evaluate(stride)
-            addresses = [
-                function.advance(address, function.binary("mul", number, factor), _unit(array))
-                for address, number in zip(addresses, numbers, strict=True)
-            ]
+            spreads.append(((literal("i64", x) for x in range(count)), self.evaluate(lanes.step)))
+        first = self._address(array, access.indices)
+
+        def next_address() -> Value:
+            address = first
+            for numbers, stride in spreads:
+                distance = function.binary("mul", next(numbers), stride)
+                address = function.advance(address, distance, _unit(array))
+            return address
+
+        addresses = (next_address() for _ in range(count))
         if lanes.mask is None:
             return addresses
-        mask = self.evaluate(lanes.mask)
-        return self.lane_accesses.masked(addresses, mask, writes=isinstance(access, Store))
+        packed = self.operations.packed(self.evaluate(lanes.mask), count)
+        return self.lane_accesses.masked(addresses, packed, writes=isinstance(access, Store))
 
     def _masked(self, address: Value, mask: Expression, type: Type, value: Value | None) -> Value:
-        """A masked load of adjacent elements, or with `value` a store. Lanes that are off read 0."""
+        """A masked load of adjacent elements, or with `value` a store. Off lanes read 0."""
         vector, bits = storage_type(type), self.operations.bits_of(self.evaluate(mask))
         if not self.operations.machine.can_mask(type.element.bits) and type.lanes > _MOST_BRANCHES:
             return self._lane_by_lane(address, bits, type, value)

@@ -1,4 +1,4 @@
-"""Writes LLVM text. Strings are used directly because llvmlite's builder is several times slower."""
+"""Writes LLVM text. It uses strings because llvmlite's builder is several times slower."""
 
 import struct
 from functools import cache

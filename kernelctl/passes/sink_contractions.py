@@ -1,0 +1,79 @@
+"""Turn the i-k-j form of a contraction into i-j-k, which promote.py and tile_reuse.py then tile.
+
+Each element still takes its terms in the same order.
+"""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, conjunction
+from kernelctl.ir.nodes import Body, For, If, Let, Load, Statement, Store
+from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
+from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.nests import is_free
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.variance import Variance
+from kernelctl.passes.context import Context
+from kernelctl.passes.distribute import trip_count
+
+_LEAST_TRIPS = 8
+_ORDERED = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update, nodes.Print)
+
+
+def sink_contractions(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial or context.settings.lanes == 1:
+        return body
+    values = Values(body, context.info)
+    aliases = Aliases(body, context.info, context.identical_pairs)
+
+    def is_repeatable(statement: Statement) -> bool:
+        is_fixed = isinstance(statement, Load) and aliases.is_read_only(statement.array)
+        return isinstance(statement, Let) or is_fixed
+
+    def accumulates(rows: For, depth: For, columns: For) -> bool:
+        """Whether `depth` only revisits elements, with loads that rows and columns can share."""
+        bounds = depth.start, depth.stop, columns.start, columns.stop
+        if contains(columns.body, For) or not Dependence(rows, values).is_invariant(*bounds):
+            return False
+        if changed_variables(depth.body) or not all(map(is_repeatable, depth.body[:-1])):
+            return False
+        down, deep, along = (Variance(loop, values) for loop in (rows, depth, columns))
+        accesses = accesses_in(depth.body)
+        written = [x for x in accesses if not aliases.is_read_only(x.array)]
+        shared = {
+            (down.pattern(x) == "uniform", along.pattern(x) == "uniform")
+            for x in accesses
+            if x not in written
+        }
+        return (
+            any(isinstance(access, Store) for access in written)
+            and all(deep.pattern(access) == "uniform" for access in written)
+            and shared >= {(True, False), (False, True)}
+            and all(is_free(x, values, aliases, False) for x in (rows, columns))
+        )
+
+    def change(rows: Statement) -> Body | None:
+        if not isinstance(rows, For) or rows.schedule.cold:
+            return None
+        nests = [x for x in rows.body if isinstance(x, For) and x.body and type(x.body[-1]) is For]
+        if len(nests) != 1 or contains(rows.body, *_ORDERED) or changed_variables(rows.body):
+            return None
+        depth = nests[0]
+        columns = depth.body[-1]
+        assert isinstance(columns, For)
+        others = [x for x in rows.body if not is_repeatable(x)]
+        if any(defines(x) and not isinstance(x, For) for x in others):
+            return None
+        if depth.parallel or not accumulates(rows, depth, columns):
+            return None
+        position = others.index(depth)
+        swapped = replace(columns, body=(replace(depth, body=(*depth.body[:-1], *columns.body)),))
+        common = tuple(filter(is_repeatable, rows.body))
+        parts = others[:position], [swapped], others[position + 1 :]
+        loops = [replace(rows, body=(*common, *part)) for part in parts if part]
+        apart = tuple(x for loop in loops for x in clone((loop,), context.names))
+        large = (apply("greater_equal", trip_count(x), _LEAST_TRIPS) for x in (rows, depth))
+        return (If(conjunction(large), apart, (rows,), rows.span),)
+
+    return transform_outermost(body, change)
