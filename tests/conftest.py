@@ -6,6 +6,8 @@ import tempfile
 
 import pytest
 
+pytest_plugins = ["tests.support.vulkan"]
+
 
 def pytest_configure(config):
     # Set before collection, since test modules may compile kernels as they are imported.

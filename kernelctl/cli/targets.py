@@ -13,11 +13,13 @@ app = new_app()
 @command(app, "targets", shared=FORMAT_OPTIONS, examples=["targets", "targets --json"])
 def targets(options: Options) -> None:
     """Show what can be compiled and run here, and what is missing."""
-    from kernelctl.targets import target_names
+    from kernelctl.targets import device_names, target_names
     from kernelctl.targets.cpu.linking import find_linker
     from kernelctl.targets.cpu.threads import thread_count
 
-    records = [_record(name) for name in target_names()]
+    devices = device_names()
+    names = [*target_names(), *devices]
+    records = [{**_record(name), "device": devices.get(name)} for name in names]
     linker, threads = find_linker(), thread_count()
     words = {True: "yes", False: "no"}
     rows = [
@@ -27,6 +29,7 @@ def targets(options: Options) -> None:
     columns = ("target", "arch", "compiles", "runs", "missing")
     blocks: list[output.Block] = [
         Table("", columns, rows, styles={"yes": "green", "no": "red"}),
+        *(f"{name}: {device}" for name, device in devices.items()),
         f"Threads: {threads}",
         f"Linker for --emit so: {linker or 'none; install gcc or clang'}",
     ]

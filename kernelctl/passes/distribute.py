@@ -13,7 +13,7 @@ from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Varia
 from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import changed_variables, clone, transform_outermost, walk
 from kernelctl.passes.analysis.aliasing import Aliases
-from kernelctl.passes.analysis.cost import iteration_cycles
+from kernelctl.passes.analysis.cost import is_open_ended, iteration_cycles
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -22,6 +22,8 @@ from kernelctl.passes.privatise import with_safe_updates
 _MOST_BLOCKS = 256
 _BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
 _FEW_TRIPS = 8
+# A few blocks of unknown length could each take hours, so they count as worth waking threads for.
+_OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
 
 
 def distribute(body: Body, context: Context) -> Body:
@@ -46,7 +48,7 @@ def distribute(body: Body, context: Context) -> Body:
         cycles = apply("multiply", cast(F64, trip_count(loop)), each)
 
         def launch(version: For, worker: Variable) -> Body:
-            return _launch(version, worker, each, cycles, context)
+            return _launch(version, worker, each, cycles, is_open_ended(loop, values), context)
 
         return with_safe_updates(loop, cycles, launch, values, aliases, context)
 
@@ -63,7 +65,12 @@ def divide_up(count: Expression, size: Expression | int) -> Expression:
 
 
 def _launch(
-    loop: For, worker: Variable, each: Expression, cycles: Expression, context: Context
+    loop: For,
+    worker: Variable,
+    each: Expression,
+    cycles: Expression,
+    open_ended: bool,
+    context: Context,
 ) -> Body:
     names, span = context.names, loop.span
     trips, granule = trip_count(loop), loop.schedule.granule
@@ -74,6 +81,9 @@ def _launch(
         wanted = apply("max", divide_up(trips, _MOST_BLOCKS), least)
         size = multiply(divide_up(wanted, granule), granule)
     count = divide_up(trips, size)
+    if open_ended:
+        floor = multiply(apply("min", count, _OPEN_BLOCKS), _OPEN_BLOCK_CYCLES)
+        cycles = apply("max", cycles, cast(F64, floor))
     first, end = names.variable(I64, "first"), names.variable(I64, "end")
 
     def blocks(low: Expression, high: Expression) -> For:

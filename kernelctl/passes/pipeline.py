@@ -16,7 +16,9 @@ from kernelctl.passes.choose_lanes import choose_lanes
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
 from kernelctl.passes.convert_narrowly import convert_narrowly
+from kernelctl.passes.contract import contract_temporaries, report_allocations
 from kernelctl.passes.distribute import distribute
+from kernelctl.passes.fuse import fuse_statements
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.hoist_loads import hoist_loads
 from kernelctl.passes.identical import find_identical_pairs
@@ -60,13 +62,17 @@ class Pass(NamedTuple):
 COMMON_PASSES = (
     Pass("restructure", restructure, tidy=False),
     Pass("simplify", simplify, tidy=False),
+    # Arguments that may be one array are found next, and have to suit the fused loops.
+    Pass("fuse", fuse_statements),
     # These two judge the loops as written, before any is unrolled.
     Pass("conflicts", refuse_conflicts),
     Pass("identical", find_identical_pairs),
+    Pass("contract", contract_temporaries),
     # Constant indices let the prover, and then scalarise, see each element.
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
     Pass("scalarise", scalarise_small_arrays),
+    Pass("allocations", report_allocations, tidy=False),
 )
 
 CPU_PASSES = (

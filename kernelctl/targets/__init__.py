@@ -1,6 +1,7 @@
 """The registry of targets. Adding one takes a folder and a line of `_FAMILIES`."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
@@ -11,8 +12,8 @@ from kernelctl.targets.base import Target
 _FAMILIES = {
     "cpu": ("kernelctl.targets.cpu.target", "x86-64 x86-64-v2 x86-64-v3 x86-64-v4 aarch64"),
     "cuda": ("kernelctl.targets.cuda.target", "sm_80 sm_90"),
+    "vulkan": ("kernelctl.targets.vulkan.target", "portable"),
 }
-_NOT_BUILT = ("vulkan",)
 
 
 def target_names() -> list[str]:
@@ -22,6 +23,15 @@ def target_names() -> list[str]:
         for family, (_, variants) in _FAMILIES.items()
         for name in (family, *(f"{family}:{variant}" for variant in variants.split()))
     ]
+
+
+def device_names() -> dict[str, str]:
+    """The devices of this machine, each under the name of its target. This opens their drivers."""
+    found: dict[str, str] = {}
+    for family in _FAMILIES:
+        with suppress(TargetUnavailable):
+            found |= getattr(get_target(family), "devices", dict)()
+    return found
 
 
 def get_target(name: str | None = None) -> Target:
@@ -34,8 +44,6 @@ def _create(name: str) -> Target:
     family, colon, variant = name.partition(":")
     if family not in _FAMILIES:
         known = f"this release compiles for {', '.join(target_names())}"
-        if family in _NOT_BUILT:
-            raise TargetUnavailable(f"kernelctl has no {family} target yet", hint=known)
         hint = suggest(name, target_names()) or known
         raise ArgumentError(f"unknown target {name!r}", hint=hint)
     target: Target = import_module(_FAMILIES[family][0]).create(variant if colon else None)

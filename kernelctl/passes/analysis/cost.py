@@ -5,7 +5,7 @@ from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
 from kernelctl.ir.operators import LIBRARY
 from kernelctl.ir.types import F64
-from kernelctl.ir.walk import bodies
+from kernelctl.ir.walk import bodies, walk
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.values import Values, defined_in
 
@@ -57,6 +57,16 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
         return result
 
     return total(loop.body, loop.schedule.lanes)
+
+
+def is_open_ended(loop: For, values: Values) -> bool:
+    """Whether `iteration_cycles` had to guess a trip count, and so may be low by any factor."""
+    inside = defined_in(loop)
+    return any(
+        isinstance(inner, nodes.While)
+        or (isinstance(inner, For) and _longest(values.trips(inner), values, inside) is None)
+        for inner in walk(loop.body)
+    )
 
 
 def _longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:

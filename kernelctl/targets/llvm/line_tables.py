@@ -17,7 +17,7 @@ class LineTables:
     def __init__(self, span: Span) -> None:
         self._nodes: dict[str, str] = {}
         self._unit = self._node(
-            f"distinct !DICompileUnit(language: DW_LANG_C, file: {self._file(span)}, "
+            f"distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: {self._file(span)}, "
             'producer: "kernelctl", isOptimized: true, emissionKind: FullDebug)'
         )
 
