@@ -42,7 +42,7 @@ def pack_rows(body: Body, context: Context) -> Body:
         if len(nests) != 1 or contains(loop.body, nodes.Check, nodes.Index, nodes.Leave):
             return None
         ((repeat, along),) = nests
-        loads = _reused_rows(loop, repeat, along, values, aliases)
+        loads = _reused_rows(loop, repeat, along, values, aliases.within((loop,)))
         if not loads or not is_free(loop, values, aliases, context.settings.fast_math):
             return None
         return _packed(loop, repeat, along, loads, values, context)

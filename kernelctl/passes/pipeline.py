@@ -15,9 +15,10 @@ from kernelctl.passes.add_polls import add_polls
 from kernelctl.passes.choose_lanes import choose_lanes
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
-from kernelctl.passes.convert_narrowly import convert_narrowly
 from kernelctl.passes.contract import contract_temporaries, report_allocations
+from kernelctl.passes.convert_narrowly import convert_narrowly
 from kernelctl.passes.distribute import distribute
+from kernelctl.passes.estimate_roots import estimate_roots
 from kernelctl.passes.fuse import fuse_statements
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.hoist_loads import hoist_loads
@@ -98,6 +99,7 @@ CPU_PASSES = (
     Pass("choose-lanes", choose_lanes),
     Pass("polls", add_polls, tidy=False),
     Pass("threads", distribute),
+    Pass("roots", estimate_roots),
     Pass("relax", relax, tidy=False),
     Pass("convert", convert_narrowly, tidy=False),
     Pass("indices", lower_indices, tidy=False),

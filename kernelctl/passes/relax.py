@@ -1,8 +1,9 @@
-"""What `fast_math` allows on single values: fused multiply-adds and reciprocals.
+"""What `fast_math` allows on single values: fused multiply-adds, reciprocals and roots.
 
 It runs before mathlib is inlined, whose arithmetic must stay as written.
 """
 
+import math
 from collections import Counter
 
 from kernelctl.ir.build import apply, constant, select
@@ -60,6 +61,8 @@ class _Relaxer:
         better = None
         if operation.operator in _SUMS and self.context.machine.fma:
             better = self.fused(operation, self.depths[variable])
+        elif operation.operator == "power":
+            better = _half_power(*operation.operands)
         elif operation.operator == "divide":
             better = self.quotient(*operation.operands, depth=self.depths[variable])
         return (Let(variable, better, statement.span),) if better else None
@@ -118,3 +121,19 @@ class _Relaxer:
             reciprocal = apply("divide", one, apply("multiply", divisor, scale))
             return apply("multiply", apply("multiply", dividend, scale), reciprocal)
         return None
+
+
+def _half_power(base: Expression, exponent: Expression) -> Expression | None:
+    """`base ** (k / 2)` for a small odd k, from a square root."""
+    power = exponent.value if isinstance(exponent, Constant) else None
+    if power not in (-2.5, -1.5, -0.5, 1.5, 2.5):
+        return None
+    # A power is the same at -0.0 as at 0.0, and at minus infinity as at infinity.
+    size = apply("absolute", base)
+    result = apply("sqrt", select(apply("equal", base, -math.inf), size, base))
+    result = apply("absolute", result)
+    if power < 0:
+        result = apply("divide", constant(base.type, 1), result)
+    for _ in range(int(abs(power))):
+        result = apply("divide" if power < 0 else "multiply", result, size)
+    return result

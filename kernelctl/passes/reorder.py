@@ -30,7 +30,7 @@ def reorder_nests(body: Body, context: Context) -> Body:
             return None
         if contains(loop.body[-1].body, For, While):
             return None
-        nest = free_nest(loop, values, aliases, context.settings.fast_math)
+        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
         if nest is None:
             return None
         outer, inner = nest.outer, nest.inner

@@ -93,7 +93,7 @@ def _with_twin(
             reasons = _reasons(statement.condition, values)
             if isinstance(statement.then[0], nodes.Leave) and any(map(is_count_test, reasons)):
                 return tuple(
-                    replace(statement, condition=x if truth else apply("not", x))
+                    If(x if truth else apply("not", x), (replace(statement.then[0]),), (), span)
                     for x, truth in reasons.items()
                 )
         return (statement,)

@@ -1,6 +1,6 @@
 """Replace gathers and scatters at a fixed stride by contiguous accesses and shuffles.
 
-Fields of small records, such as `p[i, 0]` to `p[i, 2]`, share one wide access. Loads of neighbouring
+Fields of small records, such as `p[i, 0]` to `p[i, 2]`, share one wide access. Loads of adjacent
 columns are read row by row and transposed. Nothing outside the first and last element is touched.
 """
 
@@ -203,7 +203,7 @@ def _lanes(access: Load | Store) -> int:
 
 
 def _may_regroup(family: list[Member], stride: int) -> bool:
-    """Whether all loads can come first and all stores last, as each field is stored at most once."""
+    """Whether all loads can come first and all stores last, as no field is stored twice."""
     distances = [distance for distance, _ in family]
     stored: set[int] = set()
     for distance, access in family:

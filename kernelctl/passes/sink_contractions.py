@@ -27,32 +27,6 @@ def sink_contractions(body: Body, context: Context) -> Body:
     values = Values(body, context.info)
     aliases = Aliases(body, context.info, context.identical_pairs)
 
-    def is_repeatable(statement: Statement) -> bool:
-        is_fixed = isinstance(statement, Load) and aliases.is_read_only(statement.array)
-        return isinstance(statement, Let) or is_fixed
-
-    def accumulates(rows: For, depth: For, columns: For) -> bool:
-        """Whether `depth` only revisits elements, with loads that rows and columns can share."""
-        bounds = depth.start, depth.stop, columns.start, columns.stop
-        if contains(columns.body, For) or not Dependence(rows, values).is_invariant(*bounds):
-            return False
-        if changed_variables(depth.body) or not all(map(is_repeatable, depth.body[:-1])):
-            return False
-        down, deep, along = (Variance(loop, values) for loop in (rows, depth, columns))
-        accesses = accesses_in(depth.body)
-        written = [x for x in accesses if not aliases.is_read_only(x.array)]
-        shared = {
-            (down.pattern(x) == "uniform", along.pattern(x) == "uniform")
-            for x in accesses
-            if x not in written
-        }
-        return (
-            any(isinstance(access, Store) for access in written)
-            and all(deep.pattern(access) == "uniform" for access in written)
-            and shared >= {(True, False), (False, True)}
-            and all(is_free(x, values, aliases, False) for x in (rows, columns))
-        )
-
     def change(rows: Statement) -> Body | None:
         if not isinstance(rows, For) or rows.schedule.cold:
             return None
@@ -62,14 +36,15 @@ def sink_contractions(body: Body, context: Context) -> Body:
         depth = nests[0]
         columns = depth.body[-1]
         assert isinstance(columns, For)
-        others = [x for x in rows.body if not is_repeatable(x)]
+        local = aliases.within((rows,))
+        others = [x for x in rows.body if not _is_repeatable(x, local)]
         if any(defines(x) and not isinstance(x, For) for x in others):
             return None
-        if depth.parallel or not accumulates(rows, depth, columns):
+        if depth.parallel or not _accumulates(rows, depth, columns, values, local):
             return None
         position = others.index(depth)
         swapped = replace(columns, body=(replace(depth, body=(*depth.body[:-1], *columns.body)),))
-        common = tuple(filter(is_repeatable, rows.body))
+        common = tuple(x for x in rows.body if x not in others)
         parts = others[:position], [swapped], others[position + 1 :]
         loops = [replace(rows, body=(*common, *part)) for part in parts if part]
         apart = tuple(x for loop in loops for x in clone((loop,), context.names))
@@ -77,3 +52,33 @@ def sink_contractions(body: Body, context: Context) -> Body:
         return (If(conjunction(large), apart, (rows,), rows.span),)
 
     return transform_outermost(body, change)
+
+
+def _is_repeatable(statement: Statement, aliases: Aliases) -> bool:
+    is_fixed = isinstance(statement, Load) and aliases.is_read_only(statement.array)
+    return isinstance(statement, Let) or is_fixed
+
+
+def _accumulates(rows: For, depth: For, columns: For, values: Values, aliases: Aliases) -> bool:
+    """Whether `depth` only revisits elements, with loads that rows and columns can share."""
+    bounds = depth.start, depth.stop, columns.start, columns.stop
+    if contains(columns.body, For) or not Dependence(rows, values).is_invariant(*bounds):
+        return False
+    if changed_variables(depth.body) or not all(
+        _is_repeatable(x, aliases) for x in depth.body[:-1]
+    ):
+        return False
+    down, deep, along = (Variance(loop, values) for loop in (rows, depth, columns))
+    accesses = accesses_in(depth.body)
+    written = [x for x in accesses if not aliases.is_read_only(x.array)]
+    shared = {
+        (down.pattern(x) == "uniform", along.pattern(x) == "uniform")
+        for x in accesses
+        if x not in written
+    }
+    return (
+        any(isinstance(access, Store) for access in written)
+        and all(deep.pattern(access) == "uniform" for access in written)
+        and shared >= {(True, False), (False, True)}
+        and all(is_free(x, values, aliases, False) for x in (rows, columns))
+    )

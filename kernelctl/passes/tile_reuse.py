@@ -52,8 +52,9 @@ def tile_reuse(body: Body, context: Context) -> Body:
         deep = isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)
         if not (deep and contains(loop.body[-1].body, For)):  # type: ignore[union-attr]
             return None
-        nest = free_nest(loop, values, aliases, context.settings.fast_math)
-        reuse = nest and _find_reuse(nest, Dependence(loop, values), aliases)  # type: ignore[arg-type]
+        local = aliases.within((loop,))
+        nest = free_nest(loop, values, local, context.settings.fast_math)
+        reuse = nest and _find_reuse(nest, Dependence(loop, values), local)  # type: ignore[arg-type]
         return _tiled(loop, nest, reuse, values, context) if nest and reuse else None
 
     return transform_outermost(body, change)

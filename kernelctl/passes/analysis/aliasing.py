@@ -1,5 +1,7 @@
 """Which pointers may lead to the same memory."""
 
+from copy import copy
+
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.nodes import Array, Assign, Body, Declare, Let, Load, Store, Update
 from kernelctl.ir.types import POINTER
@@ -57,6 +59,12 @@ class Aliases:
 
     def may_share(self, first: Array, second: Array) -> bool:
         return self.group(first) == self.group(second)
+
+    def within(self, body: Body) -> "Aliases":
+        """The same groups, in which only what `body` writes counts as written."""
+        local = copy(self)
+        local._written = {self.group(x.array) for x in accesses_in(body) if type(x) is not Load}
+        return local
 
     def is_read_only(self, array: Array) -> bool:
         return self.group(array) not in self._written
