@@ -155,7 +155,8 @@ class _Simplifier:
             case nodes.Index(_, value, extent, wraps, site):
                 self.share(statement, (value, extent, wraps, site is None))
             case nodes.Load(variable, array, indices, _, lanes):
-                version = 0 if self.aliases.is_read_only(array) else self.writes
+                # The aliases know pointers by their old names.
+                version = 0 if self.aliases.is_read_only(written.array) else self.writes  # type: ignore[union-attr]
                 self.share(statement, (variable.type, array, indices, lanes, version))
             case nodes.Store() | nodes.Update() | nodes.Barrier():
                 self.writes += 1

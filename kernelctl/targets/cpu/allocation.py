@@ -46,8 +46,10 @@ done:
   ret void
 }"""
 
-# Gives the block's data, aligned to a cache line, or null.
+# Gives the block's data, aligned to a cache line, or null. From 4 MiB it asks for huge pages
+# (MADV_HUGEPAGE is 14), as NumPy does, since page faults would take longer than most kernels.
 _RESERVE = """declare ptr @malloc(i64)
+declare i32 @madvise(ptr, i64, i32)
 
 define internal ptr @kc.reserve(ptr %slot, i64 %bytes) nounwind {
 entry:
@@ -76,9 +78,18 @@ record:
   %size = getelementptr i64, ptr %new, i64 1
   store i64 %bytes, ptr %size
   store ptr %new, ptr %slot
+  %large = icmp sge i64 %bytes, 4194304
+  br i1 %large, label %advise, label %done
+advise:
+  %start = ptrtoint ptr %new to i64
+  %rounded = add i64 %start, 65535
+  %page = and i64 %rounded, -65536
+  %pages = inttoptr i64 %page to ptr
+  %length = sub i64 %bytes, 65536
+  call i32 @madvise(ptr %pages, i64 %length, i32 14)
   br label %done
 done:
-  %block = phi ptr [%old, %examine], [%new, %record]
+  %block = phi ptr [%old, %examine], [%new, %record], [%new, %advise]
   %past = getelementptr i8, ptr %block, i64 79
   %address = ptrtoint ptr %past to i64
   %aligned = and i64 %address, -64

@@ -28,6 +28,10 @@ class StatementEmitter(ABC):
     def operation(self, operation: Operation, operands: list[Value]) -> Value:
         return self.operations.emit(operation, operands)
 
+    def loop_hints(self, loop: nodes.For) -> str:
+        """Metadata for the branch at a loop's foot, with its leading comma."""
+        return ""
+
     def evaluate(self, expression: Expression) -> Value:
         if isinstance(expression, Variable):
             value = self.values[expression.name]
@@ -111,5 +115,6 @@ class StatementEmitter(ABC):
         following = function.binary("add nsw", counter, loop.step)
         incoming = f"[{start.name}, %{before}], [{following.name}, %{function.block}]"
         function.fill(phi, f"{counter.name} = phi {start.type} {incoming}")
-        function.branch(function.compare("icmp slt", following, stop), head, end)
+        again = function.compare("icmp slt", following, stop)
+        function.do(f"br {again}, label %{head}, label %{end}{self.loop_hints(loop)}")
         function.begin(end)
