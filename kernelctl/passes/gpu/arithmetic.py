@@ -1,6 +1,7 @@
 """Small pieces of IR that the mapping builds again and again."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kernelctl.errors import Span
 from kernelctl.ir.build import ONE, ZERO, Names, add, apply, cast, integer, multiply, row_major
@@ -78,6 +79,11 @@ def serial(
     counter: Variable, start: Expression, stop: Expression, body: Body, span: Span, step: int = 1
 ) -> For:
     return For(counter, start, stop, body, False, span, step)
+
+
+def cold(loop: For) -> For:
+    """A loop of few turns, which is not worth unrolling."""
+    return replace(loop, schedule=loop.schedule._replace(cold=True))
 
 
 def flat_array(base: Variable, element: Type, count: Expression | int = 0) -> Array:

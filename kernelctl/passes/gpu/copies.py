@@ -240,8 +240,7 @@ def run_of(
     place = names.variable(I64)
     stop = apply("min", add(first, size * step), axis.count)
     one = clone(nest.body, names, {**others, **axis.at(place)})
-    rest = arithmetic.serial(place, first, stop, one, span, step)
-    rest = replace(rest, schedule=rest.schedule._replace(cold=True))
+    rest = arithmetic.cold(arithmetic.serial(place, first, stop, one, span, step))
     fits: Expression = apply("less", add(first, (size - 1) * step), axis.count)
     if vectors:
         fits = apply("and", fits, vectors.aligned)

@@ -17,7 +17,7 @@ _WIDEST_TILE = 64  # threads; a wider one would waste more of them at the end of
 
 
 def map_to_threads(nest: Nest, mapper: Mapper, launcher: Launcher | None = None) -> Body:
-    """A given `launcher` may have redirected some arrays, through its `totals`."""
+    """A given `launcher` may already have work before and after the tiles."""
     if launcher is None:
         usual = WORKGROUP // 4 if contains(nest.body, Allocate) else WORKGROUP
         launcher = Launcher(mapper, mapper.workgroup(usual), nest.span)
@@ -27,7 +27,7 @@ def map_to_threads(nest: Nest, mapper: Mapper, launcher: Launcher | None = None)
     *others, axis = nest.axes
     nest.report_accesses(mapper)
     each = f", {size} iterations each" if size > 1 else ""
-    wide = " with wide loads and stores" if vectors else ""
+    wide = " with wide accesses" if vectors else ""
     note = f"neighbouring threads, in workgroups of {launcher.workgroup}{each}{wide}"
     mapper.note(axis.loop, note, vectors.lanes if vectors else 1)
     for other in others:

@@ -13,11 +13,16 @@ from kernelctl.ir.walk import defines, transform_outermost, walk
 from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.arithmetic import product
 from kernelctl.passes.gpu.grids import map_to_threads
+from kernelctl.passes.gpu.histograms import map_with_private_copies
 from kernelctl.passes.gpu.local_arrays import escapes, greatest
 from kernelctl.passes.gpu.nests import Nest, is_short
+from kernelctl.passes.gpu.reuse import map_with_reuse
+from kernelctl.passes.gpu.rows import map_to_workgroups
+from kernelctl.passes.gpu.segments import map_to_segments
 from kernelctl.passes.gpu.single import map_to_one_thread
 from kernelctl.passes.gpu.state import Decisions, Mapper
-from kernelctl.passes.gpu.teams import Team, has_inner_level
+from kernelctl.passes.gpu.teams import has_inner_level
+from kernelctl.passes.gpu.transposes import map_transposed
 
 _CHEAPER_THAN_A_LAUNCH = 64  # turns
 _ENOUGH_THREADS = 4096
@@ -60,12 +65,23 @@ def _needs_host(loop: For | While, mapper: Mapper) -> bool:
 
 
 def _map_nest(nest: Nest, mapper: Mapper) -> Body:
+    if tiled := map_with_reuse(nest, mapper):
+        return (If(*tiled, _map_untiled(nest, mapper), nest.span),)
+    return _map_untiled(nest, mapper)
+
+
+def _map_untiled(nest: Nest, mapper: Mapper) -> Body:
     if not has_inner_level(nest.body, mapper):
-        return map_to_threads(nest, mapper)
+        return (
+            map_with_private_copies(nest, mapper)
+            or map_transposed(nest, mapper)
+            or map_to_segments(nest, mapper)
+            or map_to_threads(nest, mapper)
+        )
     if not _coalesces_outside(nest, mapper):
-        return Team(nest, mapper).build()
+        return map_to_workgroups(nest, mapper)
     many = apply("greater_equal", product(axis.count for axis in nest.axes), _ENOUGH_THREADS)
-    return (If(many, map_to_threads(nest, mapper), Team(nest, mapper).build(), nest.span),)
+    return (If(many, map_to_threads(nest, mapper), map_to_workgroups(nest, mapper), nest.span),)
 
 
 def _coalesces_outside(nest: Nest, mapper: Mapper) -> bool:

@@ -16,6 +16,7 @@ from kernelctl.passes.gpu.overwritten import find_overwritten
 from kernelctl.passes.gpu.polls import add_polls
 from kernelctl.passes.gpu.quick_maths import use_quick_division, use_reciprocal_roots
 from kernelctl.passes.gpu.state import Decisions
+from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.gpu.verdicts import gpu_verdicts
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.inline_maths import inline_maths
@@ -64,6 +65,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("restructure-maths", restructure, tidy=False),
         # From here on no analysis can tell one element from another.
         Pass("flatten", deciding(flatten_accesses)),
+        Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
     )
 
 

@@ -16,7 +16,7 @@ class Decisions:
 
     capabilities: Capabilities
     shared: set[str] = field(default_factory=set)  # any other Allocate in a launch is private
-    unrolled: dict[str, int] = field(default_factory=dict)  # copies of a loop, by its counter
+    unrolled: set[str] = field(default_factory=set)  # counters of loops with constant bounds
     residents: dict[str, int] = field(default_factory=dict)  # by a launch's `first`
     notes: dict[Span, str] = field(default_factory=dict)  # where each source loop runs
     loops: set[Span] = field(default_factory=set)  # those that are left by then

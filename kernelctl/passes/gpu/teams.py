@@ -62,6 +62,10 @@ class Phase(NamedTuple):
     nest: Nest
     vectors: Vectors | None
 
+    @property
+    def lanes(self) -> int:
+        return self.vectors.lanes if self.vectors else 1
+
 
 class Team:
     def __init__(self, nest: Nest, mapper: Mapper) -> None:
@@ -93,9 +97,8 @@ class Team:
             return None
         if more or not moves or any(form.mentions(changing) for form in own):
             return None
-        lanes = phase.vectors.lanes if phase.vectors else 1
         return (
-            lanes,
+            phase.lanes,
             array.strides,
             tuple(own),
             tuple(form.coefficient(axis.name) for form in forms),
@@ -185,6 +188,9 @@ class Team:
                 after += across_workgroup(share, operator, launcher, repeated)
                 after.append(Assign(variable, apply(operator, variable, share), span))
         inner.report_accesses(self.mapper)
+        wide = f", {phase.lanes} iterations at a time with wide accesses" if phase.vectors else ""
+        for axis in inner.axes:
+            self.mapper.note(axis.loop, f"the threads of the workgroup{wide}", phase.lanes)
         work = self.share_out(phase, shares)
         if can_stop(work):
             stopped = names.variable(BOOL, "stopped", True)
@@ -196,10 +202,7 @@ class Team:
     def share_out(self, phase: Phase, shares: Copy) -> Body:
         """One thread's part of the phase."""
         names, launcher, (inner, vectors) = self.names, self.launcher, phase
-        span, lanes = inner.span, vectors.lanes if vectors else 1
-        wide = f", {lanes} iterations at a time with wide loads and stores" if vectors else ""
-        for axis in inner.axes:
-            self.mapper.note(axis.loop, f"the threads of the workgroup{wide}", lanes)
+        span, lanes = inner.span, phase.lanes
         placed, place = inner.with_body(self.arrays.replace(inner.body)), names.variable(I64)
         counts = [axis.count for axis in inner.axes]
         if vectors:

@@ -1,0 +1,299 @@
+"""Shared-memory and register tiling, for a nest whose inner loop makes the same loads many times.
+
+In a contraction, some loads depend on the row alone and some on the column alone. In an all-pairs
+sum they depend on neither. A workgroup copies a stretch of each into shared memory while it works
+on the stretch before, and each thread holds a block of results. The inner loop keeps its order.
+"""
+
+from collections.abc import Sequence
+from itertools import product as every_pair
+from typing import NamedTuple
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import (
+    ZERO,
+    add,
+    apply,
+    conjunction,
+    element_offset,
+    integer,
+    multiply,
+)
+from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
+from kernelctl.ir.types import I64, POINTER
+from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels
+from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.context import array_name
+from kernelctl.passes.gpu.arithmetic import (
+    advance,
+    cold,
+    flat_array,
+    from_word,
+    serial,
+    split,
+    to_word,
+    when,
+    word_type,
+)
+from kernelctl.passes.gpu.copies import VECTOR_BYTES, Copy, interleave, weight, wide_load
+from kernelctl.passes.gpu.faults import can_stop
+from kernelctl.passes.gpu.launches import Launcher
+from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.state import Mapper
+from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
+
+_SIDE = 16  # threads along each side of a tile
+_RUN = 4  # adjacent elements that a thread reads from shared memory at once
+_STRETCH = 8  # turns of the inner loop between barriers, in a contraction
+_LINE_WORKGROUP = 128
+_MOST_WEIGHT = 1000  # of one turn, for a thread's whole block
+_EFFECTS = (nodes.Store, nodes.Update, nodes.Allocate, nodes.For, nodes.While)
+
+
+class _Parts(NamedTuple):
+    """The nest's body, when `conditions` hold."""
+
+    before: Body
+    depth: Axis
+    after: Body
+    conditions: list[Expression]
+
+
+class _Shape(NamedTuple):
+    loads: dict[Load, Axis | None]  # with the one axis that each depends on
+    axes: tuple[Axis, ...]  # that are tiled
+    block: int  # results a thread, along each of them
+    stretch: int
+
+
+def map_with_reuse(nest: Nest, mapper: Mapper) -> tuple[Expression, Body] | None:
+    """The tiled launch, and the host's test of whether to use it."""
+    parts = None if nest.loop.schedule.cold else _take_apart(nest, mapper)
+    if parts is None:
+        return None
+    depth = parts.depth
+    loads = [
+        x for x in loads_ahead(depth.loop.body, nest, mapper, depth.loop) if not depth.ignores(x)
+    ]
+    threads = _SIDE * _SIDE if len(nest.axes) > 1 else mapper.workgroup(_LINE_WORKGROUP)
+    if not loads or threads > mapper.capabilities.workgroup:
+        return None
+    launcher = Launcher(mapper, threads, nest.span)
+    shape = (_contraction if len(nest.axes) > 1 else _all_pairs)(nest, parts, loads, launcher)
+    if shape is None:
+        return None
+    sources = " and ".join(dict.fromkeys(array_name(load.array) for load in shape.loads))
+    note = f"{sources} staged in shared memory, {shape.stretch} turns at a time"
+    if shape.block > 1:
+        side = _SIDE * shape.block
+        note = f"tiles of {side} x {side}, {shape.block} x {shape.block} to a thread, with {note}"
+    mapper.context.remark("tiling", nest.span, note)
+    worthwhile = [apply("greater_equal", axis.count, _SIDE) for axis in shape.axes]
+    worthwhile.append(apply("greater_equal", depth.count, shape.stretch))
+    return conjunction([*worthwhile, *parts.conditions]), _Tiler(
+        nest, parts, shape, launcher
+    ).build()
+
+
+def _take_apart(nest: Nest, mapper: Mapper) -> _Parts | None:
+    """Threads past the edge repeat the last iteration, so up to the loop's end nothing may show."""
+    body, conditions = nest.body, []
+    while holder := next((x for x in body if contains((x,), For, nodes.While)), None):
+        at = body.index(holder)
+        if not isinstance(holder, If) or not nest.is_fixed(holder.condition):
+            break
+        conditions.append(apply("not", holder.condition) if holder.rare else holder.condition)
+        body = (*body[:at], *(holder.otherwise if holder.rare else holder.then), *body[at + 1 :])
+    if not isinstance(holder, For) or not nest.is_fixed(holder.start, holder.stop):
+        return None
+    before, after = body[:at], body[at + 1 :]
+    hidden = (*(x for x in before if not isinstance(x, Store)), *holder.body)
+    if contains(hidden, *_EFFECTS) or can_stop(hidden) or escaping_labels(holder.body):
+        return None
+    if changed_variables((*before, holder)) or contains(after, nodes.Allocate, For, nodes.While):
+        return None
+    # With a reduction a workgroup takes several tiles, and a thread must not leave before the last.
+    if changed_variables(after) and changed_variables(body) and can_stop(after):
+        return None
+    return _Parts(before, Axis(holder, holder.body, mapper.values), after, conditions)
+
+
+def _bytes(loads: Sequence[Load], stretch: int, pitch: int) -> int:
+    return sum(2 * stretch * pitch * word_type(load.array.element).size for load in loads)
+
+
+def _contraction(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launcher) -> _Shape | None:
+    *others, columns = nest.axes
+    body, wanted = parts.depth.loop.body, launcher.mapper.settings.tile
+    for rows in reversed(others):
+        staged: dict[Load, Axis | None] = {
+            load: rows if columns.ignores(load) else columns
+            for load in loads
+            if rows.ignores(load) != columns.ignores(load)
+        }
+        if len(set(staged.values())) < 2:
+            continue
+        registers = sum(word_type(x.type).size // 4 for x in changed_variables(body))
+        size = weight(body) + weight(parts.before) // 4 + weight(parts.after) // 4
+        for block in (8, 4) if not wanted or wanted > _SIDE * 4 else (4,):
+            fits = _bytes([*staged], _STRETCH, _SIDE * block + _RUN) <= launcher.spare_bytes
+            if fits and block * block * registers <= 64 and block * block * size <= _MOST_WEIGHT:
+                return _Shape(staged, (rows, columns), block, _STRETCH)
+    return None
+
+
+def _all_pairs(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launcher) -> _Shape | None:
+    (axis,), body = nest.axes, parts.depth.loop.body
+    if not all(map(axis.ignores, accesses_in(body))) or _RUN * weight(body) > _MOST_WEIGHT:
+        return None
+    fits = _bytes(loads, launcher.workgroup, 1) <= launcher.spare_bytes
+    return _Shape(dict.fromkeys(loads), (axis,), 1, launcher.workgroup) if fits else None
+
+
+class _Tiler:
+    def __init__(self, nest: Nest, parts: _Parts, shape: _Shape, launcher: Launcher) -> None:
+        self.nest, self.parts, self.shape, self.launcher = nest, parts, shape, launcher
+        self.names, self.span = launcher.names, parts.depth.loop.span
+        launcher.reduce_outer_variables(nest.body)
+        square = len(shape.axes) == 2
+        self.side = _SIDE * shape.block if square else launcher.workgroup
+        self.pitch = self.side + _RUN if square else 1  # padded, to spread a column over banks
+        self.tiling = Tiling(nest, launcher, dict.fromkeys(shape.axes, self.side))
+        self.panels = {
+            load: launcher.shared(
+                word_type(load.array.element), 2 * shape.stretch * self.pitch, load.array.base.name
+            )
+            for load in shape.loads
+        }
+        self.origins = dict(zip(shape.axes, self._origins(), strict=True))
+        # A thread's results are runs that lie a sixteenth of the tile's runs apart.
+        self.offsets = [x // _RUN * _RUN * _SIDE + x % _RUN for x in range(shape.block)]
+        self.cells = list(every_pair(range(shape.block), repeat=len(shape.axes)))
+        self.copies = [
+            {**launcher.totals, **self.tiling.clamped(self._places(x))} for x in self.cells
+        ]
+
+    def _origins(self) -> list[Expression]:
+        """Each 32 threads take 4 rows by 8 columns, for the fewest reads of shared memory."""
+        if len(self.shape.axes) == 1:
+            return [self.launcher.thread]
+        subgroup, lane = split(self.launcher.thread, 32)
+        (band, half), (row, column) = split(subgroup, 2), split(lane, 8)
+        places = add(multiply(band, 4), row), add(multiply(half, 8), column)
+        return [multiply(place, _RUN) for place in places]
+
+    def _places(self, cell: tuple[int, ...]) -> Places:
+        pairs = zip(self.shape.axes, cell, strict=True)
+        return {axis: add(self.origins[axis], self.offsets[at]) for axis, at in pairs}
+
+    def build(self) -> Body:
+        names, span, stretch, depth = self.names, self.span, self.shape.stretch, self.parts.depth
+        decisions = self.launcher.mapper.decisions
+        decisions.residents[self.launcher.group.name] = 2 if self.shape.block > 1 else 1
+        decisions.notes.setdefault(span, "runs within one thread, from shared memory")
+        before = interleave(self.parts.before, self.copies, self.nest, names, self._guard_stores)
+        full, _ = split(depth.count, stretch)
+        turn, rest = names.variable(I64, "stretch"), names.variable(I64)
+        # The last turn fetches its own stretch again, which is cheaper than a branch.
+        following = apply("min", add(turn, 1), add(full, -1))
+        fetches, stores = self._stage(following, apply("and", add(turn, 1), 1))
+        steady = (*fetches, self._compute(turn), *stores, Barrier(span))
+        first_fetches, first_stores = self._stage(ZERO, ZERO)
+        tail = serial(rest, multiply(full, stretch), depth.count, self._turn(rest, {}), span)
+        after = [
+            when(self.tiling.covers(self._places(cell)), clone(self.parts.after, names, copy), span)
+            for cell, copy in zip(self.cells, self.copies, strict=True)
+        ]
+        loop = serial(turn, ZERO, full, steady, span)
+        return self.tiling.finish(
+            (*before, *first_fetches, *first_stores, Barrier(span), loop, cold(tail), *after)
+        )
+
+    def _guard_stores(self, store: Statement, copies: Sequence[Copy]) -> Body | None:
+        if not isinstance(store, Store):
+            return None
+        return tuple(
+            when(self.tiling.covers(self._places(cell)), clone((store,), self.names, x), self.span)
+            for cell, x in zip(self.cells, copies, strict=True)
+        )
+
+    def _stage(self, number: Expression, half: Expression) -> tuple[Body, Body]:
+        """Loads of the stretch `number`, and their stores to one `half` of the panels."""
+        names, stretch, depth = self.names, self.shape.stretch, self.parts.depth
+        fetches: list[Statement] = []
+        stores: list[Statement] = []
+        for load, axis in self.shape.loads.items():
+            array, span, step = load.array, load.span, depth.variance.access_step(load)
+            assert step is not None
+            for turn, place in self._shares(load, axis):
+                counters = {**self.tiling.clamped({axis: place} if axis else {}), **depth.at(turn)}
+                start = element_offset(array, self.tiling.indices(load, counters))
+                pointer, value = names.variable(POINTER), names.variable(array.element)
+                moved = multiply(number, multiply(step, stretch))
+                fetches += [
+                    Let(pointer, advance(array.base, multiply(start, array.element.size)), span),
+                    Load(value, flat_array(pointer, array.element), (moved,), span),
+                ]
+                slot = add(
+                    multiply(half, stretch * self.pitch), add(multiply(turn, self.pitch), place)
+                )
+                stores.append(Store(self.panels[load], (slot,), to_word(value), span))
+        return tuple(fetches), tuple(stores)
+
+    def _shares(self, load: Load, axis: Axis | None) -> list[tuple[Expression, Expression]]:
+        """The turn and the place of each element that this thread copies, in coalescing order."""
+        thread, threads, stretch = self.launcher.thread, self.launcher.workgroup, self.shape.stretch
+        if axis is None:
+            return [(thread, ZERO)]
+        if axis.streams(load):
+            turn, place = split(thread, self.side)
+            return [(add(turn, x), place) for x in range(0, stretch, threads // self.side)]
+        place, turn = split(thread, stretch)
+        return [(turn, add(place, x)) for x in range(0, self.side, threads // stretch)]
+
+    def _compute(self, number: Expression) -> Statement:
+        """All the turns of one stretch."""
+        stretch, counter = self.shape.stretch, self.names.variable(I64)
+        half = multiply(apply("and", number, 1), stretch * self.pitch)
+        turns = _RUN if self.pitch == 1 else 1
+        body: list[Statement] = []
+        found: list[dict[Statement, list[Expression]]] = [{} for _ in range(turns)]
+        for load, axis in self.shape.loads.items():
+            row = add(half, multiply(counter, self.pitch))
+            starts = (
+                [add(add(row, self.origins[axis]), x) for x in self.offsets[::_RUN]]
+                if axis
+                else [row]
+            )
+            values = [value for start in starts for value in self._read(load, start, body)]
+            for turn, staged in enumerate(found):
+                at = self.shape.axes.index(axis) if axis else 0
+                staged[load] = [values[cell[at] + turn] for cell in self.cells]
+        for turn, staged in enumerate(found):
+            body += self._turn(add(multiply(number, stretch), add(counter, turn)), staged)
+        if turns == 1:
+            self.launcher.mapper.decisions.unrolled.add(counter.name)
+        return serial(counter, ZERO, integer(stretch), tuple(body), self.span, turns)
+
+    def _read(self, load: Load, start: Expression, body: list[Statement]) -> list[Expression]:
+        """A run of a panel, whose loads go to `body`."""
+        panel, values = self.panels[load], []
+        lanes = VECTOR_BYTES // panel.element.size
+        for offset in range(0, _RUN, lanes):
+            steps, words = wide_load(panel, (add(start, offset),), lanes, self.names, load)
+            body += steps
+            values += [from_word(load.array.element, word) for word in words]
+        return values
+
+    def _turn(self, turn: Expression, staged: dict[Statement, list[Expression]]) -> Body:
+        """One turn of the inner loop for the whole block, with `staged` for those loads."""
+        copies = [{**copy, **self.parts.depth.at(turn)} for copy in self.copies]
+
+        def special(load: Statement, copies: Sequence[Copy]) -> Body | None:
+            if not isinstance(load, Load) or load not in staged:
+                return None
+            for copy, value in zip(copies, staged[load], strict=True):
+                copy[load.variable.name] = value
+            return ()
+
+        return interleave(self.parts.depth.loop.body, copies, self.nest, self.names, special)

@@ -1,0 +1,128 @@
+"""Share an iteration's own reduction among a few lanes, where each iteration has its own row.
+
+A sparse or dense product of a matrix and a vector then reads its rows in coalesced pieces. It needs
+leave to reorder the reduction, which integers and `fast_math` give.
+"""
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import FALSE, add, apply, multiply
+from kernelctl.ir.nodes import Assign, Body, Declare, Expression, For, If, Let, Statement, Variable
+from kernelctl.ir.types import BOOL, I64
+from kernelctl.ir.walk import changed_variables, clone, contains, transform, walk
+from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.analysis.legality import carried_obstacle
+from kernelctl.passes.analysis.reductions import identity, reduction_operator
+from kernelctl.passes.gpu.arithmetic import cold, pieces, serial, split, when
+from kernelctl.passes.gpu.collectives import butterfly
+from kernelctl.passes.gpu.copies import Copy, interleave, most_copies
+from kernelctl.passes.gpu.faults import can_stop, guarded
+from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
+from kernelctl.passes.gpu.launches import Launcher
+from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.state import Mapper
+
+_RAGGED_LANES = 8  # rows whose length the data decide are mostly short
+_COPIES = 2  # turns that a lane has in flight
+_EFFECTS = (nodes.Store, nodes.Update, nodes.While)
+
+
+def map_to_segments(nest: Nest, mapper: Mapper) -> Body | None:
+    holder = next((x for x in nest.body if contains((x,), For)), None)
+    subgroup = mapper.capabilities.subgroup
+    if holder is None or len(nest.axes) > 1 or nest.loop.schedule.cold or subgroup < 4:
+        return None
+    at = nest.body.index(holder)
+    before, after, loops = nest.body[:at], nest.body[at + 1 :], _versions(holder)
+    if not loops or contains((*before, *loops), *_EFFECTS) or contains(nest.body, nodes.Allocate):
+        return None
+    if changed_variables(nest.body) or not all(_is_shareable(x, mapper) for x in loops):
+        return None
+    inner, (axis,) = Axis(loops[-1], loops[-1].body, mapper.values), nest.axes
+    apart = ("strided", "gathered")
+    if not any(
+        inner.streams(x) and axis.variance.pattern(x) in apart for x in accesses_in((inner.loop,))
+    ):
+        return None
+    dense = nest.is_fixed(inner.loop.start, inner.loop.stop)
+    lanes = min(mapper.settings.lanes or (subgroup if dense else _RAGGED_LANES), subgroup)
+    mapper.note(axis.loop, f"{lanes} neighbouring threads for each iteration")
+    mapper.note(inner.loop, f"shared among those {lanes} threads", lanes)
+    nest.report_accesses(mapper)
+    shared = _Segments(nest, mapper, lanes).build(before, holder, after)
+    if not dense:
+        return shared
+    long = apply("greater_equal", inner.count, lanes)
+    return (If(long, shared, map_to_threads(nest, mapper), nest.span),)
+
+
+def _versions(holder: Statement) -> list[For]:
+    """The loop, or its checked and unchecked copies."""
+    if isinstance(holder, For):
+        return [holder]
+    if not isinstance(holder, If) or not holder.rare:
+        return []
+    branches = [
+        [x for x in body if not isinstance(x, Let)] for body in (holder.then, holder.otherwise)
+    ]
+    loops = [body[0] for body in branches if len(body) == 1 and isinstance(body[0], For)]
+    return loops if len(loops) == 2 and loops[0].schedule.cold else []
+
+
+def _is_shareable(loop: For, mapper: Mapper) -> bool:
+    simple = not contains(loop.body, For) and bool(changed_variables(loop.body))
+    return simple and carried_obstacle(loop, mapper.settings.fast_math) is None
+
+
+class _Segments:
+    def __init__(self, nest: Nest, mapper: Mapper, lanes: int) -> None:
+        self.nest, self.names, self.lanes = nest, mapper.names, lanes
+        self.launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
+        self.row, self.lane = split(self.launcher.thread, lanes)
+        self.shares: list[Copy] = [{} for _ in range(_COPIES)]
+
+    def build(self, before: Body, holder: Statement, after: Body) -> Body:
+        """Every thread reaches the shuffles, whether it has a row or a fault."""
+        names, span, launcher, (axis,) = self.names, self.nest.span, self.launcher, self.nest.axes
+        rows = launcher.workgroup // self.lanes
+        row = add(multiply(launcher.tile, rows), self.row)
+        loop = next(x for x in walk((holder,)) if isinstance(x, For))
+        start: list[Statement] = []
+        combine: list[Statement] = []
+        merge: list[Statement] = []
+        for variable in changed_variables(loop.body):
+            operator = reduction_operator(loop, variable) or ""
+            total, *others = parts = [self._share(variable, copy) for copy in self.shares]
+            start += [Declare(x, identity(operator, variable.type), span) for x in parts]
+            combine += [Assign(total, apply(operator, total, x), span) for x in others]
+            combine += butterfly(total, operator, self.lanes, launcher.thread, names, span)
+            merge.append(Assign(variable, apply(operator, variable, total), span))
+        work = clone((*before, *transform((holder,), self._shared_out)), names, axis.at(row))
+        live: Expression = apply("less", row, axis.count)
+        work = (when(live, work, span),)
+        if can_stop(work):
+            stopped = names.variable(BOOL, "stopped", mutable=True)
+            work = Declare(stopped, FALSE, span), *guarded(work, names, span, stopped)
+            combine += butterfly(stopped, "or", self.lanes, launcher.thread, names, span)
+            live = apply("and", live, apply("not", stopped))
+        ending = clone((*before, *merge, *after), names, axis.at(row))
+        first = when(apply("and", live, apply("equal", self.lane, 0)), ending, span)
+        return launcher.finish(pieces(axis.count, rows), (*start, *work, *combine, first))
+
+    def _share(self, variable: Variable, copy: Copy) -> Variable:
+        copy[variable.name] = share = self.names.variable(variable.type, variable.name, True)
+        return share
+
+    def _shared_out(self, loop: Statement) -> Body | None:
+        if not isinstance(loop, For):
+            return None
+        names, span, name, lanes = self.names, loop.span, loop.variable.name, self.lanes
+        counter, first = names.variable(I64), add(loop.start, self.lane)
+        copies = [{**x, name: add(counter, at * lanes)} for at, x in enumerate(self.shares)]
+        head = clone(loop.body, names, dict(copies[0]))
+        more = apply("less", add(counter, lanes), loop.stop)
+        if loop.schedule.cold or most_copies(loop.body) < _COPIES:
+            second = when(more, clone(loop.body, names, copies[1]), span)
+            body: Body = (*head, second)
+        else:
+            body = (If(more, interleave(loop.body, copies, self.nest, names), head, span),)
+        return (cold(serial(counter, first, loop.stop, body, span, _COPIES * lanes)),)

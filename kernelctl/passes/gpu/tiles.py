@@ -1,0 +1,71 @@
+"""A nest cut into rectangular tiles, one to a workgroup, for mappings that stage their loads."""
+
+from collections.abc import Mapping
+
+from kernelctl.ir.build import add, apply, conjunction, multiply
+from kernelctl.ir.nodes import Body, Expression, For, Load
+from kernelctl.ir.walk import substitute
+from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten
+from kernelctl.passes.gpu.copies import Copy
+from kernelctl.passes.gpu.faults import can_stop
+from kernelctl.passes.gpu.launches import Launcher
+from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.state import Mapper
+
+Places = Mapping[Axis, Expression]  # within a tile; an axis that is left out is at 0
+
+
+def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None) -> list[Load]:
+    """The loads that may run early, and in another thread.
+
+    Every iteration makes them, of memory that never changes, at indices that follow from the
+    counters of `nest` and `inner` alone.
+    """
+    counters = {axis.name for axis in nest.axes} | ({inner.variable.name} if inner else set())
+    elsewhere, found = nest.inside - counters, []
+    for load in body:
+        if can_stop((load,)):
+            break  # what follows may be in range only because a check passed
+        if not isinstance(load, Load) or not mapper.aliases.is_read_only(array := load.array):
+            continue
+        forms = [mapper.values.form(index) for index in load.indices]
+        fixed = nest.is_fixed(array.base, array.offset, *array.strides)
+        if fixed and not array.bytewise and not any(form.mentions(elsewhere) for form in forms):
+            found.append(load)
+    return found
+
+
+class Tiling:
+    def __init__(self, nest: Nest, launcher: Launcher, sides: Mapping[Axis, int]) -> None:
+        """Along an axis that is not in `sides`, a tile is one iteration."""
+        self.nest, self.launcher = nest, launcher
+        self._counts = [pieces(axis.count, sides.get(axis, 1)) for axis in nest.axes]
+        self._finding, numbers = unflatten(launcher.tile, self._counts, launcher.names, nest.span)
+        pairs = zip(nest.axes, numbers, strict=True)
+        self._corner = {axis: multiply(number, sides.get(axis, 1)) for axis, number in pairs}
+        nest.report_accesses(launcher.mapper)
+        for axis in nest.axes:
+            note = f"tiled over workgroups of {launcher.workgroup} threads"
+            launcher.mapper.note(axis.loop, note)
+
+    def exact(self, places: Places) -> Copy:
+        return self.nest.at([add(self._corner[x], places.get(x, 0)) for x in self.nest.axes])
+
+    def clamped(self, places: Places) -> Copy:
+        """The counters, with the nest's last iteration standing in for any past it."""
+        nearest = dict(self._corner)
+        for axis, place in places.items():
+            nearest[axis] = apply("min", add(nearest[axis], place), add(axis.count, -1))
+        return self.nest.at(list(nearest.values()))
+
+    def covers(self, places: Places) -> Expression:
+        pairs = places.items()
+        return conjunction(apply("less", add(self._corner[x], at), x.count) for x, at in pairs)
+
+    def indices(self, load: Load, counters: Copy) -> tuple[Expression, ...]:
+        """Those of one of `loads_ahead`."""
+        values = self.launcher.mapper.values
+        return tuple(substitute(values.expression(values.form(x)), counters) for x in load.indices)
+
+    def finish(self, work: Body) -> Body:
+        return self.launcher.finish(product(self._counts), (*self._finding, *work))
