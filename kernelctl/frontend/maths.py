@@ -280,6 +280,20 @@ def _is_close(
     return Scalar(either(apply("equal", x, y), both(_TESTS["isfinite"](larger), near)), weak=True)
 
 
+def _numpy_is_close(
+    context: Context, a: Scalar, b: Scalar, rtol: Scalar | None = None, atol: Scalar | None = None
+) -> Scalar:
+    """Unlike `math.isclose`, it is relative to `b` alone, and works in the operands' type."""
+    x = context.shared(a)
+    y = context.shared(b if b.element.is_float else Scalar(cast(b, F64), b.weak))
+    relative = binary(context, "multiply", rtol or literal(1e-5), unary(context, "absolute", y))
+    allowed = binary(context, "add", atol or literal(1e-8), relative)
+    gap = unary(context, "absolute", binary(context, "subtract", x, y))
+    near = compare(context, "less_equal", gap, allowed).expression
+    equal = compare(context, "equal", x, y).expression
+    return Scalar(either(equal, both(near, _TESTS["isfinite"](y.expression))))
+
+
 def _divmod(context: Context, x: Scalar, y: Scalar, /) -> Tuple:
     x, y = context.shared(x), context.shared(y)
     return Tuple((binary(context, "floor_divide", x, y), binary(context, "modulo", x, y)))
@@ -437,6 +451,7 @@ _NUMPY: dict[str, Function] = {
     "divmod": _ufunc(_divmod, 2),
     "clip": _with_arity(_clip, 3),
     "where": _where,
+    "isclose": _numpy_is_close,
     "frexp": partial(_frexp, True),
     "ldexp": partial(_ldexp, True),
     "modf": partial(_modf, True),

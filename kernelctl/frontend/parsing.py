@@ -324,7 +324,8 @@ def _parse_file(file: str, content: str) -> tuple[Text, ast.Module]:
 
 def _parse(function: Any, lines: list[str]) -> ParsedFunction:
     if not isinstance(function, FunctionType):
-        raise CompileError(f"a kernel is made from a function, not a {type(function).__name__}")
+        message = f"a kernel is made from a function, not a {type(function).__name__}"
+        raise CompileError(message, hint="call it from a plain 'def', and decorate that")
     code = function.__code__
     span = Span(code.co_filename, code.co_firstlineno)
     if not lines:

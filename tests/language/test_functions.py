@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelctl
-from kernelctl import CompileError, Const, dims, f32, f64, i32, i64, kernel, prange, u8
+from kernelctl import CompileError, Const, KernelFault, dims, f32, f64, i32, i64, kernel, prange, u8
 from tests.support.language import NUMPY, assert_like_python, assert_same, build, sample
 
 m, n = dims("m", "n")
@@ -114,6 +114,22 @@ def test_a_called_kernel_binds_its_own_dimensions_and_casts(engine):
         x, out = sample("f32", shape), np.zeros(shape[0])
         engine(calls_a_kernel, x, out)
         assert_same(out, np.trunc((x[:, :-1].sum(1, dtype=np.float64) + 0.5) * 3))
+
+
+def test_a_called_kernel_checks_its_extents(engine):
+    with pytest.raises(KernelFault, match="row"):
+        engine(calls_a_kernel, np.zeros((1, 0), np.float32), np.zeros(1))
+
+
+def test_a_called_kernel_binds_keywords_defaults_and_constants(engine):
+    @kernel
+    def caller(x: i32[n], out: i32[n], scale: Const[f32] = 0.1):
+        window(x, out, negate=True)
+        return scale * x[0]
+
+    x, out = sample("i32", 35), np.zeros(35, np.int32)
+    assert engine(caller, x, out) == np.float32(0.1) * x[0]
+    assert_same(out[:-2], -(x[:-2] + x[1:-1] + x[2:]))
 
 
 def test_recursion_is_refused():

@@ -42,8 +42,16 @@ def test_exact_functions(name):
     expressions = [(f"math.{call}", f"np.{call}") for call in same]
     expressions += ["math.isnan(a)", "math.isinf(a)", "math.isfinite(a)", "a * math.pi", "a * np.e"]
     expressions += [("math.ldexp(a, 3)", "np.ldexp(a, 3)"), ("math.modf(a)[0]", "np.modf(a)[0]")]
+    expressions += ["math.isclose(a, b, rel_tol=0.3)", "np.isclose(a, b)", "np.isclose(a, 3, 0.2)"]
     expressions += ["math.frexp(a)[0]", "math.frexp(a)[1]"]
     Table(expressions, a=edges(name), b=edges(name)).check(constants=4)
+
+
+def test_rounding_to_digits():
+    values = np.array([0.125, 2.675, -0.005, 1.005, 1234.5, 250.0, 1e15 + 0.3, 0.0, -0.04])
+    expressions = [f"round(float(a), {digits})" for digits in (-2, 0, 1, 2)]
+    expressions += ["round(a, 2)", "np.round(f32(a), 1)", "round(int(a), -2)"]
+    Table(expressions, a=values).check(constants=3)
 
 
 def test_result_types():

@@ -76,6 +76,22 @@ def test_float_reductions(engine, name, nan_at):
 
 
 @kernel
+def extremes_from(start: f32, x: f32[n]):
+    low = high = start
+    for i in prange(n):
+        low = min(-x[i], low, x[i])
+        high: f32 = max(max(x[i], high), 2 * x[i])
+    return low, high
+
+
+def test_min_and_max_skip_every_nan_element_and_keep_a_nan_start(engine):
+    for length in engine.lengths:
+        x = sample("f32", length)
+        assert engine(extremes_from, 3, x * np.float32(np.nan)) == (3, 3)
+        assert np.isnan(engine(extremes_from, np.nan, x)).all()
+
+
+@kernel
 def conditional(x: i32[n]):
     count, odd_total, any_top, all_above = 0, i64(0), False, True
     for i in prange(n):

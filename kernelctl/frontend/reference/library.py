@@ -132,6 +132,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.full_like": _full_like,
     "numpy.where": _where,
     "numpy.fix": partial(_ufunc, np.trunc),
+    "numpy.isclose": np.isclose,
     "numpy.dtype": lambda dtype: np.dtype(dtype).type,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
     "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),

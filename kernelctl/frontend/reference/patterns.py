@@ -67,11 +67,29 @@ def sums_and_products(loop: ast.For | ast.While) -> list[str]:
     return _only_used_in(loop, steps)
 
 
+def _arguments(value: ast.expr, function: ast.expr) -> Iterator[ast.expr]:
+    """The operands of nested calls such as `max(a, max(b, c))`."""
+    if isinstance(value, ast.Call) and same_place(value.func, function) and len(value.args) > 1:
+        for argument in value.args:
+            yield from _arguments(argument, function)
+    else:
+        yield value
+
+
+def folding_call(statement: ast.AST) -> tuple[str, ast.expr, list[ast.expr]] | None:
+    """The name, function and other operands of a statement such as `top = max(a, top, b)`."""
+    match statement:
+        case ast.Assign([target], ast.Call() as call) | ast.AnnAssign(
+            target, _, ast.Call() as call
+        ):
+            operands = list(_arguments(call, call.func))
+            others = [operand for operand in operands if not same_place(operand, target)]
+            if isinstance(target, ast.Name) and len(others) == len(operands) - 1:
+                return target.id, call.func, others
+    return None
+
+
 def folded_by_calls(loop: ast.For) -> list[str]:
-    """Variables that the loop uses only as in `top = max(top, value)`, in either order."""
-    steps: Counter[str] = Counter()
-    for node in ast.walk(loop):
-        step = accumulation(node)
-        if step and isinstance(step.target, ast.Name) and isinstance(step.combiner, ast.expr):
-            steps[step.target.id] += 2
-    return _only_used_in(loop, steps)
+    """Variables that the loop uses only in such statements."""
+    steps = filter(None, map(folding_call, ast.walk(loop)))
+    return _only_used_in(loop, Counter(name for name, *_ in steps for _ in range(2)))

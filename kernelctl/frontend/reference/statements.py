@@ -135,10 +135,6 @@ class Translator(ExpressionTranslator):
         if not isinstance(key, Library | type) or key not in _UPDATES:
             return None
         apply = function_named(key.name) if isinstance(key, Library) else OPERATORS[key][0]
-        if isinstance(target, ast.Name) and target.id in self._folded and key in _PYTHON_EXTREMES:
-            # With the accumulator first, a NaN never wins.
-            folded = self.call(target, apply, self.visit(target), self.visit(value))
-            return [_assignment(target.id, folded)]
         if not (self.watched and isinstance(target, ast.Subscript)):
             return None
         if swapped and key in _PYTHON_EXTREMES:
@@ -146,6 +142,12 @@ class Translator(ExpressionTranslator):
         return self.update(target, _UPDATES[key], apply, self.visit(value))
 
     def visit_Assign(self, node: ast.Assign) -> Iterable[ast.stmt]:
+        if (fold := patterns.folding_call(node)) and fold[0] in self._folded:
+            name, callee, others = fold[0], self.outer_value(fold[1]), map(self.visit, fold[2])
+            if isinstance(callee, Library) and callee in _PYTHON_EXTREMES:
+                # With the accumulator first, a NaN never wins.
+                folded = self.call(node, function_named(callee.name), variable(name), *others)
+                return [_assignment(name, folded)]
         if (step := patterns.accumulation(node)) and (special := self.accumulate(step)):
             return special
         if len(node.targets) == 1:
