@@ -15,7 +15,10 @@ from kernelctl.ir.types import F64
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
 
-_EAGER = {"kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0)}
+_EAGER = {
+    "kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
+    "kernelctl.passes.narrow_sums.BLOCK": 72,
+}
 
 
 class CacheMissed(Exception):

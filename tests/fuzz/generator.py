@@ -5,10 +5,10 @@ import re
 from math import prod
 
 from tests.fuzz import statements
-from tests.fuzz.algorithms import ALGORITHMS
 from tests.fuzz.cases import Build, Case, Inputs
 from tests.fuzz.idioms import IDIOMS
 from tests.fuzz.near_misses import NEAR_MISSES
+from tests.fuzz.parallel_algorithms import PARALLEL_ALGORITHMS
 from tests.fuzz.program import (
     DIMENSIONS,
     ON_CPU,
@@ -23,6 +23,7 @@ from tests.fuzz.program import (
     indent,
     size_of,
 )
+from tests.fuzz.serial_algorithms import SERIAL_ALGORITHMS
 
 SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 47, 63, 64, 65, 67, 100, 129, 257)
 LAYOUTS = ("reversed", "gaps", "fortran", "padded", "unaligned")
@@ -30,6 +31,14 @@ MOST_ELEMENTS = 30_000
 MODEST = (1, 2, 2, 5, 5, 17, -1, -3, 300, -70000)
 HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2**62), 2**63 - 9999)
 CPUS = {"": 80, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
+# Each family's share of the kernels. None stands for free form.
+FAMILIES = [
+    (None, 28),
+    (IDIOMS, 18),
+    (NEAR_MISSES, 20),
+    (PARALLEL_ALGORITHMS, 24),
+    (SERIAL_ALGORITHMS, 10),
+]
 
 
 def helper(program):
@@ -159,7 +168,7 @@ def generate(seed):
     scalars = [Variable(name, "int") for name in ("zero", "w", "big")] + [Variable("h", "float")]
     scalars += [Variable(program.name("a"), type) for type in palette[:2]]
     helpers = []
-    family = program.pick([IDIOMS, ALGORITHMS, NEAR_MISSES] * 2 + [None] * 3)
+    family = rng.choices(*zip(*FAMILIES, strict=True))[0]
     if family:
         program.reorderable = family is not NEAR_MISSES and program.chance(0.5)
         body = program.weighted(family)(program)

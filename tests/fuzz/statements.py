@@ -275,7 +275,8 @@ def loop_range(program, scope, dimension):
 
 def loop(program, scope, depth, parallel=None):
     used = [outer.dimension for outer in scope.loops]
-    weights = {x: 1 if x in used else 6 for x in scope.dimensions} | {"3": 2 * bool(used) + 0.2}
+    weights = {x: 1 if x in used else 6 for x in scope.dimensions}
+    weights |= {"3": 2 * bool(used) + 0.6, "13": 0.4, "40": 0.3}
     dimension = program.weighted(weights)
     if parallel is None:
         parallel = program.chance(0.15 if scope.in_helper else 0.45)

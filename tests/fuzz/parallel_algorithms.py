@@ -1,100 +1,7 @@
-"""Loops that people write, each with the slips and variations that make a rewrite of it wrong."""
+"""Parallel loops that people write, with the variations that decide how they are mapped."""
 
-from tests.fuzz.expressions import is_float
 from tests.fuzz.idioms import I, J, nest, new_array, subscript, summing
 from tests.fuzz.program import INTEGERS, Axis, indent
-
-
-def per_row(program, type, lines, results):
-    """Runs `lines(element)` on a vector, or on each row or column of a matrix."""
-    rows = program.chance(0.55)
-    body = lines(subscript(program, "x", type, [I, J] if rows else [J]))
-    program.work[("m", "n") if rows else ("n",)] += 2
-    if not rows:
-        return [*body, f"return {', '.join(results)}"]
-    for name, result in results.items():
-        body.append(f"{subscript(program, 'out', result, [I])} = {name}")
-    return nest([f"i in {program.pick(['prange', 'prange', 'range'])}(m)"], body)
-
-
-def serial_range(program):
-    return program.weighted({"range(n)": 8, "range(1, n)": 2, "range(n - 1, -1, -1)": 1})
-
-
-def best_position(program):
-    type, beats = program.type(), program.pick(["<", ">", "<", ">", "<=", ">="])
-
-    def lines(x):
-        starts = [x.replace("j", "0"), f"{type}(2)"]
-        starts += [f"{type}({'-' * (beats[0] == '>')}math.inf)"] * 2 * is_float(type)
-        value = program.pick([x, x, f"abs({x})"])
-        test = program.weighted({f"v {beats} best": 6, f"best {beats} v": 2, "not v >= best": 1})
-        test += program.weighted({"": 6, " and j & 1 == 0": 1, " or j == 9": 0.5})
-        chosen = program.weighted({"j": 6, "2 * j + 1": 1, "n - j": 1, "where + 1": 1})
-        step = [f"v = {value}", f"if {test}:", "    best = v", f"    where = {chosen}"]
-        loop = nest([f"j in {serial_range(program)}"], step)
-        return [f"best = {program.pick(starts)}", f"where = {program.pick([0, -1])}", *loop]
-
-    return per_row(program, type, lines, {"best": type, "where": "i64"})
-
-
-def search(program):
-    type = program.type()
-
-    def lines(x):
-        test = program.pick([f"{x} > 3", f"{x} == 4", f"{x} > 100", f"j == w or {x} == 77"])
-        if program.chance(0.25):
-            scan = [f"while j < n and not ({test}):", "    j += 1"]
-            return ["j = 0", *scan, "found, count = j, 0"]
-        step = [f"if {test}:", "    found = j", "    break"]
-        step.insert(program.pick([0, 3]), program.pick(["count += 1", f"count += {x} > 1", "pass"]))
-        # A search that ends in time may have a range that is longer than the array.
-        loop = "range(n + 40)" if program.chance(0.15) else serial_range(program)
-        return ["found, count = -1, 0", *nest([f"j in {loop}"], step)]
-
-    return per_row(program, type, lines, {"found": "i64", "count": "i64"})
-
-
-def almost_a_reduction(program):
-    type = program.type()
-
-    def lines(x):
-        steps = [
-            *([f"s += {x}"], [f"s -= {x}"], [f"s = {x} - s"], [f"s = s * 3 + {x}"], [f"s = {x}"]),
-            *([f"s = max(s, {x})"], [f"s = min({x}, s)"], [f"s = max(s + {x}, {x})"]),
-            [f"if {x} > s:", f"    s = {x}"],
-            [f"if {x} > 1:", f"    s += {x}"],
-            [f"if {x} > 1:", f"    s = {x}"],
-            ["if s < 50:", f"    s += {x}"],
-            [f"s += {x}", "t += s"],
-            [f"t += {x} * {x}", f"s += {x}"],
-            [f"t += {x} - s", f"s = {x}"],
-            [f"s += {x}", f"s = min(s, {type}(90))"],
-        ]
-        if program.reorderable and is_float(type):
-            steps.remove([f"s = s * 3 + {x}"])
-        loop = nest([f"j in {serial_range(program)}"], program.pick(steps))
-        return [f"s, t = {type}(1), {type}(0)", *loop]
-
-    return per_row(program, type, lines, {"s": type, "t": type})
-
-
-def running_position(program):
-    """Scans, compaction and counters that stand in for an index."""
-    type = program.type()
-    x = subscript(program, "x", type, [J])
-    out = new_array(program, "out", type, [Axis("n", 2, 1)]).name
-    step = program.pick(
-        [
-            [f"s += {x}", f"{out}[j] = s"],
-            [f"{out}[j + 1] = {out}[j] + {x}"],
-            [f"if {x} > 1:", f"    {out}[c] = {x}", "    c += 1"],
-            [f"{out}[c] = {x}", f"c += {program.pick([1, 2, 3, -1])}"],
-            ["c += 2", f"{out}[c] = {x} + s", f"s = {x}"],
-        ]
-    )
-    program.work["n",] += 2
-    return [f"s, c = {type}(0), 0", *nest([f"j in {serial_range(program)}"], step), "return s, c"]
 
 
 def histogram(program):
@@ -194,15 +101,93 @@ def escape_time(program):
     return nest(["j in prange(n)"], [f"z, c = {x}, 0", *loop, f"{out} = c", f"{last} = z"])
 
 
-ALGORITHMS = {
-    best_position: 2,
-    search: 1.5,
-    almost_a_reduction: 2.5,
-    running_position: 1,
+def two_counters(program):
+    type = program.pick(["i32", "f32", "u8"])
+    x, y = (new_array(program, "x", type, [Axis(name)]).name for name in "nm")
+    out = subscript(program, "out", "i64", [J])
+    start, stride = program.pick(["0", "0", "1", "j & 1"]), program.pick([1, 2, -1])
+    test = program.pick([f"a < m and {y}[a] != {x}[j]", f"a < 7 and a < {x}[j]", "a < m"])
+    step = [f"s += a * b + int({y}[b % m] > 1)", "a += 1", f"b += {stride}"]
+    program.random.shuffle(step)
+    if program.chance(0.3):
+        step.insert(program.pick([0, 1, 2, 3]), f"if s > {x}[j] * 3 or b > 9: break")
+    program.work["m", "n"] += 3
+    loop = [f"a, b, s = {start}, 0, 0", f"while {test}:", *indent(step)]
+    return nest(["j in prange(n)"], [*loop, f"{out} = s + 100 * a + 10000 * b"])
+
+
+def pixels(program):
+    """Wide arithmetic on narrow elements, whose results only just fit 16 or 32 bits, or do not."""
+    type, wide = program.pick(["u8", "u8", "i8", "u16", "i16"]), program.pick(["int", "i32", "u32"])
+    a, b = (f"{wide}({program.array('x', type, [Axis('n')]).name}[j])" for _ in range(2))
+    factor = program.pick([2, 77, 128, 129, 256, 257, 258, 32768, 65537])
+    value = program.pick([f"{a} * {factor}", f"{a} * {b}", f"{a} - {b}", f"({a} + {b}) << 7"])
+    value = program.pick(
+        ["{}", "({}) >> 8", "({}) // 3", "abs({})", "min({}, 255)", "{} + 128", "{} > 300"]
+    ).format(value)
+    program.work["n",] += 1
+    loop = [f"j in {program.pick(['prange', 'range'])}(n)"]
+    if program.chance(0.6):
+        out = program.array("out", program.pick(["i64", "i32", "f32"]), [Axis("n")]).name
+        return nest(loop, [f"{out}[j] = {value}"])
+    step = program.pick([[f"s += int({value})"], [f"if {a} > 2:", "    s += 1"], [f"s -= {a} & 7"]])
+    return [f"s = {program.pick(['0', 'big'])}", *nest(loop, step), "return s"]
+
+
+def rare_event(program):
+    """Work that is the same in every lane, under a condition that seldom or never holds."""
+    type = program.type()
+    x = program.array("small_x", type, [Axis("n")]).name
+    out, flag = (program.array("out", type, [Axis(size)]).name for size in "n2")
+    rare = program.pick([f"{x}[j] > 4", f"{x}[j] > 4", f"{x}[j] == 4 and j == 40"])
+    act = program.pick(
+        [
+            *(f"{flag}[0] = 1", 'raise ValueError("rare")', "assert w == 77"),
+            *(f"{out}[j] = {flag}[w]", f"{out}[j] = {x}[big]", f"{out}[j] = w // zero"),
+        ]
+    )
+    step = program.pick([[f"if {rare}:", f"    {act}"], [f"if not ({rare}):", "    continue", act]])
+    program.work["n",] += 2
+    return nest(["j in prange(n)"], [f"{out}[j] = {x}[j] + 1", *step])
+
+
+def down_columns(program):
+    """Each column has variables of its own, and one or two loops down it."""
+    type = program.pick(["f32", "f64", "i32", "u8"])
+    x, out = (subscript(program, stem, type, [I, J], 0) for stem in ("x", "out"))
+    first, result = (subscript(program, stem, type, [J]) for stem in ("x", "out"))
+    rows = program.pick(["range(m)", "range(m)", "range(1, m)", "range(m - 1, -1, -1)"])
+    steps = [[f"s += {x}"], [f"s += {x} * t"], [f"s = max(s, {x})"], [f"s += {x}", f"{out} = s"]]
+    steps.append([f"if {x} > t:", f"    t = {x}", "    s += 1"])
+    body = [f"s, t = {type}(1), {first}", *nest([f"i in {rows}"], program.pick(steps))]
+    if program.chance(0.4):
+        body += ["u = s - t", *nest(["i in range(m)"], [f"{out} = {x} - u"])]
+    program.work["m", "n"] += 2
+    return nest([f"j in {program.pick(['prange', 'range'])}(n)"], [*body, f"{result} = s + t"])
+
+
+def nearest_row(program):
+    type, along = program.pick(["f32", "f64", "i32"]), ("p", Axis("k"))
+    a, b = (subscript(program, "x", type, [row, along], 0.05) for row in (I, J))
+    out, least = (subscript(program, "out", result, [I]) for result in ("i32", type))
+    depth = program.pick(["range(k)", "range(1, k)", f"{summing(program)}(k)"])
+    distance = [f"d = {type}(0)", *nest([f"p in {depth}"], [f"d += ({a} - {b}) * ({a} - {b})"])]
+    scan = nest(["j in range(n)"], [*distance, "if d < best:", "    best, where = d, j"])
+    program.work["m", "n", "k"] += 1
+    body = [f"best, where = {type}(30000), -1", *scan, f"{out} = where", f"{least} = best"]
+    return nest([f"i in {program.pick(['prange', 'prange', 'range'])}(m)"], body)
+
+
+PARALLEL_ALGORITHMS = {
     histogram: 2.5,
     ragged_rows: 1,
     column_sums: 1,
     passes_over_a_row: 1,
     plain_map: 3,
     escape_time: 1.5,
+    two_counters: 1.5,
+    pixels: 3,
+    rare_event: 2,
+    down_columns: 1.5,
+    nearest_row: 1,
 }
