@@ -26,7 +26,7 @@ complete -c kernelctl -n '__kernelctl_at' -a run -d 'Run a kernel on files, list
 complete -c kernelctl -n '__kernelctl_at' -a compile -d 'Compile kernels into the cache, assert what the compiler did, or emit code.'
 complete -c kernelctl -n '__kernelctl_at' -a inspect -d 'Explain what became of each loop, or list the kernels of another compiler\'s file.'
 complete -c kernelctl -n '__kernelctl_at' -a bench -d 'Time kernels, set them against the machine\'s limits, and compare them with older ones.'
-complete -c kernelctl -n '__kernelctl_at' -a tune -d 'Search a kernel\'s lanes, unroll and tile, and keep the fastest for inputs of this size.'
+complete -c kernelctl -n '__kernelctl_at' -a tune -d 'Search lanes, unroll, tile and a GPU\'s workgroup; keep the fastest for inputs this size.'
 complete -c kernelctl -n '__kernelctl_at' -a cache -d 'List, inspect, tidy and ship compiled kernels.'
 complete -c kernelctl -n '__kernelctl_at' -a demangle -d 'Make Itanium, Rust and MSVC symbols readable, and leave other text alone.'
 complete -c kernelctl -n '__kernelctl_at' -a targets -d 'Show what can be compiled and run here, and what is missing.'

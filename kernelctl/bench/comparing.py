@@ -35,7 +35,7 @@ def rival_contestant(
     variant = select_variant(rival, call)
     # Where code lies in memory moves a short call by a tenth, so equal code is loaded only once.
     variant = compiled if variant.id == compiled.id else variant
-    sampler, outputs = kernel_contestant(variant, call, guard, True)
+    sampler, outputs, _ = kernel_contestant(variant, call, guard, True)
     return Contestant(sampler, {renamed.get(name, name): x for name, x in outputs.items()})
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.bench.on_gpu import Transfers, as_one_launch, transfers_of
 from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.runtime import options
@@ -16,6 +17,7 @@ from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.inputs import Inputs
 from kernelctl.runtime.outputs import output_names, outputs_of
 from kernelctl.runtime.read_backs import arrays_read_first
+from kernelctl.targets.gpu.activity import recording
 
 Outputs = dict[str, np.ndarray]
 # Entered around a contestant's first call, which shows whether the rest will end in time.
@@ -25,6 +27,7 @@ Guard = Callable[[], AbstractContextManager[Any]]
 class Contestant(NamedTuple):
     sampler: Sampler
     outputs: Outputs  # copies, from a first call; empty unless they were asked for
+    transfers: Transfers | None = None  # on a GPU
 
 
 def kernel_contestant(
@@ -39,16 +42,25 @@ def kernel_contestant(
             result = compiled.launch(call)
         found = outputs_of(Inputs(call.values, (), {}, call.sizes, written), result)
         outputs = {name: array.copy() for name, array in found.items() if keep_outputs}
+        with recording() as on_gpu, guard():
+            if compiled.is_for_gpu:
+                # A second call, since the first also set up the driver's buffers for copying.
+                if restore:
+                    restore()
+                compiled.launch(call)
     finally:
         if undo:
             undo()
 
     def announce(start: int, duration: int) -> None:
         event = options.Event("launch", compiled.name, start, duration, compiled, call.sizes)
+        if compiled.is_for_gpu:
+            event = event._replace(on_gpu=as_one_launch(on_gpu, start, duration))
         options.announce(event)
 
     on_call = announce if options.current().observers else None
-    return Contestant(Sampler(compiled.prepare(call).run, restore, on_call), outputs)
+    sampler = Sampler(compiled.prepare(call).run, restore, on_call)
+    return Contestant(sampler, outputs, transfers_of(on_gpu) if compiled.is_for_gpu else None)
 
 
 def python_contestant(

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,22 @@ _HOST = "cpu"
 
 def describe_machine() -> dict[str, Any]:
     """Two machines that agree on all of this count as the same, so it holds no host name."""
+    target: Any = resolve_target(None)
+    gpu = {"gpu": target.device_name()} if hasattr(target, "device_name") else {}
     return {
+        **gpu,
         "cpu": _cpu_model(),
         "arch": resolve_target(_HOST).arch,
         "cores": os.cpu_count() or 1,
         "threads": thread_count(),
         "system": platform.system(),
     }
+
+
+def name_processor(machine: Mapping[str, Any]) -> str:
+    """What ran the kernels, for a title."""
+    threads = f"{machine['threads']} thread{'s' * (machine['threads'] != 1)}"
+    return machine.get("gpu") or f"{machine['cpu']}, {threads}"
 
 
 def _cpu_model() -> str:

@@ -81,7 +81,7 @@ class Measurement:
         return self._result(Contrast(median(old.sampler.samples), ratio, verdict, differences))
 
     def _begin(self, keep_outputs: bool) -> dict[str, np.ndarray]:
-        self.sampler, outputs = kernel_contestant(
+        self.sampler, outputs, self._transfers = kernel_contestant(
             self._compiled, self._call, self._policy.guard, keep_outputs
         )
         return outputs
@@ -107,6 +107,7 @@ class Measurement:
             working_set=held if work.bytes is None else min(held, work.bytes),
             element="f64" if floats == {"float64"} else "f32",
             contrast=contrast,
+            transfers=self._transfers,
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kernelctl.bench.limits import Limits, Roof, binding_roof
+from kernelctl.bench.on_gpu import Transfers
 from kernelctl.bench.statistics import Interval, Verdict, spread
 from kernelctl.report.counting import Work
 
@@ -45,6 +46,7 @@ class Result(NamedTuple):
     element: str  # the float type whose peak applies
     contrast: Contrast | None = None
     counters: Mapping[str, float] | None = None
+    transfers: Transfers | None = None  # on a GPU, and no part of the samples
 
     @property
     def gb_per_s(self) -> float | None:
@@ -88,6 +90,8 @@ class Result(NamedTuple):
                 "old_median_ns": contrast.old_ns,
                 "differences": list(contrast.differences),
             }
+        if self.transfers:
+            record["transfers"] = self.transfers._asdict()
         if self.counters is not None:
             record["counters"] = dict(self.counters)
         return record | {"calls_per_sample": self.calls_per_sample, "samples_ns": self.samples}

@@ -147,7 +147,6 @@ def sample_together(
     clock = new.clock
     deadline = clock.now() + 1e9 * seconds
     turns: dict[Sampler, list[float]] = {new: [], old: []}
-    # One rule serves both sides, since the least of three would beat an equal single sample.
     is_long = min(sampler.warm_up(seconds / 2) for sampler in turns) > _LONG_CALL_NS
     # Seeded, since the order only has to be unrelated to whatever else the machine does.
     shuffler = random.Random(0)
@@ -168,9 +167,13 @@ def sample_together(
 
 
 def _take_turn(sampler: Sampler, is_long: bool, wake: bool) -> float:
-    """The least of a few samples: an interruption only ever adds time."""
+    """The median of a few samples.
+
+    Not the least: beside a busy program a second core comes free for a moment at each scheduler
+    tick, and the least would be whichever sample caught it, be the kernel slow or fast.
+    """
     if is_long:
         return sampler.sample()
     if wake:
         sampler.time()
-    return min(sampler.sample() for _ in range(_SAMPLES_A_TURN))
+    return median(sampler.sample() for _ in range(_SAMPLES_A_TURN))

@@ -1,7 +1,7 @@
 """Writes what the runtime announces as a Perfetto trace.
 
 Compile stages and cache look-ups are slices on one track. Launches are compute events, whatever
-the target, and each points at a kernel that is interned once.
+the target, and each points at a kernel that is interned once. A GPU's copies have a queue apart.
 """
 
 import os
@@ -14,6 +14,7 @@ from kernelctl.bench.extras import import_extra
 from kernelctl.errors import ArgumentError
 from kernelctl.runtime.options import Event, observing
 from kernelctl.runtime.saving import check_destination, save_bytes
+from kernelctl.targets.gpu.activity import Copied, Launched
 from kernelctl.version import VERSION
 
 if TYPE_CHECKING:
@@ -98,19 +99,43 @@ class _Writer:
         self._track_event(event.start_ns + event.duration_ns, "TYPE_SLICE_END", _COMPILER_TRACK)
 
     def add_launch(self, event: Event) -> None:
+        if event.on_gpu is None:
+            self._compute_event(event)
+        for part in event.on_gpu or ():
+            if isinstance(part, Launched):
+                timed = event._replace(start_ns=part.start_ns, duration_ns=part.duration_ns)
+                launch = self._compute_event(timed)
+                grid, workgroup = launch.launch.grid_size, launch.launch.workgroup_size
+                grid.x, grid.y, grid.z = part.groups, 1, 1
+                workgroup.x, workgroup.y, workgroup.z = part.workgroup, 1, 1
+                facts = {"function": part.name, "grid": part.groups, "workgroup": part.workgroup}
+                _add_facts(launch, facts)
+            else:
+                self._add_copy(part, event.compiled.metadata.target)
+
+    def _add_copy(self, copy: Copied, target: str) -> None:
+        name = f"copy {'to' if copy.to_device else 'from'} the GPU"
+        stage = self._specification(copy.start_ns, ("copy", name), name)
+        event = self._queue_event(f"{target} copies", stage, copy.start_ns, copy.duration_ns)
+        _add_facts(event, {"bytes": copy.size})
+
+    def _compute_event(self, event: Event) -> Any:
         metadata, sizes = event.compiled.metadata, event.sizes or {}
         kernel = self._kernel_number(event)
-        queue = self._specification(event.start_ns, ("queue", metadata.target), metadata.target)
-        self._launches += 1
-        launch = self._packet(event.start_ns).gpu_render_stage_event
-        launch.event_id, launch.duration = self._launches, event.duration_ns
-        launch.hw_queue_iid, launch.context = queue, _CONTEXT
-        launch.stage_iid = launch.kernel_iid = kernel
+        launch = self._queue_event(metadata.target, kernel, event.start_ns, event.duration_ns)
+        launch.kernel_iid = kernel
         _add_arguments(launch.launch.args, sizes)
         # Viewers before v55 ignore interned kernels, and show these.
-        facts = {"kernel": metadata.demangled_name, "arch": metadata.arch, **sizes}
-        for name, value in facts.items():
-            launch.extra_data.add(name=_text(name), value=str(value))
+        _add_facts(launch, {"kernel": metadata.demangled_name, "arch": metadata.arch, **sizes})
+        return launch
+
+    def _queue_event(self, queue: str, stage: int, start_ns: int, duration_ns: int) -> Any:
+        number = self._specification(start_ns, ("queue", queue), queue)
+        self._launches += 1
+        event = self._packet(start_ns).gpu_render_stage_event
+        event.event_id, event.duration = self._launches, duration_ns
+        event.hw_queue_iid, event.context, event.stage_iid = number, _CONTEXT, stage
+        return event
 
     def _kernel_number(self, event: Event) -> int:
         """The number of both the kernel and its stage."""
@@ -160,6 +185,11 @@ def _kernel_arguments(compiled: "CompiledKernel") -> dict[str, Any]:
         **{_VIEWER_NAMES.get(name, name): value for name, value in metadata.resources.items()},
         **{f"argument.{argument.name}": str(argument.type) for argument in metadata.arguments},
     }
+
+
+def _add_facts(event: Any, facts: Mapping[str, Any]) -> None:
+    for name, value in facts.items():
+        event.extra_data.add(name=_text(name), value=str(value))
 
 
 def _add_arguments(arguments: Any, values: Mapping[str, Any]) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelctl.bench.limits import Limits
+from kernelctl.bench.machine import name_processor
 from kernelctl.bench.results import Result
 from kernelctl.bench.statistics import CONFIDENCE, Interval, spread
-from kernelctl.cli.output import Block, Table, format_duration
+from kernelctl.cli.output import Block, Table, format_bytes, format_duration
 
 _VERDICT_STYLES = {"faster": "green", "slower": "bold red", "inconclusive": "yellow"}
 _COUNTERS = {
@@ -30,14 +31,16 @@ def result_blocks(
 ) -> list[Block]:
     if not results:
         return []
-    threads = f"{machine['threads']} thread{'s' * (machine['threads'] != 1)}"
-    title = f"{results[0].case.target} on {machine['cpu']}, {threads}"
+    title = f"{results[0].case.target} on {name_processor(machine)}"
     blocks: list[Block]
     if reference is None:
         blocks = [_times(title, results, limits), *_explain_limits(results, limits)]
     else:
         legend = f"Ratio is new time over old ({reference}), with its {CONFIDENCE:.0%} interval."
         blocks = [_comparison(title, results), legend]
+    if rows := _transfers(results):
+        columns = ("Kernel", "To the GPU", "From the GPU")
+        blocks.append(Table("Copies a call, not in the times above", columns, rows, columns[1:]))
     if counted := [result for result in results if result.counters]:
         blocks.append(_counters(counted))
     return blocks
@@ -84,6 +87,17 @@ def _comparison(title: str, results: Sequence[Result]) -> Table:
             rows.append([*row, "", "", "not compared"])
     columns = ("Kernel", "Sizes", "New", "Old", "Ratio", "Verdict")
     return Table(title, columns, rows, columns[2:], _VERDICT_STYLES)
+
+
+def _transfers(results: Sequence[Result]) -> list[list[str]]:
+    def copied(size: int, duration: int) -> str:
+        return f"{format_bytes(size)} in {format_duration(duration)}" if size else "none"
+
+    return [
+        [str(result.case), copied(*result.transfers[:2]), copied(*result.transfers[2:])]
+        for result in results
+        if result.transfers
+    ]
 
 
 def _counters(results: Sequence[Result]) -> Table:

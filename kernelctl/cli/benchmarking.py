@@ -81,6 +81,9 @@ class _Run:
         self.notes: list[str] = []
         self.only_new: list[str] = []
         self.only_old: list[str] = []
+        if self.counting and "gpu" in self.machine:
+            self.counting = False
+            self.notes.append("no hardware counters: they count the CPU's events, not the GPU's")
 
     def measure_all(self, kernels: list[Kernel], pairing: Pairing | None) -> None:
         request = Request(self.job.assignments, self.options.inputs, self.options.seed)
@@ -226,7 +229,7 @@ class _Run:
             else:
                 baselines.save_baseline(self.save_path, self.machine, self.results)
         if self.plot_path and self.results:
-            title = f"{self.machine['cpu']}, {self.machine['threads']} threads"
+            title = machine.name_processor(self.machine)
             if job.swept:
                 sizes = {name for result in self.results for name, _ in result.case.sizes}
                 variable = next((name for name in job.swept if name in sizes), job.swept[0])

@@ -25,6 +25,14 @@ _LEXERS = {
     "spirv": "text",
 }
 _GPU_STAGES = {"ptx": "cuda", "spirv": "vulkan"}
+_OWN_STAGES = {family: stage for stage, family in _GPU_STAGES.items()}
+_RESOURCES = {
+    "workgroup": "{} threads a workgroup",
+    "shared_bytes": "{} of shared memory",
+    "registers": "{} registers a thread",
+    "spill_bytes": "{} of spills",
+    "occupancy_percent": "{}% occupancy",
+}
 _RECENT_RUNS = 5
 _UNKNOWN = "not derivable from the sizes"
 
@@ -40,10 +48,13 @@ ShowOption = Annotated[
 
 def parse_stage(text: str | None) -> str | None:
     if text is not None and text.startswith("ir:"):
+        from kernelctl.passes.gpu import pipeline as on_gpu
         from kernelctl.passes.pipeline import PASS_NAMES
 
-        if text[3:] not in PASS_NAMES:
-            passes = ", ".join(dict.fromkeys(PASS_NAMES))
+        # The entry that is shown may be for any target, and that target has the last word.
+        known = dict.fromkeys((*PASS_NAMES, *on_gpu.PASS_NAMES))
+        if text[3:] not in known:
+            passes = ", ".join(known)
             raise ArgumentError(f"there is no pass {text[3:]!r}", hint=f"the passes are {passes}")
         return text
     return None if text is None else parse_choice("--show", text, list(_LEXERS))
@@ -74,10 +85,11 @@ def _stage_text(compiled: "CompiledKernel", stage: str) -> str:
     if stage == "source":
         return compiled.debug_info.text
     target = compiled.metadata.target
-    if stage in _GPU_STAGES and target.partition(":")[0] != _GPU_STAGES[stage]:
+    family = target.partition(":")[0]
+    if stage in _GPU_STAGES and family != _GPU_STAGES[stage]:
         raise ArgumentError(
             f"the target {target} has no {stage} stage",
-            hint=f"use --show asm, or --target {_GPU_STAGES[stage]}",
+            hint=f"use --show {_OWN_STAGES.get(family, 'asm')}, or --target {_GPU_STAGES[stage]}",
         )
     text = compiled.listing(stage)
     return interleave(text, compiled.debug_info) if stage in ("asm", "ptx") else text
@@ -273,12 +285,7 @@ def _remarks(kernel: Record) -> Table:
 
 def _performance(kernel: Record) -> Table:
     figures = kernel["performance"]
-    resources = (
-        f"{format_bytes(amount)} of {name.removesuffix('_bytes')}"
-        if name.endswith("_bytes")
-        else f"{name.replace('_', ' ')} {amount}"
-        for name, amount in kernel["resources"].items()
-    )
+    resources = (_resource(name, amount) for name, amount in kernel["resources"].items())
     kept = str(kernel["checks_kept"] or "none")
     return _facts(
         "Performance",
@@ -290,6 +297,13 @@ def _performance(kernel: Record) -> Table:
             ("Compiled in", _stages(figures["stage_ms"])),
         ],
     )
+
+
+def _resource(name: str, amount: Any) -> str:
+    if name.endswith("_bytes"):
+        wording = _RESOURCES.get(name, f"{{}} of {name.removesuffix('_bytes')}")
+        return wording.format(format_bytes(amount))
+    return _RESOURCES.get(name, f"{name.replace('_', ' ')} {{}}").format(amount)
 
 
 def _stages(milliseconds: Mapping[str, float]) -> str:
@@ -338,7 +352,7 @@ def _runs(kernel: Record) -> Table:
             run["recorded_at"][5:16].replace("T", " "),
             run["command"],
             _assignments(run["sizes"]),
-            run["threads"],
+            run["threads"] or None,
             format_duration(run["time_ns"]),
             *(f"{run[key]:.1f}" if key in run else None for key in ("gb_per_s", "gflop_per_s")),
         )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kernelctl.bench.on_gpu import launches_of, transfers_of
 from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.cli.output import Block, CheckFailed, Table, format_duration
@@ -17,6 +18,7 @@ from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.outputs import output_names, outputs_of, summarise
 from kernelctl.runtime.saving import check_destination, save_arrays
+from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
     from kernelctl.runtime.checking import Verdict
@@ -98,7 +100,7 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
     call = bind(kernel, inputs.args, inputs.kwargs)
     compiled = select_variant(kernel, call)
     _get_ready(compiled, call)
-    with job.options.time_limit():
+    with job.options.time_limit(), recording() as on_gpu:
         start = time.perf_counter_ns()
         result = compiled.launch(call)
         elapsed = time.perf_counter_ns() - start
@@ -120,6 +122,9 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
         "result": returned if isinstance(result, tuple) else next(iter(returned), None),
         "time_ns": elapsed,
     }
+    if compiled.is_for_gpu:
+        record["device_ns"] = sum(launch.duration_ns for launch in launches_of(on_gpu))
+        record["transfers"] = transfers_of(on_gpu)._asdict()
     return record, outputs
 
 
@@ -193,6 +198,9 @@ def _check_row(record: Record) -> tuple[str, ...]:
 def _single_blocks(record: Record) -> Iterator[Block]:
     title = " ".join(filter(None, (record["name"], format_sizes(record["sizes"]))))
     yield f"{title}: {format_duration(record['time_ns'])} on {record['target']}, for one cold call"
+    if copies := record.get("transfers"):
+        copying = format_duration(copies["to_device_ns"] + copies["from_device_ns"])
+        yield f"Of that, {format_duration(record['device_ns'])} on the GPU and {copying} copying."
     outputs = record["outputs"]
     if "saved" in record:
         yield f"Saved {', '.join(outputs) or 'no outputs'} to {record['saved']}."

@@ -39,7 +39,7 @@ def tune(
         text_option("--budget", metavar="SECONDS", help="The longest to search (default: 20)."),
     ] = None,
 ) -> None:
-    """Search a kernel's lanes, unroll and tile, and keep the fastest for inputs of this size."""
+    """Search lanes, unroll, tile and a GPU's workgroup; keep the fastest for inputs this size."""
     from kernelctl.bench import tuning
     from kernelctl.cache.measurements import size_class
     from kernelctl.cli.selection import runnable_target

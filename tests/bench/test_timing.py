@@ -1,5 +1,5 @@
 import random
-from itertools import groupby
+from itertools import cycle, groupby
 
 import pytest
 
@@ -89,6 +89,16 @@ def test_the_gate_on_a_noisy_machine(ratio, failures):
     found = [gate(SimulatedClock(shared_runner(seed)), ratio)[0] for seed in range(100)]
     assert sum(past_limit(interval, 0.1) for interval in found) == failures
     assert sum(low <= ratio <= high for _, low, high in found) >= 95
+
+
+def test_a_core_that_comes_free_at_each_tick_hides_no_slowdown():
+    """The microseconds are a real run's, beside a program that kept one of two cores busy."""
+    clock = SimulatedClock()
+    new, old = clock.sampler(1e6), clock.sampler(1e6)
+    new.time = cycle([1647, 1630, 1031, 1622, 1612, 1026, 1662, 1614, 1021]).__next__
+    old.time = cycle([1251, 1242, 1009, 1255, 1237, 1033, 1262, 1233, 1087]).__next__
+    new.warm_up = old.warm_up = lambda seconds: 1e6
+    assert past_limit(sample_together(new, old, 1, lambda ratio: True), 0.25)
 
 
 def test_a_result_on_the_limit_samples_longer_and_nearly_always_stays_inconclusive():
