@@ -37,13 +37,18 @@ def read_name(context: Context, node: ast.Name) -> Value:
     name, function = node.id, context.frame.function
     if name not in function.local_names:
         if name not in function.names:
-            raise _unknown_name(context, name)
+            hint = "a kernel sees its arguments, dimensions, constants and helpers, math and np"
+            raise _unknown_name(context, name, hint)
         return from_symbol(context, function.names[name], name)
     binding = context.variables.get(name, UNSET)
     if isinstance(binding, LoopVariable):
         message = f"{name!r} is unset, because its loop took no turn"
         context.check(binding.is_set, "unset", message)
         binding = binding.value
+    if binding is UNSET and _is_only_updated(context, name):
+        raise _unknown_name(
+            context, name, f"set it first, as in {name} = 0; a global cannot change"
+        )
     if isinstance(binding, Unreadable):
         raise context.error(f"{name!r} {binding.problem}", binding.hint)
     if isinstance(binding, Accumulator):
@@ -52,12 +57,20 @@ def read_name(context: Context, node: ast.Name) -> Value:
     return binding.called(name) if isinstance(binding, View) else binding
 
 
-def _unknown_name(context: Context, name: str) -> CompileError:
+def _is_only_updated(context: Context, name: str) -> bool:
+    """Whether it is local only because of statements like `name += 1`, as a misspelling is."""
+    nodes = context.frame.function.nodes
+    updated = {node.target for node in nodes if type(node) is ast.AugAssign}
+    stored = (x for x in nodes if type(x) is ast.Name and type(x.ctx) is ast.Store)
+    return all(node in updated for node in stored if node.id == name)
+
+
+def _unknown_name(context: Context, name: str, fallback: str) -> CompileError:
     function = context.frame.function
     outer = function.function.__globals__ if function.function else function.names
-    known = {*function.local_names, *function.names, *outer, *BUILTIN_NAMES} - EXCEPTION_NAMES
+    known = {*function.local_names, *function.names, *outer, *BUILTIN_NAMES}
+    known -= {name, *EXCEPTION_NAMES}
     hint = suggest(name, [x for x in known if isinstance(x, str) and not x.startswith("__")])
-    fallback = "a kernel sees its arguments, dimensions, constants and helpers, math and np"
     return context.error(f"unknown name {name!r}", hint or fallback)
 
 

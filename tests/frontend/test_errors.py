@@ -16,6 +16,8 @@ HELPERS = "def twice(value, scale=2):\n    return value * scale"
 BODIES = [
     # Names
     ("total = 0\nx[0] = «totl»", "unknown name 'totl'", "'total'"),
+    ("total = 0\nfor i in prange(n): «totl» += x[i]", "unknown name 'totl'", "'total'"),
+    ("«steps» += 1", "unknown name 'steps'", "steps = 0"),
     ("for i in «prang»(n): pass", "unknown name 'prang'", "'prange'"),
     ("größe = 1; x[0] = größe + «zzz»", "unknown name 'zzz'", "arguments"),
     ("x[0] = «math.sqr»(2)", "math.sqr is not in", "'sqrt'"),

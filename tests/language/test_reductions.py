@@ -205,6 +205,22 @@ def test_scatter_updates(engine, name, bins):
         assert_same(actual, expected)
 
 
+def test_scatter_products_and_parities(engine):
+    @kernel
+    def scatter(where: i32[n], x: i32[n], product: i32[m], parity: i32[m]):
+        for i in prange(n):
+            product[where[i]] *= x[i] | 1
+            parity[where[i]] ^= x[i]
+
+    for length in engine.lengths:
+        where, x = sample("i32", length, 0, 5), sample("i32", length, seed=1)
+        actual, expected = np.ones((2, 2, 5), np.int32)
+        engine(scatter, where, x, *actual)
+        np.multiply.at(expected[0], where, x | 1)
+        np.bitwise_xor.at(expected[1], where, x)
+        assert_same(actual, expected)
+
+
 @kernel
 def shared_elements(x: u8[n], single: i64[1], halves: i32[n], window: i32[n + 2], grid: i32[4, 8]):
     for i in prange(n):
