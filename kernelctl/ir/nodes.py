@@ -81,7 +81,6 @@ class Lanes(NamedTuple):
 
     step: Expression
     mask: Expression | None = None
-    streaming: bool = False  # an aligned store that bypasses the cache
 
 
 class Schedule(NamedTuple):
@@ -181,6 +180,7 @@ class Store:
     value: Expression
     span: Span
     lanes: Lanes | None = None
+    streaming: bool = False  # whole cache lines of it are aligned, and bypass the cache
 
 
 @dataclass(frozen=True, slots=True, eq=False)

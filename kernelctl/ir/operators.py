@@ -43,6 +43,8 @@ FLOAT = {
     "muladd": 3,  # a * b + c: rounded once where the machine has FMA, and twice elsewhere
 }
 
+SEPARABLE = (1,)  # the `detail` of a `muladd` that may just as well be rounded twice
+
 # The result is boolean. Only `not_equal` is true of NaN.
 COMPARISONS = {
     "equal": 2,
@@ -85,6 +87,7 @@ MACHINE = {
     "all": 1,
     "first_lane": 1,  # the number of a mask's first true lane, as i64
     "estimate_rsqrt": 1,  # 1 / sqrt to the machine's `estimate_bits`; subnormals count as zero
+    "address": 1,  # a pointer as an i64
     "worker_count": 0,  # an i64 above every `worker` of a Parallel
 }
 

@@ -93,7 +93,6 @@ class _Printer:
         if not isinstance(access, nodes.Update) and (lanes := access.lanes):
             notes = f"; step {format_expression(lanes.step)}"
             notes += f"; mask {format_expression(lanes.mask)}" if lanes.mask else ""
-            notes += "; streaming" if lanes.streaming else ""
         return f"{self.array(access.array)}[{_join(access.indices)}{notes}]"
 
     def statement(self, statement: Statement) -> Iterator[str]:
@@ -146,7 +145,8 @@ class _Printer:
             case nodes.Load(variable):
                 return f"{variable.name}: {variable.type} = {self.element(statement)}"
             case nodes.Store():
-                return f"{self.element(statement)} = {show(statement.value)}"
+                note = "  # streaming" if statement.streaming else ""
+                return f"{self.element(statement)} = {show(statement.value)}{note}"
             case nodes.Update(_, _, operator, value):
                 return f"update {self.element(statement)} {operator} {show(value)}"
             case nodes.Allocate(variable, element, shape, site):

@@ -169,6 +169,8 @@ def _well_typed(operation: Operation) -> bool:
             return result.lanes == len(types) and all(type == result.element for type in types)
         case "advance":
             return result == POINTER and types == [POINTER, I64]
+        case "address":
+            return result == I64 and types == [POINTER]
         case "extract":
             return types[0].element == result and types[1] == I64
         case "any" | "all" | "first_lane":

@@ -232,7 +232,7 @@ def rewrite_array(array: Array, change: Rewrite) -> Array:
 
 
 def _rewrite_lanes(lanes: Lanes | None, change: Rewrite) -> Lanes | None:
-    return lanes and Lanes(change(lanes.step), lanes.mask and change(lanes.mask), lanes.streaming)
+    return lanes and Lanes(change(lanes.step), lanes.mask and change(lanes.mask))
 
 
 def _same(variable: Variable) -> Variable:
@@ -255,9 +255,10 @@ def with_expressions(
         case Load(variable, array, indices, span, lanes):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Load(target(variable), array, indices, span, _rewrite_lanes(lanes, change))
-        case Store(array, indices, value, span, lanes):
+        case Store(array, indices, value, span, lanes, streaming):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
-            return Store(array, indices, change(value), span, _rewrite_lanes(lanes, change))
+            lanes = _rewrite_lanes(lanes, change)
+            return Store(array, indices, change(value), span, lanes, streaming)
         case Update(array, indices, operator, value, span, shared, spread):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Update(array, indices, operator, change(value), span, shared, spread)

@@ -5,8 +5,9 @@ import operator as python
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.ir.build import constant
+from kernelctl.ir.build import apply, constant, select
 from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.types import Type, limits
 
 Lookup = Callable[[Expression], Operation | None]
@@ -46,9 +47,8 @@ def fold(operation: Operation, lookup: Lookup) -> Expression:
         result = _evaluate(operation, known)
         if result is not None:
             return result
-    elif operator in _COMMUTATIVE and known and isinstance(operands[0], Constant):
-        if not isinstance(operands[1], Constant):
-            return Operation(operator, type, operands[::-1])
+    elif operator in _COMMUTATIVE and known and [*map(_is_constant, operands)] == [True, False]:
+        return Operation(operator, type, operands[::-1])
     if operator in _WITHOUT_NAN and not type.is_float:
         return Operation(_WITHOUT_NAN[operator], type, operands)
     simpler: Expression | None = None
@@ -62,6 +62,10 @@ def fold(operation: Operation, lookup: Lookup) -> Expression:
         rules = _float_by_constant if type.is_float else _integer_by_constant
         simpler = rules(operation, right, lookup)
     return simpler or operation
+
+
+def _is_constant(value: Expression) -> bool:
+    return isinstance(value, Constant)
 
 
 def _number(value: Expression) -> Any:
@@ -196,9 +200,19 @@ def _select(operation: Operation, lookup: Lookup) -> Expression | None:
         return Operation("select", type, (test.operands[0], if_false, if_true))
     if test and (extreme := _as_extreme(test, if_true, if_false)):
         return Operation(extreme, type, (if_false, if_true))
-    step = lookup(if_true) if type.is_integer and type.lanes == condition.type.lanes > 1 else None
-    if step and step.operator == "add" and step.operands == (if_false, constant(type, 1)):
+    step = lookup(if_true) if type.lanes == condition.type.lanes > 1 else None
+    if step is None:
+        return None
+    if (
+        step.operator == "add"
+        and type.is_integer
+        and step.operands == (if_false, constant(type, 1))
+    ):
         return Operation("add", type, (if_false, Operation("cast", type, (condition,))))
+    if step.operator == "muladd" and step.detail == SEPARABLE and step.operands[2] == if_false:
+        # Clearing lanes is cheaper than blending them, and subtracting 0.0 keeps even a -0.0.
+        product = apply("multiply", apply("negate", step.operands[0]), step.operands[1])
+        return apply("subtract", if_false, select(condition, product, constant(type, 0)))
     return None
 
 

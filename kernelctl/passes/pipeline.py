@@ -42,8 +42,10 @@ from kernelctl.passes.shuffle_strides import shuffle_strides
 from kernelctl.passes.simplify import simplify
 from kernelctl.passes.sink_contractions import sink_contractions
 from kernelctl.passes.sink_declarations import sink_declarations
+from kernelctl.passes.split_crossings import split_crossings
 from kernelctl.passes.split_edges import split_edges
 from kernelctl.passes.stream_rows import stream_rows
+from kernelctl.passes.stream_stores import stream_stores
 from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
 from kernelctl.passes.unroll_scalar import unroll_scalar_loops
@@ -84,6 +86,7 @@ CPU_PASSES = (
     Pass("hoist-checks", hoist_checks),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates),
+    Pass("split-crossings", split_crossings),
     Pass("contractions", sink_contractions),
     Pass("promote", promote_elements),
     Pass("narrow", narrow_integers),
@@ -99,6 +102,7 @@ CPU_PASSES = (
     Pass("choose-lanes", choose_lanes),
     Pass("polls", add_polls, tidy=False),
     Pass("threads", distribute),
+    Pass("stream-stores", stream_stores),
     Pass("roots", estimate_roots),
     Pass("relax", relax, tidy=False),
     Pass("convert", convert_narrowly, tidy=False),

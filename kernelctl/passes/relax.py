@@ -18,6 +18,7 @@ from kernelctl.ir.nodes import (
     Variable,
     While,
 )
+from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.walk import bodies, defines, reads, transform
 from kernelctl.passes.context import Context
 
@@ -101,7 +102,8 @@ class _Relaxer:
             total = apply("subtract" if negated else "add", total, term)
         for negated, product in products:
             left, right = product.operands
-            total = apply("muladd", apply("negate", left) if negated else left, right, total)
+            operands = apply("negate", left) if negated else left, right, total
+            total = Operation("muladd", total.type, operands, SEPARABLE)
         return total
 
     def is_only_added(self, value: Expression) -> bool:

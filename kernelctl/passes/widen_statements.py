@@ -10,6 +10,7 @@ from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
+from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import escaping_labels, expressions, walk, with_expressions
 from kernelctl.passes.analysis.aliasing import Access
@@ -122,7 +123,7 @@ class StatementWidener(ValueWidener):
             product = self.variance.values.operation(value)
             fuses = statement.operator == "add" and value.type.is_float
             if fuses and product and product.operator == "multiply":
-                value = apply("muladd", *product.operands, variable)
+                value = Operation("muladd", value.type, (*product.operands, variable), SEPARABLE)
             else:
                 value = apply(statement.operator, variable, value)
         if self.variance.step(variable) is None:
@@ -152,7 +153,9 @@ class StatementWidener(ValueWidener):
             self._out.append(nodes.Load(variable, array, tuple(indices), span, lanes))
         else:
             value = self.vector(access.value)
-            self._out.append(nodes.Store(array, tuple(indices), value, span, lanes))
+            self._out.append(
+                nodes.Store(array, tuple(indices), value, span, lanes, access.streaming)
+            )
 
     def _before_widening(self, index: Expression) -> Expression:
         source = self.variance.values.operation(index)

@@ -31,6 +31,7 @@ class ValueWidener:
         self.variance = variance
         self.lanes = lanes
         self.names = context.names
+        self.machine = context.machine
         self.mask_type = Type("bool", mask_bits, lanes)
         self._accumulators: dict[str, Variable] = {}
 
@@ -69,7 +70,9 @@ class ValueWidener:
         operands = [self.vector(operand) for operand in value.operands]
         if value.operator == "select" and self.variance.is_uniform(value.operands[0]):
             operands[0] = value.operands[0]
-        return Operation(value.operator, self.wide(value.type), tuple(operands))
+        # With mask registers a masked multiply-add is one instruction, so it stays whole.
+        detail = () if self.machine.mask_registers else value.detail
+        return Operation(value.operator, self.wide(value.type), tuple(operands), detail)
 
     def first_lanes(self, count: Expression) -> Expression:
         """A mask of the first `count` lanes, for a count under 128."""
@@ -112,10 +115,10 @@ class ValueWidener:
             assert step is not None
             if operand.type != I64:
                 return None
-            if step is ZERO:
+            if max(map(abs, self.variance.values.range_of(operand))) > 1 << 61:
+                if step is not ZERO:
+                    return None
                 operand = _clamped(operand, 1 << 62)
-            elif max(map(abs, self.variance.values.range_of(operand))) > 1 << 61:
-                return None
             sides.append(operand)
             steps.append(step)
         gap = cast(I32, _clamped(apply("subtract", *sides), _NARROW))

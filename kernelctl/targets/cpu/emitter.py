@@ -9,7 +9,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER
-from kernelctl.ir.walk import contains, defines, free_variables
+from kernelctl.ir.walk import contains, defines, free_variables, walk
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
 from kernelctl.targets.llvm.line_tables import LineTables
@@ -23,7 +23,8 @@ _ESTIMATES = {
     ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
 }
 
-_REPORT = f"""define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
+_REPORT = f"""
+define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
   %claim = cmpxchg ptr %fault, i32 {abi.OK}, i32 {abi.FAULT} seq_cst seq_cst
   %first = extractvalue {{ i32, i1 }} %claim, 1
   br i1 %first, label %fill, label %done
@@ -74,6 +75,7 @@ class _Emitter(StatementEmitter):
         self.machine = machine
         self.locals = LocalMemory(self, body)
         self.first_result = 0
+        self._streams = any(isinstance(x, nodes.Store) and x.streaming for x in walk(body))
         self._tasks = count(1)
         self._workers: Value | None = None
         self._report_values = self.function.slot(f"{{ [{abi.FAULT_VALUES} x i64] }}")
@@ -93,9 +95,13 @@ class _Emitter(StatementEmitter):
         self.body(body)
         function.jump("exit")
         function.begin("exit")
-        if self.memory.has_streamed and self.machine.architecture == "x86_64":
-            function.call("void", "llvm.x86.sse.sfence")
+        self._fence()
         self.locals.release_all()
+
+    def _fence(self) -> None:
+        """Other threads may otherwise see streaming stores late."""
+        if self._streams:
+            self.function.call("void", "llvm.x86.sse.sfence")
 
     def operation(self, operation: Operation, operands: list[Value]) -> Value:
         if operation.operator == "worker_count":
@@ -204,6 +210,7 @@ class _Emitter(StatementEmitter):
         parameters = ", ".join(map(str, (_CONTEXT, *ranges, _FAULT)))
         task.function.finish(f'internal void @"{name}"({parameters}) {_attributes(self.machine)}')
         assert self._workers
+        self._fence()
         job = self.evaluate(parallel.count), self.evaluate(parallel.cost), self._workers
         function.call("void", abi.PARALLEL, Value("ptr", f'@"{name}"'), context, *job, _FAULT)
         self._poll()

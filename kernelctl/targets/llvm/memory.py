@@ -21,7 +21,6 @@ class Memory:
         self.function = operations.function
         self.evaluate = evaluate
         self.lane_accesses = LaneAccesses(operations)
-        self.has_streamed = False
 
     def load(self, load: Load) -> Value:
         type, lanes = load.variable.type, load.lanes
@@ -42,12 +41,8 @@ class Memory:
         address = self._address(store.array, store.indices)
         if lanes and lanes.mask:
             self._masked(address, lanes.mask, type, value)
-        elif lanes and lanes.streaming:
-            alignment = min(type.lanes * type.element.size, 64)
-            self.function.do(
-                f"store {value}, {address}, align {alignment}, !nontemporal !{{i32 1}}"
-            )
-            self.has_streamed = True
+        elif store.streaming and type.lanes * type.element.size % 64 == 0:
+            self.function.do(f"store {value}, {address}, align 64, !nontemporal !{{i32 1}}")
         else:
             self.function.store(value, address)
 

@@ -93,6 +93,8 @@ class Operations:
                 return self.function.select(self.bits_of(operands[0]), *operands[1:])
             case "bitcast":
                 return self.function.convert("bitcast", operands[0], self.type_of(type))
+            case "address":
+                return self.function.convert("ptrtoint", operands[0], "i64")
             case "broadcast":
                 element = operands[0]
                 if type.is_bool:
