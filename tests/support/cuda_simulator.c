@@ -156,6 +156,7 @@ int cuMemAlloc(char **address, size_t size) {
     memset(*address, 0xCB, size < 1 << 26 ? size : 1 << 26);
     return memory_left -= size, allocations++, 0;
 }
+int cuMemAllocHost(void **address, size_t size) { return *address = malloc(size), 0; }
 int cuMemFree(uintptr_t address) {
     if (finish()) return INVALID_CONTEXT;
     size_t *start = (size_t *)(address / PAGE * PAGE - PAGE);

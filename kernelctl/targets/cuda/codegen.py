@@ -1,5 +1,6 @@
 """LLVM text to PTX."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +10,11 @@ import llvmlite.binding as llvm
 from kernelctl.errors import InternalError
 
 TRIPLE = "nvptx64-nvidia-cuda"
+
+# NVIDIA's compiler (13.0) takes these never to overflow, so that -32768 widens to +32768 after one.
+# LLVM makes them from many forms of code, so they are replaced in its output.
+_SHORT_SIGN_CHANGE = re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);")
+_IN_32_BITS = r"{ .reg .b32 %t; cvt.s32.s16 %t, \3; \1.s32 %t, %t; cvt.u16.u32 \2, %t; }"
 
 
 @cache
@@ -38,7 +44,7 @@ def optimised(text: str, arch: str) -> Iterator[llvm.ModuleRef]:
 
 
 def to_ptx(module: llvm.ModuleRef, arch: str) -> str:
-    return str(_target_machine(arch).emit_assembly(module))
+    return _SHORT_SIGN_CHANGE.sub(_IN_32_BITS, _target_machine(arch).emit_assembly(module))
 
 
 def _tidy(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:

@@ -6,7 +6,7 @@ import ctypes
 import struct
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -22,6 +22,10 @@ from kernelctl.targets.gpu.device import DeviceArray, Entry
 # A wait spins for this long, since waking from a sleep takes longer than most kernels.
 _SPIN_SECONDS = 0.005
 _NAP_SECONDS = 0.0002
+# Results and fault records come back through pinned memory, in slots of this size.
+_SLOT_BYTES, _SLOTS = 512, 8
+
+Place = tuple[int, int]  # an address and a size
 
 
 class Function:
@@ -60,7 +64,10 @@ class CudaDevice:
         self.card, self._api = card, card.api
         self._lock = threading.RLock()
         self._stream = DEFAULT_STREAM
+        self._queue = self._api.CUstream(DEFAULT_STREAM)  # `_stream`, as the bindings take it
         self._is_busy = False  # work may still be running in the stream
+        self.small_reads: dict[Place, None] = {}  # those of this session
+        self._fetched: dict[Place, int] = {}  # the pinned address that holds each, or soon will
         self._newest: LoadedModule | None = None
         flags = self._api.CUevent_flags
         with card:
@@ -68,6 +75,7 @@ class CudaDevice:
             self._timers = [call(self._api.cuEventCreate, flags.CU_EVENT_DEFAULT) for _ in "12"]
             apart = self._api.CUstream_flags.CU_STREAM_NON_BLOCKING
             self._side_stream = call(self._api.cuStreamCreate, apart)
+            self._pinned = int(call(self._api.cuMemAllocHost, _SLOT_BYTES * _SLOTS))
 
     def session(self, values: Sequence[Any]) -> Session:
         arrays = [value for value in values if isinstance(value, ForeignArray) and value.size]
@@ -87,9 +95,12 @@ class CudaDevice:
         self.card.enter()
         self._lock.acquire()
         try:
-            if streams[0] != self._stream and self._is_busy:
+            # Other than the default's, one handle may name a different stream in each thread.
+            if self._is_busy and not streams[0] == self._stream == DEFAULT_STREAM:
                 self._follow(streams[0], self._stream if self._stream == DEFAULT_STREAM else None)
-            self._stream = streams[0]
+            if streams[0] != self._stream:
+                self._stream, self._queue = streams[0], self._api.CUstream(streams[0])
+            self.small_reads, self._fetched = {}, {}
             for other in streams[1:]:
                 self._follow(self._stream, other)
         except BaseException:
@@ -109,7 +120,7 @@ class CudaDevice:
                 self.wait(1.0)
             if self._is_busy and self._stream != DEFAULT_STREAM:
                 # The stream's owner may destroy it before the next call has to follow it.
-                self._api.cuEventRecord(self._marker, self._stream)
+                self._api.cuEventRecord(self._marker, self._queue)
         finally:
             self._lock.release()
             self.card.leave()
@@ -140,23 +151,41 @@ class CudaDevice:
         self.card.release(self._api.cuMemFree, address)  # which waits for queued work
 
     def upload(self, address: int, data: np.ndarray) -> None:
-        call(self._api.cuMemcpyHtoDAsync, address, data.ctypes.data, data.nbytes, self._stream)
+        self._fetched.clear()
+        call(self._api.cuMemcpyHtoDAsync, address, data.ctypes.data, data.nbytes, self._queue)
         # Only pageable memory has been read by now, and the array may be in pinned memory.
         self._finish()
 
     def download(self, address: int, data: np.ndarray) -> None:
-        call(self._api.cuMemcpyDtoHAsync, data.ctypes.data, address, data.nbytes, self._stream)
-        self._finish()
+        place = address, data.nbytes
+        if data.nbytes > _SLOT_BYTES:
+            call(self._api.cuMemcpyDtoHAsync, data.ctypes.data, *place, self._queue)
+            return self._finish()
+        if place not in self._fetched:
+            self.fetch([place])
+        if self._is_busy:
+            self._finish()
+        if len(self.small_reads) < _SLOTS:
+            self.small_reads[place] = None
+        data.data[:] = ctypes.string_at(self._fetched[place], data.nbytes)
+
+    def fetch(self, places: Iterable[Place]) -> None:
+        """Queue small downloads ahead of need, so that they follow the kernel with no pause."""
+        self._fetched = {x: self._pinned + _SLOT_BYTES * slot for slot, x in enumerate(places)}
+        for place, pinned in self._fetched.items():
+            self._is_busy = True
+            call(self._api.cuMemcpyDtoHAsync, pinned, *place, self._queue)
 
     def _finish(self) -> None:
-        call(self._api.cuStreamSynchronize, self._stream)
+        call(self._api.cuStreamSynchronize, self._queue)
         self._is_busy = False
 
     def launch(self, function: Function, groups: int, parameters: bytes) -> None:
         function.parameters.raw = parameters
+        self._fetched.clear()
         self._is_busy = True
         (code,) = self._api.cuLaunchKernel(
-            function.handle, groups, 1, 1, function.workgroup, 1, 1, 0, self._stream,
+            function.handle, groups, 1, 1, function.workgroup, 1, 1, 0, self._queue,
             function.table, 0,
         )  # fmt: skip
         if code:
@@ -164,15 +193,15 @@ class CudaDevice:
 
     def time(self, work: Callable[[], None]) -> int:
         api, (start, end) = self._api, self._timers
-        call(api.cuEventRecord, start, self._stream)
+        call(api.cuEventRecord, start, self._queue)
         work()
-        call(api.cuEventRecord, end, self._stream)
+        call(api.cuEventRecord, end, self._queue)
         call(api.cuEventSynchronize, end)
         return round(1e6 * float(call(api.cuEventElapsedTime, start, end)))
 
     def wait(self, seconds: float) -> bool:
         running, start = self._api.CUresult.CUDA_ERROR_NOT_READY, time.perf_counter()
-        while (code := self._api.cuStreamQuery(self._stream)[0]) == running:
+        while (code := self._api.cuStreamQuery(self._queue)[0]) == running:
             waited = time.perf_counter() - start
             if waited >= seconds:
                 return False

@@ -67,6 +67,16 @@ class _DeviceOperations(Operations):
                 return function.call("float", _APPROXIMATIONS[operator], *operands)
         return super().emit(operation, operands)
 
+    def _shift(self, operator: str, type: Type, value: Value, count: Value) -> Value:
+        if type.bits < 64 or (operator, type.kind) == ("shift_right", "int"):
+            return super()._shift(operator, type, value, count)
+        # Given a choice between the shifted value and zero, LLVM 22 leaves it to PTX's clamping,
+        # which sees only the low 32 bits of the count.
+        function = self.function
+        kept = function.select(function.compare("icmp ult", count, 64), value, literal("i64", 0))
+        opcode = "shl" if operator == "shift_left" else "lshr"
+        return function.binary(opcode, kept, function.binary("and", count, 63))
+
 
 class _Emitter(StatementEmitter):
     memory: DeviceMemory

@@ -106,6 +106,7 @@ class _Replay:
     ) -> None:
         self._executable, self._session = executable, session
         self._arguments, self._script = arguments, script
+        self._reads = tuple(executable.device.small_reads)
         self._needs_host = has_read or bool(executable.definition.info.results)
 
     def run(self) -> Any:
@@ -114,6 +115,7 @@ class _Replay:
             work = _CatchingUp(executable.device, executable.definition)
             try:
                 work.start(self._script)
+                executable.device.fetch(self._reads)
                 if not self._needs_host:
                     return work.conclude()
             except BaseException:

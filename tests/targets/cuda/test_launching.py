@@ -10,7 +10,19 @@ import numpy as np
 import pytest
 
 import kernelctl
-from kernelctl import ArgumentError, KernelFault, TargetUnavailable, dims, f32, i32, kernel, prange
+from kernelctl import (
+    ArgumentError,
+    KernelFault,
+    TargetUnavailable,
+    dims,
+    f32,
+    i16,
+    i32,
+    i64,
+    kernel,
+    prange,
+    u64,
+)
 from kernelctl.runtime import options
 from kernelctl.targets import get_target
 from kernelctl.targets.cpu.stopping import time_limit
@@ -237,6 +249,23 @@ def test_atomic_float_sums_keep_subnormals():
     sums = np.full(100_000, tiny)
     scatter.compile(target="cuda")(np.array([tiny, 0, 1], np.float32)[where], where, sums)
     np.testing.assert_array_equal(sums[:3], np.array([201 * tiny, tiny, 200], np.float32))
+
+
+def test_a_guarded_shift_and_a_short_negation_are_exact():
+    """LLVM would shift by the count's low half, and the driver would negate in 32 bits."""
+
+    @kernel
+    def awkward(count: u64[n], short: i16[n], out: i64[4, n]):
+        for i in prange(n):
+            out[0, i] = u64(3) << count[i] if count[i] < 64 else u64(0)
+            out[1, i] = u64(12) >> count[i]
+            out[2, i] = -short[i]
+            out[3, i] = short[i] if short[i] >= 0 else 0 - short[i]
+
+    out = np.zeros((4, 2), np.int64)
+    arrays = np.array([2, 1 << 32], np.uint64), np.array([-5, -32768], np.int16), out
+    awkward.compile(target="cuda")(*arrays)
+    assert out.tolist() == [[12, 0], [3, 0], [5, -32768], [5, -32768]]
 
 
 def test_threads_share_a_kernel():
