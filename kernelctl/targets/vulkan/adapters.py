@@ -158,6 +158,7 @@ def _describe(handle: Any) -> Adapter:
     older = _properties(handle, "VkPhysicalDeviceVulkan11Properties")
     newer = _properties(handle, "VkPhysicalDeviceVulkan12Properties")
     subgroup, sets_subgroup = _subgroup(handle, older, features)
+    lavapipe = newer.driverID == vk.VK_DRIVER_ID_MESA_LLVMPIPE
     profile = Profile(
         subgroup=subgroup,
         workgroup=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
@@ -166,7 +167,8 @@ def _describe(handle: Any) -> Adapter:
         resident_threads=1 << 18 if kind == "discrete GPU" else Profile().resident_threads,
         features=frozenset(features | _float_controls(newer)),
         fma=newer.driverID == vk.VK_DRIVER_ID_NVIDIA_PROPRIETARY,
-        cuts_loops=newer.driverID == vk.VK_DRIVER_ID_MESA_LLVMPIPE,
+        cuts_loops=lavapipe,
+        folds_zeros=lavapipe,
     )
     missing = [x for x in ("bufferDeviceAddress", "shaderInt64") if x not in features]
     words = (

@@ -32,7 +32,7 @@ from kernelctl.targets.vulkan.grammar import (
     Op,
     StorageClass,
 )
-from kernelctl.targets.vulkan.legalise import legalise
+from kernelctl.targets.vulkan.legalise import UNKNOWN_ZERO, legalise
 from kernelctl.targets.vulkan.memory import Memory
 from kernelctl.targets.vulkan.module import Id, Instruction, Module, Operand
 from kernelctl.targets.vulkan.profile import (
@@ -94,15 +94,18 @@ class _Emitter(ControlFlow):
         self._source = source
         self._profile = profile
         self._fast_math = settings.fast_math
+        self._inputs: dict[BuiltIn, Id] = {}
         self._memory = Memory(self.function, source, self.evaluate)
 
     def emit(self) -> Id:
         source, function, module = self._source, self.function, self.module
         function.locate(source.span)
         self._read_parameters()
-        self.define(source.group, self._built_in(BuiltIn.WorkgroupId, 3))
+        self.define(source.group, self._built_in(BuiltIn.WorkgroupId, 0))
         self.define(source.thread, self._thread())
-        self.body(legalise(source.body, self._profile.fma, self._fast_math))
+        if self._profile.folds_zeros:
+            self.define(UNKNOWN_ZERO, self._built_in(BuiltIn.WorkgroupId, 2))
+        self.body(legalise(source.body, self._profile, self._fast_math))
         if self._profile.cuts_loops and function.reachable and contains(source.body, For, While):
             self._report_cut_loops()
         function.finish()
@@ -153,20 +156,18 @@ class _Emitter(ControlFlow):
         self.module.decorate(variable, Decoration.Binding, number)
         return variable
 
-    def _built_in(self, which: BuiltIn, axes: int = 1) -> Id:
-        function, module = self.function, self.module
-        variable = module.variable(
-            which.name, StorageClass.Input, module.type(U32.with_lanes(axes))
-        )
-        module.decorate(variable, Decoration.BuiltIn, which)
-        path = [function.word(0)] if axes > 1 else []
-        return function.compute(
-            Op.Load, U32, function.part(StorageClass.Input, U32, variable, *path)
-        )
+    def _built_in(self, which: BuiltIn, *axis: int) -> Id:
+        function, module, storage = self.function, self.module, StorageClass.Input
+        if which not in self._inputs:
+            type = module.type(U32.with_lanes(3 if axis else 1))
+            self._inputs[which] = module.variable(which.name, storage, type)
+            module.decorate(self._inputs[which], Decoration.BuiltIn, which)
+        place = function.part(storage, U32, self._inputs[which], *map(function.word, axis))
+        return function.compute(Op.Load, U32, place)
 
     def _thread(self) -> Id:
         if not uses_subgroups(self._source):
-            return self._built_in(BuiltIn.LocalInvocationId, 3)
+            return self._built_in(BuiltIn.LocalInvocationId, 0)
         # Vulkan does not say which invocations share a subgroup, so number them by theirs.
         function, size = self.function, self.function.word(self._profile.subgroup)
         self.module.capabilities.add(Capability.GroupNonUniform)

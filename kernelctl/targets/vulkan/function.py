@@ -65,7 +65,7 @@ class Function:
         if storage not in (StorageClass.Function, StorageClass.PhysicalStorageBuffer):
             self.interface[whole] = None
         pointer = self.module.pointer(storage, self.module.type(type))
-        return self.compute(Op.AccessChain, pointer, whole, *path)
+        return self.compute(Op.AccessChain, pointer, whole, *path) if path else whole
 
     def jump(self, target: Id) -> None:
         if self.reachable:

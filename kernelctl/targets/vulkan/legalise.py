@@ -9,17 +9,19 @@ from collections.abc import Iterable
 
 from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import Names, apply, cast, constant, select
-from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement
+from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement, Variable
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.types import F32, I32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
+from kernelctl.targets.vulkan.profile import Profile
 
+UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry, where the profile folds zeros
 _LEAST = ("min", "minimum", "fmin")
 _EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
 
-def legalise(body: Body, fma: bool, fast_math: bool) -> Body:
-    return transform(body, _Legaliser(fma, fast_math).statement)
+def legalise(body: Body, profile: Profile, fast_math: bool) -> Body:
+    return transform(body, _Legaliser(profile, fast_math).statement)
 
 
 def _as(type: Type, value: Expression) -> Expression:
@@ -41,9 +43,9 @@ def _is_nan(value: Expression) -> Expression:
 
 
 class _Legaliser:
-    def __init__(self, fma: bool, fast_math: bool) -> None:
-        self._fma = fma
-        self._refines = fma and not fast_math
+    def __init__(self, profile: Profile, fast_math: bool) -> None:
+        self._profile = profile
+        self._refines = profile.fma and not fast_math
         self._names = Names()
         self._before: list[Let] = []
 
@@ -61,6 +63,8 @@ class _Legaliser:
         return self._before[-1].variable
 
     def _expression(self, value: Expression) -> Expression:
+        if isinstance(value, Constant) and value.type.is_float:
+            return self._hidden(value)
         if not isinstance(value, Operation):
             return value
         operands = tuple([self._let(self._expression(x)) for x in value.operands])
@@ -143,13 +147,9 @@ class _Legaliser:
         match operator:
             case "copysign":
                 return _copy_sign(first, *rest)
-            case "rint" if first.type.bits == 64:  # Mesa 22 rounds 3.5 to 3
-                size, whole = self._let(apply("absolute", first)), 2.0**52
-                rounded = apply("subtract", apply("add", size, whole), whole)
-                return _copy_sign(select(apply("less", size, whole), rounded, size), first)
             case "floor" | "ceil" | "trunc" | "rint":  # drivers lose the sign of a zero result
-                return _copy_sign(apply(operator, first), first)
-            case "muladd" if not self._fma:
+                return _copy_sign(self._round(operator, first), first)
+            case "muladd" if not self._profile.fma:
                 return apply("add", apply("multiply", first, rest[0]), rest[1])
             case "divide" if refines:
                 reciprocal = apply("device_divide", constant(F32, 1), *rest)
@@ -160,10 +160,31 @@ class _Legaliser:
                 slope = apply("multiply", apply("estimate_rsqrt", first), 0.5)
                 return self._refined(rough, rough, first, slope)
             case "divide" | "quick_divide":
-                return apply("device_divide", first, *rest)
+                return apply("device_divide", *map(self._hidden, (first, *rest)))
             case "sqrt":
                 return apply("device_sqrt", first)
         return None
+
+    def _round(self, operator: str, value: Expression) -> Expression:
+        """In f64, Mesa 22 rounds 3.5 to 3, and Mesa 26 takes all from 2 ** 24 up to be whole."""
+        if value.type == F32:
+            return apply(operator, value)
+        size, whole = self._let(apply("absolute", value)), 2.0**52
+        rounded = apply("subtract", apply("add", size, whole), whole)
+        nearest = self._let(select(apply("less", size, whole), rounded, size))
+        if operator == "rint":
+            return nearest
+        if operator != "trunc":
+            size, nearest = value, self._let(_copy_sign(nearest, value))
+        passed, step = ("less", 1) if operator == "ceil" else ("greater", -1)
+        return select(apply(passed, nearest, size), apply("add", nearest, step), nearest)
+
+    def _hidden(self, value: Expression) -> Expression:
+        """`value`, in a form that the driver cannot know to be zero."""
+        if not self._profile.folds_zeros or (isinstance(value, Constant) and value.value != 0):
+            return value
+        bits = _unsigned(value)
+        return _as(value.type, apply("xor", bits, cast(bits.type, UNKNOWN_ZERO)))
 
     def _refined(
         self, rough: Expression, factor: Expression, wanted: Expression, slope: Expression

@@ -85,8 +85,6 @@ _CONVERSIONS = {
     ("float", True): Op.FConvert,
 }
 _TRUNCATIONS = {"int": Op.ConvertFToS, "uint": Op.ConvertFToU}
-# Without NoContraction a driver may fuse and reassociate these.
-_EXACT = frozenset(["add", "subtract", "multiply", "muladd"])
 
 
 def translate(function: Function, operation: Operation, operands: Sequence[Id]) -> Id:
@@ -111,8 +109,12 @@ def translate(function: Function, operation: Operation, operands: Sequence[Id]) 
     if operator not in _INSTRUCTIONS[source.kind]:
         raise InternalError(f"{operator} on {source} should have been replaced by a pass")
     result = function.compute(_INSTRUCTIONS[source.kind][operator], type, *operands)
-    if type.is_float and operator in _EXACT:
-        module.decorate(result, Decoration.NoContraction)
+    return _exact(function, result) if source.is_float else result
+
+
+def _exact(function: Function, result: Id) -> Id:
+    """Without this a driver may fuse and reassociate, and drop a rounding between two casts."""
+    function.module.decorate(result, Decoration.NoContraction)
     return result
 
 
@@ -121,4 +123,5 @@ def convert(function: Function, value: Id, source: Type, target: Type) -> Id:
     if function.module.scalar(source) == function.module.scalar(target):
         return value
     op = _CONVERSIONS.get((source.kind, target.is_float)) or _TRUNCATIONS[target.kind]
-    return function.compute(op, target, value)
+    result = function.compute(op, target, value)
+    return _exact(function, result) if source.is_float or target.is_float else result

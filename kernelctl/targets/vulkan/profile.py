@@ -30,6 +30,7 @@ class Profile(NamedTuple):
     features: frozenset[str] = frozenset()  # by Vulkan's names
     fma: bool = False  # Vulkan lets a driver round Fma twice, and offers no way to ask
     cuts_loops: bool = False  # the driver may end a long loop early, and say nothing
+    folds_zeros: bool = False  # it takes x / 0, 0 / x and x * 0 for 0, where it can see the zero
 
     @property
     def capabilities(self) -> Capabilities:

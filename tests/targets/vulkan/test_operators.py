@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from kernelctl.errors import NOWHERE
-from kernelctl.ir.build import apply, cast
+from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Let, Variable
-from kernelctl.ir.types import BY_NAME, I32, limits, wrap
+from kernelctl.ir.types import BY_NAME, F32, F64, I32, limits, wrap
 from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, edges
 from tests.support.vulkan_functions import GROUP, load, run, store
 
@@ -28,7 +28,7 @@ def evaluate(name, values, cases):
 
 
 def normal_edges(name):
-    values = edges(name)
+    values = np.append(edges(name), NUMPY[name]([2.0**40 + 0.5, -(2.0**30) - 0.75, 2.0**52 - 0.5]))
     return values[(values == 0) | ~(abs(values) < np.finfo(NUMPY[name]).smallest_normal)]
 
 
@@ -71,6 +71,24 @@ def test_float_operators_keep_special_values(name):
     expected = [f(x, y) for f in meanings.values()] + [f(x) for f in unary.values()]
     for key, actual, wanted in zip([*meanings, *unary], outs, expected, strict=True):
         assert_same(actual, wanted, key)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_arithmetic_with_a_constant_zero(name):
+    keys, zero = ("add", "subtract", "multiply", "divide"), constant(BY_NAME[name], 0)
+    cases = [lambda a, b, key=key: apply(key, a, zero) for key in keys]
+    cases += [lambda a, b, key=key: apply(key, zero, a) for key in keys]
+    x, _, outs = evaluate(name, normal_edges(name), [*cases, lambda a, b: apply("subtract", a, a)])
+    with np.errstate(all="ignore"):
+        expected = [x + 0, x - 0, x * 0, x / 0, 0 + x, 0 - x, 0 * x, 0 / x, x - x]
+    for number, (actual, wanted) in enumerate(zip(outs, expected, strict=True)):
+        assert_same(actual, wanted, number)
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_a_rounding_between_two_casts_is_kept(name):
+    x, _, (out,) = evaluate(name, edges(name), [lambda a, b: cast(F64, cast(F32, a))])
+    assert_same(out, x.astype(np.float32).astype(np.float64))
 
 
 @pytest.mark.parametrize("name", FLOATS)
