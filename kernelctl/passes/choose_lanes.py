@@ -168,7 +168,9 @@ class _Chooser:
     def skimming(self, loop: For, scalar: float) -> tuple[float, dict[For, _Choice]] | None:
         settings = self.context.settings
         allowed = settings.lanes != 1 and not self.context.info.specialisation.serial
-        skim = find_skim(loop, self.values) if allowed else None
+        # With no checks, nothing has shown that the elements past an early exit exist.
+        may_overrun = not settings.checked and contains(loop.body, nodes.Leave, nodes.Return)
+        skim = find_skim(loop, self.values) if allowed and not may_overrun else None
         if skim is None:
             return None
         probe = replace(loop, body=skim.probe)

@@ -84,7 +84,8 @@ def _with_twin(
 
     def change(statement: Statement) -> Body:
         span = statement.span
-        if statement is increment:
+        # By variable, since an earlier counter's twin has rebuilt the statements.
+        if isinstance(statement, Assign) and statement.variable == increment.variable:
             return statement, Assign(twin, after, span)
         if defines(statement) == (increment.value,):
             return (statement,)

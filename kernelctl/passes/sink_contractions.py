@@ -80,5 +80,7 @@ def _accumulates(rows: For, depth: For, columns: For, values: Values, aliases: A
         any(isinstance(access, Store) for access in written)
         and all(deep.pattern(access) == "uniform" for access in written)
         and shared >= {(True, False), (False, True)}
-        and all(is_free(x, values, aliases, False) for x in (rows, columns))
+        and is_free(rows, values, aliases, False)
+        # A prange promises nothing about columns that meet from different turns of `depth`.
+        and is_free(replace(columns, parallel=False), values, aliases, False)
     )
