@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kernelctl.errors import Span
-from kernelctl.ir.build import ONE, ZERO, Names, add, apply, cast, integer, multiply, row_major
+from kernelctl.ir.build import (
+    ONE,
+    ZERO,
+    Names,
+    add,
+    apply,
+    cast,
+    constant,
+    integer,
+    multiply,
+    row_major,
+)
 from kernelctl.ir.build import select as choose
 from kernelctl.ir.nodes import (
     Array,
@@ -20,7 +31,7 @@ from kernelctl.ir.nodes import (
     Statement,
     Variable,
 )
-from kernelctl.ir.types import I64, POINTER, U32, U64, Type
+from kernelctl.ir.types import F64, I64, POINTER, U32, U64, Type
 
 
 def trip_count(loop: For) -> Expression:
@@ -54,21 +65,33 @@ def unflatten(
     indices: list[Expression] = []
     for extent in reversed(extents[1:]):
         quotient, rest = names.variable(I64, mutable=True), names.variable(I64)
-
-        def divide(type: Type, flat: Expression = flat, extent: Expression = extent) -> Expression:
-            return cast(I64, apply("floor_divide", cast(type, flat), cast(type, extent)))
-
+        exact = cast(I64, apply("floor_divide", cast(U64, flat), cast(U64, extent)))
         if isinstance(extent, Constant):
-            statements.append(Declare(quotient, divide(U64), span))
+            statements.append(Declare(quotient, exact, span))
         else:
-            # A GPU has no divider, and its routine for 64 bits is five times as long.
-            large = apply("greater", apply("or", flat, extent), 0xFFFFFFFF)
-            slow, quick = (Assign(quotient, divide(type), span) for type in (U64, U32))
-            statements += [Declare(quotient, None, span), If(large, (slow,), (quick,), span, True)]
+            large = apply("not_equal", apply("shift_right", apply("or", flat, extent), 30), 0)
+            statements += [
+                Declare(quotient, _small_quotient(flat, extent), span),
+                If(large, (Assign(quotient, exact, span),), (), span, rare=True),
+            ]
         statements.append(Let(rest, apply("subtract", flat, multiply(quotient, extent)), span))
         indices.insert(0, rest)
         flat = quotient
     return tuple(statements), [flat, *indices]
+
+
+def _small_quotient(dividend: Expression, divisor: Expression) -> Expression:
+    """For operands under 2 ** 30, by a reciprocal that the host can compute: a GPU has no divider.
+
+    With `divisor` under 2 ** k, the reciprocal 2 ** (30 + k) / divisor is rounded up by at most 1,
+    so the product is off by less than 2 ** -k, which cannot reach the next whole number.
+    """
+    exponent = apply("shift_right", bitcast(U64, cast(F64, divisor)), 52)
+    shift = apply("and", apply("add", exponent, 30 - 1022), 63)
+    scale = apply("shift_left", constant(U64, 1), shift)
+    reciprocal = cast(U32, apply("add", apply("floor_divide", scale, cast(U64, divisor)), 1))
+    scaled = apply("multiply", cast(U64, cast(U32, dividend)), cast(U64, reciprocal))
+    return cast(I64, cast(U32, apply("shift_right", scaled, apply("and", shift, 63))))
 
 
 def when(condition: Expression, body: Iterable[Statement], span: Span) -> If:

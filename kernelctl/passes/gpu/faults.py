@@ -4,6 +4,8 @@ The first thread to claim the record fills it in. A thread that stops early stil
 barrier after the region.
 """
 
+from dataclasses import replace
+
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, TRUE, ZERO, Names, apply, cast, constant, integer
@@ -59,6 +61,8 @@ def guarded(body: Body, names: Names, span: Span, stopped: Variable | None = Non
 
     def change(statement: Statement) -> Body | None:
         here = statement.span
+        if isinstance(statement, nodes.For):  # which may now be left early
+            return (replace(statement, parallel=False),)
         if isinstance(statement, Poll):
             read, is_set = read_stop_flag(names, here)
             return now_and_then(

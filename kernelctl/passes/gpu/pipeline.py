@@ -9,6 +9,7 @@ from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
 from kernelctl.passes.gpu.memory import flatten_accesses
 from kernelctl.passes.gpu.outline import outline
@@ -65,6 +66,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("restructure-maths", restructure, tidy=False),
         # From here on no analysis can tell one element from another.
         Pass("flatten", deciding(flatten_accesses)),
+        Pass("uniforms", hoist_uniforms, tidy=False),
         Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
     )
 

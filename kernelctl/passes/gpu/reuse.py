@@ -6,6 +6,7 @@ on the stretch before, and each thread holds a block of results. The inner loop 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product as every_pair
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ from kernelctl.ir.build import (
 )
 from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
-from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels
+from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels, reads
 from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.analysis.values import defined_in
 from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import (
     advance,
@@ -115,7 +117,15 @@ def _take_apart(nest: Nest, mapper: Mapper) -> _Parts | None:
     # With a reduction a workgroup takes several tiles, and a thread must not leave before the last.
     if changed_variables(after) and changed_variables(body) and can_stop(after):
         return None
-    return _Parts(before, Axis(holder, holder.body, mapper.values), after, conditions)
+    # The tiled loop has at least one turn, so what every turn loads alike can go before it.
+    own = defined_in(holder)
+    alike = [
+        x
+        for x in loads_ahead(holder.body, nest, mapper)
+        if own.isdisjoint(v.name for v in reads(x))
+    ]
+    loop = replace(holder, body=tuple(x for x in holder.body if x not in alike))
+    return _Parts((*before, *alike), Axis(loop, loop.body, mapper.values), after, conditions)
 
 
 def _bytes(loads: Sequence[Load], stretch: int, pitch: int) -> int:
