@@ -12,6 +12,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.runtime.scalars import describe_value
+from kernelctl.targets.cuda import dlpack
 from kernelctl.targets.cuda.arrays import ForeignArray, foreign_array
 
 AnyArray = np.ndarray | ForeignArray
@@ -65,20 +66,16 @@ def plain_view(value: Any) -> Any:
 def _from_dlpack(value: Any) -> np.ndarray:
     """Before version 1, DLPack had no read-only flag and so exported only what may be written.
 
-    NumPy makes all such arrays read-only, which would rule them out as outputs.
+    NumPy makes those arrays read-only, and NumPy 2.0 every one, which would rule out outputs.
     """
     array = np.from_dlpack(value)
-    if array.flags.writeable or _has_read_only_flag(value):
+    if array.flags.writeable:
+        return array
+    exported = dlpack.export(value, None)
+    if not exported.writable and "dltensor_versioned" in repr(exported.capsule):
         return array
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
-
-
-def _has_read_only_flag(value: Any) -> bool:
-    try:
-        return "dltensor_versioned" in repr(value.__dlpack__(max_version=(1, 0)))
-    except TypeError:
-        return False
 
 
 def array_type_of(array: AnyArray) -> ArrayType | None:

@@ -84,6 +84,7 @@ MAIN = """
         cluster = LocalCluster(
             n_workers=2, threads_per_worker=1, env={"KERNELCTL_THREADS": "1"},
             host="127.0.0.1", dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
         )
         with cluster, Client(cluster) as client:
             client.run(listen)

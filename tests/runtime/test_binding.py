@@ -28,7 +28,10 @@ def untyped(value):
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 class NotOnTheHost:
@@ -111,7 +114,7 @@ def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     [
         ("u8", [0, 255, True, np.int64(7)], [-1, 256, 1.0, np.int64(300)]),
         ("u64", [(1 << 64) - 1], [1 << 64, np.int8(-1)]),
-        ("int", [-(1 << 63)], [1 << 63, 10**5000, np.timedelta64(1), None]),
+        ("int", [-(1 << 63)], [1 << 63, 10**5000, np.timedelta64(1, "s"), None]),
         ("bool", [True, np.False_, 1], [2, 0.5]),
         ("f32", [math.inf, float(np.finfo("f4").max), 3], [3.41e38, 10**400, 1j]),
         ("float", [1e308, np.float32(0.5)], [10**400]),
