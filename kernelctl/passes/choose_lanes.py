@@ -221,8 +221,12 @@ class _Chooser:
         accesses = [statement for statement in statements if isinstance(statement, Access)]
         if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
             return 1
-        if len(statements) > 300 or any(variance.pattern(x) == "gathered" for x in accesses):
+        if len(statements) > 300:
             return 1
+        if any(variance.pattern(x) == "gathered" for x in accesses):
+            return 2 if native < 8 and len(statements) < 30 else 1
+        if any(_divides_in(x) for x in statements if isinstance(x, nodes.While)):
+            return 1  # the divider is busy with one register, and more lanes would only wait
         spare = self.context.machine.vector_registers // 16
         variables = [self.values.variables[name] for name in variance.steps]
         carried = sum(variable.mutable for variable in variables) / spare
@@ -232,6 +236,16 @@ class _Chooser:
         while wanted > 1 and self.trips(loop) < 2 * wanted * native:
             wanted //= 2
         return wanted
+
+
+def _divides_in(loop: nodes.While) -> bool:
+    return any(
+        isinstance(x, nodes.Let)
+        and isinstance(x.value, nodes.Operation)
+        and x.value.operator in ("floor_divide", "modulo")
+        and not isinstance(x.value.operands[1], Constant)
+        for x in walk(loop.body)
+    )
 
 
 class _VectorCost:
@@ -257,7 +271,7 @@ class _VectorCost:
             case nodes.Let(variable, value) if variance.step(variable) is None:
                 divides = getattr(value, "operator", "") in ("floor_divide", "modulo")
                 if divides and variable.type.is_integer and variable.type.bits == 64:
-                    return cycles * self.lanes / 2
+                    return cycles * self.lanes / (2 if _is_regular(value, variance) else 1)
                 return cycles * max(1, variable.type.bits / self.bits)
             case For(schedule=schedule) if schedule.cold:
                 return 0.0
@@ -279,3 +293,10 @@ class _VectorCost:
         if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE:
             return cycles + abs(step.value) * 0.5 + miss
         return (cycles + 0.4 + miss) * self.lanes
+
+
+def _is_regular(division: nodes.Expression, variance: Variance) -> bool:
+    """Whether lanes can divide faster than one at a time: by a constant, or in 32 bits."""
+    assert isinstance(division, nodes.Operation)
+    counts = all(variance.step(operand) is not None for operand in division.operands)
+    return counts or isinstance(division.operands[1], Constant)

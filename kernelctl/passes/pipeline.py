@@ -26,6 +26,7 @@ from kernelctl.passes.identical import find_identical_pairs
 from kernelctl.passes.inline_maths import inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
+from kernelctl.passes.merge_stores import merge_stores
 from kernelctl.passes.narrow import narrow_integers
 from kernelctl.passes.narrow_sums import narrow_sums
 from kernelctl.passes.outcome import Outcome
@@ -33,7 +34,7 @@ from kernelctl.passes.pack_rows import pack_rows
 from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.prove import prove
 from kernelctl.passes.relax import relax
-from kernelctl.passes.reorder import reorder_nests
+from kernelctl.passes.reorder import reorder_nests, sink_contiguous_loops
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
 from kernelctl.passes.scalarise import scalarise_small_arrays
@@ -86,12 +87,14 @@ CPU_PASSES = (
     Pass("hoist-checks", hoist_checks),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates),
+    Pass("merge-stores", merge_stores),
     Pass("split-crossings", split_crossings),
     Pass("contractions", sink_contractions),
     Pass("promote", promote_elements),
     Pass("narrow", narrow_integers),
     # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
     Pass("tile", tile_reuse),
+    Pass("sink-contiguous", sink_contiguous_loops),
     Pass("reorder", reorder_nests),
     Pass("pack-rows", pack_rows),
     Pass("stream-rows", stream_rows),

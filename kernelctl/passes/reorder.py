@@ -7,10 +7,11 @@ nest goes tile by tile with its rows jammed, and shuffle_strides.py transposes e
 from dataclasses import replace
 
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
-from kernelctl.ir.walk import contains, transform_outermost, walk
+from kernelctl.ir.walk import contains, transform, transform_outermost, walk
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.nests import Axis, Nest, free_nest
 from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
 from kernelctl.passes.tiles import Tiles
 
@@ -48,6 +49,34 @@ def reorder_nests(body: Body, context: Context) -> Body:
         return None
 
     return transform_outermost(body, change)
+
+
+def sink_contiguous_loops(body: Body, context: Context) -> Body:
+    """Of three loops, make the outermost the middle one if only it follows some array's memory."""
+    if context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = Aliases(body, context.info, context.identical_pairs)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or len(loop.body) != 1:
+            return None
+        middle = loop.body[0]
+        if not (isinstance(middle, For) and middle.body and middle.parallel == loop.parallel):
+            return None
+        last = middle.body[-1]
+        if not isinstance(last, For) or contains(last.body, For, While) or last.schedule.lanes > 1:
+            return None
+        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
+        if nest is None or _following(nest.inner, nest.outer):
+            return None
+        innermost = Axis(last, Variance(last, values))
+        if not any(map(innermost.leaps, _following(nest.outer, nest.inner))):
+            return None
+        context.remark("tiling", loop.span, "swapped with the loop inside it, to follow memory")
+        return (replace(middle, body=(replace(loop, body=middle.body),)),)
+
+    return transform(body, change)
 
 
 def _following(axis: Axis, other: Axis) -> list[Access]:

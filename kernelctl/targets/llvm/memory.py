@@ -20,10 +20,13 @@ class Memory:
         self.operations = operations
         self.function = operations.function
         self.evaluate = evaluate
+        self._loaded: set[Expression] = set()
         self.lane_accesses = LaneAccesses(operations)
 
     def load(self, load: Load) -> Value:
         type, lanes = load.variable.type, load.lanes
+        if lanes and self.operations.machine.masked_bits:
+            self._loaded.add(load.array.base)
         if lanes and not _is_adjacent(load):
             stored = self.lane_accesses.gather(self._lane_addresses(load, type.lanes), type)
         elif lanes and lanes.mask:
@@ -43,6 +46,9 @@ class Memory:
             self._masked(address, lanes.mask, type, value)
         elif store.streaming and type.lanes * type.element.size % 64 == 0:
             self.function.do(f"store {value}, {address}, align 64, !nontemporal !{{i32 1}}")
+        elif lanes and store.array.base in self._loaded:
+            # LLVM would make a masked store of `x[i] = min(x[i], y)`, which is far slower on AMD.
+            self.function.do(f"store volatile {value}, {address}, align 1")
         else:
             self.function.store(value, address)
 
