@@ -24,7 +24,7 @@ from kernelctl.targets.vulkan.adapters import (
 )
 from kernelctl.targets.vulkan.buffers import Buffers, Place
 from kernelctl.targets.vulkan.commands import COMPUTE, TRANSFER, Queue
-from kernelctl.targets.vulkan.pipelines import Pipelines
+from kernelctl.targets.vulkan.pipelines import Pipelines, Shader
 from kernelctl.targets.vulkan.profile import (
     GUARD_BINDING,
     GUARD_TURNS,
@@ -38,11 +38,11 @@ _PARAMETER_BYTES = 1 << 16  # the most that vkCmdUpdateBuffer takes
 _SLICE_SECONDS = 0.05  # Python sees Ctrl-C only between waits
 
 
-class _Function:
-    """A pipeline, which is destroyed some time after this is."""
+class _Loaded:
+    """A shader, which is destroyed some time after this is."""
 
-    def __init__(self, pipeline: Any) -> None:
-        self.pipeline = pipeline
+    def __init__(self, shader: Shader) -> None:
+        self.shader = shader
 
 
 class VulkanDevice:
@@ -101,15 +101,10 @@ class VulkanDevice:
             hint = "a Python float is an f64" if "shaderFloat64" in missing else None
             message = f"the kernel needs {', '.join(missing)}, which {adapter.name} lacks"
             raise TargetUnavailable(message, hint=hint)
-        if not entries:
-            return []
-        names = [entry.name for entry in entries]
-        pipelines = self.pipelines.create(artefact.code, names, artefact.launch["subgroups"])
-        functions = [_Function(pipeline) for pipeline in pipelines]
-        for function in functions:
-            destroy = partial(self.pipelines.destroy, function.pipeline)
-            weakref.finalize(function, self._retire, destroy)
-        return functions
+        loaded = _Loaded(self.pipelines.add(artefact.code))
+        weakref.finalize(loaded, self._retire, partial(self.pipelines.destroy, loaded.shader))
+        pairs = zip(entries, artefact.launch["subgroups"], strict=True)
+        return [(loaded, entry.name, subgroups) for entry, subgroups in pairs]
 
     def allocate(self, size: int) -> int:
         return self._allocate(size, "device")
@@ -166,11 +161,13 @@ class VulkanDevice:
         self._vk.lib.vkCmdCopyBuffer(self._queue.record(TRANSFER), source, target, 1, region)
 
     def launch(self, function: Any, groups: int, parameters: bytes) -> None:
+        loaded, name, subgroups = function
+        pipeline = self.pipelines.pipeline(loaded.shader, name, subgroups)
         if (size := len(parameters)) > PUSH_BYTES:
             commands = self._queue.record(TRANSFER)
             self._vk.lib.vkCmdUpdateBuffer(commands, self._parameters.handle, 0, size, parameters)
             parameters = b""
-        self.pipelines.dispatch(self._queue.record(COMPUTE), function.pipeline, groups, parameters)
+        self.pipelines.dispatch(self._queue.record(COMPUTE), pipeline, groups, parameters)
 
     def time(self, work: Callable[[], None]) -> int:
         vk, adapter = self._vk, self._adapter

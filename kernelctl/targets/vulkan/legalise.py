@@ -184,7 +184,7 @@ class _Legaliser:
         if not self._profile.folds_zeros or (isinstance(value, Constant) and value.value != 0):
             return value
         bits = _unsigned(value)
-        return _as(value.type, apply("xor", bits, cast(bits.type, UNKNOWN_ZERO)))
+        return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
 
     def _refined(
         self, rough: Expression, factor: Expression, wanted: Expression, slope: Expression

@@ -1,4 +1,8 @@
-"""A module as text that `spirv-as` accepts, under a summary of each entry point."""
+"""A module in SPIR-V's assembly language, under a summary of each entry point.
+
+Names are shown in the ids, and NoContraction beside its instruction, since as instructions of their
+own they would fill pages.
+"""
 
 import linecache
 import re
@@ -11,7 +15,7 @@ from kernelctl.errors import Span
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction
 from kernelctl.targets.vulkan.emitter import parameter_offsets
-from kernelctl.targets.vulkan.grammar import Op
+from kernelctl.targets.vulkan.grammar import Decoration, Op
 from kernelctl.targets.vulkan.module import VERSION, Id, Instruction, Module, Operand
 from kernelctl.targets.vulkan.profile import PARAMETER_BINDING, PUSH_BYTES
 
@@ -54,15 +58,25 @@ class _Text:
             self._names = {id: f"{x}_{id}" for id, x in labels.items()}
 
     def lines(self) -> Iterator[str]:
-        shown = None
+        shown, exact = None, set()
         for instruction in self._module.instructions():
             span = instruction.span
+            if (
+                instruction.op is Op.Decorate
+                and instruction.operands[1] is Decoration.NoContraction
+            ):
+                exact.add(instruction.operands[0])
+                continue
+            if instruction.op is Op.Name:
+                continue
             if instruction.op is Op.Function:
                 yield ""
             if span and span.line and span[:2] != shown:
                 shown = span[:2]
                 yield _source(span)
-            yield self._instruction(instruction)
+            yield self._instruction(instruction) + " ; NoContraction" * (
+                instruction.result in exact
+            )
 
     def _instruction(self, instruction: Instruction) -> str:
         op, type, result, operands, _ = instruction

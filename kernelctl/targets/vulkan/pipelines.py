@@ -1,11 +1,15 @@
 """Compute pipelines, and the one layout that all of them share."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelctl.targets.vulkan.adapters import Adapter, library
 from kernelctl.targets.vulkan.buffers import Buffer
 from kernelctl.targets.vulkan.profile import PUSH_BYTES
+
+
+class Shader(NamedTuple):
+    module: Any
+    pipelines: dict[str, Any]  # by entry point
 
 
 class Pipelines:
@@ -13,7 +17,7 @@ class Pipelines:
         self._vk = vk = library()
         self._device = device
         self._adapter = adapter
-        self._live: dict[int, Any] = {}
+        self._live: dict[int, Shader] = {}
         stage, kind = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
         slots = [
             vk.VkDescriptorSetLayoutBinding(
@@ -45,15 +49,17 @@ class Pipelines:
     def __len__(self) -> int:
         return len(self._live)
 
-    def create(self, code: bytes, names: Sequence[str], subgroups: Sequence[bool]) -> list[Any]:
-        """A pipeline for each entry point. `subgroups` says which of them need full ones."""
-        vk = self._vk
-        request = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
-        module = vk.vkCreateShaderModule(self._device, request, None)
-        try:
-            return [self._create(module, *entry) for entry in zip(names, subgroups, strict=True)]
-        finally:
-            vk.vkDestroyShaderModule(self._device, module, None)
+    def add(self, code: bytes) -> Shader:
+        request = self._vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+        shader = Shader(self._vk.vkCreateShaderModule(self._device, request, None), {})
+        self._live[id(shader)] = shader
+        return shader
+
+    def pipeline(self, shader: Shader, name: str, subgroups: bool) -> Any:
+        """Compiled on first use, since most calls need only one variant of a launch."""
+        if name not in shader.pipelines:
+            shader.pipelines[name] = self._create(shader.module, name, subgroups)
+        return shader.pipelines[name]
 
     def _create(self, module: Any, name: str, subgroups: bool) -> Any:
         vk = self._vk
@@ -68,9 +74,7 @@ class Pipelines:
             pName=name,
         )
         request = vk.VkComputePipelineCreateInfo(stage=stage, layout=self._layout)
-        (pipeline,) = vk.vkCreateComputePipelines(self._device, None, 1, [request], None)
-        self._live[id(pipeline)] = pipeline
-        return pipeline
+        return vk.vkCreateComputePipelines(self._device, None, 1, [request], None)[0]
 
     def bind_buffers(self, commands: Any) -> None:
         vk = self._vk
@@ -87,12 +91,15 @@ class Pipelines:
             calls.vkCmdPushConstants(commands, self._layout, stage, 0, len(constants), constants)
         calls.vkCmdDispatch(commands, groups, 1, 1)
 
-    def destroy(self, pipeline: Any) -> None:
-        self._vk.vkDestroyPipeline(self._device, self._live.pop(id(pipeline)), None)
+    def destroy(self, shader: Shader) -> None:
+        del self._live[id(shader)]
+        for pipeline in shader.pipelines.values():
+            self._vk.vkDestroyPipeline(self._device, pipeline, None)
+        self._vk.vkDestroyShaderModule(self._device, shader.module, None)
 
     def close(self) -> None:
-        for pipeline in list(self._live.values()):
-            self.destroy(pipeline)
+        for shader in list(self._live.values()):
+            self.destroy(shader)
         self._vk.vkDestroyDescriptorPool(self._device, self._pool, None)
         self._vk.vkDestroyPipelineLayout(self._device, self._layout, None)
         self._vk.vkDestroyDescriptorSetLayout(self._device, self._set_layout, None)

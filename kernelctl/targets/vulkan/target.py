@@ -13,7 +13,7 @@ from kernelctl.targets.vulkan.profile import Profile
 
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
-    from kernelctl.ir.gpu import Program
+    from kernelctl.ir.gpu import DeviceFunction, Program
     from kernelctl.targets.gpu.device import Device
 
 _PORTABLE = "portable"
@@ -80,8 +80,8 @@ class VulkanTarget(GpuTarget):
     def generate(self, program: Program, definition: KernelDefinition) -> Code:
         from kernelctl.targets.vulkan.emitter import emit_module, uses_subgroups
 
-        started = perf_counter()
-        module = emit_module(program.functions, self.profile, definition.settings)
+        started, functions = perf_counter(), _functions(program, definition)
+        module = emit_module(functions, self.profile, definition.settings)
         data = module.binary()
         launch = {
             "features": sorted(module.features),
@@ -94,8 +94,9 @@ class VulkanTarget(GpuTarget):
         from kernelctl.targets.vulkan.emitter import emit_module
         from kernelctl.targets.vulkan.listing import format_module
 
-        module = emit_module(program.functions, self.profile, definition.settings)
-        return format_module(module, program.functions)
+        functions = _functions(program, definition)
+        module = emit_module(functions, self.profile, definition.settings)
+        return format_module(module, functions)
 
     def device(self) -> Device:
         from kernelctl.targets.vulkan.device import VulkanDevice
@@ -105,6 +106,20 @@ class VulkanTarget(GpuTarget):
             if self._number not in _devices:
                 _devices[self._number] = VulkanDevice(adapter)
             return _devices[self._number]
+
+
+def _functions(program: Program, definition: KernelDefinition) -> tuple[DeviceFunction, ...]:
+    """A module must have an entry point, even if all the kernel's work is the host's."""
+    from kernelctl.ir.gpu import DeviceFunction
+    from kernelctl.ir.mangling import mangle
+    from kernelctl.ir.nodes import Variable
+    from kernelctl.ir.types import I32
+
+    if program.functions:
+        return program.functions
+    name = mangle(definition.info).entrypoint
+    group, thread = Variable("group", I32), Variable("thread", I32)
+    return (DeviceFunction(name, (), group, thread, 1, (), (), definition.span),)
 
 
 def create(variant: str | None) -> VulkanTarget:

@@ -1,0 +1,98 @@
+"""The modules themselves, which need no driver."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import kernelctl
+from kernelctl.ir.types import F32
+from kernelctl.report.foreign.spirv import read_spirv
+from kernelctl.targets.vulkan.profile import Profile
+from kernelctl.targets.vulkan.target import VulkanTarget
+from tests.support.language import build
+from tests.support.vulkan import spirv_tool
+
+BUNDLED = sorted(path.stem for path in (Path(__file__).parents[3] / "kernels").glob("*.*"))
+ATOMICS = [
+    f"shader{space}{kind}"
+    for space in ("Buffer", "Shared")
+    for kind in ("Int64Atomics", "Float32AtomicAdd", "Float64AtomicAdd")
+]
+LARGE = Profile(32, 1024, 48 << 10, (1 << 31) - 1, 1 << 18, frozenset(ATOMICS), fma=True)
+SCATTER = """
+def scatter(at: i32[n], x: f32[n], out: f32[m]):
+    for i in prange(n):
+        out[at[i]] += x[i]
+"""
+
+
+def target_for(profile):
+    target = VulkanTarget("portable")
+    target.profile, target.capabilities = profile, profile.capabilities
+    return target
+
+
+def definition_of(kernel):
+    return kernel.compile(target="vulkan:portable").definition
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_kernels_are_valid_for_the_least_device_and_a_large_one(name):
+    least = kernelctl.load(name).compile(target="vulkan:portable")
+    large = target_for(LARGE).build(least.definition, "main").artefact
+    for artefact in (least.module, large):
+        spirv_tool("spirv-val", data=artefact.code)
+    for entry in read_spirv(least.module.code).kernels:
+        assert entry.resources["workgroup"][0] <= 128
+        assert entry.resources["shared_bytes"] <= 16 * 1024
+        assert not any("Group" in x or "Atomic" in x for x in entry.resources["capabilities"])
+
+
+def test_the_validator_can_fail():
+    code = kernelctl.load("saxpy").compile(target="vulkan:portable").module.code
+    with pytest.raises(AssertionError, match="OpFunctionEnd"):
+        spirv_tool("spirv-val", data=code[:-4])
+
+
+@pytest.mark.parametrize("name", ["softmax", "black_scholes"])
+def test_the_listing_assembles_to_the_module(name):
+    compiled = kernelctl.load(name).compile(target="vulkan:portable")
+    text = compiled.listing("spirv")
+    assembled = spirv_tool("spirv-as", "-o", "-", data=text.encode())
+    assert text.count("; NoContraction") == disassembled(compiled.module.code).count(
+        b"NoContraction"
+    )
+    assert instructions(assembled) == instructions(compiled.module.code)
+
+
+def disassembled(code):
+    return spirv_tool("spirv-dis", "--raw-id", data=code, environment=())
+
+
+def instructions(code):
+    """Without those that the listing folds away. Assembling numbers the ids by their first use."""
+    text = re.sub(rb".*(OpName|NoContraction).*", b"", disassembled(code))
+    return spirv_tool("spirv-as", "-o", "-", data=text)
+
+
+def test_a_float_update_is_one_instruction_only_where_the_device_has_it():
+    definition = definition_of(build(SCATTER))
+    assert ("add", F32) in LARGE.capabilities.atomics
+    assert "OpAtomicFAddEXT" in target_for(LARGE).listing(definition, "main", "spirv")
+    assert "OpAtomicFAddEXT" not in target_for(Profile()).listing(definition, "main", "spirv")
+
+
+def test_only_debug_builds_hold_the_path_and_lines():
+    plain, debug = (
+        build(SCATTER, debug=x).compile(target="vulkan:portable") for x in (False, True)
+    )
+    spirv_tool("spirv-val", data=debug.module.code)
+    assert debug.definition.span.file.encode() in debug.module.code
+    assert b".py" not in plain.module.code
+
+
+def test_a_kernel_with_no_device_work_is_still_a_valid_module():
+    module = build("def successor(a: i32):\n    return a + 1").compile(target="vulkan").module
+    spirv_tool("spirv-val", data=module.code)
+    assert [entry.entrypoint for entry in read_spirv(module.code).kernels] == [module.entrypoint]
