@@ -3,7 +3,7 @@
 - `cpu` is another CPU to compile for. If this machine cannot run its code, that code is only
   built, and the passes' output for it is compiled again in this machine's instructions and run.
 - `eager` makes the compiler take small inputs for large ones, so that they meet threads, blocks of
-  a reduction and private copies at sizes that the reference can afford.
+  a reduction, private copies and streaming stores at sizes that the reference can afford.
 - `cached` runs what a second kernel object finds in the cache.
 """
 
@@ -18,6 +18,8 @@ from kernelctl.targets import get_target
 _EAGER = {
     "kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
     "kernelctl.passes.narrow_sums.BLOCK": 72,
+    "kernelctl.passes.stream_stores._LEAST_BYTES": 0,
+    "kernelctl.passes.stream_stores._LEAST_RUN": 128,
 }
 
 

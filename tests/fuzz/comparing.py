@@ -17,7 +17,7 @@ from kernelctl.targets.cpu.threads import set_thread_count
 from tests.fuzz.builds import built
 from tests.fuzz.cases import HEADER, parameters_of
 from tests.fuzz.inputs import make_arguments
-from tests.fuzz.program import ON_CPU
+from tests.fuzz.program import FLOATS, ON_CPU
 
 _THREADS = (3, 2, 5, 1)
 
@@ -36,15 +36,15 @@ class Outcome(NamedTuple):
     fault: KernelFault | None = None
 
 
-def attempt(function, case, inputs):
-    arguments, memories = make_arguments(case, inputs)
+def attempt(function, case, inputs, **options):
+    arguments, memories = make_arguments(case, inputs, **options)
     try:
         return Outcome(arguments, memories, function(**arguments))
     except KernelFault as fault:
         return Outcome(arguments, memories, fault=fault)
 
 
-def difference(name, actual, expected, approximate=False, signed_zeros=True):
+def difference(name, actual, expected, ulps=0, signed_zeros=True):
     actual, expected = np.asarray(actual), np.asarray(expected)
     if actual.shape != expected.shape:
         return Failure("mismatch", f"{name} has shape {actual.shape}, not {expected.shape}")
@@ -52,8 +52,8 @@ def difference(name, actual, expected, approximate=False, signed_zeros=True):
         return None
     same = actual == expected
     if expected.dtype.kind == "f":
-        if approximate:
-            same |= np.abs(actual - expected) <= 4 * np.spacing(np.abs(expected))
+        if ulps:
+            same |= np.abs(actual - expected) <= ulps * np.spacing(np.abs(expected))
         elif signed_zeros:
             same &= np.signbit(actual) == np.signbit(expected)
         same |= np.isnan(actual) & np.isnan(expected)
@@ -66,7 +66,7 @@ def difference(name, actual, expected, approximate=False, signed_zeros=True):
     )
 
 
-def compare(case, settings, actual, expected):
+def compare_values(case, settings, actual, expected):
     if actual.fault or expected.fault:
         # Where iterations run side by side, any of several faults may be the one reported.
         ordered = ON_CPU and settings.get("lanes") == 1 and "prange(" not in case.source
@@ -75,16 +75,23 @@ def compare(case, settings, actual, expected):
             return None
         return Failure("fault", f"got: {actual.fault}\nexpected: {expected.fault}")
     signed_zeros = not settings.get("fast_math")
+    ulps = 1 + (3 if signed_zeros else 8)  # the promise, and the reference's own rounding
     results = [x.result if type(x.result) is tuple else (x.result,) for x in (actual, expected)]
     for pair in zip(*results, strict=True):
         if failure := difference("result", *pair, signed_zeros=signed_zeros):
             return failure
-    arrays, _ = parameters_of(case.source)
-    for array in arrays:
+    for array in parameters_of(case.source)[0]:
         pair = actual.arguments[array.name], expected.arguments[array.name]
-        if failure := difference(array.name, *pair, array.approximate, signed_zeros):
+        if failure := difference(array.name, *pair, ulps * array.approximate, signed_zeros):
             return failure
-    for array in arrays:
+    return None
+
+
+def compare(case, settings, actual, expected):
+    failure = compare_values(case, settings, actual, expected)
+    if failure or actual.fault:
+        return failure
+    for array in parameters_of(case.source)[0]:
         actual.arguments[array.name][...] = expected.arguments[array.name]
     if not all(map(np.array_equal, actual.memories, expected.memories)):
         return Failure("stray write", "memory beside an array changed")
@@ -107,8 +114,19 @@ def features(compiled):
     return found | ({"lanes"} if any(loop.lanes > 1 for loop in loops) else set())
 
 
+def compare_with_itself(case, variant):
+    """Sums that round must still have the same bits at any thread count and any address."""
+    inputs = case.inputs[-1]._replace(overlap=())
+    set_thread_count(1)
+    alone = attempt(variant, case, inputs, inexact=True)
+    set_thread_count(5)
+    shared = attempt(variant, case, inputs, inexact=True, moved=True)
+    failure = compare_values(case, {}, shared, alone)
+    return failure and failure._replace(kind="not repeatable")
+
+
 def check_function(case, function, announce, find_races, tally):
-    fuzzed, expectations = kernel(function), []
+    fuzzed, expectations, arrays = kernel(function), [], parameters_of(case.source)[0]
     for inputs in case.inputs:
         announce((inputs, case.builds[0]))
         # Overlap makes a race of its own, which the language settles by running serially.
@@ -127,8 +145,12 @@ def check_function(case, function, announce, find_races, tally):
                 if failure := compare(case, build.settings, actual, expected):
                     return failure
                 tally["runs that fault" if expected.fault else "runs"] += 1
-            for compiled in variant.variants.compiled.values():
-                tally.update({"variants", *features(compiled)})
+            found = set().union(*map(features, variant.variants.compiled.values()))
+            tally.update(found)
+            sums_floats = any(x.fill == "small" and x.element in FLOATS for x in arrays)
+            repeatable = ON_CPU and "remark: scatter" not in found and not expected.fault
+            if sums_floats and repeatable and (failure := compare_with_itself(case, variant)):
+                return failure
     return None
 
 
@@ -137,6 +159,7 @@ def check(case, announce=lambda run: None, find_races=False):
     tally = Counter()
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", KernelWarning)
+        warnings.simplefilter("ignore", SyntaxWarning)  # of some of the shrinker's edits
         namespace = {"__name__": "fuzzed"}
         print(HEADER + case.source, file=file, flush=True)
         try:

@@ -157,7 +157,18 @@ def time_steps(program):
     return nest(["step in range(zero + 3)"], [*sweep, f"{u}, {v} = {v}, {u}"])
 
 
+def shortest_paths(program):
+    """Each turn of the inner loop reads an element that one of its turns writes."""
+    type = program.pick(["i32", "f32", "i64"])
+    d = new_array(program, "out", type, [Axis("n"), Axis("n")]).name
+    pivot = program.pick(["p", "p", "p", "p - 1", "n - 1 - p", "i"])
+    step = f"{d}[i, j] = min({d}[i, j], {d}[i, {pivot}] + {d}[p, j])"
+    program.work["n", "n"] += 3
+    return nest(["p in range(0, n, n // 3 + 1)", "i in range(n)", "j in range(n)"], [step])
+
+
 IDIOMS = {
+    shortest_paths: 0.7,
     contraction: 4,
     product_with_vector: 1,
     transpose: 2,

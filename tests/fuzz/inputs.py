@@ -46,8 +46,11 @@ def laid_out(shape, dtype, layout, at_end):
     return array[..., last.get(layout, slice(None))], memory
 
 
-def make_arguments(case, inputs):
-    """The arguments by name, and every byte that they lie in."""
+def make_arguments(case, inputs, inexact=False, moved=False):
+    """The arguments by name, and every byte that they lie in.
+
+    `inexact` makes the order of a sum matter. `moved` puts each array against its other guard.
+    """
 
     def generator(name):
         # Seeded by name, so that dropping one argument while shrinking changes no other.
@@ -58,9 +61,12 @@ def make_arguments(case, inputs):
     for array in arrays:
         shape = tuple(axis.size(inputs.sizes) for axis in array.axes)
         dtype, rng = dtype_of(array.element), generator(array.name)
-        layout = inputs.layouts.get(array.name)
-        arguments[array.name], memory = laid_out(shape, dtype, layout, rng.random() < 0.75)
-        arguments[array.name][...] = random_values(rng, dtype, shape, array.fill)
+        layout, at_end = inputs.layouts.get(array.name), (rng.random() < 0.75) != moved
+        arguments[array.name], memory = laid_out(shape, dtype, layout, at_end)
+        values = random_values(rng, dtype, shape, array.fill)
+        if inexact and dtype.kind == "f":
+            values = values * rng.random(shape)
+        arguments[array.name][...] = values
         memories.append(memory)
     if inputs.overlap:
         *names, shift = inputs.overlap

@@ -1,7 +1,7 @@
 """Parallel loops that people write, with the variations that decide how they are mapped."""
 
 from tests.fuzz.idioms import I, J, nest, new_array, subscript, summing
-from tests.fuzz.program import INTEGERS, Axis, indent
+from tests.fuzz.program import EXACT_DIVISION, FLOATS, INTEGERS, Axis, indent
 
 
 def histogram(program):
@@ -178,7 +178,20 @@ def nearest_row(program):
     return nest([f"i in {program.pick(['prange', 'prange', 'range'])}(m)"], body)
 
 
+def relaxed_function(program):
+    """One operation that `fast_math` may round otherwise, on any values."""
+    type = program.pick(FLOATS)
+    x, y, out = (program.array(stem, type, [Axis("n")]).name for stem in ("x", "x", "near_out"))
+    power = program.pick([-2.5, -1.5, -1, -0.5, 0.5, 1.5, 2.5, 3, 4])
+    divisors = [f"math.sqrt({y}[j])", f"math.sqrt(abs({y}[j]))", f"{y}[0]", "3.0"]
+    value = program.pick([f"{x}[j] ** {power}", f"{x}[j] / {program.pick(divisors)}"])
+    program.work["n",] += 1
+    program.reorderable = True
+    return nest(["j in prange(n)"], [f"{out}[j] = {value}"])
+
+
 PARALLEL_ALGORITHMS = {
+    relaxed_function: 0.7 * EXACT_DIVISION,
     histogram: 2.5,
     ragged_rows: 1,
     column_sums: 1,
