@@ -144,5 +144,7 @@ def to_word(value: Expression) -> Expression:
 
 def from_word(type: Type, word: Expression) -> Expression:
     """The scalar in the low bits of an unsigned integer."""
+    if type.is_bool:  # not by way of u8, which is optional in Vulkan
+        return apply("not_equal", apply("and", word, 0xFF), 0)
     low = cast(Type("uint", type.bits), word)
     return bitcast(type, low) if type.bits >= 32 else cast(type, low)
