@@ -73,7 +73,7 @@ _kernelctl_value() {
         'run --rtol'|'run --atol'|'run --max-mismatch'|'run --threads'|'run --seed'|'run --timeout'|'compile --threads'|'compile --seed'|'compile --timeout'|'inspect --threads'|'inspect --seed'|'inspect --timeout'|'bench --max-slowdown'|'bench --budget'|'bench --threads'|'bench --seed'|'bench --timeout'|'tune --budget'|'tune --threads'|'tune --seed'|'tune --timeout'|'cache prune --max-size'|'cache prune --max-age'|'cache prune --older-than')
             choices='' kind='' ;;
         'run --target'|'compile --target'|'inspect --target'|'bench --target'|'tune --target')
-            choices='cpu cpu:x86-64 cpu:x86-64-v2 cpu:x86-64-v3 cpu:x86-64-v4 cpu:aarch64 cuda cuda:sm_80 cuda:sm_90' kind='' ;;
+            choices='cpu cpu:x86-64 cpu:x86-64-v2 cpu:x86-64-v3 cpu:x86-64-v4 cpu:aarch64 cuda cuda:sm_80 cuda:sm_90 vulkan vulkan:portable' kind='' ;;
         'run --set'|'compile --set'|'inspect --set'|'bench --set'|'tune --set')
             choices='name= checked= fast_math= debug= lanes= unroll= tile= workgroup=' kind='' ;;
         'run --cache-dir'|'compile --cache-dir'|'inspect --cache-dir'|'bench --cache-dir'|'tune --cache-dir'|'cache ls --cache-dir'|'cache inspect --cache-dir'|'cache clear --cache-dir'|'cache stats --cache-dir'|'cache verify --cache-dir'|'cache prune --cache-dir'|'cache export --cache-dir'|'cache import --cache-dir'|'cache dir --cache-dir'|'completion --into')

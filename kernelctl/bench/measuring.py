@@ -25,6 +25,8 @@ from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.inputs.numbers import parse_number
 
+_NEGLIGIBLE_BYTES = 1e-3  # a share that a rate of three digits does not show
+
 
 class Policy(NamedTuple):
     seconds: float  # the most to spend on sampling one result
@@ -89,7 +91,7 @@ class Measurement:
     def _result(self, contrast: Contrast | None = None) -> Result:
         compiled, call, samples = self._compiled, self._call, self.sampler.samples
         time = series_interval(samples)
-        work = count_work(compiled.definition, call.sizes, call.values)
+        work = count_work(compiled.definition, call.sizes, call.values, _NEGLIGIBLE_BYTES)
         compiled.record_run(
             "bench", call.sizes, time.value, len(samples), work.operations, work.bytes
         )

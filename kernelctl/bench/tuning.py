@@ -85,7 +85,8 @@ class _Search:
         default = self._contestant({})
         assert default is not None
         self._default = self._leader = default
-        self._patience = _HOPELESS_FACTOR * default.sampler.time() / 1e9 + _HOPELESS_SECONDS
+        if default.transfers is None:  # a GPU's first call also copies, and may compile
+            self._patience = _HOPELESS_FACTOR * default.sampler.time() / 1e9 + _HOPELESS_SECONDS
         self._best: Choice = {}
         self._best_ratio = 1.0
         self._trials: list[Trial] = []

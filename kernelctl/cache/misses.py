@@ -69,7 +69,7 @@ def _target_differences(old: Summary, new: Summary) -> list[str]:
     before, after = old.identity.target, new.identity.target
     keys = [key for key in before | after if before.get(key) != after.get(key)]
     changes = []
-    if "LLVM" in keys:
+    if "LLVM" in keys and "LLVM" in before.keys() & after.keys():  # some targets use none
         keys.remove("LLVM")
         changes.append(f"LLVM changed from {before.get('LLVM')} to {after.get('LLVM')}")
     if keys and (old.target, old.arch) != (new.target, new.arch):

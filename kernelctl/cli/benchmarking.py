@@ -66,8 +66,12 @@ class _Run:
         """Refuses what it can before anything is measured."""
         self.job, self.options = job, options
         self.target = runnable_target()
+        self.on_cpu = self.target.name.partition(":")[0] == "cpu"
         if job.plot is not None and job.limits == "none" and not job.swept:
             raise ArgumentError("a roofline needs the machine's limits", hint="drop --limits none")
+        if job.plot is not None and not self.on_cpu and not job.swept:
+            message = "a roofline needs limits, which are measured only for the CPU"
+            raise ArgumentError(message, hint="plot a sweep, such as n=1e3,1e5,1e7")
         self.plot_path = None if job.plot is None else plots.check_plot(job.plot)
         self.save_path = None if job.save is None else baselines.check_save(job.save)
         self.saved = None if job.baseline is None else baselines.load_baseline(Path(job.baseline))
@@ -170,7 +174,7 @@ class _Run:
 
     def _limits(self) -> Limits | None:
         job = self.job
-        if job.limits == "none" or self.target.name.partition(":")[0] != "cpu":
+        if job.limits == "none" or not self.on_cpu:
             return None
         kept = machine.kept_limits() if job.limits == "kept" else None
         # A comparison shows no limits, and so need not wait for them.

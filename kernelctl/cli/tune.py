@@ -134,7 +134,7 @@ def _conclusion(found: "Tuning", data: Mapping[str, Any]) -> list[Block]:
     elif found.ratio:
         lines.append(f"The best did not win again, at a ratio of {describe_ratio(found.ratio)}.")
     if not found.winner:
-        lines.append("Nothing beat the compiler's choice.")
+        lines.append("Nothing clearly beat the compiler's choice.")
     if found.winner and data["stored"]:
         lines.append(f"Stored for this machine and {data['size_class'] or 'every call'}.")
     return lines

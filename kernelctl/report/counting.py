@@ -8,7 +8,7 @@ the arrays' contents is None.
 """
 
 from collections.abc import Iterable, Mapping
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from kernelctl.ir import nodes
@@ -63,12 +63,16 @@ class Work(NamedTuple):
 
 
 def count_work(
-    definition: KernelDefinition, sizes: Mapping[str, int], values: Mapping[str, Any] | None = None
+    definition: KernelDefinition,
+    sizes: Mapping[str, int],
+    values: Mapping[str, Any] | None = None,
+    negligible: float = 0.0,
 ) -> Work:
     """The work of a call that does not fault, in time independent of `sizes`.
 
     `definition` is the front end's. `values` gives scalar arguments by name; arrays in it are
-    ignored, and a scalar left out counts as data.
+    ignored, and a scalar left out counts as data. Bytes that depend on data are left out, and the
+    rest still given, if at their most they are within the `negligible` share of the rest.
     """
     if any(dimension.name not in sizes for dimension in definition.info.dimensions):
         return Work()
@@ -77,7 +81,10 @@ def count_work(
         tally = counter.visit(definition.body, [()], counter.enter(definition, sizes, values or {}))
     except (Uncountable, RecursionError):
         return Work()
-    return Work(tally.operations, counter.bytes(tally, False), counter.bytes(tally, True))
+    ways = [counter.bytes(tally, writes) for writes in (False, True)]
+    allowed = negligible * sum(least for least, _ in ways)
+    near_enough = sum(doubt for _, doubt in ways) <= allowed
+    return Work(tally.operations, *(x if near_enough or not doubt else None for x, doubt in ways))
 
 
 class _Tally:
@@ -138,18 +145,19 @@ class _Counter:
             values[variable.name] = known(strides[name][axis])
         return values
 
-    def bytes(self, tally: _Tally, writes: bool) -> int | None:
-        total = 0
+    def bytes(self, tally: _Tally, writes: bool) -> tuple[int, float]:
+        """Those that are certain, and the most that data could add."""
+        total, doubt = 0, 0.0
         for number in self.external:
             if number is None:
-                return None
+                return total, inf
             name, element, shape, _ = self.memories[number]
             touches = [x for x in tally.touches if x.writes == writes and x.base in (name, None)]
             elements = None if shape is None else count_elements(touches, shape)
             if touches and elements is None:
-                return None
+                doubt += inf if shape is None else prod(shape) * element.size
             total += (elements or 0) * element.size
-        return total
+        return total, doubt
 
     def visit(self, body: Body, region: Region, values: Values) -> _Tally:
         """Runs `body` to its end or to a jump out of it, and updates `values`."""

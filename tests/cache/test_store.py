@@ -11,6 +11,7 @@ from kernelctl.cache import maintenance
 from kernelctl.cache.bundles import import_bundle, make_bundle
 from kernelctl.cache.entry import encode_entry, read_entry
 from kernelctl.cache.eviction import parse_size
+from kernelctl.cache.misses import differences
 from kernelctl.cache.sealing import Damaged, seal
 from kernelctl.cache.store import Cache
 from kernelctl.ir.identity import outline
@@ -113,6 +114,13 @@ def test_the_cap_evicts_the_least_recently_used(cache, compiled, monkeypatch):
     cache.put(entries[3])
     assert [path_of(cache, entry).exists() for entry in entries] == [True, False, True, True]
     assert cache.usage() == (1, 4, 1, 0.5)
+
+
+def test_a_target_without_llvm_is_no_change_of_llvm(compiled):
+    new = compiled.entry.summary()
+    old = new._replace(identity=new.identity._replace(target={"target": "vulkan"}), target="vulkan")
+    (change,) = differences(old, new)
+    assert change.startswith("the target changed from vulkan")
 
 
 def test_sizes():

@@ -48,6 +48,12 @@ def test_counts_that_depend_on_the_data_are_absent():
     assert result["gflop_per_s"] is None and result["roof"] is None
 
 
+def test_a_few_bytes_that_depend_on_the_data_do_not_hide_the_rest():
+    few, many = bench("histogram", "n=1000,3e6", "--json").json["results"]
+    assert few["gb_per_s"] is None
+    assert many["gb_per_s"] == pytest.approx(3e6 / many["median_ns"])
+
+
 def test_empty_arrays_can_be_timed():
     assert bench("scale.toml", "n=0,1", "--limits", "kept", "--plot", "p.svg").code == 0
 

@@ -77,8 +77,8 @@ def open_table(path: str) -> Data:
 
         return numbers.to_array(dtype, refuse).reshape(len(rows), width)
 
-    notes = (f"the numbers of {path} start on line {rows[0].number}",) if heading else ()
-    notes += _check_points(rows) if delimiter == ";" else ()
+    notes = _check_points(rows) if delimiter == ";" else ()
+    notes += (f"the numbers of {path} start on line {rows[0].number}",) if heading else ()
     shape = len(rows), width
     return Data(path, shape, numbers.natural_dtype, read, path, True, table=True, notes=notes)
 
