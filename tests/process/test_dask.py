@@ -88,13 +88,12 @@ MAIN = """
         )
         with cluster, Client(cluster) as client:
             client.run(listen)
-            for worker in [*client.nthreads()] * 2:
-                numbers = da.arange(400_000.0, chunks=100_000)
+            for start, worker in enumerate([*client.nthreads()] * 2):
+                numbers = da.arange(start, 400_000.0, chunks=100_000)
                 for k in kernels:
                     numbers = numbers.map_blocks(k, meta=np.empty(0))
                 result = client.compute(numbers, workers=[worker]).result()
-                assert np.array_equal(result, -(3 * np.arange(400_000.0) + 1))
-                client.cancel(numbers)
+                assert np.array_equal(result, -(3 * np.arange(start, 400_000.0) + 1))
             print(json.dumps(list(client.run(report).values())))
 """
 
