@@ -35,12 +35,12 @@ def estimate_roots(body: Body, context: Context) -> Body:
 
 def _refined(division: Let, dividend: Expression, radicand: Expression, context: Context) -> Body:
     span, result = division.span, context.names.variable(F32, mutable=True)
-    root = error = Operation("estimate_rsqrt", F32, (radicand,))
+    root = Operation("estimate_rsqrt", F32, (radicand,))
     for _ in range(1 if context.machine.estimate_bits >= 11 else 2):
         error = apply("muladd", apply("negate", apply("multiply", radicand, root)), root, 1.0)
         root = apply("muladd", apply("multiply", root, 0.5), error, root)
-    # Zero, infinity, NaN and what is negative or subnormal leave an error of NaN or -inf.
-    unusable = apply("not", apply("greater", error, -1.0))
+    # Zero, infinity, NaN and what is negative or subnormal end as NaN or -inf.
+    unusable = apply("not", apply("greater", root, 0.0))
     exact = Assign(result, apply("divide", dividend, apply("sqrt", radicand)), span)
     return (
         Declare(result, apply("multiply", root, dividend), span),

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from kernelctl.ir.nodes import Array, Body, For, Load
+from kernelctl.ir.nodes import Array, Body, Constant, For, Load
 from kernelctl.ir.walk import walk
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
@@ -34,6 +34,9 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
 
     def element_wise(first: Array, second: Array) -> bool:
         if first.element != second.element or len(first.shape) != len(second.shape):
+            return False
+        extents = zip(first.shape, second.shape, strict=True)
+        if any(a != b and isinstance(a, Constant) and isinstance(b, Constant) for a, b in extents):
             return False
         if aliases.may_share(first, second):
             return False

@@ -66,7 +66,8 @@ class _Shuffler:
     def locate(self, access: Load | Store) -> tuple[Hashable, int]:
         """What accesses of one family have in common, and this one's distance."""
         assert access.lanes
-        common: list[Hashable] = [access.array, access.lanes.step, _lanes(access)]
+        common: list[Hashable] = [access.array.strides, access.array.offset]
+        common += access.array.element, access.lanes.step, _lanes(access)
         distance = 0
         for index, stride in zip(access.indices, access.array.strides, strict=True):
             form = self.values.form(index)
@@ -75,30 +76,42 @@ class _Shuffler:
         return tuple(common), distance
 
     def combine(self, accesses: list[Load | Store]) -> None:
-        families: dict[Hashable, list[Member]] = {}
-        for access in filter(_is_strided, accesses):
-            common, distance = self.locate(access)
-            families.setdefault(common, []).append((distance, access))
-        writes = any(isinstance(access, Store) for access in accesses)
-        for family in families.values():
-            step = family[0][1].lanes.step  # type: ignore[union-attr]
-            stride = step.value if isinstance(step, Constant) else 0
-            short = 0 < abs(stride) <= LONGEST_STRIDE
-            if writes and not (
-                short and len(family) == len(accesses) and _may_regroup(family, stride)
+        """`accesses` are to arrays that are either disjoint or the very same."""
+        places = {x: self.locate(x) for x in accesses if _is_strided(x)}
+        loads: dict[Hashable, list[list[Member]]] = {}  # runs that can be read at their start
+        stores: dict[Hashable, list[Member]] = {}
+        for access, (common, distance) in places.items():
+            family = access.array.base, common
+            if isinstance(access, Store):
+                stores.setdefault(family, []).append((distance, access))
+                continue
+            runs = loads.setdefault(family, [])
+            since = (
+                accesses[accesses.index(runs[-1][0][1]) : accesses.index(access)] if runs else []
+            )
+            if not runs or any(
+                isinstance(x, Store) and _may_meet(x, access, places) for x in since
             ):
-                continue
-            loads = [member for member in family if isinstance(member[1], Load)]
-            stores = [member for member in family if isinstance(member[1], Store)]
-            if not short:
-                self.transpose(loads, step)
-                continue
-            while loads:
-                low = min(distance for distance, _ in loads)
-                self.load_records([x for x in loads if x[0] < low + abs(stride)], stride)
-                loads = [x for x in loads if x[0] >= low + abs(stride)]
-            if len(stores) == abs(stride):
-                self.store_records(stores, stride)
+                runs.append([])
+            runs[-1].append((distance, access))
+        for run in (run for runs in loads.values() for run in runs):
+            stride = _short_stride(run[0][1])
+            if not stride:
+                self.transpose(run, run[0][1].lanes.step)  # type: ignore[union-attr]
+            while stride and run:
+                low = min(distance for distance, _ in run)
+                self.load_records([x for x in run if x[0] < low + abs(stride)], stride)
+                run = [x for x in run if x[0] >= low + abs(stride)]
+        for members in stores.values():
+            stride, end = _short_stride(members[0][1]), accesses.index(members[-1][1]) + 1
+            low = min(distance for distance, _ in members)
+            is_whole = sorted(x - low for x, _ in members) == list(range(abs(stride)))
+            if is_whole and not any(
+                _may_meet(store, later, places)
+                for _, store in members
+                for later in accesses[accesses.index(store) + 1 : end]
+            ):
+                self.store_records(members, stride)
 
     def shuffle(
         self,
@@ -202,13 +215,17 @@ def _lanes(access: Load | Store) -> int:
     return (access.variable if isinstance(access, Load) else access.value).type.lanes
 
 
-def _may_regroup(family: list[Member], stride: int) -> bool:
-    """Whether all loads can come first and all stores last, as no field is stored twice."""
-    distances = [distance for distance, _ in family]
-    stored: set[int] = set()
-    for distance, access in family:
-        if distance in stored:
-            return False
-        if isinstance(access, Store):
-            stored.add(distance)
-    return max(distances) - min(distances) < abs(stride)
+def _short_stride(access: Load | Store) -> int:
+    """The elements from one lane to the next if they are known and few, or else 0."""
+    step = access.lanes.step if access.lanes else None
+    return step.value if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE else 0
+
+
+def _may_meet(
+    first: Load | Store, second: Load | Store, places: dict[Load | Store, tuple[Hashable, int]]
+) -> bool:
+    """False only for different fields of the same records."""
+    if first not in places or second not in places or places[first][0] != places[second][0]:
+        return True
+    stride = _short_stride(first)
+    return not stride or (places[first][1] - places[second][1]) % stride == 0

@@ -110,7 +110,7 @@ def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> b
         ):
             extra += _MASKED_LANE * lanes
         elif pattern == "contiguous" and isinstance(access, nodes.Store):
-            extra += 0 if machine.mask_registers else _MASKED_STORE
+            extra += 0 if machine.mask_registers or access.streaming else _MASKED_STORE
     return cycles + extra < cycles * lanes / 2
 
 

@@ -1,0 +1,122 @@
+"""Passes that remove, hoist or cheapen checks."""
+
+import pytest
+
+from kernelctl import dims, f32, f64, i32, i64, prange, u8
+from tests.support.passes import Cases
+
+m, n, k = dims("m", "n", "k")
+cases = Cases()
+
+
+@cases.declines("prove", shows="= index(")
+def stencil_keeps_no_index(x: f32[n], out: f32[n]):
+    for i in prange(1, n - 1):
+        out[i] = x[i - 1] + x[i + 1]
+
+
+@cases.declines("prove", shows="= index(")
+def guard_proves_its_index(x: f32[n], at: i64[m], out: f32[m]):
+    for i in prange(m):
+        j = at[i] - 3
+        if 0 <= j < n:
+            out[i] = x[j]
+
+
+@cases.declines("prove", shows="check ")
+def divisor_is_positive_inside_its_loop(x: u8[n], out: u8[n]):
+    for i in prange(n):
+        out[i] = x[(i + 3) % n]
+
+
+@cases.fires("prove", shows="= index(")
+def one_past_the_end_keeps_its_index(x: f32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[i + 1]
+
+
+@cases.fires("prove", shows="= index(")
+def overflow_may_defeat_a_guard(x: f32[n], at: i64[m], out: f32[m]):
+    for i in prange(m):
+        j = at[i] * 4611686018427387904
+        if j >= 0 and j + j < n:
+            out[i] = x[j]
+
+
+@cases.fires("hoist-checks")
+def lengths_are_compared_once(x: f32[m], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[i]
+
+
+@cases.fires("hoist-checks")
+def skipped_access_never_faults(x: f32[m], out: f32[n]):
+    for i in range(n):
+        if x[0] < 100:
+            break
+        out[i] = x[i + 5]
+
+
+@cases.declines("hoist-checks")
+def index_read_from_memory(x: f32[m], at: i32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[at[i] - 4]
+
+
+@cases.fires("split-edges")
+def clamped_neighbours(x: f32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[max(i - 2, 0)] - x[min(i + 1, n - 1)]
+
+
+@cases.fires("split-edges")
+def first_index_wraps(x: f32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[i] - x[i - 1]
+
+
+@cases.declines("split-edges")
+def edge_of_unknown_width(x: f32[n], y: f32[k], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[max(i - k, 0)]
+
+
+@cases.fires("convert")
+def floats_on_both_sides_of_32_bits(x: f64[n], out: i64[n]):
+    for i in prange(n):
+        out[i] = int((x[i] - 4) * 1073741824.0 / (8 - x[i]))
+
+
+@cases.declines("convert")
+def already_narrow(x: f64[n], out: i32[n]):
+    for i in prange(n):
+        out[i] = i32(x[i] * 1e9)
+
+
+@cases.fires("polls", shows="poll")
+def unknown_trip_count(limit: i64[1], out: i64[1]):
+    for i in range(limit[0]):
+        out[0] = out[0] * 3 + i
+
+
+@cases.declines("polls", shows="poll")
+def bounded_by_memory(x: f32[n]):
+    for i in range(n):
+        x[i] += 1
+
+
+@cases.fires("hoist-loads")
+def fixed_element(x: i64[n], scale: i32[1]):
+    for i in range(1, n):
+        x[i] = scale[0] + x[i - 1]
+
+
+@cases.declines("hoist-loads")
+def fixed_element_is_rewritten(x: i64[n]):
+    for i in range(1, n):
+        x[x[i] % n] = x[0] + 1
+
+
+@pytest.mark.parametrize("case", cases, ids=cases.ids)
+def test_pass(case):
+    case.check()
