@@ -48,10 +48,11 @@ class Nest:
         self.loop = loop
         self.span = loop.span
         self.inside = defined_in(loop)
+        self.aliases = mapper.aliases.within(loop.body)  # what it never writes is read-only here
         loops, prelude, body = [loop], list[Statement](), loop.body
         while body and isinstance(inner := body[-1], For) and inner.parallel:
             repeatable = all(
-                isinstance(x, Let) or (isinstance(x, Load) and mapper.aliases.is_read_only(x.array))
+                isinstance(x, Let) or (isinstance(x, Load) and self.aliases.is_read_only(x.array))
                 for x in body[:-1]
             )
             if not repeatable or not self.is_fixed(inner.start, inner.stop):

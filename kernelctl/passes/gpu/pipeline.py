@@ -29,6 +29,7 @@ from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.relax import relax
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
+from kernelctl.passes.sink_contractions import sink_contractions
 
 
 class Mapped(NamedTuple):
@@ -51,6 +52,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("hoist-checks", hoist_checks),
         Pass("reduce-updates", reduce_fixed_updates),
         Pass("resolve-updates", resolve_updates),
+        Pass("contractions", sink_contractions),
         Pass("promote", promote_elements),
         # Before `relax`, which would hide the squares under a root in multiply-adds.
         Pass("roots", use_reciprocal_roots),

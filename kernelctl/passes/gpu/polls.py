@@ -1,6 +1,7 @@
 """Look at the stop flag in the loops that nothing bounds, so that a time limit can end them.
 
 A loop over an array is bounded by memory, and an innermost loop with a 32-bit counter by that.
+Outside any `prange` one slow thread does all the work, so there only innermost loops are spared.
 """
 
 from dataclasses import replace
@@ -33,13 +34,16 @@ def add_polls(body: Body, context: Context) -> Body:
     facts = Facts(values)
     sizes = Affine(_FEW_TRIPS, {size.name: 4 for size in context.info.dimensions})
 
+    grids = (x for x in walk(body) if isinstance(x, For) and x.parallel)
+    in_grids = {x.variable for grid in grids for x in walk(grid.body) if isinstance(x, For)}
+
     def is_bounded(loop: For | While) -> bool:
         innermost = not contains(loop.body, For, While)
         if isinstance(loop, While):
             return innermost and _counts_in_32_bits(loop, values)
         trips = values.trips(loop)
         if loop.parallel or facts.nonnegative(sizes - trips):
-            return True
+            return loop.parallel or innermost or loop.variable in in_grids
         return innermost and values.interval(trips)[1] <= 1 << 32
 
     def change(loop: Statement) -> Body | None:

@@ -73,7 +73,7 @@ def map_to_workgroups(nest: Nest, mapper: Mapper) -> Body:
 
 def _plan(team: Team) -> _Plan | None:
     """Follow the rows through the phases, if they are worth keeping."""
-    aliases, nest = team.mapper.aliases, team.nest
+    aliases, nest = team.nest.aliases, team.nest
     phases = [
         phase
         for statement in nest.body

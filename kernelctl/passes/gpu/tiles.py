@@ -18,7 +18,7 @@ Places = Mapping[Axis, Expression]  # within a tile; an axis that is left out is
 def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None) -> list[Load]:
     """The loads that may run early, and in another thread.
 
-    Every iteration makes them, of memory that never changes, at indices that follow from the
+    Every iteration makes them, of memory that the nest never writes, at indices that follow from the
     counters of `nest` and `inner` alone.
     """
     counters = {axis.name for axis in nest.axes} | ({inner.variable.name} if inner else set())
@@ -26,7 +26,7 @@ def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None
     for load in body:
         if can_stop((load,)):
             break  # what follows may be in range only because a check passed
-        if not isinstance(load, Load) or not mapper.aliases.is_read_only(array := load.array):
+        if not isinstance(load, Load) or not nest.aliases.is_read_only(array := load.array):
             continue
         forms = [mapper.values.form(index) for index in load.indices]
         fixed = nest.is_fixed(array.base, array.offset, *array.strides)

@@ -74,7 +74,7 @@ class HostProgram:
             case nodes.Let() | nodes.Declare() | nodes.Assign():
                 return _setter(statement.variable, _reader(statement.value))  # type: ignore[arg-type]
             case nodes.If(condition, then, otherwise):
-                test, taken, skipped = _reader(condition), self._body(then), self._body(otherwise)
+                test, taken, skipped = _test(condition), self._body(then), self._body(otherwise)
                 return lambda frame: taken(frame) if test(frame) else skipped(frame)
             case nodes.Block(label, body):
                 inner = self._body(body)
@@ -98,6 +98,7 @@ class HostProgram:
         ends = _readers((loop.start, loop.stop) if isinstance(loop, nodes.For) else ())
 
         def run(frame: Frame) -> str | None:
+            frame[WORK].decide()
             for frame[name] in range(*ends(frame)) if counted else iter(int, 1):  # noqa: B020
                 frame[WORK].poll()
                 if label := body(frame):
@@ -135,6 +136,16 @@ def _setter(variable: Variable, read: Reader) -> Action:
     return lambda frame: frame.__setitem__(name, read(frame))
 
 
+def _test(condition: Expression) -> Reader:
+    read = _reader(condition)
+
+    def test(frame: Frame) -> Any:
+        frame[WORK].decide()
+        return read(frame)
+
+    return test
+
+
 def _address(pointer: Expression) -> Reader:
     read = _reader(pointer)
     return lambda frame: read(frame).address
@@ -165,7 +176,7 @@ def _reader(expression: Expression) -> Reader:
 
 
 def _check(check: nodes.Check) -> Action:
-    holds, values = _reader(check.condition), _readers(check.values)
+    holds, values = _test(check.condition), _readers(check.values)
     return lambda frame: None if holds(frame) else frame[WORK].fault(check.site, values(frame))
 
 

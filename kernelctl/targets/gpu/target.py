@@ -41,6 +41,10 @@ class GpuTarget(ABC):
     def unavailable(self) -> str | None: ...
 
     @abstractmethod
+    def device_name(self) -> str:
+        """Of the device that an available target runs on."""
+
+    @abstractmethod
     def generate(self, program: Program, definition: KernelDefinition) -> Code:
         """Translate `program.functions`."""
 

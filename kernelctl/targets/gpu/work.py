@@ -75,6 +75,11 @@ class Work:
                 self._drop_script()
         return block
 
+    def decide(self) -> None:
+        """The host is about to choose a path, which may depend on anything that it has read."""
+        if self.has_read:
+            self._drop_script()
+
     def _drop_script(self) -> None:
         if self.script:
             self.script.blocks.clear()

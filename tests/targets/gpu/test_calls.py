@@ -97,8 +97,11 @@ def test_a_loop_around_a_prange_launches_each_turn_and_can_follow_the_device():
     assert mapping(kernel).loops[0].note.startswith("the host")
     assert launched(on_gpu(kernel), whole(100)) == [0, 1] * 3
     x = whole(100) * 16
-    on_gpu(kernel).prepare(bind(kernel, (x,), {})).run(2)  # seven turns, and then one
-    assert_same(x, whole(100) / 16)
+    prepared = on_gpu(kernel).prepare(bind(kernel, (x,), {}))
+    for _ in range(2):
+        x[:] = whole(100) * 16
+        prepared.run(2)  # seven turns, and then one
+        assert_same(x, whole(100) / 16)
 
 
 def test_a_serial_loop_is_one_launch_however_it_ends():
