@@ -28,7 +28,7 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import escaping_labels
 from kernelctl.targets.vulkan.function import Function
-from kernelctl.targets.vulkan.grammar import Op
+from kernelctl.targets.vulkan.grammar import Control, Op
 from kernelctl.targets.vulkan.module import Id
 from kernelctl.targets.vulkan.operations import translate
 
@@ -127,7 +127,7 @@ class ControlFlow(ABC):
             last = function.compute(Op.Load, type, counter)
             function.do(Op.Store, counter, function.compute(Op.IAdd, type, last, stride))
 
-        with self._flags_tested(tail), function.loop(step) as loop:
+        with self._flags_tested(tail), function.loop(step, *_hint(statement)) as loop:
             self._enter(loop.end, tail)
             self.define(statement.variable, index := function.compute(Op.Load, type, counter))
             function.repeat_while(function.compute(Op.SLessThan, BOOL, index, stop), loop)
@@ -170,6 +170,10 @@ class ControlFlow(ABC):
         if label not in self._flags:
             self._flags[label] = self.function.slot(BOOL, "leaving", self.module.constant(BOOL, 0))
         self.function.do(Op.Store, self._flags[label], self.module.constant(BOOL, value))
+
+
+def _hint(loop: For) -> tuple[int, ...]:
+    return (Control.DontUnroll,) if loop.schedule.cold else ()
 
 
 def _leaves_early(body: Body, label: str) -> bool:

@@ -121,12 +121,12 @@ class Function:
         self._merge(end)
 
     @contextmanager
-    def loop(self, step: Callable[[], None] | None = None) -> Iterator[Loop]:
+    def loop(self, step: Callable[[], None] | None = None, *hint: int) -> Iterator[Loop]:
         """`step` writes what runs between two turns."""
         head, body, again, end = map(self.module.fresh, ("loop", "body", "again", "after"))
         self.jump(head)
         self._begin(head)
-        self.do(Op.LoopMerge, end, again, Control.None_)
+        self.do(Op.LoopMerge, end, again, *hint or [Control.None_])
         self.jump(body)
         self._begin(body)
         yield Loop(again, end)

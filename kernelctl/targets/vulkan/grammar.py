@@ -87,6 +87,7 @@ class Op(IntEnum):
     BitwiseXor = 198
     BitwiseAnd = 199
     Not = 200
+    BitFieldSExtract = 202
     ControlBarrier = 224
     AtomicLoad = 227
     AtomicStore = 228
@@ -218,3 +219,5 @@ class Control(IntEnum):
     """The hints of a function, selection or loop."""
 
     None_ = 0
+    Unroll = 1
+    DontUnroll = 2

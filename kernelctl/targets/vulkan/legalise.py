@@ -11,7 +11,7 @@ from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import Names, apply, cast, constant, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement, Variable
 from kernelctl.ir.operators import COMPARISONS
-from kernelctl.ir.types import F32, I32, U32, Type, limits
+from kernelctl.ir.types import F32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
 from kernelctl.targets.vulkan.profile import Profile
 
@@ -127,7 +127,8 @@ class _Legaliser:
         else:
             sign = self._sign(dividend)
         # For a negative a and a positive b, a // b is ~(~a // b).
-        return apply("xor", apply("quotient", apply("xor", dividend, sign), size), sign)
+        quotient = apply("quotient", _unsigned(apply("xor", dividend, sign)), _unsigned(size))
+        return apply("xor", _as(type, quotient), sign)
 
     def _extreme(self, operator: str, first: Expression, second: Expression) -> Expression:
         least = operator in _LEAST
@@ -208,8 +209,7 @@ class _Legaliser:
             return apply("not_equal", value, 0)
         if not source.is_float or target.is_float:
             return cast(target, value)
-        through = I32 if target.bits < 32 else target
-        whole = cast(target, Operation("cast", through, (value,)))
+        whole = cast(target, value)
         if not saturate:
             return whole
         low, high = limits(target)

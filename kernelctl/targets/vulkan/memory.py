@@ -1,6 +1,7 @@
 """Loads, stores, atomics and barriers."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction, LocalArray
@@ -32,6 +33,18 @@ _ATOMICS = {
 }
 
 
+class _Local(NamedTuple):
+    variable: Id
+    storage: StorageClass
+    lanes: int  # of each element, as it is declared
+
+
+class _Places(NamedTuple):
+    pointers: list[Id]  # to the value, or to each of its lanes
+    type: Id  # that they point to
+    alignment: tuple[int, ...] = ()  # as operands of a load or store
+
+
 class Memory:
     def __init__(
         self, function: Function, source: DeviceFunction, evaluate: Callable[[Expression], Id]
@@ -39,36 +52,60 @@ class Memory:
         self.function = function
         self.module = function.module
         self.evaluate = evaluate
-        self._locals = {x.variable.name: (x, self._declare(x)) for x in source.arrays}
         self._coherent = _passed_between_threads(source)
+        narrowly = {
+            x.array.base.name
+            for x in walk(source.body)
+            if isinstance(x, Store | Update | Exchange) and x.value.type.lanes == 1
+        }
+        self._locals = {x.variable.name: self._declare(x, narrowly) for x in source.arrays}
 
-    def _declare(self, array: LocalArray) -> Id:
-        name, module = stem(array.variable.name), self.module
+    def _declare(self, array: LocalArray, written_narrowly: set[str]) -> _Local:
+        name, module, storage = stem(array.variable.name), self.module, _SPACES[array.space]
+        # A driver may write one lane of a vector by writing all, and undo another thread's work.
+        whole = array.space == "shared" and array.variable.name not in written_narrowly
+        lanes = array.lanes if whole else 1
+        type = module.array(
+            self._stored(array.element.with_lanes(lanes), storage), array.count // lanes
+        )
         if array.space == "private":
-            return self.function.slot(module.array(module.type(array.element), array.count), name)
-        # Drivers make one wide access only of what is declared as a vector.
-        element = module.type(array.element.with_lanes(array.lanes))
-        type = module.array(element, array.count // array.lanes)
-        return module.variable(name, StorageClass.Workgroup, type)
+            return _Local(self.function.slot(type, name), storage, lanes)
+        return _Local(module.variable(name, storage, type), storage, lanes)
+
+    def _stored(self, type: Type, storage: StorageClass) -> Id:
+        """The type of a value in memory, where a narrow integer is narrow."""
+        bits = type.bits
+        if bits >= 32 or storage is StorageClass.Function:
+            return self.module.type(type)
+        if storage is _GLOBAL:
+            capability = Capability[f"StorageBuffer{bits}BitAccess"]
+            self.module.require(f"storageBuffer{bits}BitAccess", capability)
+        else:
+            self.module.require(f"shaderInt{bits}", Capability[f"Int{bits}"])
+        return self.module.integer(bits)
 
     def load(self, load: Load) -> Id:
         function, type = self.function, load.variable.type
-        places, alignment = self._places(load, type)
-        if len(places) == 1:
-            return function.compute(Op.Load, type, places[0], *alignment)
-        lanes = [function.compute(Op.Load, type.element, place) for place in places]
-        return function.compute(Op.CompositeConstruct, type, *lanes)
+        places = self._places(load, type)
+        parts = [
+            function.compute(Op.Load, places.type, x, *places.alignment) for x in places.pointers
+        ]
+        if len(parts) > 1:
+            return function.compute(Op.CompositeConstruct, type, *parts)
+        if places.type == self.module.type(type):
+            return parts[0]
+        return function.compute(Op.SConvert if type.kind == "int" else Op.UConvert, type, *parts)
 
     def store(self, store: Store) -> None:
         function, type, value = self.function, store.value.type, self.evaluate(store.value)
-        places, alignment = self._places(store, type)
-        if len(places) == 1:
-            function.do(Op.Store, places[0], value, *alignment)
-            return
-        for lane, place in enumerate(places):
-            function.do(
-                Op.Store, place, function.compute(Op.CompositeExtract, type.element, value, lane)
-            )
+        places = self._places(store, type)
+        for lane, pointer in enumerate(places.pointers):
+            part = value
+            if len(places.pointers) > 1:
+                part = function.compute(Op.CompositeExtract, places.type, value, lane)
+            elif places.type != self.module.type(type):
+                part = function.compute(Op.UConvert, places.type, value)
+            function.do(Op.Store, pointer, part, *places.alignment)
 
     def update(self, update: Update) -> None:
         type, value = update.value.type, self.evaluate(update.value)
@@ -99,54 +136,45 @@ class Memory:
             self.module.extensions.add("SPV_EXT_shader_atomic_float_add")
         elif type.bits == 64:
             self.module.require(f"shader{space}Int64Atomics", Capability.Int64Atomics)
-        (place,), _ = self._places(access, type)
+        (place,) = self._places(access, type).pointers
         scope = self.function.word(Scope.Workgroup if shared else Scope.Device)
         return place, scope, self.function.word(MemorySemantics.Relaxed)
 
-    def _places(self, access: Access, type: Type) -> tuple[list[Id], tuple[int, ...]]:
-        """A pointer to the value, or one to each lane, and the operands that give its alignment."""
+    def _places(self, access: Access, type: Type) -> _Places:
         function, base, (index,) = self.function, access.array.base, access.indices
         if base.name not in self._locals:
-            return [self._global(access, type)], (MemoryAccess.Aligned, type.size * type.lanes)
-        array, whole = self._locals[base.name]
-        space, first = (
-            _SPACES[array.space],
-            convert(function, self.evaluate(index), index.type, I32),
-        )
+            return self._global(access, type)
+        whole, storage, lanes = self._locals[base.name]
+        first = convert(function, self.evaluate(index), index.type, I32)
 
-        def offset(op: Op, amount: int) -> Id:
+        def from_first(op: Op, amount: int) -> Id:
             return function.compute(op, U32, first, function.word(amount))
 
-        if array.space == "private":
-            lanes = [first, *(offset(Op.IAdd, lane) for lane in range(1, type.lanes))]
-            return [function.part(space, type.element, whole, lane) for lane in lanes], ()
-        path = [first]
-        if array.lanes > 1:
-            path = [offset(Op.ShiftRightLogical, array.lanes.bit_length() - 1)]
-            if type.lanes == 1:
-                path.append(offset(Op.BitwiseAnd, array.lanes - 1))
-        return [function.part(space, type, whole, *path)], ()
+        if lanes == 1:
+            if type.lanes > 1:  # this changes nothing, but shows the driver that it can merge them
+                first = from_first(Op.BitwiseAnd, -type.lanes)
+            stored = self._stored(type.element, storage)
+            indices = [first, *(from_first(Op.IAdd, lane) for lane in range(1, type.lanes))]
+            return _Places([function.part(storage, stored, whole, x) for x in indices], stored)
+        path = [from_first(Op.ShiftRightLogical, lanes.bit_length() - 1)]
+        if type.lanes == 1:
+            path.append(from_first(Op.BitwiseAnd, lanes - 1))
+        return _Places([function.part(storage, type, whole, *path)], self.module.type(type))
 
-    def _global(self, access: Access, type: Type) -> Id:
-        function, module, base, (index,) = (
-            self.function,
-            self.module,
-            access.array.base,
-            access.indices,
-        )
-        if type.bits < 32:
-            capability = Capability[f"StorageBuffer{type.bits}BitAccess"]
-            module.require(f"storageBuffer{type.bits}BitAccess", capability)
+    def _global(self, access: Access, type: Type) -> _Places:
+        function, module = self.function, self.module
+        base, (index,) = access.array.base, access.indices
         wide = convert(function, self.evaluate(index), index.type, I64)
-        bytes = function.compute(
+        offset = function.compute(
             Op.IMul, U64, wide, module.constant(U64, access.array.element.size)
         )
-        address = function.compute(Op.IAdd, U64, self.evaluate(base), bytes)
+        address = function.compute(Op.IAdd, U64, self.evaluate(base), offset)
         marks = [Decoration.Coherent] if base.name in self._coherent else []
-        id = module.type(type)
-        block = module.block(f"global_{module.labels[id]}", (("element", id, 0),), *marks)
+        stored = self._stored(type, _GLOBAL)
+        block = module.block(f"global_{module.labels[stored]}", (("element", stored, 0),), *marks)
         pointer = function.compute(Op.ConvertUToPtr, module.pointer(_GLOBAL, block), address)
-        return function.part(_GLOBAL, type, pointer, function.word(0))
+        element = function.part(_GLOBAL, stored, pointer, function.word(0))
+        return _Places([element], stored, (MemoryAccess.Aligned, type.size * type.lanes))
 
 
 def _passed_between_threads(source: DeviceFunction) -> set[str]:

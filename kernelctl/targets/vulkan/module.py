@@ -97,7 +97,11 @@ class Module:
         return self._known[key]
 
     def scalar(self, type: Type) -> Id:
-        """The type of one lane. A pointer is its 64-bit address."""
+        """The type of one lane in a register. A pointer is its 64-bit address.
+
+        A narrow integer is extended to 32 bits. Arithmetic on fewer is optional in Vulkan, and
+        NVIDIA's does not always wrap.
+        """
         if type not in self._known:
             if type.is_bool:
                 id = self.shared("bool", Op.TypeBool, None)
@@ -107,11 +111,14 @@ class Module:
                     self.require("shaderFloat64", Capability.Float64)
                 id = self.shared(f"f{type.bits}", Op.TypeFloat, None, type.bits)
             else:
-                if type.bits != 32:
-                    self.require(f"shaderInt{type.bits}", Capability[f"Int{type.bits}"])
-                id = self.shared(f"u{type.bits}", Op.TypeInt, None, type.bits, 0)
+                if type.bits == 64:
+                    self.require("shaderInt64", Capability.Int64)
+                id = self.integer(max(type.bits, 32))
             self._known[type] = id
         return self._known[type]
+
+    def integer(self, bits: int) -> Id:
+        return self.shared(f"u{bits}", Op.TypeInt, None, bits, 0)
 
     def type(self, type: Type | Id) -> Id:
         if isinstance(type, Id):
@@ -158,7 +165,8 @@ class Module:
         if type.is_float:
             bits = struct.pack("<d" if type.bits == 64 else "<f", value)
         else:
-            bits = (int(value) % (1 << type.bits)).to_bytes(max(type.size, 4), "little")
+            size = max(type.size, 4)
+            bits = (int(value) % (1 << 8 * size)).to_bytes(size, "little")
         return self.shared(f"{self.labels[id]}_{value:.9g}", Op.Constant, id, bits)
 
     def instructions(self) -> Iterator[Instruction]:

@@ -14,7 +14,6 @@ _INTEGER: dict[str, Op | Glsl] = {
     "subtract": Op.ISub,
     "multiply": Op.IMul,
     "negate": Op.SNegate,
-    "quotient": Op.UDiv,
     "and": Op.BitwiseAnd,
     "or": Op.BitwiseOr,
     "xor": Op.BitwiseXor,
@@ -37,6 +36,7 @@ _INSTRUCTIONS: dict[str, dict[str, Op | Glsl]] = {
     },
     "uint": {
         **_INTEGER,
+        "quotient": Op.UDiv,
         "shift_down": Op.ShiftRightLogical,
         "min": Glsl.UMin,
         "max": Glsl.UMax,
@@ -85,6 +85,7 @@ _CONVERSIONS = {
     ("float", True): Op.FConvert,
 }
 _TRUNCATIONS = {"int": Op.ConvertFToS, "uint": Op.ConvertFToU}
+_OVERFLOWING = frozenset(["add", "subtract", "multiply", "negate", "not", "shift_up"])
 
 
 def translate(function: Function, operation: Operation, operands: Sequence[Id]) -> Id:
@@ -94,8 +95,9 @@ def translate(function: Function, operation: Operation, operands: Sequence[Id]) 
         case "cast":
             return convert(function, operands[0], source, type)
         case "bitcast":
-            same = module.scalar(source) == module.scalar(type)
-            return operands[0] if same else function.compute(Op.Bitcast, type, *operands)
+            if type.is_float == source.is_float:
+                return _wrapped(function, operands[0], type)
+            return function.compute(Op.Bitcast, type, *operands)
         case "pack2" | "pack4":
             return function.compute(Op.CompositeConstruct, type, *operands)
         case "extract":
@@ -109,7 +111,19 @@ def translate(function: Function, operation: Operation, operands: Sequence[Id]) 
     if operator not in _INSTRUCTIONS[source.kind]:
         raise InternalError(f"{operator} on {source} should have been replaced by a pass")
     result = function.compute(_INSTRUCTIONS[source.kind][operator], type, *operands)
-    return _exact(function, result) if source.is_float else result
+    if source.is_float:
+        return _exact(function, result)
+    return _wrapped(function, result, type) if operator in _OVERFLOWING else result
+
+
+def _wrapped(function: Function, value: Id, type: Type) -> Id:
+    """The low bits that a narrow integer keeps, extended to fill their register."""
+    if not type.is_integer or type.bits >= 32:
+        return value
+    if type.kind == "uint":
+        return function.compute(Op.BitwiseAnd, type, value, function.word((1 << type.bits) - 1))
+    field = function.word(0), function.word(type.bits)
+    return function.compute(Op.BitFieldSExtract, type, value, *field)
 
 
 def _exact(function: Function, result: Id) -> Id:
@@ -120,8 +134,9 @@ def _exact(function: Function, result: Id) -> Id:
 
 def convert(function: Function, value: Id, source: Type, target: Type) -> Id:
     """Between numbers. A float that an integer cannot hold gives an unspecified value."""
-    if function.module.scalar(source) == function.module.scalar(target):
-        return value
-    op = _CONVERSIONS.get((source.kind, target.is_float)) or _TRUNCATIONS[target.kind]
-    result = function.compute(op, target, value)
-    return _exact(function, result) if source.is_float or target.is_float else result
+    if function.module.scalar(source) != function.module.scalar(target):
+        op = _CONVERSIONS.get((source.kind, target.is_float)) or _TRUNCATIONS[target.kind]
+        value = function.compute(op, target, value)
+        if source.is_float or target.is_float:
+            _exact(function, value)
+    return _wrapped(function, value, target)

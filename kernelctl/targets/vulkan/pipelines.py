@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 from kernelctl.targets.vulkan.adapters import Adapter, library
 from kernelctl.targets.vulkan.buffers import Buffer
 from kernelctl.targets.vulkan.profile import PUSH_BYTES
+from kernelctl.targets.vulkan.slicing import only_entry_point
 
 
 class Shader(NamedTuple):
-    module: Any
+    code: bytes
     pipelines: dict[str, Any]  # by entry point
 
 
@@ -50,15 +51,20 @@ class Pipelines:
         return len(self._live)
 
     def add(self, code: bytes) -> Shader:
-        request = self._vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
-        shader = Shader(self._vk.vkCreateShaderModule(self._device, request, None), {})
+        shader = Shader(code, {})
         self._live[id(shader)] = shader
         return shader
 
     def pipeline(self, shader: Shader, name: str, subgroups: bool) -> Any:
         """Compiled on first use, since most calls need only one variant of a launch."""
         if name not in shader.pipelines:
-            shader.pipelines[name] = self._create(shader.module, name, subgroups)
+            vk, code = self._vk, only_entry_point(shader.code, name)
+            request = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+            module = vk.vkCreateShaderModule(self._device, request, None)
+            try:
+                shader.pipelines[name] = self._create(module, name, subgroups)
+            finally:
+                vk.vkDestroyShaderModule(self._device, module, None)
         return shader.pipelines[name]
 
     def _create(self, module: Any, name: str, subgroups: bool) -> Any:
@@ -95,7 +101,6 @@ class Pipelines:
         del self._live[id(shader)]
         for pipeline in shader.pipelines.values():
             self._vk.vkDestroyPipeline(self._device, pipeline, None)
-        self._vk.vkDestroyShaderModule(self._device, shader.module, None)
 
     def close(self) -> None:
         for shader in list(self._live.values()):

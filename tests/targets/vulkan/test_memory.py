@@ -39,6 +39,15 @@ def test_vectors_and_scalars_share_local_arrays():
     assert_same(out.reshape(64, 4), np.column_stack([x[3::4], x[2::4], x[1::4], x[:-65:-1]]))
 
 
+def test_threads_write_neighbouring_lanes_of_a_shared_vector():
+    value, wide, first = Variable("value", F32), Variable("wide", QUAD), apply("and", THREAD, 60)
+    body = [load(value, "x", THREAD), store("tile", THREAD, value), Barrier(NOWHERE)]
+    body += [load(wide, "tile", first), store("out", apply("multiply", THREAD, 4), wide)]
+    x, out = np.arange(1, 65, dtype=np.float32), np.zeros(256, np.float32)
+    run(body, workgroup=64, local=[local("tile", "shared", F32, 64, 4)], x=x, out=out)
+    assert_same(out.reshape(64, 4), x.reshape(16, 4).repeat(4, axis=0))
+
+
 def test_threads_are_numbered_along_their_subgroups():
     require_driver()
     mask = get_target("vulkan").capabilities.subgroup - 1

@@ -9,6 +9,7 @@ import kernelctl
 from kernelctl.ir.types import F32
 from kernelctl.report.foreign.spirv import read_spirv
 from kernelctl.targets.vulkan.profile import Profile
+from kernelctl.targets.vulkan.slicing import only_entry_point
 from kernelctl.targets.vulkan.target import VulkanTarget
 from tests.support.language import build
 from tests.support.vulkan import spirv_tool
@@ -47,6 +48,18 @@ def test_bundled_kernels_are_valid_for_the_least_device_and_a_large_one(name):
         assert entry.resources["workgroup"][0] <= 128
         assert entry.resources["shared_bytes"] <= 16 * 1024
         assert not any("Group" in x or "Atomic" in x for x in entry.resources["capabilities"])
+
+
+def test_each_entry_point_makes_a_module_of_its_own():
+    code = kernelctl.load("softmax").compile(target="vulkan:portable").module.code
+    entries = read_spirv(code).kernels
+    assert len(entries) > 1
+    for entry in entries:
+        alone = only_entry_point(code, entry.entrypoint)
+        spirv_tool("spirv-val", data=alone)
+        assert read_spirv(alone).kernels == (entry,)
+        shared = re.findall(rb"OpVariable \S+ Workgroup", disassembled(alone))
+        assert 0 < len(shared) < len(re.findall(rb"OpVariable \S+ Workgroup", disassembled(code)))
 
 
 def test_the_validator_can_fail():

@@ -9,7 +9,7 @@ import pytest
 from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Let, Variable
-from kernelctl.ir.types import BY_NAME, F32, F64, I32, limits, wrap
+from kernelctl.ir.types import BY_NAME, F32, F64, I32, Type, limits, wrap
 from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, edges
 from tests.support.vulkan_functions import GROUP, load, run, store
 
@@ -40,14 +40,21 @@ def test_integer_operators(name):
         "modulo": operator.mod,
         "shift_left": lambda a, b: a << (b if 0 <= b < 64 else 64),
         "shift_right": lambda a, b: a >> (b if 0 <= b < 64 else 64),
+        "add": operator.add,
+        "multiply": operator.mul,
         "min": min,
         "max": max,
     }
     fixed = [None, 7, limits(type)[1], *([-3] if type.kind == "int" else [])]
     pairs = [(key, known) for key in meanings for known in fixed]
     cases = [lambda a, b, key=key, known=known: apply(key, a, known or b) for key, known in pairs]
-    x, y, outs = evaluate(name, edges(name), [*cases, lambda a, b: apply("absolute", a)])
-    assert_same(outs.pop(), np.abs(x))
+    unary = {"absolute": np.abs, "negate": np.negative, "not": np.invert}
+    cases += [lambda a, b, key=key: apply(key, a) for key in unary]
+    # Widened, so that a result which did not wrap shows.
+    wide = [lambda a, b, case=case: cast(Type(type.kind, 64), case(a, b)) for case in cases]
+    x, y, outs = evaluate(name, edges(name), wide)
+    for key in reversed(unary):
+        assert outs.pop().tolist() == unary[key](x).tolist(), key
     for (key, known), out in zip(pairs, outs, strict=True):
         for a, b, actual in zip(x.tolist(), y.tolist(), out.tolist(), strict=True):
             if known or b or key not in ("floor_divide", "modulo"):
