@@ -22,8 +22,9 @@ def foreign_blocks(path: str, kind: str, kernels: Sequence[Record]) -> list[Bloc
 def _functions(functions: Sequence[Record]) -> Table:
     rows = [
         (x["resources"].get("code_bytes"), x["resources"].get("binding"), x["demangled_name"])
-        for x in sorted(functions, key=lambda x: x["resources"].get("binding") == "local")
+        for x in functions
     ]
+    rows.sort(key=lambda row: (row[1] == "local", row[2]))
     return Table("", ("Bytes", "Binding", "Function"), rows, ("Bytes",))
 
 

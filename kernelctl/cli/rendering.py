@@ -83,6 +83,8 @@ def _print_table(console: "Console", table: Table) -> None:
     # Rich takes about a millisecond a row, and so long a table is for grep or a pager anyway.
     is_long = len(cells) > _MOST_RICH_ROWS
     widths = _column_widths(table, cells, None if is_long else console.width, console.is_terminal)
+    if is_long:  # keeps the header's rule from being as long as the longest row
+        widths[-1] = min(widths[-1], console.width // 2)
     shown = _rich_table(table, [] if is_long else cells, widths)
     with console.capture() as captured:
         if table.title:

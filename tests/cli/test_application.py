@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tomllib
+import tracemalloc
 
 import pytest
 from rich.console import Console
@@ -142,6 +143,15 @@ def test_what_a_kernel_prints_never_spoils_json(noisy):
     assert "importing" in err and "running 1" in err
 
 
+@pytest.mark.parametrize("command", ["run", "bench", "tune"])
+def test_an_absurd_size_is_refused_before_anything_is_allocated(command):
+    tracemalloc.start()
+    result = invoke(command, "saxpy", "n=1e13", "--json")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result.code, peak < 100 << 20) == (2, True) and "74,505.8 GiB" in result.err
+
+
 def test_a_timeout_exits_4(noisy):
     result = invoke("run", f"{noisy}:endless", "--timeout", "0.1", "--check", "--json")
     assert (result.code, result.json["error"]["kind"]) == (4, "fault")
@@ -150,13 +160,14 @@ def test_a_timeout_exits_4(noisy):
 def test_ctrl_c_exits_130_with_no_file(noisy, tmp_path):
     process = spawn(
         *("run", f"{noisy}:endless", "--json", "-o", str(tmp_path / "out.npz"), "--timeout=120"),
+        *("--trace", str(tmp_path / "out.pftrace")),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert "running\n" in iter(process.stderr.readline, "")
     process.send_signal(signal.SIGINT)
     out, err = process.communicate(timeout=60)
     assert (process.returncode, json.loads(out)["error"]["kind"]) == (130, "interrupted")
-    assert "Traceback" not in err and not (tmp_path / "out.npz").exists()
+    assert "Traceback" not in err and not list(tmp_path.glob("*out*"))
 
 
 @pytest.mark.parametrize("words", ["--help", "targets", "targets --json"])
