@@ -158,6 +158,10 @@ def _describe(handle: Any) -> Adapter:
     older = _properties(handle, "VkPhysicalDeviceVulkan11Properties")
     newer = _properties(handle, "VkPhysicalDeviceVulkan12Properties")
     subgroup, sets_subgroup = _subgroup(handle, older, features)
+    words = (
+        vk.ffi.string(x).decode(errors="replace") for x in (newer.driverName, newer.driverInfo)
+    )
+    driver = " ".join(words)
     lavapipe = newer.driverID == vk.VK_DRIVER_ID_MESA_LLVMPIPE
     profile = Profile(
         subgroup=subgroup,
@@ -168,17 +172,15 @@ def _describe(handle: Any) -> Adapter:
         features=frozenset(features | _float_controls(newer)),
         fma=newer.driverID == vk.VK_DRIVER_ID_NVIDIA_PROPRIETARY,
         cuts_loops=lavapipe,
-        folds_zeros=lavapipe,
+        hides_values=lavapipe
+        or ("Mesa" in driver and vk.VK_VERSION_MAJOR(basics.driverVersion) < 26),
     )
     missing = [x for x in ("bufferDeviceAddress", "shaderInt64") if x not in features]
-    words = (
-        vk.ffi.string(x).decode(errors="replace") for x in (newer.driverName, newer.driverInfo)
-    )
     return Adapter(
         handle,
         name,
         kind,
-        " ".join(words),
+        driver,
         f"{name} lacks {' and '.join(missing)}, which every kernel needs" if missing else None,
         profile,
         extensions,

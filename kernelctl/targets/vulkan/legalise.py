@@ -15,7 +15,7 @@ from kernelctl.ir.types import F32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
 from kernelctl.targets.vulkan.profile import Profile
 
-UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry, where the profile folds zeros
+UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry, where the profile hides values
 _LEAST = ("min", "minimum", "fmin")
 _EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
@@ -181,8 +181,8 @@ class _Legaliser:
         return select(apply(passed, nearest, size), apply("add", nearest, step), nearest)
 
     def _hidden(self, value: Expression) -> Expression:
-        """`value`, in a form that the driver cannot know to be zero."""
-        if not self._profile.folds_zeros or (isinstance(value, Constant) and value.value != 0):
+        """`value`, in a form that the driver cannot see through. A constant other than 0 is safe."""
+        if not self._profile.hides_values or (isinstance(value, Constant) and value.value != 0):
             return value
         bits = _unsigned(value)
         return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
@@ -207,6 +207,8 @@ class _Legaliser:
             return select(value, constant(target, 1), constant(target, 0))
         if target.is_bool:
             return apply("not_equal", value, 0)
+        if source.kind == "int" and target.is_integer and source.bits < target.bits == 64:
+            return self._hidden(cast(target, value))
         if not source.is_float or target.is_float:
             return cast(target, value)
         whole = cast(target, value)

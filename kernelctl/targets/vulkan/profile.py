@@ -30,7 +30,9 @@ class Profile(NamedTuple):
     features: frozenset[str] = frozenset()  # by Vulkan's names
     fma: bool = False  # Vulkan lets a driver round Fma twice, and offers no way to ask
     cuts_loops: bool = False  # the driver may end a long loop early, and say nothing
-    folds_zeros: bool = False  # it takes x / 0, 0 / x and x * 0 for 0, where it can see the zero
+    # Mesa's optimiser must not see some values. Lavapipe takes x / 0, 0 / x and x * 0 for 0, and
+    # Mesa 22 finds a negative i32 above 0 once it is widened.
+    hides_values: bool = True
 
     @property
     def capabilities(self) -> Capabilities:

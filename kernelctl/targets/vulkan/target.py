@@ -36,8 +36,7 @@ class VulkanTarget(GpuTarget):
         self._number = int(variant) if variant and numbered else 0
         self._adapter = None if self.unavailable() else self.adapter()
         own = self._adapter.profile if self._adapter else Profile()
-        portable = Profile(cuts_loops=own.cuts_loops, folds_zeros=own.folds_zeros)
-        self.profile = portable if variant == _PORTABLE else own
+        self.profile = Profile(cuts_loops=own.cuts_loops) if variant == _PORTABLE else own
         self.capabilities = self.profile.capabilities
 
     def __reduce__(self) -> tuple[Any, ...]:

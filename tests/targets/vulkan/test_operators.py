@@ -92,6 +92,27 @@ def test_arithmetic_with_a_constant_zero(name):
         assert_same(actual, wanted, number)
 
 
+@pytest.mark.parametrize("name", ["i8", "i32", "u32"])
+@pytest.mark.parametrize("wide", ["i64", "u64"])
+def test_comparisons_of_widened_integers(name, wide):
+    type = BY_NAME[wide]
+    meanings = {"less": operator.lt, "greater": operator.gt, "equal": operator.eq}
+    pairs = [(key, known) for key in meanings for known in (None, 0, 5, -1, 1 << 31, -1 << 40)]
+
+    def case(key, known):
+        def compare(a, b):
+            return cast(I32, apply(key, cast(type, a), cast(type, b) if known is None else known))
+
+        return compare
+
+    x, y, outs = evaluate(name, edges(name), [case(*pair) for pair in pairs])
+    for (key, known), out in zip(pairs, outs, strict=True):
+        others = y.tolist() if known is None else [known] * len(y)
+        operands = zip(x.tolist(), others, strict=True)
+        expected = [meanings[key](wrap(a, type), wrap(b, type)) for a, b in operands]
+        assert out.tolist() == expected, (key, known)
+
+
 @pytest.mark.parametrize("name", INTEGERS)
 def test_a_rounding_between_two_casts_is_kept(name):
     x, _, (out,) = evaluate(name, edges(name), [lambda a, b: cast(F64, cast(F32, a))])
