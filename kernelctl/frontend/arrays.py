@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, escaped
 from kernelctl.frontend.joining import assemble, join_of, leaves_of, merged_type
 from kernelctl.frontend.limits import MAX_RANK
@@ -49,24 +50,16 @@ def checked_index(
     return variable
 
 
-def index_nodes(node: ast.Subscript) -> list[ast.expr]:
-    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-
-
-def evaluate_indices(context: Context, node: ast.Subscript) -> list[tuple[Value, ast.expr]]:
-    indices = [(context.evaluate(item), item) for item in index_nodes(node)]
-    if isinstance(only := indices[0][0] if indices else None, Tuple) and len(indices) == 1:
-        return [(item, node.slice) for item in only.items]
-    return indices
+def too_many_indices(context: Context, view: View, count: int) -> CompileError:
+    rank, count = len(view.axes) + view.skipped, count + view.skipped
+    hint = "give at most one index for each axis"
+    return context.error(f"{view.name!r} is {rank}-D, but has {count} indices here", hint)
 
 
 def indexed(context: Context, view: View, indices: Sequence[tuple[Value, ast.expr]]) -> View:
     """The view with its leading axes fixed. With none left, it is one element."""
     if len(indices) > len(view.axes):
-        rank = len(view.axes) + view.skipped
-        count = len(indices) + view.skipped
-        hint = "give at most one index for each axis"
-        raise context.error(f"{view.name!r} is {rank}-D, but has {count} indices here", hint)
+        raise too_many_indices(context, view, len(indices))
     alias = ""
     if view.name not in view.origins and not view.origins & {LOCAL, CONSTANT}:
         alias = f" (in {' or '.join(map(repr, sorted(view.origins)))})"
@@ -90,9 +83,6 @@ def note_write(context: Context, view: View) -> None:
     if CONSTANT in view.origins:
         message = f"{view.name!r} is a compile-time constant, so it cannot be written"
         raise context.error(message, "pass the array as an argument")
-    if view.axes:
-        message = f"cannot assign to a whole row of {view.name!r}"
-        raise context.error(message, "give an index for every axis, in a loop")
     context.effects.append(view.origins)
 
 
@@ -162,8 +152,11 @@ def extents_of(context: Context, shape: Value) -> list[Expression]:
     return extents
 
 
-def allocate(context: Context, element: Type, shape: Sequence[Expression]) -> View:
-    base = context.names.variable(POINTER)
+def allocate(
+    context: Context, element: Type, shape: Sequence[Expression], name: str = build.TEMPORARY
+) -> View:
+    base = context.names.variable(POINTER, name)
+    context.allocations.add(base)
     site = context.site("memory", "cannot allocate an array of {0} bytes")
     context.emit(Allocate(base, element, tuple(shape), site, context.span))
     return View.whole(build.row_major(base, element, shape), frozenset([LOCAL]), "array")

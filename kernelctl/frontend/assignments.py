@@ -1,12 +1,15 @@
 """Assignment in all its forms."""
 
 import ast
+from functools import partial
 from typing import Any
 
 from kernelctl.frontend import arrays, reductions
-from kernelctl.frontend.arithmetic import binary, extreme
+from kernelctl.frontend.arithmetic import BINARY, extreme
+from kernelctl.frontend.arraywise import elementwise, stores, subscripts
+from kernelctl.frontend.arraywise.index_arrays import Selection
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.expressions import combine
+from kernelctl.frontend.expressions import combine, read_place
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import operate
 from kernelctl.frontend.reductions import ElementStep
@@ -14,7 +17,6 @@ from kernelctl.frontend.syntax import unsupported
 from kernelctl.frontend.values import (
     Accumulator,
     LoopVariable,
-    Scalar,
     Tuple,
     Value,
     View,
@@ -26,13 +28,15 @@ from kernelctl.ir import build
 
 
 def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
+    if not isinstance(target, ast.Subscript):
+        value = context.settled(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
         if by_loop:
             context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
         else:
             set_name(context, target.id, value)
     elif isinstance(target, ast.Subscript):
-        context.visit(target, lambda *_: arrays.write(context, _place(context, target), value))
+        context.visit(target, lambda *_: _write(context, _place(context, target), value))
     elif isinstance(target, ast.Tuple | ast.List):
         items = context.visit(target, lambda *_: _unpack(context, value, target.elts))
         for inner, item in zip(target.elts, items, strict=True):
@@ -61,13 +65,29 @@ def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Val
     return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
 
 
-def _place(context: Context, target: ast.Subscript) -> View:
-    """The element that a subscript names, with its indices checked."""
+def _place(context: Context, target: ast.Subscript) -> View | Selection:
+    """What a subscript names, with its indices checked."""
     owner = context.evaluate(target.value)
     if not isinstance(owner, View):
         hint = "only an array's elements can be assigned; make one with np.empty"
         raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
-    return arrays.indexed(context, owner, arrays.evaluate_indices(context, target))
+    return subscripts.select(context, owner, target)
+
+
+def _write(context: Context, place: View | Selection, value: Value) -> None:
+    if isinstance(place, Selection):
+        place.write(value)
+    elif place.axes:
+        stores.assign(context, place, value)
+    else:
+        arrays.write(context, place, value)
+
+
+def _update_in_place(context: Context, view: View, sign: ast.operator, value: Value) -> None:
+    if isinstance(sign, ast.MatMult):
+        stores.assign_result(context, view, combine(context, sign, view, value))
+    else:
+        stores.update(context, view, BINARY[type(sign)], value)
 
 
 def _reduces(context: Context, statement: ast.stmt) -> bool:
@@ -91,11 +111,11 @@ def assign(context: Context, node: ast.Assign) -> None:
         return
     first = node.targets[0]
     name = first.id if isinstance(first, ast.Name) else build.TEMPORARY
-    value = context.evaluate(node.value)
+    value = context.operand(node.value)
     if isinstance(node.value, ast.Subscript) and isinstance(first, ast.Name):
         value = named_load(context, value, name)
     if len(node.targets) > 1:
-        value = context.fixed(value, name)
+        value = context.fixed(context.settled(value, name), name)
     for target in node.targets:
         assign_to(context, target, value)
 
@@ -112,12 +132,21 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     if not isinstance(node.target, ast.Subscript):
         if not isinstance(node.target, ast.Name):
             assign_to(context, node.target, literal(0))
-        before = context.visit(node.target, read_name)
-        assign_to(
-            context, node.target, combine(context, node.op, before, context.evaluate(node.value))
-        )
+        before, change = context.visit(node.target, read_name), context.operand(node.value)
+        if isinstance(before, View):
+            _update_in_place(context, before, node.op, change)
+        else:
+            assign_to(context, node.target, combine(context, node.op, before, change))
         return
     place = context.visit(node.target, _place)
+    if isinstance(place, Selection):
+        picked: Any = context.settled(place.read())
+        _update_in_place(context, picked, node.op, context.operand(node.value))
+        place.write(picked)
+        return
+    if place.axes:
+        _update_in_place(context, place, node.op, context.operand(node.value))
+        return
     reading, may_have_changed = context.gap(), reductions.watch_writes(context)
     value = context.scalar(node.value)
     context.node = node.target
@@ -132,25 +161,37 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
 
 def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     """`a[i] = a[i] + v`, in Python's order. The target's indices are those of the operand."""
-    value = context.scalar(step.operand) if step.swapped else None
-    effects = len(context.effects)
+    value = context.operand(step.operand) if step.swapped else None
+    effects, order = len(context.effects), -1 if step.swapped else 1
     may_have_changed = reductions.watch_writes(context)
     place = context.visit(step.element, _place)
+    if isinstance(place, Selection) or place.axes:
+        operands = [read_place(context, place), value or context.operand(step.operand)]
+        unchanged = isinstance(place, View) and len(context.effects) == effects
+        context.node = node.value
+        if unchanged and context.parallel_counters and step.operator not in ("min", "max"):
+            stores.fold_into(context, place, step.operator, operands[1])  # type: ignore[arg-type]
+            return
+        result = _apply(context, step.operator, operands[::order])
+        context.node = node.targets[0]
+        _write(context, place if unchanged else _place(context, node.targets[0]), result)
+        return
     repeatable, reading = len(context.effects) == effects, context.gap()
-    value = value or context.scalar(step.operand)
+    value = context.as_scalar(value or context.operand(step.operand), step.operand)
     context.node = node.targets[0]
     unchanged = repeatable and not may_have_changed(place)
     if unchanged and reductions.update_element(context, place, step.operator, value, step.swapped):
         return
     with context.into(reading):
-        before = context.as_scalar(arrays.read(context, place))
-    result = _apply(context, step.operator, [before, value][:: -1 if step.swapped else 1])
-    arrays.write(context, place if unchanged else _place(context, node.targets[0]), result)
+        before = arrays.read(context, place)
+    result = _apply(context, step.operator, [before, value][::order])
+    _write(context, place if unchanged else _place(context, node.targets[0]), result)
 
 
-def _apply(context: Context, operator: str, operands: list[Scalar]) -> Value:
+def _apply(context: Context, operator: str, operands: list[Value]) -> Value:
     if operator in ("min", "max"):
-        return extreme(context, operator, operands)
+        return extreme(context, operator, [context.as_scalar(x) for x in operands])
     if operator in ("minimum", "maximum", "fmin", "fmax"):
-        return SCALAR_FUNCTIONS[f"numpy.{operator}"](context, *operands)
-    return binary(context, operator, *operands)
+        function = partial(SCALAR_FUNCTIONS[f"numpy.{operator}"], context)
+        return elementwise.apply(context, function, operands)
+    return elementwise.binary(context, operator, *operands)  # type: ignore[arg-type]

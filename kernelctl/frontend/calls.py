@@ -1,12 +1,14 @@
 """Calls: casts, built-in functions, and the way into helpers."""
 
 import ast
-import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import Any
 
 from kernelctl.errors import suggest
+from kernelctl.frontend.arraywise import calling
+from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, NAMESPACES
+from kernelctl.frontend.arraywise.unsupported import HINTS
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import FUNCTIONS, element_type
 from kernelctl.frontend.inlining import inline
@@ -14,8 +16,19 @@ from kernelctl.frontend.maths import CONSTANTS, SCALAR_FUNCTIONS, to_python
 from kernelctl.frontend.numbers import cast, convert, promote
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.printing import print_call
+from kernelctl.frontend.signatures import require_arguments
 from kernelctl.frontend.symbols import LIBRARY_TYPES, Library, scalar_type_of
-from kernelctl.frontend.values import Scalar, Static, Tuple, Unreadable, Value, describe, literal
+from kernelctl.frontend.values import (
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Unreadable,
+    Value,
+    View,
+    describe,
+    literal,
+)
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
@@ -23,9 +36,11 @@ from kernelctl.ir.types import F64
 
 _PRINT = Static(Library("builtins.print"))
 _KNOWN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
-_LOOP_HINT = "write it as a loop over the elements"
+_KNOWN |= {*ARRAY_FUNCTIONS, *NAMESPACES}
 _HINTS = {
-    **dict.fromkeys(["sum", "fsum", "prod", "dot", "mean", "any", "all", "cumsum"], _LOOP_HINT),
+    **HINTS,
+    **{name: f"use np.{name} of an array, or a loop" for name in ("sum", "any", "all")},
+    "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
@@ -39,6 +54,7 @@ def require_known(context: Context, member: Library) -> None:
     if member.name in _KNOWN:
         return
     module, _, name = member.name.partition(".")
+    name = name.partition(".")[0]
     hint = _HINTS.get(name) or "write it with loops, or call it outside the kernel"
     if name not in _HINTS and name not in dir(Library(module).load()):
         alike = (str(Library(x)).rpartition(".")[2] for x in _KNOWN if x.startswith(f"{module}."))
@@ -54,6 +70,12 @@ def call_for_value(context: Context, node: ast.Call) -> Value:
 
 
 def call(context: Context, node: ast.Call) -> Value | Unreadable:
+    for_arrays = partial(calling.argument, context)
+    if isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
+        owner = context.operand(node.func.value)
+        if isinstance(owner, View | Pending | Scalar):
+            values, keywords = _arguments(context, node, for_arrays)
+            return calling.call_method(context, node.func.attr, [owner, *values], keywords)
     callee = context.evaluate(node.func)
     if callee == _PRINT:
         return print_call(context, node)
@@ -61,12 +83,15 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     kind = scalar_type_of(symbol)
     if isinstance(symbol, Library):
         require_known(context, symbol)
+        if calling.takes_arrays(symbol):
+            return calling.call_function(context, symbol, *_arguments(context, node, for_arrays))
     elif not (kind or isinstance(symbol, ParsedFunction)):
         is_named = isinstance(getattr(node.func, "value", node.func), ast.Name)
         name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
         hint = "a kernel can call plain Python functions, other kernels, math and np"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
-    values, keywords = _arguments(context, node, lists=isinstance(symbol, Library))
+    evaluate = context.evaluate_listed if isinstance(symbol, Library) else context.evaluate
+    values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)
     if isinstance(symbol, Library):
@@ -78,9 +103,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
 
 
 def _arguments(
-    context: Context, node: ast.Call, lists: bool
+    context: Context, node: ast.Call, evaluate: Callable[[ast.expr], Value]
 ) -> tuple[list[Value], dict[str, Value]]:
-    evaluate = context.evaluate_listed if lists else context.evaluate
     values: list[Value] = []
     for argument in node.args:
         if not isinstance(argument, ast.Starred):
@@ -113,22 +137,15 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
     return to_python(to.element, number) if to.weak else Scalar(cast(number, to.element))
 
 
-@cache
-def _signature(function: Callable[..., Value]) -> inspect.Signature:
-    return inspect.signature(function)
-
-
 def _call_library(
     context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
-    function = FUNCTIONS.get(member.name) or SCALAR_FUNCTIONS[member.name]
-    try:
-        _signature(function).bind(context, *values, **keywords)
-    except TypeError as error:
-        _, *parameters = _signature(function).parameters.values()
-        shown = ", ".join(str(x.replace(annotation=x.empty, default=x.empty)) for x in parameters)
-        hint = f"in a kernel it is {member}({shown})"
-        raise context.error(f"wrong arguments for {member}: {error}", hint) from None
+    function = FUNCTIONS.get(member.name) or SCALAR_FUNCTIONS.get(member.name)
+    if function is None:
+        raise context.error(f"cannot call {member}", _HINTS["linalg"])
+    require_arguments(context, str(member), function, values, keywords)
+    if reduced := calling.call_python_reduction(context, member, values):
+        return reduced
     if member.name not in FUNCTIONS:
         for value in (*values, *keywords.values()):
             context.as_scalar(value)

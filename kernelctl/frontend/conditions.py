@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.arithmetic import COMPARING, compare
+from kernelctl.frontend.arraywise import elementwise
 from kernelctl.frontend.context import Context, Draft, Unreachable
 from kernelctl.frontend.joining import Merge, assemble, join_of, leaves_of, merged_type
 from kernelctl.frontend.merges import VALUE
@@ -157,7 +158,12 @@ def _step(
 
 
 def comparison(context: Context, node: ast.Compare) -> Value:
-    return _chain(context, context.evaluate(node.left), node.ops, node.comparators)
+    if len(node.ops) > 1 or type(node.ops[0]) not in COMPARING:
+        return _chain(context, context.evaluate(node.left), node.ops, node.comparators)
+    left, right = context.operand(node.left), context.operand(node.comparators[0])
+    if elementwise.any_array(left, right):
+        return elementwise.compare(context, COMPARING[type(node.ops[0])], left, right)
+    return _relation(context, node.ops[0], left, right)
 
 
 def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast.expr]) -> Value:

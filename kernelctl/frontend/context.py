@@ -13,7 +13,16 @@ from kernelctl.frontend.merges import CallPath, MergedType, MergeTypes, Point, p
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.syntax import unsupported
 from kernelctl.frontend.text import TOO_DEEP_HINT
-from kernelctl.frontend.values import Binding, Iteration, Scalar, Tuple, Value, View, describe
+from kernelctl.frontend.values import (
+    Binding,
+    Iteration,
+    Pending,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
 from kernelctl.ir.build import TEMPORARY, TRUE, Names
 from kernelctl.ir.definition import FaultKind, Site
 from kernelctl.ir.nodes import Body, Check, Expression, Let, Operation, Variable
@@ -27,7 +36,9 @@ Draft = Any
 Variables = dict[str, Binding]
 
 _NUMBER_HINTS = {
-    View: "work on one element at a time, in a loop",
+    **dict.fromkeys(
+        [View, Pending], "index it, reduce it with sum, any or all, or use np's function of arrays"
+    ),
     Tuple: "index it, or unpack it into names",
 }
 _MAX_EXPRESSION_DEPTH = 8
@@ -91,6 +102,9 @@ class Context:
         self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
         self.tables: dict[Any, Any] = {}
         self.extents: set[Expression] = set()  # known to be valid as an array's extent
+        self.short_extents: set[Expression] = set()  # known to be 0 or 1
+        self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
+        self.allocations: set[Variable] = set()  # no two of these pointers are equal
         self.index_sources: dict[Expression, Expression] = {}  # what each Index was given
         self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
         self.liveness: dict[ParsedFunction, Liveness] = {}
@@ -147,7 +161,14 @@ class Context:
             self._depth -= 1
 
     def evaluate(self, node: ast.expr) -> Value:
+        return self.settled(self.operand(node))
+
+    def operand(self, node: ast.expr) -> Value:
+        """Like `evaluate`, but an array may still be pending."""
         return self.shallow(self.visit(node))
+
+    def settled(self, value: Value, name: str = TEMPORARY) -> Value:
+        return self._rules[Pending](self, value, name) if type(value) is Pending else value
 
     def evaluate_listed(self, node: ast.expr) -> Value:
         """Where nothing can keep or change it, a list that is written out means a tuple."""

@@ -7,12 +7,16 @@ from typing import Any
 
 from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend import arrays, calls, conditions
-from kernelctl.frontend.arithmetic import BINARY, binary, unary
+from kernelctl.frontend.arithmetic import BINARY
+from kernelctl.frontend.arraywise import elementwise, products, subscripts, views
+from kernelctl.frontend.arraywise.index_arrays import Selection
+from kernelctl.frontend.arraywise.library import METHODS, NAMESPACES
+from kernelctl.frontend.arraywise.unsupported import HINTS
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
 from kernelctl.frontend.numbers import bounded_literal, negation
 from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
-from kernelctl.frontend.values import Scalar, Static, Tuple, Value, View, describe, literal
+from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
 from kernelctl.frontend.variables import from_symbol, read_name
 from kernelctl.ir import build
 from kernelctl.language.scalars import ScalarKind
@@ -63,9 +67,9 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
                 raise context.error("a tuple repeats a constant number of times", "use np.full")
             enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
             return _bounded(context, items.items * max(0, min(count.known, enough)))
-    if type(sign) not in BINARY:
-        raise context.error("@ is not in the kernel language", "write the product as loops")
-    return binary(context, BINARY[type(sign)], context.as_scalar(left), context.as_scalar(right))
+    if isinstance(sign, ast.MatMult):
+        return products.matmul(context, left, right)
+    return elementwise.binary(context, BINARY[type(sign)], left, right)
 
 
 def _binary(context: Context, node: ast.BinOp) -> Value:
@@ -73,9 +77,9 @@ def _binary(context: Context, node: ast.BinOp) -> Value:
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    value = context.evaluate(chain[-1].left)
+    value = context.operand(chain[-1].left)
     for link in reversed(chain):
-        right = context.evaluate(link.right)
+        right = context.operand(link.right)
         context.node = link
         value = context.shallow(combine(context, link.op, value, right))
     return value
@@ -84,7 +88,7 @@ def _binary(context: Context, node: ast.BinOp) -> Value:
 def _unary(context: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return Scalar(negation(conditions.condition(context, node.operand)), weak=True)
-    return unary(context, _UNARY[type(node.op)], context.scalar(node.operand))
+    return elementwise.unary(context, _UNARY[type(node.op)], context.operand(node.operand))
 
 
 def _attribute(context: Context, node: ast.Attribute) -> Value:
@@ -92,8 +96,13 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
     known: Any = ()
     match owner:
         case View():
-            if name in (known := ARRAY_ATTRIBUTES):
+            if name == "T":
+                return views.transpose(context, owner)
+            if name in ARRAY_ATTRIBUTES:
                 return ARRAY_ATTRIBUTES[name](owner)
+            if name in METHODS:
+                raise context.error(f"the method {name!r} must be called", f"write .{name}()")
+            known = [*ARRAY_ATTRIBUTES, "T", *METHODS]
         case Tuple(items, fields):
             if name in (known := fields):
                 return items[fields.index(name)]
@@ -103,7 +112,9 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
             return owner  # a member of an IntEnum
         case Static(symbol) if name == "type" and scalar_type_of(symbol):
             return owner
-        case Static(Library("math" | "numpy" as module)):
+        case Static(Library("numpy")) if name == "newaxis":
+            return NONE
+        case Static(Library(module)) if module in ("math", "numpy", *NAMESPACES):
             member = Library(f"{module}.{name}")
             calls.require_known(context, member)
             return from_symbol(context, member, name)
@@ -115,7 +126,8 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
 
 def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
     listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
-    hint = suggest(name, known) or listed
+    hint = HINTS.get(name) if isinstance(owner, View) else None
+    hint = hint or suggest(name, known) or listed
     return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
 
 
@@ -123,10 +135,13 @@ def _subscript(context: Context, node: ast.Subscript) -> Value:
     return subscript_of(context, context.evaluate(node.value), node)
 
 
+def read_place(context: Context, place: View | Selection) -> Value:
+    return place.read() if isinstance(place, Selection) else arrays.read(context, place)
+
+
 def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
     if isinstance(owner, View):
-        indices = arrays.evaluate_indices(context, node)
-        return arrays.read(context, arrays.indexed(context, owner, indices))
+        return read_place(context, subscripts.select(context, owner, node))
     if not isinstance(owner, Tuple):
         hint = "only an array or a tuple has items"
         if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):

@@ -79,7 +79,7 @@ def _full_like(
     return _new_like(fill_value, context, a, dtype, shape=shape)
 
 
-def _from_items(context: Context, object: Value, dtype: Value = NONE) -> View:
+def from_items(context: Context, object: Value, dtype: Value = NONE) -> View:
     """`np.array` of numbers that are written out."""
     shape, level = [], [object]
     while level and all(isinstance(item, Tuple) for item in level):
@@ -108,7 +108,7 @@ def _length(context: Context, value: Value, /) -> Value:
 def _numbers(context: Context, value: Value, name: str) -> list[Scalar]:
     if not isinstance(value, Tuple):
         message = f"{name} takes numbers or a tuple of them, not {describe(value)}"
-        raise context.error(message, "reduce an array in a loop")
+        raise context.error(message, "pass numbers, or use np.min, np.max or np.prod")
     return [context.as_scalar(item) for item in value.items]
 
 
@@ -159,7 +159,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{f"numpy.{name}_like": partial(_new_like, value) for name, value in _FILLS.items()},
     "numpy.full": _full,
     "numpy.full_like": _full_like,
-    "numpy.array": _from_items,
     "numpy.dtype": _dtype,
     "numpy.finfo": partial(_type_limits, True),
     "numpy.iinfo": partial(_type_limits, False),

@@ -21,6 +21,7 @@ from kernelctl.frontend.values import (
     Tuple,
     Unreadable,
     Value,
+    View,
 )
 from kernelctl.frontend.variables import named_load
 from kernelctl.ir import build
@@ -236,7 +237,8 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
     outside, private, reduced = dict(context.variables), [], []
     for name, statements in context.flow.assigned(node).items():
         binding = outside.get(name)
-        if isinstance(binding, Accumulator):
+        in_place = isinstance(binding, View) and all(type(x) is ast.AugAssign for x in statements)
+        if in_place or isinstance(binding, Accumulator):
             continue
         is_number = isinstance(
             binding.value if isinstance(binding, LoopVariable) else binding, Scalar

@@ -6,13 +6,14 @@ from typing import Any
 
 from kernelctl.errors import CompileError, InternalError
 from kernelctl.frontend import expressions, interface, statements
+from kernelctl.frontend.arraywise.pending import stored
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inlining import finish_function, run_function
 from kernelctl.frontend.merges import MergeTypes
 from kernelctl.frontend.numbers import convert
 from kernelctl.frontend.parsing import ParsedFunction, Snapshot, parse_source
 from kernelctl.frontend.text import TOO_DEEP_HINT
-from kernelctl.frontend.values import Scalar
+from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.frontend.variables import from_symbol
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
 from kernelctl.ir.nodes import Body, Function
@@ -21,7 +22,7 @@ from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import Type
 from kernelctl.language.source import KernelSource
 
-_RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES}
+_RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES, Pending: stored}
 
 
 def lower(

@@ -15,7 +15,7 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression, If, Reduce, Update, Variable
 from kernelctl.ir.signature import ScalarType
 
-_FOLDING = frozenset(["add", "subtract", "multiply", "and", "or", "xor"])
+FOLDING = frozenset(["add", "subtract", "multiply", "and", "or", "xor"])
 _CALLS = {
     **{Library(f"builtins.{name}"): name for name in ("min", "max")},
     **{Library(f"numpy.{name}"): name for name in ("minimum", "maximum", "fmin", "fmax")},
@@ -56,7 +56,7 @@ def same_text(first: Any, second: Any) -> bool:
 
 def _split(context: Context, node: Any) -> tuple[str, list[ast.expr]] | None:
     """The operator and operands of an expression that could be a step of a reduction."""
-    if isinstance(node, ast.BinOp) and BINARY.get(type(node.op)) in _FOLDING:
+    if isinstance(node, ast.BinOp) and BINARY.get(type(node.op)) in FOLDING:
         return BINARY[type(node.op)], [node.left, node.right]
     if isinstance(node, ast.BoolOp):
         return "and" if isinstance(node.op, ast.And) else "or", node.values
@@ -79,7 +79,7 @@ def variable_steps(context: Context, statement: ast.stmt) -> list[Step] | None:
         return None
     if isinstance(statement, ast.AugAssign):
         operator = BINARY.get(type(statement.op))
-        return [Step(operator, statement.value)] if operator and operator in _FOLDING else None
+        return [Step(operator, statement.value)] if operator and operator in FOLDING else None
     # Look for the variable under operators of one family. Each entry links to the steps above it.
     family = None
     pending: list[tuple[Any, Any]] = [(statement.value, None)]  # type: ignore[attr-defined]
@@ -100,7 +100,7 @@ def variable_steps(context: Context, statement: ast.stmt) -> list[Step] | None:
 
 
 def _step_type(context: Context, operator: str, left: ScalarType, right: ScalarType) -> ScalarType:
-    if operator in _FOLDING:
+    if operator in FOLDING:
         return result_type(context, operator, left, right)
     result = promote(context, (left, right))
     return ScalarType(result.element, result.weak and operator in ("min", "max"))
@@ -159,7 +159,7 @@ def element_step(context: Context, statement: ast.Assign) -> ElementStep | None:
 
 def is_folding(sign: ast.operator) -> str | None:
     name = BINARY.get(type(sign))
-    return name if name in _FOLDING else None
+    return name if name in FOLDING else None
 
 
 def watch_writes(context: Context) -> Callable[[View], bool]:

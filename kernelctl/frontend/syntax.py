@@ -49,7 +49,7 @@ _MISPLACED: dict[str, tuple[str, str]] = {
     "List": ("a list", "use a tuple, or an array from np.zeros or np.empty"),
     "JoinedStr": ("an f-string outside print", "messages are literal text"),
     "Starred": ("'*' here", "name each item"),
-    "Slice": ("a slice", "write a loop over the elements"),
+    "Slice": ("a slice here", "write it inside a subscript"),
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.parsing import ParsedFunction
@@ -55,6 +56,9 @@ class Axis(NamedTuple):
     step: Expression = build.ONE
 
 
+NEW_AXIS = Axis(0, build.ONE, build.ZERO)
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """An array, as a mapping onto a root. Accesses keep the root's indices, for the prover."""
@@ -98,6 +102,30 @@ class View:
         strides = tuple(build.multiply(root.strides[x.root_axis], x.step) for x in self.axes)
         offset = build.element_offset(root, self.start)
         return Array(root.base, root.element, self.shape, strides, offset, root.bytewise)
+
+
+class Cost(IntEnum):
+    """What one element of a pending array takes to compute."""
+
+    CHEAP = 0
+    COSTLY = 1  # a division, a maths function or a gather
+    LOOP = 2  # a reduction
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pending:
+    """An array that has no memory yet. It lasts only within an expression, and has one use."""
+
+    element: Type
+    shape: tuple[Expression, ...]
+    compute: Callable[..., Scalar]  # given a nest and positions in it, emits one element
+    origins: frozenset[str]  # of the arrays that it reads
+    cost: Cost
+    operations: int
+    elementwise: bool  # its operands do their own broadcasting
+    node: Any  # the expression that made it,
+    draft: list[Any]  # room for its loops at that place,
+    effects: int  # and how many writes came before
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +180,7 @@ class Accumulator:
     operators: list[str] = field(default_factory=list)
 
 
-Value = Scalar | Tuple | View | Static | Iteration
+Value = Scalar | Tuple | View | Pending | Static | Iteration
 # Reading a variable turns these into a Value or an error.
 Binding = Value | Unreadable | LoopVariable | Accumulator
 
@@ -164,8 +192,8 @@ def describe(value: Binding) -> str:
             return describe_type(value.type)
         case Tuple(items):
             return f"a tuple of {len(items)}"
-        case View():
-            return f"a {len(value.axes)}-D array of {value.element}"
+        case View() | Pending():
+            return f"a {len(value.shape)}-D array of {value.element}"
         case Static(None):
             return "None"
         case Static(str()):

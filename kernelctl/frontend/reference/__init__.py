@@ -21,8 +21,10 @@ from kernelctl.frontend.reference.conversions import Fault, merge
 from kernelctl.frontend.reference.memory import Memory, WatchedMemory
 from kernelctl.frontend.reference.races import RaceFound
 from kernelctl.frontend.reference.statements import Options
+from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.walk import walk
 from kernelctl.language.source import KernelSource
 
 __all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
@@ -59,7 +61,7 @@ def run_reference(
     """
     # Translating recurses a few frames for each level of the syntax tree.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
-    _, merges = lower_with_merges(source, specialisation, settings)
+    definition, merges = lower_with_merges(source, specialisation, settings)
     kernel = parse_source(source)
     assert kernel.declaration is not None
     given = {**arguments, **dict(specialisation.constants)}
@@ -70,9 +72,10 @@ def run_reference(
     }
     find_races = find_races and not specialisation.serial
     memory = WatchedMemory(values.values(), find_races, wide) if find_races or wide else Memory()
-    options = Options(
-        wide, settings.fast_math, None if deadline is None else _watch_clock(deadline)
-    )
+    # Watching every operand is slow, so it is left out where none can be an array.
+    has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
+    tick = None if deadline is None else _watch_clock(deadline)
+    options = Options(wide, settings.fast_math, tick, find_races and has_arrays)
     run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
     inlining = Inlining(run, kernel, (), sizes)
     try:

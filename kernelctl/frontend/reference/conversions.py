@@ -44,8 +44,8 @@ def convert(value: Any, kind: Any) -> Any:
     """`value` as a `kind`: integers wrap, and floats saturate with NaN giving 0."""
     if type(value) is kind:
         return value
-    if isinstance(value, np.ndarray):
-        return convert_array(value, kind)
+    if isinstance(value, np.ndarray | tuple):
+        return convert_array(np.asarray(value), kind)
     if kind is bool or kind is np.bool_:
         return kind(value != 0)
     if issubclass(kind, FLOATS):

@@ -9,8 +9,9 @@ from kernelctl.frontend.merges import VALUE, Point
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.reference import arithmetic
 from kernelctl.frontend.reference.conversions import UNSET, Fault, merge
-from kernelctl.frontend.reference.library import outside
+from kernelctl.frontend.reference.library import outside, written_argument
 from kernelctl.frontend.reference.memory import Memory
+from kernelctl.frontend.reference.races import READ, WRITE
 from kernelctl.frontend.symbols import Library, Namespace
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -32,7 +33,7 @@ OPERATORS: dict[type, tuple[arithmetic.Binary, arithmetic.Binary]] = {
     ast.MatMult: (operator.matmul, operator.matmul),
 }
 _UNCHANGED = (
-    *(ast.Constant, ast.Compare, ast.UnaryOp, ast.Tuple, ast.List, ast.keyword, ast.Starred),
+    *(ast.Constant, ast.Tuple, ast.List, ast.keyword, ast.Starred),
     *(ast.JoinedStr, ast.FormattedValue, ast.Expr, ast.Pass, ast.Break, ast.Return),
     *(ast.expr_context, ast.cmpop, ast.unaryop, ast.boolop),
 )
@@ -72,7 +73,8 @@ def placed(new: Node, old: ast.AST) -> Node:
 class ExpressionTranslator(ast.NodeVisitor):
     """Makes new nodes and changes no old one. Syntax that it does not know cannot run."""
 
-    def __init__(self, inlining: Inlining) -> None:
+    def __init__(self, inlining: Inlining, watch_arrays: bool) -> None:
+        self.watch_arrays = watch_arrays
         self.inlining = inlining
         self.function = inlining.function
         self.maybe_unset: set[str] = set()
@@ -103,6 +105,13 @@ class ExpressionTranslator(ast.NodeVisitor):
         return placed(ast.Expr(refusal), node) if isinstance(node, ast.stmt) else refusal
 
     visit_Constant = generic_visit
+
+    def touched(self, node: ast.expr, kind: str = READ) -> ast.expr:
+        """An operand, which if it is an array is accessed in full."""
+        value = self.visit(node)
+        if not self.watch_arrays or isinstance(node, ast.Constant | ast.BinOp | ast.Starred):
+            return value
+        return self.call(node, self.inlining.memory.touch, value, ast.unparse(node), kind)
 
     def merged(self, node: ast.AST, value: ast.expr) -> ast.expr:
         kind = self.inlining.joined(node, "value").get(VALUE)
@@ -135,15 +144,20 @@ class ExpressionTranslator(ast.NodeVisitor):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         ours, plain = OPERATORS[type(node.op)]
-        left, right = self.visit(node.left), self.visit(node.right)
+        left, right = self.touched(node.left), self.touched(node.right)
         if self.is_constant(node):
             return self.call(node, arithmetic.exactly, plain, ours, left, right)
         return self.call(node, ours, left, right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.USub) and not self.is_constant(node):
-            return self.call(node, arithmetic.negate, self.visit(node.operand))
-        return self.rebuilt(node)
+            return self.call(node, arithmetic.negate, self.touched(node.operand))
+        return placed(ast.UnaryOp(node.op, self.touched(node.operand)), node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        operand = self.visit if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.touched
+        left, *rest = map(operand, (node.left, *node.comparators))
+        return placed(ast.Compare(left, node.ops, rest), node)
 
     def visit_IfExp(self, node: ast.expr) -> ast.expr:
         return self.merged(node, self.rebuilt(node))
@@ -170,7 +184,32 @@ class ExpressionTranslator(ast.NodeVisitor):
         return self.call(node, self.inlining.call_site(node), self.visit(node.func))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        if self.watch_arrays and (call := self.watched_call(node)):
+            return self.merged(node, placed(call, node))
         arguments, keywords = map(self.visit, node.args), map(self.visit, node.keywords)
         return self.merged(
             node, placed(ast.Call(self.callee(node), [*arguments], [*keywords]), node)
         )
+
+    def watched_call(self, node: ast.Call) -> ast.Call | None:
+        """A call of one of NumPy's functions or methods, with its accesses to arrays noted."""
+        symbol, owner = self.outer_value(node.func), getattr(node.func, "value", None)
+        is_method = symbol is None and isinstance(node.func, ast.Attribute)
+        if not (is_method or isinstance(symbol, Library)):
+            return None
+        name = node.func.attr if is_method else symbol.name.partition(".")[2]  # type: ignore[attr-defined]
+        written = written_argument(name)
+        if written is None:
+            return None
+        kinds = [WRITE if number == written else READ for number in range(len(node.args) + 1)]
+        callee = self.callee(node)
+        if is_method and owner:
+            method = self.call(
+                node, self.inlining.attribute, self.touched(owner, kinds.pop(0)), name
+            )
+            callee = self.call(node, self.inlining.call_site(node), method)
+        keywords = [
+            ast.keyword(x.arg, self.touched(x.value, WRITE if x.arg == "out" else READ))
+            for x in node.keywords
+        ]
+        return ast.Call(callee, [*map(self.touched, node.args, kinds)], keywords)

@@ -17,13 +17,17 @@ from kernelctl.frontend.symbols import Record
 Function = Callable[..., Any]
 
 _ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "T"])
-_REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum"
-_VIEWS = "transpose reshape ravel copy clip dot round"
-_METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten fill".split())
+_REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
+_VIEWS = "transpose swapaxes reshape ravel copy dot round"
+_METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten".split())
 _AS_THEY_ARE = frozenset(
     f"""{_REDUCTIONS} {_VIEWS} amin amax around empty zeros ones empty_like zeros_like ones_like
     flip expand_dims outer eye identity triu tril arange linspace concatenate hstack vstack
-    shape size ndim array asarray ascontiguousarray""".split()
+    stack roll diff flipud fliplr count_nonzero shape size ndim""".split()
+)
+_TOUCH_NOTHING = frozenset(
+    """transpose swapaxes reshape ravel flip flipud fliplr expand_dims asarray ascontiguousarray
+    shape size ndim len zip enumerate reversed""".split()  # noqa: SIM905
 )
 
 
@@ -93,26 +97,55 @@ def _astype(value: Any, dtype: Any) -> Any:
     return convert(value, np.dtype(dtype).type)
 
 
+def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
+    array = make(a)
+    return array if dtype is None or array.dtype == dtype else _astype(array, dtype)
+
+
+def _fill(array: np.ndarray, value: Any) -> None:
+    array.fill(convert(value, array.dtype.type))
+
+
+def _copy_to(dst: np.ndarray, src: Any) -> None:
+    dst[...] = convert(src, dst.dtype.type)
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
+    return np.clip(*fit((a, options.pop("min", a_min), options.pop("max", a_max))), **options)
+
+
+def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    return _ufunc(ufunc, np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
+
+
 _FAULTING: dict[Any, Function] = {np.power: arithmetic.power}
 _FAULTING |= dict.fromkeys([np.floor_divide, np.remainder, np.fmod, np.divmod], _divmod)
 
 
-def _ufunc(ufunc: np.ufunc, *operands: Any, **options: Any) -> Any:
-    inputs, outputs = operands[: ufunc.nin], operands[ufunc.nin :]
+def _ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
+    result = _result_of(ufunc, operands[: ufunc.nin])
+    for output in (*operands[ufunc.nin :], *(out if type(out) is tuple else [out])):
+        if output is not None:
+            _copy_to(output, result)
+            return output
+    return result
+
+
+def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
     if all(type(x) in WEAK for x in inputs):  # NumPy would treat a huge integer as an object
         inputs = tuple(float(x) if type(x) is int and x != wrap(x) else x for x in inputs)
     if ufunc in _FAULTING:
         _FAULTING[ufunc](*inputs)  # for its check alone
     try:
-        result = ufunc(*inputs, *outputs, **options)
+        result = ufunc(*inputs)
     except OverflowError:
-        result = ufunc(*fit(inputs), *outputs, **options)
+        result = ufunc(*fit(inputs))
     first = result[0] if type(result) is tuple else result
     if first.dtype != np.float16:
         return result
     count = 1 if ufunc is np.ldexp else ufunc.nin
     widened = (x if type(x) in WEAK[1:] else convert(x, np.float32) for x in inputs[:count])
-    return ufunc(*widened, *inputs[count:], **options)
+    return ufunc(*widened, *inputs[count:])
 
 
 _FUNCTIONS: dict[str, Function] = {
@@ -131,6 +164,15 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.full": _full,
     "numpy.full_like": _full_like,
     "numpy.where": _where,
+    "numpy.clip": _clip,
+    "numpy.copyto": _copy_to,
+    "numpy.linalg.norm": np.linalg.norm,
+    "numpy.array": lambda object, dtype=None: _converting(np.array, object, dtype),
+    **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
+    **{
+        f"numpy.{ufunc.__name__}.outer": partial(_outer, ufunc)
+        for ufunc in (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
+    },
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
     "numpy.dtype": lambda dtype: np.dtype(dtype).type,
@@ -139,6 +181,7 @@ _FUNCTIONS: dict[str, Function] = {
     "math.prod": lambda items: reduce(arithmetic.multiply, items, 1),
     "math.dist": math.dist,
 }
+_OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 
 
 @cache
@@ -153,6 +196,15 @@ def function_named(name: str) -> Function:
     raise outside(name)
 
 
+def written_argument(name: str) -> int | None:
+    """Which positional argument a function writes, or -1. None if it touches no element at all."""
+    if name in _TOUCH_NOTHING or name.endswith("_like"):
+        return None
+    if isinstance(ufunc := vars(np).get(name), np.ufunc):
+        return ufunc.nin
+    return 0 if name in ("fill", "copyto") else -1
+
+
 def cast_to(kind: type) -> Function:
     return lambda value=0: convert(value, kind)
 
@@ -165,8 +217,8 @@ def attribute_of(value: Any, name: str) -> Any:
     if isinstance(value, np.ndarray | np.generic | np.dtype):
         if name == "dtype":  # a class, so that it can be called and compared like `f32`
             return np.result_type(value).type
-        if name == "astype":
-            return partial(_astype, value)
+        if name in _OWN_METHODS:
+            return partial(_OWN_METHODS[name], value)
         if name in _ATTRIBUTES or name in _METHODS:
             return getattr(value, name)
     raise outside(f"the attribute {name!r}")

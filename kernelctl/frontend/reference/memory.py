@@ -57,6 +57,9 @@ class Memory:
     ) -> None:
         store(apply(old, value), array, index, name)
 
+    def touch(self, value: Any, name: str, kind: str = READ) -> Any:
+        return value
+
     def elements(self, iterable: Any, name: str = "") -> Iterable[Any]:
         return iterable
 
@@ -99,10 +102,12 @@ class _Addresses:
         positions = map(int.__mod__, map(int, index), array.shape)
         return origin + sum(map(mul, positions, array.strides))
 
-    def of_view(self, view: np.ndarray) -> list[int]:
-        offsets = np.tensordot(view.strides, np.indices(view.shape), 1)
-        origin = self._entry(view)[0]
-        return [origin + offset for offset in offsets.ravel().tolist()]
+    def of_selection(self, array: np.ndarray, index: Any) -> dict[int, tuple[int, ...]]:
+        """The elements that a subscript selects, each with its own index."""
+        grids = np.indices(array.shape, sparse=True)
+        axes = (np.broadcast_to(grid, array.shape)[index].ravel().tolist() for grid in grids)
+        origin = self._entry(array)[0]
+        return {origin + sum(map(mul, x, array.strides)): x for x in zip(*axes, strict=True)}
 
 
 class WatchedMemory(Memory):
@@ -118,15 +123,27 @@ class WatchedMemory(Memory):
     def _record(self, array: Any, index: Any, name: str, kind: str, found: Any) -> None:
         if not isinstance(found, np.ndarray):
             self._races.record(self._addresses.of_element(array, index), kind, name, index)
-        elif np.may_share_memory(found, array):
-            for element in self._addresses.of_view(found):
-                self._races.record(element, kind, name, index)
+            return
+        for element, own_index in self._addresses.of_selection(array, index).items():
+            self._races.record(element, kind, name, own_index)
+
+    def touch(self, value: Any, name: str, kind: str = READ) -> Any:
+        """Gives `value`, having noted that an operation accesses all of it."""
+        if self._races.loops and self._find_races:
+            if isinstance(value, np.ndarray):
+                self._record(value, ..., name, kind, value)
+            elif isinstance(value, tuple | list):
+                for item in value:
+                    self.touch(item, name, kind)
+        return value
 
     def _load(self, array: Any, index: Any, name: str) -> Any:
         value = load(array, index, name)
-        # Taking a view reads nothing yet.
-        if self._races.loops and isinstance(array, np.ndarray) and isinstance(value, np.generic):
-            self._races.record(self._addresses.of_element(array, index), READ, name, index)
+        if self._races.loops and isinstance(array, np.ndarray):
+            if isinstance(value, np.generic):
+                self._races.record(self._addresses.of_element(array, index), READ, name, index)
+            elif not np.may_share_memory(value, array):  # taking a view reads nothing yet
+                self._record(array, index, name, READ, value)
         return value
 
     def _store(self, value: Any, array: np.ndarray, index: Any, name: str) -> None:

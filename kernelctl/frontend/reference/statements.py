@@ -43,6 +43,7 @@ class Options(NamedTuple):
     wide: bool  # f32 reductions in a prange accumulate in f64
     wide_everywhere: bool  # and those in other loops
     tick: Callable[[], None] | None  # called on every turn of every loop
+    watch_arrays: bool = False  # operations on whole arrays are searched for races
 
 
 def _fail(*parts: str) -> None:
@@ -67,7 +68,7 @@ def _names_in(target: ast.expr) -> set[str]:
 
 class Translator(ExpressionTranslator):
     def __init__(self, inlining: Inlining, options: Options) -> None:
-        super().__init__(inlining)
+        super().__init__(inlining, options.watch_arrays)
         self.options = options
         self.memory = inlining.memory
         self.watched = isinstance(self.memory, WatchedMemory)
@@ -138,8 +139,8 @@ class Translator(ExpressionTranslator):
         if not (self.watched and isinstance(target, ast.Subscript)):
             return None
         if swapped and key in _PYTHON_EXTREMES:
-            return self.update(target, _UPDATES[key], lambda a, b: apply(b, a), self.visit(value))
-        return self.update(target, _UPDATES[key], apply, self.visit(value))
+            return self.update(target, _UPDATES[key], lambda a, b: apply(b, a), self.touched(value))
+        return self.update(target, _UPDATES[key], apply, self.touched(value))
 
     def visit_Assign(self, node: ast.Assign) -> Iterable[ast.stmt]:
         if (fold := patterns.folding_call(node)) and fold[0] in self._folded:
@@ -151,7 +152,10 @@ class Translator(ExpressionTranslator):
         if (step := patterns.accumulation(node)) and (special := self.accumulate(step)):
             return special
         if len(node.targets) == 1:
-            return self.assign(node.targets[0], self.visit(node.value))
+            copies = isinstance(node.targets[0], ast.Subscript)
+            return self.assign(
+                node.targets[0], (self.touched if copies else self.visit)(node.value)
+            )
         keep, value = self.keep(self.visit(node.value))
         return [keep, *(line for target in node.targets for line in self.assign(target, value))]
 
@@ -161,10 +165,12 @@ class Translator(ExpressionTranslator):
         return self.visit_Assign(placed(ast.Assign([node.target], node.value), node))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Iterable[ast.stmt]:
-        apply, value = OPERATORS[type(node.op)][0], self.visit(node.value)
+        apply, value = OPERATORS[type(node.op)][0], self.touched(node.value)
+        kind = _UPDATES.get(type(node.op), WRITE)
         if isinstance(node.target, ast.Subscript):
-            return self.update(node.target, _UPDATES.get(type(node.op), WRITE), apply, value)
-        changed = self.call(node, arithmetic.in_place, apply, self.visit(node.target), value)
+            return self.update(node.target, kind, apply, value)
+        target = self.touched(node.target, kind)
+        changed = self.call(node, arithmetic.in_place, apply, target, value)
         return self.assign(node.target, changed)
 
     def visit_If(self, node: ast.If) -> Statements:

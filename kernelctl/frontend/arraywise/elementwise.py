@@ -1,0 +1,115 @@
+"""Operators and ufuncs on arrays: any function of scalars, applied with broadcasting."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+from kernelctl.frontend import arithmetic
+from kernelctl.frontend.arraywise.arguments import operand_of
+from kernelctl.frontend.arraywise.extents import gap, is_short
+from kernelctl.frontend.arraywise.nests import Nest, Operand, Positions
+from kernelctl.frontend.arraywise.pending import cost_of, current, pending, shape_of, stored
+from kernelctl.frontend.arraywise.shapes import Shape, broadcast
+from kernelctl.frontend.context import Context, finished
+from kernelctl.frontend.numbers import cast
+from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Expression, Operation
+from kernelctl.ir.operators import LIBRARY
+from kernelctl.ir.types import Type
+from kernelctl.ir.walk import expressions
+
+_COSTLY = frozenset([*LIBRARY, "divide", "sqrt", "floor_divide", "modulo"])
+
+
+def any_array(*values: Value) -> bool:
+    return any(isinstance(value, View | Pending) for value in values)
+
+
+def apply(
+    context: Context,
+    function: Callable[..., Any],
+    values: Sequence[Value],
+    shape: Shape | None = None,
+) -> Any:
+    """`function` of each element. A `shape` is one that the values are known to stretch to."""
+    if not any(isinstance(value, View | Pending | Tuple) for value in values):
+        return function(*map(context.as_scalar, values))
+    operands = [operand_of(context, value) for value in values]
+    if shape is None:
+        shape = reduce(partial(broadcast, context), map(shape_of, operands))
+    ready: list[Operand] = []
+    for operand in operands:
+        ready.append(current(context, operand, _affordable(context, operand, shape, ready)))
+    sample, cost = _try_out(context, function, ready)
+    if isinstance(sample, Tuple):
+        ready = [x if isinstance(x, Scalar) else stored(context, x) for x in ready]
+        parts = (partial(_item, function, number) for number in range(len(sample.items)))
+        return Tuple(tuple([stored(context, apply(context, x, ready, shape)) for x in parts]))
+
+    def compute(nest: Nest, at: Positions) -> Scalar:
+        result = function(*[nest.read(operand, at) for operand in ready])
+        return Scalar(cast(result, sample.element))
+
+    return pending(context, sample.element, shape, compute, ready, cost, elementwise=True)
+
+
+def _item(function: Callable[..., Tuple], number: int, *operands: Scalar) -> Value:
+    return function(*operands).items[number]
+
+
+def _affordable(context: Context, operand: Operand, shape: Shape, others: list[Operand]) -> Cost:
+    """The most that an element of `operand` may cost, for it to be computed where it is read."""
+    own = shape_of(operand)
+    pairs = list(zip(own[::-1], shape[::-1], strict=False))
+    if len(own) < len(shape) or any(is_short(context, a) > is_short(context, b) for a, b in pairs):
+        return Cost.CHEAP  # each element is read many times
+    # A nest is tiled around one inner loop, and a nest that stretches at run time is slow.
+    crowded = any(cost_of(other) is Cost.LOOP for other in others)
+    return Cost.COSTLY if crowded or any(gap(*pair) != 0 for pair in pairs) else Cost.LOOP
+
+
+def _try_out(
+    context: Context, function: Callable[..., Any], operands: Sequence[Operand]
+) -> tuple[Any, Cost]:
+    """Lower `function` once and drop the code, to learn its type, its cost and its errors."""
+    samples = [
+        x if isinstance(x, Scalar) else Scalar(context.names.variable(x.element)) for x in operands
+    ]
+    with context.into([]) as draft:
+        result = function(*samples)
+    parts: list[Expression] = [x for statement in finished(draft) for x in expressions(statement)]
+    parts += [result.expression] if isinstance(result, Scalar) else []
+    for part in parts:
+        if isinstance(part, Operation):
+            if part.operator in _COSTLY:
+                return result, Cost.COSTLY
+            parts += part.operands
+    return result, Cost.CHEAP
+
+
+def binary(
+    context: Context, name: str, left: Value, right: Value, shape: Shape | None = None
+) -> Operand:
+    if not any_array(left, right):
+        return arithmetic.binary(context, name, context.as_scalar(left), context.as_scalar(right))
+    # NumPy takes this power of an array as a square root, which differs at -0.0 and -inf.
+    is_half = name == "power" and isinstance(right, Scalar) and right.weak and right.known == 0.5
+    if is_half and isinstance(left, View | Pending) and left.element.is_float:
+        return apply(context, lambda x: Scalar(build.apply("sqrt", x.expression)), [left], shape)
+    return apply(context, partial(arithmetic.binary, context, name), [left, right], shape)
+
+
+def unary(context: Context, name: str, value: Value) -> Operand:
+    if not any_array(value):
+        return arithmetic.unary(context, name, context.as_scalar(value))
+    return apply(context, partial(arithmetic.unary, context, name), [value])
+
+
+def compare(context: Context, name: str, left: Value, right: Value) -> Operand:
+    return apply(context, partial(arithmetic.compare, context, name), [left, right])
+
+
+def converted(context: Context, value: Value, element: Type) -> Operand:
+    """A copy with elements of another type, or of the same."""
+    return apply(context, lambda x: Scalar(cast(x, element)), [value])

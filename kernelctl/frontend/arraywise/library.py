@@ -1,0 +1,142 @@
+"""NumPy's functions and methods on arrays, by name."""
+
+from collections.abc import Callable
+from functools import partial
+
+from kernelctl.frontend.arraywise import (
+    concatenating,
+    elementwise,
+    generating,
+    products,
+    reducing,
+    reshaping,
+    scans,
+    stores,
+    views,
+)
+from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
+from kernelctl.frontend.arraywise.extents import size_of
+from kernelctl.frontend.arraywise.pending import shape_of
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.functions import element_type, from_items
+from kernelctl.frontend.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, literal
+
+Function = Callable[..., Value]
+
+
+def _copy(context: Context, a: Value, dtype: Value = NONE) -> Value:
+    operand = operand_of(context, a)
+    return elementwise.converted(context, operand, element_type(context, dtype, operand.element))
+
+
+def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
+    if not isinstance(object, Tuple):
+        return _copy(context, array_of(context, object), dtype)
+    if not elementwise.any_array(*object.items):
+        return from_items(context, object, dtype)
+    stacked = concatenating.FUNCTIONS["stack"](context, object)
+    return stacked if dtype == NONE else _copy(context, stacked, dtype)
+
+
+def _as_array(context: Context, a: Value, dtype: Value = NONE) -> Value:
+    same = isinstance(a, View | Pending) and element_type(context, dtype, a.element) == a.element
+    return a if same else _array(context, a, dtype)
+
+
+def _as_contiguous(context: Context, a: Value, dtype: Value = NONE) -> Value:
+    view = view_of(context, _as_array(context, a, dtype))
+    return reshaping.reshape(context, reshaping.ravel(context, view), _shape(context, view))
+
+
+def _shape(context: Context, a: Value) -> Tuple:
+    return Tuple(tuple(Scalar(x, weak=True) for x in shape_of(operand_of(context, a))))
+
+
+def _clip(
+    context: Context,
+    a: Value,
+    a_min: Value = NONE,
+    a_max: Value = NONE,
+    *,
+    min: Value = NONE,
+    max: Value = NONE,
+) -> Value:
+    low, high = min if a_min == NONE else a_min, max if a_max == NONE else a_max
+    if low == high == NONE:
+        return _copy(context, a)
+    name = "minimum" if low == NONE else "maximum" if high == NONE else "clip"
+    operands = [value for value in (a, low, high) if value != NONE]
+    return elementwise.apply(context, partial(SCALAR_FUNCTIONS[f"numpy.{name}"], context), operands)
+
+
+def _round(context: Context, a: Value, decimals: Value = NONE) -> Value:
+    digits = literal(0) if decimals == NONE else context.as_scalar(decimals)
+    return elementwise.apply(
+        context, lambda x: SCALAR_FUNCTIONS["numpy.round"](context, x, digits), [a]
+    )
+
+
+def _copy_to(context: Context, dst: Value, src: Value) -> Value:
+    stores.assign_result(context, view_of(context, dst), src)
+    return NONE
+
+
+def _fill(context: Context, a: Value, value: Value, /) -> Value:
+    stores.assign(context, view_of(context, a), context.as_scalar(value))
+    return NONE
+
+
+def _spread(function: Function) -> Function:
+    """A method that takes a tuple, or its items one by one."""
+
+    def method(context: Context, a: Value, /, *items: Value) -> Value:
+        return function(
+            context, a, items[0] if len(items) == 1 else Tuple(items) if items else NONE
+        )
+
+    return method
+
+
+_BY_NAME: dict[str, Function] = {
+    **views.FUNCTIONS,
+    **reshaping.FUNCTIONS,
+    **reducing.FUNCTIONS,
+    **scans.FUNCTIONS,
+    **products.FUNCTIONS,
+    **generating.FUNCTIONS,
+    **concatenating.FUNCTIONS,
+    **{
+        f"{name}.outer": partial(products.outer_of, SCALAR_FUNCTIONS[f"numpy.{name}"])
+        for name in ("add", "subtract", "multiply", "divide", "minimum", "maximum")
+    },
+    "copy": lambda context, a: _copy(context, a),
+    "array": _array,
+    "asarray": _as_array,
+    "ascontiguousarray": _as_contiguous,
+    "copyto": _copy_to,
+    "clip": _clip,
+    "round": _round,
+    "around": _round,
+    "shape": _shape,
+    "ndim": lambda context, a: literal(len(_shape(context, a).items)),
+    "size": lambda context, a: Scalar(size_of(shape_of(operand_of(context, a))), weak=True),
+}
+# Each takes the context, then values. Its Python signature is the one that a kernel sees.
+ARRAY_FUNCTIONS = {f"numpy.{name}": function for name, function in _BY_NAME.items()}
+# What has such functions as its attributes: np.linalg, and the ufuncs with an `outer`.
+NAMESPACES = frozenset(f"numpy.{name.partition('.')[0]}" for name in _BY_NAME if "." in name)
+
+_REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
+METHODS: dict[str, Function] = {
+    **{name: _BY_NAME[name] for name in f"{_REDUCTIONS} dot ravel swapaxes copy round".split()},
+    "clip": lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max),
+    "reshape": _spread(reshaping.reshape),
+    "transpose": _spread(views.transpose),
+    "flatten": reshaping.flatten,
+    "astype": lambda context, a, dtype: _copy(context, a, dtype),
+    "fill": _fill,
+}
+
+# Those that take `out=`, as every ufunc does.
+WITH_OUT = f"{_REDUCTIONS} amin amax dot matmul outer clip round around concatenate stack".split()

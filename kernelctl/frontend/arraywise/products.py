@@ -1,0 +1,100 @@
+"""`@`, `np.dot` and outer products."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kernelctl.frontend import arithmetic
+from kernelctl.frontend.arraywise import elementwise
+from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
+from kernelctl.frontend.arraywise.folding import fold
+from kernelctl.frontend.arraywise.nests import Nest, Position, Positions
+from kernelctl.frontend.arraywise.pending import current, pending, require_rank, stored
+from kernelctl.frontend.arraywise.reshaping import ravel
+from kernelctl.frontend.arraywise.shapes import broadcast, require, same_extent
+from kernelctl.frontend.arraywise.views import with_axes
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.numbers import cast, convert, promote
+from kernelctl.frontend.values import NEW_AXIS, Cost, Pending, Scalar, Value, View
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Expression
+from kernelctl.ir.signature import ScalarType
+
+_MESSAGE = "the shapes {} and {} do not fit a matrix product"
+
+
+def matmul(context: Context, x1: Value, x2: Value, /) -> Scalar | Pending:
+    if isinstance(x1, Scalar) or isinstance(x2, Scalar):
+        raise context.error("@ takes arrays, not numbers", "use * to scale")
+    left, right = array_of(context, x1), array_of(context, x2)
+    has_rows, has_columns = len(left.shape) > 1, len(right.shape) > 1
+    depths = left.shape[-1], right.shape[-1 - has_columns]
+    require(context, [same_extent(*depths)], _MESSAGE, left.shape, right.shape)
+    stack = broadcast(context, left.shape[:-2], right.shape[:-2])
+    shape = (*stack, *left.shape[-2:-1], *right.shape[-1:] * has_columns)
+    element = promote(context, (ScalarType(x.element) for x in (left, right))).element
+    times, plus = ("and", "or") if element.is_bool else ("multiply", "add")
+    # An element of one side is read again for each row or column of the other.
+    first = stored(context, left) if has_columns else current(context, left, Cost.COSTLY)
+    second = stored(context, right) if has_rows else current(context, right, Cost.COSTLY)
+
+    def compute(nest: Nest | None, at: Positions) -> Scalar:
+        layer, row = at[: len(stack)], at[len(stack) :][:has_rows]
+        column = at[len(stack) + has_rows :]
+        if nest and has_rows and has_columns:
+            nest.fusible = False  # tiling needs the nest as it is
+
+        def terms(nest: Nest, inner: Positions) -> list[Expression]:
+            along = [Position(inner[0].index, depth) for depth in depths]
+            factors = (
+                nest.read(first, [*layer, *row, along[0]]),
+                nest.read(second, [*layer, along[1], *column]),
+            )
+            return [build.apply(times, *(cast(factor, element) for factor in factors))]
+
+        return Scalar(fold(context, nest, depths[:1], plus, [build.constant(element, 0)], terms)[0])
+
+    if not shape:
+        return compute(None, ())
+    return pending(context, element, shape, compute, [first, second], Cost.LOOP)
+
+
+def _dot(context: Context, a: Value, b: Value) -> Value:
+    left, right = operand_of(context, a), operand_of(context, b)
+    if isinstance(left, Scalar) or isinstance(right, Scalar):
+        # Unlike a ufunc, np.dot gives a Python number its default type.
+        sides = (
+            Scalar(convert(context, x, x.element)) if isinstance(x, Scalar) else x
+            for x in (left, right)
+        )
+        return elementwise.binary(context, "multiply", *sides)
+    if len(left.shape) == 1 or len(right.shape) <= 2:
+        return matmul(context, left, right)
+    # Each row of the left meets each matrix of the right.
+    rows = stored(context, left)
+    require_rank(context, len(left.shape) + len(right.shape) - 1)
+    spread = (*rows.axes[:-1], *[NEW_AXIS] * (len(right.shape) - 1), rows.axes[-1])
+    result = view_of(context, matmul(context, with_axes(rows, spread), right))
+    return with_axes(result, (*result.axes[:-2], result.axes[-1]))
+
+
+def outer_of(function: Callable[..., Any], context: Context, a: Value, b: Value, /) -> Value:
+    """`function` of each element of `a` with each of `b`."""
+    left, right = view_of(context, a), array_of(context, b)
+    require_rank(context, len(left.axes) + len(right.shape))
+    spread = with_axes(left, (*left.axes, *[NEW_AXIS] * len(right.shape)))
+    return elementwise.apply(context, partial(function, context), [spread, right])
+
+
+def _outer(context: Context, a: Value, b: Value) -> Value:
+    def flat(array: View | Pending) -> Value:
+        return array if len(array.shape) == 1 else ravel(context, array)
+
+    def times(context: Context, x: Scalar, y: Scalar) -> Scalar:
+        both_bool = x.element.is_bool and y.element.is_bool
+        return arithmetic.binary(context, "and" if both_bool else "multiply", x, y)
+
+    return outer_of(times, context, flat(array_of(context, a)), flat(array_of(context, b)))
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {"matmul": matmul, "dot": _dot, "outer": _outer}
