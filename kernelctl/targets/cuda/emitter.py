@@ -27,11 +27,13 @@ _APPROXIMATIONS = {
 }
 
 
-def emit_module(functions: Sequence[DeviceFunction], span: Span, line_tables: bool) -> str:
+def emit_module(
+    functions: Sequence[DeviceFunction], generation: int, span: Span, line_tables: bool
+) -> str:
     module = Module(LineTables(span) if line_tables and functions else None)
     numbers = count()
     for function in functions:
-        _Emitter(module, function, numbers).emit()
+        _Emitter(module, function, numbers).emit(generation)
     # Full debug information would make the driver compile without optimising.
     return module.text().replace("emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly")
 
@@ -87,7 +89,7 @@ class _Emitter(StatementEmitter):
         self.memory = DeviceMemory(self.operations, self.evaluate)
         self._source, self._numbers = source, numbers
 
-    def emit(self) -> None:
+    def emit(self, generation: int) -> None:
         source, function = self._source, self.function
         parameters = [
             Value(self.operations.type_of(variable.type), f"%parameter{position}")
@@ -110,7 +112,9 @@ class _Emitter(StatementEmitter):
         function.do("ret void")
         signature = f'@"{source.name}"({", ".join(map(str, parameters))})'
         attributes = f'convergent nounwind "nvvm.reqntid"="{source.workgroup}"'
-        if source.residents > 1:
+        # Before sm_90 the driver, told nothing, may unroll a whole loop over a shared tile and
+        # spill kilobytes to keep to 32 registers.
+        if source.residents > 1 or (generation < 90 and source.shared_bytes):
             attributes += f' "nvvm.minctasm"="{source.residents}"'
         function.finish(f"ptx_kernel void {signature} {attributes}")
 

@@ -1,18 +1,22 @@
-"""Calls that repeat an earlier one, on the same device arrays, go straight to its launches.
+"""Calls on the same device arrays as an earlier one skip most of its work.
 
-Binding, choosing a variant and working out a grid take Python longer than a GPU takes for most
-kernels. None of it can come out otherwise while the addresses, shapes and scalars are the same.
+Binding and choosing a variant take Python longer than a GPU takes for many kernels, and cannot come
+out otherwise for the same addresses and shapes. With the same scalars too, nor can the launches.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from kernelctl.ir.signature import ArrayType, Signature
+from kernelctl.ir.build import constant
+from kernelctl.ir.nodes import Variable
+from kernelctl.ir.signature import ArrayType, ConstType, Signature
+from kernelctl.ir.types import Type, limits
+from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import place
 from kernelctl.targets.cuda.device import CudaDevice, Session
 from kernelctl.targets.gpu.activity import EVENTS
@@ -24,8 +28,9 @@ from kernelctl.targets.gpu.work import Script, Step, Work
 
 _MOST_REPLAYS = 64
 _MOST_HELD_BYTES = 1 << 20  # of scratch memory, by each
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
-# Set while a call that has not been seen takes the long way. It keeps the call's replay.
+# Set while a call that has not been seen takes the long way, to be given that call's replay.
 _KEEP: ContextVar[Callable[[_Replay], None] | None] = ContextVar("keep", default=None)
 
 
@@ -38,19 +43,29 @@ class CudaExecutable(GpuExecutable):
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
     ) -> Callable[..., Any]:
-        replays: dict[Hashable, _Replay] = {}
+        parameters = signature.parameters if signature else self.definition.info.arguments
+        names = [parameter.name for parameter in parameters]
+        constants = {x.name for x in parameters if isinstance(x.type, ConstType)}
+        known: dict[Hashable, tuple[_Replay, str]] = {}
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            exported: list[Any] = []
-            described = _describe((*args, *kwargs.values()), exported)
+            given = *zip(names, args, strict=False), *kwargs.items()
+            scalars: dict[str, Any] = {}
+            exported: list[Any] = []  # until the call ends
+            described = _describe(given, constants, scalars, exported)
             if described is None or _KEEP.get() or EVENTS.get() is not None:
                 return fallback(*args, **kwargs)
-            key = described, *kwargs
-            if replay := replays.get(key):
-                return replay.run()
-            if len(replays) >= _MOST_REPLAYS:
-                replays.clear()
-            token = _KEEP.set(lambda replay: replays.__setitem__(key, replay))
+            # Scalars compare as text, in which the two zeros differ and NaN equals itself.
+            key, spelt = (described, len(args), *kwargs), repr(scalars)
+            if found := known.get(key):
+                replay, first_spelt = found
+                if replay.script and spelt == first_spelt:
+                    return replay.repeat(replay.script)
+                if (inputs := replay.inputs_with(scalars)) is not None:
+                    return replay.run(inputs)
+            if len(known) >= _MOST_REPLAYS:
+                known.clear()
+            token = _KEEP.set(lambda replay: known.__setitem__(key, (replay, spelt)))
             try:
                 return fallback(*args, **kwargs)
             finally:
@@ -66,23 +81,26 @@ class CudaExecutable(GpuExecutable):
             work = Work(self.device, self.definition, script=Script())
             arguments = self.bind(values, sizes)
             result = self._call(work, arguments)
-            if work.script and work.script.size <= _MOST_HELD_BYTES:
-                arguments.values, arguments.resident = (
-                    (),
-                    {},
-                )  # the caller's arrays must not live on
-                keep(_Replay(self, session, arguments, work.script, work.has_read))
+            arguments.values, arguments.resident = (), {}  # the caller's arrays must not live on
+            keep(_Replay(self, session, arguments, work))
             work.pool.trim()
             return result
 
 
-def _describe(values: Sequence[Any], exported: list[Any]) -> tuple[Hashable, ...] | None:
-    """All that a call depends on. None unless it has only scalars and arrays on a GPU."""
+def _describe(
+    given: Iterable[tuple[str, Any]],
+    constants: Collection[str],
+    scalars: dict[str, Any],
+    exported: list[Any],
+) -> tuple[Hashable, ...] | None:
+    """All that binding depends on. None unless a call has only scalars and arrays on a GPU."""
     described: list[Hashable] = []
-    for value in values:
-        if isinstance(value, (int, float, np.number, np.bool_)):
-            # Equal numbers may differ in type, and zeros in sign.
-            described.append((type(value), value or repr(value)))
+    for name, value in given:
+        if isinstance(value, _NUMBERS):
+            if isinstance(value, int) and value.bit_length() > 64:
+                return None  # it may be too long even to spell
+            scalars[name] = value.item() if isinstance(value, np.generic) else value
+            described.append(repr(value) if name in constants else type(value))
             continue
         try:
             found = None if isinstance(value, np.ndarray) else place(value)
@@ -95,48 +113,72 @@ def _describe(values: Sequence[Any], exported: list[Any]) -> tuple[Hashable, ...
     return tuple(described)
 
 
-class _Replay:
-    def __init__(
-        self,
-        executable: CudaExecutable,
-        session: Session,
-        arguments: Arguments,
-        script: Script,
-        has_read: bool,
-    ) -> None:
-        self._executable, self._session = executable, session
-        self._arguments, self._script = arguments, script
-        self._reads = tuple(executable.device.small_reads)
-        self._needs_host = has_read or bool(executable.definition.info.results)
+def _plainly_fits(value: float, type: Type) -> bool:
+    """Whatever does not is left for binding to judge."""
+    low, high = (-3e38, 3e38) if type.is_float else limits(type)
+    return low <= value <= high
 
-    def run(self) -> Any:
-        executable, arguments = self._executable, self._arguments
+
+class _Replay:
+    """Made in the session of a call that has just run."""
+
+    def __init__(
+        self, executable: CudaExecutable, session: Session, arguments: Arguments, work: Work
+    ) -> None:
+        info = executable.definition.info
+        self._executable, self._session, self._arguments = executable, session, arguments
+        self._scalars = {x.name: x.value for x in info.arguments if isinstance(x.value, Variable)}
+        self._reads = tuple(executable.device.small_reads)
+        self.script = work.script if work.script and work.script.size <= _MOST_HELD_BYTES else None
+        can_fault = self.script and any(step.can_fault for step in self.script.steps)
+        self._only_launches = not (can_fault or work.has_read or info.results)
+
+    def inputs_with(self, scalars: Mapping[str, Any]) -> dict[str, Any] | None:
+        inputs = dict(self._arguments.inputs)
+        for name, value in scalars.items():
+            if variable := self._scalars.get(name):
+                if not _plainly_fits(value, variable.type):
+                    return None
+                inputs[variable.name] = constant(variable.type, value).value
+        return inputs
+
+    def run(self, inputs: dict[str, Any]) -> Any:
         with self._session:
-            work = _CatchingUp(executable.device, executable.definition)
-            try:
-                work.start(self._script)
-                executable.device.fetch(self._reads)
-                if not self._needs_host:
-                    return work.conclude()
-            except BaseException:
-                work.abandon()
-                raise
-            with executable.working(work, arguments):
-                results = executable.host.run(work, arguments.inputs)
-                work.conclude()
-                return box_results(results, arguments, work)
+            work = Work(self._executable.device, self._executable.definition)
+            with self._executable.working(work, self._arguments):
+                result = self._finish(work, inputs)
+            work.pool.trim()
+            return result
+
+    def repeat(self, script: Script) -> Any:
+        executable, device = self._executable, self._executable.device
+        with self._session:
+            for _, function, groups, parameters, _ in script.steps:
+                device.launch(function, groups, parameters)
+            if self._only_launches and DEADLINE.get(None) is None:
+                return None
+            work = _CatchingUp(executable, script)
+            with executable.working(work, self._arguments):
+                device.fetch(self._reads)
+                return self._finish(work, self._arguments.inputs)
+
+    def _finish(self, work: Work, inputs: dict[str, Any]) -> Any:
+        results = self._executable.host.run(work, inputs)
+        work.conclude()
+        return box_results(results, self._arguments, work)
 
 
 class _CatchingUp(Work):
-    """Lets the host program run beside launches that were made ahead of it.
+    """Lets the host program run while the GPU is busy with launches that were made ahead of it.
 
     Until it reads from the device it does just what it did before, and every launch of a script
     came before any read.
     """
 
-    def start(self, script: Script) -> None:
-        for step in script.steps:
-            super().launch(step)
+    def __init__(self, executable: CudaExecutable, script: Script) -> None:
+        super().__init__(executable.device, executable.definition)
+        self._queued = len(script.steps)
+        self._can_fault = any(step.can_fault for step in script.steps)
         self._blocks, self._made = iter(script.blocks), iter(script.steps)
 
     def allocate(self, size: int) -> Block:

@@ -86,8 +86,8 @@ class CudaTarget(GpuTarget):
         from kernelctl.targets.cuda.codegen import optimised, to_ptx
         from kernelctl.targets.cuda.emitter import emit_module
 
-        marks = [perf_counter()]
-        text = emit_module(program.functions, definition.span, definition.settings.debug)
+        marks, debug = [perf_counter()], definition.settings.debug
+        text = emit_module(program.functions, self.generation, definition.span, debug)
         marks.append(perf_counter())
         with optimised(text, self.arch) as module:
             marks.append(perf_counter())
@@ -111,7 +111,7 @@ class CudaTarget(GpuTarget):
         from kernelctl.targets.cuda.codegen import optimised, to_ptx
         from kernelctl.targets.cuda.emitter import emit_module
 
-        text = emit_module(program.functions, definition.span, line_tables=stage == "ptx")
+        text = emit_module(program.functions, self.generation, definition.span, stage == "ptx")
         with optimised(text, self.arch) as module:
             return to_ptx(module, self.arch) if stage == "ptx" else str(module)
 

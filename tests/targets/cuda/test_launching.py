@@ -12,10 +12,12 @@ import pytest
 import kernelctl
 from kernelctl import (
     ArgumentError,
+    Const,
     KernelFault,
     TargetUnavailable,
     dims,
     f32,
+    f64,
     i16,
     i32,
     i64,
@@ -123,6 +125,25 @@ def test_a_repeated_call_reads_new_data_and_may_take_another_path():
         seen.append(rescale(x, 1.0))
         add_scaled(1, ones, x)
     assert seen == [98, 99, 100, 101, 2, 3]
+
+
+def test_repeated_calls_convert_and_check_their_scalars():
+    @kernel
+    def fill(out: f64[n], whole: i16, real: f32 = 0.5, *, scale: Const[int] = 1):
+        for i in prange(n):
+            out[i] = (whole + f64(real)) * scale
+
+    out = WithInterface(np.zeros(5))
+    for _ in range(3):
+        for whole, real, scale in [(1, 0.1, 1), (2, 0.1, 1), (2, 0.1, 3), (-7, np.inf, 3)]:
+            fill(out, whole, real, scale=scale)
+            assert out.read()[4] == (whole + float(np.float32(real))) * scale
+            fill(whole=whole, out=out)
+            assert out.read()[4] == whole + 0.5
+        with pytest.raises(ArgumentError, match="'whole' must fit i16"):
+            fill(out, 1 << 15, 0.1, scale=1)
+        with pytest.raises(ArgumentError, match="'real' must fit f32"):
+            fill(out, 1, 1e39, scale=1)
 
 
 def test_a_kernel_keeps_no_argument_alive():
