@@ -90,6 +90,7 @@ class Schedule(NamedTuple):
     granule: int = 1  # threads split the loop only at multiples of this
     cold: bool = False  # a fallback that is rarely run, so kept small
     threads: bool = True  # whether a parallel loop may go to threads
+    hot: bool = False  # a register tile's inner loop, which is unrolled
     strips: bool = False  # each iteration is a strip of the source loop, which may get lanes
     generated: bool = False  # by an array statement, so its iterations are known not to conflict
     fusible: bool = False  # a generated loop that may be joined with its neighbours

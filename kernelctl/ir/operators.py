@@ -43,8 +43,6 @@ FLOAT = {
     "muladd": 3,  # a * b + c: rounded once where the machine has FMA, and twice elsewhere
 }
 
-SEPARABLE = (1,)  # the `detail` of a `muladd` that may just as well be rounded twice
-
 # The result is boolean. Only `not_equal` is true of NaN.
 COMPARISONS = {
     "equal": 2,

@@ -117,7 +117,7 @@ class _Chooser:
         self, body: Body, innermost: For | None, in_parallel: bool
     ) -> tuple[float, dict[For, _Choice]]:
         """The cheapest way to run `body` with no lanes around it."""
-        cycles, choices = 0.0, {}
+        cycles, choices = 0.0, dict[For, _Choice]()
         for statement in body:
             cycles += own_cycles(statement)
             if isinstance(statement, Access):
@@ -232,7 +232,9 @@ class _Chooser:
         carried = sum(variable.mutable for variable in variables) / spare
         wanted = 4 if carried <= 2 else 2 if carried <= 6 else 1
         if any(variance.pattern(x) == "strided" for x in accesses):
-            wanted = min(wanted, 2 if contains(loop.body, For, nodes.While) else 1)
+            # Shuffles take registers of their own, so only long chains of work get a second.
+            is_long = len(statements) > 20 and native <= 16
+            wanted = min(wanted, 2 if is_long or contains(loop.body, For, nodes.While) else 1)
         while wanted > 1 and self.trips(loop) < 2 * wanted * native:
             wanted //= 2
         return wanted

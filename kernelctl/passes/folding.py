@@ -5,9 +5,8 @@ import operator as python
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.ir.build import apply, constant, select
+from kernelctl.ir.build import constant
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.types import Type, limits
 
 Lookup = Callable[[Expression], Operation | None]
@@ -209,10 +208,6 @@ def _select(operation: Operation, lookup: Lookup) -> Expression | None:
         and step.operands == (if_false, constant(type, 1))
     ):
         return Operation("add", type, (if_false, Operation("cast", type, (condition,))))
-    if step.operator == "muladd" and step.detail == SEPARABLE and step.operands[2] == if_false:
-        # Clearing lanes is cheaper than blending them, and subtracting 0.0 keeps even a -0.0.
-        product = apply("multiply", apply("negate", step.operands[0]), step.operands[1])
-        return apply("subtract", if_false, select(condition, product, constant(type, 0)))
     return None
 
 

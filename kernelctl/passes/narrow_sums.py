@@ -78,7 +78,7 @@ def _in_blocks(loop: For, chains: list[_Chain], type: Type, context: Context) ->
         return (replace(statement, variable=variable, value=value),)
 
     totals, blocks = [chain.total for chain in chains], Strips(loop, integer(BLOCK), names)
-    work = (
+    work: Body = (
         *(nodes.Declare(narrow[total], constant(type, 0), span) for total in totals),
         blocks.across(transform(loop.body, change)),
         *(Reduce(total, "add", cast(I64, narrow[total]), span) for total in totals),

@@ -13,6 +13,7 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.add_polls import add_polls
 from kernelctl.passes.choose_lanes import choose_lanes
+from kernelctl.passes.clear_factors import clear_factors
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
 from kernelctl.passes.contract import contract_temporaries, report_allocations
@@ -49,7 +50,7 @@ from kernelctl.passes.stream_rows import stream_rows
 from kernelctl.passes.stream_stores import stream_stores
 from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
-from kernelctl.passes.unroll_scalar import unroll_scalar_loops
+from kernelctl.passes.unroll_scalar import unroll_scalar_loops, unroll_tiles
 from kernelctl.passes.vectorise import vectorise
 from kernelctl.passes.verdicts import loop_verdicts
 
@@ -116,7 +117,9 @@ CPU_PASSES = (
     Pass("simplify-maths", simplify, tidy=False),
     Pass("unroll-scalar", unroll_scalar_loops),
     Pass("vectorise", vectorise, tidy=False),
+    Pass("unroll-tiles", unroll_tiles, tidy=False),
     Pass("legalise", legalise),
+    Pass("clear-factors", clear_factors, tidy=False),
     Pass("shuffles", shuffle_strides, tidy=False),
     Pass("hoist-loads", hoist_loads),
 )

@@ -18,7 +18,6 @@ from kernelctl.ir.nodes import (
     Variable,
     While,
 )
-from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.walk import bodies, defines, reads, transform
 from kernelctl.passes.context import Context
 
@@ -102,8 +101,7 @@ class _Relaxer:
             total = apply("subtract" if negated else "add", total, term)
         for negated, product in products:
             left, right = product.operands
-            operands = apply("negate", left) if negated else left, right, total
-            total = Operation("muladd", total.type, operands, SEPARABLE)
+            total = apply("muladd", apply("negate", left) if negated else left, right, total)
         return total
 
     def is_only_added(self, value: Expression) -> bool:

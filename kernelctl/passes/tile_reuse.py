@@ -65,7 +65,7 @@ def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse 
     exits = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update)
     if contains(nest.body, *exits):
         return None
-    body, conditions = nest.body, []
+    body, conditions = nest.body, list[Expression]()
     while len(holders := [x for x in body if contains((x,), For)]) == 1:
         holder = holders[0]
         if not isinstance(holder, If) or not dependence.is_invariant(holder.condition):
@@ -133,7 +133,9 @@ def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: 
         packing.append(nodes.Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span))
         packing += clone((fill,), names)
         packed[load] = (Load(load.variable, panel, place, span),)
-    work = (*packing, *tiles.sweep(transform(nest.body, packed.get)))
+    hot = replace(depth, body=transform(depth.body, packed.get), schedule=nodes.Schedule(hot=True))
+    body = transform_outermost(nest.body, lambda x: (hot,) if x is depth else None)
+    work = (*packing, *tiles.sweep(body))
     tiled = tiles.loop(settings.tile or _BAND_ROWS, lanes, work)
 
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in reuse.panels))

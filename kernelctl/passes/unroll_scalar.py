@@ -1,4 +1,4 @@
-"""Unroll small innermost loops that got no lanes, so that counting is less of their work.
+"""Unroll small innermost loops that have no lanes of their own, so they count less.
 
 Each copy of the body also updates its own row of a spread array, so that a run of equal indices
 does not wait on one element.
@@ -15,6 +15,7 @@ from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.privatise import SPREAD_ROWS
 
 _MOST_STATEMENTS = 16
+_LARGEST_TILE = 100
 
 
 def unroll_scalar_loops(body: Body, context: Context) -> Body:
@@ -31,23 +32,33 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
             return None
         if not contains(loop.body, nodes.Store, Update, nodes.Leave, nodes.Return):
             return None  # what it carries from turn to turn sets its pace
-        polls = tuple(x for x in loop.body if isinstance(x, nodes.Poll))
-        work = tuple(x for x in loop.body if not isinstance(x, nodes.Poll))
-        copies = [
-            clone(
-                in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)}
-            )
-            for turn in range(count)
-        ]
-        middle = add(loop.start, apply("and", trip_count(loop), -count))
-        unrolled = (*polls, *(statement for copy in copies for statement in copy))
-        rest = replace(loop, start=middle, body=work)
-        return (
-            replace(loop, stop=middle, body=unrolled, step=count),
-            *clone((rest,), context.names),
-        )
+        return _unrolled(loop, count, context)
 
     return transform_outermost(body, change)
+
+
+def unroll_tiles(body: Body, context: Context) -> Body:
+    """A register tile's loop spends a quarter of its instructions on addresses otherwise."""
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.schedule.hot) or _size(loop.body) > _LARGEST_TILE:
+            return None
+        return _unrolled(loop, 2, context)
+
+    return transform_outermost(body, change)
+
+
+def _unrolled(loop: For, count: int, context: Context) -> Body:
+    polls = tuple(x for x in loop.body if isinstance(x, nodes.Poll))
+    work = tuple(x for x in loop.body if not isinstance(x, nodes.Poll))
+    copies = [
+        clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
+        for turn in range(count)
+    ]
+    middle = add(loop.start, apply("and", trip_count(loop), -count))
+    unrolled = (*polls, *(statement for copy in copies for statement in copy))
+    rest = clone((replace(loop, start=middle, body=work),), context.names)
+    return (replace(loop, stop=middle, body=unrolled, step=count), *rest)
 
 
 def in_turn(body: Body, turn: int) -> Body:

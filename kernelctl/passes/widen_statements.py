@@ -10,7 +10,6 @@ from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
-from kernelctl.ir.operators import SEPARABLE
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import escaping_labels, expressions, walk, with_expressions
 from kernelctl.passes.analysis.aliasing import Access
@@ -123,7 +122,7 @@ class StatementWidener(ValueWidener):
             product = self.variance.values.operation(value)
             fuses = statement.operator == "add" and value.type.is_float
             if fuses and product and product.operator == "multiply":
-                value = Operation("muladd", value.type, (*product.operands, variable), SEPARABLE)
+                value = apply("muladd", *product.operands, variable)
             else:
                 value = apply(statement.operator, variable, value)
         if self.variance.step(variable) is None:
@@ -222,5 +221,7 @@ class StatementWidener(ValueWidener):
         head, self._out = self._out, outer
         loop = replace(loop, body=(*head, *self.body(loop.body, mask, exit=exit)))
         if isinstance(loop, nodes.For):
-            loop = replace(loop, parallel=False, schedule=nodes.Schedule())
+            loop = replace(
+                loop, parallel=False, schedule=nodes.Schedule(hot=loop.schedule.hot and not mask)
+            )
         self._out.append(nodes.Block(exit, (loop,), span))

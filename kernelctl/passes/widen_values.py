@@ -5,7 +5,7 @@ only where one is needed. A varying value keeps its name and gains lanes.
 """
 
 from kernelctl.errors import Span
-from kernelctl.ir.build import ZERO, apply, cast, constant, subtract
+from kernelctl.ir.build import ZERO, add, apply, cast, constant, subtract
 from kernelctl.ir.nodes import (
     Assign,
     Constant,
@@ -31,7 +31,6 @@ class ValueWidener:
         self.variance = variance
         self.lanes = lanes
         self.names = context.names
-        self.machine = context.machine
         self.mask_type = Type("bool", mask_bits, lanes)
         self._accumulators: dict[str, Variable] = {}
 
@@ -70,9 +69,7 @@ class ValueWidener:
         operands = [self.vector(operand) for operand in value.operands]
         if value.operator == "select" and self.variance.is_uniform(value.operands[0]):
             operands[0] = value.operands[0]
-        # With mask registers a masked multiply-add is one instruction, so it stays whole.
-        detail = () if self.machine.mask_registers else value.detail
-        return Operation(value.operator, self.wide(value.type), tuple(operands), detail)
+        return Operation(value.operator, self.wide(value.type), tuple(operands))
 
     def first_lanes(self, count: Expression) -> Expression:
         """A mask of the first `count` lanes, for a count under 128."""
@@ -93,8 +90,8 @@ class ValueWidener:
         """Statements that define a varying variable."""
         result = self.variable(variable)
         if isinstance(value, Operation) and self._counts_in_64_bits(value):
-            if value.operator in COMPARISONS and (narrow := self._comparison(value)):
-                return [Let(result, narrow, span)]
+            if value.operator in COMPARISONS and (narrow := self._compare(result, value, span)):
+                return narrow
             converts = value.operator == "cast" and value.type.is_float
             if converts or value.operator in ("floor_divide", "modulo"):
                 return self._narrow_if_small(result, value, span)
@@ -107,7 +104,9 @@ class ValueWidener:
             isinstance(step, Constant) and abs(step.value) <= _SMALL_STEP for step in steps
         )
 
-    def _comparison(self, comparison: Operation) -> Expression | None:
+    def _compare(
+        self, result: Variable, comparison: Operation, span: Span
+    ) -> list[Statement] | None:
         """Compare the lanes' small offsets with the clamped difference of the first lanes."""
         sides, steps = [], []
         for operand in comparison.operands:
@@ -121,9 +120,26 @@ class ValueWidener:
                 operand = _clamped(operand, 1 << 62)
             sides.append(operand)
             steps.append(step)
-        gap = cast(I32, _clamped(apply("subtract", *sides), _NARROW))
-        gaps = self.ramp(gap, subtract(*steps))
-        return Operation(comparison.operator, self.mask_type, (gaps, constant(gaps.type, 0)))
+        gap, step = apply("subtract", *sides), subtract(*steps)
+        gaps = self.ramp(cast(I32, _clamped(gap, _NARROW)), step)
+        mask = Operation(comparison.operator, self.mask_type, (gaps, constant(gaps.type, 0)))
+        if comparison.operator not in ("equal", "not_equal"):
+            return [Let(result, mask, span)]
+        # Most turns are too far from the one that is equal for any lane to be so.
+        reach = abs(step.value) * self.lanes  # type: ignore[union-attr]
+        is_near = apply("less_equal", cast(U64, add(gap, reach)), 2 * reach)
+        usual = Constant(self.mask_type, comparison.operator == "not_equal")
+        return self._unless_rarely(result, usual, is_near, mask, span)
+
+    def _unless_rarely(
+        self, result: Variable, usual: Expression, when: Expression, other: Expression, span: Span
+    ) -> list[Statement]:
+        chosen = self.names.variable(result.type, mutable=True)
+        return [
+            Declare(chosen, usual, span),
+            If(when, (Assign(chosen, other, span),), (), span, rare=True),
+            Let(result, chosen, span),
+        ]
 
     def _narrow_if_small(self, result: Variable, value: Operation, span: Span) -> list[Statement]:
         """Convert or divide in 32-bit lanes, which machines do several times faster."""
@@ -147,13 +163,7 @@ class ValueWidener:
         either = large[0]
         for condition in large[1:]:
             either = apply("or", either, condition)
-        chosen = self.names.variable(result.type, mutable=True)
-        slow = (Assign(chosen, self.vector(value), span),)
-        return [
-            Declare(chosen, narrow, span),
-            If(either, slow, (), span, rare=True),
-            Let(result, chosen, span),
-        ]
+        return self._unless_rarely(result, narrow, either, self.vector(value), span)
 
 
 def _clamped(value: Expression, limit: int) -> Expression:

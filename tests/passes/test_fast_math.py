@@ -35,6 +35,22 @@ def product_and_sum(x: f64[n], out: f64[n]):
         out[i] = out[i] - x[i] * x[i] + 1
 
 
+@cases.fires("clear-factors", fast_math=True)
+def sum_of_some_products(x: f32[n], weights: f32[20], out: f32[n]):
+    for i in prange(n):
+        total = f32(-0.0)
+        for j in range(20):
+            if x[i] < 3:
+                total += x[i] * weights[j]
+        out[i] = total
+
+
+@cases.declines("clear-factors", fast_math=True)
+def other_arm_is_not_the_sum(x: f32[n], out: f32[n]):
+    for i in prange(n):
+        out[i] = x[i] * x[i] + out[i] if x[i] < 3 else x[i]
+
+
 @pytest.mark.parametrize("case", cases, ids=cases.ids)
 def test_pass(case):
     case.check()
@@ -92,16 +108,7 @@ def test_quotient_by_a_tiny_or_huge_invariant():
 
 
 def test_skipped_products_leave_a_sum_untouched():
-    @kernelctl.kernel(fast_math=True)
-    def conditional(x: f32[n], weights: f32[20], out: f32[n]):
-        for i in prange(n):
-            total = f32(-0.0)
-            for j in range(20):
-                if x[i] < 0:
-                    total += x[i] * weights[j]
-            out[i] = total
-
     x = np.tile(np.float32([1, np.nan, np.inf, -2]), 25)
     out = np.empty_like(x)
-    conditional(x, np.ones(20, np.float32), out)
+    kernelctl.kernel(sum_of_some_products, fast_math=True)(x, np.ones(20, np.float32), out)
     assert_same(out, np.tile(np.float32([-0.0, -0.0, -0.0, -40]), 25))

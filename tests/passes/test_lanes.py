@@ -71,6 +71,15 @@ def search_that_also_counts(x: i32[n]):
     return total
 
 
+@cases.fires("vectorise", shows="rarely")
+def all_but_itself(x: i32[n], out: i32[n]):
+    for i in prange(n):
+        total = i32(0)
+        for j in range(n):
+            total = total * 3 + (x[j] if j != i else x[i] * 5) + i32(2 * i == n - j)
+        out[i] = total
+
+
 @cases.fires("counters")
 def two_counters(x: i32[n], out: i32[n]):
     for i in prange(n):

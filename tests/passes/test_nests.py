@@ -22,6 +22,7 @@ def product(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
             c[i, j] = total
 
 
+@cases.fires("unroll-tiles")
 @cases.fires("tile")
 def least_sum(a: f64[m, k], b: f64[n, k], c: f64[m, n]):
     for i in range(m):
@@ -56,6 +57,7 @@ def product_reads_its_own_output(a: i32[n, n], c: i32[n, n]):
             c[i, j] = total
 
 
+@cases.declines("unroll-tiles")
 @cases.declines("tile")
 def inner_loop_can_end_early(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
     for i in prange(m):

@@ -127,9 +127,11 @@ class _Emitter(StatementEmitter):
         return function.shuffle(estimates, estimates, tuple(range(lanes)))
 
     def statement(self, statement: Statement) -> None:
-        binds = isinstance(statement, nodes.Let | nodes.Declare | nodes.Assign)
-        if binds and statement.variable.type == POINTER:
-            self.locals.hold(statement.variable, statement.value)
+        match statement:
+            case nodes.Let() | nodes.Declare() | nodes.Assign() if (
+                statement.variable.type == POINTER
+            ):
+                self.locals.hold(statement.variable, statement.value)
         super().statement(statement)
 
     def target_statement(self, statement: Statement) -> None:
