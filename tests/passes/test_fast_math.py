@@ -108,7 +108,7 @@ def test_quotient_by_a_tiny_or_huge_invariant():
 
 
 def test_skipped_products_leave_a_sum_untouched():
-    x = np.tile(np.float32([1, np.nan, np.inf, -2]), 25)
+    x = np.tile(np.float32([5, np.nan, np.inf, -2]), 25)
     out = np.empty_like(x)
     kernelctl.kernel(sum_of_some_products, fast_math=True)(x, np.ones(20, np.float32), out)
     assert_same(out, np.tile(np.float32([-0.0, -0.0, -0.0, -40]), 25))
