@@ -10,6 +10,7 @@ from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.types import BOOL, I64, Type, wrap
 
 TEMPORARY = "_"
+ACCURATE_SUM = "_sum"  # what the f64 total of `np.sum` is called, for passes/compensate.py
 
 
 class Names:

@@ -1,8 +1,9 @@
 """Find the array arguments that a caller may make one and the same, as in `add(x, y, out=x)`."""
 
+from dataclasses import replace
 from itertools import combinations
 
-from kernelctl.ir.nodes import Array, Body, Constant, For, Load
+from kernelctl.ir.nodes import Array, Body, Constant, Expression, For, Load
 from kernelctl.ir.walk import walk
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
@@ -16,7 +17,7 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
     values = Values(body, context.info, raw_indices=True)
     aliases = Aliases(body, context.info)
     loops = [
-        (Dependence(loop, values), without_repeats(accesses_in(loop.body)))
+        (Dependence(loop, values), _accesses(loop, values))
         for loop in walk(body)
         if isinstance(loop, For) and not _only_repeats(loop)
     ]
@@ -57,6 +58,26 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
         if "write" in first.access + second.access and element_wise(first.value, second.value)  # type: ignore[arg-type]
     )
     return body
+
+
+def _accesses(loop: For, values: Values) -> list[Access]:
+    """A cold array statement stretches an axis by `min(i, extent - 1)`.
+
+    That is `i` if the array is also the one that the statement writes at `i`.
+    """
+    accesses = without_repeats(accesses_in(loop.body))
+    if not (loop.schedule.generated and loop.schedule.cold):
+        return accesses
+
+    def unstretched(index: Expression, extent: Expression) -> Expression:
+        clamp = values.operation(index)
+        if clamp and clamp.operator == "min":
+            for counter, last in clamp.operands, clamp.operands[::-1]:
+                if values.form(last) + 1 == values.form(extent):
+                    return counter
+        return index
+
+    return [replace(x, indices=tuple(map(unstretched, x.indices, x.array.shape))) for x in accesses]
 
 
 def _only_repeats(loop: For) -> bool:

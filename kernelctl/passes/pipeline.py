@@ -14,6 +14,7 @@ from kernelctl.ir.nodes import Body
 from kernelctl.passes.add_polls import add_polls
 from kernelctl.passes.choose_lanes import choose_lanes
 from kernelctl.passes.clear_factors import clear_factors
+from kernelctl.passes.compensate import compensate_sums
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
 from kernelctl.passes.contract import contract_temporaries, report_allocations
@@ -111,6 +112,8 @@ CPU_PASSES = (
     Pass("relax", relax, tidy=False),
     Pass("convert", convert_narrowly, tidy=False),
     Pass("indices", lower_indices, tidy=False),
+    # After "relax", which would regroup its arithmetic.
+    Pass("compensate", compensate_sums, tidy=False),
     # Inlined as scalar code, so that its branches become masks like any others.
     Pass("maths", inline_maths, tidy=False),
     Pass("restructure-maths", restructure, tidy=False),
