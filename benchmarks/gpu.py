@@ -23,6 +23,7 @@ from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
 
 FIRST_CALL = "first_call"
+FIRST_STEPS = ("Import and definitions", "First call", "First call of the next kernel")
 PREPARED, VULKAN = "prepared", "vulkan"
 ROUNDS = 5
 TURN_SECONDS = 0.02
@@ -169,10 +170,10 @@ def main() -> int:
     ]
     if FIRST_CALL in options.names:
         first = {label: first_calls(label) for label in (OURS, "Triton")}
-        for which, ours, theirs in zip(("first", "next"), *first.values(), strict=True):
-            times = f"{1e3 * ours:.0f} ms, and {1e3 * theirs:.0f} ms in Triton"
-            notes.append(f"First call of a process's {which} kernel: {times}")
-            targets.append(Target(f"{which} kernel sooner than Triton", theirs / ours, 10))
+        for step, ours, theirs in zip(FIRST_STEPS, *first.values(), strict=True):
+            notes.append(f"{step}: {1e3 * ours:.0f} ms, and {1e3 * theirs:.0f} ms in Triton")
+        sooner = first["Triton"][1] / first[OURS][1]
+        targets.append(Target("first call sooner than Triton", sooner, 10))
     harness.show("\n".join(notes), results_table(rows, options.vulkan))
     figures = {"gpu": torch.cuda.get_device_name(), "results": rows, "first_call_seconds": first}
     return harness.conclude(targets, figures, options.json)

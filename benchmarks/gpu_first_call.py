@@ -1,7 +1,7 @@
 """Times the first calls of two new kernels in a new process, for gpu.py to run with empty caches.
 
-The library is imported and PyTorch has started CUDA before the clock starts. Whatever a library
-leaves until its first call is counted.
+PyTorch has started CUDA before the clock starts. It prints the seconds taken to import the library
+and define the kernels, and then those of each call, with whatever imports were left until then.
 """
 
 import json
@@ -57,9 +57,11 @@ def triton_kernels() -> list[Kernel]:
 
 
 def main() -> None:
-    kernels = {"kernelctl": ours, "Triton": triton_kernels}[sys.argv[1]]()
     x, y = torch.rand(2, COUNT, device="cuda")
-    seconds = []
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    kernels = {"kernelctl": ours, "Triton": triton_kernels}[sys.argv[1]]()
+    seconds = [time.perf_counter() - start]
     for kernel, expected in zip(kernels, (2 * x + y, x * x), strict=True):
         torch.cuda.synchronize()
         start = time.perf_counter()
