@@ -194,9 +194,18 @@ def test_threads_start_lazily_and_their_number_is_obeyed(tmp_path):
             saxpy(1, *np.ones((2, length), np.float32))
             return len(os.listdir("/proc/self/task")) - before
 
+        @kc.kernel(lanes=1)
+        def chains(x):
+            for i in kc.prange(len(x)):
+                while x[i] < 100:
+                    x[i] += 1
+
         saxpy, before = kc.load("saxpy"), len(os.listdir("/proc/self/task"))
         print(kc.thread_count(), workers_after(8), workers_after(10**6))
         print(kc.set_thread_count(5), workers_after(10**6), kc.set_thread_count(None))
+        kc.set_thread_count(7)
+        chains(np.zeros(7))  # each of these few iterations might have taken hours
+        print(workers_after(8))
         del os.environ["KERNELCTL_THREADS"]
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         kc.set_thread_count(None)
@@ -204,7 +213,7 @@ def test_threads_start_lazily_and_their_number_is_obeyed(tmp_path):
     """
     output = run_script(tmp_path, script, env=os.environ | {"KERNELCTL_THREADS": "3"})
     # Every call that is not brief needs the watchdog's thread too, and so does a first call.
-    assert output.split("\n") == ["3 1 3", "None 5 5", "1", ""]
+    assert output.split("\n") == ["3 1 3", "None 5 5", "7", "1", ""]
 
 
 @pytest.mark.parametrize("bad", [0, -1, 1025, 2.0, "2", True])

@@ -10,6 +10,7 @@ import threading
 import zlib
 from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p, py_object, pythonapi
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
@@ -63,7 +64,8 @@ class NativeRuntime:
             numpy_interface=_capsule_pointer(_multiarray_umath._ARRAY_API, None),
             **{field: id(value) for field, value in self._objects.items()},
         )
-        (c_int64 * len(words)).from_address(self.address("kc_host"))[:] = words
+        host: Any = (c_int64 * len(words)).from_address(self.address("kc_host"))
+        host[:] = words
 
 
 class _State:

@@ -50,7 +50,7 @@ from kernelctl.targets.cpu.native.writer import (
     when,
 )
 
-CYCLES_PER_THREAD = 8192  # a spinning worker repays its cost on about this much work
+CYCLES_PER_THREAD = 12_288  # a spinning worker repays its cost on about this much work
 CYCLES_TO_WAKE = 1 << 17  # and a sleeping one on this much
 SPIN_NANOSECONDS = 500_000  # how long a worker looks for the next job before it sleeps
 PATIENCE_NANOSECONDS = 200_000  # and the caller for the last worker
