@@ -95,18 +95,21 @@ def sweep(name: str, stride: int) -> tuple[int, list[Worst]]:
     describe_truth = truth_kernel(function)
     kernels = [elementwise(function, [x], v.target, v.fast_math) for v in VARIANTS]
     worst = [Worst(0.0, ())] * len(kernels)
+    # Where fast_math changes nothing, one measurement serves both variants.
+    codes = [compiled.module.code for compiled in kernels]
+    firsts = [codes.index(code) for code in codes]
     chunks = -(-(2**32) // int(step))
     for chunk in range(chunks):
         describe_truth(x, *truth)
         for index, compiled in enumerate(kernels):
-            if chunk % VARIANTS[index].period:
+            if firsts[index] != index or chunk % VARIANTS[index].period:
                 continue
             compiled(x, results)
             error = float(greatest_error(results, *truth))
             if error > worst[index].error:
                 worst[index] = Worst(error, (float(x[_culprit(error, results, *truth)]),))
         patterns += step
-    return chunks * CHUNK, worst
+    return chunks * CHUNK, [worst[first] for first in firsts]
 
 
 def sampled(name: str, dtype: type, count: int) -> tuple[int, list[Worst]]:

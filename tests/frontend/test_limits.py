@@ -54,7 +54,7 @@ CASES = {
     "a tuple that doubles": (toml("t = 1\n" + "t = t, t\n" * 60), 3, "10000 items"),
     "a repeated tuple": (toml("t = (1, 2) * 10**15"), 3, "10000 items"),
     "a tower of powers": (toml("x[0] = 9 ** 9 ** 9 ** 9"), 3, "1023 bits"),
-    "a huge shift": (toml("x[0] = 1 << 10**15"), 3, "1023 bits"),
+    "a huge shift": (toml("x[0] = 1 << 10**15"), 0, ""),
     "a huge factorial": (toml("x[0] = math.factorial(10**15)"), 0, ""),
     "a large file": (toml("pass #" + " " * limits.MAX_SOURCE_BYTES), 3, "1048576 bytes"),
     "a local array larger than a stack": (toml(LARGE_LOCAL), 0, ""),

@@ -17,6 +17,8 @@ import pytest
 import kernelctl
 
 ON_CPU = os.environ.get("KERNELCTL_TARGET", "cpu").startswith("cpu")
+# Vulkan promises NumPy's bits for + - * of normal numbers, and leaves the rest to the device.
+ON_VULKAN = os.environ.get("KERNELCTL_TARGET", "cpu").startswith("vulkan")
 cpu_only = pytest.mark.skipif(not ON_CPU, reason="the language promises this on the CPU alone")
 
 SHORT = (0, 1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65)
@@ -81,7 +83,7 @@ def edges(name):
     if name in FLOATS:
         info = np.finfo(kind)
         sizes = [0.0, 0.1, 0.5, 1.0, 2.5, 3.5, 300.75, 3e9, 1e19, info.max, np.inf]
-        sizes += [info.smallest_subnormal, info.smallest_normal]
+        sizes += [2.0**-80] if ON_VULKAN else [info.smallest_subnormal, info.smallest_normal]
         return np.array([*sizes, *(-size for size in sizes), np.nan], kind)
     info = np.iinfo(kind)
     values = [0, 1, 2, 3, 7, 100, info.bits - 1, info.bits, info.max // 2 + 1, info.max - 1]

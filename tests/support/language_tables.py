@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from tests.support.language import LONG, NUMPY, ON_CPU, SHORT, build
+from tests.support.language import LONG, NUMPY, ON_CPU, ON_VULKAN, SHORT, build
 
 
 def wrapped(value, name="i64"):
@@ -86,6 +86,9 @@ class Table:
                 spacing = np.spacing(np.abs(expected).astype(kind))
                 near = np.abs(actual - expected) <= self.ulps * spacing.astype(np.float64)
                 same |= near & (actual.astype(kind) == actual) & ((actual != 0) | (expected != 0))
+        if ON_VULKAN:
+            tiny = np.finfo(kind if issubclass(kind, np.floating) else float).smallest_normal
+            same |= (actual == 0) & (expected != 0) & (np.abs(expected) < tiny)
         return same | (np.isnan(actual) & np.isnan(expected))
 
     def check_reference(self):
