@@ -51,7 +51,7 @@ class _DeviceOperations(Operations):
         function, operator, type = self.function, operation.operator, operation.type
         match operator:
             case "advance":
-                return function.advance(*operands)
+                return function.advance(operands[0], operands[1])
             case "bitcast" if POINTER in (type, operation.operands[0].type):
                 opcode = "inttoptr" if type == POINTER else "ptrtoint"
                 return function.convert(opcode, operands[0], self.type_of(type))

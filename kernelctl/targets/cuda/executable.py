@@ -94,7 +94,7 @@ def _describe(
     exported: list[Any],
 ) -> tuple[Hashable, ...] | None:
     """All that binding depends on. None unless a call has only scalars and arrays on a GPU."""
-    described: list[Hashable] = []
+    described: list[Any] = []
     for name, value in given:
         if isinstance(value, _NUMBERS):
             if isinstance(value, int) and value.bit_length() > 64:
