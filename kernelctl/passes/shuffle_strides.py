@@ -86,11 +86,15 @@ class _Shuffler:
                 stores.setdefault(family, []).append((distance, access))
                 continue
             runs = loads.setdefault(family, [])
-            since = (
-                accesses[accesses.index(runs[-1][0][1]) : accesses.index(access)] if runs else []
-            )
+            # Even a store from before the run may end up inside it, once it is merged with others.
+            earlier = accesses[: accesses.index(access)]
+            start = accesses.index(runs[-1][0][1]) if runs else 0
+            sinking = {x.array.base for x in earlier[start:] if isinstance(x, Store)}
             if not runs or any(
-                isinstance(x, Store) and _may_meet(x, access, places) for x in since
+                isinstance(x, Store)
+                and (place >= start or x.array.base in sinking)
+                and _may_meet(x, access, places)
+                for place, x in enumerate(earlier)
             ):
                 runs.append([])
             runs[-1].append((distance, access))
