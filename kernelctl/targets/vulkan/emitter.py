@@ -103,8 +103,7 @@ class _Emitter(ControlFlow):
         self._read_parameters()
         self.define(source.group, self._built_in(BuiltIn.WorkgroupId, 0))
         self.define(source.thread, self._thread())
-        if self._profile.hides_values:
-            self.define(UNKNOWN_ZERO, self._built_in(BuiltIn.WorkgroupId, 2))
+        self.define(UNKNOWN_ZERO, self._built_in(BuiltIn.WorkgroupId, 2))
         self.body(legalise(source.body, self._profile, self._fast_math))
         if self._profile.cuts_loops and function.reachable and contains(source.body, For, While):
             self._report_cut_loops()

@@ -15,7 +15,7 @@ from kernelctl.ir.types import F32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
 from kernelctl.targets.vulkan.profile import Profile
 
-UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry, where the profile hides values
+UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry
 _LEAST = ("min", "minimum", "fmin")
 _EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
@@ -30,6 +30,12 @@ def _as(type: Type, value: Expression) -> Expression:
 
 def _unsigned(value: Expression) -> Expression:
     return _as(Type("uint", value.type.bits), value)
+
+
+def _disguised(value: Expression) -> Expression:
+    """`value`, in a form that no optimiser can see through."""
+    bits = _unsigned(value)
+    return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
 
 
 def _copy_sign(value: Expression, signed: Expression) -> Expression:
@@ -79,7 +85,13 @@ class _Legaliser:
         return legal or Operation(operator, type, operands, value.detail)
 
     def _integer(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
+        one = constant(first.type, 1)
         match operator:
+            # NVIDIA's driver 580 takes `(x & 1) * y` for y, in 64 bits, whatever x is.
+            case "and" if one in (first, *rest) and first.type.is_integer:
+                return apply("and", rest[0] if first == one else first, _disguised(one))
+            case "modulo" if rest[0] == constant(first.type, 2):
+                return apply("and", first, _disguised(one))
             case "absolute":
                 return self._absolute(first)
             case "shift_left" | "shift_right":
@@ -181,11 +193,9 @@ class _Legaliser:
         return select(apply(passed, nearest, size), apply("add", nearest, step), nearest)
 
     def _hidden(self, value: Expression) -> Expression:
-        """`value`, in a form that the driver cannot see through. A constant other than 0 is safe."""
-        if not self._profile.hides_values or (isinstance(value, Constant) and value.value != 0):
-            return value
-        bits = _unsigned(value)
-        return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
+        """`value`, disguised if the driver could go wrong by knowing it."""
+        harmless = isinstance(value, Constant) and value.value != 0
+        return _disguised(value) if self._profile.hides_values and not harmless else value
 
     def _refined(
         self, rough: Expression, factor: Expression, wanted: Expression, slope: Expression

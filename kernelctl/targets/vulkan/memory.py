@@ -5,9 +5,19 @@ from typing import NamedTuple
 
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction, LocalArray
-from kernelctl.ir.nodes import Barrier, Exchange, Expression, Load, Store, Update
-from kernelctl.ir.types import I32, I64, U32, U64, Type
-from kernelctl.ir.walk import contains, walk
+from kernelctl.ir.nodes import (
+    Assign,
+    Barrier,
+    Declare,
+    Exchange,
+    Expression,
+    Let,
+    Load,
+    Store,
+    Update,
+)
+from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
+from kernelctl.ir.walk import contains, reads, walk
 from kernelctl.targets.vulkan.function import Function
 from kernelctl.targets.vulkan.grammar import (
     Capability,
@@ -181,17 +191,29 @@ def _passed_between_threads(source: DeviceFunction) -> set[str]:
     """The pointers through which one thread may read, after a barrier, what another wrote."""
     if not contains(source.body, Barrier):
         return set()
-    local = {array.variable.name for array in source.arrays}
+    origins = _origins(source)
     read: set[str] = set()
     written: set[str] = set()
     for statement in walk(source.body):
-        if isinstance(statement, Access) and (name := statement.array.base.name) not in local:
-            (read if isinstance(statement, Load) else written).add(name)
-    # A pointer that is computed on the device could lead into any parameter's memory.
-    parameters = {parameter.name for parameter in source.parameters}
-    both = read & written
-    if read - parameters and written:
-        both |= written | read - parameters
-    if written - parameters and read:
-        both |= read | written - parameters
-    return both
+        if isinstance(statement, Access):
+            reached = origins.get(statement.array.base.name, set())
+            (read if isinstance(statement, Load) else written).update(reached)
+    return {name for name, reached in origins.items() if reached & read & written}
+
+
+def _origins(source: DeviceFunction) -> dict[str, set[str]]:
+    """For each variable that is computed from pointers, the parameters that it may lead into."""
+    origins = {x.name: {x.name} for x in source.parameters if x.type == POINTER}
+    anywhere = set(origins)
+    statements = [x for x in walk(source.body) if isinstance(x, Let | Declare | Assign)]
+    growing = True
+    while growing:
+        growing = False
+        for statement in statements:
+            found = set().union(*(origins.get(x.name, ()) for x in reads(statement)))
+            if not found <= origins.setdefault(statement.variable.name, set()):
+                origins[statement.variable.name] |= found
+                growing = True
+    # What is left was made of an address in memory.
+    unknown = (x.variable for x in statements if x.variable.type == POINTER)
+    return origins | {x.name: anywhere for x in unknown if not origins[x.name]}

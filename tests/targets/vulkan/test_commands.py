@@ -10,6 +10,7 @@ import pytest
 
 import kernelctl
 from kernelctl.cache.entry import CacheEntry
+from kernelctl.targets.vulkan.device import CUT_LOOP
 from tests.support.cli import invoke
 from tests.support.vulkan import require_driver, spirv_tool
 
@@ -101,3 +102,19 @@ def test_a_trace_has_the_launch(tmp_path):
     result = invoke("run", "saxpy", "n=1000", *VULKAN, "--trace", tmp_path / "run.pftrace")
     assert result.code == 0, result.err
     assert b"workgroup" in (tmp_path / "run.pftrace").read_bytes()
+
+
+def test_a_kernel_that_never_ends_is_stopped_and_the_next_one_runs(tmp_path):
+    require_driver()
+    (tmp_path / "spin.toml").write_text("""
+body = '''
+for i in prange(n):
+    while x[i] >= 0:
+        x[i] = (x[i] + 1) % 1000
+'''
+args = { x = "i64[n]" }
+""")
+    result = invoke("run", tmp_path / "spin.toml", "n=40", "--timeout", "2", *VULKAN)
+    assert result.code == 4
+    assert "time limit" in result.err or CUT_LOOP in result.err
+    assert invoke("run", "spmv", "--check", *VULKAN).code == 0

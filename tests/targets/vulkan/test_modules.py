@@ -109,3 +109,18 @@ def test_a_kernel_with_no_device_work_is_still_a_valid_module():
     module = build("def successor(a: i32):\n    return a + 1").compile(target="vulkan").module
     spirv_tool("spirv-val", data=module.code)
     assert [entry.entrypoint for entry in read_spirv(module.code).kernels] == [module.entrypoint]
+
+
+def test_only_memory_that_passes_between_threads_is_coherent():
+    mirrored = build("""
+        def mirrored(x: f32[m, n], work: f32[m, n], out: f32[m, n]):
+            for i in prange(m):
+                for j in prange(n):
+                    work[i, j] = x[i, j] * 2
+                for j in prange(n):
+                    out[i, j] = work[i, n - 1 - j]
+        """)
+    assert "Coherent" in mirrored.compile(target="vulkan:portable").listing("spirv")
+    assert "Coherent" not in kernelctl.load("matmul").compile(target="vulkan:portable").listing(
+        "spirv"
+    )

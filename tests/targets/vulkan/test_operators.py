@@ -10,7 +10,8 @@ from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Let, Variable
 from kernelctl.ir.types import BY_NAME, F32, F64, I32, Type, limits, wrap
-from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, edges
+from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, build, edges
+from tests.support.vulkan import require_driver
 from tests.support.vulkan_functions import GROUP, load, run, store
 
 
@@ -139,3 +140,32 @@ def test_casts_to_integers_wrap_or_saturate(name):
             else:
                 expected = 0 if math.isnan(value) else int(min(max(value, low), high))
                 assert actual == expected, (value, target)
+
+
+@pytest.mark.parametrize("name", ["i32", "i64", "u64"])
+def test_products_with_a_single_bit(name):
+    bits = ["a & 1", "a % 2", "a >> 3 & 1", "(i32(a) & 1)", "a & 3 & 5", "a - a // 2 * 2", "a > 9"]
+    bits += [
+        "a << 63 >> 63",
+        "u64(a) >> 63",
+        "(a & 2) >> 1",
+        "a & (b > 0)",
+        "a % 6 % 2",
+        "u8(a) >> 7",
+    ]
+    products = [f"{name}({bit}) * {factor}" for bit in bits for factor in ("1056", "b")]
+    lines = "; ".join(f"out[{row}, i] = {text}" for row, text in enumerate(products))
+    kernel = build(f"""
+        def products(x: {name}[n], y: {name}[n], out: {name}[{len(products)}, n]):
+            for i in prange(n):
+                a, b = x[i], y[i]
+                {lines}
+        """)
+    require_driver()
+    x, y = (axis.ravel() for axis in np.meshgrid(edges(name), edges(name)))
+    actual, expected = np.zeros((2, len(products), len(x)), x.dtype)
+    kernel.compile(target="vulkan")(x, y, actual)
+    kernel.reference(x, y, expected)
+    assert [
+        text for text, row in zip(products, actual == expected, strict=True) if not row.all()
+    ] == []
