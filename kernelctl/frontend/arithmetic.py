@@ -115,9 +115,10 @@ def _fold(context: Context, name: str, left: Any, right: Any) -> Any:
         if name == "power" and right < 0:
             return None
         # Computing a huge result could take hours, and the caller refuses it anyway.
-        bits = {"power": (abs(left).bit_length() - 1) * right, "shift_left": right if left else 0}
-        if bits.get(name, 0) > MAX_CONSTANT_BITS:
+        if name == "power" and (abs(left).bit_length() - 1) * right > MAX_CONSTANT_BITS:
             return 1 << MAX_CONSTANT_BITS
+        if name == "shift_left" and right >= max(64, MAX_CONSTANT_BITS - left.bit_length()):
+            return 0  # as at run time
     try:
         result = _EXACT[name](left, right)
     except (ArithmeticError, ValueError):

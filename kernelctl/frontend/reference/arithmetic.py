@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.reference.conversions import (
     INT_MAX,
     INT_MIN,
@@ -150,7 +151,9 @@ def in_place(apply: Binary, target: Any, value: Any) -> Any:
 
 
 def exactly(plain: Binary, otherwise: Binary, left: Any, right: Any) -> Any:
-    """Arithmetic on constants, where integers have no limit."""
+    """Arithmetic on constants, where integers have more than 64 bits."""
+    if plain is operator.lshift and right >= max(64, MAX_CONSTANT_BITS - int(left).bit_length()):
+        return otherwise(left, right)
     if type(left) is int and type(right) is int and (right >= 0 or plain is not operator.pow):
         with suppress(ArithmeticError, ValueError):
             return plain(left, right)

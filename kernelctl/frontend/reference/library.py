@@ -209,6 +209,11 @@ def cast_to(kind: type) -> Function:
     return lambda value=0: convert(value, kind)
 
 
+def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's methods import on first use, through builtins that a kernel's own frame lacks."""
+    return method(*args, **kwargs)
+
+
 def attribute_of(value: Any, name: str) -> Any:
     if isinstance(value, Record) and name in vars(value):
         return vars(value)[name]
@@ -219,6 +224,8 @@ def attribute_of(value: Any, name: str) -> Any:
             return np.result_type(value).type
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)
-        if name in _ATTRIBUTES or name in _METHODS:
+        if name in _METHODS:
+            return partial(_call_method, getattr(value, name))
+        if name in _ATTRIBUTES:
             return getattr(value, name)
     raise outside(f"the attribute {name!r}")
