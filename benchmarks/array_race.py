@@ -43,15 +43,22 @@ def race_program(name: str, schedule: harness.Schedule) -> Result:
     }
     arguments = inputs(np.random.default_rng(0), size)
     expected = outputs(function, arguments)
-    for label in OURS, SERIAL, PARALLEL:
+
+    def is_right(label: str) -> bool:
         pairs = zip(outputs(functions[label], arguments), expected, strict=True)
-        if all(agrees(*pair) for pair in pairs):
-            continue
-        if label != PARALLEL:
+        return all(agrees(*pair) for pair in pairs)
+
+    for label in OURS, SERIAL:
+        if not is_right(label):
             raise WrongAnswer(f"{name}: {label} and NumPy differ")
-        # It can write a slice while other threads still read an overlapping one.
-        print(f"{name}: {label} gives a wrong answer, so it is not timed", file=sys.stderr)
-        del functions[label]
+    # Parallel Numba may write a slice while it reads an overlapping one, or refuse to broadcast.
+    try:
+        problem = "" if is_right(PARALLEL) else "gives a wrong answer"
+    except AssertionError:
+        problem = "refuses the shapes"
+    if problem:
+        print(f"{name}: {PARALLEL} {problem}, so it is not timed", file=sys.stderr)
+        del functions[PARALLEL]
     calls = {label: partial(each, *arguments) for label, each in functions.items()}
     return Result(
         name, harness.fastest_calls(calls, schedule._replace(pause_seconds=PAUSE_SECONDS))
@@ -70,7 +77,7 @@ def main() -> int:
     table = harness.new_table("Program", *headings)
     for result in results:
         times = (result.seconds.get(label) for label in (OURS, NUMPY, SERIAL, PARALLEL))
-        shown = (f"{1e3 * seconds:.2f}" if seconds else "wrong" for seconds in times)
+        shown = (f"{1e3 * seconds:.2f}" if seconds else "fails" for seconds in times)
         ratios = result.speed_over(NUMPY), over_numba(result)
         table.add_row(result.name, *shown, *(f"{ratio:.2f}x" for ratio in ratios))
     means = (

@@ -1,7 +1,6 @@
 """New arrays made of pieces: `np.concatenate`, the stacking functions and `np.roll`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 
 from kernelctl.frontend import arrays
@@ -11,7 +10,7 @@ from kernelctl.frontend.arraywise.nests import Operand, emit_versions, fill
 from kernelctl.frontend.arraywise.pending import current, require_rank, shape_of, stored
 from kernelctl.frontend.arraywise.reshaping import ravel
 from kernelctl.frontend.arraywise.shapes import Shape, require, same_extent
-from kernelctl.frontend.arraywise.views import with_axes
+from kernelctl.frontend.arraywise.views import part, with_axes
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import operate, promote, whole_number
 from kernelctl.frontend.values import NEW_AXIS, NONE, Scalar, Tuple, Value, View, describe, literal
@@ -29,14 +28,6 @@ def _pieces(context: Context, sequence: Value) -> list[Operand]:
         hint = "write the arrays in brackets, as in (a, b)"
         raise context.error(f"expected a tuple of arrays, not {describe(sequence)}", hint)
     return [operand_of(context, item) for item in sequence.items]
-
-
-def _part(view: View, axis: int, start: Expression, extent: Expression) -> View:
-    """A stretch of one axis that is known to be in range."""
-    old, first = view.axes[axis], list(view.start)
-    first[old.root_axis] = build.add(first[old.root_axis], build.multiply(start, old.step))
-    axes = (*view.axes[:axis], old._replace(extent=extent), *view.axes[axis + 1 :])
-    return replace(view, start=tuple(first), axes=axes)
 
 
 def _joined(context: Context, pieces: Sequence[Operand], least_rank: int, axis: Value) -> View:
@@ -57,7 +48,7 @@ def _joined(context: Context, pieces: Sequence[Operand], least_rank: int, axis: 
     start: Expression = ZERO
     for piece, shape in zip(pieces, shapes, strict=True):
         # With the piece's own extents, which are checked above, nothing has to be assumed.
-        target = _with_shape(_part(result, along, start, shape[along]), shape)
+        target = _with_shape(part(result, along, start, shape[along]), shape)
         emit_versions(context, partial(fill, target=target, source=current(context, piece)))
         start = lasting(context, tidy(build.add(start, shape[along])))
     return result
@@ -99,7 +90,7 @@ def _roll(context: Context, a: Value, shift: Value, axis: Value = NONE) -> View:
     moved = as_extent(context, operate("modulo", distance, operate("max", extent, 1)))
     rest = as_extent(context, minus(extent, moved))
     for origin, goal, count in (ZERO, moved, rest), (rest, ZERO, moved):
-        parts = _part(target, along, goal, count), _part(source, along, origin, count)
+        parts = part(target, along, goal, count), part(source, along, origin, count)
         emit_versions(context, partial(fill, target=parts[0], source=parts[1]))
     return result
 

@@ -4,29 +4,66 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from kernelctl.frontend import arithmetic
+from kernelctl.frontend import arithmetic, arrays
 from kernelctl.frontend.arraywise import elementwise
 from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arraywise.folding import fold
-from kernelctl.frontend.arraywise.nests import Nest, Position, Positions
+from kernelctl.frontend.arraywise.nests import Nest, Operand, Position, Positions, fill
 from kernelctl.frontend.arraywise.pending import current, pending, require_rank, stored
 from kernelctl.frontend.arraywise.reshaping import ravel
 from kernelctl.frontend.arraywise.shapes import broadcast, require, same_extent
-from kernelctl.frontend.arraywise.views import with_axes
+from kernelctl.frontend.arraywise.views import part, transpose, with_axes
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.numbers import cast, convert, promote
+from kernelctl.frontend.numbers import cast, convert, operate, promote
 from kernelctl.frontend.values import NEW_AXIS, Cost, Pending, Scalar, Value, View
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Expression
+from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
 
 _MESSAGE = "the shapes {} and {} do not fit a matrix product"
+_BANDS = 5  # more would skip more of a symmetric result, but reuse less of what they load
+_BAND_UNIT = 24  # rows: a multiple of the usual register tiles, both ways
 
 
-def matmul(context: Context, x1: Value, x2: Value, /) -> Scalar | Pending:
+def matmul(context: Context, x1: Value, x2: Value, /) -> Operand:
     if isinstance(x1, Scalar) or isinstance(x2, Scalar):
         raise context.error("@ takes arrays, not numbers", "use * to scale")
     left, right = array_of(context, x1), array_of(context, x2)
+    if isinstance(left, View) and isinstance(right, View) and _is_gram(context, left, right):
+        return _gram(context, left)
+    return _product(context, left, right)
+
+
+def _is_gram(context: Context, left: View, right: View) -> bool:
+    """Whether it is a matrix times its own transpose, and may be large."""
+    if len(left.axes) != 2 or context.parallel_counters or type(left.shape[0]) is Constant:
+        return False
+    return (left.root, left.start, left.axes) == (right.root, right.start, right.axes[::-1])
+
+
+def _gram(context: Context, matrix: View) -> View:
+    """The result is symmetric, so each band of rows starts at the diagonal, and is mirrored."""
+    size = matrix.shape[0]
+    result = arrays.allocate(context, matrix.element, (size, size))
+    units = operate("max", build.add(operate("floor_divide", size, _BANDS * _BAND_UNIT), 1), 2)
+    height = context.let(build.multiply(units, _BAND_UNIT))
+    bands = operate("floor_divide", build.add(size, build.add(height, -1)), height)
+    with Nest(context, cold=False).loops([bands], parallel=False) as (band,):
+        top = context.let(build.multiply(band.index, height))
+        width = context.let(build.subtract(size, top))
+        rows = context.let(operate("min", height, width))
+        columns = transpose(context, part(matrix, 0, top, width))
+        upper = part(part(result, 0, top, rows), 1, top, width)
+        fill(
+            Nest(context, cold=False), upper, _product(context, part(matrix, 0, top, rows), columns)
+        )
+        beyond = context.let(build.subtract(width, rows))
+        lower = part(part(result, 0, build.add(top, rows), beyond), 1, top, rows)
+        fill(Nest(context, cold=False), lower, transpose(context, part(upper, 1, rows, beyond)))
+    return result
+
+
+def _product(context: Context, left: View | Pending, right: View | Pending) -> Scalar | Pending:
     has_rows, has_columns = len(left.shape) > 1, len(right.shape) > 1
     depths = left.shape[-1], right.shape[-1 - has_columns]
     require(context, [same_extent(*depths)], _MESSAGE, left.shape, right.shape)
@@ -44,15 +81,15 @@ def matmul(context: Context, x1: Value, x2: Value, /) -> Scalar | Pending:
         if nest and has_rows and has_columns:
             nest.fusible = False  # tiling needs the nest as it is
 
-        def terms(nest: Nest, inner: Positions) -> list[Expression]:
+        def term(nest: Nest, inner: Positions) -> Expression:
             along = [Position(inner[0].index, depth) for depth in depths]
             factors = (
                 nest.read(first, [*layer, *row, along[0]]),
                 nest.read(second, [*layer, along[1], *column]),
             )
-            return [build.apply(times, *(cast(factor, element) for factor in factors))]
+            return build.apply(times, *(cast(factor, element) for factor in factors))
 
-        return Scalar(fold(context, nest, depths[:1], plus, [build.constant(element, 0)], terms)[0])
+        return Scalar(fold(context, nest, depths[:1], plus, build.constant(element, 0), term))
 
     if not shape:
         return compute(None, ())

@@ -1,13 +1,13 @@
 """`sum`, `max`, `mean`, `argmin` and the other reductions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, reduce
 
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arraywise.arguments import array_of, axes_of, flag, operand_of
 from kernelctl.frontend.arraywise.extents import size_of
-from kernelctl.frontend.arraywise.folding import fold, halves, rejoined
+from kernelctl.frontend.arraywise.folding import fold
 from kernelctl.frontend.arraywise.nests import Nest, Positions
 from kernelctl.frontend.arraywise.pending import (
     current,
@@ -21,7 +21,7 @@ from kernelctl.frontend.functions import element_type
 from kernelctl.frontend.numbers import both, cast, choose, either, operate, truth
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, literal
 from kernelctl.ir import build
-from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, apply, constant
+from kernelctl.ir.build import ACCURATE_SUM, FALSE, ONE, TEMPORARY, TRUE, ZERO, apply, constant
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
 
@@ -73,30 +73,32 @@ class _Group:
         self.nest, self.kept = nest, kept
 
     def _fold(
-        self, operator: str, starts: Sequence[Expression], terms: Callable[..., list[Expression]]
-    ) -> list[Expression]:
+        self,
+        operator: str,
+        start: Expression,
+        term: Callable[[Scalar, Positions], Expression],
+        name: str = TEMPORARY,
+    ) -> Expression:
         reduction = self.reduction
 
-        def at_element(nest: Nest, at: Positions) -> list[Expression]:
+        def at_element(nest: Nest, at: Positions) -> Expression:
             positions = self.kept | dict(zip(reduction.axes, at, strict=True))
             whole = [positions[axis] for axis in range(len(reduction.shape))]
-            return terms(self.context.shared(nest.read(reduction.operand, whole)), at)
+            return term(self.context.shared(nest.read(reduction.operand, whole)), at)
 
-        return fold(self.context, self.nest, reduction.extents, operator, starts, at_element)
+        return fold(self.context, self.nest, reduction.extents, operator, start, at_element, name)
 
     def fold(self, operator: str, start: Expression, term: Term) -> Expression:
-        return self._fold(operator, [start], lambda x, _: [term(x)])[0]
+        return self._fold(operator, start, lambda x, _: term(x))
 
     def total(self, element: Type, term: Term) -> Expression:
-        """The sum of terms of the type `element`. That of floats is an f64."""
+        """The sum of terms of the type `element`. That of floats is an f64, for accuracy."""
         if not element.is_float:
             return self.fold("or" if element.is_bool else "add", constant(element, 0), term)
-        zero, count = constant(F64, 0), self.reduction.count
-        if element != F64 or (type(count) is Constant and count.value <= _SHORT_SUM):
-            return self.fold("add", zero, lambda x: build.cast(F64, term(x)))
-        return rejoined(
-            *self._fold("add", [zero, zero], lambda x, _: halves(self.context, term(x)))
-        )
+        count = self.reduction.count
+        is_short = type(count) is Constant and count.value <= _SHORT_SUM
+        name = ACCURATE_SUM if element == F64 and not is_short else TEMPORARY
+        return self._fold("add", constant(F64, 0), lambda x, _: build.cast(F64, term(x)), name)
 
     def mean(self, element: Type) -> Expression:
         total = build.cast(F64, self.total(element, partial(cast, to=element)))
@@ -112,13 +114,13 @@ class _Group:
         """The least index in row-major order at which `test` holds."""
         none = constant(I64, limits(I64)[1])
 
-        def terms(x: Scalar, at: Positions) -> list[Expression]:
+        def term(x: Scalar, at: Positions) -> Expression:
             flat: Expression = ZERO
             for index, extent in at:
                 flat = build.add(build.multiply(flat, extent), index)
-            return [choose(test(x), flat, none)]
+            return choose(test(x), flat, none)
 
-        return self._fold("min", [none], terms)[0]
+        return self._fold("min", none, term)
 
 
 def total_type(context: Context, element: Type, dtype: Value) -> Type:

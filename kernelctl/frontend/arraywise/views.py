@@ -9,10 +9,19 @@ from kernelctl.frontend.arraywise.slicing import Slice, sliced
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.values import NEW_AXIS, NONE, Axis, Tuple, Value, View, literal
 from kernelctl.ir import build
+from kernelctl.ir.nodes import Expression
 
 
 def with_axes(view: View, axes: Sequence[Axis]) -> View:
     return replace(view, axes=tuple(axes), skipped=0)
+
+
+def part(view: View, axis: int, start: Expression, extent: Expression) -> View:
+    """A stretch of one axis that is known to be in range."""
+    old, first = view.axes[axis], list(view.start)
+    first[old.root_axis] = build.add(first[old.root_axis], build.multiply(start, old.step))
+    axes = (*view.axes[:axis], old._replace(extent=extent), *view.axes[axis + 1 :])
+    return replace(view, start=tuple(first), axes=axes)
 
 
 def transpose(context: Context, a: Value, axes: Value = NONE) -> View:
