@@ -1,0 +1,78 @@
+"""Shared by the tests of array statements."""
+
+import copy
+import warnings
+
+import numpy as np
+
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Allocate, For, If
+from kernelctl.ir.walk import bodies
+from kernelctl.passes.pipeline import run_passes
+from kernelctl.runtime.binding import bind
+from kernelctl.runtime.compilation import define
+from tests.support.language import build
+
+
+def numbers(shape, dtype=np.float64, seed=0):
+    """Small whole numbers, whose sums are exact in any order."""
+    low = 0 if np.dtype(dtype).kind in "ub" else -5
+    return np.random.default_rng(seed).integers(low, 6, shape).astype(dtype)
+
+
+def outputs(function, arguments):
+    """What a call returns and leaves in a copy of its arguments."""
+    arguments = copy.deepcopy(arguments)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, about NaN and empty axes
+        results = function(*arguments)
+    results = results if isinstance(results, tuple) else () if results is None else (results,)
+    return [*results, *arguments]
+
+
+def assert_like_numpy(kernel, *arguments, rtol=0.0):
+    """Compiled and in the reference: NumPy's values, shapes and dtypes."""
+    kernel = build(kernel) if isinstance(kernel, str) else kernel
+    expected = outputs(kernel.__wrapped__, arguments)
+    for function in kernel, kernel.reference:
+        pairs = zip(outputs(function, arguments), expected, strict=True)
+        for number, (actual, wanted) in enumerate(pairs):
+            note = f"value {number} of {function}"
+            if rtol and np.asarray(wanted).dtype.kind == "f":
+                np.testing.assert_allclose(actual, wanted, rtol, rtol, err_msg=note, strict=True)
+            else:
+                np.testing.assert_array_equal(actual, wanted, note, strict=True)
+
+
+def returning(parameters, expressions):
+    """The text of a function that returns the expressions, which are one to a line."""
+    lines = [line.strip() for line in expressions.strip().splitlines()]
+    return (
+        f"def listed({parameters}):\n    return (\n"
+        + "".join(f"        {x},\n" for x in lines)
+        + "    )"
+    )
+
+
+class Plan:
+    """A kernel after fusion, on the path that runs when no shape has to stretch."""
+
+    def __init__(self, text, *arguments):
+        kernel = build(text)
+        definition = define(kernel, bind(kernel, arguments, {}).specialisation)
+        outcome = run_passes(definition, Machine(), "allocations")
+        self.remarks = [(x.span.line, x.message) for x in outcome.remarks]
+        self.nests = self.cold_sides = 0
+        self.allocated_ranks = []
+        self._count(outcome.definition.body, in_nest=False)
+
+    def _count(self, body, in_nest):
+        for statement in body:
+            is_nest = isinstance(statement, For) and statement.schedule.generated
+            is_rare = isinstance(statement, If) and statement.rare
+            self.nests += is_nest and not in_nest
+            if isinstance(statement, Allocate):
+                self.allocated_ranks.append(len(statement.shape))
+            self.cold_sides += is_rare
+            for inner in bodies(statement)[is_rare:]:
+                self._count(inner, in_nest or is_nest)

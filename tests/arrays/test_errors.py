@@ -1,0 +1,80 @@
+"""What is refused, and how shapes that do not fit are reported."""
+
+import re
+
+import numpy as np
+import pytest
+
+from kernelctl import CompileError, KernelFault
+from tests.support.language import build
+from tests.support.language_files import lowered
+
+PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p: int"
+
+
+@pytest.mark.parametrize(
+    ("statement", "message", "hint"),
+    [
+        ("a + b", "the shapes (m, 3) and (m, 4) cannot be broadcast together", "never"),
+        ("x * y", "the shapes (n,) and (n + 1,)", "never"),
+        ("a[:] = b[0]", "the shape (4,) cannot be broadcast into the shape (m, 3)", "never"),
+        ("a[0] += b[0]", "the shape (4,) cannot be broadcast into the shape (3,)", "never"),
+        ("a @ b[0]", "the shapes (m, 3) and (4,) do not fit a matrix product", "never"),
+        ("np.vstack((a, b))", "(m, 3) and (m, 4) cannot be joined", "never"),
+        ("a[0].reshape(2, 2)", "(3,) cannot be reshaped to (2, 2)", "never"),
+        ("np.sum(a, axis=1, out=b)", "the result has the shape (m,), but 'out' has", "never"),
+        ("np.sort(x)", "np.sort is not in the kernel language", "np.argmax"),
+        ("np.einsum('i,i', x, x)", "np.einsum is not", "np.dot"),
+        ("np.linalg.solve(a, x)", "np.linalg.solve is not", "np.linalg.norm"),
+        ("np.add.reduce(x)", "np.add.reduce is not", "np.sum"),
+        ("np.cumsun(x)", "np.cumsun is not", "cumsum"),
+        ("x.argsort()", "no attribute 'argsort'", "np.argmax"),
+        ("x.sum(where=x > 0)", "wrong arguments for sum", "keepdims"),
+        ("math.exp(x)", "expected a number, not a 1-D array of f32", "np"),
+        ("x[x > 0]", "boolean-mask indexing", "np.where"),
+        ("x[x]", "must hold integers", "astype"),
+        ("x[1:, 0]", "'x' is 1-D, but has 2 indices", "one index"),
+        ("x[::0]", "step cannot be zero", "leave it out"),
+        ("x[0.5:]", "a slice's bound must be an integer", "int()"),
+        ("x[None, None, None, None, None, None]", "1 to 6 axes, not 7", "reshape"),
+        ("a.sum(axis=2)", "the axis 2 is out of range for a 2-D array", "-2 to 1"),
+        ("a.sum(axis=p)", "an axis must be a constant integer", "Const[int]"),
+        ("i += x", "the result is f64, which cannot go in place into i32", "a[:] ="),
+        ("np.sqrt(x, out=i)", "cannot go in place", "a[:] ="),
+        ("x[0] = x[1:] + 1", "expected a number", "sum"),
+        ("p = 1 if x > 0 else 0", "expected a number", "any"),
+    ],
+)
+def test_refusals_name_the_cause_and_a_way_out(statement, message, hint):
+    with pytest.raises(CompileError) as caught:
+        lowered(build(f"def refused({PARAMETERS}):\n    {statement}"))
+    assert message in caught.value.message
+    assert hint in caught.value.hint
+    assert caught.value.line == 2
+
+
+@pytest.mark.parametrize(
+    ("statement", "first", "second"),
+    [
+        ("return a + b", (3,), (4,)),
+        ("return a + b", (2, 3), (4, 5)),
+        ("return a + b", (2, 3, 4), (2, 5, 4)),
+        ("b[...] = a", (2, 3), (1, 3)),
+        ("return a @ b", (2, 3), (4, 5)),
+        ("return np.concatenate((a, b))", (2, 3), (2, 4)),
+    ],
+)
+def test_a_fault_gives_both_shapes(statement, first, second):
+    mismatched = build(f"def mismatched(a, b):\n    {statement}")
+    pattern = f"{re.escape(str(first))}.*{re.escape(str(second))}"
+    with pytest.raises(KernelFault, match=pattern) as caught:
+        mismatched(np.zeros(first), np.zeros(second))
+    assert caught.value.line == 2
+    with pytest.raises(KernelFault) as caught:
+        mismatched.reference(np.zeros(first), np.zeros(second))
+    assert caught.value.line == 2
+
+
+def test_a_very_long_expression_compiles():
+    long = build(f"def long(x: f32[n]):\n    return x{' + x' * 400}")
+    assert long(np.ones(3, np.float32)).tolist() == [401] * 3
