@@ -179,7 +179,7 @@ def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Stateme
         return statement
     if isinstance(statement, If):
         return If(statement.condition, new[0], new[1], statement.span, statement.rare)
-    return replace(statement, body=new[0])  # type: ignore[call-arg]
+    return replace(statement, body=new[0])  # type: ignore[arg-type]
 
 
 def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:

@@ -3,7 +3,6 @@
 Every loop that legally could is costed against leaving the lanes to the loops inside it.
 """
 
-from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,13 +14,13 @@ from kernelctl.ir.walk import bodies, changed_variables, contains, transform_out
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.cost import SIMPLE, own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.lane_cost import LoopShapes, VectorCost, lane_bits
 from kernelctl.passes.analysis.legality import (
     Obstacle,
     carried_obstacle,
     lane_obstacle,
     memory_obstacle,
 )
-from kernelctl.passes.analysis.nests import LONGEST_STRIDE
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
@@ -29,10 +28,7 @@ from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.resolve_updates import distinct_updates
 from kernelctl.passes.skim import Skim, find_skim, skimmed
 
-_LONG_TRIPS = 512  # assumed for a loop over a dimension
-_SHORT_TRIPS = 16  # assumed for one whose length depends on data
 _CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
-_LINE_MISS = 3.0  # for an access that moves to another cache line each iteration
 _LOOP_SETUP = 6.0
 _ACTING_SHARE = 0.15  # of the blocks of a skimmed loop
 
@@ -41,16 +37,6 @@ class _Choice(NamedTuple):
     lanes: int
     must_differ: list[tuple[Variable, Variable]]
     skim: Skim | None = None
-
-
-def lane_bits(loop: For, variance: Variance) -> int:
-    """The width that most of a loop's varying values have; masks are made to match it."""
-    variables = variance.values.variables
-    types = [variables[name].type for name, step in variance.steps.items() if step is None]
-    types += [x.array.element for x in accesses_in(loop.body) if variance.pattern(x) != "uniform"]
-    floats = [type.bits for type in types if type.is_float]
-    widths = Counter(floats or [type.bits for type in types if not type.is_bool] or [32])
-    return widths.most_common(1)[0][0]
 
 
 def record_lanes(loop: For, variance: Variance, lanes: int, context: Context) -> None:
@@ -69,7 +55,7 @@ def choose_lanes(body: Body, context: Context) -> Body:
         if not isinstance(loop, For) or loop not in choices:
             return None
         lanes, must_differ, skim = choices[loop]
-        record_lanes(loop, chooser.variance(loop), lanes, context)
+        record_lanes(loop, chooser.shapes.variance(loop), lanes, context)
         if skim:
             context.scalar_tails.add(loop.span)
             return skimmed(loop, skim, lanes, context)
@@ -89,29 +75,7 @@ class _Chooser:
         self.context = context
         self.values = Values(body, context.info)
         self.aliases = Aliases(body, context.info, context.identical_pairs)
-        self._variances: dict[For, Variance] = {}
-
-    def variance(self, loop: For) -> Variance:
-        if loop not in self._variances:
-            self._variances[loop] = Variance(loop, self.values)
-        return self._variances[loop]
-
-    def trips(self, loop: For | nodes.While) -> float:
-        if isinstance(loop, nodes.While):
-            return _SHORT_TRIPS
-        form = self.values.trips(loop)
-        makers = [self.values.definitions.get(name) for name in form.terms]
-        loaded = any(isinstance(maker, nodes.Load) for maker in makers)
-        guess = _SHORT_TRIPS if loaded else _LONG_TRIPS
-        return max(1, min(self.values.interval(form)[1], guess if form.terms else 1 << 20))
-
-    def miss(self, access: Access, innermost: For | None) -> float:
-        """What the access pays for skipping through memory as its nearest loop turns."""
-        if innermost is None:
-            return 0.0
-        step = self.variance(innermost).access_step(access)
-        near = step is None or (isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE)
-        return 0.0 if near else _LINE_MISS
+        self.shapes = LoopShapes(self.values)
 
     def best(
         self, body: Body, innermost: For | None, in_parallel: bool
@@ -121,7 +85,7 @@ class _Chooser:
         for statement in body:
             cycles += own_cycles(statement)
             if isinstance(statement, Access):
-                cycles += self.miss(statement, innermost)
+                cycles += self.shapes.miss(statement, innermost)
             elif isinstance(statement, For):
                 cost, inner = self.best_loop(statement, in_parallel)
                 cycles, choices = cycles + cost, choices | inner
@@ -129,7 +93,7 @@ class _Chooser:
             for inner_body in bodies(statement):
                 cost, inner = self.best(inner_body, innermost, in_parallel)
                 if isinstance(statement, nodes.While):
-                    cost = max(cost, _CARRIED_LATENCY) * self.trips(statement)
+                    cost = max(cost, _CARRIED_LATENCY) * self.shapes.trips(statement)
                 cycles, choices = cycles + cost, choices | inner
         return cycles, choices
 
@@ -138,19 +102,19 @@ class _Chooser:
             return 0.0, {}
         cycles, choices = self.best(loop.body, loop, in_parallel or loop.parallel)
         if loop.schedule.strips:
-            return cycles * self.trips(loop), choices
+            return cycles * self.shapes.trips(loop), choices
         if any(variable.type.is_float for variable in changed_variables(loop.body)):
             cycles = max(cycles, _CARRIED_LATENCY)
-        trips = self.trips(loop)
+        trips = self.shapes.trips(loop)
         scalar = (cycles + SIMPLE) * trips
         must_differ: list[tuple[Variable, Variable]] = []
         obstacle = self.obstacle(loop, in_parallel, must_differ)
         if obstacle is None:
-            variance = self.variance(loop)
+            variance = self.shapes.variance(loop)
             bits = lane_bits(loop, variance)
             native = self.context.machine.vector_bits // bits
             distinct = distinct_updates(loop, self.values, self.aliases)
-            turn = _VectorCost(self, variance, bits, distinct).body(loop.body, loop)
+            turn = VectorCost(self.shapes, variance, bits, native, distinct).body(loop.body, loop)
             setup = _LOOP_SETUP * (1 + len(changed_variables(loop.body)))
             vector = (turn + SIMPLE) * -(-trips // native) + setup
             forced = self.context.settings.lanes and not choices
@@ -174,11 +138,11 @@ class _Chooser:
         if skim is None:
             return None
         probe = replace(loop, body=skim.probe)
-        variance = self.variance(probe)
+        variance = self.shapes.variance(probe)
         bits = lane_bits(probe, variance)
         native = self.context.machine.vector_bits // bits
-        lanes, trips = settings.lanes or min(4 * native, 64), self.trips(loop)
-        turn = _VectorCost(self, variance, bits, set()).body(probe.body, probe)
+        lanes, trips = settings.lanes or min(4 * native, 64), self.shapes.trips(loop)
+        turn = VectorCost(self.shapes, variance, bits, native, set()).body(probe.body, probe)
         cycles = (turn + SIMPLE) * trips / native + _ACTING_SHARE * scalar
         if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
             return None
@@ -199,7 +163,7 @@ class _Chooser:
             return Obstacle("it starts the threads of a prange")
         return (
             carried_obstacle(loop, settings.fast_math)
-            or lane_obstacle(loop, self.variance(loop))
+            or lane_obstacle(loop, self.shapes.variance(loop))
             or memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ)
         )
 
@@ -217,7 +181,7 @@ class _Chooser:
         """Registers for each value: enough to hide latency, and few enough not to spill."""
         if self.context.settings.unroll:
             return 1 << self.context.settings.unroll.bit_length() - 1
-        variance, statements = self.variance(loop), list(walk(loop.body))
+        variance, statements = self.shapes.variance(loop), list(walk(loop.body))
         accesses = [statement for statement in statements if isinstance(statement, Access)]
         if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
             return 1
@@ -235,7 +199,7 @@ class _Chooser:
             # Shuffles take registers of their own, so only long chains of work get a second.
             is_long = len(statements) > 20 and native <= 16
             wanted = min(wanted, 2 if is_long or contains(loop.body, For, nodes.While) else 1)
-        while wanted > 1 and self.trips(loop) < 2 * wanted * native:
+        while wanted > 1 and self.shapes.trips(loop) < 2 * wanted * native:
             wanted //= 2
         return wanted
 
@@ -248,57 +212,3 @@ def _divides_in(loop: nodes.While) -> bool:
         and not isinstance(x.value.operands[1], Constant)
         for x in walk(loop.body)
     )
-
-
-class _VectorCost:
-    """Cycles for one register's worth of iterations."""
-
-    def __init__(
-        self, chooser: _Chooser, variance: Variance, bits: int, distinct: set[Statement]
-    ) -> None:
-        self.chooser = chooser
-        self.variance = variance
-        self.bits = bits
-        self.lanes = chooser.context.machine.vector_bits // bits
-        self.distinct = distinct
-
-    def body(self, body: Body, innermost: For) -> float:
-        return sum(self.statement(statement, innermost) for statement in body)
-
-    def statement(self, statement: Statement, innermost: For) -> float:
-        variance, cycles = self.variance, own_cycles(statement)
-        match statement:
-            case nodes.Load() | nodes.Store() | nodes.Update():
-                return self.access(statement, innermost)
-            case nodes.Let(variable, value) if variance.step(variable) is None:
-                divides = getattr(value, "operator", "") in ("floor_divide", "modulo")
-                if divides and variable.type.is_integer and variable.type.bits == 64:
-                    return cycles * self.lanes / (2 if _is_regular(value, variance) else 1)
-                return cycles * max(1, variable.type.bits / self.bits)
-            case For(schedule=schedule) if schedule.cold:
-                return 0.0
-            case For() | nodes.While():
-                counted = isinstance(statement, For)
-                turn = self.body(statement.body, statement if counted else innermost)  # type: ignore[arg-type]
-                # Lanes that finish early wait for the slowest.
-                waste = 1 if counted and variance.has_uniform_trips(statement) else 1.5  # type: ignore[arg-type]
-                return max(turn + SIMPLE, 1) * self.chooser.trips(statement) * waste
-        return cycles + sum(self.body(inner, innermost) for inner in bodies(statement))
-
-    def access(self, access: Access, innermost: For) -> float:
-        cycles, miss = own_cycles(access), self.chooser.miss(access, innermost)
-        pattern, step = self.variance.pattern(access), self.variance.access_step(access)
-        if isinstance(access, nodes.Update) and access not in self.distinct:
-            return (cycles + 1 + miss) * self.lanes
-        if pattern in ("uniform", "contiguous"):
-            return cycles * max(1, access.array.element.bits / self.bits) + miss
-        if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE:
-            return cycles + abs(step.value) * 0.5 + miss
-        return (cycles + 0.4 + miss) * self.lanes
-
-
-def _is_regular(division: nodes.Expression, variance: Variance) -> bool:
-    """Whether lanes can divide faster than one at a time: by a constant, or in 32 bits."""
-    assert isinstance(division, nodes.Operation)
-    counts = all(variance.step(operand) is not None for operand in division.operands)
-    return counts or isinstance(division.operands[1], Constant)

@@ -5,7 +5,7 @@ clearing. The product of a skipped lane is -0.0, which leaves any sum as it was.
 """
 
 from kernelctl.ir.build import apply, constant, select
-from kernelctl.ir.nodes import Body, Let, Operation, Statement
+from kernelctl.ir.nodes import Body, Expression, Let, Operation, Statement
 from kernelctl.ir.walk import transform, walk
 from kernelctl.passes.context import Context
 
@@ -13,7 +13,7 @@ from kernelctl.passes.context import Context
 def clear_factors(body: Body, context: Context) -> Body:
     if context.machine.mask_registers or not context.machine.fma:
         return body
-    sums = {
+    sums: dict[Expression, tuple[Expression, ...]] = {
         x.variable: x.value.operands
         for x in walk(body)
         if isinstance(x, Let) and isinstance(x.value, Operation) and x.value.operator == "muladd"

@@ -95,7 +95,7 @@ class _Hoister:
 
     def widened(self, form: Affine, inside: set[str]) -> tuple[Affine, list[Affine]]:
         """`form` with narrow arithmetic spelt out, and what must hold for none of it to wrap."""
-        needs = []
+        needs: list[Affine] = []
         while names := [x for x in form.terms if x in inside and self.may_wrap(x)]:
             variable = self.values.variables[names[0]]
             spelt, (low, high) = self.values.form(variable), limits(variable.type)

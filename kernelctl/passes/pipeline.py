@@ -51,7 +51,7 @@ from kernelctl.passes.stream_rows import stream_rows
 from kernelctl.passes.stream_stores import stream_stores
 from kernelctl.passes.tile_reuse import tile_reuse
 from kernelctl.passes.unroll import unroll_short_loops
-from kernelctl.passes.unroll_scalar import unroll_scalar_loops, unroll_tiles
+from kernelctl.passes.unroll_inner import unroll_scalar_loops, unroll_tiles
 from kernelctl.passes.vectorise import vectorise
 from kernelctl.passes.verdicts import loop_verdicts
 

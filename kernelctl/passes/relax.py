@@ -64,7 +64,9 @@ class _Relaxer:
         elif operation.operator == "power":
             better = _half_power(*operation.operands)
         elif operation.operator == "divide":
-            better = self.quotient(*operation.operands, depth=self.depths[variable])
+            better = self.quotient(
+                operation.operands[0], operation.operands[1], self.depths[variable]
+            )
         return (Let(variable, better, statement.span),) if better else None
 
     def local(self, value: Expression, depth: int) -> Operation | None:

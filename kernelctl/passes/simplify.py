@@ -140,7 +140,7 @@ class _Simplifier:
             return
         written, statement = statement, with_expressions(statement, self.atom)
         if isinstance(written, Access) and written.array in self.arguments:
-            statement = replace(statement, array=written.array)  # type: ignore[call-arg]
+            statement = replace(statement, array=written.array)  # type: ignore[arg-type]
         match statement:
             case nodes.Declare(variable, value) | nodes.Assign(variable, value):
                 self.emit(statement)

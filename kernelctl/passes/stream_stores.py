@@ -4,15 +4,16 @@ The loop first runs one element at a time up to a cache line's edge, as such sto
 """
 
 from dataclasses import replace
+from functools import reduce
 
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
-    ONE,
     ZERO,
     add,
     apply,
     conjunction,
     element_offset,
+    integer,
     multiply,
     select,
 )
@@ -34,7 +35,9 @@ from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.distribute import trip_count
 
-_LEAST_BYTES = 24 << 20  # a smaller output may well stay in the last cache for its next reader
+# With fewer bytes in all its arguments, a kernel's output may stay in cache for its next reader.
+_LEAST_BYTES = 24 << 20
+_LEAST_SHARE = 6  # the output itself is at least this part of that
 _LEAST_RUN = 2048  # bytes; the lines at each end of a run go through the cache
 _CACHE_LINE = 64
 _MOST_CYCLES = 20.0  # with more work for each register, memory is not what limits the loop
@@ -92,12 +95,14 @@ def _streamed(
         Operation("address", I64, (array.base,)), multiply(element_offset(array, first), size)
     )
     to_edge = apply("floor_divide", apply("and", apply("negate", address), _CACHE_LINE - 1), size)
-    elements: Expression = ONE
-    for extent in array.shape:
-        elements = multiply(elements, extent)
+    footprint: Expression = ZERO
+    for argument in context.info.arguments:
+        if isinstance(argument.value, nodes.Array):
+            footprint = add(footprint, _bytes(argument.value))
     worthwhile = conjunction(
         [
-            apply("greater_equal", elements, _LEAST_BYTES // size),
+            apply("greater_equal", footprint, _LEAST_BYTES),
+            apply("greater_equal", _bytes(array), _LEAST_BYTES // _LEAST_SHARE),
             apply("greater_equal", trip_count(loop), _LEAST_RUN // size),
             *(apply("not_equal", twin, array.base) for twin in twins),
         ]
@@ -115,3 +120,8 @@ def _streamed(
         *clone((head,), context.names),
         replace(loop, start=edge, body=body),
     )
+
+
+def _bytes(array: nodes.Array) -> Expression:
+    size: Expression = integer(array.element.size)
+    return reduce(multiply, array.shape, size)

@@ -26,10 +26,10 @@ from kernelctl.ir.types import BOOL, I64, Type
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
 from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.cost import own_cycles
+from kernelctl.passes.analysis.lane_cost import lane_bits
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
-from kernelctl.passes.choose_lanes import lane_bits
 from kernelctl.passes.context import Context
 from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.widen_statements import StatementWidener

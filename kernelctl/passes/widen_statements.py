@@ -17,7 +17,7 @@ from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
 from kernelctl.passes.distribute import trip_count
-from kernelctl.passes.unroll_scalar import in_turn
+from kernelctl.passes.unroll_inner import in_turn
 from kernelctl.passes.widen_values import ValueWidener
 
 Mask = Expression | None

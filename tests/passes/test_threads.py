@@ -88,7 +88,7 @@ def test_pass(case):
     case.check()
 
 
-@pytest.mark.parametrize("shape", [(1, 6_400_003), (4001, 1603), (640_001, 10)])
+@pytest.mark.parametrize("shape", [(1, 3_200_003), (2001, 1603), (320_001, 10)])
 def test_outputs_large_enough_to_stream_at_every_alignment(shape):
     kernel = kernelctl.kernel(only_written).compile(target="cpu")
     size = shape[0] * shape[1]
