@@ -71,7 +71,7 @@ def guarded(body: Body, names: Names, span: Span, stopped: Variable | None = Non
         if not isinstance(statement, Check):
             return None
         pairs = zip(values, statement.values, strict=False)
-        report = (
+        report: Body = (
             Assign(site, constant(U32, statement.site), here),
             *(Assign(variable, cast(I64, value), here) for variable, value in pairs),
             Leave(failed, here),

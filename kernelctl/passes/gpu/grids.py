@@ -5,11 +5,12 @@ from kernelctl.ir.nodes import Allocate, Body, Expression
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import contains
 from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten, when
-from kernelctl.passes.gpu.copies import Vectors, find_vectors, most_copies, run_of
+from kernelctl.passes.gpu.copies import Copy, if_within, most_copies, spaced_run
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.local_arrays import LocalArrays
-from kernelctl.passes.gpu.nests import Nest
+from kernelctl.passes.gpu.nests import Axis, Nest
 from kernelctl.passes.gpu.state import Mapper
+from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
 WORKGROUP = 256
 _COPIES = 4  # iterations a thread, which keeps enough loads in flight to fill the memory bus
@@ -45,19 +46,40 @@ def _copies(nest: Nest, mapper: Mapper) -> int:
 
 
 def _line(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
-    (axis,), threads = nest.axes, launcher.workgroup
-    own = multiply(launcher.thread, size) if vectors else launcher.thread
-    first = add(multiply(launcher.tile, threads * size), own)
-    step = 1 if vectors else threads
-    work = run_of(nest, nest, axis, first, size, step, launcher.totals, launcher.names, vectors)
-    return launcher.finish(pieces(axis.count, threads * size), work)
+    (axis,), threads, thread = nest.axes, launcher.workgroup, launcher.thread
+    corner = multiply(launcher.tile, threads * size)
+    if vectors:
+        work = _wide_run(nest, launcher, vectors, corner, thread, integer(threads), launcher.totals)
+    else:
+        first = add(corner, thread)
+        work = spaced_run(nest, axis, first, size, threads, launcher.totals, launcher.names)
+    return launcher.finish(pieces(_reach(axis, vectors), threads * size), work)
+
+
+def _reach(axis: Axis, vectors: Vectors | None) -> Expression:
+    return add(axis.count, vectors.skew if vectors else 0)
+
+
+def _wide_run(
+    nest: Nest,
+    launcher: Launcher,
+    vectors: Vectors,
+    corner: Expression,
+    lane: Expression,
+    width: Expression,
+    fixed: Copy,
+) -> Body:
+    """Unaligned arrays are still coalesced, unless that would change a float reduction's order."""
+    ordered = any(total.type.is_float for total in launcher.totals.values())
+    scattered = None if ordered else (add(corner, lane), width)
+    return vectors.run(nest, nest, add(corner, multiply(lane, vectors.lanes)), fixed, scattered)
 
 
 def _box(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
     """Tiles are only as wide as the rows need. Without vectors, a thread takes adjacent rows."""
     names, span, (*others, axis) = launcher.names, nest.span, nest.axes
     wide, tall = (size, 1) if vectors else (1, size)
-    runs, rows = pieces(axis.count, wide), product(other.count for other in others)
+    runs, rows = pieces(_reach(axis, vectors), wide), product(other.count for other in others)
     shift: Expression = ZERO
     for bit in range(min(_WIDEST_TILE, launcher.workgroup).bit_length() - 1):
         shift = add(shift, cast(I64, apply("greater", runs, 1 << bit)))
@@ -65,16 +87,19 @@ def _box(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> 
     height = apply("shift_right", integer(launcher.workgroup), shift)
     across, down = pieces(runs, width), pieces(rows, multiply(height, tall))
     steps, (tile_row, tile_column) = unflatten(launcher.tile, [down, across], names, span)
-    column = add(multiply(tile_column, width), apply("and", launcher.thread, add(width, -1)))
+    corner = multiply(tile_column, multiply(width, wide))
+    lane = apply("and", launcher.thread, add(width, -1))
     row = add(multiply(tile_row, height), apply("shift_right", launcher.thread, shift))
     if tall > 1:
-        fixed = {**launcher.totals, **axis.at(column)}
-        work = run_of(nest, nest, others[0], multiply(row, tall), tall, 1, fixed, names)
-        live = apply("less", column, axis.count)
+        fixed = {**launcher.totals, **axis.at(add(corner, lane))}
+        work = spaced_run(nest, others[0], multiply(row, tall), tall, 1, fixed, names)
+        live = apply("less", add(corner, lane), axis.count)
     else:
         finding, places = unflatten(row, [other.count for other in others], names, span)
         fixed = {**launcher.totals, **nest.at([*places, ZERO])}
-        first = multiply(column, wide)
-        work = (*finding, *run_of(nest, nest, axis, first, wide, 1, fixed, names, vectors))
+        if vectors:
+            work = (*finding, *_wide_run(nest, launcher, vectors, corner, lane, width, fixed))
+        else:
+            work = (*finding, *if_within(nest, axis, add(corner, lane), fixed, names))
         live = apply("less", row, rows)
     return launcher.finish(multiply(across, down), (*steps, when(live, work, span)))

@@ -1,30 +1,25 @@
 """Decide what the host runs, and turn each other loop into launches.
 
-The host runs the statements outside all loops, and the serial loops that launch or allocate.
+The host runs the statements outside all loops, and the serial loops that launch or allocate. Each
+special mapping is imported when a kernel may need it, since a first call waits for the imports.
 """
 
 from kernelctl.errors import CompileError
 from kernelctl.ir.build import apply
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.gpu import RECORD
-from kernelctl.ir.nodes import Allocate, Body, For, If, Print, Statement, While
+from kernelctl.ir.nodes import Allocate, Body, For, If, Print, Statement, Update, While
 from kernelctl.ir.types import U8
-from kernelctl.ir.walk import defines, transform_outermost, walk
+from kernelctl.ir.walk import contains, defines, transform_outermost, walk
 from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.arithmetic import product
 from kernelctl.passes.gpu.grids import map_to_threads
-from kernelctl.passes.gpu.histograms import map_with_private_copies
 from kernelctl.passes.gpu.local_arrays import escapes, greatest
 from kernelctl.passes.gpu.nests import Nest, is_short
-from kernelctl.passes.gpu.reuse import map_with_reuse
-from kernelctl.passes.gpu.rows import map_to_workgroups
-from kernelctl.passes.gpu.segments import map_to_segments
-from kernelctl.passes.gpu.single import map_to_one_thread
 from kernelctl.passes.gpu.state import Decisions, Mapper
-from kernelctl.passes.gpu.teams import has_inner_level
-from kernelctl.passes.gpu.transposes import map_transposed
 
 _CHEAPER_THAN_A_LAUNCH = 64  # turns
+_FEW_TURNS = 32  # an inner prange this short stays in one thread
 _ENOUGH_THREADS = 4096
 
 
@@ -46,6 +41,8 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
         if not isinstance(loop, For | While):
             return None
         if not _needs_host(loop, mapper):
+            from kernelctl.passes.gpu.single import map_to_one_thread
+
             return map_to_one_thread(loop, mapper)
         decisions.notes.setdefault(loop.span, "the host, with launches in each turn")
         return None
@@ -65,19 +62,36 @@ def _needs_host(loop: For | While, mapper: Mapper) -> bool:
 
 
 def _map_nest(nest: Nest, mapper: Mapper) -> Body:
+    if not contains(nest.body, For):
+        return _map_flat(nest, mapper)
+    from kernelctl.passes.gpu.reuse import map_with_reuse
+
     if tiled := map_with_reuse(nest, mapper):
-        return (If(*tiled, _map_untiled(nest, mapper), nest.span),)
-    return _map_untiled(nest, mapper)
+        return (If(*tiled, _map_deep(nest, mapper), nest.span),)
+    return _map_deep(nest, mapper)
 
 
-def _map_untiled(nest: Nest, mapper: Mapper) -> Body:
-    if not has_inner_level(nest.body, mapper):
-        return (
-            map_with_private_copies(nest, mapper)
-            or map_transposed(nest, mapper)
-            or map_to_segments(nest, mapper)
-            or map_to_threads(nest, mapper)
-        )
+def _map_flat(nest: Nest, mapper: Mapper) -> Body:
+    """One thread for each iteration."""
+    found = None
+    if contains(nest.body, Update):
+        from kernelctl.passes.gpu.histograms import map_with_private_copies
+
+        found = map_with_private_copies(nest, mapper)
+    if not found and len(nest.axes) > 1:
+        from kernelctl.passes.gpu.transposes import map_transposed
+
+        found = map_transposed(nest, mapper)
+    return found or map_to_threads(nest, mapper)
+
+
+def _map_deep(nest: Nest, mapper: Mapper) -> Body:
+    from kernelctl.passes.gpu.rows import map_to_workgroups
+    from kernelctl.passes.gpu.segments import map_to_segments
+
+    loops = (x for x in walk(nest.body) if isinstance(x, For) and x.parallel)
+    if all(is_short(loop, mapper.values, _FEW_TURNS) for loop in loops):
+        return map_to_segments(nest, mapper) or _map_flat(nest, mapper)
     if not _coalesces_outside(nest, mapper):
         return map_to_workgroups(nest, mapper)
     many = apply("greater_equal", product(axis.count for axis in nest.axes), _ENOUGH_THREADS)

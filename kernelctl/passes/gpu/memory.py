@@ -39,15 +39,13 @@ def flatten_accesses(body: Body, context: Context, decisions: Decisions) -> Body
                 value = cast(array.element, access.value)
                 return (replace(access, array=flat, indices=(index,), value=value),)
             return _exchange_loop(access, flat, index, names)
-        moved = replace(access, array=flat, indices=(index,))
         if not array.element.is_bool:
-            return (moved,)
+            return (replace(access, array=flat, indices=(index,)),)
         if isinstance(access, Store):
-            return (replace(moved, value=cast(U8, access.value)),)  # type: ignore[call-arg]
+            return (Store(flat, (index,), cast(U8, access.value), span),)
         byte = names.variable(U8)
-        return Load(byte, flat, (index,), span), Let(
-            access.variable, cast(array.element, byte), span
-        )
+        truth = Let(access.variable, cast(array.element, byte), span)
+        return Load(byte, flat, (index,), span), truth
 
     return transform(body, change)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 from kernelctl.ir import nodes
 from kernelctl.ir.build import add, cast
@@ -17,7 +18,7 @@ def outline(body: Body, entrypoint: str, decisions: Decisions) -> Program:
     names = names_for(body)
     functions: list[DeviceFunction] = []
 
-    def lift(launch: nodes.Parallel) -> Body:
+    def lift(launch: nodes.Parallel) -> tuple[Any, ...]:
         span = launch.span
         tables = [x for x in walk(launch.body) if isinstance(x, nodes.Table)]
         made = [x for x in walk(launch.body) if isinstance(x, Allocate)]

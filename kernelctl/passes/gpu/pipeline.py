@@ -15,7 +15,11 @@ from kernelctl.passes.gpu.memory import flatten_accesses
 from kernelctl.passes.gpu.outline import outline
 from kernelctl.passes.gpu.overwritten import find_overwritten
 from kernelctl.passes.gpu.polls import add_polls
-from kernelctl.passes.gpu.quick_maths import use_quick_division, use_reciprocal_roots
+from kernelctl.passes.gpu.quick_maths import (
+    refine_tame_quotients,
+    use_quick_division,
+    use_reciprocal_roots,
+)
 from kernelctl.passes.gpu.state import Decisions
 from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.gpu.verdicts import gpu_verdicts
@@ -69,6 +73,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         # From here on no analysis can tell one element from another.
         Pass("flatten", deciding(flatten_accesses)),
         Pass("uniforms", hoist_uniforms, tidy=False),
+        Pass("tame-quotients", refine_tame_quotients, tidy=False),
         Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
     )
 

@@ -1,64 +1,119 @@
 """What `fast_math` allows on a GPU: its special function unit, for f32 roots and quotients."""
 
+import math
+from collections.abc import Callable
+
 from kernelctl.ir.build import apply, constant, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement
 from kernelctl.ir.types import F32
-from kernelctl.ir.walk import transform
-from kernelctl.passes.analysis.values import Values
+from kernelctl.ir.walk import transform, walk
 from kernelctl.passes.context import Context
 
-_TINY = 2.0**-100
+Range = tuple[float, float]
+
+_TINY, _HUGE = 2.0**-100, 2.0**100
 _ENOUGH_BITS = 22  # two ULP
-_DEEPEST = 8
+_ROUNDING = 2.0**-22
+_ANY = -math.inf, math.inf
 
 
-def use_reciprocal_roots(body: Body, context: Context) -> Body:
-    if not context.settings.fast_math or context.machine.estimate_bits < _ENOUGH_BITS:
-        return body
-    values = Values(body, context.info)
+class _Floats:
+    """The operation behind each f32 variable, and a range that holds it unless it is NaN."""
 
-    def least(value: Expression, depth: int = 0) -> float:
-        """What a sum of squares and constants is at least, unless it is NaN. Else negative."""
-        if isinstance(value, Constant):
-            return float(value.value)
-        operation = values.operation(value) if depth < _DEEPEST else None
-        if operation and operation.operator == "add":
-            parts = [least(operand, depth + 1) for operand in operation.operands]
-            return max(parts) if all(part >= 0 for part in parts) else -1.0
-        squares = operation and operation.operator == "multiply" and len({*operation.operands}) == 1
-        return 0.0 if squares else -1.0
+    def __init__(self, body: Body) -> None:
+        self.operations: dict[Expression, Operation] = {}
+        self._ranges: dict[Expression, Range] = {}
+        for let in walk(body):
+            if isinstance(let, Let) and isinstance(let.value, Operation) and let.value.type == F32:
+                self.operations[let.variable] = let.value
+                low, high = self._computed(let.value)
+                if low <= high:
+                    self._ranges[let.variable] = _lowered(low), -_lowered(-high)
 
+    def range_of(self, value: Expression) -> Range:
+        if isinstance(value, Constant) and math.isfinite(value.value):
+            return value.value, value.value
+        return self._ranges.get(value, _ANY)
+
+    def _computed(self, operation: Operation) -> Range:
+        operator, operands = operation.operator, operation.operands
+        first, last = self.range_of(operands[0]), self.range_of(operands[-1])
+        if operator in ("min", "max") and any(isinstance(x, Constant) for x in operands):
+            pick = min if operator == "min" else max
+            return pick(first[0], last[0]), pick(first[1], last[1])
+        if operator in ("multiply", "muladd"):
+            corners = [a * b if a and b else 0.0 for a in first for b in self.range_of(operands[1])]
+            first = 0.0 if operands[0] == operands[1] else min(corners), max(corners)
+        if operator in ("add", "muladd"):
+            return first[0] + last[0], first[1] + last[1]
+        return first if operator == "multiply" else _ANY
+
+
+def _lowered(bound: float) -> float:
+    """A lower bound that allows for rounding, underflow and overflow."""
+    if abs(bound) < _TINY:
+        return 0.0 if bound >= 0 else -_TINY
+    return -math.inf if bound < -_HUGE else min(bound - abs(bound) * _ROUNDING, _HUGE)
+
+
+def _replace_quotients(
+    body: Body, better: Callable[[Expression, Expression], Expression | None]
+) -> Body:
     def change(statement: Statement) -> Body | None:
-        if not (operands := _quotient(statement)):
+        if not isinstance(statement, Let) or not isinstance(value := statement.value, Operation):
             return None
-        root = values.operation(operands[1])
-        if root is None or root.operator != "sqrt":
-            return None
-        (square,) = root.operands
-        inverse: Expression = apply("estimate_rsqrt", square)
-        if not least(square) >= _TINY:
-            # The unit takes a subnormal number for zero.
-            small, one = apply("less", square, _TINY), constant(F32, 1)
-            scaled = apply("multiply", square, select(small, constant(F32, 2.0**64), one))
-            undo = select(small, constant(F32, 2.0**32), one)
-            inverse = apply("multiply", apply("estimate_rsqrt", scaled), undo)
-        assert isinstance(statement, Let)
-        return (Let(statement.variable, apply("multiply", inverse, operands[0]), statement.span),)
+        found = better(*value.operands) if (value.operator, value.type) == ("divide", F32) else None
+        return (Let(statement.variable, found, statement.span),) if found else None
 
     return transform(body, change)
 
 
-def use_quick_division(body: Body, context: Context) -> Body:
-    def change(statement: Statement) -> Body | None:
-        if not (operands := _quotient(statement)):
+def _has_estimates(context: Context) -> bool:
+    return context.settings.fast_math and context.machine.estimate_bits >= _ENOUGH_BITS
+
+
+def use_reciprocal_roots(body: Body, context: Context) -> Body:
+    if not _has_estimates(context):
+        return body
+    floats = _Floats(body)
+
+    def better(dividend: Expression, divisor: Expression) -> Expression | None:
+        root = floats.operations.get(divisor)
+        if root is None or root.operator != "sqrt":
             return None
-        assert isinstance(statement, Let)
-        return (Let(statement.variable, apply("quick_divide", *operands), statement.span),)
+        (square,) = root.operands
+        if floats.range_of(square)[0] >= _TINY:
+            return apply("multiply", apply("estimate_rsqrt", square), dividend)
+        # The unit takes a subnormal number for zero.
+        small, one = apply("less", square, _TINY), constant(F32, 1)
+        scaled = apply("multiply", square, select(small, constant(F32, 2.0**64), one))
+        undo = select(small, constant(F32, 2.0**32), one)
+        return apply("multiply", apply("multiply", apply("estimate_rsqrt", scaled), undo), dividend)
 
-    return transform(body, change) if context.settings.fast_math else body
+    return _replace_quotients(body, better)
 
 
-def _quotient(statement: Statement) -> tuple[Expression, ...]:
-    value = statement.value if isinstance(statement, Let) else None
-    divides = isinstance(value, Operation) and value.operator == "divide" and value.type == F32
-    return value.operands if divides else ()  # type: ignore[union-attr]
+def use_quick_division(body: Body, context: Context) -> Body:
+    if not context.settings.fast_math:
+        return body
+    return _replace_quotients(body, lambda a, b: apply("quick_divide", a, b))
+
+
+def refine_tame_quotients(body: Body, context: Context) -> Body:
+    """For mathlib's, which need the last bit: where no operand is extreme, with no slow path."""
+    if not (_has_estimates(context) and context.machine.fma):
+        return body
+    floats = _Floats(body)
+
+    def better(dividend: Expression, divisor: Expression) -> Expression | None:
+        (low, high), size = floats.range_of(divisor), max(map(abs, floats.range_of(dividend)))
+        if not (low >= 1 and max(high, size) < _HUGE):
+            return None
+        root = apply("estimate_rsqrt", divisor)
+        reciprocal = apply("multiply", root, root)
+        rough = apply("multiply", dividend, reciprocal)
+        # With the signs this way round, a zero keeps its own.
+        excess = apply("muladd", rough, divisor, apply("negate", dividend))
+        return apply("muladd", apply("negate", excess), reciprocal, rough)
+
+    return _replace_quotients(body, better)

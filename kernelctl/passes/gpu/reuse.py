@@ -37,17 +37,19 @@ from kernelctl.passes.gpu.arithmetic import (
     when,
     word_type,
 )
-from kernelctl.passes.gpu.copies import VECTOR_BYTES, Copy, interleave, weight, wide_load
+from kernelctl.passes.gpu.copies import Copy, interleave, weight
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import Axis, Nest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
+from kernelctl.passes.gpu.vectors import VECTOR_BYTES, wide_load
 
 _SIDE = 16  # threads along each side of a tile
 _RUN = 4  # adjacent elements that a thread reads from shared memory at once
 _STRETCH = 8  # turns of the inner loop between barriers, in a contraction
-_LINE_WORKGROUP = 128
+_LINE_WORKGROUP = 256
+_UNROLLED = 16  # the most turns; left to itself, a driver may unroll until the registers spill
 _MOST_WEIGHT = 1000  # of one turn, for a thread's whole block
 _EFFECTS = (nodes.Store, nodes.Update, nodes.Allocate, nodes.For, nodes.While)
 
@@ -263,7 +265,9 @@ class _Tiler:
 
     def _compute(self, number: Expression) -> Statement:
         """All the turns of one stretch."""
-        stretch, counter = self.shape.stretch, self.names.variable(I64)
+        stretch, part = self.shape.stretch, min(self.shape.stretch, _UNROLLED)
+        outer, inner = self.names.variable(I64), self.names.variable(I64)
+        counter = add(outer, inner) if part < stretch else inner
         half = multiply(apply("and", number, 1), stretch * self.pitch)
         turns = _RUN if self.pitch == 1 else 1
         body: list[Statement] = []
@@ -281,9 +285,11 @@ class _Tiler:
                 staged[load] = [values[cell[at] + turn] for cell in self.cells]
         for turn, staged in enumerate(found):
             body += self._turn(add(multiply(number, stretch), add(counter, turn)), staged)
-        if turns == 1:
-            self.launcher.mapper.decisions.unrolled.add(counter.name)
-        return serial(counter, ZERO, integer(stretch), tuple(body), self.span, turns)
+        self.launcher.mapper.decisions.unrolled.add(inner.name)
+        loop = serial(inner, ZERO, integer(part), tuple(body), self.span, turns)
+        if part == stretch:
+            return loop
+        return cold(serial(outer, ZERO, integer(stretch), (loop,), self.span, part))
 
     def _read(self, load: Load, start: Expression, body: list[Statement]) -> list[Expression]:
         """A run of a panel, whose loads go to `body`."""

@@ -24,10 +24,11 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.walk import substitute
 from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import when
-from kernelctl.passes.gpu.copies import Copy, interleave, most_copies, weight, wide_load
+from kernelctl.passes.gpu.copies import Copy, interleave, most_copies, weight
 from kernelctl.passes.gpu.nests import Nest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.teams import Phase, Team
+from kernelctl.passes.gpu.vectors import wide_load
 
 _ELEMENTS = (8, 32)  # of a row that each thread holds, in the variants
 _MOST_REGISTERS = 96
@@ -101,7 +102,8 @@ def _plan(team: Team) -> _Plan | None:
     for phase in phases:
         stored = set()
         for access in phase.nest.accesses:
-            if access not in rows or (group := aliases.group(access.array)) in lost:
+            group = aliases.group(access.array)
+            if not isinstance(access, Load | Store) or access not in rows or group in lost:
                 continue
             row = rows[access]
             if isinstance(access, Store):
@@ -112,7 +114,7 @@ def _plan(team: Team) -> _Plan | None:
                 stored.add(group)
             elif row in held:
                 actions[access] = "reuse", row
-            elif isinstance(access, Load):
+            else:
                 unread = {key: x for key, x in unread.items() if aliases.group(x.array) != group}
                 if group not in stored:  # since a fetch goes to the start of its phase
                     actions[access], held[row] = ("fetch", row), access

@@ -23,7 +23,10 @@ from kernelctl.ir.walk import (
     changed_variables,
     defines,
     escaping_labels,
+    reads,
+    substitute,
     transform,
+    variables_in,
     walk,
     with_expressions,
 )
@@ -43,17 +46,16 @@ def map_to_one_thread(loop: For | While, mapper: Mapper) -> Body:
     exits: list[Statement] = []
 
     def carry(value: Expression) -> Expression:
-        if not isinstance(value, Variable) or value.name not in inside:
-            return value
-        return carried.setdefault(value, names.variable(value.type, value.name, True))
+        for variable in variables_in([value]):
+            if variable.name in inside and variable not in carried:
+                carried[variable] = names.variable(variable.type, variable.name, True)
+        return substitute(value, {variable.name: own for variable, own in carried.items()})
 
     def change(exit: Statement) -> Body | None:
         if not (isinstance(exit, Return) or (isinstance(exit, Leave) and exit.label in outer)):
             return None
-        used: list[Expression] = []
-        with_expressions(exit, lambda value: used.append(value) or value)  # type: ignore[func-returns-value]
         exits.append(with_expressions(exit, carry))
-        keep = [Assign(carried[x], x, span) for x in dict.fromkeys(used) if x in carried]  # type: ignore[index,arg-type]
+        keep = [Assign(carried[x], x, span) for x in dict.fromkeys(reads(exit)) if x in carried]
         return *keep, Assign(way, constant(U32, len(exits)), span), Leave(end, span)
 
     block = Block(end, transform((placed,), change), span)

@@ -26,25 +26,20 @@ from kernelctl.ir.nodes import (
     While,
 )
 from kernelctl.ir.types import BOOL, I64, U32
-from kernelctl.ir.walk import bodies, clone, splice, walk, with_bodies
+from kernelctl.ir.walk import bodies, clone, splice, with_bodies
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.reductions import identity
 from kernelctl.passes.gpu.arithmetic import product, serial, unflatten, when
 from kernelctl.passes.gpu.collectives import across_workgroup
-from kernelctl.passes.gpu.copies import Copy, Vectors, find_vectors, run_of
+from kernelctl.passes.gpu.copies import Copy
 from kernelctl.passes.gpu.faults import can_stop, guarded, now_and_then, read_stop_flag
 from kernelctl.passes.gpu.launches import Launcher, reductions_of
 from kernelctl.passes.gpu.local_arrays import LocalArrays
-from kernelctl.passes.gpu.nests import Nest, is_short
+from kernelctl.passes.gpu.nests import Nest
 from kernelctl.passes.gpu.state import Mapper
+from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
 WORKGROUP = 128
-_FEW_TURNS = 32  # an inner prange this short stays in one thread
-
-
-def has_inner_level(body: Body, mapper: Mapper) -> bool:
-    loops = (x for x in walk(body) if isinstance(x, For) and x.parallel)
-    return any(not is_short(loop, mapper.values, _FEW_TURNS) for loop in loops)
 
 
 def workgroup_level(body: Body, repeated: bool = False) -> Iterator[tuple[Statement, bool]]:
@@ -206,8 +201,7 @@ class Team:
         placed, place = inner.with_body(self.arrays.replace(inner.body)), names.variable(I64)
         counts = [axis.count for axis in inner.axes]
         if vectors:
-            axis = inner.axes[0]
-            work = run_of(placed, self.nest, axis, place, lanes, 1, shares, names, vectors)
+            work = vectors.run(placed, self.nest, place, shares)
         else:
             finding, places = unflatten(place, counts, names, span)
             work = (*finding, *clone(placed.body, names, {**shares, **inner.at(places)}))

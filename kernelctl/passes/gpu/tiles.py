@@ -18,8 +18,8 @@ Places = Mapping[Axis, Expression]  # within a tile; an axis that is left out is
 def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None) -> list[Load]:
     """The loads that may run early, and in another thread.
 
-    Every iteration makes them, of memory that the nest never writes, at indices that follow from the
-    counters of `nest` and `inner` alone.
+    Every iteration makes them, of memory that the nest never writes, at indices that follow from
+    the counters of `nest` and `inner` alone.
     """
     counters = {axis.name for axis in nest.axes} | ({inner.variable.name} if inner else set())
     elsewhere, found = nest.inside - counters, []

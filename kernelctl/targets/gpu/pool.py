@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -85,4 +86,4 @@ class Pool:
         self._device.upload(self.record.address, np.zeros(RECORD_BYTES, np.uint8))
 
 
-pool_for = cache(Pool)
+pool_for: Callable[[Device], Pool] = cache(Pool)

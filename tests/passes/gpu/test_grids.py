@@ -76,18 +76,30 @@ def test_the_threads_follow_the_contiguous_axis_whatever_the_order_of_the_loops(
     assert_same(out, x + a + 10 * b)
 
 
-def test_a_stencil_shares_its_loads_between_adjacent_rows():
-    kernel = build("""
-        def vertical(x: f32[m, n], out: f32[m, n]):
-            for i in prange(1, m - 1):
-                for j in prange(1, n):
-                    out[i, j] = x[i - 1, j] + x[i, j] + x[i + 1, j]
-    """)
-    assert mapping(kernel).accesses("x")[0] == [1] * (6 + 3)  # four rows at once, and the rest
+STENCIL = """
+def stencil(x: f32[m, n], out: f32[m, n]):
+    for i in prange(1, m):
+        for j in prange(1, n - 2):
+            near = x[i, j - 1] + 2 * x[i - 1, j - 1 + {0}]
+            out[i, j] = near + 3 * x[i, j + 2 * {0} - 1] + x[i, j]
+"""
+
+
+@pytest.mark.parametrize(
+    ("reach", "loads"),
+    [
+        (1, [4, 1, 4, 1, *[1] * 4]),  # each load is an aligned one, or beside one
+        (0, [1] * (9 + 3)),  # one is not, so a thread takes four rows and shares loads among them
+    ],
+)
+def test_a_stencil_shares_its_loads(reach, loads):
+    kernel = build(STENCIL.format(reach))
+    assert mapping(kernel).accesses("x")[0] == loads
     compiled = on_gpu(kernel)
-    for shape in ((2, 5), (3, 2), (23, 70)):
-        x, out, expected = whole(*shape), whole(*shape, seed=1), whole(*shape, seed=1)
-        expected[1:-1, 1:] = (x[:-2] + x[1:-1] + x[2:])[:, 1:]
+    for rows, n in ((1, 8), (3, 4), (23, 70), (6, 272)):
+        x, out, expected = whole(rows, n), whole(rows, n, seed=1), whole(rows, n, seed=1)
+        above, right = x[:-1, reach : n - 3 + reach], x[1:, 2 * reach : n - 3 + 2 * reach]
+        expected[1:, 1:-2] = x[1:, :-3] + 2 * above + 3 * right + x[1:, 1:-2]
         compiled(x, out)
         assert_same(out, expected)
 
@@ -214,3 +226,18 @@ def test_fast_math_takes_reciprocal_roots_of_any_number():
     on_gpu(build(text, fast_math=True))(x, out)
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(out, 3 / np.sqrt(x), 1e-6)
+
+
+def test_only_a_quotient_of_tame_numbers_loses_its_slow_path():
+    text = """
+        def curve(x: f32[n], out: f32[n]):
+            for i in prange(n):
+                out[i] = math.{}(x[i])
+    """
+    for function, fast_math, tame in (
+        ("erf", True, True),
+        ("erf", False, False),
+        ("sinh", True, False),
+    ):
+        code = repr(mapping(build(text.format(function), fast_math=fast_math)).functions)
+        assert ("'divide'" not in code) == ("estimate_rsqrt" in code) == tame

@@ -32,7 +32,7 @@ def test_a_checked_load_is_not_made_early():
 
 
 PRODUCT = """
-def product(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
+def product(a: f32[m, k], b: f32[k, n], c: f32[m, n], seen: i32[k]):
     for i in prange(m):
         for j in prange(n):
             total = 0.0
@@ -49,7 +49,7 @@ def test_a_contraction_is_tiled_and_keeps_its_order():
     compiled, rng = on_gpu(kernel), np.random.default_rng(0)
     for (m, k, n), function in (((16, 8, 16), 0), ((70, 29, 131), 0), ((20, 7, 20), 1)):
         a, b, c = (rng.random(shape, np.float32) for shape in ((m, k), (k, n), (m, n)))
-        assert launched(compiled, a, b, c) == [function]
+        assert launched(compiled, a, b, c, np.zeros(k, np.int32)) == [function]
         assert_same(c, np.add.accumulate(a[:, :, None] * b, 1)[:, -1])
 
 
@@ -80,7 +80,7 @@ def test_other_contractions_are_tiled_too():
     "turn",
     [
         "total += a[i, p] * b[p, j]; assert total < 9",
-        "total += a[i, p] * b[p, j]; c[i, j] = c[i, j] * b[p, j] if total else 1",
+        "total += a[i, p] * b[p, j]; seen[p] += 1",
         "total += a[i, p] * b[p, j]\n                if total > 9: break",
         "total += a[i, p] * a[i, p]",
     ],
@@ -101,9 +101,9 @@ def test_all_pairs_share_their_loads():
     """)
     assert "weights staged in shared memory" in mapping(kernel).remarks
     compiled = on_gpu(kernel)
-    for n, k, function in ((130, 300, 0), (16, 128, 0), (130, 127, 1)):
+    for n, k, function in ((260, 600, 0), (16, 256, 0), (130, 255, 1)):
         x, weights, out = whole(n), whole(k, type=np.float64), np.zeros(n)
         assert launched(compiled, x, weights, out) == [function]
         assert_same(out, abs(x[:, None] - np.arange(k)) @ weights)
     with pytest.raises(KernelFault):
-        compiled(whole(20), -np.ones(200), np.zeros(20))
+        compiled(whole(20), -np.ones(300), np.zeros(20))
