@@ -33,6 +33,7 @@ class Policy(NamedTuple):
     limit: float | None = None  # the slowdown that is allowed
     least_samples: int = LEAST_FOR_CONFIDENCE
     guard: Guard = nullcontext
+    saving: bool = False  # the time becomes a baseline
 
 
 class Measurement:
@@ -55,13 +56,16 @@ class Measurement:
 
     def alone(self) -> Result:
         self._begin(keep_outputs=False)
-        sample_alone(self.sampler, self._policy.seconds, least=self._policy.least_samples)
+        policy = self._policy
+        # A shared machine can be steady for a moment, and a baseline should show how it drifts.
+        settled = (lambda _: False) if policy.saving else is_steady
+        sample_alone(self.sampler, policy.seconds, settled, policy.least_samples)
         return self._result()
 
     def against_saved(self, old: Interval) -> Result:
         def settled(new: Interval) -> bool:
-            verdict = judge(unpaired_ratio(new, old), self._policy.limit)
-            return verdict != "inconclusive" and (verdict != "slower" or is_steady(new))
+            """With no old side to share a slow spell, a slowdown must outlast the budget."""
+            return judge(unpaired_ratio(new, old), self._policy.limit) in ("same", "faster")
 
         self._begin(keep_outputs=False)
         ratio = unpaired_ratio(sample_alone(self.sampler, self._policy.seconds, settled), old)

@@ -58,8 +58,10 @@ def find_entries(folder: Folder, wanted: str) -> list[Listed]:
 def open_entry(folder: Folder, listed: Listed) -> CacheEntry:
     try:
         with folder.open(listed.file.name) as file:
-            return read_entry(file)
-    except (OSError, Damaged) as error:
+            entry = read_entry(file)
+        entry.definition()  # another release's IR may have nodes that this one lacks
+        return entry
+    except (OSError, ValueError) as error:
         reason = _problem(listed.file.name, error).reason
         raise ArgumentError(
             f"cannot read the cache entry {listed.id.short}: {reason}",
@@ -120,5 +122,5 @@ def check_file(name: str, file: BinaryIO) -> None:
         read_entry(file)
 
 
-def _problem(name: str, error: OSError | Damaged) -> Problem:
+def _problem(name: str, error: OSError | ValueError) -> Problem:
     return Problem(name, getattr(error, "strerror", None) or str(error))

@@ -78,7 +78,7 @@ class _Run:
         self.machine = machine.describe_machine()
         # A slow kernel need not run eight times when nothing rests on its interval.
         least = LEAST_FOR_CONFIDENCE if job.save or job.reference else 3
-        self.policy = Policy(job.seconds, job.limit, least, options.time_limit)
+        self.policy = Policy(job.seconds, job.limit, least, options.time_limit, bool(job.save))
         self.counting = job.counters
         self.results: list[Result] = []
         self.errors: list[KernelError] = []

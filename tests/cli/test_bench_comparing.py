@@ -221,6 +221,16 @@ def test_a_baseline_pairs_by_sizes_and_is_not_replaced_by_a_run_that_fails_it(ti
     assert "another machine" not in result.err
 
 
+def test_a_slow_spell_that_ends_within_the_budget_passes_a_baseline(monkeypatch):
+    clock = SimulatedClock()
+    monkeypatch.setattr(contestants, "Sampler", lambda *_: clock.sampler(500_000))
+    assert bench("scale.toml", "--save", "base.toml", "--budget", "1").code == 0
+    assert clock.time >= 1e9
+    spell_ends = clock.time + 1e9
+    clock.slowdown = lambda now: 1.5 if now < spell_ends else 1
+    assert bench("scale.toml", "--baseline", "base.toml", "--budget", "5", *GATE).code == 0
+
+
 def test_a_baseline_from_another_machine_is_named():
     bench("scale.toml", "--save", "base.toml")
     text = re.sub(r'cpu = ".*"', 'cpu = "Abacus"', Path("base.toml").read_text())

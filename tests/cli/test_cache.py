@@ -4,6 +4,7 @@ import time
 import pytest
 
 from kernelctl import load
+from kernelctl.cache.store import Cache
 from kernelctl.runtime.binding import specialise
 from kernelctl.runtime.tuning import save_machine_limits, save_tuning
 from tests.support.cli import invoke
@@ -90,6 +91,14 @@ def test_a_stage_is_shown_for_the_last_used_entry_of_a_name(ids):
     assert names("inspect", "twice") == ["twice", "twice"]
     result = invoke("cache", "inspect", "twice", "--show", "source")
     assert result.out == TOML and "the last used of 2 entries" in result.err
+
+
+def test_an_entry_whose_ir_is_unknown_says_so(ids):
+    entry = load("twice.toml").compile().entry
+    text = entry.outline.text.replace('"For"', '"Teleport"')
+    Cache().put(entry._replace(outline=entry.outline._replace(text=text)))
+    result = invoke("cache", "inspect", "twice")
+    assert result.code == 2 and "compile the kernel again" in result.err
 
 
 def test_clear_removes_only_what_is_ours(ids, cache_dir):
