@@ -81,7 +81,6 @@ static void *run_grid(void *unused) {
 int nvvm_read_ptx_sreg_tid_x(void) { return thread; }
 int nvvm_read_ptx_sreg_ctaid_x(void) { return group; }
 void nvvm_barrier_cta_sync_aligned_all(int number) { meet(&whole); }
-void nvvm_bar_warp_sync(int mask) { meet(&warps[thread / WARP]); }
 int nvvm_shfl_sync_bfly_i32(int mask, int value, int gap, int clamp) {
     mailbox[thread] = value;
     meet(&warps[thread / WARP]);
@@ -92,7 +91,6 @@ int nvvm_shfl_sync_bfly_i32(int mask, int value, int gap, int clamp) {
 static float flush(float x) { return fpclassify(x) == FP_SUBNORMAL ? copysignf(0, x) : x; }
 float nvvm_rsqrt_approx_ftz_f(float x) { return 1 / sqrtf(flush(x)); }
 float nvvm_div_full(float x, float y) { return x / y; }
-float nvvm_ex2_approx_f32(float x) { return exp2f(x); }
 
 // The queue.
 

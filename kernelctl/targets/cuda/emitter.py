@@ -23,7 +23,6 @@ _WHOLE_WARP = literal("i32", -1)
 _APPROXIMATIONS = {
     "estimate_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",
     "quick_divide": "llvm.nvvm.div.full",
-    "quick_exp2": "llvm.nvvm.ex2.approx.f32",
 }
 
 
@@ -134,8 +133,6 @@ class _Emitter(StatementEmitter):
 
     def target_statement(self, statement: Statement) -> None:
         match statement:
-            case nodes.Barrier(subgroup=True):
-                self.function.call("void", "llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
             case nodes.Barrier():
                 name = "llvm.nvvm.barrier.cta.sync.aligned.all"
                 self.function.call("void", name, literal("i32", 0))
