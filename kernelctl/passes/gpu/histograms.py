@@ -23,6 +23,7 @@ from kernelctl.ir.nodes import (
     Array,
     Barrier,
     Body,
+    Constant,
     Declare,
     Expression,
     If,
@@ -43,7 +44,7 @@ from kernelctl.passes.gpu.nests import Nest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.resolve_updates import is_regroupable
 
-_WORKGROUP = 512
+_WORKGROUP = 1024
 _MOST_BYTES = 32 * 1024
 
 
@@ -70,7 +71,13 @@ def map_with_private_copies(nest: Nest, mapper: Mapper) -> Body | None:
         return (copies[update.array].redirected(update),) if private else None  # type: ignore[union-attr,arg-type]
 
     private = map_to_threads(nest.with_body(transform(nest.body, redirect)), mapper, launcher)
-    fits = conjunction(apply("less_equal", x.size, x.capacity) for x in copies.values())
+    # Where only the host knows a size, it also sees that there are more updates than elements.
+    turns = product(axis.count for axis in nest.axes)
+    tests = [apply("less_equal", copy.size, copy.capacity) for copy in copies.values()]
+    tests += [
+        apply("less", x.size, turns) for x in copies.values() if not isinstance(x.size, Constant)
+    ]
+    fits = conjunction(tests)
     return (If(fits, private, map_to_threads(nest, mapper), nest.span),)
 
 

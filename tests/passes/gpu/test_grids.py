@@ -162,7 +162,7 @@ def test_a_small_histogram_is_private_and_a_large_one_is_not():
         assert launched(compiled, x, counts) == [function]
         assert_same(counts, (1 + 2 * np.bincount(x % bins, minlength=bins)).astype(np.int32))
     with pytest.raises(KernelFault, match="index 7 "):
-        compiled(np.array([0, 7, 1], np.int32), np.zeros(7, np.int32))
+        compiled(np.array([0, 7, 1] * 3, np.int32), np.zeros(7, np.int32))
 
 
 def test_an_array_that_is_also_read_is_not_made_private():
