@@ -130,7 +130,10 @@ class Values:
         """A form that equals `value` modulo the size of its type."""
         if isinstance(value, Constant):
             return Affine(value.value)
-        assert isinstance(value, Variable)
+        if isinstance(value, Operation):  # an argument's extent, which stays as declared
+            form = self._linear(value)
+            assert form
+            return form
         return self._forms.get(value.name) or Affine.atom(value.name)
 
     def exact(self, value: Expression) -> Affine:

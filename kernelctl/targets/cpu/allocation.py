@@ -3,7 +3,8 @@
 A small array of constant size lives on the stack. Any other is a heap block that starts with a
 count of its holders and its capacity. Each pointer variable has a slot that holds one block, and a
 function drops its slots on every way out. An Allocate that runs again reuses its block when
-nothing else holds it, so arrays made in a loop cost one malloc.
+nothing else holds it, so arrays made in a loop cost one malloc. One that a variable carries into the
+next turn, as in `u = u + change`, alternates between two blocks.
 """
 
 from math import prod
@@ -99,6 +100,14 @@ fail:
   ret ptr null
 }"""
 
+_ALTERNATE = """define internal void @kc.alternate(ptr %slot, ptr %spare) nounwind {
+  %first = load ptr, ptr %slot
+  %second = load ptr, ptr %spare
+  store ptr %second, ptr %slot
+  store ptr %first, ptr %spare
+  ret void
+}"""
+
 
 class LocalMemory:
     """The local arrays of one function."""
@@ -110,6 +119,7 @@ class LocalMemory:
         self._stack_bytes = 0
         self._allocates = False
         self._shared: set[str] = set()
+        self._carried: set[str] = set()  # may still be held when their Allocate runs again
         for statement in walk(body):
             match statement:
                 case nodes.Allocate():
@@ -121,7 +131,9 @@ class LocalMemory:
                     | nodes.Assign(variable, value)
                     | nodes.Declare(variable, value)
                 ) if value and variable.type == POINTER:
-                    self._shared.update(source.name for source in variables_in([value]))
+                    sources = {source.name for source in variables_in([value])}
+                    self._shared |= sources
+                    self._carried |= sources
 
     def _slot(self, variable: Variable) -> Value:
         if variable.name not in self._slots:
@@ -152,6 +164,10 @@ class LocalMemory:
             overflows = function.binary("or", overflows, carry)
         size = function.select(overflows, literal("i64", -1), size)
         slot = self._slot(allocation.variable)
+        if allocation.variable.name in self._carried:
+            spare = self._slot(Variable(f"{allocation.variable.name}.spare", POINTER))
+            function.module.add("kc.alternate", _ALTERNATE)
+            function.call("void", "kc.alternate", slot, spare)
         function.module.add("kc.reserve", _RESERVE)
         return function.call("ptr", "kc.reserve", slot, size), size
 
