@@ -27,6 +27,7 @@ class Context:
         self.threaded: set[Span] = set()
         self.lanes: dict[Span, int] = {}
         self.tiled: set[Span] = set()  # any other copy of these loops is for small sizes
+        self.hosts: dict[Span, Span] = {}  # the loop that each fused one became part of
         self.scalar_tails: set[Span] = set()
         self.accesses: dict[Span, dict[AccessPattern, None]] = {}
 

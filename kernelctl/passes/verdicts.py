@@ -19,9 +19,10 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
         for statement in body:
             is_loop = isinstance(statement, For | While)
             if isinstance(statement, For | While) and statement.span not in verdicts:
-                own = remarks.get(statement.span, [])
+                spans = dict.fromkeys([statement.span, _host(statement.span, context)])
+                own = [remark for span in spans for remark in remarks.get(span, [])]
                 verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, context)
-            within = under_lanes or (is_loop and statement.span in context.lanes)
+            within = under_lanes or (is_loop and _host(statement.span, context) in context.lanes)
             for inner in bodies(statement):
                 visit(inner, depth + is_loop, within)
 
@@ -29,11 +30,22 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
     return tuple(verdicts.values())
 
 
+def _host(span: Span, context: Context) -> Span:
+    """The loop whose decisions hold for this one: itself, unless it was fused into another."""
+    seen = set()
+    while span in context.hosts and span not in context.lanes and span not in seen:
+        seen.add(span)
+        span = context.hosts[span]
+    return span
+
+
 def _verdict(
     loop: For | While, depth: int, under_lanes: bool, remarks: list[Remark], context: Context
 ) -> LoopVerdict:
-    span, lanes = loop.span, context.lanes.get(loop.span, 1)
-    inner_lanes = any(isinstance(x, For) and x.span in context.lanes for x in walk(loop.body))
+    span = _host(loop.span, context)
+    lanes = context.lanes.get(span, 1)
+    inner = (_host(x.span, context) for x in walk(loop.body) if isinstance(x, For))
+    inner_lanes = any(x in context.lanes for x in inner)
     notes = [remark.message for remark in remarks if remark.topic in _NOTED]
     causes = [remark for remark in remarks if remark.topic == "scalar"]
     hint = ""
@@ -53,7 +65,7 @@ def _verdict(
     elif not notes:
         notes.append("removed: it never runs, or nothing uses its results")
     return LoopVerdict(
-        span=span,
+        span=loop.span,
         depth=depth,
         parallel=isinstance(loop, For) and loop.parallel,
         threads=span in context.threaded,
