@@ -78,4 +78,37 @@ def statement_run(program):
     return [*body, f"return {', '.join([*writer.values[-1:], *writer.parts[-1:]])}".rstrip()]
 
 
-ARRAY_STATEMENTS = {statement_run: 1}
+def views_in_loops(program):
+    """Rows, columns and triangles taken as views, by statements and by loops."""
+    type = program.pick(["i32", "i32", "i64", "u8", "i16"])
+    x, out = (program.array(stem, type, [Axis("m"), Axis("n")]).name for stem in ("x", "out"))
+    part = program.pick([":", ":", ": i + 1", "i:", "::2", "::-1", "1:"])
+    kind = program.pick(["prange", "range"])
+    source = program.pick([x, x, out])
+    row = "i" if kind == "prange" else program.pick(["i", "i - 1", "0"])
+    body = [f"a, b = {out}[i, {part}], {source}[{row}, {part}]"]
+    loop = f"j in {program.pick(['range(len(a))', 'range(1, len(a))'])}"
+    steps = [
+        *(["a[:] = b + 1"], ["a += b"], ["a[:] = b[::-1]"], ["a[1:] = b[:-1] * 3"]),
+        *([f"a -= {type}(b.sum())"], ["t = b * 2", "a[:] = t - 1"], ["a[:] = np.cumsum(b)"]),
+        *(nest([loop], [step]) for step in ("a[j] = b[j] * 3", "a[j] += b[j - 1]", "a[0] += b[j]")),
+        nest([loop], [f"c = {out}[i, : j + 1]", "c[0] += b[j]"]),
+    ]
+    program.work["m", "n"] += 1
+    body += [line for _ in range(program.pick([1, 1, 2])) for line in program.pick(steps)]
+    return nest([f"i in {kind}(m)"], body)
+
+
+def float_sums(program):
+    type = program.pick(["f64", "f64", "f32"])
+    a, b = (program.array("small_x", type, [Axis("m"), Axis("n")]).name for _ in range(2))
+    value = program.pick([a, f"({a} * {b})", f"({a} - {b}[::-1])", f"{a}[:, 1:]", f"{a}.T"])
+    axis = program.pick(["", "", "axis=0", "axis=1"])
+    program.work["m", "n"] += 0.2
+    program.reorderable = True
+    # Either zero may be a sum of zeros.
+    results = [f"{value}.sum({axis})"] * 3 + [f"{a} @ {b}.T", f"{a}.T @ {b}[:, 0]"]
+    return [f"return {program.pick(results)} + 0"]
+
+
+ARRAY_STATEMENTS = {statement_run: 6, views_in_loops: 2, float_sums: 1}

@@ -5,6 +5,7 @@ import re
 from math import prod
 
 from tests.fuzz import statements
+from tests.fuzz.array_statements import ARRAY_STATEMENTS
 from tests.fuzz.cases import Build, Case, Inputs
 from tests.fuzz.idioms import IDIOMS
 from tests.fuzz.near_misses import NEAR_MISSES
@@ -33,11 +34,12 @@ HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2
 CPUS = {"": 80, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
 # Each family's share of the kernels. None stands for free form.
 FAMILIES = [
-    (None, 28),
-    (IDIOMS, 18),
-    (NEAR_MISSES, 20),
+    (None, 24),
+    (ARRAY_STATEMENTS, 10),
+    (IDIOMS, 15),
+    (NEAR_MISSES, 18),
     (PARALLEL_ALGORITHMS, 24),
-    (SERIAL_ALGORITHMS, 10),
+    (SERIAL_ALGORITHMS, 9),
 ]
 
 
@@ -170,7 +172,7 @@ def generate(seed):
     helpers = []
     family = rng.choices(*zip(*FAMILIES, strict=True))[0]
     if family:
-        program.reorderable = family is not NEAR_MISSES and program.chance(0.5)
+        program.reorderable = family not in (NEAR_MISSES, ARRAY_STATEMENTS) and program.chance(0.5)
         body = program.weighted(family)(program)
     else:
         helpers = helper(program) if program.chance(0.15) else []

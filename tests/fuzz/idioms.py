@@ -112,8 +112,8 @@ def stencil(program):
 
 def interleaved(program):
     """Small constant strides, as in n x 3 points or packed pixels."""
-    type, width = program.type(), program.pick([2, 3, 4, 5, 8])
-    flat = program.chance(0.5)
+    type, width = program.type(), program.pick([2, 2, 3, 3, 4, 5, 8])
+    flat, in_place = program.chance(0.5), program.chance(0.5)
     axes = [Axis("n", width)] if flat else [Axis("n"), Axis(str(width))]
     x, out = (new_array(program, stem, type, axes).name for stem in ("x", "out"))
 
@@ -121,10 +121,15 @@ def interleaved(program):
         return f"{name}[{width} * j + {field}]" if flat else f"{name}[j, {field}]"
 
     def any_field():
-        return at(x, program.random.randrange(width))
+        return at(program.pick([x, out]) if in_place else x, program.random.randrange(width))
 
-    fields = [field for field in range(width) if program.chance(0.7)] or [0]
+    fields = [field for field in range(width) if program.chance(0.85)] or [0]
+    if program.chance(0.3):
+        program.random.shuffle(fields)
     body = [f"{at(out, field)} = {any_field()} + {any_field()}" for field in fields]
+    if in_place:
+        seen = subscript(program, "out", type, [J])
+        body.insert(program.random.randint(1, len(body) + 1), f"{seen} = {any_field()}")
     if program.chance(0.25):
         body = [f"if {any_field()} > 1:", *indent(body)]
     program.work["n",] += width
@@ -173,7 +178,7 @@ IDIOMS = {
     product_with_vector: 1,
     transpose: 2,
     stencil: 3,
-    interleaved: 2,
+    interleaved: 3.5,
     recurrence: 2,
     time_steps: 0.5,
 }

@@ -71,10 +71,11 @@ def plain_map(program):
     padded = [(i, axis._replace(extra=1) if program.chance(0.1) else axis) for i, axis in axes]
     padded = [pair if pair[0] != "p" else short for pair in padded]
     x = subscript(program, "x", type, padded, 0.05)
-    out = subscript(program, "out", program.pick([type, type, program.type()]), axes, 0.05)
+    result = program.pick([type, type, program.type()])
+    out = subscript(program, "out", result, axes, 0.05)
     part = subscript(program, "x", type, [program.pick(axes)])
     value = program.pick([x, f"{x} + 1", f"{x} * 3", f"{x} + {part}", f"{x} + {type}(j & 3)"])
-    step = [f"{out} {program.pick(['=', '=', '=', '+='])} {value}"]
+    step = [f"{out} {'+=' if result == type and program.chance(0.35) else '='} {value}"]
     if program.chance(0.15):
         step = [f"if {x} > 0:", *indent(step)]
     program.work[tuple(axis.dimension for _, axis in axes)] += 1
@@ -190,7 +191,36 @@ def relaxed_function(program):
     return nest(["j in prange(n)"], [f"{out}[j] = {value}"])
 
 
+def branching_stores(program):
+    """Arms that store to one element, to its neighbour, or not at all."""
+    type = program.type()
+    x, out, other = (subscript(program, stem, type, [J]) for stem in ("x", "out", "out"))
+    kind = program.pick(["prange", "range"])
+    beside = out.replace("j", "j - 1") if kind == "range" else other
+
+    def arm(depth):
+        if depth and program.chance(0.3):
+            return branch(depth - 1)
+        targets = [
+            program.pick([out, out, out, other, beside]) for _ in range(program.pick([1, 2]))
+        ]
+        lines = [
+            f"{target} = {program.pick([x, out, other])} + {n}" for n, target in enumerate(targets)
+        ]
+        return program.pick([lines, lines, lines, ["pass"], [*lines, "continue"]])
+
+    def branch(depth):
+        test = f"{program.pick([x, out, out])} > {program.pick([0, 1, 2])}"
+        otherwise = ["else:", *indent(arm(depth))] if program.chance(0.6) else []
+        return [f"if {test}:", *indent(arm(depth)), *otherwise]
+
+    program.work["n",] += 3
+    program.overlap_chance = 0.3
+    return nest([f"j in {kind}(n)"], branch(1))
+
+
 PARALLEL_ALGORITHMS = {
+    branching_stores: 2,
     relaxed_function: 0.7 * EXACT_DIVISION,
     histogram: 2.5,
     ragged_rows: 1,

@@ -60,7 +60,7 @@ BUGS = {
         "privatise.py", "identity(self.update.operator,", 'identity("add",'
     ),
     "strided stores merge though a field is missing": Bug(
-        "shuffle_strides.py", "len(stores) == abs(stride)", "len(stores) >= 2"
+        "shuffle_strides.py", "if is_whole and", "if stride and len(members) > 1 and"
     ),
 }
 

@@ -171,7 +171,7 @@ def own_output(program, scope, type, stem="out"):
         program.random.shuffle(loops)
     shapes = {(1, 0): 16, (1, 2): 1, (2, 0): 1, (3, 0): 1}
     axes = [Axis(loop.dimension, *program.weighted(shapes)) for loop in loops] or [Axis("3")]
-    fixed = [(n, distinct(program, x, axes[n])) for n, x in enumerate(loops) if x.parallel]
+    fixed = [(n, distinct(program, x, axes[n], type)) for n, x in enumerate(loops) if x.parallel]
     return Place(program.array(stem, type, axes), tuple(fixed), writable=True)
 
 
@@ -217,12 +217,16 @@ def each(program, scope, depth):
     return [f"for {counter}, {value} in enumerate({row}):", *indent(block(program, inner, 0))]
 
 
-def distinct(program, loop, axis):
-    """An index that differs in every iteration of `loop`."""
+def distinct(program, loop, axis, type):
+    """An index that differs in every iteration of `loop`.
+
+    For floats it must do so provably, since their updates may otherwise be summed in any order.
+    """
     i = loop.variable
     if axis.scale > 1 or axis.extra:
         return f"{axis.scale} * {i} + {program.random.randrange(axis.scale + axis.extra)}"
-    return program.weighted({i: 12, f"{axis} - 1 - {i}": 1, f"{i} - 1": 0.5, f"i32({i})": 1})
+    obscure = {} if is_float(type) else {f"{i} - 1": 0.7, f"i32({i})": 1.3}
+    return program.weighted({i: 12, f"{axis} - 1 - {i}": 1, **obscure})
 
 
 def divide_places(program, places, loop):
@@ -235,7 +239,8 @@ def divide_places(program, places, loop):
         ]
         if place.writable and free and program.chance(0.8):
             number, axis = free[0]
-            yield place._replace(fixed=(*place.fixed, (number, distinct(program, loop, axis))))
+            index = distinct(program, loop, axis, place.array.element)
+            yield place._replace(fixed=(*place.fixed, (number, index)))
         else:
             yield place._replace(writable=False)
 
@@ -262,10 +267,11 @@ def new_accumulator(program, scope):
     return Accumulator(name, type, operator), [start], [f"{name} += 0.0"] * is_float(type)
 
 
-def loop_range(program, scope, dimension):
+def loop_range(program, scope, dimension, parallel):
     forms = {dimension: 14, f"1, {dimension}": 1, f"1, {dimension} - 1": 1.5}
     forms |= {f"0, {dimension}, {program.pick([2, 3])}": 1, f"{dimension} - 1, -1, -1": 1}
-    forms[f"{dimension} - 1, 0, -2"] = forms[f"zero, {dimension}, zero + 2"] = 0.3
+    forms[f"{dimension} - 1, 0, -2"] = 0.3
+    forms[f"zero, {dimension}, zero + 2"] = 0.5 * (not parallel)  # as for `distinct`
     forms[f"min(int({leaf(program, scope, program.type(INTEGERS))} & 7), {dimension})"] = 1.5
     for outer in scope.loops:
         if outer.dimension == dimension:
@@ -281,7 +287,7 @@ def loop(program, scope, depth, parallel=None):
     if parallel is None:
         parallel = program.chance(0.15 if scope.in_helper else 0.45)
     this = Loop(program.name("j"), dimension, parallel)
-    bounds = loop_range(program, scope, dimension)
+    bounds = loop_range(program, scope, dimension, parallel)
     inner = scope.inner(loops=(*scope.loops, this), exits=("break", "continue"))
     made = [new_accumulator(program, scope) for _ in range(program.pick([0, 0, 0, 1, 1, 2]))]
     inner.accumulators += tuple(accumulator for accumulator, _, _ in made)
