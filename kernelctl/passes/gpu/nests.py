@@ -51,10 +51,7 @@ class Nest:
         self.aliases = mapper.aliases.within(loop.body)  # what it never writes is read-only here
         loops, prelude, body = [loop], list[Statement](), loop.body
         while body and isinstance(inner := body[-1], For) and inner.parallel:
-            repeatable = all(
-                isinstance(x, Let) or (isinstance(x, Load) and self.aliases.is_read_only(x.array))
-                for x in body[:-1]
-            )
+            repeatable = all(isinstance(x, Let) or self.is_constant_load(x) for x in body[:-1])
             if not repeatable or not self.is_fixed(inner.start, inner.stop):
                 break
             loops.append(inner)
@@ -76,6 +73,9 @@ class Nest:
         other = copy(self)
         other.body = body
         return other
+
+    def is_constant_load(self, statement: Statement) -> bool:
+        return isinstance(statement, Load) and self.aliases.is_read_only(statement.array)
 
     def is_fixed(self, *expressions: Expression) -> bool:
         """Whether they have one value for the whole nest."""

@@ -20,6 +20,7 @@ from kernelctl.passes.gpu.quick_maths import (
     use_quick_division,
     use_reciprocal_roots,
 )
+from kernelctl.passes.gpu.spread import spread_rows
 from kernelctl.passes.gpu.state import Decisions
 from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.gpu.verdicts import gpu_verdicts
@@ -58,6 +59,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("resolve-updates", resolve_updates),
         Pass("contractions", sink_contractions),
         Pass("promote", promote_elements),
+        Pass("spread", deciding(spread_rows)),
         # Before `relax`, which would hide the squares under a root in multiply-adds.
         Pass("roots", use_reciprocal_roots),
         Pass("relax", relax),

@@ -35,6 +35,8 @@ def map_to_segments(nest: Nest, mapper: Mapper) -> Body | None:
     before, after, loops = nest.body[:at], nest.body[at + 1 :], _versions(holder)
     if not loops or contains((*before, *loops), *_EFFECTS) or contains(nest.body, nodes.Allocate):
         return None
+    if contains(after, For, nodes.While):  # which one lane would run alone
+        return None
     if changed_variables(nest.body) or not all(_is_shareable(x, mapper) for x in loops):
         return None
     inner, (axis,) = Axis(loops[-1], loops[-1].body, mapper.values), nest.axes

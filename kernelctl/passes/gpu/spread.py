@@ -1,0 +1,104 @@
+"""Treat a `range` along a row as a `prange`, where the prover shows that nothing can tell.
+
+Otherwise each thread would walk a row of its own, and no access would be coalesced.
+"""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, conjunction
+from kernelctl.ir.nodes import Body, Declare, Expression, For, If, Let, Reduce, Statement
+from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
+from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.legality import carried_obstacle, memory_obstacle
+from kernelctl.passes.analysis.reductions import identity, reduction_operator
+from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.arithmetic import trip_count
+from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.state import Decisions, Mapper
+
+_LONG_ROW = 64  # a shorter one would leave most of a workgroup idle
+# With a check, the order of the iterations decides which fault is reported.
+_ORDERED = (nodes.Index, nodes.Check, nodes.While, nodes.Allocate)
+
+
+def spread_rows(body: Body, context: Context, decisions: Decisions) -> Body:
+    grids = [x for x in walk(body) if isinstance(x, For) and x.parallel]
+    if not any(isinstance(x, For) and not x.parallel for grid in grids for x in grid.body):
+        return body
+    mapper = Mapper(body, context, decisions)
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.parallel):
+            return None
+        return (loop,) if loop.schedule.cold else _spread(Nest(loop, mapper), mapper)
+
+    return transform_outermost(body, change)
+
+
+def _spread(nest: Nest, mapper: Mapper) -> Body:
+    if chain := _ending_chain(nest, mapper):
+        return _with_parallel(nest.loop, chain, mapper)
+    loops = [x for x in nest.body if contains((x,), For, nodes.While)]
+    rows = [x for x in loops if isinstance(x, For) and _is_free(x, nest, mapper)]
+    # One loop that only reduces does better with a few lanes, as in segments.py.
+    several = len(rows) > 1 or any(contains(x.body, nodes.Store) for x in rows)
+    if rows != loops or not several or not any(_coalesces(x, nest, mapper) for x in rows):
+        return (nest.loop,)
+    long: list[Expression] = [apply("greater_equal", trip_count(x), _LONG_ROW) for x in rows]
+    spread = _with_parallel(nest.loop, rows, mapper)
+    return (If(conjunction(long), spread, clone((nest.loop,), mapper.names), nest.span),)
+
+
+def _ending_chain(nest: Nest, mapper: Mapper) -> list[For]:
+    """The loops that can join the nest's own grid, down to the last that coalesces."""
+    body, chain = nest.body, []
+    while body and isinstance(loop := body[-1], For) and not changed_variables(loop.body):
+        plain = all(isinstance(x, Let) or nest.is_constant_load(x) for x in body[:-1])
+        if not plain or not _is_free(loop, nest, mapper):
+            break
+        body, chain = loop.body, [*chain, loop]
+    while chain and not _coalesces(chain[-1], nest, mapper):
+        chain.pop()
+    return chain
+
+
+def _is_free(loop: For, nest: Nest, mapper: Mapper) -> bool:
+    if loop.parallel or loop.schedule.cold or not nest.is_fixed(loop.start, loop.stop):
+        return False
+    if contains(loop.body, *_ORDERED) or carried_obstacle(loop, mapper.settings.fast_math):
+        return False
+    must_differ: list = []
+    obstacle = memory_obstacle(Dependence(loop, mapper.values), mapper.aliases, must_differ)
+    return not obstacle and not must_differ
+
+
+def _coalesces(loop: For, nest: Nest, mapper: Mapper) -> bool:
+    """Whether it suits neighbouring threads better than the grid's own last axis does."""
+    own, accesses = Axis(loop, loop.body, mapper.values), accesses_in(loop.body)
+    return sum(map(own.streams, accesses)) > sum(map(nest.axes[-1].streams, accesses))
+
+
+def _with_parallel(outer: For, loops: list[For], mapper: Mapper) -> Body:
+    names, chosen = mapper.names, {loop.variable for loop in loops}
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For):
+            return None
+        body = splice(loop.body, change)
+        if loop.variable not in chosen:
+            return (replace(loop, body=body),)
+        mapper.context.remark("threads", loop.span, "its iterations are proved independent")
+        # Each iteration reduces into a variable of its own, and then into the outer one.
+        for variable in changed_variables(body):
+            operator = reduction_operator(loop, variable) or ""
+            own = names.variable(variable.type, variable.name, mutable=True)
+            body = (
+                Declare(own, identity(operator, variable.type), loop.span),
+                *clone(body, names, {variable.name: own}),
+                Reduce(variable, operator, own, loop.span),
+            )
+        return (replace(loop, body=body, parallel=True),)
+
+    return splice((outer,), change)
