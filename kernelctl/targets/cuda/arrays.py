@@ -1,7 +1,7 @@
 """Arrays that PyTorch, CuPy, JAX and their like already hold on a GPU."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import prod
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -43,6 +43,19 @@ def place(value: Any) -> tuple[Placement, Any] | None:
         layout = found.address, found.dtype, found.shape, found.strides
         return Placement(*layout, writable, DEFAULT_STREAM, False, found.ordinal), found.capsule
     return (_from_interface(interface), value) if interface else None
+
+
+def fingerprint(value: Any, exported: list[Any]) -> Hashable | None:
+    """Equal just when `place` would be, and quicker to get. `exported` keeps the memory valid."""
+    if type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
+        if not value.is_cuda or value.requires_grad or value.is_neg():
+            return None
+        stream = sys.modules["torch"]._C._cuda_getCurrentRawStream(value.get_device())
+        return value.data_ptr(), value.dtype, value.shape, value.stride(), stream
+    if isinstance(value, np.ndarray) or (found := place(value)) is None:
+        return None
+    exported.append(found[1])
+    return found[0]
 
 
 def _place_tensor(torch: Any, tensor: Any) -> Placement:

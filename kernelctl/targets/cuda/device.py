@@ -23,7 +23,7 @@ from kernelctl.targets.gpu.device import DeviceArray, Entry
 _SPIN_SECONDS = 0.005
 _NAP_SECONDS = 0.0002
 # Results and fault records come back through pinned memory, in slots of this size.
-_SLOT_BYTES, _SLOTS = 512, 8
+SLOT_BYTES, _SLOTS = 512, 8
 
 Place = tuple[int, int]  # an address and a size
 
@@ -75,7 +75,7 @@ class CudaDevice:
             self._timers = [call(self._api.cuEventCreate, flags.CU_EVENT_DEFAULT) for _ in "12"]
             apart = self._api.CUstream_flags.CU_STREAM_NON_BLOCKING
             self._side_stream = call(self._api.cuStreamCreate, apart)
-            self._pinned = int(call(self._api.cuMemAllocHost, _SLOT_BYTES * _SLOTS))
+            self._pinned = int(call(self._api.cuMemAllocHost, SLOT_BYTES * _SLOTS))
 
     def session(self, values: Sequence[Any]) -> Session:
         arrays = [value for value in values if isinstance(value, ForeignArray) and value.size]
@@ -157,21 +157,25 @@ class CudaDevice:
         self._finish()
 
     def download(self, address: int, data: np.ndarray) -> None:
-        place = address, data.nbytes
-        if data.nbytes > _SLOT_BYTES:
-            call(self._api.cuMemcpyDtoHAsync, data.ctypes.data, *place, self._queue)
-            return self._finish()
+        if data.nbytes <= SLOT_BYTES:
+            data.data[:] = self.read((address, data.nbytes))
+            return
+        call(self._api.cuMemcpyDtoHAsync, data.ctypes.data, address, data.nbytes, self._queue)
+        self._finish()
+
+    def read(self, place: Place) -> bytes:
+        """A download that fits a slot."""
+        if len(self.small_reads) < _SLOTS:
+            self.small_reads[place] = None
         if place not in self._fetched:
             self.fetch([place])
         if self._is_busy:
             self._finish()
-        if len(self.small_reads) < _SLOTS:
-            self.small_reads[place] = None
-        data.data[:] = ctypes.string_at(self._fetched[place], data.nbytes)
+        return ctypes.string_at(self._fetched[place], place[1])
 
     def fetch(self, places: Iterable[Place]) -> None:
         """Queue small downloads ahead of need, so that they follow the kernel with no pause."""
-        self._fetched = {x: self._pinned + _SLOT_BYTES * slot for slot, x in enumerate(places)}
+        self._fetched = {x: self._pinned + SLOT_BYTES * slot for slot, x in enumerate(places)}
         for place, pinned in self._fetched.items():
             self._is_busy = True
             call(self._api.cuMemcpyDtoHAsync, pinned, *place, self._queue)

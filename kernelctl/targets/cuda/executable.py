@@ -14,21 +14,20 @@ import numpy as np
 
 from kernelctl.ir.build import constant
 from kernelctl.ir.nodes import Variable
-from kernelctl.ir.signature import ArrayType, ConstType, Signature
-from kernelctl.ir.types import Type, limits
+from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature
+from kernelctl.ir.types import SCALAR_TYPES, Type, limits
 from kernelctl.targets.cpu.stopping import DEADLINE
-from kernelctl.targets.cuda.arrays import place
-from kernelctl.targets.cuda.device import CudaDevice, Session
+from kernelctl.targets.cuda.arrays import fingerprint
+from kernelctl.targets.cuda.device import SLOT_BYTES, CudaDevice, Session
 from kernelctl.targets.gpu.activity import EVENTS
 from kernelctl.targets.gpu.arguments import Arguments
 from kernelctl.targets.gpu.executable import GpuExecutable
 from kernelctl.targets.gpu.pool import Block
-from kernelctl.targets.gpu.results import box_results
 from kernelctl.targets.gpu.work import Script, Step, Work
 
 _MOST_REPLAYS = 64
 _MOST_HELD_BYTES = 1 << 20  # of scratch memory, by each
-_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_NUMBERS = frozenset([bool, int, float, *(np.dtype(x.numpy_name).type for x in SCALAR_TYPES)])
 
 # Set while a call that has not been seen takes the long way, to be given that call's replay.
 _KEEP: ContextVar[Callable[[_Replay], None] | None] = ContextVar("keep", default=None)
@@ -96,20 +95,19 @@ def _describe(
     """All that binding depends on. None unless a call has only scalars and arrays on a GPU."""
     described: list[Any] = []
     for name, value in given:
-        if isinstance(value, _NUMBERS):
+        if type(value) in _NUMBERS:
             if isinstance(value, int) and value.bit_length() > 64:
                 return None  # it may be too long even to spell
             scalars[name] = value.item() if isinstance(value, np.generic) else value
             described.append(repr(value) if name in constants else type(value))
             continue
         try:
-            found = None if isinstance(value, np.ndarray) else place(value)
+            found = fingerprint(value, exported)
         except (BufferError, RuntimeError, TypeError, ValueError):
             return None  # binding will say which argument it was
         if found is None:
             return None
-        described.append(found[0])
-        exported.append(found[1])
+        described.append(found)
     return tuple(described)
 
 
@@ -117,6 +115,10 @@ def _plainly_fits(value: float, type: Type) -> bool:
     """Whatever does not is left for binding to judge."""
     low, high = (-3e38, 3e38) if type.is_float else limits(type)
     return low <= value <= high
+
+
+def _box_for(result: ScalarType) -> Callable[[Any], Any]:
+    return (lambda value: value) if result.weak else np.dtype(result.element.numpy_name).type
 
 
 class _Replay:
@@ -128,6 +130,7 @@ class _Replay:
         info = executable.definition.info
         self._executable, self._session, self._arguments = executable, session, arguments
         self._scalars = {x.name: x.value for x in info.arguments if isinstance(x.value, Variable)}
+        self._boxes = [_box_for(x) for x in info.results if isinstance(x, ScalarType)]
         self._reads = tuple(executable.device.small_reads)
         self.script = work.script if work.script and work.script.size <= _MOST_HELD_BYTES else None
         can_fault = self.script and any(step.can_fault for step in self.script.steps)
@@ -165,7 +168,9 @@ class _Replay:
     def _finish(self, work: Work, inputs: dict[str, Any]) -> Any:
         results = self._executable.host.run(work, inputs)
         work.conclude()
-        return box_results(results, self._arguments, work)
+        if work.definition.info.returns_tuple:
+            return tuple(box(value) for box, value in zip(self._boxes, results, strict=True))
+        return self._boxes[0](results[0]) if results else None
 
 
 class _CatchingUp(Work):
@@ -174,6 +179,8 @@ class _CatchingUp(Work):
     Until it reads from the device it does just what it did before, and every launch of a script
     came before any read.
     """
+
+    device: CudaDevice
 
     def __init__(self, executable: CudaExecutable, script: Script) -> None:
         super().__init__(executable.device, executable.definition)
@@ -186,6 +193,13 @@ class _CatchingUp(Work):
             return super().allocate(size)
         self.blocks[block.address] = block
         return block
+
+    def read(self, block: Block, offset: int, size: int) -> bytes:
+        if self._can_fault or self._deadline or not 0 < block.size <= SLOT_BYTES:
+            return super().read(block, offset, size)
+        # There is nothing to watch for meanwhile, and the driver's own wait ends soonest.
+        self.has_read, self._queued = True, 0
+        return self.device.read((block.address, block.size))[offset : offset + size]
 
     def launch(self, step: Step) -> None:
         if next(self._made, None) is None:
