@@ -11,9 +11,10 @@ from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply, row_ma
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
 from kernelctl.ir.types import F64, I64, POINTER
-from kernelctl.ir.walk import changed_variables, clone, transform_outermost, walk
+from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
 from kernelctl.passes.analysis.aliasing import Aliases
 from kernelctl.passes.analysis.cost import is_open_ended, iteration_cycles
+from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -22,6 +23,7 @@ from kernelctl.passes.privatise import with_safe_updates
 _MOST_BLOCKS = 256
 _BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
 _FEW_TRIPS = 8
+_ENOUGH_PARTS = 256
 # A few blocks of unknown length could each take hours, so they count as worth waking threads for.
 _OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
 
@@ -47,6 +49,9 @@ def distribute(body: Body, context: Context) -> Body:
         each = iteration_cycles(loop, values)
         cycles = apply("multiply", cast(F64, trip_count(loop)), each)
 
+        if _has_divisible_rows(loop, values, aliases):
+            return _launch_in_parts(loop, each, cycles, context)
+
         def launch(version: For, worker: Variable) -> Body:
             return _launch(version, worker, each, cycles, is_open_ended(loop, values), context)
 
@@ -62,6 +67,57 @@ def trip_count(loop: For) -> Expression:
 
 def divide_up(count: Expression, size: Expression | int) -> Expression:
     return add(apply("floor_divide", add(count, -1), size), 1)
+
+
+def _has_divisible_rows(loop: For, values: Values, aliases: Aliases) -> bool:
+    """Whether the loop only holds another `prange`, any part of which can run by itself."""
+    if loop.schedule.cold or loop.schedule.lanes > 1 or not loop.body:
+        return False
+    *prelude, inner = loop.body
+    if not (isinstance(inner, For) and inner.parallel and inner.step == 1):
+        return False
+    local = aliases.within((loop,))
+    return (
+        all(
+            isinstance(x, nodes.Let | nodes.Poll)
+            or (isinstance(x, nodes.Load) and local.is_read_only(x.array))
+            for x in prelude
+        )
+        and Dependence(loop, values).is_invariant(inner.start, inner.stop)
+        and all(max(map(abs, values.interval(values.trips(x)))) < 1 << 52 for x in (loop, inner))
+        and not (changed_variables(loop.body) or contains(loop.body, nodes.Update))
+        and not is_open_ended(loop, values)
+    )
+
+
+def _launch_in_parts(loop: For, each: Expression, cycles: Expression, context: Context) -> Body:
+    """With too few rows to share out evenly, threads take parts of rows."""
+    names, span, inner = context.names, loop.span, loop.body[-1]
+    assert isinstance(inner, For)
+    rows, length = trip_count(loop), trip_count(inner)
+    some_rows = apply("max", rows, 1)
+    affordable = cast(I64, apply("min", apply("divide", each, _BLOCK_CYCLES), _MOST_BLOCKS))
+    wanted = apply("min", apply("floor_divide", integer(_ENOUGH_PARTS), some_rows), affordable)
+    parts, granule = apply("max", wanted, 1), inner.schedule.granule
+    width = multiply(divide_up(divide_up(length, parts), granule), granule)
+    first, end, worker, part = (names.variable(I64, x) for x in ("first", "end", "worker", "part"))
+
+    def within(whole: For, low: Expression, high: Expression) -> For:
+        start, stop = (
+            add(whole.start, apply("min", apply("max", x, 0), trip_count(whole)))
+            for x in (low, high)
+        )
+        return replace(
+            whole, start=start, stop=stop, schedule=whole.schedule._replace(threads=False)
+        )
+
+    done = multiply(part, rows)
+    piece = within(inner, multiply(part, width), multiply(add(part, 1), width))
+    nest = replace(loop, body=(*loop.body[:-1], piece))
+    work = within(nest, apply("subtract", first, done), apply("subtract", end, done))
+    ends = apply("floor_divide", first, some_rows), divide_up(end, some_rows)
+    task = For(part, *ends, (work,), False, span)
+    return (nodes.Parallel(first, end, worker, multiply(rows, parts), cycles, (task,), span),)
 
 
 def _launch(

@@ -24,7 +24,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL, I64, Type
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
-from kernelctl.passes.analysis.aliasing import accesses_in
+from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.lane_cost import lane_bits
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
@@ -34,7 +34,7 @@ from kernelctl.passes.context import Context
 from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.widen_statements import StatementWidener
 
-_MASKED_STORE = 12.0  # cycles without mask registers; AMD runs it as microcode
+_MASKED_STORE = 20.0  # cycles without mask registers; AMD runs it as microcode
 _MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instruction
 
 
@@ -100,18 +100,17 @@ def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> b
     """Whether one masked turn is cheaper than the scalar turns that it stands for, on average."""
     if contains(loop.body, For, nodes.While):
         return True
-    cycles, extra = sum(map(own_cycles, walk(loop.body))), 0.0
-    for access in accesses_in(loop.body):
-        pattern = variance.pattern(access)
-        if (
-            isinstance(access, nodes.Update)
-            or pattern in ("strided", "gathered")
-            or (pattern == "contiguous" and not machine.can_mask(access.array.element.bits))
-        ):
+    work = [x for x in walk(loop.body) if not (isinstance(x, nodes.Store) and x.streaming)]
+    cycles, extra = sum(map(own_cycles, work)), 0.0
+    for access in (x for x in work if isinstance(x, Access) and variance.pattern(x) != "uniform"):
+        is_plain = variance.pattern(access) == "contiguous" and type(access) is not nodes.Update
+        if not (is_plain and machine.can_mask(access.array.element.bits)):
             extra += _MASKED_LANE * lanes
-        elif pattern == "contiguous" and isinstance(access, nodes.Store):
-            extra += 0 if machine.mask_registers or access.streaming else _MASKED_STORE
-    return cycles + extra < cycles * lanes / 2
+        elif isinstance(access, nodes.Store) and not machine.mask_registers:
+            extra += _MASKED_STORE
+    # A masked tail also takes the whole registers that the main loop leaves.
+    turns = max(loop.schedule.lanes / lanes / 2, 1)
+    return cycles + extra * turns < cycles * lanes / 2
 
 
 def _masked_tail(loop: For, start: Expression, count: Expression, widener: StatementWidener) -> For:

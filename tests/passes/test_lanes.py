@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelctl import dims, f32, f64, i32, i64, prange, u8
+from kernelctl import dims, f32, i32, i64, prange, u8
 from tests.support.passes import SIZES, Cases
 
 m, n, k = dims("m", "n", "k")
@@ -32,7 +32,7 @@ def float_sum_keeps_its_order(x: f32[n]):
 
 
 @cases.fires("vectorise", shows="; mask")
-def costly_body_has_a_masked_tail(x: f64[n], out: f64[n]):
+def costly_body_has_a_masked_tail(x: f32[n], out: f32[n]):
     for i in prange(n):
         out[i] = np.sqrt(x[i]) / (x[i] + 1) + 1 / (x[i] + 2) + 1 / (x[i] + 3)
 

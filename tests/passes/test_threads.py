@@ -20,6 +20,21 @@ def parallel_sum(x: i64[n]):
     return total
 
 
+@cases.fires("threads", shows="for part.", sizes=(*SIZES, (1, 30_001, 1), (3, 20_001, 1)))
+def few_long_rows(x: f32[m, n], scales: f32[m], out: f32[m, n]):
+    for i in prange(m):
+        scale = scales[i]
+        for j in prange(1, n):
+            out[i, j] += np.sqrt(x[i, j]) / scale if scale else 1
+
+
+@cases.declines("threads", shows="for part.", sizes=((1, 30_001, 1),))
+def row_shares_its_counts(x: u8[m, n], counts: i32[m, 256]):
+    for i in prange(m):
+        for j in prange(n):
+            counts[i, x[i, j]] += 1
+
+
 @cases.declines("threads")
 def serial_loop(x: i64[n]):
     for i in range(n):
