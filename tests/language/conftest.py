@@ -2,6 +2,7 @@ import pytest
 
 from kernelctl.targets.cpu.threads import set_thread_count, thread_count
 from tests.support.language import ON_CPU, Engine
+from tests.support.ptx_check import ptx_assembles  # noqa: F401 (used by every test)
 
 
 # The reference is the same whatever the target, so it is tested with the CPU alone.
