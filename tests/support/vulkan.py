@@ -1,6 +1,7 @@
 """A pytest plugin that holds every use of Vulkan to Khronos's validators, and helpers for it."""
 
 import os
+import re
 import shutil
 import subprocess
 from functools import cache
@@ -16,16 +17,26 @@ def pytest_configure(config):
     os.environ["VK_INSTANCE_LAYERS"] = LAYER
     os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
     os.environ["VK_LAYER_DISABLES"] = "VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT"
+    os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"  # it is in the user's home folder
 
 
 def reports_in(text):
     return [line for line in text.splitlines() if any(report in line for report in _REPORTS)]
 
 
+def _loop_limit(error):
+    """The fault that a driver with a known limit gives instead of a long serial loop's result."""
+    message = getattr(error, "message", None)
+    known = re.fullmatch(r"the Vulkan driver cut a long loop short .*Mesa 2[0-5]\..*", str(message))
+    return message if known else None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """The layer writes to standard output, where pytest captures it."""
     report = yield
+    if call.excinfo and (reason := _loop_limit(call.excinfo.value)):
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], reason)
     if call.when == "call" and not report.failed and (found := reports_in(report.capstdout)):
         report.outcome, report.longrepr = "failed", "\n".join(found)
     return report

@@ -74,7 +74,10 @@ def driver_errors() -> Iterator[None]:
     try:
         yield
     except (vk.VkError, vk.VkException) as error:
-        raise TargetUnavailable(f"the Vulkan driver failed with {type(error).__name__}") from None
+        lost = isinstance(error, vk.VkErrorDeviceLost)
+        hint = "a GPU that drives a display may end a launch after a few seconds" if lost else None
+        message = f"the Vulkan driver failed with {type(error).__name__}"
+        raise TargetUnavailable(message, hint=hint) from None
 
 
 class Instance:
@@ -119,7 +122,7 @@ def feature_chain(extensions: tuple[str, ...]) -> tuple[Any, dict[str, Any]]:
     """A VkPhysicalDeviceFeatures2 with every struct of FEATURES, and the struct of each feature."""
     vk = library()
     head = last = vk.VkPhysicalDeviceFeatures2()
-    holders = {}
+    holders: dict[str, Any] = {}
     for name, (extension, features) in FEATURES.items():
         if name == "VkPhysicalDeviceFeatures":
             holders |= dict.fromkeys(features, head.features)
@@ -171,6 +174,7 @@ def _describe(handle: Any) -> Adapter:
         resident_threads=1 << 18 if kind == "discrete GPU" else Profile().resident_threads,
         features=frozenset(features | _float_controls(newer)),
         fma=newer.driverID == vk.VK_DRIVER_ID_NVIDIA_PROPRIETARY,
+        exact_division=lavapipe,
         cuts_loops=lavapipe,
         hides_values=lavapipe
         or ("Mesa" in driver and vk.VK_VERSION_MAJOR(basics.driverVersion) < 26),
@@ -195,7 +199,7 @@ def _describe(handle: Any) -> Adapter:
 def _float_controls(properties: Any) -> set[str]:
     """Where one mode governs all widths, it counts only if both of ours have it."""
     tied = library().VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE
-    found = set()
+    found: set[str] = set()
     for mode, independent in (
         ("SignedZeroInfNanPreserve", True),
         ("DenormPreserve", properties.denormBehaviorIndependence != tied),

@@ -87,8 +87,14 @@ class Queue:
         vk.vkEndCommandBuffer(batch.commands)
         vk.vkResetFences(self._device, 1, [batch.fence])
         work = vk.VkSubmitInfo(commandBufferCount=1, pCommandBuffers=[batch.commands])
-        vk.vkQueueSubmit(self._queue, 1, [work], batch.fence)
-        self._running.append(batch)
+        pointer, submit = vk.ffi.addressof(work), vk.lib.vkQueueSubmit
+        try:
+            result = submit(self._queue, 1, pointer, batch.fence)
+        finally:  # Ctrl-C is raised just after a call into the driver, when the batch is running
+            self._running.append(batch)
+        if result != vk.VK_SUCCESS:
+            self._running.pop()
+            raise vk.exception_codes[result]
 
     def wait(self, seconds: float) -> bool:
         """Whether all that was recorded finished in about this long."""

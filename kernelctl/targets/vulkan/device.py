@@ -53,23 +53,30 @@ class VulkanDevice:
         self._depth = 0
         self._retired: deque[Callable[[], None]] = deque()  # to run once the queue is idle
         self._refuse_after_fork()
-        with driver_errors():
-            self._handle = handle = _open(adapter)
-            self.buffers = Buffers(handle, adapter)
-            self._staging = self.buffers.create(_STAGING_BYTES, "host")
-            self._staged = 0
-            self._parameters = self.buffers.create(_PARAMETER_BYTES, "device")
-            guard = self.buffers.create(8, "host")
-            self._guard = guard.view.view(np.uint32)
-            self._guard[:] = GUARD_TURNS, 0
-            bindings = {PARAMETER_BINDING: self._parameters, GUARD_BINDING: guard}
-            self.pipelines = Pipelines(handle, adapter, bindings)
-            self._queue = Queue(handle, adapter.queue_family, self.pipelines.bind_buffers)
-            kind = self._vk.VK_QUERY_TYPE_TIMESTAMP
-            request = self._vk.VkQueryPoolCreateInfo(queryType=kind, queryCount=2)
-            self._clock = self._vk.vkCreateQueryPool(handle, request, None)
+        try:
+            with driver_errors():
+                self._open(adapter)
+        except MemoryError as error:
+            instance().abandon()
+            raise TargetUnavailable(str(error)) from None
         self._closed = False
         atexit.register(self._close)
+
+    def _open(self, adapter: Adapter) -> None:
+        self._handle = handle = _create(adapter)
+        self.buffers = Buffers(handle, adapter)
+        self._staging = self.buffers.create(_STAGING_BYTES, "host")
+        self._staged = 0
+        self._parameters = self.buffers.create(_PARAMETER_BYTES, "device")
+        guard = self.buffers.create(8, "host")
+        self._guard = guard.view.view(np.uint32)
+        self._guard[:] = GUARD_TURNS, 0
+        bindings = {PARAMETER_BINDING: self._parameters, GUARD_BINDING: guard}
+        self.pipelines = Pipelines(handle, adapter, bindings)
+        self._queue = Queue(handle, adapter.queue_family, self.pipelines.bind_buffers)
+        kind = self._vk.VK_QUERY_TYPE_TIMESTAMP
+        request = self._vk.VkQueryPoolCreateInfo(queryType=kind, queryCount=2)
+        self._clock = self._vk.vkCreateQueryPool(handle, request, None)
 
     def _refuse_after_fork(self) -> None:
         if instance().process != os.getpid():
@@ -191,7 +198,7 @@ class VulkanDevice:
         self._collect()
         if self._guard[1]:
             self._guard[1] = 0
-            hint = "old lavapipe allows a thread 65,535 turns in all; use a newer Mesa, or prange"
+            hint = "old lavapipe allows a thread 65,535 turns in all; use Mesa 26, or prange"
             raise KernelFault(f"{CUT_LOOP} ({self._adapter.driver})", hint=hint)
         return True
 
@@ -227,7 +234,7 @@ def _parts(data: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         yield start, flat[start : start + _STAGING_BYTES]
 
 
-def _open(adapter: Adapter) -> Any:
+def _create(adapter: Adapter) -> Any:
     vk = library()
     features, holders = feature_chain(adapter.extensions)
     for feature, struct in holders.items():

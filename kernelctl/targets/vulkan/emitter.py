@@ -68,12 +68,7 @@ def uses_subgroups(function: DeviceFunction) -> bool:
             value.operator == "shuffle_xor" or any(map(shuffles, value.operands))
         )
 
-    return any(
-        statement.subgroup
-        if isinstance(statement, Barrier)
-        else any(map(shuffles, expressions(statement)))
-        for statement in walk(function.body)
-    )
+    return any(shuffles(x) for statement in walk(function.body) for x in expressions(statement))
 
 
 def _float_modes(module: Module, profile: Profile) -> Iterator[tuple[Operand, int]]:
@@ -108,7 +103,12 @@ class _Emitter(ControlFlow):
         if self._profile.cuts_loops and function.reachable and contains(source.body, For, While):
             self._report_cut_loops()
         function.finish()
-        entry = ExecutionModel.GLCompute, function.id, source.name, *function.interface
+        entry: tuple[Operand, ...] = (
+            ExecutionModel.GLCompute,
+            function.id,
+            source.name,
+            *function.interface,
+        )
         size = function.id, ExecutionMode.LocalSize, source.workgroup, 1, 1
         module.entry_points.append(Instruction(Op.EntryPoint, None, None, entry))
         module.modes.append(Instruction(Op.ExecutionMode, None, None, size))
@@ -125,7 +125,7 @@ class _Emitter(ControlFlow):
             case Exchange(variable):
                 self.define(variable, self._memory.exchange(statement))
             case Barrier():
-                self._memory.barrier(statement)
+                self._memory.barrier()
             case _:
                 raise InternalError(f"{type(statement).__name__} cannot be in a device function")
 

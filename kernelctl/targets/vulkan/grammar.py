@@ -21,14 +21,12 @@ class Op(IntEnum):
     TypeFloat = 22
     TypeVector = 23
     TypeArray = 28
-    TypeRuntimeArray = 29
     TypeStruct = 30
     TypePointer = 32
     TypeFunction = 33
     ConstantTrue = 41
     ConstantFalse = 42
     Constant = 43
-    ConstantComposite = 44
     Function = 54
     FunctionEnd = 56
     Variable = 59
@@ -58,7 +56,6 @@ class Op(IntEnum):
     FMul = 133
     UDiv = 134
     FDiv = 136
-    LogicalEqual = 164
     LogicalNotEqual = 165
     LogicalOr = 166
     LogicalAnd = 167
@@ -89,8 +86,6 @@ class Op(IntEnum):
     Not = 200
     BitFieldSExtract = 202
     ControlBarrier = 224
-    AtomicLoad = 227
-    AtomicStore = 228
     AtomicCompareExchange = 230
     AtomicIAdd = 234
     AtomicSMin = 236
@@ -120,7 +115,6 @@ class Glsl(IntEnum):
     FAbs = 4
     Floor = 8
     Ceil = 9
-    Exp2 = 29
     Sqrt = 31
     InverseSqrt = 32
     UMin = 38
@@ -179,9 +173,7 @@ class StorageClass(IntEnum):
 
 class Decoration(IntEnum):
     Block = 2
-    ArrayStride = 6
     BuiltIn = 11
-    Volatile = 21
     Coherent = 23
     NonWritable = 24
     Binding = 33
@@ -191,7 +183,6 @@ class Decoration(IntEnum):
 
 
 class BuiltIn(IntEnum):
-    NumWorkgroups = 24
     WorkgroupId = 26
     LocalInvocationId = 27
     SubgroupId = 40
@@ -219,5 +210,4 @@ class Control(IntEnum):
     """The hints of a function, selection or loop."""
 
     None_ = 0
-    Unroll = 1
     DontUnroll = 2

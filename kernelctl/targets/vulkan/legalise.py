@@ -51,7 +51,7 @@ def _is_nan(value: Expression) -> Expression:
 class _Legaliser:
     def __init__(self, profile: Profile, fast_math: bool) -> None:
         self._profile = profile
-        self._refines = profile.fma and not fast_math
+        self._refines = not (fast_math or profile.exact_division)
         self._names = Names()
         self._before: list[Let] = []
 
@@ -165,13 +165,13 @@ class _Legaliser:
             case "muladd" if not self._profile.fma:
                 return apply("add", apply("multiply", first, rest[0]), rest[1])
             case "divide" if refines:
-                reciprocal = apply("device_divide", constant(F32, 1), *rest)
-                rough = self._let(apply("device_divide", first, *rest))
-                return self._refined(rough, rest[0], first, reciprocal)
+                divisor = self._let(self._hidden(*rest))
+                rough = apply("device_divide", self._hidden(first), divisor)
+                slope = apply("device_divide", constant(F32, 1), divisor)
+                return self._refined(self._let(rough), divisor, first, slope)
             case "sqrt" if refines:
-                rough = self._let(apply("device_sqrt", first))
                 slope = apply("multiply", apply("estimate_rsqrt", first), 0.5)
-                return self._refined(rough, rough, first, slope)
+                return self._refined(self._let(apply("device_sqrt", first)), None, first, slope)
             case "divide" | "quick_divide":
                 return apply("device_divide", *map(self._hidden, (first, *rest)))
             case "sqrt":
@@ -198,16 +198,21 @@ class _Legaliser:
         return _disguised(value) if self._profile.hides_values and not harmless else value
 
     def _refined(
-        self, rough: Expression, factor: Expression, wanted: Expression, slope: Expression
+        self, rough: Expression, factor: Expression | None, wanted: Expression, slope: Expression
     ) -> Expression:
-        """One Newton step toward `rough * factor == wanted`.
+        """A Newton step toward the value whose product with `factor`, or itself, is `wanted`.
 
-        A GPU's f32 quotient can be 2.5 ULP off, so that `int(6 / 3)` could be 1.
+        A GPU's f32 quotient can be 2.5 ULP off, so that `int(6 / 3)` could be 1. The step is taken
+        only if it helps, which also leaves zeros and infinities alone.
         """
-        left = self._let(apply("muladd", apply("negate", rough), factor, wanted))
-        better = self._let(apply("muladd", left, slope, rough))
-        finite = apply("less", apply("absolute", better), float("inf"))
-        return select(apply("and", finite, apply("not_equal", left, 0)), better, rough)
+
+        def error(value: Expression) -> Expression:
+            return self._let(apply("muladd", apply("negate", value), factor or value, wanted))
+
+        before = error(rough)
+        better = self._let(apply("muladd", before, slope, rough))
+        helps = apply("less", apply("absolute", error(better)), apply("absolute", before))
+        return select(helps, better, rough)
 
     def _convert(self, value: Expression, target: Type, saturate: bool = False) -> Expression:
         source = value.type

@@ -129,11 +129,11 @@ class Memory:
         operands = place, scope, relaxed, relaxed, wanted, expected
         return self.function.compute(Op.AtomicCompareExchange, exchange.variable.type, *operands)
 
-    def barrier(self, barrier: Barrier) -> None:
+    def barrier(self) -> None:
         order = MemorySemantics.AcquireRelease | MemorySemantics.WorkgroupMemory
         if self._coherent:
             order |= MemorySemantics.UniformMemory
-        scope = self.function.word(Scope.Subgroup if barrier.subgroup else Scope.Workgroup)
+        scope = self.function.word(Scope.Workgroup)
         self.function.do(Op.ControlBarrier, scope, scope, self.function.word(order))
 
     def _atomic(self, access: Update | Exchange) -> tuple[Id, Id, Id]:

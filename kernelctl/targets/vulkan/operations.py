@@ -53,7 +53,6 @@ _INSTRUCTIONS: dict[str, dict[str, Op | Glsl]] = {
         "device_divide": Op.FDiv,
         "device_sqrt": Glsl.Sqrt,
         "estimate_rsqrt": Glsl.InverseSqrt,
-        "quick_exp2": Glsl.Exp2,
         "absolute": Glsl.FAbs,
         "floor": Glsl.Floor,
         "ceil": Glsl.Ceil,

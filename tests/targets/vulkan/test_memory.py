@@ -56,7 +56,7 @@ def test_threads_are_numbered_along_their_subgroups():
     other = Variable("other", U32)
     shuffle = Let(other, Operation("shuffle_xor", U32, (cast(U32, THREAD),), (mask,)), NOWHERE)
     out = np.zeros(128, np.uint32)
-    run([shuffle, Barrier(NOWHERE, True), store("out", THREAD, other)], workgroup=128, out=out)
+    run([shuffle, store("out", THREAD, other)], workgroup=128, out=out)
     assert out.tolist() == [thread ^ mask for thread in range(128)]
 
 

@@ -10,12 +10,13 @@ from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Let, Variable
 from kernelctl.ir.types import BY_NAME, F32, F64, I32, Type, limits, wrap
+from kernelctl.targets.vulkan.profile import Profile
 from tests.support.language import FLOATS, INTEGERS, NUMBERS, NUMPY, assert_same, build, edges
 from tests.support.vulkan import require_driver
 from tests.support.vulkan_functions import GROUP, load, run, store
 
 
-def evaluate(name, values, cases):
+def evaluate(name, values, cases, profile=None):
     """For each pair of `values`, the results of `cases`, which map two operands to a value."""
     x, y = (axis.ravel().copy() for axis in np.meshgrid(values, values))
     left, right = Variable("left", BY_NAME[name]), Variable("right", BY_NAME[name])
@@ -24,7 +25,7 @@ def evaluate(name, values, cases):
     outs = {f"out{n}": np.zeros(len(x), z.type.numpy_name) for n, z in enumerate(results)}
     body = [Let(index, GROUP, NOWHERE), load(left, "x", index), load(right, "y", index)]
     body += [store(out, index, result) for out, result in zip(outs, results, strict=True)]
-    run(body, groups=len(x), x=x, y=y, **outs)
+    run(body, groups=len(x), profile=profile, x=x, y=y, **outs)
     return x, y, list(outs.values())
 
 
@@ -169,3 +170,18 @@ def test_products_with_a_single_bit(name):
     assert [
         text for text, row in zip(products, actual == expected, strict=True) if not row.all()
     ] == []
+
+
+def test_the_step_after_a_rough_quotient_or_root_keeps_special_and_exact_results():
+    values = np.append(normal_edges("f32"), np.float32([3, 6, 49, 2401]))
+    cases = [lambda a, b: apply("divide", a, b), lambda a, b: apply("sqrt", a)]
+    x, y, outs = evaluate("f32", values, cases, profile=Profile())
+    with np.errstate(all="ignore"):
+        for actual, exact in zip(
+            outs, (x / y.astype(float), np.sqrt(x.astype(float))), strict=True
+        ):
+            rounded = exact.astype(np.float32)
+            normal = ~(abs(exact) < np.finfo(np.float32).smallest_normal) | (exact == 0)
+            np.testing.assert_allclose(actual[normal], rounded[normal], rtol=2**-23)
+            whole = exact == np.rint(rounded)
+            assert_same(actual[whole], rounded[whole])
