@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -111,7 +112,7 @@ CPU_PASSES = (
     Pass("roots", estimate_roots),
     Pass("relax", relax, tidy=False),
     Pass("convert", convert_narrowly, tidy=False),
-    Pass("indices", lower_indices, tidy=False),
+    Pass("indices", partial(lower_indices, for_lanes=True), tidy=False),
     # After "relax", which would regroup its arithmetic.
     Pass("compensate", compensate_sums, tidy=False),
     # Inlined as scalar code, so that its branches become masks like any others.

@@ -11,7 +11,7 @@ from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
-from kernelctl.ir.walk import escaping_labels, expressions, walk, with_expressions
+from kernelctl.ir.walk import clone, escaping_labels, expressions, walk, with_expressions
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.variance import Variance
@@ -26,6 +26,10 @@ _WORTH_SKIPPING = 8.0  # cycles of work that justify a test for an empty mask
 
 def _any(mask: Expression) -> Expression:
     return Operation("any", BOOL, (mask,))
+
+
+def _is_one_load(body: Body) -> bool:
+    return [type(statement) for statement in body] == [nodes.Load, nodes.Assign]
 
 
 class StatementWidener(ValueWidener):
@@ -193,6 +197,13 @@ class StatementWidener(ValueWidener):
             return
         condition = self.vector(branch.condition)
         taken = self._both(mask, condition, span)
+        if branch.rare and _is_one_load(branch.otherwise):
+            # Usually all lanes take the other arm, which then needs no mask of its own.
+            others = self._both(mask, apply("not", condition), span)
+            mixed = *self.body(branch.then, taken), *self.body(branch.otherwise, others, False)
+            usual = clone(self.body(branch.otherwise, mask), self.names)
+            self._out.append(nodes.If(_any(taken), mixed, usual, span, True))
+            return
         if branch.rare:
             self._out.append(nodes.If(_any(taken), self.body(branch.then, taken), (), span, True))
         else:

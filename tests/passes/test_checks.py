@@ -1,5 +1,6 @@
 """Passes that remove, hoist or cheapen checks."""
 
+import numpy as np
 import pytest
 
 from kernelctl import dims, f32, f64, i32, i64, prange, u8
@@ -61,6 +62,15 @@ def skipped_access_never_faults(x: f32[m], out: f32[n]):
 def index_read_from_memory(x: f32[m], at: i32[n], out: f32[n]):
     for i in prange(n):
         out[i] = x[at[i] - 4]
+
+
+@cases.fires("indices")
+def gather_after_its_indices_are_overwritten(x: f32[n], at: i32[n], out: f32[n]):
+    for i in prange(n):
+        place = at[i] - i32(4)
+        before = at[i]
+        at[i] = 0
+        out[i] = np.sqrt(x[place]) / 3 + np.sqrt(x[before]) / 7
 
 
 @cases.fires("split-edges")

@@ -100,7 +100,7 @@ class VectorCost:
         cycles, miss = own_cycles(access), self.shapes.miss(access, innermost)
         pattern, step = self.variance.pattern(access), self.variance.access_step(access)
         if isinstance(access, nodes.Update) and access not in self.distinct:
-            return (cycles + 1 + miss) * self.lanes
+            return (cycles + 1.5 + miss) * self.lanes
         if pattern in ("uniform", "contiguous"):
             return cycles * max(1, access.array.element.bits / self.bits) + miss
         if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE:

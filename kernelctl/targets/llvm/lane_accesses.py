@@ -1,7 +1,7 @@
 """Gathers and scatters as one scalar access for each lane.
 
 Left to LLVM, they cost a vector extraction for each address and a branch for each masked lane. Here
-indices pass through the stack, which is cheaper, and a lane that is off is sent to a spare slot.
+indices are read from memory, which is cheaper, and a lane that is off is sent to a spare slot.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,19 +16,22 @@ class LaneAccesses:
         self.operations = operations
         self.function = operations.function
         self._spilled: dict[tuple[str, Value], Value] = {}
+        # Where vectors were loaded from, until a store or a loop's turn may have changed that.
+        self.origins: dict[Value, Value] = {}
         self._spares: dict[bool, Value] = {}
 
     def indices(self, vector: Value, type: Type) -> Iterator[Value]:
         """Each lane of an integer vector as an i64, read only when needed, to spare registers."""
         function, key = self.function, (self.function.block, vector)
-        if key not in self._spilled:
-            self._spilled[key] = function.slot(vector.type)
+        source = self.origins.get(vector) or self._spilled.get(key)
+        if source is None:
+            source = self._spilled[key] = function.slot(vector.type)
             # Volatile, or LLVM would turn this back into extractions.
-            function.do(f"store volatile {vector}, {self._spilled[key]}")
+            function.do(f"store volatile {vector}, {source}")
         element = storage_type(type.element)
         for lane in range(type.lanes):
-            place = function.advance(self._spilled[key], lane, element)
-            narrow = function.compute(element, f"load volatile {element}, {place}")
+            place = function.advance(source, lane, element)
+            narrow = function.compute(element, f"load volatile {element}, {place}, align 1")
             yield self.operations.cast(narrow, type.element, I64)
 
     def masked(self, addresses: Iterable[Value], packed: Value, writes: bool) -> Iterator[Value]:

@@ -32,11 +32,15 @@ class Memory:
         elif lanes and lanes.mask:
             stored = self._masked(self._address(load.array, load.indices), lanes.mask, type, None)
         else:
-            stored = self.function.load(storage_type(type), self._address(load.array, load.indices))
+            address = self._address(load.array, load.indices)
+            stored = self.function.load(storage_type(type), address)
+            if lanes:
+                self.lane_accesses.origins[stored] = address
         return self.from_storage(stored, type)
 
     def store(self, store: Store) -> None:
         type, lanes = store.value.type, store.lanes
+        self.lane_accesses.origins.clear()
         value = self.to_storage(self.evaluate(store.value), type)
         if lanes and not _is_adjacent(store):
             self.lane_accesses.scatter(self._lane_addresses(store, type.lanes), value, type)
@@ -55,6 +59,7 @@ class Memory:
     def update(self, update: Update) -> None:
         function, operations = self.function, self.operations
         element, type = update.array.element, update.value.type
+        self.lane_accesses.origins.clear()
         address = self._address(update.array, update.indices)
         value = self.evaluate(update.value)
         if element.is_integer and type.is_integer and update.operator in _ATOMIC_OPCODES:

@@ -72,8 +72,10 @@ class StatementEmitter(ABC):
             case nodes.If():
                 self._branch(statement)
             case nodes.For():
+                self.memory.lane_accesses.origins.clear()
                 self._count(statement)
             case nodes.While(body):
+                self.memory.lane_accesses.origins.clear()
                 head = function.fresh("while")
                 function.jump(head)
                 function.begin(head)
