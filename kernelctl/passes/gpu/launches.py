@@ -8,6 +8,7 @@ from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, ZERO, add, apply, cast, constant, integer, multiply
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.gpu import MAILBOX
 from kernelctl.ir.nodes import (
     Allocate,
     Array,
@@ -32,7 +33,7 @@ from kernelctl.passes.gpu.state import Mapper
 
 _WAVES = 4  # a reduction has this many times the workgroups that fill the device
 _OWN_SLOT_BYTES = 1024  # past this, reductions share their slots and pay a barrier for it
-_FINISHING_THREADS = 256
+_FINISHING_THREADS = 1024
 
 
 class Launcher:
@@ -131,7 +132,7 @@ class Launcher:
     def mailbox(self, values: list[Variable]) -> tuple[Body, list[Expression]]:
         """Stores that send `values` to the host, and what it then has for each."""
         names, span = self.names, self.span
-        box = flat_array(names.variable(POINTER, "mailbox"), U64, len(values))
+        box = flat_array(names.variable(POINTER, MAILBOX), U64, len(values))
         words = [names.variable(U64) for _ in values]
         self.before.append(Allocate(box.base, U64, box.shape, SCRATCH_SITE, span))
         self.after += [Load(word, box, (integer(at),), span) for at, word in enumerate(words)]

@@ -101,9 +101,9 @@ def _plan(team: Team) -> _Plan | None:
     unread: dict[Hashable, Store] = {}  # the last store of each row, while no load has needed it
     for phase in phases:
         stored = set()
-        for access in phase.nest.accesses:
+        for access in (x for x in phase.nest.body if isinstance(x, Load | Store)):
             group = aliases.group(access.array)
-            if not isinstance(access, Load | Store) or access not in rows or group in lost:
+            if access not in rows or group in lost:
                 continue
             row = rows[access]
             if isinstance(access, Store):

@@ -53,7 +53,7 @@ def _spread(nest: Nest, mapper: Mapper) -> Body:
 
 def _ending_chain(nest: Nest, mapper: Mapper) -> list[For]:
     """The loops that can join the nest's own grid, down to the last that coalesces."""
-    body, chain = nest.body, []
+    body, chain = nest.body, list[For]()
     while body and isinstance(loop := body[-1], For) and not changed_variables(loop.body):
         plain = all(isinstance(x, Let) or nest.is_constant_load(x) for x in body[:-1])
         if not plain or not _is_free(loop, nest, mapper):

@@ -93,7 +93,8 @@ class Vectors(NamedTuple):
         copies = [{**others, **axis.at(add(first, lane))} for lane in range(self.lanes)]
         tests = [self.aligned, apply("less", add(first, self.lanes - 1), axis.count)]
         tests += [apply("greater_equal", first, 0)] if self.skew else []
-        start, step = first, ONE
+        start = first
+        step: Expression = ONE
         if scattered:
             start, step = (
                 select(self.aligned, *x) for x in zip((start, step), scattered, strict=True)

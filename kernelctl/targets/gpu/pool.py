@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -86,4 +84,10 @@ class Pool:
         self._device.upload(self.record.address, np.zeros(RECORD_BYTES, np.uint8))
 
 
-pool_for: Callable[[Device], Pool] = cache(Pool)
+_POOLS: dict[Device, Pool] = {}
+
+
+def pool_for(device: Device) -> Pool:
+    if device not in _POOLS:
+        _POOLS[device] = Pool(device)
+    return _POOLS[device]

@@ -178,6 +178,7 @@ class Work:
         """A fault of an earlier launch comes first."""
         self.finish()
         site = self.definition.sites[number]
-        first, *rest = [*values, 0, 0, 0, 0]
-        first = first % (1 << 64) if site.unsigned else first
-        raise KernelFault(site.message.format(first, *rest), site.span)
+        numbers = [*values, 0, 0, 0, 0]
+        if site.unsigned:
+            numbers[0] %= 1 << 64
+        raise KernelFault(site.message.format(*numbers), site.span)
