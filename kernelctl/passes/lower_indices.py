@@ -23,7 +23,7 @@ from kernelctl.passes.context import Context
 
 
 def lower_indices(body: Body, context: Context, for_lanes: bool = False) -> Body:
-    """`for_lanes` repeats a checked load on the rare path, so that the usual one has no wrapping."""
+    """`for_lanes` repeats a checked load on the rare path, so that the usual one never wraps."""
     if not contains(body, Index):
         return body
     values = Values(body, context.info)
