@@ -2,7 +2,9 @@
 
 import random
 import re
-from math import prod
+from bisect import bisect
+from itertools import accumulate
+from math import prod, sqrt
 
 from tests.fuzz import statements
 from tests.fuzz.array_statements import ARRAY_STATEMENTS
@@ -34,7 +36,7 @@ HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2
 CPUS = {"": 80, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
 # Each family's share of the kernels. None stands for free form.
 FAMILIES = [
-    (None, 24),
+    ({None: 1}, 24),
     (ARRAY_STATEMENTS, 10),
     (IDIOMS, 15),
     (NEAR_MISSES, 18),
@@ -78,7 +80,7 @@ def free_form(program, scalars):
     return [*body, statements.return_line(program, scope)]
 
 
-def choose_sizes(program, budget):
+def choose_sizes(program, budget, balanced):
     """Sizes near the vector widths, with one dimension stretched to use up `budget`."""
 
     def fits(sizes):
@@ -86,11 +88,14 @@ def choose_sizes(program, budget):
         largest = max(prod(axis.size(sizes) for axis in x.axes) for x in program.arrays)
         return work <= budget and largest <= MOST_ELEMENTS
 
-    sizes = {name: program.pick(SIZES) for name in DIMENSIONS}
+    # A balanced nest is long enough on every axis for a tile.
+    sizes = {name: program.pick(SIZES[8 * balanced :]) for name in DIMENSIONS}
     while not fits(sizes) and max(sizes.values()) > 1:
-        name = program.pick(DIMENSIONS)
-        sizes[name] = max(1, sizes[name] // 2)
-    if budget > 1000 and program.chance(0.5):
+        name = max(sizes, key=sizes.get) if balanced else program.pick(DIMENSIONS)
+        sizes[name] = max(1, sizes[name] * 2 // 3)
+    if balanced:
+        return sizes
+    if budget > 1000 and program.chance(0.7):
         name = program.pick([key[0] for key in program.work if key and key[0] in sizes] or "n")
         while sizes[name] < 2000 and fits(larger := sizes | {name: sizes[name] * 2 + 1}):
             sizes = larger
@@ -119,13 +124,13 @@ def choose_overlap(program):
 
 
 def choose_inputs(program):
-    def plain(budget):
+    def plain(budget, balanced=False):
         scalars = {"w": program.pick(MODEST), "big": program.pick(HUGE)}
-        sizes = choose_sizes(program, budget)
+        sizes = choose_sizes(program, budget, balanced)
         return Inputs(sizes, program.random.getrandbits(32), scalars=scalars)
 
-    budgets = [*[40] * program.tiny_runs, 200, 1200, program.pick([1200, 1200, 4000])]
-    inputs = [plain(budget) for budget in budgets]
+    budgets = [*[40] * program.tiny_runs, 200, 1200]
+    inputs = [*map(plain, budgets), plain(program.pick([2000, 2000, 5000]), balanced=True)]
     if program.chance(0.12):
         # Another layout is another variant to compile, so it takes the place of the usual one.
         chosen = [array.name for array in program.arrays if program.chance(0.5)]
@@ -160,6 +165,17 @@ def choose_builds(program):
     return (build, Build({"lanes": 1})) if program.chance(0.05) else (build,)
 
 
+def choose_writer(seed):
+    """Steps by the golden ratio, so that even a short run has each writer's share of kernels."""
+    shares = [
+        (family, write, share * weight / sum(family.values()))
+        for family, share in FAMILIES
+        for write, weight in family.items()
+    ]
+    ends = list(accumulate(share for _, _, share in shares))
+    return shares[bisect(ends, seed * (sqrt(5) - 1) / 2 % 1 * ends[-1])][:2]
+
+
 def generate(seed):
     rng = random.Random(seed)
     common = ["f32", "f32", "i32", "i32", "f64", "i64", "u8", *STRONG]
@@ -170,10 +186,10 @@ def generate(seed):
     scalars = [Variable(name, "int") for name in ("zero", "w", "big")] + [Variable("h", "float")]
     scalars += [Variable(program.name("a"), type) for type in palette[:2]]
     helpers = []
-    family = rng.choices(*zip(*FAMILIES, strict=True))[0]
-    if family:
+    family, write = choose_writer(seed)
+    if write:
         program.reorderable = family not in (NEAR_MISSES, ARRAY_STATEMENTS) and program.chance(0.5)
-        body = program.weighted(family)(program)
+        body = write(program)
     else:
         helpers = helper(program) if program.chance(0.15) else []
         program.room = room

@@ -54,7 +54,7 @@ def contraction(program):
     )
     program.work["m", "n", "k"] += 1
     inner = program.weighted(
-        {"range(k)": 8, f"{summing(program)}(k)": 4, "range(1, k)": 1, "range(min(i, k))": 1}
+        {"range(k)": 8, f"{summing(program)}(k)": 4, "range(1, k)": 6, "range(min(i, k))": 1}
     )
     if program.chance(0.25):
         orders = [["j in prange(n)", f"p in {inner}"], [f"p in {inner}", "j in prange(n)"]]
@@ -174,7 +174,7 @@ def shortest_paths(program):
 
 IDIOMS = {
     shortest_paths: 0.7,
-    contraction: 4,
+    contraction: 6,
     product_with_vector: 1,
     transpose: 2,
     stencil: 3,

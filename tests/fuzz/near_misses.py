@@ -62,8 +62,10 @@ def bounds_puzzle(program):
         body.append(f"{name} = {integer_term(program, known)}")
         known.append(name)
 
+    edges = ["0", "0", extent, f"({extent} - 1)"]
+
     def comparison():
-        left, right = program.pick(known[-3:]), program.pick([*known, "0", "0", extent, extent])
+        left, right = program.pick([*known[-3:], "t"]), program.pick([*known, *edges])
         return f"{left} {program.pick(COMPARISONS)} {nudged(program, right)}"
 
     def use():
@@ -89,6 +91,7 @@ def bounds_puzzle(program):
 
     for _ in range(program.pick([1, 2, 3])):
         body += [f"if {comparison()}:", *indent(use())] if program.chance(0.4) else use()
+    body += [f"seen = seen * 2 + int({comparison()})" for _ in range(program.pick([0, 3, 6]))]
     program.work[tuple(dimension for _, dimension in loops)] += len(body)
     program.tiny_runs = 4
     return nest(heads, [*body, f"{target} = seen"])

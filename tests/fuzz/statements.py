@@ -117,7 +117,11 @@ def accumulate(program, scope, _depth=0, accumulator=None):
         return [f"{target} = {operator}({pair})"]
     if operator == "*":
         value = f"({value} | 1)"  # or the product is soon zero
-    if operator in ("and", "or") or (not scatter and program.chance(0.3)):
+    if operator in ("and", "or"):
+        # Named first, since whether it is evaluated would depend on the order of iterations.
+        name = program.name("v")
+        return [f"{name} = {value}", f"{target} = {target} {operator} {name}"]
+    if not scatter and program.chance(0.3):
         return [f"{target} = {target} {operator} {value}"]
     return [f"{target} {operator}= {value}"]
 
