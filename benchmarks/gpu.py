@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 import harness
@@ -165,6 +165,9 @@ def main() -> int:
             speed, outcome = 0.0, f"FAILED: {error}"
         print(f"{name}: {outcome}", file=sys.stderr)
         targets.append(Target(f"{name} over its fastest peer", speed, WORKLOADS[name].wanted))
+    if options.vulkan and rows:
+        shares = [row["seconds"][PREPARED] / row["seconds"][VULKAN] for row in rows]
+        targets.append(Target("Vulkan over CUDA, geometric mean", geometric_mean(shares), 0.8))
     notes = [
         f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; medians of {ROUNDS} turns"
     ]

@@ -75,7 +75,8 @@ class CudaDevice:
             self._timers = [call(self._api.cuEventCreate, flags.CU_EVENT_DEFAULT) for _ in "12"]
             apart = self._api.CUstream_flags.CU_STREAM_NON_BLOCKING
             self._side_stream = call(self._api.cuStreamCreate, apart)
-            self._pinned = int(call(self._api.cuMemAllocHost, SLOT_BYTES * _SLOTS))
+            self._pinned = int(call(self._api.cuMemAllocHost, SLOT_BYTES * (_SLOTS + 1)))
+        self.mailbox = self._pinned + SLOT_BYTES * _SLOTS  # a slot for a kernel to write into
 
     def session(self, values: Sequence[Any]) -> Session:
         arrays = [value for value in values if isinstance(value, ForeignArray) and value.size]
@@ -173,12 +174,17 @@ class CudaDevice:
             self._finish()
         return ctypes.string_at(self._fetched[place], place[1])
 
-    def fetch(self, places: Iterable[Place]) -> None:
-        """Queue small downloads ahead of need, so that they follow the kernel with no pause."""
+    def fetch(self, places: Iterable[Place], mailed: Place | None = None) -> None:
+        """Queue small downloads ahead of need, so that they follow the kernel with no pause.
+
+        What would be at `mailed`, the queued work writes into `mailbox` instead.
+        """
         self._fetched = {x: self._pinned + SLOT_BYTES * slot for slot, x in enumerate(places)}
         for place, pinned in self._fetched.items():
             self._is_busy = True
             call(self._api.cuMemcpyDtoHAsync, pinned, *place, self._queue)
+        if mailed:
+            self._fetched[mailed] = self.mailbox
 
     def _finish(self) -> None:
         call(self._api.cuStreamSynchronize, self._queue)

@@ -24,9 +24,10 @@ _FORKED = (
 
 
 class _Process:
-    """Which process started the driver, since it does not survive a fork."""
+    started = False  # the driver, which does not survive a fork
 
-    started: int | None = None
+
+os.register_at_fork(after_in_child=lambda: setattr(_Process, "started", False))
 
 
 @cache
@@ -48,7 +49,7 @@ def _start() -> Any:
         return _FORKED
     if code:
         return f"the NVIDIA driver does not start: {code.name}"
-    _Process.started = os.getpid()
+    _Process.started = True
     return driver
 
 
@@ -65,7 +66,7 @@ def why_unavailable(ordinal: int) -> str | None:
 
 def is_running() -> bool:
     """Whether this very process started the driver."""
-    return _Process.started == os.getpid()
+    return _Process.started
 
 
 def api() -> Any:
@@ -126,7 +127,7 @@ class Card:
         return call(self.api.cuDevicePrimaryCtxRetain, self.handle)
 
     def enter(self) -> None:
-        if not is_running():
+        if not _Process.started:
             raise TargetUnavailable(_FORKED)
         call(self.api.cuCtxPushCurrent, self.context)
 

@@ -6,6 +6,7 @@ out otherwise for the same addresses and shapes. With the same scalars too, nor 
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -13,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from kernelctl.ir.build import constant
+from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
 from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature
 from kernelctl.ir.types import SCALAR_TYPES, Type, limits
+from kernelctl.targets.base import Artefact
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import fingerprint
-from kernelctl.targets.cuda.device import SLOT_BYTES, CudaDevice, Session
+from kernelctl.targets.cuda.device import SLOT_BYTES, CudaDevice, Place, Session
 from kernelctl.targets.gpu.activity import EVENTS
 from kernelctl.targets.gpu.arguments import Arguments
 from kernelctl.targets.gpu.executable import GpuExecutable
@@ -35,6 +38,14 @@ _KEEP: ContextVar[Callable[[_Replay], None] | None] = ContextVar("keep", default
 
 class CudaExecutable(GpuExecutable):
     device: CudaDevice
+
+    def __init__(
+        self, device: CudaDevice, artefact: Artefact, definition: KernelDefinition
+    ) -> None:
+        super().__init__(device, artefact, definition)
+        self.mailboxes: dict[str, int] = artefact.launch[
+            "mailboxes"
+        ]  # which parameter, by function
 
     def entry(
         self,
@@ -131,10 +142,29 @@ class _Replay:
         self._executable, self._session, self._arguments = executable, session, arguments
         self._scalars = {x.name: x.value for x in info.arguments if isinstance(x.value, Variable)}
         self._boxes = [_box_for(x) for x in info.results if isinstance(x, ScalarType)]
-        self._reads = tuple(executable.device.small_reads)
+        self._reads = list(executable.device.small_reads)
         self.script = work.script if work.script and work.script.size <= _MOST_HELD_BYTES else None
         can_fault = self.script and any(step.can_fault for step in self.script.steps)
         self._only_launches = not (can_fault or work.has_read or info.results)
+        self._mailed: Place | None = None
+        if self.script and self.script.steps:
+            self.script.steps[-1] = self._with_pinned_mailbox(self.script.steps[-1])
+
+    def _with_pinned_mailbox(self, step: Step) -> Step:
+        """Results that go straight to host memory need no copy after the kernel."""
+        if (position := self._executable.mailboxes.get(step.entry.name)) is None:
+            return step
+        values = list(struct.unpack(step.entry.layout, step.parameters))
+        assert self.script
+        (block,) = (x for x in self.script.blocks if x.address == values[position])
+        if (block.address, block.size) not in self._reads:
+            return step
+        self._mailed, values[position] = (
+            (block.address, block.size),
+            self._executable.device.mailbox,
+        )
+        self._reads.remove(self._mailed)
+        return step._replace(parameters=struct.pack(step.entry.layout, *values))
 
     def inputs_with(self, scalars: Mapping[str, Any]) -> dict[str, Any] | None:
         inputs = dict(self._arguments.inputs)
@@ -162,7 +192,7 @@ class _Replay:
                 return None
             work = _CatchingUp(executable, script)
             with executable.working(work, self._arguments):
-                device.fetch(self._reads)
+                device.fetch(self._reads, self._mailed)
                 return self._finish(work, self._arguments.inputs)
 
     def _finish(self, work: Work, inputs: dict[str, Any]) -> Any:

@@ -7,7 +7,8 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, TargetUnavailable
-from kernelctl.ir.gpu import Capabilities, integer_atomics
+from kernelctl.ir.build import stem
+from kernelctl.ir.gpu import MAILBOX, Capabilities, integer_atomics
 from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
 from kernelctl.targets.cuda import driver
 from kernelctl.targets.gpu.target import Code, GpuTarget
@@ -100,7 +101,14 @@ class CudaTarget(GpuTarget):
                 resources = device.compile(ptx).resources(program.functions)
             marks.append(perf_counter())
         stages = zip(("emit", "llvm", "codegen", "driver"), marks, marks[1:], strict=False)
-        return Code("ptx", ptx, {}, resources, {name: end - start for name, start, end in stages})
+        seconds = {name: end - start for name, start, end in stages}
+        mailboxes = {
+            function.name: position
+            for function in program.functions
+            for position, parameter in enumerate(function.parameters)
+            if stem(parameter.name) == MAILBOX
+        }
+        return Code("ptx", ptx, {"mailboxes": mailboxes}, resources, seconds)
 
     def _describes_the_card(self) -> bool:
         """Registers on one generation say nothing about those on another."""
