@@ -189,5 +189,16 @@ def test_the_validation_layer_is_watching():
     if LAYER not in [x.layerName for x in library().vkEnumerateInstanceLayerProperties()]:
         lacking(f"the layer {LAYER} is not installed")
     assert os.environ["VK_INSTANCE_LAYERS"] == LAYER
-    leak = "kernelctl.targets.get_target('vulkan').device().buffers._buffers.clear()"
-    assert "has not been destroyed" in reports_in(in_new_process(_DOT + leak))[0]
+    invalid, leak, *_ = reports_in(
+        in_new_process(f"""{_DOT}
+import contextlib, struct, vulkan
+int64, shader = (struct.pack("<2I", 2 << 16 | 17, capability) for capability in (11, 1))
+device, code = dot.target.device(), dot.module.code.replace(int64, shader, 1)
+with contextlib.suppress(vulkan.VkError):
+    request = vulkan.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+    vulkan.vkCreateShaderModule(device._handle, request, None)
+device.buffers._buffers.clear()
+""")
+    )
+    assert "Int64" in invalid
+    assert "has not been destroyed" in leak
