@@ -43,9 +43,8 @@ class CudaExecutable(GpuExecutable):
         self, device: CudaDevice, artefact: Artefact, definition: KernelDefinition
     ) -> None:
         super().__init__(device, artefact, definition)
-        self.mailboxes: dict[str, int] = artefact.launch[
-            "mailboxes"
-        ]  # which parameter, by function
+        # The position of that parameter, in each function that has one.
+        self.mailboxes: dict[str, int] = artefact.launch["mailboxes"]
 
     def entry(
         self,
@@ -148,21 +147,19 @@ class _Replay:
         self._only_launches = not (can_fault or work.has_read or info.results)
         self._mailed: Place | None = None
         if self.script and self.script.steps:
-            self.script.steps[-1] = self._with_pinned_mailbox(self.script.steps[-1])
+            self.script.steps[-1] = self._with_pinned_mailbox(self.script)
 
-    def _with_pinned_mailbox(self, step: Step) -> Step:
-        """Results that go straight to host memory need no copy after the kernel."""
+    def _with_pinned_mailbox(self, script: Script) -> Step:
+        """The last step. Results that go straight to host memory need no copy after it."""
+        step = script.steps[-1]
         if (position := self._executable.mailboxes.get(step.entry.name)) is None:
             return step
         values = list(struct.unpack(step.entry.layout, step.parameters))
-        assert self.script
-        (block,) = (x for x in self.script.blocks if x.address == values[position])
+        (block,) = (x for x in script.blocks if x.address == values[position])
         if (block.address, block.size) not in self._reads:
             return step
-        self._mailed, values[position] = (
-            (block.address, block.size),
-            self._executable.device.mailbox,
-        )
+        self._mailed = block.address, block.size
+        values[position] = self._executable.device.mailbox
         self._reads.remove(self._mailed)
         return step._replace(parameters=struct.pack(step.entry.layout, *values))
 

@@ -146,6 +146,23 @@ def test_repeated_calls_convert_and_check_their_scalars():
             fill(out, 1, 1e39, scale=1)
 
 
+def test_repeated_calls_return_new_results_of_the_same_types():
+    @kernel
+    def summary(x: f32[n]):
+        total, positive = 0.0, 0
+        for i in prange(n):
+            total += x[i]
+            positive += x[i] > 0
+        return total, positive, x[n - 1]
+
+    x, ones = WithInterface(np.full(3000, -2, np.float32)), WithInterface(np.ones(3000, np.float32))
+    for value in range(-2, 3):
+        results = summary(x)
+        assert results == (3000 * value, 3000 * (value > 0), value)
+        assert [type(result) for result in results] == [np.float32, int, np.float32]
+        add_scaled(1, ones, x)
+
+
 def test_a_kernel_keeps_no_argument_alive():
     x = WithInterface(counting(9))
     for _ in range(4):
