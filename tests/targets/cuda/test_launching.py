@@ -152,7 +152,7 @@ def test_repeated_calls_return_new_results_of_the_same_types():
         total, positive = 0.0, 0
         for i in prange(n):
             total += x[i]
-            positive += x[i] > 0
+            positive += int(x[i] > 0)
         return total, positive, x[n - 1]
 
     x, ones = WithInterface(np.full(3000, -2, np.float32)), WithInterface(np.ones(3000, np.float32))
