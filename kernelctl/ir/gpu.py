@@ -9,7 +9,7 @@ A device function's body holds only these statements:
     Update     atomic and relaxed. The value has the element's type, and `Capabilities.atomics`
                lists the pair.
     Exchange   compare-and-swap, on u32 or u64
-    Barrier    reached by every thread of its workgroup, or of its subgroup
+    Barrier    reached by every thread of its workgroup
 
 Faults are ordinary code by then: an Exchange claims the record, and stores fill it in.
 
@@ -53,7 +53,7 @@ class Capabilities(NamedTuple):
     """What the mapping may assume of a device. All of it belongs in the target's identity."""
 
     # Threads `k * subgroup` up to `(k + 1) * subgroup` of a workgroup are exactly one subgroup.
-    # With 1, the code has no shuffle and no subgroup barrier.
+    # With 1, the code has no shuffle.
     subgroup: int = 32
     workgroup: int = 1024  # the most threads in a workgroup; at least 128
     shared_bytes: int = 48 * 1024  # at least 16 KiB

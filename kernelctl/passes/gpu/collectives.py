@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kernelctl.errors import Span
-from kernelctl.ir.build import ONE, ZERO, Names, add, apply, cast, integer, multiply, select
+from kernelctl.ir.build import Names, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import (
     Array,
     Assign,
@@ -18,7 +18,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.types import U32, U64
-from kernelctl.passes.gpu.arithmetic import from_word, serial, split, to_word, when, word_type
+from kernelctl.passes.gpu.arithmetic import from_word, split, to_word, when, word_type
 
 if TYPE_CHECKING:
     from kernelctl.passes.gpu.launches import Launcher
@@ -97,16 +97,10 @@ def _gathered(
     count: int,
     launcher: "Launcher",
 ) -> Body:
-    """Set `total` from so many adjacent slots."""
-    names, span = launcher.names, launcher.span
-    head, word = names.variable(slots.element), names.variable(slots.element)
-    counter = names.variable(ZERO.type)
-    step = (
-        Load(word, slots, (add(first, counter),), span),
-        Assign(total, apply(operator, total, from_word(total.type, word)), span),
-    )
-    return (
-        Load(head, slots, (first,), span),
-        Assign(total, from_word(total.type, head), span),
-        serial(counter, ONE, integer(count), step, span),
-    )
+    """Set `total` from so many adjacent slots, a power of two, combined in pairs."""
+    words = [launcher.names.variable(slots.element) for _ in range(count)]
+    loads = (Load(word, slots, (add(first, at),), launcher.span) for at, word in enumerate(words))
+    parts = [from_word(total.type, word) for word in words]
+    while len(parts) > 1:
+        parts = [apply(operator, *pair) for pair in zip(parts[::2], parts[1::2], strict=True)]
+    return (*loads, Assign(total, parts[0], launcher.span))

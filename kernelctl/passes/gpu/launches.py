@@ -151,17 +151,19 @@ class Launcher:
         last = Launcher(self.mapper, min(_FINISHING_THREADS, self.capabilities.workgroup), span)
         place, sums = names.variable(I64), []
         gather: list[Statement] = []
-        for _, operator, total in self._reductions:
-            type = total.type
+        for _, operator, share in self._reductions:
+            type, total = share.type, names.variable(share.type, mutable=True)
             parts = flat_array(names.variable(POINTER, "partials"), type, self.groups)
             self.before.append(Allocate(parts.base, type, parts.shape, SCRATCH_SITE, span))
+            self.epilogue.append(Declare(total, share, span))
             self.epilogue += across_workgroup(total, operator, self, repeated=False)
             self.epilogue.append(self.once((Store(parts, (self.group,), total, span),)))
-            part, whole = names.variable(type), names.variable(type, total.name, mutable=True)
-            last.prologue.append(Declare(whole, identity(operator, type), span))
-            gather += [Load(part, parts, (place,), span), Reduce(whole, operator, part, span)]
+            part, running = names.variable(type), names.variable(type, share.name, mutable=True)
+            last.prologue.append(Declare(running, identity(operator, type), span))
+            gather += [Load(part, parts, (place,), span), Reduce(running, operator, part, span)]
+            sums.append(whole := names.variable(type, mutable=True))
+            last.epilogue.append(Declare(whole, running, span))
             last.epilogue += across_workgroup(whole, operator, last, repeated=False)
-            sums.append(whole)
         stores, results = last.mailbox(sums)
         last.epilogue.append(last.once(stores))
         loop = serial(place, last.thread, self.groups, tuple(gather), span, last.workgroup)

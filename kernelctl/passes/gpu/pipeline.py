@@ -9,6 +9,7 @@ from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.accuracy import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
 from kernelctl.passes.gpu.memory import flatten_accesses
@@ -68,6 +69,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("polls", add_polls, tidy=False),
         Pass("indices", lower_indices),
         Pass("map", deciding(map_loops), tidy=False),
+        Pass("compensate", deciding(compensate_shares), tidy=False),
         Pass("legalise", legalise, tidy=False),
         # After the mapping, which then copies and weighs one operator for each function.
         Pass("maths", inline_maths, tidy=False),

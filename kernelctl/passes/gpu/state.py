@@ -17,7 +17,7 @@ class Decisions:
     capabilities: Capabilities
     shared: set[str] = field(default_factory=set)  # any other Allocate in a launch is private
     unrolled: set[str] = field(default_factory=set)  # counters of loops with constant bounds
-    residents: dict[str, int] = field(default_factory=dict)  # by a launch's `first`
+    residents: dict[str, int] = field(default_factory=dict)  # of tiled launches, by their `first`
     notes: dict[Span, str] = field(default_factory=dict)  # where each source loop runs
     loops: set[Span] = field(default_factory=set)  # those that are left by then
     overwritten: set[str] = field(default_factory=set)  # arguments whose old elements never matter

@@ -180,8 +180,10 @@ class Team:
             if variable.name not in launcher.totals:
                 shares[variable.name] = share = names.variable(variable.type, variable.name, True)
                 before.append(Declare(share, identity(operator, variable.type), span))
-                after += across_workgroup(share, operator, launcher, repeated)
-                after.append(Assign(variable, apply(operator, variable, share), span))
+                total = names.variable(variable.type, mutable=True)
+                after.append(Declare(total, share, span))
+                after += across_workgroup(total, operator, launcher, repeated)
+                after.append(Assign(variable, apply(operator, variable, total), span))
         inner.report_accesses(self.mapper)
         wide = f", {phase.lanes} iterations at a time with wide accesses" if phase.vectors else ""
         for axis in inner.axes:

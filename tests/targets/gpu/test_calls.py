@@ -191,3 +191,11 @@ def test_the_pool_uses_blocks_again_and_frees_them_when_memory_runs_out():
     with pytest.raises(MemoryError):
         pool.take(7000)
     assert list(device.blocks) == [held.address]
+
+
+def test_a_grid_past_the_devices_limit_is_launched_in_parts(monkeypatch):
+    monkeypatch.setattr("kernelctl.targets.gpu.host._MOST_GROUPS", 2)
+    kernel = build("def count(x: i64[n]):\n    for i in prange(n):\n        x[i] = i", workgroup=32)
+    x = np.zeros(300, np.int64)
+    assert launched(on_gpu(kernel), x) == [0] * 3
+    assert_same(x, np.arange(300))
