@@ -322,13 +322,12 @@ class Poll:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Barrier:
-    """On a GPU, waits for the other threads of the workgroup, or only for those of the subgroup.
+    """On a GPU, waits for the other threads of the workgroup.
 
     What any of them wrote before it, to shared or global memory, all of them see after it.
     """
 
     span: Span
-    subgroup: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -98,7 +98,6 @@ GPU = {
     "pack4": 4,
     "advance": 2,  # a pointer, moved by an i64 number of bytes
     "quick_divide": 2,  # f32, within 2 ULP
-    "quick_exp2": 1,  # f32, within 2 ULP
 }
 
 ARITY = {

@@ -156,8 +156,8 @@ class _Printer:
             case nodes.Exchange(variable, array, indices, expected, value):
                 swap = f"{self.array(array)}[{_join(indices)}], {_join((expected, value))}"
                 return f"{variable.name}: {variable.type} = exchange({swap})"
-            case nodes.Barrier(_, subgroup):
-                return "subgroup barrier" if subgroup else "barrier"
+            case nodes.Barrier():
+                return "barrier"
             case nodes.Leave(label):
                 return f"leave {label}"
             case nodes.Return(values):
