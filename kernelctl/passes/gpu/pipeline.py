@@ -8,6 +8,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
+from kernelctl.passes.common import COMMON_PASSES, Pass, apply_passes
 from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.accuracy import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
@@ -30,7 +31,6 @@ from kernelctl.passes.inline_maths import inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
 from kernelctl.passes.outcome import Outcome
-from kernelctl.passes.pipeline import COMMON_PASSES, Pass, run_passes
 from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.relax import relax
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
@@ -95,5 +95,5 @@ def map_kernel(
         estimate_bits=capabilities.estimate_bits,
         architecture="gpu",
     )
-    outcome = run_passes(definition, machine, stop_after, gpu_passes(decisions))
+    outcome = apply_passes(definition, machine, stop_after, gpu_passes(decisions))
     return Mapped(outcome._replace(loops=gpu_verdicts(outcome, decisions)), decisions)
