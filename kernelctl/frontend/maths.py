@@ -121,6 +121,7 @@ _MATH_REAL: dict[str, tuple[Formula, int]] = {
         name: (_operator(name), ARITY[name])
         for name in ("erf", "erfc", "gamma", "lgamma", "ulp", "fmod", "remainder", "fma")
     },
+    **{name: (_operator(name), 2) for name in ("fmin", "fmax")},
     "pow": (arithmetic.float_power, 2),
 }
 _NUMPY_REAL: dict[str, tuple[Formula, int]] = {
@@ -140,11 +141,23 @@ def _is_negative(x: Expression) -> Expression:
     return apply("less", apply("copysign", build.constant(x.type, 1), x), 0)
 
 
+def _is_normal(x: Expression) -> Expression:
+    size, least = apply("absolute", x), 2.0 ** (-126 if x.type == F32 else -1022)
+    return both(apply("greater_equal", size, least), apply("less", size, math.inf))
+
+
+def _is_subnormal(x: Expression) -> Expression:
+    size, least = apply("absolute", x), 2.0 ** (-126 if x.type == F32 else -1022)
+    return both(apply("greater", size, 0), apply("less", size, least))
+
+
 _TESTS: dict[str, Callable[[Expression], Expression]] = {
     "isnan": lambda x: operate("not_equal", x, x),
     "isinf": lambda x: operate("equal", operate("absolute", x), math.inf),
     "isfinite": lambda x: operate("less", operate("absolute", x), math.inf),
     "signbit": _is_negative,
+    "isnormal": _is_normal,
+    "issubnormal": _is_subnormal,
 }
 
 
@@ -415,7 +428,7 @@ _EXTREMES = ("minimum", "maximum", "fmin", "fmax")
 
 _MATH: dict[str, Function] = {
     **{name: _with_arity(_real(name, f, False), n) for name, (f, n) in _MATH_REAL.items()},
-    **{name: partial(_test, name, True) for name in ("isnan", "isinf", "isfinite")},
+    **{name: partial(_test, name, True) for name in _TESTS},
     **{name: partial(_to_integer, name) for name in _ROUNDINGS},
     **{name: partial(_whole, name) for name in ("gcd", "lcm")},
     **{x: _with_arity(partial(_whole, x), ARITY[x]) for x in ("isqrt", "factorial", "comb")},
@@ -429,7 +442,7 @@ _MATH: dict[str, Function] = {
 }
 _NUMPY: dict[str, Function] = {
     **{name: _with_arity(_real(name, f, True), n) for name, (f, n) in _NUMPY_REAL.items()},
-    **{name: partial(_test, name, False) for name in _TESTS},
+    **{name: partial(_test, name, False) for name in _TESTS if "normal" not in name},
     **{name: _ufunc(_named(binary, x), 2) for name, x in _NUMPY_BINARY.items()},
     **{name: _ufunc(_named(unary, x), 1) for name, x in _NUMPY_UNARY.items()},
     **{name: _ufunc(_named(compare, name), 2) for name in COMPARISONS},

@@ -90,13 +90,22 @@ def variable_steps(context: Context, statement: ast.stmt) -> list[Step] | None:
             while above:
                 (operator, operands, chosen, logical), above = above
                 steps += [Step(operator, x, logical) for x in operands if x is not chosen]
-            return steps
+            return _short_circuited(steps)
         if (split := _split(context, node)) and _family(split[0]) == (family or _family(split[0])):
             operator, operands = split
             family, logical = _family(operator), isinstance(node, ast.BoolOp)
             for operand in operands[:1] if operator == "subtract" else operands:
                 pending.append((operand, ((operator, operands, operand, logical), above)))
     return None
+
+
+def _short_circuited(steps: list[Step]) -> list[Step]:
+    """`s = s and a and b` is one step, since `a` may be what makes `b` safe to evaluate."""
+    if len(steps) < 2 or not all(step.logical for step in steps):
+        return steps
+    operands = sorted((step.operand for step in steps), key=lambda x: (x.lineno, x.col_offset))
+    whole = ast.BoolOp(ast.And() if steps[0].operator == "and" else ast.Or(), operands)
+    return [steps[0]._replace(operand=ast.copy_location(whole, operands[0]))]
 
 
 def _step_type(context: Context, operator: str, left: ScalarType, right: ScalarType) -> ScalarType:

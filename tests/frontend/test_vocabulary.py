@@ -48,7 +48,7 @@ def test_annotations():
 def test_math_is_complete_but_for_its_exact_sums():
     known = {*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS}
     missing = {name for name in dir(math) if name[0] != "_" and f"math.{name}" not in known}
-    assert missing <= {"fsum", "sumprod"}
+    assert missing <= {"fsum", "sumprod", "integer"}  # the last is a module
 
 
 def test_the_reference_knows_every_function():
@@ -127,3 +127,22 @@ def test_whatever_is_decorated_fails_only_when_called(function):
     with pytest.raises(CompileError) as caught:
         decorated(1)
     assert caught.value.hint
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_functions_that_math_gained_in_python_3_15(dtype):
+    newest = build("""
+        def newest(x):
+            kinds = math.signbit(x), math.isnormal(x), math.issubnormal(x)
+            return kinds + (math.fmin(x, 1), math.fmax(x, 1))
+    """)
+    least = np.finfo(dtype).smallest_normal
+    cases = {
+        -0.0: (True, False, False, 0, 1),
+        least: (False, True, False, least, 1),
+        -least / 2: (True, False, True, -least / 2, 1),
+        math.inf: (False, False, False, 1, math.inf),
+        math.nan: (False, False, False, 1, 1),
+    }
+    for x, expected in cases.items():
+        assert newest(dtype(x)) == newest.reference(dtype(x)) == expected

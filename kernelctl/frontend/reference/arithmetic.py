@@ -108,6 +108,11 @@ def negate(value: Any) -> Any:
     return wrap(-value) if type(value) is int else -value
 
 
+def invert(value: Any) -> Any:
+    """Python 3.12 deprecates `~True`."""
+    return ~int(value) if type(value) is bool else ~value
+
+
 def absolute(value: Any) -> Any:
     return wrap(abs(value)) if type(value) is int else abs(value)
 

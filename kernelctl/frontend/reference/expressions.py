@@ -152,6 +152,8 @@ class ExpressionTranslator(ast.NodeVisitor):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.USub) and not self.is_constant(node):
             return self.call(node, arithmetic.negate, self.touched(node.operand))
+        if isinstance(node.op, ast.Invert):
+            return self.call(node, arithmetic.invert, self.touched(node.operand))
         return placed(ast.UnaryOp(node.op, self.touched(node.operand)), node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:

@@ -99,6 +99,10 @@ def _ulp(value: Any) -> Any:
     return kind(max(math.ulp(value) * 2.0**29, 2.0**-149))
 
 
+def _least_normal(value: Any) -> float:
+    return float(np.finfo(float_kind(value)).smallest_normal)
+
+
 def _fma(*values: Any) -> float:
     """`math.fma`, which Python has only from 3.13."""
     a, b, c = (Fraction(float(value)) for value in values)
@@ -123,6 +127,11 @@ MATHS: dict[str, Function] = {
     **{name: _to_integer(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
     **{name: _whole(getattr(math, name)) for name in ("gcd", "lcm", "isqrt", "comb", "perm")},
     **{name: getattr(math, name) for name in ("isnan", "isinf", "isfinite", "isclose")},
+    # Python has these five only from 3.15.
+    **{x.__name__: _real(x, x) for x in (np.fmin, np.fmax)},
+    "signbit": lambda x: math.copysign(1, x) < 0,
+    "isnormal": lambda x: _least_normal(x) <= abs(float(x)) < math.inf,
+    "issubnormal": lambda x: 0 < abs(float(x)) < _least_normal(x),
     "factorial": _whole(factorial),
     "ldexp": _ldexp,
     "frexp": _frexp,
