@@ -20,6 +20,7 @@ from kernelctl.ir.nodes import (
     For,
     Index,
     Load,
+    Schedule,
     Store,
     Table,
     Variable,
@@ -30,6 +31,7 @@ from kernelctl.ir.types import I64, POINTER, U64, Type
 _STRUCT_CODES = {"bool": "?", "f32": "f", "f64": "d"}
 _STRUCT_CODES |= dict(zip(("i8", "i16", "i32", "i64"), "bhiq", strict=True))
 _STRUCT_CODES |= dict(zip(("u8", "u16", "u32", "u64"), "BHIQ", strict=True))
+_FILLING = Schedule(fusible=True)
 
 
 def checked_index(
@@ -168,7 +170,7 @@ def fill(context: Context, view: View, element_at: Callable[[list[Variable]], Va
     with context.into([]) as body:
         write(context, element_of(view, counters), element_at(counters))
     for counter, extent in reversed(list(zip(counters, view.shape, strict=True))):
-        body = [For(counter, build.ZERO, extent, body, True, context.span)]
+        body = [For(counter, build.ZERO, extent, body, True, context.span, 1, _FILLING)]
     context.emit(body)
 
 

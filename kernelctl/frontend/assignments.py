@@ -1,6 +1,7 @@
 """Assignment in all its forms."""
 
 import ast
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -170,7 +171,7 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
         unchanged = isinstance(place, View) and len(context.effects) == effects
         context.node = node.value
         if unchanged and context.parallel_counters and step.operator not in ("min", "max"):
-            stores.fold_into(context, place, step.operator, operands[1])  # type: ignore[arg-type]
+            stores.fold_into(context, place, step.operator, operands[1])
             return
         result = _apply(context, step.operator, operands[::order])
         context.node = node.targets[0]
@@ -188,7 +189,7 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     _write(context, place if unchanged else _place(context, node.targets[0]), result)
 
 
-def _apply(context: Context, operator: str, operands: list[Value]) -> Value:
+def _apply(context: Context, operator: str, operands: Sequence[Value]) -> Value:
     if operator in ("min", "max"):
         return extreme(context, operator, [context.as_scalar(x) for x in operands])
     if operator in ("minimum", "maximum", "fmin", "fmax"):

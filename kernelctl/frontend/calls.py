@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -39,7 +40,6 @@ _KNOWN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "
 _KNOWN |= {*ARRAY_FUNCTIONS, *NAMESPACES}
 _HINTS = {
     **HINTS,
-    **{name: f"use np.{name} of an array, or a loop" for name in ("sum", "any", "all")},
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
@@ -59,6 +59,10 @@ def require_known(context: Context, member: Library) -> None:
     if name not in _HINTS and name not in dir(Library(module).load()):
         alike = (str(Library(x)).rpartition(".")[2] for x in _KNOWN if x.startswith(f"{module}."))
         hint = suggest(name, alike) or "check its spelling"
+    elif name not in _HINTS and module == "numpy":
+        alike = (x.removeprefix("numpy.") for x in ARRAY_FUNCTIONS if x.startswith("numpy."))
+        for near in get_close_matches(name, sorted(alike), n=1, cutoff=0.65):
+            hint = f"the nearest that works is np.{near}; or {hint}"
     raise context.error(f"{member} is not in the kernel language", hint)
 
 
@@ -128,11 +132,12 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         raise context.error(f"{to}() takes one number", f"write {to}(value)")
     value = values[0] if values else literal(0)
     if isinstance(value, Static) and isinstance(value.symbol, str) and to.element.is_float:
+        text = value.symbol
         try:
-            value = literal(float(value.symbol))
+            value = literal(float(text))
         except ValueError:
             hint = 'write a number, or float("inf")'
-            raise context.error(f"{value.symbol!r} is not a number", hint) from None
+            raise context.error(f"{text!r} is not a number", hint) from None
     number = context.as_scalar(value)
     return to_python(to.element, number) if to.weak else Scalar(cast(number, to.element))
 

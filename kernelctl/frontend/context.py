@@ -199,7 +199,8 @@ class Context:
 
     def gap(self) -> Draft:
         """A place here for statements that are decided later."""
-        self.draft.append(gap := [])
+        gap: Draft = []
+        self.draft.append(gap)
         return gap
 
     def edge(self) -> Edge:
@@ -266,7 +267,7 @@ class Context:
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back all that is lowered from now on."""
         logs = (*self._logs(), self.draft, self.frame.returns)
-        logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])  # type: ignore[union-attr]
+        logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 
         def rewind() -> None:

@@ -157,6 +157,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **ITERATORS,
     **{f"numpy.{name}": partial(_new, value) for name, value in _FILLS.items()},
     **{f"numpy.{name}_like": partial(_new_like, value) for name, value in _FILLS.items()},
+    "numpy.ndarray": partial(_new, None),
     "numpy.full": _full,
     "numpy.full_like": _full_like,
     "numpy.dtype": _dtype,

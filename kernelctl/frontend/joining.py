@@ -149,7 +149,7 @@ class Join(NamedTuple):
             return None
         is_set: Expression = build.TRUE
         if isinstance(binding, LoopVariable):
-            binding, is_set = binding.value, binding.is_set
+            is_set, binding = binding.is_set, binding.value
         found = leaves_of(context, binding, self.form)  # type: ignore[arg-type]
         return [*found, is_set] if self.guarded else found
 
@@ -267,5 +267,5 @@ def _parts(binding: Binding) -> list[Expression]:
         return [*_parts(binding.value), binding.is_set]
     if isinstance(binding, View):
         root, axes = binding.root, (part for axis in binding.axes for part in axis[1:])
-        return [root.base, root.offset, *root.shape, *root.strides, *binding.start, *axes]  # type: ignore[list-item]
+        return [root.base, root.offset, *root.shape, *root.strides, *binding.start, *axes]
     return []

@@ -15,6 +15,7 @@ from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.numbers import negation
 from kernelctl.frontend.values import (
     Accumulator,
+    Binding,
     Iteration,
     LoopVariable,
     Scalar,
@@ -95,13 +96,19 @@ def _turn(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]:
     return [*loop.next.edges, *ends]
 
 
+def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
+    """Whether a name that a loop assigns is a prange's reduction, or an array changed in place."""
+    in_place = isinstance(binding, View) and all(type(x) is ast.AugAssign for x in statements)
+    return in_place or isinstance(binding, Accumulator)
+
+
 class _SerialLoop:
     """A loop whose turns run in order. `emit` adds the loop itself and the edges out of it."""
 
     def __init__(self, context: Context, node: ast.For | ast.While) -> None:
         self.context, self.node = context, node
         assigned = context.flow.assigned(node)
-        changing = [x for x in assigned if not isinstance(context.variables.get(x), Accumulator)]
+        changing = [x for x in assigned if not _stays_bound(context.variables.get(x), assigned[x])]
         self.names = [name for name in changing if context.flow.is_live_at_head(node, name)]
         self.outside = dict(context.variables)
         for name in changing:
@@ -237,8 +244,7 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
     outside, private, reduced = dict(context.variables), [], []
     for name, statements in context.flow.assigned(node).items():
         binding = outside.get(name)
-        in_place = isinstance(binding, View) and all(type(x) is ast.AugAssign for x in statements)
-        if in_place or isinstance(binding, Accumulator):
+        if _stays_bound(binding, statements):
             continue
         is_number = isinstance(
             binding.value if isinstance(binding, LoopVariable) else binding, Scalar

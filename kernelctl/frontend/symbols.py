@@ -16,7 +16,7 @@ from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64
 from kernelctl.language.scalars import ScalarKind
 
-_LIBRARIES = ("builtins", "math", "numpy")
+_LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
 
 
 @dataclass(frozen=True, slots=True)

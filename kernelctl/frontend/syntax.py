@@ -8,7 +8,7 @@ from kernelctl.frontend.parsing import ParsedFunction
 
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
-    *("enumerate", "range", "reversed", "zip"),
+    *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
 )
 EXCEPTION_NAMES = frozenset(
     name

@@ -148,6 +148,7 @@ class _Fuser:
         if other.loop.span != span:
             note = "fused into the loops of an earlier array operation"
             self.context.remark("fusion", other.loop.span, note)
+            self.context.hosts[other.loop.span] = span
         doubts = [nest.doubt for nest in (one, other) if nest.doubt]
         cold: Body = ()
         for nest, statement in ((one, first), (other, second)) if doubts else ():
@@ -183,7 +184,9 @@ class _Fuser:
         """The statements between the two, as those to go before both and those to go after."""
         if contains(between, *_BARRIERS):
             return None
-        before, after, delayed = [], [], _Effects()
+        before: list[Statement] = []
+        after: list[Statement] = []
+        delayed = _Effects()
         for statement in between:
             own = self.effects(statement)
             if not own.clashes(self.effects(first) | delayed):

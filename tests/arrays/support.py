@@ -68,7 +68,7 @@ class Plan:
 
     def _count(self, body, in_nest):
         for statement in body:
-            is_nest = isinstance(statement, For) and statement.schedule.generated
+            is_nest = isinstance(statement, For) and statement.parallel
             is_rare = isinstance(statement, If) and statement.rare
             self.nests += is_nest and not in_nest
             if isinstance(statement, Allocate):

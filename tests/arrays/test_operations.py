@@ -99,6 +99,11 @@ def test_reductions_of_special_values():
             function(np.zeros(0))
 
 
+def test_pythons_own_reductions():
+    reduced = returning("x, i", "sum(x * x)\nsum(i)\nsum(i > 0)\nany(i > 9)\nall(x)")
+    assert_like_numpy(reduced, np.linspace(1, 2, 999, dtype=np.float32), np.ones(300, np.int8))
+
+
 def test_reductions_of_nothing():
     expressions = "a.sum(0)\na.prod()\na.mean()\na.any()\na.all(0)\na.max(1)\na.T @ a\na.cumsum()"
     assert_like_numpy(returning("a", expressions), np.zeros((0, 3)))
@@ -164,6 +169,9 @@ def test_generated_and_joined_arrays():
         np.identity(count)
         np.triu(a, 1) + np.tril(a * 2)
         np.tril(a[0], -1)
+        np.diag(a[:count]) + np.trace(a)
+        np.diag(a[0])
+        np.ndarray((count, 0), dtype=a.dtype)
         np.concatenate((a, a[:count] + 1, np.ones((1, 4))))
         np.concatenate([a, a], axis=None)
         np.hstack((a[0], 5, np.arange(count)))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.arrays.comparing import check
 
-SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:20").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -7,7 +7,7 @@ import pytest
 
 from kernelctl import KernelFault
 from tests.arrays.support import assert_like_numpy, numbers, returning
-from tests.support.language import build
+from tests.support.language import ON_CPU, build
 
 HUGE = 2**63 - 1
 
@@ -65,7 +65,8 @@ VIEWS = """
 """
 
 
-@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.flip])
+# A GPU gets a packed copy of an array with gaps, so more of its reshapes are views.
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.flip][: 3 if ON_CPU else 1])
 def test_a_view_is_a_view_just_where_numpys_is(layout):
     viewed, t = build(returning("t", VIEWS)), layout(np.arange(24.0).reshape(2, 3, 4))
     results = zip(VIEWS.strip().splitlines(), viewed(t), viewed.__wrapped__(t), strict=True)
@@ -128,3 +129,14 @@ def test_a_reshape_that_does_not_fit_faults():
         reshaped(np.zeros(6), 4, 2)
     with pytest.raises(KernelFault, match="cannot be reshaped"):
         reshaped(np.zeros(0), 2**32, 2**32)  # the product wraps to 0
+
+
+def test_an_extent_that_another_branch_checked_is_checked_again():
+    made = build("""
+        def made(x, count):
+            if count > 0:
+                return x.reshape(-1, count)[0]
+            return np.zeros(len(x) // count)
+    """)
+    with pytest.raises(KernelFault, match="extent -3"):
+        made(np.zeros(6), -2)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from kernelctl.frontend.arraywise import elementwise, reducing, stores
+from kernelctl.frontend.arraywise import elementwise, python_reductions, stores
 from kernelctl.frontend.arraywise.arguments import operand_of
 from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, WITH_OUT
 from kernelctl.frontend.arraywise.pending import shape_of
@@ -62,7 +62,7 @@ def call_method(context: Context, name: str, values: list[Value], keywords: Keyw
 def call_python_reduction(context: Context, member: Library, values: list[Value]) -> Value | None:
     """The built-in `min` or `max` of one array. Any other call gives None."""
     if member.name in _PYTHON_EXTREMES and len(values) == 1 and isinstance(values[0], View):
-        return reducing.python_extreme(context, str(member), values[0])
+        return python_reductions.extreme(context, str(member), values[0])
     return None
 
 

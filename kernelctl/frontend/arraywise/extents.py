@@ -86,7 +86,9 @@ def _depth(expression: Expression) -> int:
 def as_extent(context: Context, expression: Expression) -> Expression:
     """`expression`, which is known to be neither negative nor too large."""
     extent = lasting(context, expression)
-    context.extents.add(extent)
+    # Any other variable may have been checked on this path alone.
+    if all(variable in context.extents for variable in variables_in([extent])):
+        context.extents.add(extent)
     return extent
 
 

@@ -5,7 +5,8 @@ from functools import partial
 
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arithmetic import binary
-from kernelctl.frontend.arraywise.arguments import array_of, flag
+from kernelctl.frontend.arraywise.arguments import array_of, flag, view_of
+from kernelctl.frontend.arraywise.extents import as_extent
 from kernelctl.frontend.arraywise.nests import Nest, Positions
 from kernelctl.frontend.arraywise.pending import current, pending
 from kernelctl.frontend.context import Context
@@ -59,7 +60,7 @@ def _arange(
     delta = context.fix(operate("subtract", second, origin))
 
     def compute(nest: Nest, at: Positions) -> Scalar:
-        distance = apply("multiply", build.cast(element, at[0].index), delta)
+        distance = apply("multiply", build.cast(element, at[0].offset), delta)
         return Scalar(apply("add", origin, distance))
 
     return pending(context, element, [_extent(context, count)], compute)
@@ -83,7 +84,7 @@ def _linspace(
     step = context.fix(operate("divide", operate("subtract", last, first), gaps))
 
     def compute(nest: Nest, at: Positions) -> Scalar:
-        index = at[0].index
+        index = at[0].offset
         value = apply("add", apply("multiply", build.cast(working, index), step), first)
         if closed:
             is_last = operate("equal", index, operate("max", build.add(count, -1), 1))
@@ -98,7 +99,7 @@ def _offset(context: Context, k: Value) -> Expression:
 
 
 def _diagonal_of(at: Positions) -> Expression:
-    return build.subtract(at[-1].index, at[-2].index)
+    return build.subtract(at[-1].offset, at[-2].offset)
 
 
 def _eye(
@@ -127,10 +128,30 @@ def _triangle(keeps: str, context: Context, m: Value, k: Value = _ZERO) -> Value
     return pending(context, array.element, shape, compute, [source])
 
 
+def _diag(context: Context, v: Value) -> Value:
+    """The matrix with a vector on its diagonal, or a copy of a matrix's diagonal."""
+    view = view_of(context, v)
+    if len(view.axes) > 2:
+        raise context.error("np.diag takes a 1-D or 2-D array", "index the other axes first")
+
+    def matrix(nest: Nest, at: Positions) -> Scalar:
+        value = nest.load(view, [at[0].offset]).expression
+        return Scalar(choose(operate("equal", _diagonal_of(at), 0), value, constant(value.type, 0)))
+
+    if len(view.axes) == 1:
+        return pending(context, view.element, view.shape * 2, matrix, [view])
+    rows, columns = view.shape
+    size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
+    return pending(
+        context, view.element, [size], lambda nest, at: nest.load(view, [at[0].offset] * 2), [view]
+    )
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "arange": _arange,
     "linspace": _linspace,
     "eye": _eye,
+    "diag": _diag,
     "identity": lambda context, n, dtype=NONE: _eye(context, n, dtype=dtype),
     "triu": partial(_triangle, "greater_equal"),
     "tril": partial(_triangle, "less_equal"),

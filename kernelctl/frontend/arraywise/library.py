@@ -8,6 +8,7 @@ from kernelctl.frontend.arraywise import (
     elementwise,
     generating,
     products,
+    python_reductions,
     reducing,
     reshaping,
     scans,
@@ -87,6 +88,12 @@ def _fill(context: Context, a: Value, value: Value, /) -> Value:
     return NONE
 
 
+def _trace(context: Context, a: Value) -> Value:
+    if len(array_of(context, a).shape) != 2:
+        raise context.error("np.trace takes a 2-D array", "index the other axes first")
+    return reducing.FUNCTIONS["sum"](context, generating.FUNCTIONS["diag"](context, a))
+
+
 def _spread(function: Function) -> Function:
     """A method that takes a tuple, or its items one by one."""
 
@@ -116,6 +123,7 @@ _BY_NAME: dict[str, Function] = {
     "ascontiguousarray": _as_contiguous,
     "copyto": _copy_to,
     "clip": _clip,
+    "trace": _trace,
     "round": _round,
     "around": _round,
     "shape": _shape,
@@ -124,12 +132,16 @@ _BY_NAME: dict[str, Function] = {
 }
 # Each takes the context, then values. Its Python signature is the one that a kernel sees.
 ARRAY_FUNCTIONS = {f"numpy.{name}": function for name, function in _BY_NAME.items()}
+ARRAY_FUNCTIONS |= python_reductions.FUNCTIONS
 # What has such functions as its attributes: np.linalg, and the ufuncs with an `outer`.
 NAMESPACES = frozenset(f"numpy.{name.partition('.')[0]}" for name in _BY_NAME if "." in name)
 
 _REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
 METHODS: dict[str, Function] = {
-    **{name: _BY_NAME[name] for name in f"{_REDUCTIONS} dot ravel swapaxes copy round".split()},
+    **{
+        name: _BY_NAME[name]
+        for name in f"{_REDUCTIONS} dot ravel swapaxes copy round trace".split()
+    },
     "clip": lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max),
     "reshape": _spread(reshaping.reshape),
     "transpose": _spread(views.transpose),

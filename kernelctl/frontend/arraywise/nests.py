@@ -23,9 +23,9 @@ Operand = Scalar | View | Pending
 
 
 class Position(NamedTuple):
-    """An index, and the extent that it runs over."""
+    """A place on an axis, and the extent that it runs over."""
 
-    index: Expression
+    offset: Expression
     extent: Expression
 
 
@@ -63,14 +63,14 @@ class Nest:
         return [Position(self._index(*pair), pair[0]) for pair in zip(shape, padded, strict=True)]
 
     def _index(self, extent: Expression, position: Position) -> Expression:
-        if position.index == ZERO or gap(extent, position.extent) == 0:
-            return position.index
+        if position.offset == ZERO or gap(extent, position.extent) == 0:
+            return position.offset
         if is_short(self.context, extent):
             return ZERO
         if self.cold:
-            return operate("min", position.index, build.add(extent, -1))
+            return operate("min", position.offset, build.add(extent, -1))
         self.doubts[operate("not_equal", extent, position.extent)] = None
-        return position.index
+        return position.offset
 
     def read(self, operand: Operand, at: Positions) -> Scalar:
         context = self.context

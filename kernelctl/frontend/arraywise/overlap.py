@@ -51,11 +51,11 @@ class _Run(NamedTuple):
     """The indices that a view takes on one axis of its root."""
 
     start: Expression
-    count: Expression
+    length: Expression
     step: Expression
 
     def ends(self) -> tuple[Expression, Expression]:
-        last = build.add(self.start, build.multiply(minus(self.count, 1), self.step))
+        last = build.add(self.start, build.multiply(minus(self.length, 1), self.step))
         rising = operate("greater_equal", self.step, 0)
         return choose(rising, self.start, last), choose(rising, last, self.start)
 
@@ -73,7 +73,7 @@ def _apart(first: _Run, second: _Run, extent: Expression) -> Expression:
         pitch = math.gcd(first.step.value, second.step.value)
         if not pitch or offset % pitch:
             return TRUE
-    if extent in (first.count, second.count):
+    if extent in (first.length, second.length):
         return FALSE
     (low, high), (other_low, other_high) = first.ends(), second.ends()
     apart = either(_less(high, other_low), _less(other_high, low))

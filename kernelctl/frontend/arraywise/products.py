@@ -49,7 +49,7 @@ def _gram(context: Context, matrix: View) -> View:
     height = context.let(build.multiply(units, _BAND_UNIT))
     bands = operate("floor_divide", build.add(size, build.add(height, -1)), height)
     with Nest(context, cold=False).loops([bands], parallel=False) as (band,):
-        top = context.let(build.multiply(band.index, height))
+        top = context.let(build.multiply(band.offset, height))
         width = context.let(build.subtract(size, top))
         rows = context.let(operate("min", height, width))
         columns = transpose(context, part(matrix, 0, top, width))
@@ -82,7 +82,7 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
             nest.fusible = False  # tiling needs the nest as it is
 
         def term(nest: Nest, inner: Positions) -> Expression:
-            along = [Position(inner[0].index, depth) for depth in depths]
+            along = [Position(inner[0].offset, depth) for depth in depths]
             factors = (
                 nest.read(first, [*layer, *row, along[0]]),
                 nest.read(second, [*layer, along[1], *column]),
@@ -100,11 +100,11 @@ def _dot(context: Context, a: Value, b: Value) -> Value:
     left, right = operand_of(context, a), operand_of(context, b)
     if isinstance(left, Scalar) or isinstance(right, Scalar):
         # Unlike a ufunc, np.dot gives a Python number its default type.
-        sides = (
+        first, second = (
             Scalar(convert(context, x, x.element)) if isinstance(x, Scalar) else x
             for x in (left, right)
         )
-        return elementwise.binary(context, "multiply", *sides)
+        return elementwise.binary(context, "multiply", first, second)
     if len(left.shape) == 1 or len(right.shape) <= 2:
         return matmul(context, left, right)
     # Each row of the left meets each matrix of the right.

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from kernelctl.frontend import arrays
-from kernelctl.frontend.arraywise.arguments import array_of, axes_of, flag, operand_of
+from kernelctl.frontend.arraywise.arguments import axes_of, flag, operand_of
 from kernelctl.frontend.arraywise.extents import size_of
 from kernelctl.frontend.arraywise.folding import fold
 from kernelctl.frontend.arraywise.nests import Nest, Positions
@@ -176,8 +175,8 @@ def _spread(
     reduction = _Reduction(context, a, axis, keepdims)
     element = _float_type(context, reduction.operand.element, dtype)
     lost = cast(context.as_scalar(literal(0) if ddof == NONE else ddof), F64)
-    freedom = apply("subtract", build.cast(F64, reduction.count), lost)
-    freedom = context.let(apply("max", freedom, 0))
+    remaining = apply("subtract", build.cast(F64, reduction.count), lost)
+    freedom = context.let(apply("max", remaining, 0))
 
     def formula(group: _Group) -> Expression:
         mean = context.let(build.cast(element, group.mean(element)))
@@ -251,21 +250,6 @@ def _norm(context: Context, x: Value, *, axis: Value = NONE, keepdims: Value = N
         return apply("multiply", cast(x, element), cast(x, element))
 
     return reduction.result(element, lambda group: apply("sqrt", group.total(element, square)))
-
-
-def python_extreme(context: Context, name: str, value: Value) -> Value:
-    """The built-in `min` or `max` of an array, which keeps a NaN only if it comes first."""
-    view = stored(context, array_of(context, value))
-    if len(view.axes) != 1:
-        raise context.error(
-            f"{name} takes a 1-D array, not a {len(view.axes)}-D one", f"use np.{name}"
-        )
-    reduction = _Reduction(context, view, NONE, NONE)
-    reduction.require_elements(f"{name}()")
-    start = context.as_scalar(arrays.read(context, view.at(ZERO))).expression
-    return reduction.result(
-        view.element, lambda x: x.fold(name, start, partial(cast, to=start.type))
-    )
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {

@@ -79,8 +79,8 @@ def require(
 ) -> None:
     """Refuse the kernel, or fault, unless all hold. `message` has a place for each shape."""
     if FALSE in conditions:
-        shown = (_tuple([_text(extent) for extent in shape]) for shape in (first, second))
-        raise context.error(message.format(*shown), "these extents can never agree")
+        texts = (_tuple([_text(extent) for extent in shape]) for shape in (first, second))
+        raise context.error(message.format(*texts), "these extents can never agree")
     valid = context.share(reduce(both, conditions, TRUE))  # type: ignore[arg-type]
     extents = [x for x in dict.fromkeys((*first, *second)) if type(x) is not Constant]
     if len(extents) <= _FAULT_VALUES or valid == TRUE:

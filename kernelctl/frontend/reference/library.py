@@ -18,12 +18,12 @@ Function = Callable[..., Any]
 
 _ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "T"])
 _REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
-_VIEWS = "transpose swapaxes reshape ravel copy dot round"
+_VIEWS = "transpose swapaxes reshape ravel copy dot round trace"
 _METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten".split())
 _AS_THEY_ARE = frozenset(
     f"""{_REDUCTIONS} {_VIEWS} amin amax around empty zeros ones empty_like zeros_like ones_like
     flip expand_dims outer eye identity triu tril arange linspace concatenate hstack vstack
-    stack roll diff flipud fliplr count_nonzero shape size ndim""".split()
+    stack roll diag diff flipud fliplr count_nonzero shape size ndim""".split()
 )
 _TOUCH_NOTHING = frozenset(
     """transpose swapaxes reshape ravel flip flipud fliplr expand_dims asarray ascontiguousarray
@@ -152,6 +152,10 @@ _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
     "builtins.len": len,
+    "builtins.any": any,
+    "builtins.all": all,
+    "builtins.sum": lambda array: sum(array, (array[:0] + 0).dtype.type(0)),
+    "numpy.ndarray": np.empty,
     "builtins.abs": arithmetic.absolute,
     "builtins.min": arithmetic.minimum,
     "builtins.max": arithmetic.maximum,

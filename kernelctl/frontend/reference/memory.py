@@ -104,7 +104,7 @@ class _Addresses:
 
     def of_selection(self, array: np.ndarray, index: Any) -> dict[int, tuple[int, ...]]:
         """The elements that a subscript selects, each with its own index."""
-        grids = np.indices(array.shape, sparse=True)
+        grids: tuple[np.ndarray, ...] = np.indices(array.shape, sparse=True)
         axes = (np.broadcast_to(grid, array.shape)[index].ravel().tolist() for grid in grids)
         origin = self._entry(array)[0]
         return {origin + sum(map(mul, x, array.strides)): x for x in zip(*axes, strict=True)}

@@ -1,1 +1,0 @@
-from tests.support.ptx_check import ptx_assembles  # noqa: F401
