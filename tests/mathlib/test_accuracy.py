@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.accuracy import greatest_error, truth_kernel
 from kernelctl import kernel, prange
 from tests.support.maths import (
     CASES,
@@ -118,3 +119,15 @@ def test_the_measure_sees_each_kind_of_error(dtype):
     results = np.array([near, near + 5 * np.spacing(near), np.nan, 0.0, 1], dtype)
     errors = truth.errors(results)
     assert errors[0] <= 0.5 and 4.5 <= errors[1] <= 5.5 and np.isinf(errors[2:]).all()
+
+
+def test_the_sweep_sees_each_kind_of_error():
+    near = np.float32(math.sin(1))
+    cases = [(1, near), (np.inf, np.nan), (1, near + 5 * np.spacing(near))]
+    cases += [(1, np.nan), (-0.0, 0.0), (np.inf, 1)]
+    describe_truth, errors = truth_kernel(np.sin), []
+    for x, result in np.array(cases, np.float32)[:, :, None]:
+        truth = np.empty(1), np.empty(1), np.empty_like(x)
+        describe_truth(x, *truth)
+        errors.append(greatest_error(result, *truth))
+    assert max(errors[:2]) <= 0.5 and 4.5 <= errors[2] <= 5.5 and np.isinf(errors[3:]).all()
