@@ -109,9 +109,10 @@ def test_the_deadline_ends_any_loop(loop):
 
 
 def test_nothing_outside_the_language_can_be_reached():
-    for name in "numpy.load", "numpy.ndarray", "builtins.eval", "builtins.open", "math.__loader__":
+    for name in "numpy.load", "numpy.memmap", "builtins.eval", "builtins.open", "math.__loader__":
         with pytest.raises(InternalError):
             function_named(name)
+    assert function_named("numpy.ndarray") is np.empty  # which takes no buffer or strides
     for value, name in (np.zeros(1), "tofile"), (np.zeros(1), "ctypes"), (np.float32, "mro"):
         with pytest.raises(InternalError):
             attribute_of(value, name)
