@@ -30,13 +30,18 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
     return tuple(verdicts.values())
 
 
+def _hosts(span: Span, context: Context) -> list[Span]:
+    """A loop, then the one that it was fused into, and so on."""
+    chain = [span]
+    while (host := context.hosts.get(chain[-1])) and host not in chain:
+        chain.append(host)
+    return chain
+
+
 def _host(span: Span, context: Context) -> Span:
-    """The loop whose decisions hold for this one: itself, unless it was fused into another."""
-    seen = set()
-    while span in context.hosts and span not in context.lanes and span not in seen:
-        seen.add(span)
-        span = context.hosts[span]
-    return span
+    """The loop whose lanes this one has: itself, unless its innermost loop was fused too."""
+    chain = _hosts(span, context)
+    return next((x for x in chain if x in context.lanes), chain[-1])
 
 
 def _verdict(
@@ -68,7 +73,7 @@ def _verdict(
         span=loop.span,
         depth=depth,
         parallel=isinstance(loop, For) and loop.parallel,
-        threads=span in context.threaded,
+        threads=not context.threaded.isdisjoint(_hosts(loop.span, context)),
         lanes=lanes,
         nest_has_lanes=lanes > 1 or under_lanes or inner_lanes,
         note="; ".join(notes),
