@@ -140,7 +140,7 @@ def test_workers_keep_to_the_callers_cpus():
 
     everything = os.sched_getaffinity(0)
     with threads(2), ThreadPoolExecutor(1) as caller:
-        for cpu in (min(everything), max(everything)):
+        for cpu in (min(everything), max(everything)) * 20:
             allowed()
             assert caller.submit(pinned, cpu).result() == [{cpu}, {cpu}]
     assert os.sched_getaffinity(0) == everything

@@ -57,7 +57,7 @@ PATIENCE_NANOSECONDS = 200_000  # and the caller for the last worker
 
 _OPEN, _WAITING = 1 << 32, 1 << 33  # the gate's low bits count the workers inside
 
-_POOL = Record("owned", "started", "last_job", "avoided_cpu", "steered", "crowded")
+_POOL = Record("owned", "started", "last_job", "caller", "avoided_cpu", "steered", "crowded")
 _NO_CPU = -2  # sched_getcpu gives -1 when it fails
 _WORKER = Record("thread", "asleep", "semaphore", size=128)
 
@@ -218,8 +218,9 @@ def _gather_workers(wanted: Word, cycles: Word) -> None:
         pool.last_job = now = nanoseconds()
         give_if(now - before > SPIN_NANOSECONDS, 1)
     threads = _start_workers(wanted)
-    cpu = external("sched_getcpu", returns="i32")
-    with when(cold | (cpu != pool.avoided_cpu)):
+    cpu, caller = external("sched_getcpu", returns="i32"), external("pthread_self")
+    with when(cold | (cpu != pool.avoided_cpu) | (caller != pool.caller)):
+        pool.caller = caller
         _steer(cpu)
     give(threads)
 
