@@ -1,1 +1,1 @@
-"""One file a pass; pipeline.py gives their order. analysis/ answers questions and changes nothing."""
+"""One file a pass; pipeline.py gives their order. analysis/ answers questions about the IR."""

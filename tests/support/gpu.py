@@ -1,5 +1,9 @@
-"""For tests of what the GPU targets share. Kernels run through Vulkan, which needs no GPU."""
+"""For tests of what the GPU targets share.
 
+Kernels run through Vulkan, which needs no GPU, unless KERNELCTL_TARGET is `cuda`.
+"""
+
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +45,8 @@ def mapping(kernel):
 
 
 def on_gpu(kernel, target="vulkan"):
+    if target == "vulkan" and os.environ.get("KERNELCTL_TARGET") == "cuda":
+        return kernel.compile(target="cuda")
     require_driver()
     return kernel.compile(target=target)
 
