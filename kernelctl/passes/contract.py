@@ -23,6 +23,7 @@ from kernelctl.ir.walk import bodies, reads, transform, walk, with_bodies
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.context import Context
 from kernelctl.passes.fuse import has_array_statements
+from kernelctl.passes.recycle import recycle_arrays
 
 Elements = dict[tuple[Array, tuple[Expression, ...]], Expression]
 
@@ -31,7 +32,7 @@ def contract_temporaries(body: Body, context: Context) -> Body:
     if not has_array_statements(body) or context.info.specialisation.serial:
         return body
     aliases = Aliases(body, context.info, context.identical_pairs)
-    return _without_unread_arrays(_forwarded(body, None, aliases))
+    return recycle_arrays(_without_unread_arrays(_forwarded(body, None, aliases)))
 
 
 def _forwarded(body: Body, known: Elements | None, aliases: Aliases) -> Body:

@@ -44,7 +44,9 @@ class Generator:
 
     def source(self, statements=4):
         lines = [line for _ in range(statements) for line in self.retry(self.statement)]
-        results = [*self.arrays[len(SHAPES) :], self.retry(self.rounding)]
+        # An array that is not returned is a temporary, which fusion may remove or recycle.
+        results = [name for name in self.arrays[len(SHAPES) :] if self.random.random() < 0.6]
+        results += [self.arrays[-1], self.retry(self.rounding)]
         parameters = [self.parameter(name) for name in SHAPES]
         body = "".join(f"    {line}\n" for line in [*lines, f"return {', '.join(results)},"])
         return f"def program({', '.join(parameters)}, p, q):\n{body}"
@@ -90,7 +92,7 @@ class Generator:
         )
 
     def view(self, owner=None):
-        text = owner or self.pick(*self.arrays)
+        text = owner or self.pick(*self.arrays, *self.arrays[len(SHAPES) :][-2:] * 3)
         for _ in range(self.pick(0, 1, 1, 1, 2)):
             rank = self.array(text).ndim
             items = [self.pick(*[self.slice()] * 5, "0", "-1", "p") for _ in range(rank)]

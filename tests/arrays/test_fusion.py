@@ -27,11 +27,15 @@ CASES = {
     "a store": ("a[:] = a * (x + 1) + y[:, None]", 1, 0),
     "a reduction": ("return np.where(x > y, x - y, 0).sum()", 1, 0),
     "named steps": ("d = x - y\ne = twice(d) * d\ny[:] = e + d", 1, 0),
+    "a fill": ("t = np.zeros(len(x))\nt += x\nreturn t", 1, 1),
     "two reductions": ("d = x - y\nreturn d.max(), (d * d).sum()", 1, 0),
     "neighbours": ("x += y * p\ny -= x\nreturn y @ y", 1, 0),
     "rows": ("top = a.max(axis=1, keepdims=True)\na -= top", 1, 0),
     "a product and its scaling": ("y[:] = 2 * (a @ x) + y", 1, 0),
-    "a total needed first": ("d = x - y\nreturn d * d.sum()", 2, 2),
+    "a total needed first": ("d = x - y\nreturn d * d.sum()", 2, 1),
+    "a softmax": ("e = np.exp(a)\nreturn e / e.sum(axis=1, keepdims=True)", 1, 1),
+    "a temporary that is still needed": ("d = x - y\ne = d * d.sum()\nreturn e, d @ e[::-1]", 3, 2),
+    "a temporary read backward": ("d = x - y\nreturn d[::-1] * 2", 2, 2),
     "a shifted neighbour": ("x[1:] = y[1:] * 2\ny[1:] = x[:-1]", 2, 0),
     "a neighbour that overwrites": ("x[1:] = y[:-1]\ny[1:] = 0", 2, 0),
     "an element between": ("x[:] = y\ny[0] = x[5]\nx += y", 2, 0),
@@ -40,6 +44,7 @@ CASES = {
     "even from odd": ("x[::2] = x[1::2]", 1, 0),
     "row from row": ("a[p] = a[p] * 2 + a[p - 1]", 1, 0),
     "a rank-one update": ("for k in range(len(a)):\n    a[k + 1 :] -= a[k] * 0.125", 1, 0),
+    "a named row": ("row = a[p]\nfor k in range(p):\n    row += a[k]", 1, 0),
     "shifted": ("x[1:] += x[:-1]", 2, 1),
     "reversed": ("x[:] = x[::-1]", 2, 1),
     "swapped": ("for _ in range(p):\n    y[1:] = x[:-1]\n    x, y = y, x", 1, 0),
@@ -70,9 +75,8 @@ def test_remarks_say_what_was_fused_and_allocated():
     assert Plan(function(TYPED, body), *arguments()).remarks == [
         (4, "2 array operations run as one loop nest"),
         (5, "fused into the loops of an earlier array operation"),
-        (5, "allocates 'e'"),
-        (7, "allocates a temporary array, and reuses the memory on later turns"),
         (8, "allocates the result"),
+        (7, "allocates a temporary array, and reuses the memory on later turns"),
     ]
 
 
@@ -83,3 +87,15 @@ def test_the_loops_get_lanes_threads_and_tiles():
     metadata = layers.compile(x, x).metadata
     assert len({x.span for x in metadata.remarks if x.topic == "tiling"}) == 2
     assert all(loop.threads and loop.nest_has_lanes for loop in metadata.loops if loop.depth == 0)
+
+
+@cpu_only
+def test_a_fused_loop_has_the_verdict_of_the_loop_that_took_it_in():
+    normalised = build("""
+        def normalised(x: f32[m, n], out: f32[m, n]):
+            out[:] = np.exp(x)
+            out /= out.sum(axis=1, keepdims=True)
+    """)
+    loops = normalised.compile().metadata.loops
+    assert len(loops) == 3
+    assert all(loop.nest_has_lanes and loop.threads for loop in loops)

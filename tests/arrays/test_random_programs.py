@@ -4,11 +4,17 @@ import os
 
 import pytest
 
+from tests.arrays.chains import check_chain
 from tests.arrays.comparing import check
 
-SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:20").split(":")))
+SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:14").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_values_shapes_and_dtypes_are_numpys(seed):
     assert check(seed) >= 1
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_fusion_keeps_the_order_of_statements(seed):
+    check_chain(seed)

@@ -1,6 +1,7 @@
 """`@`, `np.dot` and outer products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from kernelctl.frontend.arraywise.shapes import broadcast, require, same_extent
 from kernelctl.frontend.arraywise.views import part, transpose, with_axes
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import cast, convert, operate, promote
-from kernelctl.frontend.values import NEW_AXIS, Cost, Pending, Scalar, Value, View
+from kernelctl.frontend.values import NEW_AXIS, Cost, Pending, Scalar, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
@@ -23,6 +24,7 @@ from kernelctl.ir.signature import ScalarType
 _MESSAGE = "the shapes {} and {} do not fit a matrix product"
 _BANDS = 5  # more would skip more of a symmetric result, but reuse less of what they load
 _BAND_UNIT = 24  # rows: a multiple of the usual register tiles, both ways
+_DEPTH = 256  # terms at a time, so that a band's operands stay in cache
 
 
 def matmul(context: Context, x1: Value, x2: Value, /) -> Operand:
@@ -41,22 +43,34 @@ def _is_gram(context: Context, left: View, right: View) -> bool:
     return (left.root, left.start, left.axes) == (right.root, right.start, right.axes[::-1])
 
 
+@contextmanager
+def _stretches(
+    context: Context, extent: Expression, most: Expression
+) -> Iterator[tuple[Expression, Expression]]:
+    """A serial loop over an axis, which gives the start and the length of each stretch."""
+    count = operate("floor_divide", build.add(extent, build.add(most, -1)), most)
+    with Nest(context, cold=False).loops([count], parallel=False) as (turn,):
+        start = context.let(build.multiply(turn.offset, most))
+        yield start, context.let(operate("min", build.subtract(extent, start), most))
+
+
 def _gram(context: Context, matrix: View) -> View:
     """The result is symmetric, so each band of rows starts at the diagonal, and is mirrored."""
-    size = matrix.shape[0]
+    size, depth = matrix.shape
     result = arrays.allocate(context, matrix.element, (size, size))
     units = operate("max", build.add(operate("floor_divide", size, _BANDS * _BAND_UNIT), 1), 2)
     height = context.let(build.multiply(units, _BAND_UNIT))
-    bands = operate("floor_divide", build.add(size, build.add(height, -1)), height)
-    with Nest(context, cold=False).loops([bands], parallel=False) as (band,):
-        top = context.let(build.multiply(band.offset, height))
+    plus = "or" if matrix.element.is_bool else "add"
+    with _stretches(context, size, height) as (top, rows):
         width = context.let(build.subtract(size, top))
-        rows = context.let(operate("min", height, width))
-        columns = transpose(context, part(matrix, 0, top, width))
         upper = part(part(result, 0, top, rows), 1, top, width)
-        fill(
-            Nest(context, cold=False), upper, _product(context, part(matrix, 0, top, rows), columns)
-        )
+        fill(Nest(context, cold=False), upper, literal(0))
+        with _stretches(context, depth, build.integer(_DEPTH)) as stretch:
+            slab = part(matrix, 1, *stretch)
+            columns = transpose(context, part(slab, 0, top, width))
+            product = _product(context, part(slab, 0, top, rows), columns)
+            total = elementwise.binary(context, plus, upper, product)
+            fill(Nest(context, cold=False), upper, total)
         beyond = context.let(build.subtract(width, rows))
         lower = part(part(result, 0, build.add(top, rows), beyond), 1, top, rows)
         fill(Nest(context, cold=False), lower, transpose(context, part(upper, 1, rows, beyond)))
