@@ -174,8 +174,7 @@ def _describe(handle: Any) -> Adapter:
         resident_threads=1 << 18 if kind == "discrete GPU" else Profile().resident_threads,
         features=frozenset(features | _float_controls(newer)),
         fma=newer.driverID == vk.VK_DRIVER_ID_NVIDIA_PROPRIETARY,
-        exact_division=lavapipe,
-        cuts_loops=lavapipe,
+        lavapipe=lavapipe,
         hides_values=lavapipe
         or ("Mesa" in driver and vk.VK_VERSION_MAJOR(basics.driverVersion) < 26),
     )

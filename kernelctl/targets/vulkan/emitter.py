@@ -32,7 +32,7 @@ from kernelctl.targets.vulkan.grammar import (
     Op,
     StorageClass,
 )
-from kernelctl.targets.vulkan.legalise import UNKNOWN_ZERO, legalise
+from kernelctl.targets.vulkan.legalise import LANE, UNKNOWN_ZERO, legalise
 from kernelctl.targets.vulkan.memory import Memory
 from kernelctl.targets.vulkan.module import Id, Instruction, Module, Operand
 from kernelctl.targets.vulkan.profile import (
@@ -99,8 +99,11 @@ class _Emitter(ControlFlow):
         self.define(source.group, self._built_in(BuiltIn.WorkgroupId, 0))
         self.define(source.thread, self._thread())
         self.define(UNKNOWN_ZERO, self._built_in(BuiltIn.WorkgroupId, 2))
-        self.body(legalise(source.body, self._profile, self._fast_math))
-        if self._profile.cuts_loops and function.reachable and contains(source.body, For, While):
+        if self._profile.lavapipe:
+            module.capabilities.add(Capability.GroupNonUniform)
+            self.define(LANE, self._built_in(BuiltIn.SubgroupLocalInvocationId))
+        self.body(legalise(source, self._profile, self._fast_math))
+        if self._profile.lavapipe and function.reachable and contains(source.body, For, While):
             self._report_cut_loops()
         function.finish()
         entry: tuple[Operand, ...] = (

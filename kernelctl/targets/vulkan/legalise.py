@@ -6,21 +6,28 @@ unsigned integers and never by zero; `shift_up` and `shift_down`, by less than t
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import Names, apply, cast, constant, select
-from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement, Variable
+from kernelctl.ir.gpu import DeviceFunction
+from kernelctl.ir.nodes import Body, Constant, Expression, Let, Load, Operation, Statement, Variable
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.types import F32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
 from kernelctl.targets.vulkan.profile import Profile
 
 UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry
+LANE = Variable("subgroup lane", U32)  # defined on entry, on lavapipe
 _LEAST = ("min", "minimum", "fmin")
 _EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
 
-def legalise(body: Body, profile: Profile, fast_math: bool) -> Body:
+def legalise(function: DeviceFunction, profile: Profile, fast_math: bool) -> Body:
+    body = function.body
+    if profile.lavapipe:
+        private = {x.variable for x in function.arrays if x.space == "private"}
+        body = transform(body, lambda statement: _varying(statement, private))
     return transform(body, _Legaliser(profile, fast_math).statement)
 
 
@@ -38,6 +45,15 @@ def _disguised(value: Expression) -> Expression:
     return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
 
 
+def _varying(load: Statement, private: set[Variable]) -> Body | None:
+    """Mesa 26 makes a load whose address all threads share even if none of them reaches it."""
+    if not isinstance(load, Load) or load.array.base in private:
+        return None
+    (index,) = load.indices
+    zero = cast(index.type, apply("and", LANE, UNKNOWN_ZERO))
+    return (replace(load, indices=(apply("or", index, zero),)),)
+
+
 def _copy_sign(value: Expression, signed: Expression) -> Expression:
     sign_bit = 1 << value.type.bits - 1
     size = apply("and", _unsigned(value), sign_bit - 1)
@@ -51,7 +67,7 @@ def _is_nan(value: Expression) -> Expression:
 class _Legaliser:
     def __init__(self, profile: Profile, fast_math: bool) -> None:
         self._profile = profile
-        self._refines = not (fast_math or profile.exact_division)
+        self._refines = not (fast_math or profile.lavapipe)
         self._names = Names()
         self._before: list[Let] = []
 

@@ -29,8 +29,8 @@ class Profile(NamedTuple):
     resident_threads: int = 1 << 16
     features: frozenset[str] = frozenset()  # by Vulkan's names
     fma: bool = False  # Vulkan lets a driver round Fma twice, and offers no way to ask
-    exact_division: bool = False  # f32 quotients and roots are correctly rounded
-    cuts_loops: bool = False  # the driver may end a long loop early, and say nothing
+    # It divides exactly, may cut a long loop short, and loads for threads that are switched off.
+    lavapipe: bool = False
     # Mesa's optimiser must not see some values. Lavapipe takes x / 0, 0 / x and x * 0 for 0, and
     # Mesa 22 finds a negative i32 above 0 once it is widened.
     hides_values: bool = True

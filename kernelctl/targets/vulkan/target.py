@@ -36,7 +36,7 @@ class VulkanTarget(GpuTarget):
         self._number = int(variant) if variant and numbered else 0
         self._adapter = None if self.unavailable() else self.adapter()
         own = self._adapter.profile if self._adapter else Profile()
-        self.profile = Profile(cuts_loops=own.cuts_loops) if variant == _PORTABLE else own
+        self.profile = Profile(lavapipe=own.lavapipe) if variant == _PORTABLE else own
         self.capabilities = self.profile.capabilities
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -121,7 +121,7 @@ def test_a_long_loop_is_right_or_a_fault():
             kernel(out, turns)
         except kernelctl.KernelFault as fault:
             assert CUT_LOOP in fault.message and turns > 65535
-            assert get_target("vulkan").profile.cuts_loops
+            assert get_target("vulkan").profile.lavapipe
         else:
             assert out[0] == pow(3, turns, 1 << 32)
 

@@ -6,8 +6,8 @@ import pytest
 from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import apply, cast, constant, integer
 from kernelctl.ir.gpu import LocalArray
-from kernelctl.ir.nodes import Barrier, Exchange, Let, Operation, Update, Variable
-from kernelctl.ir.types import BY_NAME, F32, POINTER, U32
+from kernelctl.ir.nodes import Barrier, Exchange, For, Let, Operation, Update, Variable
+from kernelctl.ir.types import BY_NAME, F32, I64, POINTER, U32
 from kernelctl.targets import get_target
 from tests.support.language import assert_same, sample
 from tests.support.vulkan import require_driver
@@ -77,6 +77,15 @@ def test_every_atomic_that_the_device_offers(name):
     for key, actual in zip(offered, out, strict=True):
         ufunc = ufuncs.get(key) or getattr(np, f"bitwise_{key}")
         assert actual == ufunc.reduce(x, initial=5, dtype=x.dtype), key
+
+
+def test_a_load_after_a_loops_last_turn_is_not_made():
+    counter, turns, value = Variable("counter", I64), Variable("turns", I64), Variable("value", I64)
+    wild = load(value, "x", apply("multiply", counter, 1 << 40))
+    loop = For(counter, integer(0), turns, (wild, store("x", 1, value)), False, NOWHERE)
+    x = np.array([1, 0])
+    run([load(turns, "x", 0), loop], x=x)
+    assert x.tolist() == [1, 1]
 
 
 def test_one_thread_wins_an_exchange():

@@ -47,7 +47,7 @@ def test_bundled_kernels_are_valid_for_the_least_device_and_a_large_one(name):
     for entry in read_spirv(least.module.code).kernels:
         assert entry.resources["workgroup"][0] <= 128
         assert entry.resources["shared_bytes"] <= 16 * 1024
-        assert not any("Group" in x or "Atomic" in x for x in entry.resources["capabilities"])
+        assert not any("Shuffle" in x or "Atomic" in x for x in entry.resources["capabilities"])
 
 
 def test_each_entry_point_makes_a_module_of_its_own():
