@@ -161,7 +161,7 @@ def choose_builds(program):
     if not ON_CPU:
         return (Build(settings),)
     cpu = program.weighted(CPUS) if TARGET == "cpu" else ""
-    build = Build(settings, cpu, eager=program.chance(0.6))
+    build = Build(settings, cpu, eager=program.chance(0.7))
     return (build, Build({"lanes": 1})) if program.chance(0.05) else (build,)
 
 

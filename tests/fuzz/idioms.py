@@ -38,9 +38,15 @@ I, J, P = ("i", Axis("m")), ("j", Axis("n")), ("p", Axis("k"))  # noqa: E741 (th
 
 def contraction(program):
     type = program.pick(["f32", "f32", "f64", "i32", "i16", "i64"])
-    a = subscript(program, "x", type, [I, P])
+    # Scratch memory has no guard pages, so only a far origin shows that one was forgotten.
+    origin = program.pick([0, 0, 10**9])
+    depth = (f"p - {origin}" if origin else "p", P[1])
+    a = subscript(program, "x", type, [I, depth])
     b = subscript(
-        program, "x", type, program.pick([[P, J], [P, J], [("j + p", Axis("area", 1, 300))]])
+        program,
+        "x",
+        type,
+        program.pick([[depth, J], [depth, J], [(f"j + {depth[0]}", Axis("area", 1, 300))]]),
     )
     out = subscript(program, "out", type, [I, J], 0.15)
     step = program.pick(
@@ -56,6 +62,7 @@ def contraction(program):
     inner = program.weighted(
         {"range(k)": 8, f"{summing(program)}(k)": 4, "range(1, k)": 6, "range(min(i, k))": 1}
     )
+    inner = f"range({origin}, {origin} + k)" if origin else inner
     if program.chance(0.25):
         orders = [["j in prange(n)", f"p in {inner}"], [f"p in {inner}", "j in prange(n)"]]
         return nest(["i in prange(m)", *program.pick(orders)], [step.replace("total", out)])

@@ -10,7 +10,7 @@ from tests.fuzz.expressions import dtype_of
 from tests.fuzz.program import TARGET
 from tests.support.language_memory import guarded_bytes
 
-_TINY = 1e-7 if TARGET.startswith("vulkan") else 1e-40  # Vulkan may flush subnormals
+_TINY = 1e-3 if TARGET.startswith("vulkan") else 1e-40  # Vulkan may flush subnormal products
 _FLOAT_EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, np.inf, -np.inf, np.nan, _TINY, 3e9, -1e19, 1e30]
 
 

@@ -108,22 +108,29 @@ def dependence_puzzle(program):
     }[style]
     names = [program.array("out", type, axes).name for _ in range(program.pick([1, 1, 2]))]
     x = program.array("x", type, [Axis("n")]).name
-    scale = program.pick([1, 1, 2, 2, 3] if style == "line" else [1, 1, 1, 2])
+    scale = program.pick([1, 1, 1, 2, 3] if style == "line" else [1, 1, 1, 2])
     pitch = program.pick(["n", "n", "n", "(n - 1)", "(n + 1)", "2"])
 
-    def element():
-        shift = program.pick([0, 0, 0, 0, 1, 1, 2, 3, 8, 17, -1, "w % 8", "n", "(n - 1)"])
-        forms = {f"{scale} * j + {shift}": 12, f"j + {shift}": 1, f"n - j + {shift}": 1}
-        forms |= {f"{shift}": 1.5, "j // 2": 0.5, "-1 - j": 0.5, f"2 * n - 1 - {scale} * j": 1}
-        column = program.weighted(forms)
-        row = program.weighted({"i": 6, "i + 1": 2, "i - 1": 1, "0": 1})
+    def element(column, row):
         index = {"line": column, "flat": f"({row}) * {pitch} + {column}"}.get(style)
         return f"{program.pick(names)}[{index or f'{row}, {column}'}]"
 
+    def usual():
+        return element(f"{scale} * j + 3", "i + 1")
+
+    def stray():
+        shift = program.pick([2, 2, 2, 4, 4, 1, 0, 5, 11, 19, -1, "w % 8", "n + 3", "(n + 2)"])
+        forms = {f"{scale} * j + {shift}": 16, f"j + {shift}": 1, f"n - j + {shift}": 1}
+        forms |= {f"{shift}": 1.5, "j // 2": 0.5, "-1 - j": 0.5, f"2 * n - 1 - {scale} * j": 1}
+        return element(program.weighted(forms), program.weighted({"i + 1": 5, "i": 2, "0": 1}))
+
+    # Mostly one access alone differs from the rest, so that all depends on one test.
+    count = program.pick([1, 1, 2, 3])
+    places = [stray(), *(program.pick([usual] * 7 + [stray])() for _ in range(2 * count - 1))]
+    program.random.shuffle(places)
     body = []
-    for _ in range(program.pick([1, 1, 2, 3])):
-        value = program.pick([f"{element()} + {x}[j]"] * 2 + [f"{x}[j]"])
-        line = f"{element()} {program.pick(['=', '=', '+='])} {value}"
+    for target, source in zip(places[::2], places[1::2], strict=True):
+        line = f"{target} {program.pick(['=', '=', '+='])} {source} + {x}[j]"
         body += [f"if {x}[j] > 1:", f"    {line}"] if program.chance(0.15) else [line]
     heads = [f"j in range({program.pick(['n', 'n', 'n', '1, n', 'n - 1, -1, -1'])})"]
     if style != "line":
@@ -147,4 +154,24 @@ def in_place(program):
     return nest([f"j in {program.pick(['prange', 'range'])}(n)"], body)
 
 
-NEAR_MISSES = {bounds_puzzle: 7, dependence_puzzle: 5, in_place: 1}
+def shifted_reads(program):
+    """Indices that can be tested before their loop, and that `w` may take just past an end."""
+    type, scale, spare = program.type(), program.pick([1, 1, 2]), program.pick([0, 1, 1, 2, 4])
+    x = program.array("x", type, [Axis("n", scale, spare)]).name
+    out = program.array("out", type, [Axis("n")]).name
+    forms = [
+        "{} * j + w",
+        "{} * j + w",
+        "{} * (n - 1 - j) + w",
+        "{} * j - w",
+        "{} * i32(j) + i32(w)",
+    ]
+    step = [f"{out}[j] = {x}[{program.pick(forms).format(scale)}]"]
+    if program.chance(0.25):
+        step = [f"if {program.pick(['j < n - 1', f'{out}[j] > 0'])}:", *indent(step)]
+    program.work["n",] += 1
+    program.tiny_runs = 6
+    return nest([f"j in {program.pick(['prange', 'range'])}(n)"], step)
+
+
+NEAR_MISSES = {bounds_puzzle: 6, dependence_puzzle: 4.5, shifted_reads: 1.7, in_place: 1}

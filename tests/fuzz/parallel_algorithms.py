@@ -8,14 +8,16 @@ def histogram(program):
     type, key = program.type(), program.pick(["u8", "u8", "i8", "i32", "u16"])
     axes = program.pick([[J], [J], [I, J]])
     x = subscript(program, "x", key, axes)
-    weight = subscript(program, "small_x", type, axes)
-    extent = program.pick(["256", "256", "5", "k"])
+    # A few bins of small values would soon all hold the same extreme, and hide a lost update.
+    small = "small_" * (type not in INTEGERS)
+    weight = subscript(program, f"{small}x", type, axes)
+    extent = program.pick(["256", "256", "256", "5", "k", "n"])
     shape = [Axis(extent)] + [Axis("3")] * program.chance(0.2)
-    bins = program.array("small_bins", type, shape).name
+    bins = program.array(f"{small}bins", type, shape).name
     bare = extent == "256" and (key in ("u8", "i8") or program.risky)
     bin = f"{bins}[{x if bare else f'int({x}) % {extent}'}{', j % 3' * (len(shape) - 1)}]"
-    forms = [f"{bin} += 1"] * 3 + [f"{bin} += {weight}", f"{bin} -= {weight}"]
-    forms += [f"{bin} = {extreme}({bin}, {weight})" for extreme in ("min", "max")]
+    forms = [f"{bin} += 1", f"{bin} += {weight}", f"{bin} -= {weight}"]
+    forms += [f"{bin} = {extreme}({bin}, {weight})" for extreme in ("min", "max", "min", "max")]
     forms += [f"{bin} {sign}= {weight}" for sign in "|&^*" if type in INTEGERS]
     step = [program.pick(forms)]
     if program.chance(0.3):
@@ -95,6 +97,7 @@ def escape_time(program):
         [
             ["while c < 9 and abs(z) < 40:", *indent([*step, *extra])],
             nest(["turn in range(zero + 9)"], ["if z > 40:", "    break", *step, *extra]),
+            *[nest(["turn in range(zero + 9)"], [*step, "if turn == j % 7:", "    break"])] * 2,
             nest([f"turn in range(j % 3, int(i32({x}) & 7))"], [*step, *extra]),
         ]
     )
@@ -222,12 +225,12 @@ def branching_stores(program):
 PARALLEL_ALGORITHMS = {
     branching_stores: 2,
     relaxed_function: 0.7 * EXACT_DIVISION,
-    histogram: 2.5,
+    histogram: 3.2,
     ragged_rows: 1,
     column_sums: 1,
     passes_over_a_row: 1,
     plain_map: 3,
-    escape_time: 1.5,
+    escape_time: 2.5,
     two_counters: 1.5,
     pixels: 3,
     rare_event: 2,
