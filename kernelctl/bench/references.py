@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kernelctl.bench.checkouts import imports_from, project_roots
 from kernelctl.bench.revisions import Revision
 from kernelctl.errors import ArgumentError, KernelError, suggest
 from kernelctl.runtime.kernel import Kernel
@@ -47,7 +48,9 @@ def open_reference(
                 disguise=revision.disguise
             )
     else:
-        old, failures = load_all(reference)
+        root, copy = project_roots(Path(kernels[0].source.path), locate(reference)[0])
+        with imports_from(copy, root):
+            old, failures = load_all(reference)
         if len(kernels) == len(old) == 1 and not os.path.isdir(reference):
             yield Pairing({kernels[0].name: old[0]}, [], failures)
         else:
@@ -87,7 +90,8 @@ def _at_revision(
         if (copy := revision.locate(path)) is None:
             continue
         try:
-            loaded = load_all(copy if name is None else f"{copy}:{name}")
+            with revision.imports_beside(copy):
+                loaded = load_all(copy if name is None else f"{copy}:{name}")
         except ArgumentError:
             continue  # it had no such kernel then
         kernels += loaded.kernels

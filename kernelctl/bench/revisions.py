@@ -2,8 +2,10 @@
 
 import os
 import subprocess
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
+from kernelctl.bench.checkouts import imports_from
 from kernelctl.errors import ArgumentError
 
 _SOURCE_SUFFIXES = (".py", ".toml")
@@ -19,6 +21,7 @@ class Revision:
         self.name = name
         self._scratch = scratch
         self._copies: dict[Path, Path] = {}  # the copied repository, by a kernel's folder
+        self._roots: dict[Path, Path] = {}  # the repository that each copy was made from
 
     def locate(self, path: Path) -> Path | None:
         """The copy of a file or folder, among its neighbours, or None if it did not exist."""
@@ -28,9 +31,15 @@ class Revision:
         root = Path(os.fsdecode(top.removesuffix(b"\n"))).resolve()
         if folder not in self._copies:
             self._copies[folder] = self._scratch / str(len(self._copies))
+            self._roots[self._copies[folder]] = root
             self._export(root, PurePosixPath(folder.relative_to(root)), self._copies[folder])
         copy = self._copies[folder] / path.relative_to(root)
         return copy if copy.exists() else None
+
+    def imports_beside(self, located: Path) -> AbstractContextManager[None]:
+        """A context in which to load what `locate` gave."""
+        copy = next(copy for copy in self._roots if located.is_relative_to(copy))
+        return imports_from(copy, self._roots[copy])
 
     def disguise(self, text: str) -> str:
         """`text` with each copy's path spelt as git would: REVISION:PATH."""

@@ -120,6 +120,8 @@ def _check_emission(
         raise ArgumentError(f"--emit {kind} is binary, so it needs -o PATH")
     if path is not None:
         check_destination(path, [*inputs, *(kernel.source.path for kernel in kernels)])
+        if path.lower().endswith((".py", ".toml")):
+            raise ArgumentError(f"--emit will not write {path}, a name for a kernel's source")
         # Joined listings are for reading: their labels and symbols collide.
         if len(kernels) > 1 and kind not in (*_EXPORTS, "ir"):
             raise ArgumentError(

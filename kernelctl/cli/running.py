@@ -170,7 +170,7 @@ def _verdict_record(verdict: "Verdict") -> Record:
 
 def _failures(kernel: Kernel, verdict: "Verdict", other: str | None) -> Iterator[KernelError]:
     if race := verdict.race:
-        yield CheckFailed(f"{kernel.name} has a race: {race.message}", race.span, race.hint)
+        yield CheckFailed(f"{kernel.name} has a {race.message}", race.span, race.hint)
     for item in verdict.comparisons:
         if not item.passed:
             yield CheckFailed(f"{kernel.name} does not match {other}: {item.describe()}")

@@ -3,8 +3,8 @@
 Operations are counted as written, before any pass. Arithmetic, `min`, `max`, `sqrt` and every maths
 function count one each, and a fused multiply-add two. Signs, comparisons, rounding and casts are
 free. Bytes are the distinct elements read plus the distinct elements written, over the arrays
-that the kernel takes or returns; reading back what the call wrote is free. A figure that depends on
-the arrays' contents is None.
+that the kernel takes or returns; the reads that read_backs.py finds are free. A figure that depends
+on the arrays' contents is None.
 """
 
 from collections.abc import Iterable, Mapping

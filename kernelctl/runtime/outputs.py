@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import ArgumentError
 from kernelctl.runtime.inputs import Inputs
 from kernelctl.runtime.inputs.conversion import chunks
 
@@ -14,9 +13,8 @@ SMALL = 256  # a summary lists the values of an output with no more elements tha
 
 def output_names(written: tuple[str, ...], results: int, is_tuple: bool) -> list[str]:
     returned = [f"result{index}" for index in range(results)] if is_tuple else ["result"][:results]
-    if clash := set(written) & set(returned):
-        message = f"the argument {min(clash)!r} has the name that the return value is saved under"
-        raise ArgumentError(message, hint="rename the argument")
+    while set(written) & set(returned):
+        returned = [f"{name}_" for name in returned]
     return [*written, *returned]
 
 

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -155,6 +157,31 @@ def test_a_revision_brings_its_own_neighbours_and_leaves_the_repository_alone():
     named = bench("kernels/scale.py:scale", "kernels/added.toml", "--against", "git:HEAD", "--json")
     assert ["ratio" in result for result in named.json["results"]] == [True, False]
     assert files() == before
+
+
+@pytest.mark.parametrize("route", ["search path", "inserted by the file"])
+@pytest.mark.parametrize("reference", ["git:HEAD", "../old/kernels"])
+def test_the_old_side_has_its_own_copy_of_the_project_s_packages(reference, route, monkeypatch):
+    Path("new").mkdir()
+    monkeypatch.chdir("new")
+    Path("kernels").mkdir()
+    Path("src/project").mkdir(parents=True)
+    Path("src/project/__init__.py").touch()
+    Path("src/project/steps.py").write_text("def step(v):\n    return v * 2\n")
+    source = WITH_NEIGHBOUR.replace("from helpers", "from project.steps")
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    if route == "search path":
+        sys.path.append(os.path.abspath("src"))
+    else:
+        source = f"import sys\nsys.path.insert(0, __file__.split('kernels/')[0] + 'src'){source}"
+    Path("kernels/scale.py").write_text(source)
+    commit()
+    shutil.copytree(".", "../old")
+    Path("src/project/steps.py").write_text("def step(v):\n    return v * 5\n")
+    found = bench("kernels", "--against", reference, "--json").json
+    del sys.modules["project"]
+    assert sys.modules.pop("project.steps").step(1) == 5
+    assert "out[0] is 5.0, but 2.0" in found["results"][0]["differences"][0]
 
 
 def test_git_errors_name_the_cause(monkeypatch, tmp_path):

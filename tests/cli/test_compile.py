@@ -106,6 +106,7 @@ def test_a_missing_linker_exits_5(monkeypatch, tmp_path):
         ("saxpy --emit ptx -o out", "--target cuda"),
         ("saxpy dot --emit asm -o out", "holds one kernel"),
         ("kernels.py:serial --emit ir -o kernels.py", "is an input"),
+        ("saxpy --emit ir -o kernels.py", "a kernel's source"),
         ("kernels.py --emit obj -o out", "no annotation"),
     ],
 )

@@ -141,6 +141,14 @@ def test_results_are_saved_and_reported_by_name():
     assert invoke("run", "several.py:both", "-o", "out.npy").code == 2
 
 
+def test_an_argument_may_be_called_result():
+    Path("k.toml").write_text('body = "result[0] = 3\\nreturn 7"\n[args]\nresult = "i32[1]"\n')
+    record = invoke("run", "k.toml", "--check", "-o", "out.npz", "--json").json
+    assert (record["result"], record["check"]["passed"]) == (7, True)
+    with np.load("out.npz") as saved:
+        assert {name: saved[name].tolist() for name in saved} == {"result": [3], "result_": 7}
+
+
 def test_each_format_gives_the_result():
     words = "run", "saxpy", "a=2", "x=[1, 2, inf]", "y=[10, 20, 30]"
     record = invoke(*words, "--json").json
