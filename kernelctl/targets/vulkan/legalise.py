@@ -181,8 +181,11 @@ class _Legaliser:
             case "muladd" if not self._profile.fma:
                 return apply("add", apply("multiply", first, rest[0]), rest[1])
             case "divide" if refines:
-                divisor = self._let(self._hidden(*rest))
-                rough = apply("device_divide", self._hidden(first), divisor)
+                # A GPU may multiply by the reciprocal, which is subnormal for the largest divisors.
+                huge = apply("greater", apply("absolute", *rest), 2.0**126)
+                scale = self._let(select(huge, constant(F32, 0.25), constant(F32, 1)))
+                first, divisor = (self._let(apply("multiply", x, scale)) for x in (first, *rest))
+                rough = apply("device_divide", first, divisor)
                 slope = apply("device_divide", constant(F32, 1), divisor)
                 return self._refined(self._let(rough), divisor, first, slope)
             case "sqrt" if refines:

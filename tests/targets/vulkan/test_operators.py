@@ -174,7 +174,6 @@ def test_products_with_a_single_bit(name):
 
 def test_the_step_after_a_rough_quotient_or_root_keeps_special_and_exact_results():
     values = np.append(normal_edges("f32"), np.float32([3, 6, 49, 2401]))
-    values = values[abs(values) != np.finfo(np.float32).max]  # past what Vulkan promises
     cases = [lambda a, b: apply("divide", a, b), lambda a, b: apply("sqrt", a)]
     x, y, outs = evaluate("f32", values, cases, profile=Profile())
     with np.errstate(all="ignore"):
