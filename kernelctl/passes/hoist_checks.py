@@ -7,12 +7,13 @@ that a condition or an early exit skips, still means what it does in Python.
 from dataclasses import replace
 
 from kernelctl.ir.build import TEMPORARY, apply, conjunction, stem
-from kernelctl.ir.nodes import Body, For, If, Index, Let, Load, Statement, Variable
+from kernelctl.ir.nodes import Body, Expression, For, If, Index, Let, Load, Statement, Variable
 from kernelctl.ir.remarks import KeptCheck
 from kernelctl.ir.types import I64, U64, limits
 from kernelctl.ir.walk import bodies, clone, splice, transform, with_bodies
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.facts import Facts
+from kernelctl.passes.analysis.progressions import range_tests
 from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.context import Context, array_name
 
@@ -44,6 +45,7 @@ class _Hoister:
         self.unchecked: dict[Statement, Statement] = {}
         # For each loop, the forms that must be non-negative: the tightest of each shape.
         self.tests: dict[Statement, dict[object, Affine]] = {}
+        self.conditions: dict[Statement, list[Expression]] = {}  # those that are not affine
 
     def survey(self, body: Body, loops: list[tuple[For, set[str]]]) -> None:
         for statement in body:
@@ -65,7 +67,7 @@ class _Hoister:
     def hoist(self, index: Index, loops: list[tuple[For, set[str]]]) -> str | None:
         """Move the check as far out as it goes, or say why it stays."""
         if not loops:
-            return "it is outside any loop, and nothing bounds the index"
+            return "it is outside any for loop, and nothing bounds the index"
         form, needs = self.widened(self.values.form(index.value), loops[0][1])
         extent = self.values.exact(index.extent)
         fast: Statement = Let(index.variable, self.values.expression(form), index.span)
@@ -85,13 +87,23 @@ class _Hoister:
                 break
             home, tests = loop, needs
         if home is None:
-            return reason
+            return None if self.hoist_progression(index, *loops[-1]) else reason
         self.unchecked[index] = fast
         known = self.tests.setdefault(home, {})
         for test in (part for need in tests for part in self.without_overflow(need)):
             if test.shape not in known or test.constant < known[test.shape].constant:
                 known[test.shape] = test
         return None
+
+    def hoist_progression(self, index: Index, loop: For, inside: set[str]) -> bool:
+        terms = self.values.form(index.value).terms
+        if not any(name in inside and name != loop.variable.name for name in terms):
+            return False  # the index is affine in this loop, and its test is known to fail
+        conditions = range_tests(index, loop, self.values)
+        if conditions:
+            self.unchecked[index] = Let(index.variable, index.value, index.span)
+            self.conditions.setdefault(loop, []).extend(conditions)
+        return bool(conditions)
 
     def widened(self, form: Affine, inside: set[str]) -> tuple[Affine, list[Affine]]:
         """`form` with narrow arithmetic spelt out, and what must hold for none of it to wrap."""
@@ -140,7 +152,7 @@ class _Hoister:
                 pending += [x for x in operation.operands if isinstance(x, Variable)]
         if carried and carried != TEMPORARY:
             return f"the index depends on {carried!r}, which a loop or a branch changes"
-        return "the index is not a sum of multiples of the loop variables"
+        return "the index is not a sum of constant multiples of the loop variables"
 
     def fits(self, form: Affine) -> bool:
         (low, high), (least, most) = self.values.interval(form), limits(I64)
@@ -160,13 +172,15 @@ class _Hoister:
             if statement in self.unchecked:
                 return (self.unchecked[statement],)
             fast = with_bodies(statement, self.rebuild)
-            tests = self.tests.get(statement)
+            forms = self.tests.get(statement, {}).values()
+            tests = [
+                *(apply("greater_equal", self.values.expression(form), 0) for form in forms),
+                *self.conditions.get(statement, ()),
+            ]
             if not tests:
                 return (fast,)
             self.context.remark("hoist", statement.span, "bounds checks run once, before the loop")
-            passes = conjunction(
-                apply("greater_equal", self.values.expression(test), 0) for test in tests.values()
-            )
+            passes = conjunction(tests)
             checked = as_cold((statement,), self.context)
             return (If(apply("not", passes), checked, (fast,), statement.span, rare=True),)
 

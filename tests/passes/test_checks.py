@@ -58,6 +58,24 @@ def skipped_access_never_faults(x: f32[m], out: f32[n]):
         out[i] = x[i + 5]
 
 
+@cases.fires("hoist-checks", sizes=((71, 9, 1), (72, 9, 8), (71, 9, 8), (400, 40, 9), (9, 9, 2)))
+def step_is_a_dimension(x: f32[m], other: f32[k], out: f32[n]):
+    for j in range(n):
+        out[j] = x[j * k + 7]
+
+
+@cases.fires("hoist-checks", sizes=((71, 9, 2), (71, 20, 3), (71, 40, 4)))
+def falling_step_may_wrap_around(x: f32[m], other: f32[k], out: f32[n]):
+    for j in range(n):
+        out[j] = x[20 - j * k]
+
+
+@cases.declines("hoist-checks")
+def index_is_a_square(x: f32[m], out: f32[n]):
+    for j in range(n):
+        out[j] = x[(j - 2) * (j - 2)]
+
+
 @cases.declines("hoist-checks")
 def index_read_from_memory(x: f32[m], at: i32[n], out: f32[n]):
     for i in prange(n):

@@ -51,7 +51,7 @@ def memory_obstacle(
         if not aliases.is_read_only(access.array) and not dependence.is_private(access.array)
     ]
     writes = [access for access in accesses if not isinstance(access, Load)]
-    fix = "use prange if the iterations are independent"
+    fix = "use prange if the iterations are independent; else, lanes need a loop around this one"
     if len(writes) * len(accesses) > _MOST_PAIRS:
         return Obstacle("it has too many accesses to compare", fix)
     for write, other in ((write, other) for write in writes for other in accesses):
