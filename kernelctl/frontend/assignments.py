@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 from kernelctl.frontend import arrays, reductions
@@ -112,13 +113,21 @@ def assign(context: Context, node: ast.Assign) -> None:
         return
     first = node.targets[0]
     name = first.id if isinstance(first, ast.Name) else build.TEMPORARY
-    value = context.operand(node.value)
+    value = _right_side(context, first, node.value)
     if isinstance(node.value, ast.Subscript) and isinstance(first, ast.Name):
         value = named_load(context, value, name)
     if len(node.targets) > 1:
         value = context.fixed(context.settled(value, name), name)
     for target in node.targets:
         assign_to(context, target, value)
+
+
+def _right_side(context: Context, target: ast.expr, node: ast.expr) -> Value:
+    """In `u, v = a + 1, b + 1` each new array takes its name, for `inspect`."""
+    if not (isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple)):
+        return context.operand(node)
+    names = chain((getattr(x, "id", build.TEMPORARY) for x in target.elts), repeat(build.TEMPORARY))
+    return Tuple(tuple([context.settled(context.operand(x), next(names)) for x in node.elts]))
 
 
 def annotated_assign(context: Context, node: ast.AnnAssign) -> None:

@@ -183,6 +183,8 @@ class Context:
         if isinstance(value, Scalar):
             return value
         hint = _NUMBER_HINTS.get(type(value), "a kernel computes with numbers and arrays of them")
+        if isinstance(value, Tuple) and len(value.items) == 1:
+            hint += ', as in (n,) = dims("n")'
         raise self.error(f"expected a number, not {describe(value)}", hint, node)
 
     def run(self, statements: list[ast.stmt]) -> None:

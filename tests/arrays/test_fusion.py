@@ -70,6 +70,11 @@ def test_a_small_source_is_copied_in_place_of_the_result():
     assert (plan.nests, plan.allocated_ranks) == (2, [1])
 
 
+def test_arrays_that_are_assigned_together_keep_their_names():
+    plan = Plan(function(TYPED, "u, v = x + 1, y.cumsum()\nreturn u @ v[::-1]"), *arguments())
+    assert (4, "allocates 'u'") in plan.remarks
+
+
 def test_remarks_say_what_was_fused_and_allocated():
     body = "d = x - y * 2\ne = d * d\nfor _ in range(p):\n    e[1:] += e[:-1]\nreturn e + 1"
     assert Plan(function(TYPED, body), *arguments()).remarks == [

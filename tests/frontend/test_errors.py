@@ -144,6 +144,11 @@ def test_errors_with_a_global(tmp_path, outer, body, message):
     assert message in error_of(tmp_path / "tested.py", as_python(body, outer)).message
 
 
+def test_a_lone_dimension_that_was_not_unpacked(tmp_path):
+    text = as_python("for i in «prange(size)»: pass", "size = dims('n')")
+    assert '(n,) = dims("n")' in error_of(tmp_path / "tested.py", text).hint
+
+
 @pytest.mark.parametrize("indent", ["    ", "\t"])
 def test_the_text_of_an_error(tmp_path, indent):
     path = tmp_path / "tested.toml"

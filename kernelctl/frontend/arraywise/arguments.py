@@ -42,6 +42,8 @@ def flag(context: Context, value: Value, name: str) -> bool:
 
 def axis_of(context: Context, value: Value, rank: int) -> int:
     axis = constant_integer(context, value, "an axis")
+    if isinstance(axis, bool):
+        raise context.error("an axis cannot be a boolean", "give keepdims by name")
     if not -rank <= axis < rank:
         hint = f"its axes are {-rank} to {rank - 1}" if rank else "a number has no axes"
         raise context.error(f"the axis {axis} is out of range for a {rank}-D array", hint)

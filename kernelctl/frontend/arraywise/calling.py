@@ -19,6 +19,7 @@ from kernelctl.ir.build import FALSE
 Keywords = dict[str, Value]
 
 _PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
+_WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
 _PYTHON_EXTREMES = ("builtins.min", "builtins.max")
 
 
@@ -41,7 +42,7 @@ def call_function(
         name, function = member.name.removeprefix("numpy."), ARRAY_FUNCTIONS[member.name]
         return _call(context, str(member), function, values, keywords, name in WITH_OUT)
     function, out = SCALAR_FUNCTIONS[member.name], NONE
-    if member.name not in _PYTHON_UFUNCS and member.name != "numpy.where":
+    if member.name not in _WITHOUT_OUT:
         out = keywords.pop("out", NONE)  # type: ignore[assignment]
         ends_with_array = out == NONE and values and isinstance(values[-1], View)
         if ends_with_array and accepts(function, values[:-1], keywords):

@@ -25,6 +25,8 @@ from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View,
 
 Function = Callable[..., Value]
 
+_NO_DIGITS = literal(0)
+
 
 def _copy(context: Context, a: Value, dtype: Value = NONE) -> Value:
     operand = operand_of(context, a)
@@ -71,8 +73,8 @@ def _clip(
     return elementwise.apply(context, partial(SCALAR_FUNCTIONS[f"numpy.{name}"], context), operands)
 
 
-def _round(context: Context, a: Value, decimals: Value = NONE) -> Value:
-    digits = literal(0) if decimals == NONE else context.as_scalar(decimals)
+def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
+    digits = context.as_scalar(decimals)
     return elementwise.apply(
         context, lambda x: SCALAR_FUNCTIONS["numpy.round"](context, x, digits), [a]
     )
