@@ -238,8 +238,9 @@ def _accesses(loop: Record) -> Iterator[str]:
 def _loops(kernel: Record) -> Table:
     rows: dict[tuple[str, str, str], None] = {}  # a helper that is called twice repeats its loops
     for loop in kernel["loops"]:
+        phrases = loop["note"].removeprefix("scalar: ").split("; ")
         details = [
-            _with_fix(loop["note"].removeprefix("scalar: "), loop["hint"]),
+            _with_fix("; ".join(dict.fromkeys(phrases)), loop["hint"]),
             *_further_remarks(kernel, loop),
             "; ".join(_accesses(loop)),
         ]

@@ -38,8 +38,13 @@ class _Line(NamedTuple):
         error.span = Span(self.path, self.number)
         return error
 
+    def trimmed(self, delimiter: str) -> str:
+        """Between tabs, a tab at either end marks an empty cell."""
+        return self.text if delimiter == "\t" else self.text.strip()
+
     def cells(self, delimiter: str) -> list[str]:
-        text = self.text.replace("\t", " ") if delimiter == " " else self.text
+        text = self.trimmed(delimiter)
+        text = text.replace("\t", " ") if delimiter == " " else text
         try:
             row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
@@ -96,7 +101,9 @@ def _read_lines(path: str) -> list[_Line]:
 
 def _without_comment(text: str) -> str:
     may_have_one = "#" in text or "%" in text or "//" in text  # much quicker than the pattern
-    return (_COMMENT.sub("", text) if may_have_one else text).strip()
+    if may_have_one and (comment := _COMMENT.search(text)):
+        text = text[: comment.start()].rstrip()
+    return text.strip(" \n")
 
 
 def _all_numbers(text: str) -> bool:
@@ -116,6 +123,7 @@ def _no_numbers(path: str, lines: list[_Line]) -> ArgumentError:
 
 
 def _sniff(row: str) -> str:
+    row = row if len(_WORD.findall(row)) == 1 else row.strip()  # an indent is no delimiter
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
@@ -125,7 +133,8 @@ def _sniff(row: str) -> str:
 
 
 def _padding(row: _Line, delimiter: str) -> int:
-    return len(row.text) - len(row.text.rstrip(delimiter))
+    text = row.trimmed(delimiter)
+    return len(text) - len(text.rstrip(delimiter))
 
 
 def _check_heading(line: _Line, delimiter: str, width: int, padding: int, is_last: bool) -> None:
