@@ -19,7 +19,7 @@ from kernelctl.bench.statistics import (
     unpaired_ratio,
 )
 from kernelctl.bench.timing import Sampler, is_steady, sample_alone, sample_together
-from kernelctl.report.counting import count_work
+from kernelctl.report.counting import Work, count_work
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
@@ -96,6 +96,8 @@ class Measurement:
         compiled, call, samples = self._compiled, self._call, self.sampler.samples
         time = series_interval(samples)
         work = count_work(compiled.definition, call.sizes, call.values, _NEGLIGIBLE_BYTES)
+        if any(loop.note.startswith("removed") for loop in compiled.metadata.loops):
+            work = Work()  # the source's counts include work that was never done
         compiled.record_run(
             "bench", call.sizes, time.value, len(samples), work.operations, work.bytes
         )

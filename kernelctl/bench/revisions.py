@@ -48,16 +48,18 @@ class Revision:
         return text
 
     def _export(self, root: Path, folder: PurePosixPath, destination: Path) -> None:
-        """Everything under `folder`, and from elsewhere the sources that it might import."""
+        """Everything under `folder`, and the sources and packages that it might import."""
         unknown = f"{self.name!r} is not a revision of the repository {root}"
         found = _git(root, unknown, "rev-parse", "--verify", "--quiet", self.name)
         entries = []
         listing = _git(root, unknown, "ls-tree", "-r", "-z", found.decode().strip())
-        for line in listing.split(b"\0")[:-1]:
-            details, _, name = line.partition(b"\t")
+        lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
+        files = {PurePosixPath(os.fsdecode(name)): details for details, _, name in lines}
+        # A package may read its own data files as it is imported.
+        whole = {folder, *(path.parent for path in files if path.name == "__init__.py")}
+        for path, details in files.items():
             mode, kind, digest = details.split()
-            path = PurePosixPath(os.fsdecode(name))
-            wanted = path.suffix in _SOURCE_SUFFIXES or path.is_relative_to(folder)
+            wanted = path.suffix in _SOURCE_SUFFIXES or not whole.isdisjoint(path.parents)
             if kind == b"blob" and wanted and ".." not in path.parts and not path.is_absolute():
                 entries.append((mode == _LINK_MODE, destination / path, digest))
         # Links come last, so that nothing is written through one.

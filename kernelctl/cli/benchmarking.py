@@ -215,6 +215,8 @@ class _Run:
             if job.limit is not None and past_limit(contrast.ratio, job.limit):
                 limit = f"{100 * job.limit:g}%"
                 messages.append(f"{case} is slower by more than {limit}: its ratio is {ratio}")
+            elif job.limit is not None and contrast.ratio.high <= 1 + job.limit:
+                continue  # surely within the limit, even if it is unclear whether it is faster
             elif job.fail_inconclusive and contrast.verdict == "inconclusive":
                 messages.append(f"{case} is inconclusive: its ratio is {ratio}")
         if job.fail_inconclusive and self.results and not contrasts:

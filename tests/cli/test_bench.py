@@ -54,6 +54,12 @@ def test_a_few_bytes_that_depend_on_the_data_do_not_hide_the_rest():
     assert many["gb_per_s"] == pytest.approx(3e6 / many["median_ns"])
 
 
+def test_a_loop_that_was_removed_has_no_rates(tmp_path):
+    path = write_kernel(tmp_path / "idle.toml", "unused = 2 * x[i]")
+    (result,) = bench(path, "--json").json["results"]
+    assert (result["gb_per_s"], result["gflop_per_s"]) == (None, None)
+
+
 def test_empty_arrays_can_be_timed():
     assert bench("scale.toml", "n=0,1", "--limits", "kept", "--plot", "p.svg").code == 0
 

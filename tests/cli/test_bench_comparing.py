@@ -93,6 +93,12 @@ def test_an_unclear_result(times, flags, code):
     assert (result.code, result.json["results"][0]["verdict"]) == (code, "inconclusive")
 
 
+def test_a_result_that_is_either_level_or_faster_never_fails_the_gate(times):
+    times += [[0.6e8, 1.02e8], 1e8]
+    result = bench("scale.toml", "--against", "scale.toml", *GATE, "--fail-inconclusive")
+    assert (result.code, result.json["results"][0]["verdict"]) == (0, "inconclusive")
+
+
 def test_folders_pair_by_name_and_markdown_has_the_whole_story(times):
     for path in ("new/both.toml", "new/added.toml", "old/removed.toml"):
         write_kernel(path)
@@ -166,7 +172,8 @@ def test_the_old_side_has_its_own_copy_of_the_project_s_packages(reference, rout
     monkeypatch.chdir("new")
     Path("kernels").mkdir()
     Path("src/project").mkdir(parents=True)
-    Path("src/project/__init__.py").touch()
+    Path("src/project/table.txt").touch()
+    Path("src/project/__init__.py").write_text("open(__path__[0] + '/table.txt').close()\n")
     Path("src/project/steps.py").write_text("def step(v):\n    return v * 2\n")
     source = WITH_NEIGHBOUR.replace("from helpers", "from project.steps")
     monkeypatch.setattr(sys, "path", sys.path[:])
