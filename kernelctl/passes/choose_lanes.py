@@ -126,7 +126,9 @@ class _Chooser:
             obstacle = self.too_slow(loop, variance, distinct)
         elif (skimming := self.skimming(loop, scalar)) is not None:
             return skimming
-        self.context.remark("scalar", loop.span, *obstacle)
+        # An array statement's loops share a span, and its author cannot reorder them.
+        if not (loop.schedule.generated and choices):
+            self.context.remark("scalar", loop.span, *obstacle)
         return scalar, choices
 
     def skimming(self, loop: For, scalar: float) -> tuple[float, dict[For, _Choice]] | None:
