@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import ONE, ZERO, constant
-from kernelctl.ir.gpu import DeviceFunction
+from kernelctl.ir.gpu import DeviceFunction, Program
 from kernelctl.ir.nodes import Array, Load, Store, Variable
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.types import I32, POINTER
@@ -47,7 +47,7 @@ def run(body, groups=1, workgroup=1, local=(), profile=None, **arrays):
     require_driver()
     target = get_target("vulkan")
     source = function(body, arrays, workgroup, local)
-    module = emit_module([source], profile or target.profile, Settings())
+    module = emit_module(Program((), (source,)), profile or target.profile, Settings())
     launch = {"features": sorted(module.features), "subgroups": [uses_subgroups(source)]}
     device = target.device()
     with device.session(()):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelctl.errors import InternalError
 from kernelctl.ir.build import stem
-from kernelctl.ir.gpu import DeviceFunction
+from kernelctl.ir.gpu import DeviceFunction, Launch, Program
 from kernelctl.ir.nodes import (
     Barrier,
     Exchange,
@@ -21,6 +21,7 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.types import BOOL, U32
 from kernelctl.ir.walk import contains, expressions, walk
+from kernelctl.targets.vulkan.coherence import passed_between_threads
 from kernelctl.targets.vulkan.control import ControlFlow
 from kernelctl.targets.vulkan.function import Function
 from kernelctl.targets.vulkan.grammar import (
@@ -43,11 +44,14 @@ from kernelctl.targets.vulkan.profile import (
 )
 
 
-def emit_module(
-    functions: Sequence[DeviceFunction], profile: Profile, settings: Settings
-) -> Module:
-    module = Module()
-    entries = [_Emitter(module, x, profile, settings).emit() for x in functions]
+def emit_module(program: Program, profile: Profile, settings: Settings) -> Module:
+    module, entries = Module(), []
+    statements: Iterator[object] = walk(program.host)
+    launches = [x for x in statements if isinstance(x, Launch)]
+    for number, source in enumerate(program.functions):
+        own = (launch for launch in launches if launch.function == number)
+        coherent = passed_between_threads(source, own, program.host)
+        entries.append(_Emitter(module, source, coherent, profile, settings).emit())
     for entry in entries:
         for mode in _float_modes(module, profile):
             module.modes.append(Instruction(Op.ExecutionMode, None, None, (entry, *mode)))
@@ -83,14 +87,19 @@ def _float_modes(module: Module, profile: Profile) -> Iterator[tuple[Operand, in
 
 class _Emitter(ControlFlow):
     def __init__(
-        self, module: Module, source: DeviceFunction, profile: Profile, settings: Settings
+        self,
+        module: Module,
+        source: DeviceFunction,
+        coherent: set[str],
+        profile: Profile,
+        settings: Settings,
     ) -> None:
         super().__init__(Function(module, "main", settings.debug))
         self._source = source
         self._profile = profile
         self._fast_math = settings.fast_math
         self._inputs: dict[BuiltIn, Id] = {}
-        self._memory = Memory(self.function, source, self.evaluate)
+        self._memory = Memory(self.function, source, coherent, self.evaluate)
 
     def emit(self) -> Id:
         source, function, module = self._source, self.function, self.module

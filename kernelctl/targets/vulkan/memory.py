@@ -6,18 +6,15 @@ from typing import NamedTuple
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction, LocalArray
 from kernelctl.ir.nodes import (
-    Assign,
-    Barrier,
-    Declare,
     Exchange,
     Expression,
-    Let,
     Load,
     Store,
     Update,
 )
-from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
-from kernelctl.ir.walk import contains, reads, walk
+from kernelctl.ir.types import I32, I64, U32, U64, Type
+from kernelctl.ir.walk import walk
+from kernelctl.targets.vulkan.coherence import Access
 from kernelctl.targets.vulkan.function import Function
 from kernelctl.targets.vulkan.grammar import (
     Capability,
@@ -30,8 +27,6 @@ from kernelctl.targets.vulkan.grammar import (
 )
 from kernelctl.targets.vulkan.module import Id
 from kernelctl.targets.vulkan.operations import convert
-
-Access = Load | Store | Update | Exchange
 
 _GLOBAL = StorageClass.PhysicalStorageBuffer
 _SPACES = {"shared": StorageClass.Workgroup, "private": StorageClass.Function}
@@ -57,12 +52,16 @@ class _Places(NamedTuple):
 
 class Memory:
     def __init__(
-        self, function: Function, source: DeviceFunction, evaluate: Callable[[Expression], Id]
+        self,
+        function: Function,
+        source: DeviceFunction,
+        coherent: set[str],
+        evaluate: Callable[[Expression], Id],
     ) -> None:
         self.function = function
         self.module = function.module
         self.evaluate = evaluate
-        self._coherent = _passed_between_threads(source)
+        self._coherent = coherent
         narrowly = {
             x.array.base.name
             for x in walk(source.body)
@@ -185,35 +184,3 @@ class Memory:
         pointer = function.compute(Op.ConvertUToPtr, module.pointer(_GLOBAL, block), address)
         element = function.part(_GLOBAL, stored, pointer, function.word(0))
         return _Places([element], stored, (MemoryAccess.Aligned, type.size * type.lanes))
-
-
-def _passed_between_threads(source: DeviceFunction) -> set[str]:
-    """The pointers through which one thread may read, after a barrier, what another wrote."""
-    if not contains(source.body, Barrier):
-        return set()
-    origins = _origins(source)
-    read: set[str] = set()
-    written: set[str] = set()
-    for statement in walk(source.body):
-        if isinstance(statement, Access):
-            reached = origins.get(statement.array.base.name, set())
-            (read if isinstance(statement, Load) else written).update(reached)
-    return {name for name, reached in origins.items() if reached & read & written}
-
-
-def _origins(source: DeviceFunction) -> dict[str, set[str]]:
-    """For each variable that is computed from pointers, the parameters that it may lead into."""
-    origins = {x.name: {x.name} for x in source.parameters if x.type == POINTER}
-    anywhere = set(origins)
-    statements = [x for x in walk(source.body) if isinstance(x, Let | Declare | Assign)]
-    growing = True
-    while growing:
-        growing = False
-        for statement in statements:
-            found = set().union(*(origins.get(x.name, ()) for x in reads(statement)))
-            if not found <= origins.setdefault(statement.variable.name, set()):
-                origins[statement.variable.name] |= found
-                growing = True
-    # What is left was made of an address in memory.
-    unknown = (x.variable for x in statements if x.variable.type == POINTER)
-    return origins | {x.name: anywhere for x in unknown if not origins[x.name]}

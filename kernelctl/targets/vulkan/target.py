@@ -13,7 +13,7 @@ from kernelctl.targets.vulkan.profile import Profile
 
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
-    from kernelctl.ir.gpu import DeviceFunction, Program
+    from kernelctl.ir.gpu import Program
     from kernelctl.targets.gpu.device import Device
 
 _PORTABLE = "portable"
@@ -79,8 +79,10 @@ class VulkanTarget(GpuTarget):
     def generate(self, program: Program, definition: KernelDefinition) -> Code:
         from kernelctl.targets.vulkan.emitter import emit_module, uses_subgroups
 
-        started, functions = perf_counter(), _functions(program, definition)
-        module = emit_module(functions, self.profile, definition.settings)
+        started = perf_counter()
+        module = emit_module(
+            _with_entry_point(program, definition), self.profile, definition.settings
+        )
         data = module.binary()
         launch = {
             "features": sorted(module.features),
@@ -93,9 +95,9 @@ class VulkanTarget(GpuTarget):
         from kernelctl.targets.vulkan.emitter import emit_module
         from kernelctl.targets.vulkan.listing import format_module
 
-        functions = _functions(program, definition)
-        module = emit_module(functions, self.profile, definition.settings)
-        return format_module(module, functions)
+        program = _with_entry_point(program, definition)
+        module = emit_module(program, self.profile, definition.settings)
+        return format_module(module, program.functions)
 
     def device(self) -> Device:
         from kernelctl.targets.vulkan.device import VulkanDevice
@@ -107,7 +109,7 @@ class VulkanTarget(GpuTarget):
             return _devices[self._number]
 
 
-def _functions(program: Program, definition: KernelDefinition) -> tuple[DeviceFunction, ...]:
+def _with_entry_point(program: Program, definition: KernelDefinition) -> Program:
     """A module must have an entry point, even if all the kernel's work is the host's."""
     from kernelctl.ir.gpu import DeviceFunction
     from kernelctl.ir.mangling import mangle
@@ -115,10 +117,11 @@ def _functions(program: Program, definition: KernelDefinition) -> tuple[DeviceFu
     from kernelctl.ir.types import I32
 
     if program.functions:
-        return program.functions
+        return program
     name = mangle(definition.info).entrypoint
     group, thread = Variable("group", I32), Variable("thread", I32)
-    return (DeviceFunction(name, (), group, thread, 1, (), (), definition.span),)
+    idle = DeviceFunction(name, (), group, thread, 1, (), (), definition.span)
+    return program._replace(functions=(idle,))
 
 
 def create(variant: str | None) -> VulkanTarget:

@@ -124,3 +124,42 @@ def test_only_memory_that_passes_between_threads_is_coherent():
     assert "Coherent" not in kernelctl.load("matmul").compile(target="vulkan:portable").listing(
         "spirv"
     )
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "out[i, label[i]] = 1",
+        "for j in prange(n): out[i, label[j % m]] += 1",
+        "for j in prange(n): out[i, n - 1 - j] = j",
+    ],
+)
+def test_a_barrier_orders_two_writes_to_an_array_that_is_never_read(later):
+    rewritten = build(f"""
+        def rewritten(label: i32[m], out: i32[m, n]):
+            for i in prange(m):
+                for j in prange(n):
+                    out[i, j] = 0
+                {later}
+        """)
+    listing = rewritten.compile(target="vulkan:portable").listing("spirv")
+    barriers = [line for line in listing.splitlines() if "OpControlBarrier" in line]
+    # AcquireRelease, UniformMemory and WorkgroupMemory.
+    assert barriers and all(line.endswith(f"_{0x8 | 0x40 | 0x100}") for line in barriers)
+    assert "Coherent" in listing
+
+
+@pytest.mark.parametrize(
+    ("choices", "same"), [("work if flag else x", True), ("y if flag else x", False)]
+)
+def test_two_parameters_may_be_one_array(choices, same):
+    chosen = build(f"""
+        def chosen(x: f32[m, n], y: f32[m, n], work: f32[m, n], out: f32[m, n], flag: bool):
+            source = {choices}
+            for i in prange(m):
+                for j in prange(n):
+                    work[i, j] = j
+                for j in prange(n):
+                    out[i, j] = source[i, n - 1 - j]
+        """)
+    assert ("Coherent" in chosen.compile(target="vulkan:portable").listing("spirv")) == same
