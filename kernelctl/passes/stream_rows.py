@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, integer, row_major
+from kernelctl.ir.build import apply, conjunction, integer, row_major
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, For, Let, Load, Operation, Statement, Store, Variable
 from kernelctl.ir.types import I64, POINTER
@@ -36,6 +36,7 @@ _WIDEST_STRIP = 1024
 _BAND_ROWS = 8  # about as many streams as a prefetcher follows
 _MOST_CYCLES = 12.0  # with more work for each element, memory keeps up either way
 _MOST_SAVED = 8
+_FEWEST_COLUMNS = 8
 _WORKERS = Operation("worker_count", I64, ())
 
 
@@ -126,4 +127,9 @@ def _streamed(loop: For, descents: list[For], columns: Variance, context: Contex
             whole = strips.across((*cheap, *restoring, *stage, *saving))
         work += clone((whole,), names)
     context.remark("tiling", span, f"columns go down together, {_BAND_ROWS} rows at a time")
-    return (strips.each(tuple(work)),)
+    # A few columns share a cache line and short ones make one band, so strips would only cost.
+    tests = [apply("greater_equal", trip_count(loop), _FEWEST_COLUMNS)]
+    outer = free_variables((loop,))
+    if all(x in outer for x in free_variables((replace(descents[0], body=()),))):
+        tests.append(apply("greater", trip_count(descents[0]), _BAND_ROWS))
+    return (nodes.If(conjunction(tests), (strips.each(tuple(work)),), (loop,), span),)

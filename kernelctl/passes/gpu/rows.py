@@ -6,6 +6,7 @@ the variant by the row's length. Every variant combines a reduction in the same 
 
 from collections.abc import Hashable, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from kernelctl.ir.build import add, apply, conjunction, multiply
@@ -25,6 +26,7 @@ from kernelctl.ir.walk import substitute
 from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import when
 from kernelctl.passes.gpu.copies import Copy, interleave, most_copies, weight
+from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.nests import Nest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.teams import Phase, Team
@@ -101,6 +103,8 @@ def _plan(team: Team) -> _Plan | None:
     unread: dict[Hashable, Store] = {}  # the last store of each row, while no load has needed it
     for phase in phases:
         stored = set()
+        # What follows a check may be in range only because that check passed.
+        unguarded = set(takewhile(lambda x: not can_stop((x,)), phase.nest.body))
         for access in (x for x in phase.nest.body if isinstance(x, Load | Store)):
             group = aliases.group(access.array)
             if access not in rows or group in lost:
@@ -116,7 +120,8 @@ def _plan(team: Team) -> _Plan | None:
                 actions[access] = "reuse", row
             else:
                 unread = {key: x for key, x in unread.items() if aliases.group(x.array) != group}
-                if group not in stored:  # since a fetch goes to the start of its phase
+                # A fetch goes to the start of its phase.
+                if group not in stored and access in unguarded:
                     actions[access], held[row] = ("fetch", row), access
     useful = {row for action, row in actions.values() if action in ("reuse", "keep")}
     actions = {access: step for access, step in actions.items() if step[1] in useful}

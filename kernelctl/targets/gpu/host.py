@@ -26,6 +26,7 @@ Reader = Callable[[Frame], Any]
 Action = Callable[[Frame], str | None]  # gives the label of the block that it leaves
 
 WORK = " work"
+_LAUNCHED = " launched"
 _RESULTS = " results"  # also the label that Return leaves
 _MOST_GROUPS = 1 << 24  # in one launch, so that a fault or a time limit can end a huge grid
 _NULL = Block(0, 0)
@@ -118,7 +119,9 @@ class HostProgram:
         can_fault = RECORD in launch.arguments
 
         def run(frame: Frame) -> None:
-            groups = count(frame)
+            if _LAUNCHED in frame:
+                frame[WORK].await_assertions()
+            frame[_LAUNCHED], groups = True, count(frame)
             for first in range(0, groups, most):
                 frame[FIRST_GROUP.name] = first
                 parameters = pack(*[argument(frame) for argument in arguments])

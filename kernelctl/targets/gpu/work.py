@@ -80,6 +80,12 @@ class Work:
         if self.has_read:
             self._drop_script()
 
+    def await_assertions(self) -> None:
+        """Without range checks, an earlier launch's `assert` may be all that guards the next."""
+        if self._can_fault and not self.definition.settings.checked:
+            self._drop_script()
+            self.finish()
+
     def _drop_script(self) -> None:
         if self.script:
             self.script.blocks.clear()

@@ -160,3 +160,23 @@ def test_an_array_whose_size_has_no_bound_is_refused():
     with pytest.raises(CompileError, match="needs a bound") as caught:
         mapping(kernel)
     assert caught.value.line == line_of(kernel, "np.empty")
+
+
+def test_a_row_is_not_fetched_ahead_of_the_assertion_that_guards_it():
+    kernel = build("""
+        def window(x: f32[m, n], y: f32[k], start: i64, out: f32[m, n]):
+            for i in prange(m):
+                total = 0.0
+                for j in prange(n):
+                    assert 0 <= start + j < k
+                    total += y[start + j] * x[i, j]
+                for j in prange(n):
+                    assert 0 <= start + j < k
+                    out[i, j] = total * y[start + j]
+        """)
+    compiled, x, y = on_gpu(kernel), whole(2, 64), whole(128)
+    out = np.empty_like(x)
+    with pytest.raises(KernelFault, match="assertion failed"):
+        compiled(x, y, 1 << 40, out)
+    compiled(x, y, 64, out)
+    assert_same(out, np.outer(x @ y[64:], y[64:]))

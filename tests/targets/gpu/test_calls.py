@@ -199,3 +199,19 @@ def test_a_grid_past_the_devices_limit_is_launched_in_parts(monkeypatch):
     x = np.zeros(300, np.int64)
     assert launched(on_gpu(kernel), x) == [0] * 3
     assert_same(x, np.arange(300))
+
+
+def test_an_unchecked_launch_does_not_follow_a_failed_assertion():
+    kernel = build("""
+        def gather(places: i64[n], x: f32[m], out: f32[n]):
+            for i in prange(n):
+                assert 0 <= places[i] < m
+            for i in prange(n):
+                out[i] = x[places[i]]
+        """).with_settings(checked=False)
+    compiled, x = on_gpu(kernel), np.arange(8, dtype=np.float32)
+    out = np.empty_like(x)
+    with pytest.raises(KernelFault, match="assertion failed"):
+        compiled(np.full(8, 1 << 40), x, out)
+    compiled(np.arange(8)[::-1].copy(), x, out)
+    assert out.tolist() == x[::-1].tolist()
