@@ -71,6 +71,10 @@ def statement_run(program):
     program.work[tuple(writer.dimensions)] += 0.2  # NumPy runs these quickly
     program.overlap_chance = 0.4
     first, second, _ = writer.arrays
+    if writer.values and program.chance(0.3):
+        # A new array each turn, while an older one is still held.
+        start, step = f"u = v = {writer.view()} + 1", f"u, v = u + {writer.values[-1]} * v, u"
+        return [start, *nest(["turn in range(zero + 4)"], [*body, step]), "return u, v"]
     if program.chance(0.2):
         return nest(["turn in range(zero + 3)"], [*body, f"{first}, {second} = {second}, {first}"])
     if program.chance(0.1):
