@@ -101,7 +101,7 @@ def _flattened(tree: ast.AST) -> list[tuple[type, dict[str, Any]]]:
 
 
 def _unflattened(records: list[tuple[type, dict[str, Any]]]) -> Any:
-    nodes: list[Any] = [ast.AST.__new__(kind) for kind, _ in records]  # type: ignore[type-var]
+    nodes: list[Any] = [ast.AST.__new__(kind) for kind, _ in records]
 
     def follow(value: Any) -> Any:
         if isinstance(value, list):
@@ -366,7 +366,7 @@ def _find_lambda(module: ast.Module, code: CodeType) -> ast.FunctionDef | None:
     for node in reversed(list(ast.walk(module))):
         if type(node) is ast.Lambda and node.lineno == code.co_firstlineno:
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if places and all(start <= place < end for place in places):  # type: ignore[operator]
+            if places and all(start <= place < end for place in places):
                 body = ast.copy_location(ast.Return(node.body), node.body)
                 return ast.copy_location(function_def("lambda", node.args, [body]), node)
     return None

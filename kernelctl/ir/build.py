@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kernelctl.ir.nodes import Array, Constant, Expression, Operation, Variable
+from kernelctl.ir.nodes import Array, Constant, Expression, For, Operation, Variable
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.types import BOOL, I64, Type, wrap
 
@@ -92,6 +92,15 @@ def multiply(left: Expression, right: Expression | int) -> Expression:
     if ZERO in (left, right):
         return ZERO
     return right if left == ONE else left if right == ONE else apply("multiply", left, right)
+
+
+def divide_up(count: Expression, size: Expression | int) -> Expression:
+    return add(apply("floor_divide", add(count, -1), size), 1)
+
+
+def trip_count(loop: For) -> Expression:
+    length = apply("subtract", loop.stop, loop.start)
+    return select(apply("less", loop.start, loop.stop), length, ZERO)
 
 
 def conjunction(conditions: Iterable[Expression]) -> Expression:

@@ -1,5 +1,6 @@
 """A typed kernel, as the front end gives it to the passes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,12 @@ class Site(NamedTuple):
     span: Span
     subject: str = ""  # the array's name, for an index
     unsigned: bool = False  # the first value is a u64
+
+    def describe(self, values: Sequence[int]) -> str:
+        first, *rest = *values, 0, 0, 0, 0
+        if self.kind == "memory" and first < 0:  # the size overflowed
+            return self.message.format("more than 2**63", *rest)
+        return self.message.format(first % (1 << 64) if self.unsigned else first, *rest)
 
 
 class Argument(NamedTuple):

@@ -7,7 +7,17 @@ count alone, and their results are combined in order, so every thread count give
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply, row_major, select
+from kernelctl.ir.build import (
+    ZERO,
+    add,
+    apply,
+    cast,
+    divide_up,
+    integer,
+    multiply,
+    row_major,
+    trip_count,
+)
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
 from kernelctl.ir.types import F64, I64, POINTER
@@ -58,15 +68,6 @@ def distribute(body: Body, context: Context) -> Body:
         return with_safe_updates(loop, cycles, launch, values, aliases, context)
 
     return transform_outermost(body, change)
-
-
-def trip_count(loop: For) -> Expression:
-    length = apply("subtract", loop.stop, loop.start)
-    return select(apply("less", loop.start, loop.stop), length, ZERO)
-
-
-def divide_up(count: Expression, size: Expression | int) -> Expression:
-    return add(apply("floor_divide", add(count, -1), size), 1)
 
 
 def _has_divisible_rows(loop: For, values: Values, aliases: Aliases) -> bool:

@@ -7,7 +7,7 @@ outer loop can then have the lanes, however short the rows are.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract
+from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract, trip_count
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, For, If, Load, Statement, Store
 from kernelctl.ir.types import POINTER
@@ -18,7 +18,6 @@ from kernelctl.passes.analysis.nests import is_free
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
-from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.strips import Strips
 
 _COLUMNS = 64

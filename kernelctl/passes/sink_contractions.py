@@ -6,7 +6,7 @@ Each element still takes its terms in the same order.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction
+from kernelctl.ir.build import apply, conjunction, trip_count
 from kernelctl.ir.nodes import Body, For, If, Let, Load, Statement, Store
 from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
@@ -15,7 +15,6 @@ from kernelctl.passes.analysis.nests import is_free
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import trip_count
 
 _LEAST_TRIPS = 8
 _ORDERED = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update, nodes.Print)

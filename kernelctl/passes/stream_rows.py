@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, integer, row_major
+from kernelctl.ir.build import apply, conjunction, divide_up, integer, row_major, trip_count
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, For, Let, Load, Operation, Statement, Store, Variable
 from kernelctl.ir.types import I64, POINTER
@@ -29,7 +29,6 @@ from kernelctl.passes.analysis.nests import Axis, is_free
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import divide_up, trip_count
 from kernelctl.passes.strips import Strips
 
 _WIDEST_STRIP = 1024

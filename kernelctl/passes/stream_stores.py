@@ -16,6 +16,7 @@ from kernelctl.ir.build import (
     integer,
     multiply,
     select,
+    trip_count,
 )
 from kernelctl.ir.nodes import Body, Expression, For, Let, Operation, Statement, Store
 from kernelctl.ir.types import I64
@@ -33,7 +34,6 @@ from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
-from kernelctl.passes.distribute import trip_count
 
 # With fewer bytes in all its arguments, a kernel's output may stay in cache for its next reader.
 _LEAST_BYTES = 24 << 20

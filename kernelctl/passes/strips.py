@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from kernelctl.ir.build import ZERO, Names, add, apply, multiply, subtract
+from kernelctl.ir.build import ZERO, Names, add, apply, divide_up, multiply, subtract, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let
 from kernelctl.ir.types import I64
-from kernelctl.passes.distribute import divide_up, trip_count
 
 
 class Strips:

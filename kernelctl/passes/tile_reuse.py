@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract
+from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract, trip_count
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store
 from kernelctl.ir.types import POINTER
@@ -26,7 +26,6 @@ from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.nests import Axis, Nest, free_nest
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context, array_name
-from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.tiles import Tiles
 
 _BAND_ROWS = 528  # enough rows that packing costs a few percent

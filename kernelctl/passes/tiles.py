@@ -1,13 +1,12 @@
 """The loops that walk a nest tile by tile, shared by the passes that tile."""
 
-from kernelctl.ir.build import ZERO, add, apply, integer, multiply, subtract
+from kernelctl.ir.build import ZERO, add, apply, divide_up, integer, multiply, subtract, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let, Schedule, Statement
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import clone
 from kernelctl.passes.analysis.nests import Axis, Nest
 from kernelctl.passes.choose_lanes import record_lanes
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import divide_up, trip_count
 from kernelctl.passes.jam import jam
 
 

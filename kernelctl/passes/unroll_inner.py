@@ -7,11 +7,10 @@ does not wait on one element.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import add, apply, integer
+from kernelctl.ir.build import add, apply, integer, trip_count
 from kernelctl.ir.nodes import Body, For, Statement, Update
 from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.privatise import SPREAD_ROWS
 
 _MOST_STATEMENTS = 16

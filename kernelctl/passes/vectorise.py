@@ -8,7 +8,7 @@ Each lane keeps its own partial result of a reduction, and they are combined in 
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, add, apply
+from kernelctl.ir.build import ZERO, add, apply, trip_count
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import (
     Body,
@@ -31,7 +31,6 @@ from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.widen_statements import StatementWidener
 
 _MASKED_STORE = 20.0  # cycles without mask registers; AMD runs it as microcode

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
-from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select
+from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select, trip_count
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import clone, escaping_labels, expressions, walk, with_expressions
@@ -16,7 +16,6 @@ from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
-from kernelctl.passes.distribute import trip_count
 from kernelctl.passes.unroll_inner import in_turn
 from kernelctl.passes.widen_values import ValueWidener
 

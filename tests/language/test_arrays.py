@@ -266,5 +266,6 @@ def test_an_impossible_local_array_is_a_fault(engine, size):
     def allocate(size: int):
         return np.zeros(size, f64)
 
-    with pytest.raises(KernelFault):
+    with pytest.raises(KernelFault) as caught:
         engine(allocate, size)
+    assert "-1 bytes" not in str(caught.value)

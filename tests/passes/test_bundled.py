@@ -37,7 +37,8 @@ def test_lanes_fill_the_widest_registers(cpu, register):
     assert register in kernelctl.load("gelu").compile(target=f"cpu:{cpu}").listing("asm")
 
 
-def test_only_the_sparse_product_keeps_checks():
+def test_which_keep_checks_and_which_have_no_lanes():
     compiled = [kernelctl.load(name).compile(target="cpu:x86-64-v3") for name in bundled_names()]
     assert [each.name for each in compiled if each.metadata.checks] == ["spmv"]
-    assert all(loop.nest_has_lanes for each in compiled for loop in each.metadata.loops)
+    scalar = {x.name for x in compiled if not all(y.nest_has_lanes for y in x.metadata.loops)}
+    assert scalar == {"histogram"}  # whose lanes would only take turns

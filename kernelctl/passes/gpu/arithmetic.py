@@ -6,7 +6,6 @@ from dataclasses import replace
 from kernelctl.errors import Span
 from kernelctl.ir.build import (
     ONE,
-    ZERO,
     Names,
     add,
     apply,
@@ -16,7 +15,6 @@ from kernelctl.ir.build import (
     multiply,
     row_major,
 )
-from kernelctl.ir.build import select as choose
 from kernelctl.ir.nodes import (
     Array,
     Assign,
@@ -32,11 +30,6 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.types import F64, I64, POINTER, U32, U64, Type
-
-
-def trip_count(loop: For) -> Expression:
-    length = apply("subtract", loop.stop, loop.start)
-    return choose(apply("less", loop.start, loop.stop), length, ZERO)
 
 
 def product(factors: Iterable[Expression]) -> Expression:

@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
-from kernelctl.ir.build import add
+from kernelctl.ir.build import add, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement, While
 from kernelctl.ir.remarks import AccessPattern
 from kernelctl.ir.walk import bodies, variables_in
@@ -13,7 +13,6 @@ from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import array_name
-from kernelctl.passes.gpu.arithmetic import trip_count
 from kernelctl.passes.gpu.state import Mapper
 
 

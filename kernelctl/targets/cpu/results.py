@@ -23,10 +23,9 @@ def raise_fault(definition: KernelDefinition, code: int, address: int) -> NoRetu
     if code == abi.TIMED_OUT:
         limit = f"its time limit of {stopping.DEADLINE.get().seconds:g} s"
         raise KernelFault(f"kernel {definition.info.name!r} ran past {limit}", definition.span)
-    _, number, first, *rest = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
+    _, number, *values = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
     site = definition.sites[number]
-    first = first % (1 << 64) if site.unsigned else first
-    raise KernelFault(site.message.format(first, *rest), site.span)
+    raise KernelFault(site.describe(values), site.span)
 
 
 def result_offsets(info: KernelInfo) -> list[int]:

@@ -184,7 +184,4 @@ class Work:
         """A fault of an earlier launch comes first."""
         self.finish()
         site = self.definition.sites[number]
-        numbers = [*values, 0, 0, 0, 0]
-        if site.unsigned:
-            numbers[0] %= 1 << 64
-        raise KernelFault(site.message.format(*numbers), site.span)
+        raise KernelFault(site.describe(values), site.span)

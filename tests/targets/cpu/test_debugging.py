@@ -71,7 +71,7 @@ def test_the_map_for_perf_names_each_line(under):
 
 def test_perf_charges_the_line_that_takes_the_time(under, tmp_path):
     data = os.fspath(tmp_path / "perf.data")
-    record = ["perf", "record", "--no-buildid", "-e", "cpu-clock:u", "-o", data]
+    record = ["perf", "record", "--no-buildid", "-F", "999", "-e", "cpu-clock:u", "-o", data]
     require(*record, "true")
     under(*record)
     report = run("perf", "report", "-i", data, "--stdio", "--sort", "symbol")
