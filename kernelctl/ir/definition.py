@@ -30,7 +30,8 @@ class Site(NamedTuple):
     unsigned: bool = False  # the first value is a u64
 
     def describe(self, values: Sequence[int]) -> str:
-        first, *rest = *values, 0, 0, 0, 0
+        padded = [*values, 0, 0, 0, 0]
+        first, rest = padded[0], padded[1:]
         if self.kind == "memory" and first < 0:  # the size overflowed
             return self.message.format("more than 2**63", *rest)
         return self.message.format(first % (1 << 64) if self.unsigned else first, *rest)
