@@ -71,7 +71,7 @@ def test_a_small_source_is_copied_in_place_of_the_result():
 
 
 def test_arrays_that_are_assigned_together_keep_their_names():
-    plan = Plan(function(TYPED, "u, v = x + 1, y.cumsum()\nreturn u @ v[::-1]"), *arguments())
+    plan = Plan(function(TYPED, "u, v = x + 1, y.cumsum()\nreturn u[::-1] @ v"), *arguments())
     assert (4, "allocates 'u'") in plan.remarks
 
 
