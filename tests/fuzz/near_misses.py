@@ -174,4 +174,24 @@ def shifted_reads(program):
     return nest([f"j in {program.pick(['prange', 'range'])}(n)"], step)
 
 
-NEAR_MISSES = {bounds_puzzle: 6, dependence_puzzle: 4.5, shifted_reads: 1.7, in_place: 1}
+def run_time_steps(program):
+    """Indices that move by a step known only at run time, to an end or just past it."""
+    type, spare = program.type(), program.pick([0, 0, 1])
+    x = program.array("x", type, [Axis("n", program.pick([1, 2, 5]), spare)]).name
+    out = program.array("out", type, [Axis("n")]).name
+    step = program.weighted({"w": 5, "(w - 1)": 2, "big": 1, "(big * 4 + 9)": 1, "-w": 1})
+    first = program.pick(["0", "1", "2", "w", "n - 1", "-1"])
+    read = f"{out}[j] = {x}[{first} + {program.pick(['j', 'j', '(n - 1 - j)'])} * {step}]"
+    lines = ["if j < 1:", *indent([read])] if program.chance(0.2) else [read]
+    program.work["n",] += 1
+    program.tiny_runs = 6
+    return nest([f"j in {program.pick(['prange(n)', 'range(n)', 'range(1, n)'])}"], lines)
+
+
+NEAR_MISSES = {
+    bounds_puzzle: 6,
+    dependence_puzzle: 4.5,
+    shifted_reads: 1.7,
+    run_time_steps: 0.6,
+    in_place: 0.4,
+}
