@@ -138,6 +138,9 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         except ValueError:
             hint = 'write a number, or float("inf")'
             raise context.error(f"{text!r} is not a number", hint) from None
+    if isinstance(value, View):
+        hint = f"convert an array with astype({to}), or index it"
+        raise context.error(f"{to}() takes one number, not {describe(value)}", hint)
     number = context.as_scalar(value)
     return to_python(to.element, number) if to.weak else Scalar(cast(number, to.element))
 

@@ -8,7 +8,7 @@ from kernelctl.frontend import reductions
 from kernelctl.frontend.assignments import assign_to
 from kernelctl.frontend.carrying import Carried, settle
 from kernelctl.frontend.conditions import condition
-from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable, Variables
+from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
 from kernelctl.frontend.iteration import as_iteration
 from kernelctl.frontend.joining import Merge, home_of
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
@@ -113,9 +113,6 @@ class _SerialLoop:
         self.outside = dict(context.variables)
         for name in changing:
             self.outside.pop(name, None)
-
-    def at_head(self, carried: list[Carried]) -> Variables:
-        return self.outside | {variable.name: variable.current() for variable in carried}
 
     def fix_all_but_scalars(self, carried: list[Carried]) -> None:
         self.context.variables = self.outside | {

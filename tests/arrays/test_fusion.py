@@ -28,6 +28,7 @@ CASES = {
     "a reduction": ("return np.where(x > y, x - y, 0).sum()", 1, 0),
     "named steps": ("d = x - y\ne = twice(d) * d\ny[:] = e + d", 1, 0),
     "a fill": ("t = np.zeros(len(x))\nt += x\nreturn t", 1, 1),
+    "a search": ("return np.abs(x[:, None] - y).argmin(axis=1)", 1, 1),
     "two reductions": ("d = x - y\nreturn d.max(), (d * d).sum()", 1, 0),
     "neighbours": ("x += y * p\ny -= x\nreturn y @ y", 1, 0),
     "rows": ("top = a.max(axis=1, keepdims=True)\na -= top", 1, 0),

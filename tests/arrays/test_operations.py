@@ -49,7 +49,7 @@ def test_results_go_to_out():
             np.dot(a.T, b[:, 0], out=row)
             np.clip(a, 0, 2, out=a)
             b @= np.eye(4)[::-1]
-            return np.negative(row[::-1], out=row)
+            return np.negative(row[::-1], out=row), np.dot(a, a.T, out=a[:, :3].copy())
     """
     assert_like_numpy(text, numbers((3, 4)), numbers((3, 4), seed=1), numbers((3, 4)), numbers(4))
 

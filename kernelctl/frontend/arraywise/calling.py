@@ -84,6 +84,7 @@ def _call(
 def _deliver(context: Context, result: Value, out: Value, stretches: bool) -> View:
     if isinstance(out, Tuple) and len(out.items) == 1:
         out = out.items[0]
+    out = context.settled(out)
     if not isinstance(out, View) or isinstance(result, Tuple):
         hint = "pass one array, or assign the results"
         raise context.error(f"this result cannot be written to {describe(out)}", hint)

@@ -206,8 +206,9 @@ def _place_of_extreme(
     if isinstance(axis, Tuple):
         hint = "merge the axes with reshape"
         raise context.error(f"arg{operator[:3]} takes one axis, not a tuple", hint)
-    # Computed twice, a float might be rounded differently each time.
-    a = stored(context, a) if isinstance(a, Pending) else a
+    # Computed twice, anything but plain arithmetic might be rounded differently each time.
+    if isinstance(a, Pending) and (a.cost > Cost.CHEAP or context.settings.fast_math):
+        a = stored(context, a)
     reduction = _Reduction(context, a, axis, keepdims)
     reduction.require_elements(f"arg{operator[:3]}")
 

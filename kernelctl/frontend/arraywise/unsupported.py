@@ -26,6 +26,7 @@ _BY_GROUP = {
     "linalg": "np.linalg.norm, @ and np.dot work; write a solver by rows, or call it outside",
     "add subtract multiply divide minimum maximum": "use its outer, or np.sum, np.max or np.cumsum",
     "fft": "call it outside the kernel; complex numbers are not supported",
+    "flat": "use a.ravel()",
     "item tolist": "index the array, as in a[0]",
 }
 HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
