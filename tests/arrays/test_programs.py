@@ -6,7 +6,6 @@ import pytest
 import kernelctl
 from benchmarks.array_programs import PROGRAMS
 from tests.arrays.support import assert_like_numpy
-from tests.support.ptx_check import ptx_assembles  # noqa: F401
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

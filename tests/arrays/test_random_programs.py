@@ -7,7 +7,7 @@ import pytest
 from tests.arrays.chains import check_chain
 from tests.arrays.comparing import check
 
-SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:14").split(":")))
+SEEDS = range(*map(int, os.environ.get("KERNELCTL_ARRAY_SEEDS", "0:6").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

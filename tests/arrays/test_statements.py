@@ -13,6 +13,7 @@ from kernelctl.runtime.inputs import Request, plan_inputs
 from tests.arrays.support import assert_like_numpy, numbers
 from tests.support.language import build, cpu_only
 from tests.support.language_files import as_toml, load_text
+from tests.support.ptx_check import ptx_assembles  # noqa: F401
 
 
 def test_the_right_side_is_read_first():
