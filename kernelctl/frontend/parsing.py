@@ -148,11 +148,6 @@ def parse_source(source: KernelSource) -> ParsedFunction:
     return source.code.parse()
 
 
-def parse_function(function: Any) -> ParsedFunction:
-    """A plain function, with today's values of its outer names."""
-    return Snapshot().helper(function)
-
-
 class Snapshot:
     """Copies functions, and all that they reach, out of the running program."""
 
@@ -298,7 +293,9 @@ def _declare(parsed: ParsedFunction, function: Any, enclosing: dict[str, Any]) -
         if name in written and not annotations.says_nothing(written[name], names, span):
             type = annotations.parameter_type(written[name], names, span)
         kinds = node in arguments.kwonlyargs, node in arguments.posonlyargs
-        parameters.append(Parameter(name, type, defaults.get(name), *kinds, parsed.span(node)))
+        default = defaults.get(name)
+        is_none = name in defaults and default is None
+        parameters.append(Parameter(name, type, default, *kinds, parsed.span(node), is_none))
     returns = None
     if "return" in written:
         span = parsed.span(parsed.tree.returns or parsed.tree)

@@ -73,6 +73,7 @@ class Parameter(NamedTuple):
     keyword_only: bool = False
     positional_only: bool = False
     span: Span = NOWHERE
+    defaults_to_none: bool = False  # which no argument can be, so it must still be given
 
 
 class Signature(NamedTuple):

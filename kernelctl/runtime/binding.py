@@ -22,6 +22,11 @@ from kernelctl.runtime.scalars import convert_scalar, describe_value, scalar_typ
 if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
 
+_NONE_HINT = (
+    "a kernel's argument is never None, even by default; pass a value, or call the function "
+    "from a kernel that leaves it out"
+)
+
 
 class Call(NamedTuple):
     """Arguments that fit a kernel's signature."""
@@ -41,7 +46,10 @@ def bind_signature(
     given = match_arguments(name, signature, args, kwargs)
     if missing := [p for p in signature.parameters if p.name not in given]:
         listed = ", ".join(f"{p.name!r} ({p.type})" if p.type else repr(p.name) for p in missing)
-        raise ArgumentError(f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}")
+        raise ArgumentError(
+            f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}",
+            hint=_NONE_HINT if any(p.defaults_to_none for p in missing) else None,
+        )
     return convert_arguments(name, signature, given)
 
 

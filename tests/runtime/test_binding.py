@@ -158,3 +158,16 @@ def test_affine_dimensions_are_solved():
 def test_dimensions_that_do_not_fit(extents, message):
     with pytest.raises(ArgumentError, match=message):
         solve(extents)
+
+
+def test_a_default_of_none_is_explained_and_the_hint_works():
+    def weighted(x, weights=None):
+        return x.sum() if weights is None else (x * weights).sum()
+
+    def unweighted(x):
+        return weighted(x)
+
+    with pytest.raises(ArgumentError, match="never None, even by default"):
+        kernel(weighted)(X)
+    assert kernel(weighted)(X, X) == (X * X).sum()
+    assert kernel(unweighted)(X) == X.sum()
