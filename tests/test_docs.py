@@ -62,7 +62,7 @@ def has_examples(page):
     return any(block[2] in ("python", "sh") for block in BLOCK.findall(page.read_text()))
 
 
-@pytest.mark.parametrize("page", filter(has_examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, cache_dir):
     program = program_of(page)
     if program is None:
