@@ -25,6 +25,7 @@ from kernelctl.ir.walk import changed_variables, clone, contains, transform_oute
 from kernelctl.passes.analysis.aliasing import Aliases
 from kernelctl.passes.analysis.cost import is_open_ended, iteration_cycles
 from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.nests import is_repeatable
 from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -79,11 +80,7 @@ def _has_divisible_rows(loop: For, values: Values, aliases: Aliases) -> bool:
         return False
     local = aliases.within((loop,))
     return (
-        all(
-            isinstance(x, nodes.Let | nodes.Poll)
-            or (isinstance(x, nodes.Load) and local.is_read_only(x.array))
-            for x in prelude
-        )
+        all(isinstance(x, nodes.Poll) or is_repeatable(x, local) for x in prelude)
         and Dependence(loop, values).is_invariant(inner.start, inner.stop)
         and all(max(map(abs, values.interval(values.trips(x)))) < 1 << 52 for x in (loop, inner))
         and not (changed_variables(loop.body) or contains(loop.body, nodes.Update))

@@ -7,10 +7,8 @@ outer loop can then have the lanes, however short the rows are.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract, trip_count
-from kernelctl.ir.definition import SCRATCH_SITE
-from kernelctl.ir.nodes import Body, For, If, Load, Statement, Store
-from kernelctl.ir.types import POINTER
+from kernelctl.ir.build import apply, conjunction, integer, trip_count
+from kernelctl.ir.nodes import Body, For, If, Load, Statement
 from kernelctl.ir.walk import clone, contains, transform, transform_outermost
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence
@@ -18,6 +16,7 @@ from kernelctl.passes.analysis.nests import is_free
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context, array_name
+from kernelctl.passes.panels import pack_panel
 from kernelctl.passes.strips import Strips
 
 _COLUMNS = 64
@@ -80,18 +79,13 @@ def _packed(
 ) -> Body:
     names, length = context.names, trip_count(along)
     strips = Strips(loop, integer(_COLUMNS), names)
-    place = subtract(along.variable, along.start), strips.column
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in loads:
-        span, element = load.span, load.array.element
-        panel = row_major(names.variable(POINTER, "panel"), element, (length, integer(_COLUMNS)))
-        indices = tuple(values.expression(values.form(index)) for index in load.indices)
-        copy = replace(load, indices=indices), Store(panel, place, load.variable, span)
-        fill = For(along.variable, along.start, along.stop, (strips.across(copy),), False, span)
-        packing.append(nodes.Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span))
-        packing += clone((fill,), names)
-        packed[load] = (Load(load.variable, panel, place, span),)
+        rows = replace(along, span=load.span)
+        fill, read = pack_panel(load, rows, strips.column, _COLUMNS, strips.across, values, names)
+        packing += fill
+        packed[load] = (read,)
     work = (*packing, *clone((strips.across(transform(loop.body, packed.get)),), names))
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
     context.remark("tiling", loop.span, f"short rows of {sources} packed, {_COLUMNS} at a time")

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
-from kernelctl.ir.nodes import Body, For, If, Let, Load, Statement, Store
+from kernelctl.ir.nodes import Body, For, If, Statement, Store
 from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence
-from kernelctl.passes.analysis.nests import is_free
+from kernelctl.passes.analysis.nests import is_free, is_repeatable
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
 from kernelctl.passes.context import Context
@@ -36,7 +36,7 @@ def sink_contractions(body: Body, context: Context) -> Body:
         columns = depth.body[-1]
         assert isinstance(columns, For)
         local = aliases.within((rows,))
-        others = [x for x in rows.body if not _is_repeatable(x, local)]
+        others = [x for x in rows.body if not is_repeatable(x, local)]
         if any(defines(x) and not isinstance(x, For) for x in others):
             return None
         if depth.parallel or not _accumulates(rows, depth, columns, values, local):
@@ -53,19 +53,12 @@ def sink_contractions(body: Body, context: Context) -> Body:
     return transform_outermost(body, change)
 
 
-def _is_repeatable(statement: Statement, aliases: Aliases) -> bool:
-    is_fixed = isinstance(statement, Load) and aliases.is_read_only(statement.array)
-    return isinstance(statement, Let) or is_fixed
-
-
 def _accumulates(rows: For, depth: For, columns: For, values: Values, aliases: Aliases) -> bool:
     """Whether `depth` only revisits elements, with loads that rows and columns can share."""
     bounds = depth.start, depth.stop, columns.start, columns.stop
     if contains(columns.body, For) or not Dependence(rows, values).is_invariant(*bounds):
         return False
-    if changed_variables(depth.body) or not all(
-        _is_repeatable(x, aliases) for x in depth.body[:-1]
-    ):
+    if changed_variables(depth.body) or not all(is_repeatable(x, aliases) for x in depth.body[:-1]):
         return False
     down, deep, along = (Variance(loop, values) for loop in (rows, depth, columns))
     accesses = accesses_in(depth.body)

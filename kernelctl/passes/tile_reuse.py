@@ -10,13 +10,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, integer, row_major, subtract, trip_count
-from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.build import apply, conjunction, subtract, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store
-from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
     changed_variables,
-    clone,
     contains,
     transform,
     transform_outermost,
@@ -26,6 +23,7 @@ from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.nests import Axis, Nest, free_nest
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context, array_name
+from kernelctl.passes.panels import pack_panel
 from kernelctl.passes.tiles import Tiles
 
 _BAND_ROWS = 528  # enough rows that packing costs a few percent
@@ -118,20 +116,13 @@ def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: 
     tiles = Tiles(nest, rows, columns, group, lanes, context)
 
     length = trip_count(depth)
-    place = subtract(depth.variable, depth.start), subtract(columns.loop.variable, tiles.left)
+    column = subtract(columns.loop.variable, tiles.left)
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in reuse.panels:
-        span, element = load.span, load.array.element
-        panel = row_major(names.variable(POINTER, "panel"), element, (length, integer(lanes)))
-        indices = tuple(values.expression(values.form(index)) for index in load.indices)
-        copy = (replace(load, indices=indices), Store(panel, place, load.variable, span))
-        fill = For(
-            depth.variable, depth.start, depth.stop, (tiles.across(copy),), False, depth.span
-        )
-        packing.append(nodes.Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span))
-        packing += clone((fill,), names)
-        packed[load] = (Load(load.variable, panel, place, span),)
+        fill, read = pack_panel(load, depth, column, lanes, tiles.across, values, names)
+        packing += fill
+        packed[load] = (read,)
     hot = replace(depth, body=transform(depth.body, packed.get), schedule=nodes.Schedule(hot=True))
     body = transform_outermost(nest.body, lambda x: (hot,) if x is depth else None)
     work = (*packing, *tiles.sweep(body))

@@ -54,7 +54,7 @@ BUGS = {
         "narrow.py", "[*numbers, variable] if counts else numbers", "numbers"
     ),
     "a packed panel assumes that its loop starts at 0": Bug(
-        "tile_reuse.py", "subtract(depth.variable, depth.start)", "depth.variable"
+        "panels.py", "subtract(depth.variable, depth.start)", "depth.variable"
     ),
     "private copies start at 0 whatever the operator": Bug(
         "privatise.py", "identity(self.update.operator,", 'identity("add",'

@@ -33,15 +33,25 @@ class Nest(NamedTuple):
     body: Body
 
 
-def is_free(loop: For, values: Values, aliases: Aliases, fast_math: bool) -> bool:
-    """Whether the loop's iterations may run in any order and on lanes, with no test at run time."""
+def is_repeatable(statement: Statement, aliases: Aliases) -> bool:
+    """Whether running the statement again gives the same value, and does nothing else."""
+    is_fixed = isinstance(statement, Load) and aliases.is_read_only(statement.array)
+    return isinstance(statement, Let) or is_fixed
+
+
+def _is_unordered(loop: For, values: Values, aliases: Aliases, fast_math: bool) -> bool:
     must_differ: list = []
     return not (
         carried_obstacle(loop, fast_math)
         or memory_obstacle(Dependence(loop, values), aliases, must_differ)
         or must_differ
-        or lane_obstacle(loop, Variance(loop, values))
     )
+
+
+def is_free(loop: For, values: Values, aliases: Aliases, fast_math: bool) -> bool:
+    """Whether the loop's iterations may run in any order and on lanes, with no test at run time."""
+    is_unordered = _is_unordered(loop, values, aliases, fast_math)
+    return is_unordered and not lane_obstacle(loop, Variance(loop, values))
 
 
 def free_nest(loop: Statement, values: Values, aliases: Aliases, fast_math: bool) -> Nest | None:
@@ -51,18 +61,11 @@ def free_nest(loop: Statement, values: Values, aliases: Aliases, fast_math: bool
     *prelude, inner = loop.body
     if not isinstance(inner, For) or inner.schedule.cold or inner.schedule.lanes > 1:
         return None
-    repeatable = all(
-        isinstance(x, Let) or (isinstance(x, Load) and aliases.is_read_only(x.array))
-        for x in prelude
-    )
+    repeatable = all(is_repeatable(x, aliases) for x in prelude)
     if not repeatable or not Dependence(loop, values).is_invariant(inner.start, inner.stop):
         return None
-    for each in (loop, inner):
-        must_differ: list = []
-        if carried_obstacle(each, fast_math):
-            return None
-        if memory_obstacle(Dependence(each, values), aliases, must_differ) or must_differ:
-            return None
+    if not all(_is_unordered(each, values, aliases, fast_math) for each in (loop, inner)):
+        return None
     body = (*prelude, *inner.body)
     pair = [replace(each, body=body) for each in (loop, inner)]
     outer_axis, inner_axis = (Axis(each, Variance(each, values)) for each in pair)
