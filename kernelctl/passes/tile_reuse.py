@@ -29,6 +29,9 @@ from kernelctl.passes.tiles import Tiles
 _BAND_ROWS = 528  # enough rows that packing costs a few percent
 _DEPTHS = 4, 1 << 15  # outside these, a panel is not worth making or does not fit any cache
 _MOST_STATEMENTS = 100
+# Each row takes an address register, and may share its cache set with all the others. LLVM also
+# loads every row's value before it uses any, and spills them past this many.
+_MOST_ROWS = 8
 
 
 class _Reuse(NamedTuple):
@@ -103,16 +106,27 @@ def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse 
     return _Reuse(rows, columns, depth, conditions, panels)
 
 
+def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tuple[int, int]:
+    """The rows and lanes of a tile that fills the registers."""
+    settings = context.settings
+
+    def rows_that_fit(lanes: int) -> int:
+        registers = max(lanes // native, 1)
+        spare = context.machine.vector_registers - registers * len(reuse.panels) - 2
+        return spare // (registers * max(sums, 1))
+
+    wide = rows_that_fit(2 * native) > _MOST_ROWS
+    lanes = settings.lanes or min((4 if wide else 2) * native, 64)
+    return settings.unroll or min(max(rows_that_fit(lanes), 2), _MOST_ROWS), lanes
+
+
 def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: Context) -> Body:
-    machine, settings, names = context.machine, context.settings, context.names
+    settings, names = context.settings, context.names
     rows, columns, depth = reuse.rows, reuse.columns, reuse.depth
     sums = changed_variables(depth.body)
     bits = max(x.type.bits for x in [*sums, *(load.variable for load in reuse.panels)])
-    native = machine.vector_bits // bits
-    lanes = settings.lanes or min(2 * native, 64)
-    registers = max(lanes // native, 1)
-    spare = machine.vector_registers - registers * len(reuse.panels) - 2
-    group = settings.unroll or min(max(spare // (registers * max(len(sums), 1)), 2), 12)
+    native = context.machine.vector_bits // bits
+    group, lanes = _tile_shape(reuse, native, len(sums), context)
     tiles = Tiles(nest, rows, columns, group, lanes, context)
 
     length = trip_count(depth)

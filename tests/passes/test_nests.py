@@ -5,7 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from kernelctl import dims, f32, f64, i32, prange, u8
+from kernelctl import dims, f32, f64, i32, kernel, prange, u8
+from kernelctl.passes.pipeline import run_passes
+from kernelctl.targets.cpu.machine import find_cpu
+from tests.support.language_files import lowered
 from tests.support.passes import SIZES, Cases
 
 m, n, k = dims("m", "n", "k")
@@ -205,6 +208,14 @@ def element_read_by_all_is_written_once(d: i32[n, n]):
 def every_iteration_depends(x: i32[n]):
     for j in range(1, n):
         x[j] = x[j - 1] + x[n // 2]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "shape"), [("x86-64-v3", "6 x 16"), ("x86-64-v4", "6 x 64"), ("aarch64", "6 x 16")]
+)
+def test_more_registers_make_a_tile_wider(cpu, shape):
+    outcome = run_passes(lowered(kernel(product)), find_cpu(cpu).machine, "tile")
+    assert any(f"tiles of {shape} " in remark.message for remark in outcome.remarks)
 
 
 @pytest.mark.parametrize("case", cases, ids=cases.ids)
