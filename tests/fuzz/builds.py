@@ -8,10 +8,12 @@
 """
 
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from unittest.mock import patch
 
 from kernelctl.ir.nodes import Constant
 from kernelctl.ir.types import F64
+from kernelctl.passes.pipeline import run_passes
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
 
@@ -41,7 +43,9 @@ def built(fuzzed, build):
             if target.unavailable():
                 kernel.compile(target=target.name)
                 machine = target.machine._replace(architecture=host.machine.architecture)
-                stack.enter_context(patch.object(host, "machine", machine))
+                stack.enter_context(
+                    patch.object(host, "optimise", partial(run_passes, machine=machine))
+                )
             else:
                 stack.enter_context(configured(target=target.name))
         if build.cached:

@@ -33,7 +33,7 @@ LAYOUTS = ("reversed", "gaps", "fortran", "padded", "unaligned")
 MOST_ELEMENTS = 30_000
 MODEST = (1, 2, 2, 5, 5, 17, -1, -3, 300, -70000)
 HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2**62), 2**63 - 9999)
-CPUS = {"": 80, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
+CPUS = {"": 50, "x86-64-v3": 30, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
 # Each family's share of the kernels. None stands for free form.
 FAMILIES = [
     ({None: 1}, 24),

@@ -7,7 +7,7 @@ from kernelctl.ir.nodes import Array, Expression, Load, Store, Update
 from kernelctl.ir.types import Type
 from kernelctl.targets.llvm.lane_accesses import LaneAccesses
 from kernelctl.targets.llvm.operations import Operations
-from kernelctl.targets.llvm.writer import Value, literal, storage_type, type_suffix
+from kernelctl.targets.llvm.writer import Value, literal, storage_type, type_suffix, vector_of
 
 # Where the machine has no masked access, LLVM writes a branch for each lane. Past this many lanes
 # a loop over the lanes is as fast and far smaller.
@@ -134,10 +134,27 @@ class Memory:
         if not self.operations.machine.can_mask(type.element.bits) and type.lanes > _MOST_BRANCHES:
             return self._lane_by_lane(address, bits, type, value)
         if value is None:
+            bits = self._concealed(bits, type)
             name = f"llvm.masked.load.{type_suffix(type)}.p0"
             return self.function.call(vector, name, address, bits, Value(vector, "zeroinitializer"))
         name = f"llvm.masked.store.{type_suffix(type)}.p0"
         return self.function.call("void", name, value, address, bits)
+
+    def _concealed(self, bits: Value, type: Type) -> Value:
+        """The mask for a load of `type`, with nothing about it known to the code generator.
+
+        On AVX2, LLVM 22 can take a register of a mask that it knows to be off for one that is on,
+        and then loads those elements whole. The fence is no instruction.
+        """
+        function, machine = self.function, self.operations.machine
+        if machine.mask_registers or not machine.can_mask(type.element.bits):
+            return bits
+        floats = Type("float", type.bits, type.lanes)
+        wide = function.convert("sext", bits, vector_of(f"i{type.bits}", type.lanes))
+        fenced = self.operations.intrinsic(
+            "arithmetic.fence", floats, function.convert("bitcast", wide, storage_type(floats))
+        )
+        return self.operations.bits_of(function.convert("bitcast", fenced, wide.type))
 
     def _lane_by_lane(self, address: Value, bits: Value, type: Type, value: Value | None) -> Value:
         function, vector, element = self.function, storage_type(type), storage_type(type.element)
