@@ -13,11 +13,12 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.context import Context
-from kernelctl.passes.contract import contract_temporaries, report_allocations
+from kernelctl.passes.contract import contract_temporaries
 from kernelctl.passes.fuse import fuse_statements
 from kernelctl.passes.identical import find_identical_pairs
 from kernelctl.passes.outcome import Outcome
 from kernelctl.passes.prove import prove
+from kernelctl.passes.report_allocations import report_allocations
 from kernelctl.passes.restructure import restructure
 from kernelctl.passes.scalarise import scalarise_small_arrays
 from kernelctl.passes.simplify import simplify
@@ -47,7 +48,7 @@ COMMON_PASSES = (
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
     Pass("scalarise", scalarise_small_arrays),
-    Pass("allocations", report_allocations, tidy=False),
+    Pass("report-allocations", report_allocations, tidy=False),
 )
 
 # Passes recurse a few frames for each level of nesting that the front end allows.

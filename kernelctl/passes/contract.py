@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 
-from kernelctl.ir.build import TEMPORARY, stem
 from kernelctl.ir.nodes import (
     Allocate,
     Array,
@@ -13,13 +12,11 @@ from kernelctl.ir.nodes import (
     If,
     Let,
     Load,
-    Return,
     Statement,
     Store,
-    While,
 )
 from kernelctl.ir.types import POINTER
-from kernelctl.ir.walk import bodies, reads, transform, walk, with_bodies
+from kernelctl.ir.walk import reads, transform, walk, with_bodies
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.context import Context
 from kernelctl.passes.fuse import has_array_statements
@@ -96,27 +93,3 @@ def _without_unread_arrays(whole: Body) -> Body:
         return body if kept == body else kept
 
     return visit(whole)
-
-
-def report_allocations(body: Body, context: Context) -> Body:
-    """Tell `inspect` which arrays a kernel with array statements still allocates."""
-    returns = (
-        x for statement in walk(body) if isinstance(statement, Return) for x in statement.values
-    )
-    results = {value.base for value in returns if isinstance(value, Array)}
-
-    def visit(statements: Body, in_loop: bool) -> None:
-        for statement in statements:
-            if isinstance(statement, Allocate):
-                name = stem(statement.variable.name)
-                what = "a temporary array" if name == TEMPORARY else repr(name)
-                note = f"allocates {'the result' if statement.variable in results else what}"
-                note += ", and reuses the memory on later turns" if in_loop else ""
-                context.remark("memory", statement.span, note)
-            is_rare = isinstance(statement, If) and statement.rare
-            for inner in bodies(statement)[is_rare:]:
-                visit(inner, in_loop or isinstance(statement, For | While))
-
-    if has_array_statements(body):
-        visit(body, False)
-    return body

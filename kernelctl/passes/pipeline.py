@@ -53,33 +53,33 @@ CPU_PASSES = (
     # These three leave plain loads and stores in the shapes that promote and tile look for.
     Pass("merge-stores", merge_stores),
     Pass("split-crossings", split_crossings),
-    Pass("contractions", sink_contractions),
+    Pass("sink-contractions", sink_contractions),
     Pass("promote", promote_elements),
     Pass("narrow", narrow_integers),
     # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
-    Pass("tile", tile_reuse),
+    Pass("tile-reuse", tile_reuse),
     Pass("sink-contiguous", sink_contiguous_loops),
     Pass("reorder", reorder_nests),
     # Each of these only rearranges a nest, so that choose-lanes finds a cheap loop in it.
     Pass("pack-rows", pack_rows),
     Pass("stream-rows", stream_rows),
     Pass("narrow-sums", narrow_sums),
-    Pass("counters", share_counters),
-    Pass("sink", sink_declarations, tidy=False),
+    Pass("share-counters", share_counters),
+    Pass("sink-declarations", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
-    Pass("polls", add_polls, tidy=False),
-    Pass("threads", distribute),
+    Pass("add-polls", add_polls, tidy=False),
+    Pass("distribute", distribute),
     Pass("stream-stores", stream_stores),
     # Before relax, which would turn a quotient into a product.
-    Pass("roots", estimate_roots),
+    Pass("estimate-roots", estimate_roots),
     Pass("relax", relax, tidy=False),
-    Pass("convert", convert_narrowly, tidy=False),
-    Pass("indices", partial(lower_indices, for_lanes=True), tidy=False),
+    Pass("convert-narrowly", convert_narrowly, tidy=False),
+    Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False),
     # After "relax", which would regroup its arithmetic.
     Pass("compensate", compensate_sums, tidy=False),
     # Inlined as scalar code, so that its branches become masks like any others.
-    Pass("maths", inline_maths, tidy=False),
+    Pass("inline-maths", inline_maths, tidy=False),
     Pass("restructure-maths", restructure, tidy=False),
     Pass("simplify-maths", simplify, tidy=False),
     # While a spread update is still one statement, and before tails add more scalar loops.
@@ -89,7 +89,7 @@ CPU_PASSES = (
     Pass("legalise", legalise),
     # These work on vectors, once equal values have been merged.
     Pass("clear-factors", clear_factors, tidy=False),
-    Pass("shuffles", shuffle_strides, tidy=False),
+    Pass("shuffle-strides", shuffle_strides, tidy=False),
     Pass("hoist-loads", hoist_loads),
 )
 PASS_NAMES = tuple(step.name for step in CPU_PASSES)

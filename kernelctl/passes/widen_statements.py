@@ -28,6 +28,7 @@ def _any(mask: Expression) -> Expression:
 
 
 def _is_one_load(body: Body) -> bool:
+    """As lower_indices.py leaves a checked gather: cheap to copy, and dear under a mask."""
     return [type(statement) for statement in body] == [nodes.Load, nodes.Assign]
 
 

@@ -60,7 +60,7 @@ class Plan:
     def __init__(self, text, *arguments):
         kernel = build(text)
         definition = define(kernel, bind(kernel, arguments, {}).specialisation)
-        outcome = run_passes(definition, Machine(), "allocations")
+        outcome = run_passes(definition, Machine(), "report-allocations")
         self.remarks = [(x.span.line, x.message) for x in outcome.remarks]
         self.nests = self.cold_sides = 0
         self.allocated_ranks = []

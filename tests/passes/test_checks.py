@@ -82,7 +82,7 @@ def index_read_from_memory(x: f32[m], at: i32[n], out: f32[n]):
         out[i] = x[at[i] - 4]
 
 
-@cases.fires("indices")
+@cases.fires("lower-indices")
 def gather_after_its_indices_are_overwritten(x: f32[n], at: i32[n], out: f32[n]):
     for i in prange(n):
         place = at[i] - i32(4)
@@ -109,25 +109,25 @@ def edge_of_unknown_width(x: f32[n], y: f32[k], out: f32[n]):
         out[i] = x[max(i - k, 0)]
 
 
-@cases.fires("convert")
+@cases.fires("convert-narrowly")
 def floats_on_both_sides_of_32_bits(x: f64[n], out: i64[n]):
     for i in prange(n):
         out[i] = int((x[i] - 4) * 1073741824.0 / (8 - x[i]))
 
 
-@cases.declines("convert")
+@cases.declines("convert-narrowly")
 def already_narrow(x: f64[n], out: i32[n]):
     for i in prange(n):
         out[i] = i32(x[i] * 1e9)
 
 
-@cases.fires("polls", shows="poll")
+@cases.fires("add-polls", shows="poll")
 def unknown_trip_count(limit: i64[1], out: i64[1]):
     for i in range(limit[0]):
         out[0] = out[0] * 3 + i
 
 
-@cases.declines("polls", shows="poll")
+@cases.declines("add-polls", shows="poll")
 def bounded_by_memory(x: f32[n]):
     for i in range(n):
         x[i] += 1

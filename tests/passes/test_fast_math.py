@@ -14,14 +14,14 @@ from tests.support.passes import Cases
 cases = Cases()
 
 
-@cases.declines("roots", sizes=())
-@cases.fires("roots", sizes=(), fast_math=True)
+@cases.declines("estimate-roots", sizes=())
+@cases.fires("estimate-roots", sizes=(), fast_math=True)
 def reciprocal_root(x: f32[n], out: f32[n]):
     for i in prange(n):
         out[i] = 1 / math.sqrt(x[i])
 
 
-@cases.declines("roots", fast_math=True)
+@cases.declines("estimate-roots", fast_math=True)
 def root_is_needed_too(x: f32[n], out: f32[n]):
     for i in prange(n):
         root = math.sqrt(x[i])

@@ -80,7 +80,7 @@ def all_but_itself(x: i32[n], out: i32[n]):
         out[i] = total
 
 
-@cases.fires("counters")
+@cases.fires("share-counters")
 def two_counters(x: i32[n], out: i32[n]):
     for i in prange(n):
         value, turns, even = x[i] + 1, 0, 0
@@ -91,7 +91,7 @@ def two_counters(x: i32[n], out: i32[n]):
         out[i] = 100 * turns + even
 
 
-@cases.declines("counters")
+@cases.declines("share-counters")
 def counter_sometimes_waits(x: i32[n], out: i32[n]):
     for i in prange(n):
         value, turns = x[i], 0
@@ -102,7 +102,7 @@ def counter_sometimes_waits(x: i32[n], out: i32[n]):
         out[i] = turns
 
 
-@cases.fires("sink")
+@cases.fires("sink-declarations")
 def variable_ends_with_its_loop(x: i32[n], out: i32[n]):
     for i in prange(n):
         value, turns = x[i], 0
@@ -112,7 +112,7 @@ def variable_ends_with_its_loop(x: i32[n], out: i32[n]):
         out[i] = turns
 
 
-@cases.declines("sink")
+@cases.declines("sink-declarations")
 def variable_outlives_its_loop(x: i32[n], out: i32[n]):
     for i in prange(n):
         value = x[i] + 20
@@ -192,28 +192,28 @@ def arms_store_to_different_elements(x: i32[n], out: i32[n, 2]):
             out[i, 1] = 1
 
 
-@cases.fires("shuffles")
+@cases.fires("shuffle-strides")
 def records(points: f32[n, 3], out: f32[n, 2]):
     for i in prange(n):
         out[i, 0] = points[i, 0] * points[i, 1] * points[i, 2] / 4
         out[i, 1] = (points[i, 0] + points[i, 2]) / 3
 
 
-@cases.declines("shuffles", shows="step 3")
+@cases.declines("shuffle-strides", shows="step 3")
 def records_in_place(points: f32[n, 3]):
     for i in prange(n):
         for axis in range(3):
             points[i, axis] = np.sqrt(points[i, axis]) / 3
 
 
-@cases.fires("shuffles", shows="step 2")
+@cases.fires("shuffle-strides", shows="step 2")
 def field_is_read_after_its_store(points: f32[n, 2], out: f32[n, 2]):
     for i in prange(n):
         out[i, 0] = np.sqrt(points[i, 1]) / 3
         out[i, 1] = np.sqrt(points[i, 0]) / 7
 
 
-@cases.declines("shuffles")
+@cases.declines("shuffle-strides")
 def one_field_is_stored(x: f32[n], out: f32[n, 3]):
     for i in prange(n):
         out[i, 1] = np.sqrt(x[i]) / 3

@@ -15,7 +15,7 @@ m, n, k = dims("m", "n", "k")
 cases = Cases()
 
 
-@cases.fires("tile", sizes=(*SIZES, (7, 17, 4), (535, 5, 4)))
+@cases.fires("tile-reuse", sizes=(*SIZES, (7, 17, 4), (535, 5, 4)))
 def product(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
     for i in prange(m):
         for j in prange(n):
@@ -26,7 +26,7 @@ def product(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
 
 
 @cases.fires("unroll-tiles")
-@cases.fires("tile")
+@cases.fires("tile-reuse")
 def least_sum(a: f64[m, k], b: f64[n, k], c: f64[m, n]):
     for i in range(m):
         for j in range(n):
@@ -36,7 +36,7 @@ def least_sum(a: f64[m, k], b: f64[n, k], c: f64[m, n]):
             c[i, j] = least
 
 
-@cases.fires("tile")
+@cases.fires("tile-reuse")
 def product_of_a_temporary(x: i32[k, n], c: i32[n, n]):
     doubled = np.empty((k, n), dtype=np.int32)
     for p in prange(k):
@@ -50,7 +50,7 @@ def product_of_a_temporary(x: i32[k, n], c: i32[n, n]):
             c[i, j] = total
 
 
-@cases.declines("tile", sizes=((1, 1, 1), (1, 18, 1)))
+@cases.declines("tile-reuse", sizes=((1, 1, 1), (1, 18, 1)))
 def product_reads_its_own_output(a: i32[n, n], c: i32[n, n]):
     for i in range(n):
         for j in range(n):
@@ -61,7 +61,7 @@ def product_reads_its_own_output(a: i32[n, n], c: i32[n, n]):
 
 
 @cases.declines("unroll-tiles")
-@cases.declines("tile")
+@cases.declines("tile-reuse")
 def inner_loop_can_end_early(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
     for i in prange(m):
         for j in prange(n):
@@ -73,8 +73,8 @@ def inner_loop_can_end_early(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
             c[i, j] = total
 
 
-@cases.fires("tile")
-@cases.fires("contractions")
+@cases.fires("tile-reuse")
+@cases.fires("sink-contractions")
 def product_by_rows(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
     for i in prange(m):
         for j in range(n):
@@ -87,7 +87,7 @@ def product_by_rows(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
             c[i, j] -= 1
 
 
-@cases.declines("contractions")
+@cases.declines("sink-contractions")
 def rows_build_on_earlier_rows(a: i32[m, k], b: i32[k, n], c: i32[m + 1, n]):
     for i in range(m):
         for p in range(k):
@@ -214,7 +214,7 @@ def every_iteration_depends(x: i32[n]):
     ("cpu", "shape"), [("x86-64-v3", "6 x 16"), ("x86-64-v4", "6 x 64"), ("aarch64", "6 x 16")]
 )
 def test_more_registers_make_a_tile_wider(cpu, shape):
-    outcome = run_passes(lowered(kernel(product)), find_cpu(cpu).machine, "tile")
+    outcome = run_passes(lowered(kernel(product)), find_cpu(cpu).machine, "tile-reuse")
     assert any(f"tiles of {shape} " in remark.message for remark in outcome.remarks)
 
 

@@ -52,31 +52,31 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
 
     return (
         *COMMON_PASSES,
-        Pass("printing", refuse_printing),
+        Pass("refuse-printing", refuse_printing),
         Pass("overwritten", deciding(find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),
         Pass("reduce-updates", reduce_fixed_updates),
         Pass("resolve-updates", resolve_updates),
-        Pass("contractions", sink_contractions),
+        Pass("sink-contractions", sink_contractions),
         Pass("promote", promote_elements),
         Pass("spread", deciding(spread_rows)),
         # Before `relax`, which would hide the squares under a root in multiply-adds.
-        Pass("roots", use_reciprocal_roots),
+        Pass("reciprocal-roots", use_reciprocal_roots),
         Pass("relax", relax),
-        Pass("quotients", use_quick_division, tidy=False),
+        Pass("quick-division", use_quick_division, tidy=False),
         # The mapping turns each check and poll into an exit that skips no barrier.
-        Pass("polls", add_polls, tidy=False),
-        Pass("indices", lower_indices),
+        Pass("add-polls", add_polls, tidy=False),
+        Pass("lower-indices", lower_indices),
         Pass("map", deciding(map_loops), tidy=False),
         Pass("compensate", deciding(compensate_shares), tidy=False),
         Pass("legalise", legalise, tidy=False),
         # After the mapping, which then copies and weighs one operator for each function.
-        Pass("maths", inline_maths, tidy=False),
+        Pass("inline-maths", inline_maths, tidy=False),
         Pass("restructure-maths", restructure, tidy=False),
         # From here on no analysis can tell one element from another.
         Pass("flatten", deciding(flatten_accesses)),
-        Pass("uniforms", hoist_uniforms, tidy=False),
+        Pass("hoist-uniforms", hoist_uniforms, tidy=False),
         Pass("tame-quotients", refine_tame_quotients, tidy=False),
         Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
     )
