@@ -1,6 +1,6 @@
-"""Adds a sample of each stored format, as this release writes it, in a folder named after it.
+"""Adds a sample of each stored format and of the interface, in a folder named after this release.
 
-Run `python -m tests.formats.make_samples` for each release that changes a format or the records.
+Run `python -m tests.formats.make_samples` for each release that changes one of them.
 Samples of a published release are never made again: they are what later releases must open.
 """
 
@@ -8,7 +8,6 @@ import shutil
 import sys
 import tempfile
 from contextlib import chdir
-from pathlib import Path
 
 from kernelctl import load
 from kernelctl.cli import main
@@ -16,8 +15,8 @@ from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime.options import configured
 from kernelctl.runtime.tuning import save_machine_limits, save_tuning
 from kernelctl.version import VERSION
+from tests.formats.interface import SOURCE, describe_interface
 
-SOURCE = Path(__file__).with_name("gather.toml")
 LIMITS = {"threads": 2, "gflop_per_s": {"f32": 100.0, "f64": 50.0}, "gb_per_s": [[1 << 28, 20.0]]}
 
 
@@ -31,6 +30,8 @@ def make(folder):
     shutil.copytree("cache/entries", folder / "entries")
     for name in ("baseline.toml", "cache.bundle"):
         shutil.copy(name, folder)
+    lines = sorted(describe_interface("empty-cache"))
+    (folder / "interface.txt").write_text("\n".join([*lines, ""]))
 
 
 if __name__ == "__main__":

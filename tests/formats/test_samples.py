@@ -1,4 +1,4 @@
-"""What each release stored still opens. make_samples.py adds a release's samples."""
+"""What each release stored still opens, and what it offered is still there. See make_samples.py."""
 
 import shutil
 from pathlib import Path
@@ -8,11 +8,11 @@ import pytest
 from kernelctl.bench.baselines import load_baseline
 from kernelctl.cache.measurements import load_tunings
 from kernelctl.cache.store import Cache
+from tests.formats.interface import SOURCE, describe_interface
 from tests.support.bench import bench
 from tests.support.cli import invoke
 
 FOLDER = Path(__file__).parent
-SOURCE = FOLDER / "gather.toml"
 
 
 @pytest.fixture(params=sorted(FOLDER.glob("[0-9]*")), ids=lambda path: path.name)
@@ -47,6 +47,11 @@ def test_a_cache_folder(samples, cache_dir):
 def test_a_bundle(samples, cache_dir):
     assert invoke("cache", "import", samples / "cache.bundle", "--json").json["entries"] == 1
     assert_the_cache_opens()
+
+
+def test_the_interface(samples, cache_dir):
+    released = set((samples / "interface.txt").read_text().splitlines())
+    assert released - describe_interface(cache_dir) == set()
 
 
 def test_a_baseline(samples):

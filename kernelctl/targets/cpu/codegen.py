@@ -64,6 +64,7 @@ class Unit:
 
     def optimise(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=2)
+        # llvmlite leaks 1.5 KiB a builder. One cannot be reused: a run leaves it dangling pointers.
         with options, llvm.create_pass_builder(self._machine, options) as builder:
             passes = llvm.create_new_module_pass_manager()
             _add_passes(passes)
