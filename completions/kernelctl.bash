@@ -39,7 +39,7 @@ _kernelctl_command() {
             commands='' flags='--repair --cache-dir --format --json -h --help'
             choices='' kind='' ;;
         'cache prune')
-            commands='' flags='--max-size --max-age --older-than --dry-run --cache-dir --format --json -h --help'
+            commands='' flags='--max-size --max-age --dry-run --cache-dir --format --json -h --help'
             choices='' kind='' ;;
         'cache export')
             commands='' flags='--cache-dir --format --json -h --help'
@@ -70,7 +70,7 @@ _kernelctl_value() {
     case "$1 $2" in
         'run -o'|'run --output'|'run --expect'|'run --inputs'|'run --trace'|'compile -o'|'compile --output'|'compile --inputs'|'compile --trace'|'inspect --inputs'|'inspect --trace'|'bench --save'|'bench --baseline'|'bench --plot'|'bench --inputs'|'bench --trace'|'tune --inputs'|'tune --trace')
             choices='' kind=files ;;
-        'run --rtol'|'run --atol'|'run --max-mismatch'|'run --threads'|'run --seed'|'run --timeout'|'compile --threads'|'compile --seed'|'compile --timeout'|'inspect --threads'|'inspect --seed'|'inspect --timeout'|'bench --max-slowdown'|'bench --budget'|'bench --threads'|'bench --seed'|'bench --timeout'|'tune --budget'|'tune --threads'|'tune --seed'|'tune --timeout'|'cache prune --max-size'|'cache prune --max-age'|'cache prune --older-than')
+        'run --rtol'|'run --atol'|'run --max-mismatch'|'run --threads'|'run --seed'|'run --timeout'|'compile --threads'|'compile --seed'|'compile --timeout'|'inspect --threads'|'inspect --seed'|'inspect --timeout'|'bench --max-slowdown'|'bench --budget'|'bench --threads'|'bench --seed'|'bench --timeout'|'tune --budget'|'tune --threads'|'tune --seed'|'tune --timeout'|'cache prune --max-size'|'cache prune --max-age')
             choices='' kind='' ;;
         'run --target'|'compile --target'|'inspect --target'|'bench --target'|'tune --target')
             choices='cpu cpu:x86-64 cpu:x86-64-v2 cpu:x86-64-v3 cpu:x86-64-v4 cpu:aarch64 cuda cuda:sm_80 cuda:sm_90 vulkan vulkan:portable' kind='' ;;

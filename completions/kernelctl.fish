@@ -154,7 +154,7 @@ complete -c kernelctl -n '__kernelctl_at cache verify' -l format -r -f -a 'table
 complete -c kernelctl -n '__kernelctl_at cache verify' -l json -d 'Short for --format json.'
 complete -c kernelctl -n '__kernelctl_at cache verify' -s h -l help -d 'Show the help.'
 complete -c kernelctl -n '__kernelctl_at cache prune' -l max-size -r -f -d 'Keep this much, such as 200MB or 1GiB.'
-complete -c kernelctl -n '__kernelctl_at cache prune' -l max-age -l older-than -r -f -d 'Drop what is unused for 12h or 30d.'
+complete -c kernelctl -n '__kernelctl_at cache prune' -l max-age -r -f -d 'Drop what is unused for 12h or 30d.'
 complete -c kernelctl -n '__kernelctl_at cache prune' -l dry-run -d 'Only say what would go.'
 complete -c kernelctl -n '__kernelctl_at cache prune' -l cache-dir -r -f -a '(__fish_complete_directories)' -d 'Keep the cache in this folder.'
 complete -c kernelctl -n '__kernelctl_at cache prune' -l format -r -f -a 'table json toml markdown' -d 'How to print results.'

@@ -5,7 +5,6 @@ import errno
 import os
 import platform
 import struct
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -82,8 +81,8 @@ def _read(descriptor: int) -> tuple[int, ...]:
 
 def _open_all(events: Mapping[str, tuple[int, int]], stack: ExitStack) -> dict[str, list[int]]:
     """For each event a descriptor a thread, with this thread's first."""
-    if sys.platform != "linux" or platform.machine() not in _SYSTEM_CALLS:
-        raise CountersUnavailable("they are read only on Linux, on x86-64 and AArch64")
+    if platform.machine() not in _SYSTEM_CALLS:
+        raise CountersUnavailable("they are read only on x86-64 and AArch64")
     others = {int(name) for name in os.listdir("/proc/self/task")} - {threading.get_native_id()}
     descriptors: dict[str, list[int]] = {}
     refusal = OSError()

@@ -36,8 +36,7 @@ def name_processor(machine: Mapping[str, Any]) -> str:
 
 
 def _cpu_model() -> str:
-    details = Path("/proc/cpuinfo")
-    lines = details.read_text().splitlines() if details.exists() else []
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(models, platform.machine())
 

@@ -170,7 +170,7 @@ def _best_rate(tasks: Sequence[Task]) -> float:
 def _time_together(tasks: Sequence[Task], repeats: int) -> float:
     barrier = threading.Barrier(len(tasks))
     moments: list[float] = []
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    cores = sorted(os.sched_getaffinity(0))
 
     def work(index: int) -> None:
         # A trial is too short for the scheduler to spread new threads over the cores itself.

@@ -16,6 +16,7 @@ from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import compile_kernel
 from kernelctl.runtime.inputs import Plan
+from kernelctl.targets import family_of
 from kernelctl.targets.cpu.stopping import time_limit
 
 Choice = dict[str, int]  # the settings that are not left to the compiler
@@ -52,7 +53,7 @@ class Tuning(NamedTuple):
 
 def search_space(plan: Plan) -> dict[str, tuple[int, ...]]:
     """The target's settings, less those that the kernel fixes."""
-    on_cpu = options.resolve_target(None).name.partition(":")[0] == "cpu"
+    on_cpu = family_of(options.resolve_target(None).name) == "cpu"
     space = _CPU_SPACE if on_cpu else _GPU_SPACE
     return {name: x for name, x in space.items() if getattr(plan.kernel.settings, name) is None}
 

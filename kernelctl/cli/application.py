@@ -9,7 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from kernelctl.cli import output
-from kernelctl.cli.options import Group, new_app, requested_format
+from kernelctl.cli.commands import Group, new_app
+from kernelctl.cli.failures import exit_code
+from kernelctl.cli.options import requested_format
 from kernelctl.version import VERSION
 
 PROGRAM = "kernelctl"
@@ -76,7 +78,7 @@ def execute(arguments: Sequence[str] | None) -> int:
         except (Exception, KeyboardInterrupt) as error:
             with suppress(OSError):
                 output.report_failure(error)
-            return output.exit_code(error)
+            return exit_code(error)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -14,12 +14,14 @@ from kernelctl.bench.results import Result
 from kernelctl.bench.statistics import LEAST_FOR_CONFIDENCE, past_limit
 from kernelctl.cli import output
 from kernelctl.cli.bench_tables import describe_ratio, result_blocks
+from kernelctl.cli.failures import CheckFailed
 from kernelctl.cli.options import Options
 from kernelctl.cli.selection import runnable_target, select_kernels
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.runtime.inputs import Request, expand_sweeps, plan_inputs, share_request
 from kernelctl.runtime.inputs.grammar import sweep_values
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.targets import family_of
 
 # A share this far over the whole means that the limits were measured on a busy machine.
 _IMPOSSIBLE_SHARE = 1.2
@@ -66,7 +68,7 @@ class _Run:
         """Refuses what it can before anything is measured."""
         self.job, self.options = job, options
         self.target = runnable_target()
-        self.on_cpu = self.target.name.partition(":")[0] == "cpu"
+        self.on_cpu = family_of(self.target.name) == "cpu"
         if job.plot is not None and job.limits == "none" and not job.swept:
             raise ArgumentError("a roofline needs the machine's limits", hint="drop --limits none")
         if job.plot is not None and not self.on_cpu and not job.swept:
@@ -221,7 +223,7 @@ class _Run:
                 messages.append(f"{case} is inconclusive: its ratio is {ratio}")
         if job.fail_inconclusive and self.results and not contrasts:
             messages.append(f"no kernel has a partner in {job.reference}, so nothing was compared")
-        return [output.CheckFailed(message) for message in messages]
+        return [CheckFailed(message) for message in messages]
 
     def _write_files(self, limits: Limits | None, gate_failed: bool) -> None:
         job = self.job

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kernelctl.cli import output
-from kernelctl.cli.inspection import ShowOption, inspect_kernel, parse_stage
-from kernelctl.cli.options import CACHE_OPTIONS, Options, command, new_app, text_option
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.failures import CheckFailed
+from kernelctl.cli.inspection import inspect_kernel
+from kernelctl.cli.options import CACHE_OPTIONS, Options, text_option
 from kernelctl.cli.output import Table, format_bytes, format_duration
+from kernelctl.cli.stages import ShowOption, parse_stage
 from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -139,7 +142,7 @@ def verify(
         else:
             message = f"the cache has {len(problems)} damaged file{'s' * (len(problems) > 1)}"
             hint = "they are never used; `kernelctl cache verify --repair` removes them"
-            errors.append(output.CheckFailed(message, hint=hint))
+            errors.append(CheckFailed(message, hint=hint))
     damaged = [{"file": name, "reason": reason} for name, reason in problems]
     output.emit({"entries": entries, "damaged": damaged}, blocks, errors)
 
@@ -158,9 +161,7 @@ def prune(
     ] = None,
     max_age: Annotated[
         str | None,
-        text_option(
-            "--max-age", "--older-than", metavar="AGE", help="Drop what is unused for 12h or 30d."
-        ),
+        text_option("--max-age", metavar="AGE", help="Drop what is unused for 12h or 30d."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:

@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from kernelctl.cli import output
-from kernelctl.cli.options import (
-    Operands,
-    Options,
-    command,
-    new_app,
-    parse_choice,
-    split_operands,
-    text_option,
-)
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.flag_values import parse_choice
+from kernelctl.cli.options import Operands, Options, split_operands, text_option
 from kernelctl.cli.output import Block, Listing, Table, format_duration
-from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.cli.stages import GPU_STAGES, LEXERS
+from kernelctl.errors import ArgumentError
 from kernelctl.runtime.saving import check_destination, save_bytes
 
 if TYPE_CHECKING:
@@ -26,9 +21,9 @@ if TYPE_CHECKING:
 app = new_app()
 
 _KINDS = ("ir", "llvm", "asm", "obj", "so", "header", "ptx", "spirv")
-_LEXERS = {"ir": "text", "llvm": "llvm", "asm": "gas", "header": "c", "ptx": "ptx"}  # of text kinds
+_BINARY = ("obj", "so", "spirv")
 _EXPORTS = ("obj", "so", "header")  # these hold any number of kernels
-_FAMILIES = {"ptx": "cuda", "spirv": "vulkan", **dict.fromkeys(("asm", *_EXPORTS), "cpu")}
+_FAMILIES = GPU_STAGES | dict.fromkeys(("asm", *_EXPORTS), "cpu")
 
 
 @command(
@@ -62,8 +57,8 @@ def compile_kernels(
 ) -> None:
     """Compile kernels into the cache, assert what the compiler did, or emit code."""
     from kernelctl.cli.requirements import parse_requirement, unmet_requirements
-    from kernelctl.cli.selection import select_kernels
-    from kernelctl.runtime.inputs import Request, share_request
+    from kernelctl.cli.selection import compile_each, select_kernels
+    from kernelctl.runtime.inputs import Request
 
     if emit is not None and destination in ("-", "/dev/stdout"):
         destination = None
@@ -71,16 +66,8 @@ def compile_kernels(
     specs, assignments = split_operands(operands)
     kernels, errors = select_kernels(specs, options)
     _check_emission(emit, destination, kernels, [options.inputs, *assignments.values()])
-    requests = share_request(kernels, Request(assignments, options.inputs, options.seed))
-    built = []
-    with output.progress("Compiling", len(kernels)) as update:
-        for kernel, request in zip(kernels, requests, strict=True):
-            update(f"Compiling {kernel.name}")
-            try:
-                built.append(_compile(kernel, request))
-            except KernelError as error:
-                errors.append(error)
-            update(advance=1)
+    request = Request(assignments, options.inputs, options.seed)
+    built = compile_each(kernels, request, _compile, errors)
     errors += unmet_requirements(built, requirements, complete=not errors)
     data: dict[str, Any] = {"kernels": [_record(compiled) for compiled in built]}
     blocks = _blocks(built, options.no_cache)
@@ -88,7 +75,7 @@ def compile_kernels(
         content = _emitted(built, emit, destination)
         if destination is None:
             data["listing"] = text = content.decode()
-            blocks = [Listing(text, _LEXERS[emit])]
+            blocks = [Listing(text, "c" if emit == "header" else LEXERS[emit])]
         else:
             save_bytes(destination, content)
             data["saved"] = destination
@@ -107,6 +94,7 @@ def _check_emission(
     kind: str | None, path: str | None, kernels: Sequence["Kernel"], inputs: list[str | None]
 ) -> None:
     from kernelctl.runtime.options import resolve_target
+    from kernelctl.targets import family_of
 
     if kind is None:
         if path is not None:
@@ -114,9 +102,9 @@ def _check_emission(
         return
     parse_choice("--emit", kind, _KINDS)
     target = resolve_target(None).name
-    if (family := _FAMILIES.get(kind)) and target.partition(":")[0] != family:
+    if (family := _FAMILIES.get(kind)) and family_of(target) != family:
         raise ArgumentError(f"--emit {kind} needs --target {family}, but the target is {target}")
-    if path is None and kind not in _LEXERS:
+    if path is None and kind in _BINARY:
         raise ArgumentError(f"--emit {kind} is binary, so it needs -o PATH")
     if path is not None:
         check_destination(path, [*inputs, *(kernel.source.path for kernel in kernels)])
@@ -138,7 +126,7 @@ def _emitted(built: Sequence["CompiledKernel"], kind: str, path: str | None) -> 
         library = os.path.basename(path).partition(".")[0] if path else built[0].name
         target: Any = built[0].target
         return export(kernels, target, kind, library)
-    if kind in ("ptx", "spirv"):
+    if kind in GPU_STAGES:
         return b"\n".join(compiled.module.code for compiled in built)
     return "\n".join(compiled.listing(kind).rstrip("\n") + "\n" for compiled in built).encode()
 

@@ -1,16 +1,19 @@
 """`kernelctl inspect`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kernelctl.cli import output
-from kernelctl.cli.inspection import ShowOption, inspect_kernel, parse_stage
-from kernelctl.cli.options import RUN_OPTIONS, Options, command, new_app, split_operands
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.inspection import inspect_kernel
+from kernelctl.cli.options import RUN_OPTIONS, Options, split_operands
 from kernelctl.cli.output import Block, Listing
-from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.cli.stages import ShowOption, parse_stage
+from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from kernelctl.runtime.inputs import Request
@@ -94,32 +97,18 @@ _READERS: dict[str, Callable[[Path], Inspected]] = dict.fromkeys(
 def _inspect_kernels(
     specs: list[str], assignments: dict[str, str], options: Options, stage: str | None
 ) -> None:
-    from kernelctl.cli.selection import select_kernels
-    from kernelctl.runtime.inputs import Request, share_request
+    from kernelctl.cli.selection import compile_each, select_kernels
+    from kernelctl.runtime.inputs import Request
 
-    kernels, failures = select_kernels(specs, options)
-    errors: list[BaseException] = list(failures)
-    request = Request(assignments, archive=options.inputs, seed=options.seed)
-    requests = share_request(kernels, request) if kernels else []
-    descriptions = []
+    kernels, errors = select_kernels(specs, options)
+    request = Request(assignments, options.inputs, options.seed)
+    inspected = compile_each(kernels, request, partial(_inspect_one, stage=stage), errors)
     blocks: list[Block] = []
-    with output.progress("Compiling", len(kernels)) as update:
-        for kernel, own in zip(kernels, requests, strict=True):
-            update(f"Compiling {kernel.name}")
-            try:
-                description, page = _inspect_one(kernel, own, stage)
-            except KernelError as error:
-                errors.append(error)
-            else:
-                descriptions.append(description)
-                blocks += [*_separator(kernel.name, stage, len(kernels)), *page]
-            update(advance=1)
-    output.emit({"kernels": descriptions}, blocks, errors)
-
-
-def _separator(name: str, stage: str | None, count: int) -> list[Block]:
-    """A page has a title of its own, and a lone listing needs none."""
-    return [Listing(f"==> {output.plain(name)} <==")] if stage and count > 1 else []
+    for description, page in inspected:
+        if stage and len(kernels) > 1:  # a page has a title of its own, and a listing has none
+            blocks.append(Listing(f"==> {output.plain(description['name'])} <=="))
+        blocks += page
+    output.emit({"kernels": [description for description, _ in inspected]}, blocks, errors)
 
 
 def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Inspected:

@@ -4,28 +4,18 @@ import os
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from kernelctl.cli import output
-from kernelctl.cli.options import parse_choice, text_option
+from kernelctl.cli.failures import short_path
 from kernelctl.cli.output import Block, Listing, Table, format_bytes, format_duration, plain
-from kernelctl.errors import ArgumentError
+from kernelctl.cli.stages import stage_listing
 
 if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
 
 Record = Mapping[str, Any]
 
-_LEXERS = {
-    "source": "python",
-    "ir": "python",
-    "llvm": "llvm",
-    "asm": "gas",
-    "ptx": "ptx",
-    "spirv": "text",
-}
-_GPU_STAGES = {"ptx": "cuda", "spirv": "vulkan"}
-_OWN_STAGES = {family: stage for stage, family in _GPU_STAGES.items()}
 _RESOURCES = {
     "workgroup": "{} threads a workgroup",
     "shared_bytes": "{} of shared memory",
@@ -35,29 +25,6 @@ _RESOURCES = {
 }
 _RECENT_RUNS = 5
 _UNKNOWN = "not derivable from the sizes"
-
-ShowOption = Annotated[
-    str | None,
-    text_option(
-        "--show",
-        metavar="|".join(_LEXERS),
-        help="Print one stage; ir:PASS is the IR after that pass.",
-    ),
-]
-
-
-def parse_stage(text: str | None) -> str | None:
-    if text is not None and text.startswith("ir:"):
-        from kernelctl.passes.gpu import pipeline as on_gpu
-        from kernelctl.passes.pipeline import PASS_NAMES
-
-        # The entry that is shown may be for any target, and that target has the last word.
-        known = dict.fromkeys((*PASS_NAMES, *on_gpu.PASS_NAMES))
-        if text[3:] not in known:
-            passes = ", ".join(known)
-            raise ArgumentError(f"there is no pass {text[3:]!r}", hint=f"the passes are {passes}")
-        return text
-    return None if text is None else parse_choice("--show", text, list(_LEXERS))
 
 
 def inspect_kernel(
@@ -73,26 +40,8 @@ def inspect_kernel(
         description = describe_fully(compiled, sizes, values)
         columns = output.console().width if output.results().isatty() else None
         return description, page(description, columns)
-    text = _stage_text(compiled, stage)
-    description = describe(compiled) | {"stage": stage, "listing": text}
-    lexer = compiled.debug_info.lang_tag if stage == "source" else _LEXERS[stage.partition(":")[0]]
-    return description, [Listing(text, lexer)]
-
-
-def _stage_text(compiled: "CompiledKernel", stage: str) -> str:
-    from kernelctl.report.listings import interleave
-
-    if stage == "source":
-        return compiled.debug_info.text
-    target = compiled.metadata.target
-    family = target.partition(":")[0]
-    if stage in _GPU_STAGES and family != _GPU_STAGES[stage]:
-        raise ArgumentError(
-            f"the target {target} has no {stage} stage",
-            hint=f"use --show {_OWN_STAGES.get(family, 'asm')}, or --target {_GPU_STAGES[stage]}",
-        )
-    text = compiled.listing(stage)
-    return interleave(text, compiled.debug_info) if stage in ("asm", "ptx") else text
+    listing = stage_listing(compiled, stage)
+    return describe(compiled) | {"stage": stage, "listing": listing.text}, [listing]
 
 
 def page(kernel: Record, columns: int | None = None) -> list[Block]:
@@ -137,7 +86,7 @@ def _identity(kernel: Record) -> Table:
             ("Doc", " ".join(kernel["doc"].partition("\n\n")[0].split())),
             (
                 "Source",
-                f"{output.short_path(kernel['file'])}:{kernel['line']} ({kernel['lang_tag']})",
+                f"{short_path(kernel['file'])}:{kernel['line']} ({kernel['lang_tag']})",
             ),
             ("Target", f"{kernel['target']} ({kernel['arch']})"),
             ("Settings", _assignments(settings)),
@@ -204,7 +153,7 @@ def _source(kernel: Record, columns: int | None) -> Listing:
     file, last = kernel["file"], None
     for line in kernel["source"]:
         if line["file"] != file:
-            shown.append(f"\n# {plain(output.short_path(line['file']))}")
+            shown.append(f"\n# {plain(short_path(line['file']))}")
         elif last is not None and line["line"] != last + 1:
             shown.append(f"{blank} :")
         first, *rest = _fold(line["text"].expandtabs(), columns and columns - len(blank) - 3)

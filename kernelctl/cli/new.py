@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from kernelctl.cli import output
-from kernelctl.cli.options import FORMAT_OPTIONS, Options, command, new_app
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.options import FORMAT_OPTIONS, Options
 from kernelctl.errors import ArgumentError
 
 app = new_app()

@@ -1,33 +1,16 @@
-"""How a command is declared, and the options that commands share.
-
-A command's module looks like this:
-
-    app = new_app()
-
-    @command(app, "run", shared=RUN_OPTIONS, examples=["run saxpy n=8"])
-    def run(options: Options, operands: Operands, check: Annotated[bool, ...] = False) -> None:
-        specs, assignments = split_operands(operands)
-        ...
-        output.emit({"outputs": ...}, [Table(...)])
-
-While the function runs, the shared options are in force for the whole process. An app with several
-commands is a group, like `cache`.
-"""
+"""The operands and options that commands share."""
 
 import inspect
-import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from kernelctl.cli import output
-from kernelctl.cli.environment import in_force
-from kernelctl.errors import ArgumentError, suggest
+from kernelctl.cli.flag_values import parse_amount, parse_choice, parse_count, parse_settings
+from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
@@ -59,7 +42,7 @@ def _shared_text(name: str, flag: str, metavar: str, help: str) -> tuple[str, in
     return _shared(name, str | None, text_option(flag, metavar=metavar, help=help))
 
 
-_SHARED = dict(
+SHARED = dict(
     [
         _shared_text("inputs", "--inputs", "FILE", "Bind every matching key of an .npz file."),
         _shared_text(
@@ -82,7 +65,7 @@ _SHARED = dict(
 )
 FORMAT_OPTIONS = ("format", "json")
 CACHE_OPTIONS = ("cache_dir", *FORMAT_OPTIONS)
-RUN_OPTIONS = tuple(_SHARED)
+RUN_OPTIONS = tuple(SHARED)
 
 
 class Options(NamedTuple):
@@ -110,115 +93,6 @@ class Options(NamedTuple):
         from kernelctl.targets.cpu.stopping import time_limit
 
         return time_limit(self.timeout)
-
-
-def new_app(help: str | None = None, examples: Sequence[str] = ()) -> typer.Typer:
-    """A command's app. Only a group needs `help` and `examples` here."""
-    return typer.Typer(
-        cls=Group,
-        help=help,
-        epilog=_examples_text(examples),
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-
-
-def _examples_text(examples: Sequence[str]) -> str | None:
-    lines = "".join(f"\n  kernelctl {example}" for example in examples)
-    return f"Examples:{lines}" if examples else None
-
-
-def command(
-    app: typer.Typer,
-    name: str,
-    *,
-    shared: Sequence[str] = RUN_OPTIONS,
-    examples: Sequence[str] = (),
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Register a function whose first parameter receives the `shared` options as `Options`."""
-
-    def register(function: Callable[..., None]) -> Callable[..., None]:
-        def invoke(**values: Any) -> None:
-            options = _parse_shared({key: values.pop(key) for key in shared})
-            with in_force(options):
-                function(options, **values)
-
-        own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
-        parameters = [*own, *(_SHARED[key] for key in shared)]
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        invoke.__doc__ = function.__doc__
-        app.command(
-            name,
-            cls=_Command,
-            short_help=(function.__doc__ or "").partition("\n")[0],
-            epilog=_examples_text(examples),
-            context_settings={"help_option_names": ["-h", "--help"]},
-        )(invoke)
-        return function
-
-    return register
-
-
-class _Plain:
-    """Shows examples unwrapped, and lets values through as the text and flags that they are.
-
-    Typer 0.29 converts every value with Pydantic, which takes almost as long to import as NumPy and
-    LLVM together.
-    """
-
-    epilog: str | None
-
-    def get_params(self, context: Any) -> list[Any]:
-        parameters: list[Any] = super().get_params(context)  # type: ignore[misc]
-        for parameter in parameters:
-            parameter.process_value = partial(_process_value, parameter)
-        return parameters
-
-    def format_epilog(self, context: Any, formatter: Any) -> None:
-        if self.epilog:
-            formatter.write(f"\n{self.epilog}\n")
-
-
-class Group(_Plain, TyperGroup):
-    """A command that has commands."""
-
-    def resolve_command(self, context: Any, arguments: list[str]) -> Any:
-        if arguments[0] not in (names := self.list_commands(context)):
-            hint = suggest(arguments[0], names) or f"the commands are {', '.join(names)}"
-            raise ArgumentError(f"unknown command {arguments[0]!r}", hint=hint)
-        return super().resolve_command(context, arguments)
-
-
-class _Command(_Plain, TyperCommand):
-    def collect_usage_pieces(self, context: Any) -> list[str]:
-        return [*(operand.metavar for operand in self._operands()), "[OPTIONS]"]
-
-    def format_options(self, context: Any, formatter: Any) -> None:
-        """Operands are shown by their metavar alone, without their Python type."""
-        options = [x for x in self.get_params(context) if x.param_type_name == "option"]
-        sections: dict[str, list[Any]] = {
-            "Arguments": [(operand.metavar, operand.help or "") for operand in self._operands()],
-            "Options": [x.get_help_record(context) for x in options if x.name not in _SHARED],
-            "Shared options": [x.get_help_record(context) for x in options if x.name in _SHARED],
-        }
-        for title, rows in sections.items():
-            if shown := [row for row in rows if row]:
-                with formatter.section(title):
-                    formatter.write_dl(shown, col_max=23)
-
-    def _operands(self) -> list[Any]:
-        return [item for item in self.params if item.param_type_name == "argument"]
-
-
-def _process_value(parameter: Any, context: Any, value: Any) -> Any:
-    given = isinstance(value, str | bool) or (isinstance(value, list | tuple) and len(value) > 0)
-    absent = not parameter.required and (value is parameter.default or value == ())
-    if absent or (given and parameter.callback is None):
-        return value
-    return type(parameter).process_value(parameter, context, value)
 
 
 def requested_format(words: Sequence[str]) -> str:
@@ -250,56 +124,9 @@ def split_operands(operands: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return specs, assignments
 
 
-def parse_choice(flag: str, text: str, choices: Sequence[str]) -> str:
-    if text not in choices:
-        hint = suggest(text, choices) or f"the choices are {', '.join(choices)}"
-        raise ArgumentError(f"{flag} cannot be {text!r}", hint=hint)
-    return text
-
-
-def parse_amount(flag: str, text: str, *, positive: bool = False) -> float:
-    """A finite number that is not negative."""
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf or (positive and value == 0):
-        wanted = "above zero" if positive else "that is zero or more"
-        raise ArgumentError(f"{flag} needs a number {wanted}, not {text!r}")
-    return value
-
-
-def parse_fraction(flag: str, text: str) -> float:
-    """`10%` or `0.1`."""
-    if text.endswith("%"):
-        return parse_amount(flag, text[:-1]) / 100
-    return parse_amount(flag, text)
-
-
-def parse_count(flag: str, text: str, least: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,40}", text) or int(text) < least:
-        raise ArgumentError(f"{flag} needs a whole number from {least} up, not {text!r}")
-    return int(text)
-
-
-def _parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
-    from kernelctl.ir.settings import Settings
-
-    words = {"true": True, "false": False, "auto": None}
-    settings: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise ArgumentError(f"--set needs KEY=VALUE, not {pair!r}")
-        number = int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
-        settings[key] = text if key == "name" else words.get(text.lower(), number)
-    Settings().updated(settings)
-    return settings
-
-
-def _parse_shared(given: dict[str, Any]) -> Options:
+def parse_shared(given: dict[str, Any]) -> Options:
     parsers: dict[str, Callable[[Any], Any]] = {
-        "settings": _parse_settings,
+        "settings": parse_settings,
         "threads": partial(parse_count, "--threads", least=1),
         "seed": partial(parse_count, "--seed", least=0),
         "timeout": partial(parse_amount, "--timeout", positive=True),

@@ -1,4 +1,4 @@
-"""Results on standard output, everything else on standard error, and errors as exit codes."""
+"""Results on standard output, and everything else on standard error."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from kernelctl.cli import INTERRUPTED
+from kernelctl.cli.failures import error_record, error_text, exit_code
 from kernelctl.cli.rendering import (
     Block,
     Listing,
@@ -24,12 +24,7 @@ from kernelctl.cli.rendering import (
     to_toml,
 )
 from kernelctl.errors import (
-    ArgumentError,
-    CompileError,
-    KernelError,
-    KernelFault,
     KernelWarning,
-    TargetUnavailable,
 )
 
 if TYPE_CHECKING:
@@ -39,29 +34,6 @@ __all__ = ["Block", "Listing", "Table", "format_bytes", "format_duration", "plai
 
 FORMAT_VERSION = 1
 FORMATS = ("table", "json", "toml", "markdown")
-BUG = 70
-
-# Click's UsageError, which Typer does not export under its own name.
-UsageError: Any = typer.BadParameter.__base__
-
-
-class CheckFailed(KernelError):
-    """A check that the user asked for did not hold: exit 1."""
-
-
-# The first class that matches gives the error's `kind` and the exit code.
-_KINDS: tuple[tuple[Any, str, int], ...] = (
-    (CheckFailed, "check", 1),
-    (UsageError, "usage", 2),
-    (ArgumentError, "argument", 2),
-    (CompileError, "compile", 3),
-    (KernelFault, "fault", 4),
-    (TargetUnavailable, "target", 5),
-    (KernelError, "argument", 2),
-    (OSError, "file", 2),
-    (MemoryError, "memory", 2),
-    (KeyboardInterrupt, "interrupted", INTERRUPTED),
-)
 
 
 class _Session:
@@ -176,7 +148,7 @@ def emit(
                 print_blocks(console(), shown)
     finally:
         for error in errors:
-            _say("error", _error_text(error), "1;31")
+            _say("error", error_text(error), "1;31")
     if errors:
         raise typer.Exit(_session.exit_code)
 
@@ -184,7 +156,7 @@ def emit(
 def report_failure(error: BaseException) -> None:
     """Report the error that ended a command."""
     if _session.emitted:
-        _say("error", _error_text(error), "1;31")
+        _say("error", error_text(error), "1;31")
     else:
         with suppress(typer.Exit):
             emit({}, (), [error])
@@ -196,56 +168,6 @@ def close_quietly() -> int:
         # Python flushes the stream again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return _session.exit_code
-
-
-def _classify(error: BaseException) -> tuple[str, int]:
-    matches = ((kind, code) for cls, kind, code in _KINDS if isinstance(error, cls))
-    return next(matches, ("internal", BUG))
-
-
-def exit_code(error: BaseException) -> int:
-    return _classify(error)[1]
-
-
-def error_record(error: BaseException) -> dict[str, Any]:
-    record = {"kind": _classify(error)[0], "message": _message(error), "file": None, "line": None}
-    if isinstance(error, KernelError):
-        return record | {key: getattr(error, key) for key in ("file", "line", "column", "hint")}
-    if isinstance(error, OSError) and error.filename is not None:
-        record["file"] = str(error.filename)
-    return record
-
-
-def _message(error: Any) -> str:
-    if isinstance(error, KernelError):
-        return error.message
-    if isinstance(error, UsageError):
-        return str(error.format_message())
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, KeyboardInterrupt):
-        return "interrupted"
-    if isinstance(error, MemoryError):
-        return str(error) or "out of memory"
-    return f"{type(error).__name__}: {error}"
-
-
-def _error_text(error: Any) -> str:
-    if isinstance(error, KernelError):
-        return short_path(str(error)) if error.span else str(error)
-    if isinstance(error, UsageError) and error.ctx is not None:
-        return f"{_message(error)}\nhint: see '{error.ctx.command_path} --help'"
-    if exit_code(error) == BUG:
-        import traceback
-
-        details = "".join(traceback.format_exception(error)).rstrip()
-        return f"this is a bug in kernelctl; please report it with these details\n{details}"
-    return _message(error)
-
-
-def short_path(text: str) -> str:
-    """Text that starts with a path, less the current folder if the path lies in it."""
-    return text.removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def _say(label: str, text: str, colour: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kernelctl.cli.output import CheckFailed
+from kernelctl.cli.failures import CheckFailed
 from kernelctl.errors import ArgumentError, KernelError, suggest
 from kernelctl.ir.remarks import LoopVerdict
 from kernelctl.runtime.compiled import CompiledKernel

@@ -5,16 +5,9 @@ from typing import Annotated
 import typer
 
 from kernelctl.cli import output
-from kernelctl.cli.options import (
-    Operands,
-    Options,
-    command,
-    new_app,
-    parse_amount,
-    parse_fraction,
-    split_operands,
-    text_option,
-)
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.flag_values import parse_amount, parse_fraction
+from kernelctl.cli.options import Operands, Options, split_operands, text_option
 from kernelctl.errors import ArgumentError, KernelError
 
 app = new_app()
@@ -57,7 +50,8 @@ def run(
     ] = None,
 ) -> None:
     """Run a kernel on files, lists or generated inputs, and check or save its outputs."""
-    from kernelctl.cli.running import Job, run_blocks, run_kernel
+    from kernelctl.cli.run_tables import run_blocks
+    from kernelctl.cli.running import Job, run_kernel
     from kernelctl.cli.selection import runnable_target, select_kernels
     from kernelctl.runtime.comparison import Tolerance
     from kernelctl.runtime.inputs import Request, share_request

@@ -1,13 +1,18 @@
 """The kernels that a command line names, and the target that they run on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
+from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.errors import KernelError, TargetUnavailable
+from kernelctl.runtime.inputs import Request, share_request
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.loading import load_all
 from kernelctl.runtime.options import resolve_target
 from kernelctl.targets.base import Target
+
+Result = TypeVar("Result")
 
 
 def runnable_target() -> Target:
@@ -37,3 +42,23 @@ def select_kernels(
             kernels += map(options.configure, loaded.kernels)
             errors += loaded.failures
     return kernels, errors
+
+
+def compile_each(
+    kernels: Sequence[Kernel],
+    request: Request,
+    work: Callable[[Kernel, Request], Result],
+    errors: list[KernelError],
+) -> list[Result]:
+    """What `work` gives for each kernel. One that fails adds to `errors`, and the rest go on."""
+    results = []
+    requests = share_request(kernels, request)
+    with output.progress("Compiling", len(kernels)) as update:
+        for kernel, own in zip(kernels, requests, strict=True):
+            update(f"Compiling {kernel.name}")
+            try:
+                results.append(work(kernel, own))
+            except KernelError as error:
+                errors.append(error)
+            update(advance=1)
+    return results

@@ -3,7 +3,8 @@
 from typing import Any
 
 from kernelctl.cli import output
-from kernelctl.cli.options import FORMAT_OPTIONS, Options, command, new_app
+from kernelctl.cli.commands import command, new_app
+from kernelctl.cli.options import FORMAT_OPTIONS, Options
 from kernelctl.cli.output import Table
 from kernelctl.errors import TargetUnavailable
 

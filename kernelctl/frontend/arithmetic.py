@@ -86,7 +86,7 @@ def _remark_on_widening(context: Context, left: Type, right: Type, result: Type)
 def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     result = result_type(context, name, left.type, right.type)
     if result.weak and left.known is not None and right.known is not None:
-        exact = _fold(context, name, left.known, right.known)
+        exact = _fold(name, left.known, right.known)
         if exact is not None:
             return bounded_literal(context, exact)
     element = result.element
@@ -109,7 +109,7 @@ def checked_division(
     return dividend, divisor
 
 
-def _fold(context: Context, name: str, left: Any, right: Any) -> Any:
+def _fold(name: str, left: Any, right: Any) -> Any:
     """Python's own result, or None where the language departs from it."""
     if not (isinstance(left, float) or isinstance(right, float)):
         if name == "power" and right < 0:

@@ -13,10 +13,11 @@ from kernelctl.frontend.arraywise.unsupported import HINTS
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import FUNCTIONS, element_type
 from kernelctl.frontend.inlining import inline
-from kernelctl.frontend.maths import CONSTANTS, SCALAR_FUNCTIONS, to_python
+from kernelctl.frontend.maths import CONSTANTS, SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import cast, convert, promote
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.printing import print_call
+from kernelctl.frontend.rounding import to_python
 from kernelctl.frontend.signatures import require_arguments
 from kernelctl.frontend.symbols import LIBRARY_TYPES, Library, scalar_type_of
 from kernelctl.frontend.values import (

@@ -11,7 +11,8 @@ from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inlining import finish_function, run_function
 from kernelctl.frontend.merges import MergeTypes
 from kernelctl.frontend.numbers import convert
-from kernelctl.frontend.parsing import ParsedFunction, Snapshot, parse_source
+from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.snapshot import Snapshot, parse_source
 from kernelctl.frontend.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.frontend.variables import from_symbol

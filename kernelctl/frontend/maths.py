@@ -21,13 +21,14 @@ from kernelctl.frontend.numbers import (
     truth,
     whole_number,
 )
+from kernelctl.frontend.rounding import round_number, to_integer
 from kernelctl.frontend.values import Scalar, Tuple, Value, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.operators import ARITY, COMPARISONS
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F32, F64, I32, I64, U64, Type
+from kernelctl.ir.types import F32, F64, I32, I64, U64
 
 # Takes the context, then scalars. Its Python signature is the one that a kernel sees.
 Function = Callable[..., Value]
@@ -38,7 +39,6 @@ CONSTANTS = {
     **{f"numpy.{name}": getattr(math, name) for name in ("pi", "e", "inf", "nan")},
     "numpy.euler_gamma": 0.5772156649015329,
 }
-_MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 
 
 def _math_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
@@ -164,70 +164,6 @@ _TESTS: dict[str, Callable[[Expression], Expression]] = {
 def _test(name: str, weak: bool, context: Context, x: Scalar, /) -> Scalar:
     operand = x.expression if x.element.is_float else cast(x, F64)
     return Scalar(_TESTS[name](context.share(operand)), weak)
-
-
-def _to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
-    """`math.floor` and its kin, and `round`, which give a Python integer."""
-    if x.element.is_float:
-        if x.known is not None and math.isfinite(x.known):
-            x = literal(float(round(x.known) if name == "rint" else getattr(math, name)(x.known)))
-        elif x.known is None and name != "trunc":
-            x = Scalar(apply(name, x.expression))
-    return to_python(I64, x)
-
-
-def to_python(element: Type, x: Scalar) -> Scalar:
-    """`bool(x)`, `int(x)` or `float(x)`."""
-    return x if x.type == (element, True) else Scalar(cast(x, element), weak=True)
-
-
-def _round(context: Context, number: Scalar, ndigits: Scalar | None = None) -> Scalar:
-    if ndigits is None:
-        return _to_integer("rint", context, number)
-    digits = whole_number(context, ndigits, "the number of digits")
-    if ndigits.known is not None and number.known is not None and number.weak:
-        with suppress(OverflowError):
-            return literal(round(number.known, max(-400, ndigits.known)))
-    if not number.element.is_float:
-        return _round_integer(context, number, ndigits.known)
-    if ndigits.known is None or abs(ndigits.known) > _MAX_ROUNDED_DIGITS:
-        message = f"round needs a constant number of digits, up to {_MAX_ROUNDED_DIGITS}"
-        raise context.error(message, "write round(x * scale) / scale")
-    x = context.share(number.expression)
-    if digits == build.ZERO:
-        return Scalar(apply("rint", x), number.weak)
-    scale = build.constant(x.type, 10.0 ** abs(ndigits.known))
-    there, back = ("multiply", "divide")[:: 1 if ndigits.known > 0 else -1]
-    scaled = context.let(apply(there, x, scale))
-    whole = context.let(apply("rint", scaled))
-    if not number.weak:
-        return Scalar(apply(back, whole, scale))
-    # Python rounds the exact value, so what the scaling lost decides an apparent tie.
-    if ndigits.known > 0:
-        lost = context.let(apply("fma", x, scale, apply("negate", scaled)))
-    else:
-        lost = context.let(apply("fma", apply("negate", scaled), scale, x))
-    is_tie = apply("equal", apply("absolute", apply("subtract", scaled, whole)), 0.5)
-    moved = apply("add", scaled, apply("copysign", build.constant(F64, 0.5), lost))
-    nearest = choose(both(is_tie, apply("not_equal", lost, 0)), apply("copysign", moved, x), whole)
-    has_digits = apply("less", apply("absolute", scaled), 2.0**53)
-    return Scalar(choose(has_digits, apply(back, nearest, scale), x), weak=True)
-
-
-def _round_integer(context: Context, number: Scalar, digits: int | None) -> Scalar:
-    number = to_python(I64, number) if number.element.is_bool else context.shared(number)
-    if digits is None or digits < -18:
-        message = "round needs a constant number of digits, from -18 for an integer"
-        raise context.error(message, "write round(x / scale) * scale")
-    if digits >= 0:
-        return number
-    wide = cast(number, number.element if number.element.bits == 64 else I64)
-    scale = 10**-digits
-    quotient = context.share(operate("floor_divide", wide, scale))
-    odd = apply("and", quotient, 1)
-    up = apply("greater", apply("add", operate("modulo", wide, scale), odd), scale // 2)
-    rounded = apply("multiply", apply("add", quotient, build.cast(wide.type, up)), scale)
-    return Scalar(build.cast(number.element, rounded), number.weak)
 
 
 def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
@@ -396,7 +332,7 @@ def _whole_float(name: str, context: Context, x: Scalar) -> Scalar:
 
 
 def _numpy_round(context: Context, a: Scalar, decimals: Scalar | None = None) -> Scalar:
-    return _round(context, _strong(context, a), decimals or literal(0))
+    return round_number(context, _strong(context, a), decimals or literal(0))
 
 
 def _square(context: Context, x: Scalar) -> Scalar:
@@ -429,7 +365,7 @@ _EXTREMES = ("minimum", "maximum", "fmin", "fmax")
 _MATH: dict[str, Function] = {
     **{name: _with_arity(_real(name, f, False), n) for name, (f, n) in _MATH_REAL.items()},
     **{name: partial(_test, name, True) for name in _TESTS},
-    **{name: partial(_to_integer, name) for name in _ROUNDINGS},
+    **{name: partial(to_integer, name) for name in _ROUNDINGS},
     **{name: partial(_whole, name) for name in ("gcd", "lcm")},
     **{x: _with_arity(partial(_whole, x), ARITY[x]) for x in ("isqrt", "factorial", "comb")},
     "perm": _permutations,
@@ -475,5 +411,5 @@ SCALAR_FUNCTIONS: dict[str, Function] = {
     "builtins.abs": _with_arity(_named(unary, "absolute"), 1),
     "builtins.pow": _power,
     "builtins.divmod": _divmod,
-    "builtins.round": _round,
+    "builtins.round": round_number,
 }

@@ -10,12 +10,12 @@ from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F32, F64, I64, Type, limits
 from kernelctl.language.scalars import saturate
 
-WEAK_BOOL, WEAK_INT, WEAK_FLOAT = (ScalarType(x, weak=True) for x in (BOOL, I64, F64))
+WEAK_INT = ScalarType(I64, weak=True)
 MIXED_SIGNS_HINT = "no integer type holds both: cast one side with u64() or i64()"
 _RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
 
@@ -132,12 +132,8 @@ def negation(condition: Expression) -> Expression:
         if condition.operator == "not":
             return condition.operands[0]
         if condition.operator in COMPARISONS and not condition.operands[0].type.is_float:
-            return Operation(_OPPOSITES[condition.operator], BOOL, condition.operands)
+            return Operation(OPPOSITES[condition.operator], BOOL, condition.operands)
     return build.apply("not", condition)
-
-
-_OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equal"}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
 
 def both(first: Expression, second: Expression) -> Expression:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelctl.errors import NOWHERE, ArgumentError, CompileError, Span
 from kernelctl.frontend.annotations import parameter_type
-from kernelctl.frontend.parsing import KernelCode
+from kernelctl.frontend.snapshot import KernelCode
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import ConstType, Signature, ValueType
 from kernelctl.language.source import Example, KernelSource

@@ -14,10 +14,9 @@ from kernelctl.frontend.syntax import EXCEPTION_NAMES
 from kernelctl.frontend.values import NONE, LoopVariable, Scalar, Static
 from kernelctl.frontend.variables import outer_symbol
 from kernelctl.ir import build
+from kernelctl.ir.definition import FAULT_VALUES
 from kernelctl.ir.nodes import Check, Constant, Expression, If
 from kernelctl.ir.types import U64
-
-_MAX_FAULT_VALUES = 4
 
 
 def _if(context: Context, node: ast.If) -> None:
@@ -94,7 +93,7 @@ def _integers_in(context: Context, test: ast.expr) -> dict[str, Expression]:
             and value.element != U64
         ):
             found[node.id] = value.expression
-    return dict(list(found.items())[:_MAX_FAULT_VALUES])
+    return dict(list(found.items())[:FAULT_VALUES])
 
 
 def _raise(context: Context, node: ast.Raise) -> None:

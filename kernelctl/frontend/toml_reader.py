@@ -14,7 +14,8 @@ from typing import Any
 from kernelctl.errors import ArgumentError, CompileError, Span, suggest
 from kernelctl.frontend import annotations
 from kernelctl.frontend.limits import MAX_SOURCE_BYTES
-from kernelctl.frontend.parsing import KernelCode, ParsedFunction, function_def
+from kernelctl.frontend.parsing import ParsedFunction, function_def
+from kernelctl.frontend.snapshot import KernelCode
 from kernelctl.frontend.symbols import PRANGE, FileConstant, Library
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax
 from kernelctl.frontend.text import Text

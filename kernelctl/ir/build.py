@@ -11,6 +11,7 @@ from kernelctl.ir.types import BOOL, I64, Type, wrap
 
 TEMPORARY = "_"
 ACCURATE_SUM = "_sum"  # what the f64 total of `np.sum` is called, for passes/compensate.py
+WORKER_COUNT = Operation("worker_count", I64, ())
 
 
 class Names:

@@ -12,6 +12,7 @@ from kernelctl.ir.signature import Layout, Specialisation, ValueType
 
 Access = Literal["read", "write", "read_write", "unused"]
 FaultKind = Literal["index", "division", "value", "assert", "raise", "unset", "memory"]
+FAULT_VALUES = 4  # the most that a fault reports; the C interface fixes it
 
 # Where passes report that they could not allocate scratch memory.
 SCRATCH_SITE = 0

@@ -1,4 +1,4 @@
-"""What makes two compiled kernels the same, and what to say when they are not."""
+"""What makes two compiled kernels the same."""
 
 import hashlib
 import json

@@ -1,6 +1,8 @@
-"""What the passes need to know about a CPU."""
+"""What the passes need to know about the processor that they compile for."""
 
 from typing import NamedTuple
+
+CACHE_LINE = 64  # bytes
 
 
 class Machine(NamedTuple):

@@ -334,7 +334,7 @@ class Barrier:
 class Exchange:
     """Defines `variable` as an element and, in one atomic step, stores `value` if it is `expected`.
 
-    Only the last GPU pass makes these, so no analysis knows them.
+    These are made only as GPU code is outlined, after the passes, so no analysis knows them.
     """
 
     variable: Variable

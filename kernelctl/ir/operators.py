@@ -52,6 +52,9 @@ COMPARISONS = {
     "greater": 2,
     "greater_equal": 2,
 }
+# Each comparison's negation, where no operand is NaN.
+OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equal"}
+OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 
 CONVERSIONS = {
     "cast": 1,  # integers wrap; float to integer saturates, NaN giving 0; to bool is `!= 0`
@@ -113,7 +116,12 @@ ARITY = {
     "select": 3,  # a boolean, the value if true, the value if false
 }
 
+LEAST = ("min", "minimum", "fmin")
+GREATEST = ("max", "maximum", "fmax")
+EXTREMES = (*LEAST, *GREATEST)
+
+# Too slow to compute twice, or where the result may not be needed.
+COSTLY = frozenset([*LIBRARY, "divide", "sqrt", "floor_divide", "modulo"])
+
 # What `Reduce` and `Update` can combine with. A subtraction is an `add` of the negated value.
-REDUCTIONS = frozenset(
-    ["add", "multiply", "and", "or", "xor", "min", "max", "minimum", "maximum", "fmin", "fmax"]
-)
+REDUCTIONS = frozenset(["add", "multiply", "and", "or", "xor", *EXTREMES])

@@ -11,7 +11,7 @@ from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
 from kernelctl.ir.remarks import AccessPattern
 from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
-from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.cost import SIMPLE, own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.lane_cost import LoopShapes, VectorCost, lane_bits
@@ -74,7 +74,7 @@ class _Chooser:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
         self.values = Values(body, context.info)
-        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.aliases = context.aliases(body)
         self.shapes = LoopShapes(self.values)
 
     def best(

@@ -6,9 +6,10 @@ from kernelctl.errors import Span
 from kernelctl.ir.build import TEMPORARY, stem
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
-from kernelctl.ir.nodes import Array
+from kernelctl.ir.nodes import Array, Body
 from kernelctl.ir.remarks import AccessPattern, KeptCheck, Remark, Topic
 from kernelctl.ir.walk import names_for
+from kernelctl.passes.analysis.aliasing import Aliases
 
 
 class Context:
@@ -30,6 +31,10 @@ class Context:
         self.hosts: dict[Span, Span] = {}  # the loop that each fused one became part of
         self.scalar_tails: set[Span] = set()
         self.accesses: dict[Span, dict[AccessPattern, None]] = {}
+
+    def aliases(self, body: Body) -> Aliases:
+        """Which of the body's arrays may be one, given the arguments that may."""
+        return Aliases(body, self.info, self.identical_pairs)
 
     def remark(self, topic: Topic, span: Span, message: str, hint: str = "") -> None:
         self.remarks[Remark(topic, span, message, hint)] = None

@@ -28,7 +28,7 @@ Elements = dict[tuple[Array, tuple[Expression, ...]], Expression]
 def contract_temporaries(body: Body, context: Context) -> Body:
     if not has_array_statements(body) or context.info.specialisation.serial:
         return body
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
     return recycle_arrays(_without_unread_arrays(_forwarded(body, None, aliases)))
 
 

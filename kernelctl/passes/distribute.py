@@ -43,7 +43,7 @@ def distribute(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not (isinstance(loop, For) and loop.parallel):

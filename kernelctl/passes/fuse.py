@@ -104,7 +104,7 @@ class _Fuser:
         self.pointers = Pointers(body)
         # The "identical" pass will judge a fused loop, but cannot see that a statement has moved.
         self.aliases = Aliases(body, context.info)
-        self.any_aliases = Aliases(body, context.info, context.identical_pairs)
+        self.any_aliases = context.aliases(body)
         self.counters: dict[str, str] = {}  # for a loop that was fused, the one that took it in
         self._effects: dict[Statement, _Effects] = {}
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Assign, Body, For, If, Let, Load, Poll, Statement, Store, While
 from kernelctl.ir.walk import contains, reads, transform
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.values import defined_in
 from kernelctl.passes.context import Context
 
 
 def hoist_loads(body: Body, context: Context) -> Body:
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or contains(loop.body, For, While):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Assign, Body, Declare, For, If, Let, Load, Statement, Store
 from kernelctl.ir.walk import contains, defines, transform, walk
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
 
@@ -31,7 +31,7 @@ class _Merger:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
         self.values = Values(body, context.info)
-        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.aliases = context.aliases(body)
         self.places: dict[Statement, tuple] = {}  # of the stores made here
 
     def place(self, access: Load | Store) -> tuple:

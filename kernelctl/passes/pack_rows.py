@@ -28,7 +28,7 @@ def pack_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:

@@ -8,7 +8,7 @@ from kernelctl.ir.machine import Machine
 from kernelctl.passes.add_polls import add_polls
 from kernelctl.passes.choose_lanes import choose_lanes
 from kernelctl.passes.clear_factors import clear_factors
-from kernelctl.passes.common import COMMON_PASSES, Pass, apply_passes
+from kernelctl.passes.common import COMMON_PASSES
 from kernelctl.passes.compensate import compensate_sums
 from kernelctl.passes.convert_narrowly import convert_narrowly
 from kernelctl.passes.distribute import distribute
@@ -29,6 +29,7 @@ from kernelctl.passes.relax import relax
 from kernelctl.passes.reorder import reorder_nests, sink_contiguous_loops
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
+from kernelctl.passes.running import Pass, apply_passes
 from kernelctl.passes.share_counters import share_counters
 from kernelctl.passes.shuffle_strides import shuffle_strides
 from kernelctl.passes.simplify import simplify

@@ -4,9 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, row_major, select
+from kernelctl.ir.build import (
+    ONE,
+    WORKER_COUNT,
+    ZERO,
+    add,
+    apply,
+    cast,
+    integer,
+    multiply,
+    row_major,
+    select,
+)
 from kernelctl.ir.definition import SCRATCH_SITE
-from kernelctl.ir.nodes import Array, Body, Expression, For, Operation, Statement, Update, Variable
+from kernelctl.ir.machine import CACHE_LINE
+from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Update, Variable
 from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import transform
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
@@ -17,9 +29,7 @@ from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.resolve_updates import distinct_updates, load_and_store
 
-_WORKERS = Operation("worker_count", I64, ())
 _MOST_COPIED_BYTES = 128 << 20
-_CACHE_LINE = 64
 SPREAD_ROWS = 4
 _MOST_SPREAD_BYTES = 4096  # of one copy, so that all stay in the first cache
 
@@ -73,7 +83,7 @@ def with_safe_updates(
     for copy in copies.values():
         size = add(size, multiply(copy.share, copy.update.array.element.size))
     # Filling and merging run on one thread, at about eight bytes a cycle.
-    total = apply("multiply", cast(F64, size), cast(F64, _WORKERS))
+    total = apply("multiply", cast(F64, size), cast(F64, WORKER_COUNT))
     budget = apply("min", apply("multiply", cycles, 8.0), float(_MOST_COPIED_BYTES))
     return (
         nodes.If(
@@ -131,7 +141,7 @@ class _Copies:
         size: Expression = ONE
         for extent in array.shape:
             size = multiply(size, extent)
-        line = _CACHE_LINE // array.element.size
+        line = CACHE_LINE // array.element.size
         self.pitch = apply("and", add(size, 2 * line - 1), -line)
         is_small = apply("less_equal", size, _MOST_SPREAD_BYTES // array.element.size)
         self.row_stride = select(is_small, self.pitch, ZERO)
@@ -147,7 +157,7 @@ class _Copies:
 
     def filled(self) -> Body:
         element, span = self.update.array.element, self.update.span
-        flat = row_major(self.base, element, (multiply(self.share, _WORKERS),))
+        flat = row_major(self.base, element, (multiply(self.share, WORKER_COUNT),))
         index = self.context.names.variable(I64)
         store = nodes.Store(flat, (index,), identity(self.update.operator, element), span)
         return (
@@ -169,4 +179,4 @@ class _Copies:
             body = (For(index, ZERO, extent, body, False, span, schedule=schedule),)
             schedule = nodes.Schedule()
         rows = select(apply("equal", self.row_stride, 0), ONE, integer(SPREAD_ROWS))
-        return For(copy, ZERO, multiply(rows, _WORKERS), body, False, span)
+        return For(copy, ZERO, multiply(rows, WORKER_COUNT), body, False, span)

@@ -22,7 +22,7 @@ from kernelctl.ir.nodes import (
     Store,
 )
 from kernelctl.ir.walk import contains, escaping_labels, transform
-from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence, without_repeats
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -34,7 +34,7 @@ def promote_elements(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.parallel or loop.schedule.cold:

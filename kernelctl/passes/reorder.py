@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
 from kernelctl.ir.walk import contains, transform, transform_outermost, walk
-from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.nests import Axis, Nest, free_nest
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.analysis.variance import Variance
@@ -24,7 +24,7 @@ def reorder_nests(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not (isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)):
@@ -56,7 +56,7 @@ def sink_contiguous_loops(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or len(loop.body) != 1:

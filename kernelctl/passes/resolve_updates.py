@@ -47,7 +47,7 @@ def reduce_fixed_updates(body: Body, context: Context) -> Body:
     if not contains(body, Update) or context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> list[Statement] | None:
         if not (isinstance(loop, For) and loop.parallel):
@@ -87,7 +87,7 @@ def resolve_updates(body: Body, context: Context) -> Body:
     if not contains(body, Update):
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def visit(statements: Body, safe: set[Statement] | None) -> Body:
         """`safe` holds the updates that are distinct in every parallel loop around them."""

@@ -23,7 +23,6 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.walk import splice, walk, with_bodies
-from kernelctl.passes.analysis.aliasing import Aliases
 from kernelctl.passes.analysis.nests import LONGEST_STRIDE
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
@@ -49,7 +48,7 @@ class _Shuffler:
         self.names = context.names
         self.vector_bits = context.machine.vector_bits
         self.values = Values(body, context.info)
-        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.aliases = context.aliases(body)
         self.replacements: dict[Statement, list[Statement]] = {}
 
     def body(self, body: Body) -> Body:

@@ -12,7 +12,7 @@ from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, TRUE, apply, select, stem
 from kernelctl.ir.nodes import Body, Constant, Expression, Operation, Statement, Variable
-from kernelctl.ir.operators import LIBRARY
+from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
     changed_variables,
@@ -23,12 +23,11 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
-from kernelctl.passes.analysis.aliasing import Access, Aliases
+from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.context import Context
 from kernelctl.passes.folding import fold
 from kernelctl.passes.prune import prune
 
-_COSTLY = frozenset([*LIBRARY, "divide", "sqrt", "floor_divide", "modulo"])
 _MOST_SPECULATED = 8  # operations that may run needlessly to turn a branch into a select
 
 
@@ -47,7 +46,7 @@ class _Scope:
 class _Simplifier:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
-        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.aliases = context.aliases(body)
         # Arguments keep their declared strides, which is how the analyses recognise them.
         self.arguments = {argument.value for argument in context.info.arguments}
         self.scopes: list[_Scope] = []
@@ -263,7 +262,7 @@ def _speculation_cost(body: Body) -> float:
     count = 0
     while pending:
         if isinstance(value := pending.pop(), Operation):
-            if value.operator in _COSTLY:
+            if value.operator in COSTLY:
                 return float("inf")
             count += 1
             pending += value.operands

@@ -24,7 +24,7 @@ def sink_contractions(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(rows: Statement) -> Body | None:
         if not isinstance(rows, For) or rows.schedule.cold:

@@ -9,10 +9,18 @@ from dataclasses import replace
 from itertools import groupby
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, conjunction, divide_up, integer, row_major, trip_count
+from kernelctl.ir.build import (
+    WORKER_COUNT,
+    apply,
+    conjunction,
+    divide_up,
+    integer,
+    row_major,
+    trip_count,
+)
 from kernelctl.ir.definition import SCRATCH_SITE
-from kernelctl.ir.nodes import Body, For, Let, Load, Operation, Statement, Store, Variable
-from kernelctl.ir.types import I64, POINTER
+from kernelctl.ir.nodes import Body, For, Let, Load, Statement, Store, Variable
+from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
     changed_variables,
     clone,
@@ -22,7 +30,7 @@ from kernelctl.ir.walk import (
     transform_outermost,
     walk,
 )
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.nests import Axis, is_free
@@ -36,14 +44,13 @@ _BAND_ROWS = 8  # about as many streams as a prefetcher follows
 _MOST_CYCLES = 12.0  # with more work for each element, memory keeps up either way
 _MOST_SAVED = 8
 _FEWEST_COLUMNS = 8
-_WORKERS = Operation("worker_count", I64, ())
 
 
 def stream_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For):
@@ -96,7 +103,7 @@ def _streamed(loop: For, descents: list[For], columns: Variance, context: Contex
     if len(saved) > _MOST_SAVED or any(x.type == POINTER or columns.is_uniform(x) for x in saved):
         return None
 
-    share = divide_up(trip_count(loop), _WORKERS) if loop.parallel else trip_count(loop)
+    share = divide_up(trip_count(loop), WORKER_COUNT) if loop.parallel else trip_count(loop)
     widest = min(context.settings.tile or _WIDEST_STRIP, _WIDEST_STRIP)
     # Equal widths, in whole cache lines, so that no thread is left with a sliver.
     even = divide_up(share, apply("max", divide_up(share, widest), 1))

@@ -18,6 +18,7 @@ from kernelctl.ir.build import (
     select,
     trip_count,
 )
+from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Body, Expression, For, Let, Operation, Statement, Store
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import (
@@ -28,7 +29,7 @@ from kernelctl.ir.walk import (
     transform_outermost,
     walk,
 )
-from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
+from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.values import Values
@@ -39,7 +40,6 @@ from kernelctl.passes.context import Context, array_name
 _LEAST_BYTES = 24 << 20
 _LEAST_SHARE = 6  # the output itself is at least this part of that
 _LEAST_RUN = 2048  # bytes; the lines at each end of a run go through the cache
-_CACHE_LINE = 64
 _MOST_CYCLES = 20.0  # with more work for each register, memory is not what limits the loop
 
 
@@ -47,7 +47,7 @@ def stream_stores(body: Body, context: Context) -> Body:
     if context.machine.architecture != "x86_64":
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
     accesses = accesses_in(body)
     read = {x.array.base.name for x in accesses if not isinstance(x, Store)}
 
@@ -68,7 +68,7 @@ def stream_stores(body: Body, context: Context) -> Body:
             return (loop,)
         turn = loop.schedule.lanes * store.array.element.size
         suits = (
-            turn % _CACHE_LINE == 0
+            turn % CACHE_LINE == 0
             and not (store.array.bytewise or store.array.base.name in read)
             and Variance(loop, values).pattern(store) == "contiguous"
             and values.interval(values.trips(loop))[1] * store.array.element.size >= _LEAST_RUN
@@ -94,7 +94,7 @@ def _streamed(
     address = add(
         Operation("address", I64, (array.base,)), multiply(element_offset(array, first), size)
     )
-    to_edge = apply("floor_divide", apply("and", apply("negate", address), _CACHE_LINE - 1), size)
+    to_edge = apply("floor_divide", apply("and", apply("negate", address), CACHE_LINE - 1), size)
     footprint: Expression = ZERO
     for argument in context.info.arguments:
         if isinstance(argument.value, nodes.Array):

@@ -46,7 +46,7 @@ def tile_reuse(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = Values(body, context.info)
-    aliases = Aliases(body, context.info, context.identical_pairs)
+    aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
         deep = isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)

@@ -6,7 +6,7 @@ from kernelctl.ir.remarks import LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
 from kernelctl.passes.context import Context
 
-_NOTED = ("fusion", "tiling", "scatter", "unroll")
+NOTED_TOPICS = ("fusion", "tiling", "scatter", "unroll")
 
 
 def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
@@ -51,7 +51,7 @@ def _verdict(
     lanes = context.lanes.get(span, 1)
     inner = (_host(x.span, context) for x in walk(loop.body) if isinstance(x, For))
     inner_lanes = any(x in context.lanes for x in inner)
-    notes = [remark.message for remark in remarks if remark.topic in _NOTED]
+    notes = [remark.message for remark in remarks if remark.topic in NOTED_TOPICS]
     causes = [remark for remark in remarks if remark.topic == "scalar"]
     hint = ""
     if lanes > 1:

@@ -71,7 +71,7 @@ def describe_fully(
     lines = source_lines(compiled.debug_info, compiled.definition.body)
     description["source"] = [line._asdict() for line in lines]
     description["performance"] |= _work(compiled, sizes, values)
-    if compiled.module.kind == "object":
+    if not compiled.is_for_gpu:
         # An entry from another version or machine has no listing here.
         with suppress(ArgumentError):
             description["performance"]["instructions"] = instruction_mix(compiled.listing("asm"))

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from kernelctl.ir.nodes import Constant, Expression, Operation, Variable
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, GREATEST, LEAST
 from kernelctl.ir.types import Type, limits, wrap
 from kernelctl.report.polytopes import Affine, Polytope, at_least, combine, simplify, symbol
 
@@ -32,7 +32,6 @@ _SIGNS = {
     "greater_equal": (0, 1),
 }
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-_LEAST, _GREATEST = ("min", "minimum", "fmin"), ("max", "maximum", "fmax")
 
 
 class _NotAffine(Exception):
@@ -138,9 +137,9 @@ class Evaluator:
             name = "not_equal"
         if name in COMPARISONS:
             return self._by_sign(left, right, [Affine(s in _SIGNS[name]) for s in (-1, 0, 1)])
-        if name in _LEAST:
+        if name in LEAST:
             return self._by_sign(left, right, [left, left, right])
-        if name in _GREATEST:
+        if name in GREATEST:
             return self._by_sign(left, right, [right, left, left])
         if name == "absolute":
             return self._by_sign(left, right, [combine((-1, left)), left, left])

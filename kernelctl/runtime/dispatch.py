@@ -18,6 +18,7 @@ from kernelctl.runtime.chain import Chain, Link
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.residence import require_host_arrays, target_for
+from kernelctl.targets import family_of
 
 if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
@@ -100,7 +101,7 @@ def _select(
     check_writable(info, call)
     # Even a call that will run serially is refused if the kernel as written does not compile.
     fast = variant(call.specialisation)
-    family = fast.metadata.target.partition(":")[0]
+    family = family_of(fast.metadata.target)
     if family != "cuda":
         require_host_arrays(call, f"the target {fast.metadata.target}")
     allowed = {frozenset(pair) for pair in fast.entry.identical_pairs}

@@ -3,6 +3,7 @@
 from kernelctl.errors import ArgumentError
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
+from kernelctl.targets import family_of
 from kernelctl.targets.cuda.arrays import ForeignArray
 
 
@@ -16,7 +17,7 @@ def target_for(call: Call) -> str | None:
         return None
     ordinal = next((x.ordinal for x in arrays.values() if x.ordinal is not None), 0)
     default = options.resolve_target(None)
-    if default.name.startswith("cuda") and getattr(default, "ordinal", None) == ordinal:
+    if family_of(default.name) == "cuda" and getattr(default, "ordinal", None) == ordinal:
         return None
     return f"cuda:{ordinal}" if ordinal else "cuda"
 

@@ -19,14 +19,13 @@ def save_tuning(
     specialisation: Specialisation,
     sizes: Mapping[str, int],
     winner: Mapping[str, int | None],
-    target: str | None = None,
 ) -> bool:
     """Make `winner` the settings for calls in the size class of `sizes`. Gives whether it stuck."""
     settings = kernel.settings.updated(winner)
     chosen = {name: getattr(settings, name) for name in TUNABLE if winner.get(name) is not None}
     if (cache := options.active_cache()) is None:
         return False
-    file_name = tuning_file_of(kernel, specialisation, options.resolve_target(target))
+    file_name = tuning_file_of(kernel, specialisation, options.resolve_target(None))
     stored = store_tuning(cache, file_name, kernel.name, sizes, chosen)
     options.configure()  # so that kernels which are already warm look again
     return stored

@@ -1,4 +1,4 @@
-"""The registry of targets. Adding one takes a folder and a line of `_FAMILIES`."""
+"""The registry of targets."""
 
 import os
 from contextlib import suppress
@@ -32,6 +32,11 @@ def device_names() -> dict[str, str]:
         with suppress(TargetUnavailable):
             found |= getattr(get_target(family), "devices", dict)()
     return found
+
+
+def family_of(name: str) -> str:
+    """Such as "cpu" of "cpu:aarch64". A cache entry may name a target that this release lacks."""
+    return name.partition(":")[0]
 
 
 def get_target(name: str | None = None) -> Target:

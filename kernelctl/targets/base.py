@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from kernelctl.errors import ArgumentError, suggest
+
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.ir.signature import Signature
@@ -80,3 +82,11 @@ class Target(Protocol):
 
     def load(self, artefact: Artefact, definition: KernelDefinition) -> Executable:
         """Runs no pass and no code generation. Raises TargetUnavailable if it cannot run here."""
+
+
+def require_stage(target: str, stage: str, own: Sequence[str], passes: Sequence[str]) -> None:
+    """For `Target.listing`. Every target shows its IR, and the IR after each of its passes."""
+    stages = ["ir", *own, *(f"ir:{name}" for name in passes)]
+    if stage not in stages:
+        hint = suggest(stage, stages) or f"its stages are {', '.join(stages)}"
+        raise ArgumentError(f"the target {target} has no stage {stage!r}", hint=hint)

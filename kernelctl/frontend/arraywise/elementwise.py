@@ -15,11 +15,9 @@ from kernelctl.frontend.numbers import cast
 from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression, Operation
-from kernelctl.ir.operators import LIBRARY
+from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import Type
 from kernelctl.ir.walk import expressions
-
-_COSTLY = frozenset([*LIBRARY, "divide", "sqrt", "floor_divide", "modulo"])
 
 
 def any_array(*values: Value) -> bool:
@@ -82,7 +80,7 @@ def _try_out(
     parts += [result.expression] if isinstance(result, Scalar) else []
     for part in parts:
         if isinstance(part, Operation):
-            if part.operator in _COSTLY:
+            if part.operator in COSTLY:
                 return result, Cost.COSTLY
             parts += part.operands
     return result, Cost.CHEAP

@@ -7,11 +7,11 @@ from kernelctl.frontend.arraywise.extents import gap, is_short
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import both, choose, either, negation, operate
 from kernelctl.ir.build import FALSE, ONE, TRUE, stem
+from kernelctl.ir.definition import FAULT_VALUES
 from kernelctl.ir.nodes import Constant, Expression, Operation, Variable
 
 Shape = tuple[Expression, ...]
 
-_FAULT_VALUES = 4
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "floor_divide": "//"}
 
 
@@ -83,7 +83,7 @@ def require(
         raise context.error(message.format(*texts), "these extents can never agree")
     valid = context.share(reduce(both, conditions, TRUE))  # type: ignore[arg-type]
     extents = [x for x in dict.fromkeys((*first, *second)) if type(x) is not Constant]
-    if len(extents) <= _FAULT_VALUES or valid == TRUE:
+    if len(extents) <= FAULT_VALUES or valid == TRUE:
         _check(context, valid, message, first, second, extents)
         return
     # A fault carries few values. Usually one axis is at fault, and the others can share theirs.
@@ -107,7 +107,7 @@ def _check(
     second: Shape,
     extents: list[Expression],
 ) -> None:
-    places = {extent: f"{{{k}}}" for k, extent in enumerate(extents[:_FAULT_VALUES])}
+    places = {extent: f"{{{k}}}" for k, extent in enumerate(extents[:FAULT_VALUES])}
     shown = (
         _tuple([str(x.value) if type(x) is Constant else places.get(x, "_") for x in shape])
         for shape in (first, second)

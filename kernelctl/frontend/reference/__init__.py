@@ -15,12 +15,12 @@ from kernelctl.errors import KernelError, KernelFault
 from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 from kernelctl.frontend.lowering import lower_with_merges
 from kernelctl.frontend.merges import VALUE
-from kernelctl.frontend.parsing import parse_source
 from kernelctl.frontend.reference.calls import Inlining, Run, typed
 from kernelctl.frontend.reference.conversions import Fault, merge
 from kernelctl.frontend.reference.memory import Memory, WatchedMemory
 from kernelctl.frontend.reference.races import RaceFound
 from kernelctl.frontend.reference.statements import Options
+from kernelctl.frontend.snapshot import parse_source
 from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kernelctl.ir.nodes import Constant, Expression, For, Index, Operation
+from kernelctl.ir.operators import OPPOSITES
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.values import Values
 
 _STEPS = 150
 _LATEST_FACTS = 8
-_OPPOSITES = {"less": "greater_equal", "less_equal": "greater", "equal": "not_equal"}
-_OPPOSITES |= {after: before for before, after in _OPPOSITES.items()}
 
 
 def _slack(operator: str, gap: Affine) -> Affine:
@@ -48,7 +47,7 @@ class Facts:
             self._trail.append(name)
 
     def _gap(self, comparison: Operation) -> Affine | None:
-        if comparison.operator not in _OPPOSITES or not comparison.operands[0].type.is_integer:
+        if comparison.operator not in OPPOSITES or not comparison.operands[0].type.is_integer:
             return None
         left, right = map(self.values.exact, comparison.operands)
         return left - right
@@ -67,7 +66,7 @@ class Facts:
             elif operation.operator == ("and" if truth else "or"):
                 pending += [(operand, truth) for operand in operation.operands]
             elif (gap := self._gap(operation)) is not None:
-                self._compared(operation.operator if truth else _OPPOSITES[operation.operator], gap)
+                self._compared(operation.operator if truth else OPPOSITES[operation.operator], gap)
 
     def _compared(self, operator: str, gap: Affine) -> None:
         if operator not in ("equal", "not_equal"):

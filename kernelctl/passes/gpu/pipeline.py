@@ -8,7 +8,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
-from kernelctl.passes.common import COMMON_PASSES, Pass, apply_passes
+from kernelctl.passes.common import COMMON_PASSES
 from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.accuracy import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
@@ -35,6 +35,7 @@ from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.relax import relax
 from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.restructure import restructure
+from kernelctl.passes.running import Pass, apply_passes
 from kernelctl.passes.sink_contractions import sink_contractions
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from kernelctl.errors import Span
 from kernelctl.ir.gpu import Capabilities
 from kernelctl.ir.nodes import Body, For
-from kernelctl.passes.analysis.aliasing import Aliases
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
 
@@ -33,7 +32,7 @@ class Mapper:
         self.settings = context.settings
         self.names = context.names
         self.values = Values(body, context.info)
-        self.aliases = Aliases(body, context.info, context.identical_pairs)
+        self.aliases = context.aliases(body)
 
     def workgroup(self, usual: int) -> int:
         return min(self.settings.workgroup or usual, self.capabilities.workgroup)

@@ -3,15 +3,16 @@
 from kernelctl.ir.remarks import LoopVerdict
 from kernelctl.passes.gpu.state import Decisions
 from kernelctl.passes.outcome import Outcome
-
-_NOTED = ("fusion", "tiling", "scatter", "unroll")
+from kernelctl.passes.verdicts import NOTED_TOPICS
 
 
 def gpu_verdicts(outcome: Outcome, decisions: Decisions) -> tuple[LoopVerdict, ...]:
     """A GPU's threads are its lanes, so any loop in or around a grid counts as having them."""
     verdicts = []
     for position, loop in enumerate(outcome.loops):
-        notes = [x.message for x in outcome.remarks if x.span == loop.span and x.topic in _NOTED]
+        notes = [
+            x.message for x in outcome.remarks if x.span == loop.span and x.topic in NOTED_TOPICS
+        ]
         spread = any(other.threads for other in _related(outcome.loops, position))
         place = decisions.notes.get(loop.span)
         if place is None and not notes:

@@ -18,12 +18,13 @@ non-zero `code` is the stop flag: whoever changes it from zero, by compare-and-s
 the rest. So whoever stops a call from outside must repeat the request until the call returns.
 """
 
+from kernelctl.ir.definition import FAULT_VALUES
+
 OK = 0
 FAULT = 1
 INTERRUPTED = 2
 TIMED_OUT = 3
 
-FAULT_VALUES = 4
 FAULT_TYPE = f"{{ i32, i32, [{FAULT_VALUES} x i64] }}"
 
 # void kc_parallel(void (*task)(void *context, int64_t first, int64_t end, int64_t worker,

@@ -5,7 +5,7 @@ from itertools import count
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import cast, multiply
-from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER
@@ -32,8 +32,8 @@ fill:
   %site.field = getelementptr {abi.FAULT_TYPE}, ptr %fault, i32 0, i32 1
   store i32 %site, ptr %site.field
   %values.field = getelementptr {abi.FAULT_TYPE}, ptr %fault, i32 0, i32 2
-  %copy = load [{abi.FAULT_VALUES} x i64], ptr %values
-  store [{abi.FAULT_VALUES} x i64] %copy, ptr %values.field
+  %copy = load [{FAULT_VALUES} x i64], ptr %values
+  store [{FAULT_VALUES} x i64] %copy, ptr %values.field
   br label %done
 done:
   ret void
@@ -78,7 +78,7 @@ class _Emitter(StatementEmitter):
         self._streams = any(isinstance(x, nodes.Store) and x.streaming for x in walk(body))
         self._tasks = count(1)
         self._workers: Value | None = None
-        self._report_values = self.function.slot(f"{{ [{abi.FAULT_VALUES} x i64] }}")
+        self._report_values = self.function.slot(f"{{ [{FAULT_VALUES} x i64] }}")
 
     def argument(self, position: int) -> Value:
         return self.function.load("ptr", self.function.advance(_ARGUMENTS, position, "ptr"), 8)
@@ -164,7 +164,7 @@ class _Emitter(StatementEmitter):
         report, proceed = function.fresh("fault"), function.fresh("checked")
         function.branch(failed, report, proceed, rare=True)
         function.begin(report)
-        function.do(f"store [{abi.FAULT_VALUES} x i64] zeroinitializer, {self._report_values}")
+        function.do(f"store [{FAULT_VALUES} x i64] zeroinitializer, {self._report_values}")
         words = [x if isinstance(x, Value) else self.evaluate(cast(I64, x)) for x in values]
         self._store_words(words, self._report_values)
         function.module.add("kc.report", _REPORT)

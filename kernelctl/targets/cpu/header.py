@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.signature import ArrayType
 from kernelctl.targets.cpu import abi, c_interface
 from kernelctl.targets.cpu.c_interface import CInterface
@@ -35,7 +35,7 @@ enum {{
 typedef struct kc_fault {{
     int32_t code;
     int32_t site;
-    int64_t values[{abi.FAULT_VALUES}];
+    int64_t values[{FAULT_VALUES}];
 }} kc_fault;
 
 /* The type of each NAME_packed, and of function_pointer() in Python. These check no argument and

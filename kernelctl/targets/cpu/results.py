@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from kernelctl.errors import KernelFault
-from kernelctl.ir.definition import KernelDefinition, KernelInfo
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD
 
-_FAULT = struct.Struct(f"ii{abi.FAULT_VALUES}q")
+_FAULT = struct.Struct(f"ii{FAULT_VALUES}q")
 
 
 def raise_fault(definition: KernelDefinition, code: int, address: int) -> NoReturn:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import llvmlite.binding as llvm
 
-from kernelctl.errors import ArgumentError, TargetUnavailable, suggest
-from kernelctl.targets.base import Artefact, Build, Executable, Target
+from kernelctl.errors import TargetUnavailable
+from kernelctl.targets.base import Artefact, Build, Executable, Target, require_stage
 from kernelctl.targets.cpu.machine import find_cpu, host_architecture, why_unavailable
 
 if TYPE_CHECKING:
@@ -84,10 +84,7 @@ class CpuTarget:
         from kernelctl.passes.pipeline import PASS_NAMES
         from kernelctl.targets.cpu.codegen import parsed
 
-        stages = ["ir", "llvm", "asm", *(f"ir:{name}" for name in PASS_NAMES)]
-        if stage not in stages:
-            hint = suggest(stage, stages) or f"its stages are {', '.join(stages)}"
-            raise ArgumentError(f"the target {self.name} has no stage {stage!r}", hint=hint)
+        require_stage(self.name, stage, ("llvm", "asm"), PASS_NAMES)
         outcome = self.optimise(definition, stage.partition(":")[2] or None)
         if stage.startswith("ir"):
             return format_definition(outcome.definition)

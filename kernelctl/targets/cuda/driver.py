@@ -114,7 +114,6 @@ class Card:
         self.name: str = call(self.api.cuDeviceGetName, 256, self.handle).split(b"\0")[0].decode()
         major, minor = (self.attribute(f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR"))
         self.capability = 10 * major + minor
-        self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.driver_version: int = call(self.api.cuDriverGetVersion)
 
     def attribute(self, name: str) -> int:

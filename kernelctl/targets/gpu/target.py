@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kernelctl.errors import ArgumentError, Span, suggest
-from kernelctl.targets.base import Artefact, Build, Executable
+from kernelctl.errors import ArgumentError, Span
+from kernelctl.targets.base import Artefact, Build, Executable, require_stage
 
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
@@ -96,7 +96,6 @@ class GpuTarget(ABC):
             "spans": len(spans),
             "groups": self.capabilities.groups,
             "overwritten": sorted(mapped.decisions.overwritten),
-            "identical_pairs": [list(pair) for pair in mapped.outcome.identical_pairs],
         }
         resources = dict(code.resources)
         for main in program.functions[:1]:
@@ -113,10 +112,7 @@ class GpuTarget(ABC):
         from kernelctl.ir.printer import format_definition
         from kernelctl.passes.gpu.pipeline import PASS_NAMES
 
-        stages = ["ir", *self.stages, *(f"ir:{name}" for name in PASS_NAMES)]
-        if stage not in stages:
-            hint = suggest(stage, stages) or f"its stages are {', '.join(stages)}"
-            raise ArgumentError(f"the target {self.name} has no stage {stage!r}", hint=hint)
+        require_stage(self.name, stage, self.stages, PASS_NAMES)
         if stage.startswith("ir:"):
             return format_definition(self._map(definition, stage[3:]).outcome.definition)
         program = self.program(definition, entrypoint)

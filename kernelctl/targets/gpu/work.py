@@ -11,14 +11,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from kernelctl.errors import KernelFault
-from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.gpu import STOPPED
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.gpu.activity import Event, Launched
 from kernelctl.targets.gpu.device import Device, Entry
 from kernelctl.targets.gpu.pool import Block, pool_for
 
-_RECORD = struct.Struct("<II4q")
+_RECORD = struct.Struct(f"<II{FAULT_VALUES}q")
 _PATIENCE = 0.02  # seconds between looks at the time limit
 _MOST_QUEUED = 256  # launches, so that a host loop never runs far past a fault or a time limit
 _SMALL_BLOCK = 512  # bytes; one read brings all of it

@@ -7,7 +7,7 @@ lane that is switched off may hold any value.
 from kernelctl.errors import InternalError
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Constant, Operation
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
 from kernelctl.ir.types import F32, F64, I32, Type, limits
 from kernelctl.targets.llvm.writer import (
     Function,
@@ -38,8 +38,6 @@ _PREDICATES = {
     "greater": "gt",
     "greater_equal": "ge",
 }
-_LEAST = ("min", "minimum", "fmin")
-_EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
 
 class Operations:
@@ -118,12 +116,12 @@ class Operations:
         if type.is_float:
             return self._float(operator, type, *operands)
         function, first = self.function, operands[0]
-        if type.is_bool and operator in _EXTREMES:
-            operator = "and" if operator in _LEAST else "or"
+        if type.is_bool and operator in EXTREMES:
+            operator = "and" if operator in LEAST else "or"
         if operator in _INTEGER_OPCODES:
             return function.binary(_INTEGER_OPCODES[operator], first, operands[1])
-        if operator in _EXTREMES:
-            sign, end = "s" if type.kind == "int" else "u", "min" if operator in _LEAST else "max"
+        if operator in EXTREMES:
+            sign, end = "s" if type.kind == "int" else "u", "min" if operator in LEAST else "max"
             return self.intrinsic(sign + end, type, *operands)
         match operator:
             case "negate":
@@ -144,7 +142,7 @@ class Operations:
             return function.binary(_FLOAT_OPCODES[operator], first, operands[1])
         if operator in _FLOAT_INTRINSICS:
             return self.intrinsic(_FLOAT_INTRINSICS[operator], type, *operands)
-        if operator in _EXTREMES:
+        if operator in EXTREMES:
             return self._float_extreme(operator, *operands)
         match operator:
             case "negate":
@@ -158,7 +156,7 @@ class Operations:
 
     def _float_extreme(self, operator: str, first: Value, second: Value) -> Value:
         function = self.function
-        beats = function.compare("fcmp olt" if operator in _LEAST else "fcmp ogt", second, first)
+        beats = function.compare("fcmp olt" if operator in LEAST else "fcmp ogt", second, first)
         python = function.select(beats, second, first)
         if operator in ("min", "max"):
             return python

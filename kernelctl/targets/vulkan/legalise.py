@@ -12,15 +12,14 @@ from kernelctl.errors import NOWHERE
 from kernelctl.ir.build import Names, apply, cast, constant, select
 from kernelctl.ir.gpu import DeviceFunction
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Load, Operation, Statement, Variable
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
 from kernelctl.ir.types import F32, U32, Type, limits
 from kernelctl.ir.walk import transform, with_expressions
+from kernelctl.passes.gpu.arithmetic import bitcast
 from kernelctl.targets.vulkan.profile import Profile
 
 UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry
 LANE = Variable("subgroup lane", U32)  # defined on entry, on lavapipe
-_LEAST = ("min", "minimum", "fmin")
-_EXTREMES = (*_LEAST, "max", "maximum", "fmax")
 
 
 def legalise(function: DeviceFunction, profile: Profile, fast_math: bool) -> Body:
@@ -31,18 +30,14 @@ def legalise(function: DeviceFunction, profile: Profile, fast_math: bool) -> Bod
     return transform(body, _Legaliser(profile, fast_math).statement)
 
 
-def _as(type: Type, value: Expression) -> Expression:
-    return value if value.type == type else Operation("bitcast", type, (value,))
-
-
 def _unsigned(value: Expression) -> Expression:
-    return _as(Type("uint", value.type.bits), value)
+    return bitcast(Type("uint", value.type.bits), value)
 
 
 def _disguised(value: Expression) -> Expression:
     """`value`, in a form that no optimiser can see through."""
     bits = _unsigned(value)
-    return _as(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
+    return bitcast(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
 
 
 def _varying(load: Statement, private: set[Variable]) -> Body | None:
@@ -57,7 +52,7 @@ def _varying(load: Statement, private: set[Variable]) -> Body | None:
 def _copy_sign(value: Expression, signed: Expression) -> Expression:
     sign_bit = 1 << value.type.bits - 1
     size = apply("and", _unsigned(value), sign_bit - 1)
-    return _as(value.type, apply("or", size, apply("and", _unsigned(signed), sign_bit)))
+    return bitcast(value.type, apply("or", size, apply("and", _unsigned(signed), sign_bit)))
 
 
 def _is_nan(value: Expression) -> Expression:
@@ -95,7 +90,7 @@ class _Legaliser:
             return self._convert(operands[0], type, saturate=operator == "cast")
         if source.is_bool and operator in COMPARISONS:
             return apply(operator, *(self._convert(x, U32) for x in operands))
-        if operator in _EXTREMES:
+        if operator in EXTREMES:
             return self._extreme(operator, *operands)
         legal = (self._float if type.is_float else self._integer)(operator, *operands)
         return legal or Operation(operator, type, operands, value.detail)
@@ -156,10 +151,10 @@ class _Legaliser:
             sign = self._sign(dividend)
         # For a negative a and a positive b, a // b is ~(~a // b).
         quotient = apply("quotient", _unsigned(apply("xor", dividend, sign)), _unsigned(size))
-        return apply("xor", _as(type, quotient), sign)
+        return apply("xor", bitcast(type, quotient), sign)
 
     def _extreme(self, operator: str, first: Expression, second: Expression) -> Expression:
-        least = operator in _LEAST
+        least = operator in LEAST
         if first.type.is_bool:
             return apply("and" if least else "or", first, second)
         if not first.type.is_float:

@@ -5,7 +5,7 @@ from itertools import combinations
 from string import Formatter
 
 from kernelctl.errors import Span
-from kernelctl.ir.definition import Argument, KernelDefinition, Site
+from kernelctl.ir.definition import FAULT_VALUES, Argument, KernelDefinition, Site
 from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Extent, ValueType
 from kernelctl.passes.outcome import Outcome
 from kernelctl.targets.cpu import abi
@@ -29,7 +29,7 @@ from kernelctl.targets.cpu.native.writer import (
     when,
 )
 
-_FAULT_BYTES = (1 + abi.FAULT_VALUES) * WORD
+_FAULT_BYTES = (1 + FAULT_VALUES) * WORD
 _MOST_BYTES = 1 << 60
 _OTHER_CODES = {
     abi.OK: "no fault",
