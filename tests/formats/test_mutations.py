@@ -129,9 +129,11 @@ def test_a_table(tmp_path):
         path.write_text(with_odd_words('Title\na,b\n1.5,-2\n"3",4e1\n', words, generator))
         try:
             table = open_table(str(path))
-            opened += table.read(table.dtype, False).shape == table.shape
+            values = table.read(table.dtype, False)
         except ArgumentError:
             continue
+        assert values.shape == table.shape
+        opened += 1
     assert opened > 100
 
 

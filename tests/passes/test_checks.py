@@ -10,13 +10,13 @@ m, n, k = dims("m", "n", "k")
 cases = Cases()
 
 
-@cases.declines("prove", shows="= index(")
+@cases.removes("prove", "= index(")
 def stencil_keeps_no_index(x: f32[n], out: f32[n]):
     for i in prange(1, n - 1):
         out[i] = x[i - 1] + x[i + 1]
 
 
-@cases.declines("prove", shows="= index(")
+@cases.removes("prove", "= index(")
 def guard_proves_its_index(x: f32[n], at: i64[m], out: f32[m]):
     for i in prange(m):
         j = at[i] - 3
@@ -24,19 +24,19 @@ def guard_proves_its_index(x: f32[n], at: i64[m], out: f32[m]):
             out[i] = x[j]
 
 
-@cases.declines("prove", shows="check ")
+@cases.removes("prove", "check ")
 def divisor_is_positive_inside_its_loop(x: u8[n], out: u8[n]):
     for i in prange(n):
         out[i] = x[(i + 3) % n]
 
 
-@cases.fires("prove", shows="= index(")
+@cases.keeps("prove", "= index(")
 def one_past_the_end_keeps_its_index(x: f32[n], out: f32[n]):
     for i in prange(n):
         out[i] = x[i + 1]
 
 
-@cases.fires("prove", shows="= index(")
+@cases.keeps("prove", "= index(")
 def overflow_may_defeat_a_guard(x: f32[n], at: i64[m], out: f32[m]):
     for i in prange(m):
         j = at[i] * 4611686018427387904

@@ -199,14 +199,14 @@ def records(points: f32[n, 3], out: f32[n, 2]):
         out[i, 1] = (points[i, 0] + points[i, 2]) / 3
 
 
-@cases.declines("shuffle-strides", shows="step 3")
+@cases.removes("shuffle-strides", "step 3")
 def records_in_place(points: f32[n, 3]):
     for i in prange(n):
         for axis in range(3):
             points[i, axis] = np.sqrt(points[i, axis]) / 3
 
 
-@cases.fires("shuffle-strides", shows="step 2")
+@cases.keeps("shuffle-strides", "step 2")
 def field_is_read_after_its_store(points: f32[n, 2], out: f32[n, 2]):
     for i in prange(n):
         out[i, 0] = np.sqrt(points[i, 1]) / 3

@@ -55,6 +55,13 @@ class Cases(list):
     def declines(self, name, shows=None, sizes=SIZES, **settings):
         return self._adder(name, False, shows, sizes, settings)
 
+    def keeps(self, name, text):
+        """The text is still in the IR after the pass."""
+        return self.fires(name, shows=text)
+
+    def removes(self, name, text):
+        return self.declines(name, shows=text)
+
     def _adder(self, name, fires, shows, sizes, settings):
         def add(function):
             self.append(Case(kernelctl.kernel(function, **settings), name, fires, shows, sizes))
