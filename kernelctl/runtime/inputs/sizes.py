@@ -2,9 +2,11 @@
 
 import math
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kernelctl.errors import ArgumentError
@@ -60,11 +62,18 @@ def format_sizes(sizes: Mapping[str, int]) -> str:
     return " ".join(f"{name}={size}" for name, size in sizes.items())
 
 
-def memory_limit() -> int:
-    """The bytes of this machine, or of its container."""
+def memory_limit(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> int:
+    """The bytes of this machine, or the least that its cgroups and their ancestors allow."""
     limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as file:
-        limit = min(limit, int(file.read()))
+    listing = ""
+    with suppress(OSError):
+        listing = os.fsdecode(Path(membership).read_bytes())
+    # Lines are "id:controller:/group". Version 2 names no controller, and spells no limit "max".
+    for controller, group in re.findall(r"^\d+:(memory|):/(.*)", listing, re.MULTILINE):
+        name = "memory.limit_in_bytes" if controller else "memory.max"
+        for folder in (group, *Path(group).parents):  # a container sees only some of them
+            with suppress(OSError, ValueError):
+                limit = min(limit, int(Path(root, controller, folder, name).read_text()))
     return limit
 
 
