@@ -168,15 +168,15 @@ def _test(name: str, weak: bool, context: Context, x: Scalar, /) -> Scalar:
 
 def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
     """A function of `math` on integers."""
+    if len(values) > 2:  # constants too wrap at each step, or their lcm could grow huge
+        return reduce(partial(_whole, name, context), values)
     operands = [context.share(whole_number(context, x, f"math.{name}'s argument")) for x in values]
     known = [x.known for x in values]
     if None not in known and (name in ("gcd", "lcm", "isqrt") or max(known) <= 64):
         with suppress(ValueError):
             return Scalar(build.integer(getattr(math, name)(*known)), weak=True)
     if name in ("gcd", "lcm"):
-        first = apply("absolute", operands[0]) if len(operands) == 1 else operands[0]
-        result = reduce(lambda x, y: apply(name, context.share(x), y), operands[1:], first)
-        return Scalar(result, weak=True)
+        return Scalar(apply(name if len(operands) == 2 else "absolute", *operands), weak=True)
     for operand in operands:
         message = f"math.{name} has the negative argument {{0}}"
         context.check(operate("greater_equal", operand, 0), "value", message, operand)

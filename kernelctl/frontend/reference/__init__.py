@@ -84,6 +84,6 @@ def run_reference(
             return merge(result, inlining.joined(kernel.tree, "value").get(VALUE))
     except RaceFound as race:
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
-    # NumPy's own errors are about shapes, or memory.
-    except (Fault, ValueError, MemoryError) as fault:
+    # NumPy's own errors are about shapes, absurd counts, or memory.
+    except (Fault, ValueError, OverflowError, MemoryError) as fault:
         raise KernelFault(str(fault), run.span(fault.__traceback__)) from None

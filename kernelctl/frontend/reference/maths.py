@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, join, wrap
+from kernelctl.frontend.reference.integers import comb, factorial, lcm, perm
 
 Function = Callable[..., Any]
 
@@ -55,7 +56,10 @@ def _to_integer(exact: Function) -> Function:
 
 
 def round_number(value: Any, ndigits: Any = None) -> Any:
-    return _to_integer(round)(value) if ndigits is None else round(value, int(ndigits))
+    if ndigits is None:
+        return _to_integer(round)(value)
+    # No number has as many digits, and Python would work out ten to that power.
+    return round(value, min(max(int(ndigits), -400), 400))
 
 
 def _whole(exact: Function) -> Function:
@@ -67,10 +71,6 @@ def _whole(exact: Function) -> Function:
             raise Fault(f"math.{exact.__name__}({shown}) has a negative argument") from None
 
     return whole
-
-
-def factorial(count: int) -> int:
-    return math.factorial(min(count, 66))  # from there on, a multiple of 2**64
 
 
 def _ldexp(value: Any, exponent: Any) -> Any:
@@ -125,14 +125,13 @@ _SPECIAL: dict[str, Function] = {
 MATHS: dict[str, Function] = {
     **{name: _real(getattr(math, name, _fma), special) for name, special in _SPECIAL.items()},
     **{name: _to_integer(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
-    **{name: _whole(getattr(math, name)) for name in ("gcd", "lcm", "isqrt", "comb", "perm")},
+    **{x.__name__: _whole(x) for x in (math.gcd, math.isqrt, lcm, factorial, perm, comb)},
     **{name: getattr(math, name) for name in ("isnan", "isinf", "isfinite", "isclose")},
     # Python has these five only from 3.15.
     **{x.__name__: _real(x, x) for x in (np.fmin, np.fmax)},
     "signbit": lambda x: math.copysign(1, x) < 0,
     "isnormal": lambda x: _least_normal(x) <= abs(float(x)) < math.inf,
     "issubnormal": lambda x: 0 < abs(float(x)) < _least_normal(x),
-    "factorial": _whole(factorial),
     "ldexp": _ldexp,
     "frexp": _frexp,
     "modf": _modf,
