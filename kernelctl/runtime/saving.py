@@ -1,9 +1,12 @@
 """Writing the user's output files: whole or not at all, and never over an input."""
 
 import os
+import signal
 import stat
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from kernelctl.errors import ArgumentError
@@ -38,27 +41,52 @@ def check_replaceable(path: str, kind: str, *marks: bytes) -> None:
 
 
 @contextmanager
+def _removing(path: str) -> Iterator[None]:
+    """Removes `path` when the block ends, or when a signal asks the process to end in it."""
+
+    def remove() -> None:
+        with suppress(OSError):
+            os.unlink(path)
+
+    def end(number: int, frame: object) -> None:
+        remove()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    # Only for this block: a handler in Python would wait for a running kernel to return.
+    is_main = threading.current_thread() is threading.main_thread()
+    endings = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    fatal = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, end)
+        yield
+    finally:
+        remove()
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block succeeds."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as device:  # such as /dev/null, which must not be replaced
-            yield device
-        return
     final = os.path.realpath(path)
     unfinished = os.path.join(os.path.dirname(final), f".kernelctl-{os.urandom(8).hex()}.tmp")
     try:
-        with open(unfinished, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(unfinished, stat.S_IMODE(os.stat(final).st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(unfinished, final)
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as device:  # such as /dev/null, which must not be replaced
+                yield device
+            return
+        with _removing(unfinished):
+            with open(unfinished, "xb") as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(unfinished, stat.S_IMODE(os.stat(final).st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(unfinished, final)
     except OSError as error:
         raise ArgumentError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        with suppress(OSError):
-            os.unlink(unfinished)
 
 
 def save_bytes(path: str | os.PathLike[str], content: bytes) -> None:
@@ -75,7 +103,8 @@ def save_arrays(path: str, arrays: Mapping[str, Any]) -> None:
     with replacing(path) as file:
         if path.lower().endswith(".npy"):
             (array,) = arrays.values()
-            write_array(file, array, allow_pickle=False)
+            # Given a real file, NumPy writes through C and loses the cause of a failure.
+            write_array(SimpleNamespace(write=file.write), array, allow_pickle=False)
             return
         # np.savez would take an argument called `file` or `allow_pickle` for its own.
         with ZipFile(file, "w") as archive:

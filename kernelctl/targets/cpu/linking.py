@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 
-from kernelctl.errors import TargetUnavailable
+from kernelctl.errors import ArgumentError, TargetUnavailable
 from kernelctl.targets.cpu.machine import host_architecture
 
 
@@ -37,8 +37,12 @@ def require_linker(architecture: str) -> str:
 def link_shared(linker: str, code: bytes) -> bytes:
     with tempfile.TemporaryDirectory(prefix="kernelctl-") as folder:
         source, output = os.path.join(folder, "kernels.o"), os.path.join(folder, "kernels.so")
-        with open(source, "wb") as file:
-            file.write(code)
+        try:
+            with open(source, "wb") as file:
+                file.write(code)
+        except OSError as error:
+            hint = "linking needs room for temporary files, and TMPDIR chooses their folder"
+            raise ArgumentError(f"cannot write {source}: {error.strerror}", hint=hint) from None
         # The pool's threads never end, so `dlclose` must leave their code in place.
         options = ["-shared", "-Wl,-z,nodelete", "-o", output, source, "-pthread", "-lm"]
         try:
@@ -50,5 +54,6 @@ def link_shared(linker: str, code: bytes) -> bytes:
             detail = str(getattr(error, "stderr", None) or error).strip()
             raise TargetUnavailable(
                 f"{linker} could not link the library: {detail}",
-                hint="it needs the C library's development files, such as libc6-dev",
+                hint="it needs the C library's development files, such as libc6-dev, "
+                f"and room in {os.path.dirname(folder)}",
             ) from error
