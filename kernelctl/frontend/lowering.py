@@ -73,7 +73,7 @@ def _lower_kernel(
     finish_function(context)
     results, returns_tuple = interface.emit_returns(context)
     info = KernelInfo(
-        settings.name or source.name,
+        source.name,
         interface.with_access(context, inputs.arguments),
         tuple(inputs.dimensions.values()),
         tuple(inputs.strides),

@@ -64,8 +64,21 @@ class ParsedFunction:
         return "\n".join(self.text.lines[self.first_line - 1 : self.tree.end_lineno]) + "\n"
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("name", "text", "names", "defaults", "declaration")
-        return {key: getattr(self, key) for key in kept} | {"tree": _flattened(self.tree)}
+        state = {key: getattr(self, key) for key in ("name", "text", "names", "defaults")}
+        return state | {"tree": _flattened(self.tree), "declaration": self._portable_declaration()}
+
+    def _portable_declaration(self) -> Declaration | None:
+        """A function or an enum's member pickles as a name that the receiver may lack."""
+        if self.declaration is None:
+            return None
+        signature = self.declaration.signature
+        parameters = tuple(
+            x._replace(default=self.defaults[x.name])
+            if callable(x.default) or isinstance(x.default, int | float | tuple)
+            else x
+            for x in signature.parameters
+        )
+        return self.declaration._replace(signature=signature._replace(parameters=parameters))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, tree=_unflattened(state["tree"]), function=None)

@@ -26,9 +26,11 @@ class KernelSource:
     example: Example
     code: Any  # the front end's own: a `frontend.parsing.KernelCode`
 
+    def __post_init__(self) -> None:
+        # Reports escape other control codes, but cannot tell a name's line breaks from their own.
+        object.__setattr__(self, "name", self.name.replace("\n", r"\n"))
+
     def __reduce__(self) -> tuple[Any, ...]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        # A function pickles as a name that the receiver may lack, and no call needs the example.
-        if callable(self.example):
-            state["example"] = None
+        state["example"] = None  # no call needs it, and it may be large, or not pickle
         return KernelSource, tuple(state.values())
