@@ -7,7 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
-from kernelctl.frontend.limits import MAX_INLINED_NODES, MAX_NESTING
+from kernelctl.frontend.limits import (
+    MAX_INLINED_NODES,
+    MAX_NESTING,
+    MAX_TUPLE_ITEMS,
+    has_too_many_items,
+)
 from kernelctl.frontend.liveness import Liveness
 from kernelctl.frontend.merges import CallPath, MergedType, MergeTypes, Point, position
 from kernelctl.frontend.parsing import ParsedFunction
@@ -149,7 +154,7 @@ class Context:
         self._size += 1
         self._work += 1
         if self._depth > MAX_NESTING:
-            message = f"blocks, brackets and calls nest more than {MAX_NESTING} deep here"
+            message = f"statements and expressions nest more than {MAX_NESTING} deep here"
             raise self.error(message, TOO_DEEP_HINT)
         if self._size > MAX_INLINED_NODES or self._work > _MAX_WORK:
             message = f"the kernel is too large: the limit is {MAX_INLINED_NODES} operations"
@@ -175,6 +180,13 @@ class Context:
         if not isinstance(node, ast.List):
             return self.evaluate(node)
         return self.visit(node, lambda *_: Tuple(tuple(map(self.evaluate_listed, node.elts))))
+
+    def tuple_of(self, items: tuple[Value, ...]) -> Tuple:
+        """A tuple, unless it is huge: `t = (t, t)` doubles one with each line."""
+        if has_too_many_items(items, lambda x: x.items if isinstance(x, Tuple) else ()):
+            message = f"this tuple is too large: the limit is {MAX_TUPLE_ITEMS} items"
+            raise self.error(message, "use an array")
+        return Tuple(items)
 
     def scalar(self, node: ast.expr) -> Scalar:
         return self.as_scalar(self.evaluate(node), node)
@@ -241,10 +253,15 @@ class Context:
 
     def fixed(self, value: Value, like: str = TEMPORARY) -> Value:
         """`fix` for a whole value. The parts of a View are always fixed already."""
+        if isinstance(value, Tuple):
+            self.tuple_of(value.items)  # what is kept can be doubled, as by `t = zip(t, t)`
+        return self._fixed(value, like)
+
+    def _fixed(self, value: Value, like: str) -> Value:
         if isinstance(value, Scalar):
             return Scalar(self.fix(value.expression, like), value.weak)
         if isinstance(value, Tuple):
-            return Tuple(tuple([self.fixed(item, like) for item in value.items]), value.fields)
+            return Tuple(tuple([self._fixed(item, like) for item in value.items]), value.fields)
         if isinstance(value, Iteration):
             raise self.error("an iterator cannot be kept or passed on", "write it in the 'for'")
         return value

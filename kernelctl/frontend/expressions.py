@@ -43,30 +43,19 @@ def _constant(context: Context, node: ast.Constant) -> Value:
 
 
 def _tuple(context: Context, node: ast.Tuple) -> Value:
-    return _bounded(context, tuple([context.evaluate(item) for item in node.elts]))
-
-
-def _bounded(context: Context, items: tuple[Value, ...]) -> Tuple:
-    """A tuple, unless it is huge: `t = (t, t)` doubles one with each line."""
-    parts = list(items)
-    for part in parts:
-        parts += part.items if isinstance(part, Tuple) else ()
-        if len(parts) > MAX_TUPLE_ITEMS:
-            message = f"this tuple is too large: the limit is {MAX_TUPLE_ITEMS} items"
-            raise context.error(message, "use an array")
-    return Tuple(items)
+    return context.tuple_of(tuple([context.evaluate(item) for item in node.elts]))
 
 
 def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
     """A binary operator on any values."""
     if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
-        return _bounded(context, left.items + right.items)
+        return context.tuple_of(left.items + right.items)
     for items, count in (left, right), (right, left):
         if isinstance(items, Tuple) and isinstance(count, Scalar) and isinstance(sign, ast.Mult):
             if type(count.known) is not int:
                 raise context.error("a tuple repeats a constant number of times", "use np.full")
             enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
-            return _bounded(context, items.items * max(0, min(count.known, enough)))
+            return context.tuple_of(items.items * max(0, min(count.known, enough)))
     if isinstance(sign, ast.MatMult):
         return products.matmul(context, left, right)
     return elementwise.binary(context, BINARY[type(sign)], left, right)

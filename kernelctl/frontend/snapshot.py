@@ -14,7 +14,12 @@ from typing import Any
 from kernelctl.errors import CompileError
 from kernelctl.frontend import annotations
 from kernelctl.frontend.annotations import Declaration
-from kernelctl.frontend.limits import MAX_NESTING, MAX_TABLE_BYTES
+from kernelctl.frontend.limits import (
+    MAX_NESTING,
+    MAX_TABLE_BYTES,
+    MAX_TUPLE_ITEMS,
+    has_too_many_items,
+)
 from kernelctl.frontend.parsing import ParsedFunction, parse_function, read_lines
 from kernelctl.frontend.symbols import Library, Namespace, Record, library_of
 from kernelctl.ir.signature import Parameter
@@ -121,6 +126,8 @@ class Snapshot:
             if isinstance(value, plain) and (not uses or isinstance(value, IntEnum)):
                 return plain(value)
         if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
+            if has_too_many_items(value, lambda x: x if isinstance(x, tuple) else ()):
+                return Namespace(f"a tuple of over {MAX_TUPLE_ITEMS} items, too large to compile")
             items = tuple(self.symbol(item, {}) for item in value)
             if not hasattr(value, "_fields"):
                 return items

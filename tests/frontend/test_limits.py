@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from kernelctl.frontend import limits
 from tests.support.language_files import as_python, as_toml
 
 SIGNATURE = {"x": "f32[n]"}
@@ -17,8 +16,17 @@ def toml(body, helpers=""):
     return ".toml", as_toml(body, helpers, SIGNATURE)
 
 
-def python(body):
-    return ".py", as_python(body, arguments=SIGNATURE)
+def python(body, outer="", **arguments):
+    return ".py", as_python(body, outer, arguments or SIGNATURE)
+
+
+def toml_of_size(size):
+    return toml("pass #" + " " * (size - len(toml("pass #")[1])))
+
+
+def chain(count):
+    helpers = (f"def h{k + 1}(v): return h{k}(v)" for k in range(1, count))
+    return toml(f"x[0] = h{count}(n)", "\n".join(["def h1(v): return v", *helpers]))
 
 
 def long_sum(count):
@@ -31,6 +39,9 @@ def nested(header, depth):
 
 
 DOUBLING = "\n".join(f"def h{k + 1}(v): return h{k}(v) + h{k}(v)" for k in range(25))
+DOUBLED = "T = 1\nfor _ in range(60): T = T, T"
+STRETCHED = "A = np.broadcast_to(1.0, 2**40)"
+MULTIPLES = "return math.lcm(2**62 + n, 3**30, 35, 11), math.lcm(2**62 + 4, 3**30, 35, 11)"
 LARGE_LOCAL = """
 for i in prange(n):
     scratch = np.empty(5_000_000, f32)
@@ -51,12 +62,33 @@ CASES = {
     "loops that fit": (toml(nested("for i{} in range(1):", 20)), 0, ""),
     "short loops that multiply": (toml(nested("for i{} in range(2):", 14)), 0, ""),
     "helpers that double": (toml("x[0] = h25(n)", "def h0(v): return v\n" + DOUBLING), 3, "100000"),
+    "a chain of helpers that fits": (chain(49), 0, ""),
+    "a chain of helpers": (chain(50), 3, "more than 100 deep"),
     "a tuple that doubles": (toml("t = 1\n" + "t = t, t\n" * 60), 3, "10000 items"),
     "a repeated tuple": (toml("t = (1, 2) * 10**15"), 3, "10000 items"),
+    "a tuple that zip doubles": (toml("t = (1,)\n" + "t = zip(t, t)\n" * 60), 3, "10000 items"),
+    "a global tuple that doubles": (python("return len(T)", DOUBLED), 3, "10000 items"),
+    "a long global tuple": (python("return len(T)", "T = (1,) * 10_001"), 3, "10000 items"),
+    "a global tuple that fits": (python("return len(T)", "T = (1,) * 10_000"), 0, ""),
+    "a tuple that fits": (toml("t = (1, 2) * 5000\nreturn len(t)"), 0, ""),
+    "a tuple just too long": (toml("t = (1,) * 10_001"), 3, "10000 items"),
+    "axes that fit": (toml("return np.zeros((1,) * 6)"), 0, ""),
+    "too many axes": (toml("return np.zeros((1,) * 7)"), 3, "1 to 6 axes"),
+    "too many axes in a type": (python("pass", x="f32[1, 1, 1, 1, 1, 1, 1]"), 3, "1 to 6 axes"),
+    "a constant array that fits": (python("return len(A)", "A = np.zeros(2**17)"), 0, ""),
+    "a constant array": (python("return len(A)", "A = np.zeros(2**17 + 1)"), 3, "1048576 bytes"),
+    "a constant array larger than memory": (python("return A[0]", STRETCHED), 3, "1048576 bytes"),
+    "an integer that fits": (toml("return (2**1022 - 1 + 2**1022) % 1000"), 0, ""),
+    "an integer just too large": (toml("return 2**1023 % 1000"), 3, "1023 bits"),
     "a tower of powers": (toml("x[0] = 9 ** 9 ** 9 ** 9"), 3, "1023 bits"),
     "a huge shift": (toml("x[0] = 1 << 10**15"), 0, ""),
     "a huge factorial": (toml("x[0] = math.factorial(10**15)"), 0, ""),
-    "a large file": (toml("pass #" + " " * limits.MAX_SOURCE_BYTES), 3, "1048576 bytes"),
+    "a huge permutation": (toml("return math.perm(10**15, 10**14), math.perm(10**15)"), 0, ""),
+    "a huge combination": (toml("return math.comb(10**18 + n, 10**6)"), 0, ""),
+    "a multiple that wraps": (toml(MULTIPLES), 0, ""),
+    "huge counts of digits": (toml("return round(5, -10**9), round(i32(n), 10**18)"), 0, ""),
+    "a file that fits": (toml_of_size(2**20), 0, ""),
+    "a large file": (toml_of_size(2**20 + 1), 3, "1048576 bytes"),
     "a local array larger than a stack": (toml(LARGE_LOCAL), 0, ""),
     "a local array larger than memory": (toml("return np.ones((2**40, 2**10))"), 4, "allocate"),
 }

@@ -152,7 +152,9 @@ def test_the_floating_point_mode_is_the_callers_on_every_thread_and_stays_so():
 
 def test_large_local_arrays_never_overflow_a_stack(tmp_path):
     script = """
-        import threading
+        import os, resource, threading
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each of its threads reserves address space
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
         import numpy as np
         import kernelctl as kc
         from kernelctl import f64, kernel, prange
