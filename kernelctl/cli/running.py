@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelctl.bench.on_gpu import launches_of, transfers_of
@@ -56,15 +57,17 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
         job.routine_notice(plan.filled, "what was not given comes from the examples and defaults")
     verdicts: dict[str, Verdict] = {}
     # Without its bounds checks a kernel may crash where the reference would name the index.
-    reference_first = job.check and not kernel.settings.checked
-    if reference_first:
-        verdicts["check"] = _check(plan, job)
+    if job.check and not kernel.settings.checked:
+        from kernelctl.frontend.reference import ReferenceTooSlow
+
+        with suppress(ReferenceTooSlow):  # only the compiled kernel can tell if it is endless
+            verdicts["check"] = _check(plan, job, job.options.timeout)
     record, outputs = _launch(plan, job)
     if job.expect is not None:
         from kernelctl.runtime.checking import check_expected
 
         verdicts["expect"] = check_expected(job.expect, plan, outputs, job.tolerance)
-    if job.check and not reference_first:
+    if job.check and "check" not in verdicts:
         verdicts["check"] = _check(plan, job)
     failures: list[KernelError] = []
     for key, verdict in verdicts.items():
@@ -134,7 +137,7 @@ def _get_ready(compiled: CompiledKernel, call: Call) -> None:
         compiled.prepare(call).run(0)
 
 
-def _check(plan: Plan, job: Job) -> "Verdict":
+def _check(plan: Plan, job: Job, seconds: float | None = None) -> "Verdict":
     from kernelctl.runtime.checking import check_reference
 
     heading = f"Checking {plan.kernel.name} against plain Python"
@@ -144,6 +147,7 @@ def _check(plan: Plan, job: Job) -> "Verdict":
             job.tolerance,
             job.options.time_limit,
             lambda sizes: update(f"{heading}: {format_sizes(sizes)}"),
+            seconds,
         )
     if verdict.shrunk:
         lead = "plain Python is slow, so the check shrank the inputs to"

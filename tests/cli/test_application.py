@@ -152,8 +152,10 @@ def test_an_absurd_size_is_refused_before_anything_is_allocated(command):
     assert (result.code, peak < 100 << 20) == (2, True) and "74,505.8 GiB" in result.err
 
 
-def test_a_timeout_exits_4(noisy):
-    result = invoke("run", f"{noisy}:endless", "--timeout", "0.1", "--check", "--json")
+@pytest.mark.parametrize("setting", ["checked=true", "checked=false"])
+def test_a_timeout_exits_4(noisy, setting):
+    flags = "--timeout", "0.1", "--check", "--json", "--set", setting
+    result = invoke("run", f"{noisy}:endless", *flags)
     assert (result.code, result.json["error"]["kind"]) == (4, "fault")
 
 
