@@ -61,13 +61,14 @@ def inspect(
             hint="leave out other files, NAME=VALUE, --show, --set, --target and --inputs",
         )
     else:
-        output.emit(*_READERS.get(files[0].suffix, _inspect_binary)(files[0]))
+        output.emit(*_READERS.get(files[0].suffix.lower(), _inspect_binary)(files[0]))
 
 
 def _is_compiled_file(path: Path) -> bool:
     """A missing one counts too, so that its error is about a file and not about kernels."""
-    return path.suffix not in _SOURCE_SUFFIXES and (
-        path.is_file() or (path.suffix in (*_BINARY_SUFFIXES, *_READERS) and not path.exists())
+    suffix = path.suffix.lower()
+    return suffix not in _SOURCE_SUFFIXES and (
+        path.is_file() or (suffix in (*_BINARY_SUFFIXES, *_READERS) and not path.exists())
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from kernelctl.errors import ArgumentError, CompileError, Span, suggest
 from kernelctl.frontend import annotations
+from kernelctl.frontend.encoding import refuse_stray_bytes
 from kernelctl.frontend.limits import MAX_SOURCE_BYTES
 from kernelctl.frontend.parsing import ParsedFunction, function_def
 from kernelctl.frontend.snapshot import KernelCode
@@ -61,15 +62,11 @@ def read_toml(path: str | os.PathLike[str]) -> KernelSource:
 
 def _read_document(file: str) -> str:
     try:
-        with open(file, encoding="utf-8-sig") as stream:
+        with open(file, encoding="utf-8-sig", errors="surrogateescape") as stream:
             document = stream.read(MAX_SOURCE_BYTES + 1)
     except OSError as error:
         raise ArgumentError(f"cannot read {file}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        hint = "save it as UTF-8"
-        raise CompileError(
-            f"the file is not UTF-8 text: {error.reason}", Span(file, 1), hint
-        ) from None
+    refuse_stray_bytes(file, document)
     if len(document.encode()) > MAX_SOURCE_BYTES:
         message = f"the file is too large: the limit is {MAX_SOURCE_BYTES} bytes"
         raise CompileError(message, Span(file, 1), "use loops, and pass data as arguments")
@@ -87,6 +84,10 @@ def _parse_document(file: str, document: str) -> dict[str, Any]:
         numbers = [int(number) for number in re.findall(r"\d+", place)]
         line, column = numbers or (document.rstrip().count("\n") + 1 if place else 1, 1)
         hint = "text needs quotes, and code goes between ''' and '''"
+        found = document.split("\n")[line - 1][column - 1 : column]
+        if not found.isascii() and not found.isalnum():  # as pasted from a page or a document
+            name = unicodedata.name(found, "character").lower()
+            hint = f"there is a {name} (U+{ord(found):04X}) here; retype it in plain ASCII"
         raise CompileError(f"invalid TOML: {message}", Span(file, line, column), hint) from None
 
 

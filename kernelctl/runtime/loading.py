@@ -69,7 +69,7 @@ def _kernel_files(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.glob("*"))
-        if path.suffix in _SUFFIXES
+        if path.suffix.lower() in _SUFFIXES
         and not path.name.startswith((".", "__"))
         and path.name not in ("pyproject.toml", "setup.py", "conftest.py")
         and path.is_file()
@@ -78,7 +78,7 @@ def _kernel_files(folder: Path) -> list[Path]:
 
 def locate(spec: str) -> tuple[Path, str | None]:
     """The file or folder, and the name after its colon."""
-    if os.path.exists(spec) and (spec.endswith(_SUFFIXES) or _kernel_files(Path(spec))):
+    if os.path.exists(spec) and (spec.lower().endswith(_SUFFIXES) or _kernel_files(Path(spec))):
         return Path(spec), None
     for path in _kernel_files(bundled_folder()):
         if path.stem == spec:
@@ -95,11 +95,11 @@ def locate(spec: str) -> tuple[Path, str | None]:
 
 def _not_found(spec: str) -> ArgumentError:
     before_name = spec.rpartition(":")[0]
-    file = before_name if before_name.endswith(_SUFFIXES) else spec
+    file = before_name if before_name.lower().endswith(_SUFFIXES) else spec
     folder = os.path.dirname(file)
     beside: Sequence[Path] = _kernel_files(Path(folder)) if os.path.isdir(folder or ".") else []
     hint = suggest(file, [*(os.path.join(folder, path.name) for path in beside), *bundled_names()])
-    if folder or file.endswith(_SUFFIXES):
+    if folder or file.lower().endswith(_SUFFIXES):
         return ArgumentError(f"there is no file {file}", hint=hint)
     hint = hint or f"the bundled kernels are: {', '.join(bundled_names())}"
     return ArgumentError(f"{spec!r} is neither a file nor a bundled kernel", hint=hint)
@@ -109,7 +109,7 @@ def _read_file(path: Path, with_imported: bool) -> list[tuple[str, Kernel]]:
     """A file's kernels, each with a variable that holds it."""
     if not os.access(path, os.R_OK):
         raise ArgumentError(f"cannot read {path}: permission denied")
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         from kernelctl.frontend.sources import source_from_toml
 
         kernel = Kernel(source_from_toml(os.path.abspath(path)))

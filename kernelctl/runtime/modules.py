@@ -23,6 +23,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from kernelctl.errors import CompileError, KernelError, Span
+from kernelctl.frontend.encoding import refuse_stray_bytes
 from kernelctl.frontend.text import too_deep
 
 # A kernel called copy.py or numpy.py must not hide these from its own imports.
@@ -49,10 +50,14 @@ class _Loader(SourceFileLoader):
         linecache.cache.pop(self.path, None)
         self._package.files.add(self.path)
         data = self.get_data(self.path)
-        code = self.source_to_code(data, self.path)
+        try:
+            text = importlib.util.decode_source(data)
+        except (SyntaxError, UnicodeDecodeError):  # neither gives the line
+            refuse_stray_bytes(self.path, data.decode("utf-8-sig", "surrogateescape"))
+            raise
         # The front end reads helpers from here, since the file may change before the first call.
-        self.imported_lines = io.StringIO(importlib.util.decode_source(data)).readlines()
-        return code
+        self.imported_lines = io.StringIO(text).readlines()
+        return self.source_to_code(data, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = self._package.builtins

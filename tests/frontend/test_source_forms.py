@@ -101,6 +101,29 @@ def test_odd_paths(tmp_path, file, name):
     assert f"{path}:" in result.err
 
 
+@pytest.mark.parametrize("file", FORMS)
+def test_a_suffix_in_capitals(tmp_path, file):
+    path = tmp_path / file.upper()
+    path.write_text(FORMS[file]("return count", arguments={"count": "int"}))
+    assert kernelctl.load(path)(3) == kernelctl.load(tmp_path)(3) == 3
+    assert invoke("inspect", path).code == 0
+
+
+@pytest.mark.parametrize("line", [1, 2, 4, 9000])
+@pytest.mark.parametrize("text", ["# µm", "a='µm'"])
+@pytest.mark.parametrize("file", FORMS)
+def test_a_byte_of_another_encoding_has_its_place(tmp_path, file, text, line):
+    with pytest.raises(CompileError, match=r"not UTF-8.* 0xb5") as caught:
+        load_text(tmp_path / file, ("#\r\n" * (line - 1) + text).encode("cp1252"))
+    error = caught.value
+    assert (error.line, error.column, error.hint) == (line, text.index("µ") + 1, "save it as UTF-8")
+
+
+def test_python_may_declare_its_encoding(tmp_path):
+    text = "# coding: cp1252\n" + FORMS["tested.py"]("return 1  # µm", arguments={})
+    assert load_text(tmp_path / "tested.py", text.encode("cp1252"))() == 1
+
+
 def test_a_function_without_source_says_so():
     scope = {}
     exec("def typed_in(x): return x", scope)
