@@ -36,6 +36,12 @@ def read(tmp_path, content, dtype=np.float64):
         "1.5\t-2\t3\t# first\n4\t5e-3\t6\n",
         "\t1.5 -2 3\n\t4 5e-3 6\t\n",
         'Title\n""\na,b,c\n1.5,-2,3\n4,5e-3,6\n',
+        "#1,2,3\n#NB: 1,2,3\n#X,Y,Z\n########\n1.5,-2,3\n#1E5,2,3\n#NAN,2,3\n4,5e-3,6\n",
+        "Run 7, on the 3rd floor\n1.5,-2,3\n4,5e-3,6\n",
+        "Results of the last run\n1.5 -2 3\n4 5e-3 6\n",
+        "Title\n1.5,-2,3\n4,5e-3,6\n",
+        "a,b,c\n1.5 -2 3\n4 5e-3 6\n",
+        "1st,missing,Fe\nkg,m,\n1.5,-2,3\n4,5e-3,6\n",
         "sep=;\n1.5;\N{MINUS SIGN}2;+3\n4;5E-3;6.\n",
         "µm,°C,é\n1.5,-2,3\n4,5e-3,6\n".encode("cp1252"),
     ],
@@ -72,6 +78,30 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, content):
         ("1O\n2\n3\n", 1, "'1O'"),
         ("1,2\n3,#N/A\n", 2, "'#N/A'"),
         ("1\n#DIV/0!\n3\n", 2, "'#DIV/0!'"),
+        ("1,2\n#NV,3\n4,5\n", 2, "'#NV'"),
+        ("#N/D;3\n4;5\n", 1, "'#N/D'"),
+        ("1\t2\n#¡DIV/0!\t#¿NOMBRE?\n", 2, "'#¡DIV/0!'"),
+        ("1\n#ЗНАЧ!\n", 2, "'#ЗНАЧ!'"),
+        ("1,2,\n########,3,\n", 2, "'########'"),
+        ("mass\n1,5\n2,5\n3,25\n", 2, "decimal comma"),
+        ("mass (kg)\n1.234,5\n", 2, "decimal comma"),
+        ("mass\n1 234\n2 345\n", 2, "thousands separator"),
+        ("1,000.5\n2,000.25\n", 1, "thousands separator"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", 1, "2 names, but line 2 has 4 cells"),
+        ("a,b,c\n1,2\n3,4\n", 1, "3 names, but line 2 has 2 cells"),
+        ("a,b\n1\n2\n", 1, "2 names"),
+        ("mass [kg]\n1 234\n", 2, "thousands separator"),
+        ("a, b, c\n1, 2\n", 1, "3 names"),
+        ("net mass;full height\n1\n", 1, "2 names"),
+        ("a;b\n1,5\n", 1, "split by ';'"),
+        ("a,b\nND,ND\n1,2\n", 2, "'ND'"),
+        ("a,b\n.,.\n1,2\n", 2, "'.'"),
+        ("a\nmissing\n1\n", 2, "'missing'"),
+        ("12kg,13kg\n1,2\n", 1, "'12kg'"),
+        ("1.#QNAN\n2\n", 1, "'1.#QNAN'"),
+        ("0xFF\n2\n", 1, "'0xFF'"),
+        ("Run 7\n1|2\n3|4\n", 2, "'1|2'"),
+        ("[1, 2]\n[3, 4]\n", 1, "'[1'"),
         ("1,2\ntotal,3\n", 2, "'total'"),
         ("1,2\n3,1e999\n", 2, "'1e999'"),
         ("name,size\nant,1\nbee,2\n", 2, "'ant'"),
@@ -91,6 +121,28 @@ def test_what_is_ambiguous_is_an_error_with_its_line(tmp_path, content, line, ca
 def test_a_file_without_numbers_says_so(tmp_path, content, cause):
     with pytest.raises(ArgumentError, match=cause):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("h,m\n1,05\n", [[1, 5]]),
+        ("Right triangles\n3,4\n", [[3, 4]]),
+        ("Title,\n3,4\n", [[3, 4]]),
+        ("x f(x,y)\n1 234\n", [[1, 234]]),
+        ("f(x,y)\n1\n", [[1]]),
+        ("001,002\n", [[1, 2]]),
+        ("mass, kg\n#\n#-----\n#N=2\n#note\n#7\n1.5\n", [[1.5]]),
+    ],
+)
+def test_narrow_tables_that_are_not_in_doubt(tmp_path, content, expected):
+    assert read(tmp_path, content).tolist() == expected
+
+
+def test_a_note_quotes_what_was_skipped(tmp_path):
+    assert read(tmp_path, "a,b\nkg,m\n1,2\n").tolist() == [[1, 2]]
+    (note,) = open_table(str(tmp_path / "données brutes.csv")).notes
+    assert note.endswith("has 2 columns of numbers from line 3, below 'a,b' and 'kg,m'")
 
 
 def test_three_decimals_between_semicolons(tmp_path):
