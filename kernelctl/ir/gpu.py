@@ -38,6 +38,8 @@ from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
 RECORD = Variable("record.0", POINTER)
 FIRST_GROUP = Variable("first_group.0", I64)  # of each part of a launch that it has to split
 FAULTED, STOPPED = 1, 2
+# The host faults at this site for a grid that could not be counted in an i64, or ever finish.
+GRID_SITE, MOST_ITERATIONS = -1, 1e18
 # The stem, which no user can spell, of a pointer that takes a launch's scalars to the host. One
 # thread stores each word once, and the host loads them before it does anything else.
 MAILBOX = "to-host"

@@ -4,6 +4,7 @@ from kernelctl.errors import InternalError
 from kernelctl.ir import nodes, operators
 from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.gpu import GRID_SITE
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.ir.printer import format_body, format_expression
 from kernelctl.ir.types import BOOL, I32, I64, POINTER
@@ -77,7 +78,9 @@ class _Verifier:
 
     def rules(self, statement: Statement) -> None:
         site = getattr(statement, "site", None)
-        _require(site is None or 0 <= site < len(self.definition.sites), "no such site")
+        _require(
+            site in (None, GRID_SITE) or 0 <= site < len(self.definition.sites), "no such site"
+        )
         match statement:
             case nodes.Let(variable, value) | nodes.Declare(variable, value):
                 _require(value is None or value.type == variable.type, "types differ")

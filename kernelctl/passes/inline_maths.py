@@ -1,15 +1,24 @@
 """Replace each operator that the machine lacks by its code from mathlib."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Let, Operation, Statement
 from kernelctl.ir.operators import LIBRARY
-from kernelctl.ir.walk import clone, substitute, transform, with_expressions
+from kernelctl.ir.walk import clone, substitute, transform, walk, with_expressions
 from kernelctl.passes.context import Context
+from kernelctl.passes.restructure import restructure
 
 _ROUNDING = frozenset(["floor", "ceil", "trunc", "rint"])
+
+
+def inline_long_maths(body: Body, context: Context) -> Body:
+    """`comb` can loop for ever, so its loop has to be there when polls are added."""
+    values = (x.value for x in walk(body) if isinstance(x, Let))
+    if not any(isinstance(x, Operation) and x.operator == "comb" for x in values):
+        return body
+    return restructure(_inline(body, context, lambda x: x.operator == "comb"), context)
 
 
 def inline_maths(body: Body, context: Context) -> Body:
@@ -20,6 +29,10 @@ def inline_maths(body: Body, context: Context) -> Body:
             return not context.machine.rounding
         return operation.operator in LIBRARY
 
+    return _inline(body, context, is_missing)
+
+
+def _inline(body: Body, context: Context, is_missing: Callable[[Operation], bool]) -> Body:
     def change(statement: Statement) -> Iterable[Statement] | None:
         before: list[Statement] = []
 

@@ -18,6 +18,7 @@ from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
 
 _EAGER = {
+    "kernelctl.passes.add_polls._FEW_TRIPS": 6,
     "kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
     "kernelctl.passes.narrow_sums.BLOCK": 72,
     "kernelctl.passes.stream_stores._LEAST_BYTES": 0,

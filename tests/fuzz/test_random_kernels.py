@@ -1,10 +1,12 @@
 """The CI-sized run, and every kernel that once failed. Both follow KERNELCTL_TARGET."""
 
+import re
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from tests.fuzz import peepholes
 from tests.fuzz.campaign import CI_SEEDS, try_case, try_seed
 from tests.fuzz.cases import from_table
 from tests.fuzz.program import ON_CPU
@@ -34,3 +36,25 @@ def test_regression(worker, name):
         pytest.skip("only the CPU runs this")
     if report := try_case(worker, name, case):
         pytest.fail(report, pytrace=False)
+
+
+# What NVIDIA's compilers get wrong if they are let.
+MISREAD = {
+    "i32": ["np.minimum(np.minimum(A, -B), -C)", "np.maximum(np.maximum(~A + 1, 0 - B), C * -1)"],
+    "i64": ["A * 2 > 0", "(A << 2) <= 3", "A + A > -3", "np.minimum(abs(A), 0)", "abs(A) < 0"],
+    "f32": ["abs(A) > -2", "-abs(A) < 1"],
+}
+
+
+@pytest.mark.parametrize("type", MISREAD)
+def test_a_short_expression_that_a_driver_misread(type):
+    texts = [
+        re.sub("[ABC]", lambda name, at=column: f"x[i, {at}, {'ABC'.index(name[0])}]", text)
+        for column, text in enumerate(MISREAD[type])
+    ]
+    assert list(peepholes.failures(type, texts)) == []
+
+
+def test_short_random_expressions():
+    for seed in range(4):
+        assert list(peepholes.failures(*peepholes.generate(seed, 6), seed)) == []

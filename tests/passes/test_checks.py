@@ -127,6 +127,12 @@ def unknown_trip_count(limit: i64[1], out: i64[1]):
         out[0] = out[0] * 3 + i
 
 
+@cases.fires("add-polls", shows="for strip.", sizes=((1, 1, 1), (1, 65_537, 1)))
+def recurrence_looks_once_a_strip(x: i32[n]):
+    for i in range(1, n):
+        x[i] ^= x[i - 1]
+
+
 @cases.declines("add-polls", shows="poll")
 def bounded_by_memory(x: f32[n]):
     for i in range(n):

@@ -4,12 +4,14 @@ The host runs the statements outside all loops, and the serial loops that launch
 special mapping is imported when a kernel may need it, since a first call waits for the imports.
 """
 
+from functools import partial, reduce
+
 from kernelctl.errors import CompileError
-from kernelctl.ir.build import apply
+from kernelctl.ir.build import apply, cast
 from kernelctl.ir.definition import SCRATCH_SITE
-from kernelctl.ir.gpu import RECORD
-from kernelctl.ir.nodes import Allocate, Body, For, If, Print, Statement, Update, While
-from kernelctl.ir.types import U8
+from kernelctl.ir.gpu import GRID_SITE, MOST_ITERATIONS, RECORD
+from kernelctl.ir.nodes import Allocate, Body, Check, For, If, Print, Statement, Update, While
+from kernelctl.ir.types import F64, U8
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
 from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.arithmetic import product
@@ -37,7 +39,8 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.parallel:
-            return _map_nest(Nest(loop, mapper), mapper)
+            nest = Nest(loop, mapper)
+            return (*_check_size(nest), *_map_nest(nest, mapper))
         if not isinstance(loop, For | While):
             return None
         if not _needs_host(loop, mapper):
@@ -49,6 +52,14 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
 
     record = Allocate(RECORD, U8, (), SCRATCH_SITE, body[0].span) if body else None
     return (record, *transform_outermost(body, change)) if record else body
+
+
+def _check_size(nest: Nest) -> Body:
+    if len(nest.axes) == 1:
+        return ()
+    counts = (cast(F64, axis.count) for axis in nest.axes)
+    fits = apply("less_equal", reduce(partial(apply, "multiply"), counts), MOST_ITERATIONS)
+    return (Check(fits, GRID_SITE, (), nest.span),)
 
 
 def _needs_host(loop: For | While, mapper: Mapper) -> bool:

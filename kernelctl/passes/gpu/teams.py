@@ -85,7 +85,9 @@ class Team:
         parts = (axis.loop.start, array.offset, *access.indices)
         forms = [values.form(x) for x in parts]
         own = [form.without(axis.name) for form in forms]
-        changing = phase.nest.inside | (self.nest.inside if self.level[axis.loop] else counters)
+        changing = phase.nest.inside | (
+            self.nest.inside if self.level[phase.nest.loop] else counters
+        )
         changing -= {x.name for x in self.nest.axes}
         moves = any(form.coefficient(axis.name) for form in forms)
         if not self.nest.is_fixed(*array.strides):

@@ -11,10 +11,17 @@ from kernelctl.targets.llvm.tidying import parse, tidy
 
 TRIPLE = "nvptx64-nvidia-cuda"
 
-# NVIDIA's compiler (13.0) takes these never to overflow, so that -32768 widens to +32768 after one.
-# LLVM makes them from many forms of code, so they are replaced in its output.
-_SHORT_SIGN_CHANGE = re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);")
-_IN_32_BITS = r"{ .reg .b32 %t; cvt.s32.s16 %t, \3; \1.s32 %t, %t; cvt.u16.u32 \2, %t; }"
+# Instructions that NVIDIA's compiler (13.0) gets wrong, each with what takes its place. LLVM makes
+# them from many forms of code, so they are replaced in its output, in this order.
+_REPLACEMENTS = {
+    # It takes these never to overflow, so that -32768 widens to +32768 after one.
+    r"(neg|abs)\.s16": r"{ .reg .b32 %t; cvt.s32.s16 %t, \3; \1.s32 %t, %t; cvt.u16.u32 \2, %t; }",
+    # From sm_90 it drops a negation as it joins two `min`s or `max`es.
+    r"neg\.s(32|64)": r"not.b\1 \2, \3; add.s\1 \2, \2, 1;",
+    # It takes these to exceed any negative number, even for the least i64 and for NaN.
+    r"abs\.s64": r"{ .reg .b64 %t; shr.s64 %t, \2, 63; xor.b64 \1, \2, %t; sub.s64 \1, \1, %t; }",
+    r"abs\.f32": r"and.b32 \1, \2, 0x7FFFFFFF;",
+}
 
 
 @cache
@@ -33,4 +40,7 @@ def optimised(text: str, arch: str) -> Iterator[llvm.ModuleRef]:
 
 
 def to_ptx(module: llvm.ModuleRef, arch: str) -> str:
-    return _SHORT_SIGN_CHANGE.sub(_IN_32_BITS, _target_machine(arch).emit_assembly(module))
+    text = _target_machine(arch).emit_assembly(module)
+    for instruction, replacement in _REPLACEMENTS.items():
+        text = re.sub(rf"\b{instruction}\s+(%\w+), (%\w+);", replacement, text)
+    return text

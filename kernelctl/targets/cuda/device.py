@@ -201,12 +201,12 @@ class CudaDevice:
         if code:
             raise error_for(code, "cuLaunchKernel")
 
-    def time(self, work: Callable[[], None]) -> int:
+    def time(self, work: Callable[[], None], wait: Callable[[], None]) -> int:
         api, (start, end) = self._api, self._timers
         call(api.cuEventRecord, start, self._queue)
         work()
         call(api.cuEventRecord, end, self._queue)
-        call(api.cuEventSynchronize, end)
+        wait()
         return round(1e6 * float(call(api.cuEventElapsedTime, start, end)))
 
     def wait(self, seconds: float) -> bool:

@@ -59,8 +59,11 @@ class Device(Protocol):
     def launch(self, function: Any, groups: int, parameters: bytes) -> None:
         """Queue from 1 to `Capabilities.groups` workgroups, which see all earlier writes."""
 
-    def time(self, work: Callable[[], None]) -> int:
-        """The nanoseconds, by the device's clock, of all that `work` queues. It may download."""
+    def time(self, work: Callable[[], None], wait: Callable[[], None]) -> int:
+        """The nanoseconds, by the device's clock, of all that `work` queues. It may download.
+
+        `wait` is called once all is queued, and returns when the device has done it.
+        """
 
     def wait(self, seconds: float) -> bool:
         """Whether the queued work finished within about this long."""

@@ -100,7 +100,7 @@ class PreparedCall:
             work = Work(executable.device, executable.definition)
             with executable.working(work, arguments):
                 arguments.upload(again=True)
-                duration = executable.device.time(lambda: self._repeat(work, repeats))
+                duration = work.time(lambda: self._repeat(work, repeats))
                 work.finish()
                 arguments.download()
         return duration
@@ -114,4 +114,3 @@ class PreparedCall:
                 work.script, work.has_read = Script(), False
                 self._executable.host.run(work, self._arguments.inputs)
                 self._script, work.script = work.script, None
-        work.keep_time_limit()

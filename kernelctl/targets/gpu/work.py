@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
-from kernelctl.ir.gpu import STOPPED
+from kernelctl.ir.gpu import GRID_SITE, MOST_ITERATIONS, STOPPED
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.gpu.activity import Event, Launched
 from kernelctl.targets.gpu.device import Device, Entry
@@ -108,12 +108,10 @@ class Work:
             self.finish()
 
     def _launch_timed(self, step: Step, events: list[Event]) -> None:
-        def queue() -> None:
-            self.device.launch(step.function, step.groups, step.parameters)
-            self.keep_time_limit()
-
         start = time.perf_counter_ns()
-        duration = self.device.time(queue)
+        duration = self.time(
+            lambda: self.device.launch(step.function, step.groups, step.parameters)
+        )
         events.append(Launched(step.entry.name, step.groups, step.entry.workgroup, start, duration))
 
     def read(self, block: Block, offset: int, size: int) -> bytes:
@@ -134,10 +132,9 @@ class Work:
         self.finish()
         self.device.upload(block.address + offset, np.frombuffer(data, np.uint8))
 
-    def keep_time_limit(self) -> None:
-        """Wait here, since the wait inside `Device.time` would never look at the limit."""
-        if self._deadline and self._can_fault:
-            self._wait()
+    def time(self, queue: Callable[[], None]) -> int:
+        """The device's nanoseconds for what `queue` launches, within the time limit."""
+        return self.device.time(queue, self._wait)
 
     def conclude(self) -> None:
         """Wait only if a launch could fault, or there is a time limit to keep."""
@@ -183,5 +180,8 @@ class Work:
     def fault(self, number: int, values: Sequence[int]) -> NoReturn:
         """A fault of an earlier launch comes first."""
         self.finish()
+        if number == GRID_SITE:
+            message = f"a nest of pranges has over {MOST_ITERATIONS:.0e} iterations"
+            raise KernelFault(message, self.definition.span)
         site = self.definition.sites[number]
         raise KernelFault(site.describe(values), site.span)

@@ -176,7 +176,7 @@ class VulkanDevice:
             parameters = b""
         self.pipelines.dispatch(self._queue.record(COMPUTE), pipeline, groups, parameters)
 
-    def time(self, work: Callable[[], None]) -> int:
+    def time(self, work: Callable[[], None], wait: Callable[[], None]) -> int:
         vk, adapter = self._vk, self._adapter
         if not adapter.timestamp_bits:
             raise TargetUnavailable(f"{adapter.name} has no clock to time a kernel by")
@@ -185,7 +185,7 @@ class VulkanDevice:
         vk.lib.vkCmdWriteTimestamp(commands, done, self._clock, 0)
         work()
         vk.lib.vkCmdWriteTimestamp(self._queue.record(COMPUTE), done, self._clock, 1)
-        self._finish()
+        wait()
         ticks, flags = vk.ffi.new("uint64_t[2]"), vk.VK_QUERY_RESULT_64_BIT
         vk.vkGetQueryPoolResults(self._handle, self._clock, 0, 2, 16, ticks, 8, flags)
         elapsed = (ticks[1] - ticks[0]) % (1 << adapter.timestamp_bits)

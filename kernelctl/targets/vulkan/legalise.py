@@ -49,6 +49,20 @@ def _varying(load: Statement, private: set[Variable]) -> Body | None:
     return (replace(load, indices=(apply("or", index, zero),)),)
 
 
+def _misleads(operator: str, type: Type, operands: tuple[Expression, ...]) -> bool:
+    """Whether NVIDIA's driver 580 could go wrong by seeing how this value is made.
+
+    It takes a 64-bit doubling for unsigned, and `abs` to exceed any negative number, even for the
+    least i64 and for NaN.
+    """
+    if not (type.is_integer and type.bits == 64):
+        return operator == "absolute" and type == F32
+    if operator == "multiply":
+        return any(isinstance(x, Constant) and x.value % 2 == 0 for x in operands)
+    doubles = operator == "add" and operands[0] == operands[1]
+    return doubles or operator in ("shift_left", "absolute", "negate")
+
+
 def _copy_sign(value: Expression, signed: Expression) -> Expression:
     sign_bit = 1 << value.type.bits - 1
     size = apply("and", _unsigned(value), sign_bit - 1)
@@ -93,7 +107,8 @@ class _Legaliser:
         if operator in EXTREMES:
             return self._extreme(operator, *operands)
         legal = (self._float if type.is_float else self._integer)(operator, *operands)
-        return legal or Operation(operator, type, operands, value.detail)
+        result = legal or Operation(operator, type, operands, value.detail)
+        return _disguised(result) if _misleads(operator, type, operands) else result
 
     def _integer(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
         one = constant(first.type, 1)
@@ -158,7 +173,9 @@ class _Legaliser:
         if first.type.is_bool:
             return apply("and" if least else "or", first, second)
         if not first.type.is_float:
-            return apply("min" if least else "max", first, second)
+            # NVIDIA's driver 580 drops an operand's negation as it joins two of these.
+            hidden = (x if isinstance(x, Constant) else _disguised(x) for x in (first, second))
+            return apply("min" if least else "max", *hidden)
         python = select(apply("less" if least else "greater", second, first), second, first)
         if operator in ("min", "max"):
             return python

@@ -55,14 +55,14 @@ def test_default_arithmetic_is_rounded_at_each_step():
     assert used == {f"{step}.rn.f{bits}" for step in steps for bits in (32, 64)}
 
 
-def test_no_sign_is_changed_in_16_bits():
+def test_no_sign_is_changed_by_an_instruction_that_nvidia_gets_wrong():
     @kernel
     def signs(x: i16[n], y: i16[n]):
         for i in prange(n):
             x[i], y[i] = -x[i], abs(y[i])
 
     ptx = ptx_of(signs)
-    assert b"neg.s32" in ptx and b"abs.s32" in ptx and not re.search(rb"(neg|abs)\.s16", ptx)
+    assert b"not.b32" in ptx and b"abs.s32" in ptx and not re.search(rb"neg\.s|abs\.s16", ptx)
     assemble(ptx, "sm_90")
 
 

@@ -1,5 +1,7 @@
 """The host's side of a call: copies, results, faults, time limits and memory."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -136,6 +138,37 @@ def test_a_time_limit_ends_a_loop_of_launches_and_leaves_the_device_usable():
     x[:] = 0
     compiled(x, 2)
     assert x.tolist() == [2] * 100
+
+
+SQUARE = """
+def square(x: i32[1], side: int):
+    for i in prange(side):
+        for j in prange(side):
+            if i == 5 and j == 7:
+                x[0] = 1
+"""
+
+
+def test_a_grid_too_large_to_count_is_a_fault():
+    with pytest.raises(KernelFault, match=r"over 1e\+18 iterations"):
+        on_gpu(build(SQUARE))(np.zeros(1, np.int32), 1 << 40)
+
+
+def test_a_time_limit_holds_while_a_launch_with_no_checks_is_timed(monkeypatch):
+    compiled, x = on_gpu(build(SQUARE)), np.zeros(1, np.int32)
+    compiled(x, 8)
+    assert x[0] == 1
+    started = time.monotonic()
+
+    def never_done(_, seconds):
+        """A launch that truly took for ever would keep the device from the other tests."""
+        assert time.monotonic() < started + 30
+        time.sleep(seconds)
+        return False
+
+    monkeypatch.setattr(type(compiled.executable().device), "wait", never_done)
+    with recording(), time_limit(0.05), pytest.raises(KernelFault, match="time limit"):
+        compiled(x, 8)
 
 
 def test_only_loops_that_nothing_bounds_look_at_the_stop_flag():
