@@ -16,6 +16,7 @@ class Machine(NamedTuple):
     mask_registers: bool = False  # masks are single bits, as on AVX-512
     estimate_bits: int = 11  # precision of the reciprocal square root estimate
     architecture: str = "x86_64"
+    update_rows: int = 4  # copies of a small table that keep repeated updates from queueing
 
     def can_mask(self, bits: int) -> bool:
         """Whether one instruction loads or stores some of a vector's elements of this width."""

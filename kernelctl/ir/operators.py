@@ -87,7 +87,7 @@ MACHINE = {
     "any": 1,
     "all": 1,
     "first_lane": 1,  # the number of a mask's first true lane, as i64
-    "estimate_rsqrt": 1,  # 1 / sqrt to the machine's `estimate_bits`; subnormals count as zero
+    "estimate_rsqrt": 1,  # 1 / sqrt to the machine's `estimate_bits`; a subnormal may count as 0
     "address": 1,  # a pointer as an i64
     "worker_count": 0,  # an i64 above every `worker` of a Parallel
 }

@@ -39,7 +39,7 @@ def _refined(division: Let, dividend: Expression, radicand: Expression, context:
     for _ in range(1 if context.machine.estimate_bits >= 11 else 2):
         error = apply("muladd", apply("negate", apply("multiply", radicand, root)), root, 1.0)
         root = apply("muladd", apply("multiply", root, 0.5), error, root)
-    # Zero, infinity, NaN and what is negative or subnormal end as NaN or -inf.
+    # Zero, infinity, NaN, what is negative and a subnormal that counts as zero end as NaN or -inf.
     unusable = apply("not", apply("greater", root, 0.0))
     exact = Assign(result, apply("divide", dividend, apply("sqrt", radicand)), span)
     return (

@@ -30,7 +30,6 @@ from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.resolve_updates import distinct_updates, load_and_store
 
 _MOST_COPIED_BYTES = 128 << 20
-SPREAD_ROWS = 4
 _MOST_SPREAD_BYTES = 4096  # of one copy, so that all stay in the first cache
 
 Launch = Callable[[For, Variable], Body]
@@ -130,12 +129,13 @@ def _rewritten(
 class _Copies:
     """Scratch memory with copies of an array for each worker, whole cache lines apart.
 
-    A small array has SPREAD_ROWS copies a worker. A large one has one, which all rows then name.
+    A small array has several copies a worker. A large one has one, which all rows then name.
     """
 
     def __init__(self, update: Update, context: Context) -> None:
         self.update = update
         self.context = context
+        self.rows = context.machine.update_rows
         array = update.array
         self.base = context.names.variable(POINTER, array.base.name)
         size: Expression = ONE
@@ -145,14 +145,14 @@ class _Copies:
         self.pitch = apply("and", add(size, 2 * line - 1), -line)
         is_small = apply("less_equal", size, _MOST_SPREAD_BYTES // array.element.size)
         self.row_stride = select(is_small, self.pitch, ZERO)
-        self.share = add(self.pitch, multiply(self.row_stride, SPREAD_ROWS - 1))
+        self.share = add(self.pitch, multiply(self.row_stride, self.rows - 1))
         lanes = context.settings.lanes or context.machine.vector_bits // array.element.bits
         self.lanes = nodes.Schedule(lanes=lanes)
 
     def view(self, worker: Expression) -> Array:
         array = self.update.array
         whole = row_major(self.base, array.element, array.shape)
-        shape, strides = (integer(SPREAD_ROWS), *whole.shape), (self.row_stride, *whole.strides)
+        shape, strides = (integer(self.rows), *whole.shape), (self.row_stride, *whole.strides)
         return whole._replace(shape=shape, strides=strides, offset=multiply(worker, self.share))
 
     def filled(self) -> Body:
@@ -178,5 +178,5 @@ class _Copies:
         for index, extent in reversed(list(zip(indices, array.shape, strict=True))):
             body = (For(index, ZERO, extent, body, False, span, schedule=schedule),)
             schedule = nodes.Schedule()
-        rows = select(apply("equal", self.row_stride, 0), ONE, integer(SPREAD_ROWS))
+        rows = select(apply("equal", self.row_stride, 0), ONE, integer(self.rows))
         return For(copy, ZERO, multiply(rows, WORKER_COUNT), body, False, span)

@@ -11,14 +11,14 @@ from kernelctl.ir.build import add, apply, integer, trip_count
 from kernelctl.ir.nodes import Body, For, Statement, Update
 from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
 from kernelctl.passes.context import Context
-from kernelctl.passes.privatise import SPREAD_ROWS
 
+_TURNS = 4
 _MOST_STATEMENTS = 16
 _LARGEST_TILE = 100
 
 
 def unroll_scalar_loops(body: Body, context: Context) -> Body:
-    count = context.settings.unroll or SPREAD_ROWS
+    count = context.settings.unroll or _TURNS
     count = 1 << count.bit_length() - 1
 
     def change(loop: Statement) -> Body | None:
@@ -66,7 +66,9 @@ def in_turn(body: Body, turn: int) -> Body:
     def change(update: Statement) -> Body | None:
         if not (isinstance(update, Update) and update.spread):
             return None
-        return (replace(update, indices=(integer(turn % SPREAD_ROWS), *update.indices[1:])),)
+        rows = update.array.shape[0]
+        assert isinstance(rows, nodes.Constant)
+        return (replace(update, indices=(integer(turn % rows.value), *update.indices[1:])),)
 
     return transform(body, change)
 

@@ -18,6 +18,7 @@ from kernelctl.targets.llvm.writer import Function, Module, Value, literal, stor
 
 _ARGUMENTS, _CONTEXT, _FAULT = (Value("ptr", name) for name in ("%args", "%context", "%fault"))
 _ESTIMATES = {
+    ("x86_64", 512): "llvm.x86.avx512.rsqrt14.ps.512",
     ("x86_64", 128): "llvm.x86.sse.rsqrt.ps",
     ("x86_64", 256): "llvm.x86.avx.rsqrt.ps.256",
     ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
@@ -113,7 +114,7 @@ class _Emitter(StatementEmitter):
     def _estimate(self, value: Value, lanes: int) -> Value:
         """The machine's intrinsics take exactly one register of f32, so split or pad to that."""
         function = self.function
-        native = min(self.machine.vector_bits, 256) // 32
+        native = self.machine.vector_bits // 32
         if lanes > native:
             parts = (tuple(range(start, start + lanes // 2)) for start in (0, lanes // 2))
             low, high = (self._estimate(function.shuffle(value, value, x), len(x)) for x in parts)
@@ -123,7 +124,8 @@ class _Emitter(StatementEmitter):
             return function.compute("float", f"extractelement {estimates}, i32 0")
         padded = function.shuffle(value, value, tuple(lane % lanes for lane in range(native)))
         name = _ESTIMATES[self.machine.architecture, native * 32]
-        estimates = function.call(padded.type, name, padded)
+        unmasked = (padded, literal("i16", -1)) if self.machine.mask_registers else ()
+        estimates = function.call(padded.type, name, padded, *unmasked)
         return function.shuffle(estimates, estimates, tuple(range(lanes)))
 
     def statement(self, statement: Statement) -> None:

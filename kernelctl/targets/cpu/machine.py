@@ -48,7 +48,9 @@ class Cpu(NamedTuple):
         if self.architecture == "aarch64":
             return Machine(128, 32, True, True, None, False, 8, "aarch64")
         if self.needs.issuperset(_V4):
-            return Machine(512, 32, True, True, 8, True)
+            # Zen 5 forwards a store to the next load at once, and is slower with more rows.
+            rows = 2 if self.name == "znver5" else 4
+            return Machine(512, 32, True, True, 8, True, update_rows=rows)
         if self.needs.issuperset(["avx2", "fma"]):
             return Machine(256, 16, True, True, 32)
         return Machine(rounding="sse4.1" in self.needs)
