@@ -149,6 +149,8 @@ def check_function(case, function, announce, find_races, tally):
             tally.update(found)
             sums_floats = any(x.fill == "small" and x.element in FLOATS for x in arrays)
             repeatable = ON_CPU and "remark: scatter" not in found and not expected.fault
+            # Those runs have other values, with which a search may pass the end of its array.
+            repeatable &= build.settings.get("checked") is not False
             if sums_floats and repeatable and (failure := compare_with_itself(case, variant)):
                 return failure
     return None
