@@ -50,14 +50,9 @@ def check_reference(
     tolerance: Tolerance,
     around_kernel: Callable[[], AbstractContextManager[Any]] = nullcontext,
     on_case: Callable[[Sizes], None] = lambda sizes: None,
-    seconds: float | None = None,
 ) -> Verdict:
-    """Compare with the reference, shrinking only `plan.free_sizes`, and only if it is too slow.
-
-    After `seconds` in all, it raises ReferenceTooSlow.
-    """
-    deadline = time.monotonic() + (seconds or math.inf)
-    return _Checker(plan, tolerance, around_kernel, on_case, deadline).check()
+    """Compare with the reference, shrinking only `plan.free_sizes`, and only if it is too slow."""
+    return _Checker(plan, tolerance, around_kernel, on_case).check()
 
 
 class _Checker:
@@ -67,9 +62,8 @@ class _Checker:
         tolerance: Tolerance,
         around_kernel: Callable[[], AbstractContextManager[Any]],
         on_case: Callable[[Sizes], None],
-        deadline: float,
     ) -> None:
-        self.plan, self.tolerance, self.deadline = plan, tolerance, deadline
+        self.plan, self.tolerance = plan, tolerance
         self.around_kernel, self.on_case = around_kernel, on_case
         self.full = plan.free_sizes
         # Of the latest case: its sizes, the reference's time, and whether that has finished.
@@ -138,11 +132,9 @@ class _Checker:
         try:
             return self._case(sizes, seconds)
         except ReferenceTooSlow:
-            if time.monotonic() > self.deadline:
-                raise
             return None
 
-    def _case(self, sizes: Sizes, seconds: float = math.inf) -> Verdict:
+    def _case(self, sizes: Sizes, seconds: float | None = None) -> Verdict:
         self.sizes, self.in_kernel = sizes, False
         kernel, shrunk = self.plan.kernel, sizes != self.full
         plan = plan_inputs(kernel, self.plan.request, sizes) if shrunk else self.plan
@@ -160,11 +152,10 @@ class _Checker:
         comparisons = (compare(x, actual[x], expected[x], self.tolerance) for x in actual)
         return Verdict(plan.sizes, shrunk, tuple(comparisons))
 
-    def _reference(self, plan: Plan, seconds: float) -> dict[str, np.ndarray]:
+    def _reference(self, plan: Plan, seconds: float | None) -> dict[str, np.ndarray]:
         kernel, inputs = plan.kernel, plan.build()
         call = bind(kernel, inputs.args, inputs.kwargs)
         started = time.monotonic()
-        deadline = min(self.deadline, started + seconds)
         result = run_reference(
             kernel.source,
             call.specialisation,
@@ -173,7 +164,7 @@ class _Checker:
             call.sizes,
             wide=True,
             find_races=True,
-            deadline=deadline if deadline < math.inf else None,
+            deadline=None if seconds is None else started + seconds,
         )
         self.seconds = max(time.monotonic() - started, 1e-6)
         return outputs_of(inputs, result)

@@ -10,9 +10,11 @@ _ALMOST_A_NUMBER = re.compile(
     r"(?!.*[^\W\d_]{2})\W*\d.*|n/?a|null|none|[-?]+|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE
 )
 # Each of these may name a column, but a whole row of them is more likely data.
-_MAYBE_A_VALUE = re.compile(r"\W*\d.*|n\W?[adv]\W?|missing|nil|err:\d+|[.*]+|#.+", re.IGNORECASE)
-# In capitals of any language, such as #NV or #¡DIV/0!, or a column too narrow for its number.
-_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/.]+[!?]?|#{3,}")
+_MAYBE_A_VALUE = re.compile(
+    r"N\W?[ADV]\W?|n\W?[adv]\W?|(?i:missing|nil|err:\d+|0x[\da-f]+)|[.*]+|(?:-?1\.)?#.+"
+)
+# An error with no mark of one, such as #YOK, or a column too narrow for its number.
+_MAYBE_AN_ERROR = re.compile(r"#[^\W\d]\w+|#{3,}")
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|[^\s,;(\[]+(?: *[(\[][^()\[\]]*[)\]])?')
 _ONE_NUMBER = re.compile(
     r"[+-]?(?:(?:0|[1-9]\d*(?:\.\d{3})*)(?:,\d+(?:[eE][+-]?\d+)?)?"  # 1.234,5
@@ -23,12 +25,12 @@ _LEADING_ZERO = re.compile(r"[, ]0\d")
 
 def check_comment(line: Line, delimiter: str, width: int) -> None:
     """Refuse a row that looks like a comment only because it starts with a spreadsheet's error."""
-    if not _SPREADSHEET_ERROR.match(line.text):
+    if delimiter == " " or not _MAYBE_AN_ERROR.match(line.text):
         return
     cells = [cell for cell in line.cells(delimiter) if cell]
-    errors = [cell for cell in cells if cell == cell.upper() and _SPREADSHEET_ERROR.fullmatch(cell)]
+    errors = [cell for cell in cells if cell == cell.upper() and _MAYBE_AN_ERROR.fullmatch(cell)]
     numbers = [cell for cell in cells if parse_number(cell.removeprefix("#")) is not None]
-    if cells[0] in errors and len(errors) + len(numbers) == len(cells) == width:
+    if cells[0] in errors and len(errors) + len(numbers) == len(cells) == width > 1:
         parse_cells(line, cells, "if this line is a comment, put a space after its first #")
 
 
@@ -47,13 +49,23 @@ def check_heading(line: Line, delimiter: str, width: int, padding: int, is_last:
         raise line.error(f"every cell under {shorten(filled[-1])} is empty", "remove that column")
 
 
-def check_width(header: Line | None, rows: list[Line], delimiter: str, width: int) -> None:
+def check_width(
+    header: Line | None, comments: list[Line], rows: list[Line], delimiter: str, width: int
+) -> None:
     """Refuse rows that are not as wide as they were meant to be, as with decimal commas."""
     has_one_name = header and _NAME_AND_UNIT.fullmatch(header.text)
     if header and not has_one_name:
-        if width > 1 and len(_names(header, delimiter)) <= width <= len(header.cells(delimiter)):
+        if _names_each_column(header, delimiter, width):
             return
         _check_names(header, rows[0], delimiter, width)
+    above = [line for line in comments if line.number < rows[0].number]
+    if (
+        not header
+        and above
+        and delimiter != " "
+        and _names_each_column(above[-1], delimiter, width)
+    ):
+        return
     if width > 1 and all(_ONE_NUMBER.fullmatch(row.text) for row in rows):
         for row in rows:
             if has_one_name or _LEADING_ZERO.search(row.text):
@@ -62,6 +74,12 @@ def check_width(header: Line | None, rows: list[Line], delimiter: str, width: in
                     " or a thousands separator",
                     "write numbers like 1234.5, or name each column in a header",
                 )
+
+
+def _names_each_column(header: Line, delimiter: str, width: int) -> bool:
+    """An index may have no name, and names may be aligned with several tabs."""
+    cells = header.cells(delimiter)
+    return width > 1 and sum(map(bool, cells)) <= width <= len(cells)
 
 
 def _names(header: Line, delimiter: str) -> list[str]:

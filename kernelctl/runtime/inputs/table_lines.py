@@ -11,7 +11,9 @@ from kernelctl.runtime.inputs.numbers import parse_number, shorten
 # In the order of preference: a comma beside one of the others is likely a decimal comma.
 DELIMITERS = ";\t,"
 WORD = re.compile(r"""[^\s,;"']+""")
-_COMMENT = re.compile(r"^\s*(?:%|//).*|(?:^|(?<=[\s\d]))#(?!N/A|[A-Z/0]+[!?]).*")
+# What follows the # of a spreadsheet's error, in any language: #N/A, #NV, #¡DIV/0!, #ЗНАЧ!.
+_ERROR = r"[^\W\da-z]/[^\W\da-z]\b|NV\b|[¡¿]?[^\W\da-z](?:[^\Wa-z]|/)+[!?]"
+_COMMENT = re.compile(rf"^\s*(?:%|//).*|(?:^|(?<=[\s\d]))#(?!{_ERROR}).*")
 _BLANK = re.compile(r"[\s,;]*")
 _COMMA_IN_NUMBER = re.compile(r"[+-]?[\d.]*,\d[\d,.]*(?:[eE][+-]?\d+)?")
 

@@ -41,7 +41,7 @@ def open_table(path: str) -> Data:
                 "give every row as many cells, and write numbers without commas in them",
             )
         numbers.extend(values)
-    check_width(heading[-1] if heading else None, rows, delimiter, width)
+    check_width(heading[-1] if heading else None, comments, rows, delimiter, width)
 
     def read(dtype: np.dtype, written: bool) -> np.ndarray:
         def refuse(position: int, value: Any) -> ArgumentError:
