@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelctl.bench.on_gpu import launches_of, transfers_of
@@ -58,10 +57,9 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
     verdicts: dict[str, Verdict] = {}
     # Without its bounds checks a kernel may crash where the reference would name the index.
     if job.check and not kernel.settings.checked:
-        from kernelctl.frontend.reference import ReferenceTooSlow
-
-        with suppress(ReferenceTooSlow):  # only the compiled kernel can tell if it is endless
-            verdicts["check"] = _check(plan, job, job.options.timeout)
+        if job.options.timeout:  # the reference has no limit, and would never end an endless one
+            _launch(plan_inputs(kernel.with_settings(checked=True), request), job)
+        verdicts["check"] = _check(plan, job)
     record, outputs = _launch(plan, job)
     if job.expect is not None:
         from kernelctl.runtime.checking import check_expected
@@ -137,7 +135,7 @@ def _get_ready(compiled: CompiledKernel, call: Call) -> None:
         compiled.prepare(call).run(0)
 
 
-def _check(plan: Plan, job: Job, seconds: float | None = None) -> "Verdict":
+def _check(plan: Plan, job: Job) -> "Verdict":
     from kernelctl.runtime.checking import check_reference
 
     heading = f"Checking {plan.kernel.name} against plain Python"
@@ -147,7 +145,6 @@ def _check(plan: Plan, job: Job, seconds: float | None = None) -> "Verdict":
             job.tolerance,
             job.options.time_limit,
             lambda sizes: update(f"{heading}: {format_sizes(sizes)}"),
-            seconds,
         )
     if verdict.shrunk:
         lead = "plain Python is slow, so the check shrank the inputs to"

@@ -137,6 +137,14 @@ def test_markdown_and_toml_escape_what_they_must():
     ]
 
 
+def test_a_short_timeout_does_not_let_unchecked_code_run_wild(tmp_path):
+    body = "for i in range(10**7):\\n    x[0] += 1\\nx[k] = 0"
+    (tmp_path / "wild.toml").write_text(f'body = "{body}"\nargs = {{ x = "i64[2]", k = "int" }}')
+    flags = "--check", "--timeout", "2", "--set", "checked=false"
+    process = spawn("run", tmp_path / "wild.toml", "k=1e11", *flags)
+    assert "out of range" in process.communicate(timeout=120)[1] and process.returncode == 4
+
+
 def test_what_a_kernel_prints_never_spoils_json(noisy):
     out, err = spawn("run", f"{noisy}:noisy", "--json").communicate(timeout=120)
     assert json.loads(out)["name"] == "noisy"
