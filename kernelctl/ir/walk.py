@@ -112,6 +112,17 @@ def variables_in(roots: Iterable[Expression]) -> Iterator[Variable]:
             pending.extend(reversed(expression.operands))
 
 
+def applies(statement: Statement, operator: str) -> bool:
+    """Whether one of the statement's own expressions has that operator in it."""
+    pending = list(expressions(statement))
+    for expression in pending:
+        if isinstance(expression, Operation):
+            if expression.operator == operator:
+                return True
+            pending += expression.operands
+    return False
+
+
 def reads(statement: Statement) -> Iterator[Variable]:
     return variables_in(expressions(statement))
 

@@ -1,14 +1,15 @@
 """Look at the stop flag in every loop that could otherwise run long without doing so.
 
-An innermost loop over part of an array needs no look if memory bounds its time: when it is on
-lanes, or is a cheap share of a `prange`. Any other looks once for each strip of its turns.
+An innermost loop needs no look if it is short, or if memory bounds its time: when it is over part
+of an array, and on lanes or a cheap share of a `prange`. A serial one over part of an array looks
+once for each strip of its turns, and any other loop in each turn.
 """
 
 from dataclasses import replace
 
-from kernelctl.ir.build import integer
+from kernelctl.ir.build import apply, integer, subtract
 from kernelctl.ir.nodes import Body, Expression, For, If, Poll, Statement, While
-from kernelctl.ir.walk import contains, transform_outermost, walk
+from kernelctl.ir.walk import clone, contains, transform_outermost, walk
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.facts import Facts
@@ -59,7 +60,7 @@ class _Poller:
             self.facts.assume(test, truth)
             return self.visit(body, around)
 
-    def _innermost(self, nest: tuple[For, ...]) -> For | None:
+    def _innermost(self, nest: tuple[For, ...]) -> For | If | None:
         """The last loop of `nest`, if it can do without a look in each turn."""
         loop = nest[-1]
         trips = self.values.trips(loop)
@@ -74,4 +75,9 @@ class _Poller:
             return None
         self.made_strips = True
         strips = Strips(loop, integer(_FEW_TRIPS), self.names)
-        return strips.each((Poll(loop.span), strips.across(loop.body)))
+        long = strips.each((Poll(loop.span), strips.across(loop.body)))
+        if len(nest) == 1:
+            return long
+        # Setting up a strip would double the time of a row of three.
+        is_long = apply("greater", subtract(loop.stop, loop.start), _FEW_TRIPS)
+        return If(is_long, (long,), clone((loop,), self.names), loop.span, rare=True)

@@ -4,7 +4,6 @@ from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.contract import contract_temporaries
 from kernelctl.passes.fuse import fuse_statements
 from kernelctl.passes.identical import find_identical_pairs
-from kernelctl.passes.inline_maths import inline_long_maths
 from kernelctl.passes.prove import prove
 from kernelctl.passes.report_allocations import report_allocations
 from kernelctl.passes.restructure import restructure
@@ -27,6 +26,5 @@ COMMON_PASSES = (
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
     Pass("scalarise", scalarise_small_arrays),
-    Pass("inline-long-maths", inline_long_maths),
     Pass("report-allocations", report_allocations, tidy=False),
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Let, Operation, Statement
 from kernelctl.ir.operators import LIBRARY
-from kernelctl.ir.walk import clone, substitute, transform, walk, with_expressions
+from kernelctl.ir.walk import applies, clone, substitute, transform, walk, with_expressions
 from kernelctl.passes.context import Context
 from kernelctl.passes.restructure import restructure
 
@@ -15,8 +15,7 @@ _ROUNDING = frozenset(["floor", "ceil", "trunc", "rint"])
 
 def inline_long_maths(body: Body, context: Context) -> Body:
     """`comb` can loop for ever, so its loop has to be there when polls are added."""
-    values = (x.value for x in walk(body) if isinstance(x, Let))
-    if not any(isinstance(x, Operation) and x.operator == "comb" for x in values):
+    if not any(applies(statement, "comb") for statement in walk(body)):
         return body
     return restructure(_inline(body, context, lambda x: x.operator == "comb"), context)
 

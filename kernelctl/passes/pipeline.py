@@ -15,7 +15,7 @@ from kernelctl.passes.distribute import distribute
 from kernelctl.passes.estimate_roots import estimate_roots
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.hoist_loads import hoist_loads
-from kernelctl.passes.inline_maths import inline_maths
+from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
 from kernelctl.passes.merge_stores import merge_stores
@@ -69,6 +69,7 @@ CPU_PASSES = (
     Pass("sink-declarations", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
+    Pass("inline-long-maths", inline_long_maths),
     Pass("add-polls", add_polls, tidy=False),
     Pass("distribute", distribute),
     Pass("stream-stores", stream_stores),

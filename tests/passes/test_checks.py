@@ -133,6 +133,13 @@ def recurrence_looks_once_a_strip(x: i32[n]):
         x[i] ^= x[i - 1]
 
 
+@cases.fires("add-polls", shows="for strip.", sizes=((3, 3, 1), (1, 65_538, 1)))
+def rows_of_any_length(x: i32[m, n]):
+    for i in range(m):
+        for j in range(1, n):
+            x[i, j] ^= x[i, j - 1]
+
+
 @cases.declines("add-polls", shows="poll")
 def bounded_by_memory(x: f32[n]):
     for i in range(n):

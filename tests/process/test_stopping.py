@@ -62,23 +62,31 @@ def over_an_extent(x: f64[:, :], form: int):
     if form == 0:
         for _ in range(len(x)):
             total = total * total - 1.9
-    elif form == 1:
+    else:
         for _ in prange(x.shape[1] + 2):
             value = 0.5
             for _ in range(len(x)):
                 value = math.sin(value) + 1
             total += value
-    else:
-        total = math.comb(len(x) * 1000, len(x) * 500)
     return total
 
 
-@pytest.mark.parametrize("form", range(3))
+@pytest.mark.parametrize("form", range(2))
 def test_a_time_limit_stops_a_scalar_loop_over_an_extent(form):
     scalar = over_an_extent.with_settings(lanes=1)
     scalar(np.empty((0, 0)), form)
     with kc.time_limit(0.02), pytest.raises(kc.KernelFault, match="time limit"):
         scalar(np.empty((2**47, 0)), form)
+
+
+def test_a_time_limit_stops_comb_in_a_warm_call():
+    @kernel
+    def choose(n: int, k: int):
+        return math.comb(n, k)
+
+    assert choose(5, 2) == 10
+    with kc.time_limit(0.02), pytest.raises(kc.KernelFault, match="time limit"):
+        choose(2**62, 2**61)
 
 
 def test_a_limit_holds_for_its_own_thread_and_is_never_extended():

@@ -27,7 +27,7 @@ from kernelctl.passes.gpu.state import Decisions
 from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.gpu.verdicts import gpu_verdicts
 from kernelctl.passes.hoist_checks import hoist_checks
-from kernelctl.passes.inline_maths import inline_maths
+from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
 from kernelctl.passes.outcome import Outcome
@@ -66,6 +66,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("reciprocal-roots", use_reciprocal_roots),
         Pass("relax", relax),
         Pass("quick-division", use_quick_division, tidy=False),
+        Pass("inline-long-maths", inline_long_maths),
         # The mapping turns each check and poll into an exit that skips no barrier.
         Pass("add-polls", add_polls, tidy=False),
         Pass("lower-indices", lower_indices),

@@ -4,7 +4,7 @@ import math
 
 from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.walk import bodies
+from kernelctl.ir.walk import applies, bodies
 
 _MOST_STATEMENTS = 20_000  # tens of microseconds at worst
 _CANDIDATES = (4096, 1024, 256, 64, 16, 8, 4)
@@ -23,6 +23,8 @@ def _statements(body: nodes.Body, bounds: dict[str, float]) -> float:
     """An upper bound on how many run. `bounds` holds the largest magnitudes of variables."""
     total = 0.0
     for statement in body:
+        if applies(statement, "comb"):  # the one operator whose time has no bound
+            return math.inf
         turns = 1.0
         match statement:
             case nodes.While() | nodes.Print():
