@@ -334,7 +334,7 @@ class Barrier:
 class Exchange:
     """Defines `variable` as an element and, in one atomic step, stores `value` if it is `expected`.
 
-    These are made only as GPU code is outlined, after the passes, so no analysis knows them.
+    The last GPU passes make these. Of what runs after them, `simplify` and `Aliases` see writes.
     """
 
     variable: Variable

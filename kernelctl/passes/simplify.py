@@ -29,6 +29,7 @@ from kernelctl.passes.folding import fold
 from kernelctl.passes.prune import prune
 
 _MOST_SPECULATED = 8  # operations that may run needlessly to turn a branch into a select
+_WRITES = (nodes.Store, nodes.Update, nodes.Exchange, nodes.Barrier)
 
 
 def simplify(body: Body, context: Context) -> Body:
@@ -157,7 +158,7 @@ class _Simplifier:
                 # The aliases know pointers by their old names.
                 version = 0 if self.aliases.is_read_only(written.array) else self.writes  # type: ignore[union-attr]
                 self.share(statement, (variable.type, array, indices, lanes, version))
-            case nodes.Store() | nodes.Update() | nodes.Barrier():
+            case _ if isinstance(statement, _WRITES):
                 self.writes += 1
                 self.emit(statement)
             case nodes.Check(condition):
@@ -190,7 +191,7 @@ class _Simplifier:
             if start == stop or (both and start.value >= stop.value):  # type: ignore[union-attr]
                 return
         changed = changed_variables(loop.body)
-        self.writes += contains(loop.body, nodes.Store, nodes.Update, nodes.Barrier)
+        self.writes += contains(loop.body, *_WRITES)
         self.emit(with_bodies(loop, lambda body: self.scoped(body, loop, changed)))
         self.snapshot(changed)
 

@@ -3,7 +3,7 @@
 from copy import copy
 
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.nodes import Array, Assign, Body, Declare, Let, Load, Store, Update
+from kernelctl.ir.nodes import Array, Assign, Body, Declare, Exchange, Let, Load, Store, Update
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import variables_in, walk
 
@@ -32,7 +32,7 @@ class Aliases:
             self._join(arrays[first].base.name, arrays[second].base.name)
         written = []
         for statement in walk(body):
-            if isinstance(statement, Store | Update):
+            if isinstance(statement, Store | Update | Exchange):
                 written.append(statement.array)
             elif (
                 isinstance(statement, Let | Declare | Assign)
