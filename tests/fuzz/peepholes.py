@@ -103,7 +103,12 @@ def failures(type, texts, seed=0):
         with np.errstate(all="ignore"):
             wanted = eval(text, {**names, "np": np, "x": x, "i": slice(None)})
         got = out[:, column]
-        for row in np.flatnonzero((got != wanted) & ((got == got) | (wanted == wanted)))[:1]:
+        differ = got != wanted
+        if type not in INTEGERS:
+            # NumPy does not say which zero is the least.
+            signs = np.signbit(got) != np.signbit(wanted) if "imum(" not in text else False
+            differ = (differ | signs) & ~(np.isnan(got) & np.isnan(wanted))
+        for row in np.flatnonzero(differ)[:1]:
             yield f"seed {seed}: {text} is {got[row]}, not {wanted[row]}, for {x[row, column]}"
 
 

@@ -22,6 +22,8 @@ _REPLACEMENTS = {
     r"abs\.s64": r"{ .reg .b64 %t; shr.s64 %t, \2, 63; xor.b64 \1, \2, %t; sub.s64 \1, \1, %t; }",
     r"abs\.f32": r"and.b32 \1, \2, 0x7FFFFFFF;",
 }
+# It also turns a choice between 1.0 and -0.0 into a conversion, which gives 0.0.
+_CHOICE_OF_NEGATIVE_ZERO = re.compile(r"\bselp\.f32(?=[^;]*0f80000000)")
 
 
 @cache
@@ -43,4 +45,4 @@ def to_ptx(module: llvm.ModuleRef, arch: str) -> str:
     text = _target_machine(arch).emit_assembly(module)
     for instruction, replacement in _REPLACEMENTS.items():
         text = re.sub(rf"\b{instruction}\s+(%\w+), (%\w+);", replacement, text)
-    return text
+    return _CHOICE_OF_NEGATIVE_ZERO.sub("selp.b32", text)

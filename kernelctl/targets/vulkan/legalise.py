@@ -53,8 +53,10 @@ def _misleads(operator: str, type: Type, operands: tuple[Expression, ...]) -> bo
     """Whether NVIDIA's driver 580 could go wrong by seeing how this value is made.
 
     It takes a 64-bit doubling for unsigned, and `abs` to exceed any negative number, even for the
-    least i64 and for NaN.
+    least i64 and for NaN. It loses the sign of the zero in a choice between 1.0 and -0.0.
     """
+    if operator == "select" and type == F32:
+        return all(isinstance(x, Constant) for x in operands[1:])
     if not (type.is_integer and type.bits == 64):
         return operator == "absolute" and type == F32
     if operator == "multiply":
@@ -250,7 +252,9 @@ class _Legaliser:
         if source == target:
             return value
         if source.is_bool:
-            return select(value, constant(target, 1), constant(target, 0))
+            operands = value, constant(target, 1), constant(target, 0)
+            chosen = select(*operands)
+            return _disguised(chosen) if _misleads("select", target, operands) else chosen
         if target.is_bool:
             return apply("not_equal", value, 0)
         if source.kind == "int" and target.is_integer and source.bits < target.bits == 64:
