@@ -6,7 +6,7 @@ lane that is switched off may hold any value.
 
 from kernelctl.errors import InternalError
 from kernelctl.ir.machine import Machine
-from kernelctl.ir.nodes import Constant, Operation
+from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
 from kernelctl.ir.types import F32, F64, I32, Type, limits
 from kernelctl.targets.llvm.writer import (
@@ -82,6 +82,8 @@ class Operations:
     def emit(self, operation: Operation, operands: list[Value]) -> Value:
         operator, type = operation.operator, operation.type
         source = operation.operands[0].type
+        if source.is_float and operator in ("less", "greater", "min", "max"):
+            operands = [*map(self._without_known_zero, operation.operands, operands)]
         if operator in COMPARISONS:
             return self.mask_from(self._compare(operator, source, *operands), type)
         if operator in ("cast", "truncate"):
@@ -111,6 +113,13 @@ class Operations:
             case "floor_divide" | "modulo" if type.is_integer:
                 return self._divide(operation, *operands)
         return self.arithmetic(operator, type, *operands)
+
+    def _without_known_zero(self, operand: Expression, value: Value) -> Value:
+        """Off x86, LLVM 22 takes `x if x < 0.0 else 0.0` for a minimum, which keeps a -0.0."""
+        is_zero = isinstance(operand, Constant) and operand.value == 0
+        if self.machine.architecture == "x86_64" or not is_zero:
+            return value
+        return self.intrinsic("arithmetic.fence", operand.type, value)
 
     def arithmetic(self, operator: str, type: Type, *operands: Value) -> Value:
         if type.is_float:

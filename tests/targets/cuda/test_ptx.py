@@ -117,3 +117,14 @@ def test_what_is_missing_exits_5_and_nothing_runs_on_the_cpu(prelude, missing):
     done = subprocess.run(command, env=hidden, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (5, "")
     assert re.search(missing, " ".join(done.stderr.split()))
+
+
+@pytest.mark.parametrize(("target", "stage"), [("cuda:sm_90", "ptx"), ("cpu:aarch64", "asm")])
+def test_a_choice_of_zero_does_not_become_a_minimum_that_keeps_a_negative_one(target, stage):
+    @kernel
+    def clipped(x: f32[n], y: f64[n]):
+        for i in prange(n):
+            x[i], y[i] = min(0.0, x[i]), y[i] if y[i] < 0 else 0.0
+
+    listing = clipped.compile(target=target).listing(stage)
+    assert re.search(r"setp\.lt\.f32|fcm", listing) and not re.search(r"min\.f|fminnm", listing)
