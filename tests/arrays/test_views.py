@@ -118,9 +118,12 @@ def test_stores_through_index_arrays_keep_the_last():
             x[i] = np.arange(len(i))
             x[i] += 10
             rows[i] = rows[i[::-1]]
-            i[i] = i[::-1]
     """
     assert_like_numpy(text, numbers(5), numbers((5, 3)), np.array([3, 0, 3, 1]))
+    # Spelt out, since early NumPy 2 reads here what it has just written.
+    i = np.array([3, 0, 3, 1])
+    build("def onto_itself(i):\n    i[i] = i[::-1]")(i)
+    assert i.tolist() == [3, 3, 3, 0]
 
 
 def test_a_reshape_that_does_not_fit_faults():

@@ -82,17 +82,26 @@ class WithInterface(OnDevice):
         return {**self.described, "version": 3, "data": data, "stream": self.stream}
 
 
+_VERSIONED = b"dltensor_versioned"
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
+
+
 class WithDlpack(OnDevice):
+    exported = ()
     asked_for = None
 
     def __dlpack_device__(self):
         return 2, 0
 
     def __dlpack__(self, *, stream, max_version):
-        """NumPy's capsule for this address, made to say that it is on a GPU."""
+        """NumPy's tensor for this address, said to be on a GPU. NumPy 2.0 has no versioned form."""
         self.asked_for = stream
         stand_in = np.asarray(SimpleNamespace(__array_interface__=self.described))
-        capsule = stand_in.__dlpack__(max_version=max_version)
-        address = dlpack._pointer(capsule, b"dltensor_versioned")
-        ctypes.cast(address, ctypes.POINTER(dlpack._Versioned))[0].tensor.device_type = 2
-        return capsule
+        plain = stand_in.__dlpack__()
+        tensor = dlpack._Tensor.from_address(dlpack._pointer(plain, b"dltensor"))
+        versioned = dlpack._Versioned(*max_version, tensor=tensor)
+        versioned.tensor.device_type = 2
+        self.exported += ((plain, versioned),)
+        return _new_capsule(ctypes.addressof(versioned), _VERSIONED, None)

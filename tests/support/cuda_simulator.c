@@ -200,5 +200,6 @@ int cuGetErrorString(int code, const char **text) { return *text = "simulated er
 int cuGetProcAddress_v2(const char *name, void **function) {
     static void *self;
     if (!self) self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (!strcmp(name, "cuGetProcAddress")) name = "cuGetProcAddress_v2";  /* as bindings 12 ask */
     return *function = dlsym(self, name), 0;
 }
