@@ -10,7 +10,7 @@ import kernelctl
 PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("version", "errors", "ir", "language", "frontend", "mathlib", "passes", "targets"),
+    *("version", "lazy", "errors", "ir", "language", "frontend", "mathlib", "passes", "targets"),
     *("cache", "runtime", "report", "bench", "cli"),
 ]
 
@@ -43,6 +43,11 @@ def test_imports_point_one_way():
         and name.split(".")[1] not in LAYERS[: LAYERS.index(layer) + 1]
     ]
     assert wrong == []
+
+
+def test_no_property_takes_a_lock_that_a_fork_could_inherit():
+    users = [path for _, path, nodes in SOURCES if "functools.cached_property" in imported(nodes)]
+    assert users == []
 
 
 def test_only_the_front_end_reads_syntax():

@@ -3,13 +3,14 @@
 import ast
 import linecache
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.annotations import Declaration
 from kernelctl.frontend.text import Text, checked_nodes
+from kernelctl.lazy import lazy_property
 
 
 class ParsedFunction:
@@ -40,25 +41,25 @@ class ParsedFunction:
         """What a name that is not local stands for (see `symbols`), or a KeyError."""
         return self.names[name]
 
-    @cached_property
+    @lazy_property
     def nodes(self) -> list[ast.AST]:
         return checked_nodes(self.tree.body, self.text)
 
-    @cached_property
+    @lazy_property
     def parameters(self) -> list[ast.arg]:
         arguments = self.tree.args
         return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
 
-    @cached_property
+    @lazy_property
     def local_names(self) -> frozenset[str]:
         stored = (x.id for x in self.nodes if type(x) is ast.Name and type(x.ctx) is not ast.Load)
         return frozenset([*stored, *(parameter.arg for parameter in self.parameters)])
 
-    @cached_property
+    @lazy_property
     def first_line(self) -> int:
         return _first_line(self.tree)
 
-    @cached_property
+    @lazy_property
     def source(self) -> str:
         """The definition's own lines, from its first decorator."""
         return "\n".join(self.text.lines[self.first_line - 1 : self.tree.end_lineno]) + "\n"

@@ -7,7 +7,6 @@ from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from enum import IntEnum
-from functools import cached_property
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
@@ -27,6 +26,7 @@ from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource
+from kernelctl.lazy import lazy_property
 
 # The attributes that a function reads of a name, and of those in turn.
 Uses = dict[str, "Uses"]
@@ -52,7 +52,7 @@ class KernelCode:
         """The kernel with its declaration, but perhaps without its outer names."""
         return self.pinned or self._outline
 
-    @cached_property
+    @lazy_property
     def _outline(self) -> ParsedFunction:
         parsed = parse_function(self.function, self.lines)
         parsed.declaration = _declare(parsed, self.function, self.enclosing)

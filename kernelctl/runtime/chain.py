@@ -9,6 +9,7 @@ with ndarray views of any other host arrays, and otherwise may add a link.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext
 from operator import is_not
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
@@ -42,6 +43,7 @@ class Chain:
         self._owner = owner
         self._signature = signature
         self._choose = choose
+        self._has_chosen = False
         self._links: dict[Hashable, Link] = {}
         with COMPILER_LOCK:
             self.reset()
@@ -57,7 +59,10 @@ class Chain:
             if any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
                 return self._owner.__call__(*viewed, **named)
         before = options.current()
-        call, link = self._choose(args, kwargs)
+        # The first choice imports the target.
+        with nullcontext() if self._has_chosen else COMPILER_LOCK:
+            call, link = self._choose(args, kwargs)
+        self._has_chosen = True
         # An observer hears of every launch, and a serial variant warns at each.
         if not before.observers and not link.compiled.metadata.specialisation.serial:
             key = link.compiled, link.limits and tuple(link.limits.items())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from kernelctl.errors import ArgumentError
@@ -12,6 +12,7 @@ from kernelctl.frontend.sources import read_signature, source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Parameter, Signature
 from kernelctl.language.source import Example, KernelSource
+from kernelctl.lazy import lazy_property
 from kernelctl.runtime.locking import COMPILER_LOCK
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Kernel:
     def settings(self) -> Settings:
         return self.source.settings
 
-    @cached_property
+    @lazy_property
     def signature(self) -> Signature:
         with COMPILER_LOCK:
             return read_signature(self.source)
@@ -95,6 +96,10 @@ class Kernel:
         Sample arguments choose the variant. Only unannotated and `Const` parameters without a
         default need one.
         """
+        with COMPILER_LOCK:
+            return self._compile(args, kwargs)
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CompiledKernel:
         from kernelctl.runtime.binding import convert_arguments, match_arguments
         from kernelctl.runtime.compilation import compile_kernel
         from kernelctl.runtime.residence import target_for
@@ -113,11 +118,12 @@ class Kernel:
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""
-        from kernelctl.frontend.reference import run_reference
-        from kernelctl.runtime.binding import bind
-        from kernelctl.runtime.compilation import define
-        from kernelctl.runtime.dispatch import check_writable
-        from kernelctl.runtime.residence import require_host_arrays
+        with COMPILER_LOCK:
+            from kernelctl.frontend.reference import run_reference
+            from kernelctl.runtime.binding import bind
+            from kernelctl.runtime.compilation import define
+            from kernelctl.runtime.dispatch import check_writable
+            from kernelctl.runtime.residence import require_host_arrays
 
         call = bind(self, args, kwargs)
         require_host_arrays(call, "the reference")
@@ -127,9 +133,10 @@ class Kernel:
         )
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
-        from kernelctl.runtime.dispatch import install_for_kernel
+        with COMPILER_LOCK:
+            from kernelctl.runtime.dispatch import install_for_kernel
 
-        install_for_kernel(self)
+            install_for_kernel(self)
         return self.__call__(*args, **kwargs)
 
 

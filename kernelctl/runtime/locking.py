@@ -1,5 +1,8 @@
 """The one lock under which kernels are lowered, compiled and loaded.
 
+The imports that a first use makes are under it too, since a child that was forked in the middle of
+one would wait for it for ever.
+
 A fork waits for it, and then for the lock under which llvmlite makes every call, or the child
 could inherit them held by a thread that it does not have. One hook takes both, since a compiling
 thread takes them in that order and any other would deadlock with it.

@@ -1,5 +1,7 @@
 """Parallel calls before and after `fork`, and under the other ways to start a process."""
 
+import pytest
+
 from tests.support.processes import run_script
 
 PRELUDE = """
@@ -41,6 +43,20 @@ def test_children_of_every_kind(tmp_path):
             check()
     """
     assert run_script(tmp_path, PRELUDE + script) == "fork 0\nspawn 0\nforkserver 0\n"
+
+
+@pytest.mark.parametrize("use", ["dot(x, x)", "dot.compile()", "dot.reference(x[:9], x[:9])"])
+def test_a_fork_while_another_thread_first_uses_a_kernel(tmp_path, use):
+    script = f"""
+    import sys
+    first = threading.Thread(target=lambda: {use})
+    first.start()
+    while "kernelctl.runtime.binding" not in sys.modules:
+        pass
+    forked(check)
+    print("forked")
+    """
+    assert run_script(tmp_path, PRELUDE + script) == "forked\n"
 
 
 def test_forks_while_other_threads_call_and_compile(tmp_path):

@@ -2,12 +2,12 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 
 from kernelctl.ir.build import add, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement, While
 from kernelctl.ir.remarks import AccessPattern
 from kernelctl.ir.walk import bodies, variables_in
+from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.aliasing import Access, accesses_in
 from kernelctl.passes.analysis.values import Values, defined_in
@@ -25,7 +25,7 @@ class Axis:
         self.count = trip_count(loop)
         self._body, self._values = body, values
 
-    @cached_property
+    @lazy_property
     def variance(self) -> Variance:
         return Variance(replace(self.loop, body=self._body), self._values)
 

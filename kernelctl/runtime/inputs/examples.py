@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from kernelctl.errors import ArgumentError, Span
 from kernelctl.language.source import KernelSource
+from kernelctl.lazy import lazy_property
 from kernelctl.runtime.inputs.generators import random_stream
 from kernelctl.runtime.inputs.grammar import Value, blaming, parse_value
 
@@ -32,7 +32,7 @@ class Example:
             name: overrides.get(name, default) for name, default in example_keywords(source).items()
         }
 
-    @cached_property
+    @lazy_property
     def entries(self) -> Mapping[str, Any]:
         example = self._source.example
         if not callable(example):

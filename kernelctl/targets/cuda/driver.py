@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from kernelctl.errors import KernelFault, TargetUnavailable
+from kernelctl.lazy import lazy_property
 
 # After these the driver refuses all further work in the process.
 _FATAL = (
@@ -120,7 +121,7 @@ class Card:
         key = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(call(self.api.cuDeviceGetAttribute, key, self.handle))
 
-    @cached_property
+    @lazy_property
     def context(self) -> Any:
         """Made on first use, since it takes a while and some hundred megabytes."""
         return call(self.api.cuDevicePrimaryCtxRetain, self.handle)

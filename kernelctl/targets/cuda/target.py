@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from kernelctl.errors import ArgumentError, TargetUnavailable
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import MAILBOX, Capabilities, integer_atomics
 from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
+from kernelctl.lazy import lazy_property
 from kernelctl.targets.cuda import driver
 from kernelctl.targets.gpu.target import Code, GpuTarget
 
@@ -53,7 +53,7 @@ class CudaTarget(GpuTarget):
     def _card(self) -> driver.Card | None:
         return None if driver.why_unavailable(self.ordinal) else driver.find_card(self.ordinal)
 
-    @cached_property
+    @lazy_property
     def generation(self) -> int:
         """A driver compiles the PTX of any generation up to that of its device."""
         if self._named or not (card := self._card()):
