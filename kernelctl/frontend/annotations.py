@@ -7,13 +7,20 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 from kernelctl.errors import CompileError, Span, suggest
 from kernelctl.frontend.limits import MAX_RANK
-from kernelctl.frontend.symbols import LIBRARY_TYPES, Library, library_of, scalar_type_of
+from kernelctl.frontend.symbols import (
+    LIBRARY_TYPES,
+    Library,
+    Namespace,
+    library_of,
+    scalar_type_of,
+)
 from kernelctl.ir.signature import (
     MAX_DIMENSION,
     ArrayType,
     ConstType,
     Extent,
     Parameter,
+    ScalarType,
     Signature,
     ValueType,
 )
@@ -62,6 +69,33 @@ def return_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Return
     return (
         None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
     )
+
+
+def unquoted(annotation: ast.expr) -> ast.expr:
+    """The expression in an annotation that is written as a string, if it holds one."""
+    while isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
+        try:
+            annotation = ast.parse(annotation.value.strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            break
+    return annotation
+
+
+def local_type(annotation: ast.expr, symbols: Mapping[str, Any]) -> ScalarType | None:
+    """The type that `name: annotation` gives a variable, or None if it names no scalar type."""
+    node, path = unquoted(annotation), []
+    while isinstance(node, ast.Attribute):
+        path.append(node.attr)
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return None
+    symbol = symbols.get(node.id, TYPE_NAMES.get(node.id))
+    for member in reversed(path):
+        if isinstance(symbol, Library):
+            symbol = Library(f"{symbol.name}.{member}")
+        else:
+            symbol = symbol.members.get(member) if isinstance(symbol, Namespace) else None
+    return scalar_type_of(symbol)
 
 
 def _is_any_array(annotation: Any) -> bool:

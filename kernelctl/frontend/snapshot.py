@@ -82,7 +82,7 @@ class Snapshot:
         self._lines[outline.file, id(code.function.__globals__)] = code.lines
         parsed = ParsedFunction(outline.name, outline.text, outline.tree)
         parsed.declaration = declaration = outline.declaration
-        self._fill(code, parsed, code.function)
+        self._fill(code, parsed, code.function, code.enclosing)
         assert declaration is not None
         for name in declaration.signature.dimensions:
             parsed.names.setdefault(name, Dimension.named(name))
@@ -92,12 +92,17 @@ class Snapshot:
         if function not in self._functions:
             key = function.__code__.co_filename, id(function.__globals__)
             parsed = parse_function(function, self._lines.get(key) or read_lines(function))
-            self._fill(function, parsed, function)
+            self._fill(function, parsed, function, {})
         return self._functions[function]
 
-    def _fill(self, key: Any, parsed: ParsedFunction, function: FunctionType) -> None:
+    def _fill(
+        self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
+    ) -> None:
         parsed.function = function
-        scope = _scope(function)
+        # A name that the body itself reads is never one of `enclosing`, which has no cell.
+        read = {*function.__code__.co_names, *function.__code__.co_freevars}
+        only_annotated = {name: x for name, x in enclosing.items() if name not in read}
+        scope = ChainMap(only_annotated, _scope(function))  # type: ignore[arg-type]
         uses = _outer_uses(parsed)
         self._functions[key] = parsed
         for name in uses:
@@ -186,9 +191,13 @@ def _defaults(function: FunctionType) -> dict[str, Any]:
     return dict(pairs) | (function.__kwdefaults__ or {})
 
 
+def _local_annotations(parsed: ParsedFunction) -> list[ast.expr]:
+    return [annotations.unquoted(x.annotation) for x in parsed.nodes if type(x) is ast.AnnAssign]
+
+
 def _outer_uses(parsed: ParsedFunction) -> Uses:
     uses: Uses = {}
-    for node in parsed.nodes:
+    for node in (*parsed.nodes, *_local_annotations(parsed)):
         path = []
         while type(node) is ast.Attribute:
             path.append(node.attr)

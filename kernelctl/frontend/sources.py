@@ -2,7 +2,7 @@
 
 import os
 import sys
-from types import FrameType, FunctionType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from kernelctl.errors import NOWHERE, ArgumentError, CompileError, Span
@@ -10,6 +10,7 @@ from kernelctl.frontend.annotations import parameter_type
 from kernelctl.frontend.snapshot import KernelCode
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import ConstType, Signature, ValueType
+from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Example, KernelSource
 
 
@@ -40,10 +41,15 @@ def _enclosing_names(function: FunctionType) -> dict[str, Any]:
     if "<locals>" not in function.__qualname__:
         return {}
     written = " ".join(x for x in function.__annotations__.values() if isinstance(x, str))
-    frame: FrameType | None = sys._getframe(1) if written else None
+    frame: FrameType | None = sys._getframe(1)
     while frame and not any(item is function.__code__ for item in frame.f_code.co_consts):
         frame = frame.f_back
-    return {name: x for name, x in frame.f_locals.items() if name in written} if frame else {}
+    found = frame.f_locals.items() if frame else ()
+    return {name: x for name, x in found if name in written or _may_name_a_type(x)}
+
+
+def _may_name_a_type(value: Any) -> bool:
+    return isinstance(value, ScalarKind | ModuleType | type)
 
 
 def source_from_toml(path: str | os.PathLike[str]) -> KernelSource:
