@@ -30,7 +30,7 @@ def imports_from(copy: Path, root: Path) -> Iterator[None]:
         if copy == root or not path.is_relative_to(root) or _INSTALLED & set(path.parts):
             return None
         twin = copy / path.relative_to(root)
-        return twin if twin.exists() else None
+        return twin if twin.exists() and twin.resolve() != path else None
 
     current_path = sys.path[:]
     twins = {name: twin for name, place in _module_places().items() if (twin := in_copy(place))}

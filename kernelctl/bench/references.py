@@ -4,16 +4,17 @@ import importlib.util
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelctl.bench.checkouts import imports_from, project_roots
+from kernelctl.bench.repositories import NotInRepository
 from kernelctl.bench.revisions import Revision
 from kernelctl.errors import ArgumentError, KernelError, suggest
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.loading import load_all, locate
+from kernelctl.runtime.loading import Loaded, load_all, locate
 
 
 class PythonRival(NamedTuple):
@@ -28,6 +29,7 @@ class Pairing(NamedTuple):
     rivals: dict[str, Rival]  # by the name of the kernel being measured
     only_old: list[str]
     failures: list[KernelError]  # files of the reference that did not load
+    added: Collection[str] = ()  # kernels in files that git shows to be new
     disguise: Callable[[str], str] = str  # spells scratch paths in a way that the user knows
 
 
@@ -43,10 +45,7 @@ def open_reference(
             yield Pairing({kernel.name: rival for kernel in kernels}, [], [])
     elif colon and scheme == "git":
         with tempfile.TemporaryDirectory(prefix="kernelctl-") as scratch:
-            revision = Revision(rest, Path(scratch))
-            yield _pair(kernels, *_at_revision(revision, specs))._replace(
-                disguise=revision.disguise
-            )
+            yield _pair_with_revision(Revision(rest, Path(scratch)), specs, kernels)
     else:
         root, copy = project_roots(Path(kernels[0].source.path), locate(reference)[0])
         with imports_from(copy, root):
@@ -77,26 +76,42 @@ def _pair(kernels: Sequence[Kernel], old: list[Kernel], failures: list[KernelErr
     return Pairing(rivals, [name for name in named if name not in names], failures)
 
 
-def _at_revision(
-    revision: Revision, specs: Sequence[str]
-) -> tuple[list[Kernel], list[KernelError]]:
-    kernels: list[Kernel] = []
+def _pair_with_revision(
+    revision: Revision, specs: Sequence[str], kernels: Sequence[Kernel]
+) -> Pairing:
+    old: list[Kernel] = []
     failures: list[KernelError] = []
     for spec in specs:
         try:
             path, name = locate(spec)
         except ArgumentError:
             continue  # reported with the kernels that are measured
-        if (copy := revision.locate(path)) is None:
-            continue
-        try:
-            with revision.imports_beside(copy):
-                loaded = load_all(copy if name is None else f"{copy}:{name}")
-        except ArgumentError:
-            continue  # it had no such kernel then
-        kernels += loaded.kernels
+        loaded = _load_old(revision, revision.locate(path), name)
+        old += loaded.kernels
         failures += loaded.failures
-    return kernels, failures
+    added = []
+    paired = {kernel.name for kernel in old}
+    for kernel in (kernel for kernel in kernels if kernel.name not in paired):
+        file = Path(kernel.source.path)
+        try:
+            if revision.shows_as_new(file):
+                added.append(kernel.name)
+            moved = _load_old(revision, revision.locate_moved(file), kernel.name)
+        except NotInRepository:
+            continue
+        old += moved.kernels
+        failures += moved.failures
+    return _pair(kernels, old, failures)._replace(added=added, disguise=revision.disguise)
+
+
+def _load_old(revision: Revision, copy: Path | None, name: str | None) -> Loaded:
+    if copy is None:
+        return Loaded([], [])
+    with revision.loading(copy):
+        try:
+            return load_all(copy if name is None else f"{copy}:{name}")
+        except ArgumentError:
+            return Loaded([], [])  # it had no such kernel then
 
 
 @contextmanager

@@ -1,15 +1,26 @@
-"""Files as they were at a git revision, copied out without touching the index or working tree."""
+"""A project as it was at a git revision, in a scratch folder."""
 
 import os
-import subprocess
-from contextlib import AbstractContextManager
-from pathlib import Path, PurePosixPath
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from kernelctl.bench.checkouts import imports_from
+from kernelctl.bench.repositories import Repository, find_repository
 from kernelctl.errors import ArgumentError
 
 _SOURCE_SUFFIXES = (".py", ".toml")
-_LINK_MODE = b"120000"
+_LINKED_FROM_BYTES = 1 << 20  # data this large that both sides share is not copied
+
+
+class _Copy(NamedTuple):
+    repository: Repository
+    commit: str
+    folder: Path
+    paths: set[Path]  # the commit's files and folders
 
 
 class Revision:
@@ -19,74 +30,95 @@ class Revision:
         if not name or name.startswith("-"):
             raise ArgumentError(f"git:{name} names no revision", hint="try git:HEAD or git:main")
         self.name = name
-        self._scratch = scratch
-        self._copies: dict[Path, Path] = {}  # the copied repository, by a kernel's folder
-        self._roots: dict[Path, Path] = {}  # the repository that each copy was made from
+        self._scratch = scratch.resolve()
+        self._copies: dict[Repository, _Copy] = {}
 
     def locate(self, path: Path) -> Path | None:
-        """The copy of a file or folder, among its neighbours, or None if it did not exist."""
-        path = path.resolve()
-        folder = path if path.is_dir() else path.parent
-        top = _git(folder, f"{folder} is not in a git repository", "rev-parse", "--show-toplevel")
-        root = Path(os.fsdecode(top.removesuffix(b"\n"))).resolve()
-        if folder not in self._copies:
-            self._copies[folder] = self._scratch / str(len(self._copies))
-            self._roots[self._copies[folder]] = root
-            self._export(root, PurePosixPath(folder.relative_to(root)), self._copies[folder])
-        copy = self._copies[folder] / path.relative_to(root)
-        return copy if copy.exists() else None
+        """The copy of a file or folder, or None if the revision has none."""
+        copy, inner = self._place(path)
+        return copy.folder / inner if inner in copy.paths else None
 
-    def imports_beside(self, located: Path) -> AbstractContextManager[None]:
-        """A context in which to load what `locate` gave."""
-        copy = next(copy for copy in self._roots if located.is_relative_to(copy))
-        return imports_from(copy, self._roots[copy])
+    def locate_moved(self, file: Path) -> Path | None:
+        """The copy of a file that has since been moved to `file`."""
+        copy, inner = self._place(file)
+        origin = copy.repository.renamed_since(copy.commit).get(inner)
+        return origin and copy.folder / origin
+
+    def shows_as_new(self, file: Path) -> bool:
+        """Whether git shows it as added or untracked, and not as changed, moved or ignored."""
+        copy, inner = self._place(file)
+        is_old = inner in copy.paths or self.locate_moved(file)
+        return not is_old and copy.repository.would_commit(inner)
+
+    @contextmanager
+    def loading(self, located: Path) -> Iterator[None]:
+        """A context in which a located file finds the modules and the data of its own time."""
+        copy = next(x for x in self._copies.values() if located.is_relative_to(x.folder))
+        root, here = copy.repository.root, Path.cwd()
+        if here.is_relative_to(root):
+            here = copy.folder / here.relative_to(root)
+            here.mkdir(parents=True, exist_ok=True)
+        with imports_from(copy.folder, root), chdir(here):
+            yield
 
     def disguise(self, text: str) -> str:
         """`text` with each copy's path spelt as git would: REVISION:PATH."""
         for copy in self._copies.values():
-            text = text.replace(f"{copy}{os.sep}", f"{self.name}:")
+            text = text.replace(f"{copy.folder}{os.sep}", f"{self.name}:")
         return text
 
-    def _export(self, root: Path, folder: PurePosixPath, destination: Path) -> None:
-        """Everything under `folder`, and the sources and packages that it might import."""
-        unknown = f"{self.name!r} is not a revision of the repository {root}"
-        found = _git(root, unknown, "rev-parse", "--verify", "--quiet", self.name)
-        entries = []
-        listing = _git(root, unknown, "ls-tree", "-r", "-z", found.decode().strip())
-        lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
-        files = {PurePosixPath(os.fsdecode(name)): details for details, _, name in lines}
-        # A package may read its own data files as it is imported.
-        whole = {folder, *(path.parent for path in files if path.name == "__init__.py")}
-        for path, details in files.items():
-            mode, kind, digest = details.split()
-            wanted = path.suffix in _SOURCE_SUFFIXES or not whole.isdisjoint(path.parents)
-            if kind == b"blob" and wanted and ".." not in path.parts and not path.is_absolute():
-                entries.append((mode == _LINK_MODE, destination / path, digest))
-        # Links come last, so that nothing is written through one.
-        entries.sort()
-        requests = b"".join(digest + b"\n" for _, _, digest in entries)
-        contents = _git(root, f"cannot read {self.name}", "cat-file", "--batch", given=requests)
-        position = 0
-        for is_link, target, _ in entries:
-            start = contents.index(b"\n", position) + 1
-            size = contents[position:start].split()[-1]
-            if not size.isdigit():
-                raise ArgumentError(f"the repository {root} lacks {target.name} at {self.name}")
-            position = start + int(size) + 1
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if is_link:
-                target.symlink_to(os.fsdecode(contents[start : position - 1]))
-            else:
-                target.write_bytes(contents[start : position - 1])
+    def _place(self, path: Path) -> tuple[_Copy, Path]:
+        """The copy of the repository that holds `path`, and the path within it."""
+        path = path.resolve()
+        repository = find_repository(path if path.is_dir() else path.parent)
+        root = repository.root
+        if repository not in self._copies:
+            commit = repository.commit(self.name)
+            folder = Path(tempfile.mkdtemp(dir=self._scratch), root.name)
+            files = self._export(repository, commit, folder)
+            paths = {*files, *(parent for file in files for parent in file.parents)}
+            self._copies[repository] = _Copy(repository, commit, folder, paths)
+            # A relative path may lead out of the repository, to data beside it.
+            with suppress(PermissionError):
+                for neighbour in set(root.parent.iterdir()) - {root} if root.name else ():
+                    (folder.parent / neighbour.name).symlink_to(neighbour)
+        return self._copies[repository], path.relative_to(root)
+
+    def _export(self, repository: Repository, commit: str, folder: Path) -> list[Path]:
+        """Fill `folder`, and give the commit's files."""
+        root, tree = repository.root, repository.tree(commit)
+        changed = repository.changed_since(commit)
+        # Leaving out large files that have not changed spares a download of each from LFS.
+        wanted = {x for x in tree.files if x in changed or _is_source(x) or _is_small(root / x)}
+        folder.mkdir(parents=True, exist_ok=True)
+        index = Path(tempfile.mkdtemp(dir=self._scratch), "index")
+        repository.check_out(commit, sorted(wanted), folder, index)
+        for path, recorded in tree.submodules.items():
+            if (root / path / ".git").exists():
+                submodule = find_repository((root / path).resolve())
+                self._export(submodule, submodule.commit(recorded), folder / path)
+        for path in (*set(tree.files) - wanted, *repository.untracked()):
+            if not _is_source(path) and path.name != "__pycache__":
+                _share(root / path, folder / path)
+        return tree.files
 
 
-def _git(folder: Path, failure: str, *words: str, given: bytes = b"") -> bytes:
-    try:
-        finished = subprocess.run(["git", "-C", folder, *words], input=given, capture_output=True)
-    except FileNotFoundError:
-        raise ArgumentError("git:REVISION needs git, which is not on PATH") from None
-    if finished.returncode:
-        reason = finished.stderr.decode(errors="replace").strip()
-        hint = "a shallow clone may lack it; see `git fetch`"
-        raise ArgumentError(failure, hint=f"git says: {reason}" if reason else hint)
-    return finished.stdout
+def _is_source(path: Path) -> bool:
+    return path.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def _is_small(path: Path) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) < _LINKED_FROM_BYTES
+
+
+def _share(today: Path, twin: Path) -> None:
+    """Give the old side today's data, unless it has something of its own in that place."""
+    if not os.access(today, os.R_OK) or os.path.lexists(twin):
+        return
+    if any(parent.is_symlink() or parent.is_file() for parent in twin.parents):
+        return
+    twin.parent.mkdir(parents=True, exist_ok=True)
+    if _is_small(today):
+        shutil.copy(today, twin)
+    else:
+        twin.symlink_to(today)

@@ -1,6 +1,6 @@
 """The course of one `bench` command, once its flags are parsed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,6 +87,8 @@ class _Run:
         self.notes: list[str] = []
         self.only_new: list[str] = []
         self.only_old: list[str] = []
+        self.unread: list[str] = []  # unpaired, but perhaps in an old file that did not load
+        self.added: Collection[str] = ()
         if self.counting and "gpu" in self.machine:
             self.counting = False
             self.notes.append("no hardware counters: they count the CPU's events, not the GPU's")
@@ -108,6 +110,7 @@ class _Run:
                 update(advance=1)
         if pairing:
             self.only_old += pairing.only_old
+            self.added = pairing.added
             for failure in pairing.failures:
                 self._fail(failure, pairing)
 
@@ -133,7 +136,9 @@ class _Run:
             result = measurement.against_saved(old)
         else:
             result = measurement.alone()
-            if self.job.reference is not None:
+            if pairing and pairing.failures and kernel.name not in pairing.added:
+                self.unread.append(kernel.name)
+            elif self.job.reference is not None:
                 self.only_new.append(kernel.name if pairing else str(measurement.case))
         if self.counting:
             try:
@@ -203,6 +208,11 @@ class _Run:
         if self.only_new:
             names = ", ".join(dict.fromkeys(self.only_new))
             self.notes.append(f"not in {self.job.reference}, so not compared: {names}")
+        if self.unread:
+            names = ", ".join(dict.fromkeys(self.unread))
+            self.notes.append(
+                f"not compared, as some of {self.job.reference} did not load: {names}"
+            )
         if self.only_old:
             self.notes.append(f"only in {self.job.reference}: {', '.join(self.only_old)}")
         for result in self.results:
@@ -221,9 +231,24 @@ class _Run:
                 continue  # surely within the limit, even if it is unclear whether it is faster
             elif job.fail_inconclusive and contrast.verdict == "inconclusive":
                 messages.append(f"{case} is inconclusive: its ratio is {ratio}")
-        if job.fail_inconclusive and self.results and not contrasts:
-            messages.append(f"no kernel has a partner in {job.reference}, so nothing was compared")
-        return [CheckFailed(message) for message in messages]
+        failures: list[KernelError] = [CheckFailed(message) for message in messages]
+        all_new = all(result.case.name in self.added for result in self.results)
+        needs_a_pair = job.fail_inconclusive or (job.limit is not None and not all_new)
+        if needs_a_pair and self.results and not contrasts and not self.errors:
+            failures.append(self._nothing_compared(all_new))
+        return failures
+
+    def _nothing_compared(self, all_new: bool) -> CheckFailed:
+        if self.saved:
+            hint = "times pair by name, target and sizes; --save writes a baseline for these"
+        elif all_new:
+            hint = "the files are new, which passes without --fail-inconclusive"
+        elif str(self.job.against).startswith("git:"):
+            hint = "kernels pair by name, and git does not show all of their files as new"
+        else:
+            hint = "kernels pair by name"
+        message = f"no kernel has a partner in {self.job.reference}, so nothing was compared"
+        return CheckFailed(message, hint=hint)
 
     def _write_files(self, limits: Limits | None, gate_failed: bool) -> None:
         job = self.job

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kernelctl.bench import contestants
-from tests.support.bench import SimulatedClock, bench, write_kernel
+from tests.support.bench import SimulatedClock, bench, commit, files, write_kernel
 
 GATE = ("--max-slowdown", "10%", "--json")
 WITH_NEIGHBOUR = """
@@ -47,23 +46,6 @@ def times(monkeypatch):
 
     monkeypatch.setattr(contestants, "Sampler", simulated)
     return queue
-
-
-def git(*words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    environment = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
-    subprocess.run(["git", *identity, *words], check=True, capture_output=True, env=environment)
-
-
-def commit():
-    git("init")
-    git("add", ".")
-    git("commit", "-m", "Add kernels")
-
-
-def files():
-    paths = (path for path in Path().rglob("*") if path.is_file())
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 @pytest.mark.parametrize(
@@ -111,10 +93,14 @@ def test_folders_pair_by_name_and_markdown_has_the_whole_story(times):
         assert text in result.out and text in result.err
 
 
-def test_comparing_nothing_is_inconclusive():
+@pytest.mark.parametrize("reference", [("--against", "old"), ("--baseline", "base.toml")])
+def test_a_gate_that_compared_nothing_fails(reference):
     write_kernel("old/other.toml")
-    assert bench("scale.toml", "--against", "old", *GATE).code == 0
-    assert bench("scale.toml", "--against", "old", "--fail-inconclusive").code == 1
+    bench("scale.toml", "n=10", "--save", "base.toml")
+    assert bench("scale.toml", *reference).code == 0
+    for gate in (GATE, ("--fail-inconclusive",)):
+        result = bench("scale.toml", *reference, *gate)
+        assert result.code == 1 and "nothing was compared" in result.err
 
 
 def test_two_kernels_of_one_name_cannot_be_paired():

@@ -1,6 +1,8 @@
 """Small kernels to time, and a simulated machine on which times are whatever a test says."""
 
+import os
 import random
+import subprocess
 from pathlib import Path
 
 from kernelctl.bench.timing import Clock, Sampler
@@ -28,6 +30,23 @@ def write_kernel(path, statement="out[i] = 2 * x[i]", out="f32[n]"):
 
 def bench(*words):
     return invoke("bench", "--budget", "0.002", "--limits", "none", *words)
+
+
+def git(*words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    environment = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
+    subprocess.run(["git", *identity, *words], check=True, capture_output=True, env=environment)
+
+
+def commit():
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "Add kernels")
+
+
+def files():
+    paths = (path for path in Path().rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 class SimulatedClock(Clock):
