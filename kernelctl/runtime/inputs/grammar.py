@@ -19,7 +19,8 @@ from kernelctl.runtime.inputs.numbers import Numbers, parse_number, shorten
 
 Value = bool | int | float | np.generic | Data | Generator | ArrayType | ScalarType
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+_TABLE = re.compile(r"(.*\.(?:csv|tsv|txt|dat))(?::([^/]*))?", re.IGNORECASE | re.DOTALL)
+_TABLE_OPTION = re.compile(r"(skiprows|skipcols)=([0-9]{1,18})")
 _MEMBER = re.compile(r"(.*\.npz)(?::(.*))?", re.IGNORECASE | re.DOTALL)
 _CALL = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _TYPE_NAMES = (*BY_NAME, "b8", "int", "float")
@@ -92,12 +93,24 @@ def _open_file(name: str, text: str, folder: str) -> Data | None:
     path = os.path.join(folder, os.path.expanduser(text))
     if path.lower().endswith(".npy"):
         return open_npy(path)
-    if path.lower().endswith(_TABLE_SUFFIXES):
+    if table := _TABLE.fullmatch(path):
         from kernelctl.runtime.inputs.tables import open_table
 
-        return open_table(path)
+        return open_table(table[1], **_table_options(table[2]))
     member = _MEMBER.fullmatch(path)
     return open_member(member[1], member[2], name) if member else None
+
+
+def _table_options(text: str | None) -> dict[str, int]:
+    options = {}
+    for part in () if text is None else re.split("[:,]", text):
+        if not (option := _TABLE_OPTION.fullmatch(part)):
+            hint = "write :skiprows=N, :skipcols=N, or one after the other"
+            raise ArgumentError(f"a table has no option {shorten(part)}", hint=hint)
+        if option[1] in options:
+            raise ArgumentError(f"{option[1]} is given twice")
+        options[option[1]] = int(option[2])
+    return options
 
 
 def _parse_list(text: str) -> Data:

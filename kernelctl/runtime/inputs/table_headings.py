@@ -1,4 +1,4 @@
-"""The lines that a table skips: none may hide a row, or show that the rows are split wrongly."""
+"""The lines above a table's numbers: none may hide a row, or show rows to be split wrongly."""
 
 import re
 
@@ -13,25 +13,12 @@ _ALMOST_A_NUMBER = re.compile(
 _MAYBE_A_VALUE = re.compile(
     r"N\W?[ADV]\W?|n\W?[adv]\W?|(?i:missing|nil|err:\d+|0x[\da-f]+)|[.*]+|(?:-?1\.)?#.+"
 )
-# An error with no mark of one, such as #YOK, or a column too narrow for its number.
-_MAYBE_AN_ERROR = re.compile(r"#[^\W\d]\w+|#{3,}")
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|[^\s,;(\[]+(?: *[(\[][^()\[\]]*[)\]])?')
 _ONE_NUMBER = re.compile(
     r"[+-]?(?:(?:0|[1-9]\d*(?:\.\d{3})*)(?:,\d+(?:[eE][+-]?\d+)?)?"  # 1.234,5
     r"|[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?)"  # 1,234.5
 )
 _LEADING_ZERO = re.compile(r"[, ]0\d")
-
-
-def check_comment(line: Line, delimiter: str, width: int) -> None:
-    """Refuse a row that looks like a comment only because it starts with a spreadsheet's error."""
-    if delimiter == " " or not _MAYBE_AN_ERROR.match(line.text):
-        return
-    cells = [cell for cell in line.cells(delimiter) if cell]
-    errors = [cell for cell in cells if cell == cell.upper() and _MAYBE_AN_ERROR.fullmatch(cell)]
-    numbers = [cell for cell in cells if parse_number(cell.removeprefix("#")) is not None]
-    if cells[0] in errors and len(errors) + len(numbers) == len(cells) == width > 1:
-        parse_cells(line, cells, "if this line is a comment, put a space after its first #")
 
 
 def check_heading(line: Line, delimiter: str, width: int, padding: int, is_last: bool) -> None:
@@ -43,28 +30,24 @@ def check_heading(line: Line, delimiter: str, width: int, padding: int, is_last:
     fills_a_row = len(filled) == width or (is_last and width == 1 and len(filled) == 2)
     has_values = numeric or all(map(_MAYBE_A_VALUE.fullmatch, filled))
     if (has_values and fills_a_row) or 2 * len(numeric) > len(filled) or (is_last and not filled):
-        hint = "if this line is a title or a header, start it with #"
+        hint = (
+            f"if this line is a title or a header, add :skiprows={line.number} to the file's name"
+        )
         parse_cells(line, cells, hint)
     if padding and len(filled) == width + padding:
         raise line.error(f"every cell under {shorten(filled[-1])} is empty", "remove that column")
 
 
 def check_width(
-    header: Line | None, comments: list[Line], rows: list[Line], delimiter: str, width: int
+    header: Line | None, skipped: list[Line], rows: list[Line], delimiter: str, width: int
 ) -> None:
     """Refuse rows that are not as wide as they were meant to be, as with decimal commas."""
     has_one_name = header and _NAME_AND_UNIT.fullmatch(header.text)
     if header and not has_one_name:
-        if _names_each_column(header, delimiter, width):
+        if names_each_column(header, delimiter, width):
             return
         _check_names(header, rows[0], delimiter, width)
-    above = [line for line in comments if line.number < rows[0].number]
-    if (
-        not header
-        and above
-        and delimiter != " "
-        and _names_each_column(above[-1], delimiter, width)
-    ):
+    if not header and has_commented_header(skipped, rows[0], delimiter, width):
         return
     if width > 1 and all(_ONE_NUMBER.fullmatch(row.text) for row in rows):
         for row in rows:
@@ -76,7 +59,12 @@ def check_width(
                 )
 
 
-def _names_each_column(header: Line, delimiter: str, width: int) -> bool:
+def has_commented_header(skipped: list[Line], first: Line, delimiter: str, width: int) -> bool:
+    above = [line for line in skipped if line.number < first.number and line.text.startswith("#")]
+    return bool(above) and delimiter != " " and names_each_column(above[-1], delimiter, width)
+
+
+def names_each_column(header: Line, delimiter: str, width: int) -> bool:
     """An index may have no name, and names may be aligned with several tabs."""
     cells = header.cells(delimiter)
     return width > 1 and sum(map(bool, cells)) <= width <= len(cells)

@@ -13,7 +13,9 @@ DELIMITERS = ";\t,"
 WORD = re.compile(r"""[^\s,;"']+""")
 # What follows the # of a spreadsheet's error, in any language: #N/A, #NV, #¡DIV/0!, #ЗНАЧ!.
 _ERROR = r"[^\W\da-z]/[^\W\da-z]\b|NV\b|[¡¿]?[^\W\da-z](?:[^\Wa-z]|/)+[!?]"
-_COMMENT = re.compile(rf"^\s*(?:%|//).*|(?:^|(?<=[\s\d]))#(?!{_ERROR}).*")
+# After a number, these too are cells: a column too narrow for its number, and #YOK after a tab.
+_CELL = r"#+(?:\s*$|\s*[\t,;]| +[-+#\d])|(?<=\t#)[A-Z]+(?:\t|\s*$)"
+_COMMENT = re.compile(rf"^\s*(?:%|//|#(?!{_ERROR})).*|(?<=[\s\d])#(?!{_ERROR}|{_CELL}).*")
 _BLANK = re.compile(r"[\s,;]*")
 _COMMA_IN_NUMBER = re.compile(r"[+-]?[\d.]*,\d[\d,.]*(?:[eE][+-]?\d+)?")
 
@@ -44,8 +46,8 @@ class Line(NamedTuple):
 
 
 def read_lines(path: str) -> tuple[list[Line], list[Line]]:
-    """The lines that hold more than a comment, without it, and those that start with #."""
-    lines, comments = [], []
+    """The lines with cells, less any comment, and those that are blank or start with #."""
+    lines, skipped = [], []
     try:
         # Numbers are ASCII, so a heading in another encoding does no harm.
         with open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -53,10 +55,12 @@ def read_lines(path: str) -> tuple[list[Line], list[Line]]:
                 if not _BLANK.fullmatch(text := _without_comment(whole)):
                     lines.append(Line(path, number, text))
                 elif whole.lstrip().startswith("#"):
-                    comments.append(Line(path, number, whole.strip()))
+                    skipped.append(Line(path, number, whole.strip()))
+                elif _BLANK.fullmatch(whole):
+                    skipped.append(Line(path, number, text))
     except OSError as error:
         raise unreadable(path, error) from None
-    return lines, comments
+    return lines, skipped
 
 
 def _without_comment(text: str) -> str:
@@ -76,12 +80,18 @@ def sniff(row: str) -> str:
         return " "
 
 
-def parse_cells(line: Line, cells: list[str], hint: str | None = None) -> list[Any]:
-    values = [parse_number(cell) for cell in cells]
+def parse_cells(line: Line, cells: list[str], hint: str | None = None, start: int = 0) -> list[Any]:
+    """The numbers in the cells from `start` on."""
+    values = [parse_number(cell) for cell in cells[start:]]
     if None not in values:
         return values
-    column = values.index(None)
+    column = start + values.index(None)
     place, cell = f"cell {column + 1}", cells[column]
+    if not cell and not column and not hint:
+        hint = (
+            f"write a number there, or nan; if this line is a header, add :skiprows={line.number} "
+            "to the file's name"
+        )
     if not cell:
         raise line.error(f"{place} is empty", hint or "write a number there, or nan")
     if _COMMA_IN_NUMBER.fullmatch(cell) or re.fullmatch(r"\d+ +[+-]?\d+", cell):

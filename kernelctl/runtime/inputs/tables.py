@@ -9,7 +9,13 @@ from kernelctl.errors import ArgumentError
 from kernelctl.runtime.inputs.conversion import cannot_hold
 from kernelctl.runtime.inputs.data import Data
 from kernelctl.runtime.inputs.numbers import Numbers, parse_number, shorten
-from kernelctl.runtime.inputs.table_headings import check_comment, check_heading, check_width
+from kernelctl.runtime.inputs.table_doubts import check_first_row, check_index, check_skipped
+from kernelctl.runtime.inputs.table_headings import (
+    check_heading,
+    check_width,
+    has_commented_header,
+    names_each_column,
+)
 from kernelctl.runtime.inputs.table_lines import WORD, Line, parse_cells, read_lines, sniff
 
 _STARTS_AS_A_NUMBER = re.compile(r"\W*\d")
@@ -17,43 +23,77 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _BELOW_A_THOUSAND = re.compile(r"[+-]?\d{0,3}")
 
 
-def open_table(path: str) -> Data:
-    lines, comments = read_lines(path)
-    first = next((index for index, line in enumerate(lines) if _all_numbers(line.text)), None)
-    if first is None:
-        raise _no_numbers(path, lines)
+def open_table(path: str, skiprows: int | None = None, skipcols: int | None = None) -> Data:
+    """The first `skiprows` lines and `skipcols` columns are left out, and all the rest is data."""
+    lines, skipped = read_lines(path)
+    first = _first_row(path, lines, skiprows, skipcols or 0)
     heading, rows = lines[:first], lines[first:]
+    header = heading[-1] if heading else None
     delimiter = sniff(rows[0].text)
     # Some programs end every row with the delimiter, and spreadsheets pad with empty columns.
     padding = min(_padding(row, delimiter) for row in rows)
     width = len(rows[0].cells(delimiter)) - padding
-    for line in comments:
-        check_comment(line, delimiter, width)
-    for line in heading:
-        check_heading(line, delimiter, width, padding, line is heading[-1])
+    columns = range(skipcols or 0, width)
+    if not columns:
+        raise rows[0].error(f"skipcols={skipcols} leaves none of this row's {width} cells")
+    notes: list[str] = []
+    if skiprows is None:
+        for line in heading:
+            check_heading(line, delimiter, width, padding, line is header)
+    start = max(header.number if header else 0, skiprows or 0)
+    # A line that could be a row is in doubt among the headings too, where a blank one is not.
+    below = [x for x in skipped if x.number > ((skiprows or 0) if "#" in x.text else start)]
+    notes += check_skipped(below, rows, delimiter, width)
     numbers = Numbers()
     for row in rows:
         cells = row.cells(delimiter)
-        values = parse_cells(row, cells[: len(cells) - padding])
-        if len(values) != width:
+        values = parse_cells(row, cells[: len(cells) - padding], start=columns.start)
+        if len(values) != len(columns):
             raise row.error(
-                f"this row has {len(values)} cells, but line {rows[0].number} has {width}",
+                f"this row has {len(cells) - padding} cells, but line {rows[0].number} has {width}",
                 "give every row as many cells, and write numbers without commas in them",
             )
         numbers.extend(values)
-    check_width(heading[-1] if heading else None, comments, rows, delimiter, width)
+    check_width(header, skipped, rows, delimiter, width)
+    if header and skipcols is None:
+        check_index(header, rows, delimiter, width)
+    if skiprows is None:
+        has_names = header and (width == 1 or names_each_column(header, delimiter, width))
+        if not (has_names or has_commented_header(skipped, rows[0], delimiter, width)):
+            notes += check_first_row(rows, delimiter, columns)
+        notes += [_describe_skipped(heading, rows[0], len(columns))] if heading else []
+    notes += _check_points(rows) if delimiter == ";" else ()
+    shape = len(rows), len(columns)
 
     def read(dtype: np.dtype, written: bool) -> np.ndarray:
         def refuse(position: int, value: Any) -> ArgumentError:
-            row, column = divmod(position, width)
-            return rows[row].error(f"cell {column + 1} is {value}, {cannot_hold(dtype)}")
+            row, column = divmod(position, len(columns))
+            return rows[row].error(f"cell {columns[column] + 1} is {value}, {cannot_hold(dtype)}")
 
-        return numbers.to_array(dtype, refuse).reshape(len(rows), width)
+        return numbers.to_array(dtype, refuse).reshape(shape)
 
-    notes = _check_points(rows) if delimiter == ";" else ()
-    notes += (_describe_skipped(heading, rows[0], width),) if heading else ()
-    shape = len(rows), width
-    return Data(path, shape, numbers.natural_dtype, read, path, True, table=True, notes=notes)
+    dtype = numbers.natural_dtype
+    return Data(path, shape, dtype, read, path, True, table=True, notes=tuple(notes))
+
+
+def _first_row(path: str, lines: list[Line], skiprows: int | None, skipcols: int) -> int:
+    """Its place in `lines`."""
+    for index, line in enumerate(lines):
+        if skiprows is not None:
+            if line.number > skiprows:
+                return index
+        elif _all_numbers(_beyond(line, skipcols)):
+            return index
+    if skiprows is not None:
+        raise ArgumentError(f"{path} has no row below line {skiprows}")
+    raise _no_numbers(path, lines)
+
+
+def _beyond(line: Line, skipcols: int) -> str:
+    if not skipcols:
+        return line.text
+    cells = line.cells(sniff(line.text))
+    return " ".join(cells[skipcols:] or cells)
 
 
 def _all_numbers(text: str) -> bool:
@@ -83,7 +123,10 @@ def _describe_skipped(heading: list[Line], first: Line, width: int) -> str:
     """Names and units cannot always be told from data, so the user is shown what was decided."""
     columns = "1 column" if width == 1 else f"{width} columns"
     skipped = " and ".join(shorten(line.text) for line in heading[-2:])
-    return f"{first.path} has {columns} of numbers from line {first.number}, below {skipped}"
+    return (
+        f"{first.path} has {columns} of numbers from line {first.number}, below {skipped}; "
+        f"add :skiprows={heading[-1].number} to its name to say so"
+    )
 
 
 def _padding(row: Line, delimiter: str) -> int:

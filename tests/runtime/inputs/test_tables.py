@@ -2,15 +2,20 @@ import numpy as np
 import pytest
 
 from kernelctl.errors import ArgumentError
+from kernelctl.runtime.inputs.grammar import parse_value
 from kernelctl.runtime.inputs.tables import open_table
 
 CLEAN = [[1.5, -2, 3], [4, 5e-3, 6]]
 
 
-def read(tmp_path, content, dtype=np.float64):
+def opened(tmp_path, content, options=""):
     path = tmp_path / "données brutes.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return open_table(str(path)).read(np.dtype(dtype), False)
+    return parse_value("x", f"{path}{options}")
+
+
+def read(tmp_path, content, dtype=np.float64, options=""):
+    return opened(tmp_path, content, options).read(np.dtype(dtype), False)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +88,31 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, content):
         ("1\t2\n#¡DIV/0!\t#¿NOMBRE?\n", 2, "'#¡DIV/0!'"),
         ("1\n#ЗНАЧ!\n", 2, "'#ЗНАЧ!'"),
         ("1,2,\n########,3,\n", 2, "'########'"),
+        ("1\n####\n3\n", 2, "'####'"),
+        ("####\n2\n3\n", 1, "'####'"),
+        ("mass\n##\n2\n", 2, "'##'"),
+        ("1\r\n2\r\n########\r\n", 3, "'########'"),
+        ("1\n#YOK\n3\n", 2, "'#YOK'"),
+        ("1,2\n##,##\n3,4\n", 2, "'##'"),
+        ("1,2\n#,3\n", 2, "'#'"),
+        ("1,2\n####,\n3,4\n", 2, "'####'"),
+        ("1,2\n####,#DIV/0!\n", 2, "'####'"),
+        ("1 2\n#### 4\n5 6\n", 2, "'####'"),
+        ("1 2\n#### ####\n5 6\n", 2, "'####'"),
+        ("1\t2\n####\t####\n", 2, "'####'"),
+        ("1\t####\n2\t####\n", 1, "'####'"),
+        ("1, ####, 3\n2, ####, 4\n", 1, "'####'"),
+        ("1 #### 3\n2 #### 4\n", 1, "'####'"),
+        ("1\t#YOK\n2\t#YOK\n", 1, "'#YOK'"),
+        ("0,1\n1.5,2.5\n3.5,4.5\n", 1, "names of the columns"),
+        ("0\t1\t2\n7\t1.0\t9\n", 1, "names of the columns"),
+        ("0\n1.5\n2.0\n", 1, "names of the columns"),
+        ("Results\n0,1\n1.5,2.5\n", 2, "names of the columns"),
+        ("0,1\nTrue,False\n", 1, "names of the columns"),
+        ('"450","550.5"\n1,2\n', 1, "names of the columns"),
+        (",0,1\n0,1.5,2.5\n", 1, "cell 1 is empty"),
+        (",a,b\n0,1.5,2.5\n1,3.5,4.5\n", 1, "the rows' numbers"),
+        ('"","V1"\n"1",5\n"2",6\n', 1, "the rows' numbers"),
         ("mass\n1,5\n2,5\n3,25\n", 2, "decimal comma"),
         ("mass (kg)\n1.234,5\n", 2, "decimal comma"),
         ("mass\n1 234\n2 345\n", 2, "thousands separator"),
@@ -150,7 +180,82 @@ def test_narrow_tables_that_are_not_in_doubt(tmp_path, content, expected):
 def test_a_note_quotes_what_was_skipped(tmp_path):
     assert read(tmp_path, "a,b\nkg,m\n1,2\n").tolist() == [[1, 2]]
     (note,) = open_table(str(tmp_path / "données brutes.csv")).notes
-    assert note.endswith("has 2 columns of numbers from line 3, below 'a,b' and 'kg,m'")
+    assert "has 2 columns of numbers from line 3, below 'a,b' and 'kg,m'; add :skiprows=2" in note
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "doubt"),
+    [
+        ("0,1\n5,6\n", 1, "names of the columns"),
+        ("0\n3\n5\n", 1, "names of the columns"),
+        ("450,550\n0.5,0.25\n", 1, "names of the columns"),
+        ("2023,2024\n17,19\n", 1, "names of the columns"),
+        ("1,2\n,\n3,4\n", 2, "missing values"),
+        ("1\t2\n\t\n", 2, "missing values"),
+        ("1\n\n3\n", 2, "missing values"),
+        ("1\n#\n3\n", 2, "missing values"),
+        ("1\n2\n#YOK\n", 3, "missing values"),
+    ],
+)
+def test_what_may_be_meant_otherwise_gets_a_note(tmp_path, content, line, doubt):
+    (note,) = opened(tmp_path, content).notes
+    assert f".csv:{line}: " in note and doubt in note
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,2\n3,4\n",
+        "0,1\n",
+        "0,0\n0.5,0.5\n",
+        "0.0,1.0\n1.5,2.5\n",
+        "# a,b\n0,1\n1.5,2.5\n",
+        "1,2\n\n3,4\n\n",
+        "1\n# 2\n3\n\n",
+        "#####\n# Masses\n#####\n1\n2\n",
+        "1 2 ## first\n#########\n3 4 #\n",
+    ],
+)
+def test_a_plain_table_gets_no_note(tmp_path, content):
+    assert opened(tmp_path, content).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("0,1\n1.5,2.5\n", ":skiprows=1", [[1.5, 2.5]]),
+        ("0,1\n1.5,2.5\n", ":skiprows=0", [[0, 1], [1.5, 2.5]]),
+        ("####\n\nND\n2\n", ":skiprows=3", [[2]]),
+        (",0,1\n0,1.5,2.5\n", ":skiprows=1:skipcols=1", [[1.5, 2.5]]),
+        (",a\n0,1.5\n", ":skipcols=0,skiprows=1", [[0, 1.5]]),
+        ("name;size\nred ant;1\nbee;2\n", ":skipcols=1:skiprows=1", [[1], [2]]),
+        ("2024-01-31,1\n2024-02-29,2\n", ":skipcols=1", [[1], [2]]),
+    ],
+)
+def test_options_settle_each_doubt(tmp_path, content, options, expected):
+    assert read(tmp_path, content, options=options).tolist() == expected
+    assert opened(tmp_path, content, options).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("a,b\n1,2\n", ":skiprows=0", "'a', which is not a number"),
+        ("1\n####\n3\n", ":skiprows=1", "'####'"),
+        ("mass\n1,5\n", ":skiprows=1", "decimal comma"),
+        (",0,1\n0,5,6\n", ":skipcols=1", "names of the columns"),
+        (",0,1\n0,5,6\n", ":skiprows=1", "the rows' numbers"),
+        ("a,1\nb,x\n", ":skipcols=1", "cell 2 is 'x'"),
+        ("1,2\n", ":skiprows=1", "no row below line 1"),
+        ("1,2\n", ":skipcols=2", "leaves none"),
+        ("1,2\n", ":header=1", "no option 'header=1'"),
+        ("1,2\n", ":skiprows=-1", "no option"),
+        ("1,2\n", ":skiprows=0:skiprows=0", "given twice"),
+    ],
+)
+def test_options_hide_no_other_doubt(tmp_path, content, options, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        opened(tmp_path, content, options)
 
 
 def test_three_decimals_between_semicolons(tmp_path):
