@@ -58,10 +58,12 @@ def run_function(
     merge = Merge.starting(context)
     outer = context.frame, context.variables, context.node
     context.frame, context.variables, context.node = frame, variables, function.tree
-    with context.into([]) as body:
-        context.run(function.tree.body)
-        finish_function(context)
-    context.frame, context.variables, context.node = outer
+    try:
+        with context.into([]) as body:
+            context.run(function.tree.body)
+            finish_function(context)
+    finally:
+        context.frame, context.variables, context.node = outer
     context.reachable = True
     edges = [edge for edge, _ in frame.returns]
     results = [edge.variables[VALUE] for edge in edges]
