@@ -1,5 +1,6 @@
 """Diagnostics: what can go wrong, and where in the user's source."""
 
+import builtins
 import linecache
 from typing import Any, NamedTuple
 
@@ -73,6 +74,26 @@ class ArgumentError(KernelError):
 
 class KernelFault(KernelError):
     """A running kernel failed a check. Arrays that it writes are then unspecified."""
+
+
+_FAULT_CLASSES: dict[str, type[KernelFault]] = {}
+
+
+def fault_class(exception: str) -> type[KernelFault]:
+    """The KernelFault that is also the built-in exception of that name, such as "IndexError"."""
+    if exception not in _FAULT_CLASSES:
+        bases = KernelFault, getattr(builtins, exception)
+        made = type(f"KernelFault[{exception}]", bases, {"__module__": __name__})
+        _FAULT_CLASSES.setdefault(exception, made)
+    return _FAULT_CLASSES[exception]
+
+
+def __getattr__(name: str) -> type[KernelFault]:
+    """Lets pickle find a fault's class by name, in a process that has not made it yet."""
+    exception = name.removeprefix("KernelFault[").removesuffix("]")
+    if name != f"KernelFault[{exception}]" or not hasattr(builtins, exception):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return fault_class(exception)
 
 
 class TargetUnavailable(KernelError):

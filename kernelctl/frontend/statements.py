@@ -104,7 +104,11 @@ def _raise(context: Context, node: ast.Raise) -> None:
         message = "a kernel can raise only a built-in exception with a literal message"
         raise context.error(message, 'write raise ValueError("what went wrong")')
     text = f"{kind}: {_message(context, call.args[0])}" if call and call.args else str(kind)
-    context.check(build.FALSE, "raise", text)
+    try:
+        kind.load()("")  # type: ignore[union-attr]
+    except TypeError:
+        raise context.error(f"{kind} needs more than a message", "raise a ValueError") from None
+    context.emit(Check(build.FALSE, context.site("raise", text, str(kind)), (), context.span))
     context.reachable = False
 
 

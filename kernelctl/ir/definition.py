@@ -4,14 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kernelctl.errors import Span
+from kernelctl.errors import KernelFault, Span, fault_class
 from kernelctl.ir.nodes import Array, Body, Variable
 from kernelctl.ir.remarks import Remark
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Layout, Specialisation, ValueType
 
 Access = Literal["read", "write", "read_write", "unused"]
-FaultKind = Literal["index", "division", "value", "assert", "raise", "unset", "memory"]
+FaultKind = Literal["index", "division", "value", "overflow", "assert", "raise", "unset", "memory"]
+# What Python raises for each kind. A `raise` names its own class.
+_EXCEPTIONS = {
+    "index": "IndexError",
+    "division": "ZeroDivisionError",
+    "value": "ValueError",
+    "overflow": "OverflowError",
+    "assert": "AssertionError",
+    "unset": "UnboundLocalError",
+    "memory": "MemoryError",
+}
 FAULT_VALUES = 4  # the most that a fault reports; the C interface fixes it
 
 # Where passes report that they could not allocate scratch memory.
@@ -27,7 +37,7 @@ class Site(NamedTuple):
     kind: FaultKind
     message: str
     span: Span
-    subject: str = ""  # the array's name, for an index
+    subject: str = ""  # the array's name, for an index; the exception's, for a `raise`
     unsigned: bool = False  # the first value is a u64
 
     def describe(self, values: Sequence[int]) -> str:
@@ -36,6 +46,10 @@ class Site(NamedTuple):
         if self.kind == "memory" and first < 0:  # the size overflowed
             return self.message.format("more than 2**63", *rest)
         return self.message.format(first % (1 << 64) if self.unsigned else first, *rest)
+
+    def fault(self, values: Sequence[int]) -> KernelFault:
+        exception = self.subject if self.kind == "raise" else _EXCEPTIONS[self.kind]
+        return fault_class(exception)(self.describe(values), self.span)
 
 
 class Argument(NamedTuple):

@@ -24,8 +24,7 @@ def raise_fault(definition: KernelDefinition, code: int, address: int) -> NoRetu
         limit = f"its time limit of {stopping.DEADLINE.get().seconds:g} s"
         raise KernelFault(f"kernel {definition.info.name!r} ran past {limit}", definition.span)
     _, number, *values = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
-    site = definition.sites[number]
-    raise KernelFault(site.describe(values), site.span)
+    raise definition.sites[number].fault(values)
 
 
 def result_offsets(info: KernelInfo) -> list[int]:

@@ -183,5 +183,4 @@ class Work:
         if number == GRID_SITE:
             message = f"a nest of pranges has over {MOST_ITERATIONS:.0e} iterations"
             raise KernelFault(message, self.definition.span)
-        site = self.definition.sites[number]
-        raise KernelFault(site.describe(values), site.span)
+        raise self.definition.sites[number].fault(values)
