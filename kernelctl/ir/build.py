@@ -10,7 +10,6 @@ from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.types import BOOL, I64, Type, wrap
 
 TEMPORARY = "_"
-ACCURATE_SUM = "_sum"  # what the f64 total of `np.sum` is called, for passes/compensate.py
 WORKER_COUNT = Operation("worker_count", I64, ())
 
 
@@ -20,10 +19,15 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         suffixes = (name.rpartition(".")[2] for name in taken)
         self._count = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
+        # The accurate sums, and the copies and partial sums that have been made from them.
+        self.accurate: set[str] = set()
 
     def fresh(self, like: str = TEMPORARY) -> str:
         self._count += 1
-        return f"{stem(like)}.{self._count}"
+        name = f"{stem(like)}.{self._count}"
+        if like in self.accurate:
+            self.accurate.add(name)
+        return name
 
     def variable(self, type: Type, like: str = TEMPORARY, mutable: bool = False) -> Variable:
         return Variable(self.fresh(like), type, mutable)

@@ -112,6 +112,7 @@ class Declare:
     variable: Variable
     value: Expression | None
     span: Span
+    accurate: bool = False  # an f64 sum that must be as accurate as NumPy's pairwise one
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -177,7 +177,9 @@ def names_for(body: Body) -> Names:
     """A source of names that `body` does not use yet."""
     statements = list(walk(body))
     labels = [statement.label for statement in statements if isinstance(statement, Block)]
-    return Names([*labels, *(v.name for statement in statements for v in defines(statement))])
+    names = Names([*labels, *(v.name for statement in statements for v in defines(statement))])
+    names.accurate = {x.variable.name for x in statements if type(x) is Declare and x.accurate}
+    return names
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
@@ -257,8 +259,8 @@ def with_expressions(
     match statement:
         case Let(variable, value, span):
             return Let(target(variable), change(value), span)
-        case Declare(variable, initial, span):
-            return Declare(target(variable), initial and change(initial), span)
+        case Declare(variable, initial, span, accurate):
+            return Declare(target(variable), initial and change(initial), span, accurate)
         case Assign(variable, value, span):
             return Assign(target(variable), change(value), span)
         case Reduce(variable, operator, value, span):

@@ -7,7 +7,7 @@ blocks of the threads, are then added with their rounding errors kept in a secon
 import math
 from dataclasses import replace
 
-from kernelctl.ir.build import ACCURATE_SUM, add, apply, constant, select, stem
+from kernelctl.ir.build import add, apply, constant, select
 from kernelctl.ir.nodes import (
     Assign,
     Body,
@@ -36,7 +36,7 @@ _RUN = 16  # elements that one lane adds in order
 
 def compensate_sums(body: Body, context: Context) -> Body:
     declared = (x.variable for x in walk(body) if isinstance(x, Declare))
-    sums = {x for x in declared if stem(x.name) == ACCURATE_SUM and x.type == F64}
+    sums = {x for x in declared if x.name in context.names.accurate and x.type == F64}
     if not sums:
         return body
     for statement in walk(body):

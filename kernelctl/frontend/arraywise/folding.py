@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from kernelctl.frontend.arraywise.nests import Nest, Positions, emit_versions
 from kernelctl.frontend.context import Context
-from kernelctl.ir.build import TEMPORARY
 from kernelctl.ir.nodes import Declare, Expression, Reduce
 
 
@@ -15,11 +14,11 @@ def fold(
     operator: str,
     start: Expression,
     term: Callable[[Nest, Positions], Expression],
-    name: str = TEMPORARY,
+    accurate: bool = False,
 ) -> Expression:
     """`start`, combined with the term at every position. Without a `nest` it makes its own."""
-    total = context.names.variable(start.type, name, mutable=True)
-    context.emit(Declare(total, start, context.span))
+    total = context.names.variable(start.type, mutable=True)
+    context.emit(Declare(total, start, context.span, accurate))
 
     def emit(nest: Nest) -> None:
         with nest.loops(shape) as at:

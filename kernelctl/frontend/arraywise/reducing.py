@@ -20,7 +20,7 @@ from kernelctl.frontend.functions import element_type
 from kernelctl.frontend.numbers import both, cast, choose, either, operate, truth
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, literal
 from kernelctl.ir import build
-from kernelctl.ir.build import ACCURATE_SUM, FALSE, ONE, TEMPORARY, TRUE, ZERO, apply, constant
+from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, apply, constant
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
 
@@ -76,7 +76,7 @@ class _Group:
         operator: str,
         start: Expression,
         term: Callable[[Scalar, Positions], Expression],
-        name: str = TEMPORARY,
+        accurate: bool = False,
     ) -> Expression:
         reduction = self.reduction
 
@@ -85,7 +85,8 @@ class _Group:
             whole = [positions[axis] for axis in range(len(reduction.shape))]
             return term(self.context.shared(nest.read(reduction.operand, whole)), at)
 
-        return fold(self.context, self.nest, reduction.extents, operator, start, at_element, name)
+        extents = reduction.extents
+        return fold(self.context, self.nest, extents, operator, start, at_element, accurate)
 
     def fold(self, operator: str, start: Expression, term: Term) -> Expression:
         return self._fold(operator, start, lambda x, _: term(x))
@@ -96,8 +97,8 @@ class _Group:
             return self.fold("or" if element.is_bool else "add", constant(element, 0), term)
         count = self.reduction.count
         is_short = type(count) is Constant and count.value <= _SHORT_SUM
-        name = ACCURATE_SUM if element == F64 and not is_short else TEMPORARY
-        return self._fold("add", constant(F64, 0), lambda x, _: build.cast(F64, term(x)), name)
+        accurate = element == F64 and not is_short
+        return self._fold("add", constant(F64, 0), lambda x, _: build.cast(F64, term(x)), accurate)
 
     def mean(self, element: Type) -> Expression:
         total = build.cast(F64, self.total(element, partial(cast, to=element)))
