@@ -83,6 +83,9 @@ def read(context: Context, view: View) -> Scalar | View:
 
 def note_write(context: Context, view: View) -> None:
     if CONSTANT in view.origins:
+        if view.origins != {CONSTANT}:
+            message = f"{view.name!r} may be a diagonal or a constant, so it cannot be written"
+            raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
         message = f"{view.name!r} is a compile-time constant, so it cannot be written"
         raise context.error(message, "pass the array as an argument")
     context.effects.append(view.origins)

@@ -110,6 +110,9 @@ class Context:
         self.short_extents: set[Expression] = set()  # known to be 0 or 1
         self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
         self.allocations: set[Variable] = set()  # no two of these pointers are equal
+        self.guesses: Any = None  # about memory order, while arraywise/guesses.py allows them
+        self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero
+        self.choices: set[Variable] = set()  # the conditions of np.where
         self.index_sources: dict[Expression, Expression] = {}  # what each Index was given
         self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
         self.liveness: dict[ParsedFunction, Liveness] = {}

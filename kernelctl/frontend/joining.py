@@ -13,6 +13,7 @@ from kernelctl.frontend.merges import MergedType
 from kernelctl.frontend.numbers import MIXED_SIGNS_HINT, convert, joined
 from kernelctl.frontend.values import (
     UNSET,
+    AxisOrder,
     Binding,
     LoopVariable,
     Scalar,
@@ -37,6 +38,7 @@ class ArrayForm:
     rank: int
     bytewise: bool
     origins: frozenset[str]
+    order: AxisOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,8 @@ def form_of(value: Value) -> Form:
     if isinstance(value, Scalar):
         return value.type
     if isinstance(value, View):
-        return ArrayForm(value.element, len(value.axes), value.root.bytewise, value.origins)
+        rank, bytewise = len(value.axes), value.root.bytewise
+        return ArrayForm(value.element, rank, bytewise, value.origins, value.order)
     if isinstance(value, Tuple):
         return TupleForm(tuple(map(form_of, value.items)), value.fields)
     return value if isinstance(value, Static) else Static(value)
@@ -62,9 +65,13 @@ def join_forms(first: Form, second: Form) -> Form | None:
     match first, second:
         case ScalarType() as left, ScalarType() as right:
             return joined(left, right)
-        case ArrayForm(element, rank, bytewise, origins), ArrayForm() as other:
+        case ArrayForm(element, rank, bytewise, origins, order), ArrayForm() as other:
             if (element, rank) == (other.element, other.rank):
-                return ArrayForm(element, rank, bytewise or other.bytewise, origins | other.origins)
+                bytewise, order = (
+                    bytewise or other.bytewise,
+                    order if order == other.order else None,
+                )
+                return ArrayForm(element, rank, bytewise, origins | other.origins, order)
         case TupleForm(items, fields), TupleForm(others) if len(items) == len(others):
             forms = [form for form in map(join_forms, items, others) if form is not None]
             return TupleForm(tuple(forms), fields) if len(forms) == len(items) else None
@@ -109,7 +116,7 @@ def assemble(form: Form, leaves: Iterator[Expression], name: str) -> Value:
         assert isinstance(base, Variable)
         shape, strides = (tuple([next(leaves) for _ in range(form.rank)]) for _ in range(2))
         root = Array(base, form.element, shape, strides, next(leaves), form.bytewise)
-        return View.whole(root, form.origins, name)
+        return View.whole(root, form.origins, name, form.order)
     if isinstance(form, TupleForm):
         return Tuple(tuple([assemble(item, leaves, name) for item in form.items]), form.fields)
     return form

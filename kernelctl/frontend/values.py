@@ -58,6 +58,9 @@ class Axis(NamedTuple):
 
 NEW_AXIS = Axis(0, build.ONE, build.ZERO)
 
+# Axes from the outermost in memory to the innermost, or None if only the strides can tell.
+AxisOrder = tuple[int, ...] | None
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -69,11 +72,26 @@ class View:
     origins: frozenset[str]  # the parameters that it may lie in, or LOCAL or CONSTANT
     name: str  # what the source calls it, with `skipped` axes already indexed
     skipped: int = 0
+    root_order: AxisOrder = None
 
     @classmethod
-    def whole(cls, root: Array, origins: frozenset[str], name: str) -> "View":
+    def whole(
+        cls, root: Array, origins: frozenset[str], name: str, order: AxisOrder = None
+    ) -> "View":
         axes = tuple(Axis(number, extent) for number, extent in enumerate(root.shape))
-        return cls(root, (build.ZERO,) * len(axes), axes, origins, name)
+        if root.strides == build.row_major(root.base, root.element, root.shape).strides:
+            order = tuple(range(len(axes)))
+        return cls(root, (build.ZERO,) * len(axes), axes, origins, name, root_order=order)
+
+    @property
+    def order(self) -> AxisOrder:
+        """Of its own axes. A new axis could go anywhere, and so keeps its place."""
+        moving = [k for k, axis in enumerate(self.axes) if axis != NEW_AXIS]
+        known = self.root_order
+        if known is None:
+            return tuple(range(len(self.axes))) if len(moving) < 2 else None
+        ranked = iter(sorted(moving, key=lambda k: known.index(self.axes[k].root_axis)))
+        return tuple(next(ranked) if k in moving else k for k in range(len(self.axes)))
 
     @property
     def element(self) -> Type:
@@ -87,9 +105,7 @@ class View:
         """The view with its first axis fixed at an index that is in range."""
         axis, start = self.axes[0], list(self.start)
         start[axis.root_axis] = build.add(start[axis.root_axis], build.multiply(index, axis.step))
-        return View(
-            self.root, tuple(start), self.axes[1:], self.origins, self.name, self.skipped + 1
-        )
+        return replace(self, start=tuple(start), axes=self.axes[1:], skipped=self.skipped + 1)
 
     def called(self, name: str) -> "View":
         return (
@@ -126,6 +142,7 @@ class Pending:
     node: Any  # the expression that made it,
     draft: list[Any]  # room for its loops at that place,
     effects: int  # and how many writes came before
+    order: Any = None  # how NumPy would lay it out, as arraywise/orders.py describes
 
 
 @dataclass(frozen=True, slots=True)
