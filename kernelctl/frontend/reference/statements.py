@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.errors import Span
 from kernelctl.frontend.merges import Point
 from kernelctl.frontend.parsing import function_def
 from kernelctl.frontend.reference import arithmetic, patterns
@@ -44,6 +45,7 @@ class Options(NamedTuple):
     wide_everywhere: bool  # and those in other loops
     tick: Callable[[], None] | None  # called on every turn of every loop
     watch_arrays: bool = False  # operations on whole arrays are searched for races
+    reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
 
 
 def _fail(*parts: str) -> None:
@@ -94,6 +96,10 @@ class Translator(ExpressionTranslator):
     def block(self, statements: Statements) -> Statements:
         result: Statements = []
         for statement in statements:
+            if (reached := self.options.reached) is not None:
+                reached.setdefault(span := self.function.span(statement), False)
+                mark = ast.Expr(self.call(statement, reached.__setitem__, span, True))
+                result.append(placed(mark, statement))
             new = self.visit(statement)
             result += (placed(x, statement) for x in ([new] if isinstance(new, ast.stmt) else new))
         return result
