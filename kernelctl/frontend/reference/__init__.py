@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import KernelError, KernelFault
+from kernelctl.errors import KernelError, KernelFault, Span
 from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 from kernelctl.frontend.lowering import lower_with_merges
 from kernelctl.frontend.merges import VALUE
@@ -52,12 +52,14 @@ def run_reference(
     wide: bool = False,
     find_races: bool = False,
     deadline: float | None = None,
+    reached: dict[Span, bool] | None = None,
 ) -> Any:
     """Run the kernel on `arguments`, which it changes in place, and give its result.
 
     With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
     f64. `find_races` raises RaceFound at the first conflict between iterations. Past `deadline`,
-    a time by `time.monotonic`, it raises ReferenceTooSlow.
+    a time by `time.monotonic`, it raises ReferenceTooSlow. `reached` gains each statement of the
+    functions that ran, and whether that statement ever has.
     """
     # Translating recurses a few frames for each level of the syntax tree.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
@@ -75,7 +77,7 @@ def run_reference(
     # Watching every operand is slow, so it is left out where none can be an array.
     has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
     tick = None if deadline is None else _watch_clock(deadline)
-    options = Options(wide, settings.fast_math, tick, find_races and has_arrays)
+    options = Options(wide, settings.fast_math, tick, find_races and has_arrays, reached=reached)
     run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
     inlining = Inlining(run, kernel, (), sizes)
     try:
