@@ -1,13 +1,10 @@
-"""A function's syntax tree, found from its code object."""
+"""A function as the front end reads it: its syntax tree, and what its outer names stand for."""
 
 import ast
-import linecache
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
-from kernelctl.errors import CompileError, Span
+from kernelctl.errors import Span
 from kernelctl.frontend.annotations import Declaration
 from kernelctl.frontend.text import Text, checked_nodes
 from kernelctl.lazy import lazy_property
@@ -57,7 +54,7 @@ class ParsedFunction:
 
     @lazy_property
     def first_line(self) -> int:
-        return _first_line(self.tree)
+        return first_line_of(self.tree)
 
     @lazy_property
     def source(self) -> str:
@@ -111,70 +108,8 @@ def _unflattened(records: list[tuple[type, dict[str, Any]]]) -> Any:
     return nodes[0]
 
 
-def read_lines(function: FunctionType) -> list[str]:
-    file = function.__code__.co_filename
-    # `load` keeps the text that it ran, since the file may change before the first call.
-    loader: Any = function.__globals__.get("__loader__")
-    if hasattr(loader, "imported_lines") and loader.path == file:
-        return list(loader.imported_lines)
-    linecache.checkcache(file)
-    return linecache.getlines(file, function.__globals__)
-
-
-@lru_cache(maxsize=32)
-def _parse_file(file: str, content: str) -> tuple[Text, ast.Module]:
-    text = Text(file, content)
-    return text, text.parse()
-
-
-def parse_function(function: Any, lines: list[str]) -> ParsedFunction:
-    if not isinstance(function, FunctionType):
-        message = f"a kernel is made from a function, not a {type(function).__name__}"
-        raise CompileError(message, hint="call it from a plain 'def', and decorate that")
-    code = function.__code__
-    span = Span(code.co_filename, code.co_firstlineno)
-    if not lines:
-        hint = "define it in a file or a notebook; python -c, exec and the plain prompt keep none"
-        raise CompileError(f"the source of {code.co_name!r} cannot be found", span, hint)
-    content = "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
-    text, module = _parse_file(code.co_filename, content)
-    tree = _find_lambda(module, code) if code.co_name == "<lambda>" else _find_def(module, code)
-    if tree is None:
-        hint = "if its file has changed since it was imported, import it again"
-        raise CompileError(f"there is no plain 'def {code.co_name}' on this line", span, hint)
-    return ParsedFunction(code.co_name, text, tree)
-
-
-def _first_line(node: ast.FunctionDef) -> int:
+def first_line_of(node: ast.FunctionDef) -> int:
     return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-
-
-def _statements_around(nodes: Iterable[Any], line: int) -> Iterator[ast.AST]:
-    for node in nodes:
-        first = _first_line(node) if type(node) is ast.FunctionDef else getattr(node, "lineno", 0)
-        if first <= line <= getattr(node, "end_lineno", line) and not isinstance(node, ast.expr):
-            yield node
-            yield from _statements_around(ast.iter_child_nodes(node), line)
-
-
-def _find_def(module: ast.Module, code: CodeType) -> ast.FunctionDef | None:
-    wanted = code.co_name, code.co_firstlineno
-    for node in _statements_around(module.body, code.co_firstlineno):
-        if type(node) is ast.FunctionDef and (node.name, _first_line(node)) == wanted:
-            return node
-    return None
-
-
-def _find_lambda(module: ast.Module, code: CodeType) -> ast.FunctionDef | None:
-    """The lambda as a `def`. A line may hold several, so its instructions' columns decide."""
-    places = [(x[0] or 0, x[2] or 0) for x in code.co_positions() if x[3]]
-    for node in reversed(list(ast.walk(module))):
-        if type(node) is ast.Lambda and node.lineno == code.co_firstlineno:
-            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if places and all(start <= place < end for place in places):
-                body = ast.copy_location(ast.Return(node.body), node.body)
-                return ast.copy_location(function_def("lambda", node.args, [body]), node)
-    return None
 
 
 def function_def(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:

@@ -19,7 +19,8 @@ from kernelctl.frontend.limits import (
     MAX_TUPLE_ITEMS,
     has_too_many_items,
 )
-from kernelctl.frontend.parsing import ParsedFunction, parse_function, read_lines
+from kernelctl.frontend.locating import parse_function, read_lines
+from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.symbols import Library, Namespace, Record, library_of
 from kernelctl.ir.signature import Parameter
 from kernelctl.ir.types import BY_NUMPY_NAME
@@ -91,7 +92,7 @@ class Snapshot:
     def helper(self, function: FunctionType) -> ParsedFunction:
         if function not in self._functions:
             key = function.__code__.co_filename, id(function.__globals__)
-            parsed = parse_function(function, self._lines.get(key) or read_lines(function))
+            parsed = parse_function(function, self._lines.get(key, []))
             self._fill(function, parsed, function, {})
         return self._functions[function]
 
