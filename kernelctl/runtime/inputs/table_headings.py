@@ -21,6 +21,13 @@ _ONE_NUMBER = re.compile(
 _LEADING_ZERO = re.compile(r"[, ]0\d")
 
 
+def hint_if_heading(line: Line) -> str:
+    return (
+        "write a number there, or nan; "
+        f"if this line is a title or a header, add :skiprows={line.number} to the file's name"
+    )
+
+
 def check_heading(line: Line, delimiter: str, width: int, padding: int, is_last: bool) -> None:
     """Refuse a line above the numbers that may be a damaged row of them."""
     cells = line.cells(delimiter)
@@ -30,10 +37,7 @@ def check_heading(line: Line, delimiter: str, width: int, padding: int, is_last:
     fills_a_row = len(filled) == width or (is_last and width == 1 and len(filled) == 2)
     has_values = numeric or all(map(_MAYBE_A_VALUE.fullmatch, filled))
     if (has_values and fills_a_row) or 2 * len(numeric) > len(filled) or (is_last and not filled):
-        hint = (
-            f"if this line is a title or a header, add :skiprows={line.number} to the file's name"
-        )
-        parse_cells(line, cells, hint)
+        parse_cells(line, cells, hint_if_heading(line))
     if padding and len(filled) == width + padding:
         raise line.error(f"every cell under {shorten(filled[-1])} is empty", "remove that column")
 

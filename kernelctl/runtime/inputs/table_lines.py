@@ -87,11 +87,6 @@ def parse_cells(line: Line, cells: list[str], hint: str | None = None, start: in
         return values
     column = start + values.index(None)
     place, cell = f"cell {column + 1}", cells[column]
-    if not cell and not column and not hint:
-        hint = (
-            f"write a number there, or nan; if this line is a header, add :skiprows={line.number} "
-            "to the file's name"
-        )
     if not cell:
         raise line.error(f"{place} is empty", hint or "write a number there, or nan")
     if _COMMA_IN_NUMBER.fullmatch(cell) or re.fullmatch(r"\d+ +[+-]?\d+", cell):

@@ -14,6 +14,7 @@ from kernelctl.runtime.inputs.table_headings import (
     check_heading,
     check_width,
     has_commented_header,
+    hint_if_heading,
     names_each_column,
 )
 from kernelctl.runtime.inputs.table_lines import WORD, Line, parse_cells, read_lines, sniff
@@ -47,7 +48,8 @@ def open_table(path: str, skiprows: int | None = None, skipcols: int | None = No
     numbers = Numbers()
     for row in rows:
         cells = row.cells(delimiter)
-        values = parse_cells(row, cells[: len(cells) - padding], start=columns.start)
+        hint = hint_if_heading(row) if row is rows[0] else None
+        values = parse_cells(row, cells[: len(cells) - padding], hint, columns.start)
         if len(values) != len(columns):
             raise row.error(
                 f"this row has {len(cells) - padding} cells, but line {rows[0].number} has {width}",
@@ -110,7 +112,8 @@ def _no_numbers(path: str, lines: list[Line]) -> ArgumentError:
     word = next(word for word in WORD.findall(line.text) if parse_number(word) is None)
     return line.error(
         f"no row holds only numbers: this one has {shorten(word)}",
-        "write plain numbers, with commas, semicolons, tabs or spaces between them",
+        "write plain numbers, with commas, semicolons, tabs or spaces between them; "
+        ":skipcols=N after the file's name leaves out N columns of labels",
     )
 
 
