@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import kernelctl
 from kernelctl.targets import get_target
 from kernelctl.targets.cuda import dlpack
 
@@ -38,6 +39,16 @@ def assemble(ptx, arch, *flags):
         done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+def with_scalars(folder, count):
+    """A kernel that adds `count` scalar arguments to each element of `y`."""
+    names = [f"a{position}" for position in range(count)]
+    sums = [" + ".join(names[at : at + 50]) for at in range(0, count, 50)]
+    lines = ["body = '''", "for i in prange(n):", *(f"    y[i] = y[i] + {x}" for x in sums), "'''"]
+    lines += ["[args]", 'y = "f64[n]"', *(f'{name} = "f64"' for name in names)]
+    (folder / "many.toml").write_text("\n".join(lines))
+    return kernelctl.load(folder / "many.toml")
 
 
 def require_gpu():

@@ -14,11 +14,12 @@
 #include <time.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
+enum { VERSION = 12000 };  // the oldest that kernelctl runs on
 enum { WARP = 32, MOST_THREADS = 1024, STACK = 1 << 20, PAGE = 4096, SIDE_STREAM = 77 };
 
 typedef struct {
     void (*run)(uint64_t *);
-    int64_t parameters, sizes[512];
+    int64_t parameters, sizes[1024];
 } Function;
 
 // The simulator's side. Python sets the hooks and reads the counts.
@@ -38,7 +39,7 @@ __attribute__((naked)) static void switch_to(void **save, void *resume) {
 }
 
 typedef struct { int size, waiting, round; } Barrier;
-static struct { Function *function; uint64_t parameters[512]; int groups, threads; } job;
+static struct { Function *function; uint64_t parameters[1024]; int groups, threads; } job;
 static void *scheduler, *suspended[MOST_THREADS];
 static Barrier whole, warps[MOST_THREADS / WARP];
 static int group, thread, progress, mailbox[MOST_THREADS];
@@ -185,7 +186,7 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, void *function, int
 }
 
 int cuInit(void) { return 0; }
-int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
+int cuDriverGetVersion(int *version) { return *version = VERSION, 0; }
 int cuDeviceGetCount(int *count) { return *count = 1, 0; }
 int cuDeviceGet(int *device) { return *device = 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "simulated GPU"), 0; }
@@ -197,8 +198,9 @@ int cuCtxPushCurrent(void) { return contexts++, 0; }
 int cuCtxPopCurrent(int64_t *context) { return contexts--, *context = 1, 0; }
 int cuGetErrorString(int code, const char **text) { return *text = "simulated error", 0; }
 
-int cuGetProcAddress_v2(const char *name, void **function) {
+int cuGetProcAddress_v2(const char *name, void **function, int version) {
     static void *self;
+    if (version > VERSION) return *function = 0, INVALID_VALUE;
     if (!self) self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     if (!strcmp(name, "cuGetProcAddress")) name = "cuGetProcAddress_v2";  /* as bindings 12 ask */
     return *function = dlsym(self, name), 0;

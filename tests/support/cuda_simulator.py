@@ -27,7 +27,7 @@ class _Function(ctypes.Structure):
     _fields_ = (
         ("run", ctypes.c_void_p),
         ("count", ctypes.c_int64),
-        ("sizes", ctypes.c_int64 * 512),
+        ("sizes", ctypes.c_int64 * 1024),
     )
 
 

@@ -25,6 +25,10 @@ _REPLACEMENTS = {
 # It also turns a choice between 1.0 and -0.0 into a conversion, which gives 0.0.
 _CHOICE_OF_NEGATIVE_ZERO = re.compile(r"\bselp\.f32(?=[^;]*0f80000000)")
 
+# The room for an entry's parameters, before PTX 8.1 and from it.
+_PLAIN_PARAMETER_BYTES, MOST_PARAMETER_BYTES = 4352, 32764
+_VERSION_BEFORE_8_1 = re.compile(r"^\.version ([1-7]\.\d+|8\.0)$", re.MULTILINE)
+
 
 @cache
 def _target_machine(arch: str) -> llvm.TargetMachine:
@@ -45,4 +49,19 @@ def to_ptx(module: llvm.ModuleRef, arch: str) -> str:
     text = _target_machine(arch).emit_assembly(module)
     for instruction, replacement in _REPLACEMENTS.items():
         text = re.sub(rf"\b{instruction}\s+(%\w+), (%\w+);", replacement, text)
+    # LLVM names the oldest version that has the architecture, which the most drivers accept.
+    if parameter_bytes(text) > _PLAIN_PARAMETER_BYTES:
+        text = _VERSION_BEFORE_8_1.sub(".version 8.1", text)
     return _CHOICE_OF_NEGATIVE_ZERO.sub("selp.b32", text)
+
+
+def parameter_bytes(ptx: str) -> int:
+    """The most that any entry takes, with each parameter aligned to its size."""
+    most = 0
+    for parameters in re.findall(r"\.entry [^(]+\(([^)]*)\)", ptx):
+        end = 0
+        for bits in re.findall(r"\.param \.[a-z](\d+)", parameters):
+            size = int(bits) // 8
+            end += -end % size + size
+        most = max(most, end)
+    return most

@@ -15,7 +15,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.cuda.arrays import DEFAULT_STREAM, ForeignArray, give_to_library
-from kernelctl.targets.cuda.driver import Card, call, error_for
+from kernelctl.targets.cuda.driver import Card, call, elapsed_ns, error_for
 from kernelctl.targets.cuda.modules import LoadedModule
 from kernelctl.targets.gpu.device import DeviceArray, Entry
 
@@ -207,7 +207,7 @@ class CudaDevice:
         work()
         call(api.cuEventRecord, end, self._queue)
         wait()
-        return round(1e6 * float(call(api.cuEventElapsedTime, start, end)))
+        return elapsed_ns(start, end)
 
     def wait(self, seconds: float) -> bool:
         running, start = self._api.CUresult.CUDA_ERROR_NOT_READY, time.perf_counter()

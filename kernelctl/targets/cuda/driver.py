@@ -1,5 +1,6 @@
 """NVIDIA's driver: starting it, its devices, and its error codes as our exceptions."""
 
+import ctypes
 import os
 from collections.abc import Callable
 from functools import cache
@@ -8,6 +9,8 @@ from typing import Any
 from kernelctl.errors import KernelFault, TargetUnavailable
 from kernelctl.lazy import lazy_property
 
+_LIBRARY = "libcuda.so.1"
+_OLDEST_VERSION = 12000  # CUDA 12.0, before which the bindings cannot look functions up
 # After these the driver refuses all further work in the process.
 _FATAL = (
     "ILLEGAL_ADDRESS",
@@ -32,16 +35,29 @@ os.register_at_fork(after_in_child=lambda: setattr(_Process, "started", False))
 
 
 @cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(_LIBRARY)
+
+
+@cache
 def _start() -> Any:
     """The bindings' module, or why it cannot be used."""
     try:
         from cuda.bindings import driver
     except ImportError:
         return "the package cuda-bindings is not installed; install kernelctl[cuda]"
+    version = ctypes.c_int()
+    try:
+        failed = _library().cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return f"no NVIDIA driver was found ({_LIBRARY}); install one"
+    if not failed and version.value < _OLDEST_VERSION:
+        major, minor = divmod(version.value // 10, 100)
+        return f"the NVIDIA driver is for CUDA {major}.{minor}; install 525 (CUDA 12.0) or later"
     try:
         (code,) = driver.cuInit(0)
-    except RuntimeError:
-        return "no NVIDIA driver was found (libcuda.so.1); install one"
+    except RuntimeError as error:
+        return f"cuda-bindings cannot use the NVIDIA driver: {error}"
     if code == driver.CUresult.CUDA_ERROR_NO_DEVICE:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         hidden = "" if visible is None else f" (CUDA_VISIBLE_DEVICES is {visible!r})"
@@ -81,6 +97,18 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
     if returned[0]:
         raise error_for(returned[0], function.__name__)
     return returned[1] if len(returned) > 1 else None
+
+
+def elapsed_ns(start: Any, end: Any) -> int:
+    """The time between two events.
+
+    cuda-bindings 13 knows only the form of this function that came with CUDA 12.8. The driver's
+    own symbol is the first form, which every driver has.
+    """
+    milliseconds, events = ctypes.c_float(), (ctypes.c_void_p(int(x)) for x in (start, end))
+    if code := _library().cuEventElapsedTime(ctypes.byref(milliseconds), *events):
+        raise error_for(api().CUresult(code), "cuEventElapsedTime")
+    return round(1e6 * milliseconds.value)
 
 
 def error_for(code: Any, function: str, detail: str = "") -> Exception:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from kernelctl.errors import ArgumentError, TargetUnavailable
+from kernelctl.errors import ArgumentError, CompileError, TargetUnavailable
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import MAILBOX, Capabilities, integer_atomics
 from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
@@ -84,15 +84,22 @@ class CudaTarget(GpuTarget):
         return driver.find_card(self.ordinal).name
 
     def generate(self, program: Program, definition: KernelDefinition) -> Code:
-        from kernelctl.targets.cuda.codegen import optimised, to_ptx
+        from kernelctl.targets.cuda import codegen
         from kernelctl.targets.cuda.emitter import emit_module
 
         marks, debug = [perf_counter()], definition.settings.debug
         text = emit_module(program.functions, self.generation, definition.span, debug)
         marks.append(perf_counter())
-        with optimised(text, self.arch) as module:
+        with codegen.optimised(text, self.arch) as module:
             marks.append(perf_counter())
-            ptx = to_ptx(module, self.arch).encode()
+            ptx = codegen.to_ptx(module, self.arch).encode()
+        if (size := codegen.parameter_bytes(ptx.decode())) > codegen.MOST_PARAMETER_BYTES:
+            raise CompileError(
+                f"a launch of this kernel needs {size:,} bytes of parameters, "
+                f"and CUDA allows {codegen.MOST_PARAMETER_BYTES:,}",
+                definition.span,
+                "pass the numbers in an array",
+            )
         marks.append(perf_counter())
         resources = {}
         if program.functions and self._describes_the_card():

@@ -28,7 +28,7 @@ from kernelctl import (
 from kernelctl.runtime import options
 from kernelctl.targets import get_target
 from kernelctl.targets.cpu.stopping import time_limit
-from tests.support.cuda import WithDlpack, WithInterface, require_gpu
+from tests.support.cuda import WithDlpack, WithInterface, require_gpu, with_scalars
 
 m, n = dims("m", "n")
 
@@ -356,3 +356,9 @@ def test_code_for_an_older_generation_runs_and_for_a_newer_one_does_not():
             add_scaled.compile(target="cuda:sm_121")(1, y, y)
     with pytest.raises(TargetUnavailable, match="no NVIDIA GPU number 99"):
         add_scaled.compile(target="cuda:99")(1, y, y)
+
+
+def test_parameters_beyond_the_room_of_old_ptx_arrive(tmp_path):
+    y = np.zeros(40)
+    with_scalars(tmp_path, 560).compile(target="cuda:sm_80")(y, *map(float, range(560)))
+    assert (y == sum(range(560))).all()

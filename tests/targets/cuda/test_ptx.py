@@ -12,9 +12,10 @@ import pytest
 import kernelctl
 from kernelctl import ArgumentError, dims, f32, f64, i16, kernel, prange
 from kernelctl.targets import get_target
+from kernelctl.targets.cuda.codegen import parameter_bytes
 from kernelctl.targets.cuda.target import GENERATIONS
 from tests.support.cli import invoke
-from tests.support.cuda import ARCHITECTURES, assemble
+from tests.support.cuda import ARCHITECTURES, assemble, with_scalars
 
 BUNDLED = sorted(path.stem for path in (Path(__file__).parents[3] / "kernels").glob("*.*"))
 (n,) = dims("n")
@@ -78,6 +79,35 @@ def test_a_kernel_with_no_device_code_has_empty_ptx():
         return 2 * a
 
     assert b".entry" not in ptx_of(twice)
+
+
+@pytest.mark.parametrize(("count", "version"), [(500, b"7.0"), (560, b"8.1")])
+def test_many_parameters_get_the_version_that_has_room_for_them(tmp_path, count, version):
+    ptx = ptx_of(with_scalars(tmp_path, count), "sm_80")
+    assert b".version " + version in ptx
+    assemble(ptx, "sm_80")
+
+
+def test_more_parameters_than_any_version_allows_are_refused(tmp_path):
+    with pytest.raises(kernelctl.CompileError, match="bytes of parameters"):
+        ptx_of(with_scalars(tmp_path, 4100))
+
+
+def test_parameters_are_measured_with_their_padding():
+    ptx = ".entry f(\n.param .u32 a,\n.param .u64 .ptr .global .align 1 b,\n.param .f32 c\n)"
+    assert parameter_bytes(f"{ptx}\n.entry g()") == 20
+
+
+def test_a_driver_before_cuda_12_is_refused_by_its_version(tmp_path):
+    pytest.importorskip("cuda.bindings")
+    source = "int cuDriverGetVersion(int *version) { return *version = 11040, 0; }"
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(build, input=source.encode(), check=True)
+    for words, code in (("targets --json", 0), ("run saxpy --target cuda --json", 5)):
+        command = [sys.executable, "-m", "kernelctl", *words.split()]
+        environment = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == code and "driver is for CUDA 11.4" in done.stdout
 
 
 def test_emit_and_inspect_need_no_device(tmp_path):
