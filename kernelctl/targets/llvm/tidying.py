@@ -22,15 +22,15 @@ def parse(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> l
 def tidy(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """Our IR is already inlined, unrolled and on lanes or a grid, so LLVM has little to do."""
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    # llvmlite leaks 1.5 KiB a builder. One cannot be reused: a run leaves it dangling pointers.
-    with options, llvm.create_pass_builder(machine, options) as builder:
-        passes = llvm.create_new_module_pass_manager()
+    # llvmlite leaks about 6 KiB a run, but a builder cannot be reused: it keeps dangling pointers.
+    with (
+        options,
+        llvm.create_pass_builder(machine, options) as builder,
+        llvm.create_new_module_pass_manager() as passes,
+    ):
         passes.add_sroa_pass()
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.add_loop_rotate_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, builder)
-        # llvmlite's own `close` leaves the passes allocated.
-        llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
-        passes.detach()
