@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from kernelctl.bench.timing import Sampler
@@ -27,6 +28,10 @@ _WITH_TIMES = 0b11  # a read gives the count, the time enabled and the time runn
 _USER_CODE_ONLY = 1 << 5 | 1 << 6  # exclude_kernel and exclude_hv, which need no privilege
 _CLOSE_ON_EXEC = 8
 _SAMPLES = 10
+_UNITS = Path("/sys/bus/event_source/devices")
+_HARDWARE, _UNIT_SHIFT = 0, 32  # PERF_TYPE_HARDWARE and PERF_PMU_TYPE_SHIFT
+
+Counter = list[int]  # one event on one thread: a descriptor for each kind of core
 
 
 class CountersUnavailable(Exception):
@@ -48,7 +53,7 @@ def count_events(
             empty = _counted(descriptors, partial(sampler.run, 0), this_thread_only=True)
             for name in totals:
                 totals[name] += full[name] - empty[name]
-        running = {name for name, own in descriptors.items() if _read(own[0])[2]}
+        running = {name for name, own in descriptors.items() if any(_read(x)[2] for x in own[0])}
     if not running:
         raise CountersUnavailable("the counters never ran; another program may be using them")
     return {
@@ -59,18 +64,23 @@ def count_events(
 
 
 def _counted(
-    descriptors: Mapping[str, list[int]], work: Callable[[], Any], this_thread_only: bool = False
+    descriptors: Mapping[str, list[Counter]],
+    work: Callable[[], Any],
+    this_thread_only: bool = False,
 ) -> dict[str, float]:
     chosen = {name: own[:1] if this_thread_only else own for name, own in descriptors.items()}
-    before = {descriptor: _read(descriptor) for own in chosen.values() for descriptor in own}
+    watched = [descriptor for own in chosen.values() for counter in own for descriptor in counter]
+    before = {descriptor: _read(descriptor) for descriptor in watched}
     work()
-    after = {descriptor: _read(descriptor) for descriptor in before}
+    after = {descriptor: _read(descriptor) for descriptor in watched}
 
-    def increase(descriptor: int) -> float:
-        pairs = zip(after[descriptor], before[descriptor], strict=True)
-        count, enabled, running = (end - start for end, start in pairs)
-        # When events outnumber the CPU's counters they take turns, and each is scaled up.
-        return count * enabled / running if running else 0.0
+    def increase(counter: Counter) -> float:
+        counts, enabled, running = (
+            [after[x][field] - before[x][field] for x in counter] for field in range(3)
+        )
+        # Each descriptor is enabled wherever the thread runs, but counts only on its kind of core.
+        # Time that none counted went to other events, which share the CPU's few counters.
+        return sum(counts) * max(max(enabled) / sum(running), 1) if sum(running) else 0.0
 
     return {name: sum(map(increase, own)) for name, own in chosen.items()}
 
@@ -79,25 +89,35 @@ def _read(descriptor: int) -> tuple[int, ...]:
     return struct.unpack("=3Q", os.read(descriptor, 24))
 
 
-def _open_all(events: Mapping[str, tuple[int, int]], stack: ExitStack) -> dict[str, list[int]]:
-    """For each event a descriptor a thread, with this thread's first."""
+def _open_all(events: Mapping[str, tuple[int, int]], stack: ExitStack) -> dict[str, list[Counter]]:
+    """For each event a counter a thread, with this thread's first."""
     if platform.machine() not in _SYSTEM_CALLS:
         raise CountersUnavailable("they are read only on x86-64 and AArch64")
     others = {int(name) for name in os.listdir("/proc/self/task")} - {threading.get_native_id()}
-    descriptors: dict[str, list[int]] = {}
+    descriptors: dict[str, list[Counter]] = {}
     refusal = OSError()
     for name, event in events.items():
+        forms = _on_each_kind_of_core(event)
         try:
-            own = [_open(event, 0, stack)]
+            own = [[_open(form, 0, stack) for form in forms]]
             for thread in sorted(others):
                 with suppress(ProcessLookupError):
-                    own.append(_open(event, thread, stack))
+                    own.append([_open(form, thread, stack) for form in forms])
             descriptors[name] = own
         except OSError as error:
             refusal = error
     if not descriptors:
         raise CountersUnavailable(_explain(refusal))
     return descriptors
+
+
+def _on_each_kind_of_core(event: tuple[int, int]) -> list[tuple[int, int]]:
+    """A hybrid CPU has a monitoring unit for each kind, and an event counts on one unit only."""
+    kind, config = event
+    units = sorted(int(cpus.with_name("type").read_text()) for cpus in _UNITS.glob("*/cpus"))
+    if kind != _HARDWARE or len(units) < 2:
+        return [event]
+    return [(kind, unit << _UNIT_SHIFT | config) for unit in units]
 
 
 def _open(event: tuple[int, int], thread: int, stack: ExitStack) -> int:

@@ -31,6 +31,11 @@ _LENGTH_DELIMITED = 2
 _SLICE_NAMES = {"stage": "{}", "cache_hit": "cache hit: {}", "cache_miss": "cache miss: {}"}
 # The viewer has panels for these under names of its own.
 _VIEWER_NAMES = {"registers": "registers_per_thread", "shared_bytes": "shared_mem_static"}
+# The viewer puts all of an event's arguments, its kernel's and its own in one table, by name.
+_TAKEN_NAMES = {
+    *("kernel", "architecture", "sizes", "function", "geometry"),
+    *("arch", "kernel_name", "kernel_demangled_name", "description", "context_id", "upid"),
+}
 
 
 def perfetto_messages() -> ModuleType:
@@ -74,6 +79,7 @@ class _Writer:
         self._launches = 0
         # Queues and stages share one table in the trace, and so one range of numbers.
         self._specifications: dict[tuple[str, str], int] = {}
+        self._taken_names: dict[int, set[str]] = {}  # by kernel: those that no size may have
 
         first = self._packet(start_ns)
         first.sequence_flags = first.SEQ_INCREMENTAL_STATE_CLEARED
@@ -108,8 +114,8 @@ class _Writer:
                 grid, workgroup = launch.launch.grid_size, launch.launch.workgroup_size
                 grid.x, grid.y, grid.z = part.groups, 1, 1
                 workgroup.x, workgroup.y, workgroup.z = part.workgroup, 1, 1
-                facts = {"function": part.name, "grid": part.groups, "workgroup": part.workgroup}
-                _add_facts(launch, facts)
+                geometry = f"grid {part.groups}, workgroup {part.workgroup}"
+                _add_facts(launch, {"function": part.name, "geometry": geometry})
             else:
                 self._add_copy(part, event.compiled.metadata.target)
 
@@ -124,9 +130,12 @@ class _Writer:
         kernel = self._kernel_number(event)
         launch = self._queue_event(metadata.target, kernel, event.start_ns, event.duration_ns)
         launch.kernel_iid = kernel
-        _add_arguments(launch.launch.args, sizes)
-        # Viewers before v55 ignore interned kernels, and show these.
-        _add_facts(launch, {"kernel": metadata.demangled_name, "arch": metadata.arch, **sizes})
+        taken = self._taken_names[kernel]
+        named = {f"size.{name}" if name in taken else name: size for name, size in sizes.items()}
+        _add_arguments(launch.launch.args, named)
+        # Viewers before v55 ignore interned kernels and launch arguments, and show these.
+        facts = {"kernel": metadata.demangled_name, "architecture": metadata.arch}
+        _add_facts(launch, {**facts, "sizes": " ".join(f"{x}={n}" for x, n in sizes.items())})
         return launch
 
     def _queue_event(self, queue: str, stage: int, start_ns: int, duration_ns: int) -> Any:
@@ -147,7 +156,9 @@ class _Writer:
                 demangled_name=compiled.metadata.demangled_name,
                 arch=compiled.metadata.arch,
             )
-            _add_arguments(kernel.args, _kernel_arguments(compiled))
+            arguments = _kernel_arguments(compiled)
+            _add_arguments(kernel.args, arguments)
+            self._taken_names[kernel.iid] = _TAKEN_NAMES | set(arguments)
             # The perfetto package lacks the extension, but keeps fields that it does not know.
             encoded = kernel.SerializeToString()
             tag = _varint(KERNELS_FIELD << 3 | _LENGTH_DELIMITED)

@@ -1,6 +1,7 @@
 import errno
 import mmap
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,3 +41,29 @@ def test_a_refusal_is_explained(monkeypatch, code, text):
     monkeypatch.setattr("os.listdir", lambda path: [])
     with pytest.raises(counters.CountersUnavailable, match=text):
         counters.count_events(Sampler(touch_pages))
+
+
+@pytest.mark.parametrize(
+    ("shares", "counted"), [((0.25, 0.75), 1), ((0, 1), 1), ((1, 0), 1), ((0.5, 0.5), 0.5)]
+)
+def test_every_kind_of_core_is_counted(monkeypatch, tmp_path, shares, counted):
+    """A call spends `shares` of its time on the two kinds, and `counted` of it on a counter."""
+    rates = {4: 3000, 10: 1000}  # instructions a call, by unit
+    for name, unit in (("cpu_core", 4), ("cpu_atom", 10), ("software", 1)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "type").write_text(f"{unit}\n")
+        if unit in rates:
+            (tmp_path / name / "cpus").touch()
+    calls = []
+
+    def read(unit):
+        running = sum(calls) * dict(zip(rates, shares, strict=True))[unit] * counted
+        return rates[unit] * running, sum(calls), running
+
+    monkeypatch.setattr(counters, "_UNITS", tmp_path)
+    monkeypatch.setattr(counters, "_open", lambda event, *_: event[1] >> 32 or 4)
+    monkeypatch.setattr(counters, "_read", read)
+    monkeypatch.setattr(counters, "os", SimpleNamespace(listdir=lambda path: []))
+    sampler = Sampler(lambda repeats: calls.append(repeats) or 1)
+    counts = counters.count_events(sampler, {"instructions": (0, 1)})
+    assert counts == {"instructions": 3000 * shares[0] + 1000 * shares[1]}

@@ -71,6 +71,17 @@ def test_launches_point_at_kernels_that_are_interned_once_and_inspect_reads_them
         assert [shape["args"] for shape in found["configurations"]] == [{"n": 8}, {"n": 16}]
 
 
+@pytest.mark.parametrize(("dimension", "key"), [("n", "n"), ("lanes", "size.lanes")])
+def test_no_key_of_a_launch_is_written_twice(dimension, key, tmp_path):
+    text = f'body = "y[:] = 1"\n[args]\ny = "f32[{dimension}]"\n'
+    (tmp_path / "fill.toml").write_text(text)
+    assert invoke("run", "fill.toml", f"{dimension}=8", "--trace", "t.pftrace").code == 0
+    _, (kernel,), (launch,), _ = decode("t.pftrace")
+    keys = ["arch", *(x.name for x in (*kernel.args, *launch.launch.args, *launch.extra_data))]
+    assert len(keys) == len(set(keys))
+    assert [(x.name, x.uint_value) for x in launch.launch.args] == [(key, 8)]
+
+
 def foreign_trace():
     """Two sequences that give the number 1 different meanings, and one that starts again."""
     trace = messages.Trace()
