@@ -7,6 +7,7 @@ from itertools import product
 
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arithmetic import binary, extreme
+from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.iteration import ITERATORS
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
@@ -69,8 +70,9 @@ def _new_like(
 ) -> View:
     model = _array(context, a)
     element = element_type(context, dtype, model.element)
-    extents = model.shape if shape == NONE else arrays.extents_of(context, shape)
-    return _filled(context, arrays.allocate(context, element, extents), value)
+    extents = model.shape if shape == NONE else tuple(arrays.extents_of(context, shape))
+    order = orders.kept(context, model) if len(extents) == len(model.shape) else None
+    return _filled(context, orders.allocate(context, element, extents, order), value)
 
 
 def _full_like(

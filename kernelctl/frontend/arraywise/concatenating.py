@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from kernelctl.frontend import arrays
+from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.arraywise.arguments import array_of, axis_of, operand_of, view_of
 from kernelctl.frontend.arraywise.extents import as_extent, lasting, minus, tidy
 from kernelctl.frontend.arraywise.nests import Operand, emit_versions, fill
-from kernelctl.frontend.arraywise.pending import current, require_rank, shape_of, stored
-from kernelctl.frontend.arraywise.reshaping import ravel
+from kernelctl.frontend.arraywise.pending import current, require_rank, scratch, shape_of
+from kernelctl.frontend.arraywise.reshaping import flat
 from kernelctl.frontend.arraywise.shapes import Shape, require, same_extent
 from kernelctl.frontend.arraywise.views import part, with_axes
 from kernelctl.frontend.context import Context
@@ -30,8 +30,10 @@ def _pieces(context: Context, sequence: Value) -> list[Operand]:
     return [operand_of(context, item) for item in sequence.items]
 
 
-def _joined(context: Context, pieces: Sequence[Operand], least_rank: int, axis: Value) -> View:
-    """A piece with fewer than `least_rank` axes gains leading ones."""
+def _joined(
+    context: Context, pieces: Sequence[Operand], least_rank: int, axis: Value, rows: bool = False
+) -> View:
+    """A piece with fewer than `least_rank` axes gains leading ones. `rows` sets the order."""
     shapes = [(ONE,) * (least_rank - len(shape_of(x))) + shape_of(x) for x in pieces]
     first = shapes[0]
     if not all(shapes) or any(len(shape) != len(first) for shape in shapes):
@@ -44,7 +46,9 @@ def _joined(context: Context, pieces: Sequence[Operand], least_rank: int, axis: 
         require(context, agree, _MESSAGE, first, shape)
     element = promote(context, (ScalarType(piece.element) for piece in pieces)).element
     total = as_extent(context, tidy(reduce(build.add, (shape[along] for shape in shapes))))
-    result = arrays.allocate(context, element, (*first[:along], total, *first[along + 1 :]))
+    whole = (*first[:along], total, *first[along + 1 :])
+    models = [] if rows else [orders.model_of(context, piece) for piece in pieces]
+    result = orders.allocate(context, element, whole, orders.of_copy(context, whole, models))
     start: Expression = ZERO
     for piece, shape in zip(pieces, shapes, strict=True):
         # With the piece's own extents, which are checked above, nothing has to be assumed.
@@ -62,8 +66,8 @@ def _with_shape(view: View, shape: Shape) -> View:
 def _concatenate(context: Context, arrays: Value, /, axis: Value = _FIRST) -> View:
     pieces = _pieces(context, arrays)
     if axis == NONE:
-        flat = [x if isinstance(x, Scalar) else ravel(context, x) for x in pieces]
-        return _joined(context, flat, 1, _FIRST)
+        vectors = [x if isinstance(x, Scalar) else flat(context, x) for x in pieces]
+        return _joined(context, vectors, 1, _FIRST)
     return _joined(context, pieces, 0, axis)
 
 
@@ -72,19 +76,24 @@ def _side_by_side(context: Context, tup: Value) -> View:
     return _joined(context, pieces, 1, literal(int(len(shape_of(pieces[0])) > 1)))
 
 
-def _stack(context: Context, arrays: Value, axis: Value = _FIRST) -> View:
+def _stack(rows: bool, context: Context, arrays: Value, axis: Value = _FIRST) -> View:
     views = [view_of(context, piece) for piece in _pieces(context, arrays)]
     require_rank(context, len(views[0].axes) + 1)
     k = axis_of(context, axis, len(views[0].axes) + 1)
     pieces = [with_axes(view, (*view.axes[:k], NEW_AXIS, *view.axes[k:])) for view in views]
-    return _joined(context, pieces, 0, axis)
+    return _joined(context, pieces, 0, axis, rows)
+
+
+stack_in_rows = partial(_stack, True)
 
 
 def _roll(context: Context, a: Value, shift: Value, axis: Value = NONE) -> View:
-    view = stored(context, array_of(context, a))
-    result = arrays.allocate(context, view.element, view.shape)
-    source, target = (ravel(context, x) if axis == NONE else x for x in (view, result))
-    along = 0 if axis == NONE else axis_of(context, axis, len(view.axes))
+    array = array_of(context, a)
+    order = None if axis == NONE else orders.kept(context, array)
+    source = flat(context, array) if axis == NONE else scratch(context, array)
+    result = orders.allocate(context, array.element, array.shape, order)
+    target = flat(context, result) if axis == NONE else result
+    along = 0 if axis == NONE else axis_of(context, axis, len(array.shape))
     extent = source.shape[along]
     distance = whole_number(context, shift, "the shift")
     moved = as_extent(context, operate("modulo", distance, operate("max", extent, 1)))
@@ -99,6 +108,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "concatenate": _concatenate,
     "hstack": _side_by_side,
     "vstack": lambda context, tup: _joined(context, _pieces(context, tup), 2, _FIRST),
-    "stack": _stack,
+    "stack": partial(_stack, False),
     "roll": _roll,
 }

@@ -5,10 +5,19 @@ from functools import partial, reduce
 from typing import Any
 
 from kernelctl.frontend import arithmetic
+from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.arraywise.arguments import operand_of
 from kernelctl.frontend.arraywise.extents import gap, is_short
 from kernelctl.frontend.arraywise.nests import Nest, Operand, Positions
-from kernelctl.frontend.arraywise.pending import cost_of, current, pending, shape_of, stored
+from kernelctl.frontend.arraywise.orders import Order, model_of
+from kernelctl.frontend.arraywise.pending import (
+    cost_of,
+    current,
+    pending,
+    scratch,
+    shape_of,
+    stored,
+)
 from kernelctl.frontend.arraywise.shapes import Shape, broadcast
 from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.numbers import cast
@@ -29,27 +38,33 @@ def apply(
     function: Callable[..., Any],
     values: Sequence[Value],
     shape: Shape | None = None,
+    order: Order | None = None,
 ) -> Any:
-    """`function` of each element. A `shape` is one that the values are known to stretch to."""
+    """`function` of each element. A `shape` is one that the values are known to stretch to.
+
+    The result has a ufunc's order, unless it is given one.
+    """
     if not any(isinstance(value, View | Pending | Tuple) for value in values):
         return function(*map(context.as_scalar, values))
     operands = [operand_of(context, value) for value in values]
     if shape is None:
         shape = reduce(partial(broadcast, context), map(shape_of, operands))
+    order = order or orders.of_ufunc(context, shape, [model_of(context, x) for x in operands])
     ready: list[Operand] = []
     for operand in operands:
         ready.append(current(context, operand, _affordable(context, operand, shape, ready)))
     sample, cost = _try_out(context, function, ready)
     if isinstance(sample, Tuple):
-        ready = [x if isinstance(x, Scalar) else stored(context, x) for x in ready]
+        ready = [x if isinstance(x, Scalar) else scratch(context, x) for x in ready]
         parts = (partial(_item, function, number) for number in range(len(sample.items)))
-        return Tuple(tuple([stored(context, apply(context, x, ready, shape)) for x in parts]))
+        results = [stored(context, apply(context, x, ready, shape, order)) for x in parts]
+        return Tuple(tuple(results))
 
     def compute(nest: Nest, at: Positions) -> Scalar:
         result = function(*[nest.read(operand, at) for operand in ready])
         return Scalar(cast(result, sample.element))
 
-    return pending(context, sample.element, shape, compute, ready, cost, elementwise=True)
+    return pending(context, sample.element, shape, compute, ready, cost, True, order)
 
 
 def _item(function: Callable[..., Tuple], number: int, *operands: Scalar) -> Value:
@@ -109,5 +124,6 @@ def compare(context: Context, name: str, left: Value, right: Value) -> Operand:
 
 
 def converted(context: Context, value: Value, element: Type) -> Operand:
-    """A copy with elements of another type, or of the same."""
-    return apply(context, lambda x: Scalar(cast(x, element)), [value])
+    """A copy with elements of another type, or of the same, and its axes in the same order."""
+    order = orders.kept(context, operand_of(context, value))
+    return apply(context, lambda x: Scalar(cast(x, element)), [value], order=order)

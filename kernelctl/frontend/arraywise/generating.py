@@ -5,8 +5,8 @@ from functools import partial
 
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arithmetic import binary
+from kernelctl.frontend.arraywise import orders, views
 from kernelctl.frontend.arraywise.arguments import array_of, flag, view_of
-from kernelctl.frontend.arraywise.extents import as_extent
 from kernelctl.frontend.arraywise.nests import Nest, Positions
 from kernelctl.frontend.arraywise.pending import current, pending
 from kernelctl.frontend.context import Context
@@ -120,16 +120,18 @@ def _triangle(keeps: str, context: Context, m: Value, k: Value = _ZERO) -> Value
     array, offset = array_of(context, m), _offset(context, k)
     source = current(context, array, Cost.COSTLY)
     shape = array.shape * (2 if len(array.shape) == 1 else 1)
+    mask = orders.Model(shape[-2:], orders.row_major(2))
+    order = orders.of_ufunc(context, shape, [mask, orders.model_of(context, array)])
 
     def compute(nest: Nest, at: Positions) -> Scalar:
         kept = operate(keeps, _diagonal_of(at), offset)
         return Scalar(choose(kept, nest.read(source, at).expression, constant(array.element, 0)))
 
-    return pending(context, array.element, shape, compute, [source])
+    return pending(context, array.element, shape, compute, [source], order=order)
 
 
 def _diag(context: Context, v: Value) -> Value:
-    """The matrix with a vector on its diagonal, or a copy of a matrix's diagonal."""
+    """The matrix with a vector on its diagonal, or a matrix's diagonal."""
     view = view_of(context, v)
     if len(view.axes) > 2:
         raise context.error("np.diag takes a 1-D or 2-D array", "index the other axes first")
@@ -140,11 +142,7 @@ def _diag(context: Context, v: Value) -> Value:
 
     if len(view.axes) == 1:
         return pending(context, view.element, view.shape * 2, matrix, [view])
-    rows, columns = view.shape
-    size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
-    return pending(
-        context, view.element, [size], lambda nest, at: nest.load(view, [at[0].offset] * 2), [view]
-    )
+    return views.diagonal(context, view)
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {

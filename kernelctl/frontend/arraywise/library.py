@@ -7,6 +7,7 @@ from kernelctl.frontend.arraywise import (
     concatenating,
     elementwise,
     generating,
+    orders,
     products,
     python_reductions,
     reducing,
@@ -17,11 +18,13 @@ from kernelctl.frontend.arraywise import (
 )
 from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arraywise.extents import size_of
-from kernelctl.frontend.arraywise.pending import shape_of
+from kernelctl.frontend.arraywise.pending import in_rows, shape_of, stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import element_type, from_items
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.numbers import negation, operate
 from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, literal
+from kernelctl.ir.build import TRUE
 
 Function = Callable[..., Value]
 
@@ -33,12 +36,17 @@ def _copy(context: Context, a: Value, dtype: Value = NONE) -> Value:
     return elementwise.converted(context, operand, element_type(context, dtype, operand.element))
 
 
+def _copy_in_rows(context: Context, a: Value, /) -> Value:
+    copy = _copy(context, a)
+    return in_rows(copy) if isinstance(copy, Pending) else copy
+
+
 def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
     if not isinstance(object, Tuple):
         return _copy(context, array_of(context, object), dtype)
     if not elementwise.any_array(*object.items):
         return from_items(context, object, dtype)
-    stacked = concatenating.FUNCTIONS["stack"](context, object)
+    stacked = concatenating.stack_in_rows(context, object)
     return stacked if dtype == NONE else _copy(context, stacked, dtype)
 
 
@@ -48,8 +56,8 @@ def _as_array(context: Context, a: Value, dtype: Value = NONE) -> Value:
 
 
 def _as_contiguous(context: Context, a: Value, dtype: Value = NONE) -> Value:
-    view = view_of(context, _as_array(context, a, dtype))
-    return reshaping.reshape(context, reshaping.ravel(context, view), _shape(context, view))
+    array = array_of(context, _as_array(context, a, dtype))
+    return reshaping.reshape(context, reshaping.ravel(context, array), _shape(context, array))
 
 
 def _shape(context: Context, a: Value) -> Tuple:
@@ -74,10 +82,20 @@ def _clip(
 
 
 def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
-    digits = context.as_scalar(decimals)
-    return elementwise.apply(
-        context, lambda x: SCALAR_FUNCTIONS["numpy.round"](context, x, digits), [a]
-    )
+    digits, operand = context.as_scalar(decimals), operand_of(context, a)
+    model = orders.model_of(context, operand)
+    order = orders.of_ufunc(context, model.shape, [model])
+    rows = orders.row_major(len(model.shape))
+    # Where NumPy has to scale, it keeps no order but that of whole columns.
+    plain = operate("equal" if operand.element.is_float else "greater_equal", digits.expression, 0)
+    if order != rows and plain != TRUE and not isinstance(operand, Scalar):
+        operand = stored(context, operand)
+        by_columns = reshaping.has_no_gaps(views.transpose(context, operand))
+        columns = orders.Order.fixed(rows.likely[::-1])
+        scaled = orders.chosen(context, by_columns, columns, rows)
+        order = orders.chosen(context, negation(plain), scaled, order)
+    rounded = partial(SCALAR_FUNCTIONS["numpy.round"], context)
+    return elementwise.apply(context, lambda x: rounded(x, digits), [operand], order=order)
 
 
 def _copy_to(context: Context, dst: Value, src: Value) -> Value:
@@ -93,7 +111,7 @@ def _fill(context: Context, a: Value, value: Value, /) -> Value:
 def _trace(context: Context, a: Value) -> Value:
     if len(array_of(context, a).shape) != 2:
         raise context.error("np.trace takes a 2-D array", "index the other axes first")
-    return reducing.FUNCTIONS["sum"](context, generating.FUNCTIONS["diag"](context, a))
+    return reducing.FUNCTIONS["sum"](context, views.diagonal(context, view_of(context, a)))
 
 
 def _spread(function: Function) -> Function:
@@ -140,13 +158,11 @@ NAMESPACES = frozenset(f"numpy.{name.partition('.')[0]}" for name in _BY_NAME if
 
 _REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
 METHODS: dict[str, Function] = {
-    **{
-        name: _BY_NAME[name]
-        for name in f"{_REDUCTIONS} dot ravel swapaxes copy round trace".split()
-    },
+    **{name: _BY_NAME[name] for name in f"{_REDUCTIONS} dot ravel swapaxes round trace".split()},
     "clip": lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max),
     "reshape": _spread(reshaping.reshape),
     "transpose": _spread(views.transpose),
+    "copy": _copy_in_rows,
     "flatten": reshaping.flatten,
     "astype": lambda context, a, dtype: _copy(context, a, dtype),
     "fill": _fill,

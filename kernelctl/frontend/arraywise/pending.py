@@ -1,8 +1,9 @@
 """Arrays that are not computed yet: making them, and giving them memory when they need it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from kernelctl.frontend import arrays
+from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.arraywise.nests import (
     Nest,
     Operand,
@@ -11,6 +12,7 @@ from kernelctl.frontend.arraywise.nests import (
     emit_versions,
     fill,
 )
+from kernelctl.frontend.arraywise.orders import Order
 from kernelctl.frontend.arraywise.shapes import Shape
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_RANK
@@ -43,8 +45,12 @@ def pending(
     operands: Sequence[Operand] = (),
     cost: Cost = Cost.CHEAP,
     elementwise: bool = False,
+    order: Order | None = None,
 ) -> Pending:
-    """`operands` are all the arrays that `compute` reads. Each has been through `current`."""
+    """`operands` are all the arrays that `compute` reads. Each has been through `current`.
+
+    Without an `order` it is row-major.
+    """
     require_rank(context, len(shape))
     inner = [operand for operand in operands if isinstance(operand, Pending)]
     return Pending(
@@ -58,17 +64,21 @@ def pending(
         node=context.node,
         draft=context.gap(),
         effects=len(context.effects),
+        order=order,
     )
 
 
 def current(context: Context, operand: Operand, most: Cost = Cost.LOOP) -> Operand:
-    """`operand` in a form that may be read from here on, at no more than the given cost."""
+    """`operand` in a form that may be read from here on, at no more than the given cost.
+
+    It may no longer have NumPy's order.
+    """
     if isinstance(operand, Scalar):
         return Scalar(context.fix(operand.expression), operand.weak)
     if isinstance(operand, View):
         return operand
     large = operand.cost > most or operand.operations > _MOST_OPERATIONS
-    return stored(context, operand) if large or any(_changes(context, operand)) else operand
+    return scratch(context, operand) if large or any(_changes(context, operand)) else operand
 
 
 def _changes(context: Context, operand: Pending) -> Iterator[bool]:
@@ -85,12 +95,26 @@ def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> 
     if isinstance(operand, View):
         return operand
     with context.into(operand.draft), at_source_of(context, operand):
-        return copy_of(context, operand, name)
+        return copy_of(context, operand, name, operand.order)
 
 
-def copy_of(context: Context, operand: View | Pending, name: str = TEMPORARY) -> View:
-    """A new row-major array with the elements that `operand` has here."""
-    result = arrays.allocate(context, operand.element, operand.shape, name)
+def scratch(context: Context, operand: View | Pending) -> View:
+    """The same, for an array whose order nothing will see."""
+    if isinstance(operand, Pending) and operand.order:
+        operand = replace(operand, order=Order.fixed(operand.order.likely))
+    return stored(context, operand)
+
+
+def in_rows(operand: View | Pending) -> View | Pending:
+    """A pending array, to be stored row-major. A view stays as it is."""
+    return replace(operand, order=None) if isinstance(operand, Pending) else operand
+
+
+def copy_of(
+    context: Context, operand: View | Pending, name: str = TEMPORARY, order: Order | None = None
+) -> View:
+    """A new array with the elements that `operand` has here. Without an `order` it is row-major."""
+    result = orders.allocate(context, operand.element, operand.shape, order, name)
     remark_on_fusion(context, operand)
     emit_versions(context, lambda nest: fill(nest, result, operand))
     return result

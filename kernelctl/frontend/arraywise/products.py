@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from kernelctl.frontend import arithmetic, arrays
-from kernelctl.frontend.arraywise import elementwise
+from kernelctl.frontend.arraywise import elementwise, orders
 from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arraywise.folding import fold
 from kernelctl.frontend.arraywise.nests import Nest, Operand, Position, Positions, fill
-from kernelctl.frontend.arraywise.pending import current, pending, require_rank, stored
-from kernelctl.frontend.arraywise.reshaping import ravel
+from kernelctl.frontend.arraywise.pending import current, in_rows, pending, require_rank, scratch
+from kernelctl.frontend.arraywise.reshaping import flat
 from kernelctl.frontend.arraywise.shapes import broadcast, require, same_extent
 from kernelctl.frontend.arraywise.views import part, transpose, with_axes
 from kernelctl.frontend.context import Context
@@ -86,8 +86,8 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
     element = promote(context, (ScalarType(x.element) for x in (left, right))).element
     times, plus = ("and", "or") if element.is_bool else ("multiply", "add")
     # An element of one side is read again for each row or column of the other.
-    first = stored(context, left) if has_columns else current(context, left, Cost.COSTLY)
-    second = stored(context, right) if has_rows else current(context, right, Cost.COSTLY)
+    first = scratch(context, left) if has_columns else current(context, left, Cost.COSTLY)
+    second = scratch(context, right) if has_rows else current(context, right, Cost.COSTLY)
 
     def compute(nest: Nest | None, at: Positions) -> Scalar:
         layer, row = at[: len(stack)], at[len(stack) :][:has_rows]
@@ -107,7 +107,15 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
 
     if not shape:
         return compute(None, ())
-    return pending(context, element, shape, compute, [first, second], Cost.LOOP)
+    # Each product is row-major, and a stack of them follows the operands' stacks.
+    models = [orders.model_of(context, x).picked(range(len(x.shape) - 2)) for x in (left, right)]
+    own = orders.row_major(has_rows + has_columns)
+    order = orders.of_ufunc(context, stack, models).around(own)
+    return pending(context, element, shape, compute, [first, second], Cost.LOOP, order=order)
+
+
+def _row_major(result: Operand) -> Operand:
+    return result if isinstance(result, Scalar) else in_rows(result)
 
 
 def _dot(context: Context, a: Value, b: Value) -> Value:
@@ -118,14 +126,16 @@ def _dot(context: Context, a: Value, b: Value) -> Value:
             Scalar(convert(context, x, x.element)) if isinstance(x, Scalar) else x
             for x in (left, right)
         )
-        return elementwise.binary(context, "multiply", first, second)
+        scaled = elementwise.binary(context, "multiply", first, second)
+        by_blas = isinstance(scaled, Pending) and scaled.element.is_float and len(scaled.shape) <= 2
+        return _row_major(scaled) if by_blas else scaled
     if len(left.shape) == 1 or len(right.shape) <= 2:
-        return matmul(context, left, right)
+        return _row_major(matmul(context, left, right))
     # Each row of the left meets each matrix of the right.
-    rows = stored(context, left)
+    rows = scratch(context, left)
     require_rank(context, len(left.shape) + len(right.shape) - 1)
     spread = (*rows.axes[:-1], *[NEW_AXIS] * (len(right.shape) - 1), rows.axes[-1])
-    result = view_of(context, matmul(context, with_axes(rows, spread), right))
+    result = view_of(context, _row_major(matmul(context, with_axes(rows, spread), right)))
     return with_axes(result, (*result.axes[:-2], result.axes[-1]))
 
 
@@ -138,14 +148,14 @@ def outer_of(function: Callable[..., Any], context: Context, a: Value, b: Value,
 
 
 def _outer(context: Context, a: Value, b: Value) -> Value:
-    def flat(array: View | Pending) -> Value:
-        return array if len(array.shape) == 1 else ravel(context, array)
+    def vector(array: View | Pending) -> Value:
+        return array if len(array.shape) == 1 else flat(context, array)
 
     def times(context: Context, x: Scalar, y: Scalar) -> Scalar:
         both_bool = x.element.is_bool and y.element.is_bool
         return arithmetic.binary(context, "and" if both_bool else "multiply", x, y)
 
-    return outer_of(times, context, flat(array_of(context, a)), flat(array_of(context, b)))
+    return outer_of(times, context, vector(array_of(context, a)), vector(array_of(context, b)))
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {"matmul": matmul, "dot": _dot, "outer": _outer}

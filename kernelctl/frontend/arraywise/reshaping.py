@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import reduce
 
 from kernelctl.frontend import arrays
-from kernelctl.frontend.arraywise.arguments import array_of, view_of
+from kernelctl.frontend.arraywise.arguments import array_of
 from kernelctl.frontend.arraywise.extents import as_extent, lasting, size_of
-from kernelctl.frontend.arraywise.pending import copy_of, require_rank, stored
+from kernelctl.frontend.arraywise.guesses import note_reshape, presume
+from kernelctl.frontend.arraywise.pending import copy_of, in_rows, require_rank, stored
 from kernelctl.frontend.arraywise.shapes import Shape, require, same_extent
 from kernelctl.frontend.arraywise.views import with_axes
 from kernelctl.frontend.conditions import branch
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.numbers import both, cast, either, operate
+from kernelctl.frontend.numbers import both, cast, choose, either, negation, operate
 from kernelctl.frontend.values import NEW_AXIS, Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, TRUE
@@ -24,23 +25,40 @@ _MESSAGE = "an array of the shape {} cannot be reshaped to {}"
 
 
 def reshape(context: Context, a: Value, /, shape: Value) -> View:
-    view = view_of(context, a)
-    return _reshaped(context, view, _new_shape(context, view.shape, shape))
+    array = array_of(context, a)
+    extents = _new_shape(context, array.shape, shape)
+    view = stored(context, in_rows(array) if len(extents) == 1 else array)
+    note_reshape(context, view)
+    return _reshaped(context, view, extents)
 
 
 def ravel(context: Context, a: Value) -> View:
     """Unlike `reshape`, it gives a view only of an array with no gaps."""
-    view = view_of(context, a)
+    array = array_of(context, a)
+    if isinstance(array, View):
+        note_reshape(context, array)
+    return flat(context, array)
+
+
+def flat(context: Context, array: View | Pending) -> View:
+    """`ravel`, for a caller to which a view and a copy are alike."""
+    view = stored(context, in_rows(array))
     size = as_extent(context, size_of(view.shape))
     if len(view.axes) == 1 and view.as_array().strides == (_unit(view),):
         return view
-    return _view_or_copy(context, view, (size,), 0, 0, _unit(view))
+    return _view_or_copy(context, view, has_no_gaps(view), (size,), [_unit(view)])
 
 
 def flatten(context: Context, a: Value) -> View:
     array = array_of(context, a)
-    copy = stored(context, array) if isinstance(array, Pending) else copy_of(context, array)
-    return ravel(context, copy)
+    return flat(context, array if isinstance(array, Pending) else copy_of(context, array))
+
+
+def has_no_gaps(view: View) -> Expression:
+    """Whether it is contiguous, by rows."""
+    axes = zip(view.shape, view.as_array().strides, _strides(view.shape, _unit(view)), strict=True)
+    tests = (either(same_extent(*pair), operate("less_equal", extent, 1)) for extent, *pair in axes)
+    return reduce(both, tests)
 
 
 def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
@@ -83,22 +101,60 @@ def _has_no_overflow(extents: Sequence[Expression]) -> Expression:
 
 
 def _reshaped(context: Context, view: View, shape: Shape) -> View:
-    """Axes that stay the same at either end keep their strides."""
     axes = [axis for axis in view.axes if axis.extent != ONE]
     old, new = [axis.extent for axis in axes], [extent for extent in shape if extent != ONE]
     if old == new:
         result = with_axes(view, axes)
     else:
-        before = _common_length(old[:-1], new[:-1])
-        after = _common_length(old[:before:-1], new[:before:-1])
-        view = with_axes(view, axes or [NEW_AXIS])
-        stride = view.as_array().strides[-1 - after]
-        # A stride that is known only at run time would slow down the use of a copy too.
-        is_plain = len(axes) - before - after == 1 or after or type(stride) is Constant
-        unit = stride if is_plain or view.root.bytewise else ONE
-        result = _view_or_copy(context, view, tuple(new) or (ONE,), before, after, unit)
+        result = _regrouped(context, with_axes(view, axes or [NEW_AXIS]), tuple(new) or (ONE,))
     kept = iter(result.axes)
     return with_axes(result, [NEW_AXIS if extent == ONE else next(kept) for extent in shape])
+
+
+def _regrouped(context: Context, view: View, shape: Shape) -> View:
+    """Axes that stay the same at either end keep their strides."""
+    old, strides = view.shape, view.as_array().strides
+    before = _common_length(old[:-1], shape[:-1])
+    after = _common_length(old[:before:-1], shape[:before:-1])
+    changed = slice(before, -after or None)
+    possible, middle = _strides_of_view(context, old[changed], strides[changed], shape[changed])
+    new = [*strides[:before], *middle, *strides[len(old) - after :]]
+    # A last stride that is known only at run time would slow down the use of a copy too.
+    is_plain = type(new[-1]) is Constant or (type(strides[-1]) is Constant and strides[-1] != ONE)
+    if not (is_plain or after or possible == TRUE or view.root.bytewise):
+        spaced = both(operate("not_equal", new[-1], 1), operate("greater", shape[-1], 1))
+        if presume(context, both(possible, spaced), view.origins):
+            possible, new[-1] = both(possible, negation(spaced)), ONE
+    return _view_or_copy(context, view, possible, shape, new)
+
+
+def _strides_of_view(
+    context: Context, old: Shape, strides: Sequence[Expression], new: Shape
+) -> tuple[Expression, list[Expression]]:
+    """Whether a view can have the new shape, and its strides if so.
+
+    Each old axis must carry on evenly from those inside it, unless a new axis starts with it.
+    """
+    if list(strides) == _strides(old, strides[-1]):
+        return TRUE, _strides(new, strides[-1])
+    blocks, new_blocks = ([context.share(x) for x in _strides(y, ONE)] for y in (old, new))
+    possible: Expression = TRUE
+    onward = build.multiply(old[-1], strides[-1])
+    for axis in reversed(range(len(old) - 1)):
+        single = operate("less_equal", old[axis], 1)
+        starts = (same_extent(blocks[axis], block) for block in new_blocks)
+        fits = reduce(either, starts, either(single, same_extent(strides[axis], onward)))
+        possible = context.share(both(possible, fits))
+        onward = context.share(choose(single, onward, build.multiply(old[axis], strides[axis])))
+    result: list[Expression] = []
+    stride = strides[-1]
+    for extent, block in zip(new[::-1], new_blocks[::-1], strict=True):
+        for axis, own in enumerate(strides):
+            starts_here = both(same_extent(blocks[axis], block), operate("greater", old[axis], 1))
+            stride = context.share(choose(starts_here, own, stride))
+        result.insert(0, stride)
+        stride = build.multiply(extent, stride)
+    return possible, result
 
 
 def _common_length(first: Sequence[Expression], second: Sequence[Expression]) -> int:
@@ -111,32 +167,30 @@ def _unit(view: View) -> Expression:
 
 
 def _view_or_copy(
-    context: Context, view: View, shape: Shape, before: int, after: int, unit: Expression
+    context: Context, view: View, possible: Expression, shape: Shape, strides: Sequence[Expression]
 ) -> View:
-    """A view, if the elements on the axes between `before` and `after` are `unit` apart."""
-    array = view.as_array()
-    end = len(array.shape) - after
-    expected = _strides(array.shape[before:end], unit)
-    even: Expression = TRUE
-    for axis, stride in enumerate(expected, before):
-        single = operate("less_equal", array.shape[axis], 1)
-        even = both(even, either(same_extent(array.strides[axis], stride), single))
+    """A view with that shape and those strides if that is `possible`, or else a row-major copy."""
+    possible = context.share(possible)
+    rows = tuple(range(len(shape))) if view.order == tuple(range(len(view.axes))) else None
 
     def as_view() -> View:
-        middle = _strides(shape[before : len(shape) - after], unit)
-        strides = (
-            lasting(context, x) for x in (*array.strides[:before], *middle, *array.strides[end:])
-        )
-        offset = lasting(context, array.offset)
-        root = array._replace(shape=shape, strides=tuple(strides), offset=offset)
-        return View.whole(root, view.origins, view.name)
+        array = view.as_array()
+        root = array._replace(shape=shape, offset=lasting(context, array.offset))
+        root = root._replace(strides=tuple(lasting(context, x) for x in strides))
+        return View.whole(root, view.origins, view.name, rows)
 
     def as_copy() -> View:
         copy = copy_of(context, view)
         return View.whole(build.row_major(copy.root.base, copy.element, shape), copy.origins, "")
 
-    result = branch(context, even, as_view, as_copy)
+    result = branch(context, possible, as_view, as_copy)
     assert isinstance(result, View)
+    if type(possible) is not Constant:
+        # As choices and not as merged variables, the strides can be tested at the kernel's start.
+        pairs = zip(strides, _strides(shape, _unit(view)), strict=True)
+        chosen = tuple(lasting(context, choose(possible, *pair)) for pair in pairs)
+        root = result.root._replace(shape=shape, strides=chosen)
+        result = View.whole(root, result.origins, view.name, rows)
     return replace(result, name=view.name)
 
 

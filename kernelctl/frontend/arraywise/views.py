@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kernelctl.frontend.arraywise.arguments import axes_of, axis_of, view_of
+from kernelctl.frontend.arraywise.extents import as_extent, lasting
 from kernelctl.frontend.arraywise.pending import require_rank
 from kernelctl.frontend.arraywise.slicing import Slice, sliced
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.values import NEW_AXIS, NONE, Axis, Tuple, Value, View, literal
+from kernelctl.frontend.numbers import operate
+from kernelctl.frontend.values import CONSTANT, NEW_AXIS, NONE, Axis, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
 
@@ -41,6 +43,16 @@ def _swap_axes(context: Context, a: Value, axis1: Value, axis2: Value) -> View:
     first, second = (axis_of(context, axis, len(axes)) for axis in (axis1, axis2))
     axes[first], axes[second] = axes[second], axes[first]
     return with_axes(view, axes)
+
+
+def diagonal(context: Context, matrix: View) -> View:
+    """Read-only, as NumPy's is."""
+    array = matrix.as_array()
+    rows, columns = array.shape
+    size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
+    stride, offset = (lasting(context, x) for x in (build.add(*array.strides), array.offset))
+    root = array._replace(shape=(size,), strides=(stride,), offset=offset)
+    return View.whole(root, matrix.origins | {CONSTANT}, f"np.diag({matrix.name})")
 
 
 def _flip(context: Context, m: Value, axis: Value = NONE) -> View:
