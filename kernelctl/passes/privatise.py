@@ -19,7 +19,7 @@ from kernelctl.ir.build import (
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Update, Variable
-from kernelctl.ir.types import F64, I64, POINTER
+from kernelctl.ir.types import F64, I64, POINTER, Type
 from kernelctl.ir.walk import transform
 from kernelctl.passes.analysis.aliasing import Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence
@@ -172,11 +172,23 @@ class _Copies:
         total = replace(self.update, indices=indices, value=value)
         source = row_major(self.base, array.element, array.shape)
         source = source._replace(offset=multiply(copy, self.pitch))
-        body: Body = (nodes.Load(value, source, indices, span),)
-        body += load_and_store(total, names)
+        # An element that no iteration updated is left alone, since another thread may own it.
+        neutral = identity(total.operator, array.element)
+        touched = apply("not_equal", _bits(value), _bits(neutral))
+        body: Body = (
+            nodes.Load(value, source, indices, span),
+            nodes.If(touched, load_and_store(total, names), (), span),
+        )
         schedule = self.lanes
         for index, extent in reversed(list(zip(indices, array.shape, strict=True))):
             body = (For(index, ZERO, extent, body, False, span, schedule=schedule),)
             schedule = nodes.Schedule()
         rows = select(apply("equal", self.row_stride, 0), ONE, integer(self.rows))
         return For(copy, ZERO, multiply(rows, WORKER_COUNT), body, False, span)
+
+
+def _bits(value: Expression) -> Expression:
+    """A float as an integer, which tells -0.0 from 0.0 and finds NaN equal to itself."""
+    if not value.type.is_float:
+        return value
+    return nodes.Operation("bitcast", Type("uint", value.type.bits), (value,))

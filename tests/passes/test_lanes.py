@@ -169,7 +169,7 @@ def every_arm_stores(x: f32[n], out: f32[n]):
             out[i] = -x[i]
 
 
-@cases.fires("merge-stores")
+@cases.declines("merge-stores")
 def one_arm_overwrites_what_was_read(x: f32[n]):
     for i in prange(n):
         if x[i] > 4:
