@@ -46,8 +46,11 @@ def distribute(body: Body, context: Context) -> Body:
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
-        if not (isinstance(loop, For) and loop.parallel):
+        if not isinstance(loop, For):
             return None
+        if not loop.parallel:
+            # Lanes run the loops inside them together, so those cannot start threads.
+            return (loop,) if loop.schedule.lanes > 1 else None
         if not loop.schedule.threads:
             return (loop,)
         trips = values.constant_trips(loop)
