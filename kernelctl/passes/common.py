@@ -15,12 +15,12 @@ from kernelctl.passes.unroll import unroll_short_loops
 # What helps on any target. These keep every `prange` as the source wrote it.
 COMMON_PASSES = (
     Pass("restructure", restructure, tidy=False),
-    Pass("simplify", simplify, tidy=False),
+    Pass("simplify", simplify, tidy=False, optional=False),
     # Arguments that may be one array are found next, and have to suit the fused loops.
     Pass("fuse", fuse_statements),
     # These two judge the loops as written, before any is unrolled.
     Pass("conflicts", refuse_conflicts),
-    Pass("identical", find_identical_pairs),
+    Pass("identical", find_identical_pairs, optional=False),
     Pass("contract", contract_temporaries),
     # Constant indices let the prover, and then scalarise, see each element.
     Pass("unroll", unroll_short_loops),

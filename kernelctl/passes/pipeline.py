@@ -50,7 +50,7 @@ CPU_PASSES = (
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
     Pass("reduce-updates", reduce_fixed_updates),
-    Pass("resolve-updates", resolve_updates),
+    Pass("resolve-updates", resolve_updates, optional=False),
     # These three leave plain loads and stores in the shapes that promote and tile look for.
     Pass("merge-stores", merge_stores),
     Pass("split-crossings", split_crossings),
@@ -69,26 +69,26 @@ CPU_PASSES = (
     Pass("sink-declarations", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
-    Pass("inline-long-maths", inline_long_maths),
-    Pass("add-polls", add_polls, tidy=False),
+    Pass("inline-long-maths", inline_long_maths, optional=False),
+    Pass("add-polls", add_polls, tidy=False, optional=False),
     Pass("distribute", distribute),
     Pass("stream-stores", stream_stores),
     # Before relax, which would turn a quotient into a product.
     Pass("estimate-roots", estimate_roots),
     Pass("relax", relax, tidy=False),
     Pass("convert-narrowly", convert_narrowly, tidy=False),
-    Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False),
+    Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False, optional=False),
     # After "relax", which would regroup its arithmetic.
-    Pass("compensate", compensate_sums, tidy=False),
+    Pass("compensate", compensate_sums, tidy=False, optional=False),
     # Inlined as scalar code, so that its branches become masks like any others.
-    Pass("inline-maths", inline_maths, tidy=False),
+    Pass("inline-maths", inline_maths, tidy=False, optional=False),
     Pass("restructure-maths", restructure, tidy=False),
-    Pass("simplify-maths", simplify, tidy=False),
+    Pass("simplify-maths", simplify, tidy=False, optional=False),
     # While a spread update is still one statement, and before tails add more scalar loops.
     Pass("unroll-scalar", unroll_scalar_loops),
     Pass("vectorise", vectorise, tidy=False),
     Pass("unroll-tiles", unroll_tiles, tidy=False),
-    Pass("legalise", legalise),
+    Pass("legalise", legalise, optional=False),
     # These work on vectors, once equal values have been merged.
     Pass("clear-factors", clear_factors, tidy=False),
     Pass("shuffle-strides", shuffle_strides, tidy=False),

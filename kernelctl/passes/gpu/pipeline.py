@@ -53,12 +53,12 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
 
     return (
         *COMMON_PASSES,
-        Pass("refuse-printing", refuse_printing),
+        Pass("refuse-printing", refuse_printing, optional=False),
         Pass("overwritten", deciding(find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),
         Pass("reduce-updates", reduce_fixed_updates),
-        Pass("resolve-updates", resolve_updates),
+        Pass("resolve-updates", resolve_updates, optional=False),
         Pass("sink-contractions", sink_contractions),
         Pass("promote", promote_elements),
         Pass("spread", deciding(spread_rows)),
@@ -66,18 +66,18 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("reciprocal-roots", use_reciprocal_roots),
         Pass("relax", relax),
         Pass("quick-division", use_quick_division, tidy=False),
-        Pass("inline-long-maths", inline_long_maths),
+        Pass("inline-long-maths", inline_long_maths, optional=False),
         # The mapping turns each check and poll into an exit that skips no barrier.
-        Pass("add-polls", add_polls, tidy=False),
-        Pass("lower-indices", lower_indices),
-        Pass("map", deciding(map_loops), tidy=False),
-        Pass("compensate", deciding(compensate_shares), tidy=False),
-        Pass("legalise", legalise, tidy=False),
+        Pass("add-polls", add_polls, tidy=False, optional=False),
+        Pass("lower-indices", lower_indices, optional=False),
+        Pass("map", deciding(map_loops), tidy=False, optional=False),
+        Pass("compensate", deciding(compensate_shares), tidy=False, optional=False),
+        Pass("legalise", legalise, tidy=False, optional=False),
         # After the mapping, which then copies and weighs one operator for each function.
-        Pass("inline-maths", inline_maths, tidy=False),
+        Pass("inline-maths", inline_maths, tidy=False, optional=False),
         Pass("restructure-maths", restructure, tidy=False),
         # From here on no analysis can tell one element from another.
-        Pass("flatten", deciding(flatten_accesses)),
+        Pass("flatten", deciding(flatten_accesses), optional=False),
         Pass("hoist-uniforms", hoist_uniforms, tidy=False),
         Pass("tame-quotients", refine_tame_quotients, tidy=False),
         Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
@@ -97,5 +97,6 @@ def map_kernel(
         estimate_bits=capabilities.estimate_bits,
         architecture="gpu",
     )
-    outcome = apply_passes(definition, machine, stop_after, gpu_passes(decisions))
+    passes = gpu_passes(decisions)
+    outcome = apply_passes(definition, machine, stop_after, passes, decisions.forget)
     return Mapped(outcome._replace(loops=gpu_verdicts(outcome, decisions)), decisions)

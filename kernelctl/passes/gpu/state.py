@@ -21,6 +21,10 @@ class Decisions:
     loops: set[Span] = field(default_factory=set)  # those that are left by then
     overwritten: set[str] = field(default_factory=set)  # arguments whose old elements never matter
 
+    def forget(self) -> None:
+        """For passes that start again."""
+        vars(self).update(vars(Decisions(self.capabilities)))
+
 
 class Mapper:
     """The analyses of the body as it was before mapping, with a place for decisions."""
