@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelctl.bench.comparing import describe_differences, rival_contestant
 from kernelctl.bench.contestants import Guard, kernel_contestant
+from kernelctl.bench.live_work import live_work
 from kernelctl.bench.references import PythonRival, Rival
 from kernelctl.bench.results import Case, Contrast, Result
 from kernelctl.bench.statistics import (
@@ -19,13 +20,11 @@ from kernelctl.bench.statistics import (
     unpaired_ratio,
 )
 from kernelctl.bench.timing import Sampler, is_steady, sample_alone, sample_together
-from kernelctl.report.counting import Work, count_work
+from kernelctl.report.counting import Work
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.inputs.numbers import parse_number
-
-_NEGLIGIBLE_BYTES = 1e-3  # a share that a rate of three digits does not show
 
 
 class Policy(NamedTuple):
@@ -95,7 +94,7 @@ class Measurement:
     def _result(self, contrast: Contrast | None = None) -> Result:
         compiled, call, samples = self._compiled, self._call, self.sampler.samples
         time = series_interval(samples)
-        work = count_work(compiled.definition, call.sizes, call.values, _NEGLIGIBLE_BYTES)
+        work = live_work(compiled.definition, call.sizes, call.values)
         if any(loop.note.startswith("removed") for loop in compiled.metadata.loops):
             work = Work()  # the source's counts include work that was never done
         compiled.record_run(

@@ -60,6 +60,26 @@ def test_a_loop_that_was_removed_has_no_rates(tmp_path):
     assert (result["gb_per_s"], result["gflop_per_s"]) == (None, None)
 
 
+@pytest.mark.parametrize(
+    ("statements", "read"),
+    [
+        ("for j in range(n): t += x[j]\n    out[i] = 1", 0),
+        ("for j in range(4): t += x[j]\n    out[i] = 1", 0),
+        ("u = 2 * x[i]\n    out[i] = 1", 0),
+        ("u = 2 * x\n    out[i] = 1", None),
+        ("for j in range(n): t += x[j]\n    out[i] = t if n < 0 else 1", None),
+        ("for j in range(n): t = x[j]\n    out[i] = t", None),
+        ("for j in range(n): t = max(t, x[j])\n    out[i] = t", 64),
+    ],
+)
+def test_work_that_nothing_needs_is_not_counted(tmp_path, statements, read):
+    path = write_kernel(tmp_path / "idle.toml", f"t = f32(0)\n    {statements}")
+    (result,) = bench(path, "--json").json["results"]
+    expected = None if read is None else pytest.approx(4 * (read + 64) / result["median_ns"])
+    assert result["gb_per_s"] == expected
+    assert bool(result["gflop_per_s"]) == bool(read)
+
+
 def test_empty_arrays_can_be_timed():
     assert bench("scale.toml", "n=0,1", "--limits", "kept", "--plot", "p.svg").code == 0
 
