@@ -25,7 +25,7 @@ typedef struct {
 // The simulator's side. Python sets the hooks and reads the counts.
 void *(*load_module)(const char *);
 Function *(*find_function)(void *, const char *);
-int64_t memory_left = 1LL << 33, allocations, launches, waits_for_events, last_stream;
+int64_t memory_left = 1LL << 33, allocations, launches, waits_for_events, last_stream, captured;
 
 static __thread int contexts;
 #define IN_CONTEXT if (!contexts) return INVALID_CONTEXT
@@ -121,7 +121,10 @@ int cuStreamQuery(void *stream) {
 }
 int cuStreamSynchronize(int64_t stream) { return stream == SIDE_STREAM ? 0 : finish(); }
 int cuCtxSynchronize(void) { return finish(); }
+int cuStreamBeginCapture(int64_t stream) { return captured = stream, 0; }
+int cuStreamEndCapture(int64_t stream, int64_t *graph) { return *graph = captured = 0; }
 int cuStreamCreate(int64_t *stream, unsigned flags) { return *stream = SIDE_STREAM, 0; }
+int cuStreamIsCapturing(int64_t stream, int *status) { return *status = stream == captured, 0; }
 int cuStreamWaitEvent(void) { return waits_for_events++, 0; }
 
 int cuEventCreate(double **event, unsigned flags) {

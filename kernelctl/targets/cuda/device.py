@@ -96,6 +96,13 @@ class CudaDevice:
         self.card.enter()
         self._lock.acquire()
         try:
+            for stream in streams:
+                # A graph would replay the launches without their checks, on scratch long reused.
+                if stream != DEFAULT_STREAM and call(self._api.cuStreamIsCapturing, stream):
+                    raise ArgumentError(
+                        "a kernel's call cannot be captured in a CUDA graph",
+                        hint="call it outside the capture",
+                    )
             # Other than the default's, one handle may name a different stream in each thread.
             if self._is_busy and not streams[0] == self._stream == DEFAULT_STREAM:
                 self._follow(streams[0], self._stream if self._stream == DEFAULT_STREAM else None)

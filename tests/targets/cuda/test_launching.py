@@ -28,6 +28,7 @@ from kernelctl import (
 from kernelctl.runtime import options
 from kernelctl.targets import get_target
 from kernelctl.targets.cpu.stopping import time_limit
+from kernelctl.targets.cuda import driver
 from tests.support.cuda import WithDlpack, WithInterface, require_gpu, with_scalars
 
 m, n = dims("m", "n")
@@ -362,3 +363,21 @@ def test_parameters_beyond_the_room_of_old_ptx_arrive(tmp_path):
     y = np.zeros(40)
     with_scalars(tmp_path, 560).compile(target="cuda:sm_80")(y, *map(float, range(560)))
     assert (y == sum(range(560))).all()
+
+
+def test_a_call_during_the_capture_of_a_graph_is_refused():
+    x, y = WithInterface(counting(9)), WithInterface(np.zeros(9, np.float32))
+    api = driver.api()
+    with driver.find_card(0):
+        stream = driver.call(api.cuStreamCreate, api.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        x.stream = y.stream = int(stream)
+        add_scaled(1, x, y)
+        mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        driver.call(api.cuStreamBeginCapture, stream, mode)
+        try:
+            with pytest.raises(ArgumentError, match="CUDA graph"):
+                add_scaled(1, x, y)
+        finally:
+            driver.call(api.cuStreamEndCapture, stream)
+    add_scaled(1, x, y)
+    np.testing.assert_array_equal(y.read(), 2 * counting(9))
