@@ -11,6 +11,7 @@ from kernelctl.frontend.arraywise.pending import shape_of
 from kernelctl.frontend.arraywise.shapes import require, same_extent
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.numbers import truth
 from kernelctl.frontend.signatures import accepts, require_arguments
 from kernelctl.frontend.symbols import Library
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Value, View, describe
@@ -48,8 +49,17 @@ def call_function(
         if ends_with_array and accepts(function, values[:-1], keywords):
             *values, out = values  # type: ignore[assignment]
     require_arguments(context, str(member), function, values, keywords)
+    function = partial(_where, function) if member.name == "numpy.where" else function
     result = elementwise.apply(context, partial(function, context, **keywords), values)
     return result if out == NONE else _deliver(context, result, out, stretches=True)
+
+
+def _where(function: Callable[..., Value], context: Context, test: Scalar, *sides: Scalar) -> Value:
+    """Marks the choice for zero_divisors.py, which may let it discard a quotient."""
+    if test.known is None or context.divisors:
+        context.choices.add(choice := context.let(truth(test)))
+        test = Scalar(choice)
+    return function(context, test, *sides)
 
 
 def call_method(context: Context, name: str, values: list[Value], keywords: Keywords) -> Value:
