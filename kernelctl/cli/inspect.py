@@ -12,8 +12,8 @@ from kernelctl.cli.commands import command, new_app
 from kernelctl.cli.inspection import inspect_kernel
 from kernelctl.cli.options import RUN_OPTIONS, Options, split_operands
 from kernelctl.cli.output import Block, Listing
-from kernelctl.cli.stages import ShowOption, parse_stage
-from kernelctl.errors import ArgumentError
+from kernelctl.cli.stages import ShowOption, early_listing, parse_stage
+from kernelctl.errors import ArgumentError, KernelError
 
 if TYPE_CHECKING:
     from kernelctl.runtime.inputs import Request
@@ -116,13 +116,22 @@ def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Ins
     from kernelctl.runtime.compilation import compile_kernel
     from kernelctl.runtime.inputs import plan_inputs, specialise
 
-    specialisation = specialise(kernel, request)
+    specialisation, sizes, scalars = specialise(kernel, request), None, None
     try:
         plan = plan_inputs(kernel, request)
+        specialisation = specialisation._replace(layouts=plan.specialisation.layouts)
+        sizes, scalars = plan.sizes, plan.scalars
     except ArgumentError as error:
         # Enough was given to compile, though not to make a call.
         output.warn(f"{kernel.name}: operations and bytes are not counted: {error.message}")
-        return inspect_kernel(compile_kernel(kernel, specialisation), stage)
-    specialisation = specialisation._replace(layouts=plan.specialisation.layouts)
-    compiled = compile_kernel(kernel, specialisation, sizes=plan.sizes)
-    return inspect_kernel(compiled, stage, plan.sizes, plan.scalars)
+    try:
+        compiled = compile_kernel(kernel, specialisation, sizes=sizes)
+    except Exception as error:
+        if not (stage and stage.startswith("ir")):
+            raise
+        # What stops the compile may come after the stage. If not, the listing raises it again.
+        listing = early_listing(kernel, specialisation, stage)
+        cause = error.message if isinstance(error, KernelError) else repr(error)
+        output.warn(f"{kernel.name} does not compile past this stage: {cause}")
+        return {"name": kernel.name, "stage": stage, "listing": listing.text}, [listing]
+    return inspect_kernel(compiled, stage, sizes, scalars)

@@ -8,7 +8,9 @@ from kernelctl.cli.output import Listing
 from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
+    from kernelctl.ir.signature import Specialisation
     from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.kernel import Kernel
 
 LEXERS = {
     "source": "python",
@@ -42,6 +44,17 @@ def parse_stage(text: str | None) -> str | None:
             raise ArgumentError(f"there is no pass {text[3:]!r}", hint=f"the passes are {passes}")
         return text
     return None if text is None else parse_choice("--show", text, list(LEXERS))
+
+
+def early_listing(kernel: "Kernel", specialisation: "Specialisation", stage: str) -> Listing:
+    """A stage of the IR, made without the stages after it."""
+    from kernelctl.ir.mangling import mangle
+    from kernelctl.runtime.compilation import define
+    from kernelctl.runtime.options import resolve_target
+
+    definition = define(kernel, specialisation)
+    text = resolve_target(None).listing(definition, mangle(definition.info).entrypoint, stage)
+    return Listing(text, LEXERS["ir"])
 
 
 def stage_listing(compiled: "CompiledKernel", stage: str) -> Listing:

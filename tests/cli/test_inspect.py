@@ -8,6 +8,7 @@ import pytest
 from kernelctl import load
 from kernelctl.cli import inspection
 from kernelctl.cli.output import Listing
+from kernelctl.errors import InternalError
 from kernelctl.ir.signature import Specialisation
 from kernelctl.passes.pipeline import PASS_NAMES
 from kernelctl.runtime.tuning import save_tuning
@@ -180,6 +181,24 @@ def test_each_stage(source):
     first, last = (described(source, "--show", f"ir:{PASS_NAMES[k]}")["listing"] for k in (0, -1))
     assert "mixed" in first
     assert first != last
+
+
+def test_a_listing_needs_no_later_pass(source, monkeypatch):
+    def broken(*_):
+        raise InternalError("no vector form")
+
+    monkeypatch.setattr("kernelctl.passes.vectorise._vector_loops", broken)
+    result = succeed("inspect", source, "--show", "ir:prove")
+    assert "mixed" in result.out
+    assert "no vector form" in result.err
+
+
+def test_a_refused_kernel_is_listed_up_to_the_pass_that_refuses_it(tmp_path):
+    path = tmp_path / "racy.toml"
+    body = "for i in prange(n - 1):\n    x[i + 1] = x[i]"
+    path.write_text(f'body = """{body}"""\n[args]\nx = "f32[n]"\n[example]\nn = 8\n')
+    assert "racy" in succeed("inspect", path, "--show", "ir:simplify").out
+    assert invoke("inspect", path, "--show", "ir:prove").code == 3
 
 
 @pytest.mark.parametrize(
