@@ -174,3 +174,22 @@ def test_the_reference_calls_methods_in_a_new_process(tmp_path):
     call = "kernelctl.load(sys.argv[1]).reference(numpy.ones(2))"
     program = f"import sys, kernelctl, numpy; print({call})"
     assert subprocess.check_output([sys.executable, "-c", program, path], text=True) == "1.0\n"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["np.sum(x[i] * x[j])", "np.abs(x[i] - x[j]).max()", "x[i] @ x[j]", "(x[i] < x[j]).any()"],
+)
+@pytest.mark.parametrize("outer", ["for _ in range(1)", "for _ in prange(1)"])
+def test_reductions_fill_a_table(entry, outer):
+    text = f"""
+        def table(x):
+            out = np.zeros((len(x), len(x)))
+            {outer}:
+                for i in range(len(x)):
+                    for j in range(len(x)):
+                        out[i, j] = {entry}
+            return out
+    """
+    for shape in (5, 3), (19, 21):
+        assert_like_numpy(text, numbers(shape))
