@@ -6,6 +6,7 @@ from typing import Any
 
 from kernelctl.errors import CompileError, InternalError
 from kernelctl.frontend import expressions, interface, statements
+from kernelctl.frontend.arraywise.guesses import lower_for_all_layouts
 from kernelctl.frontend.arraywise.pending import stored
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inlining import finish_function, run_function
@@ -16,6 +17,7 @@ from kernelctl.frontend.snapshot import Snapshot, parse_source
 from kernelctl.frontend.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.frontend.variables import from_symbol
+from kernelctl.frontend.zero_divisors import defer_checks
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
 from kernelctl.ir.nodes import Body, Function
 from kernelctl.ir.settings import Settings
@@ -69,8 +71,12 @@ def _lower_kernel(
     scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
     context.sites[scratch] = SCRATCH_SITE
     inputs = interface.bind_parameters(context, function.declaration.signature, chosen)
-    context.run(function.tree.body)
-    finish_function(context)
+
+    def lower_body() -> None:
+        context.run(function.tree.body)
+        finish_function(context)
+
+    lower_for_all_layouts(context, lower_body)
     results, returns_tuple = interface.emit_returns(context)
     info = KernelInfo(
         source.name,
@@ -81,8 +87,9 @@ def _lower_kernel(
         returns_tuple,
         chosen,
     )
+    body = defer_checks(context, _body(context))
     sites, remarks = tuple(context.sites), tuple(context.remarks)
-    definition = KernelDefinition(_body(context), info, settings, sites, source.span, remarks)
+    definition = KernelDefinition(body, info, settings, sites, source.span, remarks)
     return definition, context.merges
 
 
