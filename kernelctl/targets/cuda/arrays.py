@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.errors import ArgumentError
 from kernelctl.targets.cuda import dlpack, driver
 from kernelctl.targets.gpu.device import DeviceArray
 
@@ -176,12 +177,16 @@ def _interface(array: DeviceArray) -> dict[str, Any]:
 def give_to_library(result: DeviceArray, arguments: Sequence[ForeignArray]) -> Any:
     """A result as an array of the library that made the first argument.
 
-    One of the arguments is given back as it came. Anything else is copied into that library's own
-    memory, and the copy may still be running when this returns.
+    One of the arguments is given back as it came, and a view of one as a view. Anything else is
+    copied into that library's own memory, and the copy may still be running when this returns.
     """
     for argument in arguments:
         if argument[:4] == result[:4]:
             return argument.owner.source
+    for argument in arguments:
+        # Of an array that cannot change, such as JAX's, a copy is as good as a view.
+        if argument.writable and 0 not in result.shape and _holds(argument, result.address):
+            return _view_of(argument, result)
     like = arguments[0].owner.source
     address = result.address if prod(result.shape) else 0
     interface = _interface(result._replace(address=address, writable=True))
@@ -199,6 +204,31 @@ def give_to_library(result: DeviceArray, arguments: Sequence[ForeignArray]) -> A
     copy = namespace.asarray(view, copy=True)
     # JAX may not even have queued the copy yet.
     return copy.block_until_ready() if hasattr(copy, "block_until_ready") else copy
+
+
+def _holds(array: ForeignArray, address: int) -> bool:
+    reaches = [(extent - 1) * x for extent, x in zip(array.shape, array.strides, strict=True)]
+    low, high = sum(x for x in reaches if x < 0), sum(x for x in reaches if x > 0)
+    return array.size > 0 and low <= address - array.address <= high
+
+
+def _view_of(argument: ForeignArray, result: DeviceArray) -> Any:
+    source, unit = argument.owner.source, result.dtype.itemsize
+    torch = sys.modules.get("torch")
+    if torch and isinstance(source, torch.Tensor):
+        if any(x < 0 for extent, x in zip(result.shape, result.strides, strict=True) if extent > 1):
+            raise ArgumentError(
+                "the kernel returns a reversed view of a tensor, which PyTorch cannot represent",
+                hint="return its .copy()",
+            )
+        offset = source.storage_offset() + (result.address - argument.address) // unit
+        return source.as_strided(result.shape, [abs(x) // unit for x in result.strides], offset)
+    view = SimpleNamespace(__cuda_array_interface__=_interface(result), owner=argument.owner)
+    if type(source).__module__.partition(".")[0] == "cupy":
+        return sys.modules["cupy"].asarray(view)
+    if hasattr(source, "__array_namespace__"):
+        return source.__array_namespace__().asarray(view, copy=False)
+    return view
 
 
 def _tensor_from(torch: Any, device: Any, result: DeviceArray, view: Any) -> Any:

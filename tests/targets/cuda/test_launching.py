@@ -381,3 +381,16 @@ def test_a_call_during_the_capture_of_a_graph_is_refused():
             driver.call(api.cuStreamEndCapture, stream)
     add_scaled(1, x, y)
     np.testing.assert_array_equal(y.read(), 2 * counting(9))
+
+
+def test_a_returned_view_shares_and_keeps_its_argument_s_memory():
+    @kernel
+    def odd(x: f32[n]):
+        return x[1::2]
+
+    x = WithInterface(counting(8))
+    view, kept = odd(x), weakref.ref(x)
+    add_scaled(1, view, view)
+    del x
+    gc.collect()
+    np.testing.assert_array_equal(kept().read(), counting(8) * np.tile([1, 2], 4))

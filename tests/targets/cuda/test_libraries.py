@@ -138,3 +138,18 @@ def test_jax_arrays_are_read_and_returned_but_never_written():
     assert isinstance(result, jax.Array) and (np.asarray(result) == 1).all()
     with pytest.raises(ArgumentError, match="'out' must be a writable array"):
         add_one(x, result)
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_a_returned_view_of_an_argument_is_a_view(name):
+    @kernel
+    def every_other(x: f32[n], backward: bool):
+        return x[::-2] if backward else x[1::2]
+
+    module = library(name)
+    whole = module.zeros(7, dtype=module.float32, **({"device": "cuda"} if name == "torch" else {}))
+    every_other(whole[1:], False)[:] = 1
+    assert whole.tolist() == [0, 0, 1, 0, 1, 0, 1]
+    if name == "torch":
+        with pytest.raises(ArgumentError, match="reversed view"):
+            every_other(whole, True)
