@@ -13,6 +13,7 @@ from kernelctl.frontend.inlining import finish_function, run_function
 from kernelctl.frontend.merges import MergeTypes
 from kernelctl.frontend.numbers import convert
 from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.results import emit_returns
 from kernelctl.frontend.snapshot import Snapshot, parse_source
 from kernelctl.frontend.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
@@ -77,7 +78,7 @@ def _lower_kernel(
         finish_function(context)
 
     lower_for_all_layouts(context, lower_body)
-    results, returns_tuple = interface.emit_returns(context)
+    results, returns_tuple = emit_returns(context)
     info = KernelInfo(
         source.name,
         interface.with_access(context, inputs.arguments),
