@@ -13,7 +13,7 @@ _BARE_INTEGER = re.compile(r"0|[1-9]\d*")
 _YEARS = range(1900, 2100)
 # An error with no mark of one, such as #YOK, or a column too narrow for its number.
 _MAYBE_AN_ERROR = re.compile(r"#[^\W\d]\w+|#+")
-_SURELY_A_COMMENT = re.compile(r"# |#+ *(?:[-=*]{2}|[^\W\d_]*[a-z])")
+_SURELY_A_COMMENT = re.compile(r"# |#+ *[-=*]{2}|#+ +[^\W\d_]*[a-z]")
 _MISSING = re.compile(r"|n/?a|#\S+", re.IGNORECASE)
 
 
@@ -84,7 +84,12 @@ def check_skipped(
         cells = line.cells(delimiter)
         while len(cells) > width and not cells[-1]:
             cells.pop()
-        if len(cells) != width or not _may_be_values(cells, delimiter):
+        if len(cells) != width or not all(map(_may_be_a_value, cells[1:])):
+            continue
+        if not _starts_with_an_error(cells, delimiter):
+            # A row that was commented out, or one that starts with #Error or a label such as #1.
+            if line.number > rows[0].number and " " not in cells[0]:
+                doubtful.append(line)
             continue
         is_outside = not rows[0].number < line.number < rows[-1].number
         in_a_block = line.number - 1 in prose or comments.get(line.number + 1, "").strip("#")
@@ -102,18 +107,20 @@ def check_skipped(
     line, more = doubtful[0], len(doubtful) - 1
     return (
         f"{line.path}:{line.number}: {shorten(line.text)} is skipped"
-        f"{f', with {more} more like it' if more else ''}, but may be a row of missing values; "
-        "remove it, or write nan in its cells",
+        f"{f', with {more} more like it' if more else ''}, but may be a row; "
+        "write nan for missing values, or else remove it or start it with # and a space",
     )
 
 
-def _may_be_values(cells: list[str], delimiter: str) -> bool:
-    first, *others = cells
-    is_error = first == first.upper() and _MAYBE_AN_ERROR.fullmatch(first)
+def _may_be_a_value(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell)) or parse_number(cell) is not None
+
+
+def _starts_with_an_error(cells: list[str], delimiter: str) -> bool:
+    first = cells[0]
     # Between spaces, `#NPTS 1` is how many programs write a comment.
-    if not is_error or (delimiter == " " and others and first.strip("#")):
-        return False
-    return all(_MISSING.fullmatch(cell) or parse_number(cell) is not None for cell in others)
+    is_keyword = delimiter == " " and len(cells) > 1 and first.strip("#")
+    return first == first.upper() and bool(_MAYBE_AN_ERROR.fullmatch(first)) and not is_keyword
 
 
 def _is_empty_row(line: Line, delimiter: str, width: int, has_rows_below: bool) -> bool:
