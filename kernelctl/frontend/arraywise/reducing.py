@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
+from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.arraywise.arguments import axes_of, flag, operand_of
 from kernelctl.frontend.arraywise.extents import size_of
 from kernelctl.frontend.arraywise.folding import fold
@@ -12,8 +13,8 @@ from kernelctl.frontend.arraywise.pending import (
     current,
     pending,
     remark_on_fusion,
+    scratch,
     shape_of,
-    stored,
 )
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import element_type
@@ -34,7 +35,9 @@ class _Reduction:
 
     def __init__(self, context: Context, a: Value, axis: Value, keepdims: Value) -> None:
         self.context = context
-        self.operand = current(context, operand_of(context, a), Cost.COSTLY)
+        operand = operand_of(context, a)
+        self.operand = current(context, operand, Cost.COSTLY)
+        self.models = [orders.model_of(context, operand)]  # whose order the result follows
         self.shape = shape_of(self.operand)
         self.axes = sorted(axes_of(context, axis, len(self.shape)))
         self.extents = [self.shape[number] for number in self.axes]
@@ -58,7 +61,8 @@ class _Reduction:
             return Scalar(build.cast(element, formula(group)))
 
         if len(self.axes) < rank:
-            return pending(context, element, shape, compute, [self.operand], Cost.LOOP)
+            order = orders.of_ufunc(context, self.shape, self.models).picked(shown)
+            return pending(context, element, shape, compute, [self.operand], Cost.LOOP, order=order)
         whole = Scalar(context.fix(compute(None, ()).expression))
         remark_on_fusion(context, self.operand, 1)
         return pending(context, element, shape, lambda *_: whole) if shape else whole
@@ -209,8 +213,9 @@ def _place_of_extreme(
         raise context.error(f"arg{operator[:3]} takes one axis, not a tuple", hint)
     # Computed twice, anything but plain arithmetic might be rounded differently each time.
     if isinstance(a, Pending) and (a.cost > Cost.CHEAP or context.settings.fast_math):
-        a = stored(context, a)
+        a = scratch(context, a)
     reduction = _Reduction(context, a, axis, keepdims)
+    reduction.models = []  # NumPy's result is row-major
     reduction.require_elements(f"arg{operator[:3]}")
 
     def formula(group: _Group) -> Expression:

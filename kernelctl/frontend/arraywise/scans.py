@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from kernelctl.frontend import arrays
-from kernelctl.frontend.arraywise import elementwise
+from kernelctl.frontend.arraywise import elementwise, orders
 from kernelctl.frontend.arraywise.arguments import array_of, axis_of, constant_integer, view_of
 from kernelctl.frontend.arraywise.nests import Nest, emit_versions, place_at, put
 from kernelctl.frontend.arraywise.pending import current
 from kernelctl.frontend.arraywise.reducing import total_type
-from kernelctl.frontend.arraywise.reshaping import ravel
+from kernelctl.frontend.arraywise.reshaping import flat
 from kernelctl.frontend.arraywise.slicing import Slice, sliced
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import cast
@@ -31,7 +30,8 @@ def _running(
     shape, element = array.shape, total_type(context, array.element, dtype)
     along = list(range(len(shape))) if axis == NONE else [axis_of(context, axis, len(shape))]
     across = [number for number in range(len(shape)) if number not in along]
-    result = arrays.allocate(context, element, shape)
+    models = [] if axis == NONE else [orders.model_of(context, array)]
+    result = orders.allocate(context, element, shape, orders.of_ufunc(context, shape, models))
     start = build.constant(element, -0.0 if operator == "add" else 1)
     operator = _ON_BOOLEANS[operator] if element.is_bool else operator
 
@@ -47,7 +47,7 @@ def _running(
                 put(context, place_at(result, at), Scalar(total))
 
     emit_versions(context, emit)
-    return ravel(context, result) if axis == NONE else result
+    return flat(context, result) if axis == NONE else result
 
 
 def _differences(context: Context, a: Value, n: Value = _ONCE, axis: Value = _LAST) -> Value:

@@ -69,8 +69,9 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
 
 
 def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = None) -> np.ndarray:
-    shape = np.shape(a) if shape is None else shape
-    return _full(shape, fill_value, np.result_type(a) if dtype is None else dtype)
+    result = np.empty_like(a, dtype, shape=shape)
+    _fill(result, fill_value)
+    return result
 
 
 def _limits(describe: Function, names: str, dtype: Any) -> Record:
