@@ -39,7 +39,7 @@ complete -c kernelctl -n '__kernelctl_at run' -s o -l output -r -F -d 'Save the 
 complete -c kernelctl -n '__kernelctl_at run' -l check -d 'Compare with plain Python, and look for races.'
 complete -c kernelctl -n '__kernelctl_at run' -l expect -r -F -d 'Compare with saved outputs.'
 complete -c kernelctl -n '__kernelctl_at run' -l rtol -r -f -d 'Relative tolerance (f32: 1e-4, f64: 1e-10).'
-complete -c kernelctl -n '__kernelctl_at run' -l atol -r -f -d 'Absolute tolerance (rtol x the largest value).'
+complete -c kernelctl -n '__kernelctl_at run' -l atol -r -f -d 'Absolute tolerance (0, or a rounding bound).'
 complete -c kernelctl -n '__kernelctl_at run' -l max-mismatch -r -f -d 'How much may differ, such as 0.1%.'
 complete -c kernelctl -n '__kernelctl_at run' -l inputs -r -F -d 'Bind every matching key of an .npz file.'
 complete -c kernelctl -n '__kernelctl_at run' -l target -r -f -a 'cpu cpu:x86-64 cpu:x86-64-v2 cpu:x86-64-v3 cpu:x86-64-v4 cpu:aarch64 cuda cuda:sm_80 cuda:sm_90 vulkan vulkan:portable' -d 'cpu (default), cpu:aarch64, cuda, vulkan, ...'

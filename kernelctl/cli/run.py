@@ -42,7 +42,7 @@ def run(
     ] = None,
     atol: Annotated[
         str | None,
-        text_option("--atol", metavar="A", help="Absolute tolerance (rtol x the largest value)."),
+        text_option("--atol", metavar="A", help="Absolute tolerance (0, or a rounding bound)."),
     ] = None,
     max_mismatch: Annotated[
         str | None,

@@ -1,34 +1,43 @@
 """How the records of `kernelctl run` are shown."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelctl.cli.output import Block, Table, format_duration
 from kernelctl.runtime.inputs.sizes import format_sizes
 
-if TYPE_CHECKING:
-    pass
-
 Record = dict[str, Any]
 _VALUES_IN_TABLE = 32
+_ALLOWANCES = {"mismatches": "differ, as allowed", "within_bound": "by their rounding bounds"}
 _STYLES = {"passed": "green", "FAILED": "bold red"}
 
 
 def run_blocks(records: Sequence[Record], several: bool) -> Iterator[Block]:
     if several and records:
-        columns = ("kernel", "check", "checked at", "max error")
-        yield Table("", columns, [*map(_check_row, records)], columns[3:], _STYLES)
+        columns = (
+            "kernel",
+            "check",
+            "plain Python at",
+            "unoptimised build at",
+            "varied",
+            "max error",
+        )
+        yield Table("", columns, [*map(_check_row, records)], columns[4:], _STYLES)
     elif records:
         yield from _single_blocks(records[0])
 
 
 def _check_row(record: Record) -> tuple[str, ...]:
     verdict = record["check"]
-    errors = [item["max_error"] for item in verdict["outputs"].values()]
+    cases = verdict["cases"]
+    errors = [item["max_error"] for case in cases for item in case["outputs"].values()]
+    full = [case["sizes"] for case in cases[1:] if not case["values"]]
     return (
         record["name"],
         "passed" if verdict["passed"] else "FAILED",
-        format_sizes(verdict["sizes"]),
+        format_sizes(cases[0]["sizes"]),
+        format_sizes(full[0]) if full else "",
+        str(sum(bool(case["values"]) for case in cases) or ""),
         f"{max(errors):.2g}" if errors else "",
     )
 
@@ -46,12 +55,24 @@ def _single_blocks(record: Record) -> Iterator[Block]:
         if arrays := {name: summary for name, summary in outputs.items() if summary["shape"]}:
             yield _summary_table(arrays)
         yield from _value_lines(outputs)
-    for key, other in (("check", "plain Python"), ("expect", "the expected outputs")):
-        if verdict := record.get(key):
-            differing = sum(item["mismatches"] for item in verdict["outputs"].values())
-            allowed = f" ({differing:,} differ, as allowed)" if differing else ""
-            outcome = f"passed{allowed}" if verdict["passed"] else "FAILED"
-            yield f"Check against {other}: {outcome}."
+    if verdict := record.get("check"):
+        yield from (
+            _case_line(case, case["against"], verdict["shrunk"]) for case in verdict["cases"]
+        )
+    if verdict := record.get("expect"):
+        yield _case_line(verdict, "the expected outputs", False)
+
+
+def _case_line(case: Record, against: str, with_sizes: bool) -> str:
+    inputs = f"{format_sizes(case['sizes'] if with_sizes else {})} {case['values'] or ''}".strip()
+    remarks = [
+        f"{count:,} {text}"
+        for key, text in _ALLOWANCES.items()
+        if (count := sum(item[key] for item in case["outputs"].values()))
+    ]
+    passed = f"passed ({'; '.join(remarks)})" if remarks else "passed"
+    heading = f"Check against {against}, with {inputs}" if inputs else f"Check against {against}"
+    return f"{heading}: {passed if case['passed'] else 'FAILED'}."
 
 
 def _summary_table(arrays: Mapping[str, Record]) -> Table:

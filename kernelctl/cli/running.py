@@ -1,14 +1,15 @@
 """One kernel's turn in `kernelctl run`."""
 
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernelctl.bench.on_gpu import launches_of, transfers_of
 from kernelctl.cli import output
-from kernelctl.cli.failures import CheckFailed
 from kernelctl.cli.options import Options
 from kernelctl.cli.run_tables import Record
+from kernelctl.cli.verdicts import failures_of, notices_of, verdict_record
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.runtime.binding import Call, bind
 from kernelctl.runtime.comparison import Tolerance
@@ -17,12 +18,12 @@ from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan, Request, plan_inputs
 from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.outputs import output_names, outputs_of, summarise
+from kernelctl.runtime.outputs import Outputs, output_names, outputs_of, summarise
 from kernelctl.runtime.saving import check_destination, save_arrays
 from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.checking import Verdict
+    from kernelctl.runtime.cases import Verdict
 
 
 class Job(NamedTuple):
@@ -55,24 +56,25 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
     if plan.filled:
         job.routine_notice(plan.filled, "what was not given comes from the examples and defaults")
     verdicts: dict[str, Verdict] = {}
+    launch = cache(lambda: _launch(plan, job))
     # Without its bounds checks a kernel may crash where the reference would name the index.
     if job.check and not kernel.settings.checked:
         if job.options.timeout:  # the reference has no limit, and would never end an endless one
             _launch(plan_inputs(kernel.with_settings(checked=True), request), job)
-        verdicts["check"] = _check(plan, job)
-    record, outputs = _launch(plan, job)
+        verdicts["check"] = _check(plan, job, lambda: launch()[1])
+    record, outputs = launch()
     if job.expect is not None:
-        from kernelctl.runtime.checking import check_expected
+        from kernelctl.runtime.expectations import check_expected
 
         verdicts["expect"] = check_expected(job.expect, plan, outputs, job.tolerance)
     if job.check and "check" not in verdicts:
-        verdicts["check"] = _check(plan, job)
+        verdicts["check"] = _check(plan, job, lambda: outputs)
     failures: list[KernelError] = []
     for key, verdict in verdicts.items():
-        for text in verdict.notices:
+        for text in notices_of(verdict):
             job.notice(kernel, text)
-        record[key] = _verdict_record(verdict)
-        failures += _failures(kernel, verdict, "plain Python" if key == "check" else job.expect)
+        record[key] = verdict_record(verdict)
+        failures += failures_of(kernel.name, verdict)
     if job.destination is not None and not failures:
         save_arrays(job.destination, outputs)
         record["saved"] = job.destination
@@ -92,7 +94,7 @@ def _check_output_file(plan: Plan, path: str, expect: str | None) -> None:
     check_destination(path, [*plan.files, plan.request.archive, expect])
 
 
-def _launch(plan: Plan, job: Job) -> tuple[Record, dict[str, Any]]:
+def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
     kernel, inputs = plan.kernel, plan.build()
     call = bind(kernel, inputs.args, inputs.kwargs)
     compiled = select_variant(kernel, call)
@@ -135,39 +137,20 @@ def _get_ready(compiled: CompiledKernel, call: Call) -> None:
         compiled.prepare(call).run(0)
 
 
-def _check(plan: Plan, job: Job) -> "Verdict":
+def _check(plan: Plan, job: Job, shown: Callable[[], Outputs]) -> "Verdict":
     from kernelctl.runtime.checking import check_reference
 
-    heading = f"Checking {plan.kernel.name} against plain Python"
+    heading = f"Checking {plan.kernel.name}"
     with output.progress(heading) as update:
         verdict = check_reference(
             plan,
             job.tolerance,
             job.options.time_limit,
             lambda sizes: update(f"{heading}: {format_sizes(sizes)}"),
+            shown,
+            job.options.timeout,
         )
     if verdict.shrunk:
-        lead = "plain Python is slow, so the check shrank the inputs to"
+        lead = "plain Python is slow, so the check shrank its inputs to"
         job.routine_notice(f"{lead} {format_sizes(verdict.sizes)}", f"{lead} the sizes shown")
     return verdict
-
-
-def _verdict_record(verdict: "Verdict") -> Record:
-    return {
-        "passed": verdict.passed,
-        "sizes": verdict.sizes,
-        "shrunk": verdict.shrunk,
-        "race": verdict.race and verdict.race.message,
-        "outputs": {
-            item.name: {key: value for key, value in item._asdict().items() if key != "name"}
-            for item in verdict.comparisons
-        },
-    }
-
-
-def _failures(kernel: Kernel, verdict: "Verdict", other: str | None) -> Iterator[KernelError]:
-    if race := verdict.race:
-        yield CheckFailed(f"{kernel.name} has a {race.message}", race.span, race.hint)
-    for item in verdict.comparisons:
-        if not item.passed:
-            yield CheckFailed(f"{kernel.name} does not match {other}: {item.describe()}")

@@ -1,23 +1,24 @@
-"""Checking a kernel against plain Python, or against saved outputs."""
+"""Which cases `--check` runs: sizes that plain Python can manage, varied inputs, the full sizes."""
 
 import math
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from itertools import chain, islice
 
-import numpy as np
-
-from kernelctl.errors import ArgumentError, KernelFault, suggest
-from kernelctl.frontend.reference import RaceFound, ReferenceTooSlow, run_reference
-from kernelctl.runtime.binding import bind
-from kernelctl.runtime.comparison import Comparison, Tolerance, compare
-from kernelctl.runtime.dispatch import select_variant
+from kernelctl.errors import ArgumentError, KernelFault
+from kernelctl.frontend.reference import ReferenceTooSlow
+from kernelctl.runtime.cases import Cases, Guard, Verdict
+from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.inputs import Plan, plan_inputs
-from kernelctl.runtime.inputs.files import archive_keys, open_member, open_npy
 from kernelctl.runtime.inputs.sizes import format_sizes
-from kernelctl.runtime.outputs import outputs_of
+from kernelctl.runtime.outputs import Outputs
+from kernelctl.runtime.variations import Variation, variations
 
+# The unoptimised build may take this long on the full sizes.
+SERIAL_SECONDS = 120.0
+# Within this time, it also gets varied values there.
+_BRIEF_SECONDS = 3.0
 # Plain Python may take this long on the full sizes. A shrunk case is meant to take a tenth of it.
 PATIENCE_SECONDS = 3.0
 # The widest vector has 64 lanes. This leaves a tail even after a stencil trims both ends.
@@ -31,45 +32,63 @@ _LEAST_GROWTH, _MOST_GROWTH = 2, 16
 Sizes = dict[str, int]
 
 
-class Verdict(NamedTuple):
-    """The first case that failed, or else the largest."""
-
-    sizes: Sizes
-    shrunk: bool
-    comparisons: tuple[Comparison, ...]
-    race: RaceFound | None = None
-    notices: tuple[str, ...] = ()
-
-    @property
-    def passed(self) -> bool:
-        return self.race is None and all(item.passed for item in self.comparisons)
-
-
 def check_reference(
     plan: Plan,
     tolerance: Tolerance,
-    around_kernel: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    around_kernel: Guard = nullcontext,
     on_case: Callable[[Sizes], None] = lambda sizes: None,
+    shown: Callable[[], Outputs] | None = None,
+    timeout: float | None = None,
 ) -> Verdict:
-    """Compare with the reference, shrinking only `plan.free_sizes`, and only if it is too slow."""
-    return _Checker(plan, tolerance, around_kernel, on_case).check()
+    """Compare with the reference, shrinking only `plan.free_sizes`, and only if it is too slow.
+
+    `on_case` hears of each size that plain Python tries. `shown` gives the outputs of the plan's
+    own run, if there is one. A long `timeout` extends the unoptimised build's time.
+    """
+    cases = Cases(plan, tolerance, around_kernel, shown, max(SERIAL_SECONDS, timeout or 0))
+    return _Checker(plan, cases, on_case).check()
 
 
 class _Checker:
-    def __init__(
-        self,
-        plan: Plan,
-        tolerance: Tolerance,
-        around_kernel: Callable[[], AbstractContextManager[Any]],
-        on_case: Callable[[Sizes], None],
-    ) -> None:
-        self.plan, self.tolerance = plan, tolerance
-        self.around_kernel, self.on_case = around_kernel, on_case
-        self.full = plan.free_sizes
-        # Of the latest case: its sizes, the reference's time, and whether that has finished.
-        self.sizes, self.seconds, self.in_kernel = self.full, 0.0, False
+    def __init__(self, plan: Plan, cases: Cases, on_case: Callable[[Sizes], None]) -> None:
+        self.plan, self.cases, self.on_case = plan, cases, on_case
+        self.full = self.sizes = plan.free_sizes  # the latter is of the latest case
+        self.finished = plan  # the latest that plain Python got through
 
     def check(self) -> Verdict:
+        verdict = self._default_values()
+        if not verdict.passed:
+            return verdict
+        for other in chain(self._varied_values(), self._full_sizes() if verdict.shrunk else ()):
+            verdict = verdict._replace(others=(*verdict.others, other))
+            if not other.passed:
+                return verdict
+        unreached = (span for span, has_run in self.cases.reached.items() if not has_run)
+        return verdict._replace(unreached=tuple(sorted(unreached)))
+
+    def _varied_values(self) -> Iterator[Verdict]:
+        """Those that plain Python has no time for are compared with the unoptimised build."""
+        seconds = PATIENCE_SECONDS + 2 * self.cases.seconds
+        for variation in variations(self.finished, self.cases.builds):
+            started = time.monotonic()
+            with _naming(variation):
+                try:
+                    verdict = self.cases.against_python(variation.plan, seconds / 2)
+                except ReferenceTooSlow:
+                    verdict = self.cases.against_unoptimised(variation.plan)
+            seconds = max(0, seconds - (time.monotonic() - started))
+            yield verdict._replace(values=variation.description)
+
+    def _full_sizes(self) -> Iterator[Verdict]:
+        """Threads and tiles start only here, and zeros would hide what they get wrong."""
+        yield self.cases.against_unoptimised(self.plan)
+        if self.cases.seconds <= _BRIEF_SECONDS:
+            for variation in islice(variations(self.plan, self.cases.builds), 1):
+                with _naming(variation):
+                    verdict = self.cases.against_unoptimised(variation.plan)
+                yield verdict._replace(values=variation.description)
+
+    def _default_values(self) -> Verdict:
         small = self.full and _volume(self.full) <= _SMALL_VOLUME
         if small and (verdict := self._attempt(self.full, PATIENCE_SECONDS)):
             return verdict
@@ -79,7 +98,7 @@ class _Checker:
             try:
                 return self._grow(sizes_at)._replace(notices=(problem,) if problem else ())
             except (KernelFault, ArgumentError) as error:
-                if self.sizes == self.full or self.in_kernel:
+                if self.sizes == self.full or self.cases.in_kernel:
                     raise
                 problem = f"with {format_sizes(self.sizes)}, {error.message}; other sizes were used"
         return self._case(self.full)._replace(notices=(problem,) if problem else ())
@@ -104,8 +123,8 @@ class _Checker:
             if small:
                 return verdict
         while verdict.passed and self.sizes != self.full:
-            rate = self.seconds / _volume(self.sizes)
-            if rate * _volume(self.full) <= PATIENCE_SECONDS and self.seconds > 0.02:
+            rate = self.cases.seconds / _volume(self.sizes)
+            if rate * _volume(self.full) <= PATIENCE_SECONDS and self.cases.seconds > 0.02:
                 sizes, limit = self.full, 1.5 * PATIENCE_SECONDS
             else:
                 growth = min(_MOST_GROWTH, PATIENCE_SECONDS / 10 / (rate * _volume(sizes)))
@@ -135,68 +154,23 @@ class _Checker:
             return None
 
     def _case(self, sizes: Sizes, seconds: float | None = None) -> Verdict:
-        self.sizes, self.in_kernel = sizes, False
-        kernel, shrunk = self.plan.kernel, sizes != self.full
-        plan = plan_inputs(kernel, self.plan.request, sizes) if shrunk else self.plan
+        self.sizes, self.cases.in_kernel, shrunk = sizes, False, sizes != self.full
+        plan = plan_inputs(self.plan.kernel, self.plan.request, sizes) if shrunk else self.plan
         self.on_case(plan.sizes)
-        try:
-            expected = self._reference(plan, seconds)
-        except RaceFound as race:
-            return Verdict(plan.sizes, shrunk, (), race)
-        self.in_kernel = True
-        inputs = plan.build()
-        call = bind(kernel, inputs.args, inputs.kwargs)
-        compiled = select_variant(kernel, call)
-        with self.around_kernel():
-            actual = outputs_of(inputs, compiled.launch(call))
-        comparisons = (compare(x, actual[x], expected[x], self.tolerance) for x in actual)
-        return Verdict(plan.sizes, shrunk, tuple(comparisons))
+        verdict = self.cases.against_python(plan, seconds)
+        self.finished = plan
+        return verdict._replace(shrunk=shrunk)
 
-    def _reference(self, plan: Plan, seconds: float | None) -> dict[str, np.ndarray]:
-        kernel, inputs = plan.kernel, plan.build()
-        call = bind(kernel, inputs.args, inputs.kwargs)
-        started = time.monotonic()
-        result = run_reference(
-            kernel.source,
-            call.specialisation,
-            kernel.settings,
-            call.values,
-            call.sizes,
-            wide=True,
-            find_races=True,
-            deadline=None if seconds is None else started + seconds,
-        )
-        self.seconds = max(time.monotonic() - started, 1e-6)
-        return outputs_of(inputs, result)
+
+@contextmanager
+def _naming(variation: Variation) -> Iterator[None]:
+    """A fault says which values it came from, since the user never saw them."""
+    try:
+        yield
+    except KernelFault as fault:
+        fault.message += f", with {format_sizes(variation.plan.sizes)} {variation.description}"
+        raise
 
 
 def _volume(sizes: Mapping[str, int]) -> int:
     return math.prod(max(size, 1) for size in sizes.values())
-
-
-def check_expected(
-    path: str, plan: Plan, outputs: Mapping[str, np.ndarray], tolerance: Tolerance
-) -> Verdict:
-    """Compare with an .npz file, which may hold the inputs too, or with one .npy file."""
-    if path.lower().endswith(".npy"):
-        if len(outputs) != 1:
-            message = f"{path} holds one array, but the kernel has {len(outputs)} outputs"
-            raise ArgumentError(message, hint="use an .npz file")
-        stored = dict.fromkeys(outputs, open_npy(path))
-    else:
-        keys = archive_keys(path)
-        others = {parameter.name for parameter in plan.kernel.signature.parameters} | {*plan.sizes}
-        hint = f"the outputs are {', '.join(outputs) or 'none'}"
-        for key in keys:
-            if key not in outputs and key not in others:
-                message = f"{path} has {key!r}, which is not an output of {plan.kernel.name}"
-                raise ArgumentError(message, hint=suggest(key, outputs) or hint)
-        stored = {name: open_member(path, name) for name in outputs if name in keys}
-        if not stored:
-            raise ArgumentError(f"{path} has no output of {plan.kernel.name}", hint=hint)
-    comparisons = (
-        compare(name, outputs[name], data.read(data.dtype, False), tolerance)
-        for name, data in stored.items()
-    )
-    notices = (f"{path} has no {x}, so that was not compared" for x in outputs if x not in stored)
-    return Verdict(plan.sizes, False, tuple(comparisons), notices=tuple(notices))

@@ -8,6 +8,7 @@ import numpy as np
 from kernelctl.runtime.inputs import Inputs
 from kernelctl.runtime.inputs.conversion import chunks
 
+Outputs = dict[str, np.ndarray]
 SMALL = 256  # a summary lists the values of an output with no more elements than this
 
 
@@ -18,7 +19,7 @@ def output_names(written: tuple[str, ...], results: int, is_tuple: bool) -> list
     return [*written, *returned]
 
 
-def outputs_of(inputs: Inputs, result: Any) -> dict[str, np.ndarray]:
+def outputs_of(inputs: Inputs, result: Any) -> Outputs:
     """Each written array, then the return value as `result`, or `result0`, `result1`, ..."""
     is_tuple = isinstance(result, tuple)
     returned = result if is_tuple else () if result is None else (result,)

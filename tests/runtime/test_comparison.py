@@ -10,14 +10,20 @@ NAN, INF = np.nan, np.inf
 @pytest.mark.parametrize(
     ("dtype", "actual", "expected", "tolerance", "passed"),
     [
-        ("f4", [1.00015], [1], {}, True),
-        ("f4", [1.00025], [1], {}, False),
-        ("f8", [1 + 1.5e-10], [1], {}, True),
-        ("f8", [1 + 2.5e-10], [1], {}, False),
-        ("f4", [100, 0.009], [100, 0], {}, True),
-        ("f4", [100, 0.009], [100, 0], {"atol": 0}, False),
+        ("f4", [1.00009], [1], {}, True),
+        ("f4", [1.00011], [1], {}, False),
+        ("f8", [1 + 0.9e-10], [1], {}, True),
+        ("f8", [1 + 1.1e-10], [1], {}, False),
+        ("f4", [100, 0.009], [100, 0], {}, False),
+        ("f4", [100, 0.009], [100, 0], {"atol": 0.01}, True),
+        ("f4", [1e6, 0, 0, 0], [1e6, 50, -70, 3], {}, False),
+        ("f8", [1e6, 1e-20], [1e6, 2e-20], {"rtol": 0.1}, False),
+        ("f4", [0], [1e-40], {}, True),
+        ("f4", [0], [1e-40], {"rtol": 0}, False),
+        ("f4", [0], [1e-37], {}, False),
         ("f4", [INF, 1.1], [INF, 1], {}, False),
-        ("f4", [1.1], [1], {"rtol": 0.06}, True),
+        ("f4", [1.1], [1], {"rtol": 0.11}, True),
+        ("f4", [1.1], [1], {"rtol": 0.06}, False),
         ("f4", [NAN, INF, -INF], [NAN, INF, -INF], {}, True),
         ("f4", [NAN], [1], {}, False),
         ("f4", [1], [NAN], {}, False),
@@ -33,6 +39,15 @@ NAN, INF = np.nan, np.inf
 def test_what_matches(dtype, actual, expected, tolerance, passed):
     arrays = np.array(actual, dtype), np.array(expected, dtype)
     assert compare("y", *arrays, Tolerance(**tolerance)).passed is passed
+
+
+def test_a_bound_serves_only_its_own_element():
+    actual, expected = np.array([0.5, 0.5, 0.0, NAN]), np.zeros(4)
+    result = compare("y", actual, expected, Tolerance(), np.array([1, 0.25, 9, 9]))
+    assert (result.mismatches, result.within_bound) == (2, 1)
+    assert result.detail == "y[1] is 0.5, but 0.0 was expected, with a rounding bound of 0.25"
+    large = np.array([2**62 + 1]), np.array([2**62])
+    assert not compare("y", *large, Tolerance(), np.zeros(1)).passed
 
 
 def test_integers_compare_exactly_with_floats():

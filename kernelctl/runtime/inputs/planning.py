@@ -1,5 +1,6 @@
 """A plan for a kernel's arguments: every type, size and source, with no array made yet."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.inputs import sizes as sizing
 from kernelctl.runtime.inputs.choices import Choices
 from kernelctl.runtime.inputs.conversion import describe_conversion
-from kernelctl.runtime.inputs.data import Data
+from kernelctl.runtime.inputs.data import Data, from_array
 from kernelctl.runtime.inputs.generators import UNIFORM, ZEROS, Generator, generate, random_stream
 from kernelctl.runtime.inputs.grammar import blaming
 from kernelctl.runtime.inputs.request import Request, unknown_name
@@ -64,16 +65,19 @@ class Plan:
         self._check_example()
         self._sources = {name: self._source(name) for name in self._arrays}
         self.sizes = self._choose_sizes(resized)
-        self._shapes = {x: sizing.shape_of(x, self._arrays[x], self.sizes) for x in self._arrays}
+        self.shapes = {x: sizing.shape_of(x, self._arrays[x], self.sizes) for x in self._arrays}
         self.scalars = {
             name: choices.scalar(name, self.sizes)
             for name, declared in choices.types.items()
             if isinstance(declared, ScalarType)
         }
+        for name, value in choices.given.items():
+            if isinstance(value, Data) and name not in self._arrays:
+                self.notices += [f"{name}: {note}" for note in value.notes]
         self._note_layouts()
         self.filled = self._describe_filled()
         for item in self.definition.info.arguments:
-            for axis, length in enumerate(self._shapes.get(item.name, ())):
+            for axis, length in enumerate(self.shapes.get(item.name, ())):
                 if any(
                     x.name == f"{item.name}.shape{axis}" for x in self.definition.info.dimensions
                 ):
@@ -85,11 +89,36 @@ class Plan:
         values = [*self._choices.given.values(), *self._sources.values()]
         return [value.path for value in values if isinstance(value, Data) and value.path]
 
+    def unspecified_integers(self) -> dict[str, np.dtype]:
+        """The integer and boolean inputs to which neither the user nor the example gave values."""
+        choices = self._choices
+
+        def is_unspecified(name: str) -> bool:
+            sources = [choices.given.get(name)]
+            if name in self.scalars or not self._given:
+                sources.append(choices.fallback(name))
+            return all(x is None or isinstance(x, ArrayType | ScalarType) for x in sources)
+
+        return {
+            name: np.dtype(declared.element.numpy_name)
+            for name, declared, *_ in self.definition.info.arguments
+            if name in self.scalars or (name in self.shapes and name in self._read_first)
+            if not declared.element.is_float and is_unspecified(name)
+        }
+
+    def with_values(self, values: Mapping[str, Any]) -> "Plan":
+        """The same sizes, with other numbers for some scalars and other arrays for some arrays."""
+        plan = copy.copy(self)
+        arrays = {name: from_array(name, x) for name, x in values.items() if name in self.shapes}
+        plan._sources = self._sources | arrays
+        plan.scalars = self.scalars | {x: values[x] for x in values if x not in arrays}
+        return plan
+
     def build(self) -> Inputs:
         """The arguments. Each call gives equal values, in written arrays of its own."""
         needed = sum(
             math.prod(shape) * self._dtype(name).itemsize
-            for name, shape in self._shapes.items()
+            for name, shape in self.shapes.items()
             if name in self.written or not self._layout_in_file(name)
         )
         sizing.check_memory(needed, self.sizes)
@@ -100,7 +129,7 @@ class Plan:
         return Inputs(values, args, kwargs, dict(self.sizes), self.written)
 
     def _array(self, name: str) -> np.ndarray:
-        source, shape, dtype = self._sources[name], self._shapes[name], self._dtype(name)
+        source, shape, dtype = self._sources[name], self.shapes[name], self._dtype(name)
         with blaming(name):
             try:
                 if isinstance(source, Data):

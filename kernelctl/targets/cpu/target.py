@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from kernelctl.targets.cpu.machine import find_cpu, host_architecture, why_unava
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.passes.outcome import Outcome
+    from kernelctl.passes.running import Pass
 
 
 class CpuTarget:
@@ -37,10 +39,15 @@ class CpuTarget:
     def unavailable(self) -> str | None:
         return why_unavailable(self.cpu)
 
-    def optimise(self, definition: KernelDefinition, stop_after: str | None = None) -> Outcome:
-        from kernelctl.passes.pipeline import run_passes
+    def optimise(
+        self,
+        definition: KernelDefinition,
+        stop_after: str | None = None,
+        passes: Sequence[Pass] | None = None,
+    ) -> Outcome:
+        from kernelctl.passes.pipeline import CPU_PASSES, run_passes
 
-        return run_passes(definition, self.machine, stop_after)
+        return run_passes(definition, self.machine, stop_after, passes or CPU_PASSES)
 
     def emit(self, outcome: Outcome, entrypoint: str, line_tables: bool = False) -> str:
         from kernelctl.targets.cpu.emitter import emit_module
@@ -48,12 +55,14 @@ class CpuTarget:
         line_tables = line_tables or outcome.definition.settings.debug
         return emit_module(outcome.definition, entrypoint, self.machine, line_tables)
 
-    def build(self, definition: KernelDefinition, entrypoint: str) -> Build:
+    def build(
+        self, definition: KernelDefinition, entrypoint: str, passes: Sequence[Pass] | None = None
+    ) -> Build:
         from kernelctl.targets.cpu.codegen import parsed
         from kernelctl.targets.cpu.resources import measure
 
         marks = [perf_counter()]
-        outcome = self.optimise(definition)
+        outcome = self.optimise(definition, passes=passes)
         marks.append(perf_counter())
         text = self.emit(outcome, entrypoint)
         marks.append(perf_counter())
