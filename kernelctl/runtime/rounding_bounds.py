@@ -51,7 +51,7 @@ class RoundingBounds:
     `seconds` limits the plain run that comes first. Without that run no element has a bound.
     """
 
-    def __init__(self, plan: Plan, seconds: float, builds: Unoptimised | None = None) -> None:
+    def __init__(self, plan: Plan, seconds: float = 30, builds: Unoptimised | None = None) -> None:
         self._plan, self._seconds = plan, seconds
         self._builds = builds or Unoptimised(plan.kernel)
         self._ranges: dict[str, _Range] | None = None
