@@ -7,6 +7,7 @@ import numpy as np
 
 import kernelctl
 from tests.arrays.generator import Generator, Rejected, make_inputs
+from tests.arrays.support import strides_that_matter
 from tests.support.language import build
 
 
@@ -48,20 +49,22 @@ def assert_agree(actual, expected, where):
             np.testing.assert_allclose(got, wanted, precision, precision, err_msg=note, strict=True)
         else:
             np.testing.assert_array_equal(got, wanted, note, strict=True)
+        if np.ndim(wanted) and wanted.flags.writeable:  # a diagonal is returned as a copy
+            assert strides_that_matter(got) == strides_that_matter(wanted), note
 
 
 def check(seed):
     """Gives the number of shapes on which there were values to compare."""
     generator, text = generate(seed)
     kernel = build(text)
-    layout = ("C", "C", "C", "F", "strided")[seed % 5]
+    layouts = generator.layouts
     compared = 0
     for sizes in [generator.sizes, *other_sizes(seed)]:
         # Shapes with an axis of 0 or 1 have every layout, and each new mixture compiles anew.
-        if layout != "C" and min(sizes[axis] for axis in "kmn") <= 1:
+        if layouts and min(sizes[axis] for axis in "kmn") <= 1:
             continue
-        inputs = [make_inputs(generator.dtypes, sizes, seed, layout) for _ in range(3)]
-        where = f"seed {seed}, {sizes}, {layout}, {generator.dtypes}\n{text}"
+        inputs = [make_inputs(generator.dtypes, sizes, seed, layouts) for _ in range(3)]
+        where = f"seed {seed}, {sizes}, {layouts}, {generator.dtypes}\n{text}"
         expected = outcome(kernel.__wrapped__, inputs[0], (ValueError, IndexError, OverflowError))
         if isinstance(expected, OverflowError):  # a run-time Python integer wraps here
             continue

@@ -9,21 +9,21 @@ import warnings
 
 import numpy as np
 
+from tests.arrays.support import LAYOUTS
+
 DTYPES = ("float64", "float32", "int64", "int32", "int16", "int8", "uint8", "uint32", "bool")
 SHAPES = {"a": "mn", "b": "mn", "c": "nm", "x": "n", "y": "m", "t": "kmn"}
 LARGEST = 3000  # squares and short sums of these are exact in f32
 
 
-def make_inputs(dtypes, sizes, seed, layout="C"):
+def make_inputs(dtypes, sizes, seed, layouts=()):
     rng = np.random.default_rng(seed)
     inputs = {}
     for name, axes in SHAPES.items():
         shape = [sizes[axis] for axis in axes]
         low, high = (0, 2) if dtypes[name] == "bool" else (0, 9) if "u" in dtypes[name] else (-4, 5)
         array = rng.integers(low, high, shape).astype(dtypes[name])
-        if layout == "strided" and name in "ax":
-            array = np.repeat(array, 2, axis=-1)[..., ::2]
-        inputs[name] = np.asfortranarray(array) if layout == "F" and name in "bt" else array
+        inputs[name] = LAYOUTS[dict(layouts).get(name, "rows")](array)
     return inputs | {"p": sizes["p"], "q": sizes["q"]}
 
 
@@ -38,7 +38,9 @@ class Generator:
         self.dtypes = {name: rng.choice([main, main, *DTYPES]) for name in SHAPES}
         self.sizes = {"m": rng.randint(3, 6), "n": rng.randint(3, 6), "k": rng.randint(2, 3)}
         self.sizes |= {"p": rng.randint(0, 2), "q": rng.randint(-2, 3)}
-        self.scope = make_inputs(self.dtypes, self.sizes, seed)
+        odd = rng.sample(list(SHAPES), rng.choice([0, 0, 2, 4, 6]))
+        self.layouts = {name: rng.choice(list(LAYOUTS)) for name in odd}
+        self.scope = make_inputs(self.dtypes, self.sizes, seed, self.layouts)
         self.arrays = list(SHAPES)
         self.annotated = rng.random() < 0.5
 
@@ -102,13 +104,21 @@ class Generator:
                     items.insert(self.random.randint(0, len(items)), extra)
             text = self.pick(
                 *[f"{text}[{', '.join(items)}]"] * 8,
-                f"{text}.T",
+                *[f"{text}.T"] * 3,
+                *[self.reshaped(text)] * 3,
+                f"np.{self.pick('ascontiguousarray', 'asarray', 'diag')}({text})",
                 f"np.flip({text}, {self.axis(rank)})",
                 f"np.expand_dims({text}, {self.axis(rank + 1)})",
                 f"np.transpose({text}, {tuple(self.random.sample(range(rank), rank))})",
             )
         self.array(text)
         return text
+
+    def reshaped(self, inner):
+        shapes = ("-1", "-1, 2", "2, -1", "len(x), -1", "-1, 1, len(y)", "-1, len(x)", "2, -1, 2")
+        own = self.pick(f"{inner}.shape[::-1]", f"len({inner}), -1", f"-1, {inner}.shape[-1]")
+        shape = self.pick(*shapes, *[own] * 4 * (len(inner) < 30))
+        return self.pick(f"{inner}.ravel()", *[f"{inner}.reshape({shape})"] * 3)
 
     def axis(self, rank):
         return self.random.randrange(-rank, rank)
@@ -161,10 +171,12 @@ class Generator:
         # Out of range, a float saturates here and is undefined in NumPy.
         safe = f"np.clip({inner}, 0, 99)" if kind == "f" else inner
         options = [f"{safe}.astype(np.{dtype})", f"{inner}.copy()", f"np.abs({inner})"]
+        options += [f"np.{self.pick('copy', 'array', 'zeros_like', 'ones_like', 'diff')}({inner})"]
+        options += [f"np.full_like({inner}, 1)", f"{inner}.flatten()"]
         options += [f"np.{self.pick('triu', 'tril')}({inner}, {self.pick(0, 1, -1, 'q')})"]
         if kind != "b":
             options += [f"(-{inner})", f"({inner} // 2)", f"({inner} % 3)", f"({inner} ** 2)"]
-            options += [f"{inner}.clip(1, 3)"]
+            options += [f"{inner}.clip(1, 3)", f"np.round({inner}, {self.pick(0, 1)})"]
         return self.pick(*options)
 
     def reduction(self, inner, depth):
@@ -185,10 +197,7 @@ class Generator:
         rank = self.array(inner).ndim
         indices = f"(np.abs({self.view()}).astype(np.int64) % 2 - {self.pick(0, 1)})"
         return self.pick(
-            f"{inner}.ravel()",
-            f"{inner}.reshape(-1)",
-            f"{inner}.reshape({self.pick('-1, 2', '2, -1', 'len(x), -1', '-1, 1, len(y)')})",
-            f"{inner}.reshape({inner}.shape[::-1])",
+            *[self.reshaped(inner)] * 3,
             f"{inner}[{indices}]",
             f"{inner}[..., {indices}]",
             f"{inner}[{indices}, {self.pick('0', '1:', '..., 0', indices, f':, {indices}')}]",
@@ -238,6 +247,19 @@ class Generator:
             f"np.subtract({source}, {target}, out={target})",
         )
 
+    def indexed_store(self):
+        """The indices repeat, so the order of the stores matters."""
+        owner = self.view()
+        indices = f"(np.abs({self.view()}).astype(np.int64) % 2 - {self.pick(0, 1)})"
+        sign = "=" if self.array(owner).dtype == bool else self.pick("=", "+=", "-=")
+        indices += ".copy()" * (sign != "=")  # the reference updates out of place, so by rows
+        target = f"{owner}[{self.pick(indices, f'..., {indices}', f'{indices}, {indices}')}]"
+        place = self.array(target)
+        source = self.beside(place.shape, 0, into=True)
+        if np.asarray(self.value(source)).dtype.kind == "f" and place.dtype.kind != "f":
+            raise Rejected
+        return f"{target} {sign} {source}"
+
     def same_shaped_view(self, owner, shape):
         text = self.view(owner)
         if self.array(text).shape != shape:
@@ -249,7 +271,9 @@ class Generator:
         choice = self.random.random()
         if choice < 0.45:
             lines = [f"{name} = {self.expression(self.pick(0, 1, 1, 2, 2))}"]
-        elif choice < 0.85:
+        elif choice < 0.55:
+            lines = [self.indexed_store()]
+        elif choice < 0.9:
             lines = [self.store()]
         else:
             first, second = self.pick(*self.arrays), self.pick(*self.arrays)

@@ -1,6 +1,7 @@
 """Shared by the tests of array statements."""
 
 import copy
+import ctypes
 import warnings
 
 import numpy as np
@@ -20,9 +21,45 @@ def numbers(shape, dtype=np.float64, seed=0):
     return np.random.default_rng(seed).integers(low, 6, shape).astype(dtype)
 
 
+def _within(array, padding, step):
+    """The same values, in a larger array."""
+    larger = np.zeros([step * extent + padding for extent in array.shape], array.dtype)
+    place = larger[tuple(slice(0, step * extent, step) for extent in array.shape)]
+    place[...] = array
+    return place
+
+
+# Each gives a new array with the same values.
+LAYOUTS = {
+    "rows": np.copy,
+    "columns": lambda array: array.copy(order="F"),
+    "rotated": lambda array: np.moveaxis(np.moveaxis(array, 0, -1).copy(), -1, 0),
+    "padded rows": lambda array: _within(array, 1, 1),
+    "padded columns": lambda array: _within(array.T, 1, 1).T,
+    "strided rows": lambda array: _within(array, 0, 2),
+    "strided columns": lambda array: _within(array.T, 0, 2).T,
+    "reversed": lambda array: np.flip(np.flip(array).copy()),
+}
+
+
+def with_strides_kept(value):
+    """A copy. NumPy's own would close the gaps."""
+    if not isinstance(value, np.ndarray) or not value.size:
+        return copy.deepcopy(value)
+    low, high = np.lib.array_utils.byte_bounds(value)
+    memory = bytearray(ctypes.string_at(low, high - low))
+    return np.ndarray(value.shape, value.dtype, memory, value.ctypes.data - low, value.strides)
+
+
+def strides_that_matter(value):
+    axes = zip(value.shape, value.strides, strict=True) if np.ndim(value) and value.size else ()
+    return [stride for extent, stride in axes if extent > 1]
+
+
 def outputs(function, arguments):
     """What a call returns and leaves in a copy of its arguments."""
-    arguments = copy.deepcopy(arguments)
+    copies = {id(x): with_strides_kept(x) for x in arguments}
+    arguments = [copies[id(x)] for x in arguments]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, about NaN and empty axes
         results = function(*arguments)
@@ -31,7 +68,7 @@ def outputs(function, arguments):
 
 
 def assert_like_numpy(kernel, *arguments, rtol=0.0):
-    """Compiled and in the reference: NumPy's values, shapes and dtypes."""
+    """Compiled and in the reference: NumPy's values, shapes, dtypes and strides."""
     kernel = build(kernel) if isinstance(kernel, str) else kernel
     expected = outputs(kernel.__wrapped__, arguments)
     for function in kernel, kernel.reference:
@@ -42,6 +79,7 @@ def assert_like_numpy(kernel, *arguments, rtol=0.0):
                 np.testing.assert_allclose(actual, wanted, rtol, rtol, err_msg=note, strict=True)
             else:
                 np.testing.assert_array_equal(actual, wanted, note, strict=True)
+            assert strides_that_matter(actual) == strides_that_matter(wanted), note
 
 
 def returning(parameters, expressions):

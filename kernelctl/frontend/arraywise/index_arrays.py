@@ -95,17 +95,13 @@ class Selection:
         emit_versions(context, emit)
 
     def _nesting(self, source: Operand) -> list[int]:
-        """The axes from the outermost loop in. NumPy promises no order, but follows memory."""
-        context, first, rank = self.context, self.leading, len(self.picked)
-        models = self.models
-        if rank == len(self.shape) >= len(shape_of(source)):
-            models = [*models, orders.model_of(context, source)]
-        likely = orders.of_ufunc(context, self.picked, models).likely
+        """The axes from the outermost loop in. NumPy follows memory if it stores single elements."""
         axes = list(range(len(self.shape)))
-        axes[first : first + rank] = [
-            first + k for k in sorted(range(rank), key=lambda k: -likely[k])
-        ]
-        return axes
+        if not len(self.picked) == len(axes) >= len(shape_of(source)):
+            return axes
+        models = [*self.models, orders.model_of(self.context, source)]
+        likely = orders.of_ufunc(self.context, self.picked, models).likely
+        return sorted(axes, key=lambda axis: -likely[axis])
 
     def _unshared(self, operand: Operand) -> Operand:
         if isinstance(operand, Scalar):
