@@ -16,13 +16,14 @@ from kernelctl.bench.references import PythonRival, Rival
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, ConstType
 from kernelctl.runtime.binding import Call, convert_arguments
-from kernelctl.runtime.comparison import Tolerance, compare
+from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Inputs, Plan, plan_inputs
 from kernelctl.runtime.inputs.request import known_names
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.rounding_bounds import RoundingBounds
 
 
 def rival_contestant(
@@ -39,7 +40,9 @@ def rival_contestant(
     return Contestant(sampler, {renamed.get(name, name): x for name, x in outputs.items()})
 
 
-def describe_differences(name: str, new: Outputs, old: Outputs) -> list[str]:
+def describe_differences(
+    name: str, new: Outputs, old: Outputs, bounds: RoundingBounds
+) -> list[str]:
     """How the values differ. Outputs of different shapes mean different jobs, and are an error."""
     if sorted(new) != sorted(old) and [x.shape for x in new.values()] == [
         x.shape for x in old.values()
@@ -59,7 +62,7 @@ def describe_differences(name: str, new: Outputs, old: Outputs) -> list[str]:
     for key, ours_array in new.items():
         # A side that works in f32 cannot be held to the tolerance of f64.
         tolerance = Tolerance(1e-4) if old[key].dtype == np.float32 else Tolerance()
-        if not (comparison := compare(key, ours_array, old[key], tolerance)).passed:
+        if not (comparison := bounds.compare(key, ours_array, old[key], tolerance)).passed:
             differences.append(comparison.describe())
     return differences
 

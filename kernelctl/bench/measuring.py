@@ -25,6 +25,7 @@ from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.inputs.numbers import parse_number
+from kernelctl.runtime.rounding_bounds import RoundingBounds
 
 
 class Policy(NamedTuple):
@@ -74,7 +75,9 @@ class Measurement:
         policy = self._policy
         outputs = self._begin(keep_outputs=True)
         old = rival_contestant(rival, self._plan, self._inputs, self._compiled, policy.guard)
-        differences = describe_differences(self.case.name, outputs, old.outputs)
+        differences = describe_differences(
+            self.case.name, outputs, old.outputs, RoundingBounds(self._plan)
+        )
         ratio = sample_together(
             self.sampler,
             old.sampler,

@@ -16,6 +16,7 @@ from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import compile_kernel
 from kernelctl.runtime.inputs import Plan
+from kernelctl.runtime.rounding_bounds import RoundingBounds
 from kernelctl.targets import family_of
 from kernelctl.targets.cpu.stopping import time_limit
 
@@ -80,6 +81,7 @@ class _Search:
         self._plan, self._seconds, self._guard = plan, seconds, guard
         inputs = plan.build()
         self._call = bind(plan.kernel, inputs.args, inputs.kwargs)
+        self._bounds = RoundingBounds(plan)
         self._seen_code: set[bytes] = set()
         self._reset: Callable[[], None] | None = None
         self._patience: float | None = None  # seconds
@@ -131,8 +133,8 @@ class _Search:
             return Trial(choice, "failed", reason=error.message)
         if candidate is None:
             return Trial(choice, "same code")
-        name = self._plan.kernel.name
-        if differences := describe_differences(name, candidate.outputs, self._default.outputs):
+        name, outputs = self._plan.kernel.name, (candidate.outputs, self._default.outputs)
+        if differences := describe_differences(name, *outputs, self._bounds):
             return Trial(choice, "wrong answer", reason=differences[0])
         ratio = self._race(candidate, self._leader, _TRIAL_SHARE * self._seconds)
         overall = ratio.value * self._best_ratio

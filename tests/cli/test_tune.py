@@ -72,6 +72,15 @@ def test_a_fast_wrong_answer_is_rejected(simulate):
     assert result.json["settings"] == tuned() == {}
 
 
+def test_a_candidate_is_allowed_each_elements_own_rounding(simulate):
+    simulate(two_lanes_win)
+    result = invoke("tune", "layernorm", "m=200", "n=500", "--budget", "1000", "--json")
+    assert result.json["settings"] == {"lanes": 2} and "rejected" not in result.err
+    simulate(two_lanes_win, spoil=lambda settings: 1e-4 * (settings.lanes == 2))
+    result = invoke("tune", "layernorm", "m=200", "n=500", "--budget", "1000", "--json")
+    assert result.json["candidates"][0]["outcome"] == "wrong answer"
+
+
 def test_a_hopeless_candidate_is_stopped(monkeypatch):
     monkeypatch.setattr(tuning, "_HOPELESS_FACTOR", 0)
     monkeypatch.setattr(tuning, "_HOPELESS_SECONDS", 1e-6)
