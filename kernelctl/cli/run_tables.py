@@ -8,21 +8,14 @@ from kernelctl.runtime.inputs.sizes import format_sizes
 
 Record = dict[str, Any]
 _VALUES_IN_TABLE = 32
-_ALLOWANCES = {"mismatches": "differ, as allowed", "within_bound": "by their rounding bounds"}
+_COLUMNS = "kernel", "check", "plain Python at", "unoptimised build at", "varied", "max error"
+_ALLOWANCES = {"mismatches": "differ, as allowed", "within_bound": "within rounding bounds"}
 _STYLES = {"passed": "green", "FAILED": "bold red"}
 
 
 def run_blocks(records: Sequence[Record], several: bool) -> Iterator[Block]:
     if several and records:
-        columns = (
-            "kernel",
-            "check",
-            "plain Python at",
-            "unoptimised build at",
-            "varied",
-            "max error",
-        )
-        yield Table("", columns, [*map(_check_row, records)], columns[4:], _STYLES)
+        yield Table("", _COLUMNS, [*map(_check_row, records)], _COLUMNS[4:], _STYLES)
     elif records:
         yield from _single_blocks(records[0])
 

@@ -21,7 +21,7 @@ _SLOWDOWN, _LEAST_SECONDS = 200, 0.2
 
 
 class _Range:
-    """The least and greatest value that each element of one output has had."""
+    """The least and greatest finite value that each element of one output has had."""
 
     def __init__(self, plain: np.ndarray) -> None:
         self.plain = plain
@@ -32,17 +32,21 @@ class _Range:
     def include(self, sample: np.ndarray) -> None:
         if sample.shape != self.plain.shape:
             return
-        self.low = np.minimum(self.low, sample) if self.samples else sample
-        self.high = np.maximum(self.high, sample) if self.samples else sample
-        self.unsettled |= np.isfinite(sample) != np.isfinite(self.plain)
+        finite = np.isfinite(sample)
+        self.unsettled |= finite != np.isfinite(self.plain)
+        if not finite.all():
+            sample = np.where(finite, sample, np.nan)
+        self.low = np.fmin(self.low, sample) if self.samples else sample
+        self.high = np.fmax(self.high, sample) if self.samples else sample
         self.samples += 1
 
-    def bounds(self) -> np.ndarray:
+    def bounds(self, actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """Thrice the samples' range, plus the bias that puts the plain result outside it."""
         with np.errstate(all="ignore"):
             low, high, plain = (x.astype(np.float64) for x in (self.low, self.high, self.plain))
-            bounds = 3 * (high - low) + np.maximum(0, np.maximum(low - plain, plain - high))
-        return np.where(self.unsettled, np.inf, np.where(np.isfinite(bounds), bounds, 0))
+            bounds = 3 * (high - low) + np.fmax(0, np.maximum(low - plain, plain - high))
+        either_way = self.unsettled & (np.isfinite(actual) != np.isfinite(expected))
+        return np.where(either_way, np.inf, np.where(np.isfinite(bounds), bounds, 0))
 
 
 class RoundingBounds:
@@ -78,7 +82,7 @@ class RoundingBounds:
         while seen and seen.plain.shape == actual.shape:
             if len(self._seeds) > 1:
                 before = result.mismatches
-                result = compare(name, actual, expected, tolerance, seen.bounds())
+                result = compare(name, actual, expected, tolerance, seen.bounds(actual, expected))
                 idle = idle + 1 if result.mismatches == before else 0
             is_hopeless = idle >= _IDLE_SAMPLES or idle * result.mismatches >= _IDLE_CHANCES
             gave_up = is_hopeless and self._spent > _SAMPLING_SECONDS

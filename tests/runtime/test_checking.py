@@ -49,7 +49,7 @@ def test_a_wrong_tail_is_found_on_shrunk_inputs(monkeypatch):
 
 
 def test_with_many_dimensions_each_is_long_in_turn():
-    @kernel(example=dict.fromkeys("jkmn", 100))
+    @kernel(example=dict.fromkeys("jkmn", 75))
     def fill(out: f32[j, k, m, n]):
         for a in prange(j):
             for b in prange(k):

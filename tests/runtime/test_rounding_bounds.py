@@ -100,6 +100,14 @@ def test_what_rounding_cannot_move_has_no_bound(tmp_path, monkeypatch, body, ele
     assert verdict_on(path, n="50").comparisons[0].mismatches == 50
 
 
+def test_an_element_that_rounding_may_make_nan_still_has_a_bound(tmp_path, monkeypatch):
+    body = EACH + "math.sqrt(math.exp(x[i]) * math.exp(-x[i]) - 1)"
+    path = kernel_file(tmp_path, body, VECTORS)
+    assert verdict_on(path, n="200").passed
+    plant(monkeypatch, lambda values, _: np.copyto(values["out"], 0.1, where=values["out"] == 0))
+    assert verdict_on(path, n="200").comparisons[0].mismatches > 50
+
+
 def test_noise_that_keeps_a_loop_from_ending_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr("kernelctl.runtime.rounding_bounds._SAMPLING_SECONDS", 0)
     body = "while math.exp(x[0] - x[0]) * math.cos(x[0] - x[0]) != 1:\n    pass\nout[:] = x * 3"
