@@ -56,8 +56,10 @@ class Unoptimised:
 
 def _build(definition: KernelDefinition) -> Executable:
     from kernelctl.passes.checking.serial import SERIAL_PASSES, in_source_order
+    from kernelctl.passes.pipeline import run_passes
     from kernelctl.targets.cpu.target import CpuTarget
 
     target, serial = CpuTarget(None), in_source_order(definition)
     with COMPILER_LOCK:
-        return target.load(target.build(serial, "unoptimised", SERIAL_PASSES).artefact, serial)
+        outcome = run_passes(serial, target.machine, passes=SERIAL_PASSES)
+        return target.load(target.generate(outcome, "unoptimised").artefact, serial)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ from kernelctl.targets.cpu.machine import find_cpu, host_architecture, why_unava
 if TYPE_CHECKING:
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.passes.outcome import Outcome
-    from kernelctl.passes.running import Pass
 
 
 class CpuTarget:
@@ -39,15 +37,10 @@ class CpuTarget:
     def unavailable(self) -> str | None:
         return why_unavailable(self.cpu)
 
-    def optimise(
-        self,
-        definition: KernelDefinition,
-        stop_after: str | None = None,
-        passes: Sequence[Pass] | None = None,
-    ) -> Outcome:
-        from kernelctl.passes.pipeline import CPU_PASSES, run_passes
+    def optimise(self, definition: KernelDefinition, stop_after: str | None = None) -> Outcome:
+        from kernelctl.passes.pipeline import run_passes
 
-        return run_passes(definition, self.machine, stop_after, passes or CPU_PASSES)
+        return run_passes(definition, self.machine, stop_after)
 
     def emit(self, outcome: Outcome, entrypoint: str, line_tables: bool = False) -> str:
         from kernelctl.targets.cpu.emitter import emit_module
@@ -55,15 +48,19 @@ class CpuTarget:
         line_tables = line_tables or outcome.definition.settings.debug
         return emit_module(outcome.definition, entrypoint, self.machine, line_tables)
 
-    def build(
-        self, definition: KernelDefinition, entrypoint: str, passes: Sequence[Pass] | None = None
-    ) -> Build:
+    def build(self, definition: KernelDefinition, entrypoint: str) -> Build:
+        started = perf_counter()
+        outcome = self.optimise(definition)
+        seconds = {"passes": perf_counter() - started}
+        build = self.generate(outcome, entrypoint)
+        return build._replace(seconds=seconds | build.seconds)
+
+    def generate(self, outcome: Outcome, entrypoint: str) -> Build:
+        """The stages that follow the passes."""
         from kernelctl.targets.cpu.codegen import parsed
         from kernelctl.targets.cpu.resources import measure
 
         marks = [perf_counter()]
-        outcome = self.optimise(definition, passes=passes)
-        marks.append(perf_counter())
         text = self.emit(outcome, entrypoint)
         marks.append(perf_counter())
         with parsed(text, self.cpu) as unit:
@@ -71,7 +68,7 @@ class CpuTarget:
             marks.append(perf_counter())
             code = unit.object_code()
         marks.append(perf_counter())
-        stages = ("passes", "emit", "llvm", "codegen")
+        stages = ("emit", "llvm", "codegen")
         seconds = {stage: marks[index + 1] - marks[index] for index, stage in enumerate(stages)}
         resources = measure(code, entrypoint, self.cpu.architecture)
         artefact = Artefact(entrypoint, "object", code, self._launch(outcome), resources)
