@@ -1,8 +1,10 @@
 """Reading and writing through arrays of indices."""
 
+from collections.abc import Sequence
 from functools import partial, reduce
 
-from kernelctl.frontend import arrays
+from kernelctl.frontend import arrays, reductions
+from kernelctl.frontend.arithmetic import result_type
 from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.arraywise.arguments import operand_of
 from kernelctl.frontend.arraywise.extents import size_of
@@ -10,11 +12,15 @@ from kernelctl.frontend.arraywise.nests import Nest, Operand, Positions, emit_ve
 from kernelctl.frontend.arraywise.overlap import share_memory
 from kernelctl.frontend.arraywise.pending import copy_of, current, pending, scratch, shape_of
 from kernelctl.frontend.arraywise.shapes import broadcast, require_stretch
+from kernelctl.frontend.arraywise.stores import require_same_kind
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.numbers import operate
+from kernelctl.frontend.numbers import either, operate
 from kernelctl.frontend.values import Cost, Pending, Scalar, Value, View
-from kernelctl.ir.build import FALSE
-from kernelctl.ir.nodes import Expression
+from kernelctl.ir import build
+from kernelctl.ir.build import FALSE, ZERO
+from kernelctl.ir.nodes import Expression, If
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import I64
 
 
 class Selection:
@@ -42,19 +48,38 @@ class Selection:
         self.models = [orders.model_of(context, index) for index, _ in indices.values()]
         self.places = {axis: place for axis, (_, place) in indices.items()}
         self.picked = reduce(partial(broadcast, context), map(shape_of, self.indices.values()))
-        others = [extent for axis, extent in enumerate(view.shape) if axis not in indices]
-        self.shape = (*others[:leading], *self.picked, *others[leading:])
+        self.others = [extent for axis, extent in enumerate(view.shape) if axis not in indices]
+        self.shape = (*self.others[:leading], *self.picked, *self.others[leading:])
+        self._check_if_empty()
+
+    def _pick(self, nest: Nest, at: Positions) -> list[Expression]:
+        """The checked indices at a position among the index arrays."""
+        context, view = self.context, self.view
+        return [
+            arrays.checked_index(
+                context, nest.read(index, at), view.shape[axis], self.places[axis], view.name, None
+            )
+            for axis, index in self.indices.items()
+        ]
+
+    def _place(self, picked: Sequence[Expression], others: Positions) -> list[Expression]:
+        sources = iter(picked), (index for index, _ in others)
+        return [next(sources[axis not in self.indices]) for axis in range(len(self.view.axes))]
 
     def _locate(self, nest: Nest, at: Positions) -> list[Expression]:
-        context, view, end = self.context, self.view, self.leading + len(self.picked)
-        others = (index for index, _ in (*at[: self.leading], *at[end:]))
+        end = self.leading + len(self.picked)
+        picked = self._pick(nest, at[self.leading : end])
+        return self._place(picked, (*at[: self.leading], *at[end:]))
 
-        def picked(axis: int) -> Expression:
-            index = nest.read(self.indices[axis], at[self.leading : end])
-            extent, place = view.shape[axis], self.places[axis]
-            return arrays.checked_index(context, index, extent, place, view.name, None)
-
-        return [picked(k) if k in self.indices else next(others) for k in range(len(view.axes))]
+    def _check_if_empty(self) -> None:
+        """NumPy checks the indices even where each picks nothing."""
+        context = self.context
+        empty = reduce(either, (operate("equal", x, 0) for x in self.others), FALSE)  # type: ignore[arg-type]
+        if empty != FALSE and context.settings.checked:
+            nest = Nest(context, cold=True)
+            with context.into([]) as checks, nest.loops(self.picked, parallel=False) as at:
+                self._pick(nest, at)
+            context.emit(If(empty, checks, (), context.span, rare=True))
 
     def read(self) -> Pending:
         def compute(nest: Nest, at: Positions) -> Scalar:
@@ -80,11 +105,7 @@ class Selection:
         """In order, so that the last of several stores to one element wins."""
         context = self.context
         operand = operand_of(context, value)
-        source = self._unshared(operand)
-        require_stretch(context, shape_of(source), self.shape)
-        nesting = self._nesting(operand)
-        self.indices = {axis: self._unshared(index) for axis, index in self.indices.items()}
-        arrays.note_write(context, self.view)
+        source, nesting = self._before_writing(operand), self._nesting(operand)
 
         def emit(nest: Nest) -> None:
             with nest.loops([self.shape[axis] for axis in nesting], parallel=False) as positions:
@@ -94,8 +115,51 @@ class Selection:
 
         emit_versions(context, emit)
 
+    def update(self, operator: str, value: Value) -> None:
+        """`fold` for an operator such as `+=`, which refuses to lose the kind of number."""
+        source = operand_of(self.context, value)
+        type = source.type if isinstance(source, Scalar) else ScalarType(source.element)
+        result = result_type(self.context, operator, ScalarType(self.view.element), type)
+        require_same_kind(self.context, result.element, self.view)
+        self.fold(operator, source)
+
+    def fold(self, operator: str, value: Value) -> None:
+        """An update inside a `prange`, whose other iterations may update the same elements.
+
+        As in NumPy, an index that repeats counts once, at its last position. A first pass notes
+        that position in a table, whose other entries are never touched.
+        """
+        context, leading = self.context, self.leading
+        source = self._before_writing(operand_of(context, value))
+        latest = arrays.allocate(context, I64, [self.view.shape[axis] for axis in self.indices])
+
+        def number(at: Positions) -> Expression:
+            return reduce(lambda x, y: build.add(build.multiply(x, y.extent), y.offset), at, ZERO)  # type: ignore[arg-type,return-value]
+
+        def emit(nest: Nest) -> None:
+            with nest.loops(self.picked, parallel=False) as at:
+                put(context, arrays.element_of(latest, self._pick(nest, at)), Scalar(number(at)))
+            with nest.loops(self.picked, parallel=False) as at:
+                picked = self._pick(nest, at)
+                is_last = operate("equal", nest.load(latest, picked).expression, number(at))
+                with context.into([]) as updates, nest.loops(self.others, parallel=False) as rest:
+                    place = arrays.element_of(self.view, self._place(picked, rest))
+                    change = nest.read(source, (*rest[:leading], *at, *rest[leading:]))
+                    reductions.update_element(context, place, operator, change)
+                context.emit(If(is_last, updates, (), context.span))
+
+        emit_versions(context, emit)
+
+    def _before_writing(self, operand: Operand) -> Operand:
+        """Set the indices and the operand apart from what is written, and give the operand."""
+        source = self._unshared(operand)
+        require_stretch(self.context, shape_of(source), self.shape)
+        self.indices = {axis: self._unshared(index) for axis, index in self.indices.items()}
+        arrays.note_write(self.context, self.view)
+        return source
+
     def _nesting(self, source: Operand) -> list[int]:
-        """The axes from the outermost loop in. NumPy follows memory if it stores single elements."""
+        """The axes from the outermost loop in. With no slices, NumPy follows memory."""
         axes = list(range(len(self.shape)))
         if not len(self.picked) == len(axes) >= len(shape_of(source)):
             return axes

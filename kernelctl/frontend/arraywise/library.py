@@ -25,6 +25,7 @@ from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import negation, operate
 from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, literal
 from kernelctl.ir.build import TRUE
+from kernelctl.ir.types import F32
 
 Function = Callable[..., Value]
 
@@ -83,6 +84,8 @@ def _clip(
 
 def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
     digits, operand = context.as_scalar(decimals), operand_of(context, a)
+    if operand.element.is_bool:  # NumPy gives float16
+        operand = elementwise.converted(context, operand, F32)
     model = orders.model_of(context, operand)
     order = orders.of_ufunc(context, model.shape, [model])
     rows = orders.row_major(len(model.shape))
