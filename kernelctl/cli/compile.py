@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from kernelctl.cli import output
@@ -67,7 +68,7 @@ def compile_kernels(
     kernels, errors = select_kernels(specs, options)
     _check_emission(emit, destination, kernels, [options.inputs, *assignments.values()])
     request = Request(assignments, options.inputs, options.seed)
-    built = compile_each(kernels, request, _compile, errors)
+    built = compile_each(kernels, request, partial(_compile, exports=emit in _EXPORTS), errors)
     errors += unmet_requirements(built, requirements, complete=not errors)
     data: dict[str, Any] = {"kernels": [_record(compiled) for compiled in built]}
     blocks = _blocks(built, options.no_cache)
@@ -83,11 +84,13 @@ def compile_kernels(
     output.emit(data, blocks, errors)
 
 
-def _compile(kernel: "Kernel", request: "Request") -> "CompiledKernel":
+def _compile(kernel: "Kernel", request: "Request", exports: bool) -> "CompiledKernel":
     from kernelctl.runtime.compilation import compile_kernel
     from kernelctl.runtime.inputs import specialise
+    from kernelctl.runtime.versions import fixed
 
-    return compile_kernel(kernel, specialise(kernel, request))
+    chosen = specialise(kernel, request)
+    return compile_kernel(fixed(kernel, chosen) if exports else kernel, chosen)
 
 
 def _check_emission(

@@ -3,10 +3,10 @@
 import ast
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, NamedTuple, TypeVar, get_args, get_origin
 
 from kernelctl.errors import CompileError, Span, suggest
-from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.limits import MAX_NESTING, MAX_RANK
 from kernelctl.frontend.symbols import (
     LIBRARY_TYPES,
     Library,
@@ -52,7 +52,7 @@ def parameter_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Val
     annotation = _evaluated(annotation, names, span)
     if not isinstance(annotation, Const):
         return _value_type(annotation, span)
-    scalar = _value_type(annotation.scalar, span)
+    scalar = _value_type(_evaluated(annotation.scalar, names, span), span)
     if isinstance(scalar, ArrayType):
         raise CompileError("Const takes a scalar type", span, "write Const[int] or Const[float]")
     return ConstType(scalar)
@@ -65,7 +65,7 @@ def return_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Return
     if get_origin(annotation) is tuple:
         annotation = get_args(annotation)
     if isinstance(annotation, tuple):
-        return [_value_type(item, span) for item in annotation]
+        return [_value_type(_evaluated(item, names, span), span) for item in annotation]
     return (
         None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
     )
@@ -146,6 +146,8 @@ def _value_type(annotation: Any, span: Span) -> ValueType:
 def _extent(written: Any, span: Span) -> Extent | None:
     if isinstance(written, slice) and written == slice(None):
         return None
+    if isinstance(written, TypeVar):
+        written = written.__name__
     if isinstance(written, str) and written.isidentifier():
         written = Dimension.named(written)
     extent = as_extent(written)
@@ -164,13 +166,41 @@ def _extent(written: Any, span: Span) -> Extent | None:
     return extent
 
 
+def is_alias(value: Any) -> bool:
+    """Whether a `type` statement made it, or typing_extensions in its place."""
+    return type(value).__name__ == "TypeAliasType"
+
+
+def _aliased(alias: Any, arguments: tuple[Any, ...], span: Span) -> Any:
+    """An alias's parameters may stand for extents, as in `type Row[n] = f32[n]`."""
+    try:
+        value = alias.__value__
+    except Exception as error:
+        message = f"cannot read the type {alias.__name__}: {error}"
+        raise CompileError(message, span, _TYPES_HINT) from None
+    if not isinstance(value, ArrayAnnotation):
+        return value
+    given = dict(zip(alias.__type_params__, arguments, strict=False))
+    extents = (given.get(x, x) if isinstance(x, TypeVar) else x for x in value.extents)
+    return ArrayAnnotation(value.element, tuple(extents))
+
+
 def _evaluated(annotation: Any, names: Mapping[str, Any], span: Span) -> Any:
-    """The object that a text annotation stands for. It is interpreted, never run."""
+    """The object that an alias or some text stands for. Text is interpreted, never run."""
+    for _ in range(MAX_NESTING):
+        if get_origin(annotation) is Annotated:
+            annotation = get_args(annotation)[0]
+        elif isinstance(annotation, ForwardRef):
+            annotation = annotation.__forward_arg__
+        elif is_alias(get_origin(annotation) or annotation):
+            annotation = _aliased(get_origin(annotation) or annotation, get_args(annotation), span)
+        else:
+            break
     if not isinstance(annotation, str):
         return annotation
     try:
         tree = ast.parse(annotation.strip(), mode="eval").body
-        return _evaluate(tree, names, span)
+        return _evaluated(_evaluate(tree, names, span), names, span)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise CompileError(f"cannot read the type {annotation[:80]!r}", span, _TYPES_HINT) from None
 
@@ -196,9 +226,14 @@ def _evaluate(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
                 return getattr(owner, member)
         case ast.Subscript(base, inside):
             owner = _evaluate(base, names, span)
+            items = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+            if is_alias(owner) and owner.__type_params__:
+                return _aliased(owner, tuple(_evaluate_extent(x, names, span) for x in items), span)
+            owner = _evaluated(owner, names, span)
             if owner is Const:
                 return Const(_evaluate(inside, names, span))
-            items = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+            if owner is Annotated:
+                return _evaluate(items[0], names, span)
             if (get_origin(owner) or owner) is tuple:
                 return tuple(_evaluate(item, names, span) for item in items)
             if _is_any_array(owner):

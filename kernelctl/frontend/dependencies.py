@@ -4,6 +4,7 @@ import ast
 from hashlib import sha256
 from typing import Any
 
+from kernelctl.frontend.guards import Hidden
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.symbols import Namespace
 
@@ -43,6 +44,8 @@ def _syntax(function: ParsedFunction) -> bytes:
 
 
 def _data(symbol: Any) -> bytes:
+    if isinstance(symbol, Hidden):
+        return f"{symbol.type} {symbol.layout.value}".encode()
     if hasattr(symbol, "tobytes"):
         return f"{symbol.dtype}{symbol.shape}".encode() + symbol.tobytes()
     if isinstance(symbol, tuple):

@@ -1,21 +1,20 @@
 """A kernel's way in: its arguments as values."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend import annotations
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.guards import Hidden
+from kernelctl.frontend.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.numbers import cast
 from kernelctl.frontend.values import Scalar, View, literal
-from kernelctl.frontend.variables import extent_expression
-from kernelctl.ir import build
-from kernelctl.ir.definition import Access, Argument, StrideInput
-from kernelctl.ir.nodes import Array, Expression, Variable
+from kernelctl.ir.definition import Access, Argument
+from kernelctl.ir.nodes import Array, Body, Variable
 from kernelctl.ir.signature import (
     ArrayType,
     ConstType,
-    Extent,
     Layout,
     Parameter,
     ScalarType,
@@ -23,13 +22,8 @@ from kernelctl.ir.signature import (
     Specialisation,
     ValueType,
 )
-from kernelctl.ir.types import I64, POINTER
-
-
-class Inputs(NamedTuple):
-    arguments: list[Argument]
-    dimensions: dict[str, Variable]
-    strides: list[StrideInput]
+from kernelctl.ir.types import I64
+from kernelctl.ir.walk import free_variables
 
 
 def bind_parameters(context: Context, signature: Signature, chosen: Specialisation) -> Inputs:
@@ -44,11 +38,9 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
         if isinstance(declared, ConstType):
             context.variables[name] = _constant(parameter, declared.scalar, constants)
         elif isinstance(declared, ScalarType):
-            variable = Variable(name, declared.element)
-            inputs.arguments.append(Argument(name, declared, "read", variable))
-            context.variables[name] = Scalar(variable, declared.weak)
+            context.variables[name] = Scalar(add_scalar(name, declared, inputs), declared.weak)
         else:
-            array = _array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
+            array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
             context.variables[name] = View.whole(array, frozenset([name]), name)
     context.extents.update(inputs.dimensions.values())
@@ -77,27 +69,16 @@ def _constant(parameter: Parameter, declared: ScalarType, constants: dict[str, f
     return exact if exact.type == declared else Scalar(cast(exact, declared.element), declared.weak)
 
 
-def _array(name: str, declared: ArrayType, layout: Layout, inputs: Inputs) -> Array:
-    extents = []
-    for axis, extent in enumerate(declared.shape):
-        if extent is None:
-            hidden = f"{name}.shape{axis}"
-            inputs.dimensions[hidden] = Variable(hidden, I64)
-            extent = Extent(0, ((hidden, 1),))
-        extents.append(extent)
-    shape = [extent_expression(extent, inputs.dimensions) for extent in extents]
-    array = build.row_major(Variable(name, POINTER), declared.element, shape)
-    if layout is not Layout.CONTIGUOUS:
-        unit_axis = {Layout.ROWS: len(shape) - 1, Layout.COLUMNS: 0}.get(layout)
-        strides: list[Expression] = [build.ONE] * len(shape)
-        for axis in range(len(shape)):
-            if axis != unit_axis:
-                strides[axis] = variable = Variable(f"{name}.stride{axis}", I64)
-                inputs.strides.append(StrideInput(variable, name, axis))
-        array = array._replace(strides=tuple(strides), bytewise=layout is Layout.STRIDED)
-    complete = ArrayType(declared.element, tuple(extents))
-    inputs.arguments.append(Argument(name, complete, "unused", array, layout))
-    return array
+def add_hidden(inputs: Inputs, hidden: Iterable[Hidden], body: Body) -> None:
+    """Those that the body uses follow the kernel's own arguments."""
+    used = set(free_variables(body)) if hidden else set()
+    for arguments, dimensions, strides in map(inputs_of, hidden):
+        value = arguments[0].value
+        own = [value.base if isinstance(value, Array) else value, *dimensions.values()]
+        if used.intersection(own) or any(stride.variable in used for stride in strides):
+            inputs.arguments.extend(arguments)
+            inputs.dimensions.update(dimensions)
+            inputs.strides.extend(strides)
 
 
 def with_access(context: Context, arguments: list[Argument]) -> tuple[Argument, ...]:

@@ -10,7 +10,7 @@ MAX_LOOP_NESTING = 20  # CPython's own limit within one function
 MAX_INLINED_NODES = 100_000  # statements and expressions, with helpers inlined
 MAX_TUPLE_ITEMS = 10_000  # with those of the tuples inside it
 MAX_RANK = 6
-MAX_TABLE_BYTES = 1 << 20  # of a constant array
+MAX_TABLE_BYTES = 1 << 20  # of an array that is compiled into the code
 MAX_CONSTANT_BITS = 1023  # of an integer at compile time, so that each one converts to a float
 
 

@@ -13,8 +13,9 @@ from kernelctl.frontend.inlining import finish_function, run_function
 from kernelctl.frontend.merges import MergeTypes
 from kernelctl.frontend.numbers import convert
 from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.reading import Reader
 from kernelctl.frontend.results import emit_returns
-from kernelctl.frontend.snapshot import Snapshot, parse_source
+from kernelctl.frontend.snapshot import Copier, Snapshot, snapshot_of
 from kernelctl.frontend.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.frontend.variables import from_symbol
@@ -41,17 +42,30 @@ def lower_with_dependencies(
     """Also gives a digest of each helper and constant, under keys like "helper normal_cdf"."""
     from kernelctl.frontend.dependencies import dependencies_of
 
-    return lower(source, specialisation, settings), dependencies_of(parse_source(source))
+    with _bounded_recursion(source):
+        snapshot = snapshot_of(source)
+    context = new_context(snapshot.function, settings)
+    return lower_in(context, source, snapshot, specialisation), dependencies_of(snapshot.function)
 
 
 def lower_with_merges(
     source: KernelSource, specialisation: Specialisation, settings: Settings
 ) -> tuple[KernelDefinition, MergeTypes]:
     with _bounded_recursion(source):
-        function = parse_source(source)
-        definition, merges = _lower_kernel(source, function, specialisation, settings)
-    source.code.pinned = function
-    return definition, merges
+        snapshot = snapshot_of(source)
+    context = new_context(snapshot.function, settings)
+    return lower_in(context, source, snapshot, specialisation), context.merges
+
+
+def new_context(function: ParsedFunction, settings: Settings, kind: Any = Context) -> Any:
+    return kind(Frame(function, (), None, {}), settings, _RULES)
+
+
+def lower_in(
+    context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
+) -> KernelDefinition:
+    with _bounded_recursion(source):
+        return _lower_kernel(context, source, snapshot, chosen)
 
 
 @contextmanager
@@ -64,10 +78,10 @@ def _bounded_recursion(source: KernelSource) -> Iterator[None]:
 
 
 def _lower_kernel(
-    source: KernelSource, function: ParsedFunction, chosen: Specialisation, settings: Settings
-) -> tuple[KernelDefinition, MergeTypes]:
+    context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
+) -> KernelDefinition:
+    function = snapshot.function
     assert function.declaration is not None
-    context = Context(Frame(function, (), None, {}), settings, _RULES)
     context.serial = chosen.serial
     scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
     context.sites[scratch] = SCRATCH_SITE
@@ -79,6 +93,8 @@ def _lower_kernel(
 
     lower_for_all_layouts(context, lower_body)
     results, returns_tuple = emit_returns(context)
+    body = defer_checks(context, _body(context))
+    interface.add_hidden(inputs, snapshot.guards.hidden, body)
     info = KernelInfo(
         source.name,
         interface.with_access(context, inputs.arguments),
@@ -88,10 +104,8 @@ def _lower_kernel(
         returns_tuple,
         chosen,
     )
-    body = defer_checks(context, _body(context))
     sites, remarks = tuple(context.sites), tuple(context.remarks)
-    definition = KernelDefinition(body, info, settings, sites, source.span, remarks)
-    return definition, context.merges
+    return KernelDefinition(body, info, context.settings, sites, source.span, remarks)
 
 
 def _body(context: Context) -> Body:
@@ -108,8 +122,8 @@ def lower_function(
     An argument that is a Type is a run-time parameter, and any other is a compile-time constant.
     A call of a key of `intrinsics` becomes that operator; a conversion is called as f(type, value).
     """
-    snapshot = Snapshot()
-    parsed = snapshot.helper(function)  # type: ignore[arg-type]
+    copier = Copier(Reader())
+    parsed = copier.helper(function)  # type: ignore[arg-type]
     frame = Frame(parsed, (), None, {})
     context = Context(frame, Settings(checked=False), _RULES)
     context.intrinsics = intrinsics
@@ -121,7 +135,7 @@ def lower_function(
             parameters.append(context.names.variable(argument, name))
             variables[name] = Scalar(parameters[-1])
         else:
-            variables[name] = from_symbol(context, snapshot.symbol(argument, {}), name)
+            variables[name] = from_symbol(context, copier.constant(argument), name)
     result = run_function(context, frame, variables)
     if not isinstance(result, Scalar):
         raise InternalError(f"{parsed.name} does not return one number")

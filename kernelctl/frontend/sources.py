@@ -6,8 +6,9 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from kernelctl.errors import NOWHERE, ArgumentError, CompileError, Span
-from kernelctl.frontend.annotations import parameter_type
-from kernelctl.frontend.snapshot import KernelCode
+from kernelctl.frontend.annotations import is_alias, parameter_type
+from kernelctl.frontend.declaring import written_annotations
+from kernelctl.frontend.kernel_code import KernelCode
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import ConstType, Signature, ValueType
 from kernelctl.language.scalars import ScalarKind
@@ -20,6 +21,7 @@ def source_from_function(function: Any, settings: Settings, example: Example) ->
     code, span = KernelCode(None, function), NOWHERE
     if isinstance(function, FunctionType):
         span = _header(function, code.lines)
+        written_annotations(function)  # evaluates deferred ones, while their names are as meant
         code.enclosing = _enclosing_names(function)
     name = settings.name or getattr(function, "__name__", "kernel")
     doc = "\n".join(line.strip() for line in (function.__doc__ or "").strip().splitlines())
@@ -40,7 +42,7 @@ def _enclosing_names(function: FunctionType) -> dict[str, Any]:
     """Locals of the defining function that text annotations may mean: no closure keeps them."""
     if "<locals>" not in function.__qualname__:
         return {}
-    written = " ".join(x for x in function.__annotations__.values() if isinstance(x, str))
+    written = " ".join(x for x in written_annotations(function).values() if isinstance(x, str))
     frame: FrameType | None = sys._getframe(1)
     while frame and not any(item is function.__code__ for item in frame.f_code.co_consts):
         frame = frame.f_back
@@ -49,7 +51,7 @@ def _enclosing_names(function: FunctionType) -> dict[str, Any]:
 
 
 def _may_name_a_type(value: Any) -> bool:
-    return isinstance(value, ScalarKind | ModuleType | type)
+    return isinstance(value, ScalarKind | ModuleType | type) or is_alias(value)
 
 
 def source_from_toml(path: str | os.PathLike[str]) -> KernelSource:
@@ -61,6 +63,12 @@ def source_from_toml(path: str | os.PathLike[str]) -> KernelSource:
 
 def read_signature(source: KernelSource) -> Signature:
     return source.code.outline().declaration.signature
+
+
+def known_signature(source: KernelSource) -> Signature | None:
+    """The same, if that takes no parsing."""
+    outline = source.code.known_outline()
+    return outline and outline.declaration.signature
 
 
 def parse_type(text: str) -> ValueType:

@@ -2,11 +2,12 @@
 
 `ParsedFunction.lookup` gives one of: a Python or NumPy number, a string, None, a read-only copy of
 an array, a tuple of such things, a `Dimension`, a `ScalarKind` such as `f32`, a `ParsedFunction`
-(a helper or another kernel), or one of the classes here.
+(a helper or another kernel), a `guards.Hidden`, or one of the classes here.
 """
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
@@ -47,6 +48,7 @@ class Namespace:
 
     description: str
     members: dict[str, Any] = field(default_factory=dict)
+    hint: str | None = None  # makes any use of it an error
 
 
 class Record(tuple[Any, ...]):
@@ -64,6 +66,16 @@ class FileConstant:
     """An entry of a TOML file's [constants], as its helpers see it: the kernel's argument."""
 
     name: str
+
+
+def resolve_lazy_import(scope: dict[str, Any], name: str) -> None:
+    """Carry out a `lazy import` of that global, as Python does where it is first used."""
+    if sys.version_info >= (3, 15):
+        from types import LazyImportType
+
+        if type(pending := scope.get(name)) is LazyImportType:
+            with suppress(Exception):  # it matters only if the kernel goes on to use the name
+                scope[name] = pending.resolve()
 
 
 def library_of(value: Any) -> Library | None:

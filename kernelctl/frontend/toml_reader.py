@@ -14,9 +14,10 @@ from typing import Any
 from kernelctl.errors import ArgumentError, CompileError, Span, suggest
 from kernelctl.frontend import annotations
 from kernelctl.frontend.encoding import refuse_stray_bytes
+from kernelctl.frontend.kernel_code import KernelCode
 from kernelctl.frontend.limits import MAX_SOURCE_BYTES
 from kernelctl.frontend.parsing import ParsedFunction, function_def
-from kernelctl.frontend.snapshot import KernelCode
+from kernelctl.frontend.snapshot import Snapshot
 from kernelctl.frontend.symbols import PRANGE, FileConstant, Library
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax
 from kernelctl.frontend.text import Text
@@ -54,7 +55,7 @@ def read_toml(path: str | os.PathLike[str]) -> KernelSource:
     if not name:
         hint = "leave it out to use the file's name"
         raise CompileError("the name is empty", places.value("name"), hint)
-    code = KernelCode(_read_kernel(name, table, places))
+    code = KernelCode(Snapshot(_read_kernel(name, table, places)))
     code.lines = io.StringIO(document).readlines()
     doc, example = table.get("doc", "").strip(), table.get("example")
     return KernelSource(name, doc, "toml", file, places.key("body"), settings, example, code)

@@ -1,19 +1,22 @@
 """Reading and setting names, and turning the snapshot's symbols into values."""
 
 import ast
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend import arrays
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.guards import Hidden
+from kernelctl.frontend.inputs import extent_expression, inputs_of
 from kernelctl.frontend.joining import home_of
+from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.maths import CONSTANTS
 from kernelctl.frontend.numbers import bounded_literal
 from kernelctl.frontend.symbols import FileConstant, Library, Namespace, Record
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
+    CONSTANT,
     UNSET,
     Accumulator,
     LoopVariable,
@@ -26,8 +29,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Assign, Expression, Load, Operation
-from kernelctl.ir.signature import Extent
+from kernelctl.ir.nodes import Array, Assign, Load, Operation
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.ir.walk import variables_in
 from kernelctl.language.dimensions import Dimension
@@ -89,10 +91,9 @@ def outer_symbol(context: Context, node: ast.expr) -> Any:
 
 def from_symbol(context: Context, symbol: Any, name: str) -> Value:
     if hasattr(symbol, "tobytes"):
-        element = BY_NUMPY_NAME[symbol.dtype.name]
         if symbol.ndim:
-            return arrays.table(context, element, symbol.shape, symbol.tobytes(), name)
-        return Scalar(build.constant(element, symbol.item()))
+            return _read_table(context, symbol, name)
+        return Scalar(build.constant(BY_NUMPY_NAME[symbol.dtype.name], symbol.item()))
     if isinstance(symbol, int | float):
         return bounded_literal(context, symbol)
     if isinstance(symbol, tuple):
@@ -104,7 +105,32 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         return context.frame.constants[symbol.name]  # type: ignore[return-value]
     if isinstance(symbol, Library) and symbol.name in CONSTANTS:
         return literal(CONSTANTS[symbol.name])
+    if isinstance(symbol, Hidden):
+        return _read_hidden(context, symbol, name)
+    if isinstance(symbol, Namespace) and symbol.hint:
+        raise context.error(f"{name!r} is {symbol.description}", symbol.hint)
     return Static(symbol)
+
+
+def _read_table(context: Context, array: Any, name: str) -> View:
+    """Its axes keep their order in memory, which arrays that are made like it follow."""
+    order = list(range(array.ndim))
+    if not array.flags.c_contiguous:
+        order.sort(key=lambda axis: -array.strides[axis])
+    rows, element = array.transpose(order), BY_NUMPY_NAME[array.dtype.name]
+    table = arrays.table(context, element, rows.shape, rows.tobytes(), name)
+    return replace(table, axes=tuple(table.axes[order.index(axis)] for axis in range(array.ndim)))
+
+
+def _read_hidden(context: Context, hidden: Hidden, name: str) -> Value:
+    (argument,) = inputs_of(hidden).arguments
+    if not isinstance(array := argument.value, Array):
+        return Scalar(array, argument.type.weak)  # type: ignore[union-attr]
+    if len(array.shape) > MAX_RANK:
+        message = f"{name!r} has {len(array.shape)} axes, and the limit is {MAX_RANK}"
+        raise context.error(message, "merge some axes into one")
+    context.extents.update(array.shape)
+    return View.whole(array, frozenset([CONSTANT, hidden.name]), name)
 
 
 def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar:
@@ -119,13 +145,6 @@ def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar
             message = f"the dimension {needed!r} is in none of this kernel's array types"
             raise context.error(message, f"name it in one, as in f32[{needed}], or pass an int")
     return Scalar(extent_expression(dimension.extent, sizes), weak=True)
-
-
-def extent_expression(extent: Extent, sizes: Mapping[str, Expression]) -> Expression:
-    total: Expression = build.ZERO
-    for name, factor in extent.terms:
-        total = build.add(total, build.multiply(sizes[name], factor))
-    return build.add(total, extent.constant)
 
 
 def set_name(context: Context, name: str, value: Value) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language import arrays as language
 from kernelctl.runtime.scalars import describe_value
 from kernelctl.targets.cuda import dlpack
 from kernelctl.targets.cuda.arrays import ForeignArray, foreign_array
@@ -107,21 +108,7 @@ def _outline(array: AnyArray) -> np.ndarray:
 
 
 def layout_of(array: AnyArray) -> Layout:
-    """The tightest layout that fits. The stride of an axis with one element never matters."""
-    array = _outline(array)
-    if array.size == 0:
-        return Layout.CONTIGUOUS
-    if not array.flags.aligned:
-        return Layout.STRIDED
-    if array.flags.c_contiguous:
-        return Layout.CONTIGUOUS
-    unit = array.itemsize
-    strides = _strides_that_matter(array)
-    if any(stride % unit for stride in strides):
-        return Layout.STRIDED
-    if strides[-1] == unit:
-        return Layout.ROWS
-    return Layout.COLUMNS if strides[0] == unit else Layout.STRIDED
+    return language.layout_of(_outline(array))
 
 
 def is_writable(array: AnyArray) -> bool:
@@ -135,7 +122,7 @@ def are_identical(first: AnyArray, second: AnyArray) -> bool:
         first.ctypes.data == second.ctypes.data
         and first.dtype == second.dtype
         and first.shape == second.shape
-        and _strides_that_matter(first) == _strides_that_matter(second)
+        and language.strides_that_matter(first) == language.strides_that_matter(second)
     )
 
 
@@ -157,8 +144,3 @@ def overlaps_itself(array: AnyArray) -> bool:
             return True
         array = array[0, ...]
     return False
-
-
-def _strides_that_matter(array: np.ndarray) -> list[int]:
-    axes = zip(array.shape, array.strides, strict=True)
-    return [stride if extent > 1 else array.itemsize for extent, stride in axes]

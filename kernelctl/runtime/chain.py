@@ -14,6 +14,7 @@ from operator import is_not
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
 
+from kernelctl.frontend.guards import Guards
 from kernelctl.ir.signature import Layout, Signature
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import plain_view
@@ -30,7 +31,9 @@ _LOOSENESS = {layout: rank for rank, layout in enumerate(Layout)}
 
 class Link(NamedTuple):
     compiled: CompiledKernel
+    signature: Signature
     limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
+    guards: Guards
 
 
 Choose = Callable[[tuple[Any, ...], dict[str, Any]], tuple["Call", Link]]
@@ -39,9 +42,8 @@ Choose = Callable[[tuple[Any, ...], dict[str, Any]], tuple["Call", Link]]
 class Chain:
     """Keeps `owner.__call__` at the head of the entries of the variants that it has needed."""
 
-    def __init__(self, owner: Any, signature: Signature, choose: Choose) -> None:
+    def __init__(self, owner: Any, choose: Choose) -> None:
         self._owner = owner
-        self._signature = signature
         self._choose = choose
         self._has_chosen = False
         self._links: dict[Hashable, Link] = {}
@@ -65,19 +67,23 @@ class Chain:
         self._has_chosen = True
         # An observer hears of every launch, and a serial variant warns at each.
         if not before.observers and not link.compiled.metadata.specialisation.serial:
-            key = link.compiled, link.limits and tuple(link.limits.items())
-            if key not in self._links and len(self._links) < _MOST_LINKS:
+            key = link.compiled, link.limits and tuple(link.limits.items()), link.guards
+            if key not in self._links:
                 with COMPILER_LOCK:
                     if options.current() is before:
                         self._add(key, link)
         return link.compiled.launch(call)
 
     def _add(self, key: Hashable, link: Link) -> None:
-        links = {**self._links, key: link}
+        # The entries of another snapshot could only fail their guards.
+        links = {x: other for x, other in self._links.items() if other.guards is link.guards}
+        if len(links) >= _MOST_LINKS:
+            return
+        links[key] = link
         head: Callable[..., Any] = self._call_in_python
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.
-        for compiled, limits in sorted(links.values(), key=_looseness)[::-1]:
-            head = compiled.executable().entry(head, self._signature, limits)
+        for compiled, signature, limits, guards in sorted(links.values(), key=_looseness)[::-1]:
+            head = compiled.executable().entry(head, signature, limits, guards)
         self._links, self._owner.__call__ = links, head
 
 

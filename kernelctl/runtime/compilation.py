@@ -20,6 +20,7 @@ from kernelctl.runtime.binding import specialisation_key
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.entries import build_entry, refresh_entry
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.runtime.versions import pinned
 from kernelctl.targets.base import Target
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def compile_kernel(
     sizes: Mapping[str, int] | None = None,
 ) -> CompiledKernel:
     """One variant. With `sizes`, it takes what `tune` found for the settings left automatic."""
-    chosen = options.resolve_target(target)
+    chosen, kernel = options.resolve_target(target), pinned(kernel, specialisation)
     tunings = {} if sizes is None else tunings_of(kernel, specialisation, chosen)
     winner = tunings.get(size_class(sizes or {}), {}) if tunings else {}
     tuned = {key: value for key, value in winner.items() if getattr(kernel.settings, key) is None}
@@ -67,6 +68,7 @@ def tuning_file_of(kernel: Kernel, specialisation: Specialisation, target: Targe
 
 def tunings_of(kernel: Kernel, specialisation: Specialisation, target: Target) -> Tunings:
     """What `tune` stored for this variant, read once until the options change."""
+    kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), target.name
     read_under, tunings = kernel.variants.tunings.get(key, (None, {}))
     if read_under is not (current := options.current()):
@@ -78,6 +80,7 @@ def tunings_of(kernel: Kernel, specialisation: Specialisation, target: Target) -
 
 
 def _lower(kernel: Kernel, specialisation: Specialisation, settings: Settings) -> Lowered:
+    kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), settings
     if key not in kernel.variants.lowered:
         with COMPILER_LOCK:

@@ -14,6 +14,8 @@ from kernelctl.ir.identity import compiler_version
 from kernelctl.ir.records import KernelPerformance, RecordedRun
 from kernelctl.runtime import options
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.runtime.versions import version_of
+from kernelctl.targets.cpu.c_interface import require_no_hidden
 from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
@@ -27,7 +29,10 @@ if TYPE_CHECKING:
 
 
 class CompiledKernel:
-    """What `Kernel.compile` gives. Call it like the kernel; its types and constants are fixed."""
+    """What `Kernel.compile` gives. Call it like the kernel.
+
+    It is fixed: its types and constants, and the globals and helpers that it was compiled with.
+    """
 
     __slots__ = ("__call__", "__dict__", "__weakref__")  # see runtime/chain.py
     __call__: Callable[..., Any]
@@ -60,7 +65,8 @@ class CompiledKernel:
         self.__call__ = self._first_call
 
     def __repr__(self) -> str:
-        return f"<compiled kernel {self.name} {self.id.short} for {self.metadata.target}>"
+        target = self.metadata.target
+        return f"<compiled kernel {self.name} {self.id.short} for {target}, with fixed globals>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         from kernelctl.runtime.compilation import compile_kernel
@@ -99,6 +105,7 @@ class CompiledKernel:
 
     def function_pointer(self) -> int:
         """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
+        require_no_hidden(self.definition.info)
         return self.executable().function_pointer()
 
     def listing(self, stage: str) -> str:
@@ -166,7 +173,11 @@ class CompiledKernel:
             cache.record_run(self.entry, run)
 
     def _values(self, call: Call) -> list[Any]:
-        return [call.values[argument.name] for argument in self.metadata.arguments]
+        values, arguments = call.values, self.metadata.arguments
+        if self.kernel and arguments and arguments[-1].name not in values:
+            today = version_of(self.kernel, call.specialisation)
+            values = values | today.snapshot.guards.arguments(today.values)
+        return [values[argument.name] for argument in arguments]
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         from kernelctl.runtime.dispatch import install_for_variant

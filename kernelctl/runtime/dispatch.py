@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, KernelWarning
+from kernelctl.frontend.guards import Guard
+from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation
 from kernelctl.runtime.arrays import are_identical, is_writable, overlap, overlaps_itself
@@ -17,7 +19,9 @@ from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation
 from kernelctl.runtime.chain import Chain, Link
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.residence import require_host_arrays, target_for
+from kernelctl.runtime.versions import Version, version_of
 from kernelctl.targets import family_of
 
 if TYPE_CHECKING:
@@ -34,8 +38,44 @@ class _Overlap(NamedTuple):
 
 def select_variant(kernel: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
     """The variant for these very arrays: tuned for their size, or serial if they overlap."""
+    return _select_in(version_for(kernel, call).kernel, call, target)
+
+
+def _select_in(version: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
     target = target or target_for(call)
-    return _select(kernel, call, lambda wanted: compile_kernel(kernel, wanted, target, call.sizes))
+    return _select(version, call, lambda x: compile_kernel(version, x, target, call.sizes))
+
+
+def version_for(kernel: Kernel, call: Call) -> Version:
+    """Today's version, whose hidden arguments this adds to `call.values`.
+
+    A global array that the call writes through an argument must be read in place.
+    """
+    while True:
+        today = version_of(kernel, call.specialisation)
+        tables = [] if today.kernel is kernel else _written_tables(today, call)
+        if not tables:
+            call.values.update(today.snapshot.guards.arguments(today.values))
+            return today
+        with COMPILER_LOCK:
+            kernel.source.code.history.in_place.update(table.path for table in tables)
+            kernel.source.code.forget(today.snapshot)
+
+
+def _written_tables(today: Version, call: Call) -> list[Guard]:
+    tables, found = today.snapshot.guards.tables, []
+    arguments = define(today.kernel, call.specialisation).info.arguments if tables else ()
+    for argument, table in product(arguments, tables):
+        array = today.values[table]
+        if argument.access in _WRITES and overlap(call.values[argument.name], array):
+            if not array.ndim or not array.dtype.isnative:
+                raise ArgumentError(
+                    f"argument {argument.name!r} is written, and overlaps a global that "
+                    f"{today.kernel.name} reads as a constant",
+                    hint="pass a copy",
+                )
+            found.append(table)
+    return found
 
 
 def check_writable(info: KernelInfo, call: Call) -> None:
@@ -51,11 +91,13 @@ def check_writable(info: KernelInfo, call: Call) -> None:
 def install_for_kernel(kernel: Kernel) -> None:
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
         call = bind(kernel, args, kwargs)
-        compiled = select_variant(kernel, call)
-        tuned = tunings_of(kernel, call.specialisation, compiled.target)
-        return call, Link(compiled, size_limits(call.sizes) if tuned else None)
+        version, snapshot, _ = version_for(kernel, call)
+        compiled = _select_in(version, call)
+        tuned = tunings_of(version, call.specialisation, compiled.target)
+        limits = size_limits(call.sizes) if tuned else None
+        return call, Link(compiled, version.signature, limits, snapshot.guards)
 
-    Chain(kernel, kernel.signature, choose)
+    Chain(kernel, choose)
 
 
 def install_for_variant(compiled: CompiledKernel) -> None:
@@ -81,9 +123,10 @@ def install_for_variant(compiled: CompiledKernel) -> None:
                     hint="call the kernel itself, which compiles each value on demand",
                 )
         call = call._replace(specialisation=call.specialisation._replace(types=own.types))
-        return call, Link(_select(kernel, call, variant), None)
+        guards = version_for(kernel, call).snapshot.guards
+        return call, Link(_select(kernel, call, variant), defaulted, None, guards)
 
-    Chain(compiled, defaulted, choose)
+    Chain(compiled, choose)
 
 
 def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Signature:
@@ -110,7 +153,7 @@ def _select(
             cause = (
                 f"elements of {first!r} overlap one another"
                 if first == second
-                else f"{first!r} and {second!r} overlap"
+                else f"{first!r} and {stem(second)!r} overlap"
             )
             if family != "cpu":
                 raise ArgumentError(

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.sources import read_signature, source_from_function
+from kernelctl.frontend.sources import known_signature, read_signature, source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Parameter, Signature
 from kernelctl.language.source import Example, KernelSource
-from kernelctl.lazy import lazy_property
 from kernelctl.runtime.locking import COMPILER_LOCK
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _WRAPPED = ("__wrapped__", "__module__", "__name__", "__qualname__", "__doc__", 
 
 
 class Variants(NamedTuple):
-    """What this process has made of one kernel. runtime/compilation.py fills it."""
+    """What this process has made of one version of a kernel. runtime/compilation.py fills it."""
 
     lowered: dict[Any, Lowered]
     compiled: dict[Any, CompiledKernel]
@@ -43,10 +43,13 @@ class Kernel:
     def __init__(self, source: KernelSource, function: Any = None) -> None:
         self.source = source
         self.variants = Variants({}, {}, {})
+        self.versions: dict[Any, Kernel] = {}  # see runtime/versions.py
         self.__name__ = self.__qualname__ = source.name
         self.__doc__ = source.doc or None
         if function is not None:
-            vars(self).update({n: getattr(function, n) for n in _WRAPPED if hasattr(function, n)})
+            for name in _WRAPPED:
+                with suppress(Exception):  # deferred annotations can raise anything
+                    setattr(self, name, getattr(function, name))
             self.__wrapped__ = getattr(function, "__wrapped__", function)
         self.__call__ = self._first_call
 
@@ -62,8 +65,10 @@ class Kernel:
     def settings(self) -> Settings:
         return self.source.settings
 
-    @lazy_property
+    @property
     def signature(self) -> Signature:
+        if signature := known_signature(self.source):
+            return signature
         with COMPILER_LOCK:
             return read_signature(self.source)
 
@@ -94,7 +99,8 @@ class Kernel:
         """Compile without running, for `target="..."` or the default target.
 
         Sample arguments choose the variant. Only unannotated and `Const` parameters without a
-        default need one.
+        default need one. The result is fixed: it keeps today's globals and helpers, with a copy
+        of each global array, whatever becomes of them.
         """
         with COMPILER_LOCK:
             return self._compile(args, kwargs)
@@ -103,6 +109,7 @@ class Kernel:
         from kernelctl.runtime.binding import convert_arguments, match_arguments
         from kernelctl.runtime.compilation import compile_kernel
         from kernelctl.runtime.residence import target_for
+        from kernelctl.runtime.versions import fixed
 
         # Text is never an argument, so a kernel may have its own parameter called `target`.
         names = [parameter.name for parameter in self.signature.parameters]
@@ -114,7 +121,7 @@ class Kernel:
         call = convert_arguments(self.name, self.signature, given)
         sizes = call.sizes if len(given) == len(names) else None
         target = target_for(call) if target is None else target
-        return compile_kernel(self, call.specialisation, target, sizes)
+        return compile_kernel(fixed(self, call.specialisation), call.specialisation, target, sizes)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""
@@ -122,14 +129,15 @@ class Kernel:
             from kernelctl.frontend.reference import run_reference
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define
-            from kernelctl.runtime.dispatch import check_writable
+            from kernelctl.runtime.dispatch import check_writable, version_for
             from kernelctl.runtime.residence import require_host_arrays
 
         call = bind(self, args, kwargs)
         require_host_arrays(call, "the reference")
-        check_writable(define(self, call.specialisation).info, call)
+        today = version_for(self, call).kernel
+        check_writable(define(today, call.specialisation).info, call)
         return run_reference(
-            self.source, call.specialisation, self.settings, call.values, call.sizes
+            today.source, call.specialisation, self.settings, call.values, call.sizes
         )
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from kernelctl.errors import ArgumentError, suggest
 
 if TYPE_CHECKING:
+    from kernelctl.frontend.guards import Guards
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.ir.signature import Signature
     from kernelctl.passes.outcome import Outcome
@@ -53,12 +54,14 @@ class Executable(Protocol):
         fallback: Callable[..., Any],
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
+        guards: Guards | None = None,
     ) -> Callable[..., Any]:
         """The fastest way to call from Python. What it does not accept goes to `fallback`.
 
         With a `signature` it takes the kernel's parameters as written, `Const` ones and defaults
         included. Without, it takes `info.arguments`. `limits` are inclusive bounds on the
-        dimensions that it accepts.
+        dimensions that it accepts. It accepts a call only while `guards` hold, and takes the
+        hidden arguments from them.
         """
 
     def function_pointer(self) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import Span
+from kernelctl.frontend.guards import Hidden
 from kernelctl.frontend.merges import CallPath, MergeTypes, Point, position
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.reference.conversions import Fault, kind_of, merge
@@ -112,6 +113,8 @@ class Inlining:
         if isinstance(symbol, Dimension) and (extent := symbol.extent):
             known = all(name in self.sizes for name, _ in extent.terms)
             return extent.evaluate(self.sizes) if known else symbol
+        if isinstance(symbol, Hidden):
+            return symbol.argument(symbol.guard.value())
         if isinstance(symbol, FileConstant):
             return self.run.constants[symbol.name]
         if isinstance(symbol, Library) and symbol.name in _CONSTANTS:

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.definition import KernelDefinition
+from kernelctl.frontend.guards import is_hidden
+from kernelctl.frontend.limits import MAX_TABLE_BYTES
+from kernelctl.ir.build import stem
+from kernelctl.ir.definition import KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import Type
@@ -73,8 +76,18 @@ def describe_interfaces(definitions: Sequence[KernelDefinition]) -> list[CInterf
     return interfaces
 
 
+def require_no_hidden(info: KernelInfo) -> None:
+    """A C function has only the code, and a global array of any size cannot be part of that."""
+    for name in (argument.name for argument in info.arguments if is_hidden(argument.name)):
+        raise ArgumentError(
+            f"{info.name} cannot be a C function, because the array {stem(name)!r} that it reads "
+            f"has over {MAX_TABLE_BYTES} bytes, too many to compile in",
+            hint="pass the array as an argument",
+        )
+
+
 def _interface(definition: KernelDefinition) -> CInterface:
-    info = definition.info
+    require_no_hidden(info := definition.info)
     taken = {"fault"}
 
     def parameter(type: str, wanted: str, note: str) -> CParameter:
@@ -102,5 +115,5 @@ def _interface(definition: KernelDefinition) -> CInterface:
         held = f"kc_array{len(type.shape)}" if isinstance(type, ArrayType) else c_type(type.element)
         name = f"result{index}" if info.returns_tuple else "result"
         parameters.append(parameter(f"{held} *", name, f"receives {type}"))
-    stem = identifier(info.name)
-    return CInterface(f"kc_{stem}{'_' if _OWN_NAMES.fullmatch(stem) else ''}", tuple(parameters))
+    base = identifier(info.name)
+    return CInterface(f"kc_{base}{'_' if _OWN_NAMES.fullmatch(base) else ''}", tuple(parameters))

@@ -5,11 +5,12 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from itertools import combinations
+from itertools import chain, combinations, product
 from typing import Any
 
 import numpy as np
 
+from kernelctl.frontend.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
 from kernelctl.ir.definition import Argument, KernelInfo
 from kernelctl.ir.signature import (
@@ -24,6 +25,7 @@ from kernelctl.ir.signature import (
 )
 from kernelctl.targets.cpu.brevity import brief_limit
 from kernelctl.targets.cpu.executable import CpuExecutable, stride_unit
+from kernelctl.targets.cpu.guard_plan import guard_rows, table_rows
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.loading import make_immortal
 from kernelctl.targets.cpu.native import layouts
@@ -56,11 +58,12 @@ def make_entry(
     fallback: Callable[..., Any],
     signature: Signature | None,
     limits: Mapping[str, tuple[int, int]],
+    guards: Guards,
 ) -> Callable[..., Any]:
     info = executable.definition.info
     if executable.prints or info.specialisation.serial:
         return fallback
-    plan = _Plan(executable, signature or _plain_signature(info))
+    plan = _Plan(executable, signature or _plain_signature(info), guards)
     try:
         data = plan.pack(fallback, limits)
     except _BeyondTheTables:
@@ -107,7 +110,7 @@ def _is_written(argument: Argument) -> bool:
 
 
 class _Plan:
-    def __init__(self, executable: CpuExecutable, signature: Signature) -> None:
+    def __init__(self, executable: CpuExecutable, signature: Signature, guards: Guards) -> None:
         self.objects: list[Any] = []
         self._executable = executable
         self._info = info = executable.definition.info
@@ -116,6 +119,14 @@ class _Plan:
         self._arguments = {argument.name: argument for argument in info.arguments}
         self._arrays = [x for x in info.arguments if isinstance(x.type, ArrayType)]
         self._inputs = len(info.inputs)
+        self._guards = guards
+        # Hidden arguments, and other arrays that guards fetch, are checked as parameters are.
+        self._hidden = {x.guard: x for x in guards.hidden if x.name in self._arguments}
+        self._fetched = [x for x in guards.all if x in self._hidden or type(x.test) is ArrayLike]
+        owners = (x.owner for x in guards.all if type(x.owner) is Guard)
+        kept = dict.fromkeys([*self._fetched, *owners])
+        self._places = {guard: place for place, guard in enumerate(kept, len(self._parameters))}
+        self._positions |= {x.name: self._places[guard] for guard, x in self._hidden.items()}
 
     def _keep(self, value: Any) -> int:
         self.objects.append(value)
@@ -124,11 +135,16 @@ class _Plan:
     def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
         info, definition = self._info, self._executable.definition
         slots = self._inputs + len(info.specialisation.constants) + len(info.results)
-        if max(slots, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
+        objects = len(self._parameters) + len(self._places)
+        if max(slots, objects, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
             raise _BeyondTheTables
         tables = {
-            "parameters": map(self._parameter, self._parameters),
-            "equations": self._equations(limits),
+            "guards": guard_rows(self._guards, self._places, self._keep),
+            "tables": table_rows(self._guards, self._places, self._keep),
+            "parameters": chain(
+                map(self._parameter, self._parameters), map(self._fetched_parameter, self._fetched)
+            ),
+            "equations": chain(self._equations(limits), self._guarded_extents()),
             "strides": self._strides(),
             "pairs": self._pairs(),
             "results": self._results(),
@@ -149,6 +165,7 @@ class _Plan:
             brief_limit=brief_limit(definition),
             parameter_count=len(self._parameters),
             positional_count=sum(not parameter.keyword_only for parameter in self._parameters),
+            object_count=objects,
             **offsets,
         )
         return struct.pack(f"{len(header) + len(words)}q", *header, *words)
@@ -168,6 +185,34 @@ class _Plan:
             default=0 if parameter.default is None else self._keep(parameter.default),
             **fields,
         )
+
+    def _fetched_parameter(self, guard: Guard) -> _Row:
+        hidden, test = self._hidden.get(guard), guard.test
+        slot = list(self._arguments).index(hidden.name) if hidden else _NO_SLOT
+        if hidden and isinstance(hidden.type, ScalarType):
+            fields = self._scalar(hidden.type, converts=False)
+            fields |= test._asdict() if isinstance(test, Within) else {}
+            return layouts.PARAMETER.pack(slot=slot, **fields)
+        assert isinstance(test, ArrayLike)
+        if not test.dtype.isnative:
+            raise _BeyondTheTables
+        return layouts.PARAMETER.pack(
+            slot=slot,
+            kind=layouts.ARRAY,
+            dtype_kind=ord(test.dtype.kind),
+            itemsize=test.dtype.itemsize,
+            rank=len(test.shape),
+            layout=_LAYOUTS[test.layout],
+        )
+
+    def _guarded_extents(self) -> Iterator[_Row]:
+        """Those of fetched arrays that the code does not take, but may have folded in."""
+        for guard in self._fetched:
+            shape = guard.test.shape if isinstance(guard.test, ArrayLike) else ()
+            for axis, extent in enumerate(() if guard in self._hidden else shape):
+                if extent is not None:
+                    place = {"parameter": self._places[guard], "axis": axis, "constant": extent}
+                    yield layouts.EQUATION.pack(**place, dimension=_NO_SLOT, other=_NO_SLOT)
 
     def _array(self, argument: Argument, type: ArrayType) -> dict[str, int]:
         return {
@@ -260,6 +305,8 @@ class _Plan:
                     second=self._positions[second.name],
                     may_be_identical=allowed and alike and same_rank,
                 )
+        for written, table in product(filter(_is_written, used), self._guards.tables):
+            yield layouts.PAIR.pack(first=self._positions[written.name], second=self._places[table])
 
     def _results(self) -> Iterator[_Row]:
         offsets = result_offsets(self._info)

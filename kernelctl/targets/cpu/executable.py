@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import ArgumentError
+from kernelctl.frontend.guards import Guards
 from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Layout, Signature
 from kernelctl.targets.base import Artefact
@@ -61,10 +62,11 @@ class CpuExecutable:
         fallback: Callable[..., Any],
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
+        guards: Guards | None = None,
     ) -> Callable[..., Any]:
         from kernelctl.targets.cpu.entry_plan import make_entry
 
-        return make_entry(self, fallback, signature, limits or {})
+        return make_entry(self, fallback, signature, limits or {}, guards or Guards())
 
     def call(self, function: int, arguments: Any) -> None:
         """Call what has a kernel's C signature, and raise what stopped it."""

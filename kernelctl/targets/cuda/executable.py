@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.frontend.guards import Guards
 from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
@@ -51,14 +52,21 @@ class CudaExecutable(GpuExecutable):
         fallback: Callable[..., Any],
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
+        guards: Guards | None = None,
     ) -> Callable[..., Any]:
         parameters = signature.parameters if signature else self.definition.info.arguments
         names = [parameter.name for parameter in parameters]
         constants = {x.name for x in parameters if isinstance(x.type, ConstType)}
+        used = {argument.name for argument in self.definition.info.arguments}
+        hidden = [x for x in guards.hidden if x.name in used] if guards else []
         known: dict[Hashable, tuple[_Replay, str]] = {}
 
         def call(*args: Any, **kwargs: Any) -> Any:
             given = *zip(names, args, strict=False), *kwargs.items()
+            if guards and guards.all:
+                if (values := guards.read()) is None:
+                    return fallback(*args, **kwargs)
+                given += tuple((x.name, x.argument(values[x.guard])) for x in hidden)
             scalars: dict[str, Any] = {}
             exported: list[Any] = []  # until the call ends
             described = _describe(given, constants, scalars, exported)

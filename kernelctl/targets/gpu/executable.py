@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import TargetUnavailable
+from kernelctl.frontend.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import Signature
@@ -70,6 +71,7 @@ class GpuExecutable:
         fallback: Callable[..., Any],
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
+        guards: Guards | None = None,
     ) -> Callable[..., Any]:
         return fallback
 

@@ -9,6 +9,7 @@ from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.boxing import box
+from kernelctl.targets.cpu.native.guarding import release, run_guards, tables_differ
 from kernelctl.targets.cpu.native.layouts import FRAME_BYTES, WORD
 from kernelctl.targets.cpu.native.objects import (
     accept_array,
@@ -115,23 +116,17 @@ def _bind(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
     with rows(plan, "pairs", layouts.PAIR) as pair:
         clash = overlap(objects[pair.first], objects[pair.second], pair.may_be_identical)
         give_if(clash != 0, _REFUSED)
+    give_if(tables_differ(plan, objects) != 0, _REFUSED)
     give(largest)
 
 
-@public("kc_entry", "ptr ptr i64 ptr", "ptr")
-def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
-    """`bound` is a tuple of the plan's bytes and of the objects that they point to."""
-    address = tuple_items(bound)[0] + layouts.BYTES_DATA
+@routine
+def _call(address: Word, objects: Word) -> None:
+    """Gives the call's value, 0 with an exception set, or _REFUSED."""
     plan = View(layouts.PLAN, address)
-    arranged, arguments, values, results = (scratch(FRAME_BYTES) for _ in range(4))
-    plain = (keywords == 0) & (count == plan.parameter_count) & (count == plan.positional_count)
-    objects, fits, largest = choose(plain, given, arranged), Local(1), Local(_REFUSED)
-    with when(~plain):
-        fits.set(_arrange(address, given, count, keywords, arranged))
-    with when(fits != 0):
-        largest.set(_bind(address, objects, arguments, values))
-    with when(largest == _REFUSED):
-        give(external("PyObject_Vectorcall", plan.fallback, given, count, keywords))
+    arguments, values, results = (scratch(FRAME_BYTES) for _ in range(3))
+    largest = _bind(address, objects, arguments, values)
+    give_if(largest == _REFUSED, _REFUSED)
     with rows(address, "results", layouts.RESULT) as result:
         arguments[result.slot] = results + result.offset
     watch, code, brief = scratch(layouts.WATCH.size), Local(abi.OK), largest <= plan.brief_limit
@@ -143,3 +138,28 @@ def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
         give(box(address, objects, results))
     give_if(code == layouts.PYTHON_ERROR)
     give(external("PyObject_CallFunction", plan.raise_fault, string("LL"), code, watch, fixed=2))
+
+
+@public("kc_entry", "ptr ptr i64 ptr", "ptr")
+def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
+    """`bound` is a tuple of the plan's bytes and of the objects that they point to."""
+    address = tuple_items(bound)[0] + layouts.BYTES_DATA
+    plan, arranged = View(layouts.PLAN, address), scratch(FRAME_BYTES)
+    plain = (keywords == 0) & (count == plan.parameter_count) & (count == plan.positional_count)
+    keeps = plan.object_count != plan.parameter_count
+    objects, fits, result = choose(plain & ~keeps, given, arranged), Local(1), Local(_REFUSED)
+    with when(~plain):
+        fits.set(_arrange(address, given, count, keywords, arranged))
+    with when(plain & keeps):
+        external("memcpy", arranged, given, count * WORD)
+    with when(fits != 0):
+        holds = run_guards(address, objects)
+        with when(holds == 1):
+            result.set(_call(address, objects))
+        with when(holds == layouts.PYTHON_ERROR):
+            result.set(0)
+        with when(keeps):
+            release(address, objects)
+    with when(result == _REFUSED):
+        give(external("PyObject_Vectorcall", plan.fallback, given, count, keywords))
+    give(result)

@@ -71,6 +71,9 @@ PLAN = Record(
     "brief_limit",  # a call with no larger dimension keeps the GIL
     "parameter_count",
     "positional_count",
+    "object_count",  # the parameters, then the hidden ones, then what other guards fetch from
+    "guards",
+    "tables",
     "parameters",
     "equations",
     "strides",
@@ -113,3 +116,22 @@ STRIDE = Record("parameter", "axis", "unit", "slot")
 PAIR = Record("first", "second", "may_be_identical")  # arrays, at least one of them written
 # `type` is an array's dtype or a scalar's NumPy type. A weak scalar has none.
 RESULT = Record("slot", "offset", "kind", "type", "rank", "false", "true")
+
+ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS, CELL, ATTRIBUTE = range(8)
+TYPE, LENGTH, BYTES, COMPARE = range(4)
+
+# A value passes if it is `expected`, which is 0 for a missing one, or else has `type` and passes
+# `test`. A place is a position among the call's objects.
+GUARD = Record(
+    "fetch",
+    "owner",  # 0 if it is at `owner_place`
+    "owner_place",
+    "key",
+    "usual_error",  # the class of errors that mean a missing attribute
+    "expected",
+    "type",
+    "test",
+    "size",  # a tuple's length, or the bytes to compare
+    "place",  # where to keep the value, or -1
+)
+TABLE = Record("parameter", "contents", "size")  # an array whose elements were compiled in

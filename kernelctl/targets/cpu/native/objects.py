@@ -60,7 +60,7 @@ def new_reference(value: Word) -> Word:
     return value
 
 
-def _type_of(value: Word) -> Word:
+def type_of(value: Word) -> Word:
     return load(value + (OBJECT_HEADER - WORD))
 
 
@@ -75,7 +75,7 @@ def _itemsize(array: View) -> Word:
 @routine
 def accept_array(row: Word, value: Word) -> None:
     """Gives 1 for an array of just the parameter's dtype, rank and layout."""
-    parameter, array, type = View(layouts.PARAMETER, row), ndarray(value), _type_of(value)
+    parameter, array, type = View(layouts.PARAMETER, row), ndarray(value), type_of(value)
     give_if((type != host().ndarray) & (type != host().memmap))
     dtype, flags, written = array.dtype, array.flags, parameter.written != 0
     give_if(
@@ -154,7 +154,7 @@ def _refuse_errors(suspect: Condition) -> None:
 @routine
 def convert_scalar(row: Word, value: Word, place: Word) -> None:
     """Gives 1 if `value` is a number that fits the parameter, having stored it."""
-    parameter, type = View(layouts.PARAMETER, row), _type_of(value)
+    parameter, type = View(layouts.PARAMETER, row), type_of(value)
     with when(type == parameter.own_type):
         place[0] = load(value + OBJECT_HEADER)  # every scalar object has room for a word
         give(1)

@@ -1,0 +1,108 @@
+"""The guards of frontend/guards.py, as the native entry runs them from a PLAN."""
+
+from kernelctl.targets.cpu.native import layouts
+from kernelctl.targets.cpu.native.layouts import OBJECT_HEADER
+from kernelctl.targets.cpu.native.objects import ndarray, rows, tuple_items, type_of
+from kernelctl.targets.cpu.native.writer import (
+    Local,
+    View,
+    Word,
+    choose,
+    counting,
+    external,
+    give,
+    give_if,
+    load,
+    routine,
+    when,
+)
+
+_EQUALS = 2  # Py_EQ
+# Each gives a borrowed reference, or 0.
+_GETTERS = {
+    layouts.CODE: "PyFunction_GetCode",
+    layouts.DEFAULTS: "PyFunction_GetDefaults",
+    layouts.KEYWORD_DEFAULTS: "PyFunction_GetKwDefaults",
+}
+
+
+@routine
+def _fetch_borrowed(row: Word, owner: Word) -> None:
+    guard = View(layouts.GUARD, row)
+    fetch = guard.fetch
+    with when(fetch == layouts.KEY):
+        give(external("PyDict_GetItemWithError", owner, guard.key))
+    for kind, getter in _GETTERS.items():
+        with when(fetch == kind):
+            give(external(getter, owner))
+    with when(fetch == layouts.ITEM):
+        give(tuple_items(owner)[guard.key])
+    give(owner)
+
+
+@routine
+def _passes(row: Word, value: Word) -> None:
+    """For a value that is not the very one expected."""
+    guard = View(layouts.GUARD, row)
+    give_if((value == 0) | (guard.type == 0))
+    give_if(type_of(value) != guard.type)
+    size, expected = guard.size, guard.expected
+    with when(guard.test == layouts.LENGTH):
+        give(choose(load(value + OBJECT_HEADER) == size, 1, 0))
+    with when(guard.test == layouts.BYTES):
+        ours, theirs = value + OBJECT_HEADER, expected + OBJECT_HEADER
+        give(choose(external("memcmp", ours, theirs, size, returns="i32") == 0, 1, 0))
+    with when(guard.test == layouts.COMPARE):
+        give(external("PyObject_RichCompareBool", value, expected, _EQUALS, returns="i32"))
+    give(1)
+
+
+@routine
+def run_guards(address: Word, objects: Word) -> None:
+    """Gives 1 if all hold, 0 if one does not, or PYTHON_ERROR. `release` must follow."""
+    plan = View(layouts.PLAN, address)
+    with counting(plan.parameter_count, plan.object_count) as index:
+        objects[index] = 0
+    with rows(address, "guards", layouts.GUARD) as guard:
+        owner, value, fetch = Local(guard.owner), Local(0), guard.fetch
+        with when(guard.owner == 0):
+            owner.set(objects[guard.owner_place])
+        is_owned = fetch >= layouts.CELL
+        with when(~is_owned):
+            value.set(_fetch_borrowed(guard.address, owner))
+        with when(fetch == layouts.CELL):
+            value.set(external("PyCell_Get", owner))
+        with when(fetch == layouts.ATTRIBUTE):
+            value.set(external("PyObject_GetAttr", owner, guard.key))
+            with when(value == 0):  # a property can raise anything, but Ctrl-C must get through
+                is_usual = external("PyErr_ExceptionMatches", guard.usual_error, returns="i32")
+                give_if(is_usual == 0, layouts.PYTHON_ERROR)
+                external("PyErr_Clear")
+        holds = Local(1)
+        with when(value != guard.expected):
+            holds.set(_passes(guard.address, value))
+        is_kept = guard.place >= 0
+        with when(is_kept):
+            objects[guard.place] = value
+            with when(~is_owned):
+                external("Py_IncRef", value)
+        with when(is_owned & ~is_kept):
+            external("Py_DecRef", value)
+        give_if(holds != 1)
+    give(1)
+
+
+@routine
+def release(address: Word, objects: Word) -> None:
+    """Drops what the guards kept, which until now no other thread could free."""
+    plan = View(layouts.PLAN, address)
+    with counting(plan.parameter_count, plan.object_count) as index:
+        external("Py_DecRef", objects[index])
+
+
+@routine
+def tables_differ(plan: Word, objects: Word) -> None:
+    """Gives 1 if an array that was compiled in has other elements now."""
+    with rows(plan, "tables", layouts.TABLE) as table:
+        data = ndarray(objects[table.parameter]).data
+        give_if(external("memcmp", data, table.contents, table.size, returns="i32") != 0, 1)
