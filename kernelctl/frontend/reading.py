@@ -5,6 +5,7 @@ argument, so that the next change needs no compilation.
 """
 
 from collections.abc import Collection
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.guards import (
@@ -25,6 +26,7 @@ from kernelctl.frontend.guards import (
     hidden_name,
 )
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
+from kernelctl.frontend.symbols import resolve_lazy_import
 from kernelctl.ir.signature import ArrayType, Extent, Layout, ScalarType, ValueType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
 from kernelctl.language.arrays import layout_of
@@ -34,6 +36,10 @@ _MOST_COMPARED_BYTES = 2048
 _CHANGES_TO_HIDE = 2  # one change is an edit, and a second a habit
 _MOST_WATCHED_ITEMS = 32  # of a tuple whose items are guarded one by one
 _PYTHON_NUMBERS = {bool: BOOL, int: I64, float: F64}
+
+
+def _state_of(array: Any) -> Any:
+    return id(array), array.tobytes()
 
 
 class History:
@@ -97,9 +103,12 @@ class Reader:
         return self.read(value, Fetch.ITSELF, None, path)
 
     def member(self, owner: Read, name: str) -> Read:
+        path, value = (*owner.guard.path, name), owner.value
+        if type(value) is ModuleType and name in vars(value):  # quicker than an attribute
+            resolve_lazy_import(vars(value), name)
+            return self.read(vars(value), Fetch.KEY, name, path)
         is_fixed = type(owner.guard.test) is Same or owner.guard.fetch is Fetch.ITSELF
-        parent = owner.value if is_fixed else owner.guard
-        return self.read(parent, Fetch.ATTRIBUTE, name, (*owner.guard.path, name))
+        return self.read(value if is_fixed else owner.guard, Fetch.ATTRIBUTE, name, path)
 
     def items(self, found: Read) -> list[Read]:
         """Of a tuple. Once it has been replaced, its items are followed one by one."""
@@ -165,7 +174,7 @@ class Reader:
         guard, array = found
         element, path = BY_NUMPY_NAME[array.dtype.name], guard.path
         form = self.form(found)
-        if not array.ndim and self._hides(path, array.tobytes()):
+        if not array.ndim and self._hides(path, _state_of(array)):
             return self._hidden_as(guard, ScalarType(element))
         if array.ndim and array.dtype.isnative and self._reads_in_place(found):
             if self._hides((*path, "shape"), array.shape):
@@ -176,7 +185,9 @@ class Reader:
         copy.flags.writeable = False
         if array.nbytes > MAX_TABLE_BYTES:  # too large for the code, so it stays beside it
             return self._array_beside_code(copy, path)
-        guard.test = form._replace(contents=array.tobytes())
+        guard.test = Same(array)
+        table = Guard(array, Fetch.ITSELF, None, path, form._replace(contents=array.tobytes()))
+        self._reads[table] = Read(table, array)
         return copy if copy.ndim else copy[()]
 
     def _reads_in_place(self, found: Read) -> bool:
@@ -185,8 +196,8 @@ class Reader:
             return self._in_place
         if array.nbytes > _MOST_COMPARED_BYTES or layout_of(array) is not Layout.CONTIGUOUS:
             return True
-        changes = self._history.changes(guard.path, array.tobytes())
-        return changes > 0 or guard.path in self._history.in_place
+        changes = self._history.changes(guard.path, _state_of(array))
+        return changes >= _CHANGES_TO_HIDE or guard.path in self._history.in_place
 
     def _array_beside_code(self, copy: Any, path: Path) -> Hidden:
         found = self.fixed(copy, path)

@@ -8,6 +8,7 @@ from kernelctl.errors import KernelError, KernelFault
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.runtime.binding import bind, specialisation_key
 from kernelctl.runtime.compilation import define
+from kernelctl.runtime.dispatch import version_for
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.locking import COMPILER_LOCK
@@ -36,9 +37,10 @@ class Unoptimised:
         """`extra` holds the values of the arguments that `rewrite` adds."""
         inputs = plan.build()
         call = bind(self._kernel, inputs.args, inputs.kwargs)
-        key = specialisation_key(call.specialisation), rewrite
+        version = version_for(self._kernel, call).kernel
+        key = version, specialisation_key(call.specialisation), rewrite
         if key not in self._builds:
-            definition = define(self._kernel, call.specialisation)
+            definition = define(version, call.specialisation)
             self._builds[key] = definition, _build(rewrite(definition) if rewrite else definition)
         definition, executable = self._builds[key]
         values = [call.values[argument.name] for argument in definition.info.arguments]

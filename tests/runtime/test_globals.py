@@ -271,7 +271,7 @@ def test_guards_run_no_python_and_keep_no_array(program):
         module.box = SimpleNamespace(LARGE=np.ones(1000))
         module.k(1.0)
     old, counted = weakref.ref(module.box.LARGE), sys.getrefcount(module.LARGE)
-    module.STEP, module.GAIN, module.SMALL = 1000, float("1.5"), np.ones(3)
+    module.STEP, module.GAIN = 1000, float("1.5")
     module.box = SimpleNamespace(LARGE=np.zeros(1000))
     assert python_frames(module.k, 1.0) == []
     assert module.k(1.0) == 1004.5

@@ -5,7 +5,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from itertools import chain, combinations, product
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from kernelctl.ir.signature import (
 )
 from kernelctl.targets.cpu.brevity import brief_limit
 from kernelctl.targets.cpu.executable import CpuExecutable, stride_unit
-from kernelctl.targets.cpu.guard_plan import guard_rows, table_rows
+from kernelctl.targets.cpu.guard_plan import guard_tables
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.loading import make_immortal
 from kernelctl.targets.cpu.native import layouts
@@ -122,7 +122,8 @@ class _Plan:
         self._guards = guards
         # Hidden arguments, and other arrays that guards fetch, are checked as parameters are.
         self._hidden = {x.guard: x for x in guards.hidden if x.name in self._arguments}
-        self._fetched = [x for x in guards.all if x in self._hidden or type(x.test) is ArrayLike]
+        arrays = {x for x in guards.all if type(x.test) is ArrayLike} - {*guards.tables}
+        self._fetched = [x for x in guards.all if x in self._hidden or x in arrays]
         owners = (x.owner for x in guards.all if type(x.owner) is Guard)
         kept = dict.fromkeys([*self._fetched, *owners])
         self._places = {guard: place for place, guard in enumerate(kept, len(self._parameters))}
@@ -138,9 +139,9 @@ class _Plan:
         objects = len(self._parameters) + len(self._places)
         if max(slots, objects, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
             raise _BeyondTheTables
+        written = [self._positions[x.name] for x in self._arrays if _is_written(x)]
         tables = {
-            "guards": guard_rows(self._guards, self._places, self._keep),
-            "tables": table_rows(self._guards, self._places, self._keep),
+            **guard_tables(self._guards, self._places, written, self._keep),
             "parameters": chain(
                 map(self._parameter, self._parameters), map(self._fetched_parameter, self._fetched)
             ),
@@ -305,8 +306,6 @@ class _Plan:
                     second=self._positions[second.name],
                     may_be_identical=allowed and alike and same_rank,
                 )
-        for written, table in product(filter(_is_written, used), self._guards.tables):
-            yield layouts.PAIR.pack(first=self._positions[written.name], second=self._places[table])
 
     def _results(self) -> Iterator[_Row]:
         offsets = result_offsets(self._info)

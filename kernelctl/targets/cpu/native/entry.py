@@ -9,7 +9,7 @@ from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.boxing import box
-from kernelctl.targets.cpu.native.guarding import release, run_guards, tables_differ
+from kernelctl.targets.cpu.native.guarding import compare_tables, release, run_guards
 from kernelctl.targets.cpu.native.layouts import FRAME_BYTES, WORD
 from kernelctl.targets.cpu.native.objects import (
     accept_array,
@@ -116,7 +116,7 @@ def _bind(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
     with rows(plan, "pairs", layouts.PAIR) as pair:
         clash = overlap(objects[pair.first], objects[pair.second], pair.may_be_identical)
         give_if(clash != 0, _REFUSED)
-    give_if(tables_differ(plan, objects) != 0, _REFUSED)
+    compare_tables(plan, objects, _REFUSED)
     give(largest)
 
 

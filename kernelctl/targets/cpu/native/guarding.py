@@ -2,7 +2,14 @@
 
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.layouts import OBJECT_HEADER
-from kernelctl.targets.cpu.native.objects import ndarray, rows, tuple_items, type_of
+from kernelctl.targets.cpu.native.objects import (
+    C_CONTIGUOUS,
+    ndarray,
+    overlap,
+    rows,
+    tuple_items,
+    type_of,
+)
 from kernelctl.targets.cpu.native.writer import (
     Local,
     View,
@@ -58,12 +65,38 @@ def _passes(row: Word, value: Word) -> None:
 
 
 @routine
-def run_guards(address: Word, objects: Word) -> None:
+def _lookups_differ(plan: Word) -> None:
+    with rows(plan, "lookups", layouts.LOOKUP) as lookup:
+        found = external("PyDict_GetItemWithError", lookup.dictionary, lookup.key)
+        give_if(found != lookup.expected, 1)
+    with rows(plan, "versions", layouts.VERSION) as version:
+        version.seen[0] = load(version.place)
+
+
+def run_guards(address: Word, objects: Word) -> Word:
     """Gives 1 if all hold, 0 if one does not, or PYTHON_ERROR. `release` must follow."""
+    plan, differences, holds = View(layouts.PLAN, address), Local(0), Local(1)
+    with rows(address, "words", layouts.WATCHED_WORD) as word:
+        differences.set(differences | (load(word.place) - word.expected))
+    # From Python 3.14 a dictionary has no version.
+    outdated = Local(choose(plan.versions == plan.lookups, 1, 0))
+    with rows(address, "versions", layouts.VERSION) as version:
+        outdated.set(outdated | (load(version.place) - load(version.seen)))
+    with when(outdated != 0):
+        differences.set(differences | _lookups_differ(address))
+    first = choose(differences == 0, plan.guards, plan.plain_guards)
+    with when(first != plan.tables):
+        holds.set(_run_each(address, first, objects))
+    return holds
+
+
+@routine
+def _run_each(address: Word, first: Word, objects: Word) -> None:
     plan = View(layouts.PLAN, address)
     with counting(plan.parameter_count, plan.object_count) as index:
         objects[index] = 0
-    with rows(address, "guards", layouts.GUARD) as guard:
+    with counting(address + first, address + plan.tables, layouts.GUARD.size) as row:
+        guard = View(layouts.GUARD, row)
         owner, value, fetch = Local(guard.owner), Local(0), guard.fetch
         with when(guard.owner == 0):
             owner.set(objects[guard.owner_place])
@@ -100,9 +133,15 @@ def release(address: Word, objects: Word) -> None:
         external("Py_DecRef", objects[index])
 
 
-@routine
-def tables_differ(plan: Word, objects: Word) -> None:
-    """Gives 1 if an array that was compiled in has other elements now."""
+def compare_tables(plan: Word, objects: Word, refusal: int) -> None:
+    """Gives `refusal` if an array that was compiled in has changed, or would by this call."""
     with rows(plan, "tables", layouts.TABLE) as table:
-        data = ndarray(objects[table.parameter]).data
-        give_if(external("memcmp", data, table.contents, table.size, returns="i32") != 0, 1)
+        array, rank = ndarray(table.array), table.rank
+        is_alike = (array.dtype == table.dtype) & (load(array.at("rank"), "i32") == rank)
+        give_if(~is_alike | ((array.flags & C_CONTIGUOUS) == 0), refusal)
+        with counting(0, rank) as axis:
+            give_if(array.shape[axis] != table.shape[axis], refusal)
+        differs = external("memcmp", array.data, table.contents, table.size, returns="i32")
+        give_if(differs != 0, refusal)
+    with rows(plan, "table_pairs", layouts.TABLE_PAIR) as pair:
+        give_if(overlap(objects[pair.parameter], pair.array, 0) != 0, refusal)

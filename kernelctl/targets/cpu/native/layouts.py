@@ -72,8 +72,13 @@ PLAN = Record(
     "parameter_count",
     "positional_count",
     "object_count",  # the parameters, then the hidden ones, then what other guards fetch from
+    "words",
+    "versions",
+    "lookups",  # needless while each dictionary has the version at which they last held
+    "plain_guards",  # these surely hold if the words and lookups do, which is quicker to see
     "guards",
     "tables",
+    "table_pairs",
     "parameters",
     "equations",
     "strides",
@@ -134,4 +139,9 @@ GUARD = Record(
     "size",  # a tuple's length, or the bytes to compare
     "place",  # where to keep the value, or -1
 )
-TABLE = Record("parameter", "contents", "size")  # an array whose elements were compiled in
+WATCHED_WORD = Record("place", "expected")  # a field of a function or a cell
+VERSION = Record("place", "seen")  # the addresses of a dictionary's version, and of its copy
+LOOKUP = Record("dictionary", "key", "expected")
+# A row-major array whose elements were compiled in, and the addresses of what it must still hold.
+TABLE = Record("array", "dtype", "rank", "shape", "contents", "size")
+TABLE_PAIR = Record("parameter", "array")  # an array that is written, and a table

@@ -32,7 +32,7 @@ from kernelctl.targets.cpu.native.writer import (
 )
 
 _NDARRAY = Record("data", "rank", "shape", "strides", "base", "dtype", "flags")
-_C_CONTIGUOUS, _ALIGNED, _WRITEABLE, _WARN_ON_WRITE = 0x1, 0x100, 0x400, 1 << 31
+C_CONTIGUOUS, _ALIGNED, _WRITEABLE, _WARN_ON_WRITE = 0x1, 0x100, 0x400, 1 << 31
 _DTYPE_KIND, _DTYPE_BYTE_ORDER, _DTYPE_ITEMSIZE = (OBJECT_HEADER + at for at in (8, 10, 24))
 
 _MAGNITUDE, _INFINITY = (1 << 63) - 1, 0x7FF << 52
@@ -85,7 +85,7 @@ def accept_array(row: Word, value: Word) -> None:
         | (_rank(array) != parameter.rank)
         | (written & ((flags & (_WRITEABLE | _WARN_ON_WRITE)) != _WRITEABLE))
     )
-    with when((flags & (_C_CONTIGUOUS | _ALIGNED)) == _C_CONTIGUOUS | _ALIGNED):
+    with when((flags & (C_CONTIGUOUS | _ALIGNED)) == C_CONTIGUOUS | _ALIGNED):
         give(choose(parameter.layout == layouts.CONTIGUOUS, 1, 0))
     give_if(_loose_layout(value) != parameter.layout)
     give_if(~written, 1)
