@@ -181,10 +181,10 @@ class Reader:
                 guard.test = form = form._replace(shape=(None,) * array.ndim)
             extents = tuple(None if size is None else Extent(size) for size in form.shape)
             return self._hidden_as(guard, ArrayType(element, extents), form.layout)
+        if array.nbytes > MAX_TABLE_BYTES:
+            return self._copy_beside_code(array, path)
         copy = numpy.array(array, dtype=array.dtype.name, order="K")
         copy.flags.writeable = False
-        if array.nbytes > MAX_TABLE_BYTES:  # too large for the code, so it stays beside it
-            return self._array_beside_code(copy, path)
         guard.test = Same(array)
         table = Guard(array, Fetch.ITSELF, None, path, form._replace(contents=array.tobytes()))
         self._reads[table] = Read(table, array)
@@ -199,7 +199,12 @@ class Reader:
         changes = self._history.changes(guard.path, _state_of(array))
         return changes >= _CHANGES_TO_HIDE or guard.path in self._history.in_place
 
-    def _array_beside_code(self, copy: Any, path: Path) -> Hidden:
+    def _copy_beside_code(self, array: Any, path: Path) -> Hidden:
+        """For an array that is to be fixed, and is too large to compile in."""
+        import numpy
+
+        distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+        copy = numpy.broadcast_to(numpy.array(distinct, order="K"), array.shape)
         found = self.fixed(copy, path)
         declared = ArrayType(BY_NUMPY_NAME[copy.dtype.name], tuple(map(Extent, copy.shape)))
         return self._hidden_as(found.guard, declared, self.form(found).layout)

@@ -143,7 +143,7 @@ def test_recursion_is_refused():
         recursive.compile()
 
 
-def test_a_closure_value_is_read_once(engine):
+def test_a_closure_value_is_read_at_each_call(engine):
     factor = 2
 
     @kernel
@@ -152,7 +152,7 @@ def test_a_closure_value_is_read_once(engine):
 
     assert engine(scale, 5) == 10
     factor = 3
-    assert engine(scale, 5) == 10
+    assert engine(scale, 5) == 15
 
 
 @kernel
