@@ -43,8 +43,9 @@ def subclass_refusal(kind: type) -> tuple[str, str] | None:
 
     if kind is np.ndarray:
         return None
-    own = [base for base in kind.__mro__ if base not in (np.memmap, np.ndarray, object)]
-    replaced = {name for base in own for name in vars(base) if hasattr(np.ndarray, name)}
+    known = np.memmap, np.recarray, np.ndarray, object
+    own = [base for base in kind.__mro__ if base not in known]
+    replaced = {name for base in own for name in vars(base) if name in vars(np.ndarray)}
     if replaced <= _HARMLESS:
         return None
     if issubclass(kind, np.ma.MaskedArray):

@@ -12,7 +12,8 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language import arrays as language
-from kernelctl.runtime.scalars import describe_value
+from kernelctl.runtime.scalars import describe_value, require_plain_arithmetic
+from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack
 from kernelctl.targets.cuda.arrays import ForeignArray, foreign_array
 
@@ -24,12 +25,8 @@ _OVERLAP_EFFORT = 100_000
 
 def as_array(name: str, value: Any) -> AnyArray | None:
     """A view of the memory that `value` exports, or None if it exports none."""
+    require_plain_arithmetic(name, value)
     if isinstance(value, np.ndarray):
-        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
-            raise ArgumentError(
-                f"argument {name!r} must be a plain array, but got a masked one",
-                hint="a kernel would not see the mask: pass .filled(value), or .data and .mask",
-            )
         return np.asarray(value)
     if isinstance(value, np.generic):
         return None
@@ -48,7 +45,7 @@ def as_array(name: str, value: Any) -> AnyArray | None:
             return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(
-            f"argument {name!r} must be an array in host memory, but the "
+            f"argument {name!r} must be a plain array in host memory, but the "
             f"{type(value).__name__} could not be viewed as one: {error}"
         ) from error
 
@@ -65,18 +62,22 @@ def plain_view(value: Any) -> Any:
 
 
 def _from_dlpack(value: Any) -> np.ndarray:
-    """Before version 1, DLPack had no read-only flag and so exported only what may be written.
-
-    NumPy makes those arrays read-only, and NumPy 2.0 every one, which would rule out outputs.
-    """
-    array = np.from_dlpack(value)
-    if array.flags.writeable:
-        return array
-    exported = dlpack.export(value, None)
-    if not exported.writable and "dltensor_versioned" in repr(exported.capsule):
-        return array
-    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+    """NumPy's own import heeds neither a copy, nor which older producers may be written."""
+    if tensors.is_tensor(value):
+        tensors.require_plain(value)
+    found = dlpack.export(value, None)
+    if found.device_type not in dlpack.HOST_DEVICE_TYPES:
+        raise BufferError(f"it is on a device of DLPack's type {found.device_type}")
+    if 0 in found.shape:  # it may have no address
+        return np.empty(found.shape, found.dtype)
+    interface = {
+        "version": 3,
+        "typestr": np.dtype(found.dtype).str,
+        "data": (found.address, not found.writable),
+        "shape": found.shape,
+        "strides": found.strides,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=found.capsule))
 
 
 def array_type_of(array: AnyArray) -> ArrayType | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelctl.errors import ArgumentError, suggest
+from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import (
     ArrayType,
     ConstType,
@@ -18,6 +19,7 @@ from kernelctl.ir.signature import (
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.scalars import convert_scalar, describe_value, scalar_type_of
+from kernelctl.targets.tensors import note_writes
 
 if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
@@ -34,6 +36,11 @@ class Call(NamedTuple):
     values: dict[str, Any]  # in parameter order: views of the arrays, and converted scalars
     sizes: dict[str, int]  # every dimension, with `NAME.shapeAXIS` for an unnamed extent
     specialisation: Specialisation
+    given: Mapping[str, Any]  # as the caller passed them
+
+    def note_writes(self, info: KernelInfo) -> None:
+        """Before a kernel runs, since it may write and then fault."""
+        note_writes(self.given[x.name] for x in info.arguments if "write" in x.access)
 
 
 def bind(kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
@@ -98,7 +105,7 @@ def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any])
             values[key] = convert_scalar(key, declared, given[key])
     sizes = solve_dimensions(shapes, partial=len(values) < len(signature.parameters))
     specialisation = _specialisation(name, signature, types, values)
-    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)))
+    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)), given)
 
 
 def specialise(

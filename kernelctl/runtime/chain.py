@@ -2,23 +2,26 @@
 
 `Kernel` and `CompiledKernel` keep `__call__` in a slot, so the interpreter goes straight to what
 the slot holds. That is the native entry of one variant, which hands any call that it does not
-accept to the next variant's entry. The last hands it to Python, which tries again
+accept to the next variant's entry. The last hands it to Python, which tries the entries again
 with ndarray views of any other host arrays, and otherwise may add a link.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import dataclass
 from operator import is_not
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from kernelctl.frontend.guards import Guards
 from kernelctl.ir.signature import Layout, Signature
+from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import plain_view
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.targets.tensors import note_writes
 
 if TYPE_CHECKING:
     from kernelctl.runtime.binding import Call
@@ -29,11 +32,30 @@ _MOST_LINKS = 64
 _LOOSENESS = {layout: rank for rank, layout in enumerate(Layout)}
 
 
-class Link(NamedTuple):
+_DECLINED = object()
+
+
+@dataclass
+class Link:
     compiled: CompiledKernel
     signature: Signature
     limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
     guards: Guards
+
+    def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
+        return self.compiled.executable().entry(fallback, self.signature, self.limits, self.guards)
+
+    @lazy_property
+    def alone(self) -> Callable[..., Any]:
+        with COMPILER_LOCK:
+            return self.entry(lambda *_, **__: _DECLINED)
+
+    def written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+        """The arguments of a call that this variant writes."""
+        names = (parameter.name for parameter in self.signature.parameters)
+        given = dict(zip(names, args, strict=False), **kwargs)
+        arguments = self.compiled.metadata.arguments
+        return (given.get(x.name) for x in arguments if "write" in x.access)
 
 
 Choose = Callable[[tuple[Any, ...], dict[str, Any]], tuple["Call", Link]]
@@ -52,14 +74,12 @@ class Chain:
             _CHAINS.add(self)
 
     def reset(self) -> None:
-        self._links.clear()
+        self._links = {}
         self._owner.__call__ = self._call_in_python
 
     def _call_in_python(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._links:
-            viewed, named = [*map(plain_view, args)], {k: plain_view(x) for k, x in kwargs.items()}
-            if any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
-                return self._owner.__call__(*viewed, **named)
+        if self._links and (result := self._call_on_views(args, kwargs)) is not _DECLINED:
+            return result
         before = options.current()
         # The first choice imports the target.
         with nullcontext() if self._has_chosen else COMPILER_LOCK:
@@ -74,6 +94,22 @@ class Chain:
                         self._add(key, link)
         return link.compiled.launch(call)
 
+    def _call_on_views(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Each entry is tried alone, since a tensor must be told if that variant writes it."""
+        viewed, named = [*map(plain_view, args)], {k: plain_view(x) for k, x in kwargs.items()}
+        if not any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
+            return _DECLINED
+        for link in self._links.values():
+            result = None  # one that faults may have written, too
+            try:
+                result = link.alone(*viewed, **named)
+            finally:
+                if result is not _DECLINED:
+                    note_writes(link.written(args, kwargs))
+            if result is not _DECLINED:
+                return result
+        return _DECLINED
+
     def _add(self, key: Hashable, link: Link) -> None:
         # The entries of another snapshot could only fail their guards.
         links = {x: other for x, other in self._links.items() if other.guards is link.guards}
@@ -82,9 +118,10 @@ class Chain:
         links[key] = link
         head: Callable[..., Any] = self._call_in_python
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.
-        for compiled, signature, limits, guards in sorted(links.values(), key=_looseness)[::-1]:
-            head = compiled.executable().entry(head, signature, limits, guards)
-        self._links, self._owner.__call__ = links, head
+        ordered = sorted(links.items(), key=lambda item: _looseness(item[1]))
+        for _, each in reversed(ordered):
+            head = each.entry(head)
+        self._links, self._owner.__call__ = dict(ordered), head
 
 
 def _looseness(link: Link) -> int:

@@ -132,6 +132,7 @@ class CompiledKernel:
     def launch(self, call: Call) -> Any:
         """Run a call for which `select_variant` chose this variant."""
         executable = self.executable()
+        call.note_writes(self.definition.info)
         if not options.current().observers:
             return executable.launch(self._values(call), call.sizes)
         with recording() if self.is_for_gpu else nullcontext() as on_gpu:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, KernelWarning
 from kernelctl.frontend.guards import Guard
@@ -28,6 +30,10 @@ if TYPE_CHECKING:
     from kernelctl.runtime.kernel import Kernel
 
 _WRITES = ("write", "read_write")
+_DLPACK_HINT = (
+    "its library exports it read-only, as a copy, or through DLPack before version 1, which "
+    "cannot say; pass a NumPy array, or return the result"
+)
 
 
 class _Overlap(NamedTuple):
@@ -84,8 +90,12 @@ def check_writable(info: KernelInfo, call: Call) -> None:
             raise ArgumentError(
                 f"argument {name!r} must be a writable array, since {info.name} writes it, "
                 f"but got a read-only {declared.element} array",
-                hint="pass a copy",
+                hint=_DLPACK_HINT if _is_foreign(call.given[name]) else "pass a copy",
             )
+
+
+def _is_foreign(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
 
 
 def install_for_kernel(kernel: Kernel) -> None:

@@ -135,7 +135,9 @@ class Kernel:
         call = bind(self, args, kwargs)
         require_host_arrays(call, "the reference")
         today = version_for(self, call).kernel
-        check_writable(define(today, call.specialisation).info, call)
+        info = define(today, call.specialisation).info
+        check_writable(info, call)
+        call.note_writes(info)
         return run_reference(
             today.source, call.specialisation, self.settings, call.values, call.sizes
         )

@@ -10,8 +10,10 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
+from kernelctl.language.arrays import subclass_refusal
 from kernelctl.targets.gpu.device import DeviceArray
 
+_PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
 _F32_OVERFLOW = 2.0**128 - 2.0**103  # the least magnitude that rounds to infinity
 
 
@@ -26,8 +28,27 @@ def scalar_type_of(value: Any) -> ScalarType | None:
     return None
 
 
+def require_plain_arithmetic(name: str, value: Any) -> None:
+    """Refuse an array, of any rank, whose elements are not all that it means."""
+    kind, refusal = type(value), None
+    if isinstance(value, np.ndarray):
+        refusal = subclass_refusal(kind)
+    elif hasattr(kind, "__getattr__") and hasattr(kind, "__mul__") and _forwards_protocols(value):
+        hint = "a kernel would see only its numbers; pass the array inside it"
+        refusal = f"a {kind.__name__}, which has its own arithmetic", hint
+    if refusal:
+        message = f"argument {name!r} must be a plain array, but got {refusal[0]}"
+        raise ArgumentError(message, hint=refusal[1])
+
+
+def _forwards_protocols(wrapper: Any) -> bool:
+    """As a quantity with units does, to the array inside it."""
+    return any(not hasattr(type(wrapper), x) and hasattr(wrapper, x) for x in _PROTOCOLS)
+
+
 def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
     """`value` as a Python number for a weak type, and as a NumPy scalar for the rest."""
+    require_plain_arithmetic(name, value)
     element = declared.element
     number = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
     if isinstance(number, np.bool_):

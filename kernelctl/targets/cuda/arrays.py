@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError
+from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack, driver
 from kernelctl.targets.gpu.device import DeviceArray
 
@@ -31,16 +32,17 @@ class Placement(NamedTuple):
 
 def place(value: Any) -> tuple[Placement, Any] | None:
     """With what keeps the memory valid. None for anything that is not on an NVIDIA GPU."""
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
-        return (_place_tensor(torch, value), value) if value.is_cuda else None
+    if tensors.is_tensor(value):
+        return (_place_tensor(sys.modules["torch"], value), value) if value.is_cuda else None
     interface = getattr(value, "__cuda_array_interface__", None)
     if interface and interface.get("stream"):
         return _from_interface(interface), value
     locate = getattr(value, "__dlpack_device__", None)
     if locate and locate()[0] in dlpack.CUDA_DEVICE_TYPES:
         found = dlpack.export(value, DEFAULT_STREAM)
-        writable = not interface["data"][1] if interface else found.writable
+        # The interface has the flag that older DLPack lacks, but it says nothing of a copy.
+        is_same = interface and interface["data"][0] == found.address
+        writable = not interface["data"][1] if interface and is_same else found.writable
         layout = found.address, found.dtype, found.shape, found.strides
         return Placement(*layout, writable, DEFAULT_STREAM, False, found.ordinal), found.capsule
     return (_from_interface(interface), value) if interface else None
@@ -61,10 +63,7 @@ def fingerprint(value: Any, exported: list[Any]) -> Hashable | None:
 
 def _place_tensor(torch: Any, tensor: Any) -> Placement:
     """Neither protocol tells which stream is PyTorch's current one."""
-    if tensor.requires_grad:
-        raise BufferError("it requires a gradient, which no kernel records; pass .detach()")
-    if tensor.is_neg():
-        raise BufferError("its elements are yet to be negated; pass .resolve_neg()")
+    tensors.require_plain(tensor)
     unit, ordinal = tensor.element_size(), tensor.get_device()
     strides = None if tensor.is_contiguous() else tuple(unit * step for step in tensor.stride())
     stream = torch._C._cuda_getCurrentRawStream(ordinal) or DEFAULT_STREAM

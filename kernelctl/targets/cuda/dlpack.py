@@ -3,11 +3,14 @@
 import ctypes
 from typing import Any, NamedTuple
 
+HOST_DEVICE_TYPES = (1, 3, 11)  # kDLCPU, kDLCUDAHost and kDLROCMHost
 CUDA_DEVICE_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
-_READ_ONLY = 1
+_READ_ONLY, _IS_COPIED = 1, 2
+# Before version 1 there is no flag for what may be written. These have only arrays that may.
+_ALWAYS_WRITABLE = ("torch", "cupy")
 
 
 class _Tensor(ctypes.Structure):
@@ -52,35 +55,51 @@ class Exported(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None  # in bytes; None for row-major
+    device_type: int
     ordinal: int
-    writable: bool
+    writable: bool  # and writes reach the producer's own array
+
+
+def _capsule(value: Any, **options: Any) -> Any:
+    """An older producer knows fewer of the options, so they are dropped from the last."""
+    try:
+        return value.__dlpack__(**options)
+    except TypeError:
+        if not options or (len(options) == 1 and options["stream"] is not None):
+            raise
+    options.popitem()
+    return _capsule(value, **options)
 
 
 def export(value: Any, stream: int | None) -> Exported:
     """The producer makes `stream` wait for the work that it has queued on the array."""
     try:
-        capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:
-        capsule = value.__dlpack__(stream=stream)
+        capsule, is_own = _capsule(value, stream=stream, max_version=(1, 0), copy=False), True
+    except BufferError:  # a copy will do for reading
+        capsule, is_own = _capsule(value, stream=stream, max_version=(1, 0)), False
     name = _name(capsule)
     address = _pointer(capsule, name)
     if name == b"dltensor_versioned":
         versioned = _Versioned.from_address(address)
         if versioned.major != 1:
             raise BufferError(f"it has DLPack version {versioned.major}, not 1")
-        tensor, writable = versioned.tensor, not versioned.flags & _READ_ONLY
+        tensor, writable = versioned.tensor, not versioned.flags & (_READ_ONLY | _IS_COPIED)
     else:
-        # The older form cannot say whether it may be written, so like NumPy we do not.
-        tensor, writable = _Tensor.from_address(address), False
+        libraries = (base.__module__.partition(".")[0] for base in type(value).__mro__)
+        tensor, writable = (
+            _Tensor.from_address(address),
+            any(x in _ALWAYS_WRITABLE for x in libraries),
+        )
     kind = _KINDS.get(tensor.code, f"type {tensor.code} of ")
     dtype = "bool" if tensor.code == _BOOL else f"{kind}{tensor.bits}"
-    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
+    strides = tensor.strides[: tensor.ndim] if tensor.strides and tensor.ndim else None
     return Exported(
         capsule,
         tensor.data + tensor.byte_offset,
         dtype if tensor.lanes == 1 else f"{dtype}x{tensor.lanes}",
         tuple(tensor.shape[: tensor.ndim]) if tensor.ndim else (),
         strides and tuple(stride * tensor.bits // 8 for stride in strides),
+        tensor.device_type,
         tensor.device_id,
-        writable,
+        writable and is_own,
     )

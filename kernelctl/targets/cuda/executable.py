@@ -28,6 +28,7 @@ from kernelctl.targets.gpu.arguments import Arguments
 from kernelctl.targets.gpu.executable import GpuExecutable
 from kernelctl.targets.gpu.pool import Block
 from kernelctl.targets.gpu.work import Script, Step, Work
+from kernelctl.targets.tensors import note_writes
 
 _MOST_REPLAYS = 64
 _MOST_HELD_BYTES = 1 << 20  # of scratch memory, by each
@@ -76,6 +77,7 @@ class CudaExecutable(GpuExecutable):
             key, spelt = (described, len(args), *kwargs), repr(scalars)
             if found := known.get(key):
                 replay, first_spelt = found
+                note_writes(value for name, value in given if name in replay.written)
                 if replay.script and spelt == first_spelt:
                     return replay.repeat(replay.script)
                 if (inputs := replay.inputs_with(scalars)) is not None:
@@ -148,6 +150,7 @@ class _Replay:
         info = executable.definition.info
         self._executable, self._session, self._arguments = executable, session, arguments
         self._scalars = {x.name: x.value for x in info.arguments if isinstance(x.value, Variable)}
+        self.written = {x.name for x in info.arguments if "write" in x.access}
         self._boxes = [_box_for(x) for x in info.results if isinstance(x, ScalarType)]
         self._reads = list(executable.device.small_reads)
         self.script = work.script if work.script and work.script.size <= _MOST_HELD_BYTES else None

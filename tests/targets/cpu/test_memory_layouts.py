@@ -78,7 +78,7 @@ class Subclass(np.ndarray):
     pass
 
 
-@pytest.mark.parametrize("wrap", [Exporter, OldExporter, memoryview, lambda x: x.view(Subclass)])
+@pytest.mark.parametrize("wrap", [Exporter, memoryview, lambda x: x.view(Subclass)])
 def test_exporters_are_written_in_place_and_kept_alive_by_results(wrap):
     for step in (1, -2, 1, -2):
         x = np.arange(6, dtype=np.float32)

@@ -1,0 +1,34 @@
+"""What PyTorch keeps about a tensor beside its memory, on the host or on a GPU."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+_ARITHMETIC = frozenset(
+    ["__torch_function__", "__torch_dispatch__", "__add__", "__mul__", "__getitem__"]
+)
+
+
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def require_plain(tensor: Any) -> None:
+    """Raises BufferError unless its memory holds all that it means."""
+    if tensor.requires_grad:
+        raise BufferError("it requires a gradient, which no kernel records; pass .detach()")
+    if tensor.is_neg():
+        raise BufferError("its elements are yet to be negated; pass .resolve_neg()")
+    for base in type(tensor).__mro__:
+        if base is sys.modules["torch"].Tensor:
+            break
+        if base.__module__ != "torch.nn.parameter" and not _ARITHMETIC.isdisjoint(vars(base)):
+            raise BufferError("it has its own arithmetic; pass a plain tensor")
+
+
+def note_writes(values: Iterable[Any]) -> None:
+    """Tell autograd of each tensor, so that it refuses a gradient that needed the old elements."""
+    for value in filter(is_tensor, values):
+        if not value.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(value)
