@@ -209,6 +209,7 @@ def test_code_and_defaults_that_are_replaced_in_place(program):
     assert old["k"](1.0) == 15
 
 
+@pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")
 @pytest.mark.parametrize("size", [6, 600, 300_000])
 def test_an_array_that_changes_in_place(program, size):
     module = follow(program, "x * G[1] + G.size / len(G)", [table := np.arange(float(size))], 2.0)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from inspect import signature
 from itertools import islice
 from types import CodeType, SimpleNamespace, TracebackType
@@ -74,6 +75,15 @@ def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict
     return sizes
 
 
+def _import_for_numpy(name: str, *_: Any) -> None:
+    """C code imports through its caller's builtins, and then takes the module from `sys.modules`.
+
+    So this need give nothing, and a kernel that came by it would gain nothing.
+    """
+    if name.partition(".")[0] in ("numpy", "warnings"):
+        import_module(name)
+
+
 class Inlining:
     """One function at one call path, with no builtins and only the outer names that it uses."""
 
@@ -82,7 +92,7 @@ class Inlining:
     ) -> None:
         self.run, self.function, self.path, self.sizes = run, function, path, sizes
         self.memory = run.memory
-        self.namespace: dict[str, Any] = {"__builtins__": {}}
+        self.namespace: dict[str, Any] = {"__builtins__": {"__import__": _import_for_numpy}}
         self.constants = frozenset(() if path else run.constants).difference(
             x.id for x in function.nodes if type(x) is ast.Name and type(x.ctx) is ast.Store
         )
