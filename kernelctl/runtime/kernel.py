@@ -13,6 +13,7 @@ from kernelctl.frontend.sources import known_signature, read_signature, source_f
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Parameter, Signature
 from kernelctl.language.source import Example, KernelSource
+from kernelctl.runtime import autoreload
 from kernelctl.runtime.locking import COMPILER_LOCK
 
 if TYPE_CHECKING:
@@ -180,6 +181,7 @@ def kernel(
             f"kernel takes a function, not {type(function).__name__}",
             hint="types go in the function's annotations, and settings are keywords",
         )
+    autoreload.register(Kernel)
     return Kernel(source_from_function(function, chosen, example), function)
 
 
