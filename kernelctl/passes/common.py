@@ -3,6 +3,7 @@
 from kernelctl.passes.conflicts import refuse_conflicts
 from kernelctl.passes.contract import contract_temporaries
 from kernelctl.passes.fuse import fuse_statements
+from kernelctl.passes.guard_conflicts import guard_conflicts
 from kernelctl.passes.identical import find_identical_pairs
 from kernelctl.passes.prove import prove
 from kernelctl.passes.report_allocations import report_allocations
@@ -12,7 +13,7 @@ from kernelctl.passes.scalarise import scalarise_small_arrays
 from kernelctl.passes.simplify import simplify
 from kernelctl.passes.unroll import unroll_short_loops
 
-# What helps on any target. These keep every `prange` as the source wrote it.
+# What helps on any target. After these, the iterations of every parallel loop are independent.
 COMMON_PASSES = (
     Pass("restructure", restructure, tidy=False),
     Pass("simplify", simplify, tidy=False, optional=False),
@@ -26,5 +27,7 @@ COMMON_PASSES = (
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
     Pass("scalarise", scalarise_small_arrays),
+    # After the prover, so that only the indices that may be negative still wrap.
+    Pass("guard-conflicts", guard_conflicts, optional=False),
     Pass("report-allocations", report_allocations, tidy=False),
 )

@@ -1,0 +1,195 @@
+"""The test, if there is one, that tells before a nest whether a `prange` in it may conflict."""
+
+from collections.abc import Iterable
+from functools import partial, reduce
+from typing import NamedTuple
+
+from kernelctl.ir.build import TRUE, ZERO, add, apply, cast, conjunction, constant, multiply
+from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.nodes import Array, Expression, For, Index, Load, Update
+from kernelctl.ir.types import F32, I64, limits
+from kernelctl.ir.walk import expressions
+from kernelctl.passes.analysis.aliasing import Access
+from kernelctl.passes.analysis.legality import Obstacle
+from kernelctl.passes.analysis.meetings import Meetings
+from kernelctl.passes.analysis.polynomial import Monomial, Polynomial
+from kernelctl.passes.analysis.projection import System, TooHard
+from kernelctl.passes.analysis.symbolic import Symbolic
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import array_name
+
+Pair = tuple[Access, Access]  # a write, and another access that may be to the same array
+
+_MOST_CONSTRAINTS = 96  # in one loop's test
+_FEW = 16  # a conflict at this size and every larger one is not worth a test
+_DEEPEST = 8
+
+
+class Verdict(NamedTuple):
+    """With neither an obstacle nor a doubt, the iterations are independent."""
+
+    obstacle: Obstacle | None = None  # why the loop always runs in order
+    doubt: Expression | None = None  # when it does
+    arrays: tuple[Array, ...] = ()  # that the doubt is about
+
+
+def judge(loop: For, pairs: list[Pair], nest: For, values: Values, info: KernelInfo) -> Verdict:
+    """`pairs` are the loop's accesses that may conflict, and `nest` the outermost parallel loop."""
+    for coarse in (False, True):
+        tests = _Tests(loop, Symbolic(nest, values, coarse), info)
+        try:
+            return tests.verdict(pairs)
+        except TooHard:
+            continue
+    subjects = " or ".join(dict.fromkeys(array_name(write.array) for write, _ in pairs))
+    cause = f"runs in order: the indices into {subjects} are too intricate to rule out a conflict"
+    return Verdict(Obstacle(cause, "index one axis by the loop's variable alone"))
+
+
+class _Tests:
+    def __init__(self, loop: For, symbolic: Symbolic, info: KernelInfo) -> None:
+        self._loop = loop
+        self._symbolic = symbolic
+        self._values = symbolic.values
+        self._dimensions = {size.name for size in info.dimensions}
+
+    def verdict(self, pairs: list[Pair]) -> Verdict:
+        meetings = Meetings(self._loop, self._symbolic)
+        clashes: dict[Expression, None] = {}
+        arrays: list[Array] = []
+        for write, other in pairs:
+            bases = write.array.base, other.array.base
+            if self._is_from_data(write) or self._is_from_data(other):
+                if self._reads_its_counter(write, other):
+                    return Verdict(_counter_obstacle(write))
+            elif bases[0] != bases[1] and not self._symbolic.inside & {x.name for x in bases}:
+                clashes[apply("equal", *sorted(bases, key=str))] = None
+                arrays.append(write.array)
+            else:
+                for system in meetings.add(write, other, self._by_address(write, other)):
+                    arrays.append(write.array)
+                    if self._is_usual(system):
+                        return Verdict(_obstacle(write, other))
+                    if sum(map(len, meetings.conditions)) > _MOST_CONSTRAINTS:
+                        raise TooHard
+        doubts = [*clashes, *self._tests(meetings.conditions)]
+        return Verdict(None, _folded("or", doubts) if doubts else None, tuple(arrays))
+
+    def _is_from_data(self, access: Access) -> bool:
+        array = access.array
+        parts = (*access.indices, array.offset, *array.strides)
+        return self._symbolic.provenance.depth(*parts) >= self._symbolic.depth_inside(self._loop)
+
+    def _reads_its_counter(self, write: Access, other: Access) -> bool:
+        """Whether it reads the element that it updates, which updates allow others to share.
+
+        A loop over a stretch that data marks out, such as a sparse row, is trusted to own it.
+        """
+        if not (isinstance(write, Update) and isinstance(other, Load)):
+            return False
+        if write.array != other.array or not all(map(self._same, write.indices, other.indices)):
+            return False
+        names = (name for x in write.indices for name in self._values.form(self._raw(x)).terms)
+        loops = (self._values.definitions.get(name) for name in names)
+        depth = self._symbolic.provenance.depth
+        return not any(isinstance(x, For) and depth(x.variable) for x in loops)
+
+    def _raw(self, index: Expression) -> Expression:
+        definition = self._values.definitions.get(getattr(index, "name", ""))
+        return definition.value if isinstance(definition, Index) else index
+
+    def _same(self, first: Expression, second: Expression, depth: int = _DEEPEST) -> bool:
+        """Whether they are computed alike, though perhaps twice."""
+        ours, theirs = (self._values.operation(x) for x in (first, second))
+        if first == second or not depth:
+            return first == second
+        if ours and theirs:
+            alike, parts = ours.operator == theirs.operator, (ours.operands, theirs.operands)
+        else:
+            a, b = (self._values.definitions.get(getattr(x, "name", "")) for x in (first, second))
+            if not (isinstance(a, Load | Index) and isinstance(b, type(a))):
+                return False
+            parts = expressions(a), expressions(b)
+            alike = len(parts[0]) == len(parts[1])
+        return alike and all(map(partial(self._same, depth=depth - 1), *parts))
+
+    def _by_address(self, first: Access, second: Access) -> bool:
+        """Whether equal indices may be different elements, or different ones the same."""
+        ours, theirs = first.array, second.array
+        layout = (ours.offset, *ours.strides)
+        varies = any(getattr(x, "name", "") in self._symbolic.inside for x in layout)
+        return varies or layout != (theirs.offset, *theirs.strides)
+
+    def _is_usual(self, system: System) -> bool:
+        """Whether it holds for all but the smallest sizes."""
+        with self._symbolic.risking():
+            sizes = self._dimensions.union(self._symbolic.value(self._loop.stop).symbols)
+        return all(
+            sizes.issuperset(x.symbols)
+            and all(factor > 0 for _, factor in x.shape)
+            and x.interval(lambda _: (_FEW, _FEW))[0] >= 0
+            for x in system
+        )
+
+    def _tests(self, systems: list[System]) -> list[Expression]:
+        """One for each system, and one that holds if their sums of scalars might overflow."""
+        sizes: dict[Monomial, int] = {}
+
+        def holds(constraint: Polynomial) -> Expression:
+            varying, least = constraint - constraint.constant, -constraint.constant
+            low, high = varying.interval(self._symbolic.range_of)
+            if abs(least) > limits(I64)[1]:
+                return TRUE
+            test = apply("greater_equal", self._expression(varying), least)
+            if limits(I64)[0] <= low and high <= limits(I64)[1]:
+                return test
+            if constraint.degree > 1:
+                return apply("or", test, self._is_huge(varying.terms))
+            sizes.update({x: max(abs(k), sizes.get(x, 0)) for x, k in varying.terms.items()})
+            return test
+
+        tests = [conjunction(map(holds, system)) for system in systems]
+        return [*tests, self._is_huge(sizes)] if sizes else tests
+
+    def _is_huge(self, terms: dict[Monomial, int]) -> Expression:
+        """Whether their sum might leave 64 bits. It is estimated in f32, which every device has."""
+        sizes = (
+            _folded("multiply", [constant(F32, abs(factor)), *map(self._size, x)])
+            for x, factor in terms.items()
+        )
+        return apply("not", apply("less", _folded("add", sizes), 2.0**62))
+
+    def _parameter(self, name: str) -> Expression:
+        value = self._symbolic.symbols[name].parameter
+        assert value
+        return value
+
+    def _size(self, name: str) -> Expression:
+        return apply("absolute", cast(F32, self._parameter(name)))
+
+    def _expression(self, value: Polynomial) -> Expression:
+        total: Expression = ZERO
+        for monomial, factor in value.terms.items():
+            factors = (cast(I64, self._parameter(name)) for name in monomial)
+            total = add(total, multiply(reduce(multiply, factors), factor))
+        return total
+
+
+def _folded(operator: str, operands: Iterable[Expression]) -> Expression:
+    return reduce(partial(apply, operator), operands)
+
+
+def _obstacle(write: Access, other: Access) -> Obstacle:
+    verb = "reads" if isinstance(other, Load) else "writes"
+    return Obstacle(
+        f"runs in order: an iteration may write an element of {array_name(write.array)} "
+        f"that another {verb}",
+        "give each iteration elements of its own, or write to a second array",
+    )
+
+
+def _counter_obstacle(update: Access) -> Obstacle:
+    return Obstacle(
+        f"runs in order: it reads an element of {array_name(update.array)} that it also updates",
+        "if no two iterations share that element, compute the new value in a variable and store it",
+    )

@@ -1,0 +1,386 @@
+"""The integers and conditions of a nest of loops, as polynomials and constraints on their symbols.
+
+A parameter is a symbol with one value for the whole nest. Any other symbol is a counter, a
+quotient, a choice or an unknown, and comes with what holds of it. A translation may also take
+risks, such as that a narrow product does not wrap, which a test before the nest can rule out.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import ONE, add, apply, cast
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
+from kernelctl.ir.operators import OPPOSITES
+from kernelctl.ir.types import I64, Type, limits
+from kernelctl.ir.walk import bodies
+from kernelctl.passes.analysis.inductions import Inductions
+from kernelctl.passes.analysis.polynomial import Interval, Polynomial
+from kernelctl.passes.analysis.projection import System, equation
+from kernelctl.passes.analysis.provenance import Provenance
+from kernelctl.passes.analysis.values import Values, defined_in
+
+Cases = list[System]  # of which one holds
+ALWAYS: Cases = [()]
+
+_MOST_CASES = 6
+_DEEPEST = 6  # of the `and`s and `or`s in a condition
+_MOST_TERMS = 24
+_HIGHEST_DEGREE = 6
+_STEEPEST = 1 << 16  # a larger factor may belong to a hash, which wraps on purpose
+_TAME = 1 << 61  # a limit for 64-bit values that a test can still compute with
+
+
+@dataclass(slots=True)
+class Symbol:
+    depth: int  # of the innermost loop in which it changes
+    interval: Interval
+    parameter: Expression | None = None
+    facts: System = ()
+    ends: System = ()  # of a counter: the two facts that bound it
+    cases: Cases = field(default_factory=list)
+    bound: int = 0  # 1 for a `min` and -1 for a `max`: what its facts say about it
+
+    @property
+    def constraints(self) -> list[Polynomial]:
+        return [x for system in (self.facts, *self.cases) for x in system]
+
+
+class Place(NamedTuple):
+    """Where a statement stands. The nest's own body has depth 1."""
+
+    owner: Statement
+    body: Body
+    position: int
+    depth: int
+
+
+class Symbolic:
+    """A `coarse` one ignores where the loops of array statements and `range` loops stop."""
+
+    def __init__(self, nest: For, values: Values, coarse: bool = False) -> None:
+        self.coarse = coarse
+        self.nest = nest
+        self.values = values
+        self.provenance = Provenance(nest, values)
+        self.inside = defined_in(nest)
+        self.symbols: dict[str, Symbol] = {}
+        self.defined: set[str] = set()  # the symbols that are chosen among expressions
+        self.places: dict[Statement, Place] = {}
+        self._known: dict[Hashable, tuple[Polynomial, System]] = {}
+        self._risks: list[Polynomial] = []
+        self._survey(nest, 1)
+
+    def _survey(self, owner: Statement, depth: int) -> None:
+        for body in bodies(owner):
+            for position, statement in enumerate(body):
+                self.places[statement] = Place(owner, body, position, depth)
+                self._survey(statement, depth + isinstance(statement, For | nodes.While))
+
+    def depth_inside(self, loop: Statement) -> int:
+        return 1 if loop is self.nest else self.places[loop].depth + 1
+
+    def range_of(self, name: str) -> Interval:
+        return self.symbols[name.removesuffix("'")].interval
+
+    @contextmanager
+    def risking(self) -> Iterator[list[Polynomial]]:
+        """Gathers the constraints of which none may hold, if what is translated is to be true."""
+        outer, self._risks = self._risks, []
+        try:
+            yield self._risks
+        finally:
+            self._risks = outer
+
+    def value(self, value: Expression, strict: bool = False) -> Polynomial:
+        """An i64 that has wrapped indexes no array, unless it is divided: that needs `strict`."""
+        result = self.wrapping(value)
+        is_trusted = value.type.bits >= 32 and self.provenance.depth(value)
+        if (strict or value.type != I64) and not is_trusted:
+            self._within(result, value.type)
+        return result
+
+    def _within(self, value: Polynomial, type: Type) -> None:
+        (low, high), (least, most) = value.interval(self.range_of), limits(type)
+        if low < least:
+            self._risks.append(-value + max(least, -_TAME) - 1)
+        if high > most:
+            self._risks.append(value - min(most, _TAME) - 1)
+
+    def remembered(self, key: Hashable, make: Callable[[], Polynomial]) -> Polynomial:
+        if key not in self._known:
+            with self.risking() as risks:
+                self._known[key] = make(), tuple(dict.fromkeys(risks))
+        result, taken = self._known[key]
+        self._risks += taken
+        return result
+
+    @contextmanager
+    def supposing(self, key: Hashable, value: Polynomial) -> Iterator[None]:
+        """Remember a value for now, and then forget all that was derived from it."""
+        known, self._known = self._known, {**self._known, key: (value, ())}
+        try:
+            yield
+        finally:
+            self._known = known
+
+    def wrapping(self, value: Expression) -> Polynomial:
+        """Equal to `value` modulo the size of its type."""
+        if isinstance(value, Constant):
+            return Polynomial.number(int(value.value))
+        if isinstance(value, Operation):  # an argument's extent or stride, which stays as declared
+            result = self._operation(value)
+            assert result is not None
+            return result
+        return self.remembered(value.name, lambda: self._variable(value))
+
+    def _variable(self, variable: Variable) -> Polynomial:
+        values = self.values
+        if variable.name not in self.inside:
+            form = values.form(variable)
+            if variable.type != I64 or any(abs(k) > _STEEPEST for k in form.terms.values()):
+                form = values.exact(variable)
+            for name in form.terms:
+                own = values.variables[name]
+                self.symbols.setdefault(name, Symbol(0, values.range_of(own), own))
+            return Polynomial.of(form)
+        definition = values.definitions[variable.name]
+        interval = values.range_of(variable)
+        result = None
+        match definition:
+            case For():
+                return self._counter(definition)
+            case nodes.Index():
+                return self._index(definition)
+            case nodes.Let(_, Operation() as operation):
+                result = self._operation(operation)
+            case nodes.Let(_, Variable() as source) if source.mutable:
+                result = Inductions(self).before(definition, source)
+            case nodes.Let(_, source):
+                result = self.wrapping(source)
+            case nodes.Load() if listed := self.provenance.listed(definition):
+                interval = min(listed), max(listed)
+        if result is None or len(result.terms) > _MOST_TERMS or result.degree > _HIGHEST_DEGREE:
+            return self.unknown(self.places[definition].depth, interval)
+        return result
+
+    def _new(self, symbol: Symbol) -> tuple[Polynomial, Symbol]:
+        self.symbols[name := f"#{len(self.symbols)}"] = symbol
+        return Polynomial.symbol(name), symbol
+
+    def unknown(self, depth: int, interval: Interval) -> Polynomial:
+        return self._new(Symbol(depth, interval))[0]
+
+    def _derived(self, interval: Interval, *sources: Polynomial) -> tuple[Polynomial, Symbol]:
+        depths = (self.symbols[name].depth for source in sources for name in source.symbols)
+        return self._new(Symbol(max(depths, default=0), interval))
+
+    def _parameter(self, value: Expression, interval: Interval) -> Polynomial:
+        return self.remembered(value, lambda: self._new(Symbol(0, interval, value))[0])
+
+    def is_testable(self, value: Polynomial) -> bool:
+        return all(self.symbols[name].parameter for name in value.symbols)
+
+    def _counter(self, loop: For) -> Polynomial:
+        counter, symbol = self._new(
+            Symbol(self.depth_inside(loop), self.values.range_of(loop.variable))
+        )
+        start = self.value(loop.start)
+        if self.coarse and (loop.schedule.generated or not loop.parallel):
+            symbol.facts = (counter - start,)
+            return counter
+        stop = self.value(loop.stop)
+        symbol.ends = counter - start, stop - counter - 1
+        symbol.facts = (*symbol.ends, stop - start - 1)
+        return counter
+
+    def _index(self, index: nodes.Index) -> Polynomial:
+        raw, extent = self.value(index.value), self.value(index.extent)
+        if not index.wraps or self._counts_from_the_start(index.value):
+            return raw
+        return self._choice([((raw,), raw), ((-raw - 1,), raw + extent)], I64)
+
+    def _counts_from_the_start(self, position: Expression) -> bool:
+        """Whether it is taken not to be negative: a product seldom is, and data is trusted."""
+        raw = self.value(position)
+        if self.provenance.depth(position) or raw.interval(self.range_of)[0] >= 0:
+            return True
+        if raw.degree > 1:
+            self._risks.append(-raw - 1)
+        return raw.degree > 1
+
+    def _choice(self, options: list[tuple[System, Polynomial]], type: Type) -> Polynomial:
+        ends = [end for _, value in options for end in value.interval(self.range_of)]
+        sources = (x for system, value in options for x in (*system, value))
+        least, most = limits(type)
+        own, symbol = self._derived((max(min(ends), least), min(max(ends), most)), *sources)
+        symbol.cases = [(*system, *equation(own - value)) for system, value in options]
+        self.defined.update(own.symbols)
+        return own
+
+    def _operation(self, operation: Operation) -> Polynomial | None:
+        operator, operands, type = operation.operator, operation.operands, operation.type
+        if operator == "select":
+            return self._selection(operation)
+        if not operands or not all(x.type.is_integer for x in operands):
+            return None
+        left, right = operands[0], operands[-1]
+        match operator:
+            case "add":
+                return self.wrapping(left) + self.wrapping(right)
+            case "subtract":
+                return self.wrapping(left) - self.wrapping(right)
+            case "multiply":
+                return self.wrapping(left) * self.wrapping(right)
+            case "negate":
+                return -self.wrapping(left)
+            case "not":
+                return -self.wrapping(left) - 1
+            case "cast":
+                return self.value(left) if type.bits > left.type.bits else self.wrapping(left)
+            case "absolute":
+                own = self.value(left)
+                return self._choice([((own,), own), ((-own - 1,), -own)], type)
+            case "min" | "max":
+                return self.extreme(self.value(left), self.value(right), operator, type)
+            case "floor_divide" | "modulo":
+                dividend, divisor = self.value(left, strict=True), self.value(right)
+                quotient = self._quotient(dividend, divisor)
+                return quotient if operator == "floor_divide" else dividend - quotient * divisor
+            case "shift_left" if power := self._power(right):
+                return self.wrapping(left) * power
+            case "shift_right" if power := self._power(right):
+                return self._quotient(self.value(left, strict=True), power)
+            case "and":
+                return self._masked(left, right) or self._masked(right, left)
+            case "xor" | "or":
+                flips = operator == "xor"
+                return self._with_bit(left, right, flips) or self._with_bit(right, left, flips)
+        return None
+
+    def _selection(self, operation: Operation) -> Polynomial:
+        condition, if_true, if_false = operation.operands
+        test = self.values.operation(condition)
+        if test and test.operator == "less" and test.operands[1] == Constant(I64, 0):
+            clamp, bound = self.values.operation(if_false), test.operands[0]
+            is_slice = clamp and clamp.operator == "min" and bound in clamp.operands
+            if is_slice and self._counts_from_the_start(bound):
+                return self.value(if_false)
+        return self.either(condition, self.value(if_true), self.value(if_false), operation.type)
+
+    def either(
+        self, condition: Expression, if_true: Polynomial, if_false: Polynomial, type: Type
+    ) -> Polynomial:
+        options = [
+            (system, value)
+            for truth, value in ((True, if_true), (False, if_false))
+            for system in self.cases(condition, truth)
+        ]
+        own = self._choice(options, type)
+        # A condition that has no translation may change where the values do not.
+        definition = self.values.definitions.get(getattr(condition, "name", ""))
+        if definition in self.places:
+            symbol = self.symbols[own.symbols[0]]
+            symbol.depth = max(symbol.depth, self.places[definition].depth)
+        return own
+
+    def extreme(self, left: Polynomial, right: Polynomial, which: str, type: Type) -> Polynomial:
+        sign = 1 if which == "min" else -1
+        gap = (right - left) * sign
+        own = self._choice([((gap,), left), ((-gap - 1,), right)], type)
+        symbol = self.symbols[own.symbols[0]]
+        symbol.facts, symbol.bound = ((left - own) * sign, (right - own) * sign), sign
+        return own
+
+    def _quotient(self, dividend: Polynomial, divisor: Polynomial) -> Polynomial:
+        def make() -> Polynomial:
+            low, high = dividend.interval(self.range_of)
+            is_positive = divisor.interval(self.range_of)[0] >= 0  # a division by 0 is never used
+            if not is_positive and self.is_testable(divisor):
+                self._risks.append(-divisor - 1)
+                is_positive = True
+            size = max(-low, high)
+            interval = (min(low, 0), max(high, 0)) if is_positive else (-size, size)
+            quotient, symbol = self._derived(interval, dividend, divisor)
+            rest = dividend - quotient * divisor
+            rising, falling = (rest, divisor - rest - 1), (-rest, rest - divisor - 1)
+            if is_positive:
+                symbol.facts = (*rising, divisor - 1)
+            else:
+                symbol.cases = [(*rising, divisor - 1), (*falling, -divisor - 1)]
+            return quotient
+
+        return self.remembered((dividend, divisor), make)
+
+    def _power(self, count: Expression) -> Polynomial | None:
+        """2 to the power `count`, if that is a parameter."""
+        if isinstance(count, Constant):
+            return Polynomial.number(1 << count.value) if 0 <= count.value < 64 else None
+        if getattr(count, "name", "") in self.inside:
+            return None
+        most = min(count.type.bits - 1, 60)
+        self._risks += -self.value(count) - 1, self.value(count) - most - 1
+        return self._parameter(apply("shift_left", ONE, cast(I64, count)), limits(I64))
+
+    def _is_power_of_two(self, value: Expression, offset: int = 0) -> bool:
+        """Whether `value + offset` is one, or is taken to be since that can be tested."""
+        if isinstance(value, Constant):
+            return value.value + offset > 0 and (value.value + offset).bit_count() == 1
+        if getattr(value, "name", "") in self.inside:
+            return False
+        power = add(cast(I64, value), offset)
+        stray = self._parameter(apply("and", power, add(power, -1)), limits(I64))
+        self._risks += stray - 1, -stray - 1, -self.value(value) - offset
+        return True
+
+    def _masked(self, value: Expression, mask: Expression) -> Polynomial | None:
+        """The low bits, which are the same whether or not the value has wrapped."""
+        if not self._is_power_of_two(mask, 1):
+            return None
+        whole, size = self.wrapping(value), self.value(mask) + 1
+        return whole - self._quotient(whole, size) * size
+
+    def _with_bit(self, value: Expression, bit: Expression, flips: bool) -> Polynomial | None:
+        """One bit flipped or set, as for the partner in a butterfly."""
+        if not self._is_power_of_two(bit):
+            return None
+        whole, size = self.value(value), self.value(bit)
+        above = whole - self._quotient(whole, size * 2) * size * 2 - size
+        options = [((-above - 1,), whole + size), ((above,), whole - size if flips else whole)]
+        return self._choice([*options], value.type)
+
+    def cases(
+        self, condition: Expression, truth: bool, taken: System = (), depth: int = _DEEPEST
+    ) -> Cases:
+        """What follows from the condition having that truth, at no risk but those `taken`."""
+        if isinstance(condition, Constant):
+            return ALWAYS if condition.value == truth else []
+        operation = self.values.operation(condition)
+        operator, operands = (operation.operator, operation.operands) if operation else ("", ())
+        if operator == "not":
+            return self.cases(operands[0], not truth, taken, depth)
+        if getattr(condition, "name", "") not in self.inside and operator not in OPPOSITES:
+            flag = self._parameter(cast(I64, condition), (0, 1))
+            return [(flag - 1 if truth else -flag,)]
+        if operator in ("and", "or") and depth:
+            first, second = (self.cases(x, truth, taken, depth - 1) for x in operands)
+            found = first + second
+            if (operator == "and") == truth:
+                found = [a + b for a in first for b in second]
+            return found if len(found) <= _MOST_CASES and all(found) else ALWAYS
+        if operator not in OPPOSITES or not operands[0].type.is_integer:
+            return ALWAYS
+        with self.risking() as risks:
+            gap = self.value(operands[0]) - self.value(operands[1])
+        by_operator: dict[str, Cases] = {
+            "equal": [equation(gap)],
+            "not_equal": [(gap - 1,), (-gap - 1,)],
+            "less": [(-gap - 1,)],
+            "less_equal": [(-gap,)],
+            "greater": [(gap - 1,)],
+            "greater_equal": [(gap,)],
+        }
+        is_safe = all(risk in taken for risk in risks)
+        return by_operator[operator if truth else OPPOSITES[operator]] if is_safe else ALWAYS

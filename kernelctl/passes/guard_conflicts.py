@@ -1,0 +1,149 @@
+"""Run a `prange` in order unless its iterations are known to leave each other's elements alone.
+
+That is proved here, or else tested before the outermost `prange` of the nest. Only an index that
+comes from data is taken on trust. Later passes may then rely on every loop that is still parallel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply
+from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
+from kernelctl.ir.types import POINTER
+from kernelctl.ir.walk import transform, transform_outermost, variables_in, walk
+from kernelctl.lazy import lazy_property
+from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.dependence import Dependence
+from kernelctl.passes.analysis.pointers import Pointers
+from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.context import Context, array_name
+from kernelctl.passes.hoist_checks import as_cold
+
+if TYPE_CHECKING:
+    from kernelctl.passes.analysis.conflict_tests import Pair
+
+
+def guard_conflicts(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial or not any(map(_is_claim, walk(body))):
+        return body
+    return _Guard(body, context).guarded(body)
+
+
+def _is_claim(loop: Statement) -> bool:
+    """Whether the source, rather than the compiler, says that the iterations are independent."""
+    parallel = isinstance(loop, For) and loop.parallel
+    return parallel and not (loop.schedule.generated or loop.schedule.fusible)  # type: ignore[union-attr]
+
+
+class _Guard:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.context = context
+        self.body = transform(body, _as_written)
+        self.values = Values(self.body, context.info)
+        self.loops = {x.variable: x for x in walk(self.body) if isinstance(x, For)}
+        # Arguments that are one array have been proved to be used element by element.
+        self.aliases = Aliases(body, context.info)
+
+    @lazy_property
+    def pointers(self) -> Pointers:
+        return Pointers(self.body)
+
+    def guarded(self, body: Body) -> Body:
+        return transform_outermost(body, self.nest)
+
+    def nest(self, nest: Statement) -> Body | None:
+        if not (isinstance(nest, For) and nest.parallel):
+            return None
+        claims = [self.loops[x.variable] for x in walk((nest,)) if _is_claim(x)]  # type: ignore[union-attr]
+        doubtful = {loop: pairs for loop in claims if (pairs := list(self.doubtful_pairs(loop)))}
+        if not doubtful:
+            return (nest,)
+        # Few kernels come this far, and a first call waits for the import.
+        from kernelctl.passes.analysis.conflict_tests import judge
+
+        ordered: set[Variable] = set()
+        doubts: dict[Variable, Expression] = {}
+        for loop, pairs in doubtful.items():
+            verdict = judge(loop, pairs, self.loops[nest.variable], self.values, self.context.info)
+            subjects = " or ".join(dict.fromkeys(map(array_name, verdict.arrays)))
+            if verdict.obstacle:
+                self.context.remark("threads", loop.span, *verdict.obstacle)
+                if loop.variable == nest.variable:
+                    return (replace(nest, body=self.guarded(nest.body), parallel=False),)
+                ordered.add(loop.variable)
+            elif verdict.doubt:
+                note = f"runs in order if a test before it finds a possible conflict on {subjects}"
+                self.context.remark("threads", loop.span, note)
+                doubts[loop.variable] = verdict.doubt
+        fast = _in_order((nest,), ordered)
+        if not doubts:
+            return fast
+        doubt = reduce(partial(apply, "or"), doubts.values())
+        slow = as_cold(_in_order(fast, set(doubts)), self.context)
+        return (If(doubt, slow, fast, nest.span, rare=True),)
+
+    def doubtful_pairs(self, loop: For) -> Iterator[Pair]:
+        """The writes, each with another access, that the quick tests do not keep apart."""
+        dependence, aliases = Dependence(loop, self.values), self.aliases.within(loop.body)
+        origins = _origins(loop)
+        groups: dict[str, list[Access]] = {}
+        for access in accesses_in(loop.body):
+            sources = origins.get(access.array.base.name, {access.array.base.name})
+            if not (aliases.is_read_only(access.array) or sources <= dependence.inside):
+                groups.setdefault(aliases.group(access.array), []).append(access)
+        for accesses in groups.values():
+            for position, write in enumerate(accesses):
+                if isinstance(write, Load):
+                    continue
+                loads = [x for x in accesses[:position] if isinstance(x, Load)]
+                for other in (*loads, *accesses[position:]):
+                    if _commute(write, other, dependence) or dependence.independent(write, other):
+                        continue
+                    bases = write.array.base, other.array.base
+                    is_fixed = bases[0] != bases[1] and dependence.is_invariant(*bases)
+                    if not (is_fixed and self.pointers.differ(*bases)):
+                        yield write, other
+
+
+def _as_written(index: Statement) -> Body | None:
+    """An index that cannot wrap is its operand, in any iteration that gets past its check."""
+    if not isinstance(index, nodes.Index) or index.wraps:
+        return None
+    return (nodes.Let(index.variable, apply("add", index.value, 0), index.span),)
+
+
+def _origins(loop: For) -> dict[str, set[str]]:
+    """For each pointer that the loop sets, those that it may have been copied from."""
+    origins: dict[str, set[str]] = {}
+    for statement in walk(loop.body):
+        is_copy = isinstance(statement, nodes.Let | nodes.Declare | nodes.Assign)
+        if is_copy and statement.variable.type == POINTER and statement.value:  # type: ignore[union-attr]
+            names = [statement.variable, *variables_in([statement.value])]  # type: ignore[union-attr]
+            parts = (origins.get(x.name, {x.name}) for x in names if x.type == POINTER)
+            joined = set[str]().union(*parts)
+            origins |= dict.fromkeys(joined, joined)
+    return origins
+
+
+def _commute(first: Access, second: Access, dependence: Dependence) -> bool:
+    """Whether an element ends up the same in either order."""
+    if isinstance(first, Store) and isinstance(second, Store):
+        return first.value == second.value and dependence.is_invariant(first.value)
+    if isinstance(first, Update) and isinstance(second, Update):
+        # One `a[k] = max(v, a[k])` is two updates, which treat NaN differently.
+        return first.operator == second.operator or first.span == second.span
+    return False
+
+
+def _in_order(body: Body, counters: set[Variable]) -> Body:
+    def change(loop: Statement) -> Body | None:
+        if isinstance(loop, For) and loop.variable in counters:
+            return (replace(loop, parallel=False),)
+        return None
+
+    return transform(body, change)
