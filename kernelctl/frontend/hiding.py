@@ -92,6 +92,7 @@ class _Trace(Context):
         shared = self.values.keys() & constant.values.keys()
         if (
             self.results != constant.results
+            or any(x.topic == "warning" for x in self.remarks.keys() - constant.remarks.keys())
             or any(_type(self.values[x]) != _type(constant.values[x]) for x in shared)
             or any(map(self._mixes_types, self.merges.keys() - constant.merges.keys()))
         ):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kernelctl.cache.measurements import size_limits
-from kernelctl.errors import ArgumentError, KernelWarning
+from kernelctl.errors import ArgumentError, CompileError, KernelWarning
 from kernelctl.frontend.guards import Guard
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
@@ -44,12 +45,22 @@ class _Overlap(NamedTuple):
 
 def select_variant(kernel: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
     """The variant for these very arrays: tuned for their size, or serial if they overlap."""
-    return _select_in(version_for(kernel, call).kernel, call, target)
+    return _select_today(kernel, call, target or target_for(call))[1]
 
 
-def _select_in(version: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
-    target = target or target_for(call)
-    return _select(version, call, lambda x: compile_kernel(version, x, target, call.sizes))
+def _select_today(kernel: Kernel, call: Call, target: str | None) -> tuple[Version, CompiledKernel]:
+    today = version_for(kernel, call)
+    variant = partial(compile_kernel, today.kernel, target=target, sizes=call.sizes)
+    try:
+        return today, _select(today.kernel, call, variant)
+    except CompileError:
+        if not today.snapshot.changing:
+            raise
+    # A pass or a target may need as a constant what the front end did not.
+    with COMPILER_LOCK:
+        kernel.source.code.history.constant |= today.snapshot.changing
+        kernel.source.code.forget(today.snapshot)
+    return _select_today(kernel, call, target)
 
 
 def version_for(kernel: Kernel, call: Call) -> Version:
@@ -101,8 +112,7 @@ def _is_foreign(value: Any) -> bool:
 def install_for_kernel(kernel: Kernel) -> None:
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
         call = bind(kernel, args, kwargs)
-        version, snapshot, _ = version_for(kernel, call)
-        compiled = _select_in(version, call)
+        (version, snapshot, _), compiled = _select_today(kernel, call, target_for(call))
         tuned = tunings_of(version, call.specialisation, compiled.target)
         limits = size_limits(call.sizes) if tuned else None
         return call, Link(compiled, version.signature, limits, snapshot.guards)

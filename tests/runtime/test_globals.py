@@ -125,6 +125,17 @@ def test_a_mode_that_chooses_a_type_stays_a_constant(program):
         agree(module.k, np.uint8([7]))
 
 
+def test_a_number_stays_a_constant_if_a_target_needs_that(program, monkeypatch):
+    def build(source, lowered, *rest):
+        if len(lowered.definition.info.arguments) > 1:
+            raise CompileError("this target needs a constant")
+        return real(source, lowered, *rest)
+
+    real = compilation.build_entry
+    monkeypatch.setattr(compilation, "build_entry", build)
+    follow(program, "x / G - 0.125", [1.0, 2.0, 3.0, 4.0])
+
+
 def test_switching_between_two_values_compiles_each_once(program, compiles):
     follow(program, "x.reshape(2, 3).sum(axis=G)", [0, 1] * 4)
     assert len(compiles) == 2
