@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from kernelctl.ir.nodes import Array
 from kernelctl.ir.signature import MAX_DIMENSION, Layout
 from kernelctl.targets.gpu.activity import EVENTS, Copied
 from kernelctl.targets.gpu.device import Device, DeviceArray
+from kernelctl.targets.gpu.packing import Packing, like_the_host, without_gaps
 from kernelctl.targets.gpu.pool import Block, pool_for
 
 
@@ -29,40 +30,32 @@ def copying(to_device: bool, size: int) -> Iterator[None]:
 
 @dataclass
 class Packed:
-    """A host array's copy on the device, which has no gaps."""
+    """A host array's copy on the device."""
 
     array: np.ndarray
-    block: Block
-    order: Literal["C", "F"]
+    memory: Block
+    packing: Packing
     needed: bool = False  # the kernel may read an element, or leave one as it is
     written: bool = False
 
-    @property
-    def strides(self) -> tuple[int, ...]:
-        strides, stride = [], self.array.itemsize
-        for extent in self.array.shape[:: -1 if self.order == "C" else 1]:
-            strides.append(stride)
-            stride *= extent
-        return tuple(strides[:: -1 if self.order == "C" else 1])
-
-    def _rows(self) -> np.ndarray:
-        return self.array if self.order == "C" else self.array.T
+    def __post_init__(self) -> None:
+        start = self.packing.start
+        self.block = Block(self.memory.address + start, 0) if start else self.memory
 
     def upload(self, device: Device) -> None:
-        with copying(True, self.array.nbytes):
-            device.upload(self.block.address, _bytes(np.ascontiguousarray(self._rows())))
+        with copying(True, self.packing.size):
+            if (data := self.packing.own_bytes(self.array)) is None:
+                data = np.empty(self.packing.size, np.uint8)
+                self.packing.view(self.array, data)[...] = self.array
+            device.upload(self.memory.address, data)
 
     def download(self, device: Device) -> None:
-        rows = self._rows()
-        with copying(False, rows.nbytes):
-            whole = rows if rows.flags.c_contiguous else np.empty(rows.shape, rows.dtype)
-            device.download(self.block.address, _bytes(whole))
-            if whole is not rows:
-                rows[...] = whole
-
-
-def _bytes(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1).view(np.uint8)
+        with copying(False, self.packing.size):
+            own = self.packing.own_bytes(self.array)
+            data = np.empty(self.packing.size, np.uint8) if own is None else own
+            device.download(self.memory.address, data)
+            if own is None:
+                self.array[...] = self.packing.view(self.array, data)
 
 
 class Arguments:
@@ -75,8 +68,9 @@ class Arguments:
         values: Sequence[Any],
         sizes: Mapping[str, int],
         overwritten: Collection[str],
+        strides_steer: bool,
     ) -> None:
-        self._device, self._overwritten = device, overwritten
+        self._device, self._overwritten, self._steers = device, overwritten, strides_steer
         self.values = values
         self.inputs: dict[str, Any] = {}
         self.packed: dict[object, Packed] = {}
@@ -115,27 +109,30 @@ class Arguments:
         return Block(array.address, 0), array.strides
 
     def _pack(self, argument: Argument, array: np.ndarray) -> tuple[Block, Sequence[int]]:
-        order: Literal["C", "F"] = "F" if argument.layout is Layout.COLUMNS else "C"
+        if self._steers and argument.layout is not Layout.CONTIGUOUS:
+            packing = like_the_host(array)
+        else:
+            packing = without_gaps(array, by_columns=argument.layout is Layout.COLUMNS)
         used = argument.access != "unused"
         # Arguments that are the very same array share one copy.
         steps = tuple(x for x, extent in zip(array.strides, array.shape, strict=True) if extent > 1)
-        key = (array.ctypes.data, array.dtype, array.shape, steps, order) if used else argument.name
+        key = (array.ctypes.data, array.dtype, array.shape, steps) if used else argument.name
         if key not in self.packed:
             try:
-                block = pool_for(self._device).take(array.nbytes if used else 0)
+                block = pool_for(self._device).take(packing.size if used else 0)
             except MemoryError as error:
                 raise ArgumentError(
-                    f"argument {argument.name!r} needs {array.nbytes:,} bytes on the GPU, "
+                    f"argument {argument.name!r} needs {packing.size:,} bytes on the GPU, "
                     f"and {str(error) or 'it has no room for them'}",
                     hint="use smaller arrays, or free some of the GPU's memory",
                 ) from None
-            self.packed[key] = Packed(array, block, order)
+            self.packed[key] = Packed(array, block, packing)
         packed = self.packed[key]
         if used and array.size:
             packed.needed |= argument.name not in self._overwritten
             if "write" in argument.access:
                 packed.array, packed.written = array, True  # its twin may be read-only
-        return packed.block, packed.strides
+        return packed.block, packed.packing.strides
 
     def blocks(self) -> dict[int, Block]:
         return {x.address: x for x in self.inputs.values() if isinstance(x, Block)}

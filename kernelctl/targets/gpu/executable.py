@@ -18,6 +18,7 @@ from kernelctl.targets.gpu.activity import EVENTS
 from kernelctl.targets.gpu.arguments import Arguments
 from kernelctl.targets.gpu.device import Device, Entry
 from kernelctl.targets.gpu.host import HostProgram
+from kernelctl.targets.gpu.packing import strides_steer
 from kernelctl.targets.gpu.results import box_results
 from kernelctl.targets.gpu.work import Script, Work
 
@@ -27,6 +28,7 @@ class GpuExecutable:
         self.device, self.definition = device, definition
         plan = artefact.launch
         self._overwritten = frozenset(plan["overwritten"])
+        self._strides_steer = strides_steer(definition)
         self.entries = [Entry(*entry) for entry in plan["entries"]]
         with device.session(()):
             functions = device.load(artefact, self.entries) if self.entries else ()
@@ -34,7 +36,8 @@ class GpuExecutable:
         self.host = HostProgram(host, self.entries, functions, plan["groups"])
 
     def bind(self, values: Sequence[Any], sizes: Mapping[str, int]) -> Arguments:
-        return Arguments(self.device, self.definition.info, values, sizes, self._overwritten)
+        info = self.definition.info
+        return Arguments(self.device, info, values, sizes, self._overwritten, self._strides_steer)
 
     @contextmanager
     def working(self, work: Work, arguments: Arguments) -> Iterator[None]:

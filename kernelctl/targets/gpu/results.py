@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from kernelctl.ir.signature import ScalarType, ValueType
 from kernelctl.targets.gpu.arguments import Arguments, Packed, copying
@@ -45,18 +46,14 @@ def box_results(results: Sequence[Any], arguments: Arguments, work: Work) -> Any
 def _within(packed: Packed, view: View) -> np.ndarray:
     """The same view of the caller's own array as `view` is of its packed copy."""
     array = packed.array
-    if view.shape == array.shape and (view.offset, view.strides) == (0, packed.strides):
+    if view.shape == array.shape and (view.offset, view.strides) == (0, packed.packing.strides):
         return array
     if 0 in view.shape:
         return np.empty(view.shape, array.dtype)
-
-    def indices(offset: int) -> Any:
-        return np.array(np.unravel_index(offset // array.itemsize, array.shape, packed.order))
-
-    first = indices(view.offset)
+    first = packed.packing.host_offset(array, view.offset)
     strides = [
-        int((indices(view.offset + stride) - first) @ array.strides) if extent > 1 else 0
+        packed.packing.host_offset(array, view.offset + stride) - first if extent > 1 else 0
         for extent, stride in zip(view.shape, view.strides, strict=True)
     ]
-    corner = array[tuple(slice(index, None) for index in first)]
-    return np.lib.stride_tricks.as_strided(corner, view.shape, strides)
+    corner = as_strided(array, (2,), (first,))[1:]
+    return as_strided(corner, view.shape, strides)
