@@ -71,7 +71,11 @@ def _new_like(
     model = _array(context, a)
     element = element_type(context, dtype, model.element)
     extents = model.shape if shape == NONE else tuple(arrays.extents_of(context, shape))
-    order = orders.kept(context, model) if len(extents) == len(model.shape) else None
+    order = (
+        orders.kept(context, model)
+        if shape == NONE
+        else orders.of_prototype(context, model, extents)
+    )
     return _filled(context, orders.allocate(context, element, extents, order), value)
 
 

@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from kernelctl.frontend.arraywise import elementwise, python_reductions, stores
+from kernelctl.frontend.arraywise import elementwise, orders, python_reductions, stores
 from kernelctl.frontend.arraywise.arguments import operand_of
 from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, WITH_OUT
 from kernelctl.frontend.arraywise.pending import shape_of
@@ -14,7 +15,7 @@ from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import truth
 from kernelctl.frontend.signatures import accepts, require_arguments
 from kernelctl.frontend.symbols import Library
-from kernelctl.frontend.values import NONE, Scalar, Tuple, Value, View, describe
+from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, describe
 from kernelctl.ir.build import FALSE
 
 Keywords = dict[str, Value]
@@ -51,7 +52,19 @@ def call_function(
     require_arguments(context, str(member), function, values, keywords)
     function = partial(_where, function) if member.name == "numpy.where" else function
     result = elementwise.apply(context, partial(function, context, **keywords), values)
+    if member.name == "numpy.isclose" and isinstance(result, Pending):
+        result = _in_order_of_isclose(context, result, values[1])
     return result if out == NONE else _deliver(context, result, out, stretches=True)
+
+
+def _in_order_of_isclose(context: Context, result: Pending, second: Value) -> Pending:
+    """NumPy's is several ufuncs: of both operands, of the second twice, and of both again."""
+    both = model = orders.model_of(context, result)
+    alone = orders.model_of(context, operand_of(context, second))
+    alone = alone._replace(order=orders.of_ufunc(context, alone.shape, [alone]))
+    for other in alone, alone, both:
+        model = model._replace(order=orders.of_ufunc(context, result.shape, [model, other]))
+    return replace(result, order=model.order, draft=context.gap())
 
 
 def _where(function: Callable[..., Value], context: Context, test: Scalar, *sides: Scalar) -> Value:

@@ -93,9 +93,8 @@ def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
     plain = operate("equal" if operand.element.is_float else "greater_equal", digits.expression, 0)
     if order != rows and plain != TRUE and not isinstance(operand, Scalar):
         operand = stored(context, operand)
-        by_columns = reshaping.has_no_gaps(views.transpose(context, operand))
-        columns = orders.Order.fixed(rows.likely[::-1])
-        scaled = orders.chosen(context, by_columns, columns, rows)
+        columns = orders.column_major(len(model.shape))
+        scaled = orders.chosen(context, orders.is_by_columns(operand), columns, rows)
         order = orders.chosen(context, negation(plain), scaled, order)
     rounded = partial(SCALAR_FUNCTIONS["numpy.round"], context)
     return elementwise.apply(context, lambda x: rounded(x, digits), [operand], order=order)

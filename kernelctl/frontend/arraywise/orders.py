@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arraywise.extents import gap, is_short
 from kernelctl.frontend.arraywise.guesses import presume
-from kernelctl.frontend.arraywise.shapes import Shape
+from kernelctl.frontend.arraywise.shapes import Shape, same_extent
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.numbers import both, choose, either, negation, operate
@@ -65,6 +65,36 @@ def row_major(rank: int) -> Order:
     return Order.fixed(range(rank, 0, -1))
 
 
+def column_major(rank: int) -> Order:
+    return Order.fixed(range(1, rank + 1))
+
+
+def unit_of(view: View) -> Expression:
+    return build.integer(view.element.size) if view.root.bytewise else ONE
+
+
+def row_strides(shape: Sequence[Expression], unit: Expression) -> list[Expression]:
+    """As `build.row_major` forms them, so that a whole array's are recognised."""
+    strides = [unit]
+    for extent in shape[:0:-1]:
+        strides.insert(0, build.multiply(extent, strides[0]))
+    return strides
+
+
+def has_no_gaps(view: View) -> Expression:
+    """Whether it is contiguous, by rows."""
+    axes = zip(
+        view.shape, view.as_array().strides, row_strides(view.shape, unit_of(view)), strict=True
+    )
+    tests = (either(same_extent(*pair), operate("less_equal", extent, 1)) for extent, *pair in axes)
+    return reduce(both, tests)
+
+
+def is_by_columns(view: View) -> Expression:
+    """Whether it is contiguous, by columns."""
+    return has_no_gaps(replace(view, axes=view.axes[::-1]))
+
+
 def model_of(context: Context, operand: Scalar | View | Pending) -> Model:
     if isinstance(operand, Scalar):
         return Model((), row_major(0))
@@ -93,6 +123,18 @@ def kept(context: Context, operand: Scalar | View | Pending) -> Order:
     """`order="K"`."""
     model = model_of(context, operand)
     return of_copy(context, model.shape, [model])
+
+
+def of_prototype(context: Context, prototype: View, shape: Shape) -> Order | None:
+    """For a `_like` function that is given a shape of its own."""
+    if len(shape) != len(prototype.axes):
+        return None
+    model = Model(shape, model_of(context, prototype).order)
+    if model.order == (rows := row_major(len(shape))):
+        return rows
+    order = of_copy(context, shape, [model])
+    order = chosen(context, negation(is_by_columns(prototype)), order, column_major(len(shape)))
+    return chosen(context, negation(has_no_gaps(prototype)), order, rows)
 
 
 def chosen(context: Context, test: Expression, usual: Order, other: Order) -> Order:

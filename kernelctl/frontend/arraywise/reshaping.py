@@ -8,6 +8,7 @@ from kernelctl.frontend import arrays
 from kernelctl.frontend.arraywise.arguments import array_of
 from kernelctl.frontend.arraywise.extents import as_extent, lasting, size_of
 from kernelctl.frontend.arraywise.guesses import note_reshape, presume
+from kernelctl.frontend.arraywise.orders import has_no_gaps, row_strides, unit_of
 from kernelctl.frontend.arraywise.pending import copy_of, in_rows, require_rank, stored
 from kernelctl.frontend.arraywise.shapes import Shape, require, same_extent
 from kernelctl.frontend.arraywise.views import with_axes
@@ -44,21 +45,14 @@ def flat(context: Context, array: View | Pending) -> View:
     """`ravel`, for a caller to which a view and a copy are alike."""
     view = stored(context, in_rows(array))
     size = as_extent(context, size_of(view.shape))
-    if len(view.axes) == 1 and view.as_array().strides == (_unit(view),):
+    if len(view.axes) == 1 and view.as_array().strides == (unit_of(view),):
         return view
-    return _view_or_copy(context, view, has_no_gaps(view), (size,), [_unit(view)])
+    return _view_or_copy(context, view, has_no_gaps(view), (size,), [unit_of(view)])
 
 
 def flatten(context: Context, a: Value) -> View:
     array = array_of(context, a)
     return flat(context, array if isinstance(array, Pending) else copy_of(context, array))
-
-
-def has_no_gaps(view: View) -> Expression:
-    """Whether it is contiguous, by rows."""
-    axes = zip(view.shape, view.as_array().strides, _strides(view.shape, _unit(view)), strict=True)
-    tests = (either(same_extent(*pair), operate("less_equal", extent, 1)) for extent, *pair in axes)
-    return reduce(both, tests)
 
 
 def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
@@ -135,9 +129,9 @@ def _strides_of_view(
 
     Each old axis must carry on evenly from those inside it, unless a new axis starts with it.
     """
-    if list(strides) == _strides(old, strides[-1]):
-        return TRUE, _strides(new, strides[-1])
-    blocks, new_blocks = ([context.share(x) for x in _strides(y, ONE)] for y in (old, new))
+    if list(strides) == row_strides(old, strides[-1]):
+        return TRUE, row_strides(new, strides[-1])
+    blocks, new_blocks = ([context.share(x) for x in row_strides(y, ONE)] for y in (old, new))
     possible: Expression = TRUE
     onward = build.multiply(old[-1], strides[-1])
     for axis in reversed(range(len(old) - 1)):
@@ -162,10 +156,6 @@ def _common_length(first: Sequence[Expression], second: Sequence[Expression]) ->
     return next((k for k, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
-def _unit(view: View) -> Expression:
-    return build.integer(view.element.size) if view.root.bytewise else ONE
-
-
 def _view_or_copy(
     context: Context, view: View, possible: Expression, shape: Shape, strides: Sequence[Expression]
 ) -> View:
@@ -187,19 +177,11 @@ def _view_or_copy(
     assert isinstance(result, View)
     if type(possible) is not Constant:
         # As choices and not as merged variables, the strides can be tested at the kernel's start.
-        pairs = zip(strides, _strides(shape, _unit(view)), strict=True)
+        pairs = zip(strides, row_strides(shape, unit_of(view)), strict=True)
         chosen = tuple(lasting(context, choose(possible, *pair)) for pair in pairs)
         root = result.root._replace(shape=shape, strides=chosen)
         result = View.whole(root, result.origins, view.name, rows)
     return replace(result, name=view.name)
-
-
-def _strides(shape: Sequence[Expression], unit: Expression) -> list[Expression]:
-    """As `build.row_major` forms them, so that a whole array's are recognised."""
-    strides = [unit]
-    for extent in shape[:0:-1]:
-        strides.insert(0, build.multiply(extent, strides[0]))
-    return strides
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {"reshape": reshape, "ravel": ravel}
