@@ -4,16 +4,21 @@ import ast
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
+from kernelctl.frontend import integers, mixed, wide
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.forms import NumberForm
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.numbers import (
     PYTHON_OPERATORS,
-    WEAK_INT,
+    WIDE,
     both,
     bounded_literal,
     cast,
+    checked,
     choose,
     convert,
     either,
@@ -22,12 +27,14 @@ from kernelctl.frontend.numbers import (
     negation,
     operate,
     promote,
+    warn_if_wrapped,
 )
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
+from kernelctl.ir.intervals import clipped, lies_in, result_interval
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U8, U64, Type
+from kernelctl.ir.types import BOOL, F32, F64, I64, U8, U64, Type, limits
 
 BINARY = {
     ast.Add: "add",
@@ -84,41 +91,70 @@ def _remark_on_widening(context: Context, left: Type, right: Type, result: Type)
 
 
 def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
+    return context.exact(inexact_binary(context, name, left, right))
+
+
+def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
+    """Like `binary`, but the operands and the result may have overflow checks to come."""
+    if left.cases or right.cases:
+        result = result_type(context, name, *map(mixed.promoted_type, (left, right)))
+        plain = partial(inexact_binary, context, name)
+        return mixed.apply(context, name, result, plain, [left, right])
     result = result_type(context, name, left.type, right.type)
     if result.weak and left.known is not None and right.known is not None:
         exact = _fold(name, left.known, right.known)
         if exact is not None:
             return bounded_literal(context, exact)
     element = result.element
+    if result.weak and element.is_integer:
+        return integers.binary(context, name, left, right)
+    if name in ("divide", "floor_divide", "shift_right"):
+        warn_if_wrapped(context, left, "divided")
+        left = replace(left, wrapped=None)
     first, second = convert(context, left, element), convert(context, right, element)
     if name == "power":
         raise_to = float_power if element.is_float else _integer_power
         return Scalar(raise_to(context, first, second), result.weak)
     if name in ("floor_divide", "modulo") and element.is_integer:
         first, second = checked_division(context, first, second, "%" if name == "modulo" else "//")
-    return Scalar(operate(name, first, second), result.weak)
+    value = Scalar(operate(name, first, second), result.weak)
+    return _bounded(context, name, value, left, right) if element.is_integer else value
+
+
+def _bounded(context: Context, name: str, result: Scalar, left: Scalar, right: Scalar) -> Scalar:
+    """Fixed-width arithmetic, with its bounds, or else a note that NumPy might warn of it."""
+    element = result.element
+    bounds = result_interval(name, *(clipped(x.interval, limits(element)) for x in (left, right)))
+    holds = bounds is not None and lies_in(bounds, element)
+    wrapped = None
+    if name in ("add", "subtract", "multiply") and element.bits < 32:
+        earlier = (x.wrapped for x in (left, right) if x.wrapped and x.element == element)
+        wrapped = next(earlier, None if holds else context.span)
+    return replace(result, bounds=bounds if holds else None, wrapped=wrapped)
 
 
 def checked_division(
     context: Context, dividend: Expression, divisor: Expression, sign: str
 ) -> tuple[Expression, Expression]:
+    """The operands of one of NumPy's integer divisions."""
     if not (type(divisor) is Constant and divisor.value):
-        dividend, divisor = context.share(dividend), context.share(divisor)
+        dividend, divisor = context.share(dividend), context.let(divisor)
+        context.divisors.add(divisor)
         message = f"integer division by zero: {{0}} {sign} 0"
         context.check(operate("not_equal", divisor, 0), "division", message, dividend)
     return dividend, divisor
 
 
 def _fold(name: str, left: Any, right: Any) -> Any:
-    """Python's own result, or None where the language departs from it."""
+    """Python's own result, or None if it is left to run time."""
     if not (isinstance(left, float) or isinstance(right, float)):
         if name == "power" and right < 0:
             return None
         # Computing a huge result could take hours, and the caller refuses it anyway.
         if name == "power" and (abs(left).bit_length() - 1) * right > MAX_CONSTANT_BITS:
             return 1 << MAX_CONSTANT_BITS
-        if name == "shift_left" and right >= max(64, MAX_CONSTANT_BITS - left.bit_length()):
-            return 0  # as at run time
+        if name == "shift_left" and left and right > MAX_CONSTANT_BITS:
+            return 1 << MAX_CONSTANT_BITS
     try:
         result = _EXACT[name](left, right)
     except (ArithmeticError, ValueError):
@@ -165,16 +201,27 @@ def float_power(context: Context, base: Expression, exponent: Expression) -> Exp
 
 def unary(context: Context, name: str, value: Scalar) -> Scalar:
     """`name` is "negate", "positive", "absolute" or "not", which here is `~`."""
+    return context.exact(inexact_unary(context, name, value))
+
+
+def inexact_unary(context: Context, name: str, value: Scalar) -> Scalar:
+    if value.cases:
+        plain = partial(inexact_unary, context, name)
+        return mixed.apply(context, name, mixed.promoted_type(value), plain, [value])
     if value.element.is_bool:
         if value.weak:
-            value = Scalar(cast(value, I64), weak=True)
+            value = context.bounded(Scalar(cast(value, I64), weak=True))
         elif name in ("negate", "positive"):
             raise context.error("a boolean has no sign", "use 'not', or convert it with int()")
         else:
             return Scalar(negation(value.expression)) if name == "not" else value
     if name == "not" and value.element.is_float:
         raise context.error(f"~ needs an integer, not {describe_type(value.type)}", "use 'not'")
-    if name == "positive" or (name == "absolute" and value.element.kind == "uint"):
+    if name == "positive":
+        return value
+    if value.is_python_integer and value.known is None:
+        return integers.unary(context, name, value)
+    if name == "absolute" and value.element.kind == "uint":
         return value
     if value.known is not None:
         exact = ~value.known if name == "not" else PYTHON_OPERATORS[name](value.known)
@@ -196,7 +243,16 @@ def exact_type(left: Scalar, right: Scalar) -> Type | None:
     return result and result.element
 
 
+def _by_value(value: Scalar) -> Scalar:
+    return replace(value, cases=())
+
+
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
+    """The operands may have overflow checks to come, and be in two words."""
+    left, right = checked(left), checked(right)
+    if left.cases or right.cases:
+        result = compare(context, name, _by_value(left), _by_value(right))
+        return mixed.as_compared(result, left, right)
     weak = left.weak and right.weak
     has_float = left.element.is_float or right.element.is_float
     if left.known is not None and right.known is not None and (weak or not has_float):
@@ -209,11 +265,16 @@ def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
 
 def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) -> Expression:
     holds = PYTHON_OPERATORS[name]
+    if left.high or right.high:
+        if not (lies_in(left.interval, WIDE) and lies_in(right.interval, WIDE)):
+            return Constant(BOOL, holds(left.known or 0, right.known or 0))
+        return wide.compare(name, *(wide.Words.of(context.shared(x)) for x in (left, right)))
     # A constant outside the other side's range compares alike with all of it, 0 included.
     if left.known is not None and not fits(left.known, right.element):
         return Constant(BOOL, holds(left.known, 0))
     if right.known is not None and not fits(right.known, left.element):
         return Constant(BOOL, holds(0, right.known))
+    left, right = (replace(x, weak=False) if x.element == U64 else x for x in (left, right))
     if element := exact_type(left, right):
         element = U8 if element.is_bool else element
         return operate(name, cast(left, element), cast(right, element))
@@ -225,30 +286,34 @@ def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) 
 
 
 def extreme(context: Context, name: str, values: list[Scalar]) -> Scalar:
-    """Python's `min` or `max`, in the join of the types."""
-    result = promote(context, (value.type for value in values))
-    if result.weak and all(value.known is not None for value in values):
-        best = literal(PYTHON_OPERATORS[name](value.known for value in values))
-        return best if best.type == result else Scalar(cast(best, result.element), weak=True)
-    element = result.element
-    converted = [convert(context, value, element) for value in values]
-    # A weak integer may not fit the result, but must still be compared by its true value.
-    if element.is_integer and element != I64:
-        loose = [x.type == WEAK_INT and x.known is None for x in values]
-        if any(loose):
-            return Scalar(_exact_extreme(context, name, values, element))
-    chosen = Scalar(converted[0], result.weak)
-    for other in converted[1:]:
-        chosen = context.shallow(Scalar(operate(name, chosen.expression, other), result.weak))
-    return chosen
+    """Python's `min` or `max`, which is one of the values, with that value's own type."""
+    promote(context, map(mixed.promoted_type, values))
+    return reduce(lambda x, y: context.shallow(_better(context, name, x, y)), values)
 
 
-def _exact_extreme(context: Context, name: str, values: list[Scalar], element: Type) -> Expression:
-    if element != U64:
-        wide = [Scalar(cast(value, I64), weak=True) for value in values]
-        return cast(extreme(context, name, wide), element)
-    signed = extreme(context, name, [x for x in values if x.weak and x.known is None])
-    unsigned = extreme(context, name, [x for x in values if not x.weak or x.known is not None])
-    signed, unsigned = context.shared(signed), context.shared(unsigned)
-    wins = compare(context, "less" if name == "min" else "greater", signed, unsigned)
-    return choose(wins.expression, cast(signed, U64), cast(unsigned, U64))
+def _better(context: Context, name: str, first: Scalar, second: Scalar) -> Scalar:
+    order = "less" if name == "min" else "greater"
+    if all(x.weak and x.known is not None and not x.cases for x in (first, second)):
+        return second if PYTHON_OPERATORS[order](second.known, first.known) else first
+    whole = NumberForm.of(first).joined(NumberForm.of(second))
+    assert whole is not None
+    form = whole
+    if whole.type.element.is_integer:
+        # A value past the other's bounds never wins, so it needs no room.
+        bounds = result_interval(name, first.interval, second.interval) or whole.bounds
+        for winner, loser in (first, second), (second, first):
+            if not lies_in(clipped(loser.interval, bounds), loser.interval):
+                return winner
+        form = whole.with_python_bounds(clipped(whole.python_bounds or bounds, bounds))
+    if len(whole.slots) > 1:
+        first, second = context.shared(first), context.shared(second)
+    leaves = [whole.leaves(context, value) for value in (first, second)]
+    chosen = [operate(name, leaves[0][0], leaves[1][0])]
+    if len(whole.slots) > 1:
+        wins = context.share(compare(context, order, second, first).expression)
+        selected = [choose(wins, new, old) for old, new in zip(*leaves, strict=True)]
+        chosen = selected if whole.has_high_word else chosen + selected[1:]
+    value = whole.assemble(iter(chosen), None)
+    if form == whole:
+        return value
+    return form.assemble(iter(form.leaves(context, replace(value, bounds=form.bounds))), None)

@@ -7,10 +7,12 @@ from typing import Any
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, escaped
-from kernelctl.frontend.joining import assemble, join_of, leaves_of, merged_type
+from kernelctl.frontend.forms import NumberForm
+from kernelctl.frontend.joining import assemble, deferred_of, join_of, leaves_of, merged_type
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.merges import VALUE
-from kernelctl.frontend.numbers import both, cast, choose, convert, operate, whole_number
+from kernelctl.frontend.numbers import both, cast, choose, operate, whole_number
+from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.values import CONSTANT, LOCAL, Scalar, Tuple, Value, View, describe
 from kernelctl.ir import build
 from kernelctl.ir.nodes import (
@@ -25,7 +27,7 @@ from kernelctl.ir.nodes import (
     Table,
     Variable,
 )
-from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
+from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64, POINTER, U64, Type
 
 _STRUCT_CODES = {"bool": "?", "f32": "f", "f64": "d"}
@@ -40,12 +42,13 @@ def checked_index(
     """An index that is in range. `place` says, for a fault, what it indexes."""
     if isinstance(value, Scalar) and value.element.is_bool:
         raise context.error("an index cannot be a boolean", "convert it with int()", node)
-    position = whole_number(context, value, "an index", node)
+    is_unsigned = isinstance(value, Scalar) and value.element == U64
+    position = cast(value, I64) if is_unsigned else whole_number(context, value, "an index", node)  # type: ignore[arg-type]
     assert isinstance(value, Scalar)
     site = None
     if context.settings.checked and context.intrinsics is None:
         message = f"index {{0}} is out of range for {escaped(place)} with extent {{1}}"
-        site = context.site("index", message, subject, unsigned=value.element == U64)
+        site = context.site("index", message, subject, unsigned=is_unsigned)
     variable = context.names.variable(I64)
     context.index_sources[variable] = position
     context.emit(Index(variable, position, extent, value.element.kind == "int", site, context.span))
@@ -86,14 +89,16 @@ def note_write(context: Context, view: View) -> None:
         if view.origins != {CONSTANT}:
             message = f"{view.name!r} may be a diagonal or a constant, so it cannot be written"
             raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
-        message = f"{view.name!r} is a compile-time constant, so it cannot be written"
+        message = f"{view.name!r} is a global or a read-only view, so it cannot be written"
         raise context.error(message, "pass the array as an argument")
+    for guard in context.write_guards:
+        guard(view)
     context.effects.append(view.origins)
 
 
 def write(context: Context, view: View, value: Value) -> None:
     note_write(context, view)
-    stored = cast(context.as_scalar(value), view.element)
+    stored = as_element(context, context.as_scalar(value), view.element)
     context.emit(Store(view.root, view.start, stored, context.span))
 
 
@@ -118,19 +123,23 @@ def tuple_item(context: Context, items: Sequence[Value], index: Expression, node
         raise context.error(message, "give every item the same type")
     context.record(node, "value", {VALUE: merged_type(join.form)})
     scalars = [item for item in items if isinstance(item, Scalar) and item.known is not None]
-    if isinstance(join.form, ScalarType) and len(scalars) == len(items) > 4:
-        element = join.form.element
-        known = [Scalar(convert(context, item, element)).known for item in scalars]
-        if None not in known:
-            data = struct.pack(f"<{len(known)}{_STRUCT_CODES[str(element)]}", *known)
-            loaded = read(context, table(context, element, [len(known)], data, "table").at(index))
-            return Scalar(context.as_scalar(loaded).expression, join.form.weak)
+    if isinstance(join.form, NumberForm) and len(scalars) == len(items) > 4:
+        columns = list(zip(*(join.form.leaves(context, item) for item in scalars), strict=True))
+        if all(type(leaf) is Constant for column in columns for leaf in column):
+            return join.form.assemble(iter([_look_up(context, x, index) for x in columns]), None)
     leaves = leaves_of(context, items[0], join.form)
     for number, item in enumerate(items[1:], 1):
         here = operate("equal", index, number)
         pairs = zip(leaves_of(context, item, join.form), leaves, strict=True)
         leaves = [context.fix(choose(here, new, old)) for new, old in pairs]
-    return assemble(join.form, iter(leaves), "item")
+    return assemble(join.form, iter(leaves), "item", deferred_of(items))
+
+
+def _look_up(context: Context, constants: Sequence[Any], index: Expression) -> Expression:
+    element, count = constants[0].type, len(constants)
+    data = struct.pack(f"<{count}{_STRUCT_CODES[str(element)]}", *(x.value for x in constants))
+    loaded = read(context, table(context, element, [count], data, "table").at(index))
+    return context.as_scalar(loaded).expression
 
 
 def extents_of(context: Context, shape: Value) -> list[Expression]:

@@ -7,36 +7,45 @@ from itertools import chain, repeat
 from typing import Any
 
 from kernelctl.frontend import arrays, reductions
+from kernelctl.frontend.accumulators import reduce_variable
 from kernelctl.frontend.arithmetic import BINARY, extreme
 from kernelctl.frontend.arraywise import elementwise, stores, subscripts
 from kernelctl.frontend.arraywise.index_arrays import Selection
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.declarations import declared_type
 from kernelctl.frontend.expressions import combine, read_place
+from kernelctl.frontend.joining import home_of
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import operate
 from kernelctl.frontend.reductions import ElementStep
+from kernelctl.frontend.storing import as_declared
 from kernelctl.frontend.syntax import unsupported
 from kernelctl.frontend.values import (
     Accumulator,
     LoopVariable,
+    Scalar,
     Tuple,
     Value,
     View,
     describe,
     literal,
 )
-from kernelctl.frontend.variables import named_load, read_name, set_name
+from kernelctl.frontend.variables import named_load, read_name
 from kernelctl.ir import build
+from kernelctl.ir.nodes import Assign, Operation
+from kernelctl.ir.walk import variables_in
 
 
 def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
     if not isinstance(target, ast.Subscript):
         value = context.settled(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
+        if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
+            value = as_declared(context, value, declared)
         if by_loop:
             context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
         else:
-            set_name(context, target.id, value)
+            _set_name(context, target.id, value)
     elif isinstance(target, ast.Subscript):
         context.visit(target, lambda *_: _write(context, _place(context, target), value))
     elif isinstance(target, ast.Tuple | ast.List):
@@ -47,6 +56,20 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
         raise context.error("cannot assign to an attribute", "use a variable or an array", target)
     else:
         raise unsupported(target, context.frame.function.span(target))
+
+
+def _set_name(context: Context, name: str, value: Value) -> None:
+    """A step of what a loop carries is assigned in place, and anything else gets a new name."""
+    home = home_of(context.variables.get(name))
+    is_step = home and isinstance(value, Scalar) and home in variables_in([value.expression])
+    if not (home and isinstance(value, Scalar) and is_step and value.element == home.type):
+        context.variables[name] = context.fixed(value, name)
+        return
+    step = value.expression
+    value = context.bounded(value).rewritten(lambda x: home if x is step else context.fix(x))
+    if type(step) is Operation:
+        context.emit(Assign(home, step, context.span))
+    context.variables[name] = value
 
 
 def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Value]:
@@ -78,9 +101,9 @@ def _place(context: Context, target: ast.Subscript) -> View | Selection:
 
 def _write(context: Context, place: View | Selection, value: Value) -> None:
     if isinstance(place, Selection):
-        place.write(value)
+        place.write(context.exact(value))
     elif place.axes:
-        stores.assign(context, place, value)
+        stores.assign(context, place, context.exact(value))
     else:
         arrays.write(context, place, value)
 
@@ -101,7 +124,7 @@ def _reduces(context: Context, statement: ast.stmt) -> bool:
         return False
     steps = reductions.variable_steps(context, statement)
     assert steps is not None  # the prange looked at every assignment to the name
-    reductions.reduce_variable(context, target.id, accumulator, steps)
+    reduce_variable(context, target.id, accumulator, steps)
     return True
 
 
@@ -125,15 +148,15 @@ def assign(context: Context, node: ast.Assign) -> None:
 def _right_side(context: Context, target: ast.expr, node: ast.expr) -> Value:
     """In `u, v = a + 1, b + 1` each new array takes its name, for `inspect`."""
     if not (isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple)):
-        return context.operand(node)
+        return context.inexact(node)
     names = chain((getattr(x, "id", build.TEMPORARY) for x in target.elts), repeat(build.TEMPORARY))
-    return Tuple(tuple([context.settled(context.operand(x), next(names)) for x in node.elts]))
+    return Tuple(tuple([context.settled(context.inexact(x), next(names)) for x in node.elts]))
 
 
 def annotated_assign(context: Context, node: ast.AnnAssign) -> None:
-    """As in Python, the annotation has no effect."""
+    """The annotation holds for the whole function, so `assign_to` applies it."""
     if node.value is not None and not _reduces(context, node):
-        assign_to(context, node.target, context.evaluate(node.value))
+        assign_to(context, node.target, context.stored(node.value))
 
 
 def augmented_assign(context: Context, node: ast.AugAssign) -> None:
@@ -142,14 +165,17 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     if not isinstance(node.target, ast.Subscript):
         if not isinstance(node.target, ast.Name):
             assign_to(context, node.target, literal(0))
-        before, change = context.visit(node.target, read_name), context.operand(node.value)
+        before, change = context.visit(node.target, read_name), context.inexact(node.value)
         if isinstance(before, View):
-            _update_in_place(context, before, node.op, change)
+            _update_in_place(context, before, node.op, context.exact(change))
         else:
             assign_to(context, node.target, combine(context, node.op, before, change))
         return
     place = context.visit(node.target, _place)
     if isinstance(place, Selection):
+        if context.parallel_counters and (operator := reductions.is_folding(node.op)):
+            place.update(operator, context.operand(node.value))
+            return
         picked: Any = context.settled(place.read())
         _update_in_place(context, picked, node.op, context.operand(node.value))
         place.write(picked)
@@ -158,11 +184,11 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
         _update_in_place(context, place, node.op, context.operand(node.value))
         return
     reading, may_have_changed = context.gap(), reductions.watch_writes(context)
-    value = context.scalar(node.value)
+    value = context.as_scalar(context.stored(node.value), node.value)
     context.node = node.target
     operator = reductions.is_folding(node.op)
-    if operator and not may_have_changed(place):
-        reductions.update_element(context, place, operator, value)
+    may_update = operator and not may_have_changed(place)
+    if operator and may_update and reductions.update_number(context, place, operator, value):
         return
     with context.into(reading):
         before = arrays.read(context, place)
@@ -177,10 +203,13 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     place = context.visit(step.element, _place)
     if isinstance(place, Selection) or place.axes:
         operands = [read_place(context, place), value or context.operand(step.operand)]
-        unchanged = isinstance(place, View) and len(context.effects) == effects
+        unchanged = len(context.effects) == effects
         context.node = node.value
         if unchanged and context.parallel_counters and step.operator not in ("min", "max"):
-            stores.fold_into(context, place, step.operator, operands[1])
+            if isinstance(place, Selection):
+                place.fold(step.operator, operands[1])
+            else:
+                stores.fold_into(context, place, step.operator, operands[1])
             return
         result = _apply(context, step.operator, operands[::order])
         context.node = node.targets[0]
@@ -190,7 +219,7 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     value = context.as_scalar(value or context.operand(step.operand), step.operand)
     context.node = node.targets[0]
     unchanged = repeatable and not may_have_changed(place)
-    if unchanged and reductions.update_element(context, place, step.operator, value, step.swapped):
+    if unchanged and reductions.update_number(context, place, step.operator, value, step.swapped):
         return
     with context.into(reading):
         before = arrays.read(context, place)

@@ -11,10 +11,12 @@ from kernelctl.frontend.arraywise import calling
 from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, NAMESPACES
 from kernelctl.frontend.arraywise.unsupported import HINTS
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.deferred import WHOLE
 from kernelctl.frontend.functions import FUNCTIONS, element_type
 from kernelctl.frontend.inlining import inline
 from kernelctl.frontend.maths import CONSTANTS, SCALAR_FUNCTIONS
-from kernelctl.frontend.numbers import cast, convert, promote
+from kernelctl.frontend.mixed import as_promoted
+from kernelctl.frontend.numbers import cast, convert, promote, warn_if_wrapped
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.printing import print_call
 from kernelctl.frontend.rounding import to_python
@@ -95,7 +97,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
         hint = "a kernel can call plain Python functions, other kernels, math and np"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
-    evaluate = context.evaluate_listed if isinstance(symbol, Library) else context.evaluate
+    is_builtin = isinstance(symbol, Library) and not kind
+    evaluate = context.evaluate_listed if is_builtin else context.stored
     values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)
@@ -143,7 +146,13 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         hint = f"convert an array with astype({to}), or index it"
         raise context.error(f"{to}() takes one number, not {describe(value)}", hint)
     number = context.as_scalar(value)
-    return to_python(to.element, number) if to.weak else Scalar(cast(number, to.element))
+    if to.element.is_float or to.element.bits > number.element.bits:
+        warn_if_wrapped(context, number, "widened")
+    if to.weak:
+        return to_python(context, to.element, number)
+    if number.deferred:
+        number.deferred.require(to.element.bits if to.element.is_integer else WHOLE)
+    return Scalar(cast(number, to.element))
 
 
 def _call_library(
@@ -166,7 +175,7 @@ def _intrinsic(context: Context, operator: str, values: list[Value]) -> Value:
         operand = context.as_scalar(values[1])
         source = convert(context, operand, operand.element)
         return Scalar(Operation(operator, element_type(context, values[0], F64), (source,)))
-    operands = [context.as_scalar(value) for value in values]
+    operands = [as_promoted(context, context.as_scalar(value)) for value in values]
     result = promote(context, (operand.type for operand in operands))
     converted = [convert(context, operand, result.element) for operand in operands]
     return Scalar(build.apply(operator, *converted), result.weak)

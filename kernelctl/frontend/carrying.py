@@ -2,20 +2,30 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from kernelctl.frontend.branching import as_case, branch
 from kernelctl.frontend.context import Context, Edge, Variables
+from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.forms import NumberForm, python_case
 from kernelctl.frontend.joining import (
     ArrayForm,
     Form,
     Join,
     TupleForm,
+    deferred_in,
+    deferred_of,
     home_of,
     merged_type,
 )
 from kernelctl.frontend.merges import position
+from kernelctl.frontend.mixed import promoted_type
+from kernelctl.frontend.numbers import WEAK_INT, cast, checked, either, negation, require_fit
+from kernelctl.frontend.reductions import family_of, variable_steps
 from kernelctl.frontend.values import UNSET, Binding, Scalar
 from kernelctl.ir import build
+from kernelctl.ir.intervals import clipped, lies_in
 from kernelctl.ir.nodes import Assign, Declare, Expression, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, I64, POINTER, Type
@@ -26,6 +36,7 @@ class _Guess(NamedTuple):
 
     join: Join = Join()
     varying: frozenset[int] = frozenset()
+    narrowed: bool = False  # a sum is held to the type of its terms
 
 
 class Carried(NamedTuple):
@@ -35,22 +46,17 @@ class Carried(NamedTuple):
     guess: _Guess
     leaves: list[Expression]
     changing: list[int]
+    deferred: Deferred
     borrowed: bool = False  # it lives in the variable of an outer loop
+    start: Scalar | None = None  # of a sum that has room only for its low bits
 
-    def current(self) -> Binding:
-        """Its value, good only until the next assignment."""
+    def at_head(self, context: Context) -> Binding:
+        """Its value. That of a number is good only until the next assignment."""
         join = self.guess.join
-        return join.problem or join.assemble(self.leaves, self.name)
-
-    def fixed(self, context: Context) -> Binding:
-        join = self.guess.join
-        return join.problem or join.assemble(
-            [context.fix(leaf, self.name) for leaf in self.leaves], self.name
-        )
-
-    @property
-    def is_scalar(self) -> bool:
-        return isinstance(self.guess.join.form, ScalarType) and not self.guess.join.guarded
+        is_number = isinstance(join.form, NumberForm) and not join.guarded
+        fixed = [context.fix(leaf, self.name) for leaf in self.leaves[is_number:]]
+        leaves = [*self.leaves[:is_number], *fixed]
+        return join.problem or join.assemble(leaves, self.name, self.deferred)
 
 
 def _slots(form: Form | None) -> list[tuple[Type, bool]]:
@@ -59,43 +65,92 @@ def _slots(form: Form | None) -> list[tuple[Type, bool]]:
         return [(POINTER, True), *[(I64, True)] * (2 * form.rank + 1)]
     if isinstance(form, TupleForm):
         return [slot for item in form.items for slot in _slots(item)]
-    return [(form.element, False)] if isinstance(form, ScalarType) else []
+    return [(type, False) for type in form.slots] if isinstance(form, NumberForm) else []
 
 
 def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carried:
-    join = guess.join
+    join, deferred = guess.join, deferred_of([entry])
     if join.problem:
-        return Carried(name, guess, [], [])
+        return Carried(name, guess, [], [], deferred)
     slots = _slots(join.form) + [(BOOL, False)] * join.guarded
     home = home_of(entry)
-    if home and slots == [(home.type, False)]:
-        return Carried(name, guess, [home], [0], borrowed=True)
+    start = None
+    if guess.narrowed and isinstance(entry, Scalar) and isinstance(join.form, NumberForm):
+        own, bounds = python_case(entry), join.form.bounds
+        if own and not lies_in(own.bounds, bounds):
+            start = context.as_scalar(context.fixed(checked(entry)))
+            entry = replace(
+                start, expression=cast(start, join.form.carrier), bounds=None, high=None
+            )
     initial = join.leaves(context, entry)
+    borrows = bool(home and initial and home == initial[0] and not join.guarded)
     leaves: list[Expression] = []
     changing = []
     for number, (type, in_array) in enumerate(slots):
         if initial is not None and in_array and number not in guess.varying:
             leaves.append(initial[number])
             continue
+        changing.append(number)
+        if home and borrows and not number:
+            leaves.append(home)
+            continue
         variable = context.names.variable(type, name, mutable=True)
         blank = None if type == POINTER else build.constant(type, 0)
         context.emit(Declare(variable, initial[number] if initial else blank, context.span))
         leaves.append(variable)
-        changing.append(number)
-    return Carried(name, guess, leaves, changing)
+    return Carried(name, guess, leaves, changing, deferred, borrows, start)
+
+
+def _widened(form: Any, before: Any) -> Any:
+    if isinstance(form, TupleForm) and isinstance(before, TupleForm):
+        return TupleForm(tuple(map(_widened, form.items, before.items)), form.fields)
+    both_numbers = isinstance(form, NumberForm) and isinstance(before, NumberForm)
+    return form.widened(before) if both_numbers else form
+
+
+def _entered(guess: _Guess, entry: Binding, is_sum: bool) -> _Guess:
+    """The guess, with room for the value that the loop starts from.
+
+    A sum keeps the type of its terms, even if it starts from a Python integer that may not fit.
+    `resumed` brings that integer back if no term came.
+    """
+    join = guess.join.including(entry)
+    form, before = join.form, guess.join.form
+    if not (is_sum and isinstance(form, NumberForm) and isinstance(before, NumberForm)):
+        return guess._replace(join=join)
+    has_outgrown = guess.narrowed and not lies_in(before.bounds, before.room)
+    if has_outgrown or form.type == WEAK_INT or not form.python_bounds or join.guarded:
+        return guess._replace(join=join)
+    form = form.with_python_bounds(clipped(form.python_bounds, form.room))
+    return _Guess(join._replace(form=form), guess.varying, narrowed=True)
+
+
+def resumed(context: Context, start: Scalar, total: Scalar) -> Scalar:
+    """A reduction that began with only the low bits of `start`, and may have had no term."""
+    type, own = promoted_type(total), python_case(start)
+    untouched = python_case(total)
+    if not (own and untouched):
+        return total
+    if type.element.is_integer:
+        require_fit(context, start, type.element, unless=either(untouched.flag, negation(own.flag)))
+    rest = tuple(case for case in total.cases if case.type != WEAK_INT)
+    touched = Scalar(total.expression, type.weak, cases=rest if len(rest) > 1 else ())
+    first = as_case(start, own)
+    return context.as_scalar(branch(context, untouched.flag, lambda: first, lambda: touched))
 
 
 def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:
     """Assign the variable at the end of each turn, or else give a wider guess."""
-    join, varying = before = carried.guess
+    join, varying, narrowed = before = carried.guess
     bindings = [edge.variables.get(carried.name, UNSET) for edge in edges]
     for binding in bindings:
         join = join.including(binding)
     if join.problem and before.join.problem:
         return before
     if join != before.join:
-        return _Guess(join, varying)
+        return _Guess(join._replace(form=_widened(join.form, before.join.form)), varying, narrowed)
     for edge, binding in zip(edges, bindings, strict=True):
+        carried.deferred.depend_on(deferred_in(binding))
         leaves = join.leaves(context, binding) or [*carried.leaves[:-1], build.FALSE]
         for number, (old, new) in enumerate(zip(carried.leaves, leaves, strict=False)):
             if old == new:
@@ -104,7 +159,7 @@ def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:
                 edge.draft.append(Assign(old, new, context.span))
             else:
                 varying |= {number}
-    return _Guess(join, varying)
+    return _Guess(join, varying, narrowed)
 
 
 def settle(
@@ -122,11 +177,11 @@ def settle(
         (context.frame.path, position(loop)), {}
     )
     entry: Variables = {name: context.variables.get(name, UNSET) for name in names}
-    for name, binding in entry.items():
-        guess = guesses.get(name, _Guess())
-        guesses[name] = guess._replace(join=guess.join.including(binding))
+    sums = {name for name in names if _is_sum(context, loop, name)}
     rewind = context.checkpoint()
     while True:
+        for name, binding in entry.items():
+            guesses[name] = _entered(guesses.get(name, _Guess()), binding, name in sums)
         carried = [_declare(context, name, guesses[name], entry[name]) for name in names]
         edges = lower(carried)
         wider = {variable.name: _close(context, variable, edges) for variable in carried}
@@ -137,14 +192,27 @@ def settle(
     forms = {x.name: x.guess.join.form for x in carried if not x.guess.join.problem}
     context.record(loop, "head", {name: merged_type(form) for name, form in forms.items()})
     for name, form in forms.items():
-        _warn_of_narrowing(context, loop, name, entry[name], form)
+        if isinstance(form, NumberForm):
+            warn_of_narrowing(context, loop, name, entry[name], form.type)
     return carried
 
 
-def _warn_of_narrowing(
-    context: Context, loop: ast.For | ast.While, name: str, entry: Binding, form: Form | None
+def _is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
+    """Whether the loop only adds to a variable, and nothing can read it before the loop is over."""
+    statements = context.flow.assigned(loop)[name]
+    found = [variable_steps(context, statement) for statement in statements]
+    if loop.orelse or not all(x and family_of(x[0].operator) == "add" for x in found):
+        return False
+    nodes = list(ast.walk(loop))
+    mentions = sum(type(node) is ast.Name and node.id == name for node in nodes)
+    own = sum(1 if type(statement) is ast.AugAssign else 2 for statement in statements)
+    return mentions == own and not any(type(node) is ast.Return for node in nodes)
+
+
+def warn_of_narrowing(
+    context: Context, loop: ast.For | ast.While, name: str, entry: Binding, form: ScalarType
 ) -> None:
-    if not (isinstance(entry, Scalar) and entry.weak and isinstance(form, ScalarType)):
+    if not (isinstance(entry, Scalar) and entry.weak):
         return
     narrow = form.element.is_integer and form.element.bits < 32
     if narrow and any(_accumulates(x, name) for x in context.flow.assigned(loop)[name]):

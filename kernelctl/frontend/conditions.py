@@ -3,75 +3,19 @@
 import ast
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernelctl.frontend.arithmetic import COMPARING, compare
 from kernelctl.frontend.arraywise import elementwise
-from kernelctl.frontend.context import Context, Draft, Unreachable
-from kernelctl.frontend.joining import Merge, assemble, join_of, leaves_of, merged_type
+from kernelctl.frontend.branching import branch
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.joining import join_of, merged_type
 from kernelctl.frontend.merges import VALUE
-from kernelctl.frontend.numbers import both, choose, either, negation, truth
+from kernelctl.frontend.numbers import both, either, negation, truth
 from kernelctl.frontend.symbols import scalar_type_of
 from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, describe, literal
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Constant, Expression, If, Let
-
-# An operand that needs only this many Lets is computed whether or not it is wanted.
-_MAX_SPECULATED = 8
-
-
-class _Side(NamedTuple):
-    draft: Draft
-    value: Value | None  # None if it always faults
-
-    @property
-    def is_pure(self) -> bool:
-        statements = [item for item in self.draft if item != []]
-        cheap = len(statements) <= _MAX_SPECULATED and all(type(x) is Let for x in statements)
-        return cheap and self.value is not None
-
-
-def _side(context: Context, compute: Callable[[], Value]) -> _Side:
-    with context.into([]) as draft:
-        try:
-            return _Side(draft, compute())
-        except Unreachable:
-            return _Side(draft, None)
-
-
-def branch(
-    context: Context, test: Expression, then: Callable[[], Value], otherwise: Callable[[], Value]
-) -> Value:
-    """One of two values, in their joined type. Only the chosen one may fault or have effects."""
-    if type(test) is Constant:
-        return then() if test.value else otherwise()
-    merge = Merge.starting(context)
-    sides = [_side(context, then), _side(context, otherwise)]
-    values = [side.value for side in sides if side.value is not None]
-    join = join_of(values)
-    if join.problem:
-        raise context.error(f"this value {join.problem.problem}", join.problem.hint)
-    if join.form is not None and all(side.is_pure for side in sides):
-        context.draft += [*sides[0].draft, *sides[1].draft]
-        first, second = (leaves_of(context, value, join.form) for value in values)
-        if isinstance(values[0], Scalar):
-            return assemble(join.form, iter([_select(test, first[0], second[0])]), "value")
-        test = context.share(test)
-        leaves = (context.fix(choose(test, *pair)) for pair in zip(first, second, strict=True))
-        return assemble(join.form, leaves, "array")
-    context.emit(If(test, sides[0].draft, sides[1].draft, context.span))
-    if not values:
-        raise Unreachable
-    drafts = [side.draft for side in sides if side.value is not None]
-    return merge.value(context, drafts, values, build.TEMPORARY)[0]  # type: ignore[return-value]
-
-
-def _select(test: Expression, if_true: Expression, if_false: Expression) -> Expression:
-    if if_false == build.FALSE or (if_false == test and if_true.type.is_bool):
-        return both(test, if_true)
-    if if_true == build.TRUE or (if_true == test and if_false.type.is_bool):
-        return either(test, if_false)
-    return choose(test, if_true, if_false)
+from kernelctl.ir.nodes import Constant, Expression
 
 
 def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
@@ -81,7 +25,7 @@ def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
 
 def conditional(context: Context, node: ast.IfExp) -> Value:
     test = condition(context, node.test)
-    arms = (partial(context.evaluate, arm) for arm in (node.body, node.orelse))
+    arms = (partial(context.stored, arm) for arm in (node.body, node.orelse))
     value = branch(context, test, *arms)
     return value if type(test) is Constant else _recorded(context, node, value)
 
@@ -160,7 +104,9 @@ def _step(
 def comparison(context: Context, node: ast.Compare) -> Value:
     if len(node.ops) > 1 or type(node.ops[0]) not in COMPARING:
         return _chain(context, context.evaluate(node.left), node.ops, node.comparators)
-    left, right = context.operand(node.left), context.operand(node.comparators[0])
+    left, right = context.inexact(node.left), context.inexact(node.comparators[0])
+    if not (isinstance(left, Scalar) and isinstance(right, Scalar)):
+        left, right = context.exact(left), context.exact(right)
     if elementwise.any_array(left, right):
         return elementwise.compare(context, COMPARING[type(node.ops[0])], left, right)
     return _relation(context, node.ops[0], left, right)

@@ -1,12 +1,13 @@
 """The state of one lowering: where it is, what it has emitted, and what it has found out."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
+from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.limits import (
     MAX_INLINED_NODES,
     MAX_NESTING,
@@ -30,10 +31,12 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir.build import TEMPORARY, TRUE, Names
 from kernelctl.ir.definition import FaultKind, Site
-from kernelctl.ir.nodes import Body, Check, Expression, Let, Operation, Variable
+from kernelctl.ir.intervals import Interval, lies_in, result_interval
+from kernelctl.ir.nodes import Body, Check, Constant, Expression, Let, Operation, Variable
 from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
-from kernelctl.ir.types import I64
+from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
+from kernelctl.ir.types import I64, limits
 from kernelctl.ir.walk import with_bodies
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
@@ -103,6 +106,7 @@ class Context:
         self.names = Names()
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
+        self.in_order: set[Expression] = set()  # those among them that must run as plain loops
         self.serial = False  # array arguments may overlap
         self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
         self.tables: dict[Any, Any] = {}
@@ -113,8 +117,10 @@ class Context:
         self.guesses: Any = None  # about memory order, while arraywise/guesses.py allows them
         self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero
         self.choices: set[Variable] = set()  # the conditions of np.where
+        self.write_guards: list[Callable[[View], None]] = []  # each may refuse a later write
         self.index_sources: dict[Expression, Expression] = {}  # what each Index was given
         self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
+        self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
         # These only grow, so that `rewind` can take back an attempt.
         self.sites: dict[Site, int] = {}
@@ -140,8 +146,8 @@ class Context:
     def error(self, message: str, hint: str | None = None, node: Any = None) -> CompileError:
         return CompileError(message, self.frame.function.span(node or self.node), hint)
 
-    def remark(self, topic: Topic, message: str, hint: str) -> None:
-        self.remarks[Remark(topic, self.span, message, hint)] = None
+    def remark(self, topic: Topic, message: str, hint: str, span: Span | None = None) -> None:
+        self.remarks[Remark(topic, span or self.span, message, hint)] = None
 
     def record(self, node: Any, point: Point, types: dict[str, MergedType]) -> None:
         if types:
@@ -173,7 +179,44 @@ class Context:
 
     def operand(self, node: ast.expr) -> Value:
         """Like `evaluate`, but an array may still be pending."""
-        return self.shallow(self.visit(node))
+        return self.exact(self.inexact(node))
+
+    def inexact(self, node: ast.expr) -> Value:
+        """Like `operand`, but a Python integer may still be right only in its low bits."""
+        return self.shallow(self.bounded(self.visit(node)))
+
+    def stored(self, node: ast.expr) -> Value:
+        """Like `evaluate`, for a value that is only kept or passed on, and so may be inexact."""
+        return self.settled(self.inexact(node))
+
+    def exact(self, value: Any) -> Any:
+        """The value, with each Python integer in it checked and held in one word."""
+        if type(value) is Tuple:
+            return Tuple(tuple([self.exact(item) for item in value.items]), value.fields)
+        is_open = type(value) is Scalar and (value.deferred or value.high)
+        return self._rules[Scalar](self, value) if is_open else value
+
+    def bounded(self, value: Any) -> Any:
+        """An integer, with the bounds that its expression shows."""
+        if type(value) is not Scalar or value.bounds or not value.element.is_integer:
+            return value
+        if type(value.expression) is Constant:
+            return value
+        return replace(value, bounds=self._bounds_of(value.expression))
+
+    def _bounds_of(self, expression: Expression, depth: int = _MAX_EXPRESSION_DEPTH) -> Interval:
+        if type(expression) is Constant:
+            return int(expression.value), int(expression.value)
+        if expression in self.extents:
+            return 0, MAX_DIMENSION
+        found = None
+        if type(expression) is Operation and depth and not expression.operands[-1].type.is_float:
+            *rest, last = (self._bounds_of(x, depth - 1) for x in expression.operands[-2:])
+            is_cast = expression.operator == "cast"
+            found = (
+                last if is_cast else result_interval(expression.operator, *[*rest, last, last][:2])
+            )
+        return found if found and lies_in(found, expression.type) else limits(expression.type)
 
     def settled(self, value: Value, name: str = TEMPORARY) -> Value:
         return self._rules[Pending](self, value, name) if type(value) is Pending else value
@@ -241,12 +284,13 @@ class Context:
         return self.let(expression) if type(expression) is Operation else expression
 
     def shared(self, value: Scalar) -> Scalar:
-        return Scalar(self.share(value.expression), value.weak)
+        return self.bounded(value).rewritten(self.share)
 
     def shallow(self, value: Any) -> Any:
-        if type(value) is Scalar and _deeper_than(value.expression, _MAX_EXPRESSION_DEPTH):
-            return Scalar(self.let(value.expression), value.weak)
-        return value
+        def bounded_depth(part: Expression) -> Expression:
+            return self.let(part) if _deeper_than(part, _MAX_EXPRESSION_DEPTH) else part
+
+        return value.rewritten(bounded_depth) if type(value) is Scalar else value
 
     def fix(self, expression: Expression, like: str = TEMPORARY) -> Expression:
         """A form of `expression` that no later assignment can change."""
@@ -262,7 +306,7 @@ class Context:
 
     def _fixed(self, value: Value, like: str) -> Value:
         if isinstance(value, Scalar):
-            return Scalar(self.fix(value.expression, like), value.weak)
+            return self.bounded(value).rewritten(lambda part: self.fix(part, like))
         if isinstance(value, Tuple):
             return Tuple(tuple([self._fixed(item, like) for item in value.items]), value.fields)
         if isinstance(value, Iteration):
@@ -277,18 +321,36 @@ class Context:
         self, condition: Expression, kind: FaultKind, message: str, *values: Expression
     ) -> None:
         """Fault unless `condition` holds. The values are integers, and only the first a u64."""
-        if condition == TRUE or self.intrinsics is not None:
-            return
+        if condition != TRUE and self.intrinsics is None:
+            self.emit(self._check(condition, kind, message, values))
+
+    def _check(
+        self, condition: Expression, kind: FaultKind, message: str, values: Sequence[Expression]
+    ) -> Check:
         unsigned = bool(values) and values[0].type.kind == "uint"
         wide = tuple(x if x.type == I64 else Operation("cast", I64, (x,)) for x in values)
-        self.emit(Check(condition, self.site(kind, message, "", unsigned), wide, self.span))
+        return Check(condition, self.site(kind, message, "", unsigned), wide, self.span)
+
+    @property
+    def checks_overflow(self) -> bool:
+        return self.settings.checked and self.intrinsics is None
+
+    def defer(
+        self, condition: Expression, message: str, *values: Expression, kind: FaultKind = "overflow"
+    ) -> Deferred:
+        """A check that is made here if anything comes to require it."""
+        deferred = Deferred(condition=condition)
+        if condition != TRUE and self.checks_overflow:
+            deferred.checked = (self._check(condition, kind, message, values),)
+            self.emit(deferred)
+        return deferred
 
     def _logs(self) -> tuple[Any, ...]:
         return self.sites, self.remarks, self.merges, self.reads, self.effects, self.postponed
 
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back all that is lowered from now on."""
-        logs = (*self._logs(), self.draft, self.frame.returns)
+        logs = (*self._logs(), self.draft, self.frame.returns, self.write_guards)
         logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 
@@ -313,6 +375,8 @@ def finished(draft: Draft) -> Body:
     for item in draft:
         if type(item) is list:
             body += finished(item)
+        elif type(item) is Deferred:
+            body += item.statements()
         else:
             body.append(with_bodies(item, finished))
     return tuple(body)

@@ -7,14 +7,14 @@ from typing import Any
 
 from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend import arrays, calls, conditions
-from kernelctl.frontend.arithmetic import BINARY
+from kernelctl.frontend.arithmetic import BINARY, inexact_binary, inexact_unary
 from kernelctl.frontend.arraywise import elementwise, products, subscripts, views
 from kernelctl.frontend.arraywise.index_arrays import Selection
 from kernelctl.frontend.arraywise.library import METHODS, NAMESPACES
 from kernelctl.frontend.arraywise.unsupported import HINTS
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
-from kernelctl.frontend.numbers import bounded_literal, negation
+from kernelctl.frontend.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
 from kernelctl.frontend.variables import from_symbol, read_name
@@ -43,11 +43,14 @@ def _constant(context: Context, node: ast.Constant) -> Value:
 
 
 def _tuple(context: Context, node: ast.Tuple) -> Value:
-    return context.tuple_of(tuple([context.evaluate(item) for item in node.elts]))
+    return context.tuple_of(tuple([context.stored(item) for item in node.elts]))
 
 
 def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
-    """A binary operator on any values."""
+    """A binary operator on any values. Python integers may be inexact, and so may the result."""
+    if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in BINARY:
+        return inexact_binary(context, BINARY[type(sign)], left, right)
+    left, right = context.exact(left), context.exact(right)
     if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
         return context.tuple_of(left.items + right.items)
     for items, count in (left, right), (right, left):
@@ -66,9 +69,9 @@ def _binary(context: Context, node: ast.BinOp) -> Value:
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    value = context.operand(chain[-1].left)
+    value = context.inexact(chain[-1].left)
     for link in reversed(chain):
-        right = context.operand(link.right)
+        right = context.inexact(link.right)
         context.node = link
         value = context.shallow(combine(context, link.op, value, right))
     return value
@@ -77,7 +80,10 @@ def _binary(context: Context, node: ast.BinOp) -> Value:
 def _unary(context: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return Scalar(negation(conditions.condition(context, node.operand)), weak=True)
-    return elementwise.unary(context, _UNARY[type(node.op)], context.operand(node.operand))
+    name, value = _UNARY[type(node.op)], context.inexact(node.operand)
+    if isinstance(value, Scalar):
+        return inexact_unary(context, name, value)
+    return elementwise.unary(context, name, value)
 
 
 def _attribute(context: Context, node: ast.Attribute) -> Value:
@@ -181,4 +187,5 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Call: calls.call_for_value,
+    Scalar: in_one_word,
 }

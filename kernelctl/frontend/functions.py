@@ -11,7 +11,8 @@ from kernelctl.frontend.arraywise import orders
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.iteration import ITERATORS
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
-from kernelctl.frontend.numbers import cast, convert, promote
+from kernelctl.frontend.numbers import cast, promote
+from kernelctl.frontend.storing import as_filler
 from kernelctl.frontend.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
 from kernelctl.ir import build
@@ -48,7 +49,7 @@ def _array(context: Context, value: Value) -> View:
 
 def _filled(context: Context, view: View, value: Value | None) -> View:
     if value is not None:
-        stored = Scalar(context.fix(cast(context.as_scalar(value), view.element)))
+        stored = Scalar(context.fix(as_filler(context, context.as_scalar(value), view.element)))
         arrays.fill(context, view, lambda _: stored)
     return view
 
@@ -101,7 +102,7 @@ def from_items(context: Context, object: Value, dtype: Value = NONE) -> View:
     view = arrays.allocate(context, element, extents)
     for index, number in zip(product(*map(range, shape)), numbers, strict=True):
         place = arrays.element_of(view, [build.integer(x) for x in index])
-        arrays.write(context, place, Scalar(convert(context, number, element)))
+        arrays.write(context, place, number)
     return view
 
 

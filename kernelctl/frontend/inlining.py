@@ -8,8 +8,9 @@ from kernelctl.frontend.annotations import Returns
 from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
 from kernelctl.frontend.joining import Merge, merged_type
 from kernelctl.frontend.merges import VALUE, position
-from kernelctl.frontend.numbers import both, cast, operate
+from kernelctl.frontend.numbers import both, operate
 from kernelctl.frontend.parsing import ParsedFunction
+from kernelctl.frontend.storing import as_declared
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Unreadable, Value, View, describe
 from kernelctl.frontend.variables import extent_expression, from_symbol
 from kernelctl.ir import build
@@ -116,7 +117,7 @@ def _as_declared(context: Context, value: Value, declared: ValueType | list[Valu
             pairs = zip(value.items, declared, strict=True)
             return Tuple(tuple([_as_declared(context, *pair) for pair in pairs]))
         expected = f"a tuple of {len(declared)}" if declared else "None"
-    elif conformed := _conformed(value, declared):
+    elif conformed := _conformed(context, value, declared):
         return conformed
     else:
         expected = str(declared)
@@ -124,13 +125,11 @@ def _as_declared(context: Context, value: Value, declared: ValueType | list[Valu
     raise context.error(message, "return the declared type on every path")
 
 
-def _conformed(value: Value, declared: ValueType) -> Value | None:
+def _conformed(context: Context, value: Value, declared: ValueType) -> Value | None:
     if isinstance(declared, ArrayType):
         found = (value.element, len(value.axes)) if isinstance(value, View) else None
         return value if found == (declared.element, len(declared.shape)) else None
-    return (
-        Scalar(cast(value, declared.element), declared.weak) if isinstance(value, Scalar) else None
-    )
+    return as_declared(context, value, declared) if isinstance(value, Scalar) else None
 
 
 def _bind(
@@ -174,7 +173,7 @@ def _pass_to_kernel(
             continue
         declared = declared.scalar if isinstance(declared, ConstType) else declared
         value: Value = variables[name]  # type: ignore[assignment]
-        conformed = _conformed(value, declared)
+        conformed = _conformed(context, value, declared)
         truncates = isinstance(value, Scalar) and value.element.is_float
         if conformed is None or (truncates and not declared.element.is_float):
             hint = "cast it, or change that kernel's annotation"

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Any
 
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arithmetic import binary
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.numbers import choose, operate, whole_number
+from kernelctl.frontend.numbers import both, choose, either, operate, whole_number
+from kernelctl.frontend.rounding import to_python
 from kernelctl.frontend.values import Iteration, Scalar, Tuple, Value, View, describe, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO
+from kernelctl.ir.intervals import clipped, hull, lies_in
 from kernelctl.ir.nodes import Constant, Expression
-from kernelctl.ir.types import I64, U64
+from kernelctl.ir.types import I64, U64, limits
 
-# With a step up to this, a range too long for plain i64 arithmetic could never finish.
-_SMALL_STEP = 1 << 20
+_LONGEST = limits(I64)[1]
 
 
 def _range(
@@ -27,19 +29,38 @@ def _range(
 ) -> Iteration:
     given = (first, second, third or literal(1)) if second else (literal(0), first, literal(1))
     start, stop, step = (whole_number(context, x, "a range's argument") for x in given)
+    ends = [clipped(context.as_scalar(x).interval, limits(I64)) for x in given[:2]]
+    if not lies_in((ends[1][0] - ends[0][1], ends[1][1] - ends[0][0]), (-_LONGEST, _LONGEST)):
+        _require_countable(context, start, stop, step)
     if step == ONE:
-        return Iteration(start, stop, partial(Scalar, weak=True), parallel, counter_is_item=True)
+        bounds = ends[0][0], max(ends[1][1] - 1, ends[0][0])
+        counted = partial(Scalar, weak=True, bounds=bounds)
+        return Iteration(start, stop, counted, parallel, counter_is_item=True)
     start, step = context.fix(start), context.fix(step)
     context.check(operate("not_equal", step, 0), "value", "the step of a range is zero")
 
     def item(counter: Expression) -> Value:
-        return Scalar(build.add(start, build.multiply(counter, step)), weak=True)
+        return Scalar(build.add(start, build.multiply(counter, step)), True, hull(*ends))
 
     return Iteration(ZERO, _count(context, start, stop, step), item, parallel)
 
 
+def _require_countable(
+    context: Context, start: Expression, stop: Expression, step: Expression
+) -> None:
+    """Loops count in 64 bits, so their ends must be under 2**63 apart."""
+    first, last = (stop, start) if type(step) is Constant and step.value < 0 else (start, stop)
+    valid: Expression = build.apply("subtract_fits", last, first)
+    if step == ONE:
+        valid = either(valid, operate("less", stop, start))
+    elif type(step) is not Constant:
+        valid = both(valid, build.apply("subtract_fits", first, last))
+    message = "the range from {0} to {1} is too long: its ends must be under 2**63 apart"
+    context.defer(valid, message, start, stop).require()
+
+
 def _count(context: Context, start: Expression, stop: Expression, step: Expression) -> Expression:
-    if type(step) is Constant and 0 < abs(step.value) <= _SMALL_STEP:
+    if type(step) is Constant and 0 < abs(step.value) <= _LONGEST:
         distance = build.subtract(*(stop, start)[:: 1 if step.value > 0 else -1])
         if step.value == -1:
             return distance
@@ -77,14 +98,21 @@ def _from_zero(context: Context, value: Value) -> Iteration:
 
 
 def _enumerate(context: Context, iterable: Value, start: Value | None = None) -> Value:
-    first = context.fix(whole_number(context, start or literal(0), "enumerate's start"))
+    whole_number(context, start or literal(0), "enumerate's start")
+    first: Any = context.fixed(to_python(context, I64, context.as_scalar(start or literal(0))))
+
+    def number(count: Scalar) -> Scalar:
+        return count if first.known == 0 else binary(context, "add", first, count)
+
     if isinstance(iterable, Tuple):
-        numbers = (Scalar(build.add(first, k), weak=True) for k in range(len(iterable.items)))
+        numbers = (number(literal(k)) for k in range(len(iterable.items)))
         return Tuple(tuple(map(Tuple, zip(numbers, iterable.items, strict=True))))
     inner = _from_zero(context, iterable)
 
     def item(counter: Expression) -> Value:
-        return Tuple((Scalar(build.add(first, counter), weak=True), inner.item(counter)))
+        most = context.bounded(Scalar(inner.stop)).interval[1]
+        count = Scalar(counter, True, (0, max(most - 1, 0)))
+        return Tuple((number(count), inner.item(counter)))
 
     return Iteration(ZERO, inner.stop, item, inner.parallel)
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelctl.frontend.context import Context, Draft, Edge, Variables
+from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.forms import NumberForm
 from kernelctl.frontend.merges import MergedType
-from kernelctl.frontend.numbers import MIXED_SIGNS_HINT, convert, joined
+from kernelctl.frontend.numbers import MIXED_SIGNS_HINT
 from kernelctl.frontend.values import (
     UNSET,
     AxisOrder,
@@ -27,7 +29,6 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Array, Assign, Declare, Expression, Variable
-from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import Type
 from kernelctl.ir.walk import variables_in
 
@@ -47,12 +48,12 @@ class TupleForm:
     fields: tuple[str, ...]
 
 
-Form = ScalarType | ArrayForm | TupleForm | Static
+Form = NumberForm | ArrayForm | TupleForm | Static
 
 
 def form_of(value: Value) -> Form:
     if isinstance(value, Scalar):
-        return value.type
+        return NumberForm.of(value)
     if isinstance(value, View):
         rank, bytewise = len(value.axes), value.root.bytewise
         return ArrayForm(value.element, rank, bytewise, value.origins, value.order)
@@ -63,8 +64,8 @@ def form_of(value: Value) -> Form:
 
 def join_forms(first: Form, second: Form) -> Form | None:
     match first, second:
-        case ScalarType() as left, ScalarType() as right:
-            return joined(left, right)
+        case NumberForm() as left, NumberForm() as right:
+            return left.joined(right)
         case ArrayForm(element, rank, bytewise, origins, order), ArrayForm() as other:
             if (element, rank) == (other.element, other.rank):
                 bytewise, order = (
@@ -79,8 +80,8 @@ def join_forms(first: Form, second: Form) -> Form | None:
 
 
 def describe_form(form: Form) -> str:
-    if isinstance(form, ScalarType):
-        return describe_type(form)
+    if isinstance(form, NumberForm):
+        return describe_type(form.type)
     if isinstance(form, ArrayForm):
         return f"a {form.rank}-D array of {form.element}"
     if isinstance(form, TupleForm):
@@ -91,12 +92,12 @@ def describe_form(form: Form) -> str:
 def merged_type(form: Form | None) -> MergedType:
     if isinstance(form, TupleForm):
         return tuple(map(merged_type, form.items))
-    return form if isinstance(form, ScalarType) else None
+    return form.type if isinstance(form, NumberForm) else None
 
 
 def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:
-    if isinstance(value, Scalar) and isinstance(form, ScalarType):
-        return [convert(context, value, form.element)]
+    if isinstance(value, Scalar) and isinstance(form, NumberForm):
+        return form.leaves(context, value)
     if isinstance(value, View) and isinstance(form, ArrayForm):
         array = value.as_array()
         scale = array.element.size if form.bytewise and not array.bytewise else 1
@@ -108,9 +109,22 @@ def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:
     return []
 
 
-def assemble(form: Form, leaves: Iterator[Expression], name: str) -> Value:
-    if isinstance(form, ScalarType):
-        return Scalar(next(leaves), form.weak)
+def deferred_in(binding: Binding) -> list[Deferred]:
+    if isinstance(binding, Tuple):
+        return [deferred for item in binding.items for deferred in deferred_in(item)]
+    if isinstance(binding, LoopVariable):
+        return deferred_in(binding.value)
+    return [binding.deferred] if isinstance(binding, Scalar) and binding.deferred else []
+
+
+def deferred_of(bindings: Sequence[Binding]) -> Deferred:
+    """The unmade checks of all the values that meet at a merge."""
+    return Deferred([(deferred, 0) for binding in bindings for deferred in deferred_in(binding)])
+
+
+def assemble(form: Form, leaves: Iterator[Expression], name: str, deferred: Deferred) -> Value:
+    if isinstance(form, NumberForm):
+        return form.assemble(leaves, deferred)
     if isinstance(form, ArrayForm):
         base = next(leaves)
         assert isinstance(base, Variable)
@@ -118,7 +132,8 @@ def assemble(form: Form, leaves: Iterator[Expression], name: str) -> Value:
         root = Array(base, form.element, shape, strides, next(leaves), form.bytewise)
         return View.whole(root, form.origins, name, form.order)
     if isinstance(form, TupleForm):
-        return Tuple(tuple([assemble(item, leaves, name) for item in form.items]), form.fields)
+        items = [assemble(item, leaves, name, deferred) for item in form.items]
+        return Tuple(tuple(items), form.fields)
     return form
 
 
@@ -145,7 +160,7 @@ class Join(NamedTuple):
         if form := join_forms(self.form, new):
             return self._replace(form=form)
         problem = f"is {describe_form(self.form)} on one path and {describe_form(new)} on another"
-        are_numbers = isinstance(self.form, ScalarType) and isinstance(new, ScalarType)
+        are_numbers = isinstance(self.form, NumberForm) and isinstance(new, NumberForm)
         hint = MIXED_SIGNS_HINT if are_numbers else "give it the same type on every path"
         return self._replace(conflict=Unreadable(problem, hint))
 
@@ -160,9 +175,9 @@ class Join(NamedTuple):
         found = leaves_of(context, binding, self.form)  # type: ignore[arg-type]
         return [*found, is_set] if self.guarded else found
 
-    def assemble(self, leaves: Sequence[Expression], name: str) -> Binding:
+    def assemble(self, leaves: Sequence[Expression], name: str, deferred: Deferred) -> Binding:
         assert self.form is not None
-        value = assemble(self.form, iter(leaves), name)
+        value = assemble(self.form, iter(leaves), name, deferred)
         return LoopVariable(value, leaves[-1]) if self.guarded else value
 
 
@@ -216,27 +231,34 @@ class Merge(NamedTuple):
         join, first = join_of(bindings), bindings[0]
         if join.problem:
             return join.problem, join
-        if all(other == first for other in bindings) and _is_older(_parts(first), self.mark):
+        is_old = all(deferred.mark < self.mark for deferred in deferred_in(first))
+        if is_old and all(x == first for x in bindings) and _is_older(_parts(first), self.mark):
             return first, join
-        paths = [
-            (draft, join.leaves(context, x)) for draft, x in zip(drafts, bindings, strict=True)
-        ]
+        paths = []
+        for draft, binding in zip(drafts, bindings, strict=True):
+            with context.into(draft):
+                paths.append((draft, join.leaves(context, binding)))
         columns = list(zip(*(leaves for _, leaves in paths if leaves is not None), strict=True))
         homes = [home for x in bindings if is_variable and (home := home_of(x))]
         merged: list[Expression] = []
+        pending: list[list[Assign]] = [[] for _ in paths]
         for number, column in enumerate(columns):
             is_flag = bool(join.missing) and number == len(columns) - 1
             if len(set(column)) == 1 and _is_older(column[:1], self.mark) and not is_flag:
-                merged.append(column[0] if homes else context.fix(column[0], name))
+                is_home = column[0] in homes and not number
+                merged.append(column[0] if is_home else context.fix(column[0], name))
                 continue
-            home = next((x for x in homes if x in column and _is_older([x], self.mark)), None)
+            own = (x for x in homes if x in column and not number)
+            home = next((x for x in own if _is_older([x], self.mark)), None)
             variable = home if home and not join.guarded else self._declare(context, column, name)
-            for draft, leaves in paths:
+            for assignments, (_, leaves) in zip(pending, paths, strict=True):
                 new = leaves[number] if leaves is not None else build.FALSE if is_flag else None
                 if new is not None and new != variable:
-                    draft.append(Assign(variable, new, context.span))
+                    assignments.append(Assign(variable, new, context.span))
             merged.append(variable if variable is home else context.let(variable, name))
-        return join.assemble(merged, name), join
+        for (draft, _), assignments in zip(paths, pending, strict=True):
+            draft += assignments[:: -1 if homes else 1]  # the other leaves may read the home
+        return join.assemble(merged, name, deferred_of(bindings)), join
 
     def _declare(self, context: Context, column: Sequence[Expression], name: str) -> Variable:
         variable = context.names.variable(column[0].type, name, mutable=True)
@@ -267,7 +289,8 @@ class Merge(NamedTuple):
 def _parts(binding: Binding) -> list[Expression]:
     """Every expression that a value holds."""
     if isinstance(binding, Scalar):
-        return [binding.expression]
+        flags = (case.flag for case in binding.cases)
+        return [binding.expression, binding.high or build.ZERO, *flags]
     if isinstance(binding, Tuple):
         return [part for item in binding.items for part in _parts(item)]
     if isinstance(binding, LoopVariable):

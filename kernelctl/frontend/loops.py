@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kernelctl.frontend import reductions
+from kernelctl.frontend.accumulators import settle_reductions
 from kernelctl.frontend.assignments import assign_to
-from kernelctl.frontend.carrying import Carried, settle
+from kernelctl.frontend.carrying import Carried, resumed, settle
 from kernelctl.frontend.conditions import condition
 from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
 from kernelctl.frontend.iteration import as_iteration
@@ -115,9 +116,7 @@ class _SerialLoop:
             self.outside.pop(name, None)
 
     def fix_all_but_scalars(self, carried: list[Carried]) -> None:
-        self.context.variables = self.outside | {
-            x.name: x.current() if x.is_scalar else x.fixed(self.context) for x in carried
-        }
+        self.context.variables = self.outside | {x.name: x.at_head(self.context) for x in carried}
 
     def lower(self, emit: Callable[[list[Carried], Loop], tuple[list[Edge], bool]]) -> None:
         """`emit` gives the edges back to the head, and whether the loop can run to its end."""
@@ -138,10 +137,15 @@ class _SerialLoop:
                 self._release(carried)
                 context.run(node.orelse)
             ends = [context.edge()] if context.reachable and breaks else []
-        if not breaks:
+        if breaks:
+            self._finish(carried, ends)
+        else:
             context.draft += self.draft
-            return
-        self._finish(carried, ends)
+        for variable in carried:
+            total = context.variables.get(variable.name)
+            if variable.start and isinstance(total, Scalar) and context.reachable:
+                value = resumed(context, variable.start, total)
+                context.variables[variable.name] = context.fixed(value, variable.name)
 
     def _finish(self, carried: list[Carried], ends: list[Edge]) -> None:
         context = self.context
@@ -238,7 +242,7 @@ def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
 
 
 def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
-    outside, private, reduced = dict(context.variables), [], []
+    outside, private, reduced = dict(context.variables), [], {}
     for name, statements in context.flow.assigned(node).items():
         binding = outside.get(name)
         if _stays_bound(binding, statements):
@@ -246,17 +250,17 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         is_number = isinstance(
             binding.value if isinstance(binding, LoopVariable) else binding, Scalar
         )
-        if is_number and all(reductions.variable_steps(context, x) for x in statements):
+        steps = [reductions.variable_steps(context, x) or [] for x in statements]
+        if is_number and all(steps):
             context.variables[name] = context.visit(ast.copy_location(ast.Name(name), node))
-            reduced.append(name)
+            reduced[name] = reductions.family_of(steps[0][0].operator)
         else:
             private.append(name)
     inherited = {
         x: _CARRIED for x in private if x in outside and not isinstance(outside[x], Unreadable)
     }
 
-    def attempt(carried: list[Carried]) -> list[Edge]:
-        accumulators = {x.name: _accumulator(x) for x in carried}
+    def attempt(accumulators: dict[str, Accumulator]) -> None:
         context.variables = {**outside, **inherited, **accumulators}
         counter = _counter(context, node, iteration)
         context.parallel_counters.append(counter)
@@ -264,25 +268,10 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
             _take_item(context, node, iteration, counter)
             _turn(context, loop, node.body)
         context.parallel_counters.pop()
-        context.emit(For(counter, iteration.start, iteration.stop, body, True, context.span))
-        return [Edge([], {name: _total(x) for name, x in accumulators.items()})]
+        parallel = counter not in context.in_order
+        context.emit(For(counter, iteration.start, iteration.stop, body, parallel, context.span))
 
-    carried = settle(context, node, reduced, attempt)
+    totals = settle_reductions(context, node, reduced, attempt)
     context.reachable = True
-    context.variables = outside | dict.fromkeys(private, _PRIVATE)
-    for variable in carried:
-        value = variable.current() if variable.borrowed else variable.fixed(context)
-        context.variables[variable.name] = value
+    context.variables = {**outside, **dict.fromkeys(private, _PRIVATE), **totals}
     context.run(node.orelse)
-
-
-def _accumulator(carried: Carried) -> Accumulator:
-    value = carried.current()
-    assert isinstance(value, Scalar) and isinstance(value.expression, Variable)
-    return Accumulator(value.expression, value.type, value.type)
-
-
-def _total(accumulator: Accumulator) -> Scalar:
-    """Stands for the variable's value after a turn. Only its type matters if that has changed."""
-    variable, joined = accumulator.variable, accumulator.joined
-    return Scalar(Variable(variable.name, joined.element, mutable=True), joined.weak)

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from typing import Any
 
 from kernelctl.frontend import arithmetic
 from kernelctl.frontend.arithmetic import binary, compare, unary
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.limits import MAX_CONSTANT_BITS
+from kernelctl.frontend.mixed import as_promoted
+from kernelctl.frontend.modular import power_modulo
 from kernelctl.frontend.numbers import (
     both,
     cast,
@@ -21,7 +25,7 @@ from kernelctl.frontend.numbers import (
     truth,
     whole_number,
 )
-from kernelctl.frontend.rounding import round_number, to_integer
+from kernelctl.frontend.rounding import round_number, to_integer, to_python
 from kernelctl.frontend.values import Scalar, Tuple, Value, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
@@ -33,6 +37,8 @@ from kernelctl.ir.types import F32, F64, I32, I64, U64
 # Takes the context, then scalars. Its Python signature is the one that a kernel sees.
 Function = Callable[..., Value]
 Formula = Callable[..., Expression]
+
+_MOST_FOLDED = 1000  # the largest argument of a factorial that is worked out while compiling
 
 CONSTANTS = {
     **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")},
@@ -75,7 +81,9 @@ def _real(name: str, formula: Formula, numpy: bool) -> Function:
         if result.weak and hasattr(math, name) and all(x.known is not None for x in values):
             with suppress(ArithmeticError, ValueError):
                 return literal(getattr(math, name)(*(x.known for x in values)))
-        return Scalar(formula(context, *(cast(x, result.element) for x in values)), result.weak)
+        return Scalar(
+            formula(context, *(convert(context, x, result.element) for x in values)), result.weak
+        )
 
     return function
 
@@ -167,20 +175,51 @@ def _test(name: str, weak: bool, context: Context, x: Scalar, /) -> Scalar:
 
 
 def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
-    """A function of `math` on integers."""
-    if len(values) > 2:  # constants too wrap at each step, or their lcm could grow huge
-        return reduce(partial(_whole, name, context), values)
-    operands = [context.share(whole_number(context, x, f"math.{name}'s argument")) for x in values]
+    """A function of `math` on integers. Its result may be inexact."""
+    if len(values) > 2:
+        return reduce(lambda x, y: _whole(name, context, context.exact(x), y), values)
     known = [x.known for x in values]
-    if None not in known and (name in ("gcd", "lcm", "isqrt") or max(known) <= 64):
-        with suppress(ValueError):
-            return Scalar(build.integer(getattr(math, name)(*known)), weak=True)
+    is_quick = name in ("gcd", "lcm", "isqrt") or all(x and x <= _MOST_FOLDED for x in known)
+    if None not in known and is_quick:
+        with suppress(ValueError, TypeError):
+            if (folded := getattr(math, name)(*known)).bit_length() <= MAX_CONSTANT_BITS:
+                return literal(folded)
+    operands = [context.share(whole_number(context, x, f"math.{name}'s argument")) for x in values]
     if name in ("gcd", "lcm"):
-        return Scalar(apply(name if len(operands) == 2 else "absolute", *operands), weak=True)
+        return _divisibility(context, name, *operands)
     for operand in operands:
         message = f"math.{name} has the negative argument {{0}}"
         context.check(operate("greater_equal", operand, 0), "value", message, operand)
-    return Scalar(apply(name, *operands), weak=True)
+    if name == "isqrt":
+        return Scalar(apply(name, *operands), True, (0, 1 << 32))
+    message = f"math.{name}({', '.join(['{0}', '{1}'][: len(operands)])}) does not fit 64 bits"
+    if name == "factorial":
+        deferred = context.defer(apply("within", operands[0], 0, 20), message, *operands)
+        return Scalar(apply(name, *operands), True, deferred=deferred)
+    # The estimate goes first, since a huge result can take for ever.
+    near = context.defer(
+        apply("not_equal", apply(f"{name}_fits", *operands), 0), message, *operands
+    )
+    result = context.let(apply(name, *operands))
+    deferred = context.defer(apply("greater_equal", result, 0), message, *operands)
+    deferred.depend_on([near])
+    return Scalar(result, True, deferred=deferred)
+
+
+def _divisibility(context: Context, name: str, x: Expression, *rest: Expression) -> Scalar:
+    """`math.gcd` or `math.lcm`."""
+    value = Scalar(apply("gcd", x, *rest) if rest else x, weak=True)
+    if name == "lcm" and rest:
+        factors = Scalar(_over_gcd(context, x, *rest), weak=True), Scalar(rest[0], weak=True)
+        value = binary(context, "multiply", *factors)
+    return arithmetic.inexact_unary(context, "absolute", value)
+
+
+def _over_gcd(context: Context, x: Expression, y: Expression) -> Expression:
+    divisor = context.let(apply("gcd", x, y))
+    return context.let(
+        apply("floor_divide", x, choose(apply("equal", divisor, 0), build.ONE, divisor))
+    )
 
 
 def _permutations(context: Context, n: Scalar, k: Scalar | None = None, /) -> Scalar:
@@ -250,18 +289,23 @@ def _divmod(context: Context, x: Scalar, y: Scalar, /) -> Tuple:
 
 def _power(context: Context, base: Scalar, exp: Scalar, mod: Scalar | None = None) -> Scalar:
     if mod is None:
-        return binary(context, "power", base, exp)
-    if any(x.element == U64 for x in (base, exp, mod)):
-        raise context.error("pow with a modulus does not take u64", "cast with i64()")
+        return arithmetic.inexact_binary(context, "power", base, exp)
+    for value in base, exp, mod:
+        if value.element.is_float:
+            whole_number(context, value, "each argument of pow with a modulus")
     number, exponent, modulus = (
-        context.share(whole_number(context, x, "each argument of pow with a modulus"))
-        for x in (base, exp, mod)
+        context.shared(to_python(context, I64, x)) for x in (base, exp, mod)
     )
+    if None not in (known := (number.known, exponent.known, modulus.known)):
+        with suppress(ValueError):
+            return literal(pow(*known))
+    for value in number, exponent, modulus:
+        convert(context, value, U64 if value.interval[0] >= 0 else I64)
+    valid = compare(context, "greater_equal", exponent, literal(0)).expression
     message = "negative integer power: pow({0}, {1}, {2})"
-    valid = operate("greater_equal", exponent, 0)
-    context.check(valid, "value", message, number, exponent, modulus)
-    context.check(operate("not_equal", modulus, 0), "division", "the modulus of pow is zero")
-    return Scalar(apply("power_modulo", number, exponent, modulus), weak=True)
+    context.check(valid, "value", message, *(cast(x, I64) for x in (number, exponent, modulus)))
+    context.check(truth(modulus), "value", "the modulus of pow is zero")
+    return power_modulo(context, number, exponent, modulus)
 
 
 def _ufunc(function: Callable[..., Any], count: int) -> Function:
@@ -308,7 +352,7 @@ def _fmod(context: Context, x: Scalar, y: Scalar) -> Scalar:
     first, second = (context.share(convert(context, value, element)) for value in (x, y))
     if element.is_float:
         return Scalar(apply("fmod", first, second))
-    arithmetic.checked_division(context, first, second, "%")
+    first, second = arithmetic.checked_division(context, first, second, "%")
     floored = context.let(apply("modulo", first, second))
     differ = both(apply("not_equal", floored, 0), apply("less", apply("xor", first, second), 0))
     return Scalar(choose(differ, apply("subtract", floored, second), floored))
@@ -324,7 +368,16 @@ def _numpy_whole(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
     element = promote(context, (x.type, y.type)).element
     if element.kind == "uint" and element.bits == 64:
         raise context.error(f"np.{name} does not take u64", "cast with i64()")
-    return Scalar(cast(_whole(name, context, x, y), element))
+    first, second = (
+        context.share(
+            whole_number(context, Scalar(convert(context, value, element)), f"np.{name}'s argument")
+        )
+        for value in (x, y)
+    )
+    if name == "gcd":
+        return Scalar(build.cast(element, apply("gcd", first, second)))
+    sizes = (apply("absolute", value) for value in (_over_gcd(context, first, second), second))
+    return Scalar(build.cast(element, apply("multiply", *sizes)))
 
 
 def _whole_float(name: str, context: Context, x: Scalar) -> Scalar:
@@ -405,11 +458,28 @@ _NUMPY: dict[str, Function] = {
     "ldexp": partial(_ldexp, True),
     "modf": partial(_modf, True),
 }
+
+
+def _for_each_type(function: Function) -> Function:
+    """Lower it for each type that an integer may have. Among floats, only precision differs."""
+
+    @wraps(function)
+    def lowered(context: Context, *values: Any, **keywords: Any) -> Value:
+        def settled(value: Any) -> Any:
+            is_float = isinstance(value, Scalar) and value.element.is_float
+            return as_promoted(context, value) if is_float else value
+
+        plain = partial(function, context, **{key: settled(x) for key, x in keywords.items()})
+        return by_case(context, plain, [*map(settled, values)])
+
+    return lowered
+
+
 SCALAR_FUNCTIONS: dict[str, Function] = {
-    **{f"math.{name}": function for name, function in _MATH.items()},
-    **{f"numpy.{name}": function for name, function in _NUMPY.items()},
-    "builtins.abs": _with_arity(_named(unary, "absolute"), 1),
+    **{f"math.{x}": f if x in _ROUNDINGS else _for_each_type(f) for x, f in _MATH.items()},
+    **{f"numpy.{name}": _for_each_type(function) for name, function in _NUMPY.items()},
+    "builtins.abs": _with_arity(_named(arithmetic.inexact_unary, "absolute"), 1),
     "builtins.pow": _power,
     "builtins.divmod": _divmod,
-    "builtins.round": round_number,
+    "builtins.round": _for_each_type(round_number),
 }

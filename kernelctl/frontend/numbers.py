@@ -2,20 +2,24 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
+from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, Type, limits
+from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
 from kernelctl.language.scalars import saturate
 
 WEAK_INT = ScalarType(I64, weak=True)
+WIDE = (-(1 << 64), (1 << 64) - 1)  # what a Python integer holds in two words
 MIXED_SIGNS_HINT = "no integer type holds both: cast one side with u64() or i64()"
 _RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
 
@@ -45,7 +49,8 @@ PYTHON_OPERATORS: dict[str, Callable[..., Any]] = {
 
 @cache
 def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
-    """The type that holds both, or None for u64 with a signed type."""
+    """NumPy's promotion, or None for u64 with a signed type."""
+    first, second = (WEAK_INT if x.weak and x.element.is_integer else x for x in (first, second))
     if _RANKS[first.element.kind] < _RANKS[second.element.kind]:
         first, second = second, first
     high, low = first.element, second.element
@@ -82,8 +87,14 @@ def bounded_literal(context: Context, value: bool | int | float) -> Scalar:
 
 
 def cast(value: Scalar, to: Type) -> Expression:
-    """As a cast or a store converts: integers wrap, and floats saturate."""
-    known = value.known
+    """As an explicit cast converts: integers wrap, and floats saturate."""
+    known, bits = value.known, value.expression
+    if value.high and to.is_bool:
+        return truth(value)
+    if value.high and to.is_float:
+        size = choose(operate("equal", bits, 0), build.constant(to, 2.0**64), _negated(bits, to))
+        negative = operate("less", value.high, 0)
+        return choose(negative, operate("negate", size), build.cast(to, bits))
     if known is None:
         return build.cast(to, value.expression)
     if to.is_integer and isinstance(known, float):
@@ -93,20 +104,100 @@ def cast(value: Scalar, to: Type) -> Expression:
     return build.constant(to, float(known) if to.is_float else known)
 
 
+def _negated(bits: Expression, to: Type) -> Expression:
+    return build.cast(to, operate("negate", bits))
+
+
+def high_word(value: Scalar) -> Expression:
+    """The i64 whose bits lie above an integer's low 64."""
+    if value.high or value.known is not None:
+        return value.high or build.integer(value.known >> 64)
+    if value.interval[0] >= 0:
+        return build.ZERO
+    return operate("shift_right", cast(value, I64), 63)
+
+
 def fits(value: int, integer: Type) -> bool:
     low, high = limits(integer)
     return low <= value <= high
 
 
+def too_large(context: Context, known: int, to: Type) -> CompileError:
+    shown = known if known.bit_length() <= 128 else f"of {known.bit_length()} bits"
+    low, high = limits(to)
+    hint = f"{to} holds {low} to {high}; widen the other value, or wrap this one with a cast"
+    return context.error(f"the constant {shown} does not fit {to}", hint)
+
+
 def convert(context: Context, value: Scalar, to: Type) -> Expression:
-    """As an operand converts: like `cast`, but a constant has to fit."""
-    known = value.known
-    if value.weak and type(known) is int and to.is_integer and not fits(known, to):
-        shown = known if known.bit_length() <= 128 else f"of {known.bit_length()} bits"
-        low, high = limits(to)
-        hint = f"{to} holds {low} to {high}; widen the other value, or wrap this one with a cast"
-        context.postponed.append(context.error(f"the constant {shown} does not fit {to}", hint))
+    """As an operand converts: like `cast`, but a Python integer has to fit."""
+    value = checked(as_unsigned(value) if to == U64 else value)
+    if value.is_python_integer and to.is_integer:
+        if value.known is None:
+            require_fit(context, value, to)
+        elif not fits(value.known, to):
+            context.postponed.append(too_large(context, value.known, to))
+    if to.is_float or to.bits > value.element.bits:
+        warn_if_wrapped(context, value, "widened")
     return cast(value, to)
+
+
+def checked(value: Scalar) -> Scalar:
+    """The value with its deferred checks made, so that all its bits are right."""
+    if value.deferred is None:
+        return value
+    value.deferred.require()
+    return replace(value, deferred=None)
+
+
+def as_unsigned(value: Scalar) -> Scalar:
+    """A Python integer such as `1 << k`, in the form that stays exact from 2**63 on."""
+    return (value.deferred and value.deferred.unsigned) or value
+
+
+def fit_test(value: Scalar, bounds: Interval) -> Expression:
+    """Whether an integer lies within the bounds."""
+    (low, high), own = bounds, value.interval
+    if lies_in(own, bounds) or own[1] < low or own[0] > high:
+        return Constant(BOOL, lies_in(own, bounds))
+    if value.high is None:
+        return build.apply("within", value.expression, *clipped(bounds, limits(value.element)))
+    if low >= 0:
+        positive = Scalar(value.expression, True)
+        return both(operate("equal", value.high, 0), fit_test(positive, bounds))
+    signed = Scalar(cast(value, I64), True)
+    return both(operate("equal", value.high, high_word(signed)), fit_test(signed, bounds))
+
+
+def require_fit(
+    context: Context, value: Scalar, to: Type, unless: Expression = build.FALSE
+) -> None:
+    """Fault unless an integer's value is one that `to` holds."""
+    test = either(unless, fit_test(value, limits(to)))
+    if value.high or not lies_in(value.interval, U64 if value.element == U64 else I64):
+        context.defer(test, f"an integer does not fit {to}").require()
+    else:
+        context.defer(
+            test, f"the integer {{0}} does not fit {to}", cast(value, value.element)
+        ).require()
+
+
+def in_one_word(context: Context, value: Scalar) -> Scalar:
+    """A Python integer with its checks made: a u64, unless it may be far below zero."""
+    value = checked(value)
+    if value.high is None:
+        return value
+    to = U64 if value.interval[0] >= limits(I64)[0] else I64
+    require_fit(context, value, to)
+    return Scalar(cast(value, to), True, clipped(value.interval, limits(to)), cases=value.cases)
+
+
+def warn_if_wrapped(context: Context, value: Scalar, use: str) -> None:
+    """NumPy warns where scalar arithmetic overflows. A kernel can only where it may."""
+    if value.wrapped:
+        message = f"this {value.element} arithmetic may overflow before it is {use}"
+        hint = f"widen first, as in int(a) + int(b); or write {value.element}(a + b) to wrap"
+        context.remark("warning", message, hint, value.wrapped)
 
 
 def operate(name: str, first: Expression, *rest: Expression | float) -> Expression:
@@ -152,6 +243,13 @@ def either(first: Expression, second: Expression) -> Expression:
     return build.apply("or", first, second)
 
 
+def any_of(conditions: Iterable[Expression]) -> Expression:
+    result: Expression = build.FALSE
+    for condition in conditions:
+        result = either(result, condition)
+    return result
+
+
 def choose(condition: Expression, if_true: Expression, if_false: Expression) -> Expression:
     if type(condition) is Constant:
         return if_true if condition.value else if_false
@@ -161,6 +259,8 @@ def choose(condition: Expression, if_true: Expression, if_false: Expression) -> 
 def truth(value: Scalar) -> Expression:
     if value.known is not None:
         return Constant(BOOL, bool(value.known))
+    if value.high:
+        return either(operate("not_equal", value.expression, 0), operate("less", value.high, 0))
     return (
         value.expression if value.element.is_bool else build.apply("not_equal", value.expression, 0)
     )
@@ -172,4 +272,6 @@ def whole_number(context: Context, value: Any, role: str, node: Any = None) -> E
     if scalar.element.is_float:
         message = f"{role} must be an integer, not {describe_type(scalar.type)}"
         raise context.error(message, "use // to divide, or convert with int()", node)
+    if scalar.element == U64 and not scalar.weak:
+        require_fit(context, scalar, I64)
     return convert(context, scalar, I64)

@@ -2,25 +2,28 @@
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kernelctl.frontend import arrays
-from kernelctl.frontend.arithmetic import BINARY, exact_type, result_type
+from kernelctl.frontend.arithmetic import BINARY, exact_type, extreme, result_type
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.numbers import cast, convert, operate, promote
+from kernelctl.frontend.mixed import promoted_type
+from kernelctl.frontend.numbers import cast, checked, convert, operate, promote
+from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.symbols import Library
-from kernelctl.frontend.values import Accumulator, Scalar, View, describe_type
+from kernelctl.frontend.values import Scalar, View, literal
 from kernelctl.frontend.variables import outer_symbol
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Expression, If, Reduce, Update, Variable
+from kernelctl.ir.nodes import Expression, If, Update, Variable
 from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import limits
 
 FOLDING = frozenset(["add", "subtract", "multiply", "and", "or", "xor"])
 _CALLS = {
     **{Library(f"builtins.{name}"): name for name in ("min", "max")},
     **{Library(f"numpy.{name}"): name for name in ("minimum", "maximum", "fmin", "fmax")},
 }
-_SIGNS = {"add": "+", "multiply": "*", "and": "&", "or": "|", "xor": "^"}
 
 
 class Step(NamedTuple):
@@ -68,7 +71,7 @@ def _split(context: Context, node: Any) -> tuple[str, list[ast.expr]] | None:
     return None
 
 
-def _family(operator: str) -> str:
+def family_of(operator: str) -> str:
     return "add" if operator == "subtract" else operator
 
 
@@ -91,9 +94,11 @@ def variable_steps(context: Context, statement: ast.stmt) -> list[Step] | None:
                 (operator, operands, chosen, logical), above = above
                 steps += [Step(operator, x, logical) for x in operands if x is not chosen]
             return _short_circuited(steps)
-        if (split := _split(context, node)) and _family(split[0]) == (family or _family(split[0])):
+        if (split := _split(context, node)) and family_of(split[0]) == (
+            family or family_of(split[0])
+        ):
             operator, operands = split
-            family, logical = _family(operator), isinstance(node, ast.BoolOp)
+            family, logical = family_of(operator), isinstance(node, ast.BoolOp)
             for operand in operands[:1] if operator == "subtract" else operands:
                 pending.append((operand, ((operator, operands, operand, logical), above)))
     return None
@@ -108,40 +113,15 @@ def _short_circuited(steps: list[Step]) -> list[Step]:
     return [steps[0]._replace(operand=ast.copy_location(whole, operands[0]))]
 
 
-def _step_type(context: Context, operator: str, left: ScalarType, right: ScalarType) -> ScalarType:
+def step_type(context: Context, operator: str, left: ScalarType, right: ScalarType) -> ScalarType:
     if operator in FOLDING:
         return result_type(context, operator, left, right)
     result = promote(context, (left, right))
     return ScalarType(result.element, result.weak and operator in ("min", "max"))
 
 
-def _signed(operator: str, value: Expression) -> Expression:
+def signed(operator: str, value: Expression) -> Expression:
     return operate("negate", value) if operator == "subtract" else value
-
-
-def reduce_variable(
-    context: Context, name: str, accumulator: Accumulator, steps: list[Step]
-) -> None:
-    for operator, operand, logical in steps:
-        value = context.scalar(operand)
-        if logical and not (value.element.is_bool and accumulator.type.element.is_bool):
-            found = accumulator.type if value.element.is_bool else value.type
-            message = (
-                f"reducing {name!r} with '{operator}' needs booleans, not {describe_type(found)}"
-            )
-            raise context.error(message, "compare it, or convert it with bool()")
-        family = _family(operator)
-        accumulator.operators.append(family)
-        if family != (first := accumulator.operators[0]):
-            shown = " and ".join(_SIGNS.get(x, x) for x in (first, family))
-            message = f"a prange cannot reduce {name!r} with both {shown}"
-            raise context.error(message, "the order would matter; use two variables, or range")
-        result = _step_type(context, operator, accumulator.joined, value.type)
-        accumulator.joined = promote(context, (accumulator.joined, result))
-        converted = convert(context, value, accumulator.variable.type)
-        context.emit(
-            Reduce(accumulator.variable, family, _signed(operator, converted), context.span)
-        )
 
 
 class ElementStep(NamedTuple):
@@ -185,21 +165,53 @@ def watch_writes(context: Context) -> Callable[[View], bool]:
     return may_have_changed
 
 
+def update_number(
+    context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
+) -> bool:
+    """`a[i] += v` for one element. False if that takes a load and a store, as a check does."""
+    type, value = promoted_type(value), checked(value)
+    result, to = step_type(context, operator, ScalarType(view.element), type).element, view.element
+    must_fit = to.is_integer and (result.is_float or to.kind == "int" or type.weak)
+    if not (must_fit and context.checks_overflow):
+        return update_element(context, view, operator, value, swapped)
+    if operator in ("min", "max") and not result.is_float:
+        # It has to fit only where it wins.
+        inward, end = ("min", limits(to)[1]) if operator == "min" else ("max", limits(to)[0])
+        winner = as_element(context, extreme(context, inward, [value, literal(end)]), to)
+        return update_element(context, view, operator, Scalar(winner), swapped)
+    if result == to:
+        return update_element(context, view, operator, value, swapped)
+    if shared := _sharing_counters(context, view):
+        context.in_order.update(shared)
+        message = f"{view.name!r} is {to} and this update is {result}, so it is checked in order"
+        context.remark("widening", message, f"cast the term with {to}() to run it in parallel")
+    return False
+
+
+def _sharing_counters(context: Context, view: View) -> list[Expression]:
+    """Those of the enclosing pranges whose iterations may meet at an element."""
+    sources = {context.index_sources.get(index) for index in view.start}
+    return [counter for counter in context.parallel_counters if counter not in sources]
+
+
 def update_element(
     context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
 ) -> bool:
     """Emit an Update, unless only a load and a store keep Python's meaning."""
-    element = _step_type(context, operator, ScalarType(view.element), value.type).element
-    operand = convert(context, value, element)
-    if operator in ("min", "max"):
-        if element.is_float and swapped:
-            return _update_swapped(context, view, operator, operand)
-        if not element.is_float:
-            wide = exact_type(Scalar(Variable(view.name, view.element)), value)
-            if wide is None:
-                return False
-            operand = cast(value, wide)
-    _emit_update(context, view, _family(operator), _signed(operator, operand))
+    element = step_type(context, operator, ScalarType(view.element), promoted_type(value)).element
+    value = replace(value, cases=())
+    if operator in ("min", "max") and not element.is_float:
+        value = context.exact(value)
+        wide = exact_type(Scalar(Variable(view.name, view.element)), value)
+        if wide is None:
+            context.in_order.update(_sharing_counters(context, view))
+            return False
+        operand = cast(value, wide)
+    else:
+        operand = convert(context, value, element)
+    if operator in ("min", "max") and element.is_float and swapped:
+        return _update_swapped(context, view, operator, operand)
+    _emit_update(context, view, family_of(operator), signed(operator, operand))
     return True
 
 
@@ -211,8 +223,7 @@ def _emit_update(context: Context, view: View, operator: str, operand: Expressio
 
 def _update_swapped(context: Context, view: View, operator: str, operand: Expression) -> bool:
     """`a[k] = max(v, a[k])` keeps a NaN from `v`, and drops one from the array."""
-    sources = {context.index_sources.get(index) for index in view.start}
-    if all(counter in sources for counter in context.parallel_counters):
+    if not _sharing_counters(context, view):
         return False
     operand = context.share(operand)
     with context.into([]) as keeping:

@@ -1,18 +1,25 @@
 """A kernel's results: their types, and the statements that return them."""
 
+import ast
+from dataclasses import replace
+
 from kernelctl.errors import CompileError
 from kernelctl.frontend import arrays
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.joining import ArrayForm, Form, Join, TupleForm, describe_form, merged_type
+from kernelctl.frontend.forms import NumberForm, whole_floats
+from kernelctl.frontend.joining import ArrayForm, Form, Join, TupleForm, describe_form
 from kernelctl.frontend.merges import VALUE
-from kernelctl.frontend.numbers import convert
+from kernelctl.frontend.mixed import require_digits
+from kernelctl.frontend.numbers import both, cast, checked, convert, operate
 from kernelctl.frontend.values import CONSTANT, NONE, Scalar, Tuple, View
-from kernelctl.ir.nodes import Array, Expression, Return
+from kernelctl.ir.intervals import lies_in
+from kernelctl.ir.nodes import Array, Expression, Operation, Return
 from kernelctl.ir.signature import (
     ArrayType,
     ScalarType,
     ValueType,
 )
+from kernelctl.ir.types import I64, U64, Type, limits
 
 
 def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
@@ -28,20 +35,25 @@ def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
         return _declared_results(context)
     forms = form.items if isinstance(form, TupleForm) else () if form == NONE else (form,)
     for item in forms:
-        if not isinstance(item, ScalarType | ArrayForm):
+        if not isinstance(item, NumberForm | ArrayForm):
             hint = "a kernel returns nothing, a number, an array, or a flat tuple of them"
             span = context.frame.returns[0][1]
             raise CompileError(f"a kernel cannot return {describe_form(item)}", span, hint)
-    context.record(function.tree, "value", {VALUE: merged_type(form)})
+    types = tuple(map(_result_type, forms))
+    numbers = tuple(x if isinstance(x, ScalarType) else None for x in types)
+    recorded = numbers if isinstance(form, TupleForm) else numbers[0] if numbers else None
+    context.record(function.tree, "value", {VALUE: recorded})
+    returns = {function.span(x): x for x in function.nodes if type(x) is ast.Return}
     for edge, span in context.frame.returns:
         if not forms and edge.draft is context.draft[-1]:
             continue
         value = edge.variables[VALUE]
         items = value.items if isinstance(value, Tuple) else (value,)
+        context.node = returns.get(span, function.tree)
         with context.into(edge.draft):
-            results = [_result(context, *pair) for pair in zip(items, forms, strict=False)]
+            results = [_result(context, *pair) for pair in zip(items, types, strict=False)]
             context.emit(Return(tuple(results), span))
-    return tuple(map(_result_type, forms)), isinstance(form, TupleForm)
+    return types, isinstance(form, TupleForm)
 
 
 def _declared_results(context: Context) -> tuple[tuple[ValueType, ...], bool]:
@@ -53,17 +65,35 @@ def _declared_results(context: Context) -> tuple[tuple[ValueType, ...], bool]:
     return (declared,) if declared else (), False
 
 
-def _result(context: Context, value: object, form: Form) -> Expression | Array:
+def _result(context: Context, value: object, type: ValueType) -> Expression | Array:
     if isinstance(value, View):
         context.reads.append(value.origins)
         # The caller may write to a result, and may keep it longer than the compiled code.
         return (arrays.copy(context, value) if CONSTANT in value.origins else value).as_array()
-    assert isinstance(value, Scalar) and isinstance(form, ScalarType)
-    return convert(context, value, form.element)
+    assert isinstance(value, Scalar) and isinstance(type, ScalarType)
+    if type.element.is_float:
+        require_digits(context, value)
+        if value.element.is_integer and not lies_in(value.interval, whole_floats(type.element)):
+            _require_exact_float(context, value, type.element)
+        return cast(checked(value), type.element)
+    return convert(context, replace(value, wrapped=None), type.element)
+
+
+def _require_exact_float(context: Context, value: Scalar, to: Type) -> None:
+    value = context.exact(context.shared(value))
+    back = Operation("cast", value.element, (cast(value, to),))
+    is_held = operate("less", cast(value, to), limits(value.element)[1] + 1)
+    is_exact = both(is_held, operate("equal", back, cast(value, value.element)))
+    message = "the integer {0} is returned beside floats, and no float equals it"
+    context.defer(is_exact, message, cast(value, value.element)).require()
 
 
 def _result_type(form: Form) -> ValueType:
     if isinstance(form, ArrayForm):
         return ArrayType(form.element, (None,) * form.rank)
-    assert isinstance(form, ScalarType)
-    return form
+    assert isinstance(form, NumberForm)
+    if form.carrier == form.type.element and not form.has_high_word:
+        return form.type
+    # Past the promoted type lie only Python's integers. They come back as Python's numbers.
+    is_signed = form.carrier == U64 and form.bounds[0] < limits(I64)[0]
+    return ScalarType(I64 if is_signed else form.carrier, weak=True)

@@ -2,19 +2,26 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
+from kernelctl.frontend.arithmetic import binary
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.mixed import require_digits
 from kernelctl.frontend.numbers import (
     both,
+    bounded_literal,
     cast,
+    checked,
     choose,
     operate,
     whole_number,
 )
+from kernelctl.frontend.storing import whole_part
 from kernelctl.frontend.values import Scalar, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
-from kernelctl.ir.types import F64, I64, Type
+from kernelctl.ir.intervals import lies_in
+from kernelctl.ir.types import F64, I64, U64, Type
 
 _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 
@@ -22,16 +29,27 @@ _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 def to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
     """`math.floor` and its kin, and `round`, which give a Python integer."""
     if x.element.is_float:
+        require_digits(context, x)
         if x.known is not None and math.isfinite(x.known):
             x = literal(float(round(x.known) if name == "rint" else getattr(math, name)(x.known)))
         elif x.known is None and name != "trunc":
             x = Scalar(apply(name, x.expression))
-    return to_python(I64, x)
+    return to_python(context, I64, x)
 
 
-def to_python(element: Type, x: Scalar) -> Scalar:
+def to_python(context: Context, element: Type, x: Scalar) -> Scalar:
     """`bool(x)`, `int(x)` or `float(x)`."""
-    return x if x.type == (element, True) else Scalar(cast(x, element), weak=True)
+    if element != I64:
+        return Scalar(cast(checked(x), element), weak=True)
+    if x.element.is_float:
+        if x.known is not None and math.isfinite(x.known):
+            return bounded_literal(context, int(x.known))
+        return Scalar(whole_part(context, x, I64), weak=True)
+    if x.known is not None:
+        return literal(int(x.known))
+    if x.element == U64 and not lies_in(x.interval, I64):
+        return replace(x, weak=True, cases=(), wrapped=None)
+    return Scalar(cast(x, I64), True, x.interval, deferred=x.deferred)
 
 
 def round_number(context: Context, number: Scalar, ndigits: Scalar | None = None) -> Scalar:
@@ -68,7 +86,7 @@ def round_number(context: Context, number: Scalar, ndigits: Scalar | None = None
 
 
 def _round_integer(context: Context, number: Scalar, digits: int | None) -> Scalar:
-    number = to_python(I64, number) if number.element.is_bool else context.shared(number)
+    number = to_python(context, I64, number) if number.element.is_bool else context.shared(number)
     if digits is None or digits < -18:
         message = "round needs a constant number of digits, from -18 for an integer"
         raise context.error(message, "write round(x / scale) * scale")
@@ -79,5 +97,6 @@ def _round_integer(context: Context, number: Scalar, digits: int | None) -> Scal
     quotient = context.share(operate("floor_divide", wide, scale))
     odd = apply("and", quotient, 1)
     up = apply("greater", apply("add", operate("modulo", wide, scale), odd), scale // 2)
-    rounded = apply("multiply", apply("add", quotient, build.cast(wide.type, up)), scale)
-    return Scalar(build.cast(number.element, rounded), number.weak)
+    nearest = Scalar(apply("add", quotient, build.cast(wide.type, up)), number.weak)
+    rounded = binary(context, "multiply", nearest, literal(scale))
+    return rounded if number.weak else Scalar(cast(rounded, number.element))

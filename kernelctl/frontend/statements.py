@@ -57,7 +57,7 @@ def _return(context: Context, node: ast.Return) -> None:
     if any(loop.parallel for loop in context.frame.loops):
         hint = "its iterations have no order; use range, or reduce into a variable"
         raise context.error("cannot return from inside a prange", hint)
-    return_value(context, context.evaluate(node.value) if node.value else NONE)
+    return_value(context, context.stored(node.value) if node.value else NONE)
 
 
 def _message(context: Context, node: ast.expr) -> str:

@@ -5,23 +5,59 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from kernelctl.errors import Span
+from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
 from kernelctl.ir import build
+from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Constant, Expression, Variable
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F64, I64, Type
+from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 
 # Where an array's memory can come from, besides a parameter. Neither is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
 
 
+class Case(NamedTuple):
+    """One of the types that a number may have, and the condition under which it does."""
+
+    type: ScalarType
+    bounds: Interval
+    flag: Expression
+
+
 @dataclass(frozen=True, slots=True)
 class Scalar:
-    """A number. A weak integer constant is exact, so only `numbers.convert` makes it valid IR."""
+    """A number. A weak integer constant is exact, so only `numbers.convert` makes it valid IR.
+
+    A Python integer is an i64, or if it may reach 2**63, a u64 plus 2**64 times `high`.
+    """
 
     expression: Expression
     weak: bool = False
+    bounds: Interval | None = None  # of an integer, where its type and expression do not tell
+    high: Expression | None = None  # 0 or -1; None is 0
+    cases: tuple[Case, ...] = ()  # after a merge of several types; see forms.py
+    deferred: Deferred | None = None  # until those checks are made, only its low bits are right
+    wrapped: Span | None = field(default=None, compare=False)  # narrow arithmetic that may overflow
+
+    @property
+    def is_python_integer(self) -> bool:
+        return self.weak and self.expression.type.is_integer
+
+    @property
+    def interval(self) -> Interval:
+        """The values that an integer or a boolean may have."""
+        if type(self.expression) is Constant and self.high is None:
+            return int(self.expression.value), int(self.expression.value)
+        return self.bounds or limits(self.expression.type)
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> "Scalar":
+        """With `change` applied to each expression that it holds."""
+        cases = tuple([case._replace(flag=change(case.flag)) for case in self.cases])
+        high, expression = self.high and change(self.high), change(self.expression)
+        return Scalar(expression, self.weak, self.bounds, high, cases, self.deferred, self.wrapped)
 
     @property
     def element(self) -> Type:
@@ -34,7 +70,8 @@ class Scalar:
     @property
     def known(self) -> Any:
         """Its value if that is known at compile time, or else None."""
-        return self.expression.value if type(self.expression) is Constant else None
+        is_known = type(self.expression) is Constant and self.high is None and not self.deferred
+        return self.expression.value if is_known else None  # type: ignore[union-attr]
 
 
 def literal(value: bool | int | float) -> Scalar:
@@ -192,9 +229,15 @@ class Accumulator:
     """An outer variable while a `prange` reduces it. `joined` takes in each value that it meets."""
 
     variable: Variable
+    operator: str
     type: ScalarType
     joined: ScalarType
-    operators: list[str] = field(default_factory=list)
+    python_terms: Interval | None  # the bounds of the terms that are Python's integers
+    is_declared: bool  # by an annotation, so that every term is converted to `type`
+    deferred: Deferred  # the checks behind a total that is a Python integer
+    # A Python integer's high word, or beside a NumPy integer, the result for Python's terms alone.
+    beside: Variable | None
+    is_python: Variable | None  # whether no term so far has been NumPy's
 
 
 Value = Scalar | Tuple | View | Pending | Static | Iteration

@@ -9,7 +9,6 @@ from kernelctl.frontend import arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.guards import Hidden
 from kernelctl.frontend.inputs import extent_expression, inputs_of
-from kernelctl.frontend.joining import home_of
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.maths import CONSTANTS
 from kernelctl.frontend.numbers import bounded_literal
@@ -29,9 +28,8 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Array, Assign, Load, Operation
+from kernelctl.ir.nodes import Array, Load
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.ir.walk import variables_in
 from kernelctl.language.dimensions import Dimension
 
 
@@ -145,22 +143,6 @@ def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar
             message = f"the dimension {needed!r} is in none of this kernel's array types"
             raise context.error(message, f"name it in one, as in f32[{needed}], or pass an int")
     return Scalar(extent_expression(dimension.extent, sizes), weak=True)
-
-
-def set_name(context: Context, name: str, value: Value) -> None:
-    """A step of what a loop carries is assigned in place, and anything else gets a new name."""
-    home = home_of(context.variables.get(name))
-    if (
-        home
-        and isinstance(value, Scalar)
-        and value.element == home.type
-        and home in variables_in([value.expression])
-    ):
-        if type(value.expression) is Operation:
-            context.emit(Assign(home, value.expression, context.span))
-        context.variables[name] = Scalar(home, value.weak)
-    else:
-        context.variables[name] = context.fixed(value, name)
 
 
 def named_load(context: Context, value: Value, name: str) -> Value:

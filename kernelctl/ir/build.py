@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kernelctl.ir.nodes import Array, Constant, Expression, For, Operation, Variable
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
 from kernelctl.ir.types import BOOL, I64, Type, wrap
 
 TEMPORARY = "_"
@@ -63,7 +63,8 @@ TRUE, FALSE = Constant(BOOL, True), Constant(BOOL, False)
 def apply(operator: str, first: Expression, *rest: Expression | float) -> Operation:
     """An operation on scalars of one type. Python numbers take the type of `first`."""
     operands = (constant(first.type, x) if isinstance(x, int | float) else x for x in rest)
-    return Operation(operator, BOOL if operator in COMPARISONS else first.type, (first, *operands))
+    is_test = operator in COMPARISONS or operator in OVERFLOW_TESTS
+    return Operation(operator, BOOL if is_test else first.type, (first, *operands))
 
 
 def select(condition: Expression, if_true: Expression, if_false: Expression) -> Operation:

@@ -1,5 +1,7 @@
 """A typed kernel, as the front end gives it to the passes."""
 
+import math
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -11,13 +13,25 @@ from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Layout, Specialisation, ValueType
 
 Access = Literal["read", "write", "read_write", "unused"]
-FaultKind = Literal["index", "division", "value", "overflow", "assert", "raise", "unset", "memory"]
+FaultKind = Literal[
+    "index",
+    "division",
+    "value",
+    "overflow",
+    "from_f32",  # a float that no integer stands for; the first value holds its bits
+    "from_f64",
+    "assert",
+    "raise",
+    "unset",
+    "memory",
+]
+_FLOAT_CODES = {"from_f32": "<f", "from_f64": "<d"}
 # What Python raises for each kind. A `raise` names its own class.
 _EXCEPTIONS = {
     "index": "IndexError",
     "division": "ZeroDivisionError",
     "value": "ValueError",
-    "overflow": "OverflowError",
+    **dict.fromkeys(["overflow", *_FLOAT_CODES], "OverflowError"),
     "assert": "AssertionError",
     "unset": "UnboundLocalError",
     "memory": "MemoryError",
@@ -45,10 +59,17 @@ class Site(NamedTuple):
         first, rest = padded[0], padded[1:]
         if self.kind == "memory" and first < 0:  # the size overflowed
             return self.message.format("more than 2**63", *rest)
+        if self.kind in _FLOAT_CODES:
+            return self.message.format(f"{self._float(first):.9g}")
         return self.message.format(first % (1 << 64) if self.unsigned else first, *rest)
+
+    def _float(self, bits: int) -> float:
+        return struct.unpack_from(_FLOAT_CODES[self.kind], struct.pack("<q", bits))[0]
 
     def fault(self, values: Sequence[int]) -> KernelFault:
         exception = self.subject if self.kind == "raise" else _EXCEPTIONS[self.kind]
+        if self.kind in _FLOAT_CODES and math.isnan(self._float(values[0])):
+            exception = "ValueError"
         return fault_class(exception)(self.describe(values), self.span)
 
 

@@ -129,13 +129,14 @@ class Reduce:
     """`variable = operator(variable, value)`, in any order.
 
     This is how a parallel loop changes an outer variable. That loop does not read the variable,
-    and uses one operator for it.
+    and uses one operator for it. A sum or product with a `site` faults there if it leaves i64.
     """
 
     variable: Variable
     operator: str
     value: Expression
     span: Span
+    site: int | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

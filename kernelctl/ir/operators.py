@@ -56,6 +56,13 @@ COMPARISONS = {
 OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equal"}
 OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 
+# Tests for overflow, with a boolean result. Passes prove, hoist or spell them out early.
+FITS = {"add_fits": "add", "subtract_fits": "subtract", "multiply_fits": "multiply"}
+OVERFLOW_TESTS = {
+    **dict.fromkeys(FITS, 2),  # whether that operation on 64-bit integers does not wrap
+    "within": 3,  # whether an integer lies between two constants, both included
+}
+
 CONVERSIONS = {
     "cast": 1,  # integers wrap; float to integer saturates, NaN giving 0; to bool is `!= 0`
     "truncate": 1,  # float to integer, with an unspecified value when it does not fit
@@ -74,8 +81,11 @@ LIBRARY_FLOAT = {
     "fma": 3,  # rounded once on every machine
 }
 # On i64. A negative operand that Python refuses gives an unspecified value, in finite time.
-LIBRARY_INTEGER = {"gcd": 2, "lcm": 2, "isqrt": 1, "factorial": 1, "comb": 2, "perm": 2}
-LIBRARY_INTEGER["power_modulo"] = 3  # Python's pow(base, exponent, modulus)
+LIBRARY_INTEGER = {"gcd": 2, "isqrt": 1, "factorial": 1, "comb": 2, "perm": 2}
+# 1 if that function's true result is near enough to i64 for its sign to tell whether it wrapped.
+LIBRARY_INTEGER |= dict.fromkeys(["comb_fits", "perm_fits", "power_fits"], 2)
+# On u64, and exact. The last operand is a modulus, and the bases and factors are below it.
+LIBRARY_INTEGER |= dict.fromkeys(["power_modulo", "multiply_modulo"], 3)
 # `power` takes floats or integers of any width, with the same rule for a negative exponent.
 LIBRARY = {**LIBRARY_FLOAT, **LIBRARY_INTEGER, "power": 2}
 
@@ -109,6 +119,7 @@ ARITY = {
     **SHIFTS,
     **FLOAT,
     **COMPARISONS,
+    **OVERFLOW_TESTS,
     **CONVERSIONS,
     **LIBRARY,
     **MACHINE,

@@ -133,8 +133,9 @@ class _Printer:
                 return f"var {variable.name}: {variable.type}{value_text}"
             case nodes.Assign(variable, value):
                 return f"{variable.name} = {show(value)}"
-            case nodes.Reduce(variable, operator, value):
-                return f"reduce {variable.name} {operator} {show(value)}"
+            case nodes.Reduce(variable, operator, value, _, site):
+                checked = "" if site is None else f", site {site}"
+                return f"reduce {variable.name} {operator} {show(value)}{checked}"
             case nodes.Index(variable, value, extent, wraps, site):
                 options = ("" if wraps else ", unsigned") + (
                     ", unchecked" if site is None else f", site {site}"

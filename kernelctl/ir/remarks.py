@@ -12,6 +12,7 @@ Topic = Literal[
     "scalar",  # why a loop has no lanes; the hint is the fix
     "access",
     "hoist",
+    "overflow",
     "unroll",
     "tiling",
     "fusion",

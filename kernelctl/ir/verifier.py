@@ -153,6 +153,8 @@ def _well_typed(operation: Operation) -> bool:
     same = all(type == result for type in types)
     if operator in operators.COMPARISONS:
         return types[0] == types[1] and result.is_bool and result.lanes == types[0].lanes
+    if operator in operators.OVERFLOW_TESTS:
+        return result == BOOL and types[0].is_integer and len(set(types)) == 1
     if operator in operators.CONVERSIONS:
         if operator == "bitcast":
             return result.bits * result.lanes == types[0].bits * types[0].lanes

@@ -263,8 +263,8 @@ def with_expressions(
             return Declare(target(variable), initial and change(initial), span, accurate)
         case Assign(variable, value, span):
             return Assign(target(variable), change(value), span)
-        case Reduce(variable, operator, value, span):
-            return Reduce(target(variable), operator, change(value), span)
+        case Reduce(variable, operator, value, span, site):
+            return Reduce(target(variable), operator, change(value), span, site)
         case Load(variable, array, indices, span, lanes):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Load(target(variable), array, indices, span, _rewrite_lanes(lanes, change))

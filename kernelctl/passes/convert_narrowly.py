@@ -18,7 +18,8 @@ def convert_narrowly(body: Body, context: Context) -> Body:
         if not (isinstance(statement, Let) and isinstance(statement.value, Operation)):
             return None
         variable, value, span = statement.variable, statement.value, statement.span
-        if value.operator != "cast" or value.type != I64 or not value.operands[0].type.is_float:
+        converts = value.operator in ("cast", "truncate") and value.type == I64
+        if not (converts and value.operands[0].type.is_float):
             return None
         result = context.names.variable(I64, mutable=True)
         fits = apply("less", apply("absolute", value.operands[0]), 2.0**31)

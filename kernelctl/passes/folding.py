@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelctl.ir.build import constant
 from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.operators import FITS
 from kernelctl.ir.types import Type, limits
 
 Lookup = Callable[[Expression], Operation | None]
@@ -33,6 +34,7 @@ _EVALUATE: dict[str, Callable[..., Any]] = {
 }
 _EVALUATE_INTEGERS = {**_EVALUATE, "floor_divide": python.floordiv, "modulo": python.mod}
 _COMMUTATIVE = frozenset(["add", "multiply", "and", "or", "xor", "equal", "not_equal"])
+_COMMUTATIVE |= {"add_fits", "multiply_fits"}
 _WITHOUT_NAN = {"minimum": "min", "fmin": "min", "maximum": "max", "fmax": "max"}
 
 
@@ -77,6 +79,11 @@ def _evaluate(operation: Operation, values: list[Any]) -> Constant | None:
         return Constant(type, values[0])
     if operator == "not":
         return constant(type, not values[0] if type.is_bool else ~values[0])
+    if operator == "within":
+        return constant(type, values[1] <= values[0] <= values[2])
+    if operator in FITS:
+        low, high = limits(source)
+        return constant(type, low <= _EVALUATE[FITS[operator]](*values) <= high)
     if operator == "cast":
         return _convert(values[0], source, type)
     if operator in ("shift_left", "shift_right"):
@@ -144,6 +151,8 @@ def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
     if value.type == target:
         return value
     inner = lookup(value)
+    if inner and inner.operator == "select" and operation.operator == "cast":
+        return _cast_of_choice(target, inner, lookup)
     if inner is None or inner.operator != operation.operator:
         return None
     original, middle = inner.operands[0].type, value.type
@@ -159,6 +168,18 @@ def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
     else:
         exact = False
     return Operation(operation.operator, target, inner.operands) if exact else None
+
+
+def _cast_of_choice(target: Type, choice: Operation, lookup: Lookup) -> Expression | None:
+    """Choose in the narrow type, where one side was only widened from it."""
+    condition, *sides = choice.operands
+    widenings = (x for x in map(lookup, sides) if x and x.operator == "cast")
+    narrows = target.lanes == 1 and target.bits < choice.type.bits
+    if not (narrows and any(x.operands[0].type == target for x in widenings)):
+        return None
+    return Operation(
+        "select", target, (condition, *(Operation("cast", target, (x,)) for x in sides))
+    )
 
 
 def _logic(operation: Operation, lookup: Lookup) -> Expression | None:
@@ -194,6 +215,8 @@ def _select(operation: Operation, lookup: Lookup) -> Expression | None:
             return Operation("and", type, (condition, if_true))
         if _number(if_true) is True:
             return Operation("or", type, (condition, if_false))
+        if _number(if_true) is False:
+            return Operation("and", type, (Operation("not", type, (condition,)), if_false))
     test = lookup(condition)
     if test and test.operator == "not":
         return Operation("select", type, (test.operands[0], if_false, if_true))

@@ -1,4 +1,4 @@
-"""Test a loop's indices once, before it, and run an unchecked copy when they all pass.
+"""Test a loop's indices and overflows once, before it, and run an unchecked copy if all pass.
 
 The test never raises. If it fails, a checked copy runs instead, so an index that is negative, or
 that a condition or an early exit skips, still means what it does in Python.
@@ -13,6 +13,7 @@ from kernelctl.ir.types import I64, U64, limits
 from kernelctl.ir.walk import bodies, clone, splice, transform, with_bodies
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.facts import Facts
+from kernelctl.passes.analysis.overflow_tests import OverflowTests
 from kernelctl.passes.analysis.progressions import range_tests
 from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.context import Context, array_name
@@ -42,6 +43,7 @@ class _Hoister:
         self.values = values
         self.facts = Facts(values)
         self.context = context
+        self.overflows = OverflowTests(values, context)
         self.unchecked: dict[Statement, Statement] = {}
         # For each loop, the forms that must be non-negative: the tightest of each shape.
         self.tests: dict[Statement, dict[object, Affine]] = {}
@@ -49,7 +51,10 @@ class _Hoister:
 
     def survey(self, body: Body, loops: list[tuple[For, set[str]]]) -> None:
         for statement in body:
-            if isinstance(statement, Index):
+            if loops and (fast := self.overflows.hoist(statement, [loop for loop, _ in loops])):
+                self.unchecked[statement] = fast
+                self.survey(fast.otherwise if isinstance(fast, If) else (), loops)
+            elif isinstance(statement, Index):
                 if reason := self.hoist(statement, loops):
                     self.keep(statement, reason)
             elif isinstance(statement, For):
@@ -170,16 +175,18 @@ class _Hoister:
     def rebuild(self, body: Body) -> Body:
         def change(statement: Statement) -> Body:
             if statement in self.unchecked:
-                return (self.unchecked[statement],)
+                return (with_bodies(self.unchecked[statement], self.rebuild),)
             fast = with_bodies(statement, self.rebuild)
             forms = self.tests.get(statement, {}).values()
             tests = [
                 *(apply("greater_equal", self.values.expression(form), 0) for form in forms),
                 *self.conditions.get(statement, ()),
+                *self.overflows.before(statement),
             ]
             if not tests:
                 return (fast,)
-            self.context.remark("hoist", statement.span, "bounds checks run once, before the loop")
+            kind = "bounds" if forms or statement in self.conditions else "overflow"
+            self.context.remark("hoist", statement.span, f"{kind} checks run once, before the loop")
             passes = conjunction(tests)
             checked = as_cold((statement,), self.context)
             return (If(apply("not", passes), checked, (fast,), statement.span, rare=True),)

@@ -18,6 +18,7 @@ from kernelctl.passes.hoist_loads import hoist_loads
 from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
+from kernelctl.passes.lower_overflow import lower_overflow_checks
 from kernelctl.passes.merge_stores import merge_stores
 from kernelctl.passes.narrow import narrow_integers
 from kernelctl.passes.narrow_sums import narrow_sums
@@ -49,6 +50,7 @@ CPU_PASSES = (
     Pass("prove-middle", prove),
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
+    Pass("overflow-checks", lower_overflow_checks, optional=False),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates, optional=False),
     # These three leave plain loads and stores in the shapes that promote and tile look for.

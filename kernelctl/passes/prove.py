@@ -1,6 +1,7 @@
 """Remove the checks, comparisons and clamps whose outcome the prover knows."""
 
 from dataclasses import replace
+from functools import cached_property
 
 from kernelctl.ir.build import TRUE, add, apply, cast, constant
 from kernelctl.ir.nodes import (
@@ -12,25 +13,37 @@ from kernelctl.ir.nodes import (
     Index,
     Let,
     Operation,
+    Reduce,
     Statement,
 )
-from kernelctl.ir.operators import COMPARISONS
-from kernelctl.ir.types import BOOL, I64, U64
+from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
+from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import never_finishes, splice, with_bodies
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.facts import Facts
+from kernelctl.passes.analysis.magnitudes import Bound, Magnitudes
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
 
+_DEEPEST_CONDITION = 3
+
 
 def prove(body: Body, context: Context) -> Body:
-    return _Prover(Values(body, context.info)).body(body)
+    return _Prover(body, Values(body, context.info)).body(body)
 
 
 class _Prover:
-    def __init__(self, values: Values) -> None:
+    def __init__(self, body: Body, values: Values) -> None:
+        self.whole = body
         self.values = values
         self.facts = Facts(values)
+
+    @cached_property
+    def magnitudes(self) -> Magnitudes:
+        return Magnitudes(self.whole, self.values, symbolic=False)
+
+    def stays_under(self, bound: Bound, limit: int) -> bool:
+        return self.magnitudes.estimate(bound) <= limit
 
     def body(self, body: Body, condition: Expression | None = None, truth: bool = True) -> Body:
         with self.facts.scope():
@@ -46,6 +59,9 @@ class _Prover:
                 return Let(variable, known, span) if known else statement
             case Index():
                 return self.index(statement)
+            case Reduce(variable, site=int()):
+                if self.stays_under(self.magnitudes.of(variable), limits(I64)[1]):
+                    return replace(statement, site=None)
             case Check(condition):
                 if self.outcome(condition):
                     return replace(statement, condition=TRUE)
@@ -65,16 +81,29 @@ class _Prover:
                     return with_bodies(statement, self.body)
         return with_bodies(statement, self.body)
 
-    def outcome(self, condition: Expression) -> bool | None:
+    def outcome(self, condition: Expression, depth: int = _DEEPEST_CONDITION) -> bool | None:
         """For a comparison that was hoisted to where less was known than is here."""
         operation = self.values.operation(condition)
-        return self.facts.decide(operation) if operation else None
+        if operation is None:
+            return None
+        if operation.operator not in ("and", "or", "not") or not depth:
+            return self.facts.decide(operation)
+        outcomes = [self.outcome(operand, depth - 1) for operand in operation.operands]
+        if operation.operator == "not":
+            return None if outcomes[0] is None else not outcomes[0]
+        decisive = operation.operator == "or"
+        return decisive if decisive in outcomes else None if None in outcomes else not decisive
 
     def operation(self, operation: Operation) -> Expression | None:
         operator, operands, holds = operation.operator, operation.operands, self.facts.nonnegative
         if operator in COMPARISONS:
             outcome = self.facts.decide(operation)
             return None if outcome is None else constant(BOOL, outcome)
+        if operator in OVERFLOW_TESTS:
+            if self.facts.decide(operation):
+                return TRUE
+            needed = self.magnitudes.of_test(operation)
+            return TRUE if needed and self.stays_under(*needed) else None
         if not operation.type.is_integer or not operands or not operands[0].type.is_integer:
             return None
         left, right = self.values.exact(operands[0]), self.values.exact(operands[-1])

@@ -5,7 +5,7 @@ variables, and leaves the loop around them innermost.
 """
 
 from kernelctl.ir.build import add, apply
-from kernelctl.ir.nodes import Assign, Body, For, Reduce, Statement, While
+from kernelctl.ir.nodes import Assign, Body, Check, For, Reduce, Statement, While
 from kernelctl.ir.walk import (
     changed_variables,
     clone,
@@ -55,7 +55,11 @@ def _copies(loop: For, trips: int, shared: set[str], context: Context) -> Body:
         if not isinstance(statement, Reduce) or statement.variable.name in shared:
             return None
         total = apply(statement.operator, statement.variable, statement.value)
-        return (Assign(statement.variable, total, statement.span),)
+        step = Assign(statement.variable, total, statement.span)
+        if statement.site is None:
+            return (step,)
+        fits = apply(f"{statement.operator}_fits", statement.variable, statement.value)
+        return Check(fits, statement.site, (), statement.span), step
 
     body = transform(loop.body, in_order)
     return tuple(

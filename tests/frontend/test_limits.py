@@ -41,7 +41,6 @@ def nested(header, depth):
 DOUBLING = "\n".join(f"def h{k + 1}(v): return h{k}(v) + h{k}(v)" for k in range(25))
 DOUBLED = "T = 1\nfor _ in range(60): T = T, T"
 STRETCHED = "A = np.broadcast_to(1.0, 2**40)"
-MULTIPLES = "return math.lcm(2**62 + n, 3**30, 35, 11), math.lcm(2**62 + 4, 3**30, 35, 11)"
 LARGE_LOCAL = """
 for i in prange(n):
     scratch = np.empty(5_000_000, f32)
@@ -80,11 +79,11 @@ CASES = {
     "an integer that fits": (toml("return (2**1022 - 1 + 2**1022) % 1000"), 0, ""),
     "an integer just too large": (toml("return 2**1023 % 1000"), 3, "1023 bits"),
     "a tower of powers": (toml("x[0] = 9 ** 9 ** 9 ** 9"), 3, "1023 bits"),
-    "a huge shift": (toml("x[0] = 1 << 10**15"), 0, ""),
-    "a huge factorial": (toml("x[0] = math.factorial(10**15)"), 0, ""),
-    "a huge permutation": (toml("return math.perm(10**15, 10**14), math.perm(10**15)"), 0, ""),
-    "a huge combination": (toml("return math.comb(10**18 + n, 10**6)"), 0, ""),
-    "a multiple that wraps": (toml(MULTIPLES), 0, ""),
+    "a huge shift": (toml("x[0] = 1 << 10**15"), 3, "1023 bits"),
+    "a huge factorial": (toml("x[0] = math.factorial(10**15)"), 4, "does not fit"),
+    "a huge permutation": (toml("return math.perm(10**15, 10**14)"), 4, "does not fit"),
+    "a huge combination": (toml("return math.comb(10**18 + n, 10**6)"), 4, "does not fit"),
+    "a huge multiple": (toml("return math.lcm(2**62 + n, 3**30, 35, 11)"), 4, "does not fit"),
     "huge counts of digits": (toml("return round(5, -10**9), round(i32(n), 10**18)"), 0, ""),
     "a file that fits": (toml_of_size(2**20), 0, ""),
     "a large file": (toml_of_size(2**20 + 1), 3, "1048576 bytes"),

@@ -10,12 +10,13 @@ from tests.support.language import (
     INTEGERS,
     NUMBERS,
     NUMPY,
+    assert_like_python,
     assert_same,
     build,
     edges,
     sample,
 )
-from tests.support.language_tables import Table, saturated, wrapped
+from tests.support.language_tables import Table
 
 (n,) = dims("n")
 
@@ -25,7 +26,7 @@ def test_casts_wrap_or_saturate(name):
     rule = "saturated" if name in FLOATS else "wrapped"
     casts = [(f"{target}(a)", f"{rule}(a, '{target}')") for target in INTEGERS]
     casts += ["f32(a)", "f64(a)", "bool(a)", "b8(a)", "float(a)", "np.float32(a)"]
-    casts += [("int(a)", f"{rule}(a)"), ("np.int16(a)", f"{rule}(a, 'i16')")]
+    casts += [("np.int16(a)", f"{rule}(a, 'i16')")] + ["u64(int(a))"] * (name not in FLOATS)
     values = edges(name)
     if name in FLOATS:
         limits = [2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64)]
@@ -34,41 +35,47 @@ def test_casts_wrap_or_saturate(name):
     Table(casts, a=values).check(constants=100)
 
 
-@pytest.mark.parametrize("name", ["f32", "i64"])
-def test_stores_cast(engine, name):
-    targets = [*NUMBERS, "b8"]
-    parameters = ", ".join(f"to_{target}: {target}[n]" for target in targets)
-    stores = " = ".join(f"to_{target}[i]" for target in targets)
-    store = build(
-        f"def store(x: {name}[n], {parameters}):\n for i in prange(n):\n  {stores} = x[i]"
-    )
-    x = np.resize(edges(name), 67)
-    outputs = [np.zeros(len(x), NUMPY[target]) for target in targets]
-    engine(store, x, *outputs)
-    rule = saturated if name == "f32" else wrapped
-    for target, output in zip(targets, outputs, strict=True):
-        expected = [rule(value, target) if target in INTEGERS else value for value in x]
-        assert_same(output, np.array(expected, NUMPY[target]), target)
+@pytest.mark.parametrize("target", [*NUMBERS, "b8"])
+@pytest.mark.parametrize("source", ["x[i]", "int(x[i])", "float(x[i])"])
+def test_a_store_converts_as_numpy_does_or_raises_its_error(engine, source, target):
+    store = build(f"def store(x, out):\n for i in prange(len(x)):\n  out[i] = {source}")
+    for value in edges("i64"):
+        x = np.full(67, 1)
+        x[40] = value
+        assert_like_python(engine, store, x, np.zeros(67, NUMPY[target]), may_raise=True)
+
+
+@pytest.mark.parametrize("name", FLOATS)
+@pytest.mark.parametrize("target", ["i8", "u8", "i32", "u32", "i64", "u64"])
+def test_a_stored_float_must_fit(engine, name, target):
+    store = build("def store(x, out):\n for i in prange(len(x)):\n  out[i] = x[i]")
+    info, out = np.iinfo(NUMPY[target]), np.zeros(1, NUMPY[target])
+    ends = np.array([info.min - 1, info.min, info.max, info.max + 1], NUMPY[name])
+    for value in (*edges(name), *ends, *np.nextafter(ends, 0)):
+        if np.isfinite(value) and info.min <= int(value) <= info.max:
+            engine(store, np.array([value]), out)
+            assert out[0] == int(value)
+        else:
+            with pytest.raises(ValueError if np.isnan(value) else OverflowError):
+                engine(store, np.array([value]), out)
 
 
 @pytest.mark.parametrize("name", FLOATS)
 def test_rounding_gives_weak_integers(name):
-    functions = {"round": "rint", "math.floor": "floor", "math.ceil": "ceil", "math.trunc": "trunc"}
-    expressions = [
-        (f"{ours}(a)", f"saturated(np.{theirs}(a))") for ours, theirs in functions.items()
-    ]
-    expressions += [("round(a) * f32(0.1)", "int(saturated(np.rint(a))) * f32(0.1)")]
-    Table(expressions, a=edges(name)).check(constants=100)
-    # As a constant, an operand that does not fit is refused.
-    wrapping = "math.floor(a) + u8(1)", "wrapped(saturated(np.floor(a)), 'u8') + u8(1)"
-    Table([wrapping], a=edges(name)).check(constants=0)
+    expressions = [f"{x}(a)" for x in ("int", "round", "math.floor", "math.ceil")]
+    expressions.append(("math.trunc(a)", "int(a)"))
+    values = np.array(
+        [*edges(name), -(2.0**63), np.nextafter(NUMPY[name](2.0**63), 0)], NUMPY[name]
+    )
+    values = values[(values >= -(2.0**63)) & (values < 2.0**63)]
+    Table([*expressions, "round(a) * f32(0.1)"], a=values).check(constants=100)
 
 
-def test_python_integers_are_64_bit():
-    wrapping = [f"int(a) {operator} int(b)" for operator in "+-*&|^"] + ["-int(a)", "abs(int(a))"]
-    wrapping += ["int(a) // int(b | 1)", "int(a) % int(b | 1)", "int(a) ** 3", "~int(a)"]
-    expressions = [(text, f"wrapped({text})") for text in wrapping]
-    expressions += [("int(a) << int(b)", "a << b"), ("int(a) >> int(b)", "a >> b")]
+def test_the_low_bits_of_python_integers_are_exact():
+    texts = [f"int(a) {operator} int(b)" for operator in "+-*&|^"] + ["-int(a)", "int(a) ** 3"]
+    texts += ["int(a) << int(b & 127)", "int(a) // int(b | 1)", "abs(int(a))"]
+    expressions = [(f"i64({text})", f"wrapped({text})") for text in texts]
+    expressions += ["int(a) % int(b | 1)", "~int(a)", "int(a) >> int(b & 127)"]
     expressions += ["int(a) < int(b)", "min(int(a), int(b))", "(int(a) < 0) + 1", "~(int(a) < 0)"]
     Table(expressions, a=edges("i64"), b=edges("i64")).check()
 
@@ -81,14 +88,11 @@ def test_python_floats_never_raise():
 
 
 @pytest.mark.parametrize("name", ["i8", "u8", "i32", "u32", "u64"])
-def test_weak_operands_wrap_and_compare_exactly(name):
-    expressions = [(f"a {x} int(b)", f"a {x} wrapped(b, '{name}')") for x in "+-*&"]
-    expressions += ["a < int(b)", "a == int(b)", "int(b) <= a"]
-    expressions += [
-        (f"{x}(a, int(b))", f"wrapped({x}(a, int(b)), '{name}')") for x in ("min", "max")
-    ]
-    Table(expressions, a=edges(name), b=edges("i64")).check(constants=0)
-    Table(expressions[4:7], a=edges(name), b=edges("i64")).check_constants(40)
+def test_weak_operands_adapt_and_compare_exactly(name):
+    Table([f"a {x} int(b)" for x in "+-*&"], a=edges(name), b=edges(name)).check()
+    expressions = ["a < int(b)", "a == int(b)", "int(b) <= a"]
+    expressions += [(f"i64({x}(a, int(b)))", f"wrapped({x}(a, int(b)))") for x in ("min", "max")]
+    Table(expressions, a=edges(name), b=edges("i64")).check(constants=40)
 
 
 @kernel
@@ -114,7 +118,7 @@ def test_arguments_indices_and_dimensions_are_weak(engine):
 def far_indices(start: int, wide: f64[n], narrow: i32[n]):
     for i in prange(start, start + n):
         wide[i - start] = i * 3
-        narrow[i - start] = (i * i) >> 20
+        narrow[i - start] = i32((i * i) >> 20)
 
 
 @pytest.mark.parametrize("start", [0, 46_330, 2**31 - 20, -(2**31) - 20, 2**40])
@@ -146,15 +150,15 @@ def joins(x: f32[n], small: i8[n], out: f64[5, n]):
         out[4, i] = retyped
 
 
-def test_a_merged_variable_has_the_joined_type_on_every_path(engine):
+def test_merged_floats_have_the_joined_precision_and_integers_their_own_type(engine):
     for length in engine.lengths:
         x, small = sample("f32", length), sample("i8", length, -100, 3, seed=1)
         out = np.zeros((5, length))
         engine(joins, x, small, out)
         tenth = np.where(x > 0, x, np.float32(0.1))
-        mixed = np.where(small > 0, 200, small.astype(np.int16))
+        square = np.where(small > 0, np.uint8(200 * 200 % 256), small * small)
         total = np.float32(0.1) + x * (small > 0) + x * (small > 1)
-        assert_same(out, np.array([tenth, tenth, mixed * mixed, total, small * 0.1]))
+        assert_same(out, np.array([tenth, tenth, square, total, small * 0.1]))
 
 
 @kernel

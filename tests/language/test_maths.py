@@ -71,6 +71,8 @@ def test_result_types():
 
 def test_functions_of_whole_numbers():
     expressions = ["math.gcd(a, b)", "math.lcm(a, b)", "math.isqrt(a * 1000003)", "math.comb(a, b)"]
-    expressions += [(x, f"wrapped({x})") for x in ("math.factorial(a)", "math.perm(a, b)")]
+    expressions += [
+        (f"i64({x})", f"wrapped({x})") for x in ("math.factorial(a)", "math.perm(a, b)")
+    ]
     values = np.array([0, 1, 2, 5, 12, 18, 20, 21, 45, 60])
     Table(expressions, a=values, b=values).check(constants=2)

@@ -90,6 +90,5 @@ def test_mixed_types_promote_as_in_numpy(name):
     expressions = [f"a {operator} {b}" for b in others for operator in ("<", "==")]
     for b in others:
         if mixes(name, b[2:]):
-            joined = np.result_type(NUMPY[name], NUMPY[b[2:]]).name
-            expressions += [f"a * {b}", f"{b} - a", (f"max(a, {b})", f"np.{joined}(max(a, {b}))")]
+            expressions += [f"a * {b}", f"{b} - a", f"max(a, {b})"]
     Table(expressions, shuffled, a=edges(name), **others).check(constants=2)

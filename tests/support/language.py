@@ -112,11 +112,26 @@ def in_python(kernel, *arguments):
         return kernel.__wrapped__(*arguments)
 
 
-def assert_like_python(engine, kernel, *arguments):
-    """For kernels that meet no departure: the same result and arrays as CPython gives."""
+def _as_python(result):
+    """NumPy would compare an integer with a float by rounding it."""
+    if isinstance(result, tuple):
+        return tuple(map(_as_python, result))
+    return result.item() if isinstance(result, np.generic) else result
+
+
+def assert_like_python(engine, kernel, *arguments, may_raise=False):
+    """The same result and arrays as CPython gives; with `may_raise`, or the same exception."""
     copies = [x.copy() if isinstance(x, np.ndarray) else x for x in arguments]
-    expected = in_python(kernel, *copies)
-    np.testing.assert_equal(engine(kernel, *arguments), expected)
+    try:
+        expected = in_python(kernel, *copies)
+    except Exception as error:
+        if not may_raise:
+            raise
+        with pytest.raises(type(error)) as caught:
+            engine(kernel, *arguments)
+        assert isinstance(caught.value, kernelctl.KernelFault)
+        return
+    np.testing.assert_equal(_as_python(engine(kernel, *arguments)), _as_python(expected))
     for number, (actual, wanted) in enumerate(zip(arguments, copies, strict=True)):
         assert_same(actual, wanted, f"argument {number}")
 

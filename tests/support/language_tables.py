@@ -25,7 +25,7 @@ _NAMES = {kind: name for name, kind in NUMPY.items()}
 class Table:
     """Expressions of the named operands, at every combination of their values.
 
-    An expression is its text, or a pair of that and the Python that a departure makes it mean.
+    An expression is its text, or a pair of that and the Python that it must equal.
     Results are stored as i64 or f64, so one that is computed in the wrong type shows.
     """
 
@@ -52,9 +52,10 @@ class Table:
         return build("\n    ".join([f"def table({', '.join(parameters)}):", *body]))
 
     def _stores(self, column):
-        outputs = ("floats" if row.dtype.kind == "f" else "ints" for row in self.expected)
-        pairs = enumerate(zip(outputs, self.texts, strict=True))
-        return [f"{output}[{row}, {column}] = {text}" for row, (output, text) in pairs]
+        for row, (text, values) in enumerate(zip(self.texts, self.rows, strict=True)):
+            output = "floats" if self.expected[row].dtype.kind == "f" else "ints"
+            is_unsigned = output == "ints" and any(type(x) is np.uint64 for x in values)
+            yield f"{output}[{row}, {column}] = {f'i64({text})' if is_unsigned else text}"
 
     def _loop(self, scalar=None):
         arrays = [name for name in self.types if name != scalar]
@@ -62,7 +63,7 @@ class Table:
             f"{name}: {type}" if name == scalar else f"all_{name}: {type}[n]"
             for name, type in self.types.items()
         ]
-        body = [f"{name} = all_{name}[i]" for name in arrays] + self._stores("i")
+        body = [f"{name} = all_{name}[i]" for name in arrays] + [*self._stores("i")]
         return self._kernel(parameters, ["for i in prange(n):", *(f"    {x}" for x in body)])
 
     def _run(self, function, arguments, chosen):

@@ -1,6 +1,7 @@
 """Operators and ufuncs on arrays: any function of scalars, applied with broadcasting."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -23,7 +24,8 @@ from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.numbers import cast
 from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Expression, Operation
+from kernelctl.ir.intervals import clipped
+from kernelctl.ir.nodes import Check, Constant, Expression, Operation
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import Type
 from kernelctl.ir.walk import expressions
@@ -53,7 +55,8 @@ def apply(
     ready: list[Operand] = []
     for operand in operands:
         ready.append(current(context, operand, _affordable(context, operand, shape, ready)))
-    sample, cost = _try_out(context, function, ready)
+    sample, cost, fitted = _try_out(context, function, ready)
+    ready = [_fitted(context, x, fitted) if isinstance(x, Scalar) else x for x in ready]
     if isinstance(sample, Tuple):
         ready = [x if isinstance(x, Scalar) else scratch(context, x) for x in ready]
         parts = (partial(_item, function, number) for number in range(len(sample.items)))
@@ -84,21 +87,33 @@ def _affordable(context: Context, operand: Operand, shape: Shape, others: list[O
 
 def _try_out(
     context: Context, function: Callable[..., Any], operands: Sequence[Operand]
-) -> tuple[Any, Cost]:
-    """Lower `function` once and drop the code, to learn its type, its cost and its errors."""
+) -> tuple[Any, Cost, list[Check]]:
+    """Lower `function` once and drop the code, to learn its type, cost, errors and checks."""
     samples = [
         x if isinstance(x, Scalar) else Scalar(context.names.variable(x.element)) for x in operands
     ]
     with context.into([]) as draft:
         result = function(*samples)
-    parts: list[Expression] = [x for statement in finished(draft) for x in expressions(statement)]
+    body = finished(draft)
+    checks = [statement for statement in body if isinstance(statement, Check)]
+    parts: list[Expression] = [x for statement in body for x in expressions(statement)]
     parts += [result.expression] if isinstance(result, Scalar) else []
     for part in parts:
         if isinstance(part, Operation):
             if part.operator in COSTLY:
-                return result, Cost.COSTLY
+                return result, Cost.COSTLY, checks
             parts += part.operands
-    return result, Cost.CHEAP
+    return result, Cost.CHEAP, checks
+
+
+def _fitted(context: Context, operand: Scalar, checks: list[Check]) -> Scalar:
+    """Check outside the loops, as NumPy does, that a Python integer fits the elements' type."""
+    for check in checks:
+        match check.condition:
+            case Operation("within", _, (operand.expression, Constant(_, low), Constant(_, high))):
+                context.emit(check)
+                operand = replace(operand, bounds=clipped(operand.interval, (low, high)))
+    return operand
 
 
 def binary(

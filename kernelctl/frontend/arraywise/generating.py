@@ -13,12 +13,15 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import element_type
 from kernelctl.frontend.iteration import ITERATORS
 from kernelctl.frontend.numbers import cast, choose, operate, promote, whole_number
+from kernelctl.frontend.rounding import to_python
+from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.values import NONE, Cost, Iteration, Pending, Scalar, Value, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply, constant
-from kernelctl.ir.nodes import Expression
+from kernelctl.ir.intervals import lies_in
+from kernelctl.ir.nodes import Expression, If
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F64, I64
+from kernelctl.ir.types import F64, I64, Type
 
 _ZERO, _FIFTY, _YES = literal(0), literal(50), literal(True)
 
@@ -55,8 +58,8 @@ def _arange(
         count = build.subtract(turns.stop, turns.start)
     count = count if count in context.extents else operate("max", count, 0)
     # NumPy takes the step from the first two elements, as the array holds them.
-    origin = context.fix(cast(first, element))
-    second = cast(binary(context, "add", first, pitch), element)
+    origin = context.fix(_as_end(context, first, element, count, 0))
+    second = _as_end(context, binary(context, "add", first, pitch), element, count, 1)
     delta = context.fix(operate("subtract", second, origin))
 
     def compute(nest: Nest, at: Positions) -> Scalar:
@@ -64,6 +67,16 @@ def _arange(
         return Scalar(apply("add", origin, distance))
 
     return pending(context, element, [_extent(context, count)], compute)
+
+
+def _as_end(context: Context, value: Scalar, to: Type, count: Expression, place: int) -> Expression:
+    """The element at that place, which has to fit if there is one."""
+    if not to.is_integer or (value.element.is_integer and lies_in(value.interval, to)):
+        return cast(value, to)
+    with context.into([]) as checks:
+        as_element(context, to_python(context, I64, value), to)
+    context.emit(If(operate("greater", count, place), checks, (), context.span))
+    return cast(value, to)
 
 
 def _linspace(

@@ -15,6 +15,7 @@ from kernelctl.frontend.arraywise.shapes import broadcast, require_stretch
 from kernelctl.frontend.arraywise.stores import require_same_kind
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import either, operate
+from kernelctl.frontend.storing import as_filler
 from kernelctl.frontend.values import Cost, Pending, Scalar, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, ZERO
@@ -105,6 +106,8 @@ class Selection:
         """In order, so that the last of several stores to one element wins."""
         context = self.context
         operand = operand_of(context, value)
+        if isinstance(operand, Scalar):
+            operand = Scalar(as_filler(context, operand, self.view.element))
         source, nesting = self._before_writing(operand), self._nesting(operand)
 
         def emit(nest: Nest) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from kernelctl.frontend.arithmetic import extreme
 from kernelctl.frontend.arraywise import (
     concatenating,
     elementwise,
@@ -19,13 +20,14 @@ from kernelctl.frontend.arraywise import (
 from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arraywise.extents import size_of
 from kernelctl.frontend.arraywise.pending import in_rows, shape_of, stored
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import element_type, from_items
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import negation, operate
 from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, literal
 from kernelctl.ir.build import TRUE
-from kernelctl.ir.types import F32
+from kernelctl.ir.types import F32, Type, limits
 
 Function = Callable[..., Value]
 
@@ -77,9 +79,27 @@ def _clip(
     low, high = min if a_min == NONE else a_min, max if a_max == NONE else a_max
     if low == high == NONE:
         return _copy(context, a)
+    if not isinstance(a, Tuple):
+        element = operand_of(context, a).element
+        low, high = (
+            _loosened(context, element, low, "max"),
+            _loosened(context, element, high, "min"),
+        )
     name = "minimum" if low == NONE else "maximum" if high == NONE else "clip"
     operands = [value for value in (a, low, high) if value != NONE]
     return elementwise.apply(context, partial(SCALAR_FUNCTIONS[f"numpy.{name}"], context), operands)
+
+
+def _loosened(context: Context, element: Type, bound: Value, inward: str) -> Value:
+    """A Python integer that leaves the whole of an integer type alone need not fit it."""
+    if not (isinstance(bound, Scalar) and element.is_integer):
+        return bound
+
+    def within_type(number: Scalar) -> Scalar:
+        end = literal(limits(element)[inward == "min"])
+        return extreme(context, inward, [number, end]) if number.is_python_integer else number
+
+    return by_case(context, within_type, [bound])
 
 
 def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:

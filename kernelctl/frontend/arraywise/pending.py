@@ -74,7 +74,7 @@ def current(context: Context, operand: Operand, most: Cost = Cost.LOOP) -> Opera
     It may no longer have NumPy's order.
     """
     if isinstance(operand, Scalar):
-        return Scalar(context.fix(operand.expression), operand.weak)
+        return context.as_scalar(context.fixed(operand))
     if isinstance(operand, View):
         return operand
     large = operand.cost > most or operand.operations > _MOST_OPERATIONS

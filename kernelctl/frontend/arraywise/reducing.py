@@ -243,6 +243,9 @@ def _count_nonzero(
     context: Context, a: Value, axis: Value = NONE, *, keepdims: Value = NONE
 ) -> Value:
     reduction = _Reduction(context, a, axis, keepdims)
+    if not reduction.operand.element.is_bool:  # NumPy sums a copy
+        order = orders.of_copy(context, reduction.shape, reduction.models)
+        reduction.models = [orders.Model(reduction.shape, order)]
     return reduction.result(
         I64, lambda group: group.total(I64, lambda x: build.cast(I64, truth(x)))
     )

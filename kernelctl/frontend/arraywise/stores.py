@@ -12,7 +12,9 @@ from kernelctl.frontend.arraywise.overlap import misses, share_memory
 from kernelctl.frontend.arraywise.pending import current, remark_on_fusion, shape_of
 from kernelctl.frontend.arraywise.shapes import require_stretch
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.mixed import promoted_type
 from kernelctl.frontend.numbers import both
+from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.values import Scalar, Value, View
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Expression, If
@@ -27,6 +29,8 @@ _KINDS = ["bool", "uint", "int", "float"]  # NumPy casts in place only toward th
 def assign(context: Context, target: View, value: Value) -> None:
     """`target[...] = value`."""
     source = operand_of(context, value)
+    if isinstance(source, Scalar):
+        source = Scalar(as_element(context, source, target.element))
     require_stretch(context, shape_of(source), target.shape)
     _store(context, target, source, partial(put, context))
 
@@ -40,7 +44,7 @@ def assign_result(context: Context, target: View, value: Value) -> None:
 def update(context: Context, target: View, name: str, value: Value) -> None:
     """`target += value`, for any binary operator."""
     source = operand_of(context, value)
-    type = source.type if isinstance(source, Scalar) else ScalarType(source.element)
+    type = promoted_type(source) if isinstance(source, Scalar) else ScalarType(source.element)
     result = arithmetic.result_type(context, name, ScalarType(target.element), type)
     require_same_kind(context, result.element, target)
     if context.parallel_counters and name in reductions.FOLDING:

@@ -1,6 +1,6 @@
 """The reference: a kernel's own source, run by CPython and NumPy.
 
-It applies the language's departures itself, and takes only the joined types from the front end.
+It applies the language's faults itself, and takes only the joined types from the front end.
 It shares no arithmetic with the compiler.
 """
 
@@ -11,16 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import KernelError, KernelFault, Span
+from kernelctl.errors import KernelError, Span, fault_class
 from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 from kernelctl.frontend.lowering import lower_with_merges
 from kernelctl.frontend.merges import VALUE
+from kernelctl.frontend.reference.arithmetic import DISCARDS_QUOTIENTS
 from kernelctl.frontend.reference.calls import Inlining, Run, typed
-from kernelctl.frontend.reference.conversions import Fault, merge
+from kernelctl.frontend.reference.conversions import Fault, declared
 from kernelctl.frontend.reference.memory import Memory, WatchedMemory
 from kernelctl.frontend.reference.races import RaceFound
 from kernelctl.frontend.reference.statements import Options
 from kernelctl.frontend.snapshot import parse_source
+from kernelctl.frontend.zero_divisors import DISCARDABLE
 from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
@@ -28,6 +30,9 @@ from kernelctl.ir.walk import walk
 from kernelctl.language.source import KernelSource
 
 __all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
+
+# What Python and NumPy raise themselves: about shapes, numbers that do not fit, or memory.
+_PYTHON_ERRORS = (ValueError, OverflowError, MemoryError)
 
 
 class ReferenceTooSlow(KernelError):
@@ -69,7 +74,7 @@ def run_reference(
     given = {**arguments, **dict(specialisation.constants)}
     types = dict(specialisation.types)
     values = {
-        parameter.name: typed(given[parameter.name], parameter.type or types[parameter.name])
+        parameter.name: typed(given[parameter.name], types.get(parameter.name) or parameter.type)
         for parameter in kernel.declaration.signature.parameters
     }
     find_races = find_races and not specialisation.serial
@@ -80,12 +85,16 @@ def run_reference(
     options = Options(wide, settings.fast_math, tick, find_races and has_arrays, reached=reached)
     run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
     inlining = Inlining(run, kernel, (), sizes)
+    DISCARDS_QUOTIENTS.set(any(site.subject == DISCARDABLE for site in definition.sites))
     try:
         with np.errstate(all="ignore"):
             result = inlining.call_by_name(values)
-            return merge(result, inlining.joined(kernel.tree, "value").get(VALUE))
+            return declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
     except RaceFound as race:
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
-    # NumPy's own errors are about shapes, absurd counts, or memory.
-    except (Fault, ValueError, OverflowError, MemoryError) as fault:
-        raise KernelFault(str(fault), run.span(fault.__traceback__)) from None
+    except Fault as fault:
+        exception, message = fault.args
+        raise fault_class(exception)(message, run.span(fault.__traceback__)) from None
+    except _PYTHON_ERRORS as error:
+        exception = next(kind.__name__ for kind in _PYTHON_ERRORS if isinstance(error, kind))
+        raise fault_class(exception)(str(error), run.span(error.__traceback__)) from None

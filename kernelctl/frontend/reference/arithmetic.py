@@ -1,43 +1,31 @@
-"""The operators: CPython's and NumPy's own, with the language's departures around them."""
+"""The operators: CPython's and NumPy's own, with the language's faults and NaNs around them."""
 
 import operator
 from collections.abc import Callable
-from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.reference.conversions import (
-    INT_MAX,
-    INT_MIN,
     INTEGERS,
     WEAK,
     Fault,
-    convert,
-    fit,
     join,
-    wrap,
+    merge,
+    require_bits,
 )
 
 Binary = Callable[[Any, Any], Any]
 
-
-def _wrapping(apply: Binary) -> Binary:
-    def wrapped(left: Any, right: Any) -> Any:
-        try:
-            result = apply(left, right)
-        except OverflowError:  # NumPy refuses a Python integer that does not fit
-            return apply(*fit((left, right)))
-        if type(result) is int and not INT_MIN <= result <= INT_MAX:
-            return wrap(result)
-        return result
-
-    return wrapped
+# Whether the kernel leaves a zero divisor to `np.where`. NumPy's divisions then give NumPy's 0.
+DISCARDS_QUOTIENTS = ContextVar("discards_quotients", default=False)
 
 
-add, subtract, multiply = map(_wrapping, (operator.add, operator.sub, operator.mul))
-bit_and, bit_or, bit_xor = map(_wrapping, (operator.and_, operator.or_, operator.xor))
+def multiply(left: Any, right: Any) -> Any:
+    if type(left) is int and type(right) is int:
+        require_bits(left.bit_length() + right.bit_length())
+    return left * right
 
 
 def is_integer(value: Any) -> bool:
@@ -55,8 +43,6 @@ def divide(left: Any, right: Any) -> Any:
         return left / right
     except ZeroDivisionError:
         return float(np.float64(left) / np.float64(right))
-    except OverflowError:
-        return np.float64(left) / np.float64(right)
 
 
 def _dividing(apply: Binary) -> Binary:
@@ -64,11 +50,9 @@ def _dividing(apply: Binary) -> Binary:
         weak = type(left) in WEAK and type(right) in WEAK
         if not (is_integer(left) and is_integer(right)):
             return float(apply(np.float64(left), right)) if weak else apply(left, right)
-        if not weak and (type(left) is int or type(right) is int):
-            left, right = fit((left, right))
-        if _anywhere(right == 0):
-            raise Fault("integer division by zero")
-        return wrap(apply(left, right)) if weak else apply(left, right)
+        if _anywhere(right == 0) and (weak or not DISCARDS_QUOTIENTS.get()):
+            raise Fault("ZeroDivisionError", "integer division by zero")
+        return apply(left, right)
 
     return divided
 
@@ -81,40 +65,21 @@ def power(base: Any, exponent: Any) -> Any:
     if not (is_integer(base) and is_integer(exponent)):
         return float(np.float64(base) ** exponent) if weak else base**exponent
     if _anywhere(exponent < 0):
-        raise Fault(f"an integer to the negative power {np.min(exponent)}")
+        raise Fault("ValueError", f"an integer to the negative power {np.min(exponent)}")
     if weak:
-        return wrap(pow(base, exponent, 1 << 64))
-    base, exponent = fit((base, exponent))
-    if _anywhere(exponent < 0):
-        raise Fault(f"an integer to the negative power {np.min(exponent)}")
+        require_bits((abs(base).bit_length() - 1) * exponent)
     return base**exponent
 
 
-def _shifting(apply: Binary) -> Binary:
-    def shifted(value: Any, count: Any) -> Any:
-        if type(value) in WEAK and type(count) in WEAK:
-            return wrap(apply(value, count if 0 <= count < 64 else 64))
-        if type(count) is int and not 0 <= count < 64:
-            count = 64  # fits every type, so it cannot wrap round to a small count
-        return apply(*fit((value, count)))
-
-    return shifted
-
-
-shift_left, shift_right = _shifting(operator.lshift), _shifting(operator.rshift)
-
-
-def negate(value: Any) -> Any:
-    return wrap(-value) if type(value) is int else -value
+def shift_left(value: Any, count: Any) -> Any:
+    if type(value) in WEAK and type(count) is int and value:
+        require_bits(value.bit_length() + count)
+    return value << count
 
 
 def invert(value: Any) -> Any:
     """Python 3.12 deprecates `~True`."""
     return ~int(value) if type(value) is bool else ~value
-
-
-def absolute(value: Any) -> Any:
-    return wrap(abs(value)) if type(value) is int else abs(value)
 
 
 def _choosing(beats: Binary, of_array: Callable[..., Any]) -> Callable[..., Any]:
@@ -128,7 +93,7 @@ def _choosing(beats: Binary, of_array: Callable[..., Any]) -> Callable[..., Any]
                 kind = join(kind, other)
             if beats(value, best):
                 best = value
-        return convert(best, kind)
+        return merge(best, kind)
 
     return choose
 
@@ -136,7 +101,7 @@ def _choosing(beats: Binary, of_array: Callable[..., Any]) -> Callable[..., Any]
 def _of_array(choose: Callable[..., Any]) -> Callable[[np.ndarray], Any]:
     def over(array: np.ndarray) -> Any:
         if not len(array):
-            raise Fault(f"{choose.__name__}() of an empty array")
+            raise Fault("ValueError", f"{choose.__name__}() of an empty array")
         return choose(array)
 
     return over
@@ -151,15 +116,5 @@ def in_place(apply: Binary, target: Any, value: Any) -> Any:
     result = apply(target, value)
     if not isinstance(target, np.ndarray):
         return result
-    target[...] = convert(result, target.dtype.type)
+    target[...] = result
     return target
-
-
-def exactly(plain: Binary, otherwise: Binary, left: Any, right: Any) -> Any:
-    """Arithmetic on constants, where integers have more than 64 bits."""
-    if plain is operator.lshift and right >= max(64, MAX_CONSTANT_BITS - int(left).bit_length()):
-        return otherwise(left, right)
-    if type(left) is int and type(right) is int and (right >= 0 or plain is not operator.pow):
-        with suppress(ArithmeticError, ValueError):
-            return plain(left, right)
-    return otherwise(left, right)

@@ -14,7 +14,7 @@ from kernelctl.errors import Span
 from kernelctl.frontend.guards import Hidden
 from kernelctl.frontend.merges import CallPath, MergeTypes, Point, position
 from kernelctl.frontend.parsing import ParsedFunction
-from kernelctl.frontend.reference.conversions import Fault, kind_of, merge
+from kernelctl.frontend.reference.conversions import Fault, declared, kind_of
 from kernelctl.frontend.reference.library import attribute_of, cast_to, function_named
 from kernelctl.frontend.reference.memory import Memory
 from kernelctl.frontend.reference.statements import Options, Translator
@@ -50,8 +50,8 @@ class Run:
         return span
 
 
-def typed(value: Any, declared: Any) -> Any:
-    return merge(value, kind_of(declared.scalar if isinstance(declared, ConstType) else declared))
+def typed(value: Any, type: Any) -> Any:
+    return declared(value, kind_of(type.scalar if isinstance(type, ConstType) else type))
 
 
 def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict[str, int]:
@@ -71,7 +71,9 @@ def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict
             sizes[name] = (size - extent.evaluate({**sizes, name: 0})) // factor
     for name, extent, size in equations:
         if extent.evaluate(sizes) != size or any(sizes[x] < 0 for x, _ in extent.terms):
-            raise Fault(f"'{name}' has an extent of {size}, which does not fit {extent}")
+            raise Fault(
+                "ValueError", f"'{name}' has an extent of {size}, which does not fit {extent}"
+            )
     return sizes
 
 
@@ -93,9 +95,6 @@ class Inlining:
         self.run, self.function, self.path, self.sizes = run, function, path, sizes
         self.memory = run.memory
         self.namespace: dict[str, Any] = {"__builtins__": {"__import__": _import_for_numpy}}
-        self.constants = frozenset(() if path else run.constants).difference(
-            x.id for x in function.nodes if type(x) is ast.Name and type(x.ctx) is ast.Store
-        )
         self._outer = {x.id for x in function.nodes if type(x) is ast.Name} & function.names.keys()
         self._bind_outer_names()
         self.body = self._compile()
@@ -182,8 +181,8 @@ class Inlining:
         assert self.function.declaration is not None
         positional = [values.pop(x.arg) for x in self.function.tree.args.posonlyargs]
         result = self.body(*positional, **values)
-        declared = self.function.declaration.returns
-        return typed(result, declared) if declared else result
+        returns = self.function.declaration.returns
+        return typed(result, returns) if returns else result
 
 
 _CONSTANTS = frozenset(

@@ -1,5 +1,6 @@
 """Casts and joins. A type here is a class: Python's for a weak number, NumPy's for a strong one."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,30 +9,34 @@ import numpy as np
 from kernelctl.frontend.symbols import Record
 from kernelctl.ir.signature import ArrayType, ScalarType
 
-INT_MIN, INT_MAX = -(1 << 63), (1 << 63) - 1
 WEAK = (bool, int, float)
 INTEGERS = (int, np.integer, np.bool_)
 FLOATS = (float, np.floating)
 UNSET = object()  # a local variable's value until it is assigned
+_MOST_BITS = 1 << 22  # one operation on a larger integer could outlast any deadline
 
 
 class Fault(Exception):
-    """A failed check. The traceback tells which line of the kernel it belongs to."""
+    """A failed check, with the name of Python's exception for it, and a message.
+
+    The traceback tells which line of the kernel it belongs to.
+    """
+
+
+def require_bits(count: int) -> None:
+    if count > _MOST_BITS:
+        raise Fault("OverflowError", f"an integer grows past {_MOST_BITS} bits")
 
 
 def kind_of(declared: Any) -> Any:
     """The class for a scalar type, a tuple of classes for several, and None for an array."""
     if isinstance(declared, ScalarType):
         if declared.weak:
-            return {"bool": bool, "int": int, "float": float}[declared.element.kind]
+            return {"bool": bool, "int": int, "uint": int, "float": float}[declared.element.kind]
         return np.dtype(declared.element.numpy_name).type
     if declared is None or isinstance(declared, ArrayType):
         return None
     return tuple(map(kind_of, declared))
-
-
-def wrap(value: int) -> int:
-    return value if INT_MIN <= value <= INT_MAX else (value - INT_MIN) % (1 << 64) + INT_MIN
 
 
 @cache
@@ -41,7 +46,7 @@ def bounds(kind: Any) -> tuple[int, int]:
 
 
 def convert(value: Any, kind: Any) -> Any:
-    """`value` as a `kind`: integers wrap, and floats saturate with NaN giving 0."""
+    """`value` cast to a `kind`: integers wrap, and floats saturate with NaN giving 0."""
     if type(value) is kind:
         return value
     if isinstance(value, np.ndarray | tuple):
@@ -77,22 +82,42 @@ def join(first: Any, second: Any) -> Any:
     return np.result_type(first(0), second(0)).type
 
 
-def merge(value: Any, kind: Any) -> Any:
-    """`value` at its joined type. A tuple has a tuple of types, and None changes nothing."""
+def stored(value: Any, kind: Any) -> Any:
+    """`value` as an element of that kind. NumPy checks it, but for floats into unsigned types."""
+    if type(value) is kind or isinstance(value, np.ndarray | tuple):
+        return convert(value, kind)
+    if kind is int:
+        return int(value)
+    if issubclass(kind, np.integer) and not isinstance(value, np.integer):
+        return kind(int(value))
+    return kind(int(value)) if issubclass(kind, np.signedinteger) else convert(value, kind)
+
+
+def filler(value: Any, kind: Any) -> Any:
+    """The same for `np.full` and its kin, where one of NumPy's integers wraps."""
+    return convert(value, kind) if isinstance(value, np.integer) else stored(value, kind)
+
+
+def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
+    """A tuple has a tuple of types, and None changes nothing."""
     if kind is None or value is UNSET or isinstance(value, np.ndarray):
         return value
-    if type(kind) is tuple:
-        items = tuple(map(merge, value, kind))
-        is_named = isinstance(value, Record)
-        return Record.of(dict(zip(vars(value), items, strict=True))) if is_named else items
-    return convert(value, kind)
+    if type(kind) is not tuple:
+        return value if isinstance(value, tuple) or value is None else change(value, kind)
+    items = tuple(_each(change, *pair) for pair in zip(value, kind, strict=False))
+    is_named = isinstance(value, Record)
+    return Record.of(dict(zip(vars(value), items, strict=True))) if is_named else items
 
 
-def fit(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The operands with Python integers wrapped to the integer type of the rest, if it is one."""
-    strong = [x for x in operands if isinstance(x, np.generic | np.ndarray)]
-    if not strong or (common := np.result_type(*strong)).kind not in "iu":
-        return operands
-    if any(type(x) is float for x in operands):
-        return operands
-    return tuple(convert(x, common.type) if type(x) is int else x for x in operands)
+def _rounded(value: Any, kind: Any) -> Any:
+    return convert(value, kind) if isinstance(value, FLOATS) else value
+
+
+def merge(value: Any, kind: Any) -> Any:
+    """`value` after a merge, where a float takes the joined precision and nothing else changes."""
+    return _each(_rounded, value, kind)
+
+
+def declared(value: Any, kind: Any) -> Any:
+    """`value` at the type of an annotation or of the kernel's result."""
+    return _each(stored, value, kind)

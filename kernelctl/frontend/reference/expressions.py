@@ -16,21 +16,20 @@ from kernelctl.frontend.symbols import Library, Namespace
 
 Node = TypeVar("Node", bound=ast.AST)
 
-# Ours, then Python's own.
-OPERATORS: dict[type, tuple[arithmetic.Binary, arithmetic.Binary]] = {
-    ast.Add: (arithmetic.add, operator.add),
-    ast.Sub: (arithmetic.subtract, operator.sub),
-    ast.Mult: (arithmetic.multiply, operator.mul),
-    ast.Div: (arithmetic.divide, operator.truediv),
-    ast.FloorDiv: (arithmetic.floor_divide, operator.floordiv),
-    ast.Mod: (arithmetic.modulo, operator.mod),
-    ast.Pow: (arithmetic.power, operator.pow),
-    ast.LShift: (arithmetic.shift_left, operator.lshift),
-    ast.RShift: (arithmetic.shift_right, operator.rshift),
-    ast.BitAnd: (arithmetic.bit_and, operator.and_),
-    ast.BitOr: (arithmetic.bit_or, operator.or_),
-    ast.BitXor: (arithmetic.bit_xor, operator.xor),
-    ast.MatMult: (operator.matmul, operator.matmul),
+OPERATORS: dict[type, arithmetic.Binary] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: arithmetic.multiply,
+    ast.Div: arithmetic.divide,
+    ast.FloorDiv: arithmetic.floor_divide,
+    ast.Mod: arithmetic.modulo,
+    ast.Pow: arithmetic.power,
+    ast.LShift: arithmetic.shift_left,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.MatMult: operator.matmul,
 }
 _UNCHANGED = (
     *(ast.Constant, ast.Tuple, ast.List, ast.keyword, ast.Starred),
@@ -43,7 +42,6 @@ class Inlining(Protocol):
     """One function at one call path."""
 
     function: ParsedFunction
-    constants: frozenset[str]  # the parameters that are known at compile time
     namespace: dict[str, Any]
     memory: Memory
 
@@ -58,7 +56,7 @@ def _refuse(what: str) -> None:
 
 def _is_set(value: Any, name: str) -> Any:
     if value is UNSET:
-        raise Fault(f"'{name}' is not set, because its loop did not run")
+        raise Fault("UnboundLocalError", f"'{name}' is not set, because its loop did not run")
     return value
 
 
@@ -117,18 +115,6 @@ class ExpressionTranslator(ast.NodeVisitor):
         kind = self.inlining.joined(node, "value").get(VALUE)
         return value if kind is None else self.call(node, merge, value, kind)
 
-    def is_constant(self, node: ast.expr) -> bool:
-        match node:
-            case ast.BinOp(left, _, right):
-                return self.is_constant(right) and self.is_constant(left)
-            case ast.UnaryOp(_, operand):
-                return self.is_constant(operand)
-            case ast.Name(name) if name not in self.function.local_names:
-                return type(self.function.names.get(name)) is int
-            case ast.Name(name):
-                return name in self.inlining.constants
-        return isinstance(node, ast.Constant)
-
     def outer_value(self, node: ast.expr) -> Any:
         """What a dotted outer name stands for, or None."""
         if isinstance(node, ast.Name) and node.id not in self.function.local_names:
@@ -143,15 +129,10 @@ class ExpressionTranslator(ast.NodeVisitor):
         return self.call(node, _is_set, name, node.id) if node.id in self.maybe_unset else name
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        ours, plain = OPERATORS[type(node.op)]
         left, right = self.touched(node.left), self.touched(node.right)
-        if self.is_constant(node):
-            return self.call(node, arithmetic.exactly, plain, ours, left, right)
-        return self.call(node, ours, left, right)
+        return self.call(node, OPERATORS[type(node.op)], left, right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        if isinstance(node.op, ast.USub) and not self.is_constant(node):
-            return self.call(node, arithmetic.negate, self.touched(node.operand))
         if isinstance(node.op, ast.Invert):
             return self.call(node, arithmetic.invert, self.touched(node.operand))
         return placed(ast.UnaryOp(node.op, self.touched(node.operand)), node)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelctl.errors import InternalError
 from kernelctl.frontend.reference import arithmetic
-from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, fit, wrap
+from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, filler, stored
 from kernelctl.frontend.reference.maths import MATHS, round_number
 from kernelctl.frontend.symbols import Record
 
@@ -36,10 +36,9 @@ def outside(what: str) -> InternalError:
 
 
 def _range(*bounds: Any) -> range:
-    whole = [convert(bound, int) for bound in bounds]
-    if whole[2:] == [0]:
-        raise Fault("the step of a range is zero")
-    return range(*whole)
+    if [*bounds[2:]] == [0]:
+        raise Fault("ValueError", "the step of a range is zero")
+    return range(*map(int, bounds))
 
 
 def _iterate(kind: Function, *sources: Any, **options: Any) -> Any:
@@ -57,15 +56,15 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return arithmetic.power(base, exp)
     if exp < 0:
-        raise Fault(f"an integer to the negative power {exp}")
+        raise Fault("ValueError", f"an integer to the negative power {exp}")
     if mod == 0:
-        raise Fault("the modulus of pow is zero")
+        raise Fault("ValueError", "the modulus of pow is zero")
     return pow(int(base), int(exp), int(mod))
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
     kind = np.result_type(fill_value if dtype is None else dtype)
-    return np.full(shape, convert(fill_value, kind.type), kind)
+    return np.full(shape, filler(fill_value, kind.type), kind)
 
 
 def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = None) -> np.ndarray:
@@ -90,8 +89,14 @@ def _print(*values: Any, **options: Any) -> None:
     builtins.print(*map(_shown, values), **options)
 
 
+def _fitted(*values: Any) -> list[Any]:
+    """Before version 2.5, `np.where` wraps a Python integer that does not fit."""
+    kind = np.result_type(*values).type
+    return [stored(value, kind) if type(value) is int else value for value in values]
+
+
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return np.where(condition, *fit((if_true, if_false)))[()]
+    return np.where(condition, *_fitted(if_true, if_false))[()]
 
 
 def _astype(value: Any, dtype: Any) -> Any:
@@ -99,20 +104,29 @@ def _astype(value: Any, dtype: Any) -> Any:
 
 
 def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
+    if dtype is not None and not isinstance(a, np.ndarray):
+        numbers = np.array(a, object)
+        items = [stored(x, np.dtype(dtype).type) for x in numbers.flat]
+        return np.array(items, dtype).reshape(numbers.shape)
     array = make(a)
     return array if dtype is None or array.dtype == dtype else _astype(array, dtype)
 
 
 def _fill(array: np.ndarray, value: Any) -> None:
-    array.fill(convert(value, array.dtype.type))
+    array.fill(stored(value, array.dtype.type))
 
 
 def _copy_to(dst: np.ndarray, src: Any) -> None:
-    dst[...] = convert(src, dst.dtype.type)
+    dst[...] = filler(src, dst.dtype.type)
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
-    return np.clip(*fit((a, options.pop("min", a_min), options.pop("max", a_max))), **options)
+    low, high = options.pop("min", a_min), options.pop("max", a_max)
+    # NumPy before 2.1 refuses a bound that leaves the whole type alone.
+    if (kind := np.result_type(a)).kind in "iu":
+        low = max(low, np.iinfo(kind).min) if type(low) is int else low
+        high = min(high, np.iinfo(kind).max) if type(high) is int else high
+    return np.clip(a, low, high, **options)
 
 
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
@@ -134,13 +148,10 @@ def _ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
 
 def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
     if all(type(x) in WEAK for x in inputs):  # NumPy would treat a huge integer as an object
-        inputs = tuple(float(x) if type(x) is int and x != wrap(x) else x for x in inputs)
+        inputs = tuple(float(x) if type(x) is int and x.bit_length() > 64 else x for x in inputs)
     if ufunc in _FAULTING:
         _FAULTING[ufunc](*inputs)  # for its check alone
-    try:
-        result = ufunc(*inputs)
-    except OverflowError:
-        result = ufunc(*fit(inputs))
+    result = ufunc(*inputs)
     first = result[0] if type(result) is tuple else result
     if first.dtype != np.float16:
         return result
@@ -157,7 +168,7 @@ _FUNCTIONS: dict[str, Function] = {
     "builtins.all": all,
     "builtins.sum": lambda array: sum(array, (array[:0] + 0).dtype.type(0)),
     "numpy.ndarray": np.empty,
-    "builtins.abs": arithmetic.absolute,
+    "builtins.abs": abs,
     "builtins.min": arithmetic.minimum,
     "builtins.max": arithmetic.maximum,
     "builtins.round": round_number,
@@ -211,7 +222,7 @@ def written_argument(name: str) -> int | None:
 
 
 def cast_to(kind: type) -> Function:
-    return lambda value=0: convert(value, kind)
+    return kind if kind is int else lambda value=0: convert(value, kind)
 
 
 def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:

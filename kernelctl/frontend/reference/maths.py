@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.frontend.reference.conversions import WEAK, Fault, convert, join, wrap
-from kernelctl.frontend.reference.integers import comb, factorial, lcm, perm
+from kernelctl.frontend.reference.conversions import FLOATS, WEAK, join, require_bits
 
 Function = Callable[..., Any]
 
@@ -47,12 +46,7 @@ def _log_special(x: Any, base: Any = math.e) -> Any:
 
 
 def _to_integer(exact: Function) -> Function:
-    def rounded(value: Any) -> int:
-        if isinstance(value, float | np.floating) and math.isfinite(value):
-            value = float(exact(float(value)))
-        return convert(value, int)
-
-    return rounded
+    return lambda value: exact(float(value)) if isinstance(value, FLOATS) else int(value)
 
 
 def round_number(value: Any, ndigits: Any = None) -> Any:
@@ -62,15 +56,18 @@ def round_number(value: Any, ndigits: Any = None) -> Any:
     return round(value, min(max(int(ndigits), -400), 400))
 
 
-def _whole(exact: Function) -> Function:
-    def whole(*values: Any) -> int:
-        try:
-            return wrap(exact(*(convert(value, int) for value in values)))
-        except ValueError:
-            shown = ", ".join(map(str, values))
-            raise Fault(f"math.{exact.__name__}({shown}) has a negative argument") from None
+def _counting(exact: Function) -> Function:
+    """`factorial`, `perm` or `comb`, unless the result would be huge."""
 
-    return whole
+    def counted(count: Any, *taken: Any) -> int:
+        factors = int(taken[0] if taken else count)
+        if 0 <= factors <= count:
+            require_bits(
+                16 * (min(factors, int(count) - factors) if exact is math.comb else factors)
+            )
+        return int(exact(int(count), *map(int, taken)))
+
+    return counted
 
 
 def _ldexp(value: Any, exponent: Any) -> Any:
@@ -125,7 +122,8 @@ _SPECIAL: dict[str, Function] = {
 MATHS: dict[str, Function] = {
     **{name: _real(getattr(math, name, _fma), special) for name, special in _SPECIAL.items()},
     **{name: _to_integer(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
-    **{x.__name__: _whole(x) for x in (math.gcd, math.isqrt, lcm, factorial, perm, comb)},
+    **{x.__name__: _counting(x) for x in (math.factorial, math.perm, math.comb)},
+    **{x.__name__: x for x in (math.gcd, math.isqrt, math.lcm)},
     **{name: getattr(math, name) for name in ("isnan", "isinf", "isfinite", "isclose")},
     # Python has these five only from 3.15.
     **{x.__name__: _real(x, x) for x in (np.fmin, np.fmax)},

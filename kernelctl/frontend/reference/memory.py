@@ -3,14 +3,13 @@
 import weakref
 from collections.abc import Iterable, Iterator
 from itertools import count
-from operator import mul
+from operator import add, mul, sub
 from typing import Any
 
 import numpy as np
 
-from kernelctl.frontend.reference import arithmetic
 from kernelctl.frontend.reference.arithmetic import Binary
-from kernelctl.frontend.reference.conversions import Fault, convert, merge
+from kernelctl.frontend.reference.conversions import Fault, filler, merge, stored
 from kernelctl.frontend.reference.races import READ, WRITE, RaceFinder
 
 
@@ -20,10 +19,9 @@ def _out_of_range(array: Any, index: Any, name: str) -> Fault:
     for axis, (position, extent) in enumerate(zip(indices, shape, strict=False)):
         if isinstance(position, int | np.integer) and not -extent <= int(position) < extent:
             where = f" on axis {axis}" if len(shape) > 1 else ""
-            return Fault(
-                f"index {position} is out of range for '{name}'{where} with extent {extent}"
-            )
-    return Fault(f"an index is out of range for '{name}' with shape {shape}")
+            message = f"index {position} is out of range for '{name}'{where} with extent {extent}"
+            return Fault("IndexError", message)
+    return Fault("IndexError", f"an index is out of range for '{name}' with shape {shape}")
 
 
 def load(array: Any, index: Any, name: str) -> Any:
@@ -37,10 +35,12 @@ def load(array: Any, index: Any, name: str) -> Any:
 
 
 def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
+    picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
+    value = (filler if picks else stored)(value, array.dtype.type)
     try:
         if type(index) is np.uint64:
             index = int(index)
-        array[index] = convert(value, array.dtype.type)
+        array[index] = value
     except (IndexError, OverflowError):
         raise _out_of_range(array, index, name) from None
 
@@ -160,8 +160,8 @@ class WatchedMemory(Memory):
                 self._record(array, index, name, kind, old)
             if self._wide and type(old) is np.float32 and apply in _SUMS:
                 element = self._addresses.of_element(array, index)
-                stored, exact = self._sums.get(element, (None, None))
-                new = apply(exact if stored == old else np.float64(old), value)
+                rounded, exact = self._sums.get(element, (None, None))
+                new = apply(exact if rounded == old else np.float64(old), value)
                 self._sums[element] = merge(new, np.float32), new
         store(new, array, index, name)
 
@@ -174,4 +174,4 @@ class WatchedMemory(Memory):
         return self._races.watch(variable, iterations)
 
 
-_SUMS = (arithmetic.add, arithmetic.subtract)
+_SUMS = (add, sub)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import Span
+from kernelctl.frontend.declarations import declarations
 from kernelctl.frontend.merges import Point
 from kernelctl.frontend.parsing import function_def
 from kernelctl.frontend.reference import arithmetic, patterns
-from kernelctl.frontend.reference.conversions import UNSET, Fault, merge
+from kernelctl.frontend.reference.conversions import UNSET, Fault, declared, kind_of, merge
 from kernelctl.frontend.reference.expressions import (
     OPERATORS,
     ExpressionTranslator,
@@ -48,8 +49,12 @@ class Options(NamedTuple):
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
 
 
-def _fail(*parts: str) -> None:
-    raise Fault(": ".join(parts))
+def _fail(exception: str, *parts: str) -> None:
+    raise Fault(exception, ": ".join(parts))
+
+
+def _raise(kind: Library, *message: str) -> None:
+    _fail(str(kind), str(kind), *message)
 
 
 def _widen(value: Any) -> Any:
@@ -76,6 +81,7 @@ class Translator(ExpressionTranslator):
         self.watched = isinstance(self.memory, WatchedMemory)
         self._temporaries = (f"<temporary {number}>" for number in count())
         self._loops: list[Loop] = []
+        self._declared = {name: kind_of(type) for name, type, _ in declarations(self.function)}
         self._widened: set[str] = set()
         self._folded: set[str] = set()  # by min or max, in a prange
 
@@ -115,7 +121,10 @@ class Translator(ExpressionTranslator):
 
     def assign(self, target: ast.expr, value: ast.expr) -> Iterator[ast.stmt]:
         if isinstance(target, ast.Name):
-            yield _assignment(target.id, value)
+            kind = None if target.id in self._widened else self._declared.get(target.id)
+            yield _assignment(
+                target.id, self.call(target, declared, value, kind) if kind else value
+            )
         elif isinstance(target, ast.Subscript):
             yield ast.Expr(self.call(target, self.memory.store, value, *self.place(target)))
         elif isinstance(target, ast.Tuple | ast.List):
@@ -141,7 +150,7 @@ class Translator(ExpressionTranslator):
         key = self.outer_value(combiner) if isinstance(combiner, ast.expr) else type(combiner)
         if not isinstance(key, Library | type) or key not in _UPDATES:
             return None
-        apply = function_named(key.name) if isinstance(key, Library) else OPERATORS[key][0]
+        apply = function_named(key.name) if isinstance(key, Library) else OPERATORS[key]
         if not (self.watched and isinstance(target, ast.Subscript)):
             return None
         if swapped and key in _PYTHON_EXTREMES:
@@ -171,7 +180,7 @@ class Translator(ExpressionTranslator):
         return self.visit_Assign(placed(ast.Assign([node.target], node.value), node))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Iterable[ast.stmt]:
-        apply, value = OPERATORS[type(node.op)][0], self.touched(node.value)
+        apply, value = OPERATORS[type(node.op)], self.touched(node.value)
         kind = _UPDATES.get(type(node.op), WRITE)
         if isinstance(node.target, ast.Subscript):
             return self.update(node.target, kind, apply, value)
@@ -185,16 +194,12 @@ class Translator(ExpressionTranslator):
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text = self.visit(node.msg) if node.msg else ast.unparse(node.test)
-        failure = ast.Expr(self.call(node, _fail, "assertion failed", text))
+        failure = ast.Expr(self.call(node, _fail, "AssertionError", "assertion failed", text))
         return ast.If(self.visit(node.test), [ast.Pass()], [failure])
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-        match node.exc:
-            case ast.Call(kind, messages):
-                parts = [ast.unparse(kind), *map(self.visit, messages)]
-            case kind:
-                parts = [ast.unparse(kind or node)]
-        return ast.Expr(self.call(node, _fail, *parts))
+        parts: Any = [node.exc.func, *node.exc.args] if type(node.exc) is ast.Call else [node.exc]
+        return ast.Expr(self.call(node, _raise, *(part and self.visit(part) for part in parts)))
 
     def visit_Continue(self, node: ast.Continue) -> Statements:
         return [*self.merges(self._loops[-1], "head"), ast.Continue()]

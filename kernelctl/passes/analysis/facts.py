@@ -7,8 +7,10 @@ after a fixed number of steps, and "no" only ever means "not proved".
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from kernelctl.ir.intervals import lies_in, result_interval
 from kernelctl.ir.nodes import Constant, Expression, For, Index, Operation
-from kernelctl.ir.operators import OPPOSITES
+from kernelctl.ir.operators import FITS, OPPOSITES, OVERFLOW_TESTS
+from kernelctl.ir.types import limits
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.values import Values
 
@@ -84,6 +86,8 @@ class Facts:
 
     def decide(self, comparison: Operation) -> bool | None:
         """The outcome of an integer comparison, if it is the same whenever control is here."""
+        if comparison.operator in OVERFLOW_TESTS:
+            return self._passes(comparison) or None
         gap, operator = self._gap(comparison), comparison.operator
         if gap is None:
             return None
@@ -93,6 +97,21 @@ class Facts:
             return operator == "equal" if gap == Affine() else None
         slack = _slack(operator, gap)
         return True if self.nonnegative(slack) else False if self.nonnegative(-slack - 1) else None
+
+    def _passes(self, test: Operation) -> bool:
+        """Whether an overflow test is known to pass."""
+        first, second, *rest = map(self.values.exact, test.operands)
+        low, high = limits(test.operands[0].type)
+        if test.operator == "within":
+            form, low, high = first, second.constant, rest[0].constant
+        elif FITS[test.operator] != "multiply":
+            form = first + second if FITS[test.operator] == "add" else first - second
+        elif not second.terms:
+            form = first * second.constant
+        else:
+            product = result_interval("multiply", *map(self.values.range_of, test.operands))
+            return product is not None and lies_in(product, (low, high))
+        return self.nonnegative(form - low) and self.nonnegative(-form + high)
 
     def _holds(self, form: Affine) -> bool:
         low, high = self.values.interval(form)

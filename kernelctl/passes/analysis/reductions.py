@@ -2,7 +2,7 @@
 
 import math
 
-from kernelctl.ir.build import constant
+from kernelctl.ir.build import FALSE, TRUE, constant
 from kernelctl.ir.nodes import Assign, Constant, For, Let, Operation, Reduce, Update, Variable
 from kernelctl.ir.operators import REDUCTIONS
 from kernelctl.ir.types import Type, limits
@@ -35,7 +35,9 @@ def reduction_operator(loop: For, variable: Variable) -> str | None:
     for statement in walk(loop.body):
         uses = [x.name for x in reads(statement) if x.name in running]
         if isinstance(statement, Assign | Reduce) and statement.variable == variable:
-            if bool(uses) == isinstance(statement, Reduce):
+            if isinstance(statement, Assign) and statement.value in (TRUE, FALSE):
+                operators.add("or" if statement.value == TRUE else "and")
+            elif bool(uses) == isinstance(statement, Reduce):
                 return None
             if isinstance(statement, Reduce):
                 operators.add(statement.operator)

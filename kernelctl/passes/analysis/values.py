@@ -2,6 +2,7 @@
 
 from kernelctl.ir.build import add, cast, integer, multiply
 from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.intervals import Interval, result_interval
 from kernelctl.ir.nodes import (
     Body,
     Constant,
@@ -19,7 +20,6 @@ from kernelctl.ir.types import I64, limits
 from kernelctl.ir.walk import defines, walk
 from kernelctl.passes.analysis.affine import Affine
 
-Interval = tuple[int, int]
 _MOST_WORKERS = 1 << 31
 _MOST_TERMS = 8  # keeps long sums from costing quadratic time
 
@@ -100,31 +100,7 @@ class Values:
         operands = operation.operands[1:] if operator == "select" else operation.operands
         if not operands or any(operand.type != operation.type for operand in operands):
             return None
-        (low, high), (other_low, other_high) = map(self.range_of, (operands[0], operands[-1]))
-        match operator:
-            case "select":
-                return min(low, other_low), max(high, other_high)
-            case "min":
-                return min(low, other_low), min(high, other_high)
-            case "max":
-                return max(low, other_low), max(high, other_high)
-            case "absolute":
-                return 0, max(-low, high)
-            case "multiply":
-                corners = [a * b for a in (low, high) for b in (other_low, other_high)]
-                return min(corners), max(corners)
-            case "and" if low >= 0 or other_low >= 0:
-                return 0, min(b for a, b in ((low, high), (other_low, other_high)) if a >= 0)
-            case "or" | "xor" if low >= 0 and other_low >= 0:
-                return 0, (1 << max(high, other_high).bit_length()) - 1
-            case "modulo" if other_low >= 0:
-                return 0, max(other_high - 1, 0)
-            case "floor_divide" if other_low >= 0:
-                least = max(other_low, 1)
-                return min(low // least, 0), max(high // least, 0)
-            case "shift_right" if other_low >= 0:
-                return min(low >> min(other_low, 64), 0), max(high >> min(other_low, 64), 0)
-        return None
+        return result_interval(operator, *map(self.range_of, (operands[0], operands[-1])))
 
     def form(self, value: Expression) -> Affine:
         """A form that equals `value` modulo the size of its type."""

@@ -30,6 +30,7 @@ from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.legalise import legalise
 from kernelctl.passes.lower_indices import lower_indices
+from kernelctl.passes.lower_overflow import lower_overflow_checks
 from kernelctl.passes.outcome import Outcome
 from kernelctl.passes.promote import promote_elements
 from kernelctl.passes.relax import relax
@@ -57,6 +58,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("overwritten", deciding(find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),
+        Pass("overflow-checks", lower_overflow_checks, optional=False),
         Pass("reduce-updates", reduce_fixed_updates),
         Pass("resolve-updates", resolve_updates, optional=False),
         Pass("sink-contractions", sink_contractions),

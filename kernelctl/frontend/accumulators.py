@@ -1,0 +1,245 @@
+"""The outer variables that a `prange` reduces, and the search for their types."""
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernelctl.frontend.arithmetic import inexact_unary
+from kernelctl.frontend.branching import branch
+from kernelctl.frontend.carrying import resumed, warn_of_narrowing
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.declarations import declared_type
+from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.forms import python_case
+from kernelctl.frontend.joining import home_of
+from kernelctl.frontend.merges import position
+from kernelctl.frontend.mixed import promoted_type, with_cases
+from kernelctl.frontend.numbers import (
+    WEAK_INT,
+    as_unsigned,
+    both,
+    cast,
+    checked,
+    convert,
+    fit_test,
+    high_word,
+    negation,
+    operate,
+    promote,
+    require_fit,
+)
+from kernelctl.frontend.reductions import Step, family_of, signed, step_type
+from kernelctl.frontend.storing import as_element
+from kernelctl.frontend.values import Accumulator, Case, Scalar, describe_type
+from kernelctl.frontend.wide import Words
+from kernelctl.ir.build import FALSE, TEMPORARY, TRUE
+from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, result_interval
+from kernelctl.ir.nodes import Declare, Expression, If, Reduce, Variable
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import I64, U64, Type, limits
+
+_SIGNS = {"add": "+", "multiply": "*", "and": "&", "or": "|", "xor": "^"}
+_GROWING = ("add", "multiply")
+_CHOOSING = ("min", "max")
+
+
+class _Guess(NamedTuple):
+    """What a variable's terms have shown: their promoted type, and the bounds of Python's."""
+
+    type: ScalarType
+    python_terms: Interval | None = None
+
+
+def settle_reductions(
+    context: Context,
+    loop: ast.For,
+    operators: Mapping[str, str],
+    lower: Callable[[dict[str, Accumulator]], None],
+) -> dict[str, Scalar]:
+    """`lower` the loop until its variables' types hold, and give their values after it."""
+    starts = {name: context.as_scalar(context.variables[name]) for name in operators}  # type: ignore[arg-type]
+    guesses = context.loop_types.setdefault((context.frame.path, position(loop)), {})
+    for name, start in starts.items():
+        known = guesses.get(name, _Guess(promoted_type(start)))
+        guesses[name] = known._replace(type=promote(context, (known.type, promoted_type(start))))
+    rewind = context.checkpoint()
+    while True:
+        used = dict(guesses)
+        opened = {x: _open(context, x, operators[x], starts[x], used[x]) for x in operators}
+        lower(opened)
+        guesses.update({name: _Guess(x.joined, x.python_terms) for name, x in opened.items()})
+        if guesses == used:
+            break
+        rewind()
+    context.record(loop, "head", {name: x.type for name, x in opened.items()})
+    for name, accumulator in opened.items():
+        warn_of_narrowing(context, loop, name, starts[name], accumulator.type)
+    return {name: _close(context, name, x, starts[name]) for name, x in opened.items()}
+
+
+def _python_bounds(start: Scalar, terms: Interval | None) -> Interval | None:
+    own = python_case(start)
+    return hull(own.bounds, terms) if own and terms else own.bounds if own else terms
+
+
+def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Guess) -> Accumulator:
+    """Declare what the loop reduces. Beside a NumPy integer go the Python integers, if any."""
+
+    def declare(value: Expression, like: str = TEMPORARY) -> Variable:
+        variable = context.names.variable(value.type, like, mutable=True)
+        context.emit(Declare(variable, value, context.span))
+        return variable
+
+    type, terms = guess
+    element, bounds, own = type.element, _python_bounds(start, terms), python_case(start)
+    if element.is_integer and bounds and not lies_in(bounds, element):
+        if operator in _CHOOSING:
+            element = U64 if element == U64 or not lies_in(bounds, I64) else I64
+        elif type.weak and operator not in _GROWING:
+            element = U64
+    deferred, beside, is_python = Deferred(), None, None
+    if type == WEAK_INT and operator not in _CHOOSING:
+        first = _low_bits(context, start, element, deferred)
+        beside = declare(high_word(start)) if element == U64 else None
+    elif start.known is None and operator not in _CHOOSING:
+        first = cast(checked(start), element)  # see `resumed`
+    else:
+        first = convert(context, replace(start, cases=()), element)
+    if element.is_integer and not type.weak:
+        if operator in _CHOOSING and bounds:
+            beside = declare(first)
+        elif own and operator not in _CHOOSING:
+            is_python = declare(own.flag)
+            beside = declare(_python_part(context, start, own)) if terms else None
+    home = home_of(start)
+    variable = home if home and home == first else declare(first, name)
+    is_declared = declared_type(context, name) is not None
+    return Accumulator(
+        variable, operator, type, type, terms, is_declared, deferred, beside, is_python
+    )
+
+
+def _python_part(context: Context, value: Scalar, own: Case) -> Expression:
+    if not lies_in(own.bounds, I64):
+        require_fit(context, value, I64, unless=negation(own.flag))
+    return cast(value, I64)
+
+
+def _low_bits(context: Context, value: Scalar, element: Type, deferred: Deferred) -> Expression:
+    """A Python integer whose checks, and whose fitting an i64, matter only if the total's do."""
+    deferred.depend_on([value.deferred] if value.deferred else [])
+    if element == I64:
+        fits = fit_test(value, limits(I64))
+        deferred.depend_on([context.defer(fits, "a term of this reduction does not fit 64 bits")])
+    return cast(value, element)
+
+
+def _close(context: Context, name: str, accumulator: Accumulator, start: Scalar) -> Scalar:
+    variable, type, operator = accumulator.variable, accumulator.type, accumulator.operator
+    total = variable if variable == home_of(start) else context.let(variable, name)
+    beside = accumulator.beside and context.let(accumulator.beside)
+    bounds = _python_bounds(start, accumulator.python_terms)
+    if type == WEAK_INT and bounds:
+        if operator in _GROWING:
+            return Scalar(total, True, deferred=accumulator.deferred)
+        if operator not in _CHOOSING:
+            bounds = result_interval("or", bounds, bounds) or bounds
+        value = Scalar(total, True)
+        if beside:
+            value = Words(total, beside).as_scalar(context, bounds)
+        return replace(value, deferred=accumulator.deferred)
+    if operator in _CHOOSING and beside and bounds:
+        own = python_case(start)
+        is_python = operate("equal", total, beside)
+        if not accumulator.python_terms and own:
+            is_python = both(own.flag, is_python)
+        cases = [
+            Case(WEAK_INT, bounds, is_python),
+            Case(type, limits(type.element), operate("not", is_python)),
+        ]
+        return Scalar(total, total.type != type.element, cases=tuple(cases))
+    value = Scalar(total, type.weak)
+    if not (accumulator.is_python and bounds):
+        return value
+    is_python = context.let(accumulator.is_python)
+    if beside:
+        require_fit(context, start, type.element, unless=is_python)
+        exact = Scalar(beside, True, deferred=accumulator.deferred)
+        return context.as_scalar(branch(context, is_python, lambda: exact, lambda: value))
+    value = with_cases(value, [Case(WEAK_INT, clipped(bounds, limits(type.element)), is_python)])
+    return value if lies_in(bounds, type.element) else resumed(context, start, value)
+
+
+def reduce_variable(
+    context: Context, name: str, accumulator: Accumulator, steps: list[Step]
+) -> None:
+    for operator, operand, logical in steps:
+        value = context.as_scalar(context.stored(operand), operand)
+        if logical and not (value.element.is_bool and accumulator.type.element.is_bool):
+            found = accumulator.type if value.element.is_bool else promoted_type(value)
+            message = (
+                f"reducing {name!r} with '{operator}' needs booleans, not {describe_type(found)}"
+            )
+            raise context.error(message, "compare it, or convert it with bool()")
+        if family_of(operator) != accumulator.operator:
+            shown = " and ".join(
+                _SIGNS.get(x, x) for x in (accumulator.operator, family_of(operator))
+            )
+            message = f"a prange cannot reduce {name!r} with both {shown}"
+            raise context.error(message, "the order would matter; use two variables, or range")
+        _add_term(context, name, accumulator, operator, value)
+
+
+def _add_term(
+    context: Context, name: str, accumulator: Accumulator, operator: str, value: Scalar
+) -> None:
+    variable, family, span = accumulator.variable, accumulator.operator, context.span
+    result = step_type(context, operator, accumulator.joined, promoted_type(value))
+    if accumulator.is_declared:
+        if result.element.is_float and not variable.type.is_float:
+            message = f"a prange cannot reduce floats into {name!r}, which is {accumulator.type}"
+            raise context.error(message, "the order would matter; convert each term, or use range")
+        term = signed(operator, as_element(context, value, variable.type))
+        context.emit(Reduce(variable, family, term, span))
+        return
+    accumulator.joined = promote(context, (accumulator.joined, result))
+    value = value if family in _GROWING else as_unsigned(value)
+    own = python_case(value) if family in (*_SIGNS, *_CHOOSING) else None
+    if own and accumulator.joined.element.is_integer:
+        accumulator.python_terms = hull(accumulator.python_terms or own.bounds, own.bounds)
+    if accumulator.type == WEAK_INT == accumulator.joined and family not in _CHOOSING:
+        _add_python_term(context, accumulator, variable, operator, value)
+        if accumulator.beside:
+            context.emit(Reduce(accumulator.beside, family, high_word(value), span))
+        return
+    value = context.shared(checked(value)) if own and accumulator.beside else value
+    term = convert(context, replace(value, cases=()), variable.type)
+    context.emit(Reduce(variable, family, signed(operator, term), span))
+    if accumulator.is_python and (not own or own.flag != TRUE):
+        context.emit(Reduce(accumulator.is_python, "and", own.flag if own else FALSE, span))
+    if accumulator.beside and own and not accumulator.type.weak:
+        with context.into([]) as draft:
+            if family in _CHOOSING:
+                context.emit(Reduce(accumulator.beside, family, term, span))
+            else:
+                exact = Scalar(_python_part(context, value, own), True)
+                _add_python_term(context, accumulator, accumulator.beside, operator, exact)
+        context.emit(If(own.flag, draft, (), span))
+
+
+def _add_python_term(
+    context: Context, accumulator: Accumulator, variable: Variable, operator: str, value: Scalar
+) -> None:
+    if operator == "subtract":
+        value = inexact_unary(context, "negate", value)
+    term = _low_bits(context, value, variable.type, accumulator.deferred)
+    plain = Reduce(variable, accumulator.operator, term, context.span)
+    if accumulator.operator not in _GROWING or not context.checks_overflow:
+        context.emit(plain)
+        return
+    what = "sum" if accumulator.operator == "add" else "product"
+    site = context.site("overflow", f"this {what} of Python integers does not fit 64 bits")
+    step = Deferred(checked=(replace(plain, site=site),), unchecked=(plain,))
+    context.emit(step)
+    accumulator.deferred.depend_on([step])

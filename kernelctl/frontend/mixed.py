@@ -1,0 +1,131 @@
+"""Operators on numbers whose type depends on the path that led here.
+
+In general each type gets its own code. Usually one computation is right for them all.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+
+from kernelctl.frontend.branching import by_case
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.forms import NumberForm, cases_of, whole_floats
+from kernelctl.frontend.numbers import (
+    WEAK_INT,
+    any_of,
+    both,
+    cast,
+    convert,
+    either,
+    joined,
+    operate,
+)
+from kernelctl.frontend.values import Case, Scalar
+from kernelctl.ir import build
+from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude, result_interval
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, I64, limits
+
+_WEAK_BOOL = ScalarType(BOOL, weak=True)
+
+
+def promoted_type(value: Scalar) -> ScalarType:
+    return NumberForm.of(value).type if value.cases else value.type
+
+
+def as_promoted(context: Context, value: Scalar) -> Scalar:
+    """The number with the one type that all its cases promote to."""
+    if not value.cases:
+        return value
+    type = promoted_type(value)
+    return Scalar(convert(context, replace(value, cases=()), type.element), type.weak)
+
+
+def apply(
+    context: Context,
+    name: str,
+    result: ScalarType,
+    plain: Callable[..., Scalar],
+    operands: list[Scalar],
+) -> Scalar:
+    """An operator whose type is `result` for the promoted operands. `plain` takes one type each."""
+    cases = _shared_cases(name, result, operands)
+    if cases is None:
+        return by_case(context, plain, operands)
+
+    def widened(value: Scalar) -> Scalar:
+        if not value.cases:
+            return value
+        return Scalar(convert(context, replace(value, cases=()), result.element), result.weak)
+
+    value = plain(*map(widened, operands))
+    return with_cases(value, cases)
+
+
+def with_cases(value: Scalar, cases: list[Case]) -> Scalar:
+    """`value`, which has another type where one of the flags holds."""
+    by_type: dict[ScalarType, Case] = {}
+    for case in cases:
+        if case.type != value.type:
+            old = by_type.get(case.type, case._replace(flag=build.FALSE))
+            by_type[case.type] = Case(
+                case.type, hull(old.bounds, case.bounds), either(old.flag, case.flag)
+            )
+    if not by_type:
+        return value
+    rest = reduce(either, (case.flag for case in by_type.values()))
+    own = cases_of(replace(value, bounds=None))[0]._replace(flag=build.apply("not", rest))
+    return replace(value, cases=(*by_type.values(), own))
+
+
+def _shared_cases(name: str, result: ScalarType, operands: list[Scalar]) -> list[Case] | None:
+    """The types that the result may have, if computing it as a `result` is right for them all."""
+    element, found = result.element, []
+    if element.is_bool or any(x.deferred or x.high for x in operands):
+        return None
+    for chosen in product(*map(cases_of, operands)):
+        first, last = chosen[0], chosen[-1]
+        type = joined(first.type, last.type)
+        if type is None or type.element.is_bool:
+            return None
+        if type.element.is_float or name == "divide" or type == result:
+            continue
+        bounds = result_interval(name, first.bounds, last.bounds)
+        if element.is_float and type == WEAK_INT:
+            bounds = clipped(bounds or limits(I64), whole_floats(element))
+        elif bounds is None or not all(
+            _holds(x, y) for x in (type, result) for y in (bounds, first.bounds, last.bounds)
+        ):
+            return None
+        found.append(Case(type, bounds, reduce(both, (case.flag for case in chosen))))
+    return found
+
+
+def _holds(type: ScalarType, bounds: Interval) -> bool:
+    element = type.element
+    return lies_in(bounds, whole_floats(element) if element.is_float else element)
+
+
+def as_compared(result: Scalar, left: Scalar, right: Scalar) -> Scalar:
+    """A comparison gives Python's bool where both operands are Python's numbers."""
+    flags = [any_of(x.flag for x in cases_of(side) if x.type.weak) for side in (left, right)]
+    if all(promoted_type(side).weak for side in (left, right)):
+        return Scalar(result.expression, weak=True)
+    is_python = both(*flags)
+    cases = [] if is_python == build.FALSE else [Case(_WEAK_BOOL, (0, 1), is_python)]
+    return with_cases(Scalar(result.expression), cases)
+
+
+def require_digits(context: Context, value: Scalar) -> None:
+    """Fault if a number is an integer that may have been rounded while a float held it."""
+    if not value.element.is_float:
+        return
+    top = whole_floats(value.element)[1]
+    for type, bounds, flag in value.cases:
+        if type.element.is_integer and magnitude(bounds) >= top and bounds[0] != bounds[1]:
+            small = operate("less", operate("absolute", cast(value, value.element)), top)
+            message = (
+                f"an integer that shares a variable with floats is too large for {value.element}"
+            )
+            context.defer(either(build.apply("not", flag), small), message).require()
