@@ -50,7 +50,7 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
 
 
 def _type_of(parameter: Parameter, given: dict[str, ValueType]) -> ValueType | ConstType:
-    name, found = parameter.name, parameter.type or given.get(parameter.name)
+    name, found = parameter.name, given.get(parameter.name) or parameter.type
     if found is None:
         hint = f"annotate it, or give a value or a type, as in {name}='f32[n]'"
         raise ArgumentError(f"the type of {name!r} is not known", parameter.span, hint)

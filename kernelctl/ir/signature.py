@@ -32,13 +32,13 @@ class Extent(NamedTuple):
 
 
 class ScalarType(NamedTuple):
-    """A weak scalar is one of Python's own numbers: bool, i64 or f64."""
+    """A weak scalar is one of Python's own numbers: bool, i64 or f64, or u64 for a large int."""
 
     element: Type
     weak: bool = False
 
     def __str__(self) -> str:
-        return self.element.kind if self.weak else str(self.element)
+        return self.element.kind.removeprefix("u") if self.weak else str(self.element)
 
 
 class ArrayType(NamedTuple):
@@ -95,7 +95,7 @@ class Layout(Enum):
 class Specialisation(NamedTuple):
     """What selects one compiled variant of a kernel. Pairs are in parameter order."""
 
-    types: tuple[tuple[str, ValueType], ...] = ()  # of unannotated parameters
+    types: tuple[tuple[str, ValueType], ...] = ()  # of unannotated parameters, and large ints
     constants: tuple[tuple[str, bool | int | float], ...] = ()  # of every `Const` parameter
     layouts: tuple[tuple[str, Layout], ...] = ()  # of arrays that are not contiguous
     serial: bool = False  # written arrays may overlap, so everything runs in source order

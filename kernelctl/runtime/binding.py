@@ -18,7 +18,14 @@ from kernelctl.ir.signature import (
 )
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
-from kernelctl.runtime.scalars import convert_scalar, describe_value, scalar_type_of
+from kernelctl.runtime.scalars import (
+    INT,
+    LARGE_INT,
+    convert_scalar,
+    describe_value,
+    is_large_int,
+    scalar_type_of,
+)
 from kernelctl.targets.tensors import note_writes
 
 if TYPE_CHECKING:
@@ -94,6 +101,8 @@ def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any])
         declared = parameter.type
         if declared is None:
             declared = types[key] = _type_of(key, given[key])
+        elif declared == INT and is_large_int(given[key]):
+            declared = types[key] = LARGE_INT
         if isinstance(declared, ArrayType):
             values[key] = array = convert_array(key, declared, given[key])
             shapes[key] = declared, array.shape
@@ -129,7 +138,7 @@ def _specialisation(
     chosen_types, constants = [], []
     for parameter in signature.parameters:
         key, declared = parameter.name, parameter.type
-        if declared is None:
+        if declared is None or (declared == INT and key in types):
             chosen = types.get(key) or _type_of(key, _default(name, parameter))
             chosen_types.append((key, chosen))
         elif isinstance(declared, ConstType):

@@ -24,6 +24,7 @@ from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.residence import require_host_arrays, target_for
+from kernelctl.runtime.scalars import INT, LARGE_INT
 from kernelctl.runtime.versions import Version, version_of
 from kernelctl.targets import family_of
 
@@ -126,7 +127,10 @@ def install_for_variant(compiled: CompiledKernel) -> None:
     if kernel is None:
         raise ArgumentError(f"{compiled.name} was read from the cache, and has no source to call")
     defaulted = _with_fields(kernel.signature, "default", dict(own.constants))
-    typed = _with_fields(defaulted, "type", dict(own.types))
+    # The size of an int chooses a variant, as a layout does.
+    declared = {p.name for p in kernel.signature.parameters if p.type}
+    types = {x: INT if type == LARGE_INT else type for x, type in own.types if x not in declared}
+    typed = _with_fields(defaulted, "type", types)
 
     def variant(wanted: Specialisation) -> CompiledKernel:
         if specialisation_key(wanted) == specialisation_key(own):
@@ -142,7 +146,9 @@ def install_for_variant(compiled: CompiledKernel) -> None:
                     f"but got {call.values[name]}",
                     hint="call the kernel itself, which compiles each value on demand",
                 )
-        call = call._replace(specialisation=call.specialisation._replace(types=own.types))
+        chosen = types | dict(call.specialisation.types)
+        ordered = tuple((p.name, chosen[p.name]) for p in typed.parameters if p.name in chosen)
+        call = call._replace(specialisation=call.specialisation._replace(types=ordered))
         guards = version_for(kernel, call).snapshot.guards
         return call, Link(_select(kernel, call, variant), defaulted, None, guards)
 

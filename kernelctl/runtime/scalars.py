@@ -9,12 +9,22 @@ import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, limits
 from kernelctl.language.arrays import subclass_refusal
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
 _F32_OVERFLOW = 2.0**128 - 2.0**103  # the least magnitude that rounds to infinity
+INT, LARGE_INT = ScalarType(I64, weak=True), ScalarType(U64, weak=True)
+
+
+class ArgumentOverflow(ArgumentError, OverflowError):
+    """A number that does not fit its parameter, which is an OverflowError in NumPy too."""
+
+
+def is_large_int(value: Any) -> bool:
+    """Whether it is a Python integer from 2**63 to 2**64 - 1, as the state of a hash may be."""
+    return isinstance(value, int) and value >> 63 == 1
 
 
 def scalar_type_of(value: Any) -> ScalarType | None:
@@ -22,6 +32,8 @@ def scalar_type_of(value: Any) -> ScalarType | None:
     if isinstance(value, np.generic | np.ndarray):
         element = BY_NUMPY_NAME.get(value.dtype.name)
         return ScalarType(element) if element and value.ndim == 0 else None
+    if is_large_int(value):
+        return LARGE_INT
     for kind, element in ((bool, BOOL), (int, I64), (float, F64)):
         if isinstance(value, kind):
             return ScalarType(element, weak=True)
@@ -67,7 +79,7 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
         plain = int(number) if low <= int(number) <= high else None
         span = f" ({low} to {high})"
     if plain is None:
-        raise ArgumentError(
+        raise ArgumentOverflow(
             f"argument {name!r} must fit {declared}{span}, but got {describe_value(value)}"
         )
     converted = np.dtype(element.numpy_name).type(plain)

@@ -102,7 +102,7 @@ def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
 
 
 @pytest.mark.parametrize(
-    "value", [None, "a", 1j, [1], 1 << 63, np.float16(1), np.zeros(2, complex), np.zeros(2, ">i4")]
+    "value", [None, "a", 1j, [1], 1 << 64, np.float16(1), np.zeros(2, complex), np.zeros(2, ">i4")]
 )
 def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     with pytest.raises(ArgumentError, match="'value'"):
@@ -171,3 +171,17 @@ def test_a_default_of_none_is_explained_and_the_hint_works():
         kernel(weighted)(X)
     assert kernel(weighted)(X, X) == (X * X).sum()
     assert kernel(unweighted)(X) == X.sum()
+
+
+def test_an_int_may_need_all_64_bits():
+    def halves(state: int, other):
+        return state >> 1, other >> 1, state
+
+    made = kernel(halves)
+    for call in made, made.reference, made.compile(1, 1), made.compile(2**63, 2**63):
+        for values in [(2**64 - 1, 5), (-5, 2**63), (2**63, 2**63), (3, -4)] * 2:
+            assert repr(call(*values)) == repr(halves(*values))
+        for values in (2**64, 0), (0, -(2**63) - 1):
+            with pytest.raises(OverflowError, match="must fit int") as caught:
+                call(*values)
+            assert isinstance(caught.value, ArgumentError)

@@ -92,7 +92,10 @@ def _plain_signature(info: KernelInfo) -> Signature:
     return Signature(tuple(parameters), ())
 
 
-def _kind(element: types.Type) -> int:
+def _kind(type: ScalarType) -> int:
+    element = type.element
+    if type.weak and element == types.U64:
+        return layouts.LARGE_INT
     if element.is_float:
         return layouts.FLOAT32 if element.bits == 32 else layouts.FLOAT64
     return layouts.INTEGER
@@ -233,7 +236,7 @@ class _Plan:
             low, high = types.limits(element)
         own_type = np.dtype(element.numpy_name).type
         return {
-            "kind": _kind(element),
+            "kind": _kind(type),
             "own_type": self._keep(own_type) if converts or not type.weak else 0,
             "python_type": id(_PYTHON_TYPES[element.kind]) if converts or type.weak else 0,
             "converts": converts,
@@ -320,7 +323,7 @@ class _Plan:
             weak = type.weak
             yield layouts.RESULT.pack(
                 **place,
-                kind=layouts.BOOLEAN if element.is_bool else _kind(element),
+                kind=layouts.BOOLEAN if element.is_bool else _kind(type),
                 type=0 if weak else self._keep(dtype.type),
                 false=self._keep(False if weak else np.False_),
                 true=self._keep(True if weak else np.True_),

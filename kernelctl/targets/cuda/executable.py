@@ -119,7 +119,8 @@ def _describe(
             if isinstance(value, int) and value.bit_length() > 64:
                 return None  # it may be too long even to spell
             scalars[name] = value.item() if isinstance(value, np.generic) else value
-            described.append(repr(value) if name in constants else type(value))
+            is_large = type(value) is int and value >> 63 == 1  # which has a variant of its own
+            described.append(repr(value) if name in constants else (type(value), is_large))
             continue
         try:
             found = fingerprint(value, exported)

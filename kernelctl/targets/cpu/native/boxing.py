@@ -39,6 +39,8 @@ def _box_scalar(row: Word, bits: Word) -> None:
         give(scalar)
     with when(result.kind == layouts.INTEGER):
         give(external("PyLong_FromLongLong", bits))
+    with when(result.kind == layouts.LARGE_INT):
+        give(external("PyLong_FromUnsignedLongLong", bits))
     give(external("PyFloat_FromDouble", bits, types=["double"]))
 
 

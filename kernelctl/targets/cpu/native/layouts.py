@@ -87,7 +87,7 @@ PLAN = Record(
     "end",
 )
 
-ARRAY, INTEGER, FLOAT32, FLOAT64, BOOLEAN = range(5)
+ARRAY, INTEGER, FLOAT32, FLOAT64, BOOLEAN, LARGE_INT = range(6)  # the last is a weak u64
 CONTIGUOUS, ROWS, COLUMNS, STRIDED = range(4)
 
 PARAMETER = Record(

@@ -155,6 +155,11 @@ def _refuse_errors(suspect: Condition) -> None:
 def convert_scalar(row: Word, value: Word, place: Word) -> None:
     """Gives 1 if `value` is a number that fits the parameter, having stored it."""
     parameter, type = View(layouts.PARAMETER, row), type_of(value)
+    with when(parameter.kind == layouts.LARGE_INT):
+        give_if(type != host().int)
+        place[0] = number = external("PyLong_AsUnsignedLongLong", value)
+        _refuse_errors(number == -1)
+        give(choose(number < 0, 1, 0))
     with when(type == parameter.own_type):
         place[0] = load(value + OBJECT_HEADER)  # every scalar object has room for a word
         give(1)
