@@ -150,6 +150,8 @@ class _Trace(Context):
                     yield node, None if isinstance(sign, _EXPLOSIVE_OPERATORS) else bits[node]
                 case ast.AugAssign(_, sign, value):
                     yield node, None if isinstance(sign, _EXPLOSIVE_OPERATORS) else bits[value]
+                case ast.Call(ast.Name("pow"), [_, _, _]):
+                    pass  # its modulus bounds it
                 case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
                     if name in _EXPLOSIVE_FUNCTIONS:
                         yield node, None

@@ -79,6 +79,7 @@ Pair = namedtuple("Pair", "low high")
         ("x * G", lambda i: np.array(i / 4)),
         ("x[: G * G - 1].sum() + np.ones(G + 1).sum()", lambda i: i + 1),
         ("x[0] if G % 2 == 0 else x[1]", int),
+        ("pow(len(x), G, 1000 + G)", int),
         ("x**G", lambda i: i / 3),
         ("x * G[0] + G[1]", lambda i: (i / 2, 1)),
         ("x * G.low + G.high", lambda i: Pair(i / 2, i)),
