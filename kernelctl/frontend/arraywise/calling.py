@@ -10,6 +10,7 @@ from kernelctl.frontend.arraywise.arguments import operand_of
 from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, WITH_OUT
 from kernelctl.frontend.arraywise.pending import shape_of
 from kernelctl.frontend.arraywise.shapes import require, same_extent
+from kernelctl.frontend.arraywise.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.numbers import truth
@@ -22,6 +23,7 @@ Keywords = dict[str, Value]
 
 _PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
 _WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
+_GIVE_ARRAYS = ("numpy.where", "numpy.copy")  # even for numbers
 _PYTHON_EXTREMES = ("builtins.min", "builtins.max")
 
 
@@ -40,6 +42,8 @@ def argument(context: Context, node: ast.expr) -> Value:
 def call_function(
     context: Context, member: Library, values: list[Value], keywords: Keywords
 ) -> Value:
+    if member.name in _GIVE_ARRAYS and all(isinstance(value, Scalar) for value in values):
+        refuse_sharing(context, context.node)
     if member.name in ARRAY_FUNCTIONS:
         name, function = member.name.removeprefix("numpy."), ARRAY_FUNCTIONS[member.name]
         return _call(context, str(member), function, values, keywords, name in WITH_OUT)

@@ -61,7 +61,7 @@ def lower_for_all_layouts(context: Context, lower: Callable[[], None]) -> None:
         rewind()
         lower()
         return
-    context.variables, context.reachable = variables, True
+    context.variables, context.reachable, context.write_guards = variables, True, []
     with context.into([]) as exact:
         lower()
     copies: dict[str, Expression] = {}

@@ -9,6 +9,7 @@ from kernelctl.frontend.arraywise.arguments import array_of
 from kernelctl.frontend.arraywise.index_arrays import Selection
 from kernelctl.frontend.arraywise.pending import require_rank
 from kernelctl.frontend.arraywise.slicing import Slice, sliced
+from kernelctl.frontend.arraywise.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import whole_number
 from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Static, Tuple, Value, View
@@ -52,6 +53,8 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
         axis, source_axis = axis + 1, source_axis + (item != NONE)
     if result.axes:
         require_rank(context, len(result.axes))
+    elif isinstance(node.ctx, ast.Load):
+        refuse_sharing(context, node, view)
     result = replace(result, skipped=0)
     return Selection(context, result, index_arrays, leading) if index_arrays else result
 
