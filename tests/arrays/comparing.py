@@ -66,8 +66,6 @@ def check(seed):
         inputs = [make_inputs(generator.dtypes, sizes, seed, layouts) for _ in range(3)]
         where = f"seed {seed}, {sizes}, {layouts}, {generator.dtypes}\n{text}"
         expected = outcome(kernel.__wrapped__, inputs[0], (ValueError, IndexError, OverflowError))
-        if isinstance(expected, OverflowError):  # a run-time Python integer wraps here
-            continue
         for function, arguments in zip((kernel, kernel.reference), inputs[1:], strict=True):
             try:
                 actual = outcome(function, arguments, kernelctl.KernelFault)

@@ -4,7 +4,8 @@ from kernelctl.frontend.arraywise.nests import Operand
 from kernelctl.frontend.arraywise.pending import stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import from_items
-from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, describe
+from kernelctl.frontend.values import NONE, Pending, Scalar, Static, Tuple, Value, View, describe
+from kernelctl.language.scalars import ScalarKind
 
 
 def operand_of(context: Context, value: Value) -> Operand:
@@ -15,6 +16,13 @@ def operand_of(context: Context, value: Value) -> Operand:
         hint = "a kernel computes with numbers and arrays of them"
         raise context.error(f"expected an array or a number, not {describe(value)}", hint)
     return value
+
+
+def source_for(context: Context, value: Value, target: View) -> Operand:
+    """What is stored in `target`. Numbers that are written out each have to fit its type."""
+    if isinstance(value, Tuple):
+        return from_items(context, value, Static(ScalarKind(target.element)))
+    return operand_of(context, value)
 
 
 def array_of(context: Context, value: Value) -> View | Pending:

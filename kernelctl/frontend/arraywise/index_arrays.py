@@ -6,7 +6,7 @@ from functools import partial, reduce
 from kernelctl.frontend import arrays, reductions
 from kernelctl.frontend.arithmetic import result_type
 from kernelctl.frontend.arraywise import orders
-from kernelctl.frontend.arraywise.arguments import operand_of
+from kernelctl.frontend.arraywise.arguments import operand_of, source_for
 from kernelctl.frontend.arraywise.extents import size_of
 from kernelctl.frontend.arraywise.nests import Nest, Operand, Positions, emit_versions, put
 from kernelctl.frontend.arraywise.overlap import share_memory
@@ -105,7 +105,7 @@ class Selection:
     def write(self, value: Value) -> None:
         """In order, so that the last of several stores to one element wins."""
         context = self.context
-        operand = operand_of(context, value)
+        operand = source_for(context, value, self.view)
         if isinstance(operand, Scalar):
             operand = Scalar(as_filler(context, operand, self.view.element))
         source, nesting = self._before_writing(operand), self._nesting(operand)
