@@ -29,6 +29,7 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
+from kernelctl.passes.add_polls import split_polls
 from kernelctl.passes.context import Context
 
 _RUN = 16  # elements that one lane adds in order
@@ -92,8 +93,12 @@ class _Compensator:
     def in_runs(self, loop: For, totals: list[Variable]) -> For:
         first, span, length = self.names.variable(I64), loop.span, _RUN * loop.schedule.lanes
         parts = {total: self.names.variable(F64, mutable=True) for total in totals}
-        run = replace(loop, start=first, stop=apply("min", add(first, length), loop.stop))
+        polls, body = split_polls(loop.body)
+        run = replace(
+            loop, start=first, stop=apply("min", add(first, length), loop.stop), body=body
+        )
         work = (
+            *polls,
             *(Declare(part, constant(F64, 0), span) for part in parts.values()),
             *clone((run,), self.names, {total.name: part for total, part in parts.items()}),
             *(

@@ -141,6 +141,7 @@ class _Copies:
         size: Expression = ONE
         for extent in array.shape:
             size = multiply(size, extent)
+        self.size = size
         line = CACHE_LINE // array.element.size
         self.pitch = apply("and", add(size, 2 * line - 1), -line)
         is_small = apply("less_equal", size, _MOST_SPREAD_BYTES // array.element.size)
@@ -184,7 +185,9 @@ class _Copies:
             body = (For(index, ZERO, extent, body, False, span, schedule=schedule),)
             schedule = nodes.Schedule()
         rows = select(apply("equal", self.row_stride, 0), ONE, integer(self.rows))
-        return For(copy, ZERO, multiply(rows, WORKER_COUNT), body, False, span)
+        # An empty array may still have a vast extent, and these loops have no poll.
+        count = select(apply("equal", self.size, 0), ZERO, multiply(rows, WORKER_COUNT))
+        return For(copy, ZERO, count, body, False, span)
 
 
 def _bits(value: Expression) -> Expression:

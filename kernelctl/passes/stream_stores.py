@@ -29,6 +29,7 @@ from kernelctl.ir.walk import (
     transform_outermost,
     walk,
 )
+from kernelctl.passes.add_polls import split_polls
 from kernelctl.passes.analysis.aliasing import accesses_in
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
@@ -109,7 +110,8 @@ def _streamed(
     )
     is_large = context.names.variable(worthwhile.type, "streaming")
     edge = add(loop.start, select(is_large, to_edge, ZERO))
-    head = replace(loop, stop=edge, parallel=False, schedule=nodes.Schedule(cold=True))
+    work, schedule = split_polls(loop.body)[1], nodes.Schedule(cold=True)
+    head = replace(loop, stop=edge, body=work, parallel=False, schedule=schedule)
     either = nodes.If(is_large, (replace(store, streaming=True),), (store,), store.span)
     body = tuple(either if statement is store else statement for statement in loop.body)
     context.remark(

@@ -10,6 +10,7 @@ from kernelctl.ir import nodes
 from kernelctl.ir.build import add, apply, integer, trip_count
 from kernelctl.ir.nodes import Body, For, Statement, Update
 from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
+from kernelctl.passes.add_polls import split_polls
 from kernelctl.passes.context import Context
 
 _TURNS = 4
@@ -48,8 +49,7 @@ def unroll_tiles(body: Body, context: Context) -> Body:
 
 
 def _unrolled(loop: For, count: int, context: Context) -> Body:
-    polls = tuple(x for x in loop.body if isinstance(x, nodes.Poll))
-    work = tuple(x for x in loop.body if not isinstance(x, nodes.Poll))
+    polls, work = split_polls(loop.body)
     copies = [
         clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
         for turn in range(count)
@@ -75,5 +75,6 @@ def in_turn(body: Body, turn: int) -> Body:
 
 def _size(body: Body) -> int:
     return sum(
-        1 if isinstance(x, nodes.If) and x.rare else 1 + sum(map(_size, bodies(x))) for x in body
+        1 if isinstance(x, nodes.If) and x.rare else 1 + sum(map(_size, bodies(x)))
+        for x in split_polls(body)[1]
     )

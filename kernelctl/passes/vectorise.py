@@ -24,6 +24,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL, I64, Type
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.passes.add_polls import split_polls
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.lane_cost import lane_bits
@@ -66,6 +67,7 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
     partials: dict[Variable, Variable] = {}
     work: list[Statement] = []
     start = loop.start
+    tail = replace(loop, body=split_polls(loop.body)[1])  # too short to need a poll
     for position, width in enumerate(widths):
         widener = StatementWidener(variance, width, bits, context)
         for variable, operator in reduced.items():
@@ -76,12 +78,11 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
             work.append(Declare(partial, first, span))
             partials[variable] = partial
         if is_masked and position:
-            stage = _masked_tail(loop, start, apply("and", trips, lanes - 1), widener)
+            stage = _masked_tail(tail, start, apply("and", trips, lanes - 1), widener)
         else:
             stop = add(loop.start, apply("and", trips, -width))
-            stage = For(
-                loop.variable, start, stop, widener.body(loop.body, None), False, span, width
-            )
+            inner = widener.body((tail if position else loop).body, None)
+            stage = For(loop.variable, start, stop, inner, False, span, width)
             start = stop
         work += clone((stage,), names) if position else (stage,)
     for variable, operator in reduced.items():
@@ -90,7 +91,7 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
     if is_masked or is_exact:
         return tuple(work)
     context.scalar_tails.add(span)
-    rest = replace(loop, start=start, parallel=False, schedule=nodes.Schedule())
+    rest = replace(tail, start=start, parallel=False, schedule=nodes.Schedule())
     vectors = nodes.If(apply("greater_equal", trips, native), tuple(work), (), span)
     return (vectors, *clone((rest,), names))
 

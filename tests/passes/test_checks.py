@@ -127,22 +127,24 @@ def unknown_trip_count(limit: i64[1], out: i64[1]):
         out[0] = out[0] * 3 + i
 
 
-@cases.fires("add-polls", shows="for strip.", sizes=((1, 1, 1), (1, 65_537, 1)))
-def recurrence_looks_once_a_strip(x: i32[n]):
+@cases.fires("add-polls", shows="poll", sizes=((1, 1, 1), (1, 16_385, 1), (1, 16_389, 1)))
+def recurrence_across_strips(x: i32[n]):
     for i in range(1, n):
         x[i] ^= x[i - 1]
 
 
-@cases.fires("add-polls", shows="for strip.", sizes=((3, 3, 1), (1, 65_538, 1)))
+@cases.fires("add-polls", shows="poll", sizes=((3, 3, 1), (2, 65_536, 1), (1, 65_603, 1)), lanes=16)
 def rows_of_any_length(x: i32[m, n]):
+    total = 0
     for i in range(m):
-        for j in range(1, n):
-            x[i, j] ^= x[i, j - 1]
+        for j in range(n):
+            total ^= x[i, j] * j
+    return total
 
 
 @cases.declines("add-polls", shows="poll")
-def bounded_by_memory(x: f32[n]):
-    for i in range(n):
+def known_to_be_short(x: f32[n]):
+    for i in range(min(n, 1000)):
         x[i] += 1
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import kernelctl as kc
 from kernelctl import f64, kernel, prange
+from tests.support.language import build
 from tests.support.processes import run_script, threads
 
 
@@ -79,8 +80,26 @@ def test_a_time_limit_stops_a_scalar_loop_over_an_extent(form):
         scalar(np.empty((2**47, 0)), form)
 
 
+INNERMOST = {
+    "on lanes": "total = 0|for i in range(len(x)): total ^= i * 3|return total",
+    "a parallel reduction": "total = 0|for i in prange(len(x)): total ^= i * 3|return total",
+    "an accurate sum": "return y.sum()",
+    "a search": "return y.argmax()",
+    "inside lanes": "for j in prange(len(out)):| for i in range(len(x)): out[j] = out[j] * 0.5 + 1",
+    "in a row": "for j in prange(2):| for i in prange(len(y)): out[j] += y[i]",
+}
+
+
+@pytest.mark.parametrize("body", INNERMOST.values(), ids=INNERMOST)
+def test_a_time_limit_stops_an_innermost_loop_that_no_memory_bounds(body):
+    vast = build("\n    ".join(["def vast(x, y, out):", *body.split("|")]))
+    vast(np.empty((9, 0)), np.broadcast_to(1.0, 9), np.zeros(64))
+    with kc.time_limit(0.02), pytest.raises(kc.KernelFault, match="time limit"):
+        vast(np.empty((2**47, 0)), np.broadcast_to(1.0, 2**47), np.zeros(64))
+
+
 def test_a_time_limit_stops_comb_in_a_warm_call():
-    @kernel
+    @kernel(checked=False)  # or the result's overflow would end it
     def choose(n: int, k: int):
         return math.comb(n, k)
 
@@ -151,3 +170,46 @@ def test_ctrl_c_raises_keyboard_interrupt_and_the_next_call_works(tmp_path):
         "SystemExit 1.5",
         "KeyboardInterrupt 1.5",
     ]
+
+
+COMPILING = """
+    import signal, sys
+    import kernelctl as kc
+    from kernelctl.runtime.options import configured
+
+    def doubled(value: int):
+        return value * 2
+
+    def compile_with_ctrl_c(is_wanted, skipped):
+        '''Presses it as a function starts that `is_wanted`, after `skipped` of those.'''
+        left = [skipped]
+
+        def watch(frame, event, _):
+            if event == "call" and is_wanted(frame.f_code):
+                left[0] -= 1
+                if left[0] < 0:
+                    sys.setprofile(None)
+                    signal.raise_signal(signal.SIGINT)
+
+        fresh = kc.kernel(doubled)
+        sys.setprofile(watch)
+        try:
+            fresh.compile()
+        except KeyboardInterrupt:
+            return "raised" if fresh(4) == 8 else "broken"
+        finally:
+            sys.setprofile(None)
+        return "lost" if left[0] < 0 else "not pressed"
+
+    with configured(use_cache=False):
+        kc.kernel(doubled)(1)
+        for skipped in range(3):
+            print(compile_with_ctrl_c(lambda code: code.co_name == "__del__", skipped))
+            print(compile_with_ctrl_c(lambda code: "llvmlite" in code.co_filename, skipped * 17))
+            print(compile_with_ctrl_c(lambda code: code.co_name == "simplify", skipped))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+
+
+def test_ctrl_c_is_never_lost_in_a_compilation(tmp_path):
+    assert run_script(tmp_path, COMPILING).splitlines() == ["raised"] * 9

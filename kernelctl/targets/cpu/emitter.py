@@ -1,5 +1,6 @@
 """An optimised kernel as LLVM text with the interface of abi.py."""
 
+from dataclasses import replace
 from itertools import count
 
 from kernelctl.errors import InternalError, Span
@@ -10,6 +11,7 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import contains, defines, free_variables, walk
+from kernelctl.passes.add_polls import split_polls
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
 from kernelctl.targets.llvm.line_tables import LineTables
@@ -23,6 +25,7 @@ _ESTIMATES = {
     ("x86_64", 256): "llvm.x86.avx.rsqrt.ps.256",
     ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
 }
+_STRIP_ITERATIONS = 4096
 
 _REPORT = f"""
 define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
@@ -66,6 +69,11 @@ def _attributes(machine: Machine) -> str:
     # Left alone, LLVM splits 512-bit vectors in two on most CPUs that have them.
     bits = machine.vector_bits
     return f'nounwind uwtable "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+
+
+def _dwarfs_a_poll(statement: Statement) -> bool:
+    gathers = isinstance(statement, nodes.Load) and any(x.type.lanes > 1 for x in statement.indices)
+    return gathers or isinstance(statement, nodes.For | nodes.While)
 
 
 class _Emitter(StatementEmitter):
@@ -177,6 +185,33 @@ class _Emitter(StatementEmitter):
     def _store_words(self, words: list[Value], address: Value) -> None:
         for position, word in enumerate(words):
             self.function.store(word, self.function.advance(address, position, "i64"), 8)
+
+    def iterate(self, loop: nodes.For, start: Value, stop: Value, end: str) -> None:
+        """A cheap innermost loop polls between strips of iterations, and not in each of them."""
+        polls, work = split_polls(loop.body)
+        if not polls or any(map(_dwarfs_a_poll, walk(work))):
+            super().iterate(loop, start, stop, end)
+            return
+        function, width = self.function, literal("i64", _STRIP_ITERATIONS * loop.step)
+        left, right = function.slot("i64"), function.slot("i64")
+        strip, done, more = map(function.fresh, ("strip", "strip.done", "strip.next"))
+
+        def start_strip(first: Value) -> None:
+            rest = function.binary("sub", stop, first)
+            length = function.call("i64", "llvm.umin.i64", rest, width)
+            function.store(first, left)
+            function.store(function.binary("add", first, length), right)
+            function.jump(strip)
+
+        start_strip(start)
+        function.begin(strip)
+        first, last = function.load("i64", left), function.load("i64", right)
+        super().iterate(replace(loop, body=work), first, last, done)
+        function.begin(done)
+        function.branch(function.compare("icmp ne", last, stop), more, end, rare=True)
+        function.begin(more)
+        self._poll()
+        start_strip(last)
 
     def _poll(self) -> None:
         proceed = self.function.fresh("running")

@@ -105,9 +105,16 @@ class StatementEmitter(ABC):
         """A loop tested at its foot, the form in which LLVM hoists and strength-reduces."""
         function = self.function
         start, stop = self.evaluate(loop.start), self.evaluate(loop.stop)
-        before, head, end = (function.fresh(stem) for stem in ("before", "for", "after"))
+        before, end = function.fresh("before"), function.fresh("after")
         function.branch(function.compare("icmp slt", start, stop), before, end)
         function.begin(before)
+        self.iterate(loop, start, stop, end)
+        function.begin(end)
+
+    def iterate(self, loop: nodes.For, start: Value, stop: Value, end: str) -> None:
+        """Run the body from `start`, which is below `stop`, and go on at the label `end`."""
+        function = self.function
+        before, head = function.block, function.fresh("for")
         function.jump(head)
         function.begin(head)
         phi = function.reserve()
@@ -119,4 +126,3 @@ class StatementEmitter(ABC):
         function.fill(phi, f"{counter.name} = phi {start.type} {incoming}")
         again = function.compare("icmp slt", following, stop)
         function.do(f"br {again}, label %{head}, label %{end}{self.loop_hints(loop)}")
-        function.begin(end)
