@@ -1,7 +1,6 @@
 """Remove the checks, comparisons and clamps whose outcome the prover knows."""
 
 from dataclasses import replace
-from functools import cached_property
 
 from kernelctl.ir.build import TRUE, add, apply, cast, constant
 from kernelctl.ir.nodes import (
@@ -19,6 +18,7 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import never_finishes, splice, with_bodies
+from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.facts import Facts
 from kernelctl.passes.analysis.magnitudes import Bound, Magnitudes
@@ -38,7 +38,7 @@ class _Prover:
         self.values = values
         self.facts = Facts(values)
 
-    @cached_property
+    @lazy_property
     def magnitudes(self) -> Magnitudes:
         return Magnitudes(self.whole, self.values, symbolic=False)
 

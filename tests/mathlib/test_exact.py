@@ -170,10 +170,29 @@ def test_integer_power_wraps(dtype):
     assert_wrapped(power, cases, lambda base, count: pow(base, count, 2**64), dtype)
 
 
-@pytest.mark.parametrize("function", [math.gcd, math.lcm])
-def test_common_divisors_and_multiples(function):
+@pytest.mark.parametrize(("function", "exact"), [(np.gcd, math.gcd), (np.lcm, math.lcm)])
+def test_common_divisors_and_multiples(function, exact):
     values = [0, 1, -1, 12, -18, 35, 2**31, 3**39, 6**24, 2**63 - 1, -(2**63)]
-    assert_wrapped(function, list(itertools.product(values, repeat=2)))
+    assert_wrapped(function, list(itertools.product(values, repeat=2)), exact)
+
+
+def product_modulo(a, b, modulus):
+    return int(a) * int(b) % int(modulus)
+
+
+def test_a_product_modulo_every_size_of_modulus():
+    rng, cases = np.random.default_rng(0), []
+    for bits in range(1, 65):
+        drawn = rng.integers(2 ** (bits - 1), 2**bits, 40, np.uint64).tolist()
+        for modulus in (
+            *drawn,
+            2**bits - 1,
+            2 ** (bits - 1),
+            2 ** (bits - 1) + 2**32 % 2**bits // 2,
+        ):
+            factors = [modulus - 1, 2**64 - 1, *rng.integers(0, modulus, 3, np.uint64).tolist()]
+            cases += [(a, b, modulus) for a, b in itertools.product(factors, repeat=2)]
+    assert_wrapped(product_modulo, cases, dtype=np.uint64)
 
 
 def test_isqrt_beside_every_size_of_square():
@@ -182,8 +201,18 @@ def test_isqrt_beside_every_size_of_square():
     assert_wrapped(math.isqrt, [*cases, (2**63 - 1,)])
 
 
-def test_counting_functions_wrap():
-    assert_wrapped(math.factorial, [(n,) for n in range(80)])
+def low_bits(function):
+    def of_one(count):
+        return np.int64(function(count))
+
+    def of_two(count, taken):
+        return np.int64(function(count, taken))
+
+    return of_one if function is math.factorial else of_two
+
+
+def test_counting_functions_have_exact_low_bits():
+    assert_wrapped(low_bits(math.factorial), [(n,) for n in range(80)], math.factorial)
     cases = [*itertools.product(range(75), repeat=2), (2**62, 1), (2**32, 2), (1000, 500)]
-    assert_wrapped(math.perm, cases)
-    assert_wrapped(math.comb, [*cases, (2**62, 2**62 - 1)])
+    assert_wrapped(low_bits(math.perm), cases, math.perm)
+    assert_wrapped(low_bits(math.comb), [*cases, (2**62, 2**62 - 1)], math.comb)

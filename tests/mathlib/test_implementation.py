@@ -5,7 +5,7 @@ import pytest
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import If, Let, Operation
 from kernelctl.ir.operators import ARITY, LIBRARY, LIBRARY_FLOAT, LIBRARY_INTEGER
-from kernelctl.ir.types import F32, F64, I64, U8
+from kernelctl.ir.types import F32, F64, I64, U8, U64
 from kernelctl.ir.walk import expressions, walk
 from kernelctl.mathlib import implementation
 
@@ -13,7 +13,8 @@ MODERN = Machine(vector_bits=256, fma=True, rounding=True)
 FLOAT_OPERATORS = [*LIBRARY_FLOAT, "power", "floor_divide", "modulo"]
 FLOAT_OPERATORS += ["floor", "ceil", "trunc", "rint"]
 SIGNATURES = [(operator, type) for operator in FLOAT_OPERATORS for type in (F32, F64)]
-SIGNATURES += [*((operator, I64) for operator in LIBRARY_INTEGER), ("power", U8)]
+SIGNATURES += [(x, U64 if x.endswith("_modulo") else I64) for x in LIBRARY_INTEGER]
+SIGNATURES.append(("power", U8))
 
 
 def operations(statements, *roots):

@@ -30,10 +30,10 @@ def divisor_is_positive_inside_its_loop(x: u8[n], out: u8[n]):
         out[i] = x[(i + 3) % n]
 
 
-@cases.keeps("prove", "= index(")
+@cases.keeps("prove", "= index(", sizes=((1, 1, 1), (3, 5, 2), (1, 6, 1), (19, 71, 9)))
 def one_past_the_end_keeps_its_index(x: f32[n], out: f32[n]):
     for i in prange(n):
-        out[i] = x[i + 1]
+        out[i] = x[i + 1] if x[i] > 4 else 0
 
 
 @cases.keeps("prove", "= index(")
@@ -70,7 +70,7 @@ def falling_step_may_wrap_around(x: f32[m], other: f32[k], out: f32[n]):
         out[j] = x[20 - j * k]
 
 
-@cases.declines("hoist-checks")
+@cases.declines("hoist-checks", "bounds checks run once", ((5, 5, 1), (4, 5, 1), (300, 19, 1)))
 def index_is_a_square(x: f32[m], out: f32[n]):
     for j in range(n):
         out[j] = x[(j - 2) * (j - 2)]

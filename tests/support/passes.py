@@ -28,8 +28,8 @@ class Case(NamedTuple):
 
     def check(self):
         assert self.has_fired() == self.fires
-        for sizes in self.sizes:
-            assert_agrees_with_reference(self.kernel, sizes)
+        compared = [assert_agrees_with_reference(self.kernel, sizes) for sizes in self.sizes]
+        assert any(compared) or not self.sizes, "it faults at every size, so no value was compared"
 
     def has_fired(self):
         (step,) = (step for step in CPU_PASSES if step.name == self.name)
@@ -55,9 +55,9 @@ class Cases(list):
     def declines(self, name, shows=None, sizes=SIZES, **settings):
         return self._adder(name, False, shows, sizes, settings)
 
-    def keeps(self, name, text):
+    def keeps(self, name, text, sizes=SIZES):
         """The text is still in the IR after the pass."""
-        return self.fires(name, shows=text)
+        return self.fires(name, text, sizes)
 
     def removes(self, name, text):
         return self.declines(name, shows=text)
@@ -75,7 +75,7 @@ class Cases(list):
 
 
 def assert_agrees_with_reference(kernel, sizes):
-    """On small whole numbers, whose sums are exact in any order. Both fault, or neither does."""
+    """On small whole numbers, whose sums are exact in any order. False if both fault alike."""
     named = dict(zip("mnk", sizes, strict=True))
     request = Request({name: named[name] for name in kernel.signature.dimensions})
     arguments = list(plan_inputs(kernel, request).build().args)
@@ -84,14 +84,17 @@ def assert_agrees_with_reference(kernel, sizes):
             value[...] = sample("i64", value.shape, 0, 9, seed)
     copies = [x.copy() if isinstance(x, np.ndarray) else x for x in arguments]
     actual, expected = _outcome(kernel, arguments), _outcome(kernel.reference, copies)
-    assert len(actual) == len(expected), sizes
+    if isinstance(actual, Exception) or isinstance(expected, Exception):
+        assert type(actual) is type(expected), (sizes, actual, expected)
+        return False
     for ours, theirs in zip(actual, expected, strict=True):
         assert_same(ours, np.asarray(theirs, np.asarray(ours).dtype), sizes)
+    return True
 
 
 def _outcome(function, arguments):
     try:
         result = function(*arguments)
-    except kernelctl.KernelFault:
-        return []
+    except kernelctl.KernelFault as fault:
+        return fault
     return [*arguments, *([] if result is None else [result])]

@@ -111,7 +111,12 @@ class Facts:
         else:
             product = result_interval("multiply", *map(self.values.range_of, test.operands))
             return product is not None and lies_in(product, (low, high))
-        return self.nonnegative(form - low) and self.nonnegative(-form + high)
+        return all(map(self._has_room, (form - low, -form + high)))
+
+    def _has_room(self, form: Affine) -> bool:
+        """Also from a fact about a newer variable: `low < high` leaves room for `low + 1`."""
+        facts = (fact for name in self._trail[-_LATEST_FACTS:] for fact in self._bounds[name])
+        return self.nonnegative(form) or any(self.values.interval(form - x)[0] >= 0 for x in facts)
 
     def _holds(self, form: Affine) -> bool:
         low, high = self.values.interval(form)
