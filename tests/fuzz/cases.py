@@ -49,6 +49,12 @@ class Case(NamedTuple):
     inputs: tuple[Inputs, ...]
 
 
+def sizes_of(inputs):
+    """The value of each dimension that `HEADER` declares."""
+    sizes = dict.fromkeys("mnk", 8) | inputs.sizes
+    return sizes | {"area": sizes["m"] * sizes["n"]}
+
+
 def _axis(text):
     scale, dimension, extra = re.fullmatch(r"(?:(\d+) \* )?(\w+)(?: \+ (\d+))?", text).groups()
     return Axis(dimension, int(scale or 1), int(extra or 0))

@@ -15,8 +15,9 @@ from kernelctl.frontend.reference import RaceFound, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.targets.cpu.threads import set_thread_count
 from tests.fuzz.builds import built
-from tests.fuzz.cases import HEADER, parameters_of
+from tests.fuzz.cases import HEADER, parameters_of, sizes_of
 from tests.fuzz.inputs import make_arguments
+from tests.fuzz.observing import observe
 from tests.fuzz.program import FLOATS, ON_CPU
 
 _THREADS = (3, 2, 5, 1)
@@ -125,6 +126,15 @@ def compare_with_itself(case, variant):
     return failure and failure._replace(kind="not repeatable")
 
 
+def overflows(case, inputs):
+    """Whether a Python integer leaves 64 bits."""
+    namespace = {}
+    exec(HEADER, namespace)
+    return observe(
+        case.source, namespace | sizes_of(inputs), make_arguments(case, inputs)[0]
+    ).overflows
+
+
 def check_function(case, function, announce, find_races, tally):
     fuzzed, expectations, arrays = kernel(function), [], parameters_of(case.source)[0]
     for inputs in case.inputs:
@@ -136,13 +146,18 @@ def check_function(case, function, announce, find_races, tally):
         announce((case.inputs[0], build))
         with built(fuzzed, build) as variant:
             for inputs, expected in zip(case.inputs, expectations, strict=True):
-                if expected.fault and build.settings.get("checked") is False:
+                is_unchecked = build.settings.get("checked") is False
+                if is_unchecked and (expected.fault or overflows(case, inputs)):
                     continue
                 announce((inputs, build))
                 if ON_CPU:
                     set_thread_count(_THREADS[inputs.seed % len(_THREADS)])
                 actual = attempt(variant, case, inputs)
-                if failure := compare(case, build.settings, actual, expected):
+                failure = compare(case, build.settings, actual, expected)
+                # The reference goes on with an integer of any size.
+                if failure and not (
+                    isinstance(actual.fault, OverflowError) and overflows(case, inputs)
+                ):
                     return failure
                 tally["runs that fault" if expected.fault else "runs"] += 1
             found = set().union(*map(features, variant.variants.compiled.values()))

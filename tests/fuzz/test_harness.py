@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kernelctl import KernelFault
+from tests.fuzz import cpython, damage, plain_python
 from tests.fuzz.cases import Build, Case, Inputs, from_table, to_toml
 from tests.fuzz.comparing import Outcome, compare
 from tests.fuzz.generator import generate
@@ -62,6 +63,31 @@ def test_the_worker_outlives(prelude, kind):
         failure, _ = worker.check(SOUND._replace(source=prelude + SOUND.source), seconds=0.5)
         assert failure.kind == kind
         assert worker.check(SOUND) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("return a + 1", "WRONG VALUE"),
+        ("return x[0] + 300", "PYTHON RAISES"),
+        ("return x[a]", "NEEDLESS FAULT"),
+    ],
+)
+def test_each_difference_from_cpython_is_seen(monkeypatch, body, verdict):
+    def wrong(x, a):
+        if verdict == "NEEDLESS FAULT":
+            raise KernelFault("bad")
+        return a
+
+    monkeypatch.setattr(cpython, "kernel", lambda _: wrong)
+    runs = [({"x": np.uint8([1]), "a": 0}, {})]
+    _, failure = cpython.check(plain_python.HEADER, f"def fuzzed(x, a):\n    {body}\n", runs)
+    assert failure.startswith(verdict)
+
+
+def test_damage_reports_any_error_but_a_compile_error(monkeypatch):
+    monkeypatch.setattr("kernelctl.frontend.statements.condition", lambda *_: [].pop())
+    assert any("IndexError" in damage.try_seed(seed) for seed in range(20))
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fuzz import peepholes
+from tests.fuzz import cpython, damage, peepholes
 from tests.fuzz.campaign import CI_SEEDS, try_case, try_seed
 from tests.fuzz.cases import from_table
 from tests.fuzz.program import ON_CPU
@@ -27,6 +27,19 @@ def test_compiled_code_agrees_with_the_reference(worker, first):
     for seed in range(first, first + BATCH):
         if report := try_seed(worker, seed, shrink_steps=60):
             pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.parametrize("first", range(0, 200 if ON_CPU else 60, BATCH))
+def test_compiled_code_agrees_with_untouched_python(first):
+    for seed in range(first, first + BATCH):
+        if report := cpython.try_seed(seed, shrink_steps=60)[1]:
+            pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.parametrize("first", range(0, 400 if ON_CPU else 0, 100))
+def test_a_damaged_kernel_compiles_or_is_a_compile_error(first):
+    outcomes = [damage.try_seed(seed) for seed in range(first, first + 100)]
+    assert set(outcomes) == {"compiles", "refused"}
 
 
 @pytest.mark.parametrize("name", REGRESSIONS)
