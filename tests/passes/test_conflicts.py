@@ -4,7 +4,6 @@ Here the loops that stay parallel run backwards, so any conflict among them show
 """
 
 import random
-import re
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -18,21 +17,16 @@ from kernelctl.ir.nodes import For
 from kernelctl.ir.walk import clone, transform
 from kernelctl.passes.running import Pass, apply_passes
 from kernelctl.runtime.options import configured
-from tests.support.language import assert_same, build, in_python
-
-HEADING = "def tested(x: i64[:], y: i64[:], a: i64[:, :], g: int, h: int, w: int, q: i32):"
-SCALARS = {"g": 3, "h": 5, "w": 4, "q": 4}
-
-
-def kernel_of(body):
-    """A bar with no space before it starts a new line of the body."""
-    lines = ["n, (m, k) = len(x), a.shape", *re.split(r"(?<! )\|", body)]
-    return build("\n    ".join([HEADING, *lines]))
-
-
-def arguments(length=120, **scalars):
-    x, y = np.arange(length) * 7 % 11, np.arange(length) % 5
-    return [x, y, np.arange(400).reshape(20, 20) % 13 + 1, *(SCALARS | scalars).values()]
+from tests.support.conflicts import (
+    IN_ORDER,
+    PROVED,
+    SCALARS,
+    TESTED,
+    arguments,
+    assert_like_python,
+    kernel_of,
+)
+from tests.support.language import in_python
 
 
 def backwards(body, context):
@@ -67,96 +61,6 @@ def compiled(body, fallback=True):
 
 def notes(variant):
     return [x.message for x in variant.metadata.remarks if x.topic == "threads"]
-
-
-def assert_like_python(body, variant, **scalars):
-    actual, expected = arguments(**scalars), arguments(**scalars)
-    in_python(kernel_of(body), *expected)
-    variant(*actual)
-    for ours, theirs in zip(actual[:3], expected, strict=False):
-        assert_same(ours, theirs, f"{body} with {scalars}")
-
-
-PROVED = [
-    "for i in prange(n): x[i - 1] = i",
-    "for i in prange(n): x[i - g] = i",
-    "for i in prange(n): x[(i + n // 2) % n] = i",
-    "for i in prange(n // 2): x[i], x[-1 - i] = x[-1 - i], x[i]",
-    "for i in prange(n // 2): x[::2][i] = x[1::2][i]",
-    "for i in prange(n):| if i % 2 == 0: x[i // 2] = i",
-    "for i in prange(n):| if i == 0: y[0] = x[i]",
-    "for i in prange(n):| if x[i] > 0: y[0] = 9",
-    "for i in prange(h):| for j in prange(w): x[i * w + j] = i",
-    "for i in prange(h):| for j in prange(w): x[j * h + i] = i",
-    "for i in prange(h):| for j in prange(w):|  for c in prange(g): x[(i * w + j) * g + c] = i",
-    "for i in prange(h):| for j in prange(w):|  for c in range(3): x[(i * w + j) * 3 + c] = i",
-    "for i in prange(h):| p = i * w| for j in range(w):|  x[p] = i|  p += 1",
-    "for i in prange(h):| j = i * w| while j < (i + 1) * w:|  x[j] = i|  j += 1",
-    "for i in prange(h): x[4 * i : 4 * i + 4] = i",
-    "for i in prange(m * k): a[i // k, i % k] = i",
-    "for i in prange(m):| for j in range(i): a[i, j], a[j, i] = a[j, i], a[i, j]",
-    "for i in prange(m):| for j in prange(m):|  if j > i: a[i, j] = a[j, i]",
-    "for i in prange(1, m - 1):| for j in range(1 + i % 2, k - 1, 2): a[i, j] = a[i - 1, j]",
-    "for p in range(g):| for i in prange(p + 1, m):|  for j in range(p, m): a[i, j] -= a[p, j]",
-    "for p in range(g):| for i in prange(m):|  if i != p: a[i] -= a[p]",
-    "for d in range(2, m):| for i in prange(1, d): a[i, d - i] = a[i - 1, d - i] + a[i, d - i - 1]",
-    "for t in prange(0, n, g):| for j in range(t, min(t + g, n)): x[j] = t",
-    "for t in prange(g):| for j in range(t * h, n if t == g - 1 else t * h + h): x[j] = t",
-    "for i in prange(h):| p = i| if i > g:|  y[i] = 1|  p = i + h| x[p] = i",
-    "for _ in range(g):| for i in prange(1, n - 1): x[i] = y[i - 1] + y[i + 1]| x, y = y, x",
-    # These come from data.
-    "for i in prange(5): x[y[i]] = i",
-    "for i in prange(4):| for j in range(y[i], y[i + 1]):|  x[j] *= 2|  a[i, 0] += x[j]",
-    "for i in prange(4):| for j in prange(y[i], y[i + 1]): x[j] = i",
-]
-
-# Each with scalars for which the loop has a conflict, if there are any.
-TESTED = {
-    "for i in prange(h): x[i + g + 2] = x[i] + 1": {"g": 1},
-    "for i in prange(g, h): x[i] = i": {"g": -100, "h": 100},
-    "for i in prange(h): x[g + i * w] += x[g + i * w] + i": {"w": 0},
-    "for i in prange(h):| for j in prange(g): x[i * w + j] = i": {"w": 2},
-    "for i in prange(h):| for j in range(w): x[j * (g + 2) + i] = i": {"g": 1},
-    "for i in prange(g):| for j in prange(w): a[i, j * (h - 4)] = j": {"h": 4},
-    "for i in prange(h):| for j in prange(w): x[i * q + j] = i": {"q": 3},
-    "for i in prange(h):| for j in range(y[i]): x[i * w + j] = i": {"w": 0},
-    "for i in prange(h * w): x[u8(i * 8) // 8] = i": {"h": 10},
-    "for i in prange(h * w): a[i // w, i % w] = i": None,
-    "for i in prange(h * w): x[(i + g) % n] = i": {"h": 40},
-    "for i in prange(g): x[(i + h) & (w - 1)] = i": {"w": 6},
-    "for i in prange(n): x[i // (g - 2)] = i": {"g": 4},
-    "for i in prange(g): x[min(i, h)] = i": {"h": 1},
-    "for i in prange(h): x[g + 2 :][i] = x[i]": {"g": 0},
-    "for i in prange(h): x[i * w : (i + 1) * w] = i": None,
-    "for i in prange(h): x[i * w : i * w + g] = i": {"w": 2},
-    "for i in prange(g): x[i::h] = i": {"h": 2},
-    "for i in prange(h): a[i] = a[i] * 2 + a[g + 2]": {"g": 0},
-    "for i in prange(h): a.reshape(-1)[i * k + g] = a[i, 0] + i": {"g": 20},
-    "for i in prange(h):| for j in range(i + 1): x[i * (i + 1) // 2 + j] = i": None,
-    "for i in prange(h):| for j in range(i + 1, h): x[h * i - i * (i + 3) // 2 + j - 1] = i": None,
-    "for t in prange(g):| for j in range(t * n // g, (t + 1) * n // g): x[j] = t": None,
-    "for t in prange(g):| for j in range(t, n, h): x[j] = t": {"h": 2},
-    "for s in prange(0, 90, 2 * h):| for j in range(w): x[s + j] -= x[s + j + h]": {"w": 6},
-    "for t in prange(n // 2):| i = t // h * 2 * h + t % h| x[i], x[i + h] = x[i + h], x[i]": None,
-    "for i in prange(16):| if i ^ w > i: x[i], x[i ^ w] = x[i ^ w], x[i]": {"w": 3},
-    "z = x if g < 0 else y|for i in prange(n - 1): z[i + 1] = x[i] + 1": {"g": -1},
-}
-
-IN_ORDER = [
-    "for i in prange(n): x[i // 2] = i",
-    "for i in prange(n): x[i] = x[n - 1 - i]",
-    "for i in prange(n): x[i : i + 2] = i",
-    "for i in prange(n): x[i * i % 7] = i",
-    "for i in prange(n): x[0] += 1; x[i] *= 2",
-    "for i in prange(n):| if x[i] > 0: y[0] = i",
-    "for i in prange(n):| if x[i] > 0:|  y[a[0, 0]] = i|  a[0, 0] += 1",
-    "for i in prange(40):| a[x[i], y[x[i]]] = i| y[x[i]] += 1",
-    "for i in prange(5):| for j in range(n):|  if x[j] == i: x[j] = i + 1",
-    "for i in prange(m):| for j in range(y[i]): x[j] = i",
-    "for i in prange(m):| for j in prange(m): a[i, j] = a[j, i]",
-    "for i in prange(m):| for j in prange(k): a[i, j // 2] = j",
-    "for i in prange(2, n - 2):| for d in (-2, -1, 0, 1, 2):|  if d: x[i] = x[i + d] + 1",
-]
 
 
 @pytest.mark.parametrize("body", PROVED)

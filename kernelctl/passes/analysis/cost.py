@@ -31,7 +31,7 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
     inside = defined_in(loop)
 
     def trips(inner: Statement) -> Expression:
-        form = _longest(values.trips(inner), values, inside) if isinstance(inner, For) else None
+        form = longest(values.trips(inner), values, inside) if isinstance(inner, For) else None
         if form is None or not isinstance(inner, For):
             return constant(F64, _UNKNOWN_TRIPS)
         return apply("max", apply("divide", cast(F64, values.expression(form)), inner.step), 1.0)
@@ -64,12 +64,12 @@ def is_open_ended(loop: For, values: Values) -> bool:
     inside = defined_in(loop)
     return any(
         isinstance(inner, nodes.While)
-        or (isinstance(inner, For) and _longest(values.trips(inner), values, inside) is None)
+        or (isinstance(inner, For) and longest(values.trips(inner), values, inside) is None)
         for inner in walk(loop.body)
     )
 
 
-def _longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:
+def longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:
     """About the most that a trip count can be, in variables from outside the loop."""
     while names := [name for name in form.terms if name in inside]:
         name = max(names, key=values.order.__getitem__)

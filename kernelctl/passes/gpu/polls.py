@@ -1,18 +1,24 @@
-"""Look at the stop flag in the loops that nothing bounds, so that a time limit can end them.
+"""Look at the stop flag in the loops that may run long, so that a time limit can end them.
 
-A loop over an array is bounded by memory, and an innermost loop with a 32-bit counter by that.
-Outside any `prange` one slow thread does all the work, so there only innermost loops are spared.
+A poll would keep a nest from its tiles. So where the host can bound a nest's loops, it runs them
+with no polls, and has a polled copy for when they are vast.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial, reduce
 
+from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import (
+    Array,
     Assign,
     Body,
     Constant,
     Expression,
     For,
     If,
+    Index,
     Leave,
     Let,
     Poll,
@@ -20,47 +26,142 @@ from kernelctl.ir.nodes import (
     Variable,
     While,
 )
-from kernelctl.ir.walk import contains, defines, transform, walk
+from kernelctl.ir.signature import Layout
+from kernelctl.ir.types import F64
+from kernelctl.ir.walk import contains, defines, transform_outermost, walk
 from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.facts import Facts
-from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.aliasing import Access
+from kernelctl.passes.analysis.cost import longest
+from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.context import Context
+from kernelctl.passes.gpu.nests import outermost_loops
+from kernelctl.passes.hoist_checks import as_cold
+
+Loop = For | While
 
 _FEW_TRIPS = 1 << 16
+# Seconds of work on a fast device: the iterations of one thread, and those of them all.
+_MOST_IN_A_THREAD, _MOST_IN_ALL = 2.0**26, 2.0**46
+# About how many threads share the outermost `prange` of a nest, and any other.
+_GRID_THREADS, _WORKGROUP_THREADS = 2.0**16, 2.0**8
 
 
 def add_polls(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
-    facts = Facts(values)
-    sizes = Affine(_FEW_TRIPS, {size.name: 4 for size in context.info.dimensions})
+    return _Poller(body, context).outside(body)
 
-    grids = (x for x in walk(body) if isinstance(x, For) and x.parallel)
-    in_grids = {x.variable for grid in grids for x in walk(grid.body) if isinstance(x, For)}
 
-    def is_bounded(loop: For | While) -> bool:
-        innermost = not contains(loop.body, For, While)
-        if isinstance(loop, While):
-            return innermost and _counts_in_32_bits(loop, values)
-        trips = values.trips(loop)
-        if loop.parallel or facts.nonnegative(sizes - trips):
-            return loop.parallel or innermost or loop.variable in in_grids
-        return innermost and values.interval(trips)[1] <= 1 << 32
+class _Poller:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.context = context
+        self.values = Values(body, context.info)
+        # With a stride of 0, an extent takes no memory.
+        arrays = (x for x in context.info.arguments if x.layout is not Layout.CONTIGUOUS)
+        self.strided = {x.value.base for x in arrays if isinstance(x.value, Array)}
 
-    def change(loop: Statement) -> Body | None:
-        if not isinstance(loop, For | While) or is_bounded(loop):
+    def outside(self, body: Body) -> Body:
+        """Outside any `prange`, the host or one slow thread does all the work."""
+
+        def change(loop: Statement) -> Body | None:
+            if not isinstance(loop, Loop):
+                return None
+            if isinstance(loop, For) and loop.parallel:
+                return self.grid(loop)
+            polls = () if self.is_short(loop) else (Poll(loop.span),)
+            return (replace(loop, body=(*polls, *self.outside(loop.body))),)
+
+        return transform_outermost(body, change)
+
+    def is_short(self, loop: Loop) -> bool:
+        if isinstance(loop, While) or contains(loop.body, For, While):
+            return False
+        return self.values.interval(self.values.trips(loop))[1] <= _FEW_TRIPS
+
+    def grid(self, grid: For) -> Body:
+        inside, loops = defined_in(grid), [x for x in walk((grid,)) if isinstance(x, Loop)]
+        bounds = {loop: self.bound(loop, inside) for loop in loops}
+        open_ended = [x for x in loops if bounds[x] is None and not self.walks_a_row(x)]
+        usual = _with_polls(grid, open_ended)
+        doubts = [x for chain in _chains(grid) for x in self.doubts(chain, bounds)]
+        if not doubts:
+            return usual
+        long = [x for x in loops if not (self.is_short(x) or _only_adds_an_axis(x))]
+        vast = as_cold(_with_polls(grid, long), self.context)
+        doubt = reduce(partial(apply, "or"), dict.fromkeys(doubts))
+        return (If(doubt, vast, usual, grid.span, rare=True),)
+
+    def bound(self, loop: Loop, inside: set[str]) -> Affine | None:
+        """About its most iterations, in what the host knows."""
+        values = self.values
+        trips = values.trips(loop) if isinstance(loop, For) else _narrow_limit(loop, values)
+        return trips and longest(trips, values, inside)
+
+    def walks_a_row(self, loop: Loop) -> bool:
+        """Whether it is an innermost loop over part of an array, as over a sparse row."""
+        return not contains(loop.body, For, While) and self.walks_memory([loop])
+
+    def walks_memory(self, chain: list[Loop]) -> bool:
+        """Whether the loops' counters choose an axis each of one array, whose size bounds them."""
+        counters = [loop.variable.name if isinstance(loop, For) else "" for loop in chain]
+        for access in (x for x in chain[-1].body if isinstance(x, Access)):
+            forms = [self.values.form(self.unchecked(index)) for index in access.indices]
+            axes = [[name for name in counters if form.coefficient(name)] for form in forms]
+            if access.array.base not in self.strided and all([x] in axes for x in counters):
+                return True
+        return False
+
+    def unchecked(self, index: Expression) -> Expression:
+        definition = self.values.definitions.get(getattr(index, "name", ""))
+        return definition.value if isinstance(definition, Index) else index
+
+    def doubts(self, chain: list[Loop], bounds: dict[Loop, Affine | None]) -> list[Expression]:
+        """The host's tests for whether loops, each inside the last, are vast."""
+        known = [(loop, form) for loop in chain if (form := bounds[loop])]
+        most = math.prod(max(self.values.interval(form)[1], 1) for _, form in known)
+        serial = [x for x in chain if not (isinstance(x, For) and x.parallel)]
+        long = [loop for loop, _ in known if not self.is_short(loop)]
+        if most <= _MOST_IN_A_THREAD:
+            return []
+        if not set(serial) & set(long) and self.walks_memory(long):
+            return []  # threads share out an array, which the device's memory bounds
+        total: Expression = constant(F64, 1)
+        each = total
+        for loop, form in known:
+            trips = apply("max", cast(F64, self.values.expression(form)), 1.0)
+            threads = _GRID_THREADS if loop is chain[0] else _WORKGROUP_THREADS
+            share = trips if loop in serial else apply("max", apply("divide", trips, threads), 1.0)
+            total, each = apply("multiply", total, trips), apply("multiply", each, share)
+        return [apply("greater", total, _MOST_IN_ALL), apply("greater", each, _MOST_IN_A_THREAD)]
+
+
+def _chains(loop: Loop) -> Iterator[list[Loop]]:
+    """Each way from a loop to an innermost one."""
+    inner = outermost_loops(loop.body)
+    yield from ([loop, *chain] for x in inner for chain in _chains(x)) if inner else [[loop]]
+
+
+def _only_adds_an_axis(loop: Loop) -> bool:
+    """Whether it is a `prange` that ends with another, which has the poll for both."""
+    pair = (loop, *loop.body[-1:])
+    return len(pair) == 2 and all(isinstance(x, For) and x.parallel for x in pair)
+
+
+def _with_polls(grid: For, loops: list[Loop]) -> Body:
+    def visit(loop: Statement) -> Body | None:
+        if not isinstance(loop, Loop):
             return None
-        return (replace(loop, body=(Poll(loop.span), *loop.body)),)
+        polls = (Poll(loop.span),) if loop in loops else ()
+        return (replace(loop, body=(*polls, *transform_outermost(loop.body, visit))),)
 
-    return transform(body, change)
+    return transform_outermost((grid,), visit)
 
 
-def _counts_in_32_bits(loop: While, values: Values) -> bool:
-    """Whether it runs only while a narrow variable, which each turn adds 1 to, is under a limit."""
+def _narrow_limit(loop: While, values: Values) -> Affine | None:
+    """The limit, if it runs only while a narrow variable that it counts up by 1 is under one."""
     statements = list(walk(loop.body))
     inside = {variable.name for statement in statements for variable in defines(statement)}
     exits = [x for x in loop.body if isinstance(x, If) and contains((x,), Leave)]
     if len(exits) != 1 or not exits[0].then or not isinstance(exits[0].then[-1], Leave):
-        return False
+        return None
     test = values.operation(exits[0].condition)
     pending: list[Expression] = list(test.operands) if test and test.operator == "not" else []
     for condition in pending:
@@ -82,5 +183,5 @@ def _counts_in_32_bits(loop: While, values: Values) -> bool:
                 ]
                 steps = len(sets) == 1 and values.form(sets[0].value) == values.form(count) + 1
                 if steps and sets[0] in loop.body:
-                    return True
-    return False
+                    return values.exact(limit)
+    return None

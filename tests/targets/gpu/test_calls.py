@@ -182,7 +182,7 @@ def test_only_loops_that_nothing_bounds_look_at_the_stop_flag():
                 x[i] = value
     """
     for condition, polls in (("count < limit and value < 9", False), ("value < 9", True)):
-        assert ("Exchange" in repr(mapping(build(text.format(condition))).functions)) == polls
+        assert ("Exchange" in repr(mapping(build(text.format(condition))).functions[0])) == polls
 
 
 def test_what_needs_a_cpu_is_refused():
