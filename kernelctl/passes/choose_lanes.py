@@ -126,6 +126,8 @@ class _Chooser:
             obstacle = self.too_slow(loop, variance, distinct)
         elif (skimming := self.skimming(loop, scalar)) is not None:
             return skimming
+        if any(x.span == loop.span and x.topic == "threads" for x in self.context.remarks):
+            obstacle = obstacle if loop.parallel else Obstacle(obstacle.cause)  # it was a prange
         # An array statement's loops share a span, and its author cannot reorder them.
         if not (loop.schedule.generated and choices):
             self.context.remark("scalar", loop.span, *obstacle)

@@ -12,9 +12,9 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply
+from kernelctl.ir.build import ZERO, Names, add, apply, integer, select
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
-from kernelctl.ir.types import POINTER
+from kernelctl.ir.types import I64, POINTER
 from kernelctl.ir.walk import transform, transform_outermost, variables_in, walk
 from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
@@ -67,25 +67,39 @@ class _Guard:
         from kernelctl.passes.analysis.conflict_tests import judge
 
         ordered: set[Variable] = set()
+        crossings: dict[Variable, Expression] = {}
         doubts: dict[Variable, Expression] = {}
         for loop, pairs in doubtful.items():
             verdict = judge(loop, pairs, self.loops[nest.variable], self.values, self.context.info)
-            subjects = " or ".join(dict.fromkeys(map(array_name, verdict.arrays)))
-            if verdict.obstacle:
+            if not (verdict.obstacle or verdict.doubt):
+                continue
+            if at := self.crossing(loop, pairs):
+                note = "runs in three parts, around the iteration that writes what others use"
+                self.context.remark("threads", loop.span, note)
+                crossings[loop.variable] = at
+            elif verdict.doubt:
+                subjects = " or ".join(dict.fromkeys(map(array_name, verdict.arrays)))
+                note = f"runs in order if a test before it finds a possible conflict on {subjects}"
+                self.context.remark("threads", loop.span, note)
+                doubts[loop.variable] = verdict.doubt
+            elif verdict.obstacle:
                 self.context.remark("threads", loop.span, *verdict.obstacle)
                 if loop.variable == nest.variable:
                     return (replace(nest, body=self.guarded(nest.body), parallel=False),)
                 ordered.add(loop.variable)
-            elif verdict.doubt:
-                note = f"runs in order if a test before it finds a possible conflict on {subjects}"
-                self.context.remark("threads", loop.span, note)
-                doubts[loop.variable] = verdict.doubt
-        fast = _in_order((nest,), ordered)
+        fast = _in_parts(_in_order((nest,), ordered), crossings, self.context.names)
         if not doubts:
             return fast
         doubt = reduce(partial(apply, "or"), doubts.values())
         slow = as_cold(_in_order(fast, set(doubts)), self.context)
         return (If(doubt, slow, fast, nest.span, rare=True),)
+
+    def crossing(self, loop: For, pairs: list[Pair]) -> Expression | None:
+        """The iteration that has a part in every conflict, as row k does in Floyd-Warshall."""
+        dependence = Dependence(loop, self.values)
+        found = {dependence.crossing(a, b) or dependence.crossing(b, a) for a, b in pairs}
+        at = found.pop() if len(found) == 1 else None
+        return None if at is None else self.values.expression(at)
 
     def doubtful_pairs(self, loop: For) -> Iterator[Pair]:
         """The writes, each with another access, that the quick tests do not keep apart."""
@@ -145,5 +159,23 @@ def _in_order(body: Body, counters: set[Variable]) -> Body:
         if isinstance(loop, For) and loop.variable in counters:
             return (replace(loop, parallel=False),)
         return None
+
+    return transform(body, change)
+
+
+def _in_parts(body: Body, crossings: dict[Variable, Expression], names: Names) -> Body:
+    """Run each of those loops up to its crossing, then at it, and then beyond it."""
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or (at := crossings.get(loop.variable)) is None:
+            return None
+        part = names.variable(I64, "part")
+        low, high = (apply("min", apply("max", x, loop.start), loop.stop) for x in (at, add(at, 1)))
+        first, second = (apply("equal", part, number) for number in (0, 1))
+        start = select(first, loop.start, select(second, low, high))
+        stop = select(first, low, select(second, high, loop.stop))
+        work = (replace(loop, start=start, stop=stop),)
+        schedule = nodes.Schedule(strips=True)
+        return (For(part, ZERO, integer(3), work, False, loop.span, schedule=schedule),)
 
     return transform(body, change)

@@ -51,7 +51,7 @@ def split_crossings(body: Body, context: Context) -> Body:
 
 def _crossing(loop: For, values: Values) -> Affine | None:
     """The iteration, if there is just one and it is the only source of dependence."""
-    accesses, name = without_repeats(accesses_in(loop.body)), loop.variable.name
+    accesses = without_repeats(accesses_in(loop.body))
     if len(accesses) > _MOST_ACCESSES:
         return None
     dependence = Dependence(loop, values)
@@ -60,16 +60,8 @@ def _crossing(loop: For, values: Values) -> Affine | None:
         for other in accesses:
             if other.array.base != store.array.base or dependence.independent(store, other):
                 continue
-            if not isinstance(other, Load) or other.array != store.array:
+            at = dependence.crossing(store, other) if isinstance(other, Load) else None
+            if at is None:
                 return None
-            pairs = zip(*(map(values.exact, x.indices) for x in (store, other)), strict=True)
-            meetings = [
-                theirs - ours.without(name)
-                for ours, theirs in pairs
-                if ours.coefficient(name) == 1
-                and not (theirs - ours.without(name)).mentions(dependence.inside)
-            ]
-            if not meetings or max(map(abs, values.interval(meetings[0]))) > 1 << 60:
-                return None
-            found.add(meetings[0])
+            found.add(at)
     return found.pop() if len(found) == 1 else None

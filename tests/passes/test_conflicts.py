@@ -19,6 +19,7 @@ from kernelctl.passes.running import Pass, apply_passes
 from kernelctl.runtime.options import configured
 from tests.support.conflicts import (
     IN_ORDER,
+    IN_PARTS,
     PROVED,
     SCALARS,
     TESTED,
@@ -77,6 +78,20 @@ def test_independence_is_tested(body):
     assert_like_python(body, variant)
     if scalars := TESTED[body]:
         assert_like_python(body, compiled(body), **scalars)
+
+
+@pytest.mark.parametrize("body", IN_PARTS)
+def test_one_conflicting_iteration_runs_apart(body):
+    variant = compiled(body)
+    assert notes(variant) and all("three parts" in note for note in notes(variant))
+    assert_like_python(body, variant)
+
+
+@pytest.mark.parametrize("body", [*IN_PARTS, *TESTED])
+def test_a_loop_that_is_tested_or_split_keeps_its_threads(body):
+    variant = kernel_of(body).compile(target="cpu")
+    assert any(loop.threads for loop in variant.metadata.loops)
+    assert_like_python(body, variant, **TESTED.get(body) or {})
 
 
 @pytest.mark.parametrize("body", IN_ORDER)

@@ -94,12 +94,21 @@ TESTED = {
     "z = x if g < 0 else y|for i in prange(n - 1): z[i + 1] = x[i] + 1": {"g": -1},
 }
 
+# One iteration has a part in every conflict.
+IN_PARTS = [
+    "for i in prange(n): x[i] = x[i] * 2 + x[7]",
+    "for i in prange(n): x[0] += 1; x[i] *= 2",
+    "for i in prange(m - 1):| for j in range(k): a[i + 1, j] ^= a[m // 2, j] + 1",
+    "for p in range(m):| for i in prange(m):|  for j in prange(m): a[i, j] ^= a[i, p] + a[p, j]",
+]
+
 IN_ORDER = [
     "for i in prange(n): x[i // 2] = i",
     "for i in prange(n): x[i] = x[n - 1 - i]",
     "for i in prange(n): x[i : i + 2] = i",
     "for i in prange(n): x[i * i % 7] = i",
-    "for i in prange(n): x[0] += 1; x[i] *= 2",
+    "for i in prange(n): x[0] += 1; x[1] += 1; x[i] *= 2",
+    "t = 0|for i in prange(n):| t += x[i // 2]| x[i] = i|y[0] = t",
     "for i in prange(n):| if x[i] > 0: y[0] = i",
     "for i in prange(n):| if x[i] > 0:|  y[a[0, 0]] = i|  a[0, 0] += 1",
     "for i in prange(40):| a[x[i], y[x[i]]] = i| y[x[i]] += 1",

@@ -51,6 +51,19 @@ class Dependence:
         comparable = self._comparable(first.array, second.array)
         return comparable and any(self._apart(a, b) for a, b in self._axes(first, second))
 
+    def crossing(self, moving: Access, fixed: Access) -> Affine | None:
+        """The one iteration in which the first can reach an element of the second, if it is one."""
+        name, values = self.loop.variable.name, self.values
+        if not self._comparable(moving.array, fixed.array):
+            return None
+        for first, second in zip(moving.indices, fixed.indices, strict=True):
+            ours = values.exact(first)
+            at = values.exact(second) - ours.without(name)
+            is_tame = max(map(abs, values.interval(at))) <= 1 << 60
+            if ours.coefficient(name) == 1 and is_tame and not at.mentions(self.inside):
+                return at
+        return None
+
     def _comparable(self, first: Array, second: Array) -> bool:
         """Whether equal indices, and only those, mean the same element."""
         if not (self.is_fixed(first) and self.is_fixed(second)):

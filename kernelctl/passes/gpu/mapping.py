@@ -47,7 +47,7 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
             from kernelctl.passes.gpu.single import map_to_one_thread
 
             return map_to_one_thread(loop, mapper)
-        decisions.notes.setdefault(loop.span, "the host, with launches in each turn")
+        mapper.note_serial(loop, "the host, with launches in each turn")
         return None
 
     record = Allocate(RECORD, U8, (), SCRATCH_SITE, body[0].span) if body else None

@@ -76,7 +76,7 @@ def map_to_one_thread(loop: For | While, mapper: Mapper) -> Body:
         copies = [names.variable(x.type) for x in changed]
         launcher.after += [Let(x, value, span) for x, value in zip(copies, results, strict=True)]
         launcher.after += [Assign(x, copy, span) for x, copy in zip(changed, copies, strict=True)]
-    mapper.decisions.notes.setdefault(span, "one thread of the device: no prange is around it")
+    mapper.note_serial(loop, "one thread of the device: no prange is around it")
     return (
         *host,
         *launcher.finish(ONE, launcher.copy((block,), {})),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from kernelctl.errors import Span
 from kernelctl.ir.gpu import Capabilities
-from kernelctl.ir.nodes import Body, For
+from kernelctl.ir.nodes import Body, For, While
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context
 
@@ -40,6 +40,11 @@ class Mapper:
 
     def workgroup(self, usual: int) -> int:
         return min(self.settings.workgroup or usual, self.capabilities.workgroup)
+
+    def note_serial(self, loop: For | While, text: str) -> None:
+        """A fallback, or a loop over the parts of a `prange`, says nothing of the source's loop."""
+        if isinstance(loop, While) or not (loop.schedule.cold or loop.schedule.strips):
+            self.decisions.notes.setdefault(loop.span, text)
 
     def note(self, loop: For, text: str, lanes: int = 1) -> None:
         """Record where a loop runs. The first note describes the variant for large arrays."""
