@@ -1,4 +1,4 @@
-"""The outer variables that a `prange` reduces, and the search for their types."""
+"""Variables that a loop reduces in any order, and the search for their types."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -21,6 +21,7 @@ from kernelctl.frontend.numbers import (
     both,
     cast,
     checked,
+    choose,
     convert,
     fit_test,
     high_word,
@@ -33,15 +34,17 @@ from kernelctl.frontend.reductions import Step, family_of, signed, step_type
 from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.values import Accumulator, Case, Scalar, describe_type
 from kernelctl.frontend.wide import Words
-from kernelctl.ir.build import FALSE, TEMPORARY, TRUE
-from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, result_interval
+from kernelctl.ir import build
+from kernelctl.ir.build import FALSE, TEMPORARY, TRUE, ZERO, integer, multiply
+from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude, result_interval
 from kernelctl.ir.nodes import Declare, Expression, If, Reduce, Variable
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import I64, U64, Type, limits
+from kernelctl.ir.types import I32, I64, U64, Type, limits
 
 _SIGNS = {"add": "+", "multiply": "*", "and": "&", "or": "|", "xor": "^"}
 _GROWING = ("add", "multiply")
 _CHOOSING = ("min", "max")
+_SMALL_TERM = 16  # a term up to this size is charged as its bound, without a look at its value
 
 
 class _Guess(NamedTuple):
@@ -53,13 +56,13 @@ class _Guess(NamedTuple):
 
 def settle_reductions(
     context: Context,
-    loop: ast.For,
+    loop: ast.For | ast.While,
     operators: Mapping[str, str],
     lower: Callable[[dict[str, Accumulator]], None],
 ) -> dict[str, Scalar]:
     """`lower` the loop until its variables' types hold, and give their values after it."""
     starts = {name: context.as_scalar(context.variables[name]) for name in operators}  # type: ignore[arg-type]
-    guesses = context.loop_types.setdefault((context.frame.path, position(loop)), {})
+    guesses = context.loop_types.setdefault((context.frame.path, position(loop), "reduced"), {})
     for name, start in starts.items():
         known = guesses.get(name, _Guess(promoted_type(start)))
         guesses[name] = known._replace(type=promote(context, (known.type, promoted_type(start))))
@@ -72,7 +75,9 @@ def settle_reductions(
         if guesses == used:
             break
         rewind()
-    context.record(loop, "head", {name: x.type for name, x in opened.items()})
+    context.record(
+        loop, "head", {name: x.type for name, x in opened.items() if x.type.element.is_float}
+    )
     for name, accumulator in opened.items():
         warn_of_narrowing(context, loop, name, starts[name], accumulator.type)
     return {name: _close(context, name, x, starts[name]) for name, x in opened.items()}
@@ -111,13 +116,34 @@ def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Gue
             beside = declare(first)
         elif own and operator not in _CHOOSING:
             is_python = declare(own.flag)
-            beside = declare(_python_part(context, start, own)) if terms else None
+            if terms and has_budget(type, operator):
+                require_fit(context, start, element)
+                beside = declare(choose(own.flag, _charge(start, own, element), ZERO))
+            elif terms:
+                beside = declare(_python_part(context, start, own))
     home = home_of(start)
     variable = home if home and home == first else declare(first, name)
     is_declared = declared_type(context, name) is not None
     return Accumulator(
         variable, operator, type, type, terms, is_declared, deferred, beside, is_python
     )
+
+
+def has_budget(type: ScalarType, operator: str) -> bool:
+    """Whether Python's terms are held to the type of NumPy's, in place of being summed apart.
+
+    Their sizes are charged to a checked sum, scaled so that it overflows when they outgrow that
+    type. Passes can usually prove that it does not, which leaves only the plain sum.
+    """
+    return operator == "add" and not type.weak and type.element in (I32, I64)
+
+
+def _charge(value: Scalar, own: Case, element: Type) -> Expression:
+    size: Expression = integer(min(magnitude(own.bounds), limits(element)[1]))
+    if own.bounds[0] != own.bounds[1] and magnitude(own.bounds) > _SMALL_TERM:
+        actual = build.cast(U64, operate("absolute", cast(value, I64)))
+        size = build.cast(I64, operate("min", actual, limits(element)[1]))
+    return multiply(size, 1 << 64 - element.bits)
 
 
 def _python_part(context: Context, value: Scalar, own: Case) -> Expression:
@@ -163,6 +189,8 @@ def _close(context: Context, name: str, accumulator: Accumulator, start: Scalar)
     if not (accumulator.is_python and bounds):
         return value
     is_python = context.let(accumulator.is_python)
+    if beside and has_budget(type, operator):
+        return with_cases(value, [Case(WEAK_INT, limits(type.element), is_python)])
     if beside:
         require_fit(context, start, type.element, unless=is_python)
         exact = Scalar(beside, True, deferred=accumulator.deferred)
@@ -175,7 +203,11 @@ def reduce_variable(
     context: Context, name: str, accumulator: Accumulator, steps: list[Step]
 ) -> None:
     for operator, operand, logical in steps:
+        effects = len(context.effects)
         value = context.as_scalar(context.stored(operand), operand)
+        if logical and len(context.effects) > effects:
+            message = f"whether this runs depends on {name!r}, and so on the order of iterations"
+            raise context.error(message, "compute it into a variable first, or use range", operand)
         if logical and not (value.element.is_bool and accumulator.type.element.is_bool):
             found = accumulator.type if value.element.is_bool else promoted_type(value)
             message = (
@@ -222,6 +254,14 @@ def _add_term(
         with context.into([]) as draft:
             if family in _CHOOSING:
                 context.emit(Reduce(accumulator.beside, family, term, span))
+            elif has_budget(accumulator.type, family):
+                message = f"the Python integers in this sum outgrow the {accumulator.type} terms"
+                site = context.site("overflow", message) if context.checks_overflow else None
+                context.emit(
+                    Reduce(
+                        accumulator.beside, family, _charge(value, own, variable.type), span, site
+                    )
+                )
             else:
                 exact = Scalar(_python_part(context, value, own), True)
                 _add_python_term(context, accumulator, accumulator.beside, operator, exact)

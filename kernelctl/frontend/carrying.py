@@ -108,7 +108,7 @@ def _widened(form: Any, before: Any) -> Any:
     return form.widened(before) if both_numbers else form
 
 
-def _entered(guess: _Guess, entry: Binding, is_sum: bool) -> _Guess:
+def _entered(guess: _Guess, entry: Binding, only_adds: bool) -> _Guess:
     """The guess, with room for the value that the loop starts from.
 
     A sum keeps the type of its terms, even if it starts from a Python integer that may not fit.
@@ -116,7 +116,7 @@ def _entered(guess: _Guess, entry: Binding, is_sum: bool) -> _Guess:
     """
     join = guess.join.including(entry)
     form, before = join.form, guess.join.form
-    if not (is_sum and isinstance(form, NumberForm) and isinstance(before, NumberForm)):
+    if not (only_adds and isinstance(form, NumberForm) and isinstance(before, NumberForm)):
         return guess._replace(join=join)
     has_outgrown = guess.narrowed and not lies_in(before.bounds, before.room)
     if has_outgrown or form.type == WEAK_INT or not form.python_bounds or join.guarded:
@@ -177,7 +177,7 @@ def settle(
         (context.frame.path, position(loop)), {}
     )
     entry: Variables = {name: context.variables.get(name, UNSET) for name in names}
-    sums = {name for name in names if _is_sum(context, loop, name)}
+    sums = {name for name in names if is_sum(context, loop, name)}
     rewind = context.checkpoint()
     while True:
         for name, binding in entry.items():
@@ -197,7 +197,7 @@ def settle(
     return carried
 
 
-def _is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
+def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
     """Whether the loop only adds to a variable, and nothing can read it before the loop is over."""
     statements = context.flow.assigned(loop)[name]
     found = [variable_steps(context, statement) for statement in statements]

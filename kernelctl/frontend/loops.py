@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kernelctl.frontend import reductions
-from kernelctl.frontend.accumulators import settle_reductions
+from kernelctl.frontend.accumulators import has_budget, settle_reductions
 from kernelctl.frontend.assignments import assign_to
-from kernelctl.frontend.carrying import Carried, resumed, settle
+from kernelctl.frontend.carrying import Carried, is_sum, resumed, settle
 from kernelctl.frontend.conditions import condition
 from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
+from kernelctl.frontend.forms import NumberForm
 from kernelctl.frontend.iteration import as_iteration
 from kernelctl.frontend.joining import Merge, home_of
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
-from kernelctl.frontend.numbers import negation
+from kernelctl.frontend.merges import position
+from kernelctl.frontend.numbers import WEAK_INT, negation
 from kernelctl.frontend.values import (
     Accumulator,
     Binding,
@@ -29,6 +31,9 @@ from kernelctl.frontend.variables import named_load
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Block, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
+
+# Adds a loop. It gives the edges back to the head, and whether the loop can run to its end.
+Emit = Callable[[list[Carried], Loop], tuple[list[Edge], bool]]
 
 _MAX_UNROLLED = 64
 _CARRIED = Unreadable(
@@ -118,8 +123,45 @@ class _SerialLoop:
     def fix_all_but_scalars(self, carried: list[Carried]) -> None:
         self.context.variables = self.outside | {x.name: x.at_head(self.context) for x in carried}
 
-    def lower(self, emit: Callable[[list[Carried], Loop], tuple[list[Edge], bool]]) -> None:
-        """`emit` gives the edges back to the head, and whether the loop can run to its end."""
+    def lower(self, emit: Emit) -> None:
+        """Integer sums that their checks would keep in order are lowered as reductions."""
+        context, node = self.context, self.node
+        key = context.frame.path, position(node), "sums"
+        regrouped: dict[str, bool] = context.loop_types.setdefault(key, {})
+        everything, outside, rewind = self.names, self.outside, context.checkpoint()
+
+        def attempt(accumulators: dict[str, Accumulator]) -> None:
+            self.names = [name for name in everything if name not in accumulators]
+            self.outside = outside | accumulators
+            for variable in self._lower_in_order(emit):
+                if variable.name not in regrouped and self._gains_by_regrouping(variable):
+                    regrouped[variable.name] = True
+            for name, accumulator in accumulators.items():
+                regrouped[name] &= accumulator.joined == WEAK_INT or has_budget(
+                    accumulator.joined, "add"
+                )
+
+        while True:
+            before, starts = dict(regrouped), context.variables
+            sums = [x for x in everything if before.get(x) and isinstance(starts.get(x), Scalar)]
+            totals = settle_reductions(context, node, dict.fromkeys(sums, "add"), attempt)
+            if regrouped == before:
+                context.variables.update(totals)
+                return
+            rewind()
+
+    def _gains_by_regrouping(self, variable: Carried) -> bool:
+        form, name = variable.guess.join.form, variable.name
+        if not (isinstance(form, NumberForm) and form.deferred and form.carrier == I64):
+            return False
+        if len(form.cases) > 1:
+            is_suited = len(form.cases) == 2 and has_budget(form.type, "add")
+        else:  # the prover sees that a counter cannot overflow
+            steps = self.context.flow.assigned(self.node)[name]
+            is_suited = not all(type(getattr(x, "value", x)) is ast.Constant for x in steps)
+        return is_suited and is_sum(self.context, self.node, name)
+
+    def _lower_in_order(self, emit: Emit) -> list[Carried]:
         context, node = self.context, self.node
 
         def attempt(carried: list[Carried]) -> list[Edge]:
@@ -146,6 +188,7 @@ class _SerialLoop:
             if variable.start and isinstance(total, Scalar) and context.reachable:
                 value = resumed(context, variable.start, total)
                 context.variables[variable.name] = context.fixed(value, variable.name)
+        return carried
 
     def _finish(self, carried: list[Carried], ends: list[Edge]) -> None:
         context = self.context

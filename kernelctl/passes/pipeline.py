@@ -13,6 +13,7 @@ from kernelctl.passes.compensate import compensate_sums
 from kernelctl.passes.convert_narrowly import convert_narrowly
 from kernelctl.passes.distribute import distribute
 from kernelctl.passes.estimate_roots import estimate_roots
+from kernelctl.passes.extreme_flags import detach_extreme_flags
 from kernelctl.passes.hoist_checks import hoist_checks
 from kernelctl.passes.hoist_loads import hoist_loads
 from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
@@ -51,6 +52,7 @@ CPU_PASSES = (
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
     Pass("overflow-checks", lower_overflow_checks, optional=False),
+    Pass("extreme-flags", detach_extreme_flags),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates, optional=False),
     # These three leave plain loads and stores in the shapes that promote and tile look for.

@@ -88,11 +88,16 @@ class _Prover:
             return None
         if operation.operator not in ("and", "or", "not") or not depth:
             return self.facts.decide(operation)
-        outcomes = [self.outcome(operand, depth - 1) for operand in operation.operands]
+        outcomes = [self.outcome(operation.operands[0], depth - 1)]
         if operation.operator == "not":
             return None if outcomes[0] is None else not outcomes[0]
         decisive = operation.operator == "or"
-        return decisive if decisive in outcomes else None if None in outcomes else not decisive
+        with self.facts.scope():
+            self.facts.assume(operation.operands[0], not decisive)
+            outcomes.append(self.outcome(operation.operands[1], depth - 1))
+        if outcomes[1] == decisive:
+            return decisive
+        return outcomes[0] if outcomes[0] == decisive or outcomes[1] is not None else None
 
     def operation(self, operation: Operation) -> Expression | None:
         operator, operands, holds = operation.operator, operation.operands, self.facts.nonnegative

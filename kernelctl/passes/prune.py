@@ -17,6 +17,8 @@ def prune(body: Body) -> Body:
         for statement in statements:
             parents.setdefault(statement, []).extend([parent] if parent else [])
             kind = type(statement)
+            if isinstance(statement, nodes.Reduce) and statement.site is not None:
+                pending.append(statement)  # it can fault, and needs its variable
             if kind in _SETTERS or (isinstance(statement, nodes.Index) and statement.site is None):
                 name = statement.variable.name  # type: ignore[union-attr]
                 setters.setdefault(name, []).append(statement)
@@ -34,6 +36,8 @@ def prune(body: Body) -> Body:
             needed.add(statement)
             for variable in reads(statement):
                 pending += setters.pop(variable.name, ())
+            if isinstance(statement, nodes.Reduce):
+                pending += setters.pop(statement.variable.name, ())
             pending += parents[statement]
 
     def sweep(statements: Body) -> Body:

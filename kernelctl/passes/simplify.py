@@ -47,6 +47,7 @@ class _Scope:
 class _Simplifier:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
+        self.overflow_sites = {k for k, site in enumerate(context.sites) if site.kind == "overflow"}
         self.aliases = context.aliases(body)
         # Arguments keep their declared strides, which is how the analyses recognise them.
         self.arguments = {argument.value for argument in context.info.arguments}
@@ -213,7 +214,8 @@ class _Simplifier:
             return
         changed = changed_variables((branch,))
         before = {variable.name: self.current[variable.name] for variable in changed}
-        if not branch.rare and _speculation_cost(then + otherwise) <= _MOST_SPECULATED:
+        work = tuple(x for x in then + otherwise if not self.checks_overflow(x))
+        if not branch.rare and _speculation_cost(work) <= _MOST_SPECULATED:
             self.convert_to_selects(branch, changed, before)
             return
         then = self.scoped(then, branch)
@@ -226,11 +228,20 @@ class _Simplifier:
         self.emit(nodes.If(condition, then, self.scoped(otherwise), branch.span, branch.rare))
         self.snapshot(changed)
 
+    def checks_overflow(self, statement: Statement) -> bool:
+        """Such a check can take a branch's condition into its own, and so needs no branch."""
+        return type(statement) is nodes.Check and statement.site in self.overflow_sites
+
     def convert_to_selects(
         self, branch: nodes.If, changed: list[Variable], before: dict[str, Expression]
     ) -> None:
-        def outcome(body: Body) -> list[Expression]:
+        def outcome(body: Body, skipped: Expression) -> list[Expression]:
             for statement in body:
+                if isinstance(statement, nodes.Check):
+                    self.statement(
+                        replace(statement, condition=apply("or", skipped, statement.condition))
+                    )
+                    continue
                 assert isinstance(statement, nodes.Let | nodes.Assign)
                 home = None if statement.variable.mutable else statement.variable
                 self.bind(statement.variable, self.atom(statement.value, home))
@@ -238,8 +249,9 @@ class _Simplifier:
             self.current.update(before)
             return results
 
+        taken = outcome(branch.then, apply("not", branch.condition))
         for variable, *choices in zip(
-            changed, outcome(branch.then), outcome(branch.otherwise), strict=True
+            changed, taken, outcome(branch.otherwise, branch.condition), strict=True
         ):
             named = stem(variable.name) != TEMPORARY
             home = self.names.variable(variable.type, variable.name) if named else None

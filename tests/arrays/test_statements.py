@@ -193,3 +193,11 @@ def test_reductions_fill_a_table(entry, outer):
     """
     for shape in (5, 3), (19, 21):
         assert_like_numpy(text, numbers(shape))
+
+
+@pytest.mark.parametrize("target", ["u[:]", "u[[2, 1, 0]]"])
+def test_numbers_that_are_written_out_take_the_type_of_their_target(target):
+    kernel = build(f"def listed(u, p):\n    {target} = (1, p, 2.5)")
+    assert_like_numpy(kernel, np.zeros(3, np.int64), 2**53 + 1)
+    with pytest.raises(OverflowError):
+        kernel(np.zeros(3, np.uint8), 300)

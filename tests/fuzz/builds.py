@@ -21,6 +21,7 @@ _EAGER = {
     "kernelctl.passes.add_polls._FEW_TRIPS": 6,
     "kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
     "kernelctl.passes.narrow_sums.BLOCK": 72,
+    "kernelctl.targets.cpu.emitter._STRIP_ITERATIONS": 2,
     "kernelctl.passes.stream_stores._LEAST_BYTES": 0,
     "kernelctl.passes.stream_stores._LEAST_RUN": 128,
 }

@@ -32,7 +32,7 @@ _FLOAT_ERRORS = ("float division", "float floor", "float modulo", "float divmod"
 _FLOAT_ERRORS += ("out of range'", "math range", "0.0 cannot be raised", "expected a ")
 # The language's own faults, where NumPy goes on or Python's result is not a 64-bit integer.
 _OWN_FAULTS = ("integer division by zero", "negative integer power", "cannot convert")
-_OWN_FAULTS += ("beside floats", "with floats", "is too long")
+_OWN_FAULTS += ("beside floats", "with floats", "is too long", "outgrow")
 
 
 @contextmanager
@@ -161,7 +161,10 @@ def try_seed(seed, shrink_steps=0):
 
     def fails(candidate):
         nonlocal failure
-        again = check(header, candidate, runs)[1] if "while 1" not in candidate else None
+        try:
+            again = check(header, candidate, runs)[1]
+        except SyntaxError:
+            return False
         is_same = bool(again) and again.split("\n")[0] == failure.split("\n")[0]
         failure = again if is_same else failure
         return is_same

@@ -23,8 +23,8 @@ _EXPRESSIONS = """
     not E; E @ E; E / E; E ** E; E << E; E % 0; E if E else None; E if E else (E, E); E and ()
     E is E; E in E; E < (E, E); len(E); int(E, 2); u64(E); b8(E); min(E); max(E, ()); abs(E, E)
     sum(E); round(E, E); pow(E, E, E); divmod(E, E); math.sqrt()
-    math.comb(E, E); math.gcd()
-    math.lcm(E); np.zeros(E); np.full(E, E); np.arange(E); np.array(E); np.sum(E, axis=E); np.where(E, E)
+    math.comb(E, E); math.gcd(); np.where(E, E)
+    math.lcm(E); np.zeros(E); np.full(E, E); np.arange(E); np.array(E); np.sum(E, axis=E)
     np.clip(E, E, None); np.ones((E, E))[E]; np.exp(E, out=E); enumerate(E, E); zip(E, E); print(E)
     lambda: E; [x for x in E]; (y := E); f'{E}'; damaged(E); damaged(E, E); damaged(*E); prange(E)
 """

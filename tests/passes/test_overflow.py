@@ -99,6 +99,41 @@ def sum_of_any_integers(x: i64[n]):
     return total
 
 
+@cases.fires("choose-lanes", " lanes\n")
+def serial_sum_of_any_integers(x: i64[n]):
+    total = 0
+    for i in range(n):
+        total += int(x[i]) * 3
+    return total
+
+
+@cases.fires("choose-lanes", " lanes\n")
+@cases.declines("hoist-checks", STAYS)
+def sum_of_clamped_elements(x: i32[n]):
+    total = 0
+    for i in range(n):
+        total += min(x[i], 5)
+    return total
+
+
+@cases.fires("extreme-flags")
+def type_of_a_maximum_matters(x: i32[n]):
+    best = 3
+    for i in range(n):
+        if x[i] > best:
+            best = x[i]
+    return best * n
+
+
+@cases.declines("extreme-flags")
+def flag_is_set_by_ties_too(x: f32[n]):
+    best, found = x[0], False
+    for i in range(1, n):
+        found = found or bool(x[i] >= best)
+        best = max(best, x[i])
+    return found
+
+
 @pytest.mark.parametrize("case", cases, ids=cases.ids)
 def test_pass(case):
     case.check()

@@ -5,7 +5,7 @@ from functools import partial
 
 from kernelctl.frontend import arithmetic, arrays, reductions
 from kernelctl.frontend.arraywise import elementwise
-from kernelctl.frontend.arraywise.arguments import operand_of
+from kernelctl.frontend.arraywise.arguments import operand_of, source_for
 from kernelctl.frontend.arraywise.extents import is_short
 from kernelctl.frontend.arraywise.nests import Nest, Operand, emit_versions, fill, place_at, put
 from kernelctl.frontend.arraywise.overlap import misses, share_memory
@@ -28,7 +28,7 @@ _KINDS = ["bool", "uint", "int", "float"]  # NumPy casts in place only toward th
 
 def assign(context: Context, target: View, value: Value) -> None:
     """`target[...] = value`."""
-    source = operand_of(context, value)
+    source = source_for(context, value, target)
     if isinstance(source, Scalar):
         source = Scalar(as_element(context, source, target.element))
     require_stretch(context, shape_of(source), target.shape)

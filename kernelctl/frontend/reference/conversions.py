@@ -84,7 +84,9 @@ def join(first: Any, second: Any) -> Any:
 
 def stored(value: Any, kind: Any) -> Any:
     """`value` as an element of that kind. NumPy checks it, but for floats into unsigned types."""
-    if type(value) is kind or isinstance(value, np.ndarray | tuple):
+    if isinstance(value, tuple):
+        return np.array([stored(item, kind) for item in value], kind)
+    if type(value) is kind or isinstance(value, np.ndarray):
         return convert(value, kind)
     if kind is int:
         return int(value)
