@@ -10,7 +10,7 @@ from kernelctl.frontend.forms import NumberForm, whole_floats
 from kernelctl.frontend.joining import ArrayForm, Form, Join, TupleForm, describe_form
 from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.mixed import require_digits
-from kernelctl.frontend.numbers import both, cast, checked, convert, operate
+from kernelctl.frontend.numbers import both, cast, checked, convert, fit_test, operate
 from kernelctl.frontend.values import CONSTANT, NONE, Scalar, Tuple, View
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Array, Expression, Operation, Return
@@ -76,6 +76,10 @@ def _result(context: Context, value: object, type: ValueType) -> Expression | Ar
         if value.element.is_integer and not lies_in(value.interval, whole_floats(type.element)):
             _require_exact_float(context, value, type.element)
         return cast(checked(value), type.element)
+    if type == (U64, True) and value.interval[0] < 0:
+        message = "this result may reach 2**63, and a negative one does not fit u64"
+        context.defer(fit_test(checked(value), limits(U64)), message).require()
+        return cast(value, U64)
     return convert(context, replace(value, wrapped=None), type.element)
 
 
