@@ -59,6 +59,7 @@ PROVED = [
     # These come from data.
     "for i in prange(5): x[y[i]] = i",
     "for i in prange(4):| for j in range(y[i], y[i + 1]):|  x[j] *= 2|  a[i, 0] += x[j]",
+    "for i in prange(4):| p = g * y[i]| for j in range(g):|  x[p + j] *= 2|  a[i, j] = x[p + j]",
     "for i in prange(4):| for j in prange(y[i], y[i + 1]): x[j] = i",
 ]
 

@@ -8,7 +8,7 @@ from kernelctl.ir.build import TRUE, ZERO, add, apply, cast, conjunction, consta
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.nodes import Array, Expression, For, Index, Load, Update
 from kernelctl.ir.types import F32, I64, limits
-from kernelctl.ir.walk import expressions
+from kernelctl.ir.walk import expressions, walk
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.legality import Obstacle
 from kernelctl.passes.analysis.meetings import Meetings
@@ -89,10 +89,10 @@ class _Tests:
             return False
         if write.array != other.array or not all(map(self._same, write.indices, other.indices)):
             return False
-        names = (name for x in write.indices for name in self._values.form(self._raw(x)).terms)
+        indices = filter(self._symbolic.provenance.depth, write.indices)
+        names = (name for x in indices for name in self._values.form(self._raw(x)).terms)
         loops = (self._values.definitions.get(name) for name in names)
-        depth = self._symbolic.provenance.depth
-        return not any(isinstance(x, For) and depth(x.variable) for x in loops)
+        return not any(loop in walk(self._loop.body) for loop in loops if isinstance(loop, For))
 
     def _raw(self, index: Expression) -> Expression:
         definition = self._values.definitions.get(getattr(index, "name", ""))
