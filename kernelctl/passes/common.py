@@ -23,11 +23,11 @@ COMMON_PASSES = (
     Pass("conflicts", refuse_conflicts),
     Pass("identical", find_identical_pairs, optional=False),
     Pass("contract", contract_temporaries),
+    # Before unrolling, which multiplies the pairs of accesses.
+    Pass("guard-conflicts", guard_conflicts, optional=False),
     # Constant indices let the prover, and then scalarise, see each element.
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
     Pass("scalarise", scalarise_small_arrays),
-    # After the prover, so that only the indices that may be negative still wrap.
-    Pass("guard-conflicts", guard_conflicts, optional=False),
     Pass("report-allocations", report_allocations, tidy=False),
 )

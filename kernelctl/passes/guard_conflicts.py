@@ -23,6 +23,8 @@ from kernelctl.passes.analysis.pointers import Pointers
 from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
+from kernelctl.passes.prove import prove
+from kernelctl.passes.simplify import simplify
 
 if TYPE_CHECKING:
     from kernelctl.passes.analysis.conflict_tests import Pair
@@ -31,6 +33,11 @@ if TYPE_CHECKING:
 def guard_conflicts(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or not any(map(_is_claim, walk(body))):
         return body
+    guard = _Guard(body, context)
+    if not any(any(guard.doubtful_pairs(x)) for x in guard.loops.values() if _is_claim(x)):
+        return body
+    # The prover settles most wrap-arounds and clamps, each of which would double the cases.
+    body = simplify(prove(body, context), context)
     return _Guard(body, context).guarded(body)
 
 
@@ -43,7 +50,7 @@ def _is_claim(loop: Statement) -> bool:
 class _Guard:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.body = transform(body, _as_written)
+        self.body = _with_plain_indices(body, Values(body, context.info))
         self.values = Values(self.body, context.info)
         self.loops = {x.variable: x for x in walk(self.body) if isinstance(x, For)}
         # Arguments that are one array have been proved to be used element by element.
@@ -124,11 +131,17 @@ class _Guard:
                         yield write, other
 
 
-def _as_written(index: Statement) -> Body | None:
+def _with_plain_indices(body: Body, values: Values) -> Body:
     """An index that cannot wrap is its operand, in any iteration that gets past its check."""
-    if not isinstance(index, nodes.Index) or index.wraps:
-        return None
-    return (nodes.Let(index.variable, apply("add", index.value, 0), index.span),)
+
+    def change(index: Statement) -> Body | None:
+        if not isinstance(index, nodes.Index):
+            return None
+        if index.wraps and values.interval(values.exact(index.value))[0] < 0:
+            return None
+        return (nodes.Let(index.variable, apply("add", index.value, 0), index.span),)
+
+    return transform(body, change)
 
 
 def _origins(loop: For) -> dict[str, set[str]]:

@@ -39,7 +39,7 @@ def judge(loop: For, pairs: list[Pair], nest: For, values: Values, info: KernelI
         tests = _Tests(loop, Symbolic(nest, values, coarse), info)
         try:
             return tests.verdict(pairs)
-        except TooHard:
+        except (TooHard, RecursionError):
             continue
     subjects = " or ".join(dict.fromkeys(array_name(write.array) for write, _ in pairs))
     cause = f"runs in order: the indices into {subjects} are too intricate to rule out a conflict"

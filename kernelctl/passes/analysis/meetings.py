@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from kernelctl.ir.nodes import Array, For, If, Statement
+from kernelctl.ir.nodes import Array, Expression, For, If, Statement
 from kernelctl.ir.walk import never_finishes
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.polynomial import Polynomial
 from kernelctl.passes.analysis.projection import Solver, System, equation
 from kernelctl.passes.analysis.symbolic import ALWAYS, Cases, Symbolic
+
+Axes = list[int] | None  # those whose indices are compared, or None to compare addresses
 
 _MOST_PIECES = 12
 _SMALL = 1 << 16  # a wider range of a symbol seldom decides anything
@@ -41,9 +43,10 @@ class Meetings:
 
     def add(self, first: Access, second: Access, by_address: bool) -> Iterator[System]:
         """Gives each new condition. `by_address` is for arrays whose indices cannot be compared."""
-        risks = (risk for x in (first, second) for risk in self._place(x, by_address)[1])
+        axes = None if by_address else self._telling_axes(first, second)
+        risks = (risk for x in (first, second) for risk in self._place(x, axes)[1])
         tested = tuple(filter(self._symbolic.is_testable, risks))
-        ours, theirs = (self._footprint(x, by_address, tested) for x in (first, second))
+        ours, theirs = (self._footprint(x, axes, tested) for x in (first, second))
         for hazard in ours.hazards + theirs.hazards:
             yield from self._solve(hazard)
         pairs = zip(ours.place, theirs.place, strict=True)
@@ -90,21 +93,42 @@ class Meetings:
     def _is_covered(self, system: Collection[Polynomial]) -> bool:
         return any(_implies(system, known) for known in self.conditions)
 
-    def _place(self, access: Access, by_address: bool) -> tuple[System, System]:
+    def _telling_axes(self, first: Access, second: Access) -> list[int]:
+        """All but those with one index for both, which has nothing to do with the iteration."""
+        with self._symbolic.risking():
+            pairs = zip(first.indices, second.indices, strict=True)
+            indices = [tuple(map(self._symbolic.value, pair)) for pair in pairs]
+        conditions = [
+            [x for case in cases for x in case]
+            for access in (first, second)
+            for cases in self._conditions(access, ())
+        ]
+        reaches = [set(filter(self._is_private, self._reach(x))) for x in (*indices, *conditions)]
+        # What ties an axis to the iteration: the counter, another axis, or a condition on both.
+        linked = {*self._counter.symbols}
+        linked.update(*(x for x in reaches[len(indices) :] if x & linked))
+        return [
+            axis
+            for axis, (ours, theirs) in enumerate(indices)
+            if ours != theirs
+            or reaches[axis] & linked.union(*reaches[:axis], *reaches[axis + 1 : len(indices)])
+        ]
+
+    def _place(self, access: Access, axes: Axes) -> tuple[System, System]:
         """What tells its element from others, and the risks in that and in the loop's bounds."""
         with self._symbolic.risking() as risks:
             self._symbolic.value(self._loop.variable)
-            indices = tuple(map(self._symbolic.value, access.indices))
-            place = (self._address(access.array, indices),) if by_address else indices
+            place = self._along(access.indices, axes)
+            place = (self._address(access.array, place),) if axes is None else place
         return place, tuple(dict.fromkeys(risks))
 
-    def _footprint(self, access: Access, by_address: bool, tested: System) -> _Footprint:
+    def _footprint(self, access: Access, axes: Axes, tested: System) -> _Footprint:
         """The `tested` risks are ruled out everywhere, so its conditions may take them too."""
-        symbolic, (place, risks) = self._symbolic, self._place(access, by_address)
+        symbolic, (place, risks) = self._symbolic, self._place(access, axes)
         with symbolic.risking():
-            indices = tuple(map(symbolic.value, access.indices))
+            indices = self._along(access.indices, axes)
         with symbolic.risking() as doubts:
-            extents = list(map(symbolic.value, access.array.shape))
+            extents = self._along(access.array.shape, axes)
         # An index out of range faults, and what the arrays then hold is unspecified.
         limits = [] if doubts else [a - b - 1 for a, b in zip(extents, indices, strict=True)]
         conditions = tuple(tuple(cases) for cases in self._conditions(access, tested))
@@ -113,6 +137,11 @@ class Meetings:
             hazards += [(risk,)] if risk in tested else self._pieces((risk,), (), conditions)
         pieces = self._pieces((*indices, *limits), (*place, self._counter), conditions)
         return _Footprint(place, pieces, hazards)
+
+    def _along(self, values: tuple[Expression, ...], axes: Axes) -> System:
+        return tuple(
+            map(self._symbolic.value, values if axes is None else [values[x] for x in axes])
+        )
 
     def _address(self, array: Array, indices: System) -> Polynomial:
         total = self._symbolic.value(array.offset)

@@ -20,7 +20,7 @@ _Rows = dict[Polynomial, dict[Monomial, Polynomial]]  # the coefficients of each
 _MOST_CONSTRAINTS = 60  # past this the longest are dropped, which only admits more solutions
 _MOST_TERMS = 20  # and so is a longer constraint
 _MOST_PRODUCTS = 4  # constraints above the first degree in an answer
-_MOST_WORK = 40_000  # terms derived; a few tenths of a second
+_MOST_WORK = 60_000  # terms derived, times their degree; a few tenths of a second
 _SMALL = 1 << 31  # a larger bound on a term seldom decides anything
 
 
@@ -104,7 +104,9 @@ class Solver:
         """None if a constraint, or a pair of them, cannot hold."""
         table: _Table = {x.shape: x for x in case.kept}
         for constraint in map(_reduced, case.new):
-            self._work += len(constraint.shape)
+            self._work += len(constraint.shape) * constraint.degree
+            if self._work > _MOST_WORK:
+                raise TooHard
             if len(constraint.shape) > _MOST_TERMS or _holds(constraint, table):
                 continue
             low, high = self._interval(constraint)
@@ -113,8 +115,6 @@ class Solver:
                 return None
             if low < 0 or row_of(constraint):
                 table[constraint.shape] = constraint
-        if self._work > _MOST_WORK:
-            raise TooHard
         if len(table) > _MOST_CONSTRAINTS:
             return {x.shape: x for x in sorted(table.values(), key=_size)[:_MOST_CONSTRAINTS]}
         return table
@@ -164,7 +164,7 @@ class Solver:
                 upper.append((constraint, -factor))
             else:
                 return [_Case(rows, [factor]), _Case(rows, [-factor - 1])]
-        sums = [x + y if a == b else x * b + y * a for x, a in lower for y, b in upper]
+        sums = (x + y if a == b else x * b + y * a for x, a in lower for y, b in upper)
         return [_Case([x for x, row in rows.items() if variable not in row], sums)]
 
 
