@@ -1,17 +1,19 @@
 """Variables that a loop reduces in any order, and the search for their types."""
 
 import ast
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from kernelctl.frontend.arithmetic import inexact_unary
+from kernelctl.frontend.arithmetic import extreme, inexact_unary
 from kernelctl.frontend.branching import branch
 from kernelctl.frontend.carrying import resumed, warn_of_narrowing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.declarations import declared_type
 from kernelctl.frontend.deferred import Deferred
-from kernelctl.frontend.forms import python_case
+from kernelctl.frontend.forms import cases_of, python_case, whole_floats
 from kernelctl.frontend.joining import home_of
 from kernelctl.frontend.merges import position
 from kernelctl.frontend.mixed import promoted_type, with_cases
@@ -25,6 +27,7 @@ from kernelctl.frontend.numbers import (
     convert,
     fit_test,
     high_word,
+    joined,
     negation,
     operate,
     promote,
@@ -32,7 +35,7 @@ from kernelctl.frontend.numbers import (
 )
 from kernelctl.frontend.reductions import Step, family_of, signed, step_type
 from kernelctl.frontend.storing import as_element
-from kernelctl.frontend.values import Accumulator, Case, Scalar, describe_type
+from kernelctl.frontend.values import Accumulator, Case, Scalar, describe_type, literal
 from kernelctl.frontend.wide import Words
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, TEMPORARY, TRUE, ZERO, integer, multiply
@@ -48,10 +51,11 @@ _SMALL_TERM = 16  # a term up to this size is charged as its bound, without a lo
 
 
 class _Guess(NamedTuple):
-    """What a variable's terms have shown: their promoted type, and the bounds of Python's."""
+    """What a variable's terms have shown."""
 
-    type: ScalarType
-    python_terms: Interval | None = None
+    type: ScalarType  # promoted with the start
+    python_terms: Interval | None = None  # the bounds of Python's integers among them
+    term_type: ScalarType | None = None  # promoted without the start
 
 
 def settle_reductions(
@@ -69,18 +73,110 @@ def settle_reductions(
     rewind = context.checkpoint()
     while True:
         used = dict(guesses)
-        opened = {x: _open(context, x, operators[x], starts[x], used[x]) for x in operators}
+        opened, firsts = {}, {}
+        for name, operator in operators.items():
+            guess, start = used[name], starts[name]
+            neutral = _neutral_start(context, name, operator, start, guess)
+            firsts[name] = neutral or start
+            guess = guess._replace(type=guess.term_type) if neutral and guess.term_type else guess
+            opened[name] = _open(context, name, operator, firsts[name], guess)
+            if neutral or _narrow_cases(context, name, start, guess.type):
+                opened[name].has_terms = _declare(context, FALSE)
         lower(opened)
-        guesses.update({name: _Guess(x.joined, x.python_terms) for name, x in opened.items()})
+        for name, x in opened.items():
+            type = promote(context, (used[name].type, x.joined))
+            guesses[name] = _Guess(type, x.python_terms, x.term_type)
         if guesses == used:
             break
         rewind()
-    context.record(
-        loop, "head", {name: x.type for name, x in opened.items() if x.type.element.is_float}
-    )
+    context.record(loop, "head", {x: used[x].type for x in opened if used[x].type.element.is_float})
+    results = {}
     for name, accumulator in opened.items():
-        warn_of_narrowing(context, loop, name, starts[name], accumulator.type)
-    return {name: _close(context, name, x, starts[name]) for name, x in opened.items()}
+        warn_of_narrowing(context, loop, name, starts[name], used[name].type)
+        total = _close(context, name, accumulator, firsts[name])
+        if accumulator.has_terms:
+            is_apart = firsts[name] is not starts[name]
+            finish = _compared_with_start if is_apart else _in_type_of_start
+            ran = partial(finish, context, name, accumulator, starts[name], total)
+            empty = partial(starts.__getitem__, name)
+            total = context.as_scalar(
+                branch(context, context.let(accumulator.has_terms), ran, empty)
+            )
+        results[name] = total
+    return results
+
+
+def _neutral_start(
+    context: Context, name: str, operator: str, start: Scalar, guess: _Guess
+) -> Scalar | None:
+    """What `min` or `max` starts from, where one variable would change the winner or its type."""
+    type = guess.term_type
+    if operator not in _CHOOSING or not type or type.element.is_bool:
+        return None
+    if declared_type(context, name) or all(_is_like(case, type) for case in cases_of(start)):
+        return None
+    side, element = int(operator == "min"), type.element
+    if element.is_float:
+        return Scalar(build.constant(element, (-math.inf, math.inf)[side]), type.weak)
+    own = guess.python_terms
+    if own and (type.weak or not lies_in(own, element)):
+        return literal((own if type.weak else hull(own, limits(element)))[side])
+    return Scalar(build.constant(element, limits(element)[side]))
+
+
+def _is_like(case: Case, terms: ScalarType) -> bool:
+    """Whether a start of this type can share a variable with such terms."""
+    element = case.type.element
+    if element.is_float:
+        return terms.element.is_float
+    if case.type != WEAK_INT:
+        return element.is_bool or case.type == terms
+    if terms.element.is_float:
+        return lies_in(case.bounds, whole_floats(terms.element))
+    return lies_in(case.bounds, U64 if terms.element == U64 else I64)
+
+
+def _compared_with_start(
+    context: Context, name: str, accumulator: Accumulator, start: Scalar, total: Scalar
+) -> Scalar:
+    return extreme(context, accumulator.operator, [start, total])
+
+
+def _narrow_cases(context: Context, name: str, start: Scalar, type: ScalarType) -> list[Case]:
+    """Where the start is a NumPy integer, and the variable has another type."""
+    if declared_type(context, name):
+        return []
+    cases = cases_of(start)
+    return [x for x in cases if x.type.element.is_integer and not x.type.weak and x.type != type]
+
+
+def _in_type_of_start(
+    context: Context, name: str, accumulator: Accumulator, start: Scalar, total: Scalar
+) -> Scalar:
+    """The total, wrapped where the start's type and the terms' do not promote to the variable's."""
+
+    def narrowed(element: Type) -> Scalar:
+        if total.element.is_float:
+            low, high = clipped(limits(element), whole_floats(total.element))
+            value = cast(total, total.element)
+            fits = both(operate("greater_equal", value, low), operate("less_equal", value, high))
+            message = f"{name!r} shares a variable with floats, and this total outgrows {element}"
+            context.defer(fits, message).require()
+        return Scalar(cast(total, element))
+
+    result = total
+    for case in _narrow_cases(context, name, start, accumulator.type):
+        own = joined(case.type, accumulator.term_type or case.type)
+        if own and own.element.is_integer and own != accumulator.type:
+            sides = partial(narrowed, own.element), partial(lambda x: x, result)
+            result = context.as_scalar(branch(context, case.flag, *sides))
+    return result
+
+
+def _declare(context: Context, value: Expression, like: str = TEMPORARY) -> Variable:
+    variable = context.names.variable(value.type, like, mutable=True)
+    context.emit(Declare(variable, value, context.span))
+    return variable
 
 
 def _python_bounds(start: Scalar, terms: Interval | None) -> Interval | None:
@@ -90,13 +186,8 @@ def _python_bounds(start: Scalar, terms: Interval | None) -> Interval | None:
 
 def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Guess) -> Accumulator:
     """Declare what the loop reduces. Beside a NumPy integer go the Python integers, if any."""
-
-    def declare(value: Expression, like: str = TEMPORARY) -> Variable:
-        variable = context.names.variable(value.type, like, mutable=True)
-        context.emit(Declare(variable, value, context.span))
-        return variable
-
-    type, terms = guess
+    declare = partial(_declare, context)
+    type, terms, term_type = guess
     element, bounds, own = type.element, _python_bounds(start, terms), python_case(start)
     if element.is_integer and bounds and not lies_in(bounds, element):
         if operator in _CHOOSING:
@@ -125,7 +216,7 @@ def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Gue
     variable = home if home and home == first else declare(first, name)
     is_declared = declared_type(context, name) is not None
     return Accumulator(
-        variable, operator, type, type, terms, is_declared, deferred, beside, is_python
+        variable, operator, type, type, term_type, terms, is_declared, deferred, beside, is_python
     )
 
 
@@ -238,8 +329,12 @@ def _add_term(
     accumulator.joined = promote(context, (accumulator.joined, result))
     value = value if family in _GROWING else as_unsigned(value)
     own = python_case(value) if family in (*_SIGNS, *_CHOOSING) else None
-    if own and accumulator.joined.element.is_integer:
+    type = promoted_type(value)
+    accumulator.term_type = promote(context, (accumulator.term_type or type, type))
+    if own and (accumulator.term_type if family in _CHOOSING else result).element.is_integer:
         accumulator.python_terms = hull(accumulator.python_terms or own.bounds, own.bounds)
+    if accumulator.has_terms:
+        context.emit(Reduce(accumulator.has_terms, "or", TRUE, span))
     if accumulator.type == WEAK_INT == accumulator.joined and family not in _CHOOSING:
         _add_python_term(context, accumulator, variable, operator, value)
         if accumulator.beside:

@@ -38,6 +38,7 @@ from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F64
 
+_POW = Library("builtins.pow")  # an operator, so it takes integers of any size
 _PRINT = Static(Library("builtins.print"))
 _KNOWN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
 _KNOWN |= {*ARRAY_FUNCTIONS, *NAMESPACES}
@@ -98,7 +99,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         hint = "a kernel can call plain Python functions, other kernels, math and np"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
     is_builtin = isinstance(symbol, Library) and not kind
-    evaluate = context.evaluate_listed if is_builtin else context.stored
+    evaluate = context.evaluate_listed if is_builtin and symbol != _POW else context.stored
     values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)

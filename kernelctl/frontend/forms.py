@@ -72,8 +72,10 @@ class NumberForm:
     @staticmethod
     def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
         """None if no type holds them all."""
-        type: ScalarType | None = next(iter(cases))
-        for other in cases:
+        # NumPy's promotion takes the strong numbers first, as a weak one adapts to them.
+        ordered = sorted(cases, key=lambda case: (case.weak, case.element.is_bool))
+        type: ScalarType | None = ordered[0]
+        for other in ordered:
             type = type and joined(type, other)
         if type is None:
             return None

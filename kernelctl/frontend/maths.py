@@ -14,8 +14,10 @@ from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.mixed import as_promoted
 from kernelctl.frontend.modular import power_modulo
 from kernelctl.frontend.numbers import (
+    WIDE,
     both,
     cast,
+    checked,
     choose,
     convert,
     either,
@@ -29,6 +31,7 @@ from kernelctl.frontend.rounding import round_number, to_integer, to_python
 from kernelctl.frontend.values import Scalar, Tuple, Value, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
+from kernelctl.ir.intervals import lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.operators import ARITY, COMPARISONS
 from kernelctl.ir.signature import ScalarType
@@ -294,17 +297,23 @@ def _power(context: Context, base: Scalar, exp: Scalar, mod: Scalar | None = Non
         if value.element.is_float:
             whole_number(context, value, "each argument of pow with a modulus")
     number, exponent, modulus = (
-        context.shared(to_python(context, I64, x)) for x in (base, exp, mod)
+        context.shared(to_python(context, I64, x)) for x in (base, context.exact(exp), checked(mod))
     )
     if None not in (known := (number.known, exponent.known, modulus.known)):
         with suppress(ValueError):
             return literal(pow(*known))
-    for value in number, exponent, modulus:
-        convert(context, value, U64 if value.interval[0] >= 0 else I64)
     valid = compare(context, "greater_equal", exponent, literal(0)).expression
     message = "negative integer power: pow({0}, {1}, {2})"
     context.check(valid, "value", message, *(cast(x, I64) for x in (number, exponent, modulus)))
+    if modulus.known == 1 << 64:
+        power = arithmetic.inexact_binary(context, "power", number, exponent)
+        return arithmetic.inexact_binary(context, "modulo", power, modulus)
+    for value in exponent, modulus:
+        if magnitude(value.interval) > WIDE[1]:
+            convert(context, value, U64 if value.interval[0] >= 0 else I64)
     context.check(truth(modulus), "value", "the modulus of pow is zero")
+    if number.deferred or not lies_in(number.interval, WIDE):
+        number = checked(arithmetic.inexact_binary(context, "modulo", number, modulus))
     return power_modulo(context, number, exponent, modulus)
 
 

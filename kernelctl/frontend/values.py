@@ -232,12 +232,14 @@ class Accumulator:
     operator: str
     type: ScalarType
     joined: ScalarType
+    term_type: ScalarType | None  # the terms' promotion, without the start
     python_terms: Interval | None  # the bounds of the terms that are Python's integers
     is_declared: bool  # by an annotation, so that every term is converted to `type`
     deferred: Deferred  # the checks behind a total that is a Python integer
     # A Python integer's high word, or beside a NumPy integer, the result for Python's terms alone.
     beside: Variable | None
     is_python: Variable | None  # whether no term so far has been NumPy's
+    has_terms: Variable | None = None  # where the result's type depends on that
 
 
 Value = Scalar | Tuple | View | Pending | Static | Iteration
