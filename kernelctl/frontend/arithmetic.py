@@ -9,8 +9,9 @@ from functools import partial, reduce
 from typing import Any
 
 from kernelctl.frontend import integers, mixed, wide
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.forms import NumberForm
+from kernelctl.frontend.forms import NumberForm, cases_of, whole_floats
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.numbers import (
     PYTHON_OPERATORS,
@@ -31,10 +32,10 @@ from kernelctl.frontend.numbers import (
 )
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
-from kernelctl.ir.intervals import clipped, lies_in, result_interval
+from kernelctl.ir.intervals import clipped, lies_in, magnitude, result_interval
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U8, U64, Type, limits
+from kernelctl.ir.types import BOOL, F32, F64, I64, U8, U16, U64, Type, limits
 
 BINARY = {
     ast.Add: "add",
@@ -108,13 +109,15 @@ def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> 
     element = result.element
     if result.weak and element.is_integer:
         return integers.binary(context, name, left, right)
-    if name in ("divide", "floor_divide", "shift_right"):
+    masks = type(right.known) is int and right.known & (right.known - 1) == 0
+    if name in ("divide", "floor_divide", "shift_right") or (name == "modulo" and not masks):
         warn_if_wrapped(context, left, "divided")
         left = replace(left, wrapped=None)
     first, second = convert(context, left, element), convert(context, right, element)
     if name == "power":
         raise_to = float_power if element.is_float else _integer_power
-        return Scalar(raise_to(context, first, second), result.weak)
+        wrapped = left.wrapped if left.element == element else None
+        return Scalar(raise_to(context, first, second), result.weak, wrapped=wrapped)
     if name in ("floor_divide", "modulo") and element.is_integer:
         first, second = checked_division(context, first, second, "%" if name == "modulo" else "//")
     value = Scalar(operate(name, first, second), result.weak)
@@ -226,7 +229,9 @@ def inexact_unary(context: Context, name: str, value: Scalar) -> Scalar:
     if value.known is not None:
         exact = ~value.known if name == "not" else PYTHON_OPERATORS[name](value.known)
         return literal(exact) if value.weak else Scalar(build.constant(value.element, exact))
-    return Scalar(build.apply(name, value.expression), value.weak)
+    wraps = name == "negate" and value.element in (U8, U16)
+    wrapped = value.wrapped or (context.span if wraps else None)
+    return Scalar(build.apply(name, value.expression), value.weak, wrapped=wrapped)
 
 
 def exact_type(left: Scalar, right: Scalar) -> Type | None:
@@ -250,6 +255,8 @@ def _by_value(value: Scalar) -> Scalar:
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """The operands may have overflow checks to come, and be in two words."""
     left, right = checked(left), checked(right)
+    if _needs_digits(left, right) or _needs_digits(right, left):
+        return context.as_scalar(by_case(context, partial(compare, context, name), [left, right]))
     if left.cases or right.cases:
         result = compare(context, name, _by_value(left), _by_value(right))
         return mixed.as_compared(result, left, right)
@@ -257,10 +264,48 @@ def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     has_float = left.element.is_float or right.element.is_float
     if left.known is not None and right.known is not None and (weak or not has_float):
         return Scalar(Constant(BOOL, PYTHON_OPERATORS[name](left.known, right.known)), weak)
+    if weak and has_float and (_may_round_to(left, right) or _may_round_to(right, left)):
+        return Scalar(_compare_with_float(context, name, left, right), weak)
     if has_float:
         element = promote(context, (left.type, right.type)).element
         return Scalar(operate(name, cast(left, element), cast(right, element)), weak)
     return Scalar(_compare_integers(context, name, left, right), weak)
+
+
+def _needs_digits(value: Scalar, other: Scalar) -> bool:
+    """Whether a comparison may be between integers, or Python's numbers, that floats blur."""
+    if not value.has_digits or _is_plain_float(other):
+        return False
+    return any(
+        x.type.weak if x.type.element.is_float else magnitude(x.bounds) >= whole_floats(F64)[1]
+        for x in cases_of(other)
+    )
+
+
+def _is_plain_float(value: Scalar) -> bool:
+    """A constant to which no other integer rounds."""
+    known = value.known
+    return isinstance(known, float) and not whole_floats(F64)[1] <= abs(known) < math.inf
+
+
+def _may_round_to(whole: Scalar, other: Scalar) -> bool:
+    is_long = whole.element.is_integer and not lies_in(whole.interval, whole_floats(F64))
+    return is_long and lies_in(whole.interval, WIDE) and not _is_plain_float(other)
+
+
+def _compare_with_float(context: Context, name: str, left: Scalar, right: Scalar) -> Expression:
+    """Python compares exact values. Only where the integer rounds to the float do digits count."""
+    left, right = context.shared(left), context.shared(right)
+    whole, real = (left, right) if right.element.is_float else (right, left)
+    # The two are then close, so the difference of their low bits is the whole difference.
+    x = cast(real, F64)
+    turns = operate("multiply", build.apply("rint", operate("multiply", x, 2.0**-64)), 2.0**64)
+    rest = context.share(operate("subtract", x, turns))
+    bits = build.cast(I64, choose(operate("less", rest, 2.0**63), rest, operate("negate", rest)))
+    pair = [cast(whole, I64), bits][:: 1 if whole is left else -1]
+    floats = [context.share(cast(value, F64)) for value in (left, right)]
+    by_digits = operate(name, operate("subtract", *pair), 0)
+    return choose(operate("equal", *floats), by_digits, operate(name, *floats))
 
 
 def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) -> Expression:

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
 from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.forms import require_digits
 from kernelctl.frontend.joining import Merge, assemble, deferred_of, join_of, leaves_of
-from kernelctl.frontend.numbers import WEAK_INT, both, cast, choose, either, negation
+from kernelctl.frontend.numbers import WEAK_INT, both, cast, choose, either, negation, operate
 from kernelctl.frontend.values import Case, Scalar, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FaultKind
-from kernelctl.ir.intervals import lies_in
+from kernelctl.ir.intervals import clipped, lies_in
 from kernelctl.ir.nodes import Constant, Expression, If, Let
-from kernelctl.ir.types import I64
+from kernelctl.ir.types import I64, U64, limits
 
 # An operand that needs only this many Lets is computed whether or not it is wanted.
 _MAX_SPECULATED = 8
@@ -82,16 +83,34 @@ def _select(test: Expression, if_true: Expression, if_false: Expression) -> Expr
     return choose(test, if_true, if_false)
 
 
-def as_case(value: Scalar, case: Case) -> Scalar:
+def as_case(context: Context, value: Scalar, case: Case) -> Scalar:
     """A number of several types, on the path where it has this one."""
+    element = case.type.element
+    if case.digits is None:
+        require_digits(context, value, [case])
+    elif case.bounds[0] != case.bounds[1]:
+        return _from_digits(context, value, case, case.digits)
     if case.type != WEAK_INT:
-        return Scalar(cast(value, case.type.element), case.type.weak)
+        wrapped = value.wrapped if element == value.element else None
+        return Scalar(cast(value, element), case.type.weak, wrapped=wrapped)
     if value.element.is_float or lies_in(case.bounds, I64):
         low, high = case.bounds
         number = Constant(I64, low) if low == high and not value.deferred else cast(value, I64)
         bounds = case.bounds if lies_in(case.bounds, I64) else None
         return Scalar(number, True, bounds, deferred=value.deferred)
     return replace(value, weak=True, bounds=case.bounds, cases=())
+
+
+def _from_digits(context: Context, value: Scalar, case: Case, digits: Expression) -> Scalar:
+    if case.type != WEAK_INT:
+        return Scalar(build.cast(case.type.element, digits))
+    word = U64 if case.bounds[0] >= 0 and not lies_in(case.bounds, I64) else I64
+    whole = Scalar(build.cast(word, digits), True, clipped(case.bounds, limits(word)))
+    if not lies_in(case.bounds, word):
+        is_all = operate("equal", cast(whole, value.element), value.expression)
+        message = f"an integer that shares a variable with floats does not fit {word}"
+        context.defer(either(negation(case.flag), is_all), message).require()
+    return whole
 
 
 def by_case(context: Context, function: Callable[..., Any], values: Sequence[Any]) -> Any:
@@ -103,7 +122,7 @@ def by_case(context: Context, function: Callable[..., Any], values: Sequence[Any
     value = values[mixed[0]]
 
     def lowered(case: Case) -> Value:
-        narrowed = as_case(value, case)
+        narrowed = as_case(context, value, case)
         return by_case(context, function, [narrowed if x == value else x for x in values])
 
     def tentative(case: Case) -> Value:

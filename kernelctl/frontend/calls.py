@@ -10,6 +10,7 @@ from kernelctl.errors import suggest
 from kernelctl.frontend.arraywise import calling
 from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS, NAMESPACES
 from kernelctl.frontend.arraywise.unsupported import HINTS
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.deferred import WHOLE
 from kernelctl.frontend.functions import FUNCTIONS, element_type
@@ -151,6 +152,9 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         warn_if_wrapped(context, number, "widened")
     if to.weak:
         return to_python(context, to.element, number)
+    if number.cases and number.element.is_float and to.element.is_integer:
+        # An integer wraps, where a float saturates.
+        return by_case(context, lambda x: _cast(context, to, [x], {}), [number])
     if number.deferred:
         number.deferred.require(to.element.bits if to.element.is_integer else WHOLE)
     return Scalar(cast(number, to.element))

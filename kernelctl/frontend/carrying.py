@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.branching import as_case, branch
 from kernelctl.frontend.context import Context, Edge, Variables
 from kernelctl.frontend.deferred import Deferred
-from kernelctl.frontend.forms import NumberForm, python_case
+from kernelctl.frontend.forms import NumberForm, cases_of, python_case
 from kernelctl.frontend.joining import (
     ArrayForm,
     Form,
@@ -79,9 +80,11 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
         own, bounds = python_case(entry), join.form.bounds
         if own and not lies_in(own.bounds, bounds):
             start = context.as_scalar(context.fixed(checked(entry)))
-            entry = replace(
-                start, expression=cast(start, join.form.carrier), bounds=None, high=None
-            )
+            held = cast(start, join.form.carrier)
+            inner = own._replace(bounds=clipped(own.bounds, bounds), digits=None)
+            before = cases_of(start) if held.type.is_float else start.cases
+            cases = (inner if case.type == WEAK_INT else case for case in before)
+            entry = replace(start, expression=held, bounds=None, high=None, cases=tuple(cases))
     initial = join.leaves(context, entry)
     borrows = bool(home and initial and home == initial[0] and not join.guarded)
     leaves: list[Expression] = []
@@ -135,8 +138,8 @@ def resumed(context: Context, start: Scalar, total: Scalar) -> Scalar:
         require_fit(context, start, type.element, unless=either(untouched.flag, negation(own.flag)))
     rest = tuple(case for case in total.cases if case.type != WEAK_INT)
     touched = Scalar(total.expression, type.weak, cases=rest if len(rest) > 1 else ())
-    first = as_case(start, own)
-    return context.as_scalar(branch(context, untouched.flag, lambda: first, lambda: touched))
+    first = partial(as_case, context, start, own)
+    return context.as_scalar(branch(context, untouched.flag, first, lambda: touched))
 
 
 def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:

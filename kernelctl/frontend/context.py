@@ -107,6 +107,7 @@ class Context:
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.in_order: set[Expression] = set()  # those among them that must run as plain loops
+        self.subtracts_wide = False  # some difference has an operand that may reach 2**63
         self.serial = False  # array arguments may overlap
         self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
         self.tables: dict[Any, Any] = {}

@@ -2,14 +2,15 @@
 
 Python gives a variable a new type with each assignment: after `total = 0` and `total += x[i]` it
 is an int or a NumPy integer, and later arithmetic is exact or wraps accordingly. So a merged number
-has one leaf in a type that holds every value, and a flag for each type but the last. Few uses need
-the flags, and the passes drop those that nothing reads.
+has one leaf in a type that holds every value, and a flag for each type but the last. Where no one
+type does, it has a second word. Few uses need these, and the passes drop those that nothing reads.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
 
+from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.numbers import (
@@ -17,14 +18,17 @@ from kernelctl.frontend.numbers import (
     WIDE,
     any_of,
     cast,
+    choose,
     convert,
+    either,
     high_word,
     joined,
     negation,
+    operate,
 )
 from kernelctl.frontend.values import Case, Scalar
-from kernelctl.ir.build import TRUE
-from kernelctl.ir.intervals import Interval, clipped, hull, lies_in
+from kernelctl.ir.build import TRUE, ZERO, integer
+from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
@@ -53,7 +57,7 @@ def python_case(value: Scalar) -> Case | None:
     if not cases:
         return None
     bounds = reduce(hull, (case.bounds for case in cases))
-    return Case(WEAK_INT, bounds, any_of(case.flag for case in cases))
+    return Case(WEAK_INT, bounds, any_of(case.flag for case in cases), cases[0].digits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +65,14 @@ class NumberForm:
     type: ScalarType  # the promotion of all the cases
     cases: tuple[tuple[ScalarType, Interval], ...]  # each type that it may have, narrowest first
     deferred: bool = False  # some value has overflow checks that are not made yet
+    wrapped: Span | None = None  # narrow arithmetic that may have overflowed
 
     @staticmethod
     def of(value: Scalar) -> "NumberForm":
         cases = {case.type: case.bounds for case in cases_of(value)}
         form = NumberForm.from_cases(cases, value.deferred is not None)
         assert form is not None
-        return form
+        return replace(form, wrapped=value.wrapped) if value.wrapped else form
 
     @staticmethod
     def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
@@ -93,7 +98,11 @@ class NumberForm:
         cases = dict(self.cases)
         for type, bounds in other.cases:
             cases[type] = hull(cases.get(type, bounds), bounds)
-        return NumberForm.from_cases(cases, self.deferred or other.deferred)
+        form, wrapped = (
+            NumberForm.from_cases(cases, self.deferred or other.deferred),
+            self.wrapped or other.wrapped,
+        )
+        return replace(form, wrapped=wrapped) if form and wrapped else form
 
     @property
     def python_bounds(self) -> Interval | None:
@@ -101,7 +110,7 @@ class NumberForm:
 
     def with_python_bounds(self, bounds: Interval) -> "NumberForm":
         cases = tuple((type, bounds if type == WEAK_INT else old) for type, old in self.cases)
-        return NumberForm(self.type, cases, self.deferred)
+        return replace(self, cases=cases)
 
     @property
     def room(self) -> Interval:
@@ -129,8 +138,17 @@ class NumberForm:
         return self.carrier == U64 and self.bounds[0] < 0
 
     @property
+    def has_digits(self) -> bool:
+        """Whether it may be a float, or an integer that no float holds."""
+        return self.type.element.is_float and any(
+            low != high and not lies_in((low, high), whole_floats(F64))
+            for _, (low, high) in self.cases
+        )
+
+    @property
     def slots(self) -> list[Type]:
-        return [self.carrier, *[I64] * self.has_high_word, *[BOOL] * (len(self.cases) - 1)]
+        second_word = [I64] * (self.has_high_word or self.has_digits)
+        return [self.carrier, *second_word, *[BOOL] * (len(self.cases) - 1)]
 
     def widened(self, before: "NumberForm") -> "NumberForm":
         """With bounds that a loop can grow only a few more times."""
@@ -140,7 +158,7 @@ class NumberForm:
         if len(self.cases) > 1 and lies_in(new, self.room):
             return self.with_python_bounds(self.room)
         if lies_in(new, I64):
-            may_overflow = NumberForm(self.type, self.cases, not self.type.element.is_float)
+            may_overflow = replace(self, deferred=not self.type.element.is_float)
             return may_overflow.with_python_bounds(limits(I64))
         low = 0 if new[0] >= 0 else limits(I64)[0] if new[0] >= limits(I64)[0] else WIDE[0]
         return self.with_python_bounds(hull(new, (low, WIDE[1])))
@@ -153,6 +171,10 @@ class NumberForm:
         leaves = [cast(value, carrier) if holds else convert(context, value, carrier)]
         if self.has_high_word:
             leaves.append(high_word(value))
+        if not value.has_digits and (self.has_digits or carrier != value.element):
+            require_digits(context, value)
+        if self.has_digits:
+            leaves.append(_digits_of(value))
         for type, _ in self.cases[:-1]:
             flags = (x.flag for x in cases_of(value) if _as_case(x.type, self.type) == type)
             leaves.append(any_of(flags))
@@ -161,9 +183,13 @@ class NumberForm:
     def assemble(self, leaves: Iterator[Expression], deferred: Deferred | None) -> Scalar:
         value, carrier = next(leaves), self.carrier
         high = next(leaves) if self.has_high_word else None
+        digits = next(leaves) if self.has_digits else None
         flags = [next(leaves) for _ in self.cases[:-1]]
         flags.append(negation(any_of(flags)))
-        cases = tuple(Case(*case, flag) for case, flag in zip(self.cases, flags, strict=True))
+        cases = tuple(
+            Case(type, bounds, flag, digits if type.element.is_integer else None)
+            for (type, bounds), flag in zip(self.cases, flags, strict=True)
+        )
         is_plain = cases[0].type == self.type and len(cases) == 1
         return Scalar(
             value,
@@ -172,7 +198,35 @@ class NumberForm:
             high=high,
             cases=() if is_plain else cases,
             deferred=deferred if self.deferred else None,
+            wrapped=self.wrapped if carrier.bits < 32 else None,
         )
+
+
+def _digits_of(value: Scalar) -> Expression:
+    if not value.element.is_float:
+        return cast(value, I64)
+    wholes = [case for case in value.cases if not case.type.element.is_float]
+    digits = next((case.digits for case in wholes if case.digits), None)
+    if digits is None:
+        digits = cast(value, I64) if wholes else ZERO
+        for case in wholes:
+            if case.bounds[0] == case.bounds[1]:
+                digits = choose(case.flag, integer(case.bounds[0]), digits)
+    return digits
+
+
+def require_digits(context: Context, value: Scalar, cases: Iterable[Case] | None = None) -> None:
+    """Fault if a number is an integer that may have been rounded while a float held it."""
+    if not value.element.is_float:
+        return
+    top = whole_floats(value.element)[1]
+    for type, bounds, flag, _ in value.cases if cases is None else cases:
+        if type.element.is_integer and magnitude(bounds) >= top and bounds[0] != bounds[1]:
+            small = operate("less", operate("absolute", cast(value, value.element)), top)
+            message = (
+                f"an integer that shares a variable with floats is too large for {value.element}"
+            )
+            context.defer(either(negation(flag), small), message).require()
 
 
 def _as_case(type: ScalarType, promoted: ScalarType) -> ScalarType:

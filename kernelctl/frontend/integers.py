@@ -56,7 +56,26 @@ def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
         left, right = _held(context, left), _held(context, right)
     if name in ("and", "or", "xor"):
         return _bitwise(context, name, left, right)
-    return _ring(context, name, left, right)
+    result = _ring(context, name, left, right)
+    if name == "subtract" and right.known == 1 and (count := _exponent_of_two(left)):
+        _set_unsigned(result, _low_ones(context, count))
+    return result
+
+
+def _exponent_of_two(value: Scalar) -> Scalar | None:
+    term = value.deferred and value.deferred.term
+    is_power = term and term.operator == "shift_left" and term.operands[0].known == 1
+    return term.operands[1] if term and is_power else None
+
+
+def _low_ones(context: Context, count: Scalar) -> Scalar:
+    """The mask `(1 << count) - 1`, which fits a u64 even for a count of 64."""
+    places = cast(count, U64)
+    bits = operate("subtract", operate("shift_left", build.constant(U64, 1), places), 1)
+    bounds = (0, (1 << min(max(count.interval[1], 0), 64)) - 1)
+    valid = TRUE if count.interval[1] <= 64 else operate("less_equal", places, 64)
+    deferred = context.defer(valid, "a mask of {0} bits does not fit 64 bits", places)
+    return Scalar(bits, True, bounds, deferred=deferred)
 
 
 def unary(context: Context, name: str, value: Scalar) -> Scalar:
@@ -134,6 +153,7 @@ def _ring(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     bounds = result_interval(name, left.interval, right.interval) or _UNBOUNDED
     if is_wide(left) or is_wide(right):
         operands = [context.shared(_pinned(context, value)) for value in (left, right)]
+        context.subtracts_wide |= name == "subtract"
         words = wide.combine(context, name, *map(Words.of, operands))
         valid = TRUE if lies_in(bounds, WIDE) else words.valid
         return _after(context, words.as_scalar(context, bounds), valid, name, operands)

@@ -289,7 +289,7 @@ class Merge(NamedTuple):
 def _parts(binding: Binding) -> list[Expression]:
     """Every expression that a value holds."""
     if isinstance(binding, Scalar):
-        flags = (case.flag for case in binding.cases)
+        flags = (x for case in binding.cases for x in (case.flag, case.digits) if x)
         return [binding.expression, binding.high or build.ZERO, *flags]
     if isinstance(binding, Tuple):
         return [part for item in binding.items for part in _parts(item)]

@@ -476,7 +476,7 @@ def _for_each_type(function: Function) -> Function:
     def lowered(context: Context, *values: Any, **keywords: Any) -> Value:
         def settled(value: Any) -> Any:
             is_float = isinstance(value, Scalar) and value.element.is_float
-            return as_promoted(context, value) if is_float else value
+            return as_promoted(context, value) if is_float and not value.has_digits else value
 
         plain = partial(function, context, **{key: settled(x) for key, x in keywords.items()})
         return by_case(context, plain, [*map(settled, values)])

@@ -15,17 +15,15 @@ from kernelctl.frontend.numbers import (
     WEAK_INT,
     any_of,
     both,
-    cast,
     convert,
     either,
     joined,
-    operate,
 )
 from kernelctl.frontend.values import Case, Scalar
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude, result_interval
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, I64, limits
+from kernelctl.ir.types import BOOL
 
 _WEAK_BOOL = ScalarType(BOOL, weak=True)
 
@@ -57,7 +55,8 @@ def apply(
     def widened(value: Scalar) -> Scalar:
         if not value.cases:
             return value
-        return Scalar(convert(context, replace(value, cases=()), result.element), result.weak)
+        wide = Scalar(convert(context, replace(value, cases=()), result.element), result.weak)
+        return replace(wide, wrapped=value.wrapped) if wide.element == value.element else wide
 
     value = plain(*map(widened, operands))
     return with_cases(value, cases)
@@ -92,10 +91,18 @@ def _shared_cases(name: str, result: ScalarType, operands: list[Scalar]) -> list
         if type.element.is_float or name == "divide" or type == result:
             continue
         bounds = result_interval(name, first.bounds, last.bounds)
-        if element.is_float and type == WEAK_INT:
-            bounds = clipped(bounds or limits(I64), whole_floats(element))
-        elif bounds is None or not all(
-            _holds(x, y) for x in (type, result) for y in (bounds, first.bounds, last.bounds)
+        is_small = all(magnitude(x.bounds) < whole_floats(element)[1] for x in chosen)
+        if element.is_float and type == WEAK_INT and name in ("add", "subtract") and bounds:
+            # A sum stays in the float, for its speed. `require_digits` sees if it outgrows that.
+            if not all(_holds(result, x.bounds) for x in chosen):
+                return None
+            bounds = clipped(bounds, whole_floats(element))
+        elif (
+            (element.is_float and not is_small)
+            or bounds is None
+            or not all(
+                _holds(x, y) for x in (type, result) for y in (bounds, first.bounds, last.bounds)
+            )
         ):
             return None
         found.append(Case(type, bounds, reduce(both, (case.flag for case in chosen))))
@@ -115,17 +122,3 @@ def as_compared(result: Scalar, left: Scalar, right: Scalar) -> Scalar:
     is_python = both(*flags)
     cases = [] if is_python == build.FALSE else [Case(_WEAK_BOOL, (0, 1), is_python)]
     return with_cases(Scalar(result.expression), cases)
-
-
-def require_digits(context: Context, value: Scalar) -> None:
-    """Fault if a number is an integer that may have been rounded while a float held it."""
-    if not value.element.is_float:
-        return
-    top = whole_floats(value.element)[1]
-    for type, bounds, flag in value.cases:
-        if type.element.is_integer and magnitude(bounds) >= top and bounds[0] != bounds[1]:
-            small = operate("less", operate("absolute", cast(value, value.element)), top)
-            message = (
-                f"an integer that shares a variable with floats is too large for {value.element}"
-            )
-            context.defer(either(build.apply("not", flag), small), message).require()

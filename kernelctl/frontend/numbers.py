@@ -182,12 +182,18 @@ def require_fit(
         ).require()
 
 
+def word_for(context: Context, bounds: Interval) -> Type:
+    """The likelier type to hold a two-word integer. Only a difference is meant to be negative."""
+    may_be_low = context.subtracts_wide and bounds[0] < limits(I64)[0]
+    return I64 if may_be_low or bounds[1] <= limits(I64)[1] else U64
+
+
 def in_one_word(context: Context, value: Scalar) -> Scalar:
-    """A Python integer with its checks made: a u64, unless it may be far below zero."""
+    """A Python integer with its checks made."""
     value = checked(value)
     if value.high is None:
         return value
-    to = U64 if value.interval[0] >= limits(I64)[0] else I64
+    to = word_for(context, value.interval)
     require_fit(context, value, to)
     return Scalar(cast(value, to), True, clipped(value.interval, limits(to)), cases=value.cases)
 

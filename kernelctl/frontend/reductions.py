@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kernelctl.frontend import arrays
 from kernelctl.frontend.arithmetic import BINARY, exact_type, extreme, result_type
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.forms import cases_of
 from kernelctl.frontend.mixed import promoted_type
 from kernelctl.frontend.numbers import cast, checked, convert, operate, promote
 from kernelctl.frontend.storing import as_element
@@ -171,7 +172,8 @@ def update_number(
     """`a[i] += v` for one element. False if that takes a load and a store, as a check does."""
     type, value = promoted_type(value), checked(value)
     result, to = step_type(context, operator, ScalarType(view.element), type).element, view.element
-    must_fit = to.is_integer and (result.is_float or to.kind == "int" or type.weak)
+    may_be_weak = any(case.type.weak for case in cases_of(value))
+    must_fit = to.is_integer and (result.is_float or to.kind == "int" or may_be_weak)
     if not (must_fit and context.checks_overflow):
         return update_element(context, view, operator, value, swapped)
     if operator in ("min", "max") and not result.is_float:

@@ -1,17 +1,19 @@
 """A kernel's results: their types, and the statements that return them."""
 
 import ast
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend import arrays
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.forms import NumberForm, whole_floats
+from kernelctl.frontend.forms import NumberForm, require_digits, whole_floats
 from kernelctl.frontend.joining import ArrayForm, Form, Join, TupleForm, describe_form
 from kernelctl.frontend.merges import VALUE
-from kernelctl.frontend.mixed import require_digits
-from kernelctl.frontend.numbers import both, cast, checked, convert, fit_test, operate
+from kernelctl.frontend.numbers import both, cast, checked, convert, fit_test, operate, word_for
 from kernelctl.frontend.values import CONSTANT, NONE, Scalar, Tuple, View
+from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Array, Expression, Operation, Return
 from kernelctl.ir.signature import (
@@ -19,7 +21,7 @@ from kernelctl.ir.signature import (
     ScalarType,
     ValueType,
 )
-from kernelctl.ir.types import I64, U64, Type, limits
+from kernelctl.ir.types import F32, F64, U64, Type, limits
 
 
 def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
@@ -39,7 +41,9 @@ def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
             hint = "a kernel returns nothing, a number, an array, or a flat tuple of them"
             span = context.frame.returns[0][1]
             raise CompileError(f"a kernel cannot return {describe_form(item)}", span, hint)
-    types = tuple(map(_result_type, forms))
+    values = [edge.variables[VALUE] for edge, _ in context.frame.returns]
+    columns = zip(*(x.items if isinstance(x, Tuple) else (x,) for x in values), strict=True)
+    types = tuple(_result_type(context, *pair) for pair in zip(forms, columns, strict=False))
     numbers = tuple(x if isinstance(x, ScalarType) else None for x in types)
     recorded = numbers if isinstance(form, TupleForm) else numbers[0] if numbers else None
     context.record(function.tree, "value", {VALUE: recorded})
@@ -92,12 +96,22 @@ def _require_exact_float(context: Context, value: Scalar, to: Type) -> None:
     context.defer(is_exact, message, cast(value, value.element)).require()
 
 
-def _result_type(form: Form) -> ValueType:
+def _result_type(context: Context, form: Form, values: Iterable[object]) -> ValueType:
     if isinstance(form, ArrayForm):
         return ArrayType(form.element, (None,) * form.rank)
     assert isinstance(form, NumberForm)
+    if form.type.element == F32 and any(map(_needs_f64, values)):
+        return ScalarType(F64, weak=True)
     if form.carrier == form.type.element and not form.has_high_word:
         return form.type
     # Past the promoted type lie only Python's integers. They come back as Python's numbers.
-    is_signed = form.carrier == U64 and form.bounds[0] < limits(I64)[0]
-    return ScalarType(I64 if is_signed else form.carrier, weak=True)
+    word = word_for(context, form.bounds) if form.has_high_word else form.carrier
+    return ScalarType(word, weak=True)
+
+
+def _needs_f64(value: object) -> bool:
+    """Whether it is a Python float that an f32 may not hold."""
+    if not isinstance(value, Scalar) or value.cases or value.type != (F64, True):
+        return False
+    known = value.known
+    return known is None or not (math.isnan(known) or build.constant(F32, known).value == known)

@@ -3,10 +3,12 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from kernelctl.frontend.arithmetic import binary
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.mixed import require_digits
+from kernelctl.frontend.forms import require_digits
 from kernelctl.frontend.numbers import (
     both,
     bounded_literal,
@@ -28,6 +30,8 @@ _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 
 def to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
     """`math.floor` and its kin, and `round`, which give a Python integer."""
+    if x.has_digits:
+        return context.as_scalar(by_case(context, partial(to_integer, name, context), [x]))
     if x.element.is_float:
         require_digits(context, x)
         if x.known is not None and math.isfinite(x.known):
@@ -41,6 +45,8 @@ def to_python(context: Context, element: Type, x: Scalar) -> Scalar:
     """`bool(x)`, `int(x)` or `float(x)`."""
     if element != I64:
         return Scalar(cast(checked(x), element), weak=True)
+    if x.has_digits:
+        return to_integer("trunc", context, x)
     if x.element.is_float:
         if x.known is not None and math.isfinite(x.known):
             return bounded_literal(context, int(x.known))

@@ -5,9 +5,9 @@ It must fit, as in NumPy, except that one of NumPy's integers wraps into an unsi
 
 from dataclasses import replace
 
+from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.forms import cases_of, whole_floats
-from kernelctl.frontend.mixed import require_digits
+from kernelctl.frontend.forms import cases_of, require_digits, whole_floats
 from kernelctl.frontend.numbers import (
     WEAK_INT,
     as_unsigned,
@@ -32,11 +32,13 @@ def as_element(context: Context, value: Scalar, to: Type) -> Expression:
         warn_if_wrapped(context, value, "widened")
     if not to.is_integer:
         return cast(value, to)
+    if value.has_digits:
+        return by_case(context, lambda x: Scalar(as_element(context, x, to)), [value]).expression
     if value.element.is_float:
         return whole_part(context, value, to)
     if to.kind == "int":
         require_fit(context, value, to)
-    for type, bounds, flag in cases_of(value) if to.kind == "uint" else ():
+    for type, bounds, flag, _ in cases_of(value) if to.kind == "uint" else ():
         if type == WEAK_INT and not lies_in(bounds, to):
             require_fit(context, value, to, unless=negation(flag))
     return cast(value, to)

@@ -25,6 +25,10 @@ class Case(NamedTuple):
     type: ScalarType
     bounds: Interval
     flag: Expression
+    digits: Expression | None = None  # an integer's low 64 bits, where a float would round it
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> "Case":
+        return Case(self.type, self.bounds, change(self.flag), self.digits and change(self.digits))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +51,11 @@ class Scalar:
         return self.weak and self.expression.type.is_integer
 
     @property
+    def has_digits(self) -> bool:
+        """Whether it is held as a float, and also as the integer that it may be."""
+        return any(case.digits for case in self.cases)
+
+    @property
     def interval(self) -> Interval:
         """The values that an integer or a boolean may have."""
         if type(self.expression) is Constant and self.high is None:
@@ -55,7 +64,7 @@ class Scalar:
 
     def rewritten(self, change: Callable[[Expression], Expression]) -> "Scalar":
         """With `change` applied to each expression that it holds."""
-        cases = tuple([case._replace(flag=change(case.flag)) for case in self.cases])
+        cases = tuple([case.rewritten(change) for case in self.cases])
         high, expression = self.high and change(self.high), change(self.expression)
         return Scalar(expression, self.weak, self.bounds, high, cases, self.deferred, self.wrapped)
 

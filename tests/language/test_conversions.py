@@ -26,7 +26,8 @@ def test_casts_wrap_or_saturate(name):
     rule = "saturated" if name in FLOATS else "wrapped"
     casts = [(f"{target}(a)", f"{rule}(a, '{target}')") for target in INTEGERS]
     casts += ["f32(a)", "f64(a)", "bool(a)", "b8(a)", "float(a)", "np.float32(a)"]
-    casts += [("np.int16(a)", f"{rule}(a, 'i16')")] + ["u64(int(a))"] * (name not in FLOATS)
+    casts += [("np.int16(a)", f"{rule}(a, 'i16')")]
+    casts += [("u64(int(a))", "wrapped(a, 'u64')")] * (name not in FLOATS)
     values = edges(name)
     if name in FLOATS:
         limits = [2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64)]

@@ -63,6 +63,40 @@ def test_an_integer_keeps_its_digits_beside_a_float(engine):
         assert_like_python(engine, tested, np.float32([-1]), a)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "v, k = math.inf, -1; for i in range(3):;     if x[i] < v: v, k = x[i], i; return k",
+        "u, v = math.inf, -math.inf; for e in x: u, v = min(u, e), max(v, e); return v - u",
+        "v = math.inf; for i in prange(3): v = min(v, x[i]); return int(v), i64(v), round(v)",
+        "v = math.inf; for e in x: v = min(v, int(e) % 10**9); return v * v % 1000",
+        "v = a // 1 if a else math.nan; return v % 10, v > a ^ 1, v == a * 1.0, u8(v)",
+        "v = max(a % 10**8, f32(1)); return v % 2, v * v % 7",
+        "v = 2**24 + 1; for e in x[:0]: v += f32(e); return v",
+        "v = x[0] if a else 0.5; x[1] = v; return int(v) - 1",
+        "return a == float(a), a < float(a), float(a) <= a, 2.0**63 > a, a >= 2.0**53",
+        "h = a % 2**64; return h == float(h), h < float(h), h < 2.0**64, -h > -float(h)",
+    ],
+)
+def test_a_long_integer_stays_exact_among_floats(engine, body):
+    tested = function_of("x, a", body)
+    stamps = 1_700_000_000_123_456_789 + np.int64([2, 0, 1])
+    for a in (2**53 + 1, 10**18 + 20_000_001, 2**63 - 1, -(2**63), -(2**62) - 1, -1):
+        assert_like_python(engine, tested, stamps, a)
+
+
+@pytest.mark.parametrize("value", [1e300, 1e-60, 0.1])
+def test_a_python_float_is_returned_whole_beside_an_f32(engine, value):
+    tested = function_of("x, v", "if v > 0: return v; return x[0]")
+    assert_like_python(engine, tested, np.float32([0.1]), value)
+
+
+def test_an_update_checks_a_term_that_may_be_pythons(engine):
+    tested = function_of("out, x, a", "out[0] += max(a, x[0])")
+    for a in (3, 1000):
+        assert_like_python(engine, tested, BYTES, np.uint32([1000]), a, may_raise=True)
+
+
 def test_an_integer_that_no_float_equals_is_not_returned_as_one():
     tested = function_of("x, a", "if x[0] > 0: return x[0]; return a")
     assert tested(np.zeros(1), 2**60) == 2**60
@@ -133,6 +167,8 @@ def test_arithmetic_is_exact_or_an_overflow_error(text):
         "return pow(a, b & 255, 2**64 - 59), pow(a * b & 2**64 - 1, 3, b or 1), 3 ** (b & 511) % 7",
         "h = a; for i in range(b & 3): h = pow(h, i + 2, 2**64 - 59); return h % 2**64",
         "return pow(a, b & 255, 2**64), pow(a * b + 1, 5, 1009), pow(a, 3) % 2**32",
+        "h = a % 99; for _ in range(b & 7): h ^= h << 33 & 2**64 - 1; return h",
+        "return a * b & (1 << 64 - (a & 3)) - 1, a * 7 & 2 ** (b % 65) - 1",
         "return a * b & 0xFFFF, a * b % 2**40, u32(a * b - 1), (a * (2**64 - 59) >> 32) & 255",
         "size = (b & 7) + 1; return (a * 73856093 ^ b * 19349663) & (2**size - 1)",
         "h = a & 2**64 - 1; return h, h >> 1, h // 3, h % (b or 1), h > b, h == a, h / 2**64",
@@ -247,6 +283,8 @@ def test_a_range_too_long_to_count_faults(loop):
     [
         *((x, True) for x in ("(p + q) / 2", "(p + q) // 2", "(p * 3) >> 1", "int(p - q)")),
         *((x, True) for x in ("(p + q) * 0.5", "i32(1) + p * q", "math.sqrt(p * p)")),
+        *((x, True) for x in ("(p - q) ** 2 * 0.5", "-p / 2", "(p + q) % 7", "min(p + q, 9) / 2")),
+        *((x, True) for x in ("(p + q if p else q) / 2", "abs(i8(p) - i8(q)) / 2")),
         *((x, False) for x in ("p + q", "u8(p + q) / 2", "(int(p) + int(q)) / 2", "(p + q) & 15")),
         *((x, False) for x in ("(p // 2 + q // 2) / 3", "((x + x) / 2)[0]", "(i32(p) + q) / 2")),
     ],
