@@ -186,8 +186,13 @@ class _Hoister:
             if not tests:
                 return (fast,)
             kind = "bounds" if forms or statement in self.conditions else "overflow"
-            self.context.remark("hoist", statement.span, f"{kind} checks run once, before the loop")
-            passes = conjunction(tests)
+            message, passes = f"{kind} checks run once, before the loop", conjunction(tests)
+            if self.overflows.is_pessimistic(statement):
+                self.context.remark("hoist", statement.span, f"{message}, or in it if it is long")
+                return (
+                    If(passes, (fast,), clone((statement,), self.context.names), statement.span),
+                )
+            self.context.remark("hoist", statement.span, message)
             checked = as_cold((statement,), self.context)
             return (If(apply("not", passes), checked, (fast,), statement.span, rare=True),)
 

@@ -107,6 +107,14 @@ def serial_sum_of_any_integers(x: i64[n]):
     return total
 
 
+@cases.fires("hoist-checks", "or in it if it is long")
+def weighted_sum(x: i32[n]):
+    total = 0
+    for i in range(n):
+        total += int(x[i]) * i
+    return total
+
+
 @cases.fires("choose-lanes", " lanes\n")
 @cases.declines("hoist-checks", STAYS)
 def sum_of_clamped_elements(x: i32[n]):

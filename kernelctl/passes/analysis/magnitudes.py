@@ -74,11 +74,11 @@ class Magnitudes:
             return self.of(first), high
         return self.of(first), min(high, -low)
 
-    def estimate(self, bound: Bound) -> int:
+    def estimate(self, bound: Bound, likely: int = _LIKELY_SIZE) -> int:
         """What a bound is likely to come to, or exactly what it is if it is a number."""
 
         def size(name: str) -> int:
-            return min(self._worst(self.values.variables[name]), _LIKELY_SIZE)
+            return min(self._worst(self.values.variables[name]), likely)
 
         return sum(factor * prod(map(size, names)) for names, factor in bound.items())
 

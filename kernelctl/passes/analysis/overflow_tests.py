@@ -16,6 +16,7 @@ Need = tuple[Bound, int] | Expression
 _KINDS = ("overflow", "from_f32", "from_f64")
 # Beside an overflow test, these only rule out an odd case, such as a negative mask.
 _LIKELY = ("greater_equal", "not_equal", *OVERFLOW_TESTS)
+_ELEMENT, _LONG = 1 << 15, 1 << 24  # a factor that stands for an element; a long array
 _HINT = "fixed-width integers wrap and need none; so does a value that is only masked"
 
 
@@ -115,6 +116,15 @@ class OverflowTests:
         while operation and operation.operator in ("not", "and"):
             operation = self.values.operation(operation.operands[0])
         return operation is not None and operation.operator in OVERFLOW_TESTS
+
+    def is_pessimistic(self, loop: Statement) -> bool:
+        """Whether the test assumes the largest elements, and so fails for any long array."""
+        region = self.regions.get(loop)
+        return region is not None and any(
+            factor >= _ELEMENT and region.magnitudes.estimate({names: factor}, _LONG) >= limit
+            for limit, bound in region.bounds.items()
+            for names, factor in bound.items()
+        )
 
     def before(self, loop: Statement) -> list[Expression]:
         region = self.regions.get(loop)
