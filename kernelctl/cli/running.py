@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -60,7 +61,8 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
     # Without its bounds checks a kernel may crash where the reference would name the index.
     if job.check and not kernel.settings.checked:
         if job.options.timeout:  # the reference has no limit, and would never end an endless one
-            _launch(plan_inputs(kernel.with_settings(checked=True), request), job)
+            with suppress(OverflowError, ValueError):  # which the kernel itself may let pass
+                _launch(plan_inputs(kernel.with_settings(checked=True), request), job)
         verdicts["check"] = _check(plan, job, lambda: launch()[1])
     record, outputs = launch()
     if job.expect is not None:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from kernelctl.errors import KernelFault, Span
-from kernelctl.frontend.reference import RaceFound, run_reference
+from kernelctl.frontend.reference import RaceFound, ReferenceTooSlow, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.comparison import Comparison, Tolerance, compare
 from kernelctl.runtime.dispatch import select_variant
@@ -43,6 +43,10 @@ class Verdict(NamedTuple):
         return all(x.passed for x in self.comparisons) and all(x.passed for x in self.others)
 
 
+def with_line(fault: KernelFault) -> str:
+    return f"on line {fault.span.line}, {fault.message}" if fault.span else fault.message
+
+
 class Cases:
     """Runs the cases of one kernel.
 
@@ -61,12 +65,25 @@ class Cases:
         self._around_kernel, self._serial_seconds = around_kernel, serial_seconds
         self.builds = Unoptimised(plan.kernel)
         self.reached: dict[Span, bool] = {}
+        self.notices: dict[Any, str] = {}  # by subject, so that each is said once
         # Of the latest case: the other side's time, and whether that has finished.
         self.seconds, self.in_kernel = 0.0, False
 
     def against_python(self, plan: Plan, seconds: float | None) -> Verdict:
         """Raises ReferenceTooSlow after `seconds`."""
         self.in_kernel = False
+        try:
+            overflow = self.builds.overflow(plan, seconds)
+        except OutOfTime as error:
+            raise ReferenceTooSlow(error.message) from None
+        if overflow:
+            verdict = self.against_unoptimised(plan)
+            self.notices.setdefault(
+                OverflowError,
+                f"{with_line(overflow)}; checked=False lets that pass where plain Python would "
+                f"not, so such inputs were compared with {UNOPTIMISED}",
+            )
+            return verdict
         try:
             expected = self._reference(plan, seconds)
         except RaceFound as race:
@@ -89,7 +106,7 @@ class Cases:
                 raise
             race = RaceFound(fault.message, fault.span, _RACE_HINT)
             return Verdict(UNOPTIMISED, plan.sizes, race=race)
-        self.seconds = self.builds.seconds
+        self.seconds = max(self.builds.seconds, 1e-6)
         bounds = RoundingBounds(plan, self._serial_seconds, self.builds)
         bounds.start_from(expected)
         return Verdict(UNOPTIMISED, plan.sizes, self._compare(plan, expected, bounds.compare))

@@ -56,6 +56,10 @@ class _Checker:
         self.finished = plan  # the latest that plain Python got through
 
     def check(self) -> Verdict:
+        verdict = self._all_cases()
+        return verdict._replace(notices=(*verdict.notices, *self.cases.notices.values()))
+
+    def _all_cases(self) -> Verdict:
         verdict = self._default_values()
         if not verdict.passed:
             return verdict

@@ -54,6 +54,9 @@ def compare(
     if actual.shape != expected.shape:
         detail = f"{name} has shape {actual.shape}, but {expected.shape} was expected"
         return Comparison(name, False, actual.size, 0, 0.0, 0.0, 0.0, detail)
+    if expected.dtype == object:  # what NumPy makes of a Python integer past 64 bits
+        detail = f"{name} is {actual}, but an integer of more than 64 bits was expected"
+        return Comparison(name, False, actual.size, 0, 0.0, 0.0, 0.0, detail)
     inexact = actual.dtype.kind == "f"
     rtol, atol, floor = _limits(actual.dtype, tolerance) if inexact else (0.0, 0.0, 0.0)
     mismatches, within_bound, max_error, detail = 0, 0, 0.0, ""
@@ -72,7 +75,8 @@ def compare(
         if (count := int(np.count_nonzero(wrong))) and not detail:
             first = int(wrong.argmax())
             place = index_text(start + first, actual.shape) if actual.shape else ""
-            detail = f"{name}{place} is {got[first]!s}, but {wanted[first]!s} was expected"
+            found, meant = _spelt_apart(got[first], wanted[first])
+            detail = f"{name}{place} is {found}, but {meant} was expected"
             if bound and bound[0][first]:
                 detail += f", with a rounding bound of {bound[0][first]:.2g}"
         mismatches += count
@@ -80,6 +84,13 @@ def compare(
     passed = mismatches <= tolerance.max_mismatch * actual.size * (1 + 1e-12)
     figures = actual.size, mismatches, rtol, atol, max_error
     return Comparison(name, passed, *figures, detail, within_bound)
+
+
+def _spelt_apart(got: np.generic, wanted: np.generic) -> tuple[str, str]:
+    """An f32 and an f64 that differ may both be 0.1 at their own precisions."""
+    if got.dtype != wanted.dtype:
+        return str(got.item()), str(wanted.item())
+    return str(got), str(wanted)
 
 
 def _limits(dtype: np.dtype, tolerance: Tolerance) -> tuple[float, float, float]:

@@ -31,9 +31,16 @@ def check_expected(
         stored = {name: open_member(path, name) for name in outputs if name in keys}
         if not stored:
             raise ArgumentError(f"{path} has no output of {plan.kernel.name}", hint=hint)
-    comparisons = (
+    comparisons = tuple(
         compare(name, outputs[name], data.read(data.dtype, False), tolerance)
         for name, data in stored.items()
     )
-    notices = (f"{path} has no {x}, so that was not compared" for x in outputs if x not in stored)
-    return Verdict(path, plan.sizes, tuple(comparisons), notices=tuple(notices))
+    notices = [f"{path} has no {x}, so that was not compared" for x in outputs if x not in stored]
+    for name in (item.name for item in comparisons if not item.passed):
+        theirs, ours = stored[name].dtype, outputs[name].dtype
+        if theirs.kind == ours.kind == "f" and theirs.itemsize < ours.itemsize:
+            notices.append(
+                f"{path} has {name} as {theirs.name}, with fewer digits than the kernel's "
+                f"{ours.name}; --rtol can allow for that"
+            )
+    return Verdict(path, plan.sizes, comparisons, notices=tuple(notices))

@@ -28,6 +28,7 @@ class Unoptimised:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel if kernel.settings.checked else kernel.with_settings(checked=True)
+        self._wraps = not kernel.settings.checked
         self._builds: dict[Any, tuple[KernelDefinition, Executable]] = {}
         self.seconds = 0.0  # that the latest run took, apart from building and making inputs
 
@@ -35,12 +36,34 @@ class Unoptimised:
         self, plan: Plan, seconds: float | None, rewrite: Rewrite | None = None, *extra: Any
     ) -> Outputs:
         """`extra` holds the values of the arguments that `rewrite` adds."""
+        return self._run(plan, seconds, self._wraps, rewrite, extra)
+
+    def overflow(self, plan: Plan, seconds: float | None) -> KernelFault | None:
+        """Where a kernel with `checked=False` first wraps or saturates, if it does."""
+        try:
+            if self._wraps:
+                self._run(plan, seconds, False, None, ())
+        except KernelFault as fault:
+            return fault if isinstance(fault, OverflowError | ValueError) else None
+        return None
+
+    def _run(
+        self,
+        plan: Plan,
+        seconds: float | None,
+        wraps: bool,
+        rewrite: Rewrite | None,
+        extra: tuple[Any, ...],
+    ) -> Outputs:
+        from kernelctl.passes.checking.serial import wrapping
+
         inputs = plan.build()
         call = bind(self._kernel, inputs.args, inputs.kwargs)
         version = version_for(self._kernel, call).kernel
-        key = version, specialisation_key(call.specialisation), rewrite
+        key = version, specialisation_key(call.specialisation), wraps, rewrite
         if key not in self._builds:
             definition = define(version, call.specialisation)
+            definition = wrapping(definition) if wraps else definition
             self._builds[key] = definition, _build(rewrite(definition) if rewrite else definition)
         definition, executable = self._builds[key]
         values = [call.values[argument.name] for argument in definition.info.arguments]

@@ -72,3 +72,12 @@ def test_a_summary_is_of_the_finite_elements():
     assert summary["mean"] == pytest.approx(199_999.5) and "values" not in summary
     assert summarise(np.full(4, 1e308))["mean"] == 1e308
     assert "min" not in summarise(np.empty((0, 3)))
+
+
+def test_numbers_of_two_precisions_are_shown_to_differ():
+    detail = compare("o", np.float64([0.1]), np.float32([0.1]), Tolerance()).detail
+    assert detail == "o[0] is 0.1, but 0.10000000149011612 was expected"
+
+
+def test_an_integer_past_64_bits_is_a_mismatch():
+    assert not compare("result", np.int64(0), 1 << 64, Tolerance()).passed

@@ -112,3 +112,32 @@ def test_the_build_finds_the_races_that_plain_python_does(tmp_path, body, races)
     cases = Cases(plan, Tolerance(), nullcontext, None, 60)
     for verdict in (cases.against_unoptimised(plan), cases.against_python(plan, None)):
         assert (verdict.race is not None, verdict.passed) == (races, not races)
+
+
+UNCHECKED = "[settings]\nchecked = false"
+GROWING = "p = 1\nfor i in range(1, k):\n    p = p * i + 1\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--timeout", "60")])
+@pytest.mark.parametrize(
+    ("ending", "value"),
+    [
+        ("return p", 4386910660075210148),
+        ("return p // 7", 626701522867887164),
+        ("return int(1e30 * k)", 2**63 - 1),
+    ],
+)
+def test_an_unchecked_kernel_may_wrap(tmp_path, ending, value, flags):
+    path = kernel_file(tmp_path, GROWING + ending, "k: int", UNCHECKED)
+    result = invoke("run", path, "k=40", "--check", "--json", *flags)
+    assert (result.code, result.json["result"]) == (0, value)
+    assert "checked=False lets that pass" in result.err
+
+
+def test_a_kernel_that_wraps_is_still_compared_and_kept_in_range(tmp_path, monkeypatch):
+    path = kernel_file(tmp_path, GROWING + "out[p] = 1", "k: int; out: i64[4]", UNCHECKED)
+    result = invoke("run", path, "k=40", "--check")
+    assert result.code == 4 and "4386910660075210148 is out of range" in result.err
+    path = kernel_file(tmp_path, GROWING + "out[0] = p", "k: int; out: i64[4]", UNCHECKED)
+    plant(monkeypatch, lambda values, _: values["out"].fill(0))
+    assert invoke("run", path, "k=40", "--check").code == 1

@@ -74,6 +74,10 @@ def check_skipped(
     rulers = {comments.get(number - 1) for number in prose if number < rows[0].number}
     doubtful = []
     for line in skipped:
+        if line.text.startswith(("%", "//")):
+            if _is_marked_row(line, delimiter, width):
+                doubtful.append(line)
+            continue
         if line.number not in comments:
             if _is_empty_row(line, delimiter, width, line.number < rows[-1].number):
                 doubtful.append(line)
@@ -110,6 +114,15 @@ def check_skipped(
         f"{f', with {more} more like it' if more else ''}, but may be a row; "
         "write nan for missing values, or else remove it or start it with # and a space",
     )
+
+
+def _is_marked_row(line: Line, delimiter: str, width: int) -> bool:
+    """Whether a comment's mark stands right before a row's numbers, as in the percentage %5."""
+    first, *rest = line.cells(delimiter)
+    while len(rest) >= width and not rest[-1]:
+        rest.pop()
+    is_number = " " not in first and parse_number(first.lstrip("%/")) is not None
+    return is_number and len(rest) == width - 1 and all(map(_may_be_a_value, rest))
 
 
 def _may_be_a_value(cell: str) -> bool:

@@ -10,9 +10,10 @@ from kernelctl.runtime.inputs.numbers import parse_number, shorten
 
 # In the order of preference: a comma beside one of the others is likely a decimal comma.
 DELIMITERS = ";\t,"
+COMMENT_MARKS = ("#", "%", "//")
 WORD = re.compile(r"""[^\s,;"']+""")
-# What follows the # of a spreadsheet's error, in any language: #N/A, #NV, #¡DIV/0!, #ЗНАЧ!.
-_ERROR = r"[^\W\da-z]/[^\W\da-z]\b|NV\b|[¡¿]?[^\W\da-z](?:[^\Wa-z]|/)+[!?]"
+# What follows the # of a spreadsheet's error, in any language: #N/A, #NV, #¡DIV/0!, #NOM ?.
+_ERROR = r"[^\W\da-z]/[^\W\da-z]\b|NV\b|[¡¿]?[^\W\da-z](?:[^\Wa-z]|/)+[ \xa0\u202f]?[!?]"
 # After a number, these too are cells: a column too narrow for its number, and #YOK after a tab.
 _CELL = r"#+(?:\s*$|\s*[\t,;]| +[-+#\d])|(?<=\t#)[A-Z]+(?:\t|\s*$)"
 _COMMENT = re.compile(rf"^\s*(?:%|//|#(?!{_ERROR})).*|(?<=[\s\d])#(?!{_ERROR}|{_CELL}).*")
@@ -46,7 +47,7 @@ class Line(NamedTuple):
 
 
 def read_lines(path: str) -> tuple[list[Line], list[Line]]:
-    """The lines with cells, less any comment, and those that are blank or start with #."""
+    """The lines with cells, less any comment, and those that are blank or only a comment."""
     lines, skipped = [], []
     try:
         # Numbers are ASCII, so a heading in another encoding does no harm.
@@ -54,7 +55,7 @@ def read_lines(path: str) -> tuple[list[Line], list[Line]]:
             for number, whole in enumerate(file, 1):
                 if not _BLANK.fullmatch(text := _without_comment(whole)):
                     lines.append(Line(path, number, text))
-                elif whole.lstrip().startswith("#"):
+                elif whole.lstrip().startswith(COMMENT_MARKS):
                     skipped.append(Line(path, number, whole.strip()))
                 elif _BLANK.fullmatch(whole):
                     skipped.append(Line(path, number, text))

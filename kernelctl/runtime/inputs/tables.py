@@ -17,7 +17,14 @@ from kernelctl.runtime.inputs.table_headings import (
     hint_if_heading,
     names_each_column,
 )
-from kernelctl.runtime.inputs.table_lines import WORD, Line, parse_cells, read_lines, sniff
+from kernelctl.runtime.inputs.table_lines import (
+    COMMENT_MARKS,
+    WORD,
+    Line,
+    parse_cells,
+    read_lines,
+    sniff,
+)
 
 _STARTS_AS_A_NUMBER = re.compile(r"\W*\d")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
@@ -43,7 +50,11 @@ def open_table(path: str, skiprows: int | None = None, skipcols: int | None = No
             check_heading(line, delimiter, width, padding, line is header)
     start = max(header.number if header else 0, skiprows or 0)
     # A line that could be a row is in doubt among the headings too, where a blank one is not.
-    below = [x for x in skipped if x.number > ((skiprows or 0) if "#" in x.text else start)]
+    below = [
+        line
+        for line in skipped
+        if line.number > ((skiprows or 0) if line.text.startswith(COMMENT_MARKS) else start)
+    ]
     notes += check_skipped(below, rows, delimiter, width)
     numbers = Numbers()
     for row in rows:

@@ -198,6 +198,9 @@ def test_a_note_quotes_what_was_skipped(tmp_path):
         ("1,2\n#n/a,4\n", 2, "may be a row;"),
         ("1,2\n#3,4\n5,6\n", 2, "may be a row;"),
         ("1\n2\n#YOK\n", 3, "may be a row;"),
+        ("1,2\n%5,3\n", 2, "may be a row;"),
+        ("%5\n1\n", 1, "may be a row;"),
+        ("1 2\n//5 3\n", 2, "may be a row;"),
     ],
 )
 def test_what_may_be_meant_otherwise_gets_a_note(tmp_path, content, line, doubt):
@@ -281,3 +284,10 @@ def test_a_value_that_does_not_fit_names_its_line(tmp_path, cell, dtype):
     with pytest.raises(ArgumentError, match=r"cell 2 is .* cannot hold") as caught:
         read(tmp_path, f"a,b\n1,2\n3,{cell}\n", dtype)
     assert caught.value.line == 3
+
+
+@pytest.mark.parametrize("cell", ["#NOM ?", "#VALEUR !", "#DIV/0 !"])
+@pytest.mark.parametrize("table", ["1\n{}\n2\n", "1;2\n{};3\n", "1\t2\n3\t{}\n"])
+def test_an_error_with_a_space_before_its_mark_is_no_comment(tmp_path, table, cell):
+    with pytest.raises(ArgumentError, match="not a number"):
+        opened(tmp_path, table.format(cell))
