@@ -20,12 +20,17 @@ from kernelctl.bench.statistics import (
     unpaired_ratio,
 )
 from kernelctl.bench.timing import Sampler, is_steady, sample_alone, sample_together
+from kernelctl.errors import CompileError, KernelFault
 from kernelctl.report.counting import Work
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.inputs.numbers import parse_number
 from kernelctl.runtime.rounding_bounds import RoundingBounds
+
+
+class BrokenRival(Exception):
+    """The other side does not compile, or faults. The argument is its error."""
 
 
 class Policy(NamedTuple):
@@ -74,7 +79,10 @@ class Measurement:
     def against(self, rival: Rival) -> Result:
         policy = self._policy
         outputs = self._begin(keep_outputs=True)
-        old = rival_contestant(rival, self._plan, self._inputs, self._compiled, policy.guard)
+        try:
+            old = rival_contestant(rival, self._plan, self._inputs, self._compiled, policy.guard)
+        except (CompileError, KernelFault) as error:
+            raise BrokenRival(error) from None
         differences = describe_differences(
             self.case.name, outputs, old.outputs, RoundingBounds(self._plan)
         )

@@ -31,6 +31,7 @@ class Pairing(NamedTuple):
     failures: list[KernelError]  # files of the reference that did not load
     added: Collection[str] = ()  # kernels in files that git shows to be new
     disguise: Callable[[str], str] = str  # spells scratch paths in a way that the user knows
+    is_history: bool = False  # so a rival that is broken is past mending
 
 
 @contextmanager
@@ -101,7 +102,8 @@ def _pair_with_revision(
             continue
         old += moved.kernels
         failures += moved.failures
-    return _pair(kernels, old, failures)._replace(added=added, disguise=revision.disguise)
+    pairing = _pair(kernels, old, failures)
+    return pairing._replace(added=added, disguise=revision.disguise, is_history=True)
 
 
 def _load_old(revision: Revision, copy: Path | None, name: str | None) -> Loaded:
@@ -109,9 +111,10 @@ def _load_old(revision: Revision, copy: Path | None, name: str | None) -> Loaded
         return Loaded([], [])
     with revision.loading(copy):
         try:
-            return load_all(copy if name is None else f"{copy}:{name}")
+            kernels, failures = load_all(copy if name is None else f"{copy}:{name}")
         except ArgumentError:
-            return Loaded([], [])  # it had no such kernel then
+            kernels, failures = [], []  # it had no such kernel then
+    return Loaded([x for x in kernels if not revision.is_shared(Path(x.source.path))], failures)
 
 
 @contextmanager

@@ -68,6 +68,10 @@ class Repository(NamedTuple):
         """Ignored paths too. A folder with no tracked file stands for all that it holds."""
         return list(map(Path, self._list("ls-files", "--others", "--directory", "-z")))
 
+    def unstaged(self) -> list[Path]:
+        """Each file that is neither tracked nor ignored."""
+        return list(map(Path, self._list("ls-files", "--others", "--exclude-standard", "-z")))
+
     def would_commit(self, path: Path) -> bool:
         """Whether a file is tracked, or else is neither ignored nor in another repository."""
         words = ("ls-files", "--cached", "--others", "--exclude-standard", "-z")

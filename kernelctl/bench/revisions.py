@@ -1,5 +1,6 @@
 """A project as it was at a git revision, in a scratch folder."""
 
+import filecmp
 import os
 import shutil
 import tempfile
@@ -8,12 +9,16 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelctl.bench.checkouts import imports_from
+from kernelctl.bench.checkouts import imports_from, is_project_file, recording_reads
 from kernelctl.bench.repositories import Repository, find_repository
-from kernelctl.errors import ArgumentError
+from kernelctl.errors import ArgumentError, KernelError
 
 _SOURCE_SUFFIXES = (".py", ".toml")
 _LINKED_FROM_BYTES = 1 << 20  # data this large that both sides share is not copied
+
+
+class UnsoundCopy(KernelError):
+    """The old side is not what it was at its revision, so a comparison would mean nothing."""
 
 
 class _Copy(NamedTuple):
@@ -32,6 +37,8 @@ class Revision:
         self.name = name
         self._scratch = scratch.resolve()
         self._copies: dict[Repository, _Copy] = {}
+        self._shared: set[Path] = set()  # the untracked files and folders in the copies
+        self._todays: set[Path] = set()  # the working trees' files that the revision differs in
 
     def locate(self, path: Path) -> Path | None:
         """The copy of a file or folder, or None if the revision has none."""
@@ -50,6 +57,10 @@ class Revision:
         is_old = inner in copy.paths or self.locate_moved(file)
         return not is_old and copy.repository.would_commit(inner)
 
+    def is_shared(self, file: Path) -> bool:
+        """Whether a file of a copy is an untracked one of today's."""
+        return not self._shared.isdisjoint((file, *file.parents))
+
     @contextmanager
     def loading(self, located: Path) -> Iterator[None]:
         """A context in which a located file finds the modules and the data of its own time."""
@@ -58,8 +69,14 @@ class Revision:
         if here.is_relative_to(root):
             here = copy.folder / here.relative_to(root)
             here.mkdir(parents=True, exist_ok=True)
-        with imports_from(copy.folder, root), chdir(here):
+        with imports_from(copy.folder, root, copy.paths), chdir(here), recording_reads() as files:
             yield
+        read = self._todays.intersection(Path(os.path.realpath(file)) for file in files)
+        if file := min(filter(is_project_file, read), default=None):
+            raise UnsoundCopy(
+                f"the kernels of git:{self.name} read today's {file}, which has changed since",
+                hint="reach it by an import, or by a path relative to the kernel's file",
+            )
 
     def disguise(self, text: str) -> str:
         """`text` with each copy's path spelt as git would: REVISION:PATH."""
@@ -97,14 +114,31 @@ class Revision:
             if (root / path / ".git").exists():
                 submodule = find_repository((root / path).resolve())
                 self._export(submodule, submodule.commit(recorded), folder / path)
-        for path in (*set(tree.files) - wanted, *repository.untracked()):
-            if not _is_source(path) and path.name != "__pycache__":
+        for path in set(tree.files) - wanted:
+            _share(root / path, folder / path)
+        new = {x for x in repository.unstaged() if _is_source(x) and is_project_file(root / x)}
+        self._todays |= {root / path for path in changed | new if _differs(root, folder, path)}
+        # Data serves both sides, and so does an ignored module, such as a generated _version.py.
+        untracked, mixed = repository.untracked(), {x for path in new for x in path.parents}
+        for path in untracked:
+            if path in new or path.name == "__pycache__":
+                continue
+            if path in mixed:
+                untracked += (path / name for name in os.listdir(root / path))
+            elif not os.path.lexists(folder / path):
                 _share(root / path, folder / path)
+                self._shared.add(folder / path)
         return tree.files
 
 
 def _is_source(path: Path) -> bool:
     return path.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def _differs(root: Path, folder: Path, path: Path) -> bool:
+    """For a path that git suspects, which it does of any file that has been touched."""
+    today, twin = root / path, folder / path
+    return not (today.is_file() and twin.is_file() and filecmp.cmp(today, twin, shallow=False))
 
 
 def _is_small(path: Path) -> bool:

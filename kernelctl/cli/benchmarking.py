@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kernelctl.bench import baselines, machine, plots
 from kernelctl.bench.counters import CountersUnavailable, count_events
 from kernelctl.bench.limits import Limits
-from kernelctl.bench.measuring import Measurement, Policy
+from kernelctl.bench.measuring import BrokenRival, Measurement, Policy
 from kernelctl.bench.references import Pairing, open_reference, require_distinct_names
 from kernelctl.bench.results import Result
 from kernelctl.bench.statistics import LEAST_FOR_CONFIDENCE, past_limit
@@ -88,6 +88,7 @@ class _Run:
         self.only_new: list[str] = []
         self.only_old: list[str] = []
         self.unread: list[str] = []  # unpaired, but perhaps in an old file that did not load
+        self.old_is_broken = False
         self.added: Collection[str] = ()
         if self.counting and "gpu" in self.machine:
             self.counting = False
@@ -112,7 +113,20 @@ class _Run:
             self.only_old += pairing.only_old
             self.added = pairing.added
             for failure in pairing.failures:
-                self._fail(failure, pairing)
+                # A missing module or file may be the checkout's fault, and hide any slowdown.
+                if pairing.is_history and not isinstance(failure.__cause__, ImportError | OSError):
+                    self._note_broken("a file", failure, pairing)
+                else:
+                    self._fail(failure, pairing)
+
+    def _note_broken(self, subject: str, error: KernelError, pairing: Pairing) -> None:
+        place = f"{error.span.file}:{error.span.line}: " if error.span else ""
+        note = (
+            f"{subject} is broken in {self.job.reference}, so not compared: {place}{error.message}"
+        )
+        if (note := pairing.disguise(note)) not in self.notes:
+            self.notes.append(note)
+        self.old_is_broken = True
 
     def _fail(self, error: KernelError, pairing: Pairing | None) -> None:
         if pairing:
@@ -131,7 +145,13 @@ class _Run:
             rival = pairing.rivals[kernel.name]
             if isinstance(rival, Kernel):
                 rival = self.options.configure(rival)
-            result = measurement.against(rival)
+            try:
+                result = measurement.against(rival)
+            except BrokenRival as broken:
+                if not pairing.is_history:
+                    raise broken.args[0] from None
+                self._note_broken(kernel.name, broken.args[0], pairing)
+                result = measurement.alone()
         elif old:
             result = measurement.against_saved(old)
         else:
@@ -241,6 +261,8 @@ class _Run:
     def _nothing_compared(self, all_new: bool) -> CheckFailed:
         if self.saved:
             hint = "times pair by name, target and sizes; --save writes a baseline for these"
+        elif self.old_is_broken:
+            hint = "the old side is broken, so there is no speed to hold this change to"
         elif all_new:
             hint = "the files are new, which passes without --fail-inconclusive"
         elif str(self.job.against).startswith("git:"):

@@ -187,7 +187,7 @@ def test_git_errors_name_the_cause(monkeypatch, tmp_path):
     result = bench("scale.toml", "--against", "git:nonesuch")
     assert result.code == 2 and "'nonesuch' is not a revision" in result.err
     result = bench("scale.toml", "--against", "git:HEAD")
-    assert result.code == 3 and "error: HEAD:scale.toml:4:" in result.err
+    assert result.code == 0 and "not compared: HEAD:scale.toml:4:" in result.err
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +210,89 @@ def test_a_folder_of_a_commit_is_no_revision():
     commit()
     result = bench("kernels", "--against", "git:HEAD:kernels", "--max-slowdown", "10%")
     assert result.code == 2 and "is not a revision" in result.err
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+@pytest.fixture
+def _forgetting_imports(monkeypatch):
+    monkeypatch.setattr(sys, "path", [os.path.abspath("src"), *sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    sys.modules.pop("tuning", None)
+
+
+@pytest.mark.usefixtures("_forgetting_imports")
+@pytest.mark.parametrize("staged", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("src/tuning.py", "src/tuning/__init__.py"),
+        ("src/tuning/__init__.py", "src/tuning.py"),
+        ("tuning/__init__.py", "src/tuning/__init__.py"),
+        ("lib/tuning.py", "lib/tuning.py"),
+    ],
+)
+def test_the_old_side_imports_its_own_helper_wherever_that_was(old, new, staged):
+    added = os.path.abspath("lib")
+    write_reader(f"0\nimport sys\nsys.path.insert(0, {added!r})\nfrom tuning import FACTOR")
+    write(old, "FACTOR = 2.0")
+    commit()
+    git("rm", "-q", old)
+    write(new, "FACTOR = 5.0")
+    if staged:
+        git("add", ".")
+    assert "is 5.0, but 2.0" in differences()
+
+
+@pytest.mark.usefixtures("_forgetting_imports")
+def test_a_helper_that_the_revision_lacks_is_not_borrowed():
+    write_reader("0\nfrom tuning import FACTOR")
+    commit()
+    write("src/tuning.py", "FACTOR = 5.0")
+    result = bench("kernels", *GATE)
+    assert result.code == 3 and "No module named 'tuning'" in result.err
+
+
+@pytest.mark.parametrize(
+    "reader", ["__import__('runpy').run_path({!r})['F']", "len(Path({!r}).read_text())"]
+)
+def test_a_changed_file_that_is_read_by_its_absolute_path_fails_the_gate(reader):
+    write_reader(reader.format(os.path.abspath("lib/tuning.py")))
+    write("lib/tuning.py", "F = 2.0")
+    commit()
+    os.utime("lib/tuning.py", (1, 1))
+    assert differences() == ""
+    write("lib/tuning.py", "F = 50.0")
+    result = bench("kernels", *GATE)
+    assert result.code == 2 and "read today's" in result.err and "tuning.py" in result.err
+
+
+@pytest.mark.usefixtures("_forgetting_imports")
+@pytest.mark.parametrize("place", ["kernels/tuning.py", "src/tuning.py"])
+def test_an_ignored_module_serves_both_sides(place):
+    write_reader("0\nfrom tuning import FACTOR")
+    write(".gitignore", "tuning.py\nmade.toml")
+    write("src/other.py", "")
+    write(place, "FACTOR = 2.0")
+    commit()
+    assert differences() == ""
+    write_kernel("kernels/made.toml")
+    assert bench("kernels", *GATE).json["only_new"] == ["made"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "use"), [("2.0", "oops"), ("(", "2"), ("2.0", "x[int(x[0]) + 9]")]
+)
+def test_mending_a_kernel_leaves_nothing_to_compare(factor, use):
+    write_reader(factor, use)
+    write_kernel("more/other.toml")
+    commit()
+    write_reader("2.0")
+    result = bench("kernels", *GATE)
+    assert result.code == 1 and "nothing was compared" in result.err
+    assert "is broken in git:HEAD, so not compared: HEAD:kernels/scale.py:" in result.err
+    assert bench("kernels", "more", *GATE).code == 0
