@@ -215,9 +215,12 @@ def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Gue
     home = home_of(start)
     variable = home if home and home == first else declare(first, name)
     is_declared = declared_type(context, name) is not None
-    return Accumulator(
+    accumulator = Accumulator(
         variable, operator, type, type, term_type, terms, is_declared, deferred, beside, is_python
     )
+    if own and is_python and term_type and term_type.weak:
+        accumulator.stays_python = context.fix(own.flag)
+    return accumulator
 
 
 def has_budget(type: ScalarType, operator: str) -> bool:
@@ -341,7 +344,11 @@ def _add_term(
             context.emit(Reduce(accumulator.beside, family, high_word(value), span))
         return
     value = context.shared(checked(value)) if own and accumulator.beside else value
-    term = convert(context, replace(value, cases=()), variable.type)
+    if accumulator.stays_python:
+        require_fit(context, value, variable.type, unless=accumulator.stays_python)
+        term = cast(value, variable.type)
+    else:
+        term = convert(context, replace(value, cases=()), variable.type)
     context.emit(Reduce(variable, family, signed(operator, term), span))
     if accumulator.is_python and (not own or own.flag != TRUE):
         context.emit(Reduce(accumulator.is_python, "and", own.flag if own else FALSE, span))

@@ -130,7 +130,7 @@ class NumberForm:
             return element
         if element.is_float:
             low, high = self.python_bounds or bounds
-            return element if low == high and _is_exact(low, element) else F64
+            return F32 if element == F32 and low == high and _is_exact(low, F32) else F64
         return I64 if lies_in(bounds, I64) else U64
 
     @property

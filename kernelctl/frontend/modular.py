@@ -25,6 +25,7 @@ from kernelctl.ir.types import U64
 _PRODUCTS = frozenset(["multiply", "shift_left", "power"])
 _POLYNOMIAL = _PRODUCTS | {"add", "subtract"}
 _BITWISE = frozenset(["and", "or", "xor"])
+_LONGEST_RING = 1 << 16  # a sum under a smaller modulus is likely an index, and is only checked
 _MOST_STEPS = 200  # of one value's history that are followed; the rest must not overflow
 
 
@@ -69,9 +70,10 @@ def overflow_conditions(context: Context, value: Scalar) -> Expression | None:
 def remainder_of_product(
     context: Context, value: Scalar, modulus: Scalar, plain: Callable[[Scalar], Scalar]
 ) -> Scalar | None:
-    """`value % modulus`, or None if no product in `value` may overflow. `plain` divides."""
+    """`value % modulus`, or None if an overflow in `value` is to fault. `plain` divides."""
     steps, earlier = _history(value, _POLYNOMIAL)
-    if not any(_large_steps(steps)):
+    is_hash = abs(modulus.known or 0) > _LONGEST_RING and any(x.condition != TRUE for x in steps)
+    if not (is_hash or any(_large_steps(steps))):
         return None
     is_exact, merge = _trusted(context, steps, earlier), Merge.starting(context)
     with context.into([]) as slow:

@@ -248,6 +248,7 @@ class Accumulator:
     # A Python integer's high word, or beside a NumPy integer, the result for Python's terms alone.
     beside: Variable | None
     is_python: Variable | None  # whether no term so far has been NumPy's
+    stays_python: Expression | None = None  # where only the start can be NumPy's: that it is not
     has_terms: Variable | None = None  # where the result's type depends on that
 
 
