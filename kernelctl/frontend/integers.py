@@ -332,7 +332,11 @@ def _power(context: Context, base: Scalar, exponent: Scalar) -> Scalar:
     number, count = cast(operands[0], I64), cast(operands[1], I64)
     message = "negative integer power: {0} ** {1} (a float base allows it)"
     if not lies_in(exponent.interval, (0, limits(I64)[1])):
-        context.check(operate("greater_equal", count, 0), "value", message, number, count)
+        is_natural = operate("greater_equal", count, 0)
+        if base.interval[0] <= 0:
+            has_inverse = either(is_natural, operate("not_equal", number, 0))
+            context.check(has_inverse, "division", message, number, count)
+        context.check(is_natural, "value", message, number, count)
     if base.known == 2:
         bounds = max(exponent.interval[0], 0), max(exponent.interval[1], 0)
         return _shift(context, "shift_left", _ONE, replace(operands[1], bounds=bounds))

@@ -93,6 +93,10 @@ def test_a_python_float_is_returned_whole_beside_an_f32(engine, value):
     assert_like_python(engine, tested, np.float32([0.1]), value)
 
 
+def test_zero_has_no_negative_power(engine):
+    assert_like_python(engine, function_of("a, b", "return a**b"), 0, -1, may_raise=True)
+
+
 def test_an_update_checks_a_term_that_may_be_pythons(engine):
     tested = function_of("out, x, a", "out[0] += max(a, x[0])")
     for a in (3, 1000):

@@ -65,7 +65,8 @@ def power(base: Any, exponent: Any) -> Any:
     if not (is_integer(base) and is_integer(exponent)):
         return float(np.float64(base) ** exponent) if weak else base**exponent
     if _anywhere(exponent < 0):
-        raise Fault("ValueError", f"an integer to the negative power {np.min(exponent)}")
+        kind = "ZeroDivisionError" if weak and base == 0 else "ValueError"
+        raise Fault(kind, f"an integer to the negative power {np.min(exponent)}")
     if weak:
         require_bits((abs(base).bit_length() - 1) * exponent)
     return base**exponent
