@@ -8,12 +8,24 @@ from typing import Any
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, escaped
 from kernelctl.frontend.forms import NumberForm
+from kernelctl.frontend.guards import is_hidden
 from kernelctl.frontend.joining import assemble, deferred_of, join_of, leaves_of, merged_type
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.numbers import both, cast, choose, operate, whole_number
+from kernelctl.frontend.rounding import to_python
+from kernelctl.frontend.sequences import SEQUENCE_HINT
 from kernelctl.frontend.storing import as_element
-from kernelctl.frontend.values import CONSTANT, LOCAL, Scalar, Tuple, Value, View, describe
+from kernelctl.frontend.values import (
+    CONSTANT,
+    DIAGONAL,
+    LOCAL,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
 from kernelctl.ir import build
 from kernelctl.ir.nodes import (
     Allocate,
@@ -28,7 +40,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.signature import MAX_DIMENSION
-from kernelctl.ir.types import I64, POINTER, U64, Type
+from kernelctl.ir.types import BOOL, F64, I64, POINTER, U64, Type
 
 _STRUCT_CODES = {"bool": "?", "f32": "f", "f64": "d"}
 _STRUCT_CODES |= dict(zip(("i8", "i16", "i32", "i64"), "bhiq", strict=True))
@@ -66,7 +78,7 @@ def indexed(context: Context, view: View, indices: Sequence[tuple[Value, ast.exp
     if len(indices) > len(view.axes):
         raise too_many_indices(context, view, len(indices))
     alias = ""
-    if view.name not in view.origins and not view.origins & {LOCAL, CONSTANT}:
+    if view.name not in view.origins and all(map(str.isidentifier, view.origins)):
         alias = f" (in {' or '.join(map(repr, sorted(view.origins)))})"
     for value, node in indices:
         place = f"axis {view.skipped} of {view.name!r}{alias}"
@@ -81,14 +93,25 @@ def read(context: Context, view: View) -> Scalar | View:
     context.reads.append(view.origins)
     variable = context.names.variable(view.element)
     context.emit(Load(variable, view.root, view.start, context.span))
-    return Scalar(variable)
+    return _as_python(context, Scalar(variable)) if view.is_sequence else Scalar(variable)
+
+
+def _as_python(context: Context, x: Scalar) -> Scalar:
+    return to_python(context, F64 if x.element.is_float else BOOL if x.element.is_bool else I64, x)
 
 
 def note_write(context: Context, view: View) -> None:
-    if CONSTANT in view.origins:
-        if view.origins != {CONSTANT}:
-            message = f"{view.name!r} may be a diagonal or a constant, so it cannot be written"
-            raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
+    if view.is_sequence:
+        message = f"an item of {view.name!r}, a Python sequence, cannot be updated in place"
+        raise context.error(message, SEQUENCE_HINT)
+    _note_write(context, view)
+
+
+def _note_write(context: Context, view: View) -> None:
+    if DIAGONAL in view.origins:
+        message = f"{view.name!r} may be a diagonal, so it cannot be written"
+        raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
+    if CONSTANT in view.origins or any(map(is_hidden, view.origins)):
         message = f"{view.name!r} is a global or a read-only view, so it cannot be written"
         raise context.error(message, "pass the array as an argument")
     for guard in context.write_guards:
@@ -97,8 +120,14 @@ def note_write(context: Context, view: View) -> None:
 
 
 def write(context: Context, view: View, value: Value) -> None:
-    note_write(context, view)
-    stored = as_element(context, context.as_scalar(value), view.element)
+    _note_write(context, view)
+    number = context.as_scalar(value)
+    if view.is_sequence and view.element.is_integer:
+        if number.element.is_float:
+            message = f"{view.name!r} holds Python's integers, and cannot take {describe(number)}"
+            raise context.error(message, "convert it with int()")
+        number = to_python(context, I64, number)  # so that it must fit
+    stored = as_element(context, number, view.element)
     context.emit(Store(view.root, view.start, stored, context.span))
 
 

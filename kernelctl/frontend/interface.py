@@ -1,15 +1,16 @@
-"""A kernel's way in: its arguments as values."""
+"""A kernel's ways in and out: its arguments as values, and what it does with them."""
 
 from collections.abc import Iterable
 
 from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend import annotations
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.guards import Hidden
+from kernelctl.frontend.guards import Hidden, is_hidden
 from kernelctl.frontend.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.numbers import cast
-from kernelctl.frontend.values import Scalar, View, literal
+from kernelctl.frontend.values import CONSTANT, DIAGONAL, ITEMS, Scalar, Tuple, View, literal
 from kernelctl.ir.definition import Access, Argument
 from kernelctl.ir.nodes import Array, Body, Variable
 from kernelctl.ir.signature import (
@@ -42,7 +43,8 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
         else:
             array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
-            context.variables[name] = View.whole(array, frozenset([name]), name)
+            origins = [name, ITEMS + name] if declared.weak else [name]
+            context.variables[name] = View.whole(array, frozenset(origins), name)
     context.extents.update(inputs.dimensions.values())
     context.frame.dimensions = dict(inputs.dimensions)
     context.frame.constants = dict(context.variables)
@@ -90,3 +92,22 @@ def with_access(context: Context, arguments: list[Argument]) -> tuple[Argument, 
         else x
         for x in arguments
     )
+
+
+def with_views(context: Context, results: tuple[ValueType, ...]) -> tuple[ValueType, ...]:
+    """Mark each result that may be a diagonal, or lie in a global."""
+    origins: list[set[str]] = [set() for _ in results]
+    for edge, _ in context.frame.returns:
+        value = edge.variables[VALUE]
+        items = value.items if isinstance(value, Tuple) else (value,)
+        for found, item in zip(origins, items, strict=False):
+            found.update(item.origins if isinstance(item, View) else ())
+
+    def marked(type: ValueType, found: set[str]) -> ValueType:
+        if isinstance(type, ArrayType) and DIAGONAL in found:
+            return type._replace(view_of="diagonal")
+        if isinstance(type, ArrayType) and (CONSTANT in found or any(map(is_hidden, found))):
+            return type._replace(view_of="global")
+        return type
+
+    return tuple(map(marked, results, origins))

@@ -100,7 +100,7 @@ def _lower_kernel(
         interface.with_access(context, inputs.arguments),
         tuple(inputs.dimensions.values()),
         tuple(inputs.strides),
-        results,
+        interface.with_views(context, results),
         returns_tuple,
         chosen,
     )

@@ -43,6 +43,10 @@ class ParsedFunction:
         return checked_nodes(self.tree.body, self.text)
 
     @lazy_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @lazy_property
     def parameters(self) -> list[ast.arg]:
         arguments = self.tree.args
         return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]

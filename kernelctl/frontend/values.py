@@ -15,8 +15,11 @@ from kernelctl.ir.nodes import Array, Constant, Expression, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 
-# Where an array's memory can come from, besides a parameter. Neither is an identifier.
+# Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
+DIAGONAL = "<diagonal>"  # beside the origins of its matrix, since it is read-only
+UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL])
+ITEMS = "<items>"  # and a parameter's name: beside that name, if it is a sequence such as `bytes`
 
 
 class Case(NamedTuple):
@@ -138,6 +141,11 @@ class View:
             return tuple(range(len(self.axes))) if len(moving) < 2 else None
         ranked = iter(sorted(moving, key=lambda k: known.index(self.axes[k].root_axis)))
         return tuple(next(ranked) if k in moving else k for k in range(len(self.axes)))
+
+    @property
+    def is_sequence(self) -> bool:
+        """Whether it may be one of Python's own sequences, and so no array of NumPy's."""
+        return any(origin.startswith(ITEMS) for origin in self.origins)
 
     @property
     def element(self) -> Type:

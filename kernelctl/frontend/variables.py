@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kernelctl.errors import CompileError, suggest
@@ -12,10 +13,10 @@ from kernelctl.frontend.inputs import extent_expression, inputs_of
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.maths import CONSTANTS
 from kernelctl.frontend.numbers import bounded_literal
+from kernelctl.frontend.sequences import require_plain_use
 from kernelctl.frontend.symbols import FileConstant, Library, Namespace, Record
 from kernelctl.frontend.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
-    CONSTANT,
     UNSET,
     Accumulator,
     LoopVariable,
@@ -54,7 +55,11 @@ def read_name(context: Context, node: ast.Name) -> Value:
     if isinstance(binding, Accumulator):
         message = f"{name!r} is a reduction of this prange, so it cannot be read inside the loop"
         raise context.error(message, "read it after the loop, or use range")
-    return binding.called(name) if isinstance(binding, View) else binding
+    if not isinstance(binding, View):
+        return binding
+    if (view := binding.called(name)).is_sequence:
+        require_plain_use(context, node, view, partial(outer_symbol, context))
+    return view
 
 
 def _is_only_updated(context: Context, name: str) -> bool:
@@ -123,12 +128,12 @@ def _read_table(context: Context, array: Any, name: str) -> View:
 def _read_hidden(context: Context, hidden: Hidden, name: str) -> Value:
     (argument,) = inputs_of(hidden).arguments
     if not isinstance(array := argument.value, Array):
-        return Scalar(array, argument.type.weak)  # type: ignore[union-attr]
+        return Scalar(array, argument.type.weak)
     if len(array.shape) > MAX_RANK:
         message = f"{name!r} has {len(array.shape)} axes, and the limit is {MAX_RANK}"
         raise context.error(message, "merge some axes into one")
     context.extents.update(array.shape)
-    return View.whole(array, frozenset([CONSTANT, hidden.name]), name)
+    return View.whole(array, frozenset([hidden.name]), name)
 
 
 def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar:

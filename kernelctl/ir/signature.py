@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import NOWHERE, Span
 from kernelctl.ir.types import Type
@@ -46,6 +46,8 @@ class ArrayType(NamedTuple):
 
     element: Type
     shape: tuple[Extent | None, ...]
+    weak: bool = False  # an argument such as `bytes`, whose items are Python's own numbers
+    view_of: Literal["", "global", "diagonal"] = ""  # what a result may be, that the host finishes
 
     def __str__(self) -> str:
         extents = ", ".join(":" if extent is None else str(extent) for extent in self.shape)
@@ -99,3 +101,8 @@ class Specialisation(NamedTuple):
     constants: tuple[tuple[str, bool | int | float], ...] = ()  # of every `Const` parameter
     layouts: tuple[tuple[str, Layout], ...] = ()  # of arrays that are not contiguous
     serial: bool = False  # written arrays may overlap, so everything runs in source order
+
+    @property
+    def sequences(self) -> list[str]:
+        """The parameters that are Python's own sequences, such as `bytes`."""
+        return [name for name, type in self.types if isinstance(type, ArrayType) and type.weak]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import (
@@ -16,8 +18,9 @@ from kernelctl.ir.signature import (
     Specialisation,
     ValueType,
 )
-from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
+from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
+from kernelctl.runtime.returned import finish_results
 from kernelctl.runtime.scalars import (
     INT,
     LARGE_INT,
@@ -43,7 +46,11 @@ class Call(NamedTuple):
     values: dict[str, Any]  # in parameter order: views of the arrays, and converted scalars
     sizes: dict[str, int]  # every dimension, with `NAME.shapeAXIS` for an unnamed extent
     specialisation: Specialisation
-    given: Mapping[str, Any]  # as the caller passed them
+    given: dict[str, Any]  # as the caller passed them, or as the globals are
+
+    def finish(self, info: KernelInfo, returned: Any) -> Any:
+        """What the caller gets for what the kernel returned."""
+        return finish_results(info, returned, self.given)
 
     def note_writes(self, info: KernelInfo) -> None:
         """Before a kernel runs, since it may write and then fault."""
@@ -114,7 +121,7 @@ def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any])
             values[key] = convert_scalar(key, declared, given[key])
     sizes = solve_dimensions(shapes, partial=len(values) < len(signature.parameters))
     specialisation = _specialisation(name, signature, types, values)
-    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)), given)
+    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)), dict(given))
 
 
 def specialise(
@@ -166,7 +173,15 @@ def _type_of(name: str, value: Any) -> ValueType:
         return scalar
     array = as_array(name, value)
     if array is not None and array.ndim and (found := array_type_of(array)):
-        return found
+        if not isinstance(array, np.ndarray) or not is_sequence(value):
+            return found
+        if array.ndim == 1:
+            return found._replace(weak=True)
+        raise ArgumentError(
+            f"argument {name!r} is a {type(value).__name__} of Python's numbers with "
+            f"{array.ndim} axes, so it needs a type",
+            hint=f"annotate it as {found}, or pass np.asarray(...)",
+        )
     raise ArgumentError(
         f"argument {name!r} must be a scalar or an array of booleans, integers, float32 or "
         f"float64, but got {describe_value(value if array is None else array)}",

@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from kernelctl.frontend.guards import Guards
-from kernelctl.ir.signature import Layout, Signature
+from kernelctl.ir.signature import ArrayType, Layout, Signature
 from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
-from kernelctl.runtime.arrays import plain_view
+from kernelctl.runtime.arrays import is_sequence, plain_view
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.runtime.returned import finish_results, returns_special_views
 from kernelctl.targets.tensors import note_writes
 
 if TYPE_CHECKING:
@@ -50,10 +51,20 @@ class Link:
         with COMPILER_LOCK:
             return self.entry(lambda *_, **__: _DECLINED)
 
-    def written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-        """The arguments of a call that this variant writes."""
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         names = (parameter.name for parameter in self.signature.parameters)
-        given = dict(zip(names, args, strict=False), **kwargs)
+        return dict(zip(names, args, strict=False), **kwargs)
+
+    def has_kinds_of(self, given: dict[str, Any]) -> bool:
+        """Whether it has sequences just where this call does, which views of them do not show."""
+        return all(
+            type.weak == is_sequence(given.get(name))
+            for name, type in self.compiled.metadata.specialisation.types
+            if isinstance(type, ArrayType)
+        )
+
+    def written(self, given: dict[str, Any]) -> Iterator[Any]:
+        """The arguments of a call that this variant writes."""
         arguments = self.compiled.metadata.arguments
         return (given.get(x.name) for x in arguments if "write" in x.access)
 
@@ -86,7 +97,8 @@ class Chain:
             call, link = self._choose(args, kwargs)
         self._has_chosen = True
         # An observer hears of every launch, and a serial variant warns at each.
-        if not before.observers and not link.compiled.metadata.specialisation.serial:
+        info = link.compiled.definition.info
+        if not (before.observers or info.specialisation.serial or returns_special_views(info)):
             key = link.compiled, link.limits and tuple(link.limits.items()), link.guards
             if key not in self._links:
                 with COMPILER_LOCK:
@@ -100,14 +112,16 @@ class Chain:
         if not any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
             return _DECLINED
         for link in self._links.values():
+            if not link.has_kinds_of(given := link.by_name(args, kwargs)):
+                continue
             result = None  # one that faults may have written, too
             try:
                 result = link.alone(*viewed, **named)
             finally:
                 if result is not _DECLINED:
-                    note_writes(link.written(args, kwargs))
+                    note_writes(link.written(given))
             if result is not _DECLINED:
-                return result
+                return finish_results(link.compiled.definition.info, result, given)
         return _DECLINED
 
     def _add(self, key: Hashable, link: Link) -> None:
@@ -120,7 +134,8 @@ class Chain:
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.
         ordered = sorted(links.items(), key=lambda item: _looseness(item[1]))
         for _, each in reversed(ordered):
-            head = each.entry(head)
+            if not each.compiled.metadata.specialisation.sequences:
+                head = each.entry(head)
         self._links, self._owner.__call__ = dict(ordered), head
 
 

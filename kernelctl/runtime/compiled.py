@@ -131,6 +131,9 @@ class CompiledKernel:
 
     def launch(self, call: Call) -> Any:
         """Run a call for which `select_variant` chose this variant."""
+        return call.finish(self.definition.info, self._launch(call))
+
+    def _launch(self, call: Call) -> Any:
         executable = self.executable()
         call.note_writes(self.definition.info)
         if not options.current().observers:

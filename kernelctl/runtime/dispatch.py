@@ -17,13 +17,20 @@ from kernelctl.frontend.guards import Guard
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation
-from kernelctl.runtime.arrays import are_identical, is_writable, overlap, overlaps_itself
+from kernelctl.runtime.arrays import (
+    are_identical,
+    is_sequence,
+    is_writable,
+    overlap,
+    overlaps_itself,
+)
 from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key
 from kernelctl.runtime.chain import Chain, Link
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.residence import require_host_arrays, target_for
+from kernelctl.runtime.returned import returns_special_views
 from kernelctl.runtime.scalars import INT, LARGE_INT
 from kernelctl.runtime.versions import Version, version_of
 from kernelctl.targets import family_of
@@ -67,23 +74,29 @@ def _select_today(kernel: Kernel, call: Call, target: str | None) -> tuple[Versi
 def version_for(kernel: Kernel, call: Call) -> Version:
     """Today's version, whose hidden arguments this adds to `call.values`.
 
-    A global array that the call writes through an argument must be read in place.
+    A global array that the call writes through an argument, or may return, must be read in place.
     """
     while True:
         today = version_of(kernel, call.specialisation)
-        tables = [] if today.kernel is kernel else _written_tables(today, call)
+        tables = [] if today.kernel is kernel else _tables_in_use(today, call)
         if not tables:
-            call.values.update(today.snapshot.guards.arguments(today.values))
+            guards = today.snapshot.guards
+            call.values.update(guards.arguments(today.values))
+            call.given.update((x.name, today.values[x.guard]) for x in guards.hidden)
             return today
         with COMPILER_LOCK:
             kernel.source.code.history.in_place.update(table.path for table in tables)
             kernel.source.code.forget(today.snapshot)
 
 
-def _written_tables(today: Version, call: Call) -> list[Guard]:
-    tables, found = today.snapshot.guards.tables, []
-    arguments = define(today.kernel, call.specialisation).info.arguments if tables else ()
-    for argument, table in product(arguments, tables):
+def _tables_in_use(today: Version, call: Call) -> list[Guard]:
+    """Those for which a copy in the code will not do."""
+    if not (tables := today.snapshot.guards.tables):
+        return []
+    info, found = define(today.kernel, call.specialisation).info, []
+    if returns_special_views(info):
+        found = [x for x in tables if today.values[x].ndim and today.values[x].dtype.isnative]
+    for argument, table in product(info.arguments, tables):
         array = today.values[table]
         if argument.access in _WRITES and overlap(call.values[argument.name], array):
             if not array.ndim or not array.dtype.isnative:
@@ -146,6 +159,13 @@ def install_for_variant(compiled: CompiledKernel) -> None:
                     f"but got {call.values[name]}",
                     hint="call the kernel itself, which compiles each value on demand",
                 )
+        for name, type in types.items():
+            if isinstance(type, ArrayType) and type.weak != _is_host_sequence(call, name):
+                wanted = "a Python sequence, such as bytes" if type.weak else "an array"
+                raise ArgumentError(
+                    f"argument {name!r} must be {wanted}, for which {compiled.name} was compiled",
+                    hint="call the kernel itself, which compiles each type on demand",
+                )
         chosen = types | dict(call.specialisation.types)
         ordered = tuple((p.name, chosen[p.name]) for p in typed.parameters if p.name in chosen)
         call = call._replace(specialisation=call.specialisation._replace(types=ordered))
@@ -153,6 +173,10 @@ def install_for_variant(compiled: CompiledKernel) -> None:
         return call, Link(_select(kernel, call, variant), defaulted, None, guards)
 
     Chain(compiled, choose)
+
+
+def _is_host_sequence(call: Call, name: str) -> bool:
+    return isinstance(call.values[name], np.ndarray) and is_sequence(call.given[name])
 
 
 def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Signature:

@@ -128,6 +128,7 @@ class Kernel:
         """Run the source in plain Python, on the same arguments and with the same faults."""
         with COMPILER_LOCK:
             from kernelctl.frontend.reference import run_reference
+            from kernelctl.runtime.arrays import Items
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define
             from kernelctl.runtime.dispatch import check_writable, version_for
@@ -139,9 +140,10 @@ class Kernel:
         info = define(today, call.specialisation).info
         check_writable(info, call)
         call.note_writes(info)
-        return run_reference(
-            today.source, call.specialisation, self.settings, call.values, call.sizes
-        )
+        items = {name: call.values[name].view(Items) for name in call.specialisation.sequences}
+        values = call.values | items
+        result = run_reference(today.source, call.specialisation, self.settings, values, call.sizes)
+        return call.finish(info, result)
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         with COMPILER_LOCK:

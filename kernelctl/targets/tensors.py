@@ -14,10 +14,17 @@ def is_tensor(value: Any) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def has_tangent(tensor: Any) -> bool:
+    forward = sys.modules.get("torch.autograd.forward_ad")
+    return forward is not None and forward.unpack_dual(tensor).tangent is not None
+
+
 def require_plain(tensor: Any) -> None:
     """Raises BufferError unless its memory holds all that it means."""
     if tensor.requires_grad:
         raise BufferError("it requires a gradient, which no kernel records; pass .detach()")
+    if has_tangent(tensor):
+        raise BufferError("it has a tangent, which no kernel carries forward; pass .detach()")
     if tensor.is_neg():
         raise BufferError("its elements are yet to be negated; pass .resolve_neg()")
     for base in type(tensor).__mro__:

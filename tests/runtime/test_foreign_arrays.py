@@ -230,3 +230,24 @@ def test_a_replayed_call_on_a_gpu_moves_the_version_too():
         before = out._version
         copy_into(x, out)
         assert x._version == 0 and out._version > before
+
+
+def test_a_view_of_a_tensor_shares_its_version():
+    torch = pytest.importorskip("torch")
+    views = kernel(lambda x: (x, x[1:], x[::-1]))
+    for _ in range(2):
+        whole, tail, backward = views(x := torch.ones(4, dtype=torch.float64)[1:])
+        before = x._version
+        copy_into(np.array([5.0, 6.0]), tail)
+        assert whole is x
+        assert (x.tolist(), x._version > before) == ([1, 5, 6], True)
+        assert not backward.flags.writeable
+
+
+def test_a_tensor_with_a_tangent_is_refused():
+    torch = pytest.importorskip("torch")
+    forward = pytest.importorskip("torch.autograd.forward_ad")
+    with forward.dual_level():
+        assert total(torch.ones(2)) == 2
+        with pytest.raises(ArgumentError, match="tangent"):
+            total(forward.make_dual(torch.ones(2), torch.ones(2)))

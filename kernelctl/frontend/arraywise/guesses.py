@@ -12,7 +12,7 @@ from functools import reduce
 from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.numbers import either
-from kernelctl.frontend.values import CONSTANT, LOCAL, Binding, Tuple, View
+from kernelctl.frontend.values import LOCAL, UNNAMED, Binding, Tuple, View
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Body, Expression, If, Let, Statement, Variable
 from kernelctl.ir.walk import clone, defines, reads, walk
@@ -80,7 +80,7 @@ def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Va
         if copied is None:
             return shows_order or guesses.reshapes_locals
         # Two arguments can be one array.
-        return bool(copied & exposed or all(x - {LOCAL, CONSTANT} for x in (copied, exposed)))
+        return bool(copied & exposed or all(x - UNNAMED for x in (copied, exposed)))
 
     defined = (x.variable for x in walk(body) if isinstance(x, Let))
     return [x for x in defined if x in guesses.doubts and could_show(guesses.doubts[x])]

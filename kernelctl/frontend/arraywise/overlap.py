@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kernelctl.frontend.arraywise.extents import gap, is_short, minus
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import choose, either, operate
-from kernelctl.frontend.values import CONSTANT, LOCAL, Axis, View
+from kernelctl.frontend.values import UNNAMED, Axis, View
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO
 from kernelctl.ir.nodes import Constant, Expression
@@ -17,7 +17,7 @@ def share_memory(context: Context, first: View, second: View) -> Expression:
     bases = first.root.base, second.root.base
     if bases[0] == bases[1]:
         return TRUE
-    if context.serial and all(view.origins - {LOCAL, CONSTANT} for view in (first, second)):
+    if context.serial and all(view.origins - UNNAMED for view in (first, second)):
         return TRUE
     if not first.origins & second.origins or all(x in context.allocations for x in bases):
         return FALSE

@@ -16,7 +16,7 @@ from kernelctl.frontend.arraywise.orders import Order
 from kernelctl.frontend.arraywise.shapes import Shape
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_RANK
-from kernelctl.frontend.values import CONSTANT, LOCAL, Cost, Pending, Scalar, View
+from kernelctl.frontend.values import UNNAMED, Cost, Pending, Scalar, View
 from kernelctl.ir.build import TEMPORARY
 from kernelctl.ir.types import Type
 
@@ -83,10 +83,9 @@ def current(context: Context, operand: Operand, most: Cost = Cost.LOOP) -> Opera
 
 def _changes(context: Context, operand: Pending) -> Iterator[bool]:
     """For each write since `operand` was made, whether it may be to an array that it reads."""
-    unnamed = {LOCAL, CONSTANT}
     for written in context.effects[operand.effects :]:
         # Two arguments can be one array.
-        arguments = written - unnamed and operand.origins - unnamed
+        arguments = written - UNNAMED and operand.origins - UNNAMED
         yield bool(arguments or written & operand.origins)
 
 

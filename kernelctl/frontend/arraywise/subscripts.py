@@ -12,6 +12,7 @@ from kernelctl.frontend.arraywise.slicing import Slice, sliced
 from kernelctl.frontend.arraywise.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import whole_number
+from kernelctl.frontend.sequences import misuse
 from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Static, Tuple, Value, View
 from kernelctl.ir.nodes import Expression
 
@@ -25,6 +26,8 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
     items = _items(context, node)
     if all(isinstance(item, Scalar) for item, _ in items):
         return arrays.indexed(context, view, items)  # type: ignore[arg-type]
+    if view.is_sequence:
+        raise misuse(context, view)
     _require_fit(context, view, items)
     spare = len(view.axes) - sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
     places = [k for k, (item, _) in enumerate(items) if isinstance(item, Scalar | View | Pending)]

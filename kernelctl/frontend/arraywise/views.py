@@ -9,7 +9,7 @@ from kernelctl.frontend.arraywise.pending import require_rank
 from kernelctl.frontend.arraywise.slicing import Slice, sliced
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.numbers import operate
-from kernelctl.frontend.values import CONSTANT, NEW_AXIS, NONE, Axis, Tuple, Value, View, literal
+from kernelctl.frontend.values import DIAGONAL, NEW_AXIS, NONE, Axis, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
 
@@ -52,7 +52,7 @@ def diagonal(context: Context, matrix: View) -> View:
     size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
     stride, offset = (lasting(context, x) for x in (build.add(*array.strides), array.offset))
     root = array._replace(shape=(size,), strides=(stride,), offset=offset)
-    return View.whole(root, matrix.origins | {CONSTANT}, f"np.diag({matrix.name})")
+    return View.whole(root, matrix.origins | {DIAGONAL}, f"np.diag({matrix.name})")
 
 
 def _flip(context: Context, m: Value, axis: Value = NONE) -> View:

@@ -1,0 +1,61 @@
+"""Results that lie in a tensor, in a global or on a diagonal, as Python would give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from kernelctl.frontend.guards import is_hidden
+from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.signature import ArrayType, ValueType
+from kernelctl.language.arrays import strides_that_matter
+from kernelctl.runtime.arrays import are_identical, plain_view
+from kernelctl.targets.tensors import is_tensor
+
+
+def returns_special_views(info: KernelInfo) -> bool:
+    """Whether a result may be a diagonal or lie in a global, which no native entry can give."""
+    return any(isinstance(type, ArrayType) and type.view_of for type in info.results)
+
+
+def finish_results(info: KernelInfo, returned: Any, given: Mapping[str, Any]) -> Any:
+    """`given` has the arguments as they came, and the globals under their hidden names."""
+    if not any(isinstance(type, ArrayType) for type in info.results):
+        return returned
+    pairs = zip(info.results, returned if info.returns_tuple else (returned,), strict=True)
+    results = tuple(_finished(type, result, given) for type, result in pairs)
+    return results if info.returns_tuple else results[0]
+
+
+def _finished(type: ValueType, result: Any, given: Mapping[str, Any]) -> Any:
+    if not (isinstance(type, ArrayType) and isinstance(result, np.ndarray)):
+        return result
+    if type.view_of == "diagonal":
+        return as_strided(result, writeable=False)
+    for name, owner in given.items():
+        if is_tensor(owner) and _lies_in(result, array := plain_view(owner)):
+            return owner if are_identical(result, array) else _tensor_view(owner, array, result)
+        if type.view_of and is_hidden(name) and _lies_in(result, owner):
+            return owner if are_identical(result, owner) else _array_view(owner, result)
+    return result
+
+
+def _lies_in(result: np.ndarray, array: Any) -> bool:
+    is_alike = isinstance(array, np.ndarray) and array.dtype == result.dtype
+    return is_alike and np.may_share_memory(result, array)
+
+
+def _array_view(array: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """It is writable if `array` is, though the kernel had that read-only."""
+    corner = as_strided(array, (2,), (result.ctypes.data - array.ctypes.data,))[1:]
+    return as_strided(corner, result.shape, result.strides)
+
+
+def _tensor_view(tensor: Any, array: np.ndarray, result: np.ndarray) -> Any:
+    """It shares the tensor's version, so autograd hears of writes to it."""
+    steps = [stride // result.itemsize for stride in strides_that_matter(result)]
+    if min(steps) < 0:  # which PyTorch cannot represent
+        return as_strided(result, writeable=False)
+    offset = (result.ctypes.data - array.ctypes.data) // result.itemsize
+    return tensor.as_strided(result.shape, steps, tensor.storage_offset() + offset)
