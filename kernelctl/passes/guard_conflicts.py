@@ -28,6 +28,7 @@ from kernelctl.passes.simplify import simplify
 
 if TYPE_CHECKING:
     from kernelctl.passes.analysis.conflict_tests import Pair
+    from kernelctl.passes.analysis.provenance import Provenance
 
 
 def guard_conflicts(body: Body, context: Context) -> Body:
@@ -60,6 +61,13 @@ class _Guard:
     def pointers(self) -> Pointers:
         return Pointers(self.body)
 
+    @lazy_property
+    def provenance(self) -> Provenance:
+        # Few kernels come this far, and a first call waits for the import.
+        from kernelctl.passes.analysis.provenance import Provenance
+
+        return Provenance(self.body, self.values, self.aliases)
+
     def guarded(self, body: Body) -> Body:
         return transform_outermost(body, self.nest)
 
@@ -70,14 +78,17 @@ class _Guard:
         doubtful = {loop: pairs for loop in claims if (pairs := list(self.doubtful_pairs(loop)))}
         if not doubtful:
             return (nest,)
-        # Few kernels come this far, and a first call waits for the import.
         from kernelctl.passes.analysis.conflict_tests import judge
 
         ordered: set[Variable] = set()
         crossings: dict[Variable, Expression] = {}
         doubts: dict[Variable, Expression] = {}
         for loop, pairs in doubtful.items():
-            verdict = judge(loop, pairs, self.loops[nest.variable], self.values, self.context.info)
+            outer, info = self.loops[nest.variable], self.context.info
+            verdict = judge(loop, pairs, outer, self.provenance, info)
+            if verdict.trusted:
+                note = f"trusts its data to keep the iterations apart in {_listed(verdict.trusted)}"
+                self.context.remark("threads", loop.span, note, "`--check` tests that")
             if not (verdict.obstacle or verdict.doubt):
                 continue
             if at := self.crossing(loop, pairs):
@@ -85,7 +96,7 @@ class _Guard:
                 self.context.remark("threads", loop.span, note)
                 crossings[loop.variable] = at
             elif verdict.doubt:
-                subjects = " or ".join(dict.fromkeys(map(array_name, verdict.arrays)))
+                subjects = _listed(verdict.arrays, "or")
                 note = f"runs in order if a test before it finds a possible conflict on {subjects}"
                 self.context.remark("threads", loop.span, note)
                 doubts[loop.variable] = verdict.doubt
@@ -129,6 +140,10 @@ class _Guard:
                     is_fixed = bases[0] != bases[1] and dependence.is_invariant(*bases)
                     if not (is_fixed and self.pointers.differ(*bases)):
                         yield write, other
+
+
+def _listed(arrays: tuple[nodes.Array, ...], word: str = "and") -> str:
+    return f" {word} ".join(dict.fromkeys(map(array_name, arrays)))
 
 
 def _with_plain_indices(body: Body, values: Values) -> Body:

@@ -23,6 +23,7 @@ from tests.support.conflicts import (
     PROVED,
     SCALARS,
     TESTED,
+    TRUSTED,
     arguments,
     assert_like_python,
     kernel_of,
@@ -71,10 +72,18 @@ def test_independence_is_proved(body):
     assert_like_python(body, variant)
 
 
+@pytest.mark.parametrize("body", TRUSTED)
+def test_indices_from_data_are_trusted(body):
+    variant = compiled(body)
+    assert notes(variant) == ["trusts its data to keep the iterations apart in x"]
+    assert_like_python(body, variant)
+
+
 @pytest.mark.parametrize("body", TESTED)
 def test_independence_is_tested(body):
     variant = compiled(body, fallback=False)
-    assert notes(variant) and all("a test before it" in note for note in notes(variant))
+    tests = [note for note in notes(variant) if not note.startswith("trusts")]
+    assert tests and all("a test before it" in note for note in tests)
     assert_like_python(body, variant)
     if scalars := TESTED[body]:
         assert_like_python(body, compiled(body), **scalars)

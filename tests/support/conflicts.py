@@ -57,11 +57,28 @@ PROVED = [
     "for t in prange(g):| for j in range(t * h, n if t == g - 1 else t * h + h): x[j] = t",
     "for i in prange(h):| p = i| if i > g:|  y[i] = 1|  p = i + h| x[p] = i",
     "for _ in range(g):| for i in prange(1, n - 1): x[i] = y[i - 1] + y[i + 1]| x, y = y, x",
-    # These come from data.
+    # Data picks the element, from among the iteration's own.
+    "for i in prange(n // 2): x[2 * i + (1 if y[i] > 1 else 0)] = i",
+    "for i in prange(h): p = i * 4 + y[i] % 4; x[p] = x[p] * 2 + 1",
+    "for i in prange(h):| p = i * w| for j in range(w):|  if y[j] > i:|   x[p] = j|   p += 1",
+    "for i in prange(y[3]):| for j in range(y[4]): x[i * y[4] + j] = i",
+]
+
+TRUSTED = [
     "for i in prange(5): x[y[i]] = i",
+    "for i in prange(5): x[y[i]] = x[a[0, i] + 20] + 1",
+    "z = y[:5] * 2|for i in prange(5): x[z[i]] = i",
     "for i in prange(4):| for j in range(y[i], y[i + 1]):|  x[j] *= 2|  a[i, 0] += x[j]",
-    "for i in prange(4):| p = g * y[i]| for j in range(g):|  x[p + j] *= 2|  a[i, j] = x[p + j]",
+    "for i in prange(4):| s = x[y[i] : y[i + 1]]| for j in range(len(s)): s[j] = s[j] * 2 + s[0]",
     "for i in prange(4):| for j in prange(y[i], y[i + 1]): x[j] = i",
+    "for i in prange(4):| for j in prange(w): x[y[i] * w + j] = i",
+    "for i in prange(4):| p = y[i] * w| for j in range(w):|  if a[i, j] > 3:|   x[p] = j|   p += 1",
+    "for i in prange(h):| r = 0| for j in range(h):|  if y[j] > y[i]: r += 1| x[r] = i",
+    "for i in prange(h):| r = 0| while y[r] < y[i]: r += 1| x[r] = i",
+    "z = np.zeros(h, i64)|for i in range(h): z[4 - y[i]] = i|for i in prange(h): x[z[i]] = i",
+    "z = np.zeros(h + 1, i64)|for i in range(h):| c = z[i]| for j in range(k):"
+    "|  if a[i, j] > 6: c += 1| z[i + 1] = c"
+    "|for i in prange(h):| for j in range(z[i], z[i + 1]): x[j] = i",
 ]
 
 # Each with scalars for which the loop has a conflict, if there are any.
@@ -120,4 +137,34 @@ IN_ORDER = [
     "for i in prange(m):| for j in prange(m): a[i, j] = a[j, i]",
     "for i in prange(m):| for j in prange(k): a[i, j // 2] = j",
     "for i in prange(2, n - 2):| for d in (-2, -1, 0, 1, 2):|  if d: x[i] = x[i + d] + 1",
+    # These indices have been through an array, but hold no data that changes with the iteration.
+    "z = np.arange(n) % g|for i in prange(n): x[z[i]] = i",
+    "z = np.arange(n) % y[3]|for i in prange(n): x[z[i]] = i",
+    "for i in range(n): y[i] = i % g|for i in prange(n): x[y[i]] = i",
+    "for i in prange(n):| for d in np.arange(g): x[i % 4 + d] = i",
+    "for i in prange(n): x[y[3]] = i",
+    "for i in prange(n): x[y[i % 2]] = i",
+    "for i in prange(n):| for j in range(g): x[y[j]] = i",
+    "for i in prange(n): x[y[i] if n < 9 else i // 2] = i",
+    # Data only picks these from a few values or steps.
+    "for i in prange(n): x[1 if y[i] > 1 else 0] = i",
+    "for i in prange(n): x[y[i] & 3] = i",
+    "z = np.where(y > 1, 1, 0)|for i in prange(n): x[z[i]] = i",
+    "for i in prange(m):| p = 0| for j in range(k):|  if a[i, j] > 12: p = 1| x[p] = i",
+    "for i in prange(m):| p = 0| for j in range(k):|  if a[i, j] > 6:|   x[p] = i|   p += 1",
+    "for i in prange(m):| p = 0| for j in range(g):|  x[p] = i|  p += a[i, j]",
+    # An element is both updated and read.
+    "for i in prange(n): x[y[i]] = x[y[i]] * 2 + i",
+    "for i in prange(n): p = -1 - int(u8(y[i])); x[p] = x[p] * 2 + i",
+    "for i in prange(n): x[y[i]] //= 2",
+    "for i in prange(n): x[y[i]] *= 3; x[y[i]] += 1",
+    "for i in prange(n): x[y[i]] += 1; y[i] = x.sum()",
+    "for i in prange(n): x[y[i]] = x.max() + 1",
+    "for i in prange(n): x[0] += 1; y[i] = x[y[i]]",
+    "for i in prange(n):| if x[y[i]] < i: x[y[i]] = i + 9",
+    "for i in prange(40): p = x[y[i]]; x[y[i]] = p + 1; a[y[i], p] = i",
+    "for i in prange(n):| for j in range(g): p = y[i] * g + j; x[p] = x[p] * 2 + i",
+    "for i in prange(n - 1): a[y[i], y[i + 1]] = a[y[i], y[i + 1]] * 2 + i",
+    "for i in prange(m):| for j in range(y[i], a[i, 0]): x[j] = x[j] * 2 + i",
+    "for i in prange(m):| p = y[i]| while x[p] < 0: p += 1| x[p] = -1 - i",
 ]

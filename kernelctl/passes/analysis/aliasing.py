@@ -44,18 +44,18 @@ class Aliases:
                         self._join(statement.variable.name, source.name)
         self._written = set(map(self.group, written))
 
-    def _root(self, name: str) -> str:
+    def root(self, name: str) -> str:
         while name in self._parents:
             name = self._parents[name]
         return name
 
     def _join(self, first: str, second: str) -> None:
-        first, second = self._root(first), self._root(second)
+        first, second = self.root(first), self.root(second)
         if first != second:
             self._parents[first] = second
 
     def group(self, array: Array) -> str:
-        return self._root(array.base.name)
+        return self.root(array.base.name)
 
     def may_share(self, first: Array, second: Array) -> bool:
         return self.group(first) == self.group(second)

@@ -6,23 +6,22 @@ from typing import NamedTuple
 
 from kernelctl.ir.build import TRUE, ZERO, add, apply, cast, conjunction, constant, multiply
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.nodes import Array, Expression, For, Index, Load, Update
+from kernelctl.ir.nodes import Array, Expression, For, Load
 from kernelctl.ir.types import F32, I64, limits
-from kernelctl.ir.walk import expressions, walk
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.legality import Obstacle
 from kernelctl.passes.analysis.meetings import Meetings
 from kernelctl.passes.analysis.polynomial import Monomial, Polynomial
 from kernelctl.passes.analysis.projection import System, TooHard
+from kernelctl.passes.analysis.provenance import Provenance
 from kernelctl.passes.analysis.symbolic import Symbolic
-from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.trust import Trust
 from kernelctl.passes.context import array_name
 
 Pair = tuple[Access, Access]  # a write, and another access that may be to the same array
 
 _MOST_CONSTRAINTS = 96  # in one loop's test
 _FEW = 16  # a conflict at this size and every larger one is not worth a test
-_DEEPEST = 8
 
 
 class Verdict(NamedTuple):
@@ -31,12 +30,15 @@ class Verdict(NamedTuple):
     obstacle: Obstacle | None = None  # why the loop always runs in order
     doubt: Expression | None = None  # when it does
     arrays: tuple[Array, ...] = ()  # that the doubt is about
+    trusted: tuple[Array, ...] = ()  # in which data is trusted to keep the iterations apart
 
 
-def judge(loop: For, pairs: list[Pair], nest: For, values: Values, info: KernelInfo) -> Verdict:
+def judge(
+    loop: For, pairs: list[Pair], nest: For, provenance: Provenance, info: KernelInfo
+) -> Verdict:
     """`pairs` are the loop's accesses that may conflict, and `nest` the outermost parallel loop."""
     for coarse in (False, True):
-        tests = _Tests(loop, Symbolic(nest, values, coarse), info)
+        tests = _Tests(loop, Symbolic(nest, loop, provenance, coarse), info)
         try:
             return tests.verdict(pairs)
         except (TooHard, RecursionError):
@@ -50,68 +52,35 @@ class _Tests:
     def __init__(self, loop: For, symbolic: Symbolic, info: KernelInfo) -> None:
         self._loop = loop
         self._symbolic = symbolic
-        self._values = symbolic.values
+        self._trust = Trust(loop, symbolic.provenance, symbolic.values)
         self._dimensions = {size.name for size in info.dimensions}
 
     def verdict(self, pairs: list[Pair]) -> Verdict:
         meetings = Meetings(self._loop, self._symbolic)
         clashes: dict[Expression, None] = {}
         arrays: list[Array] = []
+        trusted: list[Array] = []
         for write, other in pairs:
             bases = write.array.base, other.array.base
-            if self._is_from_data(write) or self._is_from_data(other):
-                if self._reads_its_counter(write, other):
-                    return Verdict(_counter_obstacle(write))
+            if self._trust.covers(write, other):
+                trusted.append(write.array)
             elif bases[0] != bases[1] and not self._symbolic.inside & {x.name for x in bases}:
                 clashes[apply("equal", *sorted(bases, key=str))] = None
                 arrays.append(write.array)
             else:
                 for system in meetings.add(write, other, self._by_address(write, other)):
                     arrays.append(write.array)
+                    if self._trust.sources(write) or self._trust.sources(other):
+                        return Verdict(_data_obstacle(write, other))
                     if self._is_usual(system):
                         return Verdict(_obstacle(write, other))
                     if sum(map(len, meetings.conditions)) > _MOST_CONSTRAINTS:
                         raise TooHard
+                if meetings.trusts_a_length(write) or meetings.trusts_a_length(other):
+                    trusted.append(write.array)
         doubts = [*clashes, *self._tests(meetings.conditions)]
-        return Verdict(None, _folded("or", doubts) if doubts else None, tuple(arrays))
-
-    def _is_from_data(self, access: Access) -> bool:
-        array = access.array
-        parts = (*access.indices, array.offset, *array.strides)
-        return self._symbolic.provenance.depth(*parts) >= self._symbolic.depth_inside(self._loop)
-
-    def _reads_its_counter(self, write: Access, other: Access) -> bool:
-        """Whether it reads the element that it updates, which updates allow others to share.
-
-        A loop over a stretch that data marks out, such as a sparse row, is trusted to own it.
-        """
-        if not (isinstance(write, Update) and isinstance(other, Load)):
-            return False
-        if write.array != other.array or not all(map(self._same, write.indices, other.indices)):
-            return False
-        indices = filter(self._symbolic.provenance.depth, write.indices)
-        names = (name for x in indices for name in self._values.form(self._raw(x)).terms)
-        loops = (self._values.definitions.get(name) for name in names)
-        return not any(loop in walk(self._loop.body) for loop in loops if isinstance(loop, For))
-
-    def _raw(self, index: Expression) -> Expression:
-        definition = self._values.definitions.get(getattr(index, "name", ""))
-        return definition.value if isinstance(definition, Index) else index
-
-    def _same(self, first: Expression, second: Expression, depth: int = _DEEPEST) -> bool:
-        """Whether they are computed alike, though perhaps twice."""
-        ours, theirs = (self._values.operation(x) for x in (first, second))
-        if first == second or not depth:
-            return first == second
-        if ours and theirs:
-            alike, parts = ours.operator == theirs.operator, (ours.operands, theirs.operands)
-        else:
-            a, b = (self._values.definitions.get(getattr(x, "name", "")) for x in (first, second))
-            if not (isinstance(a, Load | Index) and isinstance(b, type(a))):
-                return False
-            parts = expressions(a), expressions(b)
-            alike = len(parts[0]) == len(parts[1])
-        return alike and all(map(partial(self._same, depth=depth - 1), *parts))
+        doubt = _folded("or", doubts) if doubts else None
+        return Verdict(None, doubt, tuple(arrays), tuple(trusted))
 
     def _by_address(self, first: Access, second: Access) -> bool:
         """Whether equal indices may be different elements, or different ones the same."""
@@ -188,8 +157,10 @@ def _obstacle(write: Access, other: Access) -> Obstacle:
     )
 
 
-def _counter_obstacle(update: Access) -> Obstacle:
+def _data_obstacle(write: Access, other: Access) -> Obstacle:
+    how = "reads" if isinstance(other, Load) else "changes in another way"
     return Obstacle(
-        f"runs in order: it reads an element of {array_name(update.array)} that it also updates",
-        "if no two iterations share that element, compute the new value in a variable and store it",
+        f"runs in order: it updates elements of {array_name(write.array)} that it also {how}, "
+        "and data decides whether iterations share them",
+        "use one operator such as `+=` alone, or store the new values in a loop of their own",
     )

@@ -9,10 +9,13 @@ from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Body, For, Statement, Variable
 from kernelctl.ir.types import I64, limits
 from kernelctl.ir.walk import bodies, changed_variables
-from kernelctl.passes.analysis.polynomial import Polynomial
+from kernelctl.passes.analysis.polynomial import Interval, Polynomial
 
 if TYPE_CHECKING:
     from kernelctl.passes.analysis.symbolic import Symbolic
+
+_DEEPEST = 6  # of the choices in a step
+_LONGEST_STEP = 1 << 12
 
 
 class Inductions:
@@ -53,36 +56,64 @@ class Inductions:
 
         return self._symbolic.remembered((branch, variable), make)
 
-    def _step(self, loop: For | nodes.While, variable: Variable) -> Polynomial | None:
-        """What each iteration adds to a variable, if that is always the same."""
-        depth = self._symbolic.depth_inside(loop)
-        head = self._symbolic.unknown(depth, limits(variable.type))
-        with self._symbolic.supposing((loop, variable), head):
+    def _steps(self, loop: For | nodes.While, variable: Variable) -> list[Polynomial]:
+        """What each iteration adds to a variable: always the same, or from a least to a most."""
+        symbolic, depth = self._symbolic, self._symbolic.depth_inside(loop)
+        head = symbolic.unknown(depth, limits(variable.type))
+        with symbolic.supposing((loop, variable), head):
             end = self._after(loop.body, loop, variable)
-        step = end and end - head
-        is_fixed = step and all(self._symbolic.symbols[name].depth < depth for name in step.symbols)
-        return step if is_fixed else None
+        if end is None:
+            return []
+        if all(symbolic.symbols[name].depth < depth for name in (end - head).symbols):
+            return [end - head]
+        low, high = self._interval(end - head, _DEEPEST)
+        is_small = variable.type == I64 and max(-low, high) <= _LONGEST_STEP
+        return [Polynomial.number(low), Polynomial.number(high)] if is_small else []
+
+    def _interval(self, value: Polynomial, depth: int) -> Interval:
+        """Taking each option of a choice in turn lets the variable's earlier value cancel."""
+        symbols = self._symbolic.symbols
+        name = next((x for x in value.symbols if symbols[x].options), None)
+        if name is None or not depth:
+            return value.interval(self._symbolic.range_of)
+        options = dict.fromkeys(symbols[name].options)
+        lows, highs = zip(
+            *(self._interval(value.replace(name, x), depth - 1) for x in options), strict=True
+        )
+        return min(lows), max(highs)
+
+    def _stepped(
+        self, entry: Polynomial, steps: list[Polynomial], count: Polynomial, depth: int
+    ) -> Polynomial:
+        least, most = (entry + step * count for step in (steps[0], steps[-1]))
+        if least == most:
+            return least
+        range_of = self._symbolic.range_of
+        ends = [end for x in (least, most) for end in (x - entry).interval(range_of)]
+        gain = self._symbolic.unknown(depth, (min(ends), max(ends)))
+        own = entry + gain
+        self._symbolic.symbols[gain.symbols[0]].facts = own - least, most - own
+        return own
 
     def _induction(self, loop: For | nodes.While, variable: Variable) -> Polynomial:
         """What a variable holds at the head of each iteration."""
-        entry, step = self.before(loop, variable), self._step(loop, variable)
-        depth = self._symbolic.depth_inside(loop)
-        if entry is None or step is None:
-            return self._symbolic.unknown(depth, limits(variable.type))
+        symbolic, depth = self._symbolic, self._symbolic.depth_inside(loop)
+        entry, steps = self.before(loop, variable), self._steps(loop, variable)
+        if entry is None or not steps:
+            return symbolic.unknown(depth, limits(variable.type))
         if isinstance(loop, For):
-            return entry + step * (
-                self._symbolic.value(loop.variable) - self._symbolic.value(loop.start)
-            )
-        done = partial(self._symbolic.unknown, depth, (0, limits(I64)[1]))
-        return entry + step * self._symbolic.remembered(loop, done)
+            done = symbolic.value(loop.variable) - symbolic.value(loop.start)
+        else:
+            done = symbolic.remembered(loop, partial(symbolic.unknown, depth, (0, limits(I64)[1])))
+        return self._stepped(entry, steps, done, depth)
 
     def _after_loop(self, loop: Statement, variable: Variable) -> Polynomial | None:
         if not isinstance(loop, For):
             return None
-        entry, step = self.before(loop, variable), self._step(loop, variable)
-        if entry is None or step is None:
+        entry, steps = self.before(loop, variable), self._steps(loop, variable)
+        if entry is None or not steps:
             return None
         trips = self._symbolic.value(loop.stop) - self._symbolic.value(loop.start)
         if trips.interval(self._symbolic.range_of)[0] < 0:
             trips = self._symbolic.extreme(trips, Polynomial(), "max", I64)
-        return entry + step * trips
+        return self._stepped(entry, steps, trips, self._symbolic.depth_inside(loop) - 1)

@@ -58,6 +58,14 @@ class Meetings:
                 system = (*together, gap - 1, *one, *other)
                 yield from self._solve((*system, *self._products(system, gap)))
 
+    def trusts_a_length(self, statement: Statement) -> bool:
+        """Whether it is in a loop whose length comes from data."""
+        while place := self._symbolic.places.get(statement):
+            statement = place.owner
+            if isinstance(statement, For) and self._has_length_from_data(statement):
+                return True
+        return False
+
     def _is_private(self, name: str) -> bool:
         return self._symbols[name.removesuffix("'")].depth >= self._depth
 
@@ -166,7 +174,7 @@ class Meetings:
                 yield ALWAYS if more else [equation(passed)]
 
     def _has_length_from_data(self, loop: For) -> bool:
-        return self._symbolic.provenance.depth(loop.stop) >= self._depth
+        return bool(self._symbolic.provenance.sources(self._loop, loop.stop))
 
     def _reach(self, roots: Iterable[Polynomial]) -> dict[str, None]:
         """Their symbols, and those that these are defined by."""

@@ -8,6 +8,7 @@ risks, such as that a narrow product does not wrap, which a test before the nest
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from kernelctl.ir import nodes
@@ -15,12 +16,12 @@ from kernelctl.ir.build import ONE, add, apply, cast
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import OPPOSITES
 from kernelctl.ir.types import I64, Type, limits
-from kernelctl.ir.walk import bodies
+from kernelctl.ir.walk import bodies, expressions, reads
 from kernelctl.passes.analysis.inductions import Inductions
 from kernelctl.passes.analysis.polynomial import Interval, Polynomial
 from kernelctl.passes.analysis.projection import System, equation
-from kernelctl.passes.analysis.provenance import Provenance
-from kernelctl.passes.analysis.values import Values, defined_in
+from kernelctl.passes.analysis.provenance import Loop, Provenance
+from kernelctl.passes.analysis.values import defined_in
 
 Cases = list[System]  # of which one holds
 ALWAYS: Cases = [()]
@@ -41,6 +42,7 @@ class Symbol:
     facts: System = ()
     ends: System = ()  # of a counter: the two facts that bound it
     cases: Cases = field(default_factory=list)
+    options: tuple[Polynomial, ...] = ()  # of a choice: the values that it is among
     bound: int = 0  # 1 for a `min` and -1 for a `max`: what its facts say about it
 
     @property
@@ -58,19 +60,21 @@ class Place(NamedTuple):
 
 
 class Symbolic:
-    """A `coarse` one ignores where the loops of array statements and `range` loops stop."""
+    """For judging `loop`. A `coarse` one ignores where array statements and `range` loops stop."""
 
-    def __init__(self, nest: For, values: Values, coarse: bool = False) -> None:
+    def __init__(self, nest: For, loop: For, provenance: Provenance, coarse: bool = False) -> None:
         self.coarse = coarse
         self.nest = nest
-        self.values = values
-        self.provenance = Provenance(nest, values)
+        self.loop = loop
+        self.values = provenance.values
+        self.provenance = provenance
         self.inside = defined_in(nest)
         self.symbols: dict[str, Symbol] = {}
         self.defined: set[str] = set()  # the symbols that are chosen among expressions
         self.places: dict[Statement, Place] = {}
         self._known: dict[Hashable, tuple[Polynomial, System]] = {}
         self._risks: list[Polynomial] = []
+        self._depths: dict[str, int] = {}
         self._survey(nest, 1)
 
     def _survey(self, owner: Statement, depth: int) -> None:
@@ -97,10 +101,14 @@ class Symbolic:
     def value(self, value: Expression, strict: bool = False) -> Polynomial:
         """An i64 that has wrapped indexes no array, unless it is divided: that needs `strict`."""
         result = self.wrapping(value)
-        is_trusted = value.type.bits >= 32 and self.provenance.depth(value)
+        is_trusted = value.type.bits >= 32 and self._data_loops(value)
         if (strict or value.type != I64) and not is_trusted:
             self._within(result, value.type)
         return result
+
+    def _data_loops(self, value: Expression) -> set[Loop]:
+        """Those of the nest with which data in the value changes."""
+        return {x for x in self.provenance.loops(value) if x is self.nest or x in self.places}
 
     def _within(self, value: Polynomial, type: Type) -> None:
         (low, high), (least, most) = value.interval(self.range_of), limits(type)
@@ -160,11 +168,51 @@ class Symbolic:
                 result = Inductions(self).before(definition, source)
             case nodes.Let(_, source):
                 result = self.wrapping(source)
-            case nodes.Load() if listed := self.provenance.listed(definition):
-                interval = min(listed), max(listed)
+            case nodes.Load():
+                return self._loaded(definition)
         if result is None or len(result.terms) > _MOST_TERMS or result.degree > _HIGHEST_DEGREE:
             return self.unknown(self.places[definition].depth, interval)
         return result
+
+    def _loaded(self, load: nodes.Load) -> Polynomial:
+        """An unknown, which is the same wherever one element of an unchanging array is read."""
+        listed = self.provenance.listed(load)
+        interval = (min(listed), max(listed)) if listed else self.values.range_of(load.variable)
+        make = partial(self.unknown, self._changes_at(load.variable), interval)
+        if not self.provenance.aliases.within(self.nest.body).is_read_only(load.array):
+            return make()
+        makers = (self.values.definitions.get(getattr(x, "name", "")) for x in load.indices)
+        indices = (
+            expressions(maker) if isinstance(maker, nodes.Index | nodes.Let) else index
+            for maker, index in zip(makers, load.indices, strict=True)
+        )
+        return self.remembered((load.array, *indices), make)
+
+    def _changes_at(self, variable: Variable) -> int:
+        """The depth of the innermost loop in which it may change."""
+        if variable.name not in self.inside:
+            return 0
+        if variable.name not in self._depths:
+            maker = self.values.definitions[variable.name]
+            parts = list(reads(maker))
+            if isinstance(maker, For):
+                depth = self.depth_inside(maker)
+            elif isinstance(maker, nodes.Allocate) or any(x.mutable for x in parts):
+                depth = self.places[maker].depth
+            else:
+                depth = max([self._written_at(maker), *map(self._changes_at, parts)])
+            self._depths[variable.name] = depth
+        return self._depths[variable.name]
+
+    def _written_at(self, load: Statement) -> int:
+        """The depth of the innermost loop around a load that writes to its array."""
+        owner = load
+        while isinstance(load, nodes.Load) and (place := self.places.get(owner)):
+            owner = place.owner
+            is_loop = isinstance(owner, For | nodes.While)
+            if is_loop and not self.provenance.aliases.within((owner,)).is_read_only(load.array):
+                return place.depth
+        return 0
 
     def _new(self, symbol: Symbol) -> tuple[Polynomial, Symbol]:
         self.symbols[name := f"#{len(self.symbols)}"] = symbol
@@ -203,9 +251,10 @@ class Symbolic:
         return self._choice([((raw,), raw), ((-raw - 1,), raw + extent)], I64)
 
     def _counts_from_the_start(self, position: Expression) -> bool:
-        """Whether it is taken not to be negative: a product seldom is, and data is trusted."""
-        raw = self.value(position)
-        if self.provenance.depth(position) or raw.interval(self.range_of)[0] >= 0:
+        """Whether it is taken not to be negative: a product seldom is, nor an outer loop's data."""
+        raw, loops = self.value(position), self._data_loops(position)
+        low, high = raw.interval(self.range_of)
+        if low >= 0 or (loops and self.loop not in loops and high >= 0):
             return True
         if raw.degree > 1:
             self._risks.append(-raw - 1)
@@ -217,6 +266,7 @@ class Symbolic:
         least, most = limits(type)
         own, symbol = self._derived((max(min(ends), least), min(max(ends), most)), *sources)
         symbol.cases = [(*system, *equation(own - value)) for system, value in options]
+        symbol.options = tuple(value for _, value in options)
         self.defined.update(own.symbols)
         return own
 

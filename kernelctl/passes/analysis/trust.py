@@ -1,0 +1,68 @@
+"""Which pairs of accesses a `prange` is trusted to keep apart, as their indices come from data."""
+
+from itertools import permutations
+
+from kernelctl.ir.nodes import Expression, For, Index, Load, Update
+from kernelctl.ir.walk import walk
+from kernelctl.lazy import lazy_property
+from kernelctl.passes.analysis.affine import Affine
+from kernelctl.passes.analysis.aliasing import Access
+from kernelctl.passes.analysis.provenance import Provenance, Source
+from kernelctl.passes.analysis.values import Values
+
+
+class Trust:
+    """Reading an element and writing it back is no sign that other iterations leave it alone.
+
+    It is how a histogram, a queue or a hash table is written, so it is never trusted.
+    """
+
+    def __init__(self, loop: For, provenance: Provenance, values: Values) -> None:
+        self._loop = loop
+        self._provenance = provenance
+        self._values = values
+
+    def sources(self, access: Access) -> set[Source]:
+        array = access.array
+        return self._provenance.sources(self._loop, *access.indices, array.offset, *array.strides)
+
+    def covers(self, write: Access, other: Access) -> bool:
+        ours, theirs = self.sources(write), self.sources(other)
+        if ours & self._segment_ends and theirs & self._segment_ends:
+            return True
+        if isinstance(write, Update) or isinstance(other, Update):
+            return False
+        if isinstance(other, Load):
+            return bool(set(map(_array_of, theirs)) - set(map(_array_of, ours)))
+        return bool(ours or theirs)
+
+    @lazy_property
+    def _segment_ends(self) -> set[Source]:
+        """The loads of `start[i]` and `start[i + 1]`, if a loop runs between the two.
+
+        Such segments, the rows of a sparse matrix among them, lie end to end.
+        """
+        places: set[object] = set()
+        for inner in walk(self._loop.body):
+            bounds = (inner.start, inner.stop) if isinstance(inner, For) else ()
+            loads = [
+                x for x in self._provenance.sources(self._loop, *bounds) if isinstance(x, Load)
+            ]
+            for first, second in permutations(loads, 2):
+                if self._place(first, 1) == self._place(second) and not self.sources(first):
+                    places |= {self._place(first), self._place(second)}
+        loads = [x for x in walk(self._loop.body) if isinstance(x, Load)]
+        return {load for load in loads if places and self._place(load) in places}
+
+    def _place(self, load: Load, ahead: int = 0) -> object:
+        forms = [self._form(index) for index in load.indices]
+        forms[-1:] = [form + ahead for form in forms[-1:]]
+        return load.array, *((form.constant, frozenset(form.terms.items())) for form in forms)
+
+    def _form(self, index: Expression) -> Affine:
+        definition = self._values.definitions.get(getattr(index, "name", ""))
+        return self._values.form(definition.value if isinstance(definition, Index) else index)
+
+
+def _array_of(source: Source) -> object:
+    return source.array.base if isinstance(source, Load) else source
