@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -82,6 +83,8 @@ class _CopyFinder:
         place = spec and _place_of(spec)
         twin = self.twin(place) if place else None
         if twin:
+            if (start := twin / "__init__.py").is_file():  # its folder may have another name
+                return spec_from_file_location(name, start)
             if old := PathFinder.find_spec(name, [str(twin.parent)]) or self._moved(name):
                 return old
             message = f"the old side has no module {name!r}, and may not use today's {place}"

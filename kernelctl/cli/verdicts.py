@@ -12,8 +12,6 @@ from kernelctl.runtime.inputs.sizes import format_sizes
 if TYPE_CHECKING:
     from kernelctl.runtime.cases import Verdict
 
-_VARIED_HINT = "if the kernel is never given such values, give it valid ones, or an example"
-
 
 def verdict_record(verdict: "Verdict") -> Record:
     """The top level is of the case that failed, if one did."""
@@ -54,10 +52,12 @@ def notices_of(verdict: "Verdict") -> Iterator[str]:
 
 
 def failures_of(name: str, verdict: "Verdict") -> Iterator[KernelError]:
+    from kernelctl.runtime.checking import VARIED_HINT
+
     for case in (verdict, *verdict.others):
         inputs = f"{format_sizes(case.sizes)} {case.values}".strip()
         where = f", with {inputs}" if inputs and (case.shrunk or case is not verdict) else ""
-        hint = _VARIED_HINT if case.values else None
+        hint = VARIED_HINT if case.values else None
         if race := case.race:
             hints = "; ".join(filter(None, (race.hint, hint)))
             yield CheckFailed(f"{name} has a {race.message}{where}", race.span, hints)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.errors import KernelFault, Span
@@ -13,7 +14,7 @@ from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.outputs import Outputs, outputs_of
 from kernelctl.runtime.rounding_bounds import RoundingBounds
-from kernelctl.runtime.unoptimised import OutOfTime, Unoptimised
+from kernelctl.runtime.unoptimised import OutOfTime, Unoptimised, split_loops, with_line
 
 PYTHON, UNOPTIMISED = "plain Python", "the serial, unoptimised build"
 _RACE_HINT = "iterations of a prange run in any order; use range if order matters"
@@ -43,10 +44,6 @@ class Verdict(NamedTuple):
         return all(x.passed for x in self.comparisons) and all(x.passed for x in self.others)
 
 
-def with_line(fault: KernelFault) -> str:
-    return f"on line {fault.span.line}, {fault.message}" if fault.span else fault.message
-
-
 class Cases:
     """Runs the cases of one kernel.
 
@@ -61,9 +58,13 @@ class Cases:
         shown: Callable[[], Outputs] | None,
         serial_seconds: float,
     ) -> None:
+        from kernelctl.passes.checking.races import watch_races
+
         self._plan, self._tolerance, self._shown = plan, tolerance, shown
         self._around_kernel, self._serial_seconds = around_kernel, serial_seconds
         self.builds = Unoptimised(plan.kernel)
+        self._split = split_loops(plan.definition)
+        self._watch = partial(watch_races, split=self._split)
         self.reached: dict[Span, bool] = {}
         self.notices: dict[Any, str] = {}  # by subject, so that each is said once
         # Of the latest case: the other side's time, and whether that has finished.
@@ -95,10 +96,10 @@ class Cases:
 
     def against_unoptimised(self, plan: Plan) -> Verdict:
         """A serial sum has errors of its own, so rounding bounds apply at any tolerance."""
-        from kernelctl.passes.checking.races import RACE, watch_races
+        from kernelctl.passes.checking.races import RACE
 
         try:
-            expected = self.builds.run(plan, self._serial_seconds, watch_races)
+            expected = self.builds.run(plan, self._serial_seconds, self._watch)
         except OutOfTime as error:
             return Verdict(UNOPTIMISED, plan.sizes, unfinished=error)
         except KernelFault as fault:
@@ -136,6 +137,7 @@ class Cases:
             call.sizes,
             wide=True,
             find_races=True,
+            split_loops=self._split,
             deadline=None if seconds is None else started + seconds,
             reached=self.reached,
         )

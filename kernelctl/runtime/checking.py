@@ -29,6 +29,8 @@ _SMALL_VOLUME = 20_000
 # From one case to the next. Work may grow faster than the sizes' product, so the steps are short.
 _LEAST_GROWTH, _MOST_GROWTH = 2, 16
 
+VARIED_HINT = "if the kernel is never given such values, give it valid ones, or an example"
+
 Sizes = dict[str, int]
 
 
@@ -73,7 +75,7 @@ class _Checker:
     def _varied_values(self) -> Iterator[Verdict]:
         """Those that plain Python has no time for are compared with the unoptimised build."""
         seconds = PATIENCE_SECONDS + 2 * self.cases.seconds
-        for variation in variations(self.finished, self.cases.builds):
+        for variation in variations(self.finished, self.cases.builds, self.cases.notices):
             started = time.monotonic()
             with _naming(variation):
                 try:
@@ -87,7 +89,9 @@ class _Checker:
         """Threads and tiles start only here, and zeros would hide what they get wrong."""
         yield self.cases.against_unoptimised(self.plan)
         if self.cases.seconds <= _BRIEF_SECONDS:
-            for variation in islice(variations(self.plan, self.cases.builds), 1):
+            for variation in islice(
+                variations(self.plan, self.cases.builds, self.cases.notices), 1
+            ):
                 with _naming(variation):
                     verdict = self.cases.against_unoptimised(variation.plan)
                 yield verdict._replace(values=variation.description)
@@ -173,6 +177,7 @@ def _naming(variation: Variation) -> Iterator[None]:
         yield
     except KernelFault as fault:
         fault.message += f", with {format_sizes(variation.plan.sizes)} {variation.description}"
+        fault.hint = fault.hint or VARIED_HINT
         raise
 
 

@@ -72,6 +72,11 @@ def test_a_comparison_that_does_not_finish_fails(tmp_path, monkeypatch):
 
 ROWS = "for i in prange(m):\n    "
 CELLS = ROWS + "for j in prange(n):\n        "
+FLOYD = """\
+for k in range(m):
+    for i in prange(m):
+        for j in prange(m):
+            a[i, j] = min(a[i, j], a[i, k] + a[k, j] - 3)"""
 SWAPS = """\
 u, v = a.copy(), out
 for _ in range(3):
@@ -91,14 +96,21 @@ for _ in range(3):
         (ROWS + "out[to[i], 0] += 1\n    a[i, 0] = out[to[i], 0]", True),
         (ROWS + "out[i, 1] = out[to[i], 0]", False),
         (ROWS + "out[i, 0] = out[to[i], 0] + 1.5 * i", True),
-        (ROWS + "out[to[i]] = a[i] * 2", True),
+        (ROWS + "out[to[i]] = a[i] * i", True),
         (ROWS + "out[to[i]] += a[i]", False),
         (ROWS + "out[i, 0] = out[to[i]].sum()", True),
-        (ROWS + "out.T[0, to[i]] = 1", True),
+        (ROWS + "out.T[0, to[i]] = i", True),
+        (ROWS + "out.T[0, to[i]] = 1", False),
+        (ROWS + "out[to[i]] = np.nan", False),
+        (ROWS + "out[to[i], 0] = 1\n    out[to[i], 0] = 2", True),
+        (ROWS + "if out[to[i], 0] == 0:\n        out[to[i], 0] = 1", True),
+        (ROWS + "for j in range(2 * i, n, i + 1):\n        out[0, j] = 1", False),
+        (FLOYD, False),
+        (FLOYD + "\n" + ROWS + "out[to[i], 0] = i", True),
         (ROWS + "t = np.zeros(4)\n    t[to[i] % 4] = i\n    out[i, 0] = t[1]", False),
         ("t = np.zeros(m)\n" + ROWS + "t[to[i]] = i\nout[:, 0] = t", True),
         (CELLS + "out[i, to[j % m] // 2] = j", True),
-        (CELLS + "out[to[i], j] = j", True),
+        (CELLS + "out[to[i], j] = i + j", True),
         (CELLS + "out[i, (j + to[i]) % n] = j", False),
         (CELLS + "out[i, (j + to[i]) % n] = j\n    a[i, 0] = out[i, to[i]]", False),
         ("for i in range(m):\n    for j in prange(n):\n        out[0, (j + to[i]) % n] = i", False),

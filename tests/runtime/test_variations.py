@@ -19,6 +19,11 @@ EACH = "for i in prange(n):\n    "
         ("if x[to[i]] != 0:\n        out[i // 2] = i", "to: i32[n]; x: i8[9]"),
         ("for k in range(x[i], x[i + 1]):\n        out[to[k]] = i", "x: i32[n + 1]; to: i32[n]"),
         ("out[i // k] = i", "k: int"),
+        ("out[i if x[i] >= 0 else 0] = i", "x: f32[n]"),
+        ("if x[i] > 40.5:\n        out[0] = i", "x: f64[n]"),
+        ("out[0 if k == 2 and to[i] else i] = i", "to: i32[n]; k: int"),
+        ("out[0 if k == 70 and j == 9 else i] = i", "k: int; j: u8"),
+        ("out[0 if a == 0.25 else i] = i", "a: f64"),
         ("out[i if flag else i // 2] = i", "flag: bool"),
     ],
 )
@@ -64,10 +69,29 @@ def test_a_wrong_result_that_zeros_hide_is_found(tmp_path, monkeypatch):
 
 
 def test_lines_that_no_input_reached_are_named(tmp_path):
-    lines = ["z = 0", "if k[i] == 77777:", "    z = 1", "if x[i] < 0:", "    z = 2"]
+    lines = ["z = 0", "if k[i] == 77777:", "    z = 1", "if x[i] * x[i] < 0:", "    z = 2"]
     lines += ["if x[i] > 5:", "    raise ValueError", "out[i] = z"]
     path = kernel_file(tmp_path, EACH + "\n    ".join(lines), "x: f32[n]; k: i32[n]; out: i32[n]")
     result = invoke("run", path, "n=300", "--check", "--json")
     assert result.code == 0 and f"no input reached lines 7, 9 of {path}" in result.err
     assert [place["line"] for place in result.json["check"]["unreached"]] == [7, 9]
-    assert "line 9 of" in invoke("run", path, "x=[-1]", "k=[77777]", "--check").err
+    assert "lines 7, 9 of" in invoke("run", path, "x=[-1]", "k=[77777]", "--check").err
+
+
+def test_bytes_that_overflow_fail_the_check(tmp_path):
+    path = kernel_file(tmp_path, EACH + "out[i] = int(x[i]) + 100", "x: u8[n]; out: u8[n]")
+    result = invoke("run", path, "n=300", "--check")
+    assert result.code == 4 and "with n=300 x=randint(0,256)" in result.err
+
+
+def test_values_that_were_left_out_are_named(tmp_path):
+    path = kernel_file(tmp_path, EACH + "h[x[i]] += 1", "x: u8[n]; h: i64[255]")
+    result = invoke("run", path, "n=3000", "--check")
+    assert result.code == 0
+    assert "left out x=randint(0,256), which faults: on line 3, index 255" in result.err
+
+
+def test_floats_stay_within_a_function_s_domain(tmp_path):
+    body = EACH + "out[i] = np.sqrt(x[i]) if x[i] < 3 else 0"
+    verdict = verdict_on(kernel_file(tmp_path, body, "x: f32[n]; out: f32[n]"), n="300")
+    assert verdict.passed and [case.values for case in verdict.others] == ["x=uniform(0,6)"]

@@ -6,7 +6,7 @@ It shares no arithmetic with the compiler.
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -56,15 +56,17 @@ def run_reference(
     *,
     wide: bool = False,
     find_races: bool = False,
+    split_loops: Collection[Span] = (),
     deadline: float | None = None,
     reached: dict[Span, bool] | None = None,
 ) -> Any:
     """Run the kernel on `arguments`, which it changes in place, and give its result.
 
     With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
-    f64. `find_races` raises RaceFound at the first conflict between iterations. Past `deadline`,
-    a time by `time.monotonic`, it raises ReferenceTooSlow. `reached` gains each statement of the
-    functions that ran, and whether that statement ever has.
+    f64. `find_races` raises RaceFound at the first conflict between iterations of a loop that is
+    not among `split_loops`. Past `deadline`, a time by `time.monotonic`, it raises
+    ReferenceTooSlow. `reached` gains each statement of the functions that ran, and whether that
+    statement ever has.
     """
     # Translating recurses a few frames for each level of the syntax tree.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
@@ -82,7 +84,8 @@ def run_reference(
     # Watching every operand is slow, so it is left out where none can be an array.
     has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
     tick = None if deadline is None else _watch_clock(deadline)
-    options = Options(wide, settings.fast_math, tick, find_races and has_arrays, reached=reached)
+    watch_arrays = find_races and has_arrays
+    options = Options(wide, settings.fast_math, tick, watch_arrays, reached, split_loops)
     run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
     inlining = Inlining(run, kernel, (), sizes)
     DISCARDS_QUOTIENTS.set(any(site.subject == DISCARDABLE for site in definition.sites))

@@ -63,7 +63,7 @@ class Memory:
     def elements(self, iterable: Any, name: str = "") -> Iterable[Any]:
         return iterable
 
-    def parallel(self, variable: str, iterations: range) -> Iterable[int]:
+    def parallel(self, variable: str, iterations: range, may_race: bool) -> Iterable[int]:
         return iterations
 
 
@@ -147,9 +147,18 @@ class WatchedMemory(Memory):
         return value
 
     def _store(self, value: Any, array: np.ndarray, index: Any, name: str) -> None:
+        if not self._races.loops:
+            return store(value, array, index, name)
+        if isinstance(old := load(array, index, name), np.ndarray):
+            places = self._addresses.of_selection(array, index)
+            before = [(element, place, array[place]) for element, place in places.items()]
+        else:
+            before = [(self._addresses.of_element(array, index), index, old)]
         store(value, array, index, name)
-        if self._races.loops:
-            self._record(array, index, name, WRITE, array[index])
+        for element, place, old in before:
+            new = array[place]
+            changes = new != old and (new == new or old == old)  # NaN is one value
+            self._races.record(element, WRITE, name, place, changes)
 
     def update(
         self, array: Any, index: Any, name: str, kind: str, apply: Binary, old: Any, value: Any
@@ -170,8 +179,8 @@ class WatchedMemory(Memory):
             return iterable
         return (self.load(iterable, index, name) for index in range(len(iterable)))
 
-    def parallel(self, variable: str, iterations: range) -> Iterator[int]:
-        return self._races.watch(variable, iterations)
+    def parallel(self, variable: str, iterations: range, may_race: bool) -> Iterator[int]:
+        return self._races.watch(variable, iterations, may_race)
 
 
 _SUMS = (add, sub)

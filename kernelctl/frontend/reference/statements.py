@@ -1,7 +1,7 @@
 """Rewrites statements: joined types at merges, checked stores, and watched loops."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -47,6 +47,7 @@ class Options(NamedTuple):
     tick: Callable[[], None] | None  # called on every turn of every loop
     watch_arrays: bool = False  # operations on whole arrays are searched for races
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
+    split_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
 
 
 def _fail(exception: str, *parts: str) -> None:
@@ -247,7 +248,11 @@ class Translator(ExpressionTranslator):
     def visit_For(self, node: ast.For) -> Statements:
         parallel, items = self.is_parallel(node.iter), self.iterable(node.iter)
         if parallel:
-            items = self.call(node.iter, self.memory.parallel, ast.unparse(node.target), items)
+            place = self.function.span(node)
+            split = ((span.file, span.line) for span in self.options.split_loops)
+            may_race = (place.file, place.line) not in split
+            target = ast.unparse(node.target)
+            items = self.call(node.iter, self.memory.parallel, target, items, may_race)
         keep, items = self.keep(items)
 
         def build() -> ast.stmt:

@@ -5,7 +5,7 @@ at which that access was made. It is concurrent with the present if it lies in a
 of a `prange` that is still running. The result has to run in source order.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ONE, ZERO, add, apply, element_offset, integer, multiply
 from kernelctl.ir.definition import FAULT_VALUES, SCRATCH_SITE, KernelDefinition, Site
+from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Variable
 from kernelctl.ir.operators import GREATEST, LEAST
 from kernelctl.ir.signature import Layout
@@ -23,12 +24,14 @@ from kernelctl.ir.walk import (
     names_for,
     splice,
     substitute,
+    transform,
     variables_in,
     walk,
     with_bodies,
     with_expressions,
 )
 from kernelctl.passes.context import array_name
+from kernelctl.passes.pipeline import run_passes
 
 RACE = "race on "  # how the message of such a fault starts
 
@@ -48,7 +51,27 @@ _UPDATES = {
 }
 
 
-def watch_races(definition: KernelDefinition) -> KernelDefinition:
+def split_loops(definition: KernelDefinition, machine: Machine) -> frozenset[Span]:
+    """The pranges that run in parts around one iteration, which leaves no part with a conflict."""
+    body = run_passes(definition, machine, "guard-conflicts").definition.body
+    loops = [x for x in walk(body) if isinstance(x, For)]
+    parts = {
+        inner
+        for loop in loops
+        if loop.schedule.strips
+        for inner in walk((loop,))
+        if isinstance(inner, For) and inner.span == loop.span
+    }
+    # A helper's loop may be split at one call and not at another.
+    return frozenset({x.span for x in parts} - {x.span for x in loops if x not in parts})
+
+
+def watch_races(definition: KernelDefinition, split: Collection[Span] = ()) -> KernelDefinition:
+    def unwatched(loop: Statement) -> Body | None:
+        is_split = isinstance(loop, For) and loop.span in split
+        return (replace(loop, parallel=False),) if is_split else None  # type: ignore[arg-type]
+
+    definition = replace(definition, body=transform(definition.body, unwatched))
     watched = _watched_pointers(definition)
     return _Watcher(definition, watched).definition() if watched else definition
 
@@ -195,8 +218,14 @@ class _Watcher:
             for began, now in running:
                 within = apply("and", apply("less_equal", began, then), apply("less", then, now))
                 apart = apply("or", apart, within)
-            if earlier != kind or kind == _WRITE:
+            if earlier != kind:
                 yield self.refusal(access, earlier, apply("not", apart))
+            elif isinstance(access, nodes.Store):  # stores of one value commute
+                old, new = self.names.variable(access.array.element), access.value
+                load = nodes.Load(old, access.array, access.indices, span)
+                both_nan = apply("and", apply("not_equal", old, old), apply("not_equal", new, new))
+                is_same = apply("or", apply("equal", old, new), both_nan)
+                yield nodes.If(apart, (load, self.refusal(access, earlier, is_same)), (), span)
             if earlier == kind:  # a concurrent time conflicts with all that the present would
                 yield nodes.If(apart, (), (nodes.Store(times, place, self.clock, span),), span)
 

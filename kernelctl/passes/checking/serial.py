@@ -3,8 +3,18 @@
 from dataclasses import replace
 
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.nodes import Body, Check, For, Print, Reduce, Statement, Update
-from kernelctl.ir.walk import transform
+from kernelctl.ir.nodes import (
+    Body,
+    Check,
+    Expression,
+    For,
+    Operation,
+    Print,
+    Reduce,
+    Statement,
+    Update,
+)
+from kernelctl.ir.walk import transform, with_expressions
 from kernelctl.passes.pipeline import CPU_PASSES
 
 SERIAL_PASSES = tuple(step for step in CPU_PASSES if not step.optional)
@@ -36,7 +46,15 @@ def wrapping(definition: KernelDefinition) -> KernelDefinition:
             case Check() if definition.sites[statement.site].kind in _OVERFLOWS:
                 return ()
             case Reduce():
-                return (replace(statement, site=None),)
-        return None
+                statement = replace(statement, site=None)
+        return (with_expressions(statement, _saturating),)
 
     return replace(definition, body=transform(definition.body, change))
+
+
+def _saturating(expression: Expression) -> Expression:
+    if not isinstance(expression, Operation):
+        return expression
+    operator = "cast" if expression.operator == "truncate" else expression.operator
+    operands = tuple(map(_saturating, expression.operands))
+    return Operation(operator, expression.type, operands, expression.detail)

@@ -89,8 +89,8 @@ class Plan:
         values = [*self._choices.given.values(), *self._sources.values()]
         return [value.path for value in values if isinstance(value, Data) and value.path]
 
-    def unspecified_integers(self) -> dict[str, np.dtype]:
-        """The integer and boolean inputs to which neither the user nor the example gave values."""
+    def unspecified_inputs(self) -> dict[str, np.dtype]:
+        """The inputs to which neither the user nor the example gave values."""
         choices = self._choices
 
         def is_unspecified(name: str) -> bool:
@@ -103,7 +103,7 @@ class Plan:
             name: np.dtype(declared.element.numpy_name)
             for name, declared, *_ in self.definition.info.arguments
             if name in self.scalars or (name in self.shapes and name in self._read_first)
-            if not declared.element.is_float and is_unspecified(name)
+            if is_unspecified(name)
         }
 
     def with_values(self, values: Mapping[str, Any]) -> "Plan":

@@ -20,8 +20,8 @@ def run(kernel, *arguments, **modes):
 
 def race_in(statement, where):
     racing = build(f"""
-        def put(row, j):
-            row[j] = 1
+        def put(row, j, value):
+            row[j] = value
         def racing(where: i64[n], out: i32[4, 8]):
             for i in prange(2, n):
                 j = where[i]
@@ -42,8 +42,8 @@ def test_a_race_names_both_iterations_the_element_and_the_line():
 @pytest.mark.parametrize(
     "statement",
     [
-        "out[1, j if i == 2 else j - 8] = 1",
-        "put(out[1], j)",
+        "out[1, j if i == 2 else j - 8] = i",
+        "put(out[1], j, i)",
         "out[0, i] = out[0, j]",
         "out[0, j] += 1; out[1, i] = out[0, j]",
         "out[0, j] += 1; out[0, j] |= 1",
