@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
-from kernelctl.errors import KernelFault, Span
+from kernelctl.errors import Span
 from kernelctl.frontend.reference import RaceFound, ReferenceTooSlow, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.comparison import Comparison, Tolerance, compare
@@ -14,10 +14,9 @@ from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.inputs import Plan
 from kernelctl.runtime.outputs import Outputs, outputs_of
 from kernelctl.runtime.rounding_bounds import RoundingBounds
-from kernelctl.runtime.unoptimised import OutOfTime, Unoptimised, split_loops, with_line
+from kernelctl.runtime.unoptimised import OutOfTime, Unoptimised, with_line
 
 PYTHON, UNOPTIMISED = "plain Python", "the serial, unoptimised build"
-_RACE_HINT = "iterations of a prange run in any order; use range if order matters"
 
 Guard = Callable[[], AbstractContextManager[Any]]
 
@@ -58,13 +57,12 @@ class Cases:
         shown: Callable[[], Outputs] | None,
         serial_seconds: float,
     ) -> None:
-        from kernelctl.passes.checking.races import watch_races
+        from kernelctl.runtime.race_search import RaceSearch
 
         self._plan, self._tolerance, self._shown = plan, tolerance, shown
         self._around_kernel, self._serial_seconds = around_kernel, serial_seconds
         self.builds = Unoptimised(plan.kernel)
-        self._split = split_loops(plan.definition)
-        self._watch = partial(watch_races, split=self._split)
+        self.races = RaceSearch(plan, self.builds, serial_seconds)
         self.reached: dict[Span, bool] = {}
         self.notices: dict[Any, str] = {}  # by subject, so that each is said once
         # Of the latest case: the other side's time, and whether that has finished.
@@ -86,7 +84,7 @@ class Cases:
             )
             return verdict
         try:
-            expected = self._reference(plan, seconds)
+            expected = self.races.run(plan, partial(self._reference, plan, seconds))
         except RaceFound as race:
             return Verdict(PYTHON, plan.sizes, race=race)
         self.in_kernel = True
@@ -96,16 +94,11 @@ class Cases:
 
     def against_unoptimised(self, plan: Plan) -> Verdict:
         """A serial sum has errors of its own, so rounding bounds apply at any tolerance."""
-        from kernelctl.passes.checking.races import RACE
-
         try:
-            expected = self.builds.run(plan, self._serial_seconds, self._watch)
+            expected = self.races.run(plan, partial(self.races.in_unoptimised_build, plan))
         except OutOfTime as error:
             return Verdict(UNOPTIMISED, plan.sizes, unfinished=error)
-        except KernelFault as fault:
-            if not fault.message.startswith(RACE):
-                raise
-            race = RaceFound(fault.message, fault.span, _RACE_HINT)
+        except RaceFound as race:
             return Verdict(UNOPTIMISED, plan.sizes, race=race)
         self.seconds = max(self.builds.seconds, 1e-6)
         bounds = RoundingBounds(plan, self._serial_seconds, self.builds)
@@ -125,7 +118,7 @@ class Cases:
         with self._around_kernel():
             return outputs_of(inputs, compiled.launch(call))
 
-    def _reference(self, plan: Plan, seconds: float | None) -> Outputs:
+    def _reference(self, plan: Plan, seconds: float | None, safe: frozenset[Span]) -> Outputs:
         kernel, inputs = plan.kernel, plan.build()
         call = bind(kernel, inputs.args, inputs.kwargs)
         started = time.monotonic()
@@ -137,7 +130,7 @@ class Cases:
             call.sizes,
             wide=True,
             find_races=True,
-            split_loops=self._split,
+            safe_loops=safe,
             deadline=None if seconds is None else started + seconds,
             reached=self.reached,
         )

@@ -59,7 +59,10 @@ class _Checker:
 
     def check(self) -> Verdict:
         verdict = self._all_cases()
-        return verdict._replace(notices=(*verdict.notices, *self.cases.notices.values()))
+        notices = [*verdict.notices, *self.cases.notices.values()]
+        if race := self.cases.races.excused:
+            notices.append(f"a prange runs in order, which avoids a {race.message}")
+        return verdict._replace(notices=tuple(notices))
 
     def _all_cases(self) -> Verdict:
         verdict = self._default_values()

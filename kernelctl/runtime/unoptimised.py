@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.errors import KernelError, KernelFault, Span
+from kernelctl.errors import KernelError, KernelFault
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.runtime.binding import bind, specialisation_key
 from kernelctl.runtime.compilation import define
@@ -81,15 +81,6 @@ class Unoptimised:
 
 def with_line(fault: KernelFault) -> str:
     return f"on line {fault.span.line}, {fault.message}" if fault.span else fault.message
-
-
-def split_loops(definition: KernelDefinition) -> frozenset[Span]:
-    """The pranges whose conflicts the compiler removes, on every target."""
-    from kernelctl.passes.checking import races
-    from kernelctl.targets.cpu.target import CpuTarget
-
-    with COMPILER_LOCK:
-        return races.split_loops(definition, CpuTarget(None).machine)
 
 
 def _build(definition: KernelDefinition) -> Executable:

@@ -92,7 +92,7 @@ for _ in range(3):
         (ROWS + "out[to[i], i] = i", False),
         (ROWS + "out[to[i], 0] += a[i, 0]", False),
         (ROWS + "out[to[i], 0] = max(out[to[i], 0], a[i, 0])", False),
-        (ROWS + "out[to[i], 0] += 1\n    out[to[i], 0] *= 2", True),
+        (ROWS + "out[to[i], 0] += i\n    out[to[i], 0] *= 2", True),
         (ROWS + "out[to[i], 0] += 1\n    a[i, 0] = out[to[i], 0]", True),
         (ROWS + "out[i, 1] = out[to[i], 0]", False),
         (ROWS + "out[i, 0] = out[to[i], 0] + 1.5 * i", True),
@@ -103,7 +103,7 @@ for _ in range(3):
         (ROWS + "out.T[0, to[i]] = 1", False),
         (ROWS + "out[to[i]] = np.nan", False),
         (ROWS + "out[to[i], 0] = 1\n    out[to[i], 0] = 2", True),
-        (ROWS + "if out[to[i], 0] == 0:\n        out[to[i], 0] = 1", True),
+        (ROWS + "if out[to[i], 0] == 0:\n        out[to[i], 0] = i", True),
         (ROWS + "for j in range(2 * i, n, i + 1):\n        out[0, j] = 1", False),
         (FLOYD, False),
         (FLOYD + "\n" + ROWS + "out[to[i], 0] = i", True),
@@ -153,3 +153,11 @@ def test_a_kernel_that_wraps_is_still_compared_and_kept_in_range(tmp_path, monke
     path = kernel_file(tmp_path, GROWING + "out[0] = p", "k: int; out: i64[4]", UNCHECKED)
     plant(monkeypatch, lambda values, _: values["out"].fill(0))
     assert invoke("run", path, "k=40", "--check").code == 1
+
+
+@pytest.mark.parametrize(("value", "code"), [("1", 0), ("i", 1)])
+def test_a_loop_that_runs_in_order_fails_only_if_the_order_matters(tmp_path, value, code):
+    sieve = "for i in prange(2, n):\n    if x[i] == 0:\n        for j in range(2 * i, n, i):\n"
+    path = kernel_file(tmp_path, f"{sieve}            x[j] = {value}", "x: i32[n]")
+    result = invoke("run", path, "n=300", "x=zeros", "--check")
+    assert result.code == code and "race on x[" in result.err

@@ -56,7 +56,7 @@ def run_reference(
     *,
     wide: bool = False,
     find_races: bool = False,
-    split_loops: Collection[Span] = (),
+    safe_loops: Collection[Span] = (),
     deadline: float | None = None,
     reached: dict[Span, bool] | None = None,
 ) -> Any:
@@ -64,7 +64,7 @@ def run_reference(
 
     With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
     f64. `find_races` raises RaceFound at the first conflict between iterations of a loop that is
-    not among `split_loops`. Past `deadline`, a time by `time.monotonic`, it raises
+    not among `safe_loops`. Past `deadline`, a time by `time.monotonic`, it raises
     ReferenceTooSlow. `reached` gains each statement of the functions that ran, and whether that
     statement ever has.
     """
@@ -85,7 +85,7 @@ def run_reference(
     has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
     tick = None if deadline is None else _watch_clock(deadline)
     watch_arrays = find_races and has_arrays
-    options = Options(wide, settings.fast_math, tick, watch_arrays, reached, split_loops)
+    options = Options(wide, settings.fast_math, tick, watch_arrays, reached, safe_loops)
     run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
     inlining = Inlining(run, kernel, (), sizes)
     DISCARDS_QUOTIENTS.set(any(site.subject == DISCARDABLE for site in definition.sites))

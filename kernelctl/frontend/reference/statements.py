@@ -47,7 +47,7 @@ class Options(NamedTuple):
     tick: Callable[[], None] | None  # called on every turn of every loop
     watch_arrays: bool = False  # operations on whole arrays are searched for races
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
-    split_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
+    safe_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
 
 
 def _fail(exception: str, *parts: str) -> None:
@@ -249,8 +249,8 @@ class Translator(ExpressionTranslator):
         parallel, items = self.is_parallel(node.iter), self.iterable(node.iter)
         if parallel:
             place = self.function.span(node)
-            split = ((span.file, span.line) for span in self.options.split_loops)
-            may_race = (place.file, place.line) not in split
+            safe = ((span.file, span.line) for span in self.options.safe_loops)
+            may_race = (place.file, place.line) not in safe
             target = ast.unparse(node.target)
             items = self.call(node.iter, self.memory.parallel, target, items, may_race)
         keep, items = self.keep(items)

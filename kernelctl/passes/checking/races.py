@@ -14,7 +14,6 @@ from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ONE, ZERO, add, apply, element_offset, integer, multiply
 from kernelctl.ir.definition import FAULT_VALUES, SCRATCH_SITE, KernelDefinition, Site
-from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Variable
 from kernelctl.ir.operators import GREATEST, LEAST
 from kernelctl.ir.signature import Layout
@@ -31,7 +30,6 @@ from kernelctl.ir.walk import (
     with_expressions,
 )
 from kernelctl.passes.context import array_name
-from kernelctl.passes.pipeline import run_passes
 
 RACE = "race on "  # how the message of such a fault starts
 
@@ -51,25 +49,10 @@ _UPDATES = {
 }
 
 
-def split_loops(definition: KernelDefinition, machine: Machine) -> frozenset[Span]:
-    """The pranges that run in parts around one iteration, which leaves no part with a conflict."""
-    body = run_passes(definition, machine, "guard-conflicts").definition.body
-    loops = [x for x in walk(body) if isinstance(x, For)]
-    parts = {
-        inner
-        for loop in loops
-        if loop.schedule.strips
-        for inner in walk((loop,))
-        if isinstance(inner, For) and inner.span == loop.span
-    }
-    # A helper's loop may be split at one call and not at another.
-    return frozenset({x.span for x in parts} - {x.span for x in loops if x not in parts})
-
-
-def watch_races(definition: KernelDefinition, split: Collection[Span] = ()) -> KernelDefinition:
+def watch_races(definition: KernelDefinition, safe: Collection[Span] = ()) -> KernelDefinition:
     def unwatched(loop: Statement) -> Body | None:
-        is_split = isinstance(loop, For) and loop.span in split
-        return (replace(loop, parallel=False),) if is_split else None  # type: ignore[arg-type]
+        is_safe = isinstance(loop, For) and loop.span in safe
+        return (replace(loop, parallel=False),) if is_safe else None  # type: ignore[arg-type]
 
     definition = replace(definition, body=transform(definition.body, unwatched))
     watched = _watched_pointers(definition)
