@@ -176,3 +176,23 @@ def test_contiguous_arguments_leave_nothing_to_guess():
     assert not isinstance(body[-1], If)
     accesses = [x for x in walk(body) if isinstance(x, Load | Store)]
     assert accesses and all(x.array.strides[-1] == kernelctl.ir.build.ONE for x in accesses)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["a.T * 2 + b", "b + (a.T + 1)", "b - a.T * 2", "np.zeros_like(a.T) - b", "twice(a.T) + b"],
+)
+def test_a_large_temporary_gives_its_order_to_a_result(value):
+    kernel = build(f"""
+        def twice(a):
+            return a * 2
+        def mark(a, b):
+            c = {value}
+            c.ravel()[1] = -99
+            return c
+    """)
+    for size in 181, 182:
+        a, b = numbers((size, size)), numbers((size, size), seed=1)
+        expected = kernel.__wrapped__(a, b)
+        for found in kernel(a, b), kernel.reference(a, b):
+            assert (found.strides, found.tolist()) == (expected.strides, expected.tolist())

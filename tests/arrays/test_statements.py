@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
 
-from kernelctl import CompileError, KernelWarning
+from kernelctl import CompileError, KernelFault, KernelWarning
 from kernelctl.runtime.checking import check_reference
 from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.inputs import Request, plan_inputs
@@ -123,7 +124,7 @@ def verdict_on(path, body):
         "out[i] = out[to[i]] + 1",
         "out[i, 0] = out[to[i]].sum()",
         "out[i, 0] = np.dot(a[i], out[to[i]])",
-        "out[i] = out[to[: i + 1], 0][0]",
+        "out[i] = out[to[: i + 1], 0][0] + 1",
         "np.exp(a[i], out=out[to[i]])",
     ],
 )
@@ -201,3 +202,34 @@ def test_numbers_that_are_written_out_take_the_type_of_their_target(target):
     assert_like_numpy(kernel, np.zeros(3, np.int64), 2**53 + 1)
     with pytest.raises(OverflowError):
         kernel(np.zeros(3, np.uint8), 300)
+
+
+@pytest.mark.parametrize("steps", ["s, t", "2, 1", "1, 3", "-2, -1"])
+def test_a_copy_between_slices_is_numpys_or_a_fault(steps):
+    spread = build(f"""
+        def spread(a, p, q, s, t, n):
+            s, t = {steps}
+            a[p::s][:n] = a[q::t][:n]
+    """)
+    pairs = product((-2, -1, 1, 2, 3), repeat=2) if "s" in steps else [eval(steps)]
+    for (s, t), p, n in product(pairs, range(14, 27), (1, 2, 5)):
+        ours, theirs, read_first = (np.arange(42.0) for _ in range(3))
+        spread.__wrapped__(theirs, p, 20, s, t, n)
+        read_first[p::s][:n] = read_first[20::t][:n].copy()
+        try:
+            spread(ours, p, 20, s, t, n)
+        except KernelFault as fault:
+            assert "different steps" in fault.message
+            assert {s, t} == {2, 3} or theirs.tolist() != read_first.tolist()
+        else:
+            assert ours.tolist() == theirs.tolist()
+
+
+@cpu_only
+@pytest.mark.filterwarnings("ignore::kernelctl.KernelWarning")
+def test_such_a_copy_between_two_arguments():
+    assign, a = build("def assign(x, y):\n    x[:] = y"), np.arange(12.0)
+    assign(a[:5], a[2::2])
+    assert a[:5].tolist() == [2, 4, 6, 8, 10]
+    with pytest.raises(KernelFault, match="different steps"):
+        assign(a[1:6], a[:10:2])

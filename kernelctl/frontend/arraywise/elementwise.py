@@ -20,6 +20,7 @@ from kernelctl.frontend.arraywise.pending import (
     stored,
 )
 from kernelctl.frontend.arraywise.shapes import Shape, broadcast
+from kernelctl.frontend.arraywise.temporaries import order_of_operator
 from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.numbers import cast
 from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
@@ -125,7 +126,11 @@ def binary(
     is_half = name == "power" and isinstance(right, Scalar) and right.weak and right.known == 0.5
     if is_half and isinstance(left, View | Pending) and left.element.is_float:
         return apply(context, lambda x: Scalar(build.apply("sqrt", x.expression)), [left], shape)
-    return apply(context, partial(arithmetic.binary, context, name), [left, right], shape)
+    order = None
+    if shape is None and isinstance(left, View | Pending) and isinstance(right, View | Pending):
+        shape = broadcast(context, left.shape, right.shape)
+        order = order_of_operator(context, name, left, right, shape)
+    return apply(context, partial(arithmetic.binary, context, name), [left, right], shape, order)
 
 
 def unary(context: Context, name: str, value: Value) -> Operand:

@@ -148,16 +148,16 @@ def chosen(context: Context, test: Expression, usual: Order, other: Order) -> Or
 
 def _sorted(context: Context, shape: Shape, models: Sequence[Model], iterator: bool) -> Order:
     rank = len(shape)
-    voters = [_padded(x, rank) for x in models if len(_long_axes(context, x.shape)) > 1]
+    voters = [_padded(x, rank) for x in models if len(long_axes(context, x.shape)) > 1]
     rows = row_major(rank)
-    if all(_agrees(context, x, rows) for x in voters):
+    if all(agrees(context, x, rows) for x in voters):
         return rows
     # One operand that spans every axis leaves no comparison open.
     for model in voters:
-        spans = all(gap(model.shape[k], shape[k]) == 0 for k in _long_axes(context, shape))
-        if spans and _agrees(context, model, rows):
+        spans = all(gap(model.shape[k], shape[k]) == 0 for k in long_axes(context, shape))
+        if spans and agrees(context, model, rows):
             return rows
-        if spans and all(_agrees(context, x, model.order) for x in voters):
+        if spans and all(agrees(context, x, model.order) for x in voters):
             return model.order
     usual = [
         Model(
@@ -170,7 +170,7 @@ def _sorted(context: Context, shape: Shape, models: Sequence[Model], iterator: b
     return Order(_insertion_sort(context, rank, voters, iterator), tuple(likely))
 
 
-def _long_axes(context: Context, shape: Shape) -> list[int]:
+def long_axes(context: Context, shape: Shape) -> list[int]:
     return [axis for axis, extent in enumerate(shape) if not is_short(context, extent)]
 
 
@@ -180,9 +180,9 @@ def _padded(model: Model, rank: int) -> Model:
     return Model((ONE,) * missing + model.shape, order)
 
 
-def _agrees(context: Context, model: Model, order: Order) -> bool:
+def agrees(context: Context, model: Model, order: Order) -> bool:
     """Whether the model is known to have its axes in that order."""
-    own, pairs = model.order.likely, permutations(_long_axes(context, model.shape), 2)
+    own, pairs = model.order.likely, permutations(long_axes(context, model.shape), 2)
     alike = all((own[i] < own[j]) == (order.likely[i] < order.likely[j]) for i, j in pairs)
     return alike and model.order.is_fixed and order.is_fixed
 
@@ -243,7 +243,7 @@ def allocate(
 ) -> View:
     """A new array with its axes in that order, or else row-major."""
     distances, likely = order = order or row_major(len(shape))
-    long = _long_axes(context, shape)
+    long = long_axes(context, shape)
     surprise: Expression = FALSE
     for inner, outer in permutations(long, 2):
         if likely[inner] < likely[outer] and not order.is_fixed:

@@ -7,6 +7,7 @@ from kernelctl.frontend import arithmetic, arrays, reductions
 from kernelctl.frontend.arraywise import elementwise
 from kernelctl.frontend.arraywise.arguments import operand_of, source_for
 from kernelctl.frontend.arraywise.extents import is_short
+from kernelctl.frontend.arraywise.line_copies import require_one_meaning
 from kernelctl.frontend.arraywise.nests import Nest, Operand, emit_versions, fill, place_at, put
 from kernelctl.frontend.arraywise.overlap import misses, share_memory
 from kernelctl.frontend.arraywise.pending import current, remark_on_fusion, shape_of
@@ -32,6 +33,8 @@ def assign(context: Context, target: View, value: Value) -> None:
     if isinstance(source, Scalar):
         source = Scalar(as_element(context, source, target.element))
     require_stretch(context, shape_of(source), target.shape)
+    if isinstance(source, View):
+        require_one_meaning(context, target, source)
     _store(context, target, source, partial(put, context))
 
 
