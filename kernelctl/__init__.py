@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kernelctl.frontend import import_times
 from kernelctl.version import VERSION
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ __all__ = [
     "u32",
     "u64",
 ]
+
+import_times.watch_imports()
 
 # Each export is imported on first use, so that a command pays only for what it needs.
 _HOMES = {

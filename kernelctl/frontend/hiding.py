@@ -144,8 +144,9 @@ class _Trace(Context):
             if not has_hidden:
                 continue
             match node:
-                case ast.BinOp(_, ast.Pow(), exponent) if exponent in hidden:
-                    yield node, None
+                case ast.BinOp(base, ast.Pow(), exponent) if exponent in hidden:
+                    if not _is_float(constant.values.get((path, base))):
+                        yield node, None
                 case ast.BinOp(_, sign) if node in bits:
                     yield node, None if isinstance(sign, _EXPLOSIVE_OPERATORS) else bits[node]
                 case ast.AugAssign(_, sign, value):
@@ -173,6 +174,12 @@ def _flows(node: ast.AST, place: Any) -> Iterator[tuple[str, ast.AST]]:
 def _integer(value: Any) -> int | None:
     is_python_integer = isinstance(value, Scalar) and value.weak and type(value.known) is int
     return value.known if is_python_integer else None
+
+
+def _is_float(value: Any) -> bool:
+    if isinstance(value, Scalar) and value.cases:
+        return False
+    return isinstance(value, Scalar | View | Pending) and value.element.is_float
 
 
 def _type(value: Any, weakness: bool = True) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelctl.frontend.declaring import declare
 from kernelctl.frontend.guards import Values
-from kernelctl.frontend.locating import parse_function, read_lines
+from kernelctl.frontend.locating import Earlier, codes_of_today, parse_function, read_lines
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.reading import History, Reader
 from kernelctl.frontend.snapshot import Snapshot, take_snapshot
@@ -25,6 +25,7 @@ class KernelCode:
         self.function = function
         # Read now, because the file may be edited before the first call.
         self.lines = read_lines(function) if isinstance(function, FunctionType) else []
+        self.codes = codes_of_today(function) if self.lines else ()
         self.enclosing: dict[str, Any] = {}  # locals that only annotations mention
         self.history = History()
         self.recent: tuple[Snapshot, ...] = ()  # the latest first
@@ -67,7 +68,7 @@ class KernelCode:
     def outline(self) -> ParsedFunction:
         """The kernel with its declaration, but perhaps without its outer names."""
         if not (parsed := self.known_outline()):
-            parsed = parse_function(self.function, self.lines)
+            parsed = parse_function(self.function, Earlier(self.lines, self.codes))
             parsed.declaration = declare(parsed, self.function, self.enclosing)
             self._outline = _parts(self.function), parsed
         return parsed

@@ -2,14 +2,16 @@
 
 import ast
 import linecache
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from kernelctl.errors import CompileError, Span
-from kernelctl.frontend.matching import Definition, is_source_of
+from kernelctl.frontend.import_times import was_saved_since_import
+from kernelctl.frontend.matching import Definition, is_source_of, nested_codes
 from kernelctl.frontend.parsing import ParsedFunction, first_line_of, function_def
 from kernelctl.frontend.text import Text
 
@@ -34,30 +36,55 @@ def read_lines(function: FunctionType) -> list[str]:
     return linecache.getlines(file, function.__globals__)
 
 
-def parse_function(function: Any, earlier: list[str]) -> ParsedFunction:
-    """`earlier` is its file as it once was, if that is known, and is tried before today's."""
+class Earlier(NamedTuple):
+    """A file as it once was."""
+
+    lines: Sequence[str] = ()
+    codes: tuple[CodeType, ...] = ()  # these, and all within them, are known to come from it
+
+    def gave(self, code: CodeType) -> bool:
+        return any(x is code for outer in self.codes for x in (outer, *nested_codes(outer)))
+
+
+def codes_of_today(function: FunctionType) -> tuple[CodeType, ...]:
+    """The function's, and its module's if that is running, unless its file is no longer theirs."""
+    if was_saved_since_import(function):
+        return ()
+    frame: FrameType | None = sys._getframe(1)
+    scope = function.__globals__
+    while frame and not (frame.f_globals is scope and frame.f_code.co_name == "<module>"):
+        frame = frame.f_back
+    return (function.__code__, frame.f_code) if frame else (function.__code__,)
+
+
+def parse_function(function: Any, earlier: Earlier) -> ParsedFunction:
+    """`earlier` is tried before today's file."""
     if not isinstance(function, FunctionType):
         message = f"a kernel is made from a function, not a {type(function).__name__}"
         raise CompileError(message, hint="call it from a plain 'def', and decorate that")
     code, found = function.__code__, _FOUND.get(function)
     if found is None or found.code is not code:
-        found = _FOUND[function] = _search(function, earlier) or _search_today(function)
+        found = _search(function, earlier.lines, earlier.gave(code)) or _search_today(function)
+        _FOUND[function] = found
     return ParsedFunction(code.co_name, found.text, found.tree)
 
 
 def _search_today(function: FunctionType) -> _Found:
     code, lines = function.__code__, read_lines(function)
-    if found := _search(function, lines):
+    if found := _search(function, lines, not was_saved_since_import(function)):
         return found
     span = Span(code.co_filename, code.co_firstlineno)
     if not lines:
-        hint = "define it in a file or a notebook; python -c, exec and the plain prompt keep none"
+        hint = (
+            "define it in a file or in a notebook's own cell; python -c, exec, the plain prompt "
+            "and magics such as %%time keep none"
+        )
         raise CompileError(f"the source of {code.co_name!r} cannot be found", span, hint)
     hint = "if its file has changed since it was imported, reload its module or restart Python"
     raise CompileError(f"its file has no plain 'def {code.co_name}' with this code", span, hint)
 
 
-def _search(function: FunctionType, lines: list[str]) -> _Found | None:
+def _search(function: FunctionType, lines: Sequence[str], is_trusted: bool) -> _Found | None:
     code = function.__code__
     content = "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
     try:
@@ -65,7 +92,7 @@ def _search(function: FunctionType, lines: list[str]) -> _Found | None:
     except CompileError:
         return None  # Python ran the function's own text, so this is another
     for node in _candidates(module, code):
-        if is_source_of(function, node, module, content):
+        if is_source_of(function, node, module, content, is_trusted):
             return _Found(code, text, _as_def(node))
     return None
 

@@ -23,13 +23,22 @@ Definition = ast.FunctionDef | ast.Lambda
 _MEANINGFUL = ("LOAD_", "STORE_", "BINARY_", "UNARY_", "COMPARE_", "RETURN_", "FOR_ITER")
 
 
-def is_source_of(function: FunctionType, node: Definition, module: ast.Module, text: str) -> bool:
+def is_source_of(
+    function: FunctionType, node: Definition, module: ast.Module, text: str, is_trusted: bool
+) -> bool:
+    """Local annotations leave no code, so a text that may be a later one must show that it has
+    none, and had none: its instructions must lie where the function's do.
+    """
     code = function.__code__
+    if not is_trusted and any(type(x) is ast.AnnAssign for x in ast.walk(node)):
+        return False
     has_rewritten_asserts = "@pytest_ar" in code.co_names
     with warnings.catch_warnings(), suppress(SyntaxError):
         warnings.simplefilter("ignore")
         for fresh in _compilations(function, node, module, text):
-            if _meaning(fresh) == _meaning(code):
+            if _meaning(fresh) == _meaning(code) and (
+                is_trusted or _places(fresh) == _places(code)
+            ):
                 return True
             if has_rewritten_asserts and _differs_only_by_rewriting(fresh, code, node):
                 return True
@@ -50,7 +59,7 @@ def _compilations(
     # An import hook may add checks, as typeguard's does.
     if isinstance(loader, SourceFileLoader) and isinstance(node, ast.FunctionDef):
         heading = range(first_line_of(node), node.lineno + 1)
-        instrumented = _nested(loader.source_to_code(text.encode(), code.co_filename))
+        instrumented = nested_codes(loader.source_to_code(text.encode(), code.co_filename))
         yield from (x for x in instrumented if x.co_firstlineno in heading)
 
 
@@ -87,17 +96,19 @@ def _compiled(statement: ast.stmt, like: CodeType, imported: list[str]) -> CodeT
     scope.body.append(statement)
     flags = like.co_flags & __future__.annotations.compiler_flag
     whole = compile(tree, like.co_filename, "exec", flags, dont_inherit=True)
-    around = next(x for x in _nested(whole) if x.co_name == scope.name)
+    around = next(x for x in nested_codes(whole) if x.co_name == scope.name)
     # Defaults are compiled first, so a lambda among them comes before the function itself.
     inside = [x for x in around.co_consts if isinstance(x, CodeType) and x.co_name == like.co_name]
-    return inside[-1] if inside else next(x for x in _nested(around) if x.co_name == like.co_name)
+    return (
+        inside[-1] if inside else next(x for x in nested_codes(around) if x.co_name == like.co_name)
+    )
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested_codes(constant)
 
 
 def _meaning(value: Any) -> Any:
@@ -109,6 +120,12 @@ def _meaning(value: Any) -> Any:
     counts = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount
     names = value.co_names, value.co_varnames, value.co_freevars, value.co_cellvars
     return value.co_code, counts, names, _meaning(value.co_consts)
+
+
+def _places(code: CodeType) -> list[tuple[int, int | None]]:
+    """Where the instructions of its body lie, by the line from the first of them."""
+    spans = [(line, column) for line, _, column, end in code.co_positions() if line and end]
+    return [(line - spans[0][0], column) for line, column in spans]
 
 
 def _differs_only_by_rewriting(fresh: CodeType, running: CodeType, node: Definition) -> bool:

@@ -17,16 +17,16 @@ from kernelctl.frontend.limits import (
     MAX_TUPLE_ITEMS,
     has_too_many_items,
 )
-from kernelctl.frontend.locating import parse_function
+from kernelctl.frontend.locating import Earlier, parse_function
 from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.reading import Read, Reader
 from kernelctl.frontend.symbols import Library, Namespace, Record, library_of, resolve_lazy_import
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.arrays import subclass_refusal
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource
+from kernelctl.language.subclasses import subclass_refusal, value_refusal
 
 if TYPE_CHECKING:
     from kernelctl.frontend.kernel_code import KernelCode
@@ -69,7 +69,7 @@ class Copier:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._functions: dict[Any, ParsedFunction] = {}
-        self._lines: dict[tuple[str, int], list[str]] = {}
+        self._lines: dict[tuple[str, int], Earlier] = {}
         self._depth = 0
 
     def kernel(self, code: "KernelCode") -> ParsedFunction:
@@ -80,7 +80,7 @@ class Copier:
         if isinstance(code.function, FunctionType):
             self._reader.same(code.function, Fetch.CODE)
         outline = code.outline()
-        self._lines[outline.file, id(code.function.__globals__)] = code.lines
+        self._lines[outline.file, id(code.function.__globals__)] = Earlier(code.lines, code.codes)
         parsed = ParsedFunction(outline.name, outline.text, outline.tree)
         parsed.declaration = declaration = outline.declaration
         self._fill(code, parsed, code.function, code.enclosing)
@@ -92,7 +92,7 @@ class Copier:
     def helper(self, function: FunctionType) -> ParsedFunction:
         if function not in self._functions:
             key = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
-            parsed = parse_function(function, self._lines.get(key, []))
+            parsed = parse_function(function, self._lines.get(key, Earlier()))
             self._fill(function, parsed, function, {})
         return self._functions[function]
 
@@ -165,6 +165,11 @@ class Copier:
             return self._from_numpy(found, isinstance(value, numpy.ndarray))
         if type(value) is bool or (type(value) in (int, float) and not uses):
             return self._reader.number(found)
+        is_value = isinstance(value, int | float | tuple) and (
+            not uses or hasattr(value, "_fields")
+        )
+        if is_value and (refusal := value_refusal(type(value))):
+            return Namespace(refusal[0], {}, refusal[1])
         if type(value) is str and not uses:
             return self._reader.text(found)
         if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
@@ -194,6 +199,8 @@ class Copier:
         value = found.value
         if is_array and (refusal := subclass_refusal(type(value))):
             return Namespace(f"not a plain array, but {refusal[0]}", {}, refusal[1])
+        if not is_array and (refusal := value_refusal(type(value))):
+            return Namespace(refusal[0], {}, refusal[1])
         if value.dtype.name not in BY_NUMPY_NAME:
             if is_array:
                 self._reader.form(found)

@@ -28,6 +28,7 @@ from kernelctl.runtime.scalars import (
     describe_value,
     is_large_int,
     scalar_type_of,
+    widened,
 )
 from kernelctl.targets.tensors import note_writes
 
@@ -164,7 +165,7 @@ def _default(name: str, parameter: Parameter) -> Any:
 
 
 def _constant(name: str, declared: ConstType, value: Any) -> Any:
-    converted = convert_scalar(name, declared.scalar, value)
+    converted = convert_scalar(name, widened(declared.scalar, value), value)
     return converted if declared.scalar.weak else converted.item()
 
 

@@ -90,11 +90,24 @@ class Kernel:
         with COMPILER_LOCK:
             return _unpickle, (pickle.dumps(self.source),)
 
+    # Like a function, it copies as itself, and so goes on seeing today's globals.
+    def __copy__(self) -> Kernel:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Kernel:
+        return self
+
     def with_settings(self, /, **changes: Any) -> Kernel:
         """A new kernel with these settings changed."""
+        return self._derived(changes, None)
+
+    def _derived(self, changes: dict[str, Any], example: Example) -> Kernel:
         settings = self.settings.updated(changes)
         source = replace(self.source, settings=settings, name=settings.name or self.name)
-        return Kernel(source, self if hasattr(self, "__wrapped__") else None)
+        source = replace(source, example=example or source.example)
+        made = Kernel(source, self if hasattr(self, "__wrapped__") else None)
+        autoreload.follow(made, self, lambda parent: parent._derived(changes, example))
+        return made
 
     def compile(self, /, *args: Any, **kwargs: Any) -> CompiledKernel:
         """Compile without running, for `target="..."` or the default target.
@@ -175,9 +188,7 @@ def kernel(
     if function is None:
         return partial(kernel, example=example, **settings)
     if isinstance(function, Kernel):
-        made = function.with_settings(**settings)
-        made.source = replace(made.source, example=example or made.source.example)
-        return made
+        return function._derived(settings, example)
     if not callable(function):
         raise ArgumentError(
             f"kernel takes a function, not {type(function).__name__}",

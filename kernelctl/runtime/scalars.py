@@ -10,7 +10,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, limits
-from kernelctl.language.arrays import subclass_refusal
+from kernelctl.language.subclasses import subclass_refusal, value_refusal
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
@@ -27,6 +27,11 @@ def is_large_int(value: Any) -> bool:
     return isinstance(value, int) and value >> 63 == 1
 
 
+def widened(declared: ScalarType, value: Any) -> ScalarType:
+    """The type at which a parameter takes `value`: an `int` has a second one, from 2**63 up."""
+    return LARGE_INT if declared == INT and is_large_int(value) else declared
+
+
 def scalar_type_of(value: Any) -> ScalarType | None:
     """The type that an unannotated parameter takes from `value`, if that is a scalar we have."""
     if isinstance(value, np.generic | np.ndarray):
@@ -41,15 +46,18 @@ def scalar_type_of(value: Any) -> ScalarType | None:
 
 
 def require_plain_arithmetic(name: str, value: Any) -> None:
-    """Refuse an array, of any rank, whose elements are not all that it means."""
-    kind, refusal = type(value), None
+    """Refuse a number, or an array of any rank, whose bits are not all that it means."""
+    kind: type = type(value)
+    refusal, wanted = None, "array"
     if isinstance(value, np.ndarray):
         refusal = subclass_refusal(kind)
+    elif isinstance(value, int | float | np.number):
+        refusal, wanted = value_refusal(kind), "number"
     elif hasattr(kind, "__getattr__") and hasattr(kind, "__mul__") and _forwards_protocols(value):
         hint = "a kernel would see only its numbers; pass the array inside it"
         refusal = f"a {kind.__name__}, which has its own arithmetic", hint
     if refusal:
-        message = f"argument {name!r} must be a plain array, but got {refusal[0]}"
+        message = f"argument {name!r} must be a plain {wanted}, but got {refusal[0]}"
         raise ArgumentError(message, hint=refusal[1])
 
 

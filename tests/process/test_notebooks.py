@@ -49,7 +49,9 @@ cell("%load_ext autoreload\\n%autoreload 2")
 cell("import math, tools\\nfrom tools import helper, scaled\\nfrom kernelctl import kernel")
 cell("SHIFT = 0\\ndef near(v):\\n    return math.floor(v)")
 cell("@kernel\\ndef both(v):\\n    return near(v) + helper(v) + scaled(v) + SHIFT")
+cell("fast = scaled.with_settings(fast_math=True).with_settings(unroll=2)")
 show = "print(*(int(k(1.0)) for k in (scaled, tools.scaled, both, both.reference)))"
+show += "; assert fast(1.0) == scaled(1.0) and fast.settings.fast_math"
 cell(show)
 for change in dict(more=1), dict(by=2), dict(gain=5), dict(own=20), dict(own=10):
     save(**change)

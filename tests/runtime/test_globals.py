@@ -1,10 +1,12 @@
 """A call sees today's globals, closure values, attributes and helpers, as Python does."""
 
+import copy
 import ctypes
 import gc
 import importlib
 import pickle
 import sys
+import time
 import weakref
 from collections import namedtuple
 from types import SimpleNamespace
@@ -332,3 +334,47 @@ def test_a_c_function_has_its_globals_compiled_in(program, tmp_path):
 def test_commands_take_a_kernel_with_a_large_global(program, tmp_path, command):
     program("G = np.arange(3e5)\n@kernel\ndef k(x: f64[9]):\n    x[:] += G[:9]")
     assert invoke(*command.split(), tmp_path / "program.py").code == 0
+
+
+def test_a_copy_of_a_kernel_sees_todays_globals(program):
+    module = program("G = 1\n@kernel\ndef k(x):\n    return x * G")
+    copies = copy.copy(module.k), copy.deepcopy([module.k])[0]
+    module.G = 2
+    assert [each(1) for each in copies] == [2, 2]
+
+
+ANNOTATED = """
+def helper(x):
+    t{} = 0.1
+    return t + x
+@kernel
+def k(x):
+    return helper(x)
+def plain(x):
+    return x + 1
+"""
+
+
+@pytest.mark.parametrize(("old", "new"), [(": f32", ": f64"), (": f32", ""), ("", ": f32")])
+def test_a_local_annotation_is_that_of_the_imported_text(program, tmp_path, old, new):
+    def tenth(annotation):
+        return float(np.float32(0.1)) if "32" in annotation else 0.1
+
+    before = program(ANNOTATED.format(old)).k
+    module = program(ANNOTATED.format(old))
+    time.sleep(0.02)  # for the file system's clock
+    file = tmp_path / "program.py"
+    file.write_text(file.read_text().replace(f"t{old} =", f"t{new} ="))
+    with pytest.raises(CompileError) as caught:
+        kernel(module.helper)(0)
+    assert "reload" in caught.value.hint
+    assert (float(module.k(0)), kernel(module.plain)(1)) == (tenth(old), 2)
+    importlib.reload(module)
+    assert float(before(0)) == float(kernel(module.helper)(0)) == tenth(new)
+
+
+def test_a_floats_exponent_that_keeps_changing_is_hidden(program, compiles):
+    module = program("G = 0\n@kernel\ndef k(x):\n    return x ** G")
+    for module.G in range(-3, 6):
+        agree(module.k, 1.5)
+    assert len(compiles) == 3

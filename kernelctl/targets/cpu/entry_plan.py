@@ -246,6 +246,8 @@ class _Plan:
 
     def _constant(self, name: str, type: ScalarType) -> dict[str, int]:
         constants = dict(self._info.specialisation.constants)
+        if type == (types.I64, True) and constants[name] > types.limits(types.I64)[1]:
+            type = ScalarType(types.U64, weak=True)
         return self._scalar(type, converts=True) | {
             "slot": self._inputs + len(self._info.results) + list(constants).index(name),
             "own_type": 0,  # its copy would bring stray bytes to the comparison

@@ -36,6 +36,7 @@ C_CONTIGUOUS, _ALIGNED, _WRITEABLE, _WARN_ON_WRITE = 0x1, 0x100, 0x400, 1 << 31
 _DTYPE_KIND, _DTYPE_BYTE_ORDER, _DTYPE_ITEMSIZE = (OBJECT_HEADER + at for at in (8, 10, 24))
 
 _MAGNITUDE, _INFINITY = (1 << 63) - 1, 0x7FF << 52
+_HEAP_TYPE = 1 << 9  # the flag of every class that Python code defines
 _MINUS_ONE = (0x3FF << 52) - (1 << 63)
 
 
@@ -142,7 +143,8 @@ def overlap(first: Word, second: Word, may_be_identical: Word) -> None:
 
 def _is_numpy(type: Word, family: Word) -> Condition:
     is_subtype = external("PyType_IsSubtype", type, family, returns="i32") != 0
-    return is_subtype & (type != host().timedelta64)
+    is_numpys_own = (external("PyType_GetFlags", type) & _HEAP_TYPE) == 0
+    return is_subtype & is_numpys_own & (type != host().timedelta64)
 
 
 def _refuse_errors(suspect: Condition) -> None:
