@@ -28,7 +28,7 @@ def require_plain_use(
         raise context.error(f"{node.id!r} may be a Python sequence or an array", SEQUENCE_HINT)
     parents = context.frame.function.parents
     match parents.get(node):
-        case ast.Subscript(value) | ast.For(_, value) | ast.comprehension(_, value):
+        case ast.Subscript(value) | ast.For(_, value):
             is_plain = value is node
         case ast.Assign(targets):
             is_plain = all(type(target) in (ast.Name, ast.Tuple) for target in targets)
