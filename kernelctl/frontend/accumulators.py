@@ -19,6 +19,7 @@ from kernelctl.frontend.merges import position
 from kernelctl.frontend.mixed import promoted_type, with_cases
 from kernelctl.frontend.numbers import (
     WEAK_INT,
+    WIDE,
     as_unsigned,
     both,
     cast,
@@ -207,7 +208,7 @@ def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Gue
             beside = declare(first)
         elif own and operator not in _CHOOSING:
             is_python = declare(own.flag)
-            if terms and has_budget(type, operator):
+            if terms and _is_budgeted(type, term_type, operator):
                 require_fit(context, start, element)
                 beside = declare(choose(own.flag, _charge(start, own, element), ZERO))
             elif terms:
@@ -218,8 +219,9 @@ def _open(context: Context, name: str, operator: str, start: Scalar, guess: _Gue
     accumulator = Accumulator(
         variable, operator, type, type, term_type, terms, is_declared, deferred, beside, is_python
     )
-    if own and is_python and term_type and term_type.weak:
-        accumulator.stays_python = context.fix(own.flag)
+    if term_type and term_type.weak and operator not in _CHOOSING and not is_declared:
+        fixed = [x for x in cases_of(start) if x.type.element.is_integer and not x.type.weak]
+        accumulator.fixed_starts = [x.rewritten(context.fix) for x in fixed]
     return accumulator
 
 
@@ -230,6 +232,10 @@ def has_budget(type: ScalarType, operator: str) -> bool:
     type. Passes can usually prove that it does not, which leaves only the plain sum.
     """
     return operator == "add" and not type.weak and type.element in (I32, I64)
+
+
+def _is_budgeted(type: ScalarType, terms: ScalarType | None, operator: str) -> bool:
+    return has_budget(type, operator) and not (terms and terms.weak)
 
 
 def _charge(value: Scalar, own: Case, element: Type) -> Expression:
@@ -249,8 +255,8 @@ def _python_part(context: Context, value: Scalar, own: Case) -> Expression:
 def _low_bits(context: Context, value: Scalar, element: Type, deferred: Deferred) -> Expression:
     """A Python integer whose checks, and whose fitting an i64, matter only if the total's do."""
     deferred.depend_on([value.deferred] if value.deferred else [])
-    if element == I64:
-        fits = fit_test(value, limits(I64))
+    if element == I64 or not lies_in(value.interval, WIDE):
+        fits = fit_test(value, limits(I64) if element == I64 else WIDE)
         deferred.depend_on([context.defer(fits, "a term of this reduction does not fit 64 bits")])
     return cast(value, element)
 
@@ -283,7 +289,7 @@ def _close(context: Context, name: str, accumulator: Accumulator, start: Scalar)
     if not (accumulator.is_python and bounds):
         return value
     is_python = context.let(accumulator.is_python)
-    if beside and has_budget(type, operator):
+    if beside and _is_budgeted(type, accumulator.term_type, operator):
         return with_cases(value, [Case(WEAK_INT, limits(type.element), is_python)])
     if beside:
         require_fit(context, start, type.element, unless=is_python)
@@ -344,8 +350,10 @@ def _add_term(
             context.emit(Reduce(accumulator.beside, family, high_word(value), span))
         return
     value = context.shared(checked(value)) if own and accumulator.beside else value
-    if accumulator.stays_python:
-        require_fit(context, value, variable.type, unless=accumulator.stays_python)
+    if accumulator.fixed_starts and value.element.is_integer:
+        value = context.shared(checked(value))
+        for case in accumulator.fixed_starts:
+            require_fit(context, value, case.type.element, unless=negation(case.flag))
         term = cast(value, variable.type)
     else:
         term = convert(context, replace(value, cases=()), variable.type)
@@ -356,7 +364,7 @@ def _add_term(
         with context.into([]) as draft:
             if family in _CHOOSING:
                 context.emit(Reduce(accumulator.beside, family, term, span))
-            elif has_budget(accumulator.type, family):
+            elif _is_budgeted(accumulator.type, accumulator.term_type, family):
                 message = f"the Python integers in this sum outgrow the {accumulator.type} terms"
                 site = context.site("overflow", message) if context.checks_overflow else None
                 context.emit(

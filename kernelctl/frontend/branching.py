@@ -113,17 +113,23 @@ def _from_digits(context: Context, value: Scalar, case: Case, digits: Expression
     return whole
 
 
-def by_case(context: Context, function: Callable[..., Any], values: Sequence[Any]) -> Any:
-    """`function` of the values, lowered for each type that they may have."""
+def by_case(
+    context: Context, function: Callable[..., Any], values: Sequence[Any], must_compile: bool = True
+) -> Any:
+    """`function` of the values, lowered for each type that they may have.
+
+    Only for the widest types must it compile.
+    """
     mixed = [k for k, value in enumerate(values) if isinstance(value, Scalar) and value.cases]
     if not mixed:
         return function(*values)
     values = [context.shared(x) if isinstance(x, Scalar) else x for x in values]
     value = values[mixed[0]]
 
-    def lowered(case: Case) -> Value:
+    def lowered(case: Case, must_compile: bool = False) -> Value:
         narrowed = as_case(context, value, case)
-        return by_case(context, function, [narrowed if x == value else x for x in values])
+        operands = [narrowed if x == value else x for x in values]
+        return by_case(context, function, operands, must_compile)
 
     def tentative(case: Case) -> Value:
         """What does not compile for a type that the value only may have, faults for it."""
@@ -142,7 +148,7 @@ def by_case(context: Context, function: Callable[..., Any], values: Sequence[Any
 
     def chain(case: Case, *rest: Case) -> Value:
         if not rest:
-            return lowered(case)
+            return lowered(case, True) if must_compile else tentative(case)
         return branch(context, case.flag, lambda: tentative(case), lambda: chain(*rest))
 
     return chain(*value.cases)

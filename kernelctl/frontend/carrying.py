@@ -77,7 +77,8 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
     home = home_of(entry)
     start = None
     if guess.narrowed and isinstance(entry, Scalar) and isinstance(join.form, NumberForm):
-        own, bounds = python_case(entry), join.form.bounds
+        own, form = python_case(entry), join.form
+        bounds = (form.type.element.is_float and form.python_bounds) or form.bounds
         if own and not lies_in(own.bounds, bounds):
             start = context.as_scalar(context.fixed(checked(entry)))
             held = cast(start, join.form.carrier)
@@ -122,9 +123,15 @@ def _entered(guess: _Guess, entry: Binding, only_adds: bool) -> _Guess:
     if not (only_adds and isinstance(form, NumberForm) and isinstance(before, NumberForm)):
         return guess._replace(join=join)
     has_outgrown = guess.narrowed and not lies_in(before.bounds, before.room)
+    room = form.room
+    if form.type.element.is_float:
+        # A sum in floats never outgrows their room, so leave some to show an integer term.
+        room = room[0] // 2, room[1] // 2
+        has_outgrown = guess.narrowed and not lies_in(before.python_bounds or room, room)
     if has_outgrown or form.type == WEAK_INT or not form.python_bounds or join.guarded:
         return guess._replace(join=join)
-    form = form.with_python_bounds(clipped(form.python_bounds, form.room))
+    is_cut = form.type.element.is_float and not lies_in(form.python_bounds, room)
+    form = form.with_python_bounds(room if is_cut else clipped(form.python_bounds, room))
     return _Guess(join._replace(form=form), guess.varying, narrowed=True)
 
 
@@ -209,7 +216,7 @@ def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
     nodes = list(ast.walk(loop))
     mentions = sum(type(node) is ast.Name and node.id == name for node in nodes)
     own = sum(1 if type(statement) is ast.AugAssign else 2 for statement in statements)
-    return mentions == own and not any(type(node) is ast.Return for node in nodes)
+    return mentions == own and not any(type(node) in (ast.Return, ast.Break) for node in nodes)
 
 
 def warn_of_narrowing(

@@ -129,8 +129,7 @@ class NumberForm:
         if lies_in(bounds, self.room):
             return element
         if element.is_float:
-            low, high = self.python_bounds or bounds
-            return F32 if element == F32 and low == high and _is_exact(low, F32) else F64
+            return F32 if element == F32 and _is_held(self.python_bounds or bounds, F32) else F64
         return I64 if lies_in(bounds, I64) else U64
 
     @property
@@ -140,10 +139,7 @@ class NumberForm:
     @property
     def has_digits(self) -> bool:
         """Whether it may be a float, or an integer that no float holds."""
-        return self.type.element.is_float and any(
-            low != high and not lies_in((low, high), whole_floats(F64))
-            for _, (low, high) in self.cases
-        )
+        return self.type.element.is_float and not all(_is_held(x, F64) for _, x in self.cases)
 
     @property
     def slots(self) -> list[Type]:
@@ -221,7 +217,8 @@ def require_digits(context: Context, value: Scalar, cases: Iterable[Case] | None
         return
     top = whole_floats(value.element)[1]
     for type, bounds, flag, _ in value.cases if cases is None else cases:
-        if type.element.is_integer and magnitude(bounds) >= top and bounds[0] != bounds[1]:
+        is_constant = bounds[0] == bounds[1] and _is_held(bounds, value.element)
+        if type.element.is_integer and magnitude(bounds) >= top and not is_constant:
             small = operate("less", operate("absolute", cast(value, value.element)), top)
             message = (
                 f"an integer that shares a variable with floats is too large for {value.element}"
@@ -239,6 +236,10 @@ def _rank(type: ScalarType) -> tuple[bool, bool, bool, int, str]:
     return element.is_float, not type.weak, not element.is_bool, element.bits, element.kind
 
 
-def _is_exact(number: int, element: Type) -> bool:
+def _is_held(bounds: Interval, element: Type) -> bool:
+    """Whether a float type holds each of the integers exactly."""
+    number = bounds[0]
+    if number != bounds[1] or not number:
+        return lies_in(bounds, whole_floats(element))
     odd_part = abs(number) // (number & -number)
     return odd_part <= whole_floats(element)[1] and abs(number).bit_length() < 128

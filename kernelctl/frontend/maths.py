@@ -474,9 +474,13 @@ def _for_each_type(function: Function) -> Function:
 
     @wraps(function)
     def lowered(context: Context, *values: Any, **keywords: Any) -> Value:
+        numbers = [x for x in values if isinstance(x, Scalar)]
+        may_be_whole = len(numbers) > 1 and all(x.cases or not x.element.is_float for x in numbers)
+
         def settled(value: Any) -> Any:
             is_float = isinstance(value, Scalar) and value.element.is_float
-            return as_promoted(context, value) if is_float and not value.has_digits else value
+            is_settled = is_float and not (may_be_whole or value.has_digits)
+            return as_promoted(context, value) if is_settled else value
 
         plain = partial(function, context, **{key: settled(x) for key, x in keywords.items()})
         return by_case(context, plain, [*map(settled, values)])

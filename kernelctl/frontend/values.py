@@ -256,7 +256,8 @@ class Accumulator:
     # A Python integer's high word, or beside a NumPy integer, the result for Python's terms alone.
     beside: Variable | None
     is_python: Variable | None  # whether no term so far has been NumPy's
-    stays_python: Expression | None = None  # where only the start can be NumPy's: that it is not
+    # Where all terms are Python's, the NumPy types that the start may have, which they must fit.
+    fixed_starts: list[Case] = field(default_factory=list)
     has_terms: Variable | None = None  # where the result's type depends on that
 
 

@@ -16,27 +16,23 @@ class TooLarge(Exception):
 @dataclass
 class Observation:
     overflows: bool = False  # a Python integer left i64
-    has_floats: bool = False
-    has_long_integers: bool = False  # too long for an f32
-    has_long_floats: bool = False
-
-    @property
-    def rounds(self):
-        """Whether the choice between f32 and f64, or the order of a sum, could show."""
-        return self.has_long_floats or (self.has_floats and self.has_long_integers)
+    rounds: bool = False  # the choice between f32 and f64, or the order of a sum, could show
 
     def note(self, value):
         if isinstance(value, int | np.integer):
             if type(value) is int and value.bit_length() > _MOST_BITS:
                 raise TooLarge
             self.overflows |= type(value) is int and not -(2**63) <= value < 2**63
-            self.has_long_integers |= abs(int(value)) >= 2**24
-        elif isinstance(value, float | np.floating):
-            self.has_floats = True
+        elif isinstance(value, float | np.floating) and math.isfinite(value):
             is_short = abs(value) < 2**24 and (math.frexp(value)[0] * 2**20).is_integer()
-            self.has_long_floats |= not is_short
+            self.rounds |= not is_short
         elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
-            self.has_floats = self.has_long_floats = True
+            self.rounds = True
+        return value
+
+    def note_real(self, value):
+        """`math.floor` takes one of NumPy's integers by way of a float."""
+        self.rounds |= isinstance(value, np.integer) and abs(int(value)) > 2**53
         return value
 
 
@@ -44,7 +40,13 @@ class _Noting(ast.NodeTransformer):
     def noted(self, node):
         return ast.Call(ast.Name("<note>", ast.Load()), [self.generic_visit(node)], [])
 
-    visit_BinOp = visit_UnaryOp = visit_Call = visit_Constant = noted
+    visit_BinOp = visit_UnaryOp = visit_Constant = noted
+
+    def visit_Call(self, node):
+        noted = self.noted(node)
+        if ast.unparse(node.func) in ("math.floor", "math.ceil"):
+            node.args = [ast.Call(ast.Name("<note real>", ast.Load()), node.args, [])]
+        return noted
 
     def visit_Subscript(self, node):
         return self.noted(node) if type(node.ctx) is ast.Load else self.generic_visit(node)
@@ -66,7 +68,7 @@ def observe(source, namespace, arguments):
     """`source` ends with the function `fuzzed`. Raises TooLarge, and passes over other errors."""
     seen = Observation()
     tree = ast.fix_missing_locations(_Noting().visit(ast.parse(source)))
-    scope = {**namespace, "<note>": seen.note}
+    scope = {**namespace, "<note>": seen.note, "<note real>": seen.note_real}
     exec(compile(tree, "<observed>", "exec"), scope)
     for value in arguments.values():
         seen.note(value if np.ndim(value) == 0 else None)

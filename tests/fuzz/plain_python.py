@@ -63,7 +63,7 @@ class _Writer:
         if self.rng.random() < self.numpy_share:
             return self.element()
         if self.floats and self.rng.random() < 0.15:
-            return self.pick("h", "0.5", "2.0", "-1.5")
+            return self.pick("h", "0.5", "2.0", "-1.5", self.pick("math.inf", "-math.inf"))
         others = [self.literal(), self.literal(), f"int({self.element()})", "len(x)"]
         return self.pick(*self.names, *self.names[-3:] * 2, *self.counters * 2, *others)
 

@@ -43,6 +43,12 @@ def function_of(parameters, body):
         "v = x[2] if a & 1 else 0.5; for i in prange(a % 3): v *= i + 4; return v + 250",
         "v = x[0]; for i in prange(a % 3): v += i32(i); return v + 100",
         "v = 1 if a & 1 else x[0]; for i in prange(a % 3): v += 300 - i; return v",
+        "for _ in range(2): a += max(1.5, len(x)); return a",
+        "v = x[0] if a & 1 else i32(a); for i in prange(a % 3): v += 300 * i; return v",
+        "for j in range(2):;     for i in prange(2): a -= 1;     if j: a = i32(j); return a",
+        "for e in x:;     if e == 7: break;     a -= e; return 1",
+        "u = -7 if a & 1 else x[0]; k = 2 if a & 1 else x[2]; return u << k",
+        "return np.clip(x[1], 1 if a & 1 else 2.0, a)",
         "return min(0, min(np.int64(a), 0.5))",
         "v = 0; for i in prange(600): v += 1 if i < a else x[4]; return v if a > 600 else 0",
         "v = 0; for e in x[: a % 3]: v += e; return v - 1",
@@ -74,6 +80,7 @@ def test_an_integer_keeps_its_digits_beside_a_float(engine):
         "v = math.inf; for e in x: v = min(v, int(e) % 10**9); return v * v % 1000",
         "v = a // 1 if a else math.nan; return v % 10, v > a ^ 1, v == a * 1.0, u8(v)",
         "v = max(a % 10**8, f32(1)); return v % 2, v * v % 7",
+        "v = 2**62 + 3 if a & 1 else 0.5; return int(v), v > 2.0**62",
         "v = 2**24 + 1; for e in x[:0]: v += f32(e); return v",
         "v = x[0] if a else 0.5; x[1] = v; return int(v) - 1",
         "return a == float(a), a < float(a), float(a) <= a, 2.0**63 > a, a >= 2.0**53",
@@ -91,6 +98,11 @@ def test_a_long_integer_stays_exact_among_floats(engine, body):
 def test_a_python_float_is_returned_whole_beside_an_f32(engine, value):
     tested = function_of("x, v", "if v > 0: return v; return x[0]")
     assert_like_python(engine, tested, np.float32([0.1]), value)
+
+
+def test_a_reduction_checks_a_vast_start():
+    with pytest.raises(OverflowError):
+        function_of("a", "v = 3 << 64; for i in prange(a): v ^= 1; return v")(1)
 
 
 def test_zero_has_no_negative_power(engine):
