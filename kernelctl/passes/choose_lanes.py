@@ -19,6 +19,7 @@ from kernelctl.passes.analysis.legality import (
     Obstacle,
     carried_obstacle,
     lane_obstacle,
+    lone_scatters,
     memory_obstacle,
 )
 from kernelctl.passes.analysis.values import Values
@@ -165,11 +166,11 @@ class _Chooser:
             return Obstacle("it holds register tiles")
         if not (in_parallel or loop.parallel) and any(x.parallel for x in inner):
             return Obstacle("it starts the threads of a prange")
-        return (
-            carried_obstacle(loop, settings.fast_math)
-            or lane_obstacle(loop, self.shapes.variance(loop))
-            or memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ)
-        )
+        variance = self.shapes.variance(loop)
+        if found := carried_obstacle(loop, settings.fast_math) or lane_obstacle(loop, variance):
+            return found
+        ordered = lone_scatters(loop, variance, self.aliases)
+        return memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ, ordered)
 
     def too_slow(self, loop: For, variance: Variance, distinct: set[Statement]) -> Obstacle:
         for access in accesses_in(loop.body):

@@ -12,10 +12,10 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, Names, add, apply, integer, select
+from kernelctl.ir.build import ZERO, Names, add, apply, conjunction, constant, integer, select
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
 from kernelctl.ir.types import I64, POINTER
-from kernelctl.ir.walk import transform, transform_outermost, variables_in, walk
+from kernelctl.ir.walk import substitute, transform, transform_outermost, variables_in, walk
 from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.passes.analysis.dependence import Dependence
@@ -110,7 +110,29 @@ class _Guard:
             return fast
         doubt = reduce(partial(apply, "or"), doubts.values())
         slow = as_cold(_in_order(fast, set(doubts)), self.context)
-        return (If(doubt, slow, fast, nest.span, rare=True),)
+        reading, doubt = self.read_early(doubt, self.loops[nest.variable])
+        return (*reading, If(doubt, slow, fast, nest.span, rare=True))
+
+    def read_early(self, test: Expression, nest: For) -> tuple[Body, Expression]:
+        """Load the fixed elements that a test uses, where they exist: the nest may not run."""
+        names, used = self.context.names, set(variables_in([test]))
+        reading: list[Statement] = []
+        copies: dict[str, Expression] = {}
+        for load in (x for x in walk(nest.body) if isinstance(x, Load) and x.variable in used):
+            type, span = load.variable.type, load.span
+            places, bounds = list[Expression](), list[Expression]()
+            for index, extent in zip(load.indices, load.array.shape, strict=True):
+                raw = self.values.before_wrapping(index)
+                places.append(at := select(apply("less", raw, 0), add(raw, extent), raw))
+                bounds += apply("greater_equal", at, 0), apply("less", at, extent)
+            held, loaded = names.variable(type, mutable=True), names.variable(type)
+            read = Load(loaded, load.array, tuple(places), span), nodes.Assign(held, loaded, span)
+            reading += (
+                nodes.Declare(held, constant(type, 0), span),
+                If(conjunction(bounds), read, (), span),
+            )
+            copies[load.variable.name] = held
+        return tuple(reading), substitute(test, copies)
 
     def crossing(self, loop: For, pairs: list[Pair]) -> Expression | None:
         """The iteration that has a part in every conflict, as row k does in Floyd-Warshall."""

@@ -111,6 +111,21 @@ def test_a_conflict_at_any_size_runs_in_order(body):
     assert_like_python(body, variant)
 
 
+def test_a_lone_scatter_keeps_its_lanes_and_its_order():
+    body = "for i in prange(n):| if y[i] != 2: x[i * i % 7] = i"
+    variant = kernel_of(body).with_settings(lanes=8).compile(target="cpu")
+    (loop,) = variant.metadata.loops
+    assert (loop.threads, loop.lanes) == (False, 8)
+    assert_like_python(body, variant)
+
+
+def test_two_scatters_to_one_array_get_no_lanes():
+    body = "for i in prange(n):| x[i * i % 7] = i| x[i * i % 5] = -i"
+    variant = kernel_of(body).with_settings(lanes=8).compile(target="cpu")
+    assert [loop.lanes for loop in variant.metadata.loops] == [1]
+    assert_like_python(body, variant)
+
+
 def random_index(rng, names, depth=2):
     if not depth or rng.random() < 0.2:
         return rng.choice([*names, *names, "g", "w", "h", "q", "n", "1", "2", "3"])
@@ -120,6 +135,11 @@ def random_index(rng, names, depth=2):
     forms += [f"{a} // {scalar}", f"{a} % {scalar}", f"{a} & {scalar}", f"{a} >> 1"]
     forms += [f"{a} ^ {scalar}", f"{a} | {scalar}", f"{a} << ({scalar} & 3)"]
     forms += [f"min({a}, {b})", f"max({a}, {b})", f"abs({a})", f"{a} if {b} < {scalar} else {b}"]
+    forms += [f"{a} ^ {a} >> 1", f"int({a} / {scalar})", f"~{a}", f"{a} & ~({scalar} - 1)"]
+    forms += [f"{a} + y[{scalar}]", f"i % {scalar} * h + i // {scalar}"]
+    packed = [f"{a} << {scalar} | {b}", f"{a} | 1 << {scalar}"]
+    packed += ["i >> g << g + 1 | i & (1 << g) - 1"]
+    forms += [f"int(i64({bits}))" for bits in packed]
     return f"({rng.choice(forms[:3] * 3 + forms)})"
 
 
@@ -172,7 +192,7 @@ def assert_random_loop_is_right(seed):
         scalars = {name: rng.randint(-3, 7) for name in SCALARS} | {"length": rng.randint(4, 40)}
         try:
             in_python(kernel_of(body), *arguments(**scalars))
-        except (IndexError, ZeroDivisionError, ValueError):
+        except (IndexError, ArithmeticError, ValueError):
             continue
         assert_like_python(body, variant, **scalars)
         compared += 1

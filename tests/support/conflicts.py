@@ -57,6 +57,9 @@ PROVED = [
     "for t in prange(g):| for j in range(t * h, n if t == g - 1 else t * h + h): x[j] = t",
     "for i in prange(h):| p = i| if i > g:|  y[i] = 1|  p = i + h| x[p] = i",
     "for _ in range(g):| for i in prange(1, n - 1): x[i] = y[i - 1] + y[i + 1]| x, y = y, x",
+    "for i in prange(0, n, 2): x[int(i / 2)] = i",
+    "for i in prange(64): x[i ^ (i >> 1)] = i",
+    "for i in prange(64): x[i ^ 11] = i",
     # Data picks the element, from among the iteration's own.
     "for i in prange(n // 2): x[2 * i + (1 if y[i] > 1 else 0)] = i",
     "for i in prange(h): p = i * 4 + y[i] % 4; x[p] = x[p] * 2 + 1",
@@ -71,6 +74,10 @@ TRUSTED = [
     "for i in prange(4):| for j in range(y[i], y[i + 1]):|  x[j] *= 2|  a[i, 0] += x[j]",
     "for i in prange(4):| s = x[y[i] : y[i + 1]]| for j in range(len(s)): s[j] = s[j] * 2 + s[0]",
     "for i in prange(4):| for j in prange(y[i], y[i + 1]): x[j] = i",
+    "for i in prange(4):| j = y[i]| while j < y[i + 1]:|  x[j] = x[j] * 2 + 1|  j += 1",
+    "z = np.cumsum(y > 2)|for i in prange(n):| if y[i] > 2: x[z[i] - 1] = i",
+    "z = np.zeros(n + 1, i64)|for i in range(n): z[i + 1] = z[i] + int(y[i] > 2)"
+    "|for i in prange(n):| if y[i] > 2: x[z[i]] = i",
     "for i in prange(4):| for j in prange(w): x[y[i] * w + j] = i",
     "for i in prange(4):| p = y[i] * w| for j in range(w):|  if a[i, j] > 3:|   x[p] = j|   p += 1",
     "for i in prange(h):| r = 0| for j in range(h):|  if y[j] > y[i]: r += 1| x[r] = i",
@@ -111,6 +118,22 @@ TESTED = {
     "for s in prange(0, 90, 2 * h):| for j in range(w): x[s + j] -= x[s + j + h]": {"w": 6},
     "for t in prange(n // 2):| i = t // h * 2 * h + t % h| x[i], x[i + h] = x[i + h], x[i]": None,
     "for i in prange(16):| if i ^ w > i: x[i], x[i ^ w] = x[i ^ w], x[i]": {"w": 3},
+    "for i in prange(h):| for j in range(w): x[i * (g - 2) + j * (h + 2)] = i": {"g": 9},
+    "for i in prange(h):| for j in range(w): x[(i << g) | j] = i": {"g": 1},
+    "for i in prange(64): x[i ^ h] = i": {"h": -3},
+    "for i in prange(0, n, 3): x[int(i / g)] = i": {"g": 4},
+    "for p in prange(20): x[p % w * h + p // w] = p": {"h": 4},
+    "b = (k + g - 1) // g|for t in prange((m + g - 1) // g * b):| r, c = t // b * g, t % b * g"
+    "| for i in range(r, min(r + g, m)):|  for j in range(c, min(c + g, k)): a[i, j] = t": None,
+    "for t in prange(h * w):| i = (t >> g << g + 1) | (t & (1 << g) - 1)| j = i | 1 << g"
+    "| x[i], x[j] = x[j], x[i]": None,
+    "for t in prange(h * w):| i = (t & ~(w - 1)) << 1 | t & (w - 1)"
+    "| x[i], x[i | w] = x[i | w], x[i]": {"w": 3},
+    # An element that is the same for every iteration counts as a scalar.
+    "for i in prange(h): x[i * y[g]] = i": {"g": 0},
+    "for i in prange(h): x[i + a[g + 1, -1]] = x[i] + 1": {"g": 2},
+    "for i in prange(g): x[i * y[h + 1]] = i": {"g": 0, "h": 1 << 40},
+    "z = np.array([g, 1])|for i in prange(3): x[i % z[0]] = i": {"g": 2},
     "z = x if g < 0 else y|for i in prange(n - 1): z[i + 1] = x[i] + 1": {"g": -1},
 }
 

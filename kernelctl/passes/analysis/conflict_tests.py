@@ -1,6 +1,7 @@
 """The test, if there is one, that tells before a nest whether a `prange` in it may conflict."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from kernelctl.passes.analysis.meetings import Meetings
 from kernelctl.passes.analysis.polynomial import Monomial, Polynomial
 from kernelctl.passes.analysis.projection import System, TooHard
 from kernelctl.passes.analysis.provenance import Provenance
-from kernelctl.passes.analysis.symbolic import Symbolic
+from kernelctl.passes.analysis.symbolic import Reading, Symbolic
 from kernelctl.passes.analysis.trust import Trust
 from kernelctl.passes.context import array_name
 
@@ -37,12 +38,20 @@ def judge(
     loop: For, pairs: list[Pair], nest: For, provenance: Provenance, info: KernelInfo
 ) -> Verdict:
     """`pairs` are the loop's accesses that may conflict, and `nest` the outermost parallel loop."""
+    permuting = all(write.indices == other.indices for write, other in pairs)
     for coarse in (False, True):
-        tests = _Tests(loop, Symbolic(nest, loop, provenance, coarse), info)
-        try:
-            return tests.verdict(pairs)
-        except (TooHard, RecursionError):
-            continue
+        refusal = None
+        for digits in (False, True):
+            symbolic = Symbolic(nest, loop, provenance, Reading(coarse, digits, permuting))
+            if digits and not symbolic.digits.divisions():
+                continue
+            with suppress(TooHard, RecursionError):
+                verdict = _Tests(loop, symbolic, info).verdict(pairs)
+                if not verdict.obstacle:
+                    return verdict
+                refusal = refusal or verdict
+        if refusal:
+            return refusal
     subjects = " or ".join(dict.fromkeys(array_name(write.array) for write, _ in pairs))
     cause = f"runs in order: the indices into {subjects} are too intricate to rule out a conflict"
     return Verdict(Obstacle(cause, "index one axis by the loop's variable alone"))

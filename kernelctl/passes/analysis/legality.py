@@ -1,5 +1,7 @@
 """Whether a loop's iterations may run side by side, and if not, what to tell its author."""
 
+from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
 from kernelctl.ir import nodes
@@ -40,9 +42,15 @@ def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
 
 
 def memory_obstacle(
-    dependence: Dependence, aliases: Aliases, must_differ: list[tuple[Variable, Variable]]
+    dependence: Dependence,
+    aliases: Aliases,
+    must_differ: list[tuple[Variable, Variable]],
+    ordered: Container[Access] = (),
 ) -> Obstacle | None:
-    """An element that iterations may share. Adds the pointers that must differ at run time."""
+    """An element that iterations may share. Adds the pointers that must differ at run time.
+
+    The `ordered` stores will keep the order of their iterations.
+    """
     if dependence.loop.parallel:
         return None
     accesses = [
@@ -57,7 +65,7 @@ def memory_obstacle(
     for write, other in ((write, other) for write in writes for other in accesses):
         if _commute(write, other) or not aliases.may_share(write.array, other.array):
             continue
-        if dependence.independent(write, other):
+        if (write is other and write in ordered) or dependence.independent(write, other):
             continue
         bases = write.array.base, other.array.base
         if bases[0] == bases[1] or not dependence.is_invariant(*bases):
@@ -66,6 +74,23 @@ def memory_obstacle(
         if bases not in must_differ and bases[::-1] not in must_differ:
             must_differ.append(bases)
     return None
+
+
+def lone_scatters(loop: For, variance: Variance, aliases: Aliases) -> list[Access]:
+    """Stores that an iteration makes at most once, as its only access to their array.
+
+    A scatter writes its lanes in order, so the last iteration to reach an element still wins.
+    """
+    accesses = accesses_in(loop.body)
+    uses = Counter(aliases.group(access.array) for access in accesses)
+    loops = (x for x in walk(loop.body) if isinstance(x, For | nodes.While))
+    repeated = {access for inner in loops for access in accesses_in(inner.body)}
+    return [
+        access
+        for access in accesses
+        if isinstance(access, nodes.Store) and access not in repeated
+        if uses[aliases.group(access.array)] == 1 and variance.pattern(access) == "gathered"
+    ]
 
 
 def _commute(first: Access, second: Access) -> bool:

@@ -1,6 +1,7 @@
 """For which sizes and scalars two accesses reach one element from different iterations."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from kernelctl.ir.nodes import Array, Expression, For, If, Statement
@@ -51,12 +52,26 @@ class Meetings:
             yield from self._solve(hazard)
         pairs = zip(ours.place, theirs.place, strict=True)
         together = [x for a, b in pairs for x in equation(a - self._other(b))]
-        distance = self._other(self._counter) - self._counter
         others = [tuple(map(self._other, piece)) for piece in theirs.pieces]
-        for gap in (distance,) if ours == theirs else (distance, -distance):
-            for one, other in ((a, b) for a in ours.pieces for b in others):
-                system = (*together, gap - 1, *one, *other)
-                yield from self._solve((*system, *self._products(system, gap)))
+        # A counter differs where one of its digits does.
+        digits = map(Polynomial.symbol, filter(self._is_private, self._counter.symbols))
+        distances = [self._other(digit) - digit for digit in digits]
+        gaps = distances if ours == theirs else [*distances, *(-x for x in distances)]
+        inverses = self._inverses(ours.place, theirs.place)
+        for gap, one, other, inverse in product(gaps, ours.pieces, others, inverses):
+            system = (*together, gap - 1, *one, *other, *inverse)
+            yield from self._solve((*system, *self._products(system, gap)))
+
+    def _inverses(self, ours: System, theirs: System) -> Cases:
+        """Two values of a one-to-one map are equal only where its arguments are."""
+        cases = ALWAYS
+        for first, second in product(self._reach(ours), self._reach(theirs)):
+            a, b = self._symbols[first].image, self._symbols[second].image
+            if a and b and a[0] == b[0] and len(cases) < _MOST_PIECES:
+                gap = Polynomial.symbol(first) - self._other(Polynomial.symbol(second))
+                same = (*equation(gap), *equation(a[1] - self._other(b[1])))
+                cases = [(*x, *y) for x in cases for y in (same, (gap - 1,), (-gap - 1,))]
+        return cases
 
     def trusts_a_length(self, statement: Statement) -> bool:
         """Whether it is in a loop whose length comes from data."""
@@ -75,8 +90,8 @@ class Meetings:
 
     def _products(self, system: System, gap: Polynomial) -> System:
         """What orders the squares of two counters, for an index such as `i * (i + 1) // 2 + j`."""
-        (name,) = self._counter.symbols
-        if not any(x.count(name) > 1 for constraint in system for x in constraint.terms):
+        name, *more = self._counter.symbols
+        if more or not any(x.count(name) > 1 for constraint in system for x in constraint.terms):
             return ()
         bounds = self._symbols[name].ends
         return tuple((gap - 1) * x for x in (gap, *bounds, *map(self._other, bounds)))

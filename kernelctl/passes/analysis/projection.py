@@ -81,8 +81,11 @@ class Solver:
     def brief(self, system: System) -> System:
         """A short system that holds wherever this one does."""
         plain = (x for x in system if all(abs(factor) < _SMALL for _, factor in x.shape))
-        kept = sorted(plain, key=_size)
-        del kept[sum(x.degree == 1 for x in kept) + _MOST_PRODUCTS :]
+        kept: list[Polynomial] = []
+        for constraint in sorted(plain, key=_size):
+            has_room = sum(x.degree > 1 for x in kept) < _MOST_PRODUCTS
+            if constraint.degree == 1 or (has_room and self.is_possible((*kept, -constraint - 1))):
+                kept.append(constraint)
         for constraint in kept[::-1]:
             others = [x for x in kept if x is not constraint]
             if not self.is_possible((*others, -constraint - 1)):

@@ -18,6 +18,7 @@ Loop = For | While
 Loops = frozenset[Loop]
 Source = Load | Loop  # a loop is the source of what it counts or searches for
 
+_COUNT = ""  # stands for any variable that a loop counts up
 _FEW = 64  # as many values as a tuple of the source may list, such as a stencil's offsets
 
 
@@ -25,10 +26,11 @@ class _Origin(NamedTuple):
     varies: Loops = frozenset()  # with which the value changes
     swayed: Loops = frozenset()  # with which data that has any say in it changes
     carried: frozenset[tuple[Loop, Source]] = frozenset()  # and data that is a term of it
+    earlier: frozenset[str] = frozenset()  # the groups of arrays that it builds on, or `_COUNT`
 
     def __or__(self, other: "_Origin") -> "_Origin":
         loops = self.varies | other.varies, self.swayed | other.swayed
-        return _Origin(*loops, self.carried | other.carried)
+        return _Origin(*loops, self.carried | other.carried, self.earlier | other.earlier)
 
     @property
     def indirect(self) -> "_Origin":
@@ -154,6 +156,7 @@ class Provenance:
             last = held[name]
             counts = self._trips(loop) >= _FEW and not self._is_flag(name, loop)
             self._carried_over[loop, name] |= last.indirect | moving
+            self._carried_over[loop, name] |= _Origin(earlier=frozenset([_COUNT] * counts))
             for ending, end in ((control[-1], held), *exits):
                 final = end[name] | entry[name] | last | ending.indirect
                 found = frozenset((x, loop) for x in final.swayed if counts)
@@ -209,19 +212,20 @@ class Provenance:
         swayed = address.swayed | (contents.swayed & around) | loops
         swayed |= address.varies if is_given or contents.swayed - outer else set()
         varies = address.varies | (contents.varies & around)
-        return _Origin(varies, swayed, frozenset((loop, load) for loop in loops))
+        return _Origin(varies, swayed, frozenset((x, load) for x in loops), frozenset([group]))
 
     def _store(
         self, write: nodes.Store | nodes.Update, control: tuple[_Origin, ...], around: Loops
     ) -> None:
-        """An array also holds data if data decides where its values go, as in a histogram."""
+        """An array also holds data if data decides where its values go, or what they add up to."""
         group = self.aliases.group(write.array)
         value, place = self._of([write.value]), self._of([write.array.offset, *write.indices])
         stored = value | place.indirect
         for steering in control:
             stored |= steering.indirect
         is_update = isinstance(write, nodes.Update)
-        placing = stored.swayed if is_update else place.swayed if value.varies else ()
+        is_tally = is_update or not value.earlier.isdisjoint([group, _COUNT])
+        placing = stored.swayed if is_tally else place.swayed if value.varies else ()
         self._contents[group] |= stored | _Origin(carried=frozenset((x, x) for x in placing))
         if value.varies & around and not (is_update or stored.swayed) and group in self._arguments:
             self._computed.add(group)

@@ -5,6 +5,7 @@ quotient, a choice or an unknown, and comes with what holds of it. A translation
 risks, such as that a narrow product does not wrap, which a test before the nest can rule out.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,11 +13,14 @@ from functools import partial
 from typing import NamedTuple
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ONE, add, apply, cast
+from kernelctl.ir.build import cast
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import OPPOSITES
-from kernelctl.ir.types import I64, Type, limits
-from kernelctl.ir.walk import bodies, expressions, reads
+from kernelctl.ir.types import F64, I64, U64, Type, limits
+from kernelctl.ir.walk import array_expressions, bodies, reads, variables_in
+from kernelctl.passes.analysis.affine import Affine
+from kernelctl.passes.analysis.bits import Bits
+from kernelctl.passes.analysis.digits import Digits
 from kernelctl.passes.analysis.inductions import Inductions
 from kernelctl.passes.analysis.polynomial import Interval, Polynomial
 from kernelctl.passes.analysis.projection import System, equation
@@ -31,6 +35,7 @@ _DEEPEST = 6  # of the `and`s and `or`s in a condition
 _MOST_TERMS = 24
 _HIGHEST_DEGREE = 6
 _STEEPEST = 1 << 16  # a larger factor may belong to a hash, which wraps on purpose
+_EXACT = 1 << 52
 _TAME = 1 << 61  # a limit for 64-bit values that a test can still compute with
 
 
@@ -43,6 +48,7 @@ class Symbol:
     ends: System = ()  # of a counter: the two facts that bound it
     cases: Cases = field(default_factory=list)
     options: tuple[Polynomial, ...] = ()  # of a choice: the values that it is among
+    image: tuple[Hashable, Polynomial] | None = None  # a one-to-one map, and what it is of
     bound: int = 0  # 1 for a `min` and -1 for a `max`: what its facts say about it
 
     @property
@@ -59,11 +65,19 @@ class Place(NamedTuple):
     depth: int
 
 
-class Symbolic:
-    """For judging `loop`. A `coarse` one ignores where array statements and `range` loops stop."""
+class Reading(NamedTuple):
+    """One way to translate a nest. Each is true, and suits the solver for some indices."""
 
-    def __init__(self, nest: For, loop: For, provenance: Provenance, coarse: bool = False) -> None:
-        self.coarse = coarse
+    coarse: bool = False  # ignores where the loops of array statements and `range` loops stop
+    digits: bool = False  # takes the counter for the parts that `divmod` makes of it
+    permuting: bool = False  # takes `i ^ mask` for any one-to-one map, rather than one bit's flip
+
+
+class Symbolic:
+    """For judging one `loop` of the nest."""
+
+    def __init__(self, nest: For, loop: For, provenance: Provenance, reading: Reading) -> None:
+        self.reading = reading
         self.nest = nest
         self.loop = loop
         self.values = provenance.values
@@ -75,6 +89,8 @@ class Symbolic:
         self._known: dict[Hashable, tuple[Polynomial, System]] = {}
         self._risks: list[Polynomial] = []
         self._depths: dict[str, int] = {}
+        self.bits = Bits(self)
+        self.digits = Digits(self)
         self._survey(nest, 1)
 
     def _survey(self, owner: Statement, depth: int) -> None:
@@ -98,19 +114,26 @@ class Symbolic:
         finally:
             self._risks = outer
 
+    def risk(self, *risks: Polynomial) -> None:
+        self._risks += (x for x in risks if x.interval(self.range_of)[1] >= 0)
+
+    def is_fixed(self, *values: Expression) -> bool:
+        """Whether they are known before the nest."""
+        return not any(x.name in self.inside for x in variables_in(values))
+
     def value(self, value: Expression, strict: bool = False) -> Polynomial:
         """An i64 that has wrapped indexes no array, unless it is divided: that needs `strict`."""
         result = self.wrapping(value)
         is_trusted = value.type.bits >= 32 and self._data_loops(value)
         if (strict or value.type != I64) and not is_trusted:
-            self._within(result, value.type)
+            self.within(result, value.type)
         return result
 
     def _data_loops(self, value: Expression) -> set[Loop]:
         """Those of the nest with which data in the value changes."""
         return {x for x in self.provenance.loops(value) if x is self.nest or x in self.places}
 
-    def _within(self, value: Polynomial, type: Type) -> None:
+    def within(self, value: Polynomial, type: Type) -> None:
         (low, high), (least, most) = value.interval(self.range_of), limits(type)
         if low < least:
             self._risks.append(-value + max(least, -_TAME) - 1)
@@ -148,12 +171,14 @@ class Symbolic:
         values = self.values
         if variable.name not in self.inside:
             form = values.form(variable)
-            if variable.type != I64 or any(abs(k) > _STEEPEST for k in form.terms.values()):
+            is_plain = variable.type == I64 or (variable.type == U64 and len(form.terms) == 1)
+            if not is_plain or any(abs(k) > _STEEPEST for k in form.terms.values()):
                 form = values.exact(variable)
+            total = self.of_parameters(form)
             for name in form.terms:
-                own = values.variables[name]
-                self.symbols.setdefault(name, Symbol(0, values.range_of(own), own))
-            return Polynomial.of(form)
+                if (power := self.bits.shifted_constant(values.variables[name])) is not None:
+                    total = total.replace(name, power)
+            return total
         definition = values.definitions[variable.name]
         interval = values.range_of(variable)
         result = None
@@ -174,18 +199,25 @@ class Symbolic:
             return self.unknown(self.places[definition].depth, interval)
         return result
 
+    def of_parameters(self, form: Affine) -> Polynomial:
+        for name in form.terms:
+            own = self.values.variables[name]
+            self.symbols.setdefault(name, Symbol(0, self.values.range_of(own), own))
+        return Polynomial.of(form)
+
     def _loaded(self, load: nodes.Load) -> Polynomial:
-        """An unknown, which is the same wherever one element of an unchanging array is read."""
+        """An unknown, which is the same wherever one element of an unchanging array is read.
+
+        It is a parameter if a test before the nest can read that element too.
+        """
         listed = self.provenance.listed(load)
         interval = (min(listed), max(listed)) if listed else self.values.range_of(load.variable)
         make = partial(self.unknown, self._changes_at(load.variable), interval)
         if not self.provenance.aliases.within(self.nest.body).is_read_only(load.array):
             return make()
-        makers = (self.values.definitions.get(getattr(x, "name", "")) for x in load.indices)
-        indices = (
-            expressions(maker) if isinstance(maker, nodes.Index | nodes.Let) else index
-            for maker, index in zip(makers, load.indices, strict=True)
-        )
+        indices = [self.values.before_wrapping(index) for index in load.indices]
+        if self.is_fixed(*array_expressions(load.array), *indices):
+            make = partial(self.parameter, load.variable, interval)
         return self.remembered((load.array, *indices), make)
 
     def _changes_at(self, variable: Variable) -> int:
@@ -221,22 +253,24 @@ class Symbolic:
     def unknown(self, depth: int, interval: Interval) -> Polynomial:
         return self._new(Symbol(depth, interval))[0]
 
-    def _derived(self, interval: Interval, *sources: Polynomial) -> tuple[Polynomial, Symbol]:
+    def derived(self, interval: Interval, *sources: Polynomial) -> tuple[Polynomial, Symbol]:
         depths = (self.symbols[name].depth for source in sources for name in source.symbols)
         return self._new(Symbol(max(depths, default=0), interval))
 
-    def _parameter(self, value: Expression, interval: Interval) -> Polynomial:
+    def parameter(self, value: Expression, interval: Interval) -> Polynomial:
         return self.remembered(value, lambda: self._new(Symbol(0, interval, value))[0])
 
     def is_testable(self, value: Polynomial) -> bool:
         return all(self.symbols[name].parameter for name in value.symbols)
 
     def _counter(self, loop: For) -> Polynomial:
+        if loop is self.loop and self.reading.digits:
+            return self.digits.counter()
         counter, symbol = self._new(
             Symbol(self.depth_inside(loop), self.values.range_of(loop.variable))
         )
         start = self.value(loop.start)
-        if self.coarse and (loop.schedule.generated or not loop.parallel):
+        if self.reading.coarse and (loop.schedule.generated or not loop.parallel):
             symbol.facts = (counter - start,)
             return counter
         stop = self.value(loop.stop)
@@ -248,7 +282,7 @@ class Symbolic:
         raw, extent = self.value(index.value), self.value(index.extent)
         if not index.wraps or self._counts_from_the_start(index.value):
             return raw
-        return self._choice([((raw,), raw), ((-raw - 1,), raw + extent)], I64)
+        return self.choice([((raw,), raw), ((-raw - 1,), raw + extent)], I64)
 
     def _counts_from_the_start(self, position: Expression) -> bool:
         """Whether it is taken not to be negative: a product seldom is, nor an outer loop's data."""
@@ -256,15 +290,18 @@ class Symbolic:
         low, high = raw.interval(self.range_of)
         if low >= 0 or (loops and self.loop not in loops and high >= 0):
             return True
-        if raw.degree > 1:
+        counters = raw.symbols if self.reading.digits else ()  # which may start at a tile's corner
+        starts = (start for name in counters for start in self.symbols[name].ends[:1])
+        is_product = any(x.degree > 1 for x in (raw, *starts))
+        if is_product:
             self._risks.append(-raw - 1)
-        return raw.degree > 1
+        return is_product
 
-    def _choice(self, options: list[tuple[System, Polynomial]], type: Type) -> Polynomial:
+    def choice(self, options: list[tuple[System, Polynomial]], type: Type) -> Polynomial:
         ends = [end for _, value in options for end in value.interval(self.range_of)]
         sources = (x for system, value in options for x in (*system, value))
         least, most = limits(type)
-        own, symbol = self._derived((max(min(ends), least), min(max(ends), most)), *sources)
+        own, symbol = self.derived((max(min(ends), least), min(max(ends), most)), *sources)
         symbol.cases = [(*system, *equation(own - value)) for system, value in options]
         symbol.options = tuple(value for _, value in options)
         self.defined.update(own.symbols)
@@ -274,6 +311,8 @@ class Symbolic:
         operator, operands, type = operation.operator, operation.operands, operation.type
         if operator == "select":
             return self._selection(operation)
+        if operator in ("truncate", "cast") and operands[0].type.is_float:
+            return self._ratio(operands[0]) if type == I64 else None
         if not operands or not all(x.type.is_integer for x in operands):
             return None
         left, right = operands[0], operands[-1]
@@ -286,29 +325,45 @@ class Symbolic:
                 return self.wrapping(left) * self.wrapping(right)
             case "negate":
                 return -self.wrapping(left)
-            case "not":
-                return -self.wrapping(left) - 1
             case "cast":
                 return self.value(left) if type.bits > left.type.bits else self.wrapping(left)
             case "absolute":
                 own = self.value(left)
-                return self._choice([((own,), own), ((-own - 1,), -own)], type)
+                return self.choice([((own,), own), ((-own - 1,), -own)], type)
             case "min" | "max":
                 return self.extreme(self.value(left), self.value(right), operator, type)
             case "floor_divide" | "modulo":
                 dividend, divisor = self.value(left, strict=True), self.value(right)
-                quotient = self._quotient(dividend, divisor)
+                quotient = self.quotient(dividend, divisor)
                 return quotient if operator == "floor_divide" else dividend - quotient * divisor
-            case "shift_left" if power := self._power(right):
-                return self.wrapping(left) * power
-            case "shift_right" if power := self._power(right):
-                return self._quotient(self.value(left, strict=True), power)
-            case "and":
-                return self._masked(left, right) or self._masked(right, left)
-            case "xor" | "or":
-                flips = operator == "xor"
-                return self._with_bit(left, right, flips) or self._with_bit(right, left, flips)
-        return None
+        return self.bits.translate(operation)
+
+    def _ratio(self, value: Expression) -> Polynomial | None:
+        """`int(i / n)`, which is `i // n` for numbers that an f64 holds with a bit to spare."""
+        operation = self.values.operation(value)
+        if not operation or value.type != F64:
+            return None
+        if operation.operator in ("floor", "trunc"):
+            return self._ratio(operation.operands[0])
+        parts = [*operation.operands]
+        match operation.operator, parts[-1]:
+            case "multiply", Constant(_, factor) if math.frexp(factor)[0] == 0.5:
+                parts[-1] = Constant(F64, 1 / factor)
+            case operator, _ if operator != "divide":
+                return None
+        dividend, divisor = map(self._whole, parts)
+        if dividend is None or divisor is None:
+            return None
+        self.risk(-dividend - 1, dividend - _EXACT, -divisor, divisor - _EXACT)
+        return self.quotient(dividend, divisor)
+
+    def _whole(self, value: Expression) -> Polynomial | None:
+        """The integer that a float was made from."""
+        if isinstance(value, Constant):
+            return Polynomial.number(int(value.value)) if value.value.is_integer() else None
+        made = self.values.operation(value)
+        is_whole = made and made.operator == "cast" and made.operands[0].type.is_integer
+        return self.value(made.operands[0], strict=True) if made and is_whole else None
 
     def _selection(self, operation: Operation) -> Polynomial:
         condition, if_true, if_false = operation.operands
@@ -328,7 +383,7 @@ class Symbolic:
             for truth, value in ((True, if_true), (False, if_false))
             for system in self.cases(condition, truth)
         ]
-        own = self._choice(options, type)
+        own = self.choice(options, type)
         # A condition that has no translation may change where the values do not.
         definition = self.values.definitions.get(getattr(condition, "name", ""))
         if definition in self.places:
@@ -339,12 +394,15 @@ class Symbolic:
     def extreme(self, left: Polynomial, right: Polynomial, which: str, type: Type) -> Polynomial:
         sign = 1 if which == "min" else -1
         gap = (right - left) * sign
-        own = self._choice([((gap,), left), ((-gap - 1,), right)], type)
+        own = self.choice([((gap,), left), ((-gap - 1,), right)], type)
         symbol = self.symbols[own.symbols[0]]
         symbol.facts, symbol.bound = ((left - own) * sign, (right - own) * sign), sign
         return own
 
-    def _quotient(self, dividend: Polynomial, divisor: Polynomial) -> Polynomial:
+    def quotient(self, dividend: Polynomial, divisor: Polynomial) -> Polynomial:
+        if whole := self.digits.quotient(dividend, divisor):
+            return whole
+
         def make() -> Polynomial:
             low, high = dividend.interval(self.range_of)
             is_positive = divisor.interval(self.range_of)[0] >= 0  # a division by 0 is never used
@@ -353,7 +411,7 @@ class Symbolic:
                 is_positive = True
             size = max(-low, high)
             interval = (min(low, 0), max(high, 0)) if is_positive else (-size, size)
-            quotient, symbol = self._derived(interval, dividend, divisor)
+            quotient, symbol = self.derived(interval, dividend, divisor)
             rest = dividend - quotient * divisor
             rising, falling = (rest, divisor - rest - 1), (-rest, rest - divisor - 1)
             if is_positive:
@@ -363,43 +421,6 @@ class Symbolic:
             return quotient
 
         return self.remembered((dividend, divisor), make)
-
-    def _power(self, count: Expression) -> Polynomial | None:
-        """2 to the power `count`, if that is a parameter."""
-        if isinstance(count, Constant):
-            return Polynomial.number(1 << count.value) if 0 <= count.value < 64 else None
-        if getattr(count, "name", "") in self.inside:
-            return None
-        most = min(count.type.bits - 1, 60)
-        self._risks += -self.value(count) - 1, self.value(count) - most - 1
-        return self._parameter(apply("shift_left", ONE, cast(I64, count)), limits(I64))
-
-    def _is_power_of_two(self, value: Expression, offset: int = 0) -> bool:
-        """Whether `value + offset` is one, or is taken to be since that can be tested."""
-        if isinstance(value, Constant):
-            return value.value + offset > 0 and (value.value + offset).bit_count() == 1
-        if getattr(value, "name", "") in self.inside:
-            return False
-        power = add(cast(I64, value), offset)
-        stray = self._parameter(apply("and", power, add(power, -1)), limits(I64))
-        self._risks += stray - 1, -stray - 1, -self.value(value) - offset
-        return True
-
-    def _masked(self, value: Expression, mask: Expression) -> Polynomial | None:
-        """The low bits, which are the same whether or not the value has wrapped."""
-        if not self._is_power_of_two(mask, 1):
-            return None
-        whole, size = self.wrapping(value), self.value(mask) + 1
-        return whole - self._quotient(whole, size) * size
-
-    def _with_bit(self, value: Expression, bit: Expression, flips: bool) -> Polynomial | None:
-        """One bit flipped or set, as for the partner in a butterfly."""
-        if not self._is_power_of_two(bit):
-            return None
-        whole, size = self.value(value), self.value(bit)
-        above = whole - self._quotient(whole, size * 2) * size * 2 - size
-        options = [((-above - 1,), whole + size), ((above,), whole - size if flips else whole)]
-        return self._choice([*options], value.type)
 
     def cases(
         self, condition: Expression, truth: bool, taken: System = (), depth: int = _DEEPEST
@@ -412,7 +433,7 @@ class Symbolic:
         if operator == "not":
             return self.cases(operands[0], not truth, taken, depth)
         if getattr(condition, "name", "") not in self.inside and operator not in OPPOSITES:
-            flag = self._parameter(cast(I64, condition), (0, 1))
+            flag = self.parameter(cast(I64, condition), (0, 1))
             return [(flag - 1 if truth else -flag,)]
         if operator in ("and", "or") and depth:
             first, second = (self.cases(x, truth, taken, depth - 1) for x in operands)

@@ -2,10 +2,9 @@
 
 from itertools import permutations
 
-from kernelctl.ir.nodes import Expression, For, Index, Load, Update
+from kernelctl.ir.nodes import Expression, For, If, Load, Statement, Update, While
 from kernelctl.ir.walk import walk
 from kernelctl.lazy import lazy_property
-from kernelctl.passes.analysis.affine import Affine
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.provenance import Provenance, Source
 from kernelctl.passes.analysis.values import Values
@@ -44,7 +43,7 @@ class Trust:
         """
         places: set[object] = set()
         for inner in walk(self._loop.body):
-            bounds = (inner.start, inner.stop) if isinstance(inner, For) else ()
+            bounds = self._bounds(inner)
             loads = [
                 x for x in self._provenance.sources(self._loop, *bounds) if isinstance(x, Load)
             ]
@@ -54,14 +53,20 @@ class Trust:
         loads = [x for x in walk(self._loop.body) if isinstance(x, Load)]
         return {load for load in loads if places and self._place(load) in places}
 
+    def _bounds(self, loop: Statement) -> tuple[Expression, ...]:
+        """Those of a `for` loop, or what a `while` loop compares."""
+        if isinstance(loop, For):
+            return loop.start, loop.stop
+        body = loop.body if isinstance(loop, While) else ()
+        parts = tuple(x.condition for x in body if isinstance(x, If))[:1]
+        while len(parts) == 1 and (operation := self._values.operation(parts[0])):
+            parts = operation.operands
+        return parts
+
     def _place(self, load: Load, ahead: int = 0) -> object:
-        forms = [self._form(index) for index in load.indices]
+        forms = [self._values.form(self._values.before_wrapping(x)) for x in load.indices]
         forms[-1:] = [form + ahead for form in forms[-1:]]
         return load.array, *((form.constant, frozenset(form.terms.items())) for form in forms)
-
-    def _form(self, index: Expression) -> Affine:
-        definition = self._values.definitions.get(getattr(index, "name", ""))
-        return self._values.form(definition.value if isinstance(definition, Index) else index)
 
 
 def _array_of(source: Source) -> object:

@@ -139,6 +139,14 @@ class Values:
             return definition.value
         return None
 
+    def before_wrapping(self, index: Expression) -> Expression:
+        """An index as the source gives it, which counts from the end if it is negative."""
+        definition = self.definitions.get(index.name) if isinstance(index, Variable) else None
+        match definition:
+            case Index(_, value) | Let(_, Operation("add", _, (value, Constant(_, 0)))):
+                return value
+        return index
+
     def trips(self, loop: For) -> Affine:
         """How often a loop of step 1 runs; negative also means never."""
         return self.exact(loop.stop) - self.exact(loop.start)
