@@ -36,7 +36,7 @@ from kernelctl.ir.nodes import Body, Check, Constant, Expression, Let, Operation
 from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
-from kernelctl.ir.types import I64, limits
+from kernelctl.ir.types import I64, U64, limits
 from kernelctl.ir.walk import with_bodies
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
@@ -107,6 +107,7 @@ class Context:
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.in_order: set[Expression] = set()  # those among them that must run as plain loops
+        self.has_unsigned_words = False  # the source has a u64, or a constant from 2**63 up
         self.subtracts_wide = False  # some difference has an operand that may reach 2**63
         self.serial = False  # array arguments may overlap
         self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
@@ -184,7 +185,11 @@ class Context:
 
     def inexact(self, node: ast.expr) -> Value:
         """Like `operand`, but a Python integer may still be right only in its low bits."""
-        return self.shallow(self.bounded(self.visit(node)))
+        value = self.visit(node)
+        if type(value) is Scalar and not value.element.is_float:
+            is_u64 = value.element == U64 and not (value.weak and value.bounds)
+            self.has_unsigned_words |= is_u64 or (value.known or 0) >= 1 << 63
+        return self.shallow(self.bounded(value))
 
     def stored(self, node: ast.expr) -> Value:
         """Like `evaluate`, for a value that is only kept or passed on, and so may be inexact."""

@@ -183,9 +183,10 @@ def require_fit(
 
 
 def word_for(context: Context, bounds: Interval) -> Type:
-    """The likelier type to hold a two-word integer. Only a difference is meant to be negative."""
+    """The likelier type to hold a two-word integer, which faults if that is the wrong one."""
     may_be_low = context.subtracts_wide and bounds[0] < limits(I64)[0]
-    return I64 if may_be_low or bounds[1] <= limits(I64)[1] else U64
+    is_unsigned = context.has_unsigned_words and bounds[1] > limits(I64)[1] and not may_be_low
+    return U64 if is_unsigned else I64
 
 
 def in_one_word(context: Context, value: Scalar) -> Scalar:

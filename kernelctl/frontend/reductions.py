@@ -16,6 +16,7 @@ from kernelctl.frontend.symbols import Library
 from kernelctl.frontend.values import Scalar, View, literal
 from kernelctl.frontend.variables import outer_symbol
 from kernelctl.ir import build
+from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Expression, If, Update, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import limits
@@ -172,16 +173,16 @@ def update_number(
     """`a[i] += v` for one element. False if that takes a load and a store, as a check does."""
     type, value = promoted_type(value), checked(value)
     result, to = step_type(context, operator, ScalarType(view.element), type).element, view.element
-    may_be_weak = any(case.type.weak for case in cases_of(value))
-    must_fit = to.is_integer and (result.is_float or to.kind == "int" or may_be_weak)
+    is_weak = [case.type.weak for case in cases_of(value)]
+    must_fit = to.is_integer and (result.is_float or to.kind == "int" or any(is_weak))
     if not (must_fit and context.checks_overflow):
         return update_element(context, view, operator, value, swapped)
-    if operator in ("min", "max") and not result.is_float:
+    if operator in ("min", "max") and not result.is_float and (to.kind == "int" or all(is_weak)):
         # It has to fit only where it wins.
         inward, end = ("min", limits(to)[1]) if operator == "min" else ("max", limits(to)[0])
         winner = as_element(context, extreme(context, inward, [value, literal(end)]), to)
         return update_element(context, view, operator, Scalar(winner), swapped)
-    if result == to:
+    if result == to and (operator not in ("min", "max") or lies_in(value.interval, to)):
         return update_element(context, view, operator, value, swapped)
     if shared := _sharing_counters(context, view):
         context.in_order.update(shared)

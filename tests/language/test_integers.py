@@ -105,6 +105,19 @@ def test_a_reduction_checks_a_vast_start():
         function_of("a", "v = 3 << 64; for i in prange(a): v ^= 1; return v")(1)
 
 
+def test_a_stored_minimum_wraps_only_numpys_integers(engine):
+    tested = function_of("out, x, a", "out[0] = min(out[0], min(x[0], a))")
+    for a in (0, -5):
+        assert_like_python(engine, tested, BYTES.copy(), np.int64([-2]), a, may_raise=True)
+
+
+@pytest.mark.parametrize("seed", [1, 2**63 + 1])
+def test_a_seed_may_grow_past_the_sign_bit(engine, seed):
+    tested = function_of("h, n", "for _ in range(n): h ^= h << 13 & 2**64 - 1; return h")
+    assert_like_python(engine, tested, seed, 45)
+    assert_like_python(engine, function_of("h, n", "return h - n"), seed + 50, 45)
+
+
 def test_zero_has_no_negative_power(engine):
     assert_like_python(engine, function_of("a, b", "return a**b"), 0, -1, may_raise=True)
 
@@ -112,7 +125,7 @@ def test_zero_has_no_negative_power(engine):
 def test_an_update_checks_a_term_that_may_be_pythons(engine):
     tested = function_of("out, x, a", "out[0] += max(a, x[0])")
     for a in (3, 1000):
-        assert_like_python(engine, tested, BYTES, np.uint32([1000]), a, may_raise=True)
+        assert_like_python(engine, tested, BYTES.copy(), np.uint32([1000]), a, may_raise=True)
 
 
 def test_an_integer_that_no_float_equals_is_not_returned_as_one():
@@ -188,6 +201,7 @@ def test_arithmetic_is_exact_or_an_overflow_error(text):
         "h = a % 99; for _ in range(b & 7): h ^= h << 33 & 2**64 - 1; return h",
         "return a * b & (1 << 64 - (a & 3)) - 1, a * 7 & 2 ** (b % 65) - 1",
         "return (a + b) % (10**9 + 7), (a - b) % (2**63 - 25)",
+        "i, g = a & 7, b & 7; return ((i << g) | 1) - 400, ~((i << g) | g), -i | 1 << g",
         "return a * b & 0xFFFF, a * b % 2**40, u32(a * b - 1), (a * (2**64 - 59) >> 32) & 255",
         "size = (b & 7) + 1; return (a * 73856093 ^ b * 19349663) & (2**size - 1)",
         "h = a & 2**64 - 1; return h, h >> 1, h // 3, h % (b or 1), h > b, h == a, h / 2**64",

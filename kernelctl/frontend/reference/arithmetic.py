@@ -25,7 +25,8 @@ DISCARDS_QUOTIENTS = ContextVar("discards_quotients", default=False)
 def multiply(left: Any, right: Any) -> Any:
     if type(left) is int and type(right) is int:
         require_bits(left.bit_length() + right.bit_length())
-    return left * right
+    held, left, right = [right, left], None, None  # NumPy reuses a temporary that no name holds
+    return held.pop() * held.pop()
 
 
 def is_integer(value: Any) -> bool:
@@ -39,6 +40,9 @@ def _anywhere(condition: Any) -> bool:
 
 
 def divide(left: Any, right: Any) -> Any:
+    if isinstance(left, np.ndarray):
+        held, left = [left], None
+        return held.pop() / right
     try:
         return left / right
     except ZeroDivisionError:
@@ -49,10 +53,12 @@ def _dividing(apply: Binary) -> Binary:
     def divided(left: Any, right: Any) -> Any:
         weak = type(left) in WEAK and type(right) in WEAK
         if not (is_integer(left) and is_integer(right)):
-            return float(apply(np.float64(left), right)) if weak else apply(left, right)
-        if _anywhere(right == 0) and (weak or not DISCARDS_QUOTIENTS.get()):
+            if weak:
+                return float(apply(np.float64(left), right))
+        elif _anywhere(right == 0) and (weak or not DISCARDS_QUOTIENTS.get()):
             raise Fault("ZeroDivisionError", "integer division by zero")
-        return apply(left, right)
+        held, left = [left], None
+        return apply(held.pop(), right)
 
     return divided
 
@@ -75,7 +81,8 @@ def power(base: Any, exponent: Any) -> Any:
 def shift_left(value: Any, count: Any) -> Any:
     if type(value) in WEAK and type(count) is int and value:
         require_bits(value.bit_length() + count)
-    return value << count
+    held, value = [value], None
+    return held.pop() << count
 
 
 def invert(value: Any) -> Any:
