@@ -14,7 +14,6 @@ from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.merges import VALUE
 from kernelctl.frontend.numbers import both, cast, choose, operate, whole_number
 from kernelctl.frontend.rounding import to_python
-from kernelctl.frontend.sequences import SEQUENCE_HINT
 from kernelctl.frontend.storing import as_element
 from kernelctl.frontend.values import (
     CONSTANT,
@@ -101,13 +100,6 @@ def _as_python(context: Context, x: Scalar) -> Scalar:
 
 
 def note_write(context: Context, view: View) -> None:
-    if view.is_sequence:
-        message = f"an item of {view.name!r}, a Python sequence, cannot be updated in place"
-        raise context.error(message, SEQUENCE_HINT)
-    _note_write(context, view)
-
-
-def _note_write(context: Context, view: View) -> None:
     if DIAGONAL in view.origins:
         message = f"{view.name!r} may be a diagonal, so it cannot be written"
         raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
@@ -120,7 +112,7 @@ def _note_write(context: Context, view: View) -> None:
 
 
 def write(context: Context, view: View, value: Value) -> None:
-    _note_write(context, view)
+    note_write(context, view)
     number = context.as_scalar(value)
     if view.is_sequence and view.element.is_integer:
         if number.element.is_float:

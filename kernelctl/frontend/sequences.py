@@ -13,7 +13,7 @@ from kernelctl.frontend.parsing import ParsedFunction
 from kernelctl.frontend.symbols import Library
 from kernelctl.frontend.values import ITEMS, View
 
-SEQUENCE_HINT = (
+_HINT = (
     "for an array with NumPy's arithmetic, which wraps, annotate the parameter, as in u8[:], or "
     "pass np.frombuffer(...)"
 )
@@ -25,7 +25,7 @@ def require_plain_use(
 ) -> None:
     """`node` names a sequence. `symbol_of` tells what a call calls."""
     if any(not x.startswith(ITEMS) and ITEMS + x not in view.origins for x in view.origins):
-        raise context.error(f"{node.id!r} may be a Python sequence or an array", SEQUENCE_HINT)
+        raise context.error(f"{node.id!r} may be a Python sequence or an array", _HINT)
     parents = context.frame.function.parents
     match parents.get(node):
         case ast.Subscript(value) | ast.For(_, value):
@@ -49,7 +49,7 @@ def require_plain_use(
 
 def misuse(context: Context, view: View) -> Exception:
     message = f"{view.name!r} is a Python sequence, so a kernel can only index it or loop over it"
-    return context.error(message, SEQUENCE_HINT)
+    return context.error(message, _HINT)
 
 
 def _is_names(target: ast.expr) -> bool:

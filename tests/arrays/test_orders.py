@@ -180,7 +180,7 @@ def test_contiguous_arguments_leave_nothing_to_guess():
 
 @pytest.mark.parametrize(
     "value",
-    ["a.T * 2 + b", "b + (a.T + 1)", "b - a.T * 2", "np.zeros_like(a.T) - b", "twice(a.T) + b"],
+    ["a.T * 2 + b", "b * (a.T + 1)", "b - a.T * 2", "np.zeros_like(a.T) - b", "twice(a.T) + b"],
 )
 def test_a_large_temporary_gives_its_order_to_a_result(value):
     kernel = build(f"""

@@ -57,7 +57,9 @@ def test_arrays_and_annotated_parameters_keep_numpys_types():
             compiled(other)
 
 
-@pytest.mark.parametrize("statement", ["b[0] = v", "b[0] = b[1] * 2 + v - 200"])
+@pytest.mark.parametrize(
+    "statement", ["b[0] = v", "b[0] = b[1] * 2 + v - 200", "b[0] += v", "b[0] = max(b[0], v)"]
+)
 def test_a_store_must_fit(statement):
     store = build(f"def store(b, v):\n    {statement}")
     for kind in int, np.int64:
@@ -85,3 +87,13 @@ def test_what_an_array_would_do_differently_is_refused(statement):
 def test_a_sequence_of_two_axes_needs_a_type():
     with pytest.raises(ArgumentError, match="needs a type"):
         kernel(lambda b: b[0, 0])(memoryview(bytes(4)).cast("B", (2, 2)))
+
+
+def test_updates_in_a_prange_are_all_made():
+    count = build("""
+        def count(data, bins):
+            for i in prange(len(data)):
+                bins[data[i] >> 7] += data[i]
+    """)
+    count(b"\x01\xff" * 100_000, bins := array("i", [0, 0]))
+    assert bins.tolist() == [100_000, 25_500_000]
