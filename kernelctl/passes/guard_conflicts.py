@@ -12,23 +12,34 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, Names, add, apply, conjunction, constant, integer, select
+from kernelctl.ir.build import (
+    FALSE,
+    ZERO,
+    Names,
+    add,
+    apply,
+    integer,
+    select,
+)
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
 from kernelctl.ir.types import I64, POINTER
-from kernelctl.ir.walk import substitute, transform, transform_outermost, variables_in, walk
+from kernelctl.ir.walk import contains, transform, transform_outermost, variables_in, walk
 from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.passes.analysis.cost import own_cycles
 from kernelctl.passes.analysis.dependence import Dependence
 from kernelctl.passes.analysis.pointers import Pointers
-from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.prove import prove
 from kernelctl.passes.simplify import simplify
 
 if TYPE_CHECKING:
-    from kernelctl.passes.analysis.conflict_tests import Pair
+    from kernelctl.passes.analysis.conflict_tests import Pair, Verdict
     from kernelctl.passes.analysis.provenance import Provenance
+
+_KEY_TEST_CYCLES = 15  # a shorter iteration loses more to the test than threads and lanes give back
 
 
 def guard_conflicts(body: Body, context: Context) -> Body:
@@ -79,13 +90,17 @@ class _Guard:
         if not doubtful:
             return (nest,)
         from kernelctl.passes.analysis.conflict_tests import judge
+        from kernelctl.passes.pretests import read_early
 
+        outer = self.loops[nest.variable]
+        surveys: Body = ()
         ordered: set[Variable] = set()
         crossings: dict[Variable, Expression] = {}
         doubts: dict[Variable, Expression] = {}
         for loop, pairs in doubtful.items():
-            outer, info = self.loops[nest.variable], self.context.info
-            verdict = judge(loop, pairs, outer, self.provenance, info)
+            verdict = judge(loop, pairs, outer, self.provenance, self.context.info)
+            if verdict.obstacle and loop is outer and (keyed := self.by_distinct_keys(loop, pairs)):
+                surveys, verdict = keyed
             if verdict.trusted:
                 note = f"trusts its data to keep the iterations apart in {_listed(verdict.trusted)}"
                 self.context.remark("threads", loop.span, note, "`--check` tests that")
@@ -110,29 +125,34 @@ class _Guard:
             return fast
         doubt = reduce(partial(apply, "or"), doubts.values())
         slow = as_cold(_in_order(fast, set(doubts)), self.context)
-        reading, doubt = self.read_early(doubt, self.loops[nest.variable])
-        return (*reading, If(doubt, slow, fast, nest.span, rare=True))
+        reading, doubt = read_early(doubt, outer, self.values, self.context.names)
+        return (*surveys, *reading, If(doubt, slow, fast, nest.span, rare=True))
 
-    def read_early(self, test: Expression, nest: For) -> tuple[Body, Expression]:
-        """Load the fixed elements that a test uses, where they exist: the nest may not run."""
-        names, used = self.context.names, set(variables_in([test]))
-        reading: list[Statement] = []
-        copies: dict[str, Expression] = {}
-        for load in (x for x in walk(nest.body) if isinstance(x, Load) and x.variable in used):
-            type, span = load.variable.type, load.span
-            places, bounds = list[Expression](), list[Expression]()
-            for index, extent in zip(load.indices, load.array.shape, strict=True):
-                raw = self.values.before_wrapping(index)
-                places.append(at := select(apply("less", raw, 0), add(raw, extent), raw))
-                bounds += apply("greater_equal", at, 0), apply("less", at, extent)
-            held, loaded = names.variable(type, mutable=True), names.variable(type)
-            read = Load(loaded, load.array, tuple(places), span), nodes.Assign(held, loaded, span)
-            reading += (
-                nodes.Declare(held, constant(type, 0), span),
-                If(conjunction(bounds), read, (), span),
-            )
-            copies[load.variable.name] = held
-        return tuple(reading), substitute(test, copies)
+    def by_distinct_keys(self, loop: For, pairs: list[Pair]) -> tuple[Body, Verdict] | None:
+        """For `x[at[i]] = f(x[at[i]])`: a test that `at` has no repeats, where that pays."""
+        from kernelctl.passes.analysis.conflict_tests import judge
+        from kernelctl.passes.analysis.trust import Trust
+        from kernelctl.passes.pretests import KeyTest
+
+        is_long = contains(loop.body, For, nodes.While)
+        is_long |= sum(map(own_cycles, walk(loop.body))) > _KEY_TEST_CYCLES
+        if not (is_long or self.context.machine.architecture == "gpu"):
+            return None
+        key = Trust(loop, self.provenance, self.values).key(pairs)
+        inside = defined_in(loop)
+        extents = [x for write, _ in pairs for x in write.array.shape]
+        extents = [x for x in extents if inside.isdisjoint(y.name for y in variables_in([x]))]
+        if not (key and extents):
+            return None
+        verdict = judge(loop, pairs, loop, self.provenance, self.context.info, key)
+        if verdict.obstacle:
+            return None
+        test = KeyTest(loop, key, self.values, self.context.names)
+        doubt = apply("or", verdict.doubt or FALSE, test.fails)
+        arrays = tuple(write.array for write, _ in pairs)
+        return test.statements([*dict.fromkeys(extents)]), verdict._replace(
+            doubt=doubt, arrays=arrays
+        )
 
     def crossing(self, loop: For, pairs: list[Pair]) -> Expression | None:
         """The iteration that has a part in every conflict, as row k does in Floyd-Warshall."""

@@ -28,7 +28,7 @@ from tests.support.conflicts import (
     assert_like_python,
     kernel_of,
 )
-from tests.support.language import in_python
+from tests.support.language import build, in_python
 
 
 def backwards(body, context):
@@ -54,10 +54,16 @@ def running_backwards():
         yield
 
 
-def compiled(body, fallback=True):
+@contextmanager
+def falling_back(fallback):
     """Without the `fallback`, a nest whose test fails does nothing."""
     keep = (lambda slow, context: clone(slow, context.names)) if fallback else lambda *_: ()
     with running_backwards(), patch("kernelctl.passes.guard_conflicts.as_cold", keep):
+        yield
+
+
+def compiled(body, fallback=True):
+    with falling_back(fallback):
         return kernel_of(body).with_settings().compile(target="cpu")
 
 
@@ -109,6 +115,31 @@ def test_a_conflict_at_any_size_runs_in_order(body):
     (note,) = notes(variant)
     assert note.startswith("runs in order: ")
     assert_like_python(body, variant)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.int32])
+def test_keys_are_tested_for_repeats(dtype):
+    source = """def rows(a, at, first, count):
+    for i in prange(first, first + count):
+        for j in range(a.shape[1]):
+            a[at[i], j] = a[at[i], j] * 2 + i"""
+    rows, rng, variants = build(source), np.random.default_rng(0), {}
+    for fallback in (True, False):
+        with falling_back(fallback):
+            example = np.ones((2, 2)), np.zeros(2, dtype), 0, 0
+            variants[fallback] = rows.with_settings().compile(*example, target="cpu")
+    for trial in range(300):
+        at = rng.choice(np.arange(-2 * (trial % 5 == 0), 40), 12, replace=trial % 2 == 0)
+        at = (np.sort(at) if trial % 3 == 0 else at).astype(np.int64)
+        at = (at % 40 if dtype is np.uint8 else at).astype(dtype)
+        first, count = int(rng.integers(0, 4)), int(rng.integers(1, 9))
+        expected, actual, unaided = (np.ones((40, 3)) for _ in range(3))
+        in_python(rows, expected, at, first, count)
+        variants[True](actual, at, first, count)
+        variants[False](unaided, at, first, count)
+        used = at[first : first + count]
+        assert (actual == expected).all()
+        assert (unaided == expected).all() == (used.min() >= 0 and len(set(used)) == count)
 
 
 def test_a_lone_scatter_keeps_its_lanes_and_its_order():

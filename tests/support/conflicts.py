@@ -129,6 +129,12 @@ TESTED = {
     "| x[i], x[j] = x[j], x[i]": None,
     "for t in prange(h * w):| i = (t & ~(w - 1)) << 1 | t & (w - 1)"
     "| x[i], x[i | w] = x[i | w], x[i]": {"w": 3},
+    # Keys are tested for repeats: sorted ones, and others.
+    "for i in prange(h):| for j in range(g): p = y[i] * g + j; x[p] = x[p] * 2 + i": {"h": 6},
+    "for i in prange(g, h + 3):| for j in range(k): a[x[i], j] = a[x[i], j] * 2 + i": {"h": 12},
+    "for i in prange(h):| for j in range(g): x[a[i, -1]] = x[a[i, -1]] * 2 + i": {"h": 15},
+    "z = y - g + 3|for i in prange(h):| for j in range(g): x[z[i]] = x[z[i]] * 2 + i": {"g": 5},
+    "for i in prange(h):| for j in range(g): x[y[i]] += 1; a[i, j] = x[y[i]]": {"h": 6},
     # An element that is the same for every iteration counts as a scalar.
     "for i in prange(h): x[i * y[g]] = i": {"g": 0},
     "for i in prange(h): x[i + a[g + 1, -1]] = x[i] + 1": {"g": 2},
@@ -186,7 +192,7 @@ IN_ORDER = [
     "for i in prange(n): x[0] += 1; y[i] = x[y[i]]",
     "for i in prange(n):| if x[y[i]] < i: x[y[i]] = i + 9",
     "for i in prange(40): p = x[y[i]]; x[y[i]] = p + 1; a[y[i], p] = i",
-    "for i in prange(n):| for j in range(g): p = y[i] * g + j; x[p] = x[p] * 2 + i",
+    "for i in prange(n):| for j in range(g): p = y[i] + j; x[p] = x[p] * 2 + i",
     "for i in prange(n - 1): a[y[i], y[i + 1]] = a[y[i], y[i + 1]] * 2 + i",
     "for i in prange(m):| for j in range(y[i], a[i, 0]): x[j] = x[j] * 2 + i",
     "for i in prange(m):| p = y[i]| while x[p] < 0: p += 1| x[p] = -1 - i",

@@ -35,14 +35,22 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    loop: For, pairs: list[Pair], nest: For, provenance: Provenance, info: KernelInfo
+    loop: For,
+    pairs: list[Pair],
+    nest: For,
+    provenance: Provenance,
+    info: KernelInfo,
+    key: Load | None = None,
 ) -> Verdict:
-    """`pairs` are the loop's accesses that may conflict, and `nest` the outermost parallel loop."""
+    """`pairs` are the loop's accesses that may conflict, and `nest` the outermost parallel loop.
+
+    A `key` is known to differ in every iteration, and not to be negative.
+    """
     permuting = all(write.indices == other.indices for write, other in pairs)
     for coarse in (False, True):
         refusal = None
         for digits in (False, True):
-            symbolic = Symbolic(nest, loop, provenance, Reading(coarse, digits, permuting))
+            symbolic = Symbolic(nest, loop, provenance, Reading(coarse, digits, permuting, key))
             if digits and not symbolic.digits.divisions():
                 continue
             with suppress(TooHard, RecursionError):

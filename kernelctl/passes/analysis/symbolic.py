@@ -53,7 +53,9 @@ class Symbol:
 
     @property
     def constraints(self) -> list[Polynomial]:
-        return [x for system in (self.facts, *self.cases) for x in system]
+        """All that ties it to other symbols."""
+        source = self.image[1:] if self.image else ()
+        return [x for system in (self.facts, source, *self.cases) for x in system]
 
 
 class Place(NamedTuple):
@@ -71,6 +73,7 @@ class Reading(NamedTuple):
     coarse: bool = False  # ignores where the loops of array statements and `range` loops stop
     digits: bool = False  # takes the counter for the parts that `divmod` makes of it
     permuting: bool = False  # takes `i ^ mask` for any one-to-one map, rather than one bit's flip
+    key: nodes.Load | None = None  # takes its element to be distinct and not negative
 
 
 class Symbolic:
@@ -218,7 +221,15 @@ class Symbolic:
         indices = [self.values.before_wrapping(index) for index in load.indices]
         if self.is_fixed(*array_expressions(load.array), *indices):
             make = partial(self.parameter, load.variable, interval)
-        return self.remembered((load.array, *indices), make)
+        elif (key := self.reading.key) and self.values.element(key) == self.values.element(load):
+            make = partial(self._key, interval[1])
+        return self.remembered(self.values.element(load), make)
+
+    def _key(self, most: int) -> Polynomial:
+        counter = self.value(self.loop.variable)
+        own, symbol = self.derived((0, most), counter)
+        symbol.image = self.reading.key, counter
+        return own
 
     def _changes_at(self, variable: Variable) -> int:
         """The depth of the innermost loop in which it may change."""

@@ -3,11 +3,11 @@
 from itertools import permutations
 
 from kernelctl.ir.nodes import Expression, For, If, Load, Statement, Update, While
-from kernelctl.ir.walk import walk
+from kernelctl.ir.walk import array_expressions, variables_in, walk
 from kernelctl.lazy import lazy_property
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.provenance import Provenance, Source
-from kernelctl.passes.analysis.values import Values
+from kernelctl.passes.analysis.values import Values, defined_in
 
 
 class Trust:
@@ -34,6 +34,21 @@ class Trust:
         if isinstance(other, Load):
             return bool(set(map(_array_of, theirs)) - set(map(_array_of, ours)))
         return bool(ours or theirs)
+
+    def key(self, pairs: list[tuple[Access, Access]]) -> Load | None:
+        """The one `at[i]` that the untrusted indices come from, if the loop leaves `at` alone."""
+        values, loop = self._values, self._loop
+        accesses = (x for pair in pairs if not self.covers(*pair) for x in pair)
+        sources = set[Source]().union(*map(self.sources, accesses))
+        loads = [x for x in walk(loop.body) if isinstance(x, Load) and x in sources]
+        if len(loads) != len(sources) or len(set(map(values.element, loads))) != 1:
+            return None
+        key, inside = loads[0], defined_in(loop)
+        parts = (*array_expressions(key.array), *map(values.before_wrapping, key.indices))
+        moving = [x for x in variables_in(parts) if x.name in inside]
+        is_plain = moving == [loop.variable] and loop.variable in parts[-len(key.indices) :]
+        is_kept = self._provenance.aliases.within(loop.body).is_read_only(key.array)
+        return key if is_plain and is_kept and key.variable.type.is_integer else None
 
     @lazy_property
     def _segment_ends(self) -> set[Source]:

@@ -10,6 +10,7 @@ from kernelctl.ir.nodes import (
     For,
     Index,
     Let,
+    Load,
     Operation,
     Parallel,
     Statement,
@@ -146,6 +147,10 @@ class Values:
             case Index(_, value) | Let(_, Operation("add", _, (value, Constant(_, 0)))):
                 return value
         return index
+
+    def element(self, load: Load) -> tuple[object, ...]:
+        """Equal for loads of one element, whether or not they share their checks."""
+        return load.array, *map(self.before_wrapping, load.indices)
 
     def trips(self, loop: For) -> Affine:
         """How often a loop of step 1 runs; negative also means never."""
