@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 from kernelctl.ir import nodes
@@ -33,6 +34,7 @@ from kernelctl.passes.analysis.values import Values, defined_in
 from kernelctl.passes.context import Context, array_name
 from kernelctl.passes.hoist_checks import as_cold
 from kernelctl.passes.prove import prove
+from kernelctl.passes.resolve_updates import load_and_store
 from kernelctl.passes.simplify import simplify
 
 if TYPE_CHECKING:
@@ -94,16 +96,17 @@ class _Guard:
 
         outer = self.loops[nest.variable]
         surveys: Body = ()
+        unshared: list[Update] = []
         ordered: set[Variable] = set()
         crossings: dict[Variable, Expression] = {}
         doubts: dict[Variable, Expression] = {}
         for loop, pairs in doubtful.items():
             verdict = judge(loop, pairs, outer, self.provenance, self.context.info)
             if verdict.obstacle and loop is outer and (keyed := self.by_distinct_keys(loop, pairs)):
-                surveys, verdict = keyed
+                surveys, verdict, unshared = keyed
             if verdict.trusted:
                 note = f"trusts its data to keep the iterations apart in {_listed(verdict.trusted)}"
-                self.context.remark("threads", loop.span, note, "`--check` tests that")
+                self.context.remark("threads", loop.span, note)
             if not (verdict.obstacle or verdict.doubt):
                 continue
             if at := self.crossing(loop, pairs):
@@ -125,11 +128,23 @@ class _Guard:
             return fast
         doubt = reduce(partial(apply, "or"), doubts.values())
         slow = as_cold(_in_order(fast, set(doubts)), self.context)
+        if surveys:
+            # Repeated keys are no rarity, so the inner loops may still have lanes.
+            slow = transform(slow, _warmed)
+            plain: dict[Statement, Body] = {
+                x: load_and_store(x, self.context.names) for x in unshared
+            }
+            fast = transform(fast, plain.get)
         reading, doubt = read_early(doubt, outer, self.values, self.context.names)
         return (*surveys, *reading, If(doubt, slow, fast, nest.span, rare=True))
 
-    def by_distinct_keys(self, loop: For, pairs: list[Pair]) -> tuple[Body, Verdict] | None:
-        """For `x[at[i]] = f(x[at[i]])`: a test that `at` has no repeats, where that pays."""
+    def by_distinct_keys(
+        self, loop: For, pairs: list[Pair]
+    ) -> tuple[Body, Verdict, list[Update]] | None:
+        """For `x[at[i]] = f(x[at[i]])`: a test that `at` has no repeats, where that pays.
+
+        Also gives the updates that then need not be atomic.
+        """
         from kernelctl.passes.analysis.conflict_tests import judge
         from kernelctl.passes.analysis.trust import Trust
         from kernelctl.passes.pretests import KeyTest
@@ -144,15 +159,19 @@ class _Guard:
         extents = [x for x in extents if inside.isdisjoint(y.name for y in variables_in([x]))]
         if not (key and extents):
             return None
+        arrays = tuple(write.array for write, _ in pairs)
+        updates = [x for x in accesses_in(loop.body) if isinstance(x, Update)]
+        updates = [x for x in updates if any(self.aliases.may_share(x.array, y) for y in arrays)]
+        pairs = [*pairs, *combinations_with_replacement(updates, 2)]
         verdict = judge(loop, pairs, loop, self.provenance, self.context.info, key)
         if verdict.obstacle:
             return None
+        if verdict.trusted or any(isinstance(x, For) and x.parallel for x in walk(loop.body)):
+            updates = []
         test = KeyTest(loop, key, self.values, self.context.names)
         doubt = apply("or", verdict.doubt or FALSE, test.fails)
-        arrays = tuple(write.array for write, _ in pairs)
-        return test.statements([*dict.fromkeys(extents)]), verdict._replace(
-            doubt=doubt, arrays=arrays
-        )
+        verdict = verdict._replace(doubt=doubt, arrays=arrays)
+        return test.statements([*dict.fromkeys(extents)]), verdict, updates
 
     def crossing(self, loop: For, pairs: list[Pair]) -> Expression | None:
         """The iteration that has a part in every conflict, as row k does in Floyd-Warshall."""
@@ -231,6 +250,12 @@ def _in_order(body: Body, counters: set[Variable]) -> Body:
         return None
 
     return transform(body, change)
+
+
+def _warmed(loop: Statement) -> Body | None:
+    if not isinstance(loop, For):
+        return None
+    return (replace(loop, schedule=loop.schedule._replace(cold=False)),)
 
 
 def _in_parts(body: Body, crossings: dict[Variable, Expression], names: Names) -> Body:

@@ -129,6 +129,8 @@ TESTED = {
     "| x[i], x[j] = x[j], x[i]": None,
     "for t in prange(h * w):| i = (t & ~(w - 1)) << 1 | t & (w - 1)"
     "| x[i], x[i | w] = x[i | w], x[i]": {"w": 3},
+    "for i in prange(h):| p = 0| for j in range(w):|  if a[i, j] > 6:|   x[i * w + p] = j|   p += 1"
+    "| for j in range(p): y[i] += x[i * w + j]": None,
     # Keys are tested for repeats: sorted ones, and others.
     "for i in prange(h):| for j in range(g): p = y[i] * g + j; x[p] = x[p] * 2 + i": {"h": 6},
     "for i in prange(g, h + 3):| for j in range(k): a[x[i], j] = a[x[i], j] * 2 + i": {"h": 12},
@@ -195,5 +197,6 @@ IN_ORDER = [
     "for i in prange(n):| for j in range(g): p = y[i] + j; x[p] = x[p] * 2 + i",
     "for i in prange(n - 1): a[y[i], y[i + 1]] = a[y[i], y[i + 1]] * 2 + i",
     "for i in prange(m):| for j in range(y[i], a[i, 0]): x[j] = x[j] * 2 + i",
+    "for i in prange(m):| for j in range(y[i]): x[i + j] = x[i + j] * 2 + i",
     "for i in prange(m):| p = y[i]| while x[p] < 0: p += 1| x[p] = -1 - i",
 ]

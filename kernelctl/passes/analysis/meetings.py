@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from kernelctl.ir.nodes import Array, Expression, For, If, Statement
+from kernelctl.ir.nodes import Array, Expression, For, If, Statement, Store
 from kernelctl.ir.walk import never_finishes
 from kernelctl.passes.analysis.aliasing import Access
 from kernelctl.passes.analysis.polynomial import Polynomial
@@ -39,11 +39,13 @@ class Meetings:
         self._solver = Solver(symbolic.range_of, self._defined)
         with symbolic.risking():
             self._counter = symbolic.value(loop.variable)
+        self._are_stores = False  # of the latest pair: only then is a length from data trusted
         self._known_pieces: dict[object, Cases] = {}
         self._solved: set[frozenset[Polynomial]] = set()
 
     def add(self, first: Access, second: Access, by_address: bool) -> Iterator[System]:
         """Gives each new condition. `by_address` is for arrays whose indices cannot be compared."""
+        self._are_stores = isinstance(first, Store) and isinstance(second, Store)
         axes = None if by_address else self._telling_axes(first, second)
         risks = (risk for x in (first, second) for risk in self._place(x, axes)[1])
         tested = tuple(filter(self._symbolic.is_testable, risks))
@@ -74,7 +76,7 @@ class Meetings:
         return cases
 
     def trusts_a_length(self, statement: Statement) -> bool:
-        """Whether it is in a loop whose length comes from data."""
+        """Whether an access of the latest pair is in a loop whose length is taken on trust."""
         while place := self._symbolic.places.get(statement):
             statement = place.owner
             if isinstance(statement, For) and self._has_length_from_data(statement):
@@ -189,7 +191,7 @@ class Meetings:
                 yield ALWAYS if more else [equation(passed)]
 
     def _has_length_from_data(self, loop: For) -> bool:
-        return bool(self._symbolic.provenance.sources(self._loop, loop.stop))
+        return self._are_stores and bool(self._symbolic.provenance.sources(self._loop, loop.stop))
 
     def _reach(self, roots: Iterable[Polynomial]) -> dict[str, None]:
         """Their symbols, and those that these are defined by."""
