@@ -64,6 +64,8 @@ PROVED = [
     "for i in prange(n // 2): x[2 * i + (1 if y[i] > 1 else 0)] = i",
     "for i in prange(h): p = i * 4 + y[i] % 4; x[p] = x[p] * 2 + 1",
     "for i in prange(h):| p = i * w| for j in range(w):|  if y[j] > i:|   x[p] = j|   p += 1",
+    "for i in prange(h):| p = 0| for j in range(w):|  if a[i, j] > 6:|   x[i * w + p] = j|   p += 1"
+    "| for j in range(p): y[i] += x[i * w + j]",
     "for i in prange(y[3]):| for j in range(y[4]): x[i * y[4] + j] = i",
 ]
 
@@ -129,8 +131,6 @@ TESTED = {
     "| x[i], x[j] = x[j], x[i]": None,
     "for t in prange(h * w):| i = (t & ~(w - 1)) << 1 | t & (w - 1)"
     "| x[i], x[i | w] = x[i | w], x[i]": {"w": 3},
-    "for i in prange(h):| p = 0| for j in range(w):|  if a[i, j] > 6:|   x[i * w + p] = j|   p += 1"
-    "| for j in range(p): y[i] += x[i * w + j]": None,
     # Keys are tested for repeats: sorted ones, and others.
     "for i in prange(h):| for j in range(g): p = y[i] * g + j; x[p] = x[p] * 2 + i": {"h": 6},
     "for i in prange(g, h + 3):| for j in range(k): a[x[i], j] = a[x[i], j] * 2 + i": {"h": 12},

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Body, For, Statement, Variable
 from kernelctl.ir.types import I64, limits
-from kernelctl.ir.walk import bodies, changed_variables
+from kernelctl.ir.walk import bodies, changed_variables, walk
 from kernelctl.passes.analysis.polynomial import Interval, Polynomial
 
 if TYPE_CHECKING:
@@ -60,7 +61,11 @@ class Inductions:
         """What each iteration adds to a variable: always the same, or from a least to a most."""
         symbolic, depth = self._symbolic, self._symbolic.depth_inside(loop)
         head = symbolic.unknown(depth, limits(variable.type))
-        with symbolic.supposing((loop, variable), head):
+        # What was worked out from the variable's own value at the head of the loop.
+        inner = list(walk(loop.body))
+        stale: set[Hashable] = {(statement, variable) for statement in inner}
+        stale |= {x.variable.name for x in inner if isinstance(x, nodes.Let)}
+        with symbolic.supposing((loop, variable), head, stale):
             end = self._after(loop.body, loop, variable)
         if end is None:
             return []

@@ -6,7 +6,7 @@ risks, such as that a narrow product does not wrap, which a test before the nest
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -152,9 +152,12 @@ class Symbolic:
         return result
 
     @contextmanager
-    def supposing(self, key: Hashable, value: Polynomial) -> Iterator[None]:
-        """Remember a value for now, and then forget all that was derived from it."""
-        known, self._known = self._known, {**self._known, key: (value, ())}
+    def supposing(
+        self, key: Hashable, value: Polynomial, stale: Container[Hashable]
+    ) -> Iterator[None]:
+        """Remember a value for now, without the `stale` keys, then forget what came of it."""
+        known = self._known
+        self._known = {x: known[x] for x in known if x not in stale} | {key: (value, ())}
         try:
             yield
         finally:
