@@ -86,7 +86,7 @@ def _shared_cases(name: str, result: ScalarType, operands: list[Scalar]) -> list
     for chosen in product(*map(cases_of, operands)):
         first, last = chosen[0], chosen[-1]
         type = joined(first.type, last.type)
-        if type is None or type.element.is_bool:
+        if type is None or type.element.is_bool or not joined(type, result):
             return None
         if type.element.is_float or name == "divide" or type == result:
             continue

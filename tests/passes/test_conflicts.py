@@ -170,7 +170,7 @@ def random_index(rng, names, depth=2):
     forms += [f"{a} + y[{scalar}]", f"i % {scalar} * h + i // {scalar}"]
     packed = [f"{a} << {scalar} | {b}", f"{a} | 1 << {scalar}"]
     packed += ["i >> g << g + 1 | i & (1 << g) - 1"]
-    forms += [f"int(i64({bits}))" for bits in packed]
+    forms += packed
     return f"({rng.choice(forms[:3] * 3 + forms)})"
 
 
