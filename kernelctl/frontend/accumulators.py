@@ -20,6 +20,7 @@ from kernelctl.frontend.mixed import promoted_type, with_cases
 from kernelctl.frontend.numbers import (
     WEAK_INT,
     WIDE,
+    any_of,
     as_unsigned,
     both,
     cast,
@@ -375,7 +376,8 @@ def _add_term(
             else:
                 exact = Scalar(_python_part(context, value, own), True)
                 _add_python_term(context, accumulator, accumulator.beside, operator, exact)
-        context.emit(If(own.flag, draft, (), span))
+        is_fixed = any_of(case.flag for case in accumulator.fixed_starts)
+        context.emit(If(both(own.flag, negation(is_fixed)), draft, (), span))
 
 
 def _add_python_term(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial, reduce, wraps
 from typing import Any
 
-from kernelctl.frontend import arithmetic
+from kernelctl.frontend import arithmetic, wide
 from kernelctl.frontend.arithmetic import binary, compare, unary
 from kernelctl.frontend.branching import by_case
 from kernelctl.frontend.context import Context
@@ -29,6 +29,7 @@ from kernelctl.frontend.numbers import (
 )
 from kernelctl.frontend.rounding import round_number, to_integer, to_python
 from kernelctl.frontend.values import Scalar, Tuple, Value, literal
+from kernelctl.frontend.wide import Words
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
 from kernelctl.ir.intervals import lies_in, magnitude
@@ -177,6 +178,9 @@ def _test(name: str, weak: bool, context: Context, x: Scalar, /) -> Scalar:
     return Scalar(_TESTS[name](context.share(operand)), weak)
 
 
+_FOR_U64: dict[str, Callable[..., Scalar]] = {"gcd": wide.gcd, "isqrt": wide.isqrt}
+
+
 def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
     """A function of `math` on integers. Its result may be inexact."""
     if len(values) > 2:
@@ -187,6 +191,12 @@ def _whole(name: str, context: Context, *values: Scalar) -> Scalar:
         with suppress(ValueError, TypeError):
             if (folded := getattr(math, name)(*known)).bit_length() <= MAX_CONSTANT_BITS:
                 return literal(folded)
+    if name in _FOR_U64 and any(x.element == U64 for x in values):
+        words = [Words.of(context.shared(x)) for x in values if not x.element.is_float]
+        if len(words) == len(values) == ARITY[name] and all(
+            lies_in(x.interval, WIDE) for x in values
+        ):
+            return _FOR_U64[name](context, *(context.share(x.magnitude) for x in words))
     operands = [context.share(whole_number(context, x, f"math.{name}'s argument")) for x in values]
     if name in ("gcd", "lcm"):
         return _divisibility(context, name, *operands)

@@ -25,7 +25,6 @@ from kernelctl.ir.types import U64
 _PRODUCTS = frozenset(["multiply", "shift_left", "power"])
 _POLYNOMIAL = _PRODUCTS | {"add", "subtract"}
 _BITWISE = frozenset(["and", "or", "xor"])
-_LONGEST_RING = 1 << 16  # a sum under a smaller modulus is likely an index, and is only checked
 _MOST_STEPS = 200  # of one value's history that are followed; the rest must not overflow
 
 
@@ -72,7 +71,8 @@ def remainder_of_product(
 ) -> Scalar | None:
     """`value % modulus`, or None if an overflow in `value` is to fault. `plain` divides."""
     steps, earlier = _history(value, _POLYNOMIAL)
-    is_hash = abs(modulus.known or 0) > _LONGEST_RING and any(x.condition != TRUE for x in steps)
+    # A sum under a variable modulus is likely an index, which a second path would slow.
+    is_hash = modulus.known is not None and any(x.condition != TRUE for x in steps)
     if not (is_hash or any(_large_steps(steps))):
         return None
     is_exact, merge = _trusted(context, steps, earlier), Merge.starting(context)

@@ -105,7 +105,7 @@ def _result_type(context: Context, form: Form, values: Iterable[object]) -> Valu
     if form.carrier == form.type.element and not form.has_high_word:
         return form.type
     # Past the promoted type lie only Python's integers. They come back as Python's numbers.
-    word = word_for(context, form.bounds) if form.has_high_word else form.carrier
+    word = word_for(context, form.bounds) if form.has_high_word and form.type.weak else form.carrier
     return ScalarType(word, weak=True)
 
 

@@ -103,6 +103,27 @@ def with_sign_of(divisor: Words, rest: Expression) -> Words:
     return Words(low, choose(flips, build.integer(-1), ZERO))
 
 
+def gcd(context: Context, x: Expression, y: Expression) -> Scalar:
+    """Of two u64. Two steps of Euclid's algorithm bring them below 2**63."""
+    pairs = [(context.share(operate("max", x, y)), context.share(operate("min", x, y)))]
+    for _ in range(2):
+        large, small = pairs[-1]
+        pairs.append((small, context.share(operate("modulo", large, operate("max", small, 1)))))
+    result = build.cast(U64, build.apply("gcd", *(build.cast(I64, z) for z in pairs.pop())))
+    for large, small in reversed(pairs):
+        result = choose(operate("equal", small, 0), large, result)
+    return Scalar(context.share(result), True, (0, WIDE[1]))
+
+
+def isqrt(context: Context, x: Expression) -> Scalar:
+    """Of a u64, from the root of its quarter."""
+    half = build.apply("isqrt", build.cast(I64, operate("shift_right", x, 2)))
+    odd = context.share(build.cast(U64, operate("add", operate("multiply", half, 2), 1)))
+    is_over = operate("greater", operate("multiply", odd, odd), x)
+    root = operate("subtract", odd, build.cast(U64, is_over))
+    return Scalar(build.cast(I64, root), True, (0, 1 << 32))
+
+
 def compare(name: str, left: Words, right: Words) -> Expression:
     same_high = operate("equal", left.high, right.high)
     return choose(

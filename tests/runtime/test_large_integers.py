@@ -3,6 +3,7 @@
 import pytest
 
 from kernelctl import ArgumentError, Const, kernel, load
+from tests.support.cli import invoke
 
 MASK = 2**64 - 1
 
@@ -26,3 +27,12 @@ def test_a_files_constant_may_be_large(tmp_path):
     )
     step = load(file)
     assert step(MASK - 5) == step(MASK - 5) == (MASK - 5) * 0x100000001B3 & MASK
+
+
+@pytest.mark.parametrize("annotation", ["", ": int", ": Const[int]"])
+def test_the_shell_takes_a_large_int(tmp_path, annotation):
+    file = tmp_path / "half.py"
+    file.write_text(
+        f"from kernelctl import *\n@kernel\ndef half(seed{annotation}):\n    return seed >> 1\n"
+    )
+    assert str(MASK >> 1) in invoke("run", str(file), f"seed={MASK}", "--check").out

@@ -25,7 +25,7 @@ from kernelctl.runtime.inputs.numbers import whole
 from kernelctl.runtime.inputs.request import Request, known_names, unknown_name
 from kernelctl.runtime.inputs.sizes import as_size
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.scalars import convert_scalar, scalar_type_of
+from kernelctl.runtime.scalars import convert_scalar, scalar_type_of, widened
 
 
 class Choices:
@@ -111,7 +111,8 @@ class Choices:
             value = _only_number(value)
             if isinstance(value, Data | ArrayType):
                 raise ArgumentError(f"this is one number ({declared}), but an array was given")
-        return convert_scalar(name, declared, value if dtype.kind == "f" else whole(value))
+        number = value if dtype.kind == "f" else whole(value)
+        return convert_scalar(name, widened(declared, number), number)
 
     def specialisation(self, *, named_extents: bool) -> Specialisation:
         """A call knows no names for an unannotated array's extents, but a compilation may."""
