@@ -50,6 +50,7 @@ def function_of(parameters, body):
         "u = -7 if a & 1 else x[0]; k = 2 if a & 1 else x[2]; return u << k",
         "return np.clip(x[1], 1 if a & 1 else 2.0, a)",
         "v = 1 if a == 1 else np.int64(3); for i in prange(5): v *= a; return v",
+        "return np.clip(x[0], i32(1000), a), np.clip(x[0], a, 0.5), np.clip(x[0], 300.5, a)",
         "return min(0, min(np.int64(a), 0.5))",
         "v = 0; for i in prange(600): v += 1 if i < a else x[4]; return v if a > 600 else 0",
         "v = 0; for e in x[: a % 3]: v += e; return v - 1",

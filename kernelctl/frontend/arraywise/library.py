@@ -1,9 +1,10 @@
 """NumPy's functions and methods on arrays, by name."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
-from kernelctl.frontend.arithmetic import extreme
+from kernelctl.frontend.arithmetic import compare, extreme
 from kernelctl.frontend.arraywise import (
     concatenating,
     elementwise,
@@ -20,13 +21,14 @@ from kernelctl.frontend.arraywise import (
 from kernelctl.frontend.arraywise.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arraywise.extents import size_of
 from kernelctl.frontend.arraywise.pending import in_rows, shape_of, stored
-from kernelctl.frontend.branching import by_case
+from kernelctl.frontend.branching import branch, by_case
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.functions import element_type, from_items
 from kernelctl.frontend.maths import SCALAR_FUNCTIONS
-from kernelctl.frontend.numbers import negation, operate
+from kernelctl.frontend.numbers import joined, negation, operate
 from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, literal
 from kernelctl.ir.build import TRUE
+from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F32, Type, limits
 
 Function = Callable[..., Value]
@@ -82,24 +84,35 @@ def _clip(
     if not isinstance(a, Tuple):
         element = operand_of(context, a).element
         low, high = (
-            _loosened(context, element, low, "max"),
-            _loosened(context, element, high, "min"),
+            _loosened(context, element, low, high, "max"),
+            _loosened(context, element, high, low, "min"),
         )
     name = "minimum" if low == NONE else "maximum" if high == NONE else "clip"
     operands = [value for value in (a, low, high) if value != NONE]
     return elementwise.apply(context, partial(SCALAR_FUNCTIONS[f"numpy.{name}"], context), operands)
 
 
-def _loosened(context: Context, element: Type, bound: Value, inward: str) -> Value:
-    """A Python integer that leaves the whole of an integer type alone need not fit it."""
+def _loosened(context: Context, element: Type, bound: Value, other: Value, inward: str) -> Value:
+    """A Python integer that leaves the whole of an integer type alone is no bound at all."""
     if not (isinstance(bound, Scalar) and element.is_integer):
         return bound
 
-    def within_type(number: Scalar) -> Scalar:
-        end = literal(limits(element)[inward == "min"])
-        return extreme(context, inward, [number, end]) if number.is_python_integer else number
+    def within_type(number: Scalar, other: Value) -> Value:
+        if not number.is_python_integer:
+            return number
+        side, own = int(inward == "min"), ScalarType(element)
+        end, type = literal(limits(element)[side]), own
+        if other != NONE:
+            beside = other.type if isinstance(other, Scalar) else None
+            type = joined(own, beside or ScalarType(operand_of(context, other).element)) or own
+        if type == own:
+            return extreme(context, inward, [number, end])
+        # The other bound widens the result, and may lie beyond this one.
+        is_outer = compare(context, ("less_equal", "greater_equal")[side], number, end).expression
+        ends = (-math.inf, math.inf) if type.element.is_float else limits(type.element)
+        return branch(context, is_outer, lambda: literal(ends[side]), lambda: number)
 
-    return by_case(context, within_type, [bound])
+    return by_case(context, within_type, [bound, other])
 
 
 def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
