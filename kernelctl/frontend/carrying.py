@@ -195,7 +195,10 @@ def settle(
         carried = [_declare(context, name, guesses[name], entry[name]) for name in names]
         edges = lower(carried)
         wider = {variable.name: _close(context, variable, edges) for variable in carried}
-        if all(wider[variable.name] == variable.guess for variable in carried):
+        # A sum that is still Python's may have had terms, if an inner loop reduces it with them.
+        mixed = {name for name in sums if (context.frame.path, name) in context.python_totals}
+        sums -= mixed
+        if all(wider[x.name] == x.guess and not (x.start and x.name in mixed) for x in carried):
             break
         guesses.update(wider)
         rewind()

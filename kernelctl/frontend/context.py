@@ -107,6 +107,7 @@ class Context:
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.in_order: set[Expression] = set()  # those among them that must run as plain loops
+        self.python_totals: set[object] = set()  # the variables reduced with Python's integers
         self.has_unsigned_words = False  # the source has a u64, or a constant from 2**63 up
         self.subtracts_wide = False  # some difference has an operand that may reach 2**63
         self.serial = False  # array arguments may overlap

@@ -51,6 +51,8 @@ def function_of(parameters, body):
         "return np.clip(x[1], 1 if a & 1 else 2.0, a)",
         "v = 1 if a == 1 else np.int64(3); for i in prange(5): v *= a; return v",
         "return np.clip(x[0], i32(1000), a), np.clip(x[0], a, 0.5), np.clip(x[0], 300.5, a)",
+        "a //= 9; for j in range(2):;     for e in x: a -= 2 if e < 256 + j else i32(e); return a",
+        "a //= 9; for j in range(2):;     for i in prange(3): a -= 2 if j < 5 else i32(i); return a",
         "return min(0, min(np.int64(a), 0.5))",
         "v = 0; for i in prange(600): v += 1 if i < a else x[4]; return v if a > 600 else 0",
         "v = 0; for e in x[: a % 3]: v += e; return v - 1",
