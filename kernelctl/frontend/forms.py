@@ -77,8 +77,8 @@ class NumberForm:
     @staticmethod
     def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
         """None if no type holds them all."""
-        # NumPy's promotion takes the strong numbers first, as a weak one adapts to them.
-        ordered = sorted(cases, key=lambda case: (case.weak, case.element.is_bool))
+        # A float takes in any integers, and a weak number adapts to the strong ones.
+        ordered = sorted(cases, key=lambda x: (not x.element.is_float, x.weak, x.element.is_bool))
         type: ScalarType | None = ordered[0]
         for other in ordered:
             type = type and joined(type, other)
