@@ -26,7 +26,7 @@ from kernelctl.frontend.numbers import WEAK_INT, cast, checked, either, negation
 from kernelctl.frontend.reductions import family_of, variable_steps
 from kernelctl.frontend.values import UNSET, Binding, Scalar
 from kernelctl.ir import build
-from kernelctl.ir.intervals import clipped, lies_in
+from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Assign, Declare, Expression, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, I64, POINTER, Type
@@ -78,7 +78,7 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
     start = None
     if guess.narrowed and isinstance(entry, Scalar) and isinstance(join.form, NumberForm):
         own, form = python_case(entry), join.form
-        bounds = (form.type.element.is_float and form.python_bounds) or form.bounds
+        bounds = form.python_bounds or form.bounds
         if own and not lies_in(own.bounds, bounds):
             start = context.as_scalar(context.fixed(checked(entry)))
             held = cast(start, join.form.carrier)
@@ -122,17 +122,18 @@ def _entered(guess: _Guess, entry: Binding, only_adds: bool) -> _Guess:
     form, before = join.form, guess.join.form
     if not (only_adds and isinstance(form, NumberForm) and isinstance(before, NumberForm)):
         return guess._replace(join=join)
-    has_outgrown = guess.narrowed and not lies_in(before.bounds, before.room)
-    room = form.room
-    if form.type.element.is_float:
-        # A sum in floats never outgrows their room, so leave some to show an integer term.
-        room = room[0] // 2, room[1] // 2
-        has_outgrown = guess.narrowed and not lies_in(before.python_bounds or room, room)
+    has_outgrown = guess.narrowed and not lies_in(before.python_bounds or (0, 0), _inner(before))
     if has_outgrown or form.type == WEAK_INT or not form.python_bounds or join.guarded:
         return guess._replace(join=join)
-    is_cut = form.type.element.is_float and not lies_in(form.python_bounds, room)
-    form = form.with_python_bounds(room if is_cut else clipped(form.python_bounds, room))
+    if not lies_in(form.python_bounds, form.room):
+        form = form.with_python_bounds(_inner(form))
     return _Guess(join._replace(form=form), guess.varying, narrowed=True)
+
+
+def _inner(form: NumberForm) -> Interval:
+    """Less than its room, so that adding a Python integer shows as growth."""
+    low, high = form.room
+    return low + (low < 0), high - 1
 
 
 def resumed(context: Context, start: Scalar, total: Scalar) -> Scalar:

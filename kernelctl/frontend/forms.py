@@ -22,6 +22,7 @@ from kernelctl.frontend.numbers import (
     convert,
     either,
     high_word,
+    in_promotion_order,
     joined,
     negation,
     operate,
@@ -77,8 +78,7 @@ class NumberForm:
     @staticmethod
     def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
         """None if no type holds them all."""
-        # A float takes in any integers, and a weak number adapts to the strong ones.
-        ordered = sorted(cases, key=lambda x: (not x.element.is_float, x.weak, x.element.is_bool))
+        ordered = in_promotion_order(cases)
         type: ScalarType | None = ordered[0]
         for other in ordered:
             type = type and joined(type, other)

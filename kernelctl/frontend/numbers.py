@@ -68,8 +68,13 @@ def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
     return ScalarType(Type("int", max(signed.bits, 2 * unsigned.bits)))
 
 
+def in_promotion_order(types: Iterable[ScalarType]) -> list[ScalarType]:
+    """A float takes in any integers, and a weak number adapts to the strong ones."""
+    return sorted(types, key=lambda x: (not x.element.is_float, x.weak, x.element.is_bool))
+
+
 def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
-    result, *others = types
+    result, *others = in_promotion_order(types)
     for other in others:
         both = joined(result, other)
         if both is None:

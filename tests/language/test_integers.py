@@ -54,6 +54,8 @@ def function_of(parameters, body):
         "a //= 9; for j in range(2):;     for e in x: a -= 2 if e < 256 + j else i32(e); return a",
         "a //= 9; for j in range(2):;     for _ in prange(3): a -= 2 if j<5 else i32(j); return a",
         "return max(np.uint64(7), i32(a) if a & 1 else 0.5)",
+        "v = a % 9 - a // 999; for i in range(2): v += 5 if i < 7 else u64(i); return v % 99",
+        "return np.clip(x[0] > 0, 100, x[0]) * 3",
         "return min(0, min(np.int64(a), 0.5))",
         "v = 0; for i in prange(600): v += 1 if i < a else x[4]; return v if a > 600 else 0",
         "v = 0; for e in x[: a % 3]: v += e; return v - 1",
