@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kernelctl.frontend.arithmetic import extreme, inexact_unary
-from kernelctl.frontend.branching import branch
+from kernelctl.frontend.branching import as_case, branch
 from kernelctl.frontend.carrying import resumed, warn_of_narrowing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.declarations import declared_type
@@ -82,7 +82,7 @@ def settle_reductions(
             firsts[name] = neutral or start
             guess = guess._replace(type=guess.term_type) if neutral and guess.term_type else guess
             opened[name] = _open(context, name, operator, firsts[name], guess)
-            if neutral or _narrow_cases(context, name, start, guess.type):
+            if neutral or _narrow_cases(context, name, start, guess):
                 opened[name].has_terms = _declare(context, FALSE)
         lower(opened)
         for name, x in opened.items():
@@ -146,12 +146,17 @@ def _compared_with_start(
     return extreme(context, accumulator.operator, [start, total])
 
 
-def _narrow_cases(context: Context, name: str, start: Scalar, type: ScalarType) -> list[Case]:
-    """Where the start is a NumPy integer, and the variable has another type."""
-    if declared_type(context, name):
-        return []
-    cases = cases_of(start)
-    return [x for x in cases if x.type.element.is_integer and not x.type.weak and x.type != type]
+def _narrow_cases(context: Context, name: str, start: Scalar, guess: _Guess) -> list[Case]:
+    """Where the start is an integer that, with or without terms, lacks the variable's type."""
+    type, python_terms, terms = guess
+
+    def is_narrow(own: ScalarType) -> bool:
+        if not own.weak:
+            return own != type
+        return bool(terms and terms.element.is_integer and not python_terms and terms != type)
+
+    cases = () if declared_type(context, name) else cases_of(start)
+    return [x for x in cases if x.type.element.is_integer and is_narrow(x.type)]
 
 
 def _in_type_of_start(
@@ -159,7 +164,9 @@ def _in_type_of_start(
 ) -> Scalar:
     """The total, wrapped where the start's type and the terms' do not promote to the variable's."""
 
-    def narrowed(element: Type) -> Scalar:
+    def narrowed(case: Case, element: Type) -> Scalar:
+        if case.type.weak:
+            require_fit(context, as_case(context, start, case), element, negation(case.flag))
         if total.element.is_float:
             low, high = clipped(limits(element), whole_floats(total.element))
             value = cast(total, total.element)
@@ -169,10 +176,11 @@ def _in_type_of_start(
         return Scalar(cast(total, element))
 
     result = total
-    for case in _narrow_cases(context, name, start, accumulator.type):
+    guess = _Guess(accumulator.type, accumulator.python_terms, accumulator.term_type)
+    for case in _narrow_cases(context, name, start, guess):
         own = joined(case.type, accumulator.term_type or case.type)
         if own and own.element.is_integer and own != accumulator.type:
-            sides = partial(narrowed, own.element), partial(lambda x: x, result)
+            sides = partial(narrowed, case, own.element), partial(lambda x: x, result)
             result = context.as_scalar(branch(context, case.flag, *sides))
     return result
 

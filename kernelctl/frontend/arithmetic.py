@@ -28,6 +28,7 @@ from kernelctl.frontend.numbers import (
     negation,
     operate,
     promote,
+    require_fit,
     warn_if_wrapped,
 )
 from kernelctl.frontend.values import Scalar, describe_type, literal
@@ -310,6 +311,9 @@ def _compare_with_float(context: Context, name: str, left: Scalar, right: Scalar
 
 def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) -> Expression:
     holds = PYTHON_OPERATORS[name]
+    for value, other in (left, right), (right, left):
+        if value.is_python_integer and other.type == (BOOL, False):
+            require_fit(context, value, I64)  # NumPy compares only its integers with any value
     if left.high or right.high:
         if not (lies_in(left.interval, WIDE) and lies_in(right.interval, WIDE)):
             return Constant(BOOL, holds(left.known or 0, right.known or 0))
