@@ -256,6 +256,10 @@ def _by_value(value: Scalar) -> Scalar:
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """The operands may have overflow checks to come, and be in two words."""
     left, right = checked(left), checked(right)
+    for value, other in (left, right), (right, left):
+        for case in cases_of(other) if value.is_python_integer and not value.cases else ():
+            if case.type == (BOOL, False):  # NumPy compares only its integers with any value
+                require_fit(context, value, I64, unless=negation(case.flag))
     if _needs_digits(left, right) or _needs_digits(right, left):
         return context.as_scalar(by_case(context, partial(compare, context, name), [left, right]))
     if left.cases or right.cases:
@@ -311,9 +315,6 @@ def _compare_with_float(context: Context, name: str, left: Scalar, right: Scalar
 
 def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) -> Expression:
     holds = PYTHON_OPERATORS[name]
-    for value, other in (left, right), (right, left):
-        if value.is_python_integer and other.type == (BOOL, False):
-            require_fit(context, value, I64)  # NumPy compares only its integers with any value
     if left.high or right.high:
         if not (lies_in(left.interval, WIDE) and lies_in(right.interval, WIDE)):
             return Constant(BOOL, holds(left.known or 0, right.known or 0))

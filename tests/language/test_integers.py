@@ -57,7 +57,7 @@ def function_of(parameters, body):
         "v = a % 9 - a // 999; for i in range(2): v += 5 if i < 7 else u64(i); return v % 99",
         "return np.clip(x[0] > 0, 100, x[0]) * 3",
         "v = a if a < 999 else i32(a); for i in prange(a % 4): v *= x[i]; return v",
-        "return (x[0] > 0) < (2**63 if a & 1 else 3)",
+        "return (x[0] > 0 if a & 1 else x[0]) < 2**63",
         "return min(0, min(np.int64(a), 0.5))",
         "v = 0; for i in prange(600): v += 1 if i < a else x[4]; return v if a > 600 else 0",
         "v = 0; for e in x[: a % 3]: v += e; return v - 1",
