@@ -166,9 +166,12 @@ def test_a_small_histogram_is_private_and_a_large_one_is_not():
 
 
 def test_an_array_that_is_also_read_is_not_made_private():
-    found = mapping(build(HISTOGRAM.format("counts[0]")))
-    assert not any(function.shared_bytes for function in found.functions)
-    assert found.count(Update) > 0
+    kernel = build(HISTOGRAM.format("counts[0]"))
+    assert not any(function.shared_bytes for function in mapping(kernel).functions)
+    # The read conflicts with the updates, so the loop runs in order.
+    counts = np.array([1, 0, 0], np.int32)
+    on_gpu(kernel)(np.array([1, 0, 2, 0, 1], np.int32), counts)
+    assert counts.tolist() == [4, 5, 2]
 
 
 def test_updates_that_the_device_lacks_become_exchanges():
