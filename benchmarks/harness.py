@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.table import Table
 
 import kernelctl
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.inputs import Request, plan_inputs
 
 BUILD = Path(__file__).parent / "build"
 OURS = "kernelctl"

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kernelctl.frontend import import_times
+from kernelctl.frontend.source import import_times
 from kernelctl.version import VERSION
 
 if TYPE_CHECKING:

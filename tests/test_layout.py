@@ -10,8 +10,9 @@ import kernelctl
 PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("version", "lazy", "errors", "ir", "language", "frontend", "mathlib", "passes", "targets"),
-    *("cache", "runtime", "report", "bench", "cli"),
+    *("version", "lazy", "errors", "ir", "language", "frontend", "reference", "library"),
+    *("analysis", "transforms", "passes", "targets", "cache", "runtime", "inputs", "checking"),
+    *("report", "bench", "cli"),
 ]
 
 
@@ -50,13 +51,13 @@ def test_no_property_takes_a_lock_that_a_fork_could_inherit():
     assert users == []
 
 
-def test_only_the_front_end_reads_syntax():
+def test_only_the_front_end_and_the_reference_read_syntax():
     readers = {
         layer
         for layer, _, nodes in SOURCES
         if any(name.partition(".")[0] == "ast" for name in imported(nodes))
     }
-    assert readers == {"frontend"}
+    assert readers == {"frontend", "reference"}
 
 
 def test_only_the_command_line_prints_or_exits():

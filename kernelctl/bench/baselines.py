@@ -10,7 +10,7 @@ import tomli_w
 from kernelctl.bench.results import Case, Result
 from kernelctl.bench.statistics import Interval
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.saving import check_replaceable, save_bytes
+from kernelctl.inputs.saving import check_replaceable, save_bytes
 
 FORMAT = 1
 _TIMES = ("median_ns", "low_ns", "high_ns")

@@ -13,17 +13,17 @@ from kernelctl.bench.contestants import (
     python_contestant,
 )
 from kernelctl.bench.references import PythonRival, Rival
+from kernelctl.checking.comparison import Tolerance
+from kernelctl.checking.rounding_bounds import RoundingBounds
 from kernelctl.errors import ArgumentError
+from kernelctl.inputs import Inputs, Plan, plan_inputs
+from kernelctl.inputs.request import known_names
 from kernelctl.ir.signature import ArrayType, ConstType
 from kernelctl.runtime.binding import Call, convert_arguments
-from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
-from kernelctl.runtime.inputs import Inputs, Plan, plan_inputs
-from kernelctl.runtime.inputs.request import known_names
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.rounding_bounds import RoundingBounds
 
 
 def rival_contestant(

@@ -11,12 +11,12 @@ import numpy as np
 from kernelctl.bench.on_gpu import Transfers, as_one_launch, transfers_of
 from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.inputs import Inputs
+from kernelctl.inputs.outputs import output_names, outputs_of
+from kernelctl.inputs.read_backs import arrays_read_first
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
 from kernelctl.runtime.compiled import CompiledKernel
-from kernelctl.runtime.inputs import Inputs
-from kernelctl.runtime.outputs import output_names, outputs_of
-from kernelctl.runtime.read_backs import arrays_read_first
 from kernelctl.targets.gpu.activity import recording
 
 Outputs = dict[str, np.ndarray]

@@ -9,9 +9,9 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.ir.walk import reads, walk, with_bodies
-from kernelctl.passes.common import COMMON_PASSES
-from kernelctl.passes.prune import prune
-from kernelctl.passes.running import apply_passes
+from kernelctl.passes.common.pipeline import COMMON_PASSES
+from kernelctl.passes.common.prune import prune
+from kernelctl.passes.manager import apply_passes
 from kernelctl.report.counting import Work, count_work
 
 _NEGLIGIBLE_BYTES = 1e-3  # a share that a rate of three digits does not show

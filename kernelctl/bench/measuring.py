@@ -20,13 +20,13 @@ from kernelctl.bench.statistics import (
     unpaired_ratio,
 )
 from kernelctl.bench.timing import Sampler, is_steady, sample_alone, sample_together
+from kernelctl.checking.rounding_bounds import RoundingBounds
 from kernelctl.errors import CompileError, KernelFault
+from kernelctl.inputs import Plan
+from kernelctl.inputs.numbers import parse_number
 from kernelctl.report.counting import Work
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
-from kernelctl.runtime.inputs import Plan
-from kernelctl.runtime.inputs.numbers import parse_number
-from kernelctl.runtime.rounding_bounds import RoundingBounds
 
 
 class BrokenRival(Exception):

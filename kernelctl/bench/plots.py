@@ -14,7 +14,7 @@ from kernelctl.bench.extras import import_extra
 from kernelctl.bench.limits import Limits
 from kernelctl.bench.results import Result
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.saving import check_destination, save_bytes
+from kernelctl.inputs.saving import check_destination, save_bytes
 
 _FORMATS = ("svg", "png", "pdf")
 # Text stays text, users' names are never read as mathematics, and equal plots are equal files.

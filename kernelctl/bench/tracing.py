@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from kernelctl.bench.extras import import_extra
 from kernelctl.errors import ArgumentError
+from kernelctl.inputs.saving import check_destination, save_bytes
 from kernelctl.runtime.options import Event, observing
-from kernelctl.runtime.saving import check_destination, save_bytes
 from kernelctl.targets.gpu.activity import Copied, Launched
 from kernelctl.version import VERSION
 

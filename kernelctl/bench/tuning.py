@@ -11,12 +11,12 @@ from kernelctl.bench.comparing import describe_differences
 from kernelctl.bench.contestants import Contestant, Guard, kernel_contestant, restorer
 from kernelctl.bench.statistics import Interval
 from kernelctl.bench.timing import sample_together
+from kernelctl.checking.rounding_bounds import RoundingBounds
 from kernelctl.errors import CompileError, KernelFault
+from kernelctl.inputs import Plan
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import compile_kernel
-from kernelctl.runtime.inputs import Plan
-from kernelctl.runtime.rounding_bounds import RoundingBounds
 from kernelctl.targets import family_of
 from kernelctl.targets.cpu.stopping import time_limit
 

@@ -18,8 +18,8 @@ from kernelctl.cli.failures import CheckFailed
 from kernelctl.cli.options import Options
 from kernelctl.cli.selection import runnable_target, select_kernels
 from kernelctl.errors import ArgumentError, KernelError
-from kernelctl.runtime.inputs import Request, expand_sweeps, plan_inputs, share_request
-from kernelctl.runtime.inputs.grammar import sweep_values
+from kernelctl.inputs import Request, expand_sweeps, plan_inputs, share_request
+from kernelctl.inputs.grammar import sweep_values
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.targets import family_of
 

@@ -196,7 +196,7 @@ def export_bundle(
 ) -> None:
     """Write the entries and tunings to one file."""
     from kernelctl.cache import bundles
-    from kernelctl.runtime.saving import check_replaceable, save_bytes
+    from kernelctl.inputs.saving import check_replaceable, save_bytes
 
     check_replaceable(file, "bundle", b"kernelctl bundle ")
     bundle, (entries, size, skipped) = bundles.make_bundle(_folder(options), wanted or ())

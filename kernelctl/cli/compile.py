@@ -12,11 +12,11 @@ from kernelctl.cli.options import Operands, Options, split_operands, text_option
 from kernelctl.cli.output import Block, Listing, Table, format_duration
 from kernelctl.cli.stages import GPU_STAGES, LEXERS
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.saving import check_destination, save_bytes
+from kernelctl.inputs.saving import check_destination, save_bytes
 
 if TYPE_CHECKING:
+    from kernelctl.inputs import Request
     from kernelctl.runtime.compiled import CompiledKernel
-    from kernelctl.runtime.inputs import Request
     from kernelctl.runtime.kernel import Kernel
 
 app = new_app()
@@ -59,7 +59,7 @@ def compile_kernels(
     """Compile kernels into the cache, assert what the compiler did, or emit code."""
     from kernelctl.cli.requirements import parse_requirement, unmet_requirements
     from kernelctl.cli.selection import compile_each, select_kernels
-    from kernelctl.runtime.inputs import Request
+    from kernelctl.inputs import Request
 
     if emit is not None and destination in ("-", "/dev/stdout"):
         destination = None
@@ -85,8 +85,8 @@ def compile_kernels(
 
 
 def _compile(kernel: "Kernel", request: "Request", exports: bool) -> "CompiledKernel":
+    from kernelctl.inputs import specialise
     from kernelctl.runtime.compilation import compile_kernel
-    from kernelctl.runtime.inputs import specialise
     from kernelctl.runtime.versions import fixed
 
     chosen = specialise(kernel, request)

@@ -13,7 +13,7 @@ from kernelctl.cli.flag_values import parse_choice
 from kernelctl.cli.options import Options, text_option
 from kernelctl.cli.shells import SHELLS, Candidates, Flag, Page
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.saving import save_bytes
+from kernelctl.inputs.saving import save_bytes
 
 app = new_app()
 

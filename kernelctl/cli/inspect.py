@@ -16,7 +16,7 @@ from kernelctl.cli.stages import ShowOption, early_listing, parse_stage
 from kernelctl.errors import ArgumentError, KernelError
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.inputs import Request
+    from kernelctl.inputs import Request
     from kernelctl.runtime.kernel import Kernel
 
 app = new_app()
@@ -99,7 +99,7 @@ def _inspect_kernels(
     specs: list[str], assignments: dict[str, str], options: Options, stage: str | None
 ) -> None:
     from kernelctl.cli.selection import compile_each, select_kernels
-    from kernelctl.runtime.inputs import Request
+    from kernelctl.inputs import Request
 
     kernels, errors = select_kernels(specs, options)
     request = Request(assignments, options.inputs, options.seed)
@@ -113,8 +113,8 @@ def _inspect_kernels(
 
 
 def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Inspected:
+    from kernelctl.inputs import plan_inputs, specialise
     from kernelctl.runtime.compilation import compile_kernel
-    from kernelctl.runtime.inputs import plan_inputs, specialise
 
     specialisation, sizes, scalars = specialise(kernel, request), None, None
     try:

@@ -50,11 +50,11 @@ def run(
     ] = None,
 ) -> None:
     """Run a kernel on files, lists or generated inputs, and check or save its outputs."""
+    from kernelctl.checking.comparison import Tolerance
     from kernelctl.cli.run_tables import run_blocks
     from kernelctl.cli.running import Job, run_kernel
     from kernelctl.cli.selection import runnable_target, select_kernels
-    from kernelctl.runtime.comparison import Tolerance
-    from kernelctl.runtime.inputs import Request, share_request
+    from kernelctl.inputs import Request, share_request
 
     tolerance = Tolerance(
         None if rtol is None else parse_amount("--rtol", rtol),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelctl.cli.output import Block, Table, format_duration
-from kernelctl.runtime.inputs.sizes import format_sizes
+from kernelctl.inputs.sizes import format_sizes
 
 Record = dict[str, Any]
 _VALUES_IN_TABLE = 32

@@ -7,24 +7,24 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelctl.bench.on_gpu import launches_of, transfers_of
+from kernelctl.checking.comparison import Tolerance
 from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.cli.run_tables import Record
 from kernelctl.cli.verdicts import failures_of, notices_of, verdict_record
 from kernelctl.errors import ArgumentError, KernelError
+from kernelctl.inputs import Plan, Request, plan_inputs
+from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, summarise
+from kernelctl.inputs.saving import check_destination, save_arrays
+from kernelctl.inputs.sizes import format_sizes
 from kernelctl.runtime.binding import Call, bind
-from kernelctl.runtime.comparison import Tolerance
 from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
-from kernelctl.runtime.inputs import Plan, Request, plan_inputs
-from kernelctl.runtime.inputs.sizes import format_sizes
 from kernelctl.runtime.kernel import Kernel
-from kernelctl.runtime.outputs import Outputs, output_names, outputs_of, summarise
-from kernelctl.runtime.saving import check_destination, save_arrays
 from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.cases import Verdict
+    from kernelctl.checking.cases import Verdict
 
 
 class Job(NamedTuple):
@@ -66,7 +66,7 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
         verdicts["check"] = _check(plan, job, lambda: launch()[1])
     record, outputs = launch()
     if job.expect is not None:
-        from kernelctl.runtime.expectations import check_expected
+        from kernelctl.checking.expectations import check_expected
 
         verdicts["expect"] = check_expected(job.expect, plan, outputs, job.tolerance)
     if job.check and "check" not in verdicts:
@@ -140,7 +140,7 @@ def _get_ready(compiled: CompiledKernel, call: Call) -> None:
 
 
 def _check(plan: Plan, job: Job, shown: Callable[[], Outputs]) -> "Verdict":
-    from kernelctl.runtime.checking import check_reference
+    from kernelctl.checking.plan import check_reference
 
     heading = f"Checking {plan.kernel.name}"
     with output.progress(heading) as update:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from kernelctl.cli import output
 from kernelctl.cli.options import Options
 from kernelctl.errors import KernelError, TargetUnavailable
-from kernelctl.runtime.inputs import Request, share_request
+from kernelctl.inputs import Request, share_request
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.loading import load_all
 from kernelctl.runtime.options import resolve_target

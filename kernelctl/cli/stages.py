@@ -34,8 +34,8 @@ ShowOption = Annotated[
 
 def parse_stage(text: str | None) -> str | None:
     if text is not None and text.startswith("ir:"):
+        from kernelctl.passes.cpu.pipeline import PASS_NAMES
         from kernelctl.passes.gpu import pipeline as on_gpu
-        from kernelctl.passes.pipeline import PASS_NAMES
 
         # The entry that is shown may be for any target, and that target has the last word.
         known = dict.fromkeys((*PASS_NAMES, *on_gpu.PASS_NAMES))

@@ -13,7 +13,7 @@ from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from kernelctl.bench.tuning import Tuning
-    from kernelctl.runtime.inputs import Plan
+    from kernelctl.inputs import Plan
 
 app = new_app()
 
@@ -77,7 +77,7 @@ def tune(
 
 
 def _plan(operands: list[str], options: Options) -> "Plan":
-    from kernelctl.runtime.inputs import Request, plan_inputs
+    from kernelctl.inputs import Request, plan_inputs
     from kernelctl.runtime.loading import load
 
     specs, assignments = split_operands(operands)

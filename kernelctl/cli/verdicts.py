@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from kernelctl.cli.failures import CheckFailed
 from kernelctl.cli.run_tables import Record
 from kernelctl.errors import KernelError
-from kernelctl.runtime.inputs.sizes import format_sizes
+from kernelctl.inputs.sizes import format_sizes
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.cases import Verdict
+    from kernelctl.checking.cases import Verdict
 
 
 def verdict_record(verdict: "Verdict") -> Record:
@@ -52,7 +52,7 @@ def notices_of(verdict: "Verdict") -> Iterator[str]:
 
 
 def failures_of(name: str, verdict: "Verdict") -> Iterator[KernelError]:
-    from kernelctl.runtime.checking import VARIED_HINT
+    from kernelctl.checking.plan import VARIED_HINT
 
     for case in (verdict, *verdict.others):
         inputs = f"{format_sizes(case.sizes)} {case.values}".strip()

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.inference.liveness import Liveness
+from kernelctl.frontend.inference.merges import CallPath, MergedType, MergeTypes, Point, position
 from kernelctl.frontend.limits import (
     MAX_INLINED_NODES,
     MAX_NESTING,
     MAX_TUPLE_ITEMS,
     has_too_many_items,
 )
-from kernelctl.frontend.liveness import Liveness
-from kernelctl.frontend.merges import CallPath, MergedType, MergeTypes, Point, position
-from kernelctl.frontend.parsing import ParsedFunction
-from kernelctl.frontend.syntax import unsupported
-from kernelctl.frontend.text import TOO_DEEP_HINT
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.syntax import unsupported
+from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import (
     Binding,
     Iteration,
@@ -117,7 +117,7 @@ class Context:
         self.short_extents: set[Expression] = set()  # known to be 0 or 1
         self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
         self.allocations: set[Variable] = set()  # no two of these pointers are equal
-        self.guesses: Any = None  # about memory order, while arraywise/guesses.py allows them
+        self.guesses: Any = None  # about memory order, while arrays/guesses.py allows them
         self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero
         self.choices: set[Variable] = set()  # the conditions of np.where
         self.write_guards: list[Callable[[View], None]] = []  # each may refuse a later write

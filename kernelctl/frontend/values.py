@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import Span
 from kernelctl.frontend.deferred import Deferred
-from kernelctl.frontend.parsing import ParsedFunction
-from kernelctl.frontend.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Constant, Expression, Variable
@@ -196,7 +196,7 @@ class Pending:
     node: Any  # the expression that made it,
     draft: list[Any]  # room for its loops at that place,
     effects: int  # and how many writes came before
-    order: Any = None  # how NumPy would lay it out, as arraywise/orders.py describes
+    order: Any = None  # how NumPy would lay it out, as arrays/orders.py describes
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,12 @@ def stem(name: str) -> str:
     return name.partition(".")[0]
 
 
+def array_name(array: Array) -> str:
+    """What the user calls an array."""
+    name = stem(array.base.name)
+    return "a local array" if name == TEMPORARY else name
+
+
 def constant(type: Type, value: Any) -> Constant:
     """`value` wrapped or rounded to `type`."""
     if type.kind == "bool":

@@ -4,7 +4,7 @@ from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, For, While
 from kernelctl.ir.remarks import LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
-from kernelctl.passes.context import Context
+from kernelctl.transforms.context import Context
 
 NOTED_TOPICS = ("fusion", "tiling", "scatter", "unroll")
 

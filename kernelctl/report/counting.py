@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from math import inf, prod
 from typing import Any, NamedTuple
 
+from kernelctl.inputs.read_backs import read_backs
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO, apply, constant, element_offset, select
 from kernelctl.ir.definition import KernelDefinition
@@ -31,7 +32,6 @@ from kernelctl.report.polytopes import (
     simplify,
     symbol,
 )
-from kernelctl.runtime.read_backs import read_backs
 
 _COSTS = {
     **dict.fromkeys([*ARITHMETIC, *LIBRARY, "divide", "sqrt"], 1),

@@ -15,7 +15,7 @@ from operator import is_not
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from kernelctl.frontend.guards import Guards
+from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.signature import ArrayType, Layout, Signature
 from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options

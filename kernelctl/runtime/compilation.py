@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kernelctl.cache.entry import CacheEntry
 from kernelctl.cache.measurements import Tunings, load_tunings, size_class, tuning_file_name
 from kernelctl.errors import KernelWarning
-from kernelctl.frontend.lowering import lower_with_dependencies
+from kernelctl.frontend.lowering.kernel import lower_with_dependencies
 from kernelctl.ir import identity
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.settings import Settings

@@ -13,7 +13,7 @@ import numpy as np
 
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, CompileError, KernelWarning
-from kernelctl.frontend.guards import Guard
+from kernelctl.frontend.source.guards import Guard
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from kernelctl.cache.entry import CacheEntry
 from kernelctl.errors import Span
-from kernelctl.frontend.sources import source_fingerprint, source_text
+from kernelctl.frontend.source.sources import source_fingerprint, source_text
 from kernelctl.ir.identity import Identity
 from kernelctl.ir.mangling import mangle
 from kernelctl.ir.records import ArgumentRecord, DebugInformation, KernelId, KernelMetadata

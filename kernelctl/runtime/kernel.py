@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.sources import known_signature, read_signature, source_from_function
+from kernelctl.frontend.source.sources import known_signature, read_signature, source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Parameter, Signature
 from kernelctl.language.source import Example, KernelSource
@@ -140,7 +140,7 @@ class Kernel:
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""
         with COMPILER_LOCK:
-            from kernelctl.frontend.reference import run_reference
+            from kernelctl.reference import run_reference
             from kernelctl.runtime.arrays import Items
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define

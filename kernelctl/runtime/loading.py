@@ -110,7 +110,7 @@ def _read_file(path: Path, with_imported: bool) -> list[tuple[str, Kernel]]:
     if not os.access(path, os.R_OK):
         raise ArgumentError(f"cannot read {path}: permission denied")
     if path.suffix.lower() == ".toml":
-        from kernelctl.frontend.sources import source_from_toml
+        from kernelctl.frontend.source.sources import source_from_toml
 
         kernel = Kernel(source_from_toml(os.path.abspath(path)))
         return [(kernel.name, kernel)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from kernelctl.frontend.guards import is_hidden
+from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, ValueType
 from kernelctl.language.arrays import strides_that_matter

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.guards import Guards, Values
-from kernelctl.frontend.kernel_code import KernelCode
-from kernelctl.frontend.snapshot import Snapshot
+from kernelctl.frontend.source.guards import Guards, Values
+from kernelctl.frontend.source.kernel_code import KernelCode
+from kernelctl.frontend.source.snapshot import Snapshot
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime.locking import COMPILER_LOCK
 
@@ -59,7 +59,7 @@ def _settled(kernel: Kernel, specialisation: Specialisation) -> tuple[Snapshot, 
     snapshot, values = kernel.source.code.today()
     if snapshot.suits(specialisation):
         return snapshot, values
-    from kernelctl.frontend.hiding import snapshot_for
+    from kernelctl.frontend.lowering.hiding import snapshot_for
 
     return snapshot_for(kernel.source, specialisation)
 

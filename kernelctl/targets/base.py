@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from kernelctl.errors import ArgumentError, suggest
 
 if TYPE_CHECKING:
-    from kernelctl.frontend.guards import Guards
+    from kernelctl.frontend.source.guards import Guards
     from kernelctl.ir.definition import KernelDefinition
     from kernelctl.ir.signature import Signature
     from kernelctl.passes.outcome import Outcome

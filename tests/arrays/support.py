@@ -9,7 +9,7 @@ import numpy as np
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Allocate, For, If
 from kernelctl.ir.walk import bodies
-from kernelctl.passes.pipeline import run_passes
+from kernelctl.passes.cpu.pipeline import run_passes
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import define
 from tests.support.language import build

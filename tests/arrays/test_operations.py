@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kernelctl import KernelFault
-from kernelctl.frontend.arraywise.library import ARRAY_FUNCTIONS, METHODS
-from kernelctl.frontend.reference.library import attribute_of, function_named
+from kernelctl.frontend.arrays.library import ARRAY_FUNCTIONS, METHODS
+from kernelctl.reference.library import attribute_of, function_named
 from tests.arrays.support import assert_like_numpy, numbers, returning
 from tests.support.language import build
 

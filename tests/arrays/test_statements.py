@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from kernelctl import CompileError, KernelFault, KernelWarning
-from kernelctl.runtime.checking import check_reference
-from kernelctl.runtime.comparison import Tolerance
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.checking.comparison import Tolerance
+from kernelctl.checking.plan import check_reference
+from kernelctl.inputs import Request, plan_inputs
 from tests.arrays.support import assert_like_numpy, numbers
 from tests.support.language import build, cpu_only
 from tests.support.language_files import as_toml, load_text

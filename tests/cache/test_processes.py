@@ -21,9 +21,9 @@ def test_a_hit_compiles_nothing_and_equals_fresh_code(project):
     assert (first["reason"], hit["out"]) == (None, [6, 4])
     for key in ("id", "code", "out", "fault", "loops", "checks"):
         assert first[key] == hit[key] == fresh[key]
-    compiler = ("kernelctl.passes", "kernelctl.mathlib", "kernelctl.targets.cpu.emitter")
+    compiler = ("kernelctl.passes", "kernelctl.library.maths", "kernelctl.targets.cpu.emitter")
     assert [name for name in hit["modules"] if name.startswith(compiler)] == []
-    assert "kernelctl.passes.pipeline" in first["modules"]
+    assert "kernelctl.passes.cpu.pipeline" in first["modules"]
 
 
 def test_a_move_and_comments_are_a_hit_with_todays_lines(project, tmp_path):
@@ -64,7 +64,7 @@ def test_a_setting_the_target_and_llvm_are_misses(project):
 def test_only_the_contents_of_the_compiler_count(project, tmp_path):
     project.probe()
     project.install = shutil.copytree(project.install, tmp_path / "elsewhere")
-    pipeline = project.install / "kernelctl/passes/pipeline.py"
+    pipeline = project.install / "kernelctl/passes/cpu/pipeline.py"
     pipeline.touch()
     assert project.probe()["cached"]
     pipeline.write_text(pipeline.read_text() + "\nUPGRADED = True\n")

@@ -214,5 +214,5 @@ def test_a_run_imports_only_what_it_uses():
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    unused = {"pydantic", "rich", "kernelctl.cli.compile", "kernelctl.frontend.reference", "csv"}
+    unused = {"pydantic", "rich", "kernelctl.cli.compile", "kernelctl.reference", "csv"}
     assert not unused & set(done.stderr.split())

@@ -12,7 +12,7 @@ import pytest
 
 from kernelctl.cache.measurements import load_tunings, store_tuning
 from kernelctl.cache.store import Cache
-from kernelctl.runtime.saving import replacing, save_bytes
+from kernelctl.inputs.saving import replacing, save_bytes
 from kernelctl.targets.cpu.linking import find_linker
 from tests.support.cli import invoke
 

@@ -10,7 +10,7 @@ from kernelctl.cli import inspection
 from kernelctl.cli.output import Listing
 from kernelctl.errors import InternalError
 from kernelctl.ir.signature import Specialisation
-from kernelctl.passes.pipeline import PASS_NAMES
+from kernelctl.passes.cpu.pipeline import PASS_NAMES
 from kernelctl.runtime.tuning import save_tuning
 from tests.support.cli import invoke
 
@@ -187,7 +187,7 @@ def test_a_listing_needs_no_later_pass(source, monkeypatch):
     def broken(*_):
         raise InternalError("no vector form")
 
-    monkeypatch.setattr("kernelctl.passes.vectorise._vector_loops", broken)
+    monkeypatch.setattr("kernelctl.passes.cpu.vectorise._vector_loops", broken)
     result = succeed("inspect", source, "--show", "ir:prove")
     assert "mixed" in result.out
     assert "no vector form" in result.err

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelctl.runtime import checking
+from kernelctl.checking import plan as checking
 from kernelctl.runtime.loading import bundled_folder
 from tests.support.cli import invoke
 

@@ -16,7 +16,7 @@ from kernelctl.bench.baselines import load_baseline
 from kernelctl.cache.entry import read_entry
 from kernelctl.cache.sealing import Damaged, seal, unseal
 from kernelctl.errors import ArgumentError
-from kernelctl.runtime.inputs.tables import open_table
+from kernelctl.inputs.tables import open_table
 from tests.support.bench import bench
 from tests.support.cli import invoke
 

@@ -8,8 +8,8 @@ import numpy as np
 
 import kernelctl
 from kernelctl import f32, kernel
-from kernelctl.frontend.annotations import local_type
-from kernelctl.frontend.snapshot import parse_source
+from kernelctl.frontend.source.annotations import local_type
+from kernelctl.frontend.source.snapshot import parse_source
 
 Real = f32
 

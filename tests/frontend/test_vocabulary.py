@@ -8,9 +8,9 @@ import pytest
 
 import kernelctl
 from kernelctl import CompileError, dims, f32, i8, kernel, u8
-from kernelctl.frontend.functions import FUNCTIONS
-from kernelctl.frontend.maths import CONSTANTS, SCALAR_FUNCTIONS
-from kernelctl.frontend.reference.library import function_named
+from kernelctl.frontend.lowering.builtins import FUNCTIONS
+from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
+from kernelctl.reference.library import function_named
 from tests.support.language import NUMPY, build
 from tests.support.language_files import lowered
 

@@ -13,17 +13,17 @@ from unittest.mock import patch
 
 from kernelctl.ir.nodes import Constant
 from kernelctl.ir.types import F64
-from kernelctl.passes.pipeline import run_passes
+from kernelctl.passes.cpu.pipeline import run_passes
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
 
 _EAGER = {
-    "kernelctl.passes.add_polls._FEW_TRIPS": 6,
-    "kernelctl.passes.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
-    "kernelctl.passes.narrow_sums.BLOCK": 72,
+    "kernelctl.passes.cpu.add_polls._FEW_TRIPS": 6,
+    "kernelctl.passes.cpu.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
+    "kernelctl.passes.cpu.narrow_sums.BLOCK": 72,
     "kernelctl.targets.cpu.emitter._STRIP_ITERATIONS": 2,
-    "kernelctl.passes.stream_stores._LEAST_BYTES": 0,
-    "kernelctl.passes.stream_stores._LEAST_RUN": 128,
+    "kernelctl.passes.cpu.stream_stores._LEAST_BYTES": 0,
+    "kernelctl.passes.cpu.stream_stores._LEAST_RUN": 128,
 }
 
 

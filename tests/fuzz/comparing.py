@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelctl import CompileError, KernelFault, kernel
 from kernelctl.errors import KernelWarning
-from kernelctl.frontend.reference import RaceFound, run_reference
+from kernelctl.reference import RaceFound, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.targets.cpu.threads import set_thread_count
 from tests.fuzz.builds import built

@@ -20,7 +20,7 @@ MOST_MISSED = 1
 
 
 class Bug(NamedTuple):
-    """Replaces the one `old` in a file of kernelctl/passes."""
+    """Replaces the one `old` in a file of kernelctl."""
 
     file: str
     old: str
@@ -34,39 +34,41 @@ BUGS = {
         'strict = operator != "greater_equal"',
     ),
     "a hoisted check allows one past the end": Bug(
-        "hoist_checks.py", "needs.append(extent - form - 1)", "needs.append(extent - form)"
+        "passes/common/hoist_checks.py",
+        "needs.append(extent - form - 1)",
+        "needs.append(extent - form)",
     ),
     "loads ignore their mask": Bug(
-        "widen_statements.py",
+        "passes/cpu/widen_statements.py",
         "Lanes(total, mask)",
         "Lanes(total, None if isinstance(access, nodes.Load) else mask)",
     ),
     "uniform work runs though no lane is on": Bug(
-        "widen_statements.py", "if acts and self.variance", "if False and self.variance"
+        "passes/cpu/widen_statements.py", "if acts and self.variance", "if False and self.variance"
     ),
     "lanes that broke out rejoin the loop": Bug(
-        "widen_statements.py", "mask = self._without_leavers(loop.body, mask)", "pass"
+        "passes/cpu/widen_statements.py", "mask = self._without_leavers(loop.body, mask)", "pass"
     ),
     "a dependence between neighbours is missed": Bug(
         "analysis/dependence.py", "return gap.constant == 0 or", "return abs(gap.constant) < 2 or"
     ),
     "narrowing forgets the range of the result": Bug(
-        "narrow.py", "[*numbers, variable] if counts else numbers", "numbers"
+        "passes/cpu/narrow.py", "[*numbers, variable] if counts else numbers", "numbers"
     ),
     "a packed panel assumes that its loop starts at 0": Bug(
-        "panels.py", "subtract(depth.variable, depth.start)", "depth.variable"
+        "transforms/packing.py", "subtract(depth.variable, depth.start)", "depth.variable"
     ),
     "private copies start at 0 whatever the operator": Bug(
-        "privatise.py", "identity(self.update.operator,", 'identity("add",'
+        "passes/cpu/privatise.py", "identity(self.update.operator,", 'identity("add",'
     ),
     "strided stores merge though a field is missing": Bug(
-        "shuffle_strides.py", "if is_whole and", "if stride and len(members) > 1 and"
+        "passes/cpu/shuffle_strides.py", "if is_whole and", "if stride and len(members) > 1 and"
     ),
 }
 
 
 def planted(bug):
-    text = (ROOT / "kernelctl/passes" / bug.file).read_text()
+    text = (ROOT / "kernelctl" / bug.file).read_text()
     if text.count(bug.old) != 1:
         sys.exit(f"{bug.file} has {text.count(bug.old)} of {bug.old!r}; update BUGS in {__file__}")
     return text.replace(bug.old, bug.new)
@@ -78,7 +80,7 @@ def first_failure(bug=None):
         for part in "kernelctl", "tests":
             shutil.copytree(ROOT / part, Path(folder, part))
         if bug:
-            Path(folder, "kernelctl/passes", bug.file).write_text(planted(bug))
+            Path(folder, "kernelctl", bug.file).write_text(planted(bug))
         seeds = f"--seed={CI_SEEDS.start}", f"--count={len(CI_SEEDS)}"
         run = subprocess.run(
             [sys.executable, "-m", "tests.fuzz", *seeds, "--shrink=0", "--stop-after=1"],

@@ -86,7 +86,7 @@ def test_each_difference_from_cpython_is_seen(monkeypatch, body, verdict):
 
 
 def test_damage_reports_any_error_but_a_compile_error(monkeypatch):
-    monkeypatch.setattr("kernelctl.frontend.statements.condition", lambda *_: [].pop())
+    monkeypatch.setattr("kernelctl.frontend.lowering.statements.condition", lambda *_: [].pop())
     assert any("IndexError" in damage.try_seed(seed) for seed in range(20))
 
 

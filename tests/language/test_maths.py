@@ -1,4 +1,4 @@
-"""Types and special values of the maths functions. tests/mathlib measures their accuracy."""
+"""Types and special values of the maths functions. tests/maths measures their accuracy."""
 
 import numpy as np
 import pytest

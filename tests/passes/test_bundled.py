@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelctl
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.inputs import Request, plan_inputs
 from kernelctl.runtime.loading import bundled_names
 from kernelctl.targets import get_target
 

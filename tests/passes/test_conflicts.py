@@ -15,7 +15,7 @@ from kernelctl import CompileError
 from kernelctl.ir.build import add, subtract
 from kernelctl.ir.nodes import For
 from kernelctl.ir.walk import clone, transform
-from kernelctl.passes.running import Pass, apply_passes
+from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.runtime.options import configured
 from tests.support.conflicts import (
     IN_ORDER,
@@ -50,7 +50,7 @@ def running_backwards():
         passes = [*passes[:after], Pass("backwards", backwards), *rest]
         return apply_passes(definition, machine, stop_after, passes)
 
-    with patch("kernelctl.passes.pipeline.apply_passes", run), configured(use_cache=False):
+    with patch("kernelctl.passes.cpu.pipeline.apply_passes", run), configured(use_cache=False):
         yield
 
 
@@ -58,7 +58,7 @@ def running_backwards():
 def falling_back(fallback):
     """Without the `fallback`, a nest whose test fails does nothing."""
     keep = (lambda slow, context: clone(slow, context.names)) if fallback else lambda *_: ()
-    with running_backwards(), patch("kernelctl.passes.guard_conflicts.as_cold", keep):
+    with running_backwards(), patch("kernelctl.passes.common.guard_conflicts.as_cold", keep):
         yield
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernelctl
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.inputs import Request, plan_inputs
 from kernelctl.runtime.loading import bundled_names
 from tests.support.cli import invoke
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import kernelctl
+from kernelctl.inputs import Request, plan_inputs
 from kernelctl.ir.gpu import Capabilities
+from kernelctl.passes.cpu.pipeline import CPU_PASSES, run_passes
 from kernelctl.passes.gpu.pipeline import gpu_passes, map_kernel
 from kernelctl.passes.gpu.state import Decisions
-from kernelctl.passes.pipeline import CPU_PASSES, run_passes
-from kernelctl.passes.running import apply_passes
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.passes.manager import apply_passes
 from kernelctl.runtime.loading import bundled_names
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
@@ -45,7 +45,7 @@ def mixed(x: f32[m, n], bins: u8[n], out: f32[m, n], counts: i64[256], total: i6
 """
 PASSES = {"cpu": CPU_PASSES, "gpu": gpu_passes(Decisions(Capabilities()))}
 OPTIONAL = {kind: [x.name for x in passes if x.optional] for kind, passes in PASSES.items()}
-MODULES = {"cpu": "kernelctl.passes.pipeline", "gpu": "kernelctl.passes.gpu.pipeline"}
+MODULES = {"cpu": "kernelctl.passes.cpu.pipeline", "gpu": "kernelctl.passes.gpu.pipeline"}
 
 
 @cache

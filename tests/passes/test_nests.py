@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kernelctl import dims, f32, f64, i32, kernel, prange, u8
-from kernelctl.passes.pipeline import run_passes
+from kernelctl.passes.cpu.pipeline import run_passes
 from kernelctl.targets.cpu.machine import find_cpu
 from tests.support.language_files import lowered
 from tests.support.passes import SIZES, Cases

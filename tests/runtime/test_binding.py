@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kernelctl import ArgumentError, Const, dims, f32, kernel
-from kernelctl.frontend.sources import parse_type
+from kernelctl.frontend.source.sources import parse_type
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dimensions import solve_dimensions

@@ -3,10 +3,10 @@
 import itertools
 
 from kernelctl import load
-from kernelctl.runtime.checking import check_reference
-from kernelctl.runtime.comparison import Tolerance
+from kernelctl.checking.comparison import Tolerance
+from kernelctl.checking.plan import check_reference
+from kernelctl.inputs import Request, plan_inputs
 from kernelctl.runtime.compiled import CompiledKernel
-from kernelctl.runtime.inputs import Request, plan_inputs
 
 _NUMBERS = itertools.count()
 

@@ -3,7 +3,7 @@
 import textwrap
 
 import kernelctl
-from kernelctl.frontend.lowering import lower
+from kernelctl.frontend.lowering.kernel import lower
 from kernelctl.runtime.binding import specialise
 
 ARGUMENTS = {"x": "f32[n]", "grid": "i32[m, n]", "big": "u64", "count": "int"}

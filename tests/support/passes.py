@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 import kernelctl
+from kernelctl.inputs import Request, plan_inputs
 from kernelctl.ir.printer import format_definition
-from kernelctl.passes.pipeline import CPU_PASSES, run_passes
-from kernelctl.runtime.inputs import Request, plan_inputs
+from kernelctl.passes.cpu.pipeline import CPU_PASSES, run_passes
 from kernelctl.targets.cpu.machine import find_cpu
 from tests.support.language import assert_same, sample
 from tests.support.language_files import lowered

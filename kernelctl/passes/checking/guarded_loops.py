@@ -10,7 +10,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body, For, Let, Statement
 from kernelctl.ir.walk import names_for, transform, walk
-from kernelctl.passes.pipeline import run_passes
+from kernelctl.passes.cpu.pipeline import run_passes
 
 
 class GuardedLoops(NamedTuple):

@@ -12,7 +12,17 @@ from typing import NamedTuple
 
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
-from kernelctl.ir.build import FALSE, ONE, ZERO, add, apply, element_offset, integer, multiply
+from kernelctl.ir.build import (
+    FALSE,
+    ONE,
+    ZERO,
+    add,
+    apply,
+    array_name,
+    element_offset,
+    integer,
+    multiply,
+)
 from kernelctl.ir.definition import FAULT_VALUES, SCRATCH_SITE, KernelDefinition, Site
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Variable
 from kernelctl.ir.operators import GREATEST, LEAST
@@ -29,7 +39,6 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
-from kernelctl.passes.context import array_name
 
 RACE = "race on "  # how the message of such a fault starts
 

@@ -15,7 +15,7 @@ from kernelctl.ir.nodes import (
     Update,
 )
 from kernelctl.ir.walk import transform, with_expressions
-from kernelctl.passes.pipeline import CPU_PASSES
+from kernelctl.passes.cpu.pipeline import CPU_PASSES
 
 SERIAL_PASSES = tuple(step for step in CPU_PASSES if not step.optional)
 _OVERFLOWS = ("overflow", "from_f32", "from_f64")

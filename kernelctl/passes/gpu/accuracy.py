@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from kernelctl.ir.nodes import Body, Parallel, Statement
 from kernelctl.ir.walk import transform_outermost
-from kernelctl.passes.compensate import compensate_sums
-from kernelctl.passes.context import Context
+from kernelctl.passes.common.compensate import compensate_sums
 from kernelctl.passes.gpu.state import Decisions
+from kernelctl.transforms.context import Context
 
 
 def compensate_shares(body: Body, context: Context, decisions: Decisions) -> Body:

@@ -6,11 +6,13 @@ merges them into the array at its end, with one atomic update an element.
 
 from dataclasses import replace
 
+from kernelctl.analysis.reductions import identity
 from kernelctl.ir.build import (
     ONE,
     ZERO,
     add,
     apply,
+    array_name,
     cast,
     conjunction,
     element_offset,
@@ -35,14 +37,12 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import contains, transform
-from kernelctl.passes.analysis.reductions import identity
-from kernelctl.passes.context import array_name
+from kernelctl.passes.common.resolve_updates import is_regroupable
 from kernelctl.passes.gpu.arithmetic import product, serial, to_word, unflatten, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import Nest
 from kernelctl.passes.gpu.state import Mapper
-from kernelctl.passes.resolve_updates import is_regroupable
 
 _WORKGROUP = 1024
 _MOST_BYTES = 32 * 1024

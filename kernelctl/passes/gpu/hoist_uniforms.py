@@ -10,7 +10,7 @@ from kernelctl.ir.walk import (
     transform_outermost,
     variables_in,
 )
-from kernelctl.passes.context import Context
+from kernelctl.transforms.context import Context
 
 _WORTH_A_PARAMETER = 3  # operations
 _COSTS = {"floor_divide": 20, "modulo": 20, "divide": 10, "sqrt": 10, "cast": 0, "bitcast": 0}

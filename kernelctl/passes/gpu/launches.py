@@ -4,6 +4,7 @@ Until `outline`, a launch is a Parallel: `first` is the workgroup's number, `wor
 `count` the number of workgroups and `cost` their size.
 """
 
+from kernelctl.analysis.reductions import identity
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, ZERO, add, apply, cast, constant, integer, multiply
@@ -25,7 +26,6 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import F64, I64, POINTER, U64, Type
 from kernelctl.ir.walk import changed_variables, clone, walk
-from kernelctl.passes.analysis.reductions import identity
 from kernelctl.passes.gpu.arithmetic import flat_array, from_word, pieces, serial, to_word, when
 from kernelctl.passes.gpu.collectives import across_workgroup, slots_needed
 from kernelctl.passes.gpu.faults import guarded

@@ -6,6 +6,9 @@ scratch memory, whose size the host works out before the launch.
 
 from math import prod
 
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.values import Values
 from kernelctl.errors import CompileError
 from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import (
@@ -24,9 +27,6 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import F64, POINTER, U8, U64
 from kernelctl.ir.walk import bodies, defines, reads, splice, walk, with_bodies
-from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.aliasing import Access
-from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.gpu.arithmetic import advance, bitcast, flat_array
 from kernelctl.passes.gpu.launches import Launcher
 

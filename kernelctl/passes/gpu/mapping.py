@@ -13,12 +13,12 @@ from kernelctl.ir.gpu import GRID_SITE, MOST_ITERATIONS, RECORD
 from kernelctl.ir.nodes import Allocate, Body, Check, For, If, Print, Statement, Update, While
 from kernelctl.ir.types import F64, U8
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
-from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.arithmetic import product
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.local_arrays import escapes, greatest
 from kernelctl.passes.gpu.nests import Nest, is_short
 from kernelctl.passes.gpu.state import Decisions, Mapper
+from kernelctl.transforms.context import Context
 
 _CHEAPER_THAN_A_LAUNCH = 64  # turns
 _FEW_TURNS = 32  # an inner prange this short stays in one thread

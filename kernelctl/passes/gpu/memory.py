@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from kernelctl.analysis.aliasing import Access
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO, Names, apply, cast, constant, element_offset, multiply
 from kernelctl.ir.nodes import Array, Body, Expression, Let, Load, Statement, Store, Update
 from kernelctl.ir.types import I64, POINTER, U8, U32
 from kernelctl.ir.walk import transform
-from kernelctl.passes.analysis.aliasing import Access
-from kernelctl.passes.context import Context
+from kernelctl.passes.common.resolve_updates import is_regroupable
 from kernelctl.passes.gpu.arithmetic import (
     advance,
     bitcast,
@@ -19,7 +19,7 @@ from kernelctl.passes.gpu.arithmetic import (
     word_type,
 )
 from kernelctl.passes.gpu.state import Decisions
-from kernelctl.passes.resolve_updates import is_regroupable
+from kernelctl.transforms.context import Context
 
 
 def flatten_accesses(body: Body, context: Context, decisions: Decisions) -> Body:

@@ -3,16 +3,15 @@
 from copy import copy
 from dataclasses import replace
 
-from kernelctl.ir.build import add, trip_count
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.aliasing import Access, accesses_in
+from kernelctl.analysis.values import Values, defined_in
+from kernelctl.analysis.variance import Variance
+from kernelctl.ir.build import add, array_name, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement, While
 from kernelctl.ir.remarks import AccessPattern
 from kernelctl.ir.walk import bodies, variables_in
 from kernelctl.lazy import lazy_property
-from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.aliasing import Access, accesses_in
-from kernelctl.passes.analysis.values import Values, defined_in
-from kernelctl.passes.analysis.variance import Variance
-from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.state import Mapper
 
 

@@ -1,13 +1,13 @@
 """Find the array arguments that every call writes in full, so that none is copied to the device."""
 
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.values import Values
 from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Body, Expression, For, Return, Store
 from kernelctl.ir.walk import contains
-from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.values import Values
-from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.nests import linear_form
 from kernelctl.passes.gpu.state import Decisions
+from kernelctl.transforms.context import Context
 
 
 def find_overwritten(body: Body, context: Context, decisions: Decisions) -> Body:

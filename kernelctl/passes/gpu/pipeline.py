@@ -8,8 +8,17 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
-from kernelctl.passes.common import COMMON_PASSES
-from kernelctl.passes.context import Context
+from kernelctl.passes.common.hoist_checks import hoist_checks
+from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
+from kernelctl.passes.common.legalise import legalise
+from kernelctl.passes.common.lower_indices import lower_indices
+from kernelctl.passes.common.lower_overflow import lower_overflow_checks
+from kernelctl.passes.common.pipeline import COMMON_PASSES
+from kernelctl.passes.common.promote import promote_elements
+from kernelctl.passes.common.relax import relax
+from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
+from kernelctl.passes.common.restructure import restructure
+from kernelctl.passes.common.sink_contractions import sink_contractions
 from kernelctl.passes.gpu.accuracy import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
@@ -26,18 +35,9 @@ from kernelctl.passes.gpu.spread import spread_rows
 from kernelctl.passes.gpu.state import Decisions
 from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.gpu.verdicts import gpu_verdicts
-from kernelctl.passes.hoist_checks import hoist_checks
-from kernelctl.passes.inline_maths import inline_long_maths, inline_maths
-from kernelctl.passes.legalise import legalise
-from kernelctl.passes.lower_indices import lower_indices
-from kernelctl.passes.lower_overflow import lower_overflow_checks
+from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.passes.outcome import Outcome
-from kernelctl.passes.promote import promote_elements
-from kernelctl.passes.relax import relax
-from kernelctl.passes.resolve_updates import reduce_fixed_updates, resolve_updates
-from kernelctl.passes.restructure import restructure
-from kernelctl.passes.running import Pass, apply_passes
-from kernelctl.passes.sink_contractions import sink_contractions
+from kernelctl.transforms.context import Context
 
 
 class Mapped(NamedTuple):

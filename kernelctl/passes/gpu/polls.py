@@ -9,6 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.cost import longest
+from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import (
     Array,
@@ -29,13 +33,9 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
-from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.aliasing import Access
-from kernelctl.passes.analysis.cost import longest
-from kernelctl.passes.analysis.values import Values, defined_in
-from kernelctl.passes.context import Context
+from kernelctl.passes.common.hoist_checks import as_cold
 from kernelctl.passes.gpu.nests import outermost_loops
-from kernelctl.passes.hoist_checks import as_cold
+from kernelctl.transforms.context import Context
 
 Loop = For | While
 

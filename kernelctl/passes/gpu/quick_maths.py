@@ -7,7 +7,7 @@ from kernelctl.ir.build import apply, constant, select
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement
 from kernelctl.ir.types import F32
 from kernelctl.ir.walk import transform, walk
-from kernelctl.passes.context import Context
+from kernelctl.transforms.context import Context
 
 Range = tuple[float, float]
 

@@ -10,11 +10,14 @@ from dataclasses import replace
 from itertools import product as every_pair
 from typing import NamedTuple
 
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
     ZERO,
     add,
     apply,
+    array_name,
     conjunction,
     element_offset,
     integer,
@@ -23,9 +26,6 @@ from kernelctl.ir.build import (
 from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
 from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels, reads
-from kernelctl.passes.analysis.aliasing import accesses_in
-from kernelctl.passes.analysis.values import defined_in
-from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import (
     advance,
     cold,

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from kernelctl.ir.build import add, apply, conjunction, multiply
+from kernelctl.ir.build import add, apply, array_name, conjunction, multiply
 from kernelctl.ir.nodes import (
     Assign,
     Body,
@@ -23,7 +23,6 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.walk import substitute
-from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import when
 from kernelctl.passes.gpu.copies import Copy, interleave, most_copies, weight
 from kernelctl.passes.gpu.faults import can_stop

@@ -4,14 +4,14 @@ A sparse or dense product of a matrix and a vector then reads its rows in coales
 leave to reorder the reduction, which integers and `fast_math` give.
 """
 
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.legality import carried_obstacle
+from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, add, apply, multiply
 from kernelctl.ir.nodes import Assign, Body, Declare, Expression, For, If, Let, Statement, Variable
 from kernelctl.ir.types import BOOL, I64
 from kernelctl.ir.walk import changed_variables, clone, contains, transform, walk
-from kernelctl.passes.analysis.aliasing import accesses_in
-from kernelctl.passes.analysis.legality import carried_obstacle
-from kernelctl.passes.analysis.reductions import identity, reduction_operator
 from kernelctl.passes.gpu.arithmetic import cold, pieces, serial, split, when
 from kernelctl.passes.gpu.collectives import butterfly
 from kernelctl.passes.gpu.copies import Copy, interleave, most_copies

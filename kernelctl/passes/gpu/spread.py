@@ -5,17 +5,17 @@ Otherwise each thread would walk a row of its own, and no access would be coales
 
 from dataclasses import replace
 
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.dependence import Dependence
+from kernelctl.analysis.legality import carried_obstacle, memory_obstacle
+from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
 from kernelctl.ir.nodes import Body, Declare, Expression, For, If, Let, Reduce, Statement
 from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
-from kernelctl.passes.analysis.aliasing import accesses_in
-from kernelctl.passes.analysis.dependence import Dependence
-from kernelctl.passes.analysis.legality import carried_obstacle, memory_obstacle
-from kernelctl.passes.analysis.reductions import identity, reduction_operator
-from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.nests import Axis, Nest
 from kernelctl.passes.gpu.state import Decisions, Mapper
+from kernelctl.transforms.context import Context
 
 _LONG_ROW = 64  # a shorter one would leave most of a workgroup idle
 # With a check, the order of the iterations decides which fault is reported.

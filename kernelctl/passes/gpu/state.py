@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from kernelctl.analysis.values import Values
 from kernelctl.errors import Span
 from kernelctl.ir.gpu import Capabilities
 from kernelctl.ir.nodes import Body, For, While
-from kernelctl.passes.analysis.values import Values
-from kernelctl.passes.context import Context
+from kernelctl.transforms.context import Context
 
 
 @dataclass

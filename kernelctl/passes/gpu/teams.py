@@ -7,6 +7,8 @@ same barriers. Only the first thread lets those statements take effect.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.reductions import identity
 from kernelctl.ir.build import FALSE, apply, multiply
 from kernelctl.ir.nodes import (
     Allocate,
@@ -27,8 +29,6 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL, I64, U32
 from kernelctl.ir.walk import bodies, clone, splice, with_bodies
-from kernelctl.passes.analysis.aliasing import Access
-from kernelctl.passes.analysis.reductions import identity
 from kernelctl.passes.gpu.arithmetic import product, serial, unflatten, when
 from kernelctl.passes.gpu.collectives import across_workgroup
 from kernelctl.passes.gpu.copies import Copy

@@ -3,12 +3,11 @@
 Both its loads and its stores are then coalesced.
 """
 
-from kernelctl.ir.build import ZERO, add, apply, conjunction, integer, multiply
+from kernelctl.analysis import nests
+from kernelctl.ir.build import ZERO, add, apply, array_name, conjunction, integer, multiply
 from kernelctl.ir.nodes import Allocate, Barrier, Body, If, Load, Statement, Store
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import changed_variables, clone, contains, splice
-from kernelctl.passes.analysis import nests
-from kernelctl.passes.context import array_name
 from kernelctl.passes.gpu.arithmetic import serial, split, when
 from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
 from kernelctl.passes.gpu.launches import Launcher

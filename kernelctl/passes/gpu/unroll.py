@@ -3,8 +3,8 @@
 from kernelctl.ir.build import integer
 from kernelctl.ir.nodes import Body, Constant, For, Statement
 from kernelctl.ir.walk import clone, transform
-from kernelctl.passes.context import Context
 from kernelctl.passes.gpu.state import Decisions
+from kernelctl.transforms.context import Context
 
 
 def unroll_marked(body: Body, context: Context, decisions: Decisions) -> Body:

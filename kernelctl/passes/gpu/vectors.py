@@ -7,6 +7,8 @@ the thread takes its iterations one at a time.
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.values import Values
 from kernelctl.ir.build import (
     ONE,
     TRUE,
@@ -23,8 +25,6 @@ from kernelctl.ir.build import (
 from kernelctl.ir.nodes import Array, Body, Expression, Lanes, Let, Load, Statement, Store, Variable
 from kernelctl.ir.types import I64, POINTER, U32, Type
 from kernelctl.ir.walk import clone, rewrite_array, substitute
-from kernelctl.passes.analysis.affine import Affine
-from kernelctl.passes.analysis.values import Values
 from kernelctl.passes.gpu.arithmetic import (
     advance,
     bitcast,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.guards import is_hidden
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
+from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier

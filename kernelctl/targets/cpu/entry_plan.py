@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.frontend.guards import ArrayLike, Guard, Guards, Within
+from kernelctl.frontend.source.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
 from kernelctl.ir.definition import Argument, KernelInfo
 from kernelctl.ir.signature import (

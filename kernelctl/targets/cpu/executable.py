@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.guards import Guards
+from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Layout, Signature
 from kernelctl.targets.base import Artefact

@@ -13,7 +13,7 @@ from itertools import product
 from types import CellType
 from typing import Any
 
-from kernelctl.frontend.guards import (
+from kernelctl.frontend.source.guards import (
     FETCHERS,
     MISSING,
     ArrayLike,

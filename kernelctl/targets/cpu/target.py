@@ -38,7 +38,7 @@ class CpuTarget:
         return why_unavailable(self.cpu)
 
     def optimise(self, definition: KernelDefinition, stop_after: str | None = None) -> Outcome:
-        from kernelctl.passes.pipeline import run_passes
+        from kernelctl.passes.cpu.pipeline import run_passes
 
         return run_passes(definition, self.machine, stop_after)
 
@@ -87,7 +87,7 @@ class CpuTarget:
 
     def listing(self, definition: KernelDefinition, entrypoint: str, stage: str) -> str:
         from kernelctl.ir.printer import format_definition
-        from kernelctl.passes.pipeline import PASS_NAMES
+        from kernelctl.passes.cpu.pipeline import PASS_NAMES
         from kernelctl.targets.cpu.codegen import parsed
 
         require_stage(self.name, stage, ("llvm", "asm"), PASS_NAMES)

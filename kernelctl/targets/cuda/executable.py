@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.frontend.guards import Guards
+from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable

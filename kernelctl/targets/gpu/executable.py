@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import TargetUnavailable
-from kernelctl.frontend.guards import Guards
+from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import Signature

@@ -1,4 +1,4 @@
-"""The guards of frontend/guards.py, as the native entry runs them from a PLAN."""
+"""The guards of frontend/source/guards.py, as the native entry runs them from a PLAN."""
 
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.layouts import OBJECT_HEADER

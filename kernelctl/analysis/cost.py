@@ -1,0 +1,92 @@
+"""Rough cycle counts. They only rank choices, and are never shown as figures."""
+
+from kernelctl.analysis.affine import Affine
+from kernelctl.analysis.values import Values, defined_in
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, cast, constant
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
+from kernelctl.ir.operators import LIBRARY
+from kernelctl.ir.types import F64
+from kernelctl.ir.walk import bodies, walk
+
+SIMPLE = 0.35
+_OPERATORS = {**dict.fromkeys(LIBRARY, 10.0), "divide": 3.5, "sqrt": 5.0}
+_OPERATORS |= {"floor_divide": 6.0, "modulo": 6.0}
+_STATEMENTS = {nodes.Load: 0.5, nodes.Store: 1.0, nodes.Update: 1.5, nodes.Allocate: 20.0}
+_STATEMENTS |= {nodes.Index: 0.7, nodes.Check: 0.5, nodes.If: 0.7, nodes.Reduce: SIMPLE}
+
+# Guessing high costs a few microseconds of waking threads; guessing low could idle them for hours.
+_UNKNOWN_TRIPS = 1024
+
+
+def own_cycles(statement: Statement) -> float:
+    """For the statement on one register, apart from its bodies."""
+    if isinstance(statement, nodes.Let) and isinstance(statement.value, Operation):
+        return _OPERATORS.get(statement.value.operator, SIMPLE)
+    return _STATEMENTS.get(type(statement), 0.0)
+
+
+def iteration_cycles(loop: For, values: Values) -> Expression:
+    """An f64 estimate for one iteration, which can be evaluated before the loop."""
+    inside = defined_in(loop)
+
+    def trips(inner: Statement) -> Expression:
+        form = longest(values.trips(inner), values, inside) if isinstance(inner, For) else None
+        if form is None or not isinstance(inner, For):
+            return constant(F64, _UNKNOWN_TRIPS)
+        return apply("max", apply("divide", cast(F64, values.expression(form)), inner.step), 1.0)
+
+    def total(body: Body, lanes: int) -> Expression:
+        fixed, loops = 0.0, []
+        pending = list(body)
+        for statement in pending:
+            # Lanes beyond one register's worth are no faster.
+            fixed += own_cycles(statement) / min(lanes, 8)
+            if isinstance(statement, For | nodes.While):
+                inner = (
+                    max(lanes, statement.schedule.lanes) if isinstance(statement, For) else lanes
+                )
+                loops.append(apply("multiply", trips(statement), total(statement.body, inner)))
+            elif not (isinstance(statement, nodes.If) and statement.rare):
+                pending += [x for inner_body in bodies(statement) for x in inner_body]
+            else:
+                pending += statement.otherwise
+        result: Expression = Constant(F64, max(fixed, 0.1))
+        for part in loops:
+            result = apply("add", result, part)
+        return result
+
+    return total(loop.body, loop.schedule.lanes)
+
+
+def is_open_ended(loop: For, values: Values) -> bool:
+    """Whether `iteration_cycles` had to guess a trip count, and so may be low by any factor."""
+    inside = defined_in(loop)
+    return any(
+        isinstance(inner, nodes.While)
+        or (isinstance(inner, For) and longest(values.trips(inner), values, inside) is None)
+        for inner in walk(loop.body)
+    )
+
+
+def longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:
+    """About the most that a trip count can be, in variables from outside the loop."""
+    while names := [name for name in form.terms if name in inside]:
+        name = max(names, key=values.order.__getitem__)
+        definition, rises = values.definitions[name], form.terms[name] > 0
+        operation = values.operation(values.variables[name])
+        low, high = values.interval(Affine.atom(name))
+        if isinstance(definition, For):
+            bound = values.exact(definition.stop if rises else definition.start)
+        elif operation and operation.operator in ("min", "max"):
+            options = [form.replace(name, values.form(x)) for x in operation.operands]
+            form = min(options, key=lambda x: sum(term in inside for term in x.terms))
+            continue
+        elif high - low < _UNKNOWN_TRIPS:
+            bound = Affine(high if rises else low)
+        elif values.form(values.variables[name]) != Affine.atom(name):
+            bound = values.form(values.variables[name])
+        else:
+            return None
+        form = form.replace(name, bound)
+    return form

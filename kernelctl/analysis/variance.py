@@ -1,0 +1,145 @@
+"""How each value differs between neighbouring iterations of one loop.
+
+A value is uniform (the same), linear (it grows by a uniform step, modulo its type) or varying.
+Control is divergent where neighbouring iterations may take different paths.
+"""
+
+from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.values import Values
+from kernelctl.ir import nodes
+from kernelctl.ir.build import ONE, ZERO, add, cast, integer, multiply, subtract
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
+from kernelctl.ir.remarks import Pattern
+from kernelctl.ir.types import I64
+from kernelctl.ir.walk import changed_variables, expressions
+
+_DEEPEST_STEP = 4
+
+
+def _depth(expression: Expression) -> int:
+    operands = expression.operands if isinstance(expression, Operation) else ()
+    return 1 + max(map(_depth, operands)) if operands else 0
+
+
+class Variance:
+    def __init__(self, loop: For, values: Values) -> None:
+        self.values = values
+        # The i64 step of each value that is not uniform, or None if it is varying.
+        self.steps: dict[str, Expression | None] = {loop.variable.name: ONE}
+        self.steps.update({variable.name: None for variable in changed_variables(loop.body)})
+        # Assignments and exits that only some of the iterations in their scope take.
+        self.divergent: set[Statement] = set()
+        self.divergent_blocks: set[str] = set()
+        self._depths: dict[str, int] = {}  # divergent regions around each declaration and block
+        self._settled = False
+        while not self._settled:
+            self._settled = True
+            self._visit(loop.body, 0)
+
+    def step(self, value: Expression) -> Expression | None:
+        """ZERO for a uniform value, None for a varying one."""
+        if isinstance(value, Variable):
+            return self.steps.get(value.name, ZERO)
+        if isinstance(value, Constant):
+            return ZERO
+        steps = [self.step(operand) for operand in value.operands]
+        if all(step is ZERO for step in steps):
+            return ZERO
+        if None in steps or not value.type.is_integer:
+            return None
+        step = self._linear(value, steps)  # type: ignore[arg-type]
+        return (
+            None if step is None or _depth(step) > _DEEPEST_STEP else ZERO if step == ZERO else step
+        )
+
+    def _linear(self, operation: Operation, steps: list[Expression]) -> Expression | None:
+        first, last = operation.operands[0], operation.operands[-1]
+        match operation.operator:
+            case "add":
+                return add(steps[0], steps[1])
+            case "subtract":
+                return subtract(steps[0], steps[1])
+            case "negate":
+                return multiply(steps[0], -1)
+            case "multiply" if ZERO in steps:
+                step, factor = (steps[0], last) if steps[1] is ZERO else (steps[1], first)
+                known = isinstance(factor, Constant)
+                return multiply(step, integer(factor.value) if known else cast(I64, factor))  # type: ignore[union-attr]
+            case "shift_left" if isinstance(last, Constant) and 0 <= last.value < last.type.bits:
+                return multiply(steps[0], 1 << last.value)
+            case "cast" if operation.type.bits <= first.type.bits:
+                return steps[0]
+        return None
+
+    def is_uniform(self, *values: Expression) -> bool:
+        return all(self.step(value) is ZERO for value in values)
+
+    def access_step(self, access: Access) -> Expression | None:
+        """The units between neighbouring iterations' elements, if that is uniform."""
+        array = access.array
+        if not self.is_uniform(array.base, array.offset, *array.strides):
+            return None
+        total: Expression = ZERO
+        for index, stride in zip(access.indices, array.strides, strict=True):
+            step = self.step(index)
+            if step is None:
+                return None
+            total = add(total, multiply(step, stride))
+        return total
+
+    def pattern(self, access: Access) -> Pattern:
+        step = self.access_step(access)
+        if step is None or step == ZERO:
+            return "gathered" if step is None else "uniform"
+        adjacent = integer(access.array.element.size) if access.array.bytewise else ONE
+        return "contiguous" if step == adjacent else "strided"
+
+    def has_uniform_trips(self, loop: For) -> bool:
+        step = self.step(loop.start)
+        if step is None or step != self.step(loop.stop):
+            return False
+        ends = (*self.values.range_of(loop.start), *self.values.range_of(loop.stop))
+        return step is ZERO or max(map(abs, ends)) < 1 << 62
+
+    def _set(self, variable: Variable, step: Expression | None) -> None:
+        if step is not ZERO:
+            self.steps[variable.name] = step
+
+    def _vary(self, variable: Variable) -> None:
+        if variable.name not in self.steps:
+            self.steps[variable.name], self._settled = None, False
+
+    def _visit(self, body: Body, depth: int) -> None:
+        for statement in body:
+            match statement:
+                case nodes.Let(variable, value):
+                    self._set(variable, self.step(value))
+                case nodes.Load(variable) | nodes.Index(variable):
+                    self._set(variable, ZERO if self.is_uniform(*expressions(statement)) else None)
+                case nodes.Allocate(variable):
+                    self._set(variable, None)
+                case nodes.Declare(variable, initial):
+                    self._depths[variable.name] = depth
+                    if initial and not self.is_uniform(initial):
+                        self._vary(variable)
+                case nodes.Assign(variable, value) | nodes.Reduce(variable, _, value):
+                    if depth > self._depths.get(variable.name, -1):
+                        self.divergent.add(statement)
+                    if statement in self.divergent or not self.is_uniform(value):
+                        self._vary(variable)
+                case nodes.If(condition, then, otherwise):
+                    inner = depth + (not self.is_uniform(condition))
+                    self._visit(then, inner)
+                    self._visit(otherwise, inner)
+                case nodes.For(variable, start):
+                    self._set(variable, self.step(start))
+                    self._visit(statement.body, depth + (not self.has_uniform_trips(statement)))
+                case nodes.While(inner_body):
+                    self._visit(inner_body, depth)
+                case nodes.Block(label, inner_body):
+                    self._depths[label] = depth + (label in self.divergent_blocks)
+                    self._visit(inner_body, self._depths[label])
+                case nodes.Leave(label) if depth > self._depths.get(label, -1):
+                    self.divergent.add(statement)
+                    self._settled &= label in self.divergent_blocks
+                    self.divergent_blocks.add(label)

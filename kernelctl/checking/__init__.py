@@ -1,0 +1,1 @@
+"""`--check`: a kernel's results beside the reference's and its unoptimised build's."""

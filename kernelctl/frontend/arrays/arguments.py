@@ -1,0 +1,70 @@
+"""The arguments that array functions share: arrays, axes, flags and element types."""
+
+from kernelctl.frontend.arrays.nests import Operand
+from kernelctl.frontend.arrays.pending import stored
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.builtins import from_items
+from kernelctl.frontend.values import NONE, Pending, Scalar, Static, Tuple, Value, View, describe
+from kernelctl.language.scalars import ScalarKind
+
+
+def operand_of(context: Context, value: Value) -> Operand:
+    """As in NumPy, numbers that are written out in a tuple or a list make an array."""
+    if isinstance(value, Tuple):
+        return from_items(context, value)
+    if not isinstance(value, Operand):
+        hint = "a kernel computes with numbers and arrays of them"
+        raise context.error(f"expected an array or a number, not {describe(value)}", hint)
+    return value
+
+
+def source_for(context: Context, value: Value, target: View) -> Operand:
+    """What is stored in `target`. Numbers that are written out each have to fit its type."""
+    if isinstance(value, Tuple):
+        return from_items(context, value, Static(ScalarKind(target.element)))
+    return operand_of(context, value)
+
+
+def array_of(context: Context, value: Value) -> View | Pending:
+    if not isinstance(value, View | Pending | Tuple):
+        hint = "pass an array here"
+        raise context.error(f"expected an array, not {describe(value)}", hint)
+    return from_items(context, value) if isinstance(value, Tuple) else value
+
+
+def view_of(context: Context, value: Value) -> View:
+    return stored(context, array_of(context, value))
+
+
+def constant_integer(context: Context, value: Value, role: str) -> int:
+    known = value.known if isinstance(value, Scalar) else None
+    if not isinstance(known, int):
+        hint = "write a literal, or make the argument a Const[int]"
+        raise context.error(f"{role} must be a constant integer", hint)
+    return known
+
+
+def flag(context: Context, value: Value, name: str) -> bool:
+    return value != NONE and bool(constant_integer(context, value, repr(name)))
+
+
+def axis_of(context: Context, value: Value, rank: int) -> int:
+    axis = constant_integer(context, value, "an axis")
+    if isinstance(axis, bool):
+        raise context.error("an axis cannot be a boolean", "give keepdims by name")
+    if not -rank <= axis < rank:
+        hint = f"its axes are {-rank} to {rank - 1}" if rank else "a number has no axes"
+        raise context.error(f"the axis {axis} is out of range for a {rank}-D array", hint)
+    return axis % rank
+
+
+def axes_of(context: Context, value: Value, rank: int) -> list[int]:
+    """One axis or a tuple of them, in the order given. None is all of them."""
+    if value == NONE:
+        return list(range(rank))
+    items = value.items if isinstance(value, Tuple) else (value,)
+    axes = [axis_of(context, item, rank) for item in items]
+    if len(set(axes)) < len(axes):
+        hint = "name each axis once"
+        raise context.error("an axis is given twice", hint)
+    return axes

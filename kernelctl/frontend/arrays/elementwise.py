@@ -1,0 +1,149 @@
+"""Operators and ufuncs on arrays: any function of scalars, applied with broadcasting."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+from kernelctl.frontend.arrays import orders
+from kernelctl.frontend.arrays.arguments import operand_of
+from kernelctl.frontend.arrays.extents import gap, is_short
+from kernelctl.frontend.arrays.nests import Nest, Operand, Positions
+from kernelctl.frontend.arrays.orders import Order, model_of
+from kernelctl.frontend.arrays.pending import (
+    cost_of,
+    current,
+    pending,
+    scratch,
+    shape_of,
+    stored,
+)
+from kernelctl.frontend.arrays.shapes import Shape, broadcast
+from kernelctl.frontend.arrays.temporaries import order_of_operator
+from kernelctl.frontend.context import Context, finished
+from kernelctl.frontend.scalars import arithmetic
+from kernelctl.frontend.scalars.numbers import cast
+from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
+from kernelctl.ir import build
+from kernelctl.ir.intervals import clipped
+from kernelctl.ir.nodes import Check, Constant, Expression, Operation
+from kernelctl.ir.operators import COSTLY
+from kernelctl.ir.types import Type
+from kernelctl.ir.walk import expressions
+
+
+def any_array(*values: Value) -> bool:
+    return any(isinstance(value, View | Pending) for value in values)
+
+
+def apply(
+    context: Context,
+    function: Callable[..., Any],
+    values: Sequence[Value],
+    shape: Shape | None = None,
+    order: Order | None = None,
+) -> Any:
+    """`function` of each element. A `shape` is one that the values are known to stretch to.
+
+    The result has a ufunc's order, unless it is given one.
+    """
+    if not any(isinstance(value, View | Pending | Tuple) for value in values):
+        return function(*map(context.as_scalar, values))
+    operands = [operand_of(context, value) for value in values]
+    if shape is None:
+        shape = reduce(partial(broadcast, context), map(shape_of, operands))
+    order = order or orders.of_ufunc(context, shape, [model_of(context, x) for x in operands])
+    ready: list[Operand] = []
+    for operand in operands:
+        ready.append(current(context, operand, _affordable(context, operand, shape, ready)))
+    sample, cost, fitted = _try_out(context, function, ready)
+    ready = [_fitted(context, x, fitted) if isinstance(x, Scalar) else x for x in ready]
+    if isinstance(sample, Tuple):
+        ready = [x if isinstance(x, Scalar) else scratch(context, x) for x in ready]
+        parts = (partial(_item, function, number) for number in range(len(sample.items)))
+        results = [stored(context, apply(context, x, ready, shape, order)) for x in parts]
+        return Tuple(tuple(results))
+
+    def compute(nest: Nest, at: Positions) -> Scalar:
+        result = function(*[nest.read(operand, at) for operand in ready])
+        return Scalar(cast(result, sample.element))
+
+    return pending(context, sample.element, shape, compute, ready, cost, True, order)
+
+
+def _item(function: Callable[..., Tuple], number: int, *operands: Scalar) -> Value:
+    return function(*operands).items[number]
+
+
+def _affordable(context: Context, operand: Operand, shape: Shape, others: list[Operand]) -> Cost:
+    """The most that an element of `operand` may cost, for it to be computed where it is read."""
+    own = shape_of(operand)
+    pairs = list(zip(own[::-1], shape[::-1], strict=False))
+    if len(own) < len(shape) or any(is_short(context, a) > is_short(context, b) for a, b in pairs):
+        return Cost.CHEAP  # each element is read many times
+    # A nest is tiled around one inner loop, and a nest that stretches at run time is slow.
+    crowded = any(cost_of(other) is Cost.LOOP for other in others)
+    return Cost.COSTLY if crowded or any(gap(*pair) != 0 for pair in pairs) else Cost.LOOP
+
+
+def _try_out(
+    context: Context, function: Callable[..., Any], operands: Sequence[Operand]
+) -> tuple[Any, Cost, list[Check]]:
+    """Lower `function` once and drop the code, to learn its type, cost, errors and checks."""
+    samples = [
+        x if isinstance(x, Scalar) else Scalar(context.names.variable(x.element)) for x in operands
+    ]
+    with context.into([]) as draft:
+        result = function(*samples)
+    body = finished(draft)
+    checks = [statement for statement in body if isinstance(statement, Check)]
+    parts: list[Expression] = [x for statement in body for x in expressions(statement)]
+    parts += [result.expression] if isinstance(result, Scalar) else []
+    for part in parts:
+        if isinstance(part, Operation):
+            if part.operator in COSTLY:
+                return result, Cost.COSTLY, checks
+            parts += part.operands
+    return result, Cost.CHEAP, checks
+
+
+def _fitted(context: Context, operand: Scalar, checks: list[Check]) -> Scalar:
+    """Check outside the loops, as NumPy does, that a Python integer fits the elements' type."""
+    for check in checks:
+        match check.condition:
+            case Operation("within", _, (operand.expression, Constant(_, low), Constant(_, high))):
+                context.emit(check)
+                operand = replace(operand, bounds=clipped(operand.interval, (low, high)))
+    return operand
+
+
+def binary(
+    context: Context, name: str, left: Value, right: Value, shape: Shape | None = None
+) -> Operand:
+    if not any_array(left, right):
+        return arithmetic.binary(context, name, context.as_scalar(left), context.as_scalar(right))
+    # NumPy takes this power of an array as a square root, which differs at -0.0 and -inf.
+    is_half = name == "power" and isinstance(right, Scalar) and right.weak and right.known == 0.5
+    if is_half and isinstance(left, View | Pending) and left.element.is_float:
+        return apply(context, lambda x: Scalar(build.apply("sqrt", x.expression)), [left], shape)
+    order = None
+    if shape is None and isinstance(left, View | Pending) and isinstance(right, View | Pending):
+        shape = broadcast(context, left.shape, right.shape)
+        order = order_of_operator(context, name, left, right, shape)
+    return apply(context, partial(arithmetic.binary, context, name), [left, right], shape, order)
+
+
+def unary(context: Context, name: str, value: Value) -> Operand:
+    if not any_array(value):
+        return arithmetic.unary(context, name, context.as_scalar(value))
+    return apply(context, partial(arithmetic.unary, context, name), [value])
+
+
+def compare(context: Context, name: str, left: Value, right: Value) -> Operand:
+    return apply(context, partial(arithmetic.compare, context, name), [left, right])
+
+
+def converted(context: Context, value: Value, element: Type) -> Operand:
+    """A copy with elements of another type, or of the same, and its axes in the same order."""
+    order = orders.kept(context, operand_of(context, value))
+    return apply(context, lambda x: Scalar(cast(x, element)), [value], order=order)

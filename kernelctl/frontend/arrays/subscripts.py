@@ -1,0 +1,99 @@
+"""What a subscript selects from an array: an element, a view, or elements by index arrays."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kernelctl.frontend.arrays import elements as arrays
+from kernelctl.frontend.arrays.arguments import array_of
+from kernelctl.frontend.arrays.index_arrays import Selection
+from kernelctl.frontend.arrays.pending import require_rank
+from kernelctl.frontend.arrays.slicing import Slice, sliced
+from kernelctl.frontend.arrays.zero_axes import refuse_sharing
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.sequences import misuse
+from kernelctl.frontend.scalars.numbers import whole_number
+from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Static, Tuple, Value, View
+from kernelctl.ir.nodes import Expression
+
+Item = tuple[Value | Slice, ast.expr]
+
+_ELLIPSIS = Static(...)
+
+
+def select(context: Context, view: View, node: ast.Subscript) -> View | Selection:
+    """A view without axes stands for one element."""
+    items = _items(context, node)
+    if all(isinstance(item, Scalar) for item, _ in items):
+        return arrays.indexed(context, view, items)  # type: ignore[arg-type]
+    if view.is_sequence:
+        raise misuse(context, view)
+    _require_fit(context, view, items)
+    spare = len(view.axes) - sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
+    places = [k for k, (item, _) in enumerate(items) if isinstance(item, Scalar | View | Pending)]
+    result, axis, source_axis = view, 0, view.skipped
+    index_arrays: dict[int, tuple[View | Pending, str]] = {}
+    leading = 0  # axes of the result that come before those of the index arrays
+    for number, (item, item_node) in enumerate(items):
+        if places and number == places[0] and places[-1] - places[0] == len(places) - 1:
+            leading = axis
+        place = f"axis {source_axis} of {view.name!r}"
+        if item == _ELLIPSIS:
+            axis, source_axis = axis + spare, source_axis + spare
+            continue
+        if item == NONE:
+            result = replace(result, axes=(*result.axes[:axis], NEW_AXIS, *result.axes[axis:]))
+        elif isinstance(item, Slice):
+            result = context.visit(
+                item_node, lambda *_, x=(result, axis, item): sliced(context, *x)
+            )
+        elif isinstance(item, View | Pending):
+            index_arrays[axis] = item, place
+        else:
+            extent = result.shape[axis]
+            index = arrays.checked_index(context, item, extent, place, view.name, item_node)
+            result, axis = _fixed_at(result, axis, index), axis - 1
+        axis, source_axis = axis + 1, source_axis + (item != NONE)
+    if result.axes:
+        require_rank(context, len(result.axes))
+    elif isinstance(node.ctx, ast.Load):
+        refuse_sharing(context, node, view)
+    result = replace(result, skipped=0)
+    return Selection(context, result, index_arrays, leading) if index_arrays else result
+
+
+def _fixed_at(view: View, axis: int, index: Expression) -> View:
+    axes = view.axes
+    return replace(view, axes=(axes[axis], *axes[:axis], *axes[axis + 1 :])).at(index)
+
+
+def _require_fit(context: Context, view: View, items: Sequence[Item]) -> None:
+    if sum(item == _ELLIPSIS for item, _ in items) > 1:
+        hint = "write ':' for each other axis"
+        raise context.error("a subscript can hold '...' only once", hint)
+    count = sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
+    if count > len(view.axes):
+        raise arrays.too_many_indices(context, view, count)
+
+
+def _items(context: Context, node: ast.Subscript) -> list[Item]:
+    nodes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    items = [(_item(context, x), x) for x in nodes]
+    if not isinstance(node.slice, ast.Tuple) and isinstance(only := items[0][0], Tuple):
+        items = [(item, node.slice) for item in only.items]
+    return [(array_of(context, x) if isinstance(x, Tuple) else x, at) for x, at in items]
+
+
+def _item(context: Context, node: ast.expr) -> Value | Slice:
+    if isinstance(node, ast.Slice):
+        return Slice(*[_bound(context, part) for part in (node.lower, node.upper, node.step)])
+    if isinstance(node, ast.Constant) and node.value is ...:
+        return _ELLIPSIS
+    if isinstance(node, ast.List):
+        return array_of(context, Tuple(tuple(map(context.evaluate, node.elts))))
+    return context.operand(node)
+
+
+def _bound(context: Context, node: ast.expr | None) -> Expression | None:
+    value = context.evaluate(node) if node else NONE
+    return None if value == NONE else whole_number(context, value, "a slice's bound", node)

@@ -1,0 +1,162 @@
+"""Choosing between values at run time: by a condition, or by the type that a number has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from kernelctl.errors import CompileError
+from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
+from kernelctl.frontend.deferred import Deferred
+from kernelctl.frontend.inference.forms import require_digits
+from kernelctl.frontend.inference.joining import Merge, assemble, deferred_of, join_of, leaves_of
+from kernelctl.frontend.scalars.numbers import (
+    WEAK_INT,
+    both,
+    cast,
+    choose,
+    either,
+    negation,
+    operate,
+)
+from kernelctl.frontend.values import Case, Scalar, Value
+from kernelctl.ir import build
+from kernelctl.ir.definition import FaultKind
+from kernelctl.ir.intervals import clipped, lies_in
+from kernelctl.ir.nodes import Constant, Expression, If, Let
+from kernelctl.ir.types import I64, U64, limits
+
+# An operand that needs only this many Lets is computed whether or not it is wanted.
+_MAX_SPECULATED = 8
+
+
+class _Side(NamedTuple):
+    draft: Draft
+    value: Value | None  # None if it always faults
+
+    @property
+    def is_pure(self) -> bool:
+        """Overflow checks do not count, since they can keep the condition to themselves."""
+        statements = [x for x in self.draft if x != [] and type(x) is not Deferred]
+        cheap = len(statements) <= _MAX_SPECULATED and all(type(x) is Let for x in statements)
+        return cheap and self.value is not None
+
+
+def _side(context: Context, compute: Callable[[], Value]) -> _Side:
+    with context.into([]) as draft:
+        try:
+            return _Side(draft, compute())
+        except Unreachable:
+            return _Side(draft, None)
+
+
+def branch(
+    context: Context, test: Expression, then: Callable[[], Value], otherwise: Callable[[], Value]
+) -> Value:
+    """One of two values, in their joined form. Only the chosen one may fault or have effects."""
+    if type(test) is Constant:
+        return then() if test.value else otherwise()
+    merge = Merge.starting(context)
+    sides = [_side(context, then), _side(context, otherwise)]
+    values = [side.value for side in sides if side.value is not None]
+    join = join_of(values)
+    if join.problem:
+        raise context.error(f"this value {join.problem.problem}", join.problem.hint)
+    if join.form is not None and all(side.is_pure for side in sides):
+        for side, guard in zip(sides, (test, negation(test)), strict=True):
+            for item in side.draft:
+                if type(item) is Deferred:
+                    item.guards.append(guard)
+            context.draft += side.draft
+        first, second = (leaves_of(context, value, join.form) for value in values)
+        deferred = deferred_of(values)
+        if isinstance(values[0], Scalar):
+            test = context.share(test) if len(first) > 1 else test
+            chosen = (_select(test, *pair) for pair in zip(first, second, strict=True))
+            return assemble(join.form, chosen, "value", deferred)
+        test = context.share(test)
+        leaves = (context.fix(choose(test, *pair)) for pair in zip(first, second, strict=True))
+        return assemble(join.form, leaves, "array", deferred)
+    context.emit(If(test, sides[0].draft, sides[1].draft, context.span))
+    if not values:
+        raise Unreachable
+    drafts = [side.draft for side in sides if side.value is not None]
+    return merge.value(context, drafts, values, build.TEMPORARY)[0]  # type: ignore[return-value]
+
+
+def _select(test: Expression, if_true: Expression, if_false: Expression) -> Expression:
+    if if_false == build.FALSE or (if_false == test and if_true.type.is_bool):
+        return both(test, if_true)
+    if if_true == build.TRUE or (if_true == test and if_false.type.is_bool):
+        return either(test, if_false)
+    return choose(test, if_true, if_false)
+
+
+def as_case(context: Context, value: Scalar, case: Case) -> Scalar:
+    """A number of several types, on the path where it has this one."""
+    element = case.type.element
+    if case.digits is None:
+        require_digits(context, value, [case])
+    elif case.bounds[0] != case.bounds[1]:
+        return _from_digits(context, value, case, case.digits)
+    if case.type != WEAK_INT:
+        wrapped = value.wrapped if element == value.element else None
+        return Scalar(cast(value, element), case.type.weak, wrapped=wrapped)
+    if value.element.is_float or lies_in(case.bounds, I64):
+        low, high = case.bounds
+        number = Constant(I64, low) if low == high and not value.deferred else cast(value, I64)
+        bounds = case.bounds if lies_in(case.bounds, I64) else None
+        return Scalar(number, True, bounds, deferred=value.deferred)
+    return replace(value, weak=True, bounds=case.bounds, cases=())
+
+
+def _from_digits(context: Context, value: Scalar, case: Case, digits: Expression) -> Scalar:
+    if case.type != WEAK_INT:
+        return Scalar(build.cast(case.type.element, digits))
+    word = U64 if case.bounds[0] >= 0 and not lies_in(case.bounds, I64) else I64
+    whole = Scalar(build.cast(word, digits), True, clipped(case.bounds, limits(word)))
+    if not lies_in(case.bounds, word):
+        is_all = operate("equal", cast(whole, value.element), value.expression)
+        message = f"an integer that shares a variable with floats does not fit {word}"
+        context.defer(either(negation(case.flag), is_all), message).require()
+    return whole
+
+
+def by_case(
+    context: Context, function: Callable[..., Any], values: Sequence[Any], must_compile: bool = True
+) -> Any:
+    """`function` of the values, lowered for each type that they may have.
+
+    Only for the widest types must it compile.
+    """
+    mixed = [k for k, value in enumerate(values) if isinstance(value, Scalar) and value.cases]
+    if not mixed:
+        return function(*values)
+    values = [context.shared(x) if isinstance(x, Scalar) else x for x in values]
+    value = values[mixed[0]]
+
+    def lowered(case: Case, must_compile: bool = False) -> Value:
+        narrowed = as_case(context, value, case)
+        operands = [narrowed if x == value else x for x in values]
+        return by_case(context, function, operands, must_compile)
+
+    def tentative(case: Case) -> Value:
+        """What does not compile for a type that the value only may have, faults for it."""
+        postponed = len(context.postponed)
+        kind: FaultKind = "overflow"
+        try:
+            result = lowered(case)
+        except CompileError as error:
+            kind = "value"
+            context.postponed.append(error)
+        if len(context.postponed) == postponed:
+            return result
+        context.check(build.FALSE, kind, escaped(context.postponed[postponed].message))
+        del context.postponed[postponed:]
+        raise Unreachable
+
+    def chain(case: Case, *rest: Case) -> Value:
+        if not rest:
+            return lowered(case, True) if must_compile else tentative(case)
+        return branch(context, case.flag, lambda: tentative(case), lambda: chain(*rest))
+
+    return chain(*value.cases)

@@ -1,0 +1,1 @@
+"""Syntax to IR: the rule for each statement, expression and call."""

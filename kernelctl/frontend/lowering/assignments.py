@@ -1,0 +1,237 @@
+"""Assignment in all its forms."""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, repeat
+from typing import Any
+
+from kernelctl.frontend.arrays import elements as arrays
+from kernelctl.frontend.arrays import elementwise, stores, subscripts
+from kernelctl.frontend.arrays.index_arrays import Selection
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.accumulators import reduce_variable
+from kernelctl.frontend.inference.declarations import declared_type
+from kernelctl.frontend.inference.joining import home_of
+from kernelctl.frontend.lowering import reductions
+from kernelctl.frontend.lowering.expressions import combine, read_place
+from kernelctl.frontend.lowering.reductions import ElementStep
+from kernelctl.frontend.lowering.variables import named_load, read_name
+from kernelctl.frontend.scalars.arithmetic import BINARY, extreme
+from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.scalars.numbers import operate
+from kernelctl.frontend.scalars.storing import as_declared
+from kernelctl.frontend.source.syntax import unsupported
+from kernelctl.frontend.values import (
+    Accumulator,
+    LoopVariable,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Assign, Operation
+from kernelctl.ir.walk import variables_in
+
+
+def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
+    if not isinstance(target, ast.Subscript):
+        value = context.settled(value, getattr(target, "id", build.TEMPORARY))
+    if isinstance(target, ast.Name):
+        if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
+            value = as_declared(context, value, declared)
+        if by_loop:
+            context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
+        else:
+            _set_name(context, target.id, value)
+    elif isinstance(target, ast.Subscript):
+        context.visit(target, lambda *_: _write(context, _place(context, target), value))
+    elif isinstance(target, ast.Tuple | ast.List):
+        items = context.visit(target, lambda *_: _unpack(context, value, target.elts))
+        for inner, item in zip(target.elts, items, strict=True):
+            assign_to(context, inner, item, by_loop)
+    elif isinstance(target, ast.Attribute):
+        raise context.error("cannot assign to an attribute", "use a variable or an array", target)
+    else:
+        raise unsupported(target, context.frame.function.span(target))
+
+
+def _set_name(context: Context, name: str, value: Value) -> None:
+    """A step of what a loop carries is assigned in place, and anything else gets a new name."""
+    home = home_of(context.variables.get(name))
+    is_step = home and isinstance(value, Scalar) and home in variables_in([value.expression])
+    if not (home and isinstance(value, Scalar) and is_step and value.element == home.type):
+        context.variables[name] = context.fixed(value, name)
+        return
+    step = value.expression
+    value = context.bounded(value).rewritten(lambda x: home if x is step else context.fix(x))
+    if type(step) is Operation:
+        context.emit(Assign(home, step, context.span))
+    context.variables[name] = value
+
+
+def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Value]:
+    """The items, safe from the assignments that follow."""
+    count = len(targets)
+    for target in targets:
+        if isinstance(target, ast.Starred):
+            raise unsupported(target, context.frame.function.span(target))
+    if isinstance(value, View):
+        message = f"cannot unpack {{0}} items of {value.name!r} into {count} names"
+        length = value.shape[0]
+        context.check(operate("equal", length, count), "value", message, length)
+        return [arrays.read(context, value.at(build.integer(k))) for k in range(count)]
+    if not isinstance(value, Tuple) or len(value.items) != count:
+        hint = "give one name for each item of a tuple"
+        raise context.error(f"cannot unpack {describe(value)} into {count} names", hint)
+    names = (x.id if isinstance(x, ast.Name) else build.TEMPORARY for x in targets)
+    return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
+
+
+def _place(context: Context, target: ast.Subscript) -> View | Selection:
+    """What a subscript names, with its indices checked."""
+    owner = context.evaluate(target.value)
+    if not isinstance(owner, View):
+        hint = "only an array's elements can be assigned; make one with np.empty"
+        raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
+    return subscripts.select(context, owner, target)
+
+
+def _write(context: Context, place: View | Selection, value: Value) -> None:
+    if isinstance(place, Selection):
+        place.write(context.exact(value))
+    elif place.axes:
+        stores.assign(context, place, context.exact(value))
+    else:
+        arrays.write(context, place, value)
+
+
+def _update_in_place(context: Context, view: View, sign: ast.operator, value: Value) -> None:
+    if isinstance(sign, ast.MatMult):
+        stores.assign_result(context, view, combine(context, sign, view, value))
+    else:
+        stores.update(context, view, BINARY[type(sign)], value)
+
+
+def _reduces(context: Context, statement: ast.stmt) -> bool:
+    target = reductions.target_of(statement)
+    if not isinstance(target, ast.Name):
+        return False
+    accumulator = context.variables.get(target.id)
+    if not isinstance(accumulator, Accumulator):
+        return False
+    steps = reductions.variable_steps(context, statement)
+    assert steps is not None  # the prange looked at every assignment to the name
+    reduce_variable(context, target.id, accumulator, steps)
+    return True
+
+
+def assign(context: Context, node: ast.Assign) -> None:
+    if _reduces(context, node):
+        return
+    if step := reductions.element_step(context, node):
+        _fold_into_element(context, node, step)
+        return
+    first = node.targets[0]
+    name = first.id if isinstance(first, ast.Name) else build.TEMPORARY
+    value = _right_side(context, first, node.value)
+    if isinstance(node.value, ast.Subscript) and isinstance(first, ast.Name):
+        value = named_load(context, value, name)
+    if len(node.targets) > 1:
+        value = context.fixed(context.settled(value, name), name)
+    for target in node.targets:
+        assign_to(context, target, value)
+
+
+def _right_side(context: Context, target: ast.expr, node: ast.expr) -> Value:
+    """In `u, v = a + 1, b + 1` each new array takes its name, for `inspect`."""
+    if not (isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple)):
+        return context.inexact(node)
+    names = chain((getattr(x, "id", build.TEMPORARY) for x in target.elts), repeat(build.TEMPORARY))
+    return Tuple(tuple([context.settled(context.inexact(x), next(names)) for x in node.elts]))
+
+
+def annotated_assign(context: Context, node: ast.AnnAssign) -> None:
+    """The annotation holds for the whole function, so `assign_to` applies it."""
+    if node.value is not None and not _reduces(context, node):
+        assign_to(context, node.target, context.stored(node.value))
+
+
+def augmented_assign(context: Context, node: ast.AugAssign) -> None:
+    if _reduces(context, node):
+        return
+    if not isinstance(node.target, ast.Subscript):
+        if not isinstance(node.target, ast.Name):
+            assign_to(context, node.target, literal(0))
+        before, change = context.visit(node.target, read_name), context.inexact(node.value)
+        if isinstance(before, View):
+            _update_in_place(context, before, node.op, context.exact(change))
+        else:
+            assign_to(context, node.target, combine(context, node.op, before, change))
+        return
+    place = context.visit(node.target, _place)
+    if isinstance(place, Selection):
+        if context.parallel_counters and (operator := reductions.is_folding(node.op)):
+            place.update(operator, context.operand(node.value))
+            return
+        picked: Any = context.settled(place.read())
+        _update_in_place(context, picked, node.op, context.operand(node.value))
+        place.write(picked)
+        return
+    if place.axes:
+        _update_in_place(context, place, node.op, context.operand(node.value))
+        return
+    reading, may_have_changed = context.gap(), reductions.watch_writes(context)
+    value = context.as_scalar(context.stored(node.value), node.value)
+    context.node = node.target
+    operator = reductions.is_folding(node.op)
+    may_update = operator and not may_have_changed(place)
+    if operator and may_update and reductions.update_number(context, place, operator, value):
+        return
+    with context.into(reading):
+        before = arrays.read(context, place)
+    arrays.write(context, place, combine(context, node.op, before, value))
+
+
+def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
+    """`a[i] = a[i] + v`, in Python's order. The target's indices are those of the operand."""
+    value = context.operand(step.operand) if step.swapped else None
+    effects, order = len(context.effects), -1 if step.swapped else 1
+    may_have_changed = reductions.watch_writes(context)
+    place = context.visit(step.element, _place)
+    if isinstance(place, Selection) or place.axes:
+        operands = [read_place(context, place), value or context.operand(step.operand)]
+        unchanged = len(context.effects) == effects
+        context.node = node.value
+        if unchanged and context.parallel_counters and step.operator not in ("min", "max"):
+            if isinstance(place, Selection):
+                place.fold(step.operator, operands[1])
+            else:
+                stores.fold_into(context, place, step.operator, operands[1])
+            return
+        result = _apply(context, step.operator, operands[::order])
+        context.node = node.targets[0]
+        _write(context, place if unchanged else _place(context, node.targets[0]), result)
+        return
+    repeatable, reading = len(context.effects) == effects, context.gap()
+    value = context.as_scalar(value or context.operand(step.operand), step.operand)
+    context.node = node.targets[0]
+    unchanged = repeatable and not may_have_changed(place)
+    if unchanged and reductions.update_number(context, place, step.operator, value, step.swapped):
+        return
+    with context.into(reading):
+        before = arrays.read(context, place)
+    result = _apply(context, step.operator, [before, value][::order])
+    _write(context, place if unchanged else _place(context, node.targets[0]), result)
+
+
+def _apply(context: Context, operator: str, operands: Sequence[Value]) -> Value:
+    if operator in ("min", "max"):
+        return extreme(context, operator, [context.as_scalar(x) for x in operands])
+    if operator in ("minimum", "maximum", "fmin", "fmax"):
+        function = partial(SCALAR_FUNCTIONS[f"numpy.{operator}"], context)
+        return elementwise.apply(context, function, operands)
+    return elementwise.binary(context, operator, *operands)  # type: ignore[arg-type]

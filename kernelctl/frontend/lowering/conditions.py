@@ -1,0 +1,164 @@
+"""Expressions that may skip an operand: `and`, `or`, chained comparisons and `a if c else b`."""
+
+import ast
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kernelctl.frontend.arrays import elementwise
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.branching import branch
+from kernelctl.frontend.inference.joining import join_of, merged_type
+from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
+from kernelctl.frontend.scalars.numbers import both, either, negation, truth
+from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, describe, literal
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Constant, Expression
+
+
+def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
+    context.record(node, "value", {VALUE: merged_type(join_of([value]).form)})
+    return value
+
+
+def conditional(context: Context, node: ast.IfExp) -> Value:
+    test = condition(context, node.test)
+    arms = (partial(context.stored, arm) for arm in (node.body, node.orelse))
+    value = branch(context, test, *arms)
+    return value if type(test) is Constant else _recorded(context, node, value)
+
+
+def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
+    if isinstance(value, Tuple):
+        return build.TRUE if value.items else build.FALSE
+    if isinstance(value, Static):
+        return build.TRUE if value.symbol else build.FALSE
+    return truth(context.as_scalar(value, node))
+
+
+def condition(context: Context, node: ast.expr) -> Expression:
+    """Whether an expression is true. The operands of `and` and `or` then need no common type."""
+    if isinstance(node, ast.BoolOp):
+        return context.visit(node, _logical_condition)
+    return truth_of(context, context.evaluate(node), node)
+
+
+def _logical_condition(context: Context, node: ast.BoolOp) -> Expression:
+    def operand(item: ast.expr) -> Value:
+        return Scalar(condition(context, item))
+
+    return context.as_scalar(_short_circuit(context, node, operand)[0]).expression
+
+
+def logical(context: Context, node: ast.BoolOp) -> Value:
+    value, merged = _short_circuit(context, node, context.evaluate)
+    return _recorded(context, node, value) if merged else value
+
+
+def _short_circuit(
+    context: Context, node: ast.BoolOp, operand: Callable[[ast.expr], Value]
+) -> tuple[Value, bool]:
+    value, merged = operand(node.values[0]), False
+    # Kept apart from the value, since converting a value can change whether it is true.
+    test = truth_of(context, value, node.values[0])
+    is_and = isinstance(node.op, ast.And)
+    for item in node.values[1:]:
+        if type(test) is Constant and test.value != is_and:
+            break
+        if type(test) is Constant:
+            value = operand(item)
+            test = truth_of(context, value, item)
+            continue
+        merged = True
+        value, test = _step(context, is_and, value, test, partial(operand, item), item)
+    return value, merged
+
+
+def _step(
+    context: Context,
+    is_and: bool,
+    value: Value,
+    test: Expression,
+    operand: Callable[[], Value],
+    node: ast.expr,
+) -> tuple[Value, Expression]:
+    first = context.as_scalar(value)
+    decided = Scalar(Constant(build.TRUE.type, not is_and), first.weak)
+    if first.element.is_bool:
+        sides = [operand, lambda: decided][:: 1 if is_and else -1]
+        result = context.shallow(branch(context, test, *sides))
+        result = result if context.as_scalar(result).element.is_bool else context.shared(result)
+        return result, truth(result)
+
+    def following() -> Value:
+        second = context.shared(context.as_scalar(operand(), node))
+        return Tuple((second, Scalar(truth(second))))
+
+    pairs = [following, lambda: Tuple((first, decided))][:: 1 if is_and else -1]
+    pair: Any = branch(context, test, *pairs)
+    return pair.items[0], pair.items[1].expression
+
+
+def comparison(context: Context, node: ast.Compare) -> Value:
+    if len(node.ops) > 1 or type(node.ops[0]) not in COMPARING:
+        return _chain(context, context.evaluate(node.left), node.ops, node.comparators)
+    left, right = context.inexact(node.left), context.inexact(node.comparators[0])
+    if not (isinstance(left, Scalar) and isinstance(right, Scalar)):
+        left, right = context.exact(left), context.exact(right)
+    if elementwise.any_array(left, right):
+        return elementwise.compare(context, COMPARING[type(node.ops[0])], left, right)
+    return _relation(context, node.ops[0], left, right)
+
+
+def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast.expr]) -> Value:
+    is_search = isinstance(signs[0], ast.In | ast.NotIn)
+    right = context.evaluate_listed(rest[0]) if is_search else context.evaluate(rest[0])
+    if len(signs) == 1:
+        return _relation(context, signs[0], left, right)
+    right = context.fixed(right)
+    result = _relation(context, signs[0], left, right)
+
+    def remainder() -> Value:
+        return context.visit(context.node, lambda *_: _chain(context, right, signs[1:], rest[1:]))
+
+    failed = Scalar(build.FALSE, result.weak)
+    return context.shallow(branch(context, result.expression, remainder, lambda: failed))
+
+
+def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Scalar:
+    if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in COMPARING:
+        return compare(context, COMPARING[type(sign)], left, right)
+    if isinstance(sign, ast.Is | ast.IsNot):
+        if not (isinstance(left, Static) or isinstance(right, Static)):
+            raise context.error("'is' compares only with None", "use == for numbers")
+        result = literal(left == right).expression
+    elif isinstance(sign, ast.In | ast.NotIn):
+        if not isinstance(right, Tuple):
+            hint = "write low <= value < high for a range, or a loop for an array"
+            raise context.error(f"'in' needs a tuple, not {describe(right)}", hint)
+        left, result = context.fixed(left), build.FALSE
+        for item in right.items:
+            result = context.share(either(result, _equal(context, left, item)))
+    elif isinstance(sign, ast.Eq | ast.NotEq):
+        result = _equal(context, left, right)
+    else:
+        return compare(context, COMPARING[type(sign)], *map(context.as_scalar, (left, right)))
+    opposite = isinstance(sign, ast.IsNot | ast.NotIn | ast.NotEq)
+    return Scalar(negation(result) if opposite else result, weak=True)
+
+
+def _equal(context: Context, left: Value, right: Value) -> Expression:
+    if isinstance(left, Tuple) and isinstance(right, Tuple):
+        result: Expression = literal(len(left.items) == len(right.items)).expression
+        for first, second in zip(left.items, right.items, strict=False):
+            result = context.share(both(result, _equal(context, first, second)))
+        return result
+    if isinstance(left, Static) and isinstance(right, Static):
+        kinds = [scalar_type_of(side.symbol) for side in (left, right)]
+        same = kinds[0].element == kinds[1].element if kinds[0] and kinds[1] else left == right
+        return literal(same).expression
+    if NONE in (left, right):
+        return build.FALSE
+    return compare(context, "equal", context.as_scalar(left), context.as_scalar(right)).expression

@@ -1,0 +1,192 @@
+"""The rule for each kind of expression."""
+
+import ast
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from kernelctl.errors import CompileError, suggest
+from kernelctl.frontend.arrays import elements as arrays
+from kernelctl.frontend.arrays import elementwise, products, subscripts, views
+from kernelctl.frontend.arrays.index_arrays import Selection
+from kernelctl.frontend.arrays.library import METHODS, NAMESPACES
+from kernelctl.frontend.arrays.unsupported import HINTS
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
+from kernelctl.frontend.lowering import calls, conditions
+from kernelctl.frontend.lowering.variables import from_symbol, read_name
+from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_binary, inexact_unary
+from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
+from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
+from kernelctl.ir import build
+from kernelctl.language.scalars import ScalarKind
+
+_UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
+
+ARRAY_ATTRIBUTES: dict[str, Callable[[View], Value]] = {
+    "shape": lambda view: Tuple(tuple(Scalar(extent, weak=True) for extent in view.shape)),
+    "size": lambda view: Scalar(reduce(build.multiply, view.shape), weak=True),
+    "ndim": lambda view: literal(len(view.axes)),
+    "dtype": lambda view: Static(ScalarKind(view.element)),
+    "itemsize": lambda view: literal(view.element.size),
+}
+
+
+def _constant(context: Context, node: ast.Constant) -> Value:
+    if isinstance(node.value, int | float):
+        return bounded_literal(context, node.value)
+    if node.value is None or isinstance(node.value, str):
+        return Static(node.value)
+    kinds = {complex: "a complex number", bytes: "a bytes literal"}
+    what = kinds.get(type(node.value), "'...'")
+    raise context.error(f"{what} is not in the kernel language", "use real numbers and indices")
+
+
+def _tuple(context: Context, node: ast.Tuple) -> Value:
+    return context.tuple_of(tuple([context.stored(item) for item in node.elts]))
+
+
+def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
+    """A binary operator on any values. Python integers may be inexact, and so may the result."""
+    if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in BINARY:
+        return inexact_binary(context, BINARY[type(sign)], left, right)
+    left, right = context.exact(left), context.exact(right)
+    if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
+        return context.tuple_of(left.items + right.items)
+    for items, count in (left, right), (right, left):
+        if isinstance(items, Tuple) and isinstance(count, Scalar) and isinstance(sign, ast.Mult):
+            if type(count.known) is not int:
+                raise context.error("a tuple repeats a constant number of times", "use np.full")
+            enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
+            return context.tuple_of(items.items * max(0, min(count.known, enough)))
+    if isinstance(sign, ast.MatMult):
+        return products.matmul(context, left, right)
+    return elementwise.binary(context, BINARY[type(sign)], left, right)
+
+
+def _binary(context: Context, node: ast.BinOp) -> Value:
+    # A long sum is a deep tree, so walk down its left side without recursing.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = context.inexact(chain[-1].left)
+    for link in reversed(chain):
+        right = context.inexact(link.right)
+        context.node = link
+        value = context.shallow(combine(context, link.op, value, right))
+    return value
+
+
+def _unary(context: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return Scalar(negation(conditions.condition(context, node.operand)), weak=True)
+    name, value = _UNARY[type(node.op)], context.inexact(node.operand)
+    if isinstance(value, Scalar):
+        return inexact_unary(context, name, value)
+    return elementwise.unary(context, name, value)
+
+
+def _attribute(context: Context, node: ast.Attribute) -> Value:
+    owner, name = context.evaluate(node.value), node.attr
+    known: Any = ()
+    match owner:
+        case View():
+            if name == "T":
+                return views.transpose(context, owner)
+            if name in ARRAY_ATTRIBUTES:
+                return ARRAY_ATTRIBUTES[name](owner)
+            if name in METHODS:
+                raise context.error(f"the method {name!r} must be called", f"write .{name}()")
+            known = [*ARRAY_ATTRIBUTES, "T", *METHODS]
+        case Tuple(items, fields):
+            if name in (known := fields):
+                return items[fields.index(name)]
+        case Scalar() if name == "dtype" and not owner.weak:
+            return Static(ScalarKind(owner.element))
+        case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
+            return owner  # a member of an IntEnum
+        case Static(symbol) if name == "type" and scalar_type_of(symbol):
+            return owner
+        case Static(Library("numpy")) if name == "newaxis":
+            return NONE
+        case Static(Library(module)) if module in ("math", "numpy", *NAMESPACES):
+            member = Library(f"{module}.{name}")
+            calls.require_known(context, member)
+            return from_symbol(context, member, name)
+        case Static(Namespace(_, members)):
+            if name in (known := members):
+                return from_symbol(context, members[name], name)
+    raise _no_attribute(context, owner, name, known)
+
+
+def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
+    listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
+    hint = HINTS.get(name) if isinstance(owner, View) else None
+    hint = hint or suggest(name, known) or listed
+    return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
+
+
+def _subscript(context: Context, node: ast.Subscript) -> Value:
+    return subscript_of(context, context.evaluate(node.value), node)
+
+
+def read_place(context: Context, place: View | Selection) -> Value:
+    return place.read() if isinstance(place, Selection) else arrays.read(context, place)
+
+
+def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
+    if isinstance(owner, View):
+        return read_place(context, subscripts.select(context, owner, node))
+    if not isinstance(owner, Tuple):
+        hint = "only an array or a tuple has items"
+        if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):
+            hint = "make the constant a tuple or a NumPy array"
+        raise context.error(f"cannot index {_named(node.value, owner)}", hint)
+    if isinstance(node.slice, ast.Slice):
+        return Tuple(owner.items[_constant_slice(context, node.slice)])
+    index, count = context.scalar(node.slice), len(owner.items)
+    if not count or isinstance(index.known, int):
+        if not count or not -count <= index.known < count:
+            hint = "the first item is 0, and the last is -1"
+            raise context.error(f"this index is out of range for {_named(node.value, owner)}", hint)
+        return owner.items[index.known]
+    name = node.value.id if isinstance(node.value, ast.Name) else "tuple"
+    extent = build.integer(count)
+    position = arrays.checked_index(context, index, extent, repr(name), name, node.slice)
+    return arrays.tuple_item(context, owner.items, position, node)
+
+
+def _named(node: ast.expr, value: Value) -> str:
+    return (
+        f"{node.id!r}, which is {describe(value)}"
+        if isinstance(node, ast.Name)
+        else describe(value)
+    )
+
+
+def _constant_slice(context: Context, node: ast.Slice) -> slice:
+    parts = [part and context.scalar(part) for part in (node.lower, node.upper, node.step)]
+    if any(part and not isinstance(part.known, int) for part in parts):
+        hint = "use an array if the bounds vary"
+        raise context.error("a slice of a tuple needs constant integers", hint, node=node)
+    bounds = slice(*(part and part.known for part in parts))
+    if bounds.step == 0:
+        raise context.error("a slice's step cannot be zero", "leave the step out", node=node)
+    return bounds
+
+
+RULES: dict[type, Callable[..., Value]] = {
+    ast.Constant: _constant,
+    ast.Name: read_name,
+    ast.Tuple: _tuple,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: conditions.logical,
+    ast.Compare: conditions.comparison,
+    ast.IfExp: conditions.conditional,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Call: calls.call_for_value,
+    Scalar: in_one_word,
+}

@@ -1,0 +1,216 @@
+"""Helpers and other kernels, lowered in place at each call."""
+
+import ast
+from collections.abc import Sequence
+
+from kernelctl.errors import CompileError, Span, suggest
+from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
+from kernelctl.frontend.inference.joining import Merge, merged_type
+from kernelctl.frontend.inference.merges import VALUE, position
+from kernelctl.frontend.lowering.variables import extent_expression, from_symbol
+from kernelctl.frontend.scalars.numbers import both, operate
+from kernelctl.frontend.scalars.storing import as_declared
+from kernelctl.frontend.source.annotations import Returns
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.values import NONE, Scalar, Tuple, Unreadable, Value, View, describe
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Block, Expression, Leave
+from kernelctl.ir.signature import ArrayType, ConstType, Extent, Parameter, ValueType
+
+
+def inline(
+    context: Context,
+    node: ast.Call,
+    function: ParsedFunction,
+    values: list[Value],
+    keywords: dict[str, Value],
+) -> Value | Unreadable:
+    caller: Frame | None = context.frame
+    while caller:
+        if caller.function.tree is function.tree and caller.function.names is function.names:
+            message = f"{function.name!r} calls itself, and recursion is not supported"
+            raise context.error(message, "write it as a loop")
+        caller = caller.caller
+    variables = _bind(context, function, values, keywords)
+    path = (*context.frame.path, position(node))
+    frame = Frame(function, path, None, context.frame.constants, context.frame)
+    if function.declaration:
+        frame.dimensions = _pass_to_kernel(
+            context, function.declaration.signature.parameters, variables
+        )
+        frame.constants = dict(variables)
+    call = context.span
+    try:
+        return run_function(context, frame, variables, node)
+    except CompileError as error:
+        # A helper is typed at each call, and may be somebody else's, so name the kernel's own line.
+        if len(path) == 1 and error.span:
+            where = f"line {call.line}" if error.file == call.file else str(call)
+            message = f"{error.message} (under the call of {function.name!r} at {where})"
+            raise CompileError(message, error.span, error.hint) from None
+        raise
+
+
+def run_function(
+    context: Context, frame: Frame, variables: Variables, node: ast.Call | None = None
+) -> Value | Unreadable:
+    """Lower a body whose `return` leaves a Block, and give what it returns."""
+    function = frame.function
+    merge = Merge.starting(context)
+    outer = context.frame, context.variables, context.node
+    context.frame, context.variables, context.node = frame, variables, function.tree
+    try:
+        with context.into([]) as body:
+            context.run(function.tree.body)
+            finish_function(context)
+    finally:
+        context.frame, context.variables, context.node = outer
+    context.reachable = True
+    edges = [edge for edge, _ in frame.returns]
+    results = [edge.variables[VALUE] for edge in edges]
+    if len(edges) <= 1 and all(body and edge.draft is body[-1] for edge in edges):
+        context.draft += body
+        if not edges:
+            raise Unreachable
+        if node and function.declaration and function.declaration.returns:
+            context.record(node, "value", {VALUE: _declared_type(function.declaration.returns)})
+        return results[0]  # type: ignore[return-value]
+    label = context.names.fresh(function.name if function.name.isidentifier() else "kernel")
+    context.emit(Block(label, body, context.span))
+    result, join = merge.value(context, [edge.draft for edge in edges], results, "result")
+    for edge, span in frame.returns:
+        if edge.draft is not body[-1]:
+            edge.draft.append(Leave(label, span))
+    if node and not join.problem:
+        context.record(node, "value", {VALUE: merged_type(join.form)})
+    return result  # type: ignore[return-value]
+
+
+def _declared_type(returns: Returns) -> tuple | None:
+    if isinstance(returns, list):
+        return tuple(map(_declared_type, returns))
+    return None if isinstance(returns, ArrayType) else returns
+
+
+def finish_function(context: Context) -> None:
+    """Running off the end returns None."""
+    if context.reachable:
+        context.node = context.frame.function.tree.body[-1]
+        return_value(context, NONE)
+
+
+def return_value(context: Context, value: Value) -> None:
+    declaration = context.frame.function.declaration
+    if declaration and declaration.returns is not None:
+        value = _as_declared(context, value, declaration.returns)
+    if not isinstance(value, Scalar):
+        value = context.fixed(value)
+    context.frame.returns.append((Edge(context.gap(), {VALUE: value}), context.span))
+    context.reachable = False
+
+
+def _as_declared(context: Context, value: Value, declared: ValueType | list[ValueType]) -> Value:
+    if isinstance(declared, list):
+        if not declared and value == NONE:
+            return value
+        if declared and isinstance(value, Tuple) and len(value.items) == len(declared):
+            pairs = zip(value.items, declared, strict=True)
+            return Tuple(tuple([_as_declared(context, *pair) for pair in pairs]))
+        expected = f"a tuple of {len(declared)}" if declared else "None"
+    elif conformed := _conformed(context, value, declared):
+        return conformed
+    else:
+        expected = str(declared)
+    message = f"the kernel is declared to return {expected}, but here it returns {describe(value)}"
+    raise context.error(message, "return the declared type on every path")
+
+
+def _conformed(context: Context, value: Value, declared: ValueType) -> Value | None:
+    if isinstance(declared, ArrayType):
+        found = (value.element, len(value.axes)) if isinstance(value, View) else None
+        return value if found == (declared.element, len(declared.shape)) else None
+    return as_declared(context, value, declared) if isinstance(value, Scalar) else None
+
+
+def _bind(
+    context: Context, function: ParsedFunction, values: list[Value], keywords: dict[str, Value]
+) -> Variables:
+    arguments, name = function.tree.args, function.name
+    if starred := arguments.vararg or arguments.kwarg:
+        span: Span = function.span(starred)
+        raise CompileError("a helper cannot take * or ** parameters", span, "pass a tuple")
+    positional = [parameter.arg for parameter in (*arguments.posonlyargs, *arguments.args)]
+    by_name = [parameter.arg for parameter in (*arguments.args, *arguments.kwonlyargs)]
+    usage = f"it is {name}({', '.join(parameter.arg for parameter in function.parameters)})"
+    if len(values) > len(positional):
+        message = f"too many arguments for {name!r}: it takes {len(positional)}, not {len(values)}"
+        raise context.error(message, usage)
+    given = dict(zip(positional, values, strict=False))
+    for keyword, value in keywords.items():
+        if keyword not in by_name:
+            hint = suggest(keyword, by_name) or usage
+            raise context.error(f"{name!r} has no parameter {keyword!r}", hint)
+        if keyword in given:
+            hint = "give it by position or by name"
+            raise context.error(f"{name!r} is given {keyword!r} twice", hint)
+        given[keyword] = value
+    for parameter in function.parameters:
+        if parameter.arg not in given:
+            if parameter.arg not in function.defaults:
+                raise context.error(f"{name!r} is missing the argument {parameter.arg!r}", usage)
+            default = function.defaults[parameter.arg]
+            given[parameter.arg] = from_symbol(context, default, parameter.arg)
+    return {key: context.fixed(value, key) for key, value in given.items()}
+
+
+def _pass_to_kernel(
+    context: Context, parameters: Sequence[Parameter], variables: Variables
+) -> dict[str, Expression]:
+    """Hold the arguments to a kernel's annotations, and give its dimensions."""
+    extents: list[tuple[str, Extent, Expression]] = []
+    for name, declared, *_ in parameters:
+        if declared is None:
+            continue
+        declared = declared.scalar if isinstance(declared, ConstType) else declared
+        value: Value = variables[name]  # type: ignore[assignment]
+        conformed = _conformed(context, value, declared)
+        truncates = isinstance(value, Scalar) and value.element.is_float
+        if conformed is None or (truncates and not declared.element.is_float):
+            hint = "cast it, or change that kernel's annotation"
+            raise context.error(
+                f"the argument {name!r} must be {declared}, not {describe(value)}", hint
+            )
+        variables[name] = context.fixed(conformed, name)
+        if isinstance(declared, ArrayType) and isinstance(value, View):
+            pairs = zip(declared.shape, value.shape, strict=True)
+            extents += [(name, extent, size) for extent, size in pairs if extent is not None]
+    return _solve(context, extents)
+
+
+def _solve(
+    context: Context, pending: list[tuple[str, Extent, Expression]]
+) -> dict[str, Expression]:
+    sizes: dict[str, Expression] = {}
+
+    def unknowns(extent: Extent) -> list[tuple[str, int]]:
+        return [term for term in extent.terms if term[0] not in sizes]
+
+    while pending:
+        name, extent, size = entry = min(pending, key=lambda entry: len(unknowns(entry[1])))
+        pending.remove(entry)
+        valid: Expression = build.TRUE
+        if len(unknown := unknowns(extent)) > 1:
+            message = f"cannot work out the dimensions of {name!r} from its extent {extent}"
+            raise context.error(message, "give each dimension an extent of its own")
+        for dimension, factor in unknown:
+            sizes[dimension] = build.ZERO
+            rest = build.subtract(size, extent_expression(extent, sizes))
+            solved = rest if factor == 1 else operate("floor_divide", rest, factor)
+            sizes[dimension] = context.fix(solved, dimension)
+            valid = build.TRUE if solved == size else operate("greater_equal", sizes[dimension], 0)
+        expected = extent_expression(extent, sizes)
+        if expected != size:
+            valid = both(valid, operate("equal", size, expected))
+        message = f"the argument {name!r} has the extent {{0}}, which does not fit {extent}"
+        context.check(valid, "value", message, size)
+    return sizes

@@ -1,0 +1,145 @@
+"""From a kernel's source to typed IR."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from kernelctl.errors import CompileError, InternalError
+from kernelctl.frontend.arrays.guesses import lower_for_all_layouts
+from kernelctl.frontend.arrays.pending import stored
+from kernelctl.frontend.context import Context, Frame, Variables, finished
+from kernelctl.frontend.inference.merges import MergeTypes
+from kernelctl.frontend.lowering import expressions, interface, statements
+from kernelctl.frontend.lowering.inlining import finish_function, run_function
+from kernelctl.frontend.lowering.results import emit_returns
+from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.scalars.numbers import convert
+from kernelctl.frontend.scalars.zero_divisors import defer_checks
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.reading import Reader
+from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
+from kernelctl.frontend.source.text import TOO_DEEP_HINT
+from kernelctl.frontend.values import Pending, Scalar
+from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
+from kernelctl.ir.nodes import Body, Function
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.types import Type
+from kernelctl.language.source import KernelSource
+
+_RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES, Pending: stored}
+
+
+def lower(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> KernelDefinition:
+    return lower_with_merges(source, specialisation, settings)[0]
+
+
+def lower_with_dependencies(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> tuple[KernelDefinition, dict[str, str]]:
+    """Also gives a digest of each helper and constant, under keys like "helper normal_cdf"."""
+    from kernelctl.frontend.source.dependencies import dependencies_of
+
+    with _bounded_recursion(source):
+        snapshot = snapshot_of(source)
+    context = new_context(snapshot.function, settings)
+    return lower_in(context, source, snapshot, specialisation), dependencies_of(snapshot.function)
+
+
+def lower_with_merges(
+    source: KernelSource, specialisation: Specialisation, settings: Settings
+) -> tuple[KernelDefinition, MergeTypes]:
+    with _bounded_recursion(source):
+        snapshot = snapshot_of(source)
+    context = new_context(snapshot.function, settings)
+    return lower_in(context, source, snapshot, specialisation), context.merges
+
+
+def new_context(function: ParsedFunction, settings: Settings, kind: Any = Context) -> Any:
+    return kind(Frame(function, (), None, {}), settings, _RULES)
+
+
+def lower_in(
+    context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
+) -> KernelDefinition:
+    with _bounded_recursion(source):
+        return _lower_kernel(context, source, snapshot, chosen)
+
+
+@contextmanager
+def _bounded_recursion(source: KernelSource) -> Iterator[None]:
+    """The stated limits assume that the caller has left most of Python's stack free."""
+    try:
+        yield
+    except RecursionError:
+        raise CompileError("the kernel is nested too deeply", source.span, TOO_DEEP_HINT) from None
+
+
+def _lower_kernel(
+    context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
+) -> KernelDefinition:
+    function = snapshot.function
+    assert function.declaration is not None
+    context.serial = chosen.serial
+    scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
+    context.sites[scratch] = SCRATCH_SITE
+    inputs = interface.bind_parameters(context, function.declaration.signature, chosen)
+
+    def lower_body() -> None:
+        context.run(function.tree.body)
+        finish_function(context)
+
+    lower_for_all_layouts(context, lower_body)
+    results, returns_tuple = emit_returns(context)
+    body = defer_checks(context, _body(context))
+    interface.add_hidden(inputs, snapshot.guards.hidden, body)
+    info = KernelInfo(
+        source.name,
+        interface.with_access(context, inputs.arguments),
+        tuple(inputs.dimensions.values()),
+        tuple(inputs.strides),
+        interface.with_views(context, results),
+        returns_tuple,
+        chosen,
+    )
+    sites, remarks = tuple(context.sites), tuple(context.remarks)
+    return KernelDefinition(body, info, context.settings, sites, source.span, remarks)
+
+
+def _body(context: Context) -> Body:
+    if context.postponed:
+        raise context.postponed[0]
+    return (*context.tables.values(), *finished(context.draft))
+
+
+def lower_function(
+    function: Callable[..., Any], arguments: Sequence[Any], intrinsics: Mapping[Any, str]
+) -> Function:
+    """A scalar function, with no checks.
+
+    An argument that is a Type is a run-time parameter, and any other is a compile-time constant.
+    A call of a key of `intrinsics` becomes that operator; a conversion is called as f(type, value).
+    """
+    copier = Copier(Reader())
+    parsed = copier.helper(function)  # type: ignore[arg-type]
+    frame = Frame(parsed, (), None, {})
+    context = Context(frame, Settings(checked=False), _RULES)
+    context.intrinsics = intrinsics
+    variables: Variables = {x: from_symbol(context, y, x) for x, y in parsed.defaults.items()}
+    parameters = []
+    for parameter, argument in zip(parsed.parameters, arguments, strict=False):
+        name = parameter.arg
+        if isinstance(argument, Type):
+            parameters.append(context.names.variable(argument, name))
+            variables[name] = Scalar(parameters[-1])
+        else:
+            variables[name] = from_symbol(context, copier.constant(argument), name)
+    result = run_function(context, frame, variables)
+    if not isinstance(result, Scalar):
+        raise InternalError(f"{parsed.name} does not return one number")
+    # A result that is weak on every path takes the type of the function's first operand.
+    element = parameters[0].type if result.weak and parameters else result.element
+    value = convert(context, result, element)
+    return Function(tuple(parameters), _body(context), value)

@@ -1,0 +1,160 @@
+"""Reading and setting names, and turning the snapshot's symbols into values."""
+
+import ast
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from kernelctl.errors import CompileError, suggest
+from kernelctl.frontend.arrays import elements as arrays
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.lowering.inputs import extent_expression, inputs_of
+from kernelctl.frontend.lowering.sequences import require_plain_use
+from kernelctl.frontend.scalars.maths import CONSTANTS
+from kernelctl.frontend.scalars.numbers import bounded_literal
+from kernelctl.frontend.source.guards import Hidden
+from kernelctl.frontend.source.symbols import FileConstant, Library, Namespace, Record
+from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
+from kernelctl.frontend.values import (
+    UNSET,
+    Accumulator,
+    LoopVariable,
+    Scalar,
+    Static,
+    Tuple,
+    Unreadable,
+    Value,
+    View,
+    literal,
+)
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Array, Load
+from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.dimensions import Dimension
+
+
+def read_name(context: Context, node: ast.Name) -> Value:
+    name, function = node.id, context.frame.function
+    if name not in function.local_names:
+        if name not in function.names:
+            hint = "a kernel sees its arguments, dimensions, constants and helpers, math and np"
+            raise _unknown_name(context, name, hint)
+        return from_symbol(context, function.names[name], name)
+    binding = context.variables.get(name, UNSET)
+    if isinstance(binding, LoopVariable):
+        message = f"{name!r} is unset, because its loop took no turn"
+        context.check(binding.is_set, "unset", message)
+        binding = binding.value
+    if binding is UNSET and _is_only_updated(context, name):
+        raise _unknown_name(
+            context, name, f"set it first, as in {name} = 0; a global cannot change"
+        )
+    if isinstance(binding, Unreadable):
+        raise context.error(f"{name!r} {binding.problem}", binding.hint)
+    if isinstance(binding, Accumulator):
+        message = f"{name!r} is a reduction of this prange, so it cannot be read inside the loop"
+        raise context.error(message, "read it after the loop, or use range")
+    if not isinstance(binding, View):
+        return binding
+    if (view := binding.called(name)).is_sequence:
+        require_plain_use(context, node, view, partial(outer_symbol, context))
+    return view
+
+
+def _is_only_updated(context: Context, name: str) -> bool:
+    """Whether it is local only because of statements like `name += 1`, as a misspelling is."""
+    nodes = context.frame.function.nodes
+    updated = {node.target for node in nodes if type(node) is ast.AugAssign}
+    stored = (x for x in nodes if type(x) is ast.Name and type(x.ctx) is ast.Store)
+    return all(node in updated for node in stored if node.id == name)
+
+
+def _unknown_name(context: Context, name: str, fallback: str) -> CompileError:
+    function = context.frame.function
+    outer = function.function.__globals__ if function.function else function.names
+    known = {*function.local_names, *function.names, *outer, *BUILTIN_NAMES}
+    known -= {name, *EXCEPTION_NAMES}
+    hint = suggest(name, [x for x in known if isinstance(x, str) and not x.startswith("__")])
+    return context.error(f"unknown name {name!r}", hint or fallback)
+
+
+def outer_symbol(context: Context, node: ast.expr) -> Any:
+    """What a dotted name from outside the function stands for, or None. It emits nothing."""
+    if isinstance(node, ast.Attribute):
+        owner = outer_symbol(context, node.value)
+        if isinstance(owner, Namespace):
+            return owner.members.get(node.attr)
+        return Library(f"{owner.name}.{node.attr}") if isinstance(owner, Library) else None
+    function = context.frame.function
+    if isinstance(node, ast.Name) and node.id not in function.local_names:
+        return function.names.get(node.id)
+    return None
+
+
+def from_symbol(context: Context, symbol: Any, name: str) -> Value:
+    if hasattr(symbol, "tobytes"):
+        if symbol.ndim:
+            return _read_table(context, symbol, name)
+        return Scalar(build.constant(BY_NUMPY_NAME[symbol.dtype.name], symbol.item()))
+    if isinstance(symbol, int | float):
+        return bounded_literal(context, symbol)
+    if isinstance(symbol, tuple):
+        items = tuple([from_symbol(context, item, name) for item in symbol])
+        return Tuple(items, tuple(vars(symbol)) if isinstance(symbol, Record) else ())
+    if isinstance(symbol, Dimension):
+        return _read_dimension(context, symbol, name)
+    if isinstance(symbol, FileConstant):
+        return context.frame.constants[symbol.name]  # type: ignore[return-value]
+    if isinstance(symbol, Library) and symbol.name in CONSTANTS:
+        return literal(CONSTANTS[symbol.name])
+    if isinstance(symbol, Hidden):
+        return _read_hidden(context, symbol, name)
+    if isinstance(symbol, Namespace) and symbol.hint:
+        raise context.error(f"{name!r} is {symbol.description}", symbol.hint)
+    return Static(symbol)
+
+
+def _read_table(context: Context, array: Any, name: str) -> View:
+    """Its axes keep their order in memory, which arrays that are made like it follow."""
+    order = list(range(array.ndim))
+    if not array.flags.c_contiguous:
+        order.sort(key=lambda axis: -array.strides[axis])
+    rows, element = array.transpose(order), BY_NUMPY_NAME[array.dtype.name]
+    table = arrays.table(context, element, rows.shape, rows.tobytes(), name)
+    return replace(table, axes=tuple(table.axes[order.index(axis)] for axis in range(array.ndim)))
+
+
+def _read_hidden(context: Context, hidden: Hidden, name: str) -> Value:
+    (argument,) = inputs_of(hidden).arguments
+    if not isinstance(array := argument.value, Array):
+        return Scalar(array, argument.type.weak)
+    if len(array.shape) > MAX_RANK:
+        message = f"{name!r} has {len(array.shape)} axes, and the limit is {MAX_RANK}"
+        raise context.error(message, "merge some axes into one")
+    context.extents.update(array.shape)
+    return View.whole(array, frozenset([hidden.name]), name)
+
+
+def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar:
+    sizes = context.frame.dimensions
+    if sizes is None:
+        message = f"a helper cannot read the dimension {name!r}"
+        raise context.error(message, "pass it as an argument, or use an array's shape")
+    if dimension.extent is None:
+        raise context.error(f"{name!r} is not affine in the dimensions", "compute it in the kernel")
+    for needed, _ in dimension.extent.terms:
+        if needed not in sizes:
+            message = f"the dimension {needed!r} is in none of this kernel's array types"
+            raise context.error(message, f"name it in one, as in f32[{needed}], or pass an int")
+    return Scalar(extent_expression(dimension.extent, sizes), weak=True)
+
+
+def named_load(context: Context, value: Value, name: str) -> Value:
+    """Give the user's name to an element that was loaded just now and is not yet used."""
+    last = context.draft[-1] if context.draft else None
+    if type(last) is Load and isinstance(value, Scalar) and value.expression is last.variable:
+        variable = context.names.variable(value.element, name)
+        context.draft[-1] = replace(last, variable=variable)
+        return Scalar(variable, value.weak)
+    return value

@@ -1,0 +1,1 @@
+"""Python's and NumPy's rules for numbers: promotion, operators, conversions and exact integers."""

@@ -1,0 +1,1 @@
+"""A kernel's source: finding, parsing and snapshotting Python functions, and reading TOML files."""

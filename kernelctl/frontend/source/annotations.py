@@ -1,0 +1,265 @@
+"""Annotations, as objects or as text, to the types of a signature."""
+
+import ast
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ForwardRef, NamedTuple, TypeVar, get_args, get_origin
+
+from kernelctl.errors import CompileError, Span, suggest
+from kernelctl.frontend.limits import MAX_NESTING, MAX_RANK
+from kernelctl.frontend.source.symbols import (
+    LIBRARY_TYPES,
+    Library,
+    Namespace,
+    library_of,
+    scalar_type_of,
+)
+from kernelctl.ir.signature import (
+    MAX_DIMENSION,
+    ArrayType,
+    ConstType,
+    Extent,
+    Parameter,
+    ScalarType,
+    Signature,
+    ValueType,
+)
+from kernelctl.language.dimensions import NOT_AFFINE, Dimension, as_extent
+from kernelctl.language.scalars import SCALAR_KINDS, ArrayAnnotation, Const, ScalarKind
+
+# None leaves the result to inference, and an empty list is `-> None`.
+Returns = ValueType | list[ValueType] | None
+
+TYPE_NAMES: dict[str, Any] = {
+    **SCALAR_KINDS,
+    **{name: Library(f"builtins.{name}") for name in ("bool", "int", "float")},
+    "Const": Const,
+    "tuple": tuple,
+    "np": Library("numpy"),
+}
+_AFFINE = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_TYPES_HINT = "types look like f32, int, f32[m, n], i32[n + 1], f64[:] or Const[int]"
+
+
+class Declaration(NamedTuple):
+    """What a kernel's annotations say."""
+
+    signature: Signature
+    returns: Returns
+
+
+def parameter_type(annotation: Any, names: Mapping[str, Any], span: Span) -> ValueType | ConstType:
+    annotation = _evaluated(annotation, names, span)
+    if not isinstance(annotation, Const):
+        return _value_type(annotation, span)
+    scalar = _value_type(_evaluated(annotation.scalar, names, span), span)
+    if isinstance(scalar, ArrayType):
+        raise CompileError("Const takes a scalar type", span, "write Const[int] or Const[float]")
+    return ConstType(scalar)
+
+
+def return_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Returns:
+    annotation = _evaluated(annotation, names, span)
+    if annotation is None:
+        return []
+    if get_origin(annotation) is tuple:
+        annotation = get_args(annotation)
+    if isinstance(annotation, tuple):
+        return [_value_type(_evaluated(item, names, span), span) for item in annotation]
+    return (
+        None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
+    )
+
+
+def unquoted(annotation: ast.expr) -> ast.expr:
+    """The expression in an annotation that is written as a string, if it holds one."""
+    while isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
+        try:
+            annotation = ast.parse(annotation.value.strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            break
+    return annotation
+
+
+def local_type(annotation: ast.expr, symbols: Mapping[str, Any]) -> ScalarType | None:
+    """The type that `name: annotation` gives a variable, or None if it names no scalar type."""
+    node, path = unquoted(annotation), []
+    while isinstance(node, ast.Attribute):
+        path.append(node.attr)
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return None
+    symbol = symbols.get(node.id, TYPE_NAMES.get(node.id))
+    for member in reversed(path):
+        if isinstance(symbol, Library):
+            symbol = Library(f"{symbol.name}.{member}")
+        else:
+            symbol = symbol.members.get(member) if isinstance(symbol, Namespace) else None
+    return scalar_type_of(symbol)
+
+
+def _is_any_array(annotation: Any) -> bool:
+    return library_of(get_origin(annotation) or annotation) == Library("numpy.ndarray")
+
+
+def says_nothing(annotation: Any, names: Mapping[str, Any], span: Span) -> bool:
+    """Whether it is `np.ndarray`, which leaves the type to the call as no annotation does."""
+    return _is_any_array(_evaluated(annotation, names, span))
+
+
+def dimensions_of(types: Iterable[ValueType | ConstType | None]) -> tuple[str, ...]:
+    """The named dimensions, in order of first appearance."""
+    extents = (x for type in types if isinstance(type, ArrayType) for x in type.shape if x)
+    return tuple(dict.fromkeys(name for extent in extents for name, _ in extent.terms))
+
+
+def signature_of(parameters: list[Parameter]) -> Signature:
+    dimensions = dimensions_of(parameter.type for parameter in parameters)
+    refuse_shared_names(parameters, dimensions)
+    return Signature(tuple(parameters), dimensions)
+
+
+def refuse_shared_names(parameters: Iterable[Parameter], dimensions: Iterable[str]) -> None:
+    for parameter in parameters:
+        if parameter.name in dimensions:
+            raise CompileError(
+                f"{parameter.name!r} is both a parameter and a dimension",
+                parameter.span,
+                "the body can read a dimension without a parameter; remove or rename one",
+            )
+
+
+def _value_type(annotation: Any, span: Span) -> ValueType:
+    if isinstance(annotation, ArrayAnnotation):
+        if not 1 <= len(annotation.extents) <= MAX_RANK:
+            count = len(annotation.extents)
+            hint = "merge some axes into one"
+            raise CompileError(f"an array has 1 to {MAX_RANK} axes, not {count}", span, hint)
+        return ArrayType(annotation.element, tuple(_extent(x, span) for x in annotation.extents))
+    scalar = scalar_type_of(library_of(annotation) or annotation)
+    if scalar is None:
+        shown = getattr(annotation, "__name__", annotation)
+        raise CompileError(f"{shown} is not a type that a kernel can take", span, _TYPES_HINT)
+    return scalar
+
+
+def _extent(written: Any, span: Span) -> Extent | None:
+    if isinstance(written, slice) and written == slice(None):
+        return None
+    if isinstance(written, TypeVar):
+        written = written.__name__
+    if isinstance(written, str) and written.isidentifier():
+        written = Dimension.named(written)
+    extent = as_extent(written)
+    if extent is None:
+        hint = "write n, 3, n + 1 or 2 * m - n, or : for any extent"
+        if isinstance(written, tuple):
+            hint = 'dims gives a tuple: write (n,) = dims("n")'
+        raise CompileError("an extent must be affine in the dimensions", span, hint)
+    numbers = [extent.constant, *(factor for _, factor in extent.terms)]
+    if max(map(abs, numbers)) > MAX_DIMENSION:
+        hint = "no memory holds such an array"
+        raise CompileError(f"an extent cannot be over {MAX_DIMENSION}", span, hint)
+    if not extent.terms and extent.constant < 0:
+        hint = "write a size, or :"
+        raise CompileError(f"an extent cannot be negative, as {extent} is", span, hint)
+    return extent
+
+
+def is_alias(value: Any) -> bool:
+    """Whether a `type` statement made it, or typing_extensions in its place."""
+    return type(value).__name__ == "TypeAliasType"
+
+
+def _aliased(alias: Any, arguments: tuple[Any, ...], span: Span) -> Any:
+    """An alias's parameters may stand for extents, as in `type Row[n] = f32[n]`."""
+    try:
+        value = alias.__value__
+    except Exception as error:
+        message = f"cannot read the type {alias.__name__}: {error}"
+        raise CompileError(message, span, _TYPES_HINT) from None
+    if not isinstance(value, ArrayAnnotation):
+        return value
+    given = dict(zip(alias.__type_params__, arguments, strict=False))
+    extents = (given.get(x, x) if isinstance(x, TypeVar) else x for x in value.extents)
+    return ArrayAnnotation(value.element, tuple(extents))
+
+
+def _evaluated(annotation: Any, names: Mapping[str, Any], span: Span) -> Any:
+    """The object that an alias or some text stands for. Text is interpreted, never run."""
+    for _ in range(MAX_NESTING):
+        if get_origin(annotation) is Annotated:
+            annotation = get_args(annotation)[0]
+        elif isinstance(annotation, ForwardRef):
+            annotation = annotation.__forward_arg__
+        elif is_alias(get_origin(annotation) or annotation):
+            annotation = _aliased(get_origin(annotation) or annotation, get_args(annotation), span)
+        else:
+            break
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        tree = ast.parse(annotation.strip(), mode="eval").body
+        return _evaluated(_evaluate(tree, names, span), names, span)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise CompileError(f"cannot read the type {annotation[:80]!r}", span, _TYPES_HINT) from None
+
+
+def _evaluate(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
+    match node:
+        case ast.Constant(value):
+            return _evaluated(value, names, span)
+        case ast.Tuple(items):
+            return tuple(_evaluate(item, names, span) for item in items)
+        case ast.Name(name):
+            if name in names or name in TYPE_NAMES:
+                return names[name] if name in names else TYPE_NAMES[name]
+            hint = suggest(name, TYPE_NAMES) or _TYPES_HINT
+            if meant := LIBRARY_TYPES.get(f"numpy.{name}"):
+                hint = f"did you mean '{meant}'?"
+            raise CompileError(f"unknown type {name!r}", span, hint)
+        case ast.Attribute(base, member) if not member.startswith("_"):
+            owner = _evaluate(base, names, span)
+            if isinstance(owner, Library):
+                return Library(f"{owner.name}.{member}")
+            if names and hasattr(owner, member):
+                return getattr(owner, member)
+        case ast.Subscript(base, inside):
+            owner = _evaluate(base, names, span)
+            items = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+            if is_alias(owner) and owner.__type_params__:
+                return _aliased(owner, tuple(_evaluate_extent(x, names, span) for x in items), span)
+            owner = _evaluated(owner, names, span)
+            if owner is Const:
+                return Const(_evaluate(inside, names, span))
+            if owner is Annotated:
+                return _evaluate(items[0], names, span)
+            if (get_origin(owner) or owner) is tuple:
+                return tuple(_evaluate(item, names, span) for item in items)
+            if _is_any_array(owner):
+                return owner
+            if scalar := scalar_type_of(library_of(owner) or owner):
+                extents = tuple(_evaluate_extent(item, names, span) for item in items)
+                return ScalarKind(scalar.element)[extents]
+    raise ValueError
+
+
+def _evaluate_extent(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
+    match node:
+        case ast.Slice(None, None, None):
+            return slice(None)
+        case ast.Constant(str(name)):
+            return name
+        case ast.Constant(value):
+            return Dimension(as_extent(value))
+        case ast.Name(name):
+            known = as_extent(names.get(name))
+            return Dimension.named(name) if known is None else Dimension(known)
+        case ast.Attribute() if names:
+            return Dimension(as_extent(_evaluate(node, names, span)))
+        case ast.UnaryOp(ast.USub(), operand):
+            return -Dimension(as_extent(_evaluate_extent(operand, names, span)))
+        case ast.BinOp(left, sign, right) if type(sign) in _AFFINE:
+            first, second = (_evaluate_extent(side, names, span) for side in (left, right))
+            return _AFFINE[type(sign)](Dimension(as_extent(first)), second)
+    return NOT_AFFINE

@@ -1,0 +1,268 @@
+"""Copies a kernel, and the outer names that it uses, out of the running program."""
+
+import ast
+import builtins
+import sys
+from dataclasses import dataclass, field
+from enum import IntEnum
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from kernelctl.errors import CompileError
+from kernelctl.frontend.limits import (
+    MAX_NESTING,
+    MAX_TABLE_BYTES,
+    MAX_TUPLE_ITEMS,
+    has_too_many_items,
+)
+from kernelctl.frontend.source import annotations
+from kernelctl.frontend.source.guards import MISSING, Fetch, Guards, Path, Same, Values, attribute
+from kernelctl.frontend.source.locating import Earlier, parse_function
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.reading import Read, Reader
+from kernelctl.frontend.source.symbols import (
+    Library,
+    Namespace,
+    Record,
+    library_of,
+    resolve_lazy_import,
+)
+from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.dimensions import Dimension
+from kernelctl.language.scalars import ScalarKind
+from kernelctl.language.source import KernelSource
+from kernelctl.language.subclasses import subclass_refusal, value_refusal
+
+if TYPE_CHECKING:
+    from kernelctl.frontend.source.kernel_code import KernelCode
+
+# The attributes that a function reads of a name, and of those in turn.
+Uses = dict[str, "Uses"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Snapshot:
+    """A kernel with all that it reads, which is true of the program while `guards` hold."""
+
+    function: ParsedFunction
+    guards: Guards = field(default_factory=Guards)
+    changing: frozenset[Path] = frozenset()  # the numbers and shapes that are hidden arguments
+    suited: set[str] = field(default_factory=set)  # the variants that hiding.py has passed
+
+    def suits(self, chosen: Specialisation) -> bool:
+        return not self.changing or repr(chosen) in self.suited
+
+
+def take_snapshot(code: "KernelCode", reader: Reader) -> tuple[Snapshot, Values]:
+    function = Copier(reader).kernel(code)
+    guards, values = reader.finish()
+    return Snapshot(function, guards, frozenset(reader.changing)), values
+
+
+def snapshot_of(source: KernelSource) -> Snapshot:
+    return source.code.pinned or source.code.today()[0]
+
+
+def parse_source(source: KernelSource) -> ParsedFunction:
+    """The kernel, with today's helpers and constants."""
+    return snapshot_of(source).function
+
+
+class Copier:
+    """Each function is copied once, so helpers may call one another."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._functions: dict[Any, ParsedFunction] = {}
+        self._lines: dict[tuple[str, int], Earlier] = {}
+        self._depth = 0
+
+    def kernel(self, code: "KernelCode") -> ParsedFunction:
+        if code.pinned and not self._reader.adopt(code.pinned.guards.hidden):
+            raise CompileError("it and its caller each read a large array of one name")
+        if code.pinned or code in self._functions:
+            return code.pinned.function if code.pinned else self._functions[code]
+        if isinstance(code.function, FunctionType):
+            self._reader.same(code.function, Fetch.CODE)
+        outline = code.outline()
+        self._lines[outline.file, id(code.function.__globals__)] = Earlier(code.lines, code.codes)
+        parsed = ParsedFunction(outline.name, outline.text, outline.tree)
+        parsed.declaration = declaration = outline.declaration
+        self._fill(code, parsed, code.function, code.enclosing)
+        assert declaration is not None
+        for name in declaration.signature.dimensions:
+            parsed.names.setdefault(name, Dimension.named(name))
+        return parsed
+
+    def helper(self, function: FunctionType) -> ParsedFunction:
+        if function not in self._functions:
+            key = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
+            parsed = parse_function(function, self._lines.get(key, Earlier()))
+            self._fill(function, parsed, function, {})
+        return self._functions[function]
+
+    def constant(self, value: Any, path: Path = ()) -> Any:
+        """The symbol of a value that no name can replace."""
+        return self._symbol(self._reader.fixed(value, path), {})
+
+    def _fill(
+        self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
+    ) -> None:
+        parsed.function, code = function, function.__code__
+        uses = _outer_uses(parsed)
+        self._functions[key] = parsed
+        for name in uses:
+            # Python keeps no cell for a name that only an annotation mentions.
+            if name in enclosing and name not in (*code.co_names, *code.co_freevars):
+                found = self._reader.fixed(enclosing[name], (code.co_qualname, name))
+            else:
+                found = self._look_up(function, name)
+            if found.value is not MISSING:
+                parsed.names[name] = self._symbol(found, uses[name])
+        for name, value in self._defaults(function).items():
+            parsed.defaults[name] = self.constant(value, (code.co_qualname, "default", name))
+
+    def _look_up(self, function: FunctionType, name: str) -> Read:
+        reader, code, scope = self._reader, function.__code__, function.__globals__
+        if name in code.co_freevars:
+            cell = (function.__closure__ or ())[code.co_freevars.index(name)]
+            found = reader.read(cell, Fetch.CELL, None, (code.co_qualname, name))
+        else:
+            resolve_lazy_import(scope, name)
+            found = reader.read(scope, Fetch.KEY, name, (str(scope.get("__name__")), name))
+            if found.value is MISSING:
+                found.expect(Same(MISSING))
+                # Few programs replace one of Python's own functions, and each guard takes time.
+                if library_of(value := vars(builtins).get(name)) == Library(f"builtins.{name}"):
+                    return reader.fixed(value, ())
+                found = reader.read(vars(builtins), Fetch.KEY, name, ("builtins", name))
+        if found.value is MISSING:
+            found.expect(Same(MISSING))
+        return found
+
+    def _defaults(self, function: FunctionType) -> dict[str, Any]:
+        reader, code = self._reader, function.__code__
+        positional = code.co_varnames[: code.co_argcount]
+        defaults: dict[str, Any] = {}
+        if (values := reader.same(function, Fetch.DEFAULTS)) is not MISSING:
+            defaults |= zip(reversed(positional), reversed(values), strict=False)
+        names = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        if names and (keywords := reader.same(function, Fetch.KEYWORD_DEFAULTS)) is not MISSING:
+            defaults |= {name: reader.same(keywords, Fetch.KEY, name) for name in names}
+        return {name: value for name, value in defaults.items() if value is not MISSING}
+
+    def _symbol(self, found: Read, uses: Uses) -> Any:
+        if self._depth >= MAX_NESTING:
+            found.expect(Same(found.value))
+            return Namespace(f"nested more than {MAX_NESTING} levels deep")
+        self._depth += 1
+        try:
+            return self._copy(found, uses)
+        except CompileError as error:
+            # It matters only if the kernel goes on to use the name.
+            return Namespace(f"a function that cannot be compiled: {error.message}", {}, error.hint)
+        finally:
+            self._depth -= 1
+
+    def _copy(self, found: Read, uses: Uses) -> Any:
+        value, numpy = found.value, sys.modules.get("numpy")
+        if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+            return self._from_numpy(found, isinstance(value, numpy.ndarray))
+        if type(value) is bool or (type(value) in (int, float) and not uses):
+            return self._reader.number(found)
+        is_value = isinstance(value, int | float | tuple) and (
+            not uses or hasattr(value, "_fields")
+        )
+        if is_value and (refusal := value_refusal(type(value))):
+            return Namespace(refusal[0], {}, refusal[1])
+        if type(value) is str and not uses:
+            return self._reader.text(found)
+        if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
+            return self._tuple(found)
+        if _is_any_instance(value):
+            return self._namespace(found, uses)
+        found.expect(Same(value))
+        if value is None or isinstance(value, Dimension | ScalarKind):
+            return value
+        if numpy and isinstance(value, numpy.dtype):
+            return Library(f"numpy.{value.name}")
+        for plain in (int, float, str):
+            if isinstance(value, plain) and (not uses or isinstance(value, IntEnum)):
+                return plain(value)
+        if annotations.is_alias(value):
+            return self.constant(attribute(value, "__value__"))
+        if library := library_of(value):
+            return library
+        if isinstance(attribute(value, "source"), KernelSource):
+            return self.kernel(self._reader.same(value, Fetch.ATTRIBUTE, "source").code)
+        for function in attribute(value, "py_func"), value:  # sees through Numba's decorators
+            if isinstance(function, FunctionType):
+                return self.helper(function)
+        return self._namespace(found, uses)
+
+    def _from_numpy(self, found: Read, is_array: bool) -> Any:
+        value = found.value
+        if is_array and (refusal := subclass_refusal(type(value))):
+            return Namespace(f"not a plain array, but {refusal[0]}", {}, refusal[1])
+        if not is_array and (refusal := value_refusal(type(value))):
+            return Namespace(refusal[0], {}, refusal[1])
+        if value.dtype.name not in BY_NUMPY_NAME:
+            if is_array:
+                self._reader.form(found)
+            return Namespace(f"of type {value.dtype}")
+        if not value.dtype.isnative and value.nbytes > MAX_TABLE_BYTES:
+            self._reader.form(found)
+            hint = f"convert it with .astype(np.{value.dtype.name})"
+            return Namespace("a large array whose bytes are swapped", {}, hint)
+        return self._reader.array(found) if is_array else self._reader.number(found)
+
+    def _tuple(self, found: Read) -> Any:
+        value = found.value
+        if has_too_many_items(value, lambda x: x if isinstance(x, tuple) else ()):
+            found.expect(Same(value))
+            return Namespace(f"a tuple of over {MAX_TUPLE_ITEMS} items, too large to compile")
+        items = tuple([self._symbol(item, {}) for item in self._reader.items(found)])
+        if not hasattr(value, "_fields"):
+            return items
+        return Record.of(dict(zip(value._fields, items, strict=True)))
+
+    def _namespace(self, found: Read, uses: Uses) -> Namespace:
+        is_built_in = isinstance(found.value, BuiltinFunctionType)
+        kind = "built-in function" if is_built_in else type(found.value).__name__
+        namespace = Namespace(f"{'an' if kind[0] in 'aeiouAEIOU' else 'a'} {kind}")
+        for name in uses:
+            member = self._reader.member(found, name)
+            if member.value is MISSING:
+                member.expect(Same(MISSING))
+            else:
+                namespace.members[name] = self._symbol(member, uses[name])
+        return namespace
+
+
+def _is_any_instance(value: Any) -> bool:
+    """Whether another object of its type, with the same attributes, would do as well."""
+    if isinstance(value, MethodType | BuiltinFunctionType):  # made anew each time that it is read
+        return not isinstance(value.__self__, ModuleType | None)
+    if callable(value) or annotations.is_alias(value):
+        return False
+    is_type = type(value).__module__.partition(".")[0] in ("numpy", "numba")
+    return not (is_type or isinstance(value, None | int | float | str | Dimension | ModuleType))
+
+
+def _local_annotations(parsed: ParsedFunction) -> list[ast.expr]:
+    return [annotations.unquoted(x.annotation) for x in parsed.nodes if type(x) is ast.AnnAssign]
+
+
+def _outer_uses(parsed: ParsedFunction) -> Uses:
+    uses: Uses = {}
+    for node in (*parsed.nodes, *_local_annotations(parsed)):
+        path = []
+        while type(node) is ast.Attribute:
+            path.append(node.attr)
+            node = node.value
+        if type(node) is ast.Name and node.id not in parsed.local_names:
+            level = uses
+            for name in (node.id, *reversed(path)):
+                level = level.setdefault(name, {})
+    return uses

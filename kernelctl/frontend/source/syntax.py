@@ -1,0 +1,69 @@
+"""The parts of Python that are not in the language, and what to write instead."""
+
+import ast
+import builtins
+
+from kernelctl.errors import CompileError, Span
+from kernelctl.frontend.source.parsing import ParsedFunction
+
+BUILTIN_NAMES = (
+    *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
+    *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
+)
+EXCEPTION_NAMES = frozenset(
+    name
+    for name, value in vars(builtins).items()
+    if isinstance(value, type) and issubclass(value, BaseException)
+)
+
+_IMPORT = "an import", "import at the top of a Python file; in TOML, math and np are in scope"
+_COMPREHENSION = "a comprehension", "write a for loop"
+_OUTER = "assigning to an outer variable", "return the value, or write it to an array"
+_TRY = "'try'", "test the condition with 'if'; a fault always ends the kernel"
+_YIELD = "'yield'", "write the values to an array"
+_FOREIGN: dict[str, tuple[str, str]] = {
+    "Import": _IMPORT,
+    "ImportFrom": _IMPORT,
+    **dict.fromkeys(["ListComp", "SetComp", "DictComp", "GeneratorExp"], _COMPREHENSION),
+    "Global": _OUTER,
+    "Nonlocal": _OUTER,
+    "Try": _TRY,
+    "TryStar": _TRY,
+    "Yield": _YIELD,
+    "YieldFrom": _YIELD,
+    "FunctionDef": ("a nested function", "define it outside the kernel; in TOML, under 'helpers'"),
+    "Lambda": ("a lambda", "define a function outside the kernel; in TOML, under 'helpers'"),
+    "ClassDef": ("a class", "use tuples and arrays"),
+    "Dict": ("a dict", "use a tuple or an array"),
+    "Set": ("a set", "use a tuple or an array"),
+    "With": ("'with'", "remove it"),
+    "Delete": ("'del'", "remove it; local arrays are freed without it"),
+    "Match": ("'match'", "use 'if' and 'elif'"),
+    "NamedExpr": ("':='", "assign on a line of its own"),
+    **dict.fromkeys(
+        ["Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"], ("'async' code", "remove it")
+    ),
+}
+# These have a meaning in some places, so they are refused only where they are evaluated.
+_MISPLACED: dict[str, tuple[str, str]] = {
+    "List": ("a list", "use a tuple, or an array from np.zeros or np.empty"),
+    "JoinedStr": ("an f-string outside print", "messages are literal text"),
+    "Starred": ("'*' here", "name each item"),
+    "Slice": ("a slice here", "write it inside a subscript"),
+}
+
+
+def unsupported(node: ast.AST, span: Span) -> CompileError:
+    kind = type(node).__name__
+    what, hint = _FOREIGN.get(kind) or _MISPLACED.get(kind) or ("this syntax", "remove it")
+    return CompileError(f"{what} is not in the kernel language", span, hint)
+
+
+def refuse_foreign_syntax(function: ParsedFunction) -> None:
+    """Check all of a function, so that even a branch that is never compiled holds no surprise."""
+    for node in function.nodes:
+        if type(node).__name__ in _FOREIGN:
+            raise unsupported(node, function.span(node))
+        if type(node) is ast.Attribute and node.attr.startswith("__"):
+            message = f"the attribute {node.attr!r} is not in the kernel language"
+            raise CompileError(message, function.span(node), "arrays have shape, size and ndim")

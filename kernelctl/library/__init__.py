@@ -1,0 +1,1 @@
+"""Functions written in the kernel language, so that one definition serves every target."""

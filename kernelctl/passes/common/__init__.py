@@ -1,0 +1,1 @@
+"""The passes that the CPU and GPUs share."""

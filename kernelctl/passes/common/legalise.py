@@ -1,0 +1,23 @@
+"""Leave only what an emitter knows: each loop serial within its thread, and no Reduce."""
+
+from dataclasses import replace
+
+from kernelctl.ir.build import apply
+from kernelctl.ir.nodes import Assign, Body, For, Reduce, Statement, Update
+from kernelctl.ir.walk import transform
+from kernelctl.passes.common.resolve_updates import load_and_store
+from kernelctl.transforms.context import Context
+
+
+def legalise(body: Body, context: Context) -> Body:
+    def change(statement: Statement) -> Body | None:
+        match statement:
+            case Reduce(variable, operator, value, span):
+                return (Assign(variable, apply(operator, variable, value), span),)
+            case Update(shared=shared) if not shared or context.info.specialisation.serial:
+                return load_and_store(statement, context.names)
+            case For(parallel=True):
+                return (replace(statement, parallel=False),)
+        return None
+
+    return transform(body, change)

@@ -1,0 +1,106 @@
+"""Make `a[i] += v` a plain load and store wherever no two iterations can share the element.
+
+An update of one element by a whole inner `prange` becomes a reduction and a single update.
+"""
+
+from dataclasses import replace
+
+from kernelctl.analysis.aliasing import Aliases, accesses_in
+from kernelctl.analysis.dependence import Dependence, without_repeats
+from kernelctl.analysis.reductions import identity, is_regroupable
+from kernelctl.analysis.values import Values
+from kernelctl.ir.build import FALSE, TRUE, Names, apply, cast
+from kernelctl.ir.nodes import Body, Declare, For, If, Load, Reduce, Statement, Store, Update
+from kernelctl.ir.types import BOOL
+from kernelctl.ir.walk import contains, splice, transform, with_bodies
+from kernelctl.transforms.context import Context
+
+
+def load_and_store(update: Update, names: Names) -> Body:
+    array, value = update.array, update.value
+    old = names.variable(array.element)
+    new = cast(array.element, apply(update.operator, cast(value.type, old), value))
+    return (
+        Load(old, array, update.indices, update.span),
+        Store(array, update.indices, new, update.span),
+    )
+
+
+def distinct_updates(loop: For, values: Values, aliases: Aliases) -> set[Statement]:
+    """The loop's updates whose elements no other iteration updates."""
+    dependence = Dependence(loop, values)
+    updates = [x for x in accesses_in(loop.body) if isinstance(x, Update)]
+    rivals = without_repeats(updates)
+    return {
+        update
+        for update in updates
+        if dependence.is_private(update.array)
+        or all(
+            dependence.independent(update, other)
+            for other in rivals
+            if aliases.may_share(update.array, other.array)
+        )
+    }
+
+
+def reduce_fixed_updates(body: Body, context: Context) -> Body:
+    if not contains(body, Update) or context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def change(loop: Statement) -> list[Statement] | None:
+        if not (isinstance(loop, For) and loop.parallel):
+            return None
+        dependence, accesses = Dependence(loop, values), accesses_in(loop.body)
+        before: list[Statement] = []
+        after: list[Statement] = []
+        replacements: dict[Statement, Body] = {}
+        for update in accesses:
+            if not (isinstance(update, Update) and is_regroupable(update)):
+                continue
+            rivals = [x for x in accesses if aliases.may_share(x.array, update.array)]
+            fixed = dependence.is_fixed(update.array) and dependence.is_invariant(*update.indices)
+            if not fixed or any(getattr(x, "operator", "") != update.operator for x in rivals):
+                continue
+            type, span = update.value.type, update.span
+            total = context.names.variable(type, update.array.base.name, mutable=True)
+            # The index is known to be in range only if the update ran.
+            ran = context.names.variable(BOOL, mutable=True)
+            before += [
+                Declare(total, identity(update.operator, type), span),
+                Declare(ran, FALSE, span),
+            ]
+            replacements[update] = (
+                Reduce(total, update.operator, update.value, span),
+                Reduce(ran, "or", TRUE, span),
+            )
+            after.append(If(ran, (replace(update, value=total),), (), span))
+        if not replacements:
+            return None
+        return [*before, replace(loop, body=transform(loop.body, replacements.get)), *after]
+
+    return transform(body, change)
+
+
+def resolve_updates(body: Body, context: Context) -> Body:
+    if not contains(body, Update):
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def visit(statements: Body, safe: set[Statement] | None) -> Body:
+        """`safe` holds the updates that are distinct in every parallel loop around them."""
+
+        def change(statement: Statement) -> Body | None:
+            if isinstance(statement, Update) and (safe is None or statement in safe):
+                return load_and_store(statement, context.names)
+            within = safe
+            if isinstance(statement, For) and statement.parallel:
+                distinct = distinct_updates(statement, values, aliases)
+                within = distinct if safe is None else distinct & safe
+            return (with_bodies(statement, lambda inner: visit(inner, within)),)
+
+        return splice(statements, change)
+
+    return visit(body, None)

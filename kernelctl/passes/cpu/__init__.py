@@ -1,0 +1,1 @@
+"""The CPU's passes: SIMD lanes, threads, and tiling for registers and caches."""

@@ -1,0 +1,210 @@
+"""Decide which loop of each nest goes to the SIMD lanes, and how many lanes it gets.
+
+Every loop that legally could is costed against leaving the lanes to the loops inside it.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernelctl.analysis.aliasing import Access, accesses_in
+from kernelctl.analysis.cost import SIMPLE, own_cycles
+from kernelctl.analysis.dependence import Dependence
+from kernelctl.analysis.lane_cost import LoopShapes, VectorCost, lane_bits
+from kernelctl.analysis.legality import (
+    Obstacle,
+    carried_obstacle,
+    lane_obstacle,
+    lone_scatters,
+    memory_obstacle,
+)
+from kernelctl.analysis.values import Values
+from kernelctl.analysis.variance import Variance
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, array_name
+from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
+from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
+from kernelctl.passes.common.hoist_checks import as_cold
+from kernelctl.passes.common.resolve_updates import distinct_updates
+from kernelctl.passes.cpu.skim import Skim, find_skim, skimmed
+from kernelctl.transforms.context import Context
+
+_CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
+_LOOP_SETUP = 6.0
+_ACTING_SHARE = 0.15  # of the blocks of a skimmed loop
+
+
+class _Choice(NamedTuple):
+    lanes: int
+    must_differ: list[tuple[Variable, Variable]]
+    skim: Skim | None = None
+
+
+def choose_lanes(body: Body, context: Context) -> Body:
+    chooser = _Chooser(body, context)
+    _, choices = chooser.best(body, None, False)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or loop not in choices:
+            return None
+        lanes, must_differ, skim = choices[loop]
+        context.record_lanes(loop, chooser.shapes.variance(loop), lanes)
+        if skim:
+            context.scalar_tails.add(loop.span)
+            return skimmed(loop, skim, lanes, context)
+        fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
+        if not must_differ:
+            return (fast,)
+        clash = apply("equal", *must_differ[0])
+        for pair in must_differ[1:]:
+            clash = apply("or", clash, apply("equal", *pair))
+        return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
+
+    return transform_outermost(body, change)
+
+
+class _Chooser:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.context = context
+        self.values = Values(body, context.info)
+        self.aliases = context.aliases(body)
+        self.shapes = LoopShapes(self.values)
+
+    def best(
+        self, body: Body, innermost: For | None, in_parallel: bool
+    ) -> tuple[float, dict[For, _Choice]]:
+        """The cheapest way to run `body` with no lanes around it."""
+        cycles, choices = 0.0, dict[For, _Choice]()
+        for statement in body:
+            cycles += own_cycles(statement)
+            if isinstance(statement, Access):
+                cycles += self.shapes.miss(statement, innermost)
+            elif isinstance(statement, For):
+                cost, inner = self.best_loop(statement, in_parallel)
+                cycles, choices = cycles + cost, choices | inner
+                continue
+            for inner_body in bodies(statement):
+                cost, inner = self.best(inner_body, innermost, in_parallel)
+                if isinstance(statement, nodes.While):
+                    cost = max(cost, _CARRIED_LATENCY) * self.shapes.trips(statement)
+                cycles, choices = cycles + cost, choices | inner
+        return cycles, choices
+
+    def best_loop(self, loop: For, in_parallel: bool) -> tuple[float, dict[For, _Choice]]:
+        if loop.schedule.cold or loop.schedule.lanes > 1:
+            return 0.0, {}
+        cycles, choices = self.best(loop.body, loop, in_parallel or loop.parallel)
+        if loop.schedule.strips:
+            return cycles * self.shapes.trips(loop), choices
+        if any(variable.type.is_float for variable in changed_variables(loop.body)):
+            cycles = max(cycles, _CARRIED_LATENCY)
+        trips = self.shapes.trips(loop)
+        scalar = (cycles + SIMPLE) * trips
+        must_differ: list[tuple[Variable, Variable]] = []
+        obstacle = self.obstacle(loop, in_parallel, must_differ)
+        if obstacle is None:
+            variance = self.shapes.variance(loop)
+            bits = lane_bits(loop, variance)
+            native = self.context.machine.vector_bits // bits
+            distinct = distinct_updates(loop, self.values, self.aliases)
+            turn = VectorCost(self.shapes, variance, bits, native, distinct).body(loop.body, loop)
+            setup = _LOOP_SETUP * (1 + len(changed_variables(loop.body)))
+            vector = (turn + SIMPLE) * -(-trips // native) + setup
+            forced = self.context.settings.lanes and not choices
+            if vector < scalar or forced:
+                lanes = self.context.settings.lanes or native * self.registers(
+                    loop, native, distinct
+                )
+                return vector, {loop: _Choice(min(lanes, 64), must_differ)}
+            obstacle = self.too_slow(loop, variance, distinct)
+        elif (skimming := self.skimming(loop, scalar)) is not None:
+            return skimming
+        if any(x.span == loop.span and x.topic == "threads" for x in self.context.remarks):
+            obstacle = obstacle if loop.parallel else Obstacle(obstacle.cause)  # it was a prange
+        # An array statement's loops share a span, and its author cannot reorder them.
+        if not (loop.schedule.generated and choices):
+            self.context.remark("scalar", loop.span, *obstacle)
+        return scalar, choices
+
+    def skimming(self, loop: For, scalar: float) -> tuple[float, dict[For, _Choice]] | None:
+        settings = self.context.settings
+        allowed = settings.lanes != 1 and not self.context.info.specialisation.serial
+        # With no checks, nothing has shown that the elements past an early exit exist.
+        may_overrun = not settings.checked and contains(loop.body, nodes.Leave, nodes.Return)
+        skim = find_skim(loop, self.values) if allowed and not may_overrun else None
+        if skim is None:
+            return None
+        probe = replace(loop, body=skim.probe)
+        variance = self.shapes.variance(probe)
+        bits = lane_bits(probe, variance)
+        native = self.context.machine.vector_bits // bits
+        lanes, trips = settings.lanes or min(4 * native, 64), self.shapes.trips(loop)
+        turn = VectorCost(self.shapes, variance, bits, native, set()).body(probe.body, probe)
+        cycles = (turn + SIMPLE) * trips / native + _ACTING_SHARE * scalar
+        if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
+            return None
+        return cycles, {loop: _Choice(lanes, [], skim)}
+
+    def obstacle(
+        self, loop: For, in_parallel: bool, must_differ: list[tuple[Variable, Variable]]
+    ) -> Obstacle | None:
+        settings = self.context.settings
+        if self.context.info.specialisation.serial:
+            return Obstacle("the arguments overlap", "pass arrays that share no memory")
+        if settings.lanes == 1:
+            return Obstacle("the lanes setting is 1", "remove the setting")
+        inner = [statement for statement in walk(loop.body) if isinstance(statement, For)]
+        if any(x.schedule.lanes > 1 for x in inner):
+            return Obstacle("it holds register tiles")
+        if not (in_parallel or loop.parallel) and any(x.parallel for x in inner):
+            return Obstacle("it starts the threads of a prange")
+        variance = self.shapes.variance(loop)
+        if found := carried_obstacle(loop, settings.fast_math) or lane_obstacle(loop, variance):
+            return found
+        ordered = lone_scatters(loop, variance, self.aliases)
+        return memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ, ordered)
+
+    def too_slow(self, loop: For, variance: Variance, distinct: set[Statement]) -> Obstacle:
+        for access in accesses_in(loop.body):
+            name = array_name(access.array)
+            if isinstance(access, nodes.Update) and access not in distinct:
+                return Obstacle(f"lanes would have to update {name} one at a time")
+            if (pattern := variance.pattern(access)) in ("strided", "gathered"):
+                fix = "index the last axis by this loop's variable"
+                return Obstacle(f"{pattern} access to {name} would cost more than lanes save", fix)
+        return Obstacle("it is too short for lanes to pay")
+
+    def registers(self, loop: For, native: int, distinct: set[Statement]) -> int:
+        """Registers for each value: enough to hide latency, and few enough not to spill."""
+        if self.context.settings.unroll:
+            return 1 << self.context.settings.unroll.bit_length() - 1
+        variance, statements = self.shapes.variance(loop), list(walk(loop.body))
+        accesses = [statement for statement in statements if isinstance(statement, Access)]
+        if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
+            return 1
+        if len(statements) > 300:
+            return 1
+        if any(variance.pattern(x) == "gathered" for x in accesses):
+            return 2 if native < 8 and len(statements) < 30 else 1
+        if any(_divides_in(x) for x in statements if isinstance(x, nodes.While)):
+            return 1  # the divider is busy with one register, and more lanes would only wait
+        spare = self.context.machine.vector_registers // 16
+        variables = [self.values.variables[name] for name in variance.steps]
+        carried = sum(variable.mutable for variable in variables) / spare
+        wanted = 4 if carried <= 2 else 2 if carried <= 6 else 1
+        if any(variance.pattern(x) == "strided" for x in accesses):
+            # Shuffles take registers of their own, so only long chains of work get a second.
+            is_long = len(statements) > 20 and native <= 16
+            wanted = min(wanted, 2 if is_long or contains(loop.body, For, nodes.While) else 1)
+        while wanted > 1 and self.shapes.trips(loop) < 2 * wanted * native:
+            wanted //= 2
+        return wanted
+
+
+def _divides_in(loop: nodes.While) -> bool:
+    return any(
+        isinstance(x, nodes.Let)
+        and isinstance(x.value, nodes.Operation)
+        and x.value.operator in ("floor_divide", "modulo")
+        and not isinstance(x.value.operands[1], Constant)
+        for x in walk(loop.body)
+    )

@@ -1,0 +1,176 @@
+"""Hand each outermost `prange` to the threads.
+
+Threads take runs of equal blocks of iterations. With a reduction, the blocks depend on the trip
+count alone, and their results are combined in order, so every thread count gives the same bits.
+"""
+
+from dataclasses import replace
+
+from kernelctl.analysis.aliasing import Aliases
+from kernelctl.analysis.cost import is_open_ended, iteration_cycles
+from kernelctl.analysis.dependence import Dependence
+from kernelctl.analysis.nests import is_repeatable
+from kernelctl.analysis.reductions import identity, reduction_operator
+from kernelctl.analysis.values import Values
+from kernelctl.ir import nodes
+from kernelctl.ir.build import (
+    ZERO,
+    add,
+    apply,
+    cast,
+    divide_up,
+    integer,
+    multiply,
+    row_major,
+    trip_count,
+)
+from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
+from kernelctl.ir.types import F64, I64, POINTER
+from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.passes.cpu.privatise import with_safe_updates
+from kernelctl.transforms.context import Context
+
+_MOST_BLOCKS = 256
+_BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
+_FEW_TRIPS = 8
+_ENOUGH_PARTS = 256
+# A few blocks of unknown length could each take hours, so they count as worth waking threads for.
+_OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
+
+
+def distribute(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For):
+            return None
+        if not loop.parallel:
+            # Lanes run the loops inside them together, so those cannot start threads.
+            return (loop,) if loop.schedule.lanes > 1 else None
+        if not loop.schedule.threads:
+            return (loop,)
+        trips = values.constant_trips(loop)
+        holds_more = any(isinstance(x, For) and x.parallel for x in walk(loop.body))
+        if trips is not None and trips < _FEW_TRIPS and holds_more and loop.schedule.lanes == 1:
+            inner = transform_outermost(loop.body, change)
+            return (replace(loop, body=inner, parallel=False),)
+        if not loop.schedule.cold:
+            context.threaded.add(loop.span)
+        each = iteration_cycles(loop, values)
+        cycles = apply("multiply", cast(F64, trip_count(loop)), each)
+
+        if _has_divisible_rows(loop, values, aliases):
+            return _launch_in_parts(loop, each, cycles, context)
+
+        def launch(version: For, worker: Variable) -> Body:
+            return _launch(version, worker, each, cycles, is_open_ended(loop, values), context)
+
+        return with_safe_updates(loop, cycles, launch, values, aliases, context)
+
+    return transform_outermost(body, change)
+
+
+def _has_divisible_rows(loop: For, values: Values, aliases: Aliases) -> bool:
+    """Whether the loop only holds another `prange`, any part of which can run by itself."""
+    if loop.schedule.cold or loop.schedule.lanes > 1 or not loop.body:
+        return False
+    *prelude, inner = loop.body
+    if not (isinstance(inner, For) and inner.parallel and inner.step == 1):
+        return False
+    local = aliases.within((loop,))
+    return (
+        all(isinstance(x, nodes.Poll) or is_repeatable(x, local) for x in prelude)
+        and Dependence(loop, values).is_invariant(inner.start, inner.stop)
+        and all(max(map(abs, values.interval(values.trips(x)))) < 1 << 52 for x in (loop, inner))
+        and not (changed_variables(loop.body) or contains(loop.body, nodes.Update))
+        and not is_open_ended(loop, values)
+    )
+
+
+def _launch_in_parts(loop: For, each: Expression, cycles: Expression, context: Context) -> Body:
+    """With too few rows to share out evenly, threads take parts of rows."""
+    names, span, inner = context.names, loop.span, loop.body[-1]
+    assert isinstance(inner, For)
+    rows, length = trip_count(loop), trip_count(inner)
+    some_rows = apply("max", rows, 1)
+    affordable = cast(I64, apply("min", apply("divide", each, _BLOCK_CYCLES), _MOST_BLOCKS))
+    wanted = apply("min", apply("floor_divide", integer(_ENOUGH_PARTS), some_rows), affordable)
+    parts, granule = apply("max", wanted, 1), inner.schedule.granule
+    width = multiply(divide_up(divide_up(length, parts), granule), granule)
+    first, end, worker, part = (names.variable(I64, x) for x in ("first", "end", "worker", "part"))
+
+    def within(whole: For, low: Expression, high: Expression) -> For:
+        start, stop = (
+            add(whole.start, apply("min", apply("max", x, 0), trip_count(whole)))
+            for x in (low, high)
+        )
+        return replace(
+            whole, start=start, stop=stop, schedule=whole.schedule._replace(threads=False)
+        )
+
+    done = multiply(part, rows)
+    piece = within(inner, multiply(part, width), multiply(add(part, 1), width))
+    nest = replace(loop, body=(*loop.body[:-1], piece))
+    work = within(nest, apply("subtract", first, done), apply("subtract", end, done))
+    ends = apply("floor_divide", first, some_rows), divide_up(end, some_rows)
+    task = For(part, *ends, (work,), False, span)
+    return (nodes.Parallel(first, end, worker, multiply(rows, parts), cycles, (task,), span),)
+
+
+def _launch(
+    loop: For,
+    worker: Variable,
+    each: Expression,
+    cycles: Expression,
+    open_ended: bool,
+    context: Context,
+) -> Body:
+    names, span = context.names, loop.span
+    trips, granule = trip_count(loop), loop.schedule.granule
+    reduced = changed_variables(loop.body)
+    size: Expression = integer(granule)
+    if reduced:
+        least = int(_BLOCK_CYCLES / each.value) + 1 if isinstance(each, Constant) else 1
+        wanted = apply("max", divide_up(trips, _MOST_BLOCKS), least)
+        size = multiply(divide_up(wanted, granule), granule)
+    count = divide_up(trips, size)
+    if open_ended:
+        floor = multiply(apply("min", count, _OPEN_BLOCKS), _OPEN_BLOCK_CYCLES)
+        cycles = apply("max", cycles, cast(F64, floor))
+    first, end = names.variable(I64, "first"), names.variable(I64, "end")
+
+    def blocks(low: Expression, high: Expression) -> For:
+        start = add(loop.start, multiply(low, size))
+        stop = add(loop.start, apply("min", multiply(high, size), trips))
+        return replace(loop, start=start, stop=stop, schedule=loop.schedule._replace(threads=False))
+
+    if not reduced:
+        return (nodes.Parallel(first, end, worker, count, cycles, (blocks(first, end),), span),)
+    block, turn = names.variable(I64, "block"), names.variable(I64, "block")
+    scratch: list[Statement] = []
+    opening: list[Statement] = []
+    closing: list[Statement] = []
+    combining: list[Statement] = []
+    partials: dict[str, Expression] = {}
+    for variable in reduced:
+        operator, type = reduction_operator(loop, variable), variable.type
+        assert operator, "the front end allows a prange only to reduce"
+        results = row_major(names.variable(POINTER, "partials"), type, (integer(_MOST_BLOCKS),))
+        partials[variable.name] = partial = names.variable(type, variable.name, mutable=True)
+        result = names.variable(type)
+        scratch.append(nodes.Allocate(results.base, type, results.shape, SCRATCH_SITE, span))
+        opening.append(nodes.Declare(partial, identity(operator, type), span))
+        closing.append(nodes.Store(results, (block,), partial, span))
+        combining.append(nodes.Load(result, results, (turn,), span))
+        combining.append(nodes.Reduce(variable, operator, result, span))
+    work = (*opening, *clone((blocks(block, add(block, 1)),), names, partials), *closing)
+    task = For(block, first, end, work, False, span)
+    return (
+        *scratch,
+        nodes.Parallel(first, end, worker, count, cycles, (task,), span),
+        For(turn, ZERO, count, tuple(combining), False, span),
+    )

@@ -1,0 +1,98 @@
+"""Copy the rows that an inner nest reads again and again into a panel with one column each.
+
+When each iteration compares its own row with many others, as a nearest-neighbour search does, the
+outer loop can then have the lanes, however short the rows are.
+"""
+
+from dataclasses import replace
+
+from kernelctl.analysis.aliasing import Aliases, accesses_in
+from kernelctl.analysis.dependence import Dependence
+from kernelctl.analysis.nests import is_free
+from kernelctl.analysis.values import Values
+from kernelctl.analysis.variance import Variance
+from kernelctl.ir import nodes
+from kernelctl.ir.build import apply, array_name, conjunction, integer, trip_count
+from kernelctl.ir.nodes import Body, For, If, Load, Statement
+from kernelctl.ir.walk import clone, contains, transform, transform_outermost
+from kernelctl.transforms.context import Context
+from kernelctl.transforms.packing import pack_panel
+from kernelctl.transforms.strip_mining import Strips
+
+_COLUMNS = 64
+_LONGEST_ROW = 256  # a longer one fills the lanes well by itself
+_LEAST_REUSE = 4
+
+
+def pack_rows(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial or context.settings.lanes == 1:
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:
+            return (loop,) if isinstance(loop, For) else None
+        if loop.span in context.tiled:
+            return (loop,)
+        nests = [(a, b) for a in _loops(loop.body) for b in _loops(a.body)]
+        # Packing reads ahead of the source's order, so nothing may be able to cut that short.
+        if len(nests) != 1 or contains(loop.body, nodes.Check, nodes.Index, nodes.Leave):
+            return None
+        ((repeat, along),) = nests
+        loads = _reused_rows(loop, repeat, along, values, aliases.within((loop,)))
+        if not loads or not is_free(loop, values, aliases, context.settings.fast_math):
+            return None
+        return _packed(loop, repeat, along, loads, values, context)
+
+    return transform_outermost(body, change)
+
+
+def _loops(body: Body) -> list[For]:
+    return [statement for statement in body if isinstance(statement, For)]
+
+
+def _reused_rows(
+    loop: For, repeat: For, along: For, values: Values, aliases: Aliases
+) -> list[Load]:
+    """The loads to pack, if that leaves none in the innermost loop that lanes would gather."""
+    dependence, variance = Dependence(loop, values), Variance(loop, values)
+    bounds = repeat.start, repeat.stop, along.start, along.stop
+    if contains(along.body, For, nodes.While) or not dependence.is_invariant(*bounds):
+        return []
+    elsewhere = dependence.inside - {loop.variable.name, along.variable.name}
+    awkward = [x for x in accesses_in(along.body) if variance.pattern(x) in ("strided", "gathered")]
+    loads = [
+        load
+        for load in awkward
+        if isinstance(load, Load)
+        and load in along.body
+        and aliases.is_read_only(load.array)
+        and dependence.is_fixed(load.array)
+        and not any(values.form(index).mentions(elsewhere) for index in load.indices)
+    ]
+    return loads if len(loads) == len(awkward) else []
+
+
+def _packed(
+    loop: For, repeat: For, along: For, loads: list[Load], values: Values, context: Context
+) -> Body:
+    names, length = context.names, trip_count(along)
+    strips = Strips(loop, integer(_COLUMNS), names)
+    packing: list[Statement] = []
+    packed: dict[Statement, Body] = {}
+    for load in loads:
+        rows = replace(along, span=load.span)
+        fill, read = pack_panel(load, rows, strips.column, _COLUMNS, strips.across, values, names)
+        packing += fill
+        packed[load] = (read,)
+    work = (*packing, *clone((strips.across(transform(loop.body, packed.get)),), names))
+    sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
+    context.remark("tiling", loop.span, f"short rows of {sources} packed, {_COLUMNS} at a time")
+    worthwhile = conjunction(
+        [
+            apply("greater_equal", trip_count(repeat), _LEAST_REUSE),
+            apply("less_equal", length, _LONGEST_ROW),
+        ]
+    )
+    return (If(worthwhile, (strips.each(work),), (loop,), loop.span),)

@@ -1,0 +1,110 @@
+"""The order of the CPU's passes, and the reasons for it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.machine import Machine
+from kernelctl.passes.common.compensate import compensate_sums
+from kernelctl.passes.common.hoist_checks import hoist_checks
+from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
+from kernelctl.passes.common.legalise import legalise
+from kernelctl.passes.common.lower_indices import lower_indices
+from kernelctl.passes.common.lower_overflow import lower_overflow_checks
+from kernelctl.passes.common.pipeline import COMMON_PASSES
+from kernelctl.passes.common.promote import promote_elements
+from kernelctl.passes.common.prove import prove
+from kernelctl.passes.common.relax import relax
+from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
+from kernelctl.passes.common.restructure import restructure
+from kernelctl.passes.common.simplify import simplify
+from kernelctl.passes.common.sink_contractions import sink_contractions
+from kernelctl.passes.cpu.add_polls import add_polls
+from kernelctl.passes.cpu.choose_lanes import choose_lanes
+from kernelctl.passes.cpu.clear_factors import clear_factors
+from kernelctl.passes.cpu.convert_narrowly import convert_narrowly
+from kernelctl.passes.cpu.distribute import distribute
+from kernelctl.passes.cpu.estimate_roots import estimate_roots
+from kernelctl.passes.cpu.extreme_flags import detach_extreme_flags
+from kernelctl.passes.cpu.hoist_loads import hoist_loads
+from kernelctl.passes.cpu.merge_stores import merge_stores
+from kernelctl.passes.cpu.narrow import narrow_integers
+from kernelctl.passes.cpu.narrow_sums import narrow_sums
+from kernelctl.passes.cpu.pack_rows import pack_rows
+from kernelctl.passes.cpu.reorder import reorder_nests, sink_contiguous_loops
+from kernelctl.passes.cpu.share_counters import share_counters
+from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
+from kernelctl.passes.cpu.sink_declarations import sink_declarations
+from kernelctl.passes.cpu.split_crossings import split_crossings
+from kernelctl.passes.cpu.split_edges import split_edges
+from kernelctl.passes.cpu.stream_rows import stream_rows
+from kernelctl.passes.cpu.stream_stores import stream_stores
+from kernelctl.passes.cpu.tile_reuse import tile_reuse
+from kernelctl.passes.cpu.unroll_inner import unroll_scalar_loops, unroll_tiles
+from kernelctl.passes.cpu.vectorise import vectorise
+from kernelctl.passes.manager import Pass, apply_passes
+from kernelctl.passes.outcome import Outcome
+
+CPU_PASSES = (
+    *COMMON_PASSES,
+    Pass("split-edges", split_edges),
+    Pass("prove-middle", prove),
+    # Until its check is gone an index might wrap, and no later pass could reason about it.
+    Pass("hoist-checks", hoist_checks),
+    Pass("overflow-checks", lower_overflow_checks, optional=False),
+    Pass("extreme-flags", detach_extreme_flags),
+    Pass("reduce-updates", reduce_fixed_updates),
+    Pass("resolve-updates", resolve_updates, optional=False),
+    # These three leave plain loads and stores in the shapes that promote and tile look for.
+    Pass("merge-stores", merge_stores),
+    Pass("split-crossings", split_crossings),
+    Pass("sink-contractions", sink_contractions),
+    Pass("promote", promote_elements),
+    Pass("narrow", narrow_integers),
+    # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
+    Pass("tile-reuse", tile_reuse),
+    Pass("sink-contiguous", sink_contiguous_loops),
+    Pass("reorder", reorder_nests),
+    # Each of these only rearranges a nest, so that choose-lanes finds a cheap loop in it.
+    Pass("pack-rows", pack_rows),
+    Pass("stream-rows", stream_rows),
+    Pass("narrow-sums", narrow_sums),
+    Pass("share-counters", share_counters),
+    Pass("sink-declarations", sink_declarations, tidy=False),
+    # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
+    Pass("choose-lanes", choose_lanes),
+    Pass("inline-long-maths", inline_long_maths, optional=False),
+    Pass("add-polls", add_polls, tidy=False, optional=False),
+    Pass("distribute", distribute),
+    Pass("stream-stores", stream_stores),
+    # Before relax, which would turn a quotient into a product.
+    Pass("estimate-roots", estimate_roots),
+    Pass("relax", relax, tidy=False),
+    Pass("convert-narrowly", convert_narrowly, tidy=False),
+    Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False, optional=False),
+    # After "relax", which would regroup its arithmetic.
+    Pass("compensate", compensate_sums, tidy=False, optional=False),
+    # Inlined as scalar code, so that its branches become masks like any others.
+    Pass("inline-maths", inline_maths, tidy=False, optional=False),
+    Pass("restructure-maths", restructure, tidy=False),
+    Pass("simplify-maths", simplify, tidy=False, optional=False),
+    # While a spread update is still one statement, and before tails add more scalar loops.
+    Pass("unroll-scalar", unroll_scalar_loops),
+    Pass("vectorise", vectorise, tidy=False),
+    Pass("unroll-tiles", unroll_tiles, tidy=False),
+    Pass("legalise", legalise, optional=False),
+    # These work on vectors, once equal values have been merged.
+    Pass("clear-factors", clear_factors, tidy=False),
+    Pass("shuffle-strides", shuffle_strides, tidy=False),
+    Pass("hoist-loads", hoist_loads),
+)
+PASS_NAMES = tuple(step.name for step in CPU_PASSES)
+
+
+def run_passes(
+    definition: KernelDefinition,
+    machine: Machine,
+    stop_after: str | None = None,
+    passes: Sequence[Pass] = CPU_PASSES,
+) -> Outcome:
+    return apply_passes(definition, machine, stop_after, passes)

@@ -1,0 +1,100 @@
+"""Walk a nest in the order of its memory.
+
+If the outer loop is the contiguous one, the two change places. If reads and writes disagree, the
+nest goes tile by tile with its rows jammed, and shuffle_strides.py transposes each in registers.
+"""
+
+from dataclasses import replace
+
+from kernelctl.analysis.aliasing import Access, accesses_in
+from kernelctl.analysis.nests import Axis, Nest, free_nest
+from kernelctl.analysis.values import Values
+from kernelctl.analysis.variance import Variance
+from kernelctl.ir.nodes import Body, For, Load, Statement, While
+from kernelctl.ir.walk import contains, transform, transform_outermost, walk
+from kernelctl.transforms.context import Context
+from kernelctl.transforms.tiling import Tiles
+
+_TILE_EDGE = 128
+_MOST_STATEMENTS = 60  # a longer body is bound by its arithmetic, and too large to copy
+_SHORTEST_AXIS = 16
+
+
+def reorder_nests(body: Body, context: Context) -> Body:
+    if context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)):
+            return None
+        if contains(loop.body[-1].body, For, While):
+            return None
+        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
+        if nest is None:
+            return None
+        outer, inner = nest.outer, nest.inner
+        if any(values.interval(values.trips(x.loop))[1] < _SHORTEST_AXIS for x in (outer, inner)):
+            return None
+        downward, onward = _following(outer, inner), _following(inner, outer)
+        if downward and onward:
+            writes_downward = any(not isinstance(access, Load) for access in downward)
+            rows, columns = (inner, outer) if writes_downward else (outer, inner)
+            return _transposed(nest, rows, columns, context)
+        if downward and outer.loop.parallel == inner.loop.parallel:
+            note = "swapped with the loop inside it, to follow memory"
+            context.remark("tiling", outer.loop.span, note)
+            return (replace(inner.loop, body=(outer.loop,)),)
+        return None
+
+    return transform_outermost(body, change)
+
+
+def sink_contiguous_loops(body: Body, context: Context) -> Body:
+    """Of three loops, make the outermost the middle one if only it follows some array's memory."""
+    if context.info.specialisation.serial:
+        return body
+    values = Values(body, context.info)
+    aliases = context.aliases(body)
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For) or len(loop.body) != 1:
+            return None
+        middle = loop.body[0]
+        if not (isinstance(middle, For) and middle.body and middle.parallel == loop.parallel):
+            return None
+        last = middle.body[-1]
+        if not isinstance(last, For) or contains(last.body, For, While) or last.schedule.lanes > 1:
+            return None
+        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
+        if nest is None or _following(nest.inner, nest.outer):
+            return None
+        innermost = Axis(last, Variance(last, values))
+        if not any(map(innermost.leaps, _following(nest.outer, nest.inner))):
+            return None
+        context.remark("tiling", loop.span, "swapped with the loop inside it, to follow memory")
+        return (replace(middle, body=(replace(loop, body=middle.body),)),)
+
+    return transform(body, change)
+
+
+def _following(axis: Axis, other: Axis) -> list[Access]:
+    """The accesses that are contiguous along `axis`, and leap along `other`."""
+    accesses = accesses_in(axis.loop.body)
+    return [x for x in accesses if axis.variance.pattern(x) == "contiguous" and other.leaps(x)]
+
+
+def _transposed(nest: Nest, rows: Axis, columns: Axis, context: Context) -> Body | None:
+    settings = context.settings
+    if settings.lanes == 1 or sum(1 for _ in walk(nest.body)) > _MOST_STATEMENTS:
+        return None
+    size = max(access.array.element.size for access in _following(rows, columns))
+    group = min(context.machine.vector_bits // 8 // size, 16)
+    lanes = settings.lanes or min(64 // size, 16)
+    tiles = Tiles(nest, rows, columns, group, lanes, context)
+    note = f"tiles of {group} x {lanes}, transposed in registers"
+    context.remark("tiling", nest.outer.loop.span, note)
+    edge = settings.tile or _TILE_EDGE
+    width = -(-edge // lanes) * lanes
+    return (tiles.loop(edge, width, tiles.sweep(nest.body)),)

@@ -1,0 +1,80 @@
+"""Unroll small innermost loops that have no lanes of their own, so they count less.
+
+Each copy of the body also updates its own row of a spread array, so that a run of equal indices
+does not wait on one element.
+"""
+
+from dataclasses import replace
+
+from kernelctl.ir import nodes
+from kernelctl.ir.build import add, apply, integer, trip_count
+from kernelctl.ir.nodes import Body, For, Statement, Update
+from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
+from kernelctl.passes.cpu.add_polls import split_polls
+from kernelctl.transforms.context import Context
+
+_TURNS = 4
+_MOST_STATEMENTS = 16
+_LARGEST_TILE = 100
+
+
+def unroll_scalar_loops(body: Body, context: Context) -> Body:
+    count = context.settings.unroll or _TURNS
+    count = 1 << count.bit_length() - 1
+
+    def change(loop: Statement) -> Body | None:
+        if not isinstance(loop, For):
+            return None
+        if loop.schedule.cold or loop.schedule.lanes > 1:
+            return (loop,)
+        unsuitable = contains(loop.body, For, nodes.While, nodes.Allocate, nodes.Print, nodes.Table)
+        if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > _MOST_STATEMENTS:
+            return None
+        if not contains(loop.body, nodes.Store, Update, nodes.Leave, nodes.Return):
+            return None  # what it carries from turn to turn sets its pace
+        return _unrolled(loop, count, context)
+
+    return transform_outermost(body, change)
+
+
+def unroll_tiles(body: Body, context: Context) -> Body:
+    """A register tile's loop spends a quarter of its instructions on addresses otherwise."""
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.schedule.hot) or _size(loop.body) > _LARGEST_TILE:
+            return None
+        return _unrolled(loop, 2, context)
+
+    return transform_outermost(body, change)
+
+
+def _unrolled(loop: For, count: int, context: Context) -> Body:
+    polls, work = split_polls(loop.body)
+    copies = [
+        clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
+        for turn in range(count)
+    ]
+    middle = add(loop.start, apply("and", trip_count(loop), -count))
+    unrolled = (*polls, *(statement for copy in copies for statement in copy))
+    rest = clone((replace(loop, start=middle, body=work),), context.names)
+    return (replace(loop, stop=middle, body=unrolled, step=count), *rest)
+
+
+def in_turn(body: Body, turn: int) -> Body:
+    """`body` with its spread updates moved to the row for that turn."""
+
+    def change(update: Statement) -> Body | None:
+        if not (isinstance(update, Update) and update.spread):
+            return None
+        rows = update.array.shape[0]
+        assert isinstance(rows, nodes.Constant)
+        return (replace(update, indices=(integer(turn % rows.value), *update.indices[1:])),)
+
+    return transform(body, change)
+
+
+def _size(body: Body) -> int:
+    return sum(
+        1 if isinstance(x, nodes.If) and x.rare else 1 + sum(map(_size, bodies(x)))
+        for x in split_polls(body)[1]
+    )

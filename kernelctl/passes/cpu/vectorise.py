@@ -1,0 +1,146 @@
+"""Run each chosen loop on the lanes: whole vectors unmasked, then a tail.
+
+The main loop may use several registers a value. The tail uses fewer, so short loops waste little,
+and is masked unless the machine's masked accesses cost more than scalar code would.
+Each lane keeps its own partial result of a reduction, and they are combined in a fixed order.
+"""
+
+from dataclasses import replace
+
+from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.lane_cost import lane_bits
+from kernelctl.analysis.reductions import identity, reduction_operator
+from kernelctl.analysis.values import Values
+from kernelctl.analysis.variance import Variance
+from kernelctl.ir import nodes
+from kernelctl.ir.build import ZERO, add, apply, trip_count
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import (
+    Body,
+    Constant,
+    Declare,
+    Expression,
+    For,
+    Let,
+    Operation,
+    Reduce,
+    Statement,
+    Variable,
+)
+from kernelctl.ir.types import BOOL, I64, Type
+from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.passes.cpu.add_polls import split_polls
+from kernelctl.passes.cpu.widen_statements import StatementWidener
+from kernelctl.transforms.context import Context
+
+_MASKED_STORE = 20.0  # cycles without mask registers; AMD runs it as microcode
+_MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instruction
+
+
+def vectorise(body: Body, context: Context) -> Body:
+    values = Values(body, context.info)
+
+    def change(loop: Statement) -> Body | None:
+        if isinstance(loop, For) and loop.schedule.lanes > 1:
+            return _vector_loops(loop, Variance(loop, values), context)
+        return None
+
+    return transform_outermost(body, change)
+
+
+def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
+    names, span, lanes = context.names, loop.span, loop.schedule.lanes
+    bits, trips = lane_bits(loop, variance), trip_count(loop)
+    native = min(lanes, context.machine.vector_bits // bits)
+    known = variance.values.constant_trips(loop)
+    is_exact = known is not None and known % lanes == 0
+    is_masked = not is_exact and _masks_pay(loop, variance, native, context.machine)
+    widths = [lanes]
+    if is_masked:
+        # An inner loop waits on its own results, so a second register costs it little.
+        waits = contains(loop.body, For, nodes.While)
+        widths.append(max(native, lanes // 2) if waits else native)
+    elif not is_exact and native < lanes:
+        widths.append(native)
+    reduced = {x: reduction_operator(loop, x) or "" for x in changed_variables(loop.body)}
+    partials: dict[Variable, Variable] = {}
+    work: list[Statement] = []
+    start = loop.start
+    tail = replace(loop, body=split_polls(loop.body)[1])  # too short to need a poll
+    for position, width in enumerate(widths):
+        widener = StatementWidener(variance, width, bits, context)
+        for variable, operator in reduced.items():
+            partial = widener.accumulator(variable)
+            first: Expression = Constant(partial.type, identity(operator, variable.type).value)
+            if position:
+                first = _fold_lanes(operator, partials[variable], width, work, context, loop)
+            work.append(Declare(partial, first, span))
+            partials[variable] = partial
+        if is_masked and position:
+            stage = _masked_tail(tail, start, apply("and", trips, lanes - 1), widener)
+        else:
+            stop = add(loop.start, apply("and", trips, -width))
+            inner = widener.body((tail if position else loop).body, None)
+            stage = For(loop.variable, start, stop, inner, False, span, width)
+            start = stop
+        work += clone((stage,), names) if position else (stage,)
+    for variable, operator in reduced.items():
+        total = _fold_lanes(operator, partials[variable], 1, work, context, loop)
+        work.append(Reduce(variable, operator, total, span))
+    if is_masked or is_exact:
+        return tuple(work)
+    context.scalar_tails.add(span)
+    rest = replace(tail, start=start, parallel=False, schedule=nodes.Schedule())
+    vectors = nodes.If(apply("greater_equal", trips, native), tuple(work), (), span)
+    return (vectors, *clone((rest,), names))
+
+
+def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> bool:
+    """Whether one masked turn is cheaper than the scalar turns that it stands for, on average."""
+    if contains(loop.body, For, nodes.While):
+        return True
+    work = [x for x in walk(loop.body) if not (isinstance(x, nodes.Store) and x.streaming)]
+    cycles, extra = sum(map(own_cycles, work)), 0.0
+    for access in (x for x in work if isinstance(x, Access) and variance.pattern(x) != "uniform"):
+        is_plain = variance.pattern(access) == "contiguous" and type(access) is not nodes.Update
+        if not (is_plain and machine.can_mask(access.array.element.bits)):
+            extra += _MASKED_LANE * lanes
+        elif isinstance(access, nodes.Store) and not machine.mask_registers:
+            extra += _MASKED_STORE
+    # A masked tail also takes the whole registers that the main loop leaves.
+    turns = max(loop.schedule.lanes / lanes / 2, 1)
+    return cycles + extra * turns < cycles * lanes / 2
+
+
+def _masked_tail(loop: For, start: Expression, count: Expression, widener: StatementWidener) -> For:
+    names, span = widener.names, loop.span
+    done, mask = names.variable(I64), names.variable(widener.mask_type, "mask")
+    body = (
+        Let(loop.variable, add(start, done), span),
+        Let(mask, widener.first_lanes(apply("subtract", count, done)), span),
+        *widener.body(loop.body, mask),
+    )
+    return For(done, ZERO, count, body, False, span, widener.lanes)
+
+
+def _fold_lanes(
+    operator: str, vector: Variable, lanes: int, into: list[Statement], context: Context, loop: For
+) -> Expression:
+    """Combine halves of `vector` until `lanes` remain."""
+    value = vector
+    if lanes == 1 and vector.type.is_bool and operator in ("and", "or"):
+        return Operation("all" if operator == "and" else "any", BOOL, (vector,))
+    while value.type.lanes > lanes:
+        half = value.type.lanes // 2
+        low, high = (_lanes_of(value, start, half) for start in (0, half))
+        value = context.names.variable(low.type)
+        into.append(Let(value, Operation(operator, low.type, (low, high)), loop.span))
+    return value
+
+
+def _lanes_of(vector: Variable, start: int, count: int) -> Expression:
+    type: Type = vector.type.with_lanes(count)
+    if count == 1:
+        return Operation("extract", type, (vector, Constant(I64, start)))
+    return Operation("shuffle", type, (vector, vector), tuple(range(start, start + count)))

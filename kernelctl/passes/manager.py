@@ -1,0 +1,126 @@
+"""How a list of passes is run."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import NamedTuple
+
+from kernelctl.errors import InternalError, KernelError
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Body
+from kernelctl.passes.common.simplify import simplify
+from kernelctl.passes.outcome import Outcome
+from kernelctl.passes.verdicts import loop_verdicts
+from kernelctl.transforms.context import Context
+
+
+class Pass(NamedTuple):
+    """`run` returns the very body that it was given if it has nothing to change."""
+
+    name: str
+    run: Callable[[Body, Context], Body]
+    tidy: bool = True  # simplify what it changed, since the next pass analyses the result
+    optional: bool = True  # the code is right without it, only slower
+
+
+# Passes recurse a few frames for each level of nesting that the front end allows.
+_RECURSION_LIMIT = 5000
+_BUG_HINT = "results are unaffected, but this is a bug in kernelctl; please report it"
+
+
+class _PassFailed(Exception):
+    """Holds the pass's name, and has its error as the cause."""
+
+
+def apply_passes(
+    definition: KernelDefinition,
+    machine: Machine,
+    stop_after: str | None,
+    passes: Sequence[Pass],
+    forget: Callable[[], None] = lambda: None,
+) -> Outcome:
+    """Optimise a kernel. If a pass raises, start again without it, and warn.
+
+    `forget` clears what the passes decided outside the Context. With KERNELCTL_VERIFY=1, the IR is
+    checked after each pass, and no error is passed over.
+    """
+    assert stop_after in (None, *(step.name for step in passes))
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    optional = {step.name for step in passes if step.optional}
+    skipped: set[str] = set()
+    warnings: list[str] = []
+    while True:
+        context = Context(definition, machine)
+        for message in warnings:
+            context.remark("warning", definition.span, message, _BUG_HINT)
+        try:
+            return _run(definition, context, stop_after, passes, skipped)
+        except _PassFailed as failure:
+            (name,), error = failure.args, failure.__cause__
+        assert error is not None
+        if _verifies() or skipped == optional:
+            raise error
+        # A pass that cannot be left out may have tripped over the work of one that can.
+        skipped |= {name} if name in optional else optional
+        without = "it" if name in optional else "any optimisation"
+        cause = f"{type(error).__name__}: {error}"
+        warnings.append(
+            f"the pass {name!r} failed ({cause}), so this was compiled without {without}"
+        )
+        forget()
+
+
+def _run(
+    definition: KernelDefinition,
+    context: Context,
+    stop_after: str | None,
+    passes: Sequence[Pass],
+    skipped: set[str],
+) -> Outcome:
+    body = tidied = definition.body
+    seconds = []
+    _verify(definition, body, "the front end")
+    for step in passes:
+        started = perf_counter()
+        try:
+            result = body if step.name in skipped else step.run(body, context)
+            if result is not body:
+                _verify(definition, result, step.name)
+            if step.run is simplify and step.name not in skipped:
+                tidied = result
+            elif step.tidy and result is not tidied:
+                result = tidied = simplify(result, context)
+                _verify(definition, result, f"simplifying after {step.name}")
+        except (KernelError, MemoryError):
+            raise
+        except Exception as error:
+            raise _PassFailed(step.name) from error
+        body = result
+        seconds.append((step.name, perf_counter() - started))
+        if step.name == stop_after:
+            break
+    return Outcome(
+        replace(definition, body=body),
+        tuple(context.remarks),
+        loop_verdicts(definition.body, context),
+        tuple(context.kept_checks),
+        context.identical_pairs,
+        tuple(seconds),
+    )
+
+
+def _verifies() -> bool:
+    return os.environ.get("KERNELCTL_VERIFY") == "1"
+
+
+def _verify(definition: KernelDefinition, body: Body, stage: str) -> None:
+    if _verifies():
+        from kernelctl.ir.verifier import verify
+
+        try:
+            verify(replace(definition, body=body))
+        except InternalError as error:
+            raise InternalError(f"after {stage}: {error}") from None

@@ -1,0 +1,103 @@
+"""The reference: a kernel's own source, run by CPython and NumPy.
+
+It applies the language's faults itself, and takes only the joined types from the front end.
+It shares no arithmetic with the compiler.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import KernelError, Span, fault_class
+from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
+from kernelctl.frontend.lowering.kernel import lower_with_merges
+from kernelctl.frontend.scalars.zero_divisors import DISCARDABLE
+from kernelctl.frontend.source.snapshot import parse_source
+from kernelctl.ir.nodes import For
+from kernelctl.ir.settings import Settings
+from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.walk import walk
+from kernelctl.language.source import KernelSource
+from kernelctl.reference.arithmetic import DISCARDS_QUOTIENTS
+from kernelctl.reference.calls import Inlining, Run, typed
+from kernelctl.reference.conversions import Fault, declared
+from kernelctl.reference.memory import Memory, WatchedMemory
+from kernelctl.reference.races import RaceFound
+from kernelctl.reference.statements import Options
+
+__all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
+
+# What Python and NumPy raise themselves: about shapes, numbers that do not fit, or memory.
+_PYTHON_ERRORS = (ValueError, OverflowError, MemoryError)
+
+
+class ReferenceTooSlow(KernelError):
+    """Plain Python did not finish by the deadline."""
+
+
+def _watch_clock(deadline: float) -> Callable[[], None]:
+    def tick() -> None:
+        if time.monotonic() > deadline:
+            raise ReferenceTooSlow("plain Python is too slow for these inputs")
+
+    return tick
+
+
+def run_reference(
+    source: KernelSource,
+    specialisation: Specialisation,
+    settings: Settings,
+    arguments: dict[str, Any],
+    sizes: dict[str, int],
+    *,
+    wide: bool = False,
+    find_races: bool = False,
+    safe_loops: Collection[Span] = (),
+    deadline: float | None = None,
+    reached: dict[Span, bool] | None = None,
+) -> Any:
+    """Run the kernel on `arguments`, which it changes in place, and give its result.
+
+    With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
+    f64. `find_races` raises RaceFound at the first conflict between iterations of a loop that is
+    not among `safe_loops`. Past `deadline`, a time by `time.monotonic`, it raises
+    ReferenceTooSlow. `reached` gains each statement of the functions that ran, and whether that
+    statement ever has.
+    """
+    # Translating recurses a few frames for each level of the syntax tree.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
+    definition, merges = lower_with_merges(source, specialisation, settings)
+    kernel = parse_source(source)
+    assert kernel.declaration is not None
+    given = {**arguments, **dict(specialisation.constants)}
+    types = dict(specialisation.types)
+    values = {
+        parameter.name: typed(given[parameter.name], types.get(parameter.name) or parameter.type)
+        for parameter in kernel.declaration.signature.parameters
+    }
+    find_races = find_races and not specialisation.serial
+    memory = WatchedMemory(values.values(), find_races, wide) if find_races or wide else Memory()
+    # Watching every operand is slow, so it is left out where none can be an array.
+    has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
+    tick = None if deadline is None else _watch_clock(deadline)
+    watch_arrays = find_races and has_arrays
+    options = Options(wide, settings.fast_math, tick, watch_arrays, reached, safe_loops)
+    run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
+    inlining = Inlining(run, kernel, (), sizes)
+    DISCARDS_QUOTIENTS.set(any(site.subject == DISCARDABLE for site in definition.sites))
+    try:
+        with np.errstate(all="ignore"):
+            result = inlining.call_by_name(values)
+            return declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
+    except RaceFound as race:
+        raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
+    except Fault as fault:
+        exception, message = fault.args
+        raise fault_class(exception)(message, run.span(fault.__traceback__)) from None
+    except _PYTHON_ERRORS as error:
+        exception = next(kind.__name__ for kind in _PYTHON_ERRORS if isinstance(error, kind))
+        raise fault_class(exception)(str(error), run.span(error.__traceback__)) from None

@@ -1,0 +1,197 @@
+"""Turns a kernel, and each helper as it is first called, into a plain Python function."""
+
+import ast
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from inspect import signature
+from itertools import islice
+from types import CodeType, SimpleNamespace, TracebackType
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import Span
+from kernelctl.frontend.inference.merges import CallPath, MergeTypes, Point, position
+from kernelctl.frontend.source.guards import Hidden
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.symbols import (
+    FileConstant,
+    Library,
+    Namespace,
+    Record,
+    scalar_type_of,
+)
+from kernelctl.ir.signature import ArrayType, ConstType, Parameter
+from kernelctl.language.dimensions import Dimension
+from kernelctl.reference.conversions import Fault, declared, kind_of
+from kernelctl.reference.library import attribute_of, cast_to, function_named
+from kernelctl.reference.memory import Memory
+from kernelctl.reference.statements import Options, Translator
+
+
+class Run:
+    """What the functions of one call share."""
+
+    def __init__(
+        self, merges: MergeTypes, constants: Mapping[str, Any], memory: Memory, options: Options
+    ) -> None:
+        self.merges = merges
+        self.constants = constants
+        self.memory = memory
+        self.options = options
+        self.sources: dict[int, tuple[CodeType, ParsedFunction]] = {}
+
+    def span(self, traceback: TracebackType | None) -> Span | None:
+        """The innermost place in the user's source that an exception passed through."""
+        span = None
+        while traceback:
+            if source := self.sources.get(id(traceback.tb_frame.f_code)):
+                code, function = source
+                place = next(islice(code.co_positions(), traceback.tb_lasti // 2, None))
+                fields = ("lineno", "end_lineno", "col_offset", "end_col_offset")
+                node: Any = SimpleNamespace(**dict(zip(fields, place, strict=True)))
+                node.col_offset = node.col_offset or 0  # Python can be told to keep no columns
+                span = function.span(node)
+            traceback = traceback.tb_next
+        return span
+
+
+def typed(value: Any, type: Any) -> Any:
+    return declared(value, kind_of(type.scalar if isinstance(type, ConstType) else type))
+
+
+def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict[str, int]:
+    """The dimensions of a called kernel, from the shapes of its arguments."""
+    equations = [
+        (parameter.name, extent, size)
+        for parameter in parameters
+        if isinstance(parameter.type, ArrayType)
+        for extent, size in zip(parameter.type.shape, values[parameter.name].shape, strict=True)
+        if extent is not None
+    ]
+    sizes: dict[str, int] = {}
+    for _, extent, size in equations * len(equations):
+        unknown = [term for term in extent.terms if term[0] not in sizes]
+        if len(unknown) == 1:
+            name, factor = unknown[0]
+            sizes[name] = (size - extent.evaluate({**sizes, name: 0})) // factor
+    for name, extent, size in equations:
+        if extent.evaluate(sizes) != size or any(sizes[x] < 0 for x, _ in extent.terms):
+            raise Fault(
+                "ValueError", f"'{name}' has an extent of {size}, which does not fit {extent}"
+            )
+    return sizes
+
+
+def _import_for_numpy(name: str, *_: Any) -> None:
+    """C code imports through its caller's builtins, and then takes the module from `sys.modules`.
+
+    So this need give nothing, and a kernel that came by it would gain nothing.
+    """
+    if name.partition(".")[0] in ("numpy", "warnings"):
+        import_module(name)
+
+
+class Inlining:
+    """One function at one call path, with no builtins and only the outer names that it uses."""
+
+    def __init__(
+        self, run: Run, function: ParsedFunction, path: CallPath, sizes: Mapping[str, int]
+    ) -> None:
+        self.run, self.function, self.path, self.sizes = run, function, path, sizes
+        self.memory = run.memory
+        self.namespace: dict[str, Any] = {"__builtins__": {"__import__": _import_for_numpy}}
+        self._outer = {x.id for x in function.nodes if type(x) is ast.Name} & function.names.keys()
+        self._bind_outer_names()
+        self.body = self._compile()
+
+    def _bind_outer_names(self) -> None:
+        for name in self._outer:
+            self.namespace[name] = self.resolve(self.function.lookup(name))
+
+    def _compile(self) -> Callable[..., Any]:
+        function = self.function
+        module = Translator(self, self.run.options).module()
+        exec(compile(module, function.file, "exec", dont_inherit=True), self.namespace)
+        body = self.namespace["<function>"]
+        defaults = {name: self.resolve(value) for name, value in function.defaults.items()}
+        positional = body.__code__.co_varnames[: body.__code__.co_argcount]
+        body.__defaults__ = tuple(defaults[name] for name in positional if name in defaults)
+        body.__kwdefaults__ = defaults
+        self.run.sources[id(body.__code__)] = body.__code__, function
+        return body
+
+    def resolve(self, symbol: Any) -> Any:
+        """The value of an outer name. Functions and modules stay symbols, with nothing to walk."""
+        if scalar := scalar_type_of(symbol):
+            return kind_of(scalar)
+        if isinstance(symbol, Dimension) and (extent := symbol.extent):
+            known = all(name in self.sizes for name, _ in extent.terms)
+            return extent.evaluate(self.sizes) if known else symbol
+        if isinstance(symbol, Hidden):
+            return symbol.argument(symbol.guard.value())
+        if isinstance(symbol, FileConstant):
+            return self.run.constants[symbol.name]
+        if isinstance(symbol, Library) and symbol.name in _CONSTANTS:
+            return symbol.load()
+        if isinstance(symbol, Record):
+            return Record.of({name: self.resolve(item) for name, item in vars(symbol).items()})
+        return tuple(map(self.resolve, symbol)) if type(symbol) is tuple else symbol
+
+    def attribute(self, value: Any, name: str) -> Any:
+        if isinstance(value, Library):
+            return self.resolve(Library(f"{value.name}.{name}"))
+        if isinstance(value, Namespace):
+            return self.resolve(value.members.get(name))
+        return attribute_of(value, name)
+
+    def joined(self, node: Any, point: Point) -> dict[str, Any]:
+        types = self.run.merges.get((self.path, position(node), point), {})
+        return {name: kind_of(joined) for name, joined in types.items()}
+
+    def call_site(self, node: ast.Call) -> Callable[[Any], Any]:
+        last_symbol, last_function = None, None
+
+        def runnable(symbol: Any) -> Any:
+            nonlocal last_symbol, last_function
+            if symbol is not last_symbol:
+                last_symbol, last_function = symbol, self._runnable(symbol, node)
+            return last_function
+
+        return runnable
+
+    def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
+        if isinstance(symbol, Library):
+            return function_named(symbol.name)
+        if isinstance(symbol, ParsedFunction):
+            inlining = Inlining(self.run, symbol, (*self.path, position(node)), {})
+            return inlining.call_as_kernel if symbol.declaration else inlining.body
+        if isinstance(symbol, type) and (
+            symbol in (bool, int, float) or np.generic in symbol.mro()
+        ):
+            return cast_to(symbol)
+        return symbol  # a method that `attribute_of` gave
+
+    def call_as_kernel(self, *arguments: Any, **keywords: Any) -> Any:
+        assert self.function.declaration is not None
+        parameters = self.function.declaration.signature.parameters
+        bound = signature(self.body).bind(*arguments, **keywords)
+        bound.apply_defaults()
+        self.sizes = _solve(parameters, bound.arguments)
+        self._bind_outer_names()
+        return self.call_by_name(
+            {x.name: typed(bound.arguments[x.name], x.type) for x in parameters}
+        )
+
+    def call_by_name(self, values: dict[str, Any]) -> Any:
+        assert self.function.declaration is not None
+        positional = [values.pop(x.arg) for x in self.function.tree.args.posonlyargs]
+        result = self.body(*positional, **values)
+        returns = self.function.declaration.returns
+        return typed(result, returns) if returns else result
+
+
+_CONSTANTS = frozenset(
+    [f"math.{name}" for name in ("pi", "e", "tau", "inf", "nan")]
+    + [f"numpy.{name}" for name in ("pi", "e", "euler_gamma", "inf", "nan", "newaxis")]
+)

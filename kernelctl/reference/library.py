@@ -1,0 +1,247 @@
+"""All that translated code can reach outside itself: these functions and attributes, by name."""
+
+import builtins
+import math
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from kernelctl.errors import InternalError
+from kernelctl.frontend.source.symbols import Record
+from kernelctl.reference import arithmetic
+from kernelctl.reference.conversions import WEAK, Fault, convert, filler, stored
+from kernelctl.reference.maths import MATHS, round_number
+
+Function = Callable[..., Any]
+
+_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "T"])
+_REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
+_VIEWS = "transpose swapaxes reshape ravel copy dot round trace"
+_METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten".split())
+_AS_THEY_ARE = frozenset(
+    f"""{_REDUCTIONS} {_VIEWS} amin amax around empty zeros ones empty_like zeros_like ones_like
+    flip expand_dims outer eye identity triu tril arange linspace concatenate hstack vstack
+    stack roll diag diff flipud fliplr count_nonzero shape size ndim""".split()
+)
+_TOUCH_NOTHING = frozenset(
+    """transpose swapaxes reshape ravel flip flipud fliplr expand_dims asarray ascontiguousarray
+    shape size ndim len zip enumerate reversed""".split()  # noqa: SIM905
+)
+
+
+def outside(what: str) -> InternalError:
+    return InternalError(f"the front end accepted {what}, which the reference does not know")
+
+
+def _range(*bounds: Any) -> range:
+    if [*bounds[2:]] == [0]:
+        raise Fault("ValueError", "the step of a range is zero")
+    return range(*map(int, bounds))
+
+
+def _iterate(kind: Function, *sources: Any, **options: Any) -> Any:
+    """Over tuples alone it gives a tuple, as the front end does."""
+    items = kind(*sources, **options)
+    counted = sources[:1] if kind is enumerate else sources
+    return tuple(items) if counted and all(isinstance(x, tuple) for x in counted) else items
+
+
+def _divmod(left: Any, right: Any) -> tuple[Any, Any]:
+    return arithmetic.floor_divide(left, right), arithmetic.modulo(left, right)
+
+
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return arithmetic.power(base, exp)
+    if exp < 0:
+        raise Fault("ValueError", f"an integer to the negative power {exp}")
+    if mod == 0:
+        raise Fault("ValueError", "the modulus of pow is zero")
+    return pow(int(base), int(exp), int(mod))
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
+    kind = np.result_type(fill_value if dtype is None else dtype)
+    return np.full(shape, filler(fill_value, kind.type), kind)
+
+
+def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = None) -> np.ndarray:
+    result = np.empty_like(a, dtype, shape=shape)
+    _fill(result, fill_value)
+    return result
+
+
+def _limits(describe: Function, names: str, dtype: Any) -> Record:
+    facts = describe(np.dtype(dtype))
+    return Record.of({name: getattr(facts, name) for name in names.split()})
+
+
+def _shown(value: Any) -> str:
+    """NumPy's numbers print without their type, inside a tuple too."""
+    if not isinstance(value, tuple):
+        return str(value)
+    return f"({', '.join(map(_shown, value))}{',' * (len(value) == 1)})"
+
+
+def _print(*values: Any, **options: Any) -> None:
+    builtins.print(*map(_shown, values), **options)
+
+
+def _fitted(*values: Any) -> list[Any]:
+    """Before version 2.5, `np.where` wraps a Python integer that does not fit."""
+    kind = np.result_type(*values).type
+    return [stored(value, kind) if type(value) is int else value for value in values]
+
+
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return np.where(condition, *_fitted(if_true, if_false))[()]
+
+
+def _astype(value: Any, dtype: Any) -> Any:
+    return convert(value, np.dtype(dtype).type)
+
+
+def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
+    if dtype is not None and not isinstance(a, np.ndarray):
+        numbers = np.array(a, object)
+        items = [stored(x, np.dtype(dtype).type) for x in numbers.flat]
+        return np.array(items, dtype).reshape(numbers.shape)
+    array = make(a)
+    return array if dtype is None or array.dtype == dtype else _astype(array, dtype)
+
+
+def _fill(array: np.ndarray, value: Any) -> None:
+    array.fill(stored(value, array.dtype.type))
+
+
+def _copy_to(dst: np.ndarray, src: Any) -> None:
+    dst[...] = filler(src, dst.dtype.type)
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
+    low, high = options.pop("min", a_min), options.pop("max", a_max)
+    # NumPy before 2.1 refuses a bound that leaves the whole type alone.
+    if (kind := np.result_type(a)).kind in "iu":
+        low = max(low, np.iinfo(kind).min) if type(low) is int else low
+        high = min(high, np.iinfo(kind).max) if type(high) is int else high
+    return np.clip(a, low, high, **options)
+
+
+def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    return _ufunc(ufunc, np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
+
+
+_FAULTING: dict[Any, Function] = {np.power: arithmetic.power}
+_FAULTING |= dict.fromkeys([np.floor_divide, np.remainder, np.fmod, np.divmod], _divmod)
+
+
+def _ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
+    result = _result_of(ufunc, operands[: ufunc.nin])
+    for output in (*operands[ufunc.nin :], *(out if type(out) is tuple else [out])):
+        if output is not None:
+            _copy_to(output, result)
+            return output
+    return result
+
+
+def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
+    if all(type(x) in WEAK for x in inputs):  # NumPy would treat a huge integer as an object
+        inputs = tuple(float(x) if type(x) is int and x.bit_length() > 64 else x for x in inputs)
+    if ufunc in _FAULTING:
+        _FAULTING[ufunc](*inputs)  # for its check alone
+    result = ufunc(*inputs)
+    first = result[0] if type(result) is tuple else result
+    if first.dtype != np.float16:
+        return result
+    count = 1 if ufunc is np.ldexp else ufunc.nin
+    widened = (x if type(x) in WEAK[1:] else convert(x, np.float32) for x in inputs[:count])
+    return ufunc(*widened, *inputs[count:])
+
+
+_FUNCTIONS: dict[str, Function] = {
+    **{f"math.{name}": function for name, function in MATHS.items()},
+    **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
+    "builtins.len": len,
+    "builtins.any": any,
+    "builtins.all": all,
+    "builtins.sum": lambda array: sum(array, (array[:0] + 0).dtype.type(0)),
+    "numpy.ndarray": np.empty,
+    "builtins.abs": abs,
+    "builtins.min": arithmetic.minimum,
+    "builtins.max": arithmetic.maximum,
+    "builtins.round": round_number,
+    "builtins.divmod": _divmod,
+    "builtins.pow": _pow,
+    "builtins.print": _print,
+    "builtins.range": _range,
+    "kernelctl.prange": _range,
+    "numpy.full": _full,
+    "numpy.full_like": _full_like,
+    "numpy.where": _where,
+    "numpy.clip": _clip,
+    "numpy.copyto": _copy_to,
+    "numpy.linalg.norm": np.linalg.norm,
+    "numpy.array": lambda object, dtype=None: _converting(np.array, object, dtype),
+    **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
+    **{
+        f"numpy.{ufunc.__name__}.outer": partial(_outer, ufunc)
+        for ufunc in (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
+    },
+    "numpy.fix": partial(_ufunc, np.trunc),
+    "numpy.isclose": np.isclose,
+    "numpy.dtype": lambda dtype: np.dtype(dtype).type,
+    "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
+    "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
+    "math.prod": lambda items: reduce(arithmetic.multiply, items, 1),
+    "math.dist": math.dist,
+}
+_OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
+
+
+@cache
+def function_named(name: str) -> Function:
+    module, _, member = name.partition(".")
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name]
+    if module == "numpy" and member in _AS_THEY_ARE:
+        return getattr(np, member)
+    if module == "numpy" and isinstance(ufunc := vars(np).get(member), np.ufunc):
+        return partial(_ufunc, ufunc)
+    raise outside(name)
+
+
+def written_argument(name: str) -> int | None:
+    """Which positional argument a function writes, or -1. None if it touches no element at all."""
+    if name in _TOUCH_NOTHING or name.endswith("_like"):
+        return None
+    if isinstance(ufunc := vars(np).get(name), np.ufunc):
+        return ufunc.nin
+    return 0 if name in ("fill", "copyto") else -1
+
+
+def cast_to(kind: type) -> Function:
+    return kind if kind is int else lambda value=0: convert(value, kind)
+
+
+def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's methods import on first use, through builtins that a kernel's own frame lacks."""
+    return method(*args, **kwargs)
+
+
+def attribute_of(value: Any, name: str) -> Any:
+    if isinstance(value, Record) and name in vars(value):
+        return vars(value)[name]
+    if (isinstance(value, type) and name == "type") or (type(value) is int and name == "value"):
+        return value
+    if isinstance(value, np.ndarray | np.generic | np.dtype):
+        if name == "dtype":  # a class, so that it can be called and compared like `f32`
+            return np.result_type(value).type
+        if name in _OWN_METHODS:
+            return partial(_OWN_METHODS[name], value)
+        if name in _METHODS:
+            return partial(_call_method, getattr(value, name))
+        if name in _ATTRIBUTES:
+            return getattr(value, name)
+    raise outside(f"the attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Loop transformations that passes share. They rewrite what they are given, and decide nothing."""

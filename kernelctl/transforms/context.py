@@ -1,0 +1,49 @@
+"""What the passes share while they compile one kernel."""
+
+from itertools import pairwise
+
+from kernelctl.analysis.aliasing import Aliases, accesses_in
+from kernelctl.analysis.variance import Variance
+from kernelctl.errors import Span
+from kernelctl.ir.build import array_name
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.machine import Machine
+from kernelctl.ir.nodes import Array, Body, For, Load
+from kernelctl.ir.remarks import AccessPattern, KeptCheck, Remark, Topic
+from kernelctl.ir.walk import names_for
+
+
+class Context:
+    def __init__(self, definition: KernelDefinition, machine: Machine) -> None:
+        self.info = definition.info
+        self.settings = definition.settings
+        self.sites = definition.sites
+        self.machine = machine
+        self.names = names_for(definition.body)
+        # Any two arguments may be one array, until the "identical" pass keeps only some pairs.
+        arrays = [x.name for x in self.info.arguments if isinstance(x.value, Array)]
+        self.identical_pairs: tuple[tuple[str, str], ...] = tuple(pairwise(arrays))
+        # Decisions, by the span of the source loop. Dicts keep their order and drop repeats.
+        self.remarks: dict[Remark, None] = dict.fromkeys(definition.remarks)
+        self.kept_checks: dict[KeptCheck, None] = {}
+        self.threaded: set[Span] = set()
+        self.lanes: dict[Span, int] = {}
+        self.tiled: set[Span] = set()  # any other copy of these loops is for small sizes
+        self.hosts: dict[Span, Span] = {}  # the loop that each fused one became part of
+        self.scalar_tails: set[Span] = set()
+        self.accesses: dict[Span, dict[AccessPattern, None]] = {}
+
+    def aliases(self, body: Body) -> Aliases:
+        """Which of the body's arrays may be one, given the arguments that may."""
+        return Aliases(body, self.info, self.identical_pairs)
+
+    def remark(self, topic: Topic, span: Span, message: str, hint: str = "") -> None:
+        self.remarks[Remark(topic, span, message, hint)] = None
+
+    def record_lanes(self, loop: For, variance: Variance, lanes: int) -> None:
+        """Note for `inspect` that a loop got lanes, and how its accesses spread over them."""
+        self.lanes.setdefault(loop.span, lanes)
+        patterns = self.accesses.setdefault(loop.span, {})
+        for access in accesses_in(loop.body):
+            name, writes = array_name(access.array), not isinstance(access, Load)
+            patterns[AccessPattern(name, writes, variance.pattern(access))] = None
