@@ -3,7 +3,8 @@
 from copy import copy
 
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.nodes import Array, Assign, Body, Declare, Exchange, Let, Load, Store, Update
+from kernelctl.ir.effects import arrays_written
+from kernelctl.ir.nodes import Array, Assign, Body, Declare, Let, Load, Store, Update
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import variables_in, walk
 
@@ -30,11 +31,10 @@ class Aliases:
             self._join(bases[0], base)
         for first, second in identical:
             self._join(arrays[first].base.name, arrays[second].base.name)
-        written = []
+        written: list[Array] = []
         for statement in walk(body):
-            if isinstance(statement, Store | Update | Exchange):
-                written.append(statement.array)
-            elif (
+            written += arrays_written(statement)
+            if (
                 isinstance(statement, Let | Declare | Assign)
                 and statement.variable.type == POINTER
                 and statement.value
@@ -63,7 +63,7 @@ class Aliases:
     def within(self, body: Body) -> "Aliases":
         """The same groups, in which only what `body` writes counts as written."""
         local = copy(self)
-        local._written = {self.group(x.array) for x in accesses_in(body) if type(x) is not Load}
+        local._written = {self.group(array) for x in walk(body) for array in arrays_written(x)}
         return local
 
     def is_read_only(self, array: Array) -> bool:

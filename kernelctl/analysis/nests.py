@@ -14,7 +14,7 @@ from kernelctl.ir.nodes import Body, Constant, For, Let, Load, Statement
 LONGEST_STRIDE = 8
 
 
-class Axis(NamedTuple):
+class PairedLoop(NamedTuple):
     """One loop of a nest, with the body that both share."""
 
     loop: For
@@ -27,9 +27,9 @@ class Axis(NamedTuple):
         return step is not None and not near
 
 
-class Nest(NamedTuple):
-    outer: Axis
-    inner: Axis
+class LoopPair(NamedTuple):
+    outer: PairedLoop
+    inner: PairedLoop
     body: Body
 
 
@@ -54,7 +54,9 @@ def is_free(loop: For, values: Values, aliases: Aliases, fast_math: bool) -> boo
     return is_unordered and not lane_obstacle(loop, Variance(loop, values))
 
 
-def free_nest(loop: Statement, values: Values, aliases: Aliases, fast_math: bool) -> Nest | None:
+def free_nest(
+    loop: Statement, values: Values, aliases: Aliases, fast_math: bool
+) -> LoopPair | None:
     """`loop` and the loop that ends its body, if they cover a rectangle in any order."""
     if not isinstance(loop, For) or loop.schedule.cold or not loop.body:
         return None
@@ -68,7 +70,7 @@ def free_nest(loop: Statement, values: Values, aliases: Aliases, fast_math: bool
         return None
     body = (*prelude, *inner.body)
     pair = [replace(each, body=body) for each in (loop, inner)]
-    outer_axis, inner_axis = (Axis(each, Variance(each, values)) for each in pair)
+    outer_axis, inner_axis = (PairedLoop(each, Variance(each, values)) for each in pair)
     if any(lane_obstacle(*axis) for axis in (outer_axis, inner_axis)):
         return None
-    return Nest(outer_axis, inner_axis, body)
+    return LoopPair(outer_axis, inner_axis, body)

@@ -25,11 +25,10 @@ The operators are the scalar ones of operators.py, with `operators.GPU` and `est
 of `LIBRARY`, and float `floor_divide` and `modulo`, are gone.
 """
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kernelctl.errors import Span
-from kernelctl.ir.nodes import Body, Expression, Variable
+from kernelctl.ir.nodes import Body, Variable
 from kernelctl.ir.types import I32, I64, POINTER, U32, U64, Type
 
 # The runtime defines these two for the host program. The record is
@@ -93,16 +92,6 @@ class DeviceFunction(NamedTuple):
     @property
     def shared_bytes(self) -> int:
         return sum(x.count * x.element.size for x in self.arrays if x.space == "shared")
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Launch:
-    """A statement of the host program. `arguments` go to the function's parameters, in order."""
-
-    function: int
-    groups: Expression
-    arguments: tuple[Expression, ...]
-    span: Span
 
 
 class Program(NamedTuple):

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.gpu import DeviceFunction, Launch, Program
-from kernelctl.ir.nodes import Body, Let, Statement, Variable
+from kernelctl.ir.gpu import DeviceFunction, Program
+from kernelctl.ir.nodes import Body, Launch, Let, Statement, Variable
 from kernelctl.ir.printer import format_body, format_definition, format_expression
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import transform

@@ -347,7 +347,17 @@ class Exchange:
     span: Span
 
 
-Statement = (
+@dataclass(frozen=True, slots=True, eq=False)
+class Launch:
+    """In a GPU's host program, runs a device function. `arguments` go to its parameters."""
+
+    function: int
+    groups: Expression
+    arguments: tuple[Expression, ...]
+    span: Span
+
+
+Simple = (
     Let
     | Declare
     | Assign
@@ -359,18 +369,15 @@ Statement = (
     | Update
     | Allocate
     | Table
-    | If
-    | For
-    | While
-    | Block
     | Leave
     | Return
     | Print
-    | Parallel
     | Poll
     | Barrier
     | Exchange
+    | Launch
 )
+Statement = Simple | If | For | While | Block | Parallel
 Body = tuple[Statement, ...]
 
 

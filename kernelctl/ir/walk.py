@@ -1,13 +1,18 @@
-"""Generic ways to read and rebuild statements, so that a pass names only those it cares about."""
+"""Generic ways to read and rebuild statements, so that a pass names only those it cares about.
+
+Each function that looks at a statement's fields names every kind, and mypy refuses a missing one.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import assert_never, assert_type, get_args
 
 from kernelctl.ir.build import Names
 from kernelctl.ir.nodes import (
     Allocate,
     Array,
     Assign,
+    Barrier,
     Block,
     Body,
     Check,
@@ -18,14 +23,17 @@ from kernelctl.ir.nodes import (
     If,
     Index,
     Lanes,
+    Launch,
     Leave,
     Let,
     Load,
     Operation,
     Parallel,
+    Poll,
     Print,
     Reduce,
     Return,
+    Simple,
     Statement,
     Store,
     Table,
@@ -35,15 +43,18 @@ from kernelctl.ir.nodes import (
 )
 
 Rewrite = Callable[[Expression], Expression]
-_DEFINING = frozenset([Let, Declare, Index, Load, Allocate, Table, For, Exchange])
-_NESTING = frozenset([For, While, Block, Parallel])
+_SIMPLE = frozenset(get_args(Simple))
 
 
 def bodies(statement: Statement) -> tuple[Body, ...]:
-    kind = type(statement)
-    if kind is If:
-        return statement.then, statement.otherwise  # type: ignore[union-attr]
-    return (statement.body,) if kind in _NESTING else ()  # type: ignore[union-attr]
+    if type(statement) in _SIMPLE:  # the usual case, and far quicker than `isinstance`
+        return ()
+    if isinstance(statement, If):
+        return statement.then, statement.otherwise
+    if isinstance(statement, (For, While, Block, Parallel)):
+        return (statement.body,)
+    assert_type(statement, Simple)
+    raise TypeError(f"not a statement: {statement!r}")
 
 
 def walk(body: Iterable[Statement]) -> Iterator[Statement]:
@@ -61,11 +72,15 @@ def contains(body: Iterable[Statement], *kinds: type) -> bool:
 
 
 def defines(statement: Statement) -> tuple[Variable, ...]:
-    if type(statement) in _DEFINING:
-        return (statement.variable,)  # type: ignore[union-attr]
+    if isinstance(statement, (Let, Load, Declare, For, Index, Allocate, Table, Exchange)):
+        return (statement.variable,)
+    if isinstance(statement, (Assign, Store, If, Reduce, Check, Update, Leave, Block)):
+        return ()
+    if isinstance(statement, (While, Return, Print, Poll, Barrier, Launch)):
+        return ()
     if isinstance(statement, Parallel):
         return statement.first, statement.end, statement.worker
-    return ()
+    assert_never(statement)
 
 
 def array_expressions(array: Array) -> tuple[Expression, ...]:
@@ -99,7 +114,11 @@ def expressions(statement: Statement) -> tuple[Expression, ...]:
             return tuple(expression for group in groups for expression in group)
         case Print(parts):
             return tuple(part for part in parts if not isinstance(part, str))
-    return ()
+        case Launch(_, groups, arguments):
+            return (groups, *arguments)
+        case Table() | While() | Block() | Leave() | Poll() | Barrier():
+            return ()
+    assert_never(statement)
 
 
 def variables_in(roots: Iterable[Expression]) -> Iterator[Variable]:
@@ -299,7 +318,11 @@ def with_expressions(
         case Parallel(first, end, worker, count, cost, body, span):
             ranges = target(first), target(end), target(worker)
             return Parallel(*ranges, change(count), change(cost), body, span)
-    return statement
+        case Launch(function, groups, arguments, span):
+            return Launch(function, change(groups), tuple(map(change, arguments)), span)
+        case While() | Block() | Leave() | Poll() | Barrier():
+            return statement
+    assert_never(statement)
 
 
 def substitute(expression: Expression, values: Mapping[str, Expression]) -> Expression:

@@ -1,6 +1,6 @@
 """The loops that walk a nest tile by tile, shared by the passes that tile."""
 
-from kernelctl.analysis.nests import Axis, Nest
+from kernelctl.analysis.nests import LoopPair, PairedLoop
 from kernelctl.ir.build import ZERO, add, apply, divide_up, integer, multiply, subtract, trip_count
 from kernelctl.ir.nodes import Body, Expression, For, Let, Schedule, Statement
 from kernelctl.ir.types import I64
@@ -13,7 +13,13 @@ class Tiles:
     """Columns go to the lanes, and rows are jammed in groups. Tiles run along the columns first."""
 
     def __init__(
-        self, nest: Nest, rows: Axis, columns: Axis, group: int, lanes: int, context: Context
+        self,
+        nest: LoopPair,
+        rows: PairedLoop,
+        columns: PairedLoop,
+        group: int,
+        lanes: int,
+        context: Context,
     ) -> None:
         self.nest = nest
         self.rows = rows

@@ -8,7 +8,7 @@ from typing import Any
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.arguments import operand_of
 from kernelctl.frontend.arrays.extents import gap, is_short
-from kernelctl.frontend.arrays.nests import Nest, Operand, Positions
+from kernelctl.frontend.arrays.nests import Operand, Positions, StatementLoops
 from kernelctl.frontend.arrays.orders import Order, model_of
 from kernelctl.frontend.arrays.pending import (
     cost_of,
@@ -64,7 +64,7 @@ def apply(
         results = [stored(context, apply(context, x, ready, shape, order)) for x in parts]
         return Tuple(tuple(results))
 
-    def compute(nest: Nest, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops, at: Positions) -> Scalar:
         result = function(*[nest.read(operand, at) for operand in ready])
         return Scalar(cast(result, sample.element))
 

@@ -6,7 +6,7 @@ from functools import partial
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import orders, views
 from kernelctl.frontend.arrays.arguments import array_of, flag, view_of
-from kernelctl.frontend.arrays.nests import Nest, Positions
+from kernelctl.frontend.arrays.nests import Positions, StatementLoops
 from kernelctl.frontend.arrays.pending import current, pending
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import element_type
@@ -62,7 +62,7 @@ def _arange(
     second = _as_end(context, binary(context, "add", first, pitch), element, count, 1)
     delta = context.fix(operate("subtract", second, origin))
 
-    def compute(nest: Nest, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops, at: Positions) -> Scalar:
         distance = apply("multiply", build.cast(element, at[0].offset), delta)
         return Scalar(apply("add", origin, distance))
 
@@ -96,7 +96,7 @@ def _linspace(
     gaps = build.cast(working, operate("max", build.add(count, -closed), 1))
     step = context.fix(operate("divide", operate("subtract", last, first), gaps))
 
-    def compute(nest: Nest, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops, at: Positions) -> Scalar:
         index = at[0].offset
         value = apply("add", apply("multiply", build.cast(working, index), step), first)
         if closed:
@@ -123,7 +123,7 @@ def _eye(
     ]
     element, offset = element_type(context, dtype, F64), _offset(context, k)
 
-    def compute(nest: Nest, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops, at: Positions) -> Scalar:
         return Scalar(build.cast(element, operate("equal", _diagonal_of(at), offset)))
 
     return pending(context, element, shape, compute)
@@ -136,7 +136,7 @@ def _triangle(keeps: str, context: Context, m: Value, k: Value = _ZERO) -> Value
     mask = orders.Model(shape[-2:], orders.row_major(2))
     order = orders.of_ufunc(context, shape, [mask, orders.model_of(context, array)])
 
-    def compute(nest: Nest, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops, at: Positions) -> Scalar:
         kept = operate(keeps, _diagonal_of(at), offset)
         return Scalar(choose(kept, nest.read(source, at).expression, constant(array.element, 0)))
 
@@ -149,7 +149,7 @@ def _diag(context: Context, v: Value) -> Value:
     if len(view.axes) > 2:
         raise context.error("np.diag takes a 1-D or 2-D array", "index the other axes first")
 
-    def matrix(nest: Nest, at: Positions) -> Scalar:
+    def matrix(nest: StatementLoops, at: Positions) -> Scalar:
         value = nest.load(view, [at[0].offset]).expression
         return Scalar(choose(operate("equal", _diagonal_of(at), 0), value, constant(value.type, 0)))
 

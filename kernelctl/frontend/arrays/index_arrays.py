@@ -7,7 +7,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.arguments import operand_of, source_for
 from kernelctl.frontend.arrays.extents import size_of
-from kernelctl.frontend.arrays.nests import Nest, Operand, Positions, emit_versions, put
+from kernelctl.frontend.arrays.nests import Operand, Positions, StatementLoops, emit_versions, put
 from kernelctl.frontend.arrays.overlap import share_memory
 from kernelctl.frontend.arrays.pending import copy_of, current, pending, scratch, shape_of
 from kernelctl.frontend.arrays.shapes import broadcast, require_stretch
@@ -54,7 +54,7 @@ class Selection:
         self.shape = (*self.others[:leading], *self.picked, *self.others[leading:])
         self._check_if_empty()
 
-    def _pick(self, nest: Nest, at: Positions) -> list[Expression]:
+    def _pick(self, nest: StatementLoops, at: Positions) -> list[Expression]:
         """The checked indices at a position among the index arrays."""
         context, view = self.context, self.view
         return [
@@ -68,7 +68,7 @@ class Selection:
         sources = iter(picked), (index for index, _ in others)
         return [next(sources[axis not in self.indices]) for axis in range(len(self.view.axes))]
 
-    def _locate(self, nest: Nest, at: Positions) -> list[Expression]:
+    def _locate(self, nest: StatementLoops, at: Positions) -> list[Expression]:
         end = self.leading + len(self.picked)
         picked = self._pick(nest, at[self.leading : end])
         return self._place(picked, (*at[: self.leading], *at[end:]))
@@ -78,13 +78,13 @@ class Selection:
         context = self.context
         empty = reduce(either, (operate("equal", x, 0) for x in self.others), FALSE)  # type: ignore[arg-type]
         if empty != FALSE and context.settings.checked:
-            nest = Nest(context, cold=True)
+            nest = StatementLoops(context, cold=True)
             with context.into([]) as checks, nest.loops(self.picked, parallel=False) as at:
                 self._pick(nest, at)
             context.emit(If(empty, checks, (), context.span, rare=True))
 
     def read(self) -> Pending:
-        def compute(nest: Nest, at: Positions) -> Scalar:
+        def compute(nest: StatementLoops, at: Positions) -> Scalar:
             return nest.load(self.view, self._locate(nest, at))
 
         operands = [self.view, *self.indices.values()]
@@ -111,7 +111,7 @@ class Selection:
             operand = Scalar(as_filler(context, operand, self.view.element))
         source, nesting = self._before_writing(operand), self._nesting(operand)
 
-        def emit(nest: Nest) -> None:
+        def emit(nest: StatementLoops) -> None:
             with nest.loops([self.shape[axis] for axis in nesting], parallel=False) as positions:
                 at = [positions[nesting.index(axis)] for axis in range(len(nesting))]
                 place = arrays.element_of(self.view, self._locate(nest, at))
@@ -140,7 +140,7 @@ class Selection:
         def number(at: Positions) -> Expression:
             return reduce(lambda x, y: build.add(build.multiply(x, y.extent), y.offset), at, ZERO)  # type: ignore[arg-type,return-value]
 
-        def emit(nest: Nest) -> None:
+        def emit(nest: StatementLoops) -> None:
             with nest.loops(self.picked, parallel=False) as at:
                 put(context, arrays.element_of(latest, self._pick(nest, at)), Scalar(number(at)))
             with nest.loops(self.picked, parallel=False) as at:

@@ -32,7 +32,7 @@ class Position(NamedTuple):
 Positions = Sequence[Position]
 
 
-class Nest:
+class StatementLoops:
     """One version of a statement's loops, while it is lowered."""
 
     def __init__(self, context: Context, cold: bool) -> None:
@@ -100,8 +100,8 @@ def at_source_of(context: Context, pending: Pending) -> Iterator[None]:
         context.node = outer
 
 
-def emit_versions(context: Context, emit: Callable[[Nest], None]) -> None:
-    nest = Nest(context, cold=False)
+def emit_versions(context: Context, emit: Callable[[StatementLoops], None]) -> None:
+    nest = StatementLoops(context, cold=False)
     with context.into([]) as fast:
         emit(nest)
     if not nest.doubts:
@@ -109,7 +109,7 @@ def emit_versions(context: Context, emit: Callable[[Nest], None]) -> None:
         return
     doubt = reduce(lambda first, second: context.share(either(first, second)), nest.doubts)
     with context.into([]) as cold:
-        emit(Nest(context, cold=True))
+        emit(StatementLoops(context, cold=True))
     context.emit(If(doubt, cold, fast, context.span, rare=True))
 
 
@@ -122,6 +122,6 @@ def put(context: Context, place: View, value: Scalar) -> None:
     context.emit(Store(place.root, place.start, cast(value, place.element), context.span))
 
 
-def fill(nest: Nest, target: View, source: Operand) -> None:
+def fill(nest: StatementLoops, target: View, source: Operand) -> None:
     with nest.loops(target.shape) as at:
         put(nest.context, place_at(target, at), nest.read(source, at))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.nests import (
-    Nest,
     Operand,
     Positions,
+    StatementLoops,
     at_source_of,
     emit_versions,
     fill,
@@ -41,7 +41,7 @@ def pending(
     context: Context,
     element: Type,
     shape: Sequence,
-    compute: Callable[[Nest, Positions], Scalar],
+    compute: Callable[[StatementLoops, Positions], Scalar],
     operands: Sequence[Operand] = (),
     cost: Cost = Cost.CHEAP,
     elementwise: bool = False,

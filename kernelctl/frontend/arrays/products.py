@@ -9,7 +9,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import elementwise, orders
 from kernelctl.frontend.arrays.arguments import array_of, operand_of, view_of
 from kernelctl.frontend.arrays.folding import fold
-from kernelctl.frontend.arrays.nests import Nest, Operand, Position, Positions, fill
+from kernelctl.frontend.arrays.nests import Operand, Position, Positions, StatementLoops, fill
 from kernelctl.frontend.arrays.pending import current, in_rows, pending, require_rank, scratch
 from kernelctl.frontend.arrays.reshaping import flat
 from kernelctl.frontend.arrays.shapes import broadcast, require, same_extent
@@ -50,7 +50,7 @@ def _stretches(
 ) -> Iterator[tuple[Expression, Expression]]:
     """A serial loop over an axis, which gives the start and the length of each stretch."""
     count = operate("floor_divide", build.add(extent, build.add(most, -1)), most)
-    with Nest(context, cold=False).loops([count], parallel=False) as (turn,):
+    with StatementLoops(context, cold=False).loops([count], parallel=False) as (turn,):
         start = context.let(build.multiply(turn.offset, most))
         yield start, context.let(operate("min", build.subtract(extent, start), most))
 
@@ -65,16 +65,20 @@ def _gram(context: Context, matrix: View) -> View:
     with _stretches(context, size, height) as (top, rows):
         width = context.let(build.subtract(size, top))
         upper = part(part(result, 0, top, rows), 1, top, width)
-        fill(Nest(context, cold=False), upper, literal(0))
+        fill(StatementLoops(context, cold=False), upper, literal(0))
         with _stretches(context, depth, build.integer(_DEPTH)) as stretch:
             slab = part(matrix, 1, *stretch)
             columns = transpose(context, part(slab, 0, top, width))
             product = _product(context, part(slab, 0, top, rows), columns)
             total = elementwise.binary(context, plus, upper, product)
-            fill(Nest(context, cold=False), upper, total)
+            fill(StatementLoops(context, cold=False), upper, total)
         beyond = context.let(build.subtract(width, rows))
         lower = part(part(result, 0, build.add(top, rows), beyond), 1, top, rows)
-        fill(Nest(context, cold=False), lower, transpose(context, part(upper, 1, rows, beyond)))
+        fill(
+            StatementLoops(context, cold=False),
+            lower,
+            transpose(context, part(upper, 1, rows, beyond)),
+        )
     return result
 
 
@@ -90,13 +94,13 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
     first = scratch(context, left) if has_columns else current(context, left, Cost.COSTLY)
     second = scratch(context, right) if has_rows else current(context, right, Cost.COSTLY)
 
-    def compute(nest: Nest | None, at: Positions) -> Scalar:
+    def compute(nest: StatementLoops | None, at: Positions) -> Scalar:
         layer, row = at[: len(stack)], at[len(stack) :][:has_rows]
         column = at[len(stack) + has_rows :]
         if nest and has_rows and has_columns:
             nest.fusible = False  # tiling needs the nest as it is
 
-        def term(nest: Nest, inner: Positions) -> Expression:
+        def term(nest: StatementLoops, inner: Positions) -> Expression:
             along = [Position(inner[0].offset, depth) for depth in depths]
             factors = (
                 nest.read(first, [*layer, *row, along[0]]),

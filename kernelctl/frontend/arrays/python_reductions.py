@@ -6,7 +6,7 @@ from functools import partial
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import reducing
 from kernelctl.frontend.arrays.folding import fold
-from kernelctl.frontend.arrays.nests import Nest, emit_versions
+from kernelctl.frontend.arrays.nests import StatementLoops, emit_versions
 from kernelctl.frontend.arrays.pending import current, stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars import arithmetic
@@ -43,7 +43,7 @@ def _sum(context: Context, iterable: Value, /) -> Scalar:
     total = context.names.variable(element, mutable=True)
     context.emit(Declare(total, build.constant(element, 0), context.span))
 
-    def emit(nest: Nest) -> None:
+    def emit(nest: StatementLoops) -> None:
         with nest.loops(array.shape, parallel=False) as at:
             step = build.apply("add", total, cast(nest.read(source, at), element))
             context.emit(Assign(total, step, context.span))

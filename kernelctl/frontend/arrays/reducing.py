@@ -8,7 +8,7 @@ from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.arguments import axes_of, flag, operand_of
 from kernelctl.frontend.arrays.extents import size_of
 from kernelctl.frontend.arrays.folding import fold
-from kernelctl.frontend.arrays.nests import Nest, Positions
+from kernelctl.frontend.arrays.nests import Positions, StatementLoops
 from kernelctl.frontend.arrays.pending import (
     current,
     pending,
@@ -56,7 +56,7 @@ class _Reduction:
         shown = [axis for axis in range(rank) if self.keepdims or axis not in self.axes]
         shape = [ONE if axis in self.axes else self.shape[axis] for axis in shown]
 
-        def compute(nest: Nest | None, at: Positions) -> Scalar:
+        def compute(nest: StatementLoops | None, at: Positions) -> Scalar:
             group = _Group(self, nest, dict(zip(shown, at, strict=False)))
             return Scalar(build.cast(element, formula(group)))
 
@@ -71,7 +71,7 @@ class _Reduction:
 class _Group:
     """The elements that are reduced into one."""
 
-    def __init__(self, reduction: _Reduction, nest: Nest | None, kept: dict) -> None:
+    def __init__(self, reduction: _Reduction, nest: StatementLoops | None, kept: dict) -> None:
         self.reduction, self.context = reduction, reduction.context
         self.nest, self.kept = nest, kept
 
@@ -84,7 +84,7 @@ class _Group:
     ) -> Expression:
         reduction = self.reduction
 
-        def at_element(nest: Nest, at: Positions) -> Expression:
+        def at_element(nest: StatementLoops, at: Positions) -> Expression:
             positions = self.kept | dict(zip(reduction.axes, at, strict=True))
             whole = [positions[axis] for axis in range(len(reduction.shape))]
             return term(self.context.shared(nest.read(reduction.operand, whole)), at)

@@ -5,7 +5,7 @@ from functools import partial
 
 from kernelctl.frontend.arrays import elementwise, orders
 from kernelctl.frontend.arrays.arguments import array_of, axis_of, constant_integer, view_of
-from kernelctl.frontend.arrays.nests import Nest, emit_versions, place_at, put
+from kernelctl.frontend.arrays.nests import StatementLoops, emit_versions, place_at, put
 from kernelctl.frontend.arrays.pending import current
 from kernelctl.frontend.arrays.reducing import total_type
 from kernelctl.frontend.arrays.reshaping import flat
@@ -35,7 +35,7 @@ def _running(
     start = build.constant(element, -0.0 if operator == "add" else 1)
     operator = _ON_BOOLEANS[operator] if element.is_bool else operator
 
-    def emit(nest: Nest) -> None:
+    def emit(nest: StatementLoops) -> None:
         total = context.names.variable(element, mutable=True)
         with nest.loops([shape[number] for number in across]) as outer:
             context.emit(Declare(total, start, context.span))

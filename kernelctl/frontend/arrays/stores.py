@@ -8,7 +8,14 @@ from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.arrays.arguments import operand_of, source_for
 from kernelctl.frontend.arrays.extents import is_short
 from kernelctl.frontend.arrays.line_copies import require_one_meaning
-from kernelctl.frontend.arrays.nests import Nest, Operand, emit_versions, fill, place_at, put
+from kernelctl.frontend.arrays.nests import (
+    Operand,
+    StatementLoops,
+    emit_versions,
+    fill,
+    place_at,
+    put,
+)
 from kernelctl.frontend.arrays.overlap import misses, share_memory
 from kernelctl.frontend.arrays.pending import current, remark_on_fusion, shape_of
 from kernelctl.frontend.arrays.shapes import require_stretch
@@ -83,7 +90,7 @@ def _store(context: Context, target: View, source: Operand, write: Write) -> Non
 class _Store:
     """One version of a store, with a temporary only where its two sides overlap."""
 
-    def __init__(self, nest: Nest, target: View, source: Operand, write: Write) -> None:
+    def __init__(self, nest: StatementLoops, target: View, source: Operand, write: Write) -> None:
         self.nest, self.context = nest, nest.context
         self.target, self.source, self.write = target, source, write
 

@@ -14,6 +14,7 @@ from kernelctl.analysis.pointers import Pointers
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, apply
+from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, FAULT, GUARD, does_only, own_effects
 from kernelctl.ir.nodes import Body, Expression, For, If, Let, Load, Operation, Statement
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
@@ -32,7 +33,7 @@ from kernelctl.transforms.context import Context
 
 _MOST_STATEMENTS = 400  # in a fused loop; beyond this its values no longer fit the registers
 _MOST_NESTS_BACK = 3
-_BARRIERS = (nodes.Leave, nodes.Return, nodes.Print, nodes.While)
+_MOVABLE = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD  # what may lie between two fused loops
 
 Equalities = tuple[tuple[Affine, Affine], ...]
 
@@ -182,7 +183,7 @@ class _Fuser:
         self, first: Statement, between: list[Statement], second: Statement
     ) -> tuple[list[Statement], list[Statement]] | None:
         """The statements between the two, as those to go before both and those to go after."""
-        if contains(between, *_BARRIERS):
+        if not does_only(between, _MOVABLE):
             return None
         before: list[Statement] = []
         after: list[Statement] = []
@@ -191,7 +192,7 @@ class _Fuser:
             own = self.effects(statement)
             if not own.clashes(self.effects(first) | delayed):
                 before.append(statement)
-            elif isinstance(statement, nodes.Check | nodes.Index):
+            elif own_effects(statement) & GUARD:
                 return None  # it may guard the second
             else:
                 after.append(statement)

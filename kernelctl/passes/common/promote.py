@@ -10,17 +10,27 @@ from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
 from kernelctl.ir.build import apply
+from kernelctl.ir.effects import (
+    ALLOCATE,
+    ATOMIC,
+    COMPUTE,
+    DIVERGE,
+    FAULT,
+    GUARD,
+    LEAVE,
+    POLL,
+    PRINT,
+    does_only,
+    own_effects,
+)
 from kernelctl.ir.nodes import (
     Assign,
     Body,
-    Check,
     Declare,
     For,
     If,
-    Index,
     Let,
     Load,
-    Return,
     Statement,
     Store,
 )
@@ -28,6 +38,8 @@ from kernelctl.ir.walk import contains, escaping_labels, transform
 from kernelctl.transforms.context import Context
 
 _MOST_ELEMENTS = 16
+
+_TOLERATED = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD | LEAVE | DIVERGE | PRINT | POLL
 
 
 def promote_elements(body: Body, context: Context) -> Body:
@@ -39,11 +51,12 @@ def promote_elements(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.parallel or loop.schedule.cold:
             return None
-        if contains(loop.body, For, Return) or escaping_labels(loop.body):
+        is_known = does_only(loop.body, _TOLERATED)
+        if not is_known or contains(loop.body, For) or escaping_labels(loop.body):
             return None
         dependence, accesses = Dependence(loop, values), accesses_in(loop.body)
         # Past a check, an index may depend on its outcome to be in range.
-        unguarded = takewhile(lambda x: not isinstance(x, Check | Index), loop.body)
+        unguarded = takewhile(lambda x: not own_effects(x) & GUARD, loop.body)
         stores = [
             store
             for store in without_repeats(x for x in unguarded if isinstance(x, Store))

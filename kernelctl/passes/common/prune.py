@@ -1,11 +1,11 @@
 """Remove the statements that nothing observable depends on."""
 
 from kernelctl.ir import nodes
+from kernelctl.ir.effects import ASSIGN, GUARD, READ, own_effects
 from kernelctl.ir.nodes import Body, Statement
-from kernelctl.ir.walk import bodies, reads, with_bodies
+from kernelctl.ir.walk import bodies, defines, reads, with_bodies
 
-_SETTERS = {nodes.Let, nodes.Declare, nodes.Assign, nodes.Reduce, nodes.Load, nodes.Table}
-_CONTAINERS = {nodes.If, nodes.For, nodes.Block, nodes.Parallel}
+_UNOBSERVABLE = READ | ASSIGN | GUARD
 
 
 def prune(body: Body) -> Body:
@@ -16,15 +16,14 @@ def prune(body: Body) -> Body:
     def survey(statements: Body, parent: Statement | None) -> None:
         for statement in statements:
             parents.setdefault(statement, []).extend([parent] if parent else [])
-            kind = type(statement)
-            if isinstance(statement, nodes.Reduce) and statement.site is not None:
-                pending.append(statement)  # it can fault, and needs its variable
-            if kind in _SETTERS or (isinstance(statement, nodes.Index) and statement.site is None):
-                name = statement.variable.name  # type: ignore[union-attr]
-                setters.setdefault(name, []).append(statement)
-                continue
-            if kind not in _CONTAINERS:
+            own = own_effects(statement)
+            if own & ~_UNOBSERVABLE:
                 pending.append(statement)
+            if own & ASSIGN:
+                setters.setdefault(statement.variable.name, []).append(statement)  # type: ignore[union-attr]
+            elif not bodies(statement):
+                for variable in defines(statement):
+                    setters.setdefault(variable.name, []).append(statement)
             for inner in bodies(statement):
                 survey(inner, statement)
 

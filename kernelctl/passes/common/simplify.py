@@ -12,12 +12,12 @@ from kernelctl.analysis.aliasing import Access
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, TRUE, apply, select, stem
+from kernelctl.ir.effects import SYNCHRONISE, WRITE, may, own_effects
 from kernelctl.ir.nodes import Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
     changed_variables,
-    contains,
     defines,
     escaping_labels,
     never_finishes,
@@ -29,7 +29,7 @@ from kernelctl.passes.common.prune import prune
 from kernelctl.transforms.context import Context
 
 _MOST_SPECULATED = 8  # operations that may run needlessly to turn a branch into a select
-_WRITES = (nodes.Store, nodes.Update, nodes.Exchange, nodes.Barrier)
+_CLOBBERS = WRITE | SYNCHRONISE  # after these, an element may hold another value
 
 
 def simplify(body: Body, context: Context) -> Body:
@@ -159,7 +159,7 @@ class _Simplifier:
                 # The aliases know pointers by their old names.
                 version = 0 if self.aliases.is_read_only(written.array) else self.writes  # type: ignore[union-attr]
                 self.share(statement, (variable.type, array, indices, lanes, version))
-            case _ if isinstance(statement, _WRITES):
+            case _ if own_effects(statement) & _CLOBBERS:
                 self.writes += 1
                 self.emit(statement)
             case nodes.Check(condition):
@@ -192,7 +192,7 @@ class _Simplifier:
             if start == stop or (both and start.value >= stop.value):  # type: ignore[union-attr]
                 return
         changed = changed_variables(loop.body)
-        self.writes += contains(loop.body, *_WRITES)
+        self.writes += may(loop.body, _CLOBBERS)
         self.emit(with_bodies(loop, lambda body: self.scoped(body, loop, changed)))
         self.snapshot(changed)
 

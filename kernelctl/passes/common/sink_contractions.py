@@ -10,14 +10,13 @@ from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.nests import is_free, is_repeatable
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
-from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
+from kernelctl.ir.effects import ALLOCATE, COMPUTE, does_only
 from kernelctl.ir.nodes import Body, For, If, Statement, Store
 from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
 from kernelctl.transforms.context import Context
 
 _LEAST_TRIPS = 8
-_ORDERED = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update, nodes.Print)
 
 
 def sink_contractions(body: Body, context: Context) -> Body:
@@ -30,7 +29,8 @@ def sink_contractions(body: Body, context: Context) -> Body:
         if not isinstance(rows, For) or rows.schedule.cold:
             return None
         nests = [x for x in rows.body if isinstance(x, For) and x.body and type(x.body[-1]) is For]
-        if len(nests) != 1 or contains(rows.body, *_ORDERED) or changed_variables(rows.body):
+        is_plain = does_only(rows.body, COMPUTE | ALLOCATE)
+        if len(nests) != 1 or not is_plain or changed_variables(rows.body):
             return None
         depth = nests[0]
         columns = depth.body[-1]

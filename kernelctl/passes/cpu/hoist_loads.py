@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir.build import apply
-from kernelctl.ir.nodes import Assign, Body, For, If, Let, Load, Poll, Statement, Store, While
-from kernelctl.ir.walk import contains, reads, transform
+from kernelctl.ir.effects import COMPUTE, POLL, arrays_written, own_effects
+from kernelctl.ir.nodes import Body, For, If, Load, Statement, While
+from kernelctl.ir.walk import bodies, contains, reads, transform, walk
 from kernelctl.transforms.context import Context
 
 
@@ -17,13 +17,11 @@ def hoist_loads(body: Body, context: Context) -> Body:
         if not isinstance(loop, For) or loop.schedule.cold or contains(loop.body, For, While):
             return None
         inside = defined_in(loop)
-        written = {
-            aliases.group(x.array) for x in accesses_in(loop.body) if not isinstance(x, Load)
-        }
+        written = {aliases.group(array) for x in walk(loop.body) for array in arrays_written(x)}
         hoisted: dict[Statement, None] = {}
         for statement in loop.body:
             # Past a check or a branch, the load may depend on its outcome to be in range.
-            if not isinstance(statement, Let | Assign | Load | Store | Poll):
+            if bodies(statement) or own_effects(statement) & ~(COMPUTE | POLL):
                 break
             unchanged = (
                 isinstance(statement, Load) and aliases.group(statement.array) not in written

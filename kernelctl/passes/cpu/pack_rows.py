@@ -13,6 +13,7 @@ from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, conjunction, integer, trip_count
+from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, DIVERGE, does_only
 from kernelctl.ir.nodes import Body, For, If, Load, Statement
 from kernelctl.ir.walk import clone, contains, transform, transform_outermost
 from kernelctl.transforms.context import Context
@@ -37,7 +38,7 @@ def pack_rows(body: Body, context: Context) -> Body:
             return (loop,)
         nests = [(a, b) for a in _loops(loop.body) for b in _loops(a.body)]
         # Packing reads ahead of the source's order, so nothing may be able to cut that short.
-        if len(nests) != 1 or contains(loop.body, nodes.Check, nodes.Index, nodes.Leave):
+        if len(nests) != 1 or not does_only(loop.body, COMPUTE | ATOMIC | ALLOCATE | DIVERGE):
             return None
         ((repeat, along),) = nests
         loads = _reused_rows(loop, repeat, along, values, aliases.within((loop,)))

@@ -7,7 +7,7 @@ nest goes tile by tile with its rows jammed, and shuffle_strides.py transposes e
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access, accesses_in
-from kernelctl.analysis.nests import Axis, Nest, free_nest
+from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
@@ -70,7 +70,7 @@ def sink_contiguous_loops(body: Body, context: Context) -> Body:
         nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
         if nest is None or _following(nest.inner, nest.outer):
             return None
-        innermost = Axis(last, Variance(last, values))
+        innermost = PairedLoop(last, Variance(last, values))
         if not any(map(innermost.leaps, _following(nest.outer, nest.inner))):
             return None
         context.remark("tiling", loop.span, "swapped with the loop inside it, to follow memory")
@@ -79,13 +79,15 @@ def sink_contiguous_loops(body: Body, context: Context) -> Body:
     return transform(body, change)
 
 
-def _following(axis: Axis, other: Axis) -> list[Access]:
+def _following(axis: PairedLoop, other: PairedLoop) -> list[Access]:
     """The accesses that are contiguous along `axis`, and leap along `other`."""
     accesses = accesses_in(axis.loop.body)
     return [x for x in accesses if axis.variance.pattern(x) == "contiguous" and other.leaps(x)]
 
 
-def _transposed(nest: Nest, rows: Axis, columns: Axis, context: Context) -> Body | None:
+def _transposed(
+    nest: LoopPair, rows: PairedLoop, columns: PairedLoop, context: Context
+) -> Body | None:
     settings = context.settings
     if settings.lanes == 1 or sum(1 for _ in walk(nest.body)) > _MOST_STATEMENTS:
         return None

@@ -11,7 +11,7 @@ from itertools import groupby
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.cost import own_cycles
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import Axis, is_free
+from kernelctl.analysis.nests import PairedLoop, is_free
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
@@ -77,7 +77,7 @@ def _descends(loop: For, columns: Variance, dependence: Dependence) -> bool:
         return False
     if not 8 * _BAND_ROWS < values.interval(values.trips(loop))[1] < 1 << 61:
         return False
-    rows, accesses = Axis(loop, Variance(loop, values)), accesses_in(loop.body)
+    rows, accesses = PairedLoop(loop, Variance(loop, values)), accesses_in(loop.body)
     return (
         sum(map(own_cycles, walk(loop.body))) <= _MOST_CYCLES
         and all(columns.pattern(x) in ("uniform", "contiguous") for x in accesses)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import Axis, Nest, free_nest
+from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, conjunction, subtract, trip_count
+from kernelctl.ir.effects import COMPUTE, does_only
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store
 from kernelctl.ir.walk import (
     changed_variables,
@@ -35,8 +36,8 @@ _MOST_ROWS = 8
 
 
 class _Reuse(NamedTuple):
-    rows: Axis
-    columns: Axis
+    rows: PairedLoop
+    columns: PairedLoop
     depth: For  # the innermost loop
     conditions: list[Expression]  # under which it runs
     panels: list[Load]
@@ -60,10 +61,9 @@ def tile_reuse(body: Body, context: Context) -> Body:
     return transform_outermost(body, change)
 
 
-def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse | None:
+def _find_reuse(nest: LoopPair, dependence: Dependence, aliases: Aliases) -> _Reuse | None:
     # Packing reads ahead of the source's order, so nothing may be able to cut that order short.
-    exits = (nodes.Check, nodes.Index, nodes.Leave, nodes.While, nodes.Update)
-    if contains(nest.body, *exits):
+    if not does_only(nest.body, COMPUTE):
         return None
     body, conditions = nest.body, list[Expression]()
     while len(holders := [x for x in body if contains((x,), For)]) == 1:
@@ -85,7 +85,7 @@ def _find_reuse(nest: Nest, dependence: Dependence, aliases: Aliases) -> _Reuse 
     if stores and all(rows.variance.pattern(store) == "contiguous" for store in stores):
         rows, columns = columns, rows
 
-    def only_along(axis: Axis, other: Axis) -> list[Load]:
+    def only_along(axis: PairedLoop, other: PairedLoop) -> list[Load]:
         loads = (x for x in depth.body if isinstance(x, Load) and aliases.is_read_only(x.array))
         return [
             load
@@ -120,7 +120,9 @@ def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tupl
     return settings.unroll or min(max(rows_that_fit(lanes), 2), _MOST_ROWS), lanes
 
 
-def _tiled(loop: Statement, nest: Nest, reuse: _Reuse, values: Values, context: Context) -> Body:
+def _tiled(
+    loop: Statement, nest: LoopPair, reuse: _Reuse, values: Values, context: Context
+) -> Body:
     settings, names = context.settings, context.names
     rows, columns, depth = reuse.rows, reuse.columns, reuse.depth
     sums = changed_variables(depth.body)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kernelctl.ir import nodes
 from kernelctl.ir.build import add, apply, integer, trip_count
+from kernelctl.ir.effects import ATOMIC, COMPUTE, EXIT, FAULT, GUARD, POLL, WRITE, does_only, may
 from kernelctl.ir.nodes import Body, For, Statement, Update
 from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
 from kernelctl.passes.cpu.add_polls import split_polls
@@ -16,6 +17,7 @@ from kernelctl.transforms.context import Context
 _TURNS = 4
 _MOST_STATEMENTS = 16
 _LARGEST_TILE = 100
+_COPYABLE = COMPUTE | ATOMIC | FAULT | GUARD | EXIT | POLL
 
 
 def unroll_scalar_loops(body: Body, context: Context) -> Body:
@@ -27,10 +29,10 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
             return None
         if loop.schedule.cold or loop.schedule.lanes > 1:
             return (loop,)
-        unsuitable = contains(loop.body, For, nodes.While, nodes.Allocate, nodes.Print, nodes.Table)
+        unsuitable = contains(loop.body, For, nodes.Table) or not does_only(loop.body, _COPYABLE)
         if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > _MOST_STATEMENTS:
             return None
-        if not contains(loop.body, nodes.Store, Update, nodes.Leave, nodes.Return):
+        if not may(loop.body, WRITE | EXIT):
             return None  # what it carries from turn to turn sets its pace
         return _unrolled(loop, count, context)
 

@@ -35,7 +35,7 @@ from kernelctl.passes.gpu.arithmetic import (
     serial,
     when,
 )
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 
 Copy = dict[str, Expression]  # what each variable of the body is in one iteration
 Special = Callable[[Statement, Sequence[Copy]], Body | None]
@@ -62,7 +62,7 @@ def most_copies(body: Body) -> int:
 
 
 def interleave(
-    body: Body, copies: Sequence[Copy], nest: Nest, names: Names, special: Special | None = None
+    body: Body, copies: Sequence[Copy], nest: GridNest, names: Names, special: Special | None = None
 ) -> Body:
     """Each statement for all `copies` before the next. `special` may do a statement its own way."""
     result: list[Statement] = []
@@ -81,11 +81,11 @@ def interleave(
     return tuple(result)
 
 
-def _is_common(branch: If, nest: Nest) -> bool:
+def _is_common(branch: If, nest: GridNest) -> bool:
     return nest.is_fixed(branch.condition) and not escaping_labels((branch,))
 
 
-def interleaved(body: Body, nest: Nest) -> Iterator[Statement]:
+def interleaved(body: Body, nest: GridNest) -> Iterator[Statement]:
     """The statements that `interleave` offers to its `special`."""
     for statement in body:
         if isinstance(statement, If) and _is_common(statement, nest):
@@ -95,7 +95,7 @@ def interleaved(body: Body, nest: Nest) -> Iterator[Statement]:
 
 
 def all_or_each(
-    nest: Nest,
+    nest: GridNest,
     whole: Expression,
     together: Body,
     size: int,
@@ -108,14 +108,22 @@ def all_or_each(
     return (If(whole, together, (each,), nest.span),)
 
 
-def if_within(nest: Nest, axis: Axis, place: Expression, others: Copy, names: Names) -> Body:
+def if_within(
+    nest: GridNest, axis: GridAxis, place: Expression, others: Copy, names: Names
+) -> Body:
     """The iteration `place` of `axis`, if there is one."""
     within = apply("less", cast(U64, place), cast(U64, axis.count))
     return (when(within, clone(nest.body, names, {**others, **axis.at(place)}), nest.span),)
 
 
 def spaced_run(
-    nest: Nest, axis: Axis, first: Expression, size: int, step: int, others: Copy, names: Names
+    nest: GridNest,
+    axis: GridAxis,
+    first: Expression,
+    size: int,
+    step: int,
+    others: Copy,
+    names: Names,
 ) -> Body:
     """`size` iterations of `axis`, `step` apart from `first`, as far as the axis goes."""
     if size == 1:

@@ -8,7 +8,7 @@ from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten, when
 from kernelctl.passes.gpu.copies import Copy, if_within, most_copies, spaced_run
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.local_arrays import LocalArrays
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
@@ -17,7 +17,7 @@ _COPIES = 4  # iterations a thread, which keeps enough loads in flight to fill t
 _WIDEST_TILE = 64  # threads; a wider one would waste more of them at the end of a row
 
 
-def map_to_threads(nest: Nest, mapper: Mapper, launcher: Launcher | None = None) -> Body:
+def map_to_threads(nest: GridNest, mapper: Mapper, launcher: Launcher | None = None) -> Body:
     """A given `launcher` may already have work before and after the tiles."""
     if launcher is None:
         usual = WORKGROUP // 4 if contains(nest.body, Allocate) else WORKGROUP
@@ -39,13 +39,13 @@ def map_to_threads(nest: Nest, mapper: Mapper, launcher: Launcher | None = None)
     return (_box if others else _line)(placed, launcher, size, vectors)
 
 
-def _copies(nest: Nest, mapper: Mapper) -> int:
+def _copies(nest: GridNest, mapper: Mapper) -> int:
     if nest.loop.schedule.cold or len(nest.axes) > 2 or not nest.accesses:
         return 1
     return min(mapper.settings.unroll or _COPIES, most_copies(nest.body))
 
 
-def _line(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
+def _line(nest: GridNest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
     (axis,), threads, thread = nest.axes, launcher.workgroup, launcher.thread
     corner = multiply(launcher.tile, threads * size)
     if vectors:
@@ -56,12 +56,12 @@ def _line(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) ->
     return launcher.finish(pieces(_reach(axis, vectors), threads * size), work)
 
 
-def _reach(axis: Axis, vectors: Vectors | None) -> Expression:
+def _reach(axis: GridAxis, vectors: Vectors | None) -> Expression:
     return add(axis.count, vectors.skew if vectors else 0)
 
 
 def _wide_run(
-    nest: Nest,
+    nest: GridNest,
     launcher: Launcher,
     vectors: Vectors,
     corner: Expression,
@@ -75,7 +75,7 @@ def _wide_run(
     return vectors.run(nest, nest, add(corner, multiply(lane, vectors.lanes)), fixed, scattered)
 
 
-def _box(nest: Nest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
+def _box(nest: GridNest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
     """Tiles are only as wide as the rows need. Without vectors, a thread takes adjacent rows."""
     names, span, (*others, axis) = launcher.names, nest.span, nest.axes
     wide, tall = (size, 1) if vectors else (1, size)

@@ -41,14 +41,14 @@ from kernelctl.passes.common.resolve_updates import is_regroupable
 from kernelctl.passes.gpu.arithmetic import product, serial, to_word, unflatten, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import Nest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 
 _WORKGROUP = 1024
 _MOST_BYTES = 32 * 1024
 
 
-def map_with_private_copies(nest: Nest, mapper: Mapper) -> Body | None:
+def map_with_private_copies(nest: GridNest, mapper: Mapper) -> Body | None:
     chosen = {x.array: x for x in nest.accesses if isinstance(x, Update)}
     chosen = {array: x for array, x in chosen.items() if _can_be_private(x, nest, mapper)}
     if not chosen or nest.loop.schedule.cold or contains(nest.body, Allocate):
@@ -81,7 +81,7 @@ def map_with_private_copies(nest: Nest, mapper: Mapper) -> Body | None:
     return (If(fits, private, map_to_threads(nest, mapper), nest.span),)
 
 
-def _can_be_private(update: Update, nest: Nest, mapper: Mapper) -> bool:
+def _can_be_private(update: Update, nest: GridNest, mapper: Mapper) -> bool:
     array = update.array
     rivals = [x for x in nest.accesses if mapper.aliases.may_share(x.array, array)]
     alike = all(

@@ -16,7 +16,7 @@ from kernelctl.ir.walk import contains, defines, transform_outermost, walk
 from kernelctl.passes.gpu.arithmetic import product
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.local_arrays import escapes, greatest
-from kernelctl.passes.gpu.nests import Nest, is_short
+from kernelctl.passes.gpu.nests import GridNest, is_short
 from kernelctl.passes.gpu.state import Decisions, Mapper
 from kernelctl.transforms.context import Context
 
@@ -39,7 +39,7 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.parallel:
-            nest = Nest(loop, mapper)
+            nest = GridNest(loop, mapper)
             return (*_check_size(nest), *_map_nest(nest, mapper))
         if not isinstance(loop, For | While):
             return None
@@ -54,7 +54,7 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
     return (record, *transform_outermost(body, change)) if record else body
 
 
-def _check_size(nest: Nest) -> Body:
+def _check_size(nest: GridNest) -> Body:
     if len(nest.axes) == 1:
         return ()
     counts = (cast(F64, axis.count) for axis in nest.axes)
@@ -72,7 +72,7 @@ def _needs_host(loop: For | While, mapper: Mapper) -> bool:
     return escapes(loop) or any(greatest(x, inside, values) is None for x in extents)
 
 
-def _map_nest(nest: Nest, mapper: Mapper) -> Body:
+def _map_nest(nest: GridNest, mapper: Mapper) -> Body:
     if not contains(nest.body, For):
         return _map_flat(nest, mapper)
     from kernelctl.passes.gpu.reuse import map_with_reuse
@@ -82,7 +82,7 @@ def _map_nest(nest: Nest, mapper: Mapper) -> Body:
     return _map_deep(nest, mapper)
 
 
-def _map_flat(nest: Nest, mapper: Mapper) -> Body:
+def _map_flat(nest: GridNest, mapper: Mapper) -> Body:
     """One thread for each iteration."""
     found = None
     if contains(nest.body, Update):
@@ -96,7 +96,7 @@ def _map_flat(nest: Nest, mapper: Mapper) -> Body:
     return found or map_to_threads(nest, mapper)
 
 
-def _map_deep(nest: Nest, mapper: Mapper) -> Body:
+def _map_deep(nest: GridNest, mapper: Mapper) -> Body:
     from kernelctl.passes.gpu.rows import map_to_workgroups
     from kernelctl.passes.gpu.segments import map_to_segments
 
@@ -109,10 +109,10 @@ def _map_deep(nest: Nest, mapper: Mapper) -> Body:
     return (If(many, map_to_threads(nest, mapper), map_to_workgroups(nest, mapper), nest.span),)
 
 
-def _coalesces_outside(nest: Nest, mapper: Mapper) -> bool:
+def _coalesces_outside(nest: GridNest, mapper: Mapper) -> bool:
     """Whether the inner loops go down columns, so that threads do better along the outer one."""
     loops = [x for x in walk(nest.body) if isinstance(x, For) and x.parallel]
-    inner = [Nest(loop, mapper) for loop in loops]
+    inner = [GridNest(loop, mapper) for loop in loops]
     return not nest.loop.schedule.cold and any(
         nest.axes[-1].streams(access) and each.axes[-1].variance.pattern(access) == "strided"
         for each in inner

@@ -15,7 +15,7 @@ from kernelctl.lazy import lazy_property
 from kernelctl.passes.gpu.state import Mapper
 
 
-class Axis:
+class GridAxis:
     """One loop of a nest, as if it were the only one around the nest's body."""
 
     def __init__(self, loop: For, body: Body, values: Values) -> None:
@@ -39,7 +39,7 @@ class Axis:
         return self.variance.pattern(access) == "uniform"
 
 
-class Nest:
+class GridNest:
     """`prange`s that cover a box. The last axis is the one for neighbouring threads."""
 
     def __init__(self, loop: For, mapper: Mapper) -> None:
@@ -57,16 +57,16 @@ class Nest:
             body = inner.body
         self.body: Body = (*prelude, *body)
         self.accesses = accesses_in(self.body)
-        self.axes = [Axis(each, self.body, mapper.values) for each in loops]
+        self.axes = [GridAxis(each, self.body, mapper.values) for each in loops]
         if len(loops) > 1:
             best = max(reversed(self.axes), key=self._coalescing)
             self.axes = [*(axis for axis in self.axes if axis is not best), best]
 
-    def _coalescing(self, axis: Axis) -> int:
+    def _coalescing(self, axis: GridAxis) -> int:
         # A scattered store costs more than a scattered load, which the cache may serve.
         return sum(2 if isinstance(x, Load) else 3 for x in self.accesses if axis.streams(x))
 
-    def with_body(self, body: Body) -> "Nest":
+    def with_body(self, body: Body) -> "GridNest":
         """The same axes, and what is known of them, around a rewritten body."""
         other = copy(self)
         other.body = body

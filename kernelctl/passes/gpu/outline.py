@@ -2,12 +2,20 @@
 
 from dataclasses import replace
 from math import prod
-from typing import Any
 
 from kernelctl.ir import nodes
 from kernelctl.ir.build import add, cast
-from kernelctl.ir.gpu import FIRST_GROUP, RECORD, DeviceFunction, Launch, LocalArray, Program
-from kernelctl.ir.nodes import Allocate, Body, Constant, Expression, Let, Statement, Variable
+from kernelctl.ir.gpu import FIRST_GROUP, RECORD, DeviceFunction, LocalArray, Program
+from kernelctl.ir.nodes import (
+    Allocate,
+    Body,
+    Constant,
+    Expression,
+    Launch,
+    Let,
+    Statement,
+    Variable,
+)
 from kernelctl.ir.types import I32, I64, U8
 from kernelctl.ir.walk import free_variables, names_for, transform, transform_outermost, walk
 from kernelctl.passes.gpu.arithmetic import from_word, to_word, word_type
@@ -18,7 +26,7 @@ def outline(body: Body, entrypoint: str, decisions: Decisions) -> Program:
     names = names_for(body)
     functions: list[DeviceFunction] = []
 
-    def lift(launch: nodes.Parallel) -> tuple[Any, ...]:
+    def lift(launch: nodes.Parallel) -> Body:
         span = launch.span
         tables = [x for x in walk(launch.body) if isinstance(x, nodes.Table)]
         made = [x for x in walk(launch.body) if isinstance(x, Allocate)]

@@ -23,6 +23,7 @@ from kernelctl.ir.build import (
     integer,
     multiply,
 )
+from kernelctl.ir.effects import ASSIGN, LEAVE, READ, does_only
 from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
 from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels, reads
@@ -40,7 +41,7 @@ from kernelctl.passes.gpu.arithmetic import (
 from kernelctl.passes.gpu.copies import Copy, interleave, weight
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
 from kernelctl.passes.gpu.vectors import VECTOR_BYTES, wide_load
@@ -51,26 +52,25 @@ _STRETCH = 8  # turns of the inner loop between barriers, in a contraction
 _LINE_WORKGROUP = 256
 _UNROLLED = 16  # the most turns; left to itself, a driver may unroll until the registers spill
 _MOST_WEIGHT = 1000  # of one turn, for a thread's whole block
-_EFFECTS = (nodes.Store, nodes.Update, nodes.Allocate, nodes.For, nodes.While)
 
 
 class _Parts(NamedTuple):
     """The nest's body, when `conditions` hold."""
 
     before: Body
-    depth: Axis
+    depth: GridAxis
     after: Body
     conditions: list[Expression]
 
 
 class _Shape(NamedTuple):
-    loads: dict[Load, Axis | None]  # with the one axis that each depends on
-    axes: tuple[Axis, ...]  # that are tiled
+    loads: dict[Load, GridAxis | None]  # with the one axis that each depends on
+    axes: tuple[GridAxis, ...]  # that are tiled
     block: int  # results a thread, along each of them
     stretch: int
 
 
-def map_with_reuse(nest: Nest, mapper: Mapper) -> tuple[Expression, Body] | None:
+def map_with_reuse(nest: GridNest, mapper: Mapper) -> tuple[Expression, Body] | None:
     """The tiled launch, and the host's test of whether to use it."""
     parts = None if nest.loop.schedule.cold else _take_apart(nest, mapper)
     if parts is None:
@@ -99,7 +99,7 @@ def map_with_reuse(nest: Nest, mapper: Mapper) -> tuple[Expression, Body] | None
     ).build()
 
 
-def _take_apart(nest: Nest, mapper: Mapper) -> _Parts | None:
+def _take_apart(nest: GridNest, mapper: Mapper) -> _Parts | None:
     """Threads past the edge repeat the last iteration, so up to the loop's end nothing may show."""
     body, conditions = nest.body, []
     while holder := next((x for x in body if contains((x,), For, nodes.While)), None):
@@ -112,7 +112,8 @@ def _take_apart(nest: Nest, mapper: Mapper) -> _Parts | None:
         return None
     before, after = body[:at], body[at + 1 :]
     hidden = (*(x for x in before if not isinstance(x, Store)), *holder.body)
-    if contains(hidden, *_EFFECTS) or can_stop(hidden) or escaping_labels(holder.body):
+    is_pure = does_only(hidden, READ | ASSIGN | LEAVE)
+    if not is_pure or contains(hidden, For) or escaping_labels(holder.body):
         return None
     if changed_variables((*before, holder)) or contains(after, nodes.Allocate, For, nodes.While):
         return None
@@ -127,18 +128,20 @@ def _take_apart(nest: Nest, mapper: Mapper) -> _Parts | None:
         if own.isdisjoint(v.name for v in reads(x))
     ]
     loop = replace(holder, body=tuple(x for x in holder.body if x not in alike))
-    return _Parts((*before, *alike), Axis(loop, loop.body, mapper.values), after, conditions)
+    return _Parts((*before, *alike), GridAxis(loop, loop.body, mapper.values), after, conditions)
 
 
 def _bytes(loads: Sequence[Load], stretch: int, pitch: int) -> int:
     return sum(2 * stretch * pitch * word_type(load.array.element).size for load in loads)
 
 
-def _contraction(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launcher) -> _Shape | None:
+def _contraction(
+    nest: GridNest, parts: _Parts, loads: list[Load], launcher: Launcher
+) -> _Shape | None:
     *others, columns = nest.axes
     body, wanted = parts.depth.loop.body, launcher.mapper.settings.tile
     for rows in reversed(others):
-        staged: dict[Load, Axis | None] = {
+        staged: dict[Load, GridAxis | None] = {
             load: rows if columns.ignores(load) else columns
             for load in loads
             if rows.ignores(load) != columns.ignores(load)
@@ -154,7 +157,9 @@ def _contraction(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launche
     return None
 
 
-def _all_pairs(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launcher) -> _Shape | None:
+def _all_pairs(
+    nest: GridNest, parts: _Parts, loads: list[Load], launcher: Launcher
+) -> _Shape | None:
     (axis,), body = nest.axes, parts.depth.loop.body
     if not all(map(axis.ignores, accesses_in(body))) or _RUN * weight(body) > _MOST_WEIGHT:
         return None
@@ -163,7 +168,7 @@ def _all_pairs(nest: Nest, parts: _Parts, loads: list[Load], launcher: Launcher)
 
 
 class _Tiler:
-    def __init__(self, nest: Nest, parts: _Parts, shape: _Shape, launcher: Launcher) -> None:
+    def __init__(self, nest: GridNest, parts: _Parts, shape: _Shape, launcher: Launcher) -> None:
         self.nest, self.parts, self.shape, self.launcher = nest, parts, shape, launcher
         self.names, self.span = launcher.names, parts.depth.loop.span
         launcher.reduce_outer_variables(nest.body)
@@ -252,7 +257,7 @@ class _Tiler:
                 stores.append(Store(self.panels[load], (slot,), to_word(value), span))
         return tuple(fetches), tuple(stores)
 
-    def _shares(self, load: Load, axis: Axis | None) -> list[tuple[Expression, Expression]]:
+    def _shares(self, load: Load, axis: GridAxis | None) -> list[tuple[Expression, Expression]]:
         """The turn and the place of each element that this thread copies, in coalescing order."""
         thread, threads, stretch = self.launcher.thread, self.launcher.workgroup, self.shape.stretch
         if axis is None:

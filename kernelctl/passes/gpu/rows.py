@@ -26,7 +26,7 @@ from kernelctl.ir.walk import substitute
 from kernelctl.passes.gpu.arithmetic import when
 from kernelctl.passes.gpu.copies import Copy, interleave, most_copies, weight
 from kernelctl.passes.gpu.faults import can_stop
-from kernelctl.passes.gpu.nests import Nest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.teams import Phase, Team
 from kernelctl.passes.gpu.vectors import wide_load
@@ -43,7 +43,7 @@ class _Plan(NamedTuple):
     actions: dict[Statement, tuple[Action, Hashable]]  # with the row that each concerns
 
 
-def map_to_workgroups(nest: Nest, mapper: Mapper) -> Body:
+def map_to_workgroups(nest: GridNest, mapper: Mapper) -> Body:
     general = Team(nest, mapper)
     plan = None if nest.loop.schedule.cold else _plan(general)
     if plan is None:
@@ -132,7 +132,7 @@ def _shape(phase: Phase) -> Hashable:
 
 
 class _RowTeam(Team):
-    def __init__(self, nest: Nest, mapper: Mapper, plan: _Plan, count: int) -> None:
+    def __init__(self, nest: GridNest, mapper: Mapper, plan: _Plan, count: int) -> None:
         super().__init__(nest, mapper)
         self._plan, self._count = plan, count
         self._cells: dict[Hashable, list[Variable]] = {}

@@ -9,6 +9,7 @@ from kernelctl.analysis.legality import carried_obstacle
 from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, add, apply, multiply
+from kernelctl.ir.effects import ALLOCATE, ASSIGN, FAULT, GUARD, LEAVE, POLL, READ, does_only, may
 from kernelctl.ir.nodes import Assign, Body, Declare, Expression, For, If, Let, Statement, Variable
 from kernelctl.ir.types import BOOL, I64
 from kernelctl.ir.walk import changed_variables, clone, contains, transform, walk
@@ -18,28 +19,28 @@ from kernelctl.passes.gpu.copies import Copy, interleave, most_copies
 from kernelctl.passes.gpu.faults import can_stop, guarded
 from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 
 _RAGGED_LANES = 8  # rows whose length the data decide are mostly short
 _COPIES = 2  # turns that a lane has in flight
-_EFFECTS = (nodes.Store, nodes.Update, nodes.While)
+_REPEATABLE = READ | ASSIGN | FAULT | GUARD | LEAVE | POLL  # every lane of a segment runs these
 
 
-def map_to_segments(nest: Nest, mapper: Mapper) -> Body | None:
+def map_to_segments(nest: GridNest, mapper: Mapper) -> Body | None:
     holder = next((x for x in nest.body if contains((x,), For)), None)
     subgroup = mapper.capabilities.subgroup
     if holder is None or len(nest.axes) > 1 or nest.loop.schedule.cold or subgroup < 4:
         return None
     at = nest.body.index(holder)
     before, after, loops = nest.body[:at], nest.body[at + 1 :], _versions(holder)
-    if not loops or contains((*before, *loops), *_EFFECTS) or contains(nest.body, nodes.Allocate):
+    if not loops or not does_only((*before, *loops), _REPEATABLE) or may(after, ALLOCATE):
         return None
     if contains(after, For, nodes.While):  # which one lane would run alone
         return None
     if changed_variables(nest.body) or not all(_is_shareable(x, mapper) for x in loops):
         return None
-    inner, (axis,) = Axis(loops[-1], loops[-1].body, mapper.values), nest.axes
+    inner, (axis,) = GridAxis(loops[-1], loops[-1].body, mapper.values), nest.axes
     apart = ("strided", "gathered")
     if not any(
         inner.streams(x) and axis.variance.pattern(x) in apart for x in accesses_in((inner.loop,))
@@ -76,7 +77,7 @@ def _is_shareable(loop: For, mapper: Mapper) -> bool:
 
 
 class _Segments:
-    def __init__(self, nest: Nest, mapper: Mapper, lanes: int) -> None:
+    def __init__(self, nest: GridNest, mapper: Mapper, lanes: int) -> None:
         self.nest, self.names, self.lanes = nest, mapper.names, lanes
         self.launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
         self.row, self.lane = split(self.launcher.thread, lanes)

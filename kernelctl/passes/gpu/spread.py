@@ -11,15 +11,16 @@ from kernelctl.analysis.legality import carried_obstacle, memory_obstacle
 from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
+from kernelctl.ir.effects import ATOMIC, COMPUTE, LEAVE, does_only
 from kernelctl.ir.nodes import Body, Declare, Expression, For, If, Let, Reduce, Statement
 from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Decisions, Mapper
 from kernelctl.transforms.context import Context
 
 _LONG_ROW = 64  # a shorter one would leave most of a workgroup idle
-# With a check, the order of the iterations decides which fault is reported.
-_ORDERED = (nodes.Index, nodes.Check, nodes.While, nodes.Allocate)
+# With a check, the order of the iterations would decide which fault is reported.
+_UNORDERED = COMPUTE | ATOMIC | LEAVE
 
 
 def spread_rows(body: Body, context: Context, decisions: Decisions) -> Body:
@@ -31,12 +32,12 @@ def spread_rows(body: Body, context: Context, decisions: Decisions) -> Body:
     def change(loop: Statement) -> Body | None:
         if not (isinstance(loop, For) and loop.parallel):
             return None
-        return (loop,) if loop.schedule.cold else _spread(Nest(loop, mapper), mapper)
+        return (loop,) if loop.schedule.cold else _spread(GridNest(loop, mapper), mapper)
 
     return transform_outermost(body, change)
 
 
-def _spread(nest: Nest, mapper: Mapper) -> Body:
+def _spread(nest: GridNest, mapper: Mapper) -> Body:
     if chain := _ending_chain(nest, mapper):
         return _with_parallel(nest.loop, chain, mapper)
     loops = [x for x in nest.body if contains((x,), For, nodes.While)]
@@ -50,7 +51,7 @@ def _spread(nest: Nest, mapper: Mapper) -> Body:
     return (If(conjunction(long), spread, clone((nest.loop,), mapper.names), nest.span),)
 
 
-def _ending_chain(nest: Nest, mapper: Mapper) -> list[For]:
+def _ending_chain(nest: GridNest, mapper: Mapper) -> list[For]:
     """The loops that can join the nest's own grid, down to the last that coalesces."""
     body, chain = nest.body, list[For]()
     while body and isinstance(loop := body[-1], For) and not changed_variables(loop.body):
@@ -63,19 +64,19 @@ def _ending_chain(nest: Nest, mapper: Mapper) -> list[For]:
     return chain
 
 
-def _is_free(loop: For, nest: Nest, mapper: Mapper) -> bool:
+def _is_free(loop: For, nest: GridNest, mapper: Mapper) -> bool:
     if loop.parallel or loop.schedule.cold or not nest.is_fixed(loop.start, loop.stop):
         return False
-    if contains(loop.body, *_ORDERED) or carried_obstacle(loop, mapper.settings.fast_math):
+    if not does_only(loop.body, _UNORDERED) or carried_obstacle(loop, mapper.settings.fast_math):
         return False
     must_differ: list = []
     obstacle = memory_obstacle(Dependence(loop, mapper.values), mapper.aliases, must_differ)
     return not obstacle and not must_differ
 
 
-def _coalesces(loop: For, nest: Nest, mapper: Mapper) -> bool:
+def _coalesces(loop: For, nest: GridNest, mapper: Mapper) -> bool:
     """Whether it suits neighbouring threads better than the grid's own last axis does."""
-    own, accesses = Axis(loop, loop.body, mapper.values), accesses_in(loop.body)
+    own, accesses = GridAxis(loop, loop.body, mapper.values), accesses_in(loop.body)
     return sum(map(own.streams, accesses)) > sum(map(nest.axes[-1].streams, accesses))
 
 

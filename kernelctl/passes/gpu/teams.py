@@ -35,7 +35,7 @@ from kernelctl.passes.gpu.copies import Copy
 from kernelctl.passes.gpu.faults import can_stop, guarded, now_and_then, read_stop_flag
 from kernelctl.passes.gpu.launches import Launcher, reductions_of
 from kernelctl.passes.gpu.local_arrays import LocalArrays
-from kernelctl.passes.gpu.nests import Nest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
@@ -54,7 +54,7 @@ def workgroup_level(body: Body, repeated: bool = False) -> Iterator[tuple[Statem
 class Phase(NamedTuple):
     """An inner nest, which the threads of a workgroup share out."""
 
-    nest: Nest
+    nest: GridNest
     vectors: Vectors | None
 
     @property
@@ -63,7 +63,7 @@ class Phase(NamedTuple):
 
 
 class Team:
-    def __init__(self, nest: Nest, mapper: Mapper) -> None:
+    def __init__(self, nest: GridNest, mapper: Mapper) -> None:
         self.nest, self.mapper, self.names = nest, mapper, mapper.names
         self.launcher = launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
         launcher.reduce_outer_variables(nest.body)
@@ -71,7 +71,7 @@ class Team:
         self.phases: dict[Statement, Phase] = {}
         for loop in self.level:
             if isinstance(loop, For) and loop.parallel:
-                inner = Nest(loop, mapper)
+                inner = GridNest(loop, mapper)
                 vectors = find_vectors(inner, nest, mapper) if len(inner.axes) == 1 else None
                 self.phases[loop] = Phase(inner, vectors)
         common = frozenset(x for x in self.level if isinstance(x, Allocate))

@@ -9,13 +9,13 @@ from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten
 from kernelctl.passes.gpu.copies import Copy
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 
-Places = Mapping[Axis, Expression]  # within a tile; an axis that is left out is at 0
+Places = Mapping[GridAxis, Expression]  # within a tile; an axis that is left out is at 0
 
 
-def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None) -> list[Load]:
+def loads_ahead(body: Body, nest: GridNest, mapper: Mapper, inner: For | None = None) -> list[Load]:
     """The loads that may run early, and in another thread.
 
     Every iteration makes them, of memory that the nest never writes, at indices that follow from
@@ -36,7 +36,7 @@ def loads_ahead(body: Body, nest: Nest, mapper: Mapper, inner: For | None = None
 
 
 class Tiling:
-    def __init__(self, nest: Nest, launcher: Launcher, sides: Mapping[Axis, int]) -> None:
+    def __init__(self, nest: GridNest, launcher: Launcher, sides: Mapping[GridAxis, int]) -> None:
         """Along an axis that is not in `sides`, a tile is one iteration."""
         self.nest, self.launcher = nest, launcher
         self._counts = [pieces(axis.count, sides.get(axis, 1)) for axis in nest.axes]

@@ -11,7 +11,7 @@ from kernelctl.ir.walk import changed_variables, clone, contains, splice
 from kernelctl.passes.gpu.arithmetic import serial, split, when
 from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import Axis, Nest
+from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Tiling, loads_ahead
 
@@ -19,11 +19,11 @@ _SIDES = (64, 32, 16)
 _MOST_LOADS = 32  # that one thread has in flight
 
 
-def map_transposed(nest: Nest, mapper: Mapper) -> Body | None:
+def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
     *others, columns = nest.axes
     if nest.loop.schedule.cold or changed_variables(nest.body) or contains(nest.body, Allocate):
         return None
-    leaps = nests.Axis(columns.loop, columns.variance).leaps
+    leaps = nests.PairedLoop(columns.loop, columns.variance).leaps
     early = [x for x in loads_ahead(nest.body, nest, mapper) if leaps(x)] if others else []
     rows = next((axis for axis in others if any(map(axis.streams, early))), None)
     if rows is None:
@@ -49,7 +49,7 @@ def map_transposed(nest: Nest, mapper: Mapper) -> Body | None:
     return (If(large, tiled, map_to_threads(nest, mapper), nest.span),)
 
 
-def _tiled(tiling: Tiling, rows: Axis, loads: list[Load], side: int) -> Body:
+def _tiled(tiling: Tiling, rows: GridAxis, loads: list[Load], side: int) -> Body:
     nest, launcher = tiling.nest, tiling.launcher
     names, span, columns = launcher.names, nest.span, nest.axes[-1]
     slow, quick = split(launcher.thread, side)

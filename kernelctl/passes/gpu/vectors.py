@@ -43,7 +43,7 @@ from kernelctl.passes.gpu.copies import (
     most_copies,
 )
 from kernelctl.passes.gpu.faults import can_stop
-from kernelctl.passes.gpu.nests import Axis, Nest, linear_form
+from kernelctl.passes.gpu.nests import GridAxis, GridNest, linear_form
 from kernelctl.passes.gpu.state import Mapper
 
 VECTOR_BYTES = 16
@@ -82,8 +82,8 @@ class Vectors(NamedTuple):
 
     def run(
         self,
-        nest: Nest,
-        outer: Nest,
+        nest: GridNest,
+        outer: GridNest,
         first: Expression,
         others: Copy,
         scattered: tuple[Expression, Expression] | None = None,
@@ -107,7 +107,7 @@ class Vectors(NamedTuple):
         return all_or_each(nest, conjunction(tests), together, self.lanes, one, names)
 
 
-def find_vectors(nest: Nest, outer: Nest, mapper: Mapper) -> Vectors | None:
+def find_vectors(nest: GridNest, outer: GridNest, mapper: Mapper) -> Vectors | None:
     """For the nest's last axis, if every access along it can use them. `outer` is the launch."""
     axis, values = nest.axes[-1], mapper.values
     streams = [
@@ -143,7 +143,7 @@ def find_vectors(nest: Nest, outer: Nest, mapper: Mapper) -> Vectors | None:
 
 
 def _alignment(
-    access: Load | Store, axis: Axis, outer: Nest, lanes: int, values: Values
+    access: Load | Store, axis: GridAxis, outer: GridNest, lanes: int, values: Values
 ) -> tuple[int, list[Expression]] | None:
     """How far the first element is past an aligned one, if the host finds the values zero."""
     array = access.array
@@ -169,7 +169,11 @@ def _alignment(
 
 
 def _distances(
-    others: list[Load | Store], aligned: list[Load | Store], nest: Nest, lanes: int, values: Values
+    others: list[Load | Store],
+    aligned: list[Load | Store],
+    nest: GridNest,
+    lanes: int,
+    values: Values,
 ) -> dict[Statement, int] | None:
     """For each of `others`, the way from an aligned load that every iteration makes anyway."""
 

@@ -16,7 +16,7 @@ from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
 from kernelctl.targets.llvm.line_tables import LineTables
 from kernelctl.targets.llvm.statements import StatementEmitter
-from kernelctl.targets.llvm.writer import Function, Module, Value, literal, storage_type
+from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, literal, storage_type
 
 _ARGUMENTS, _CONTEXT, _FAULT = (Value("ptr", name) for name in ("%args", "%context", "%fault"))
 _ESTIMATES = {
@@ -48,7 +48,7 @@ def emit_module(
     definition: KernelDefinition, entrypoint: str, machine: Machine, line_tables: bool = False
 ) -> str:
     """LLVM text with no triple or data layout. Only `entrypoint` is visible outside it."""
-    module = Module(LineTables(definition.span) if line_tables else None)
+    module = LlvmModule(LineTables(definition.span) if line_tables else None)
     emitter = _Emitter(module, entrypoint, definition.span, machine, definition.body)
     function = emitter.function
     function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
@@ -79,8 +79,10 @@ def _dwarfs_a_poll(statement: Statement) -> bool:
 class _Emitter(StatementEmitter):
     """Emits the entry point, or the task that threads run for one Parallel."""
 
-    def __init__(self, module: Module, name: str, span: Span, machine: Machine, body: Body) -> None:
-        super().__init__(Function(module, name, span), machine)
+    def __init__(
+        self, module: LlvmModule, name: str, span: Span, machine: Machine, body: Body
+    ) -> None:
+        super().__init__(LlvmFunction(module, name, span), machine)
         self.machine = machine
         self.locals = LocalMemory(self, body)
         self.first_result = 0

@@ -17,7 +17,7 @@ from kernelctl.targets.cpu.linking import link_shared, require_linker
 from kernelctl.targets.cpu.native import capacity, pool
 from kernelctl.targets.cpu.native.stdout import print_through_c
 from kernelctl.targets.cpu.native.typed import TypedKernel
-from kernelctl.targets.cpu.native.writer import Module, Routine
+from kernelctl.targets.cpu.native.writer import NativeModule, Routine
 from kernelctl.targets.cpu.target import CpuTarget
 
 
@@ -50,7 +50,7 @@ def _object_code(
     routines = _runtime_for(outcomes)
     for outcome, entrypoint, interface in zip(outcomes, entrypoints, interfaces, strict=True):
         routines += TypedKernel(outcome, entrypoint, interface).routines
-    text = Module(target.cpu.architecture, in_python=False).write(routines)
+    text = NativeModule(target.cpu.architecture, in_python=False).write(routines)
     with parsed(text, target.cpu) as library:
         library.optimise()
         for outcome, entrypoint in zip(outcomes, entrypoints, strict=True):

@@ -104,13 +104,13 @@ def choose_threads(count: int) -> int:
 
 def runtime_text(architecture: str) -> str:
     from kernelctl.targets.cpu.native import capacity, entry, pool, watching
-    from kernelctl.targets.cpu.native.writer import Module
+    from kernelctl.targets.cpu.native.writer import NativeModule
 
     routines = [
         *(pool.parallel, pool.forget_threads, capacity.worker_count, capacity.choose_threads),
         *(entry.entry, watching.repeat, watching.forget_calls, watching.print_through_python),
     ]
-    return Module(architecture, in_python=True).write(routines)
+    return NativeModule(architecture, in_python=True).write(routines)
 
 
 @cache

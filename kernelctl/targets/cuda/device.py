@@ -28,7 +28,7 @@ SLOT_BYTES, _SLOTS = 512, 8
 Place = tuple[int, int]  # an address and a size
 
 
-class Function:
+class CudaFunction:
     """An entry point, with room for its parameters and the driver's table of where each is."""
 
     def __init__(self, module: LoadedModule, entry: Entry) -> None:
@@ -140,8 +140,8 @@ class CudaDevice:
                 self._newest = LoadedModule(self.card, ptx)
             return self._newest
 
-    def load(self, artefact: Artefact, entries: Sequence[Entry]) -> Sequence[Function]:
-        return [Function(self.compile(artefact.code), entry) for entry in entries]
+    def load(self, artefact: Artefact, entries: Sequence[Entry]) -> Sequence[CudaFunction]:
+        return [CudaFunction(self.compile(artefact.code), entry) for entry in entries]
 
     def allocate(self, size: int) -> int:
         if size >= 1 << 63:
@@ -197,7 +197,7 @@ class CudaDevice:
         call(self._api.cuStreamSynchronize, self._queue)
         self._is_busy = False
 
-    def launch(self, function: Function, groups: int, parameters: bytes) -> None:
+    def launch(self, function: CudaFunction, groups: int, parameters: bytes) -> None:
         function.parameters.raw = parameters
         self._fetched.clear()
         self._is_busy = True

@@ -13,7 +13,7 @@ from kernelctl.targets.cuda.memory import GLOBAL, SHARED, DeviceMemory
 from kernelctl.targets.llvm.line_tables import LineTables
 from kernelctl.targets.llvm.operations import Operations
 from kernelctl.targets.llvm.statements import StatementEmitter
-from kernelctl.targets.llvm.writer import Function, Module, Value, literal, storage_type
+from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, literal, storage_type
 
 WARP = 32
 _FIRST_HINT = 1 << 30  # line tables number their metadata from 0
@@ -29,7 +29,7 @@ _APPROXIMATIONS = {
 def emit_module(
     functions: Sequence[DeviceFunction], generation: int, span: Span, line_tables: bool
 ) -> str:
-    module = Module(LineTables(span) if line_tables and functions else None)
+    module = LlvmModule(LineTables(span) if line_tables and functions else None)
     numbers = count()
     for function in functions:
         _Emitter(module, function, numbers).emit(generation)
@@ -82,8 +82,8 @@ class _DeviceOperations(Operations):
 class _Emitter(StatementEmitter):
     memory: DeviceMemory
 
-    def __init__(self, module: Module, source: DeviceFunction, numbers: Iterator[int]) -> None:
-        super().__init__(Function(module, source.name, source.span), _MACHINE)
+    def __init__(self, module: LlvmModule, source: DeviceFunction, numbers: Iterator[int]) -> None:
+        super().__init__(LlvmFunction(module, source.name, source.span), _MACHINE)
         self.operations = _DeviceOperations(self.function, _MACHINE)
         self.memory = DeviceMemory(self.operations, self.evaluate)
         self._source, self._numbers = source, numbers

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import InternalError
 from kernelctl.ir import nodes
-from kernelctl.ir.gpu import FIRST_GROUP, RECORD, Launch
-from kernelctl.ir.nodes import Array, Body, Constant, Expression, Variable
+from kernelctl.ir.gpu import FIRST_GROUP, RECORD
+from kernelctl.ir.nodes import Array, Body, Constant, Expression, Launch, Variable
 from kernelctl.ir.types import POINTER, Type
 from kernelctl.targets.gpu.device import Entry
 from kernelctl.targets.gpu.pool import Block
@@ -32,7 +32,7 @@ _MOST_GROUPS = 1 << 24  # in one launch, so that a fault or a time limit can end
 _NULL = Block(0, 0)
 
 
-class View(NamedTuple):
+class ArrayResult(NamedTuple):
     """An array result, in bytes."""
 
     block: Block
@@ -241,7 +241,7 @@ def _view(array: Array) -> Reader:
     unit = 1 if array.bytewise else array.element.size
     base, offset = _reader(array.base), _reader(array.offset)
     shape, strides = _readers(array.shape), _readers(array.strides)
-    return lambda frame: View(
+    return lambda frame: ArrayResult(
         base(frame),
         array.element,
         offset(frame) * unit,

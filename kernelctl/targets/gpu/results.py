@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from kernelctl.ir.signature import ScalarType, ValueType
 from kernelctl.targets.gpu.arguments import Arguments, Packed, copying
 from kernelctl.targets.gpu.device import DeviceArray
-from kernelctl.targets.gpu.host import View
+from kernelctl.targets.gpu.host import ArrayResult
 from kernelctl.targets.gpu.work import Work
 
 
@@ -43,7 +43,7 @@ def box_results(results: Sequence[Any], arguments: Arguments, work: Work) -> Any
     return boxed if info.returns_tuple else boxed[0] if boxed else None
 
 
-def _within(packed: Packed, view: View) -> np.ndarray:
+def _within(packed: Packed, view: ArrayResult) -> np.ndarray:
     """The same view of the caller's own array as `view` is of its packed copy."""
     array = packed.array
     if view.shape == array.shape and (view.offset, view.strides) == (0, packed.packing.strides):

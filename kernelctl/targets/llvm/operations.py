@@ -10,7 +10,7 @@ from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
 from kernelctl.ir.types import F32, F64, I32, Type, limits
 from kernelctl.targets.llvm.writer import (
-    Function,
+    LlvmFunction,
     Value,
     literal,
     storage_type,
@@ -41,7 +41,7 @@ _PREDICATES = {
 
 
 class Operations:
-    def __init__(self, function: Function, machine: Machine) -> None:
+    def __init__(self, function: LlvmFunction, machine: Machine) -> None:
         self.function = function
         self.machine = machine
 

@@ -7,13 +7,13 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.targets.llvm.memory import Memory
 from kernelctl.targets.llvm.operations import Operations
-from kernelctl.targets.llvm.writer import Function, Value
+from kernelctl.targets.llvm.writer import LlvmFunction, Value
 
 
 class StatementEmitter(ABC):
     """Emits what is the same on every target. A subclass adds faults, threads and allocation."""
 
-    def __init__(self, function: Function, machine: Machine) -> None:
+    def __init__(self, function: LlvmFunction, machine: Machine) -> None:
         self.function = function
         self.operations = Operations(function, machine)
         self.memory = Memory(self.operations, self.evaluate)

@@ -53,7 +53,7 @@ def literal(llvm_type: str, value: float | tuple[float, ...]) -> Value:
     return Value(llvm_type, "0x" + struct.pack(">d", value).hex())
 
 
-class Module:
+class LlvmModule:
     def __init__(self, line_tables: LineTables | None = None) -> None:
         self.line_tables = line_tables
         self._parts: dict[str, str] = {}
@@ -76,10 +76,10 @@ class Module:
         return "\n\n".join([*self._parts.values(), tables])
 
 
-class Function:
+class LlvmFunction:
     """One function's instructions, in the order written."""
 
-    def __init__(self, module: Module, name: str, span: Span) -> None:
+    def __init__(self, module: LlvmModule, name: str, span: Span) -> None:
         self.module = module
         self.name = name
         self.block = "entry"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from kernelctl.ir.gpu import RECORD, DeviceFunction, Launch
+from kernelctl.ir.gpu import RECORD, DeviceFunction
 from kernelctl.ir.nodes import (
     Assign,
     Barrier,
@@ -10,6 +10,7 @@ from kernelctl.ir.nodes import (
     Declare,
     Exchange,
     For,
+    Launch,
     Let,
     Load,
     Statement,

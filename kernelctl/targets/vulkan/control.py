@@ -27,7 +27,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import escaping_labels
-from kernelctl.targets.vulkan.function import Function
+from kernelctl.targets.vulkan.function import SpirvFunction
 from kernelctl.targets.vulkan.grammar import Control, Op
 from kernelctl.targets.vulkan.module import Id
 from kernelctl.targets.vulkan.operations import translate
@@ -54,7 +54,7 @@ _NO_TAIL = _Tail()
 class ControlFlow(ABC):
     """Emits the statements that touch no memory."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: SpirvFunction) -> None:
         self.function = function
         self.module = function.module
         self.values: dict[str, Id] = {}  # a mutable variable maps to its slot

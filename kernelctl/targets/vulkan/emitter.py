@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from kernelctl.errors import InternalError
 from kernelctl.ir.build import stem
-from kernelctl.ir.gpu import DeviceFunction, Launch, Program
+from kernelctl.ir.gpu import DeviceFunction, Program
 from kernelctl.ir.nodes import (
     Barrier,
     Exchange,
     Expression,
     For,
+    Launch,
     Load,
     Operation,
     Statement,
@@ -23,7 +24,7 @@ from kernelctl.ir.types import BOOL, U32
 from kernelctl.ir.walk import contains, expressions, walk
 from kernelctl.targets.vulkan.coherence import passed_between_threads
 from kernelctl.targets.vulkan.control import ControlFlow
-from kernelctl.targets.vulkan.function import Function
+from kernelctl.targets.vulkan.function import SpirvFunction
 from kernelctl.targets.vulkan.grammar import (
     BuiltIn,
     Capability,
@@ -35,7 +36,7 @@ from kernelctl.targets.vulkan.grammar import (
 )
 from kernelctl.targets.vulkan.legalise import LANE, UNKNOWN_ZERO, legalise
 from kernelctl.targets.vulkan.memory import Memory
-from kernelctl.targets.vulkan.module import Id, Instruction, Module, Operand
+from kernelctl.targets.vulkan.module import Id, Instruction, Operand, SpirvModule
 from kernelctl.targets.vulkan.profile import (
     GUARD_BINDING,
     PARAMETER_BINDING,
@@ -44,8 +45,8 @@ from kernelctl.targets.vulkan.profile import (
 )
 
 
-def emit_module(program: Program, profile: Profile, settings: Settings) -> Module:
-    module, entries = Module(), []
+def emit_module(program: Program, profile: Profile, settings: Settings) -> SpirvModule:
+    module, entries = SpirvModule(), []
     statements: Iterator[object] = walk(program.host)
     launches = [x for x in statements if isinstance(x, Launch)]
     for number, source in enumerate(program.functions):
@@ -75,7 +76,7 @@ def uses_subgroups(function: DeviceFunction) -> bool:
     return any(shuffles(x) for statement in walk(function.body) for x in expressions(statement))
 
 
-def _float_modes(module: Module, profile: Profile) -> Iterator[tuple[Operand, int]]:
+def _float_modes(module: SpirvModule, profile: Profile) -> Iterator[tuple[Operand, int]]:
     """Infinity and NaN are insisted on; subnormals and exact rounding, taken where offered."""
     for bits in sorted(module.float_widths):
         for name in ("SignedZeroInfNanPreserve", "DenormPreserve", "RoundingModeRTE"):
@@ -88,13 +89,13 @@ def _float_modes(module: Module, profile: Profile) -> Iterator[tuple[Operand, in
 class _Emitter(ControlFlow):
     def __init__(
         self,
-        module: Module,
+        module: SpirvModule,
         source: DeviceFunction,
         coherent: set[str],
         profile: Profile,
         settings: Settings,
     ) -> None:
-        super().__init__(Function(module, "main", settings.debug))
+        super().__init__(SpirvFunction(module, "main", settings.debug))
         self._source = source
         self._profile = profile
         self._fast_math = settings.fast_math

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelctl.errors import Span
 from kernelctl.ir.types import U32, Type
 from kernelctl.targets.vulkan.grammar import Control, Glsl, Op, StorageClass
-from kernelctl.targets.vulkan.module import Id, Instruction, Module, Operand
+from kernelctl.targets.vulkan.module import Id, Instruction, Operand, SpirvModule
 
 
 class Loop(NamedTuple):
@@ -15,10 +15,10 @@ class Loop(NamedTuple):
     end: Id  # where `break` goes
 
 
-class Function:
+class SpirvFunction:
     """An entry point. `reachable` is false from a jump until the next block that is jumped to."""
 
-    def __init__(self, module: Module, label: str, line_tables: bool = False) -> None:
+    def __init__(self, module: SpirvModule, label: str, line_tables: bool = False) -> None:
         self.module = module
         self.id = module.fresh(label)
         self.interface: dict[Id, None] = {}  # the global variables that it uses

@@ -16,13 +16,13 @@ from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction
 from kernelctl.targets.vulkan.emitter import parameter_offsets
 from kernelctl.targets.vulkan.grammar import Decoration, Op
-from kernelctl.targets.vulkan.module import VERSION, Id, Instruction, Module, Operand
+from kernelctl.targets.vulkan.module import VERSION, Id, Instruction, Operand, SpirvModule
 from kernelctl.targets.vulkan.profile import PARAMETER_BINDING, PUSH_BYTES
 
 _MARGIN = 16
 
 
-def format_module(module: Module, functions: Sequence[DeviceFunction]) -> str:
+def format_module(module: SpirvModule, functions: Sequence[DeviceFunction]) -> str:
     summary = [
         "SPIR-V {}.{} for Vulkan 1.2".format(*VERSION),
         f"capabilities: {', '.join(x.name for x in sorted(module.capabilities))}",
@@ -46,7 +46,7 @@ def _describe(function: DeviceFunction) -> Iterator[str]:
 
 
 class _Text:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: SpirvModule) -> None:
         self._module = module
         labels = {
             id: re.sub(r"\W", "_", label.replace("-", "n"), flags=re.ASCII)

@@ -15,7 +15,7 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.types import I32, I64, U32, U64, Type
 from kernelctl.ir.walk import walk
 from kernelctl.targets.vulkan.coherence import Access
-from kernelctl.targets.vulkan.function import Function
+from kernelctl.targets.vulkan.function import SpirvFunction
 from kernelctl.targets.vulkan.grammar import (
     Capability,
     Decoration,
@@ -53,7 +53,7 @@ class _Places(NamedTuple):
 class Memory:
     def __init__(
         self,
-        function: Function,
+        function: SpirvFunction,
         source: DeviceFunction,
         coherent: set[str],
         evaluate: Callable[[Expression], Id],

@@ -38,7 +38,7 @@ class Instruction(NamedTuple):
     span: Span | None = None  # on the first instruction of a statement
 
 
-class Module:
+class SpirvModule:
     """Integers have no sign here: SPIR-V's instructions say how they read their operands."""
 
     def __init__(self) -> None:

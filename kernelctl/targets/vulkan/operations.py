@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kernelctl.errors import InternalError
 from kernelctl.ir.nodes import Constant, Operation
 from kernelctl.ir.types import Type
-from kernelctl.targets.vulkan.function import Function
+from kernelctl.targets.vulkan.function import SpirvFunction
 from kernelctl.targets.vulkan.grammar import Capability, Decoration, Glsl, Op, Scope
 from kernelctl.targets.vulkan.module import Id
 
@@ -87,7 +87,7 @@ _TRUNCATIONS = {"int": Op.ConvertFToS, "uint": Op.ConvertFToU}
 _OVERFLOWING = frozenset(["add", "subtract", "multiply", "negate", "not", "shift_up"])
 
 
-def translate(function: Function, operation: Operation, operands: Sequence[Id]) -> Id:
+def translate(function: SpirvFunction, operation: Operation, operands: Sequence[Id]) -> Id:
     operator, type, module = operation.operator, operation.type, function.module
     source = operation.operands[0].type
     match operator:
@@ -115,7 +115,7 @@ def translate(function: Function, operation: Operation, operands: Sequence[Id]) 
     return _wrapped(function, result, type) if operator in _OVERFLOWING else result
 
 
-def _wrapped(function: Function, value: Id, type: Type) -> Id:
+def _wrapped(function: SpirvFunction, value: Id, type: Type) -> Id:
     """The low bits that a narrow integer keeps, extended to fill their register."""
     if not type.is_integer or type.bits >= 32:
         return value
@@ -125,13 +125,13 @@ def _wrapped(function: Function, value: Id, type: Type) -> Id:
     return function.compute(Op.BitFieldSExtract, type, value, *field)
 
 
-def _exact(function: Function, result: Id) -> Id:
+def _exact(function: SpirvFunction, result: Id) -> Id:
     """Without this a driver may fuse and reassociate, and drop a rounding between two casts."""
     function.module.decorate(result, Decoration.NoContraction)
     return result
 
 
-def convert(function: Function, value: Id, source: Type, target: Type) -> Id:
+def convert(function: SpirvFunction, value: Id, source: Type, target: Type) -> Id:
     """Between numbers. A float that an integer cannot hold gives an unspecified value."""
     if function.module.scalar(source) != function.module.scalar(target):
         op = _CONVERSIONS.get((source.kind, target.is_float)) or _TRUNCATIONS[target.kind]

@@ -10,15 +10,15 @@ from kernelctl.targets.cpu.codegen import parsed
 from kernelctl.targets.cpu.machine import find_cpu
 from kernelctl.targets.llvm.memory import Memory
 from kernelctl.targets.llvm.operations import Operations
-from kernelctl.targets.llvm.writer import Function, Module, Value, literal
+from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, literal
 
 NOWHERE = Span("", 0, 0)
 
 
 @pytest.mark.parametrize("count", [1, 9])
 def test_lanes_that_are_known_to_be_off_are_not_loaded(count):
-    cpu, module = find_cpu("x86-64-v3"), Module()
-    function = Function(module, "load", NOWHERE)
+    cpu, module = find_cpu("x86-64-v3"), LlvmModule()
+    function = LlvmFunction(module, "load", NOWHERE)
     base, mask = Variable("base", POINTER), Variable("mask", BOOL.with_lanes(32))
     first_lanes = literal("<32 x i1>", tuple(int(lane < count) for lane in range(32)))
     values = {

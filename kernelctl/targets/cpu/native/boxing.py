@@ -6,7 +6,7 @@ from kernelctl.targets.cpu.native.objects import ndarray, new_reference, rows, t
 from kernelctl.targets.cpu.native.watching import host
 from kernelctl.targets.cpu.native.writer import (
     Local,
-    View,
+    RecordPointer,
     Word,
     call_address,
     choose,
@@ -29,7 +29,7 @@ _NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
 @routine
 def _box_scalar(row: Word, bits: Word) -> None:
     """Only the value's own bytes of `bits` are set."""
-    result = View(layouts.RESULT, row)
+    result = RecordPointer(layouts.RESULT, row)
     with when(result.kind == layouts.BOOLEAN):
         give(new_reference(choose((bits & 0xFF) != 0, result.true, result.false)))
     with when(result.type != 0):
@@ -52,7 +52,11 @@ def _free_block(capsule: Word) -> None:
 @routine
 def _new_array(row: Word, place: Word) -> None:
     """An array that owns the result's block."""
-    result, made, numpy = View(layouts.RESULT, row), View(_ARRAY, place), host().numpy_interface
+    result, made, numpy = (
+        RecordPointer(layouts.RESULT, row),
+        RecordPointer(_ARRAY, place),
+        host().numpy_interface,
+    )
     capsule = external("PyCapsule_New", made.owner, 0, _free_block.address())
     give_if(capsule == 0)
     rank, shape = result.rank, made.at("shape")
@@ -68,7 +72,7 @@ def _new_array(row: Word, place: Word) -> None:
 @routine
 def _same_argument(plan: Word, objects: Word, row: Word, place: Word) -> None:
     """The argument that an array result is, or 0."""
-    result, made, index = View(layouts.RESULT, row), View(_ARRAY, place), Local(0)
+    result, made, index = RecordPointer(layouts.RESULT, row), RecordPointer(_ARRAY, place), Local(0)
     size, shape = result.rank * WORD, made.at("shape")
     with rows(plan, "parameters", layouts.PARAMETER) as parameter:
         given = objects[index]
@@ -86,30 +90,30 @@ def _is_usual(plan: Word, objects: Word, results: Word) -> None:
     """Gives 1 if each array result is an argument, or is alone in its block."""
     with rows(plan, "results", layouts.RESULT) as result, when(result.kind == layouts.ARRAY):
         place = results + result.offset
-        owner = View(_ARRAY, place).owner
+        owner = RecordPointer(_ARRAY, place).owner
         with when(owner == 0):
             give_if(_same_argument(plan, objects, result.address, place) == 0)
         with rows(plan, "results", layouts.RESULT) as other:
             earlier = (other.kind == layouts.ARRAY) & (other.address < result.address)
             with when(earlier & (owner != 0)):
-                give_if(View(_ARRAY, results + other.offset).owner == owner)
+                give_if(RecordPointer(_ARRAY, results + other.offset).owner == owner)
     give(1)
 
 
 @routine
 def _box_one(plan: Word, objects: Word, results: Word, row: Word) -> None:
-    result = View(layouts.RESULT, row)
+    result = RecordPointer(layouts.RESULT, row)
     place = results + result.offset
     with when(result.kind != layouts.ARRAY):
         give(_box_scalar(row, load(place)))
-    with when(View(_ARRAY, place).owner != 0):
+    with when(RecordPointer(_ARRAY, place).owner != 0):
         give(_new_array(row, place))
     give(new_reference(_same_argument(plan, objects, row, place)))
 
 
 @routine
 def _box_in_python(address: Word, objects: Word, results: Word) -> None:
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     count, passed = plan.parameter_count, scratch(FRAME_BYTES)
     external("memcpy", passed, objects, count * WORD)
     passed[count] = place = external("PyLong_FromVoidPtr", results)
@@ -122,7 +126,7 @@ def _box_in_python(address: Word, objects: Word, results: Word) -> None:
 @routine
 def box(address: Word, objects: Word, results: Word) -> None:
     """The call's value as a new reference, or 0 with an exception set."""
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     with when(plan.box_results != 0), when(_is_usual(address, objects, results) == 0):
         give(_box_in_python(address, objects, results))
     first = address + plan.results

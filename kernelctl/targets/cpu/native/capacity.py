@@ -6,7 +6,7 @@ from kernelctl.targets.cpu.native.layouts import Record
 from kernelctl.targets.cpu.native.system import CPU_SET_BYTES
 from kernelctl.targets.cpu.native.writer import (
     Local,
-    View,
+    RecordPointer,
     Word,
     choose,
     external,
@@ -31,9 +31,9 @@ _PATH_BYTES = 4096
 _COUNTS = Record("chosen", "found")  # 0 while there is none
 
 
-def counts() -> View:
+def counts() -> RecordPointer:
     linkage = "" if module().in_python else "weak"
-    return View(_COUNTS, static("kc_thread_counts", _COUNTS.size, linkage))
+    return RecordPointer(_COUNTS, static("kc_thread_counts", _COUNTS.size, linkage))
 
 
 @routine

@@ -22,7 +22,7 @@ from kernelctl.targets.cpu.native.objects import (
 from kernelctl.targets.cpu.native.watching import call_watched
 from kernelctl.targets.cpu.native.writer import (
     Local,
-    View,
+    RecordPointer,
     Word,
     call_address,
     choose,
@@ -46,14 +46,14 @@ _REFUSED = -1
 @routine
 def _arrange(address: Word, given: Word, count: Word, keywords: Word, objects: Word) -> None:
     """Puts positional arguments, keywords and defaults in parameter order. Gives 1 if they fit."""
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     give_if(count > plan.positional_count)
     unmatched = Local(0)
     with when(keywords != 0):
         unmatched.set(load(keywords + layouts.OBJECT_HEADER))
     keyword_count = unmatched + 0
     with counting(0, plan.parameter_count) as index:
-        parameter = View(
+        parameter = RecordPointer(
             layouts.PARAMETER, address + plan.parameters + index * layouts.PARAMETER.size
         )
         found = Local(parameter.default)
@@ -123,7 +123,7 @@ def _bind(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
 @routine
 def _call(address: Word, objects: Word) -> None:
     """Gives the call's value, 0 with an exception set, or _REFUSED."""
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     arguments, values, results = (scratch(FRAME_BYTES) for _ in range(3))
     largest = _bind(address, objects, arguments, values)
     give_if(largest == _REFUSED, _REFUSED)
@@ -144,7 +144,7 @@ def _call(address: Word, objects: Word) -> None:
 def entry(bound: Word, given: Word, count: Word, keywords: Word) -> None:
     """`bound` is a tuple of the plan's bytes and of the objects that they point to."""
     address = tuple_items(bound)[0] + layouts.BYTES_DATA
-    plan, arranged = View(layouts.PLAN, address), scratch(FRAME_BYTES)
+    plan, arranged = RecordPointer(layouts.PLAN, address), scratch(FRAME_BYTES)
     plain = (keywords == 0) & (count == plan.parameter_count) & (count == plan.positional_count)
     keeps = plan.object_count != plan.parameter_count
     objects, fits, result = choose(plain & ~keeps, given, arranged), Local(1), Local(_REFUSED)

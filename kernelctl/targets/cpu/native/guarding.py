@@ -12,7 +12,7 @@ from kernelctl.targets.cpu.native.objects import (
 )
 from kernelctl.targets.cpu.native.writer import (
     Local,
-    View,
+    RecordPointer,
     Word,
     choose,
     counting,
@@ -35,7 +35,7 @@ _GETTERS = {
 
 @routine
 def _fetch_borrowed(row: Word, owner: Word) -> None:
-    guard = View(layouts.GUARD, row)
+    guard = RecordPointer(layouts.GUARD, row)
     fetch = guard.fetch
     with when(fetch == layouts.KEY):
         give(external("PyDict_GetItemWithError", owner, guard.key))
@@ -50,7 +50,7 @@ def _fetch_borrowed(row: Word, owner: Word) -> None:
 @routine
 def _passes(row: Word, value: Word) -> None:
     """For a value that is not the very one expected."""
-    guard = View(layouts.GUARD, row)
+    guard = RecordPointer(layouts.GUARD, row)
     give_if((value == 0) | (guard.type == 0))
     give_if(type_of(value) != guard.type)
     size, expected = guard.size, guard.expected
@@ -75,7 +75,7 @@ def _lookups_differ(plan: Word) -> None:
 
 def run_guards(address: Word, objects: Word) -> Word:
     """Gives 1 if all hold, 0 if one does not, or PYTHON_ERROR. `release` must follow."""
-    plan, differences, holds = View(layouts.PLAN, address), Local(0), Local(1)
+    plan, differences, holds = RecordPointer(layouts.PLAN, address), Local(0), Local(1)
     with rows(address, "words", layouts.WATCHED_WORD) as word:
         differences.set(differences | (load(word.place) - word.expected))
     # From Python 3.14 a dictionary has no version.
@@ -92,11 +92,11 @@ def run_guards(address: Word, objects: Word) -> Word:
 
 @routine
 def _run_each(address: Word, first: Word, objects: Word) -> None:
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     with counting(plan.parameter_count, plan.object_count) as index:
         objects[index] = 0
     with counting(address + first, address + plan.tables, layouts.GUARD.size) as row:
-        guard = View(layouts.GUARD, row)
+        guard = RecordPointer(layouts.GUARD, row)
         owner, value, fetch = Local(guard.owner), Local(0), guard.fetch
         with when(guard.owner == 0):
             owner.set(objects[guard.owner_place])
@@ -128,7 +128,7 @@ def _run_each(address: Word, first: Word, objects: Word) -> None:
 @routine
 def release(address: Word, objects: Word) -> None:
     """Drops what the guards kept, which until now no other thread could free."""
-    plan = View(layouts.PLAN, address)
+    plan = RecordPointer(layouts.PLAN, address)
     with counting(plan.parameter_count, plan.object_count) as index:
         external("Py_DecRef", objects[index])
 

@@ -13,7 +13,7 @@ from kernelctl.targets.cpu.native.watching import host
 from kernelctl.targets.cpu.native.writer import (
     Condition,
     Local,
-    View,
+    RecordPointer,
     Word,
     choose,
     counting,
@@ -41,15 +41,15 @@ _MINUS_ONE = (0x3FF << 52) - (1 << 63)
 
 
 @contextmanager
-def rows(plan: Word, table: str, record: Record) -> Iterator[View]:
+def rows(plan: Word, table: str, record: Record) -> Iterator[RecordPointer]:
     """A loop over one table of a PLAN."""
-    bounds = View(layouts.PLAN, plan).at(table)
+    bounds = RecordPointer(layouts.PLAN, plan).at(table)
     with counting(plan + bounds[0], plan + bounds[1], record.size) as row:
-        yield View(record, row)
+        yield RecordPointer(record, row)
 
 
-def ndarray(array: Word) -> View:
-    return View(_NDARRAY, array + OBJECT_HEADER)
+def ndarray(array: Word) -> RecordPointer:
+    return RecordPointer(_NDARRAY, array + OBJECT_HEADER)
 
 
 def tuple_items(items: Word) -> Word:
@@ -65,18 +65,18 @@ def type_of(value: Word) -> Word:
     return load(value + (OBJECT_HEADER - WORD))
 
 
-def _rank(array: View) -> Word:
+def _rank(array: RecordPointer) -> Word:
     return load(array.at("rank"), "i32")
 
 
-def _itemsize(array: View) -> Word:
+def _itemsize(array: RecordPointer) -> Word:
     return load(array.dtype + _DTYPE_ITEMSIZE)
 
 
 @routine
 def accept_array(row: Word, value: Word) -> None:
     """Gives 1 for an array of just the parameter's dtype, rank and layout."""
-    parameter, array, type = View(layouts.PARAMETER, row), ndarray(value), type_of(value)
+    parameter, array, type = RecordPointer(layouts.PARAMETER, row), ndarray(value), type_of(value)
     give_if((type != host().ndarray) & (type != host().memmap))
     dtype, flags, written = array.dtype, array.flags, parameter.written != 0
     give_if(
@@ -156,7 +156,7 @@ def _refuse_errors(suspect: Condition) -> None:
 @routine
 def convert_scalar(row: Word, value: Word, place: Word) -> None:
     """Gives 1 if `value` is a number that fits the parameter, having stored it."""
-    parameter, type = View(layouts.PARAMETER, row), type_of(value)
+    parameter, type = RecordPointer(layouts.PARAMETER, row), type_of(value)
     with when(parameter.kind == layouts.LARGE_INT):
         give_if(type != host().int)
         place[0] = number = external("PyLong_AsUnsignedLongLong", value)

@@ -22,7 +22,7 @@ from kernelctl.targets.cpu.native.system import (
 from kernelctl.targets.cpu.native.writer import (
     Condition,
     Local,
-    View,
+    RecordPointer,
     Word,
     atomic,
     atomic_load,
@@ -62,12 +62,14 @@ _NO_CPU = -2  # sched_getcpu gives -1 when it fails
 _WORKER = Record("thread", "asleep", "semaphore", size=128)
 
 
-def _pool() -> View:
-    return View(_POOL, static("kc.pool", _POOL.size))
+def _pool() -> RecordPointer:
+    return RecordPointer(_POOL, static("kc.pool", _POOL.size))
 
 
-def _worker(index: Word) -> View:
-    return View(_WORKER, static("kc.workers", MAX_THREADS * _WORKER.size) + index * _WORKER.size)
+def _worker(index: Word) -> RecordPointer:
+    return RecordPointer(
+        _WORKER, static("kc.workers", MAX_THREADS * _WORKER.size) + index * _WORKER.size
+    )
 
 
 def _gate() -> Word:

@@ -11,7 +11,7 @@ from kernelctl.targets.cpu.native.layouts import Record
 from kernelctl.targets.cpu.native.system import prefetch
 from kernelctl.targets.cpu.native.writer import (
     Condition,
-    View,
+    RecordPointer,
     Word,
     atomic_load,
     call_address,
@@ -43,12 +43,12 @@ _JOB = Record("generation", "task", "context", "fault", "threads", "mode")
 _PLAN = Record("first", "end", "unit", "smallest", "largest")
 
 
-def job() -> View:
-    return View(_JOB, static("kc.job", _JOB.size))
+def job() -> RecordPointer:
+    return RecordPointer(_JOB, static("kc.job", _JOB.size))
 
 
-def _plan() -> View:
-    return View(_PLAN, static("kc.plan", _PLAN.size))
+def _plan() -> RecordPointer:
+    return RecordPointer(_PLAN, static("kc.plan", _PLAN.size))
 
 
 def _share(index: Word) -> Word:

@@ -16,7 +16,7 @@ from kernelctl.targets.cpu.native.system import (
 )
 from kernelctl.targets.cpu.native.writer import (
     Local,
-    View,
+    RecordPointer,
     Word,
     atomic,
     atomic_load,
@@ -50,16 +50,16 @@ _WATCHDOG = Record("thread", "awake", "calls", "recent_call", "handler_checked")
 _SIGNALS = Record("count", "next_handler", "handling")
 
 
-def host() -> View:
-    return View(HOST, static("kc_host", HOST.size, linkage=""))
+def host() -> RecordPointer:
+    return RecordPointer(HOST, static("kc_host", HOST.size, linkage=""))
 
 
-def _watchdog() -> View:
-    return View(_WATCHDOG, static("kc.watchdog", _WATCHDOG.size))
+def _watchdog() -> RecordPointer:
+    return RecordPointer(_WATCHDOG, static("kc.watchdog", _WATCHDOG.size))
 
 
-def _signals() -> View:
-    return View(_SIGNALS, static("kc.signals", _SIGNALS.size))
+def _signals() -> RecordPointer:
+    return RecordPointer(_SIGNALS, static("kc.signals", _SIGNALS.size))
 
 
 def _mutex() -> Word:
@@ -95,7 +95,7 @@ def _install_handler() -> None:
 
 @routine
 def _inspect(address: Word) -> None:
-    watch = View(WATCH, address)
+    watch = RecordPointer(WATCH, address)
     with when((watch.deadline != 0) & (nanoseconds() >= watch.deadline)):
         watch.stop = abi.TIMED_OUT
     with when(watch.on_main_thread != 0):
@@ -115,7 +115,7 @@ def _patrol(_: Word) -> None:
         with loop():
             leave_if(watch == 0)
             _inspect(watch)
-            watch.set(View(WATCH, watch).next)
+            watch.set(RecordPointer(WATCH, watch).next)
         watchdog.awake = needed = watchdog.calls | watchdog.recent_call
         watchdog.recent_call = 0
         external("pthread_mutex_unlock", _mutex())
@@ -137,7 +137,7 @@ def _rouse() -> None:
 
 @routine
 def _enlist(address: Word) -> None:
-    watch, watchdog, now = View(WATCH, address), _watchdog(), nanoseconds()
+    watch, watchdog, now = RecordPointer(WATCH, address), _watchdog(), nanoseconds()
     on_main_thread = external("pthread_self") == host().main_thread
     watch.on_main_thread = choose(on_main_thread, 1, 0)
     watch.interrupts = atomic_load(_signals().at("count"))
@@ -160,9 +160,9 @@ def _discharge(address: Word) -> None:
         found = load(link)
         leave_if(found == 0)  # a fork has emptied the list
         with when(found == address):
-            store(link, View(WATCH, address).next)
+            store(link, RecordPointer(WATCH, address).next)
         leave_if(found == address)
-        link.set(View(WATCH, found).at("next"))
+        link.set(RecordPointer(WATCH, found).at("next"))
     external("pthread_mutex_unlock", _mutex())
 
 
@@ -179,7 +179,7 @@ def _deadline() -> None:
 @public("kc_call_watched", "ptr ptr ptr", "i64")
 def call_watched(function: Word, arguments: Word, address: Word) -> None:
     """Gives the kernel's code, or PYTHON_ERROR with an exception set. Needs the GIL."""
-    watch = View(WATCH, address)
+    watch = RecordPointer(WATCH, address)
     watch.code_and_site = watch.stop = 0
     watch.deadline = deadline = _deadline()
     with when(deadline != 0):
@@ -217,7 +217,7 @@ def _free_results(owners: Word, count: Word) -> None:
 @public("kc_repeat", "ptr ptr", "i32")
 def repeat(address: Word, watch: Word) -> None:
     """Has a kernel's signature, and times many calls of one."""
-    plan = View(REPEAT, address)
+    plan = RecordPointer(REPEAT, address)
     function, arguments, owner_count = plan.function, plan.arguments, plan.owner_count
     start = nanoseconds()
     with counting(0, plan.repeats):
@@ -225,7 +225,7 @@ def repeat(address: Word, watch: Word) -> None:
         give_if(code != abi.OK, code)
         with when(owner_count != 0):
             _free_results(plan.owners, owner_count)
-        stop = View(WATCH, watch).stop
+        stop = RecordPointer(WATCH, watch).stop
         give_if(stop != abi.OK, stop)
     plan.nanoseconds = nanoseconds() - start
 

@@ -14,7 +14,7 @@ from typing import Any
 from kernelctl.targets.cpu.native.layouts import WORD, Record
 
 
-class Module:
+class NativeModule:
     def __init__(self, architecture: str, in_python: bool) -> None:
         self.architecture = architecture
         self.in_python = in_python  # otherwise it is part of an exported library
@@ -32,7 +32,7 @@ class Module:
 class _Body:
     """The function that is being written."""
 
-    def __init__(self, module: Module, returns: str) -> None:
+    def __init__(self, module: NativeModule, returns: str) -> None:
         self.module = module
         self.returns = returns
         self.allocas: list[str] = []
@@ -59,7 +59,7 @@ class _Body:
 _body: ContextVar[_Body] = ContextVar("body")
 
 
-def module() -> Module:
+def module() -> NativeModule:
     return _body.get().module
 
 
@@ -232,7 +232,7 @@ def greatest(left: Word, right: Value) -> Word:
     return choose(left > right, left, right)
 
 
-class View:
+class RecordPointer:
     """A record in memory. Reading an attribute loads that field, and setting one stores it."""
 
     address: Word

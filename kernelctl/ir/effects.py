@@ -1,0 +1,89 @@
+"""What each statement reads, writes and may do, apart from defining its variable.
+
+A pass names the effects that it can tolerate, with `does_only`. It never lists the statements that
+it cannot, so a new kind of statement or effect counts as unsafe until a pass says otherwise.
+"""
+
+from collections.abc import Iterable
+
+from kernelctl.ir import nodes
+from kernelctl.ir.nodes import Array, Statement
+from kernelctl.ir.walk import walk
+
+# A set of effects is an int with these bits.
+PURE = 0
+READ = 1 << 0  # elements of an array
+WRITE = 1 << 1  # elements of an array
+ATOMIC = 1 << 2  # reads and writes an element in one step, beside other threads
+ASSIGN = 1 << 3  # a mutable variable
+ALLOCATE = 1 << 4  # memory, which may run out
+FAULT = 1 << 5  # may end the kernel with an error
+GUARD = 1 << 6  # later statements may rely on its outcome, so nothing that reads moves above it
+LEAVE = 1 << 7  # jumps to the end of a Block
+RETURN = 1 << 8
+DIVERGE = 1 << 9  # may never finish
+PRINT = 1 << 10
+POLL = 1 << 11  # may end the kernel at the stop flag
+SYNCHRONISE = 1 << 12  # waits for other threads, and sees what they wrote
+
+# Straight computation on variables and elements, which always runs to its end.
+COMPUTE = READ | WRITE | ASSIGN
+EXIT = LEAVE | RETURN
+
+# The statement's own effects. Those of the bodies inside it are added by `effects`.
+_TABLE: dict[type, int] = {
+    nodes.Let: PURE,
+    nodes.Declare: PURE,
+    nodes.Assign: ASSIGN,
+    nodes.Reduce: ASSIGN | FAULT,
+    nodes.Index: GUARD | FAULT,
+    nodes.Check: GUARD | FAULT,
+    nodes.Load: READ,
+    nodes.Store: WRITE,
+    nodes.Update: READ | WRITE | ATOMIC,
+    nodes.Exchange: READ | WRITE | ATOMIC,
+    nodes.Allocate: ALLOCATE,
+    nodes.Table: PURE,
+    nodes.If: PURE,
+    nodes.For: PURE,
+    nodes.While: DIVERGE,
+    nodes.Block: PURE,
+    nodes.Leave: LEAVE,
+    nodes.Return: RETURN,
+    nodes.Print: PRINT,
+    nodes.Parallel: PURE,
+    nodes.Poll: POLL,
+    nodes.Barrier: SYNCHRONISE,
+    nodes.Launch: SYNCHRONISE | POLL,
+}
+
+
+def own_effects(statement: Statement) -> int:
+    found = _TABLE[type(statement)]
+    # Only a statement with a site can fault.
+    return found & ~FAULT if found & FAULT and statement.site is None else found  # type: ignore[union-attr]
+
+
+def effects(body: Iterable[Statement]) -> int:
+    """Those of every statement, at any depth."""
+    found = PURE
+    for statement in walk(body):
+        found |= own_effects(statement)
+    return found
+
+
+def does_only(body: Iterable[Statement], tolerated: int) -> bool:
+    return not any(own_effects(statement) & ~tolerated for statement in walk(body))
+
+
+def may(body: Iterable[Statement], effect: int) -> bool:
+    """Whether any statement has any of these effects."""
+    return any(own_effects(statement) & effect for statement in walk(body))
+
+
+def arrays_read(statement: Statement) -> tuple[Array, ...]:
+    return (statement.array,) if _TABLE[type(statement)] & READ else ()  # type: ignore[union-attr]
+
+
+def arrays_written(statement: Statement) -> tuple[Array, ...]:
+    return (statement.array,) if _TABLE[type(statement)] & WRITE else ()  # type: ignore[union-attr]
