@@ -45,6 +45,7 @@ BODIES = [
     ("print(f'{count}', «file=None»)", "only literal 'sep' and 'end'", "sep="),
     # Types
     ("return «big + grid[0, 0]»", "cannot mix a u64 with an i32", "u64() or i64()"),
+    ("return «max(big, grid[0, 0], 0.5)»", "cannot mix a u64 with an i32", "u64() or i64()"),
     ("return «(x[0] > 0) + (x[1] > 0)»", "two booleans", "int()"),
     ("return «x[0] << 1»", "<< needs integers, not an f32", "int()"),
     ("return «grid[0, 0] + 2**31»", "2147483648 does not fit i32", "2147483647"),

@@ -337,7 +337,6 @@ def _compare_integers(context: Context, name: str, left: Scalar, right: Scalar) 
 
 def extreme(context: Context, name: str, values: list[Scalar]) -> Scalar:
     """Python's `min` or `max`, which is one of the values, with that value's own type."""
-    promote(context, map(mixed.promoted_type, values))
     return reduce(lambda x, y: context.shallow(_better(context, name, x, y)), values)
 
 
@@ -345,6 +344,7 @@ def _better(context: Context, name: str, first: Scalar, second: Scalar) -> Scala
     order = "less" if name == "min" else "greater"
     if all(x.weak and x.known is not None and not x.cases for x in (first, second)):
         return second if PYTHON_OPERATORS[order](second.known, first.known) else first
+    promote(context, map(mixed.promoted_type, (first, second)))
     whole = NumberForm.of(first).joined(NumberForm.of(second))
     assert whole is not None
     form = whole
