@@ -6,12 +6,12 @@ from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import MAX_RANK
-from kernelctl.frontend.lowering.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.guards import Hidden, is_hidden
 from kernelctl.frontend.values import CONSTANT, DIAGONAL, ITEMS, Scalar, Tuple, View, literal
 from kernelctl.ir.definition import Access, Argument
+from kernelctl.ir.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.ir.nodes import Array, Body, Variable
 from kernelctl.ir.signature import (
     ArrayType,
@@ -74,7 +74,7 @@ def _constant(parameter: Parameter, declared: ScalarType, constants: dict[str, f
 def add_hidden(inputs: Inputs, hidden: Iterable[Hidden], body: Body) -> None:
     """Those that the body uses follow the kernel's own arguments."""
     used = set(free_variables(body)) if hidden else set()
-    for arguments, dimensions, strides in map(inputs_of, hidden):
+    for arguments, dimensions, strides in (inputs_of(x.name, x.type, x.layout) for x in hidden):
         value = arguments[0].value
         own = [value.base if isinstance(value, Array) else value, *dimensions.values()]
         if used.intersection(own) or any(stride.variable in used for stride in strides):

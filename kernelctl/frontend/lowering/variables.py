@@ -9,7 +9,6 @@ from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_RANK
-from kernelctl.frontend.lowering.inputs import extent_expression, inputs_of
 from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
@@ -29,6 +28,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
+from kernelctl.ir.inputs import extent_expression, inputs_of
 from kernelctl.ir.nodes import Array, Load
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dimensions import Dimension
@@ -126,7 +126,7 @@ def _read_table(context: Context, array: Any, name: str) -> View:
 
 
 def _read_hidden(context: Context, hidden: Hidden, name: str) -> Value:
-    (argument,) = inputs_of(hidden).arguments
+    (argument,) = inputs_of(hidden.name, hidden.type, hidden.layout).arguments
     if not isinstance(array := argument.value, Array):
         return Scalar(array, argument.type.weak)
     if len(array.shape) > MAX_RANK:

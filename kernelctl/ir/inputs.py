@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kernelctl.frontend.source.guards import Hidden
 from kernelctl.ir import build
 from kernelctl.ir.definition import Argument, StrideInput
 from kernelctl.ir.nodes import Array, Expression, Variable
-from kernelctl.ir.signature import ArrayType, Extent, Layout, ScalarType
+from kernelctl.ir.signature import ArrayType, Extent, Layout, ScalarType, ValueType
 from kernelctl.ir.types import I64, POINTER
 
 
@@ -53,11 +52,11 @@ def add_array(name: str, declared: ArrayType, layout: Layout, inputs: Inputs) ->
     return array
 
 
-def inputs_of(hidden: Hidden) -> Inputs:
-    """They follow from its name and its type alone, so each use of it finds the same ones."""
+def inputs_of(name: str, type: ValueType, layout: Layout) -> Inputs:
+    """Those of a hidden argument. Nothing else decides them, so each use finds the same ones."""
     inputs = Inputs([], {}, [])
-    if isinstance(hidden.type, ArrayType):
-        add_array(hidden.name, hidden.type, hidden.layout, inputs)
+    if isinstance(type, ArrayType):
+        add_array(name, type, layout, inputs)
     else:
-        add_scalar(hidden.name, hidden.type, inputs)
+        add_scalar(name, type, inputs)
     return inputs
