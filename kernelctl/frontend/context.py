@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.inference.liveness import Liveness
 from kernelctl.frontend.inference.merges import CallPath, MergedType, MergeTypes, Point, position
 from kernelctl.frontend.limits import (
@@ -21,6 +20,7 @@ from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import (
     Binding,
+    Deferred,
     Iteration,
     Pending,
     Scalar,
@@ -89,6 +89,11 @@ class Frame:
     caller: "Frame | None" = None
     returns: list[tuple[Edge, Span]] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
+    # Of a library function: the user's call, where its errors, faults and remarks all point.
+    library_call: Span | None = None
+
+    def span(self, node: ast.AST) -> Span:
+        return self.library_call or self.function.span(node)
 
 
 class Context:
@@ -137,7 +142,7 @@ class Context:
 
     @property
     def span(self) -> Span:
-        return self.frame.function.span(self.node)
+        return self.frame.span(self.node)
 
     @property
     def flow(self) -> Liveness:
@@ -147,20 +152,20 @@ class Context:
         return self.liveness[function]
 
     def error(self, message: str, hint: str | None = None, node: Any = None) -> CompileError:
-        return CompileError(message, self.frame.function.span(node or self.node), hint)
+        return CompileError(message, self.frame.span(node or self.node), hint)
 
     def remark(self, topic: Topic, message: str, hint: str, span: Span | None = None) -> None:
         self.remarks[Remark(topic, span or self.span, message, hint)] = None
 
     def record(self, node: Any, point: Point, types: dict[str, MergedType]) -> None:
-        if types:
+        if types and not self.frame.library_call:  # the reference calls NumPy instead
             self.merges[self.frame.path, position(node), point] = types
 
     def visit(self, node: Any, rule: Callable[..., Any] | None = None) -> Any:
         """Apply a rule, by default the one for the node's class, with errors pointing at it."""
         rule = rule or self._rules.get(type(node))
         if rule is None:
-            raise unsupported(node, self.frame.function.span(node))
+            raise unsupported(node, self.frame.span(node))
         outer, self.node = self.node, node
         self._depth += 1
         self._size += 1
@@ -194,7 +199,11 @@ class Context:
 
     def stored(self, node: ast.expr) -> Value:
         """Like `evaluate`, for a value that is only kept or passed on, and so may be inexact."""
-        return self.settled(self.inexact(node))
+        return self.kept(self.inexact(node))
+
+    def kept(self, value: Value, name: str = TEMPORARY) -> Value:
+        """A value that is named, passed on or returned. In library code an array stays lazy."""
+        return value if self.frame.library_call else self.settled(value, name)
 
     def exact(self, value: Any) -> Any:
         """The value, with each Python integer in it checked and held in one word."""

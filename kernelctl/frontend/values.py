@@ -1,17 +1,16 @@
 """What an expression of the source can stand for while it is lowered: one class for each kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from kernelctl.errors import Span
-from kernelctl.frontend.deferred import Deferred
+from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval
-from kernelctl.ir.nodes import Array, Constant, Expression, Variable
+from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 
@@ -20,6 +19,62 @@ LOCAL, CONSTANT = "<local>", "<constant>"
 DIAGONAL = "<diagonal>"  # beside the origins of its matrix, since it is read-only
 UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL])
 ITEMS = "<items>"  # and a parameter's name: beside that name, if it is a sequence such as `bytes`
+
+WHOLE = 65  # any demand past the 64 bits that are always right
+
+
+class Term(NamedTuple):
+    """How a value was computed, from operands that no assignment can change."""
+
+    operator: str
+    operands: tuple["Scalar", ...]
+
+
+@dataclass(slots=True, eq=False)
+class Deferred:
+    """The overflow checks behind a Python integer, made only if all of its bits are used.
+
+    Machine arithmetic gets the low 64 bits right, however large the integer grows. So each
+    operation leaves its check unmade, and each use asks for as many bits as it needs. A mask needs
+    few; an index or a comparison needs all, which switches on every check behind the value. In a
+    draft, this stands for the statements of its own check.
+    """
+
+    # Each operand's checks, and how many more of that operand's bits than of this value's count.
+    sources: list[tuple["Deferred", int]] = field(default_factory=list)
+    checked: Body = ()
+    unchecked: Body = ()  # what runs if the low bits are enough
+    condition: Expression = build.TRUE  # under which this step does not overflow
+    term: Term | None = None
+    mark: int = 0  # above the number of each variable in `term` and `condition`
+    unsigned: "Scalar | None" = None  # the same bits read as a u64, which is exact for longer
+    refusal: CompileError | None = None
+    guards: list[Expression] = field(default_factory=list)  # where it was lifted out of branches
+    needed: int = 0
+
+    def require(self, bits: int = WHOLE) -> None:
+        pending = [(self, bits)]
+        while pending:
+            node, bits = pending.pop()
+            if (bits := min(bits, WHOLE)) > node.needed:
+                node.needed = bits
+                pending += [(source, bits + more) for source, more in node.sources]
+
+    def depend_on(self, sources: Iterable["Deferred"]) -> None:
+        """Add the values that reach a merge, which may already have been used."""
+        for source in sources:
+            self.sources.append((source, 0))
+            source.require(self.needed)
+
+    def statements(self) -> Body:
+        if self.needed < WHOLE:
+            return self.unchecked
+        if self.refusal:
+            raise self.refusal
+        body = self.checked
+        for guard in self.guards if body else ():
+            body = (If(guard, body, (), body[0].span),)
+        return body
 
 
 class Case(NamedTuple):
@@ -184,7 +239,10 @@ class Cost(IntEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Pending:
-    """An array that has no memory yet. It lasts only within an expression, and has one use."""
+    """A lazy array: it has no memory yet, only a rule that computes one element.
+
+    In a user's code it lasts within one expression. Library code may name it and use it again.
+    """
 
     element: Type
     shape: tuple[Expression, ...]
@@ -193,10 +251,12 @@ class Pending:
     cost: Cost
     operations: int
     elementwise: bool  # its operands do their own broadcasting
-    node: Any  # the expression that made it,
+    frame: Any  # the function
+    node: Any  # and the expression that made it,
     draft: list[Any]  # room for its loops at that place,
     effects: int  # and how many writes came before
     order: Any = None  # how NumPy would lay it out, as arrays/orders.py describes
+    memory: list[View] = field(default_factory=list, init=False)  # once it has been stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,7 +295,7 @@ UNSET = Unreadable(
 
 @dataclass(frozen=True, slots=True)
 class LoopVariable:
-    """A loop's variable, which is unset after a loop that took no turn."""
+    """A loop's variable, which is unset after a loop that ran no iteration."""
 
     value: "Value"
     is_set: Expression = build.TRUE

@@ -94,8 +94,9 @@ class Translator(ExpressionTranslator):
                 self.maybe_unset |= _names_in(node.target)
         groups = [[ast.arg(x.arg) for x in g] for g in (old.posonlyargs, old.args, old.kwonlyargs)]
         first, middle, last = groups
-        signature = ast.arguments(first, middle, None, last, [None] * len(last), None, [])
-        unset = sorted(function.local_names - {x.arg for x in function.parameters})
+        rest = old.vararg and ast.arg(old.vararg.arg)
+        signature = ast.arguments(first, middle, rest, last, [None] * len(last), None, [])
+        unset = sorted(function.local_names - function.parameter_names)
         body = [_assignment(name, self.embed(UNSET)) for name in unset]
         tree = function_def("<function>", signature, body + self.block(function.tree.body))
         return ast.fix_missing_locations(ast.Module([placed(tree, function.tree)], []))

@@ -220,3 +220,18 @@ def test_toml_means_the_same(engine, tmp_path):
         x, out = sample("f32", 34), np.zeros(33, np.float32)
         assert engine(shifted, x, out, **options) == x[:-1].sum() * shift
         assert_same(out, np.sqrt(np.abs(x[1:]) + shift))
+
+
+def test_a_helper_gathers_its_other_arguments_in_a_tuple(engine):
+    gathering = build("""
+        def weighted(scale, *terms, offset=0):
+            total = offset
+            for term in terms:
+                total += scale * term
+            return total, len(terms)
+        def forwarded(*values):
+            return weighted(*values, offset=1)
+        def gathering(x: f64[n]):
+            return weighted(2), weighted(2, x[0], x[1]), forwarded(3, *(x[0], x[1], x[2]))
+    """)
+    assert_like_python(engine, gathering, np.array([1.5, 2.5, 4.0]))

@@ -93,11 +93,12 @@ class StatementLoops:
 @contextmanager
 def at_source_of(context: Context, pending: Pending) -> Iterator[None]:
     """Point errors and new statements at the operation that made `pending`."""
-    outer, context.node = context.node, pending.node
+    outer = context.frame, context.node
+    context.frame, context.node = pending.frame, pending.node
     try:
         yield
     finally:
-        context.node = outer
+        context.frame, context.node = outer
 
 
 def emit_versions(context: Context, emit: Callable[[StatementLoops], None]) -> None:

@@ -61,6 +61,7 @@ def pending(
         cost=max([cost, *(operand.cost for operand in inner)]),
         operations=1 + sum(operand.operations for operand in inner),
         elementwise=elementwise,
+        frame=context.frame,
         node=context.node,
         draft=context.gap(),
         effects=len(context.effects),
@@ -93,8 +94,10 @@ def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> 
     """`operand` with memory. It is computed where the source made it, so later writes miss it."""
     if isinstance(operand, View):
         return operand
-    with context.into(operand.draft), at_source_of(context, operand):
-        return copy_of(context, operand, name, operand.order)
+    if not operand.memory:
+        with context.into(operand.draft), at_source_of(context, operand):
+            operand.memory.append(copy_of(context, operand, name, operand.order))
+    return operand.memory[0]
 
 
 def scratch(context: Context, operand: View | Pending) -> View:

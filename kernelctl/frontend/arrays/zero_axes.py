@@ -34,7 +34,7 @@ def refuse_sharing(context: Context, node: ast.expr, source: View | None = None)
         callee = function.names.get(getattr(holder.func, "id", ""))
         if not isinstance(callee, ParsedFunction):
             return
-        if _updated(callee).intersection(parameter.arg for parameter in callee.parameters):
+        if _updated(callee) & callee.parameter_names:
             raise error
 
     path, outlives_call = (

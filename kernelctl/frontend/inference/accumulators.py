@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.inference.branching import as_case, branch
 from kernelctl.frontend.inference.carrying import resumed, warn_of_narrowing
 from kernelctl.frontend.inference.declarations import declared_type
@@ -38,7 +37,7 @@ from kernelctl.frontend.scalars.numbers import (
 )
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.scalars.wide import Words
-from kernelctl.frontend.values import Accumulator, Case, Scalar, describe_type, literal
+from kernelctl.frontend.values import Accumulator, Case, Deferred, Scalar, describe_type, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, TEMPORARY, TRUE, ZERO, integer, multiply
 from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude, result_interval

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.inference.forms import require_digits
 from kernelctl.frontend.inference.joining import Merge, assemble, deferred_of, join_of, leaves_of
 from kernelctl.frontend.scalars.numbers import (
@@ -18,7 +17,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     operate,
 )
-from kernelctl.frontend.values import Case, Scalar, Value
+from kernelctl.frontend.values import Case, Deferred, Scalar, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FaultKind
 from kernelctl.ir.intervals import clipped, lies_in

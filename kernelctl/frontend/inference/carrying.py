@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.context import Context, Edge, Variables
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.inference.branching import as_case, branch
 from kernelctl.frontend.inference.forms import NumberForm, cases_of, python_case
 from kernelctl.frontend.inference.joining import (
@@ -31,7 +30,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     require_fit,
 )
-from kernelctl.frontend.values import UNSET, Binding, Scalar
+from kernelctl.frontend.values import UNSET, Binding, Deferred, Scalar
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Assign, Declare, Expression, Variable

@@ -12,7 +12,6 @@ from functools import reduce
 
 from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
     WIDE,
@@ -27,7 +26,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     operate,
 )
-from kernelctl.frontend.values import Case, Scalar
+from kernelctl.frontend.values import Case, Deferred, Scalar
 from kernelctl.ir.build import TRUE, ZERO, integer
 from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression

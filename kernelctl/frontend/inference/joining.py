@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelctl.frontend.context import Context, Draft, Edge, Variables
-from kernelctl.frontend.deferred import Deferred
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.merges import MergedType
 from kernelctl.frontend.scalars.numbers import MIXED_SIGNS_HINT
@@ -17,6 +16,7 @@ from kernelctl.frontend.values import (
     UNSET,
     AxisOrder,
     Binding,
+    Deferred,
     LoopVariable,
     Scalar,
     Static,

@@ -39,7 +39,7 @@ from kernelctl.ir.walk import variables_in
 
 def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
     if not isinstance(target, ast.Subscript):
-        value = context.settled(value, getattr(target, "id", build.TEMPORARY))
+        value = context.kept(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
         if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
             value = as_declared(context, value, declared)
@@ -56,7 +56,7 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
     elif isinstance(target, ast.Attribute):
         raise context.error("cannot assign to an attribute", "use a variable or an array", target)
     else:
-        raise unsupported(target, context.frame.function.span(target))
+        raise unsupported(target, context.frame.span(target))
 
 
 def _set_name(context: Context, name: str, value: Value) -> None:
@@ -78,7 +78,7 @@ def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Val
     count = len(targets)
     for target in targets:
         if isinstance(target, ast.Starred):
-            raise unsupported(target, context.frame.function.span(target))
+            raise unsupported(target, context.frame.span(target))
     if isinstance(value, View):
         message = f"cannot unpack {{0}} items of {value.name!r} into {count} names"
         length = value.shape[0]
@@ -151,7 +151,7 @@ def _right_side(context: Context, target: ast.expr, node: ast.expr) -> Value:
     if not (isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple)):
         return context.inexact(node)
     names = chain((getattr(x, "id", build.TEMPORARY) for x in target.elts), repeat(build.TEMPORARY))
-    return Tuple(tuple([context.settled(context.inexact(x), next(names)) for x in node.elts]))
+    return Tuple(tuple([context.kept(context.inexact(x), next(names)) for x in node.elts]))
 
 
 def annotated_assign(context: Context, node: ast.AnnAssign) -> None:
@@ -167,7 +167,7 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
         if not isinstance(node.target, ast.Name):
             assign_to(context, node.target, literal(0))
         before, change = context.visit(node.target, read_name), context.inexact(node.value)
-        if isinstance(before, View):
+        if isinstance(before := context.settled(before), View):
             _update_in_place(context, before, node.op, context.exact(change))
         else:
             assign_to(context, node.target, combine(context, node.op, before, change))

@@ -11,7 +11,6 @@ from kernelctl.frontend.arrays import calling
 from kernelctl.frontend.arrays.library import ARRAY_FUNCTIONS, METHODS, NAMESPACES
 from kernelctl.frontend.arrays.unsupported import HINTS
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.deferred import WHOLE
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
 from kernelctl.frontend.lowering.inlining import inline
@@ -24,6 +23,7 @@ from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import LIBRARY_TYPES, Library, scalar_type_of
 from kernelctl.frontend.values import (
+    WHOLE,
     Pending,
     Scalar,
     Static,

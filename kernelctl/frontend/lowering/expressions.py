@@ -18,7 +18,17 @@ from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_binary, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
-from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
+from kernelctl.frontend.values import (
+    NONE,
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
 from kernelctl.ir import build
 from kernelctl.language.scalars import ScalarKind
 
@@ -41,6 +51,14 @@ def _constant(context: Context, node: ast.Constant) -> Value:
     kinds = {complex: "a complex number", bytes: "a bytes literal"}
     what = kinds.get(type(node.value), "'...'")
     raise context.error(f"{what} is not in the kernel language", "use real numbers and indices")
+
+
+def _name(context: Context, node: ast.Name) -> Value:
+    array = context.variables.get(node.id) if context.frame.library_call else None
+    if isinstance(array, Pending):
+        return array.memory[0] if array.memory else array
+    # In library code an array keeps the user's name, for messages.
+    return array if isinstance(array, View) else read_name(context, node)
 
 
 def _tuple(context: Context, node: ast.Tuple) -> Value:
@@ -178,7 +196,7 @@ def _constant_slice(context: Context, node: ast.Slice) -> slice:
 
 RULES: dict[type, Callable[..., Value]] = {
     ast.Constant: _constant,
-    ast.Name: read_name,
+    ast.Name: _name,
     ast.Tuple: _tuple,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,

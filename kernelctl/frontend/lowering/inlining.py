@@ -31,7 +31,7 @@ def inline(
             message = f"{function.name!r} calls itself, and recursion is not supported"
             raise context.error(message, "write it as a loop")
         caller = caller.caller
-    variables = _bind(context, function, values, keywords)
+    variables = bind_arguments(context, function, values, keywords)
     path = (*context.frame.path, position(node))
     frame = Frame(function, path, None, context.frame.constants, context.frame)
     if function.declaration:
@@ -132,20 +132,22 @@ def _conformed(context: Context, value: Value, declared: ValueType) -> Value | N
     return as_declared(context, value, declared) if isinstance(value, Scalar) else None
 
 
-def _bind(
+def bind_arguments(
     context: Context, function: ParsedFunction, values: list[Value], keywords: dict[str, Value]
 ) -> Variables:
     arguments, name = function.tree.args, function.name
-    if starred := arguments.vararg or arguments.kwarg:
-        span: Span = function.span(starred)
-        raise CompileError("a helper cannot take * or ** parameters", span, "pass a tuple")
+    if arguments.kwarg:
+        span: Span = function.span(arguments.kwarg)
+        raise CompileError("a helper cannot take a ** parameter", span, "name each keyword")
     positional = [parameter.arg for parameter in (*arguments.posonlyargs, *arguments.args)]
     by_name = [parameter.arg for parameter in (*arguments.args, *arguments.kwonlyargs)]
     usage = f"it is {name}({', '.join(parameter.arg for parameter in function.parameters)})"
-    if len(values) > len(positional):
+    if len(values) > len(positional) and not arguments.vararg:
         message = f"too many arguments for {name!r}: it takes {len(positional)}, not {len(values)}"
         raise context.error(message, usage)
     given = dict(zip(positional, values, strict=False))
+    if arguments.vararg:
+        given[arguments.vararg.arg] = context.tuple_of(tuple(values[len(positional) :]))
     for keyword, value in keywords.items():
         if keyword not in by_name:
             hint = suggest(keyword, by_name) or usage

@@ -22,6 +22,7 @@ from kernelctl.frontend.values import (
     Binding,
     Iteration,
     LoopVariable,
+    Pending,
     Scalar,
     Tuple,
     Unreadable,
@@ -205,7 +206,15 @@ class _SerialLoop:
                 variables[variable.name] = self.context.fixed(value, variable.name)
 
 
+def _store_lazy_arrays(context: Context, loop: ast.For | ast.While) -> None:
+    """Give memory to the lazy arrays that a library function's loop names, once and before it."""
+    for node in ast.walk(loop) if context.frame.library_call else ():
+        if type(node) is ast.Name and type(array := context.variables.get(node.id)) is Pending:
+            context.variables[node.id] = context.settled(array)
+
+
 def while_loop(context: Context, node: ast.While) -> None:
+    _store_lazy_arrays(context, node)
     serial = _SerialLoop(context, node)
 
     def emit(carried: list[Carried], loop: Loop) -> tuple[list[Edge], bool]:
@@ -233,6 +242,7 @@ def for_loop(context: Context, node: ast.For) -> None:
     value = context.evaluate_listed(node.iter)
     if isinstance(value, Tuple) and _unroll(context, node, value):
         return
+    _store_lazy_arrays(context, node)
     iteration = context.visit(node.iter, lambda *_: as_iteration(context, value))
     if iteration.parallel:
         _parallel_loop(context, node, iteration)
@@ -267,7 +277,10 @@ def _take_item(context: Context, node: ast.For, iteration: Iteration, counter: V
 def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
     """Write out a loop over a tuple, so that its constants stay constants."""
     simple = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr | ast.Assert | ast.Pass
-    if not 0 < len(value.items) <= _MAX_UNROLLED or not all(
+    if context.frame.library_call:  # whose tuples hold axes and arrays of any type
+        if any(isinstance(x, ast.Break | ast.Continue) for x in ast.walk(node)):
+            return False
+    elif not 0 < len(value.items) <= _MAX_UNROLLED or not all(
         isinstance(x, simple) for x in node.body
     ):
         return False

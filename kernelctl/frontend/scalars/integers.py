@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.deferred import WHOLE, Deferred, Term
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.joining import watermark
 from kernelctl.frontend.scalars import wide
@@ -26,7 +25,7 @@ from kernelctl.frontend.scalars.numbers import (
     too_large,
 )
 from kernelctl.frontend.scalars.wide import Words, is_wide
-from kernelctl.frontend.values import Scalar, literal
+from kernelctl.frontend.values import WHOLE, Deferred, Scalar, Term, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import TRUE
 from kernelctl.ir.intervals import Interval, lies_in, result_interval

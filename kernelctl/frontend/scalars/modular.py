@@ -10,12 +10,11 @@ from functools import reduce
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.deferred import WHOLE, Deferred, Term
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.scalars import wide
 from kernelctl.frontend.scalars.numbers import both, cast, choose, negation, operate
 from kernelctl.frontend.scalars.wide import Words, is_wide
-from kernelctl.frontend.values import Scalar, literal
+from kernelctl.frontend.values import WHOLE, Deferred, Scalar, Term, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import TRUE
 from kernelctl.ir.intervals import result_interval

@@ -54,7 +54,12 @@ class ParsedFunction:
     @lazy_property
     def local_names(self) -> frozenset[str]:
         stored = (x.id for x in self.nodes if type(x) is ast.Name and type(x.ctx) is not ast.Load)
-        return frozenset([*stored, *(parameter.arg for parameter in self.parameters)])
+        return frozenset([*stored, *self.parameter_names])
+
+    @lazy_property
+    def parameter_names(self) -> frozenset[str]:
+        """With that of `*args`, which is not among `parameters`."""
+        return frozenset(x.arg for x in (*self.parameters, self.tree.args.vararg) if x)
 
     @lazy_property
     def first_line(self) -> int:
