@@ -232,6 +232,6 @@ def test_a_helper_gathers_its_other_arguments_in_a_tuple(engine):
         def forwarded(*values):
             return weighted(*values, offset=1)
         def gathering(x: f64[n]):
-            return weighted(2), weighted(2, x[0], x[1]), forwarded(3, *(x[0], x[1], x[2]))
+            return weighted(2) + weighted(2, x[0], x[1]) + forwarded(3, *(x[0], x[1], x[2]))
     """)
     assert_like_python(engine, gathering, np.array([1.5, 2.5, 4.0]))
