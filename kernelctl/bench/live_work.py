@@ -10,13 +10,13 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.ir.walk import reads, walk, with_bodies
 from kernelctl.passes.common.pipeline import COMMON_PASSES
-from kernelctl.passes.common.prune import prune
 from kernelctl.passes.manager import apply_passes
 from kernelctl.report.counting import Work, count_work
+from kernelctl.transforms.prune import prune
 
 _NEGLIGIBLE_BYTES = 1e-3  # a share that a rate of three digits does not show
 # These find dead code, and leave the loops in a form that can still be counted.
-_FOLDING = ("restructure", "simplify", "fuse", "contract", "prove")
+_FOLDING = ("restructure", "simplify", "fuse", "contract-arrays", "prove")
 
 
 def live_work(

@@ -19,15 +19,10 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         suffixes = (name.rpartition(".")[2] for name in taken)
         self._count = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
-        # The accurate sums, and the copies and partial sums that have been made from them.
-        self.accurate: set[str] = set()
 
     def fresh(self, like: str = TEMPORARY) -> str:
         self._count += 1
-        name = f"{stem(like)}.{self._count}"
-        if like in self.accurate:
-            self.accurate.add(name)
-        return name
+        return f"{stem(like)}.{self._count}"
 
     def variable(self, type: Type, like: str = TEMPORARY, mutable: bool = False) -> Variable:
         return Variable(self.fresh(like), type, mutable)

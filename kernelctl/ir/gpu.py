@@ -39,9 +39,6 @@ FIRST_GROUP = Variable("first_group.0", I64)  # of each part of a launch that it
 FAULTED, STOPPED = 1, 2
 # The host faults at this site for a grid that could not be counted in an i64, or ever finish.
 GRID_SITE, MOST_ITERATIONS = -1, 1e18
-# The stem, which no user can spell, of a pointer that takes a launch's scalars to the host. One
-# thread stores each word once, and the host loads them before it does anything else.
-MAILBOX = "to-host"
 
 _INTEGER_ATOMICS = ("add", "and", "or", "xor", "min", "max")
 
@@ -88,6 +85,9 @@ class DeviceFunction(NamedTuple):
     body: Body
     span: Span
     residents: int = 1  # workgroups that should fit a multiprocessor, which limits the registers
+    # The position of the parameter that takes the launch's scalars to the host. One thread stores
+    # each word once, and the host loads them before it does anything else.
+    mailbox: int | None = None
 
     @property
     def shared_bytes(self) -> int:

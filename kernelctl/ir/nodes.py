@@ -242,6 +242,7 @@ class For:
     """Counts an immutable i64 from `start` up to `stop`, both evaluated once.
 
     The front end leaves `step` at 1, and derives the index of a stepped range from the counter.
+    `origin` numbers the source's loops while passes run (ir/loops.py), and every copy keeps it.
     """
 
     variable: Variable
@@ -252,6 +253,7 @@ class For:
     span: Span
     step: int = 1
     schedule: Schedule = Schedule()  # noqa: RUF009 (immutable)
+    origin: int = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -260,6 +262,7 @@ class While:
 
     body: Body
     span: Span
+    origin: int = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)

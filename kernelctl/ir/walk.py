@@ -196,9 +196,7 @@ def names_for(body: Body) -> Names:
     """A source of names that `body` does not use yet."""
     statements = list(walk(body))
     labels = [statement.label for statement in statements if isinstance(statement, Block)]
-    names = Names([*labels, *(v.name for statement in statements for v in defines(statement))])
-    names.accurate = {x.variable.name for x in statements if type(x) is Declare and x.accurate}
-    return names
+    return Names([*labels, *(v.name for statement in statements for v in defines(statement))])
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
@@ -303,9 +301,9 @@ def with_expressions(
             return Check(change(condition), site, tuple(map(change, values)), span)
         case If(condition, then, otherwise, span, rare):
             return If(change(condition), then, otherwise, span, rare)
-        case For(variable, start, stop, body, parallel, span, step, schedule):
+        case For(variable, start, stop, body, parallel, span, step, schedule, origin):
             bounds = change(start), change(stop)
-            return For(target(variable), *bounds, body, parallel, span, step, schedule)
+            return For(target(variable), *bounds, body, parallel, span, step, schedule, origin)
         case Allocate(variable, element, shape, site, span):
             return Allocate(target(variable), element, tuple(map(change, shape)), site, span)
         case Table(variable, element, data, span):

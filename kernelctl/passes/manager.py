@@ -11,10 +11,10 @@ from kernelctl.errors import InternalError, KernelError
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
-from kernelctl.passes.common.simplify import simplify
 from kernelctl.passes.outcome import Outcome
 from kernelctl.passes.verdicts import loop_verdicts
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.simplify import simplify
 
 
 class Pass(NamedTuple):
@@ -80,7 +80,7 @@ def _run(
     passes: Sequence[Pass],
     skipped: set[str],
 ) -> Outcome:
-    body = tidied = definition.body
+    body = tidied = context.identify_loops(definition.body)
     seconds = []
     _verify(definition, body, "the front end")
     for step in passes:

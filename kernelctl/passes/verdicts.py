@@ -1,28 +1,54 @@
 """Gather the passes' decisions into one verdict for each loop of the source."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 from kernelctl.errors import Span
+from kernelctl.ir.loops import LoopId
 from kernelctl.ir.nodes import Body, For, While
-from kernelctl.ir.remarks import LoopVerdict, Remark
+from kernelctl.ir.remarks import AccessPattern, LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
 from kernelctl.transforms.context import Context
 
+T = TypeVar("T")
+
 NOTED_TOPICS = ("fusion", "tiling", "scatter", "unroll")
+
+
+def by_span(decisions: Mapping[LoopId, T]) -> dict[Span, T]:
+    """Of the loops that share a span, the one that was decided first speaks for all."""
+    return {loop.span: decision for loop, decision in reversed(list(decisions.items()))}
+
+
+class _BySpan:
+    """A span has threads or lanes if any of its loops does."""
+
+    def __init__(self, context: Context) -> None:
+        self.threaded = {loop.span for loop in context.threaded}
+        self.lanes = by_span(context.lanes)
+        self.accesses: dict[Span, dict[AccessPattern, None]] = {}
+        for loop, patterns in context.accesses.items():
+            self.accesses.setdefault(loop.span, {}).update(patterns)
+        described = by_span({loop: loop for loop in context.lanes}).values()
+        self.scalar_tails = {loop.span for loop in described if loop in context.scalar_tails}
+        self.hosts = {a.span: b.span for a, b in context.hosts.items() if a.span != b.span}
 
 
 def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
     remarks: dict[Span, list[Remark]] = {}
     for remark in context.remarks:
         remarks.setdefault(remark.span, []).append(remark)
+    decided = _BySpan(context)
     verdicts: dict[Span, LoopVerdict] = {}
 
     def visit(body: Body, depth: int, under_lanes: bool) -> None:
         for statement in body:
             is_loop = isinstance(statement, For | While)
             if isinstance(statement, For | While) and statement.span not in verdicts:
-                spans = dict.fromkeys([statement.span, _host(statement.span, context)])
+                spans = dict.fromkeys([statement.span, _host(statement.span, decided)])
                 own = [remark for span in spans for remark in remarks.get(span, [])]
-                verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, context)
-            within = under_lanes or (is_loop and _host(statement.span, context) in context.lanes)
+                verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, decided)
+            within = under_lanes or (is_loop and _host(statement.span, decided) in decided.lanes)
             for inner in bodies(statement):
                 visit(inner, depth + is_loop, within)
 
@@ -30,32 +56,32 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
     return tuple(verdicts.values())
 
 
-def _hosts(span: Span, context: Context) -> list[Span]:
+def _hosts(span: Span, decided: _BySpan) -> list[Span]:
     """A loop, then the one that it was fused into, and so on."""
     chain = [span]
-    while (host := context.hosts.get(chain[-1])) and host not in chain:
+    while (host := decided.hosts.get(chain[-1])) and host not in chain:
         chain.append(host)
     return chain
 
 
-def _host(span: Span, context: Context) -> Span:
+def _host(span: Span, decided: _BySpan) -> Span:
     """The loop whose lanes this one has: itself, unless its innermost loop was fused too."""
-    chain = _hosts(span, context)
-    return next((x for x in chain if x in context.lanes), chain[-1])
+    chain = _hosts(span, decided)
+    return next((x for x in chain if x in decided.lanes), chain[-1])
 
 
 def _verdict(
-    loop: For | While, depth: int, under_lanes: bool, remarks: list[Remark], context: Context
+    loop: For | While, depth: int, under_lanes: bool, remarks: list[Remark], decided: _BySpan
 ) -> LoopVerdict:
-    span = _host(loop.span, context)
-    lanes = context.lanes.get(span, 1)
-    inner = (_host(x.span, context) for x in walk(loop.body) if isinstance(x, For))
-    inner_lanes = any(x in context.lanes for x in inner)
+    span = _host(loop.span, decided)
+    lanes = decided.lanes.get(span, 1)
+    inner = (_host(x.span, decided) for x in walk(loop.body) if isinstance(x, For))
+    inner_lanes = any(x in decided.lanes for x in inner)
     notes = [remark.message for remark in remarks if remark.topic in NOTED_TOPICS]
     causes = [remark for remark in remarks if remark.topic == "scalar"]
     hint = ""
     if lanes > 1:
-        tail = "scalar" if span in context.scalar_tails else "masked"
+        tail = "scalar" if span in decided.scalar_tails else "masked"
         notes.insert(0, f"{lanes} lanes, with a {tail} tail")
     elif under_lanes:
         notes.insert(0, "runs inside the lanes of an outer loop")
@@ -73,10 +99,10 @@ def _verdict(
         span=loop.span,
         depth=depth,
         parallel=isinstance(loop, For) and loop.parallel,
-        threads=not context.threaded.isdisjoint(_hosts(loop.span, context)),
+        threads=not decided.threaded.isdisjoint(_hosts(loop.span, decided)),
         lanes=lanes,
         nest_has_lanes=lanes > 1 or under_lanes or inner_lanes,
         note="; ".join(notes),
         hint=hint,
-        accesses=tuple(context.accesses.get(span, ())),
+        accesses=tuple(decided.accesses.get(span, ())),
     )

@@ -1,12 +1,13 @@
 """What the passes share while they compile one kernel."""
 
-from itertools import pairwise
+from itertools import count, pairwise
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.variance import Variance
 from kernelctl.errors import Span
 from kernelctl.ir.build import array_name
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.loops import LoopId, identify_loops, loop_id
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, For, Load
 from kernelctl.ir.remarks import AccessPattern, KeptCheck, Remark, Topic
@@ -23,15 +24,22 @@ class Context:
         # Any two arguments may be one array, until the "identical" pass keeps only some pairs.
         arrays = [x.name for x in self.info.arguments if isinstance(x.value, Array)]
         self.identical_pairs: tuple[tuple[str, str], ...] = tuple(pairwise(arrays))
-        # Decisions, by the span of the source loop. Dicts keep their order and drop repeats.
+        # What the user is told, by span. Dicts keep their order and drop repeats.
         self.remarks: dict[Remark, None] = dict.fromkeys(definition.remarks)
         self.kept_checks: dict[KeptCheck, None] = {}
-        self.threaded: set[Span] = set()
-        self.lanes: dict[Span, int] = {}
-        self.tiled: set[Span] = set()  # any other copy of these loops is for small sizes
-        self.hosts: dict[Span, Span] = {}  # the loop that each fused one became part of
-        self.scalar_tails: set[Span] = set()
-        self.accesses: dict[Span, dict[AccessPattern, None]] = {}
+        # Decisions about loops.
+        self._origins = count(1)
+        self.threaded: set[LoopId] = set()
+        self.serialised: set[LoopId] = set()  # pranges that may have to run in order
+        self.lanes: dict[LoopId, int] = {}
+        self.tiled: set[LoopId] = set()  # any other copy of these loops is for small sizes
+        self.hosts: dict[LoopId, LoopId] = {}  # the loop that each fused one became part of
+        self.scalar_tails: set[LoopId] = set()
+        self.accesses: dict[LoopId, dict[AccessPattern, None]] = {}
+
+    def identify_loops(self, body: Body) -> Body:
+        """With a new identity for each loop: of a kernel, or of a function as it is inlined."""
+        return identify_loops(body, self._origins)
 
     def aliases(self, body: Body) -> Aliases:
         """Which of the body's arrays may be one, given the arguments that may."""
@@ -42,8 +50,8 @@ class Context:
 
     def record_lanes(self, loop: For, variance: Variance, lanes: int) -> None:
         """Note for `inspect` that a loop got lanes, and how its accesses spread over them."""
-        self.lanes.setdefault(loop.span, lanes)
-        patterns = self.accesses.setdefault(loop.span, {})
+        self.lanes.setdefault(loop_id(loop), lanes)
+        patterns = self.accesses.setdefault(loop_id(loop), {})
         for access in accesses_in(loop.body):
             name, writes = array_name(access.array), not isinstance(access, Load)
             patterns[AccessPattern(name, writes, variance.pattern(access))] = None

@@ -31,6 +31,6 @@ def pack_panel(
     place = subtract(depth.variable, depth.start), column
     indices = tuple(values.expression(values.form(index)) for index in load.indices)
     copy = replace(load, indices=indices), Store(panel, place, load.variable, span)
-    fill = For(depth.variable, depth.start, depth.stop, (across(copy),), False, depth.span)
+    fill = For(depth.variable, depth.start, depth.stop, (across(copy),), False, span)
     allocation = Allocate(panel.base, element, panel.shape, SCRATCH_SITE, span)
     return (allocation, *clone((fill,), names)), Load(load.variable, panel, place, span)

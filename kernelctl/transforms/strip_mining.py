@@ -31,4 +31,7 @@ class Strips:
         )
         schedule = loop.schedule._replace(strips=True)
         count = divide_up(trips, self.width)
-        return For(self.strip, ZERO, count, (*edges, *work), loop.parallel, loop.span, 1, schedule)
+        body = (*edges, *work)
+        return For(
+            self.strip, ZERO, count, body, loop.parallel, loop.span, 1, schedule, loop.origin
+        )

@@ -2,6 +2,7 @@
 
 from kernelctl.analysis.nests import LoopPair, PairedLoop
 from kernelctl.ir.build import ZERO, add, apply, divide_up, integer, multiply, subtract, trip_count
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Expression, For, Let, Schedule, Statement
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import clone
@@ -30,13 +31,12 @@ class Tiles:
         self.top, self.bottom, self.left, self.right = (
             context.names.variable(I64, name) for name in ("top", "bottom", "left", "right")
         )
-        context.tiled.add(nest.outer.loop.span)
+        context.tiled.add(loop_id(nest.outer.loop))
         context.record_lanes(columns.loop, columns.variance, lanes)
 
     def across(self, body: Body) -> For:
         """`body` for each column of the tile, on the lanes."""
-        loop, schedule = self.columns.loop, Schedule(lanes=self.lanes)
-        return For(loop.variable, self.left, self.right, body, False, loop.span, schedule=schedule)
+        return _part(self.columns.loop, self.left, self.right, body, lanes=self.lanes)
 
     def sweep(self, body: Body) -> Body:
         """`body` for each element of the tile: whole groups of rows, then single ones."""
@@ -44,8 +44,8 @@ class Tiles:
         spare = apply("modulo", subtract(self.bottom, self.top), self.group)
         middle = subtract(self.bottom, spare)
         jammed = self.across(jam(body, loop.variable, self.group, self.rows.variance, names))
-        grouped = For(loop.variable, self.top, middle, (jammed,), False, loop.span, self.group)
-        single = For(loop.variable, middle, self.bottom, (self.across(body),), False, loop.span)
+        grouped = _part(loop, self.top, middle, (jammed,), self.group)
+        single = _part(loop, middle, self.bottom, (self.across(body),))
         return (*clone((grouped,), names), *clone((single,), names))
 
     def loop(self, most_rows: int, width: int, work: Body) -> Statement:
@@ -67,4 +67,21 @@ class Tiles:
             Let(self.right, apply("min", add(self.left, integer(width)), columns.stop), span),
         )
         parallel = outer.parallel or self.nest.inner.loop.parallel
-        return For(tile, ZERO, multiply(bands, across), (*corners, *work), parallel, span)
+        return For(
+            tile,
+            ZERO,
+            multiply(bands, across),
+            (*corners, *work),
+            parallel,
+            span,
+            origin=outer.origin,
+        )
+
+
+def _part(
+    loop: For, start: Expression, stop: Expression, body: Body, step: int = 1, lanes: int = 1
+) -> For:
+    """Some of the loop's iterations, within one thread."""
+    return For(
+        loop.variable, start, stop, body, False, loop.span, step, Schedule(lanes), loop.origin
+    )

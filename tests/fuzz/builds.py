@@ -19,7 +19,7 @@ from kernelctl.targets import get_target
 
 _EAGER = {
     "kernelctl.passes.cpu.add_polls._FEW_TRIPS": 6,
-    "kernelctl.passes.cpu.distribute.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
+    "kernelctl.passes.cpu.parallelise.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
     "kernelctl.passes.cpu.narrow_sums.BLOCK": 72,
     "kernelctl.targets.cpu.emitter._STRIP_ITERATIONS": 2,
     "kernelctl.passes.cpu.stream_stores._LEAST_BYTES": 0,

@@ -39,15 +39,15 @@ BUGS = {
         "needs.append(extent - form)",
     ),
     "loads ignore their mask": Bug(
-        "passes/cpu/widen_statements.py",
+        "transforms/widen_statements.py",
         "Lanes(total, mask)",
         "Lanes(total, None if isinstance(access, nodes.Load) else mask)",
     ),
     "uniform work runs though no lane is on": Bug(
-        "passes/cpu/widen_statements.py", "if acts and self.variance", "if False and self.variance"
+        "transforms/widen_statements.py", "if acts and self.variance", "if False and self.variance"
     ),
     "lanes that broke out rejoin the loop": Bug(
-        "passes/cpu/widen_statements.py", "mask = self._without_leavers(loop.body, mask)", "pass"
+        "transforms/widen_statements.py", "mask = self._without_leavers(loop.body, mask)", "pass"
     ),
     "a dependence between neighbours is missed": Bug(
         "analysis/dependence.py", "return gap.constant == 0 or", "return abs(gap.constant) < 2 or"
@@ -59,7 +59,7 @@ BUGS = {
         "transforms/packing.py", "subtract(depth.variable, depth.start)", "depth.variable"
     ),
     "private copies start at 0 whatever the operator": Bug(
-        "passes/cpu/privatise.py", "identity(self.update.operator,", 'identity("add",'
+        "transforms/privatise.py", "identity(self.update.operator,", 'identity("add",'
     ),
     "strided stores merge though a field is missing": Bug(
         "passes/cpu/shuffle_strides.py", "if is_whole and", "if stride and len(members) > 1 and"

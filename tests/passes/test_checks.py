@@ -91,19 +91,19 @@ def gather_after_its_indices_are_overwritten(x: f32[n], at: i32[n], out: f32[n])
         out[i] = np.sqrt(x[place]) / 3 + np.sqrt(x[before]) / 7
 
 
-@cases.fires("split-edges")
+@cases.fires("peel-edges")
 def clamped_neighbours(x: f32[n], out: f32[n]):
     for i in prange(n):
         out[i] = x[max(i - 2, 0)] - x[min(i + 1, n - 1)]
 
 
-@cases.fires("split-edges")
+@cases.fires("peel-edges")
 def first_index_wraps(x: f32[n], out: f32[n]):
     for i in prange(n):
         out[i] = x[i] - x[i - 1]
 
 
-@cases.declines("split-edges")
+@cases.declines("peel-edges")
 def edge_of_unknown_width(x: f32[n], y: f32[k], out: f32[n]):
     for i in prange(n):
         out[i] = x[max(i - k, 0)]

@@ -28,8 +28,8 @@ def root_is_needed_too(x: f32[n], out: f32[n]):
         out[i] = root + 4 / root
 
 
-@cases.declines("relax", shows="muladd")
-@cases.fires("relax", shows="muladd", fast_math=True)
+@cases.declines("fast-math", shows="muladd")
+@cases.fires("fast-math", shows="muladd", fast_math=True)
 def product_and_sum(x: f64[n], out: f64[n]):
     for i in prange(n):
         out[i] = out[i] - x[i] * x[i] + 1

@@ -233,7 +233,7 @@ def window_of_unknown_length(x: f32[n + k], taps: f32[k], out: f32[n]):
             out[i] += x[i + tap]
 
 
-@cases.fires("scalarise")
+@cases.fires("scalar-replace")
 def small_array(x: f32[n], out: f32[n]):
     for i in prange(n):
         powers = np.ones(3, dtype=np.float32)
@@ -242,7 +242,7 @@ def small_array(x: f32[n], out: f32[n]):
         out[i] = powers[1] + powers[2]
 
 
-@cases.declines("scalarise")
+@cases.declines("scalar-replace")
 def small_array_with_a_varying_index(x: i32[n], out: i32[n]):
     for i in prange(n):
         seen = np.zeros(3, dtype=np.int32)

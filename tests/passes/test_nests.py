@@ -109,35 +109,35 @@ def element_is_among_its_terms(x: i32[m, n]):
             x[i, n // 2] += x[i, j]
 
 
-@cases.fires("reorder", shows="transposed in registers", sizes=(*SIZES, (131, 137, 1)))
+@cases.fires("interchange", shows="transposed in registers", sizes=(*SIZES, (131, 137, 1)))
 def transposed(x: f32[m, n], out: f32[n, m]):
     for i in prange(m):
         for j in prange(n):
             out[j, i] = x[i, j] + 1
 
 
-@cases.fires("reorder", shows="transposed in registers")
+@cases.fires("interchange", shows="transposed in registers")
 def transposed_bytes(x: u8[m, n], out: u8[n, m]):
     for i in range(m):
         for j in range(n):
             out[j, i] = x[i, j]
 
 
-@cases.fires("reorder", shows="swapped")
+@cases.fires("interchange", shows="swapped")
 def against_memory(x: f64[m, n], out: f64[m, n]):
     for j in range(n):
         for i in range(m):
             out[i, j] = 2 * x[i, j]
 
 
-@cases.declines("reorder")
+@cases.declines("interchange")
 def against_memory_with_a_diagonal_dependence(x: i32[m, n]):
     for j in range(1, n):
         for i in range(m - 1):
             x[i, j] += x[i + 1, j - 1]
 
 
-@cases.fires("sink-contiguous", sizes=(*SIZES, (19, 3, 35)))
+@cases.fires("interchange-outer", sizes=(*SIZES, (19, 3, 35)))
 def axes_reversed(x: f32[m, n, k], out: f32[k, n, m]):
     for i in prange(m):
         for j in prange(n):
@@ -145,7 +145,7 @@ def axes_reversed(x: f32[m, n, k], out: f32[k, n, m]):
                 out[p, j, i] = x[i, j, p]
 
 
-@cases.declines("sink-contiguous")
+@cases.declines("interchange-outer")
 def axes_reversed_with_a_dependence(x: i32[m, n, k], out: i32[k, n, m]):
     for i in range(1, m):
         for j in range(n - 1):

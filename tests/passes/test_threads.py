@@ -12,7 +12,7 @@ cases = Cases()
 LONG = (*SIZES, (9, 40_001, 1))
 
 
-@cases.fires("distribute", sizes=LONG)
+@cases.fires("parallelise", sizes=LONG)
 def parallel_sum(x: i64[n]):
     total = 5
     for i in prange(n):
@@ -20,7 +20,7 @@ def parallel_sum(x: i64[n]):
     return total
 
 
-@cases.fires("distribute", shows="for part.", sizes=(*SIZES, (1, 30_001, 1), (3, 20_001, 1)))
+@cases.fires("parallelise", shows="for part.", sizes=(*SIZES, (1, 30_001, 1), (3, 20_001, 1)))
 def few_long_rows(x: f32[m, n], scales: f32[m], out: f32[m, n]):
     for i in prange(m):
         scale = scales[i]
@@ -28,32 +28,32 @@ def few_long_rows(x: f32[m, n], scales: f32[m], out: f32[m, n]):
             out[i, j] += np.sqrt(x[i, j]) / scale if scale else 1
 
 
-@cases.declines("distribute", shows="for part.", sizes=((1, 30_001, 1),))
+@cases.declines("parallelise", shows="for part.", sizes=((1, 30_001, 1),))
 def row_shares_its_counts(x: u8[m, n], counts: i32[m, 256]):
     for i in prange(m):
         for j in prange(n):
             counts[i, x[i, j]] += 1
 
 
-@cases.declines("distribute")
+@cases.declines("parallelise")
 def serial_loop(x: i64[n]):
     for i in range(n):
         x[i] += 1
 
 
-@cases.fires("distribute", shows="its own copy", sizes=LONG)
+@cases.fires("parallelise", shows="its own copy", sizes=LONG)
 def small_histogram(x: u8[n], counts: i32[256]):
     for i in prange(n):
         counts[x[i]] += 1
 
 
-@cases.fires("distribute", shows="its own copy", sizes=((1, 9, 1), (3000, 40_001, 1)))
+@cases.fires("parallelise", shows="its own copy", sizes=((1, 9, 1), (3000, 40_001, 1)))
 def histogram_of_any_size(x: i32[n], counts: i64[m]):
     for i in prange(n):
         counts[(x[i] * 371 + i) % m] += 2
 
 
-@cases.declines("distribute", shows="its own copy", sizes=LONG)
+@cases.declines("parallelise", shows="its own copy", sizes=LONG)
 def two_operators_on_one_array(x: u8[n], marks: i32[512]):
     for i in prange(n):
         marks[int(x[i])] += 1

@@ -28,7 +28,7 @@ def guarded_loops(definition: KernelDefinition, machine: Machine) -> GuardedLoop
         for loop in loops
         if loop.schedule.strips
         for inner in walk((loop,))
-        if isinstance(inner, For) and inner.span == loop.span
+        if isinstance(inner, For) and inner.origin == loop.origin
     }
     split = {x.span for x in parts} - {x.span for x in loops if x not in parts}
     ordered = {x.span for x in loops} - {x.span for x in loops if x.parallel}

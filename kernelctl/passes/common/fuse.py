@@ -15,6 +15,7 @@ from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, apply
 from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, FAULT, GUARD, does_only, own_effects
+from kernelctl.ir.loops import has_array_statements, loop_id
 from kernelctl.ir.nodes import Body, Expression, For, If, Let, Load, Operation, Statement
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
@@ -26,20 +27,16 @@ from kernelctl.ir.walk import (
     walk,
     with_bodies,
 )
-from kernelctl.passes.common.hoist_checks import as_cold
-from kernelctl.passes.common.prove import prove
-from kernelctl.passes.common.simplify import simplify
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.prove import prove
+from kernelctl.transforms.simplify import simplify
+from kernelctl.transforms.versioning import as_cold
 
 _MOST_STATEMENTS = 400  # in a fused loop; beyond this its values no longer fit the registers
 _MOST_NESTS_BACK = 3
 _MOVABLE = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD  # what may lie between two fused loops
 
 Equalities = tuple[tuple[Affine, Affine], ...]
-
-
-def has_array_statements(body: Body) -> bool:
-    return any(isinstance(x, For) and x.schedule.generated for x in walk(body))
 
 
 def fuse_statements(body: Body, context: Context) -> Body:
@@ -149,7 +146,7 @@ class _Fuser:
         if other.loop.span != span:
             note = "fused into the loops of an earlier array operation"
             self.context.remark("fusion", other.loop.span, note)
-            self.context.hosts[other.loop.span] = span
+        self.context.hosts[loop_id(other.loop)] = loop_id(one.loop)
         doubts = [nest.doubt for nest in (one, other) if nest.doubt]
         cold: Body = ()
         for nest, statement in ((one, first), (other, second)) if doubts else ():

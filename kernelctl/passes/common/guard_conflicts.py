@@ -28,15 +28,16 @@ from kernelctl.ir.build import (
     integer,
     select,
 )
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
 from kernelctl.ir.types import I64, POINTER
 from kernelctl.ir.walk import contains, transform, transform_outermost, variables_in, walk
 from kernelctl.lazy import lazy_property
-from kernelctl.passes.common.hoist_checks import as_cold
-from kernelctl.passes.common.prove import prove
-from kernelctl.passes.common.resolve_updates import load_and_store
-from kernelctl.passes.common.simplify import simplify
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.prove import prove
+from kernelctl.transforms.simplify import simplify
+from kernelctl.transforms.updates import load_and_store
+from kernelctl.transforms.versioning import as_cold
 
 if TYPE_CHECKING:
     from kernelctl.analysis.conflict_tests import Pair, Verdict
@@ -93,7 +94,7 @@ class _Guard:
         if not doubtful:
             return (nest,)
         from kernelctl.analysis.conflict_tests import judge
-        from kernelctl.passes.common.pretests import read_early
+        from kernelctl.transforms.pretests import read_early
 
         outer = self.loops[nest.variable]
         surveys: Body = ()
@@ -110,6 +111,7 @@ class _Guard:
                 self.context.remark("threads", loop.span, note)
             if not (verdict.obstacle or verdict.doubt):
                 continue
+            self.context.serialised.add(loop_id(loop))
             if at := self.crossing(loop, pairs):
                 note = "runs in three parts, around the iteration that writes what others use"
                 self.context.remark("threads", loop.span, note)
@@ -148,7 +150,7 @@ class _Guard:
         """
         from kernelctl.analysis.conflict_tests import judge
         from kernelctl.analysis.trust import Trust
-        from kernelctl.passes.common.pretests import KeyTest
+        from kernelctl.transforms.pretests import KeyTest
 
         is_long = contains(loop.body, For, nodes.While)
         is_long |= sum(map(own_cycles, walk(loop.body))) > _KEY_TEST_CYCLES
@@ -239,9 +241,21 @@ def _commute(first: Access, second: Access, dependence: Dependence) -> bool:
     if isinstance(first, Store) and isinstance(second, Store):
         return first.value == second.value and dependence.is_invariant(first.value)
     if isinstance(first, Update) and isinstance(second, Update):
-        # One `a[k] = max(v, a[k])` is two updates, which treat NaN differently.
-        return first.operator == second.operator or first.span == second.span
+        return first.operator == second.operator or _are_one_update(first, second, dependence)
     return False
+
+
+def _are_one_update(first: Update, second: Update, dependence: Dependence) -> bool:
+    """`a[k] = max(v, a[k])` is `maximum` where `v` is NaN, and `fmax` elsewhere."""
+    if {first.operator, second.operator} not in ({"maximum", "fmax"}, {"minimum", "fmin"}):
+        return False
+    is_nan = apply("not_equal", first.value, second.value)
+    return first.value == second.value and any(
+        isinstance(branch, If)
+        and dependence.values.operation(branch.condition) == is_nan
+        and {*branch.then[-1:], *branch.otherwise[-1:]} == {first, second}
+        for branch in walk(dependence.loop.body)
+    )
 
 
 def _in_order(body: Body, counters: set[Variable]) -> Body:
@@ -272,6 +286,6 @@ def _in_parts(body: Body, crossings: dict[Variable, Expression], names: Names) -
         stop = select(first, low, select(second, high, loop.stop))
         work = (replace(loop, start=start, stop=stop),)
         schedule = nodes.Schedule(strips=True)
-        return (For(part, ZERO, integer(3), work, False, loop.span, schedule=schedule),)
+        return (For(part, ZERO, integer(3), work, False, loop.span, 1, schedule, loop.origin),)
 
     return transform(body, change)

@@ -14,9 +14,10 @@ from kernelctl.ir.build import TEMPORARY, apply, array_name, conjunction, stem
 from kernelctl.ir.nodes import Body, Expression, For, If, Index, Let, Load, Statement, Variable
 from kernelctl.ir.remarks import KeptCheck
 from kernelctl.ir.types import I64, U64, limits
-from kernelctl.ir.walk import bodies, clone, splice, transform, with_bodies
+from kernelctl.ir.walk import bodies, clone, splice, with_bodies
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.overflow_tests import OverflowTests
+from kernelctl.transforms.versioning import as_cold
 
 _TAME = 1 << 50  # a test first makes sure that its variables are this small, so it cannot overflow
 
@@ -25,17 +26,6 @@ def hoist_checks(body: Body, context: Context) -> Body:
     hoister = _Hoister(Values(body, context.info), context)
     hoister.survey(body, [])
     return hoister.rebuild(body) if hoister.unchecked else body
-
-
-def as_cold(body: Body, context: Context) -> Body:
-    """A copy to run when the fast one cannot: it keeps its threads, and gets no lanes."""
-
-    def mark(loop: Statement) -> Body | None:
-        if not isinstance(loop, For):
-            return None
-        return (replace(loop, schedule=loop.schedule._replace(cold=True, lanes=1)),)
-
-    return clone(transform(body, mark), context.names)
 
 
 class _Hoister:

@@ -7,8 +7,8 @@ from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Let, Operation, Statement
 from kernelctl.ir.operators import LIBRARY
 from kernelctl.ir.walk import applies, clone, substitute, transform, walk, with_expressions
-from kernelctl.passes.common.restructure import restructure
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.restructure import restructure
 
 _ROUNDING = frozenset(["floor", "ceil", "trunc", "rint"])
 

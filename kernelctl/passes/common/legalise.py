@@ -5,8 +5,8 @@ from dataclasses import replace
 from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Assign, Body, For, Reduce, Statement, Update
 from kernelctl.ir.walk import transform
-from kernelctl.passes.common.resolve_updates import load_and_store
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.updates import load_and_store
 
 
 def legalise(body: Body, context: Context) -> Body:

@@ -1,17 +1,17 @@
 """The passes that every target starts with."""
 
 from kernelctl.passes.common.conflicts import refuse_conflicts
-from kernelctl.passes.common.contract import contract_temporaries
+from kernelctl.passes.common.contract_arrays import contract_arrays
 from kernelctl.passes.common.fuse import fuse_statements
 from kernelctl.passes.common.guard_conflicts import guard_conflicts
 from kernelctl.passes.common.identical import find_identical_pairs
-from kernelctl.passes.common.prove import prove
 from kernelctl.passes.common.report_allocations import report_allocations
-from kernelctl.passes.common.restructure import restructure
-from kernelctl.passes.common.scalarise import scalarise_small_arrays
-from kernelctl.passes.common.simplify import simplify
+from kernelctl.passes.common.scalar_replace import scalar_replace
 from kernelctl.passes.common.unroll import unroll_short_loops
 from kernelctl.passes.manager import Pass
+from kernelctl.transforms.prove import prove
+from kernelctl.transforms.restructure import restructure
+from kernelctl.transforms.simplify import simplify
 
 # What helps on any target. After these, the iterations of every parallel loop are independent.
 COMMON_PASSES = (
@@ -22,12 +22,12 @@ COMMON_PASSES = (
     # These two judge the loops as written, before any is unrolled.
     Pass("conflicts", refuse_conflicts),
     Pass("identical", find_identical_pairs, optional=False),
-    Pass("contract", contract_temporaries),
+    Pass("contract-arrays", contract_arrays),
     # Before unrolling, which multiplies the pairs of accesses.
     Pass("guard-conflicts", guard_conflicts, optional=False),
-    # Constant indices let the prover, and then scalarise, see each element.
+    # Constant indices let the prover, and then scalar replacement, see each element.
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),
-    Pass("scalarise", scalarise_small_arrays),
+    Pass("scalar-replace", scalar_replace),
     Pass("report-allocations", report_allocations, tidy=False),
 )

@@ -1,9 +1,9 @@
 """Tell `inspect` which arrays a kernel with array statements still allocates."""
 
 from kernelctl.ir.build import TEMPORARY, stem
+from kernelctl.ir.loops import has_array_statements
 from kernelctl.ir.nodes import Allocate, Array, Body, For, If, Return, While
 from kernelctl.ir.walk import bodies, walk
-from kernelctl.passes.common.fuse import has_array_statements
 from kernelctl.transforms.context import Context
 
 

@@ -5,42 +5,16 @@ An update of one element by a whole inner `prange` becomes a reduction and a sin
 
 from dataclasses import replace
 
-from kernelctl.analysis.aliasing import Aliases, accesses_in
-from kernelctl.analysis.dependence import Dependence, without_repeats
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.reductions import identity, is_regroupable
 from kernelctl.analysis.values import Values
-from kernelctl.ir.build import FALSE, TRUE, Names, apply, cast
-from kernelctl.ir.nodes import Body, Declare, For, If, Load, Reduce, Statement, Store, Update
+from kernelctl.ir.build import FALSE, TRUE
+from kernelctl.ir.nodes import Body, Declare, For, If, Reduce, Statement, Update
 from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import contains, splice, transform, with_bodies
 from kernelctl.transforms.context import Context
-
-
-def load_and_store(update: Update, names: Names) -> Body:
-    array, value = update.array, update.value
-    old = names.variable(array.element)
-    new = cast(array.element, apply(update.operator, cast(value.type, old), value))
-    return (
-        Load(old, array, update.indices, update.span),
-        Store(array, update.indices, new, update.span),
-    )
-
-
-def distinct_updates(loop: For, values: Values, aliases: Aliases) -> set[Statement]:
-    """The loop's updates whose elements no other iteration updates."""
-    dependence = Dependence(loop, values)
-    updates = [x for x in accesses_in(loop.body) if isinstance(x, Update)]
-    rivals = without_repeats(updates)
-    return {
-        update
-        for update in updates
-        if dependence.is_private(update.array)
-        or all(
-            dependence.independent(update, other)
-            for other in rivals
-            if aliases.may_share(update.array, other.array)
-        )
-    }
+from kernelctl.transforms.updates import distinct_updates, load_and_store
 
 
 def reduce_fixed_updates(body: Body, context: Context) -> Body:

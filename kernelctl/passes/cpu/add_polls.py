@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.values import Values
-from kernelctl.ir.nodes import Body, Expression, For, If, Poll, Statement, While
+from kernelctl.ir.nodes import Body, Expression, For, If, Statement, While
 from kernelctl.ir.walk import contains, transform_outermost
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.polling import needs_no_poll, with_poll
 
 _FEW_TRIPS = 1 << 16
 
@@ -32,16 +33,9 @@ def add_polls(body: Body, context: Context) -> Body:
             return (replace(statement, then=then, otherwise=otherwise),)
         if not isinstance(statement, For | While):
             return None
-        is_innermost = isinstance(statement, For) and not contains(statement.body, For, While)
-        if is_innermost and facts.nonnegative(-values.trips(statement) + _FEW_TRIPS):  # type: ignore[arg-type]
+        if needs_no_poll(statement, values, _FEW_TRIPS, facts):
             return (statement,)
         inner = transform_outermost(statement.body, change)
-        return (replace(statement, body=(Poll(statement.span), *inner)),)
+        return (with_poll(replace(statement, body=inner)),)
 
     return transform_outermost(body, change)
-
-
-def split_polls(body: Body) -> tuple[Body, Body]:
-    """A loop's own polls and the rest of its body, for a pass that makes short loops out of it."""
-    polls = tuple(x for x in body if isinstance(x, Poll))
-    return polls, tuple(x for x in body if not isinstance(x, Poll))

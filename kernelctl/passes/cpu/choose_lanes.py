@@ -21,12 +21,13 @@ from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
 from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
-from kernelctl.passes.common.hoist_checks import as_cold
-from kernelctl.passes.common.resolve_updates import distinct_updates
-from kernelctl.passes.cpu.skim import Skim, find_skim, skimmed
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.skim import Skim, find_skim, skimmed
+from kernelctl.transforms.updates import distinct_updates
+from kernelctl.transforms.versioning import as_cold
 
 _CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
 _LOOP_SETUP = 6.0
@@ -49,7 +50,7 @@ def choose_lanes(body: Body, context: Context) -> Body:
         lanes, must_differ, skim = choices[loop]
         context.record_lanes(loop, chooser.shapes.variance(loop), lanes)
         if skim:
-            context.scalar_tails.add(loop.span)
+            context.scalar_tails.add(loop_id(loop))
             return skimmed(loop, skim, lanes, context)
         fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
         if not must_differ:
@@ -118,8 +119,8 @@ class _Chooser:
             obstacle = self.too_slow(loop, variance, distinct)
         elif (skimming := self.skimming(loop, scalar)) is not None:
             return skimming
-        if any(x.span == loop.span and x.topic == "threads" for x in self.context.remarks):
-            obstacle = obstacle if loop.parallel else Obstacle(obstacle.cause)  # it was a prange
+        if loop_id(loop) in self.context.serialised and not loop.parallel:
+            obstacle = Obstacle(obstacle.cause)  # it was written as a prange, so that is no fix
         # An array statement's loops share a span, and its author cannot reorder them.
         if not (loop.schedule.generated and choices):
             self.context.remark("scalar", loop.span, *obstacle)

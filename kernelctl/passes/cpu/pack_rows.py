@@ -4,8 +4,6 @@ When each iteration compares its own row with many others, as a nearest-neighbou
 outer loop can then have the lanes, however short the rows are.
 """
 
-from dataclasses import replace
-
 from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.nests import is_free
@@ -14,6 +12,7 @@ from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, conjunction, integer, trip_count
 from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, DIVERGE, does_only
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, For, If, Load, Statement
 from kernelctl.ir.walk import clone, contains, transform, transform_outermost
 from kernelctl.transforms.context import Context
@@ -34,7 +33,7 @@ def pack_rows(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:
             return (loop,) if isinstance(loop, For) else None
-        if loop.span in context.tiled:
+        if loop_id(loop) in context.tiled:
             return (loop,)
         nests = [(a, b) for a in _loops(loop.body) for b in _loops(a.body)]
         # Packing reads ahead of the source's order, so nothing may be able to cut that short.
@@ -83,8 +82,7 @@ def _packed(
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in loads:
-        rows = replace(along, span=load.span)
-        fill, read = pack_panel(load, rows, strips.column, _COLUMNS, strips.across, values, names)
+        fill, read = pack_panel(load, along, strips.column, _COLUMNS, strips.across, values, names)
         packing += fill
         packed[load] = (read,)
     work = (*packing, *clone((strips.across(transform(loop.body, packed.get)),), names))

@@ -5,7 +5,7 @@ from functools import partial
 
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
-from kernelctl.passes.common.compensate import compensate_sums
+from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
 from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.common.legalise import legalise
@@ -13,30 +13,26 @@ from kernelctl.passes.common.lower_indices import lower_indices
 from kernelctl.passes.common.lower_overflow import lower_overflow_checks
 from kernelctl.passes.common.pipeline import COMMON_PASSES
 from kernelctl.passes.common.promote import promote_elements
-from kernelctl.passes.common.prove import prove
-from kernelctl.passes.common.relax import relax
 from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
-from kernelctl.passes.common.restructure import restructure
-from kernelctl.passes.common.simplify import simplify
 from kernelctl.passes.common.sink_contractions import sink_contractions
 from kernelctl.passes.cpu.add_polls import add_polls
 from kernelctl.passes.cpu.choose_lanes import choose_lanes
 from kernelctl.passes.cpu.clear_factors import clear_factors
 from kernelctl.passes.cpu.convert_narrowly import convert_narrowly
-from kernelctl.passes.cpu.distribute import distribute
 from kernelctl.passes.cpu.estimate_roots import estimate_roots
 from kernelctl.passes.cpu.extreme_flags import detach_extreme_flags
 from kernelctl.passes.cpu.hoist_loads import hoist_loads
+from kernelctl.passes.cpu.interchange import interchange_loops, interchange_outer_loops
 from kernelctl.passes.cpu.merge_stores import merge_stores
 from kernelctl.passes.cpu.narrow import narrow_integers
 from kernelctl.passes.cpu.narrow_sums import narrow_sums
 from kernelctl.passes.cpu.pack_rows import pack_rows
-from kernelctl.passes.cpu.reorder import reorder_nests, sink_contiguous_loops
+from kernelctl.passes.cpu.parallelise import parallelise
+from kernelctl.passes.cpu.peel_edges import peel_edges
 from kernelctl.passes.cpu.share_counters import share_counters
 from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
 from kernelctl.passes.cpu.sink_declarations import sink_declarations
 from kernelctl.passes.cpu.split_crossings import split_crossings
-from kernelctl.passes.cpu.split_edges import split_edges
 from kernelctl.passes.cpu.stream_rows import stream_rows
 from kernelctl.passes.cpu.stream_stores import stream_stores
 from kernelctl.passes.cpu.tile_reuse import tile_reuse
@@ -44,10 +40,14 @@ from kernelctl.passes.cpu.unroll_inner import unroll_scalar_loops, unroll_tiles
 from kernelctl.passes.cpu.vectorise import vectorise
 from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.passes.outcome import Outcome
+from kernelctl.transforms.compensated_sums import compensate_sums
+from kernelctl.transforms.prove import prove
+from kernelctl.transforms.restructure import restructure
+from kernelctl.transforms.simplify import simplify
 
 CPU_PASSES = (
     *COMMON_PASSES,
-    Pass("split-edges", split_edges),
+    Pass("peel-edges", peel_edges),
     Pass("prove-middle", prove),
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
@@ -63,8 +63,8 @@ CPU_PASSES = (
     Pass("narrow", narrow_integers),
     # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
     Pass("tile-reuse", tile_reuse),
-    Pass("sink-contiguous", sink_contiguous_loops),
-    Pass("reorder", reorder_nests),
+    Pass("interchange-outer", interchange_outer_loops),
+    Pass("interchange", interchange_loops),
     # Each of these only rearranges a nest, so that choose-lanes finds a cheap loop in it.
     Pass("pack-rows", pack_rows),
     Pass("stream-rows", stream_rows),
@@ -75,14 +75,14 @@ CPU_PASSES = (
     Pass("choose-lanes", choose_lanes),
     Pass("inline-long-maths", inline_long_maths, optional=False),
     Pass("add-polls", add_polls, tidy=False, optional=False),
-    Pass("distribute", distribute),
+    Pass("parallelise", parallelise),
     Pass("stream-stores", stream_stores),
-    # Before relax, which would turn a quotient into a product.
+    # Before "fast-math", which would turn a quotient into a product.
     Pass("estimate-roots", estimate_roots),
-    Pass("relax", relax, tidy=False),
+    Pass("fast-math", apply_fast_math, tidy=False),
     Pass("convert-narrowly", convert_narrowly, tidy=False),
     Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False, optional=False),
-    # After "relax", which would regroup its arithmetic.
+    # After "fast-math", which would regroup its arithmetic.
     Pass("compensate", compensate_sums, tidy=False, optional=False),
     # Inlined as scalar code, so that its branches become masks like any others.
     Pass("inline-maths", inline_maths, tidy=False, optional=False),

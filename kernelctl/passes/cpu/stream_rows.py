@@ -36,6 +36,7 @@ from kernelctl.ir.walk import (
     transform_outermost,
     walk,
 )
+from kernelctl.transforms.compensated_sums import is_accurate
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.strip_mining import Strips
 
@@ -121,7 +122,9 @@ def _streamed(loop: For, descents: list[For], columns: Variance, context: Contex
         for variable in needed:
             value = names.variable(variable.type, variable.name) if variable.mutable else variable
             restoring.append(Load(value, scratch[variable], (strips.column,), span))
-            restoring += [nodes.Declare(variable, value, span)] if variable.mutable else []
+            if variable.mutable:
+                accurate = is_accurate(variable, columns.values)
+                restoring.append(nodes.Declare(variable, value, span, accurate))
         fresh = [*changed_variables(stage), *(x for each in stage for x in defines(each))]
         saving = [Store(scratch[x], (strips.column,), x, span) for x in fresh if x in scratch]
         if stage[0] in descents:

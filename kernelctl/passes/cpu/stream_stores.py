@@ -35,8 +35,8 @@ from kernelctl.ir.walk import (
     transform_outermost,
     walk,
 )
-from kernelctl.passes.cpu.add_polls import split_polls
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.polling import split_polls
 
 # With fewer bytes in all its arguments, a kernel's output may stay in cache for its next reader.
 _LEAST_BYTES = 24 << 20

@@ -7,12 +7,13 @@ does not wait on one element.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
-from kernelctl.ir.build import add, apply, integer, trip_count
+from kernelctl.ir.build import add, apply, trip_count
 from kernelctl.ir.effects import ATOMIC, COMPUTE, EXIT, FAULT, GUARD, POLL, WRITE, does_only, may
-from kernelctl.ir.nodes import Body, For, Statement, Update
-from kernelctl.ir.walk import bodies, clone, contains, transform, transform_outermost
-from kernelctl.passes.cpu.add_polls import split_polls
+from kernelctl.ir.nodes import Body, For, Statement
+from kernelctl.ir.walk import bodies, clone, contains, transform_outermost
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.polling import split_polls
+from kernelctl.transforms.updates import in_own_row
 
 _TURNS = 4
 _MOST_STATEMENTS = 16
@@ -53,26 +54,13 @@ def unroll_tiles(body: Body, context: Context) -> Body:
 def _unrolled(loop: For, count: int, context: Context) -> Body:
     polls, work = split_polls(loop.body)
     copies = [
-        clone(in_turn(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
+        clone(in_own_row(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
         for turn in range(count)
     ]
     middle = add(loop.start, apply("and", trip_count(loop), -count))
     unrolled = (*polls, *(statement for copy in copies for statement in copy))
     rest = clone((replace(loop, start=middle, body=work),), context.names)
     return (replace(loop, stop=middle, body=unrolled, step=count), *rest)
-
-
-def in_turn(body: Body, turn: int) -> Body:
-    """`body` with its spread updates moved to the row for that turn."""
-
-    def change(update: Statement) -> Body | None:
-        if not (isinstance(update, Update) and update.spread):
-            return None
-        rows = update.array.shape[0]
-        assert isinstance(rows, nodes.Constant)
-        return (replace(update, indices=(integer(turn % rows.value), *update.indices[1:])),)
-
-    return transform(body, change)
 
 
 def _size(body: Body) -> int:

@@ -15,6 +15,7 @@ from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO, add, apply, trip_count
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import (
     Body,
@@ -30,9 +31,9 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL, I64, Type
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
-from kernelctl.passes.cpu.add_polls import split_polls
-from kernelctl.passes.cpu.widen_statements import StatementWidener
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.polling import split_polls
+from kernelctl.transforms.widen_statements import StatementWidener
 
 _MASKED_STORE = 20.0  # cycles without mask registers; AMD runs it as microcode
 _MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instruction
@@ -82,7 +83,7 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
         else:
             stop = add(loop.start, apply("and", trips, -width))
             inner = widener.body((tail if position else loop).body, None)
-            stage = For(loop.variable, start, stop, inner, False, span, width)
+            stage = For(loop.variable, start, stop, inner, False, span, width, origin=loop.origin)
             start = stop
         work += clone((stage,), names) if position else (stage,)
     for variable, operator in reduced.items():
@@ -90,7 +91,7 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
         work.append(Reduce(variable, operator, total, span))
     if is_masked or is_exact:
         return tuple(work)
-    context.scalar_tails.add(span)
+    context.scalar_tails.add(loop_id(loop))
     rest = replace(tail, start=start, parallel=False, schedule=nodes.Schedule())
     vectors = nodes.If(apply("greater_equal", trips, native), tuple(work), (), span)
     return (vectors, *clone((rest,), names))
@@ -121,7 +122,7 @@ def _masked_tail(loop: For, start: Expression, count: Expression, widener: State
         Let(mask, widener.first_lanes(apply("subtract", count, done)), span),
         *widener.body(loop.body, mask),
     )
-    return For(done, ZERO, count, body, False, span, widener.lanes)
+    return For(done, ZERO, count, body, False, span, widener.lanes, origin=loop.origin)
 
 
 def _fold_lanes(

@@ -1,9 +1,10 @@
 """Reductions across threads, always in one order: by shuffles, and then through shared memory."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from kernelctl.errors import Span
 from kernelctl.ir.build import Names, add, apply, cast, integer, multiply, select
+from kernelctl.ir.gpu import Capabilities
 from kernelctl.ir.nodes import (
     Array,
     Assign,
@@ -17,14 +18,23 @@ from kernelctl.ir.nodes import (
     Store,
     Variable,
 )
-from kernelctl.ir.types import U32, U64
+from kernelctl.ir.types import U32, U64, Type
 from kernelctl.passes.gpu.arithmetic import from_word, split, to_word, when, word_type
-
-if TYPE_CHECKING:
-    from kernelctl.passes.gpu.launches import Launcher
 
 _FAN_IN = 16  # the most partial results that one thread reads
 _TIES = ("min", "max", "minimum", "maximum", "fmin", "fmax")
+
+
+class Workgroup(Protocol):
+    """What a reduction needs of the launch that it is in."""
+
+    names: Names
+    span: Span
+    capabilities: Capabilities
+    workgroup: int
+    thread: Variable
+
+    def reduction_slots(self, word: Type) -> tuple[Array, bool]: ...
 
 
 def slots_needed(workgroup: int, subgroup: int) -> int:
@@ -62,20 +72,20 @@ def _shuffled(value: Expression, distance: int) -> Expression:
     return from_word(value.type, apply("or", high, cast(U64, move(word))))
 
 
-def across_workgroup(total: Variable, operator: str, launcher: "Launcher", repeated: bool) -> Body:
+def across_workgroup(total: Variable, operator: str, group: Workgroup, repeated: bool) -> Body:
     """Give every thread the same combined `total`. `repeated` says that a loop is around this."""
-    names, span, thread = launcher.names, launcher.span, launcher.thread
-    width = min(launcher.capabilities.subgroup, launcher.workgroup)
+    names, span, thread = group.names, group.span, group.thread
+    width = min(group.capabilities.subgroup, group.workgroup)
     statements = list(butterfly(total, operator, width, thread, names, span))
-    count = launcher.workgroup // width
+    count = group.workgroup // width
     if count == 1:
         return tuple(statements)
-    slots, reused = launcher.reduction_slots(word_type(total.type))
+    slots, reused = group.reduction_slots(word_type(total.type))
     subgroup, lane = split(thread, width)
     publish = Store(slots, (subgroup,), to_word(total), span)
     statements += [when(apply("equal", lane, 0), (publish,), span), Barrier(span)]
     if 4 < count <= width:
-        statements += _gathered(total, operator, slots, apply("and", lane, count - 1), 1, launcher)
+        statements += _gathered(total, operator, slots, apply("and", lane, count - 1), 1, group)
         statements += butterfly(total, operator, count, thread, names, span)
     else:
         first = 0
@@ -83,9 +93,9 @@ def across_workgroup(total: Variable, operator: str, launcher: "Launcher", repea
             mine = add(multiply(thread, _FAN_IN), first)
             first, count = first + count, count // _FAN_IN
             publish = Store(slots, (add(thread, first),), to_word(total), span)
-            work = (*_gathered(total, operator, slots, mine, _FAN_IN, launcher), publish)
+            work = (*_gathered(total, operator, slots, mine, _FAN_IN, group), publish)
             statements += [when(apply("less", thread, count), work, span), Barrier(span)]
-        statements += _gathered(total, operator, slots, integer(first), count, launcher)
+        statements += _gathered(total, operator, slots, integer(first), count, group)
     return (*statements, Barrier(span)) if repeated or reused else tuple(statements)
 
 
@@ -95,12 +105,12 @@ def _gathered(
     slots: Array,
     first: Expression,
     count: int,
-    launcher: "Launcher",
+    group: Workgroup,
 ) -> Body:
     """Set `total` from so many adjacent slots, a power of two, combined in pairs."""
-    words = [launcher.names.variable(slots.element) for _ in range(count)]
-    loads = (Load(word, slots, (add(first, at),), launcher.span) for at, word in enumerate(words))
+    words = [group.names.variable(slots.element) for _ in range(count)]
+    loads = (Load(word, slots, (add(first, at),), group.span) for at, word in enumerate(words))
     parts = [from_word(total.type, word) for word in words]
     while len(parts) > 1:
         parts = [apply(operator, *pair) for pair in zip(parts[::2], parts[1::2], strict=True)]
-    return (*loads, Assign(total, parts[0], launcher.span))
+    return (*loads, Assign(total, parts[0], group.span))

@@ -6,7 +6,7 @@ merges them into the array at its end, with one atomic update an element.
 
 from dataclasses import replace
 
-from kernelctl.analysis.reductions import identity
+from kernelctl.analysis.reductions import identity, is_regroupable
 from kernelctl.ir.build import (
     ONE,
     ZERO,
@@ -37,7 +37,6 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import contains, transform
-from kernelctl.passes.common.resolve_updates import is_regroupable
 from kernelctl.passes.gpu.arithmetic import product, serial, to_word, unflatten, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher

@@ -4,12 +4,10 @@ Until `outline`, a launch is a Parallel: `first` is the workgroup's number, `wor
 `count` the number of workgroups and `cost` their size.
 """
 
-from kernelctl.analysis.reductions import identity
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, ZERO, add, apply, cast, constant, integer, multiply
 from kernelctl.ir.definition import SCRATCH_SITE
-from kernelctl.ir.gpu import MAILBOX
 from kernelctl.ir.nodes import (
     Allocate,
     Array,
@@ -94,7 +92,7 @@ class Launcher:
         """Give each thread its own `totals`, which `finish` combines."""
         for variable, operator in reductions_of(body):
             total = self.names.variable(variable.type, variable.name, mutable=True)
-            self.prologue.append(Declare(total, identity(operator, variable.type), self.span))
+            self.prologue.append(self.mapper.start_share(total, variable, operator, self.span))
             self.totals[variable.name] = total
             self._reductions.append((variable, operator, total))
         if self._reductions:
@@ -132,7 +130,8 @@ class Launcher:
     def mailbox(self, values: list[Variable]) -> tuple[Body, list[Expression]]:
         """Stores that send `values` to the host, and what it then has for each."""
         names, span = self.names, self.span
-        box = flat_array(names.variable(POINTER, MAILBOX), U64, len(values))
+        box = flat_array(names.variable(POINTER, "mailbox"), U64, len(values))
+        self.mapper.decisions.mailboxes.add(box.base.name)
         words = [names.variable(U64) for _ in values]
         self.before.append(Allocate(box.base, U64, box.shape, SCRATCH_SITE, span))
         self.after += [Load(word, box, (integer(at),), span) for at, word in enumerate(words)]
@@ -151,7 +150,7 @@ class Launcher:
         last = Launcher(self.mapper, min(_FINISHING_THREADS, self.capabilities.workgroup), span)
         place, sums = names.variable(I64), []
         gather: list[Statement] = []
-        for _, operator, share in self._reductions:
+        for variable, operator, share in self._reductions:
             type, total = share.type, names.variable(share.type, mutable=True)
             parts = flat_array(names.variable(POINTER, "partials"), type, self.groups)
             self.before.append(Allocate(parts.base, type, parts.shape, SCRATCH_SITE, span))
@@ -159,7 +158,7 @@ class Launcher:
             self.epilogue += across_workgroup(total, operator, self, repeated=False)
             self.epilogue.append(self.once((Store(parts, (self.group,), total, span),)))
             part, running = names.variable(type), names.variable(type, share.name, mutable=True)
-            last.prologue.append(Declare(running, identity(operator, type), span))
+            last.prologue.append(self.mapper.start_share(running, variable, operator, span))
             gather += [Load(part, parts, (place,), span), Reduce(running, operator, part, span)]
             sums.append(whole := names.variable(type, mutable=True))
             last.epilogue.append(Declare(whole, running, span))

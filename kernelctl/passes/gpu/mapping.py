@@ -10,6 +10,7 @@ from kernelctl.errors import CompileError
 from kernelctl.ir.build import apply, cast
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.gpu import GRID_SITE, MOST_ITERATIONS, RECORD
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Allocate, Body, Check, For, If, Print, Statement, Update, While
 from kernelctl.ir.types import F64, U8
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
@@ -35,7 +36,7 @@ def refuse_printing(body: Body, _: Context) -> Body:
 
 def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
     mapper = Mapper(body, context, decisions)
-    decisions.loops.update(x.span for x in walk(body) if isinstance(x, For | While))
+    decisions.loops.update(loop_id(x) for x in walk(body) if isinstance(x, For | While))
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.parallel:

@@ -8,9 +8,10 @@ from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir.build import add, array_name, trip_count
-from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement, While
+from kernelctl.ir.loops import loop_id, outermost_loops
+from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement
 from kernelctl.ir.remarks import AccessPattern
-from kernelctl.ir.walk import bodies, variables_in
+from kernelctl.ir.walk import variables_in
 from kernelctl.lazy import lazy_property
 from kernelctl.passes.gpu.state import Mapper
 
@@ -92,7 +93,7 @@ class GridNest:
                 )
                 for x in self.accesses
             )
-            mapper.context.accesses.setdefault(axis.loop.span, dict.fromkeys(patterns))
+            mapper.context.accesses.setdefault(loop_id(axis.loop), dict.fromkeys(patterns))
 
 
 def is_short(loop: For, values: Values, most: int) -> bool:
@@ -102,16 +103,6 @@ def is_short(loop: For, values: Values, most: int) -> bool:
         return False
     inner = outermost_loops(loop.body)
     return all(isinstance(x, For) and is_short(x, values, most // max(trips, 1)) for x in inner)
-
-
-def outermost_loops(body: Body) -> list[For | While]:
-    found: list[For | While] = []
-    for statement in body:
-        if isinstance(statement, For | While):
-            found.append(statement)
-        else:
-            found += [loop for inner in bodies(statement) for loop in outermost_loops(inner)]
-    return found
 
 
 def linear_form(value: Expression, values: Values) -> Affine | None:

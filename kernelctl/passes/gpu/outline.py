@@ -61,6 +61,9 @@ def outline(body: Body, entrypoint: str, decisions: Decisions) -> Program:
                 body=inner,
                 span=span,
                 residents=decisions.residents.get(launch.first.name, 1),
+                mailbox=next(
+                    (at for at, x in enumerate(parameters) if x.name in decisions.mailboxes), None
+                ),
             )
         )
         arguments = tuple(passed[parameter] for parameter in parameters)

@@ -8,6 +8,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
+from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
 from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
 from kernelctl.passes.common.legalise import legalise
@@ -15,11 +16,9 @@ from kernelctl.passes.common.lower_indices import lower_indices
 from kernelctl.passes.common.lower_overflow import lower_overflow_checks
 from kernelctl.passes.common.pipeline import COMMON_PASSES
 from kernelctl.passes.common.promote import promote_elements
-from kernelctl.passes.common.relax import relax
 from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
-from kernelctl.passes.common.restructure import restructure
 from kernelctl.passes.common.sink_contractions import sink_contractions
-from kernelctl.passes.gpu.accuracy import compensate_shares
+from kernelctl.passes.gpu.compensate import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
 from kernelctl.passes.gpu.memory import flatten_accesses
@@ -32,12 +31,12 @@ from kernelctl.passes.gpu.quick_maths import (
     use_reciprocal_roots,
 )
 from kernelctl.passes.gpu.spread import spread_rows
-from kernelctl.passes.gpu.state import Decisions
+from kernelctl.passes.gpu.state import Decisions, gpu_verdicts
 from kernelctl.passes.gpu.unroll import unroll_marked
-from kernelctl.passes.gpu.verdicts import gpu_verdicts
 from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.passes.outcome import Outcome
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.restructure import restructure
 
 
 class Mapped(NamedTuple):
@@ -64,9 +63,9 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("sink-contractions", sink_contractions),
         Pass("promote", promote_elements),
         Pass("spread", deciding(spread_rows)),
-        # Before `relax`, which would hide the squares under a root in multiply-adds.
+        # Before "fast-math", which would hide the squares under a root in multiply-adds.
         Pass("reciprocal-roots", use_reciprocal_roots),
-        Pass("relax", relax),
+        Pass("fast-math", apply_fast_math),
         Pass("quick-division", use_quick_division, tidy=False),
         Pass("inline-long-maths", inline_long_maths, optional=False),
         # The mapping turns each check and poll into an exit that skips no barrier.

@@ -12,8 +12,10 @@ from functools import partial, reduce
 from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import longest
+from kernelctl.analysis.provenance import Loop
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir.build import apply, cast, constant
+from kernelctl.ir.loops import outermost_loops
 from kernelctl.ir.nodes import (
     Array,
     Assign,
@@ -25,7 +27,6 @@ from kernelctl.ir.nodes import (
     Index,
     Leave,
     Let,
-    Poll,
     Statement,
     Variable,
     While,
@@ -33,11 +34,9 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
-from kernelctl.passes.common.hoist_checks import as_cold
-from kernelctl.passes.gpu.nests import outermost_loops
 from kernelctl.transforms.context import Context
-
-Loop = For | While
+from kernelctl.transforms.polling import needs_no_poll, with_poll
+from kernelctl.transforms.versioning import as_cold
 
 _FEW_TRIPS = 1 << 16
 # Seconds of work on a fast device: the iterations of one thread, and those of them all.
@@ -66,15 +65,13 @@ class _Poller:
                 return None
             if isinstance(loop, For) and loop.parallel:
                 return self.grid(loop)
-            polls = () if self.is_short(loop) else (Poll(loop.span),)
-            return (replace(loop, body=(*polls, *self.outside(loop.body))),)
+            polled = replace(loop, body=self.outside(loop.body))
+            return (polled if self.is_short(loop) else with_poll(polled),)
 
         return transform_outermost(body, change)
 
     def is_short(self, loop: Loop) -> bool:
-        if isinstance(loop, While) or contains(loop.body, For, While):
-            return False
-        return self.values.interval(self.values.trips(loop))[1] <= _FEW_TRIPS
+        return needs_no_poll(loop, self.values, _FEW_TRIPS)
 
     def grid(self, grid: For) -> Body:
         inside, loops = defined_in(grid), [x for x in walk((grid,)) if isinstance(x, Loop)]
@@ -149,8 +146,8 @@ def _with_polls(grid: For, loops: list[Loop]) -> Body:
     def visit(loop: Statement) -> Body | None:
         if not isinstance(loop, Loop):
             return None
-        polls = (Poll(loop.span),) if loop in loops else ()
-        return (replace(loop, body=(*polls, *transform_outermost(loop.body, visit))),)
+        polled = replace(loop, body=transform_outermost(loop.body, visit))
+        return (with_poll(polled) if loop in loops else polled,)
 
     return transform_outermost((grid,), visit)
 

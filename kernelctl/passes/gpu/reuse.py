@@ -24,6 +24,7 @@ from kernelctl.ir.build import (
     multiply,
 )
 from kernelctl.ir.effects import ASSIGN, LEAVE, READ, does_only
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
 from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels, reads
@@ -207,7 +208,9 @@ class _Tiler:
         names, span, stretch, depth = self.names, self.span, self.shape.stretch, self.parts.depth
         decisions = self.launcher.mapper.decisions
         decisions.residents[self.launcher.group.name] = 2 if self.shape.block > 1 else 1
-        decisions.notes.setdefault(span, "runs within one thread, from shared memory")
+        decisions.notes.setdefault(
+            loop_id(depth.loop), "runs within one thread, from shared memory"
+        )
         before = interleave(self.parts.before, self.copies, self.nest, names, self._guard_stores)
         full, _ = split(depth.count, stretch)
         turn, rest = names.variable(I64, "stretch"), names.variable(I64)

@@ -6,7 +6,7 @@ leave to reorder the reduction, which integers and `fast_math` give.
 
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.legality import carried_obstacle
-from kernelctl.analysis.reductions import identity, reduction_operator
+from kernelctl.analysis.reductions import reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, add, apply, multiply
 from kernelctl.ir.effects import ALLOCATE, ASSIGN, FAULT, GUARD, LEAVE, POLL, READ, does_only, may
@@ -95,7 +95,7 @@ class _Segments:
         for variable in changed_variables(loop.body):
             operator = reduction_operator(loop, variable) or ""
             total, *others = parts = [self._share(variable, copy) for copy in self.shares]
-            start += [Declare(x, identity(operator, variable.type), span) for x in parts]
+            start += [launcher.mapper.start_share(x, variable, operator, span) for x in parts]
             combine += [Assign(total, apply(operator, total, x), span) for x in others]
             combine += butterfly(total, operator, self.lanes, launcher.thread, names, span)
             merge.append(Assign(variable, apply(operator, variable, total), span))

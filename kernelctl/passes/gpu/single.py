@@ -34,6 +34,7 @@ from kernelctl.passes.gpu.arithmetic import when
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.local_arrays import LocalArrays
 from kernelctl.passes.gpu.state import Mapper
+from kernelctl.transforms.compensated_sums import is_accurate
 
 
 def map_to_one_thread(loop: For | While, mapper: Mapper) -> Body:
@@ -67,7 +68,7 @@ def map_to_one_thread(loop: For | While, mapper: Mapper) -> Body:
     for variable in changed:
         start, own = (names.variable(variable.type, variable.name, x) for x in (False, True))
         host.append(Let(start, variable, span))
-        launcher.prologue.append(Declare(own, start, span))
+        launcher.prologue.append(Declare(own, start, span, is_accurate(variable, mapper.values)))
         launcher.totals[variable.name] = own
     if changed:
         stores, results = launcher.mailbox([launcher.totals[x.name] for x in changed])  # type: ignore[misc]

@@ -8,11 +8,11 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.legality import carried_obstacle, memory_obstacle
-from kernelctl.analysis.reductions import identity, reduction_operator
+from kernelctl.analysis.reductions import reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
 from kernelctl.ir.effects import ATOMIC, COMPUTE, LEAVE, does_only
-from kernelctl.ir.nodes import Body, Declare, Expression, For, If, Let, Reduce, Statement
+from kernelctl.ir.nodes import Body, Expression, For, If, Let, Reduce, Statement
 from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Decisions, Mapper
@@ -95,7 +95,7 @@ def _with_parallel(outer: For, loops: list[For], mapper: Mapper) -> Body:
             operator = reduction_operator(loop, variable) or ""
             own = names.variable(variable.type, variable.name, mutable=True)
             body = (
-                Declare(own, identity(operator, variable.type), loop.span),
+                mapper.start_share(own, variable, operator, loop.span),
                 *clone(body, names, {variable.name: own}),
                 Reduce(variable, operator, own, loop.span),
             )

@@ -181,7 +181,7 @@ class Team:
         for variable, operator in reductions_of(inner.body):
             if variable.name not in launcher.totals:
                 shares[variable.name] = share = names.variable(variable.type, variable.name, True)
-                before.append(Declare(share, identity(operator, variable.type), span))
+                before.append(self.mapper.start_share(share, variable, operator, span))
                 total = names.variable(variable.type, mutable=True)
                 after.append(Declare(total, share, span))
                 after += across_workgroup(total, operator, launcher, repeated)

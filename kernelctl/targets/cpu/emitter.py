@@ -11,12 +11,12 @@ from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import contains, defines, free_variables, walk
-from kernelctl.passes.cpu.add_polls import split_polls
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
 from kernelctl.targets.llvm.line_tables import LineTables
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, literal, storage_type
+from kernelctl.transforms.polling import split_polls
 
 _ARGUMENTS, _CONTEXT, _FAULT = (Value("ptr", name) for name in ("%args", "%context", "%fault"))
 _ESTIMATES = {

@@ -6,8 +6,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, CompileError, TargetUnavailable
-from kernelctl.ir.build import stem
-from kernelctl.ir.gpu import MAILBOX, Capabilities, integer_atomics
+from kernelctl.ir.gpu import Capabilities, integer_atomics
 from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
 from kernelctl.lazy import lazy_property
 from kernelctl.targets.cuda import driver
@@ -109,12 +108,7 @@ class CudaTarget(GpuTarget):
             marks.append(perf_counter())
         stages = zip(("emit", "llvm", "codegen", "driver"), marks, marks[1:], strict=False)
         seconds = {name: end - start for name, start, end in stages}
-        mailboxes = {
-            function.name: position
-            for function in program.functions
-            for position, parameter in enumerate(function.parameters)
-            if stem(parameter.name) == MAILBOX
-        }
+        mailboxes = {x.name: x.mailbox for x in program.functions if x.mailbox is not None}
         return Code("ptx", ptx, {"mailboxes": mailboxes}, resources, seconds)
 
     def _describes_the_card(self) -> bool:

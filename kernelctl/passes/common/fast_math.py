@@ -25,7 +25,7 @@ _MOST_TERMS = 32
 _SUMS = ("add", "subtract")
 
 
-def relax(body: Body, context: Context) -> Body:
+def apply_fast_math(body: Body, context: Context) -> Body:
     if not context.settings.fast_math:
         return body
     return transform(body, _Relaxer(body, context).change)

@@ -20,7 +20,7 @@ _LEAST_TRIPS = 64
 _MOST_STATEMENTS = 1000
 
 
-def split_edges(body: Body, context: Context) -> Body:
+def peel_edges(body: Body, context: Context) -> Body:
     values = Values(body, context.info)
 
     def change(loop: Statement) -> list[Statement] | None:

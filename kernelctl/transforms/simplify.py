@@ -24,9 +24,9 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
-from kernelctl.passes.common.folding import fold
-from kernelctl.passes.common.prune import prune
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.folding import fold
+from kernelctl.transforms.prune import prune
 
 _MOST_SPECULATED = 8  # operations that may run needlessly to turn a branch into a select
 _CLOBBERS = WRITE | SYNCHRONISE  # after these, an element may hold another value

@@ -25,11 +25,13 @@ from kernelctl.ir.build import (
     trip_count,
 )
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
 from kernelctl.ir.types import F64, I64, POINTER
 from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
-from kernelctl.passes.cpu.privatise import with_safe_updates
+from kernelctl.transforms.compensated_sums import is_accurate
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.privatise import with_safe_updates
 
 _MOST_BLOCKS = 256
 _BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
@@ -39,7 +41,7 @@ _ENOUGH_PARTS = 256
 _OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
 
 
-def distribute(body: Body, context: Context) -> Body:
+def parallelise(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
@@ -59,7 +61,7 @@ def distribute(body: Body, context: Context) -> Body:
             inner = transform_outermost(loop.body, change)
             return (replace(loop, body=inner, parallel=False),)
         if not loop.schedule.cold:
-            context.threaded.add(loop.span)
+            context.threaded.add(loop_id(loop))
         each = iteration_cycles(loop, values)
         cycles = apply("multiply", cast(F64, trip_count(loop)), each)
 
@@ -67,7 +69,9 @@ def distribute(body: Body, context: Context) -> Body:
             return _launch_in_parts(loop, each, cycles, context)
 
         def launch(version: For, worker: Variable) -> Body:
-            return _launch(version, worker, each, cycles, is_open_ended(loop, values), context)
+            return _launch(
+                version, worker, each, cycles, is_open_ended(loop, values), values, context
+            )
 
         return with_safe_updates(loop, cycles, launch, values, aliases, context)
 
@@ -127,6 +131,7 @@ def _launch(
     each: Expression,
     cycles: Expression,
     open_ended: bool,
+    values: Values,
     context: Context,
 ) -> Body:
     names, span = context.names, loop.span
@@ -163,7 +168,9 @@ def _launch(
         partials[variable.name] = partial = names.variable(type, variable.name, mutable=True)
         result = names.variable(type)
         scratch.append(nodes.Allocate(results.base, type, results.shape, SCRATCH_SITE, span))
-        opening.append(nodes.Declare(partial, identity(operator, type), span))
+        opening.append(
+            nodes.Declare(partial, identity(operator, type), span, is_accurate(variable, values))
+        )
         closing.append(nodes.Store(results, (block,), partial, span))
         combining.append(nodes.Load(result, results, (turn,), span))
         combining.append(nodes.Reduce(variable, operator, result, span))

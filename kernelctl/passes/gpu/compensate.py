@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from kernelctl.ir.nodes import Body, Parallel, Statement
 from kernelctl.ir.walk import transform_outermost
-from kernelctl.passes.common.compensate import compensate_sums
 from kernelctl.passes.gpu.state import Decisions
+from kernelctl.transforms.compensated_sums import compensate_sums
 from kernelctl.transforms.context import Context
 
 

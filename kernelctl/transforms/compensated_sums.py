@@ -7,6 +7,7 @@ blocks of the threads, are then added with their rounding errors kept in a secon
 import math
 from dataclasses import replace
 
+from kernelctl.analysis.values import Values
 from kernelctl.ir.build import add, apply, constant, select
 from kernelctl.ir.nodes import (
     Assign,
@@ -29,15 +30,20 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
-from kernelctl.passes.cpu.add_polls import split_polls
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.polling import split_polls
 
 _RUN = 16  # elements that one lane adds in order
 
 
+def is_accurate(total: Variable, values: Values) -> bool:
+    """Whether it is such a sum. A pass that splits one up marks each partial sum likewise."""
+    declaration = values.definitions.get(total.name)
+    return isinstance(declaration, Declare) and declaration.accurate
+
+
 def compensate_sums(body: Body, context: Context) -> Body:
-    declared = (x.variable for x in walk(body) if isinstance(x, Declare))
-    sums = {x for x in declared if x.name in context.names.accurate and x.type == F64}
+    sums = {x.variable for x in walk(body) if isinstance(x, Declare) and x.accurate}
     if not sums:
         return body
     for statement in walk(body):
@@ -107,4 +113,4 @@ class _Compensator:
                 for x in self.addition(Reduce(pair[0], "add", pair[1], span))
             ),
         )
-        return For(first, loop.start, loop.stop, work, False, span, length)
+        return For(first, loop.start, loop.stop, work, False, span, length, origin=loop.origin)

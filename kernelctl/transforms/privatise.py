@@ -22,13 +22,14 @@ from kernelctl.ir.build import (
     select,
 )
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.loops import loop_id
 from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Update, Variable
 from kernelctl.ir.types import F64, I64, POINTER, Type
 from kernelctl.ir.walk import transform
-from kernelctl.passes.common.hoist_checks import as_cold
-from kernelctl.passes.common.resolve_updates import distinct_updates, load_and_store
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.updates import distinct_updates, load_and_store
+from kernelctl.transforms.versioning import as_cold
 
 _MOST_COPIED_BYTES = 128 << 20
 _MOST_SPREAD_BYTES = 4096  # of one copy, so that all stay in the first cache
@@ -53,7 +54,7 @@ def with_safe_updates(
     distinct, dependence = distinct_updates(loop, values, aliases), Dependence(loop, values)
     shared = [update for update in updates if update not in distinct]
     if any(update.array.bytewise for update in shared):
-        context.threaded.discard(loop.span)
+        context.threaded.discard(loop_id(loop))
         context.remark("scatter", loop.span, "one thread: the updated array may be unaligned")
         return (_rewritten(loop, {}, set(updates), values, aliases, context),)
     copies: dict[Array, _Copies] = {}

@@ -30,7 +30,7 @@ def _numbers(expressions: tuple[Expression, ...]) -> tuple[int, ...] | None:
     return known if len(known) == len(expressions) else None
 
 
-def scalarise_small_arrays(body: Body, context: Context) -> Body:
+def scalar_replace(body: Body, context: Context) -> Body:
     candidates: dict[str, tuple[Allocate, For | None]] = {}
 
     def survey(statements: Body, parallel: For | None) -> None:

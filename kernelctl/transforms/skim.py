@@ -68,7 +68,7 @@ def probe_loop(loop: For, skim: Skim, first: Expression, hit: nodes.Variable, la
     tests = (nodes.Reduce(hit, "or", trigger, loop.span) for trigger in skim.triggers)
     body = (*skim.probe, *tests)
     stop = add(first, integer(lanes))
-    return For(loop.variable, first, stop, body, False, loop.span, schedule=Schedule(lanes=lanes))
+    return replace(loop, start=first, stop=stop, body=body, schedule=Schedule(lanes=lanes))
 
 
 def skimmed(loop: For, skim: Skim, lanes: int, context: Context) -> Body:
@@ -83,4 +83,4 @@ def skimmed(loop: For, skim: Skim, lanes: int, context: Context) -> Body:
         If(hit, (acting,), (), span),
     )
     context.remark("unroll", span, "skips each block in which no iteration would act")
-    return (For(first, loop.start, loop.stop, block, False, span, lanes),)
+    return (For(first, loop.start, loop.stop, block, False, span, lanes, origin=loop.origin),)

@@ -20,7 +20,7 @@ _MOST_STATEMENTS = 60  # a longer body is bound by its arithmetic, and too large
 _SHORTEST_AXIS = 16
 
 
-def reorder_nests(body: Body, context: Context) -> Body:
+def interchange_loops(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
     values = Values(body, context.info)
@@ -51,7 +51,7 @@ def reorder_nests(body: Body, context: Context) -> Body:
     return transform_outermost(body, change)
 
 
-def sink_contiguous_loops(body: Body, context: Context) -> Body:
+def interchange_outer_loops(body: Body, context: Context) -> Body:
     """Of three loops, make the outermost the middle one if only it follows some array's memory."""
     if context.info.specialisation.serial:
         return body

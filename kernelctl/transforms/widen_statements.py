@@ -15,9 +15,9 @@ from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply,
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import clone, escaping_labels, expressions, walk, with_expressions
-from kernelctl.passes.cpu.unroll_inner import in_turn
-from kernelctl.passes.cpu.widen_values import ValueWidener
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.updates import in_own_row
+from kernelctl.transforms.widen_values import ValueWidener
 
 Mask = Expression | None
 _WORTH_SKIPPING = 8.0  # cycles of work that justify a test for an empty mask
@@ -170,7 +170,7 @@ class StatementWidener(ValueWidener):
         """Lanes may share an element, so they take turns."""
 
         def turn(lane: Expression) -> Statement:
-            (own,) = in_turn((update,), lane.value) if isinstance(lane, Constant) else (update,)
+            (own,) = in_own_row((update,), lane.value) if isinstance(lane, Constant) else (update,)
             return with_expressions(own, lambda value: self.lane(value, lane))
 
         if mask is None:
