@@ -8,13 +8,30 @@ expressions compare equal.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from kernelctl.errors import Span
 from kernelctl.ir.types import Type
 
+_Class = TypeVar("_Class")
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def node(cls: type[_Class]) -> type[_Class]:
+    """An immutable record that compares by identity, unless it defines `__eq__`.
+
+    Only the type checker forbids changes: a frozen dataclass is far slower to define and to build.
+    """
+    cls.__repr__ = _describe  # type: ignore[method-assign]
+    return dataclass(slots=True, eq=False, repr=False)(cls)
+
+
+def _describe(record: Any) -> str:
+    fields = ", ".join(repr(getattr(record, name)) for name in record.__match_args__)
+    return f"{type(record).__name__}({fields})"
+
+
+@node
 class Constant:
     """A bool, int or float that its type holds exactly; for a vector, one or a tuple of them."""
 
@@ -24,16 +41,16 @@ class Constant:
     # By text, since 0.0 and -0.0 must differ and NaN must equal itself.
     def __eq__(self, other: object) -> bool:
         return (
-            isinstance(other, Constant)
+            type(other) is Constant
             and self.type == other.type
             and repr(self.value) == repr(other.value)
         )
 
     def __hash__(self) -> int:
-        return hash(repr(self.value))
+        return hash(self.value if type(self.value) is int else repr(self.value))
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Variable:
     """`name` is the user's own for a parameter or dimension, and `stem.number` for the rest."""
 
@@ -41,11 +58,19 @@ class Variable:
     type: Type
     mutable: bool = False
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            type(other) is Variable
+            and self.name == other.name
+            and self.type == other.type
+            and self.mutable == other.mutable
+        )
+
     def __hash__(self) -> int:
         return hash(self.name)
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Operation:
     """An operator of `operators.ARITY`."""
 
@@ -53,6 +78,18 @@ class Operation:
     type: Type
     operands: tuple[Expression, ...]
     detail: tuple[int, ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            type(other) is Operation
+            and self.operator == other.operator
+            and self.operands == other.operands
+            and self.type == other.type
+            and self.detail == other.detail
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.operator, self.type, self.operands, self.detail))
 
 
 Expression = Constant | Variable | Operation
@@ -96,7 +133,7 @@ class Schedule(NamedTuple):
     fusible: bool = False  # a generated loop that may be joined with its neighbours
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Let:
     """Defines an immutable variable."""
 
@@ -105,7 +142,7 @@ class Let:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Declare:
     """Defines a mutable variable. Without a value, it is assigned before it is used."""
 
@@ -115,7 +152,7 @@ class Declare:
     accurate: bool = False  # an f64 sum that must be as accurate as NumPy's pairwise one
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Assign:
     """Sets a mutable variable, never one declared outside the enclosing parallel loop."""
 
@@ -124,7 +161,7 @@ class Assign:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Reduce:
     """`variable = operator(variable, value)`, in any order.
 
@@ -139,7 +176,7 @@ class Reduce:
     site: int | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Index:
     """Defines an i64 `variable` as `value`, plus `extent` if it is negative and `wraps`.
 
@@ -155,7 +192,7 @@ class Index:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Check:
     """Faults at `site`, reporting up to four integer `values`, unless `condition` holds."""
 
@@ -165,7 +202,7 @@ class Check:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Load:
     """Defines `variable` as an element. Indices are i64 and in range."""
 
@@ -176,7 +213,7 @@ class Load:
     lanes: Lanes | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Store:
     array: Array
     indices: tuple[Expression, ...]
@@ -186,7 +223,7 @@ class Store:
     streaming: bool = False  # whole cache lines of it are aligned, and bypass the cache
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Update:
     """`element = operator(element, value)`, safe where parallel iterations share the element.
 
@@ -203,7 +240,7 @@ class Update:
     spread: bool = False  # any first index will do, since the rows are combined afterwards
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Allocate:
     """Defines a pointer to new, unset memory for a row-major array. No extent is negative.
 
@@ -218,7 +255,7 @@ class Allocate:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Table:
     """Defines a pointer to read-only elements, given as little-endian bytes."""
 
@@ -228,8 +265,15 @@ class Table:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class If:
+class Compound:
+    """A statement that holds others. `walk` keeps the list of them here, once it has made it."""
+
+    __slots__ = ("walked",)
+    walked: list[Statement]
+
+
+@node
+class If(Compound):
     condition: Expression
     then: Body
     otherwise: Body
@@ -237,8 +281,8 @@ class If:
     rare: bool = False  # `then` seldom runs, so it is never run speculatively
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class For:
+@node
+class For(Compound):
     """Counts an immutable i64 from `start` up to `stop`, both evaluated once.
 
     The front end leaves `step` at 1, and derives the index of a stepped range from the counter.
@@ -252,12 +296,12 @@ class For:
     parallel: bool
     span: Span
     step: int = 1
-    schedule: Schedule = Schedule()  # noqa: RUF009 (immutable)
+    schedule: Schedule = Schedule()
     origin: int = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class While:
+@node
+class While(Compound):
     """Repeats until a `Leave` ends it. The test is the body's first `If`."""
 
     body: Body
@@ -265,8 +309,8 @@ class While:
     origin: int = 0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Block:
+@node
+class Block(Compound):
     """A body that `Leave` can jump to the end of.
 
     Around a loop it serves `break`; around a loop's body, `continue`; around an inlined helper,
@@ -278,7 +322,7 @@ class Block:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Leave:
     """Ends an enclosing Block, never one outside the enclosing parallel loop."""
 
@@ -286,7 +330,7 @@ class Leave:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Return:
     """Ends the kernel, with one value for each of its results. Never in a parallel loop."""
 
@@ -294,7 +338,7 @@ class Return:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Print:
     """Writes the parts with nothing between them; any newline is among the text parts."""
 
@@ -302,8 +346,8 @@ class Print:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Parallel:
+@node
+class Parallel(Compound):
     """Runs `body` on threads, for ranges `first` to `end` that together cover `0` to `count`.
 
     No two running bodies share a `worker`. `cost` is an f64 estimate of the cycles of all the work.
@@ -318,14 +362,14 @@ class Parallel:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Poll:
     """Ends the kernel if the stop flag is set."""
 
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Barrier:
     """On a GPU, waits for the other threads of the workgroup.
 
@@ -335,7 +379,7 @@ class Barrier:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Exchange:
     """Defines `variable` as an element and, in one atomic step, stores `value` if it is `expected`.
 
@@ -350,7 +394,7 @@ class Exchange:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@node
 class Launch:
     """In a GPU's host program, runs a device function. `arguments` go to its parameters."""
 

@@ -5,6 +5,7 @@ Each function that looks at a statement's fields names every kind, and mypy refu
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import assert_never, assert_type, get_args
 
 from kernelctl.ir.build import Names
@@ -59,16 +60,24 @@ def bodies(statement: Statement) -> tuple[Body, ...]:
 
 def walk(body: Iterable[Statement]) -> Iterator[Statement]:
     """Every statement in source order, each before those inside it."""
-    pending = list(body)[::-1]
-    while pending:
-        statement = pending.pop()
-        yield statement
-        for inner in reversed(bodies(statement)):
-            pending.extend(reversed(inner))
+    return iter(_flatten(body))
+
+
+def _flatten(body: Iterable[Statement]) -> list[Statement]:
+    found: list[Statement] = []
+    for statement in body:
+        found.append(statement)
+        if type(statement) not in _SIMPLE:
+            inside = getattr(statement, "walked", None)
+            if inside is None:
+                inside = _flatten(chain(*bodies(statement)))
+                object.__setattr__(statement, "walked", inside)
+            found += inside
+    return found
 
 
 def contains(body: Iterable[Statement], *kinds: type) -> bool:
-    return any(type(statement) in kinds for statement in walk(body))
+    return not frozenset(kinds).isdisjoint(map(type, walk(body)))
 
 
 def defines(statement: Statement) -> tuple[Variable, ...]:
@@ -89,8 +98,10 @@ def array_expressions(array: Array) -> tuple[Expression, ...]:
 
 def expressions(statement: Statement) -> tuple[Expression, ...]:
     """What the statement itself evaluates, apart from its bodies."""
+    if isinstance(statement, Let):  # most are, and a pattern takes several times as long
+        return (statement.value,)
     match statement:
-        case Let(_, value) | Assign(_, value) | Reduce(_, _, value) | If(value):
+        case Assign(_, value) | Reduce(_, _, value) | If(value):
             return (value,)
         case Load() | Store() | Update():
             found = [*array_expressions(statement.array), *statement.indices]
@@ -122,13 +133,16 @@ def expressions(statement: Statement) -> tuple[Expression, ...]:
 
 
 def variables_in(roots: Iterable[Expression]) -> Iterator[Variable]:
+    """Every use of a variable, from left to right."""
+    found: list[Variable] = []
     pending = list(roots)[::-1]
     while pending:
         expression = pending.pop()
         if type(expression) is Variable:
-            yield expression
+            found.append(expression)
         elif type(expression) is Operation:
-            pending.extend(reversed(expression.operands))
+            pending += expression.operands[::-1]
+    return iter(found)
 
 
 def applies(statement: Statement, operator: str) -> bool:
@@ -154,9 +168,12 @@ def free_variables(body: Iterable[Statement]) -> list[Variable]:
         for variable in reads(statement):
             if variable.name not in defined:
                 found[variable.name] = variable
-        if isinstance(statement, Assign | Reduce) and statement.variable.name not in defined:
+        if type(statement) is Let:
+            defined.add(statement.variable.name)
+            continue
+        if isinstance(statement, (Assign, Reduce)) and statement.variable.name not in defined:
             found[statement.variable.name] = statement.variable
-        defined.update(variable.name for variable in defines(statement))
+        defined.update([variable.name for variable in defines(statement)])
     return list(found.values())
 
 
@@ -165,9 +182,11 @@ def changed_variables(body: Iterable[Statement]) -> list[Variable]:
     declared: set[str] = set()
     found: dict[str, Variable] = {}
     for statement in walk(body):
+        if type(statement) is Let:
+            continue
         if type(statement) is Declare:
             declared.add(statement.variable.name)
-        elif isinstance(statement, Assign | Reduce) and statement.variable.name not in declared:
+        elif isinstance(statement, (Assign, Reduce)) and statement.variable.name not in declared:
             found[statement.variable.name] = statement.variable
     return list(found.values())
 
@@ -189,7 +208,7 @@ def never_finishes(body: Body) -> bool:
     last = body[-1] if body else None
     if isinstance(last, If):
         return never_finishes(last.then) and never_finishes(last.otherwise)
-    return isinstance(last, Leave | Return | While)
+    return isinstance(last, (Leave, Return, While))
 
 
 def names_for(body: Body) -> Names:
@@ -220,7 +239,10 @@ def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]
     result: list[Statement] = []
     for statement in body:
         replacement = change(statement)
-        result.extend((statement,) if replacement is None else replacement)
+        if replacement is None:
+            result.append(statement)
+        else:
+            result += replacement
     changed = tuple(result)
     return body if changed == body else changed
 
@@ -228,7 +250,9 @@ def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]
 def transform(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
     """Like `splice` at every depth, from the inside out."""
 
-    def visit(statement: Statement) -> Iterable[Statement]:
+    def visit(statement: Statement) -> Iterable[Statement] | None:
+        if type(statement) in _SIMPLE:
+            return change(statement)
         statement = with_bodies(statement, descend)
         replacement = change(statement)
         return (statement,) if replacement is None else replacement
@@ -244,9 +268,11 @@ def transform_outermost(
 ) -> Body:
     """Like `splice`, and looks inside each statement that `change` keeps."""
 
-    def visit(statement: Statement) -> Iterable[Statement]:
+    def visit(statement: Statement) -> Iterable[Statement] | None:
         replacement = change(statement)
-        return (with_bodies(statement, descend),) if replacement is None else replacement
+        if replacement is None and type(statement) not in _SIMPLE:
+            return (with_bodies(statement, descend),)
+        return replacement
 
     def descend(inner: Body) -> Body:
         return splice(inner, visit)
@@ -273,9 +299,9 @@ def with_expressions(
     statement: Statement, change: Rewrite, target: Callable[[Variable], Variable] = _same
 ) -> Statement:
     """The statement with `change` applied to its `expressions`, and `target` to what it sets."""
+    if isinstance(statement, Let):
+        return Let(target(statement.variable), change(statement.value), statement.span)
     match statement:
-        case Let(variable, value, span):
-            return Let(target(variable), change(value), span)
         case Declare(variable, initial, span, accurate):
             return Declare(target(variable), initial and change(initial), span, accurate)
         case Assign(variable, value, span):

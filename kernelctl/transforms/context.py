@@ -3,6 +3,7 @@
 from itertools import count, pairwise
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in
+from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.errors import Span
 from kernelctl.ir.build import array_name
@@ -36,14 +37,26 @@ class Context:
         self.hosts: dict[LoopId, LoopId] = {}  # the loop that each fused one became part of
         self.scalar_tails: set[LoopId] = set()
         self.accesses: dict[LoopId, dict[AccessPattern, None]] = {}
+        # The latest analyses. Most passes change nothing, so the next can use them again.
+        self._values: tuple[Body, Values] | None = None
+        self._aliases: tuple[Body, object, Aliases] | None = None
 
     def identify_loops(self, body: Body) -> Body:
         """With a new identity for each loop: of a kernel, or of a function as it is inlined."""
         return identify_loops(body, self._origins)
 
+    def values(self, body: Body) -> Values:
+        """The affine form and interval of each integer in the body."""
+        if self._values is None or self._values[0] is not body:
+            self._values = body, Values(body, self.info)
+        return self._values[1]
+
     def aliases(self, body: Body) -> Aliases:
         """Which of the body's arrays may be one, given the arguments that may."""
-        return Aliases(body, self.info, self.identical_pairs)
+        pairs = self.identical_pairs
+        if self._aliases is None or self._aliases[0] is not body or self._aliases[1] != pairs:
+            self._aliases = body, pairs, Aliases(body, self.info, pairs)
+        return self._aliases[2]
 
     def remark(self, topic: Topic, span: Span, message: str, hint: str = "") -> None:
         self.remarks[Remark(topic, span, message, hint)] = None

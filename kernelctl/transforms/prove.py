@@ -29,7 +29,7 @@ _DEEPEST_CONDITION = 3
 
 
 def prove(body: Body, context: Context) -> Body:
-    return _Prover(body, Values(body, context.info)).body(body)
+    return _Prover(body, context.values(body)).body(body)
 
 
 class _Prover:

@@ -11,7 +11,7 @@ from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.analysis.dependence import without_repeats
 from kernelctl.analysis.pointers import Pointers
-from kernelctl.analysis.values import Values, defined_in
+from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, apply
 from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, FAULT, GUARD, does_only, own_effects
@@ -98,7 +98,7 @@ class _Effects(NamedTuple):
 class _Fuser:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         self.pointers = Pointers(body)
         # The "identical" pass will judge a fused loop, but cannot see that a statement has moved.
         self.aliases = Aliases(body, context.info)

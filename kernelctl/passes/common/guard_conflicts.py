@@ -66,8 +66,8 @@ def _is_claim(loop: Statement) -> bool:
 class _Guard:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.body = _with_plain_indices(body, Values(body, context.info))
-        self.values = Values(self.body, context.info)
+        self.body = _with_plain_indices(body, context.values(body))
+        self.values = context.values(self.body)
         self.loops = {x.variable: x for x in walk(self.body) if isinstance(x, For)}
         # Arguments that are one array have been proved to be used element by element.
         self.aliases = Aliases(body, context.info)

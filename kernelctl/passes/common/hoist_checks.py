@@ -23,7 +23,7 @@ _TAME = 1 << 50  # a test first makes sure that its variables are this small, so
 
 
 def hoist_checks(body: Body, context: Context) -> Body:
-    hoister = _Hoister(Values(body, context.info), context)
+    hoister = _Hoister(context.values(body), context)
     hoister.survey(body, [])
     return hoister.rebuild(body) if hoister.unchecked else body
 

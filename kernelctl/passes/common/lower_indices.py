@@ -3,7 +3,6 @@
 from collections import Counter
 from itertools import pairwise
 
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import add, apply, cast, select
 from kernelctl.ir.nodes import (
     Assign,
@@ -26,7 +25,7 @@ def lower_indices(body: Body, context: Context, for_lanes: bool = False) -> Body
     """`for_lanes` repeats a checked load on the rare path, so that the usual one never wraps."""
     if not contains(body, Index):
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def is_suspect(index: Index) -> Expression:
         """Holds of any index that is negative or too large; in narrow lanes if it came narrow."""

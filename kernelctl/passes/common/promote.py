@@ -8,7 +8,6 @@ from itertools import takewhile
 
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import apply
 from kernelctl.ir.effects import (
     ALLOCATE,
@@ -45,7 +44,7 @@ _TOLERATED = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD | LEAVE | DIVERGE | PRI
 def promote_elements(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

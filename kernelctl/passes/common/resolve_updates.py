@@ -8,7 +8,6 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.reductions import identity, is_regroupable
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Body, Declare, For, If, Reduce, Statement, Update
 from kernelctl.ir.types import BOOL
@@ -20,7 +19,7 @@ from kernelctl.transforms.updates import distinct_updates, load_and_store
 def reduce_fixed_updates(body: Body, context: Context) -> Body:
     if not contains(body, Update) or context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> list[Statement] | None:
@@ -60,7 +59,7 @@ def reduce_fixed_updates(body: Body, context: Context) -> Body:
 def resolve_updates(body: Body, context: Context) -> Body:
     if not contains(body, Update):
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def visit(statements: Body, safe: set[Statement] | None) -> Body:

@@ -22,7 +22,7 @@ _LEAST_TRIPS = 8
 def sink_contractions(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(rows: Statement) -> Body | None:

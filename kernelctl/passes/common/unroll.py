@@ -4,7 +4,6 @@ Their indices become constants, which turns a window into plain offsets and a sm
 variables, and leaves the loop around them innermost.
 """
 
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import add, apply
 from kernelctl.ir.nodes import Assign, Body, Check, For, Reduce, Statement, While
 from kernelctl.ir.walk import (
@@ -23,7 +22,7 @@ _MOST_STATEMENTS = 400
 
 
 def unroll_short_loops(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
+    values = context.values(body)
     most_trips = context.settings.unroll or _MOST_TRIPS
 
     def visit(statements: Body, shared: set[str], nested: bool) -> Body:

@@ -6,7 +6,6 @@ An innermost loop's Poll costs next to nothing, since the emitter moves it betwe
 from dataclasses import replace
 
 from kernelctl.analysis.facts import Facts
-from kernelctl.analysis.values import Values
 from kernelctl.ir.nodes import Body, Expression, For, If, Statement, While
 from kernelctl.ir.walk import contains, transform_outermost
 from kernelctl.transforms.context import Context
@@ -16,7 +15,7 @@ _FEW_TRIPS = 1 << 16
 
 
 def add_polls(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
+    values = context.values(body)
     facts = Facts(values)
 
     def branch(arm: Body, test: Expression, truth: bool) -> Body:

@@ -17,7 +17,6 @@ from kernelctl.analysis.legality import (
     lone_scatters,
     memory_obstacle,
 )
-from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name
@@ -66,7 +65,7 @@ def choose_lanes(body: Body, context: Context) -> Body:
 class _Chooser:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         self.aliases = context.aliases(body)
         self.shapes = LoopShapes(self.values)
 

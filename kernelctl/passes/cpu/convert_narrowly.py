@@ -28,7 +28,7 @@ def convert_narrowly(body: Body, context: Context) -> Body:
     if context.machine.architecture != "x86_64":
         return body
 
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def visit(statements: Body) -> Body:
         checks: dict[

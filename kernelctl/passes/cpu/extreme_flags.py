@@ -33,7 +33,7 @@ _MIRRORS = {"greater": "less", "less": "greater"}
 def detach_extreme_flags(body: Body, context: Context) -> Body:
     if not any(isinstance(x, Assign) and x.variable.type.is_bool for x in walk(body)):
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(loop: Statement) -> Body | None:
         # An exit between the two assignments could leave one of them out.

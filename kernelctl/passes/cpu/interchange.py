@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
-from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
 from kernelctl.ir.walk import contains, transform, transform_outermost, walk
@@ -23,7 +22,7 @@ _SHORTEST_AXIS = 16
 def interchange_loops(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:
@@ -55,7 +54,7 @@ def interchange_outer_loops(body: Body, context: Context) -> Body:
     """Of three loops, make the outermost the middle one if only it follows some array's memory."""
     if context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

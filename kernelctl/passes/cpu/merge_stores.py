@@ -6,7 +6,6 @@ what another iteration or thread has written meanwhile.
 
 from dataclasses import replace
 
-from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Assign, Body, Declare, For, If, Let, Statement, Store
 from kernelctl.ir.walk import contains, defines, splice, transform, walk
@@ -30,7 +29,7 @@ def merge_stores(body: Body, context: Context) -> Body:
 class _Merger:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         self.places: dict[Statement, tuple] = {}  # of the stores made here
 
     def place(self, store: Store) -> tuple:

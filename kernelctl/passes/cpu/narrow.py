@@ -3,7 +3,6 @@
 `int(pixel) * 77` then takes a quarter of the registers.
 """
 
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import cast
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Operation, Statement
 from kernelctl.ir.operators import COMPARISONS
@@ -21,7 +20,7 @@ _SAME_WHEN_NARROW = frozenset(
 
 
 def narrow_integers(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
+    values = context.values(body)
     widened: set[Expression] = set()  # equal to a narrower value, so narrowing them is free
 
     def narrowest(numbers: list[Expression]) -> Type | None:

@@ -21,7 +21,7 @@ BLOCK = 4096
 def narrow_sums(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:

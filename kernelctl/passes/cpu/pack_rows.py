@@ -27,7 +27,7 @@ _LEAST_REUSE = 4
 def pack_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

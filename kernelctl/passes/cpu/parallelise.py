@@ -44,7 +44,7 @@ _OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
 def parallelise(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

@@ -21,7 +21,7 @@ _MOST_STATEMENTS = 1000
 
 
 def peel_edges(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(loop: Statement) -> list[Statement] | None:
         if not isinstance(loop, For) or contains(loop.body, For, While):

@@ -27,7 +27,7 @@ from kernelctl.transforms.context import Context
 def share_counters(body: Body, context: Context) -> Body:
     if not contains(body, nodes.While):
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(block: Statement) -> Body | None:
         if not (

@@ -7,7 +7,6 @@ columns are read row by row and transposed. Nothing outside the first and last e
 from collections.abc import Hashable
 
 from kernelctl.analysis.nests import LONGEST_STRIDE
-from kernelctl.analysis.values import Values
 from kernelctl.errors import Span
 from kernelctl.ir.build import ONE, add, multiply
 from kernelctl.ir.nodes import (
@@ -47,7 +46,7 @@ class _Shuffler:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
         self.vector_bits = context.machine.vector_bits
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         self.aliases = context.aliases(body)
         self.replacements: dict[Statement, list[Statement]] = {}
 

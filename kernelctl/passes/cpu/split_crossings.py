@@ -22,7 +22,7 @@ _MOST_ACCESSES = 32
 def split_crossings(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or contains(loop.body, For, While):

@@ -12,7 +12,6 @@ from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.cost import own_cycles
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.nests import PairedLoop, is_free
-from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
@@ -50,7 +49,7 @@ _FEWEST_COLUMNS = 8
 def stream_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

@@ -48,7 +48,7 @@ _MOST_CYCLES = 20.0  # with more work for each register, memory is not what limi
 def stream_stores(body: Body, context: Context) -> Body:
     if context.machine.architecture != "x86_64":
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
     accesses = accesses_in(body)
     read = {x.array.base.name for x in accesses if not isinstance(x, Store)}

@@ -46,7 +46,7 @@ class _Reuse(NamedTuple):
 def tile_reuse(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> Body | None:

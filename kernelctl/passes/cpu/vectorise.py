@@ -11,7 +11,6 @@ from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import own_cycles
 from kernelctl.analysis.lane_cost import lane_bits
 from kernelctl.analysis.reductions import identity, reduction_operator
-from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO, add, apply, trip_count
@@ -40,7 +39,7 @@ _MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instr
 
 
 def vectorise(body: Body, context: Context) -> Body:
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.schedule.lanes > 1:

@@ -1,7 +1,6 @@
 """Find the array arguments that every call writes in full, so that none is copied to the device."""
 
 from kernelctl.analysis.affine import Affine
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Body, Expression, For, Return, Store
 from kernelctl.ir.walk import contains
@@ -14,7 +13,7 @@ def find_overwritten(body: Body, context: Context, decisions: Decisions) -> Body
     written = {x.value: x.name for x in context.info.arguments if x.access == "write"}
     if not written or contains(body[:-1], Return) or contains(_inside_last(body), Return):
         return body
-    values = Values(body, context.info)
+    values = context.values(body)
 
     def covers(store: Store, loops: list[For]) -> bool:
         ends: dict[Expression, Affine | None] = {

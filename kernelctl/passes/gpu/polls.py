@@ -52,7 +52,7 @@ def add_polls(body: Body, context: Context) -> Body:
 class _Poller:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         # With a stride of 0, an extent takes no memory.
         arrays = (x for x in context.info.arguments if x.layout is not Layout.CONTIGUOUS)
         self.strided = {x.value.base for x in arrays if isinstance(x.value, Array)}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from kernelctl.analysis.reductions import identity
-from kernelctl.analysis.values import Values
 from kernelctl.errors import Span
 from kernelctl.ir.gpu import Capabilities
 from kernelctl.ir.loops import LoopId, loop_id
@@ -42,7 +41,7 @@ class Mapper:
         self.capabilities = decisions.capabilities
         self.settings = context.settings
         self.names = context.names
-        self.values = Values(body, context.info)
+        self.values = context.values(body)
         self.aliases = context.aliases(body)
 
     def workgroup(self, usual: int) -> int:
