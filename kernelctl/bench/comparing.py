@@ -21,13 +21,13 @@ from kernelctl.inputs.request import known_names
 from kernelctl.ir.signature import ArrayType, ConstType
 from kernelctl.runtime.binding import Call, convert_arguments
 from kernelctl.runtime.compilation import define
-from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.variant import Variant
 
 
 def rival_contestant(
-    rival: Rival, plan: Plan, inputs: Inputs, compiled: CompiledKernel, guard: Guard
+    rival: Rival, plan: Plan, inputs: Inputs, compiled: Variant, guard: Guard
 ) -> Contestant:
     """It works on the very same arrays where it can, since their placement affects the time."""
     if isinstance(rival, PythonRival):

@@ -16,7 +16,7 @@ from kernelctl.inputs.outputs import output_names, outputs_of
 from kernelctl.inputs.read_backs import arrays_read_first
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
-from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.variant import Event, Variant, announce
 from kernelctl.targets.gpu.activity import recording
 
 Outputs = dict[str, np.ndarray]
@@ -31,7 +31,7 @@ class Contestant(NamedTuple):
 
 
 def kernel_contestant(
-    compiled: CompiledKernel, call: Call, guard: Guard, keep_outputs: bool
+    compiled: Variant, call: Call, guard: Guard, keep_outputs: bool
 ) -> Contestant:
     """With `keep_outputs`, the arrays are left as they were, for another contestant to use."""
     written = names_with_access(compiled, "write", "read_write")
@@ -52,19 +52,19 @@ def kernel_contestant(
         if undo:
             undo()
 
-    def announce(start: int, duration: int) -> None:
-        event = options.Event("launch", compiled.name, start, duration, compiled, call.sizes)
+    def report(start: int, duration: int) -> None:
+        event = Event("launch", compiled.name, start, duration, compiled, call.sizes)
         if compiled.is_for_gpu:
             event = event._replace(on_gpu=as_one_launch(on_gpu, start, duration))
-        options.announce(event)
+        announce(event)
 
-    on_call = announce if options.current().observers else None
+    on_call = report if options.current().observers else None
     sampler = Sampler(compiled.prepare(call).run, restore, on_call)
     return Contestant(sampler, outputs, transfers_of(on_gpu) if compiled.is_for_gpu else None)
 
 
 def python_contestant(
-    function: Callable[..., Any], label: str, inputs: Inputs, rival: CompiledKernel
+    function: Callable[..., Any], label: str, inputs: Inputs, rival: Variant
 ) -> Contestant:
     """`function` gets the arguments of `rival`, and may return what that writes."""
     arrays = {name: x for name, x in inputs.values.items() if isinstance(x, np.ndarray)}
@@ -86,11 +86,11 @@ def python_contestant(
     )
 
 
-def names_with_access(compiled: CompiledKernel, *accesses: str) -> tuple[str, ...]:
+def names_with_access(compiled: Variant, *accesses: str) -> tuple[str, ...]:
     return tuple(item.name for item in compiled.metadata.arguments if item.access in accesses)
 
 
-def _consumed(compiled: CompiledKernel) -> list[str]:
+def _consumed(compiled: Variant) -> list[str]:
     """The arrays in which a call overwrites its own input."""
     inputs = arrays_read_first(compiled.definition)
     return [name for name in names_with_access(compiled, "read_write") if name in inputs]
@@ -142,7 +142,7 @@ def _time_python(call: Callable[[], Any], label: str, repeats: int) -> tuple[int
 
 
 def _python_outputs(
-    inputs: Inputs, arrays: Outputs, result: Any, label: str, rival: CompiledKernel
+    inputs: Inputs, arrays: Outputs, result: Any, label: str, rival: Variant
 ) -> Outputs:
     outputs = {name: arrays[name] for name in inputs.written}
     returned = result if isinstance(result, tuple) else () if result is None else (result,)

@@ -8,17 +8,15 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelctl.bench.extras import import_extra
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.saving import check_destination, save_bytes
-from kernelctl.runtime.options import Event, observing
+from kernelctl.runtime.options import observing
+from kernelctl.runtime.variant import Event, Variant
 from kernelctl.targets.gpu.activity import Copied, Launched
 from kernelctl.version import VERSION
-
-if TYPE_CHECKING:
-    from kernelctl.runtime.compiled import CompiledKernel
 
 FORMAT = 1
 # The extensions of InternedData that hold InternedComputeKernel and InternedComputeArgName.
@@ -185,7 +183,7 @@ class _Writer:
         return packet
 
 
-def _kernel_arguments(compiled: "CompiledKernel") -> dict[str, Any]:
+def _kernel_arguments(compiled: Variant) -> dict[str, Any]:
     metadata = compiled.metadata
     return {
         "id": compiled.id,

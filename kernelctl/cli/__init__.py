@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-INTERRUPTED = 130
+_INTERRUPTED = 130
 # Start-up makes about this many objects, and nearly all of them live to the end.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         return execute(arguments)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return _INTERRUPTED
     finally:
         if arguments is None:
             gc.freeze()  # or Python would search every object for cycles as it exits

@@ -60,7 +60,7 @@ def list_entries(options: Options) -> None:
 def inspect_entry(options: Options, wanted: Wanted = None, show: ShowOption = None) -> None:
     """Explain an entry, with no need of its source. By default, the one used last."""
     from kernelctl.cache import maintenance
-    from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.variant import Variant
 
     folder, stage = _folder(options), parse_stage(show)
     if wanted is None:
@@ -73,7 +73,7 @@ def inspect_entry(options: Options, wanted: Wanted = None, show: ShowOption = No
     descriptions, blocks, errors = [], [], []
     for listed in chosen:
         try:
-            compiled = CompiledKernel(maintenance.open_entry(folder, listed))
+            compiled = Variant(maintenance.open_entry(folder, listed))
             description, shown = inspect_kernel(compiled, stage=stage)
         except ArgumentError as error:
             errors.append(error)

@@ -15,19 +15,18 @@ commands is a group, like `cache`.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kernelctl.cli.environment import in_force
-from kernelctl.cli.options import RUN_OPTIONS, SHARED, parse_shared
+from kernelctl.cli import output
+from kernelctl.cli.options import RUN_OPTIONS, SHARED, Options, parse_shared
 from kernelctl.errors import ArgumentError, suggest
-
-if TYPE_CHECKING:
-    pass
+from kernelctl.runtime.options import configured
 
 
 def new_app(help: str | None = None, examples: Sequence[str] = ()) -> typer.Typer:
@@ -137,3 +136,24 @@ def _process_value(parameter: Any, context: Any, value: Any) -> Any:
     if absent or (given and parameter.callback is None):
         return value
     return type(parameter).process_value(parameter, context, value)
+
+
+@contextmanager
+def in_force(options: Options) -> Iterator[None]:
+    """Apply the shared options for the length of one command."""
+    output.choose_format(options.format)
+    chosen = {"cache_dir": options.cache_dir, "target": options.target}
+    changes = {key: value for key, value in chosen.items() if value is not None}
+    with ExitStack() as stack:
+        stack.enter_context(output.guard_results())
+        stack.enter_context(configured(use_cache=not options.no_cache, **changes))
+        if options.threads is not None:
+            from kernelctl.targets.cpu.threads import set_thread_count
+
+            stack.callback(set_thread_count, None)
+            set_thread_count(options.threads)
+        if options.trace is not None:
+            from kernelctl.bench.tracing import record_trace
+
+            stack.enter_context(record_trace(options.trace))
+        yield

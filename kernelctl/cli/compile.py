@@ -16,8 +16,8 @@ from kernelctl.inputs.saving import check_destination, save_bytes
 
 if TYPE_CHECKING:
     from kernelctl.inputs import Request
-    from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.runtime.kernel import Kernel
+    from kernelctl.runtime.variant import Variant
 
 app = new_app()
 
@@ -84,10 +84,10 @@ def compile_kernels(
     output.emit(data, blocks, errors)
 
 
-def _compile(kernel: "Kernel", request: "Request", exports: bool) -> "CompiledKernel":
+def _compile(kernel: "Kernel", request: "Request", exports: bool) -> "Variant":
     from kernelctl.inputs import specialise
     from kernelctl.runtime.compilation import compile_kernel
-    from kernelctl.runtime.versions import fixed
+    from kernelctl.runtime.program import fixed
 
     chosen = specialise(kernel, request)
     return compile_kernel(fixed(kernel, chosen) if exports else kernel, chosen)
@@ -121,7 +121,7 @@ def _check_emission(
             )
 
 
-def _emitted(built: Sequence["CompiledKernel"], kind: str, path: str | None) -> bytes:
+def _emitted(built: Sequence["Variant"], kind: str, path: str | None) -> bytes:
     if kind in _EXPORTS:
         from kernelctl.targets.cpu.export import Exported, export
 
@@ -134,7 +134,7 @@ def _emitted(built: Sequence["CompiledKernel"], kind: str, path: str | None) -> 
     return "\n".join(compiled.listing(kind).rstrip("\n") + "\n" for compiled in built).encode()
 
 
-def _record(compiled: "CompiledKernel") -> dict[str, Any]:
+def _record(compiled: "Variant") -> dict[str, Any]:
     from kernelctl.report.describe import describe
 
     record = describe(compiled)
@@ -142,7 +142,7 @@ def _record(compiled: "CompiledKernel") -> dict[str, Any]:
     return record | ({"miss_reason": compiled.miss_reason} if compiled.miss_reason else {})
 
 
-def _blocks(built: Sequence["CompiledKernel"], no_cache: bool) -> list[Block]:
+def _blocks(built: Sequence["Variant"], no_cache: bool) -> list[Block]:
     columns = ("kernel", "id", "threads", "lanes", "checks", "cache", "time")
     rows = [
         (

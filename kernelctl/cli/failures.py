@@ -1,11 +1,10 @@
 """Each error's kind, exit code and text."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
-from kernelctl.cli import INTERRUPTED
 from kernelctl.errors import (
     ArgumentError,
     CompileError,
@@ -13,9 +12,6 @@ from kernelctl.errors import (
     KernelFault,
     TargetUnavailable,
 )
-
-if TYPE_CHECKING:
-    pass
 
 BUG = 70
 # Click's UsageError, which Typer does not export under its own name.
@@ -37,7 +33,7 @@ _KINDS: tuple[tuple[Any, str, int], ...] = (
     (KernelError, "argument", 2),
     (OSError, "file", 2),
     (MemoryError, "memory", 2),
-    (KeyboardInterrupt, "interrupted", INTERRUPTED),
+    (KeyboardInterrupt, "interrupted", 130),
 )
 
 

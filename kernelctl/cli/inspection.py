@@ -12,7 +12,7 @@ from kernelctl.cli.output import Block, Listing, Table, format_bytes, format_dur
 from kernelctl.cli.stages import stage_listing
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.variant import Variant
 
 Record = Mapping[str, Any]
 
@@ -28,7 +28,7 @@ _UNKNOWN = "not derivable from the sizes"
 
 
 def inspect_kernel(
-    compiled: "CompiledKernel",
+    compiled: "Variant",
     stage: str | None = None,
     sizes: Mapping[str, int] | None = None,
     values: Mapping[str, Any] | None = None,

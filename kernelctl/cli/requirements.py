@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelctl.cli.failures import CheckFailed
 from kernelctl.errors import ArgumentError, KernelError, suggest
 from kernelctl.ir.remarks import LoopVerdict
-from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.variant import Variant
 
 
 class Requirement(NamedTuple):
@@ -27,7 +27,7 @@ def parse_requirement(text: str) -> Requirement:
 
 
 def unmet_requirements(
-    built: Sequence[CompiledKernel], requirements: Sequence[Requirement], complete: bool
+    built: Sequence[Variant], requirements: Sequence[Requirement], complete: bool
 ) -> list[KernelError]:
     """Unless `complete`, a line may belong to a kernel that did not compile."""
     errors: list[KernelError] = []
@@ -40,13 +40,13 @@ def unmet_requirements(
     return errors
 
 
-def _no_lanes(compiled: CompiledKernel, loop: LoopVerdict) -> CheckFailed:
+def _no_lanes(compiled: Variant, loop: LoopVerdict) -> CheckFailed:
     cause = f": {loop.note.removeprefix('scalar: ')}" if loop.note else ""
     message = f"this loop of {compiled.name} is not vectorized{cause}"
     return CheckFailed(message, loop.span, loop.hint or None)
 
 
-def _scalar_nests(compiled: CompiledKernel) -> Iterator[CheckFailed]:
+def _scalar_nests(compiled: Variant) -> Iterator[CheckFailed]:
     loops = compiled.metadata.loops
     parallel = [loop for loop in loops if loop.parallel]
     yield from (_no_lanes(compiled, loop) for loop in parallel if not loop.nest_has_lanes)
@@ -55,7 +55,7 @@ def _scalar_nests(compiled: CompiledKernel) -> Iterator[CheckFailed]:
         yield _no_lanes(compiled, loops[0])
 
 
-def _at_line(built: Sequence[CompiledKernel], line: int, complete: bool) -> Iterator[KernelError]:
+def _at_line(built: Sequence[Variant], line: int, complete: bool) -> Iterator[KernelError]:
     loops = [
         (compiled, loop)
         for compiled in built
@@ -70,6 +70,6 @@ def _at_line(built: Sequence[CompiledKernel], line: int, complete: bool) -> Iter
     yield from (_no_lanes(compiled, loop) for compiled, loop in chosen if not loop.nest_has_lanes)
 
 
-def _kept_checks(compiled: CompiledKernel) -> Iterator[CheckFailed]:
+def _kept_checks(compiled: Variant) -> Iterator[CheckFailed]:
     for span, array, reason in compiled.metadata.checks:
         yield CheckFailed(f"{compiled.name} keeps a bounds check on {array}: {reason}", span)

@@ -18,9 +18,9 @@ from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, summaris
 from kernelctl.inputs.saving import check_destination, save_arrays
 from kernelctl.inputs.sizes import format_sizes
 from kernelctl.runtime.binding import Call, bind
-from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.variant import Variant
 from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
     return record, outputs
 
 
-def _get_ready(compiled: CompiledKernel, call: Call) -> None:
+def _get_ready(compiled: Variant, call: Call) -> None:
     """Pay outside the timer what a process pays once, whichever kernel it runs."""
     compiled.executable()
     if not compiled.is_for_gpu:

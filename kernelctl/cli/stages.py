@@ -9,8 +9,8 @@ from kernelctl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from kernelctl.ir.signature import Specialisation
-    from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.runtime.kernel import Kernel
+    from kernelctl.runtime.variant import Variant
 
 LEXERS = {
     "source": "python",
@@ -57,7 +57,7 @@ def early_listing(kernel: "Kernel", specialisation: "Specialisation", stage: str
     return Listing(text, LEXERS["ir"])
 
 
-def stage_listing(compiled: "CompiledKernel", stage: str) -> Listing:
+def stage_listing(compiled: "Variant", stage: str) -> Listing:
     from kernelctl.report.listings import interleave
     from kernelctl.targets import family_of
 

@@ -12,7 +12,7 @@ Example = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 @dataclass(frozen=True, slots=True, eq=False)
 class KernelSource:
-    """Made by `frontend.sources`. Copies made with `dataclasses.replace` share their snapshots.
+    """Made by `sources.py`. Copies made with `dataclasses.replace` share their snapshots.
 
     It pickles by value, with its helpers and constants, so the receiver needs none of its files.
     """
@@ -24,7 +24,7 @@ class KernelSource:
     span: Span
     settings: Settings
     example: Example
-    code: Any  # the front end's own: a `frontend.kernel_code.KernelCode`
+    code: Any  # the front end's own: a `frontend.source.snapshot.KernelCode`
 
     def __post_init__(self) -> None:
         # Reports escape other control codes, but cannot tell a name's line breaks from their own.

@@ -11,12 +11,12 @@ from kernelctl.ir.records import RecordedRun
 from kernelctl.ir.remarks import LoopVerdict
 
 if TYPE_CHECKING:
-    from kernelctl.runtime.compiled import CompiledKernel
+    from kernelctl.runtime.variant import Variant
 
 Description = dict[str, Any]
 
 
-def describe(compiled: "CompiledKernel") -> Description:
+def describe(compiled: "Variant") -> Description:
     """What the kernel's records hold. Reads no file and runs no compiler stage."""
     metadata, debug = compiled.metadata, compiled.debug_info
     return {
@@ -56,7 +56,7 @@ def describe(compiled: "CompiledKernel") -> Description:
 
 
 def describe_fully(
-    compiled: "CompiledKernel",
+    compiled: "Variant",
     sizes: Mapping[str, int] | None = None,
     values: Mapping[str, Any] | None = None,
 ) -> Description:
@@ -100,7 +100,7 @@ def _loop(loop: LoopVerdict) -> Description:
     }
 
 
-def _performance(compiled: "CompiledKernel") -> Description:
+def _performance(compiled: "Variant") -> Description:
     performance = compiled.performance
     return {
         "stage_ms": _milliseconds(performance.compile_seconds),
@@ -128,7 +128,7 @@ def _run(run: RecordedRun) -> Description:
 
 
 def _work(
-    compiled: "CompiledKernel", sizes: Mapping[str, int] | None, values: Mapping[str, Any] | None
+    compiled: "Variant", sizes: Mapping[str, int] | None, values: Mapping[str, Any] | None
 ) -> Description:
     from kernelctl.report.counting import count_work
 

@@ -1,6 +1,6 @@
 """Array arguments, on the host or a GPU: taking them without a copy, their layouts, and overlap.
 
-Only this file and residence.py know where an array lives.
+Only this file and dispatch.py know where an array lives.
 """
 
 from collections.abc import Iterator

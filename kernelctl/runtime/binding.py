@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,13 +32,19 @@ from kernelctl.runtime.scalars import (
 )
 from kernelctl.targets.tensors import note_writes
 
-if TYPE_CHECKING:
-    from kernelctl.runtime.kernel import Kernel
-
 _NONE_HINT = (
     "a kernel's argument is never None, even by default; pass a value, or call the function "
     "from a kernel that leaves it out"
 )
+
+
+class Declared(Protocol):
+    """All that binding needs of a kernel."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def signature(self) -> Signature: ...
 
 
 class Call(NamedTuple):
@@ -58,7 +64,7 @@ class Call(NamedTuple):
         note_writes(self.given[x.name] for x in info.arguments if "write" in x.access)
 
 
-def bind(kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+def bind(kernel: Declared, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     return bind_signature(kernel.name, kernel.signature, args, kwargs)
 
 
@@ -126,7 +132,7 @@ def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any])
 
 
 def specialise(
-    kernel: Kernel,
+    kernel: Declared,
     types: Mapping[str, ValueType] | None = None,
     constants: Mapping[str, Any] | None = None,
 ) -> Specialisation:

@@ -8,27 +8,22 @@ with ndarray views of any other host arrays, and otherwise may add a link.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from operator import is_not
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
-from kernelctl.frontend.source.guards import Guards
-from kernelctl.ir.signature import ArrayType, Layout, Signature
+from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import is_sequence, plain_view
+from kernelctl.runtime.dispatch import Choice, Chooser
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.returned import finish_results, returns_special_views
 from kernelctl.targets.tensors import note_writes
 
-if TYPE_CHECKING:
-    from kernelctl.runtime.binding import Call
-    from kernelctl.runtime.compiled import CompiledKernel
-
-# Trying this many entries in turn takes about as long as choosing one in Python.
+# Trying this many entries takes about as long as choosing one in Python.
 _MOST_LINKS = 64
 _LOOSENESS = {layout: rank for rank, layout in enumerate(Layout)}
 
@@ -36,15 +31,15 @@ _LOOSENESS = {layout: rank for rank, layout in enumerate(Layout)}
 _DECLINED = object()
 
 
-@dataclass
 class Link:
-    compiled: CompiledKernel
-    signature: Signature
-    limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
-    guards: Guards
+    """One variant's place in a chain."""
+
+    def __init__(self, choice: Choice) -> None:
+        self.choice, self.compiled = choice, choice.compiled
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
-        return self.compiled.executable().entry(fallback, self.signature, self.limits, self.guards)
+        compiled, signature, limits, guards = self.choice
+        return compiled.executable().entry(fallback, signature, limits, guards)
 
     @lazy_property
     def alone(self) -> Callable[..., Any]:
@@ -52,7 +47,7 @@ class Link:
             return self.entry(lambda *_, **__: _DECLINED)
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        names = (parameter.name for parameter in self.signature.parameters)
+        names = (parameter.name for parameter in self.choice.signature.parameters)
         return dict(zip(names, args, strict=False), **kwargs)
 
     def has_kinds_of(self, given: dict[str, Any]) -> bool:
@@ -69,13 +64,10 @@ class Link:
         return (given.get(x.name) for x in arguments if "write" in x.access)
 
 
-Choose = Callable[[tuple[Any, ...], dict[str, Any]], tuple["Call", Link]]
-
-
 class Chain:
     """Keeps `owner.__call__` at the head of the entries of the variants that it has needed."""
 
-    def __init__(self, owner: Any, choose: Choose) -> None:
+    def __init__(self, owner: Any, choose: Chooser) -> None:
         self._owner = owner
         self._choose = choose
         self._has_chosen = False
@@ -94,17 +86,17 @@ class Chain:
         before = options.current()
         # The first choice imports the target.
         with nullcontext() if self._has_chosen else COMPILER_LOCK:
-            call, link = self._choose(args, kwargs)
+            call, choice = self._choose(args, kwargs)
         self._has_chosen = True
         # An observer hears of every launch, and a serial variant warns at each.
-        info = link.compiled.definition.info
+        info = choice.compiled.definition.info
         if not (before.observers or info.specialisation.serial or returns_special_views(info)):
-            key = link.compiled, link.limits and tuple(link.limits.items()), link.guards
+            key = choice.compiled, choice.limits and tuple(choice.limits.items()), choice.guards
             if key not in self._links:
                 with COMPILER_LOCK:
                     if options.current() is before:
-                        self._add(key, link)
-        return link.compiled.launch(call)
+                        self._add(key, Link(choice))
+        return choice.compiled.launch(call)
 
     def _call_on_views(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Each entry is tried alone, since a tensor must be told if that variant writes it."""
@@ -126,7 +118,8 @@ class Chain:
 
     def _add(self, key: Hashable, link: Link) -> None:
         # The entries of another snapshot could only fail their guards.
-        links = {x: other for x, other in self._links.items() if other.guards is link.guards}
+        guards = link.choice.guards
+        links = {x: other for x, other in self._links.items() if other.choice.guards is guards}
         if len(links) >= _MOST_LINKS:
             return
         links[key] = link

@@ -1,53 +1,43 @@
-"""From a kernel and a specialisation to compiled code: in memory, in the cache, or built anew."""
+"""Finds the variant for a specialisation in memory or in the cache, or else compiles it."""
 
 from __future__ import annotations
 
+import linecache
 import time
 import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from kernelctl.cache.entry import CacheEntry
 from kernelctl.cache.measurements import Tunings, load_tunings, size_class, tuning_file_name
-from kernelctl.errors import KernelWarning
+from kernelctl.errors import KernelWarning, Span
 from kernelctl.frontend.lowering.kernel import lower_with_dependencies
+from kernelctl.frontend.source.sources import source_fingerprint, source_text
 from kernelctl.ir import identity
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.mangling import mangle
+from kernelctl.ir.records import ArgumentRecord, DebugInformation, KernelId, KernelMetadata
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
+from kernelctl.language.source import KernelSource
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import specialisation_key
-from kernelctl.runtime.compiled import CompiledKernel
-from kernelctl.runtime.entries import build_entry, refresh_entry
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.versions import pinned
+from kernelctl.runtime.program import Lowered, Program, pinned
+from kernelctl.runtime.variant import Event, Variant, announce
 from kernelctl.targets.base import Target
 
-if TYPE_CHECKING:
-    from kernelctl.runtime.kernel import Kernel
 
-
-class Lowered(NamedTuple):
-    """What the front end made of one specialisation."""
-
-    definition: KernelDefinition
-    dependencies: dict[str, str]
-    outline: identity.Outline
-    start_ns: int
-    duration_ns: int
-
-
-def define(kernel: Kernel, specialisation: Specialisation) -> KernelDefinition:
+def define(kernel: Program, specialisation: Specialisation) -> KernelDefinition:
     """The typed IR of one variant, before any pass."""
     return _lower(kernel, specialisation, kernel.settings).definition
 
 
 def compile_kernel(
-    kernel: Kernel,
+    kernel: Program,
     specialisation: Specialisation,
     target: str | None = None,
     sizes: Mapping[str, int] | None = None,
-) -> CompiledKernel:
+) -> Variant:
     """One variant. With `sizes`, it takes what `tune` found for the settings left automatic."""
     chosen, kernel = options.resolve_target(target), pinned(kernel, specialisation)
     tunings = {} if sizes is None else tunings_of(kernel, specialisation, chosen)
@@ -61,12 +51,12 @@ def compile_kernel(
     return kernel.variants.compiled[key]
 
 
-def tuning_file_of(kernel: Kernel, specialisation: Specialisation, target: Target) -> str:
+def tuning_file_of(kernel: Program, specialisation: Specialisation, target: Target) -> str:
     body = identity.digest(_lower(kernel, specialisation, kernel.settings).outline.text)
     return tuning_file_name(body, kernel.settings, target)
 
 
-def tunings_of(kernel: Kernel, specialisation: Specialisation, target: Target) -> Tunings:
+def tunings_of(kernel: Program, specialisation: Specialisation, target: Target) -> Tunings:
     """What `tune` stored for this variant, read once until the options change."""
     kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), target.name
@@ -79,7 +69,7 @@ def tunings_of(kernel: Kernel, specialisation: Specialisation, target: Target) -
     return tunings
 
 
-def _lower(kernel: Kernel, specialisation: Specialisation, settings: Settings) -> Lowered:
+def _lower(kernel: Program, specialisation: Specialisation, settings: Settings) -> Lowered:
     kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), settings
     if key not in kernel.variants.lowered:
@@ -98,8 +88,8 @@ def _lower(kernel: Kernel, specialisation: Specialisation, settings: Settings) -
 
 
 def _compile(
-    kernel: Kernel, specialisation: Specialisation, target: Target, tuned: dict[str, int]
-) -> CompiledKernel:
+    kernel: Program, specialisation: Specialisation, target: Target, tuned: dict[str, int]
+) -> Variant:
     lowered = _lower(kernel, specialisation, kernel.settings.updated(tuned))
     start = time.perf_counter_ns()
     parts = identity.identify(lowered.definition, lowered.outline, target.identity())
@@ -117,9 +107,9 @@ def _compile(
 
             miss_reason = explain_miss(cache.folder, entry.summary())
             cache.put(entry)
-    compiled = CompiledKernel(
+    compiled = Variant(
         entry,
-        kernel,
+        kernel.source,
         lowered.definition,
         cached=found is not None,
         compile_seconds=(lowered.duration_ns + time.perf_counter_ns() - start) / 1e9,
@@ -137,20 +127,16 @@ def _built_stages(entry: CacheEntry) -> dict[str, float]:
 
 
 def _announce(
-    compiled: CompiledKernel, lowered: Lowered, lookup: tuple[int, int] | None, build_start: int
+    compiled: Variant, lowered: Lowered, lookup: tuple[int, int] | None, build_start: int
 ) -> None:
-    event = options.Event("stage", "frontend", lowered.start_ns, lowered.duration_ns, compiled)
-    options.announce(event)
+    event = Event("stage", "frontend", lowered.start_ns, lowered.duration_ns, compiled)
+    announce(event)
     if lookup:
-        event = options.Event(
-            "cache_miss", compiled.name, lookup[0], lookup[1] - lookup[0], compiled
-        )
-        options.announce(event._replace(kind="cache_hit") if compiled.cached else event)
+        event = Event("cache_miss", compiled.name, lookup[0], lookup[1] - lookup[0], compiled)
+        announce(event._replace(kind="cache_hit") if compiled.cached else event)
     if not compiled.cached:
         for stage, seconds in _built_stages(compiled.entry).items():
-            options.announce(
-                options.Event("stage", stage, build_start, int(seconds * 1e9), compiled)
-            )
+            announce(Event("stage", stage, build_start, int(seconds * 1e9), compiled))
             build_start += int(seconds * 1e9)
 
 
@@ -159,3 +145,103 @@ def _warn(entry: CacheEntry) -> None:
         if topic == "warning":
             text = f"{span}: {message}" + (f"\nhint: {hint}" if hint else "")
             warnings.warn_explicit(text, KernelWarning, span.file, span.line)
+
+
+def build_entry(
+    source: KernelSource,
+    lowered: Lowered,
+    parts: identity.Identity,
+    target: Target,
+    tuned: dict[str, int],
+) -> CacheEntry:
+    """Run the passes and generate code."""
+    definition, info = lowered.definition, lowered.definition.info
+    symbol = mangle(info)
+    artefact, outcome, seconds = target.build(definition, symbol.entrypoint)
+    metadata = KernelMetadata(
+        doc=source.doc or "",
+        arguments=tuple(ArgumentRecord(a.name, a.type, a.access, a.layout) for a in info.arguments),
+        results=info.results,
+        specialisation=info.specialisation,
+        settings=definition.settings,
+        tuned=tuned,
+        source_fingerprint=source_fingerprint(source),
+        entrypoint=symbol.entrypoint,
+        demangled_name=symbol.demangled_name,
+        target=target.name,
+        arch=target.arch,
+        resources=artefact.resources,
+        loops=outcome.loops,
+        checks=outcome.checks,
+        remarks=outcome.remarks,
+    )
+    return CacheEntry(
+        name=info.name,
+        id=parts.id,
+        created_at=time.time(),
+        identity=parts,
+        dependencies=lowered.dependencies,
+        artefact=artefact,
+        metadata=metadata,
+        debug_info=_debug_information(source, lowered, parts.id),
+        outline=lowered.outline,
+        front_remarks=len(definition.remarks),
+        identical_pairs=outcome.identical_pairs,
+        compile_seconds={"frontend": lowered.duration_ns / 1e9, **seconds},
+        pass_seconds=_totals(outcome.seconds),
+    )
+
+
+def refresh_entry(
+    entry: CacheEntry, source: KernelSource, lowered: Lowered, target: Target, tuned: dict[str, int]
+) -> CacheEntry:
+    """Replace all that the id does not cover: positions, comments, the doc and the target's name.
+
+    Equal ids mean equal outlines, so the old spans and today's pair up in order.
+    """
+    definition, old = lowered.definition, entry.metadata
+    moved = dict(zip(entry.outline.spans[::-1], lowered.outline.spans[::-1], strict=True))
+
+    def today(span: Span) -> Span:
+        return moved.get(span, definition.span)
+
+    from_passes = (r._replace(span=today(r.span)) for r in old.remarks[entry.front_remarks :])
+    metadata = old._replace(
+        doc=source.doc or "",
+        tuned=tuned,
+        source_fingerprint=source_fingerprint(source),
+        target=target.name,
+        loops=tuple(loop._replace(span=today(loop.span)) for loop in old.loops),
+        checks=tuple(check._replace(span=today(check.span)) for check in old.checks),
+        remarks=(*definition.remarks, *from_passes),
+    )
+    return entry._replace(
+        dependencies=lowered.dependencies,
+        metadata=metadata,
+        debug_info=_debug_information(source, lowered, entry.id),
+        outline=lowered.outline,
+        front_remarks=len(definition.remarks),
+    )
+
+
+def _debug_information(source: KernelSource, lowered: Lowered, id: KernelId) -> DebugInformation:
+    definition = lowered.definition
+    first_line, text = source_text(source)
+    own = range(first_line, first_line + len(text.rstrip("\n").split("\n")))
+    places = sorted({(span.file, span.line) for span in lowered.outline.spans})
+    helper_lines = {
+        (file, line): linecache.getline(file, line).rstrip("\n")
+        for file, line in places
+        if file != definition.span.file or line not in own
+    }
+    return DebugInformation(
+        source.lang_tag, id, definition.span, first_line, text, helper_lines, definition.sites
+    )
+
+
+def _totals(times: tuple[tuple[str, float], ...]) -> dict[str, float]:
+    """Seconds by name, since a pass may run more than once."""
+    totals: dict[str, float] = {}
+    for name, seconds in times:
+        totals[name] = totals.get(name, 0.0) + seconds
+    return totals

@@ -1,190 +1,66 @@
-"""One variant of a kernel, compiled for one target."""
+"""A variant that Python can call."""
 
-from __future__ import annotations
-
-import time
+import pickle
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from datetime import UTC, datetime
+from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from kernelctl.cache.store import with_run
-from kernelctl.errors import ArgumentError
-from kernelctl.ir.identity import compiler_version
-from kernelctl.ir.records import KernelPerformance, RecordedRun
-from kernelctl.runtime import options
+from kernelctl.ir.signature import Specialisation
+from kernelctl.runtime.chain import Chain
+from kernelctl.runtime.compilation import compile_kernel
+from kernelctl.runtime.dispatch import variants_like
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.versions import version_of
-from kernelctl.targets.cpu.c_interface import require_no_hidden
-from kernelctl.targets.gpu.activity import recording
+from kernelctl.runtime.program import Program, fixed
+from kernelctl.runtime.variant import Variant
 
 if TYPE_CHECKING:
     import inspect
 
-    from kernelctl.cache.entry import CacheEntry
-    from kernelctl.ir.definition import KernelDefinition
-    from kernelctl.runtime.binding import Call
-    from kernelctl.runtime.kernel import Kernel
-    from kernelctl.targets.base import Executable, Prepared, Target
 
-
-class CompiledKernel:
+class CompiledKernel(Variant):
     """What `Kernel.compile` gives. Call it like the kernel.
 
     It is fixed: its types and constants, and the globals and helpers that it was compiled with.
     """
 
-    __slots__ = ("__call__", "__dict__", "__weakref__")  # see runtime/chain.py
+    __slots__ = ("__call__", "_version")  # see runtime/chain.py
     __call__: Callable[..., Any]
 
-    def __init__(
-        self,
-        entry: CacheEntry,
-        kernel: Kernel | None = None,
-        definition: KernelDefinition | None = None,
-        *,
-        cached: bool = True,
-        compile_seconds: float = 0.0,
-        miss_reason: str | None = None,
-    ) -> None:
-        """From an entry alone, it can be inspected but not called."""
-        self.entry = entry
-        self.kernel = kernel
-        self.definition = definition or entry.definition()
-        self.name = entry.name
-        self.id = entry.id
-        self.module = entry.artefact
-        self.metadata = entry.metadata
-        self.debug_info = entry.debug_info
-        self.created_at = datetime.fromtimestamp(entry.created_at, UTC)
-        self.cached = cached
-        self.compile_seconds = compile_seconds  # what this process spent, on a hit too
-        self.miss_reason = miss_reason
-        self._runs: tuple[RecordedRun, ...] = ()
-        self._executable: Executable | None = None
-        self.__call__ = self._first_call
+    def __init__(self, variant: Variant, version: Program) -> None:
+        self.__dict__ = vars(variant)  # shared, so that the code is loaded once
+        self._version = version
+        Chain(self, variants_like(version, variant))
 
-    def __repr__(self) -> str:
-        target = self.metadata.target
-        return f"<compiled kernel {self.name} {self.id.short} for {target}, with fixed globals>"
+    @property
+    def __signature__(self) -> "inspect.Signature":
+        return self._version.__signature__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from kernelctl.runtime.compilation import compile_kernel
-
-        if self.kernel is None:
-            return CompiledKernel, (self.entry,)
-        tuned = self.metadata.tuned
-        kernel = self.kernel.with_settings(**tuned) if tuned else self.kernel
-        return compile_kernel, (kernel, self.metadata.specialisation, self.metadata.target)
-
-    @property
-    def __signature__(self) -> inspect.Signature | None:
-        return self.kernel.__signature__ if self.kernel else None
-
-    @property
-    def target(self) -> Target:
-        return options.resolve_target(self.metadata.target)
-
-    @property
-    def is_for_gpu(self) -> bool:
-        return self.module.kind != "object"
-
-    @property
-    def performance(self) -> KernelPerformance:
-        cache, loops = options.active_cache(), self.metadata.loops
-        runs = (cache.runs(self.id) if cache else ()) or self._runs
-        return KernelPerformance(
-            compile_seconds=self.entry.compile_seconds,
-            pass_seconds=self.entry.pass_seconds,
-            runs=runs,
-            vector_width=max((loop.lanes for loop in loops), default=1),
-            access_patterns=tuple(dict.fromkeys(x for loop in loops for x in loop.accesses)),
-            operations=runs[-1].operations if runs else None,
-            bytes_moved=runs[-1].bytes_moved if runs else None,
-        )
-
-    def function_pointer(self) -> int:
-        """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
-        require_no_hidden(self.definition.info)
-        return self.executable().function_pointer()
-
-    def listing(self, stage: str) -> str:
-        """The text of one stage: "ir", "ir:PASS", "llvm" or "asm"."""
-        identity = self.entry.identity
-        if (identity.compiler, identity.target) != (compiler_version(), self.target.identity()):
-            raise ArgumentError(
-                f"the entry {self.id.short} comes from another compiler or machine "
-                f"(kernelctl {identity.compiler} for {self.metadata.arch}), "
-                "so its listings cannot be made here",
-                hint="compile the kernel again; `--show source` still works",
-            )
+        source, metadata = self._version.source, self.metadata
+        tuned = replace(source, settings=source.settings.updated(metadata.tuned))
         with COMPILER_LOCK:
-            return self.target.listing(self.definition, self.entry.entrypoint, stage)
+            return _unpickle, (pickle.dumps(tuned), metadata.specialisation, metadata.target)
 
-    def executable(self) -> Executable:
-        """The loaded code. Raises TargetUnavailable if it cannot run here."""
-        if self._executable is None:
-            with COMPILER_LOCK:
-                if self._executable is None:
-                    self._executable = self.target.load(self.module, self.definition)
-        return self._executable
 
-    def launch(self, call: Call) -> Any:
-        """Run a call for which `select_variant` chose this variant."""
-        return call.finish(self.definition.info, self._launch(call))
+def compile_fixed(
+    kernel: Program,
+    specialisation: Specialisation,
+    target: str | None,
+    sizes: Mapping[str, int] | None = None,
+) -> CompiledKernel:
+    """The same object for as long as the variant is the same."""
+    version = fixed(kernel, specialisation)
+    variant = compile_kernel(version, specialisation, target, sizes)
+    known = version.variants.callables
+    return known.get(variant) or known.setdefault(variant, CompiledKernel(variant, version))
 
-    def _launch(self, call: Call) -> Any:
-        executable = self.executable()
-        call.note_writes(self.definition.info)
-        if not options.current().observers:
-            return executable.launch(self._values(call), call.sizes)
-        with recording() if self.is_for_gpu else nullcontext() as on_gpu:
-            start = time.perf_counter_ns()
-            try:
-                return executable.launch(self._values(call), call.sizes)
-            finally:
-                times = start, time.perf_counter_ns() - start
-                event = options.Event("launch", self.name, *times, self, call.sizes, on_gpu)
-                options.announce(event)
 
-    def prepare(self, call: Call) -> Prepared:
-        return self.executable().prepare(self._values(call), call.sizes)
+def _unpickle(source: bytes, specialisation: Specialisation, target: str) -> CompiledKernel:
+    return compile_fixed(_program(source), specialisation, target)
 
-    def record_run(
-        self,
-        command: str,
-        sizes: Mapping[str, int],
-        time_ns: float,
-        samples: int = 1,
-        operations: int | None = None,
-        bytes_moved: int | None = None,
-    ) -> None:
-        """Keep a measured time for `performance.runs`, in the cache if there is one."""
-        from kernelctl.targets.cpu.threads import thread_count
 
-        run = RecordedRun(
-            command,
-            {name: int(size) for name, size in sizes.items()},
-            0 if self.is_for_gpu else thread_count(),
-            float(time_ns),
-            samples,
-            time.time(),
-            operations,
-            bytes_moved,
-        )
-        self._runs = with_run(self._runs, run)
-        if cache := options.active_cache():
-            cache.record_run(self.entry, run)
-
-    def _values(self, call: Call) -> list[Any]:
-        values, arguments = call.values, self.metadata.arguments
-        if self.kernel and arguments and arguments[-1].name not in values:
-            today = version_of(self.kernel, call.specialisation)
-            values = values | today.snapshot.guards.arguments(today.values)
-        return [values[argument.name] for argument in arguments]
-
-    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
-        from kernelctl.runtime.dispatch import install_for_variant
-
-        install_for_variant(self)
-        return self.__call__(*args, **kwargs)
+# A worker gets the same kernel with every task, and should keep its warm variants.
+@lru_cache(maxsize=128)
+def _program(source: bytes) -> Program:
+    return Program(pickle.loads(source))

@@ -1,22 +1,27 @@
-"""Choosing the variant that runs a call."""
+"""Chooses the variant that runs a call: by target, version, tuning and aliasing.
+
+Arguments that are already on a GPU choose the target. A written array that aliases another gets
+the serial variant on the CPU, and is refused on a GPU.
+"""
 
 from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, CompileError, KernelWarning
-from kernelctl.frontend.source.guards import Guard
+from kernelctl.frontend.source.guards import Guard, Guards
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation
+from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
     are_identical,
     is_sequence,
@@ -25,18 +30,14 @@ from kernelctl.runtime.arrays import (
     overlaps_itself,
 )
 from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key
-from kernelctl.runtime.chain import Chain, Link
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
-from kernelctl.runtime.compiled import CompiledKernel
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.residence import require_host_arrays, target_for
+from kernelctl.runtime.program import Program, Version, version_of
 from kernelctl.runtime.returned import returns_special_views
 from kernelctl.runtime.scalars import INT, LARGE_INT
-from kernelctl.runtime.versions import Version, version_of
+from kernelctl.runtime.variant import Variant
 from kernelctl.targets import family_of
-
-if TYPE_CHECKING:
-    from kernelctl.runtime.kernel import Kernel
+from kernelctl.targets.cuda.arrays import ForeignArray
 
 _WRITES = ("write", "read_write")
 _DLPACK_HINT = (
@@ -45,18 +46,30 @@ _DLPACK_HINT = (
 )
 
 
+class Choice(NamedTuple):
+    """A variant, and the calls that it may run without asking again."""
+
+    compiled: Variant
+    signature: Signature
+    limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
+    guards: Guards
+
+
+Chooser = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Call, Choice]]
+
+
 class _Overlap(NamedTuple):
     first: str
     second: str  # the same, for an array that overlaps itself
     identical: bool
 
 
-def select_variant(kernel: Kernel, call: Call, target: str | None = None) -> CompiledKernel:
+def select_variant(kernel: Program, call: Call, target: str | None = None) -> Variant:
     """The variant for these very arrays: tuned for their size, or serial if they overlap."""
     return _select_today(kernel, call, target or target_for(call))[1]
 
 
-def _select_today(kernel: Kernel, call: Call, target: str | None) -> tuple[Version, CompiledKernel]:
+def _select_today(kernel: Program, call: Call, target: str | None) -> tuple[Version, Variant]:
     today = version_for(kernel, call)
     variant = partial(compile_kernel, today.kernel, target=target, sizes=call.sizes)
     try:
@@ -71,7 +84,7 @@ def _select_today(kernel: Kernel, call: Call, target: str | None) -> tuple[Versi
     return _select_today(kernel, call, target)
 
 
-def version_for(kernel: Kernel, call: Call) -> Version:
+def version_for(kernel: Program, call: Call) -> Version:
     """Today's version, whose hidden arguments this adds to `call.values`.
 
     A global array that the call writes through an argument, or may return, must be read in place.
@@ -123,34 +136,34 @@ def _is_foreign(value: Any) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
 
 
-def install_for_kernel(kernel: Kernel) -> None:
-    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
+def any_variant(kernel: Program) -> Chooser:
+    """How calls of a kernel are dispatched."""
+
+    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
         call = bind(kernel, args, kwargs)
         (version, snapshot, _), compiled = _select_today(kernel, call, target_for(call))
         tuned = tunings_of(version, call.specialisation, compiled.target)
         limits = size_limits(call.sizes) if tuned else None
-        return call, Link(compiled, version.signature, limits, snapshot.guards)
+        return call, Choice(compiled, version.signature, limits, snapshot.guards)
 
-    Chain(kernel, choose)
+    return choose
 
 
-def install_for_variant(compiled: CompiledKernel) -> None:
+def variants_like(kernel: Program, compiled: Variant) -> Chooser:
     """Its types and constants are fixed, but other layouts and overlap still compile on demand."""
-    kernel, own = compiled.kernel, compiled.metadata.specialisation
-    if kernel is None:
-        raise ArgumentError(f"{compiled.name} was read from the cache, and has no source to call")
+    own = compiled.metadata.specialisation
     defaulted = _with_fields(kernel.signature, "default", dict(own.constants))
     # The size of an int chooses a variant, as a layout does.
     declared = {p.name for p in kernel.signature.parameters if p.type}
     types = {x: INT if type == LARGE_INT else type for x, type in own.types if x not in declared}
     typed = _with_fields(defaulted, "type", types)
 
-    def variant(wanted: Specialisation) -> CompiledKernel:
+    def variant(wanted: Specialisation) -> Variant:
         if specialisation_key(wanted) == specialisation_key(own):
             return compiled
         return compile_kernel(kernel, wanted, compiled.metadata.target)
 
-    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Link]:
+    def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
         call = bind_signature(kernel.name, typed, args, kwargs)
         for name, value in own.constants:
             if repr(call.values[name]) != repr(value):
@@ -170,9 +183,9 @@ def install_for_variant(compiled: CompiledKernel) -> None:
         ordered = tuple((p.name, chosen[p.name]) for p in typed.parameters if p.name in chosen)
         call = call._replace(specialisation=call.specialisation._replace(types=ordered))
         guards = version_for(kernel, call).snapshot.guards
-        return call, Link(_select(kernel, call, variant), defaulted, None, guards)
+        return call, Choice(_select(kernel, call, variant), defaulted, None, guards)
 
-    Chain(compiled, choose)
+    return choose
 
 
 def _is_host_sequence(call: Call, name: str) -> bool:
@@ -187,9 +200,7 @@ def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Si
     return signature._replace(parameters=tuple(parameters))
 
 
-def _select(
-    kernel: Kernel, call: Call, variant: Callable[[Specialisation], CompiledKernel]
-) -> CompiledKernel:
+def _select(kernel: Program, call: Call, variant: Callable[[Specialisation], Variant]) -> Variant:
     info = define(kernel, call.specialisation).info
     check_writable(info, call)
     # Even a call that will run serially is refused if the kernel as written does not compile.
@@ -238,3 +249,27 @@ def _levels_to_caller() -> int:
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
     return level
+
+
+def _on_gpu(call: Call) -> dict[str, ForeignArray]:
+    return {name: x for name, x in call.values.items() if isinstance(x, ForeignArray)}
+
+
+def target_for(call: Call) -> str | None:
+    """The target that runs where the arrays are. None when the default does."""
+    if not (arrays := _on_gpu(call)):
+        return None
+    ordinal = next((x.ordinal for x in arrays.values() if x.ordinal is not None), 0)
+    default = options.resolve_target(None)
+    if family_of(default.name) == "cuda" and getattr(default, "ordinal", None) == ordinal:
+        return None
+    return f"cuda:{ordinal}" if ordinal else "cuda"
+
+
+def require_host_arrays(call: Call, reader: str) -> None:
+    """`reader` names what cannot reach a GPU's memory."""
+    for name in _on_gpu(call):
+        raise ArgumentError(
+            f"argument {name!r} must be in host memory for {reader}, but is on an NVIDIA GPU",
+            hint="copy it to the host, or call the kernel itself, which then runs on that GPU",
+        )

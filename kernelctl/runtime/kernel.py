@@ -1,4 +1,4 @@
-"""`@kernel`, and the object that it makes."""
+"""`@kernel`, and the object that it makes. The compiler is imported at the first use."""
 
 from __future__ import annotations
 
@@ -6,45 +6,30 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from kernelctl.errors import ArgumentError
-from kernelctl.frontend.source.sources import known_signature, read_signature, source_from_function
+from kernelctl.frontend.source.sources import source_from_function
 from kernelctl.ir.settings import Settings
-from kernelctl.ir.signature import Parameter, Signature
 from kernelctl.language.source import Example, KernelSource
 from kernelctl.runtime import autoreload
 from kernelctl.runtime.locking import COMPILER_LOCK
+from kernelctl.runtime.program import Program
 
 if TYPE_CHECKING:
-    import inspect
-
-    from kernelctl.cache.measurements import Tunings
-    from kernelctl.runtime.compilation import Lowered
     from kernelctl.runtime.compiled import CompiledKernel
-    from kernelctl.runtime.options import Options
 
 _WRAPPED = ("__wrapped__", "__module__", "__name__", "__qualname__", "__doc__", "__annotations__")
 
 
-class Variants(NamedTuple):
-    """What this process has made of one version of a kernel. runtime/compilation.py fills it."""
-
-    lowered: dict[Any, Lowered]
-    compiled: dict[Any, CompiledKernel]
-    tunings: dict[Any, tuple[Options, Tunings]]
-
-
-class Kernel:
+class Kernel(Program):
     """A function that is compiled when it is first called, once for each variant."""
 
-    __slots__ = ("__call__", "__dict__", "__weakref__")  # see runtime/chain.py
+    __slots__ = ("__call__",)  # see runtime/chain.py
     __call__: Callable[..., Any]
 
     def __init__(self, source: KernelSource, function: Any = None) -> None:
-        self.source = source
-        self.variants = Variants({}, {}, {})
-        self.versions: dict[Any, Kernel] = {}  # see runtime/versions.py
+        super().__init__(source)
         self.__name__ = self.__qualname__ = source.name
         self.__doc__ = source.doc or None
         if function is not None:
@@ -53,33 +38,6 @@ class Kernel:
                     setattr(self, name, getattr(function, name))
             self.__wrapped__ = getattr(function, "__wrapped__", function)
         self.__call__ = self._first_call
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    @property
-    def doc(self) -> str:
-        return self.source.doc
-
-    @property
-    def settings(self) -> Settings:
-        return self.source.settings
-
-    @property
-    def signature(self) -> Signature:
-        if signature := known_signature(self.source):
-            return signature
-        with COMPILER_LOCK:
-            return read_signature(self.source)
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        import inspect
-
-        if hasattr(self, "__wrapped__"):
-            return inspect.signature(self.__wrapped__)
-        return inspect.Signature([_python_parameter(p) for p in self.signature.parameters])
 
     def __repr__(self) -> str:
         return f"<kernel {self.name} from {self.source.path}:{self.source.span.line}>"
@@ -121,9 +79,8 @@ class Kernel:
 
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CompiledKernel:
         from kernelctl.runtime.binding import convert_arguments, match_arguments
-        from kernelctl.runtime.compilation import compile_kernel
-        from kernelctl.runtime.residence import target_for
-        from kernelctl.runtime.versions import fixed
+        from kernelctl.runtime.compiled import compile_fixed
+        from kernelctl.runtime.dispatch import target_for
 
         # Text is never an argument, so a kernel may have its own parameter called `target`.
         names = [parameter.name for parameter in self.signature.parameters]
@@ -135,7 +92,7 @@ class Kernel:
         call = convert_arguments(self.name, self.signature, given)
         sizes = call.sizes if len(given) == len(names) else None
         target = target_for(call) if target is None else target
-        return compile_kernel(fixed(self, call.specialisation), call.specialisation, target, sizes)
+        return compile_fixed(self, call.specialisation, target, sizes)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""
@@ -144,8 +101,7 @@ class Kernel:
             from kernelctl.runtime.arrays import Items
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define
-            from kernelctl.runtime.dispatch import check_writable, version_for
-            from kernelctl.runtime.residence import require_host_arrays
+            from kernelctl.runtime.dispatch import check_writable, require_host_arrays, version_for
 
         call = bind(self, args, kwargs)
         require_host_arrays(call, "the reference")
@@ -160,9 +116,10 @@ class Kernel:
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         with COMPILER_LOCK:
-            from kernelctl.runtime.dispatch import install_for_kernel
+            from kernelctl.runtime.chain import Chain
+            from kernelctl.runtime.dispatch import any_variant
 
-            install_for_kernel(self)
+            Chain(self, any_variant(self))
         return self.__call__(*args, **kwargs)
 
 
@@ -204,17 +161,3 @@ def _unpickle(source: bytes) -> Kernel:
     import pickle
 
     return Kernel(pickle.loads(source))
-
-
-def _python_parameter(parameter: Parameter) -> inspect.Parameter:
-    from inspect import Parameter as Python
-
-    kind: Any = (
-        Python.POSITIONAL_ONLY if parameter.positional_only else Python.POSITIONAL_OR_KEYWORD
-    )
-    return Python(
-        parameter.name,
-        Python.KEYWORD_ONLY if parameter.keyword_only else kind,
-        default=Python.empty if parameter.default is None else parameter.default,
-        annotation=Python.empty if parameter.type is None else str(parameter.type),
-    )

@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from kernelctl.cache.store import Cache
-    from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.targets.base import Target
-    from kernelctl.targets.gpu.activity import Copied, Launched
-
-
-class Event(NamedTuple):
-    """Something that took time, on the clock of `time.perf_counter_ns`."""
-
-    kind: Literal["stage", "cache_hit", "cache_miss", "launch"]
-    name: str  # of the stage, or else of the kernel
-    start_ns: int
-    duration_ns: int
-    compiled: CompiledKernel
-    sizes: Mapping[str, int] | None = None  # of a launch
-    on_gpu: Sequence[Launched | Copied] | None = None  # what a launch was made of there
 
 
 class Options(NamedTuple):
@@ -33,7 +19,7 @@ class Options(NamedTuple):
     cache_dir: Path | str | None = None
     use_cache: bool = True
     target: str | None = None
-    observers: tuple[Callable[[Event], None], ...] = ()
+    observers: tuple[Callable[[Any], None], ...] = ()  # each is told of every `variant.Event`
 
 
 _current = Options()
@@ -65,13 +51,8 @@ def configured(**changes: Any) -> Iterator[None]:
         configure(**before)
 
 
-def observing(observer: Callable[[Event], None]) -> AbstractContextManager[None]:
+def observing(observer: Callable[[Any], None]) -> AbstractContextManager[None]:
     return configured(observers=(*_current.observers, observer))
-
-
-def announce(event: Event) -> None:
-    for observer in _current.observers:
-        observer(event)
 
 
 def active_cache() -> Cache | None:

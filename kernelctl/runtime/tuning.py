@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelctl.cache.measurements import TUNABLE, load_limits, store_limits, store_tuning
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime import options
 from kernelctl.runtime.compilation import tuning_file_of
-
-if TYPE_CHECKING:
-    from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.program import Program
 
 
 def save_tuning(
-    kernel: Kernel,
+    kernel: Program,
     specialisation: Specialisation,
     sizes: Mapping[str, int],
     winner: Mapping[str, int | None],

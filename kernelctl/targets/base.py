@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kernelctl.errors import ArgumentError, suggest
+from kernelctl.ir.signature import MAX_DIMENSION, Layout
 
 if TYPE_CHECKING:
     from kernelctl.frontend.source.guards import Guards
-    from kernelctl.ir.definition import KernelDefinition
+    from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
     from kernelctl.ir.signature import Signature
     from kernelctl.passes.outcome import Outcome
 
@@ -93,3 +94,27 @@ def require_stage(target: str, stage: str, own: Sequence[str], passes: Sequence[
     if stage not in stages:
         hint = suggest(stage, stages) or f"its stages are {', '.join(stages)}"
         raise ArgumentError(f"the target {target} has no stage {stage!r}", hint=hint)
+
+
+def stride_unit(argument: Argument) -> int:
+    """The bytes in one unit of the strides that a kernel takes for an array."""
+    return 1 if argument.layout is Layout.STRIDED else argument.type.element.size
+
+
+def geometry(
+    info: KernelInfo,
+    shapes: Mapping[str, Sequence[int]],
+    strides: Mapping[str, Sequence[int]],
+    sizes: Mapping[str, int],
+) -> dict[str, int]:
+    """The dimensions and strides of `info.inputs`, in order, from those of each array in bytes."""
+    found = {}
+    for dimension in info.dimensions:
+        name, unnamed, axis = dimension.name.partition(".shape")
+        size = int(shapes[name][int(axis)] if unnamed else sizes[name])
+        if not 0 <= size <= MAX_DIMENSION:
+            limits = f"from 0 to {MAX_DIMENSION}"
+            raise ArgumentError(f"dimension {dimension.name} must be {limits}, not {size}")
+        found[dimension.name] = size
+    units = {x.name: stride_unit(x) for x in info.arguments} if info.strides else {}
+    return found | {x.name: strides[name][axis] // units[name] for x, name, axis in info.strides}

@@ -15,7 +15,7 @@ from kernelctl.cache.misses import differences
 from kernelctl.cache.sealing import Damaged, seal
 from kernelctl.cache.store import Cache
 from kernelctl.ir.identity import outline
-from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.variant import Variant
 
 
 def step(x: int):
@@ -45,13 +45,13 @@ def test_an_entry_is_equal_after_a_round_trip(compiled):
     entry = read_entry(BytesIO(encode_entry(compiled.entry)))
     assert entry == compiled.entry
     assert outline(entry.definition()) == outline(compiled.definition)
-    assert CompiledKernel(entry).listing("asm") == compiled.listing("asm")
+    assert Variant(entry).listing("asm") == compiled.listing("asm")
 
 
 def test_another_compilers_entry_gives_no_listing_of_other_code(compiled):
     identity = compiled.entry.identity._replace(compiler="0.0.1+0")
     with pytest.raises(kc.ArgumentError, match="another compiler"):
-        CompiledKernel(compiled.entry._replace(identity=identity)).listing("asm")
+        Variant(compiled.entry._replace(identity=identity)).listing("asm")
 
 
 def test_any_changed_byte_or_length_is_noticed(compiled):

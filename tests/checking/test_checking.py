@@ -5,7 +5,7 @@ from kernelctl.checking import plan as checking
 from kernelctl.checking.plan import Tolerance, check_reference
 from kernelctl.errors import KernelFault
 from kernelctl.inputs import Request, plan_inputs
-from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.variant import Variant
 
 j, k, m, n = dims("j", "k", "m", "n")
 
@@ -37,13 +37,13 @@ def test_what_is_given_never_shrinks():
 
 
 def test_a_wrong_tail_is_found_on_shrunk_inputs(monkeypatch):
-    launch = CompiledKernel.launch
+    launch = Variant.launch
 
     def skip_the_tail(self, call):
         launch(self, call)
         call.values["out"][call.sizes["n"] // 64 * 64 :] = 0
 
-    monkeypatch.setattr(CompiledKernel, "launch", skip_the_tail)
+    monkeypatch.setattr(Variant, "launch", skip_the_tail)
     verdict, _ = check(load("gelu"))
     assert not verdict.passed and "out[64]" in verdict.comparisons[0].describe()
 

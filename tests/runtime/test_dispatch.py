@@ -79,7 +79,7 @@ def test_identical_arrays_used_element_wise_take_the_fast_variant():
     x = numbers(100)
     add(x, x)
     assert np.array_equal(x, 2 * numbers(100))
-    assert variant(add, x, x) is add.compile()
+    assert variant(add, x, x).entry is add.compile().entry
 
 
 def test_interleaved_views_do_not_overlap():

@@ -6,7 +6,7 @@ from kernelctl import load
 from kernelctl.checking.comparison import Tolerance
 from kernelctl.checking.plan import check_reference
 from kernelctl.inputs import Request, plan_inputs
-from kernelctl.runtime.compiled import CompiledKernel
+from kernelctl.runtime.variant import Variant
 
 _NUMBERS = itertools.count()
 
@@ -30,11 +30,11 @@ def verdict_on(subject, **values):
 
 def plant(monkeypatch, spoil):
     """`spoil(values, sizes)` changes the arguments after each launch of compiled code."""
-    launch = CompiledKernel.launch
+    launch = Variant.launch
 
     def spoilt(self, call):
         result = launch(self, call)
         spoil(call.values, call.sizes)
         return result
 
-    monkeypatch.setattr(CompiledKernel, "launch", spoilt)
+    monkeypatch.setattr(Variant, "launch", spoilt)

@@ -8,7 +8,7 @@ from typing import Any
 from kernelctl.errors import NOWHERE, ArgumentError, CompileError, Span
 from kernelctl.frontend.source.annotations import is_alias, parameter_type
 from kernelctl.frontend.source.declaring import written_annotations
-from kernelctl.frontend.source.kernel_code import KernelCode
+from kernelctl.frontend.source.snapshot import KernelCode
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import ConstType, Signature, ValueType
 from kernelctl.language.scalars import ScalarKind

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelctl.frontend.source.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
-from kernelctl.ir.definition import Argument, KernelInfo
+from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import (
     MAX_DIMENSION,
     ArrayType,
@@ -23,8 +23,8 @@ from kernelctl.ir.signature import (
     ScalarType,
     Signature,
 )
+from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.brevity import brief_limit
-from kernelctl.targets.cpu.executable import CpuExecutable, stride_unit
 from kernelctl.targets.cpu.guard_plan import guard_tables
 from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.loading import make_immortal
@@ -53,26 +53,31 @@ class _BeyondTheTables(Exception):
     """The kernel is so unusual that every call takes the general path."""
 
 
+class LoadedCode(NamedTuple):
+    """A kernel in memory."""
+
+    definition: KernelDefinition
+    address: int
+    entry_address: int  # of the runtime's `kc_entry`
+    identical_pairs: set[frozenset[str]]  # arguments that may be the very same array
+    owner: object  # keeps both addresses valid
+
+
 def make_entry(
-    executable: CpuExecutable,
+    code: LoadedCode,
     fallback: Callable[..., Any],
     signature: Signature | None,
     limits: Mapping[str, tuple[int, int]],
     guards: Guards,
 ) -> Callable[..., Any]:
-    info = executable.definition.info
-    if executable.prints or info.specialisation.serial:
-        return fallback
-    plan = _Plan(executable, signature or _plain_signature(info), guards)
+    plan = _Plan(code, signature or _plain_signature(code.definition.info), guards)
     try:
         data = plan.pack(fallback, limits)
     except _BeyondTheTables:
         return fallback
     # The tuple lets the garbage collector see what the plan points to.
-    bound = (data, executable, *plan.objects)
-    entry: Callable[..., Any] = _new_function(
-        _method_definition(executable.runtime.address("kc_entry")), bound, None
-    )
+    bound = (data, code, *plan.objects)
+    entry: Callable[..., Any] = _new_function(_method_definition(code.entry_address), bound, None)
     return entry
 
 
@@ -113,10 +118,10 @@ def _is_written(argument: Argument) -> bool:
 
 
 class _Plan:
-    def __init__(self, executable: CpuExecutable, signature: Signature, guards: Guards) -> None:
+    def __init__(self, code: LoadedCode, signature: Signature, guards: Guards) -> None:
         self.objects: list[Any] = []
-        self._executable = executable
-        self._info = info = executable.definition.info
+        self._code = code
+        self._info = info = code.definition.info
         self._parameters = signature.parameters
         self._positions = {x.name: index for index, x in enumerate(signature.parameters)}
         self._arguments = {argument.name: argument for argument in info.arguments}
@@ -137,7 +142,7 @@ class _Plan:
         return id(value)
 
     def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
-        info, definition = self._info, self._executable.definition
+        info, definition = self._info, self._code.definition
         slots = self._inputs + len(info.specialisation.constants) + len(info.results)
         objects = len(self._parameters) + len(self._places)
         if max(slots, objects, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
@@ -161,7 +166,7 @@ class _Plan:
             words += [word for row in rows for word in row]
         has_arrays = any(isinstance(result, ArrayType) for result in info.results)
         header = layouts.PLAN.pack(
-            function=self._executable.function_pointer(),
+            function=self._code.address,
             fallback=self._keep(fallback),
             raise_fault=self._keep(partial(raise_fault, definition)),
             box_results=has_arrays and self._keep(lambda *x: box_results(info, x[:-1], x[-1])),
@@ -303,7 +308,7 @@ class _Plan:
         used = [argument for argument in self._arrays if argument.access != "unused"]
         for first, second in combinations(used, 2):
             if _is_written(first) or _is_written(second):
-                allowed = frozenset([first.name, second.name]) in self._executable.identical_pairs
+                allowed = frozenset([first.name, second.name]) in self._code.identical_pairs
                 alike = first.type.element == second.type.element
                 same_rank = len(_extents(first)) == len(_extents(second))
                 yield layouts.PAIR.pack(

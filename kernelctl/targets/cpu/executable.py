@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.guards import Guards
-from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
-from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Layout, Signature
-from kernelctl.targets.base import Artefact
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.signature import ArrayType, Signature
+from kernelctl.targets.base import Artefact, geometry
 from kernelctl.targets.cpu import abi, printing
 from kernelctl.targets.cpu.loading import Library
 from kernelctl.targets.cpu.native.layouts import REPEAT, WATCH, WORD
@@ -24,11 +23,6 @@ _Watch = ctypes.c_int64 * len(WATCH.fields)
 
 def _words(values: Sequence[int]) -> Any:
     return (ctypes.c_int64 * len(values))(*values)
-
-
-def stride_unit(argument: Argument) -> int:
-    """The bytes in one unit of the strides that a kernel takes for an array."""
-    return 1 if argument.layout is Layout.STRIDED else argument.type.element.size
 
 
 class CpuExecutable:
@@ -64,9 +58,13 @@ class CpuExecutable:
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
     ) -> Callable[..., Any]:
-        from kernelctl.targets.cpu.entry_plan import make_entry
+        from kernelctl.targets.cpu.entry_plan import LoadedCode, make_entry
 
-        return make_entry(self, fallback, signature, limits or {}, guards or Guards())
+        if self.prints or self.definition.info.specialisation.serial:
+            return fallback
+        entry = self.runtime.address("kc_entry")
+        code = LoadedCode(self.definition, self._address, entry, self.identical_pairs, self)
+        return make_entry(code, fallback, signature, limits or {}, guards or Guards())
 
     def call(self, function: int, arguments: Any) -> None:
         """Call what has a kernel's C signature, and raise what stopped it."""
@@ -91,7 +89,9 @@ class PackedCall:
             else np.array(value, argument.type.element.numpy_name)
             for argument, value in zip(info.arguments, values, strict=True)
         }
-        self._integers = _words([*self._dimensions(info, sizes), *self._strides(info)])
+        shapes = {name: array.shape for name, array in self._held.items()}
+        strides = {name: array.strides for name, array in self._held.items()}
+        self._integers = _words([*geometry(info, shapes, strides, sizes).values()])
         *offsets, size = result_offsets(info)
         self.results = _words([0] * (size // WORD))
         integers, results = ctypes.addressof(self._integers), ctypes.addressof(self.results)
@@ -104,21 +104,6 @@ class PackedCall:
         )
         places = zip(info.results, offsets, strict=True)
         self._owners = _words([results + at + WORD for x, at in places if isinstance(x, ArrayType)])
-
-    def _dimensions(self, info: KernelInfo, sizes: Mapping[str, int]) -> list[int]:
-        found = []
-        for dimension in info.dimensions:
-            argument, unnamed, axis = dimension.name.partition(".shape")
-            size = self._held[argument].shape[int(axis)] if unnamed else sizes[dimension.name]
-            if not 0 <= size <= MAX_DIMENSION:
-                limits = f"from 0 to {MAX_DIMENSION}"
-                raise ArgumentError(f"dimension {dimension.name} must be {limits}, not {size}")
-            found.append(size)
-        return found
-
-    def _strides(self, info: KernelInfo) -> list[int]:
-        units = {argument.name: stride_unit(argument) for argument in info.arguments}
-        return [self._held[name].strides[axis] // units[name] for _, name, axis in info.strides]
 
     def run(self, repeats: int) -> int:
         executable = self._executable

@@ -13,7 +13,8 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.definition import Argument, KernelInfo
 from kernelctl.ir.nodes import Array
-from kernelctl.ir.signature import MAX_DIMENSION, Layout
+from kernelctl.ir.signature import Layout
+from kernelctl.targets.base import geometry
 from kernelctl.targets.gpu.activity import EVENTS, Copied
 from kernelctl.targets.gpu.device import Device, DeviceArray
 from kernelctl.targets.gpu.packing import Packing, like_the_host, without_gaps
@@ -83,18 +84,8 @@ class Arguments:
                 continue
             place = self._use if isinstance(value, DeviceArray) else self._pack
             self.inputs[argument.value.base.name], steps = place(argument, value)
-            unit = 1 if argument.layout is Layout.STRIDED else argument.type.element.size
-            strides[argument.name] = [step // unit for step in steps]
-            shapes[argument.name] = value.shape
-        for variable, name, axis in info.strides:
-            self.inputs[variable.name] = strides[name][axis]
-        for dimension in info.dimensions:
-            name, unnamed, number = dimension.name.partition(".shape")
-            size = int(shapes[name][int(number)] if unnamed else sizes[name])
-            if not 0 <= size <= MAX_DIMENSION:
-                limits = f"from 0 to {MAX_DIMENSION}"
-                raise ArgumentError(f"dimension {dimension.name} must be {limits}, not {size}")
-            self.inputs[dimension.name] = size
+            shapes[argument.name], strides[argument.name] = value.shape, steps
+        self.inputs |= geometry(info, shapes, strides, sizes)
 
     def _use(self, argument: Argument, array: DeviceArray) -> tuple[Block, Sequence[int]]:
         steps = [
