@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.polynomial import Polynomial
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ONE, add, apply, cast
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.types import I64, limits

@@ -1,8 +1,8 @@
 """Rough cycle counts. They only rank choices, and are never shown as figures."""
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
 from kernelctl.ir.operators import LIBRARY

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.values import Values, defined_in
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.nodes import Allocate, Array, Expression, For, Update, Variable
 
 

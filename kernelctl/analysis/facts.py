@@ -7,8 +7,8 @@ after a fixed number of steps, and "no" only ever means "not proved".
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.values import Values
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.intervals import lies_in, result_interval
 from kernelctl.ir.nodes import Constant, Expression, For, Index, Operation
 from kernelctl.ir.operators import FITS, OPPOSITES, OVERFLOW_TESTS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable
 
-from kernelctl.analysis.affine import Affine
+from kernelctl.ir.affine import Affine
 
 Monomial = tuple[str, ...]  # sorted, with a symbol repeated for each power
 Interval = tuple[int, int]

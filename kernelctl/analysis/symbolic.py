@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.bits import Bits
 from kernelctl.analysis.digits import Digits
 from kernelctl.analysis.inductions import Inductions
@@ -21,6 +20,7 @@ from kernelctl.analysis.projection import System, equation
 from kernelctl.analysis.provenance import Loop, Provenance
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import cast
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import OPPOSITES

@@ -1,6 +1,6 @@
 """What holds of each integer variable wherever it is visible: an affine form and an interval."""
 
-from kernelctl.analysis.affine import Affine
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import add, cast, integer, multiply
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.intervals import Interval, result_interval

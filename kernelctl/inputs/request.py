@@ -33,7 +33,7 @@ def known_names(kernel: Kernel, request: Request) -> list[str]:
     entries = {**(example if isinstance(example, Mapping) else {}), **request.values}
     types = [spelt_type(entries.get(name)) for name in names]
     extents = [x for found in types if isinstance(found, ArrayType) for x in found.shape if x]
-    names += [*signature.dimensions, *(name for extent in extents for name, _ in extent.terms)]
+    names += [*signature.dimensions, *(name for extent in extents for name in extent.terms)]
     return list(dict.fromkeys([*names, *example_keywords(kernel.source)]))
 
 

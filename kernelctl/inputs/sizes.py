@@ -11,21 +11,21 @@ from typing import Any
 
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.numbers import whole
-from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Extent
+from kernelctl.ir.affine import Affine
+from kernelctl.ir.signature import MAX_DIMENSION, ArrayType
 
 DEFAULT_ELEMENTS = 1 << 20
 
 
-def extents_of(name: str, declared: ArrayType) -> tuple[Extent, ...]:
+def extents_of(name: str, declared: ArrayType) -> tuple[Affine, ...]:
     """The array's extents, with `NAME.shapeAXIS` for those that have no name."""
     return tuple(
-        extent or Extent(0, ((f"{name}.shape{axis}", 1),))
-        for axis, extent in enumerate(declared.shape)
+        extent or Affine.atom(f"{name}.shape{axis}") for axis, extent in enumerate(declared.shape)
     )
 
 
-def dimensions_of(extents: Iterable[Extent]) -> list[str]:
-    return list(dict.fromkeys(name for extent in extents for name, _ in extent.terms))
+def dimensions_of(extents: Iterable[Affine]) -> list[str]:
+    return list(dict.fromkeys(name for extent in extents for name in extent.terms))
 
 
 def as_size(name: str, value: Any) -> int:
@@ -36,7 +36,7 @@ def as_size(name: str, value: Any) -> int:
     return size
 
 
-def default_size(arrays: Iterable[tuple[Extent, ...]], known: Mapping[str, int]) -> int:
+def default_size(arrays: Iterable[tuple[Affine, ...]], known: Mapping[str, int]) -> int:
     """The size for every unknown dimension that gives the largest array a million elements."""
     affected = [shape for shape in arrays if set(dimensions_of(shape)) - set(known)]
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kernelctl.ir import build
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.definition import Argument, StrideInput
 from kernelctl.ir.nodes import Array, Expression, Variable
-from kernelctl.ir.signature import ArrayType, Extent, Layout, ScalarType, ValueType
+from kernelctl.ir.signature import ArrayType, Layout, ScalarType, ValueType
 from kernelctl.ir.types import I64, POINTER
 
 
@@ -16,9 +17,9 @@ class Inputs(NamedTuple):
     strides: list[StrideInput]
 
 
-def extent_expression(extent: Extent, sizes: Mapping[str, Expression]) -> Expression:
+def extent_expression(extent: Affine, sizes: Mapping[str, Expression]) -> Expression:
     total: Expression = build.ZERO
-    for name, factor in extent.terms:
+    for name, factor in extent.terms.items():
         total = build.add(total, build.multiply(sizes[name], factor))
     return build.add(total, extent.constant)
 
@@ -35,7 +36,7 @@ def add_array(name: str, declared: ArrayType, layout: Layout, inputs: Inputs) ->
         if extent is None:
             hidden = f"{name}.shape{axis}"
             inputs.dimensions[hidden] = Variable(hidden, I64)
-            extent = Extent(0, ((hidden, 1),))
+            extent = Affine.atom(hidden)
         extents.append(extent)
     shape = [extent_expression(extent, inputs.dimensions) for extent in extents]
     array = build.row_major(Variable(name, POINTER), declared.element, shape)

@@ -12,6 +12,7 @@ from typing import Any
 
 from kernelctl.errors import Span
 from kernelctl.ir import definition, gpu, nodes, records, remarks, settings, signature, types
+from kernelctl.ir.affine import Affine
 
 _ATOMS = frozenset([str, int, bool, type(None)])
 _OMITTED_SPAN = ("span", 0)
@@ -31,9 +32,12 @@ _PARTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     float: lambda value: (_DOUBLE.pack(value).hex(),),  # keeps the sign of zero and of NaN
     records.KernelId: lambda value: (str(value),),
     signature.Layout: lambda value: (value.value,),
+    Affine: lambda value: (value.constant, value.shape),
 }
+_NAMES: dict[type, str] = {Affine: "Extent"}  # where the stored name is not the class's own
 _BUILDERS: dict[str, Callable[..., Any]] = {
     **{kind.__name__: kind for kind in (*_FIELDS, records.KernelId, signature.Layout)},
+    _NAMES[Affine]: Affine.of,
     "tuple": lambda *parts: parts,
     "list": lambda *parts: list(parts),
     "dict": lambda *items: dict(items),
@@ -61,7 +65,7 @@ def serialise(root: Any, omitted_spans: list[Span] | None = None) -> str:
                 parts = value
             else:
                 parts = tuple([getattr(value, field) for field in _FIELDS[kind]])
-            tokens.append((kind.__name__, len(parts)))
+            tokens.append((_NAMES.get(kind) or kind.__name__, len(parts)))
             pending += parts[::-1]
     return json.dumps(tokens, separators=(",", ":"))
 

@@ -1,34 +1,14 @@
 """What a kernel declares about its arguments, and what a call adds to that."""
 
-from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import NOWHERE, Span
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.types import Type
 
 # The prover relies on this to rule out overflow, so every launcher must refuse larger dimensions.
 MAX_DIMENSION = 1 << 48
-
-
-class Extent(NamedTuple):
-    """`constant + sum(coefficient * dimension)`, with terms sorted by name."""
-
-    constant: int = 0
-    terms: tuple[tuple[str, int], ...] = ()
-
-    def evaluate(self, sizes: Mapping[str, int]) -> int:
-        return self.constant + sum(sizes[name] * factor for name, factor in self.terms)
-
-    def __str__(self) -> str:
-        parts = [
-            (factor, name if abs(factor) == 1 else f"{abs(factor)} * {name}")
-            for name, factor in self.terms
-        ]
-        if self.constant or not parts:
-            parts.append((self.constant, str(abs(self.constant))))
-        text = " ".join(f"{'-' if sign < 0 else '+'} {part}" for sign, part in parts)
-        return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
 class ScalarType(NamedTuple):
@@ -45,7 +25,7 @@ class ArrayType(NamedTuple):
     """An extent of None is unnamed."""
 
     element: Type
-    shape: tuple[Extent | None, ...]
+    shape: tuple[Affine | None, ...]
     weak: bool = False  # an argument such as `bytes`, whose items are Python's own numbers
     view_of: Literal["", "global", "diagonal"] = ""  # what a result may be, that the host finishes
 

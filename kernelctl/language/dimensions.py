@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelctl.errors import CompileError
-from kernelctl.ir.signature import Extent
+from kernelctl.ir.affine import Affine
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,11 +15,11 @@ class Dimension:
     runs, so the error has to wait until the kernel is compiled.
     """
 
-    extent: Extent | None
+    extent: Affine | None
 
     @classmethod
     def named(cls, name: str) -> "Dimension":
-        return cls(Extent(0, ((name, 1),)))
+        return cls(Affine.atom(name))
 
     def __repr__(self) -> str:
         return "<not affine>" if self.extent is None else str(self.extent)
@@ -28,21 +28,14 @@ class Dimension:
         left, right = self.extent, as_extent(other)
         if left is None or right is None:
             return NOT_AFFINE
-        terms = dict(left.terms)
-        for name, factor in right.terms:
-            terms[name] = terms.get(name, 0) + factor
-        kept = sorted(term for term in terms.items() if term[1])
-        return Dimension(Extent(left.constant + right.constant, tuple(kept)))
+        total = left + right
+        return Dimension(Affine.of(total.constant, total.shape))  # with its terms in name order
 
     def __mul__(self, other: Any) -> "Dimension":
         left, right = self.extent, as_extent(other)
         if left is None or right is None or (left.terms and right.terms):
             return NOT_AFFINE
-        if right.terms:
-            left, right = right, left
-        scale = right.constant
-        terms = tuple((name, factor * scale) for name, factor in left.terms if scale)
-        return Dimension(Extent(left.constant * scale, terms))
+        return Dimension(right * left.constant if right.terms else left * right.constant)
 
     def __neg__(self) -> "Dimension":
         return self * -1
@@ -65,14 +58,14 @@ class Dimension:
 NOT_AFFINE = Dimension(None)
 
 
-def as_extent(value: Any) -> Extent | None:
+def as_extent(value: Any) -> Affine | None:
     """The extent that a dimension or a whole number stands for, or None."""
     if isinstance(value, Dimension):
         return value.extent
     if isinstance(value, bool):
         return None
     try:
-        return Extent(value.__index__())
+        return Affine(value.__index__())
     except (AttributeError, TypeError):
         return None
 

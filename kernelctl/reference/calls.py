@@ -71,12 +71,12 @@ def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict
     ]
     sizes: dict[str, int] = {}
     for _, extent, size in equations * len(equations):
-        unknown = [term for term in extent.terms if term[0] not in sizes]
+        unknown = [term for term in extent.terms.items() if term[0] not in sizes]
         if len(unknown) == 1:
             name, factor = unknown[0]
             sizes[name] = (size - extent.evaluate({**sizes, name: 0})) // factor
     for name, extent, size in equations:
-        if extent.evaluate(sizes) != size or any(sizes[x] < 0 for x, _ in extent.terms):
+        if extent.evaluate(sizes) != size or any(sizes[x] < 0 for x in extent.terms):
             raise Fault(
                 "ValueError", f"'{name}' has an extent of {size}, which does not fit {extent}"
             )
@@ -126,7 +126,7 @@ class Inlining:
         if scalar := scalar_type_of(symbol):
             return kind_of(scalar)
         if isinstance(symbol, Dimension) and (extent := symbol.extent):
-            known = all(name in self.sizes for name, _ in extent.terms)
+            known = all(name in self.sizes for name in extent.terms)
             return extent.evaluate(self.sizes) if known else symbol
         if isinstance(symbol, Hidden):
             return symbol.argument(symbol.guard.value())

@@ -11,8 +11,16 @@ from collections.abc import Iterable, Mapping
 from math import inf, prod
 from typing import Any, NamedTuple
 
+from kernelctl.analysis.polytopes import (
+    Polytope,
+    Uncountable,
+    at_least,
+    count_points,
+    simplify,
+)
 from kernelctl.inputs.read_backs import read_backs
 from kernelctl.ir import nodes
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ZERO, apply, constant, element_offset, select
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement, Variable
@@ -23,15 +31,6 @@ from kernelctl.ir.walk import changed_variables, contains, escaping_labels, expr
 from kernelctl.report import piecewise
 from kernelctl.report.footprints import Touch, count_elements, unflatten
 from kernelctl.report.piecewise import Case, Value, as_number, known
-from kernelctl.report.polytopes import (
-    Affine,
-    Polytope,
-    Uncountable,
-    at_least,
-    count_points,
-    simplify,
-    symbol,
-)
 
 _COSTS = {
     **dict.fromkeys([*ARITHMETIC, *LIBRARY, "divide", "sqrt"], 1),
@@ -253,7 +252,7 @@ class _Counter:
         values.update({variable.name: None for variable in changed})
         inner = dict(values)
         if isinstance(loop, nodes.For) and bounds:
-            name, counter = loop.variable.name, symbol(loop.variable.name)
+            name, counter = loop.variable.name, Affine.atom(loop.variable.name)
             low = min(self.evaluator.range_of(start)[0] for _, (start, _) in bounds)
             high = max(self.evaluator.range_of(stop)[1] for _, (_, stop) in bounds)
             self.evaluator.ranges[name] = low, max(low, high - 1)

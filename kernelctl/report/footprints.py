@@ -5,17 +5,15 @@ from itertools import product
 from math import gcd, lcm, prod
 from typing import NamedTuple
 
-from kernelctl.report.polytopes import (
-    Affine,
+from kernelctl.analysis.polytopes import (
     Polytope,
     Uncountable,
     at_least,
-    combine,
     count_points,
     count_union,
     project,
-    symbol,
 )
+from kernelctl.ir.affine import Affine
 
 _MOST_RESIDUES = 64
 
@@ -51,17 +49,17 @@ def unflatten(position: Affine, where: Polytope, shape: Sequence[int]) -> tuple[
         if index is None:
             return None
         indices.insert(0, index)
-        constant, terms = combine((1, position), (-1, index))
-        position = Affine(constant // extent, tuple((name, x // extent) for name, x in terms))
+        rest = position - index
+        position = Affine(rest.constant // extent, {x: k // extent for x, k in rest.terms.items()})
     return (position, *indices)
 
 
 def _last_index(position: Affine, where: Polytope, extent: int) -> Affine | None:
     # Steps are taken as the least that are right modulo the extent, so that -1 stays -1.
     half = (extent - 1) // 2
-    steps = tuple((name, (factor + half) % extent - half) for name, factor in position.terms)
+    steps = [(name, (factor + half) % extent - half) for name, factor in position.terms.items()]
     for shift in (0, -extent, extent):
-        index = combine((1, Affine(position.constant % extent + shift, steps)))
+        index = Affine.of(position.constant % extent + shift, steps)
         outside = at_least(Affine(-1), index), at_least(index, Affine(extent))
         if not any(count_points([*where, side]) for side in outside):
             return index
@@ -82,7 +80,7 @@ def _count(touches: Sequence[Touch], shape: Sequence[int]) -> int:
 
 
 def _stride(index: Affine) -> int:
-    return gcd(*(factor for _, factor in index.terms))
+    return gcd(*index.terms.values())
 
 
 def _images(
@@ -100,7 +98,7 @@ def _images(
     for residues in product(*choices):
         constraints = list(where)
         for axis, index in enumerate(indices):
-            element = combine((moduli[axis], symbol(axes[axis])), plus=residues[axis])
+            element = Affine(residues[axis], {axes[axis]: moduli[axis]})
             constraints += [at_least(element, index), at_least(index, element)]
             constraints += [element, at_least(Affine(shape[axis]), element, 1)]
         image = project(constraints, axes)

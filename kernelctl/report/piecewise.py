@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
+from kernelctl.analysis.polytopes import Polytope, at_least, simplify
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.nodes import Constant, Expression, Operation, Variable
 from kernelctl.ir.operators import COMPARISONS, GREATEST, LEAST
 from kernelctl.ir.types import Type, limits, wrap
-from kernelctl.report.polytopes import Affine, Polytope, at_least, combine, simplify, symbol
 
 MOST_CASES = 64
 
@@ -93,7 +94,7 @@ class Evaluator:
 
     def range_of(self, form: Affine) -> tuple[int, int]:
         low = high = form.constant
-        for name, factor in form.terms:
+        for name, factor in form.terms.items():
             ends = [factor * end for end in self.ranges[name]]
             low, high = low + min(ends), high + max(ends)
         return low, high
@@ -142,13 +143,13 @@ class Evaluator:
         if name in GREATEST:
             return self._by_sign(left, right, [right, left, left])
         if name == "absolute":
-            return self._by_sign(left, right, [combine((-1, left)), left, left])
+            return self._by_sign(left, right, [-left, left, left])
         if name in ("shift_left", "shift_right") and not right.terms and 0 <= right.constant < 64:
             name = "multiply" if name == "shift_left" else "floor_divide"
             right = Affine(1 << right.constant)
         if name in ("floor_divide", "modulo") and not right.terms and right.constant:
             where, quotient = self._divide(left, right.constant)
-            remainder = combine((1, left), (-right.constant, quotient))
+            remainder = left - quotient * right.constant
             return [Case(where, remainder if name == "modulo" else quotient)]
         return [Case((), _linear(name, left, right))]
 
@@ -169,28 +170,29 @@ class Evaluator:
     def _divide(self, form: Affine, divisor: int) -> tuple[Polytope, Affine]:
         """The quotient is a new variable with one value at each point, so counts do not change."""
         if divisor < 0:
-            form, divisor = combine((-1, form)), -divisor
+            form, divisor = -form, -divisor
         low, high = (end // divisor for end in self.range_of(form))
         if low == high:
             return (), Affine(low)
-        if all(factor % divisor == 0 for _, factor in form.terms):
-            terms = tuple((name, factor // divisor) for name, factor in form.terms)
+        if all(factor % divisor == 0 for factor in form.terms.values()):
+            terms = {name: factor // divisor for name, factor in form.terms.items()}
             return (), Affine(form.constant // divisor, terms)
         name = f"({form}) // {divisor}"
         self.ranges[name] = low, high
-        multiple = combine((divisor, symbol(name)))
-        return (at_least(form, multiple), at_least(multiple, form, 1 - divisor)), symbol(name)
+        quotient = Affine.atom(name)
+        multiple = quotient * divisor
+        return (at_least(form, multiple), at_least(multiple, form, 1 - divisor)), quotient
 
 
 def _linear(name: str, left: Affine, right: Affine) -> Affine:
     if name in ("add", "cast"):
-        return combine((1, left), (1, right))
+        return left + right
     if name == "subtract":
-        return combine((1, left), (-1, right))
+        return left - right
     if name == "negate":
-        return combine((-1, left))
+        return -left
     if name == "multiply" and not (left.terms and right.terms):
-        return combine((right.constant, left) if left.terms else (left.constant, right))
+        return left * right.constant if left.terms else right * left.constant
     if left.terms or right.terms:
         raise _NotAffine
     if name in _BITWISE:

@@ -5,7 +5,8 @@ from math import gcd
 from typing import NamedTuple
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Extent
+from kernelctl.ir.affine import Affine
+from kernelctl.ir.signature import MAX_DIMENSION, ArrayType
 
 
 class _Axis(NamedTuple):
@@ -15,7 +16,7 @@ class _Axis(NamedTuple):
     declared: ArrayType
     shape: tuple[int, ...]
     number: int
-    extent: Extent
+    extent: Affine
 
     @property
     def length(self) -> int:
@@ -42,16 +43,14 @@ def solve_dimensions(
         for number, extent in enumerate(declared.shape)
     ]
     # Plain extents go first, so that a mismatch is blamed on the derived one.
-    axes.sort(
-        key=lambda axis: axis.extent.constant != 0 or [f for _, f in axis.extent.terms] != [1]
-    )
+    axes.sort(key=lambda axis: axis.extent.constant != 0 or [*axis.extent.terms.values()] != [1])
     sizes = dict(known or {})
     origins: dict[str, str] = {}
     for axis, name, numerator, denominator in _eliminate(axes, sizes):
         sizes[name] = _checked_size(axis, name, numerator, denominator)
         origins[name] = axis.argument
     for axis in axes:
-        unknown = [name for name, _ in axis.extent.terms if name not in sizes]
+        unknown = [name for name in axis.extent.terms if name not in sizes]
         if not unknown:
             _check_length(axis, sizes, origins)
         elif not partial:
@@ -62,8 +61,8 @@ def solve_dimensions(
     return sizes
 
 
-def _unnamed(argument: str, number: int) -> Extent:
-    return Extent(0, ((f"{argument}.shape{number}", 1),))
+def _unnamed(argument: str, number: int) -> Affine:
+    return Affine.atom(f"{argument}.shape{number}")
 
 
 _TOTAL = ""  # the key of a row's right-hand side
@@ -74,8 +73,10 @@ def _eliminate(axes: list[_Axis], known: Mapping[str, int]) -> list[tuple[_Axis,
     """Gauss-Jordan elimination in integers: the dimensions that follow, each as a fraction."""
     pivots: dict[str, tuple[_Axis, _Row]] = {}
     for axis in axes:
-        row = {name: factor for name, factor in axis.extent.terms if name not in known}
-        given = sum(known[name] * factor for name, factor in axis.extent.terms if name in known)
+        row = {name: factor for name, factor in axis.extent.terms.items() if name not in known}
+        given = sum(
+            known[name] * factor for name, factor in axis.extent.terms.items() if name in known
+        )
         row[_TOTAL] = axis.length - axis.extent.constant - given
         for name, (_, pivot) in pivots.items():
             row = _without(name, row, pivot)
@@ -115,7 +116,7 @@ def _check_length(axis: _Axis, sizes: Mapping[str, int], origins: Mapping[str, s
     if expected != axis.length:
         reasons = [
             f"{name} = {sizes[name]}" + (f" from {origins[name]!r}" if name in origins else "")
-            for name, _ in axis.extent.terms
+            for name in axis.extent.terms
         ]
         because = f" ({', '.join(reasons)})" if reasons else ""
         raise axis.error(f"but axis {axis.number} must have length {expected}{because}")

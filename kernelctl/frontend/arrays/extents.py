@@ -1,50 +1,48 @@
-"""Arithmetic on extents and positions, in forms that are alike whenever their values plainly are.
+"""Arithmetic on extents and positions, kept in a canonical affine form so that equals look alike.
 
 `a[2:]` and `a[1:-1]` then have the very same extent, and need no test to be added together.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
 from itertools import islice
 
 from kernelctl.frontend.context import Context
 from kernelctl.ir import build
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.walk import variables_in
 
-# Multiples of whatever is not a sum. The constant part is the multiple of ONE.
-Terms = dict[Expression, int]
-
 _MOST_VARIABLES = 6  # in an expression that is repeated at each use
 
+Atoms = dict[str, Expression]  # what the names of an affine form stand for: anything but a sum
 
-def _terms(expression: Expression, scale: int, into: Terms) -> Terms:
+
+def _affine(expression: Expression, atoms: Atoms) -> Affine:
     match expression:
         case Constant(_, value):
-            into[ONE] += scale * value
+            return Affine(value)
         case Operation("add" | "subtract" as sign, _, (left, right)):
-            _terms(right, scale if sign == "add" else -scale, _terms(left, scale, into))
+            return _affine(left, atoms) + _affine(right, atoms) * (1 if sign == "add" else -1)
         case Operation("multiply", _, (other, Constant(_, factor)) | (Constant(_, factor), other)):
-            _terms(other, scale * factor, into)
-        case _:
-            into[expression] += scale
-    return into
+            return _affine(other, atoms) * factor
+    atoms[name := repr(expression)] = expression
+    return Affine.atom(name)
 
 
-def terms(expression: Expression) -> Terms:
-    return {part: scale for part, scale in _terms(expression, 1, Counter()).items() if scale}
+def _expression(form: Affine, atoms: Atoms) -> Expression:
+    total: Expression = ZERO
+    for name, factor in sorted(form.shape, key=lambda term: term[1] < 0):
+        step = build.add if factor > 0 else build.subtract
+        total = step(total, build.multiply(atoms[name], abs(factor)))
+    return build.add(total, form.constant)
 
 
 def tidy(expression: Expression) -> Expression:
     """The same sum, with its parts collected and in a fixed order."""
-    parts = terms(expression)
-    constant, total = parts.pop(ONE, 0), ZERO
-    for part in sorted(parts, key=lambda part: (parts[part] < 0, repr(part))):
-        step = build.add if parts[part] > 0 else build.subtract
-        total = step(total, build.multiply(part, abs(parts[part])))  # type: ignore[assignment]
-    return build.add(total, constant)
+    atoms: Atoms = {}
+    return _expression(_affine(expression, atoms), atoms)
 
 
 def minus(left: Expression, right: Expression | int) -> Expression:
@@ -58,14 +56,15 @@ def gap(left: Expression, right: Expression) -> int | None:
 
 
 def at_least_zero(context: Context, expression: Expression) -> Expression:
-    expression = tidy(expression)
-    parts = terms(expression)
-    constant = parts.pop(ONE, 0)
+    atoms: Atoms = {}
+    expression = tidy(expression)  # whose constants have wrapped to 64 bits
+    form = _affine(expression, atoms)
+    constant, parts = form.constant, [(atoms[name], factor) for name, factor in form.shape]
     if not parts:
         return build.integer(max(constant, 0))
-    if constant >= 0 and all(scale > 0 and x in context.extents for x, scale in parts.items()):
+    if constant >= 0 and all(factor > 0 and x in context.extents for x, factor in parts):
         return expression
-    match list(parts.items()):
+    match parts:
         case [(Operation("max", _, (inner, Constant(_, 0))), 1)] if constant <= 0:
             return at_least_zero(context, build.add(inner, constant))
     return build.apply("max", expression, 0)

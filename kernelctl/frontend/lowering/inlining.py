@@ -14,8 +14,9 @@ from kernelctl.frontend.source.annotations import Returns
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Unreadable, Value, View, describe
 from kernelctl.ir import build
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.nodes import Block, Expression, Leave
-from kernelctl.ir.signature import ArrayType, ConstType, Extent, Parameter, ValueType
+from kernelctl.ir.signature import ArrayType, ConstType, Parameter, ValueType
 
 
 def inline(
@@ -169,7 +170,7 @@ def _pass_to_kernel(
     context: Context, parameters: Sequence[Parameter], variables: Variables
 ) -> dict[str, Expression]:
     """Hold the arguments to a kernel's annotations, and give its dimensions."""
-    extents: list[tuple[str, Extent, Expression]] = []
+    extents: list[tuple[str, Affine, Expression]] = []
     for name, declared, *_ in parameters:
         if declared is None:
             continue
@@ -190,12 +191,12 @@ def _pass_to_kernel(
 
 
 def _solve(
-    context: Context, pending: list[tuple[str, Extent, Expression]]
+    context: Context, pending: list[tuple[str, Affine, Expression]]
 ) -> dict[str, Expression]:
     sizes: dict[str, Expression] = {}
 
-    def unknowns(extent: Extent) -> list[tuple[str, int]]:
-        return [term for term in extent.terms if term[0] not in sizes]
+    def unknowns(extent: Affine) -> list[tuple[str, int]]:
+        return [term for term in extent.terms.items() if term[0] not in sizes]
 
     while pending:
         name, extent, size = entry = min(pending, key=lambda entry: len(unknowns(entry[1])))

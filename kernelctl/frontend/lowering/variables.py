@@ -143,7 +143,7 @@ def _read_dimension(context: Context, dimension: Dimension, name: str) -> Scalar
         raise context.error(message, "pass it as an argument, or use an array's shape")
     if dimension.extent is None:
         raise context.error(f"{name!r} is not affine in the dimensions", "compute it in the kernel")
-    for needed, _ in dimension.extent.terms:
+    for needed in dimension.extent.terms:
         if needed not in sizes:
             message = f"the dimension {needed!r} is in none of this kernel's array types"
             raise context.error(message, f"name it in one, as in f32[{needed}], or pass an int")

@@ -14,11 +14,11 @@ from kernelctl.frontend.source.symbols import (
     library_of,
     scalar_type_of,
 )
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.signature import (
     MAX_DIMENSION,
     ArrayType,
     ConstType,
-    Extent,
     Parameter,
     ScalarType,
     Signature,
@@ -110,7 +110,7 @@ def says_nothing(annotation: Any, names: Mapping[str, Any], span: Span) -> bool:
 def dimensions_of(types: Iterable[ValueType | ConstType | None]) -> tuple[str, ...]:
     """The named dimensions, in order of first appearance."""
     extents = (x for type in types if isinstance(type, ArrayType) for x in type.shape if x)
-    return tuple(dict.fromkeys(name for extent in extents for name, _ in extent.terms))
+    return tuple(dict.fromkeys(name for extent in extents for name in extent.terms))
 
 
 def signature_of(parameters: list[Parameter]) -> Signature:
@@ -143,7 +143,7 @@ def _value_type(annotation: Any, span: Span) -> ValueType:
     return scalar
 
 
-def _extent(written: Any, span: Span) -> Extent | None:
+def _extent(written: Any, span: Span) -> Affine | None:
     if isinstance(written, slice) and written == slice(None):
         return None
     if isinstance(written, TypeVar):
@@ -156,7 +156,7 @@ def _extent(written: Any, span: Span) -> Extent | None:
         if isinstance(written, tuple):
             hint = 'dims gives a tuple: write (n,) = dims("n")'
         raise CompileError("an extent must be affine in the dimensions", span, hint)
-    numbers = [extent.constant, *(factor for _, factor in extent.terms)]
+    numbers = [extent.constant, *extent.terms.values()]
     if max(map(abs, numbers)) > MAX_DIMENSION:
         hint = "no memory holds such an array"
         raise CompileError(f"an extent cannot be over {MAX_DIMENSION}", span, hint)

@@ -27,7 +27,8 @@ from kernelctl.frontend.source.guards import (
     hidden_name,
 )
 from kernelctl.frontend.source.symbols import resolve_lazy_import
-from kernelctl.ir.signature import ArrayType, Extent, Layout, ScalarType, ValueType
+from kernelctl.ir.affine import Affine
+from kernelctl.ir.signature import ArrayType, Layout, ScalarType, ValueType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
 from kernelctl.language.arrays import layout_of
 
@@ -179,7 +180,7 @@ class Reader:
         if array.ndim and array.dtype.isnative and self._reads_in_place(found):
             if self._hides((*path, "shape"), array.shape):
                 guard.test = form = form._replace(shape=(None,) * array.ndim)
-            extents = tuple(None if size is None else Extent(size) for size in form.shape)
+            extents = tuple(None if size is None else Affine(size) for size in form.shape)
             return self._hidden_as(guard, ArrayType(element, extents), form.layout)
         if array.nbytes > MAX_TABLE_BYTES:
             return self._copy_beside_code(array, path)
@@ -206,7 +207,7 @@ class Reader:
         distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
         copy = numpy.broadcast_to(numpy.array(distinct, order="K"), array.shape)
         found = self.fixed(copy, path)
-        declared = ArrayType(BY_NUMPY_NAME[copy.dtype.name], tuple(map(Extent, copy.shape)))
+        declared = ArrayType(BY_NUMPY_NAME[copy.dtype.name], tuple(map(Affine, copy.shape)))
         return self._hidden_as(found.guard, declared, self.form(found).layout)
 
     def _hidden_as(

@@ -12,12 +12,12 @@ import numpy as np
 
 from kernelctl.frontend.source.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import (
     MAX_DIMENSION,
     ArrayType,
     ConstType,
-    Extent,
     Layout,
     Parameter,
     ScalarType,
@@ -271,10 +271,10 @@ class _Plan:
         ]
         unknown = set(slots)
         while pending:
-            item = min(pending, key=lambda x: sum(name in unknown for name, _ in x[2].terms))
+            item = min(pending, key=lambda x: sum(name in unknown for name in x[2].terms))
             pending.remove(item)
             position, axis, extent = item
-            terms = sorted(extent.terms, key=lambda term: term[0] not in unknown)
+            terms = sorted(extent.terms.items(), key=lambda term: term[0] not in unknown)
             (name, factor), (other, other_factor), *_ = *terms, ("", 0), ("", 0)
             too_large = max(abs(factor), abs(other_factor), abs(extent.constant) >> 48)
             if len(terms) > 2 or other in unknown or too_large > _LARGEST_FACTOR:
@@ -337,6 +337,6 @@ class _Plan:
             )
 
 
-def _extents(argument: Argument) -> list[Extent]:
+def _extents(argument: Argument) -> list[Affine]:
     assert isinstance(argument.type, ArrayType)
     return [extent for extent in argument.type.shape if extent is not None]

@@ -5,8 +5,9 @@ from itertools import combinations
 from string import Formatter
 
 from kernelctl.errors import Span
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.definition import FAULT_VALUES, Argument, KernelDefinition, Site
-from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, Extent, ValueType
+from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, ValueType
 from kernelctl.passes.outcome import Outcome
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.c_interface import BAD_DIMENSION, BAD_POINTER, OVERLAP, CInterface
@@ -138,9 +139,9 @@ class TypedKernel:
         self._refuse_if(unusable, BAD_POINTER, f"{name!r} is NULL or not aligned for its type")
         return shape, size
 
-    def _evaluate(self, extent: Extent) -> Word:
+    def _evaluate(self, extent: Affine) -> Word:
         total = Word(str(extent.constant))
-        for name, factor in extent.terms:
+        for name, factor in extent.terms.items():
             term = _capped_product(self._sizes[name], abs(factor))
             self._refuse_if(term >= _MOST_BYTES, BAD_DIMENSION, f"dimension {name} is too large")
             total = total + term if factor > 0 else total - term

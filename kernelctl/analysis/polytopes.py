@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import product
 from math import comb, gcd
 
-from kernelctl.ir.signature import Extent as Affine
+from kernelctl.ir.affine import Affine
 
 Polytope = tuple[Affine, ...]  # the points where every form is zero or more
 Polynomial = dict[tuple[str, ...], int | Fraction]  # by monomial, as sorted names with repeats
@@ -18,33 +18,20 @@ class Uncountable(Exception):
     """The methods here give no exact answer, or not quickly."""
 
 
-def symbol(name: str) -> Affine:
-    return Affine(0, ((name, 1),))
-
-
-def combine(*parts: tuple[int, Affine], plus: int = 0) -> Affine:
-    """The sum of `factor * form` over the parts."""
-    terms: dict[str, int] = {}
-    for factor, form in parts:
-        plus += factor * form.constant
-        for name, coefficient in form.terms:
-            terms[name] = terms.get(name, 0) + factor * coefficient
-    return Affine(plus, tuple(sorted(term for term in terms.items() if term[1])))
-
-
 def at_least(left: Affine, right: Affine, margin: int = 0) -> Affine:
     """The constraint `left >= right + margin`."""
-    return combine((1, left), (-1, right), plus=-margin)
+    return left - right - margin
 
 
 def opposite(constraint: Affine) -> Affine:
-    return combine((-1, constraint), plus=-1)
+    return -constraint - 1
 
 
 def simplify(constraints: Iterable[Affine]) -> Polytope | None:
     """The same points with the tightest of parallel constraints, or None if plainly empty."""
     tightest: dict[tuple[tuple[str, int], ...], int] = {}
-    for constant, terms in constraints:
+    for form in constraints:
+        constant, terms = form.constant, form.shape
         if not terms:
             if constant < 0:
                 return None
@@ -60,7 +47,7 @@ def simplify(constraints: Iterable[Affine]) -> Polytope | None:
             return None
     if len(tightest) > _MOST_CONSTRAINTS:
         raise Uncountable
-    return tuple(Affine(constant, terms) for terms, constant in sorted(tightest.items()))
+    return tuple(Affine(constant, dict(terms)) for terms, constant in sorted(tightest.items()))
 
 
 def count_points(constraints: Iterable[Affine]) -> int:
@@ -76,8 +63,8 @@ def count_points(constraints: Iterable[Affine]) -> int:
             continue
         name = _easiest_to_sum(polytope)
         lowers, uppers, rest = _split(polytope, name)
-        lows = [combine((1, symbol(name)), (-1, form)) for _, form in lowers]
-        highs = [combine((1, symbol(name)), (1, form)) for _, form in uppers]
+        lows = [Affine.atom(name) - form for _, form in lowers]
+        highs = [Affine.atom(name) + form for _, form in uppers]
         for (i, low), (j, high) in product(enumerate(lows), enumerate(highs)):
             # A tie goes to the earlier bound, so that the cases do not overlap.
             tight = [at_least(low, other, k < i) for k, other in enumerate(lows)]
@@ -118,7 +105,7 @@ def project(constraints: Iterable[Affine], kept: Sequence[str]) -> Polytope | No
 
 
 def _names(polytope: Polytope) -> list[str]:
-    return sorted({name for form in polytope for name, _ in form.terms})
+    return sorted({name for form in polytope for name in form.terms})
 
 
 _Bounds = list[tuple[int, Affine]]
@@ -126,7 +113,7 @@ _Bounds = list[tuple[int, Affine]]
 
 def _split(polytope: Polytope, name: str) -> tuple[_Bounds, _Bounds, list[Affine]]:
     """Lower and upper bounds on a variable, with its coefficient's size, and the rest."""
-    factors = [(dict(form.terms).get(name, 0), form) for form in polytope]
+    factors = [(form.coefficient(name), form) for form in polytope]
     return (
         [(factor, form) for factor, form in factors if factor > 0],
         [(-factor, form) for factor, form in factors if factor < 0],
@@ -149,11 +136,11 @@ def _eliminate(polytope: Polytope, name: str) -> list[Affine] | None:
     """Fourier-Motzkin elimination, or None where the integer points might leave holes."""
     lowers, uppers, rest = _split(polytope, name)
     for factor, form in lowers:
-        if factor == 1 and (1, combine((-1, form))) in uppers:  # an equality: substitute it
-            rest += [combine((1, lower), (-size, form)) for size, lower in lowers]
-            return rest + [combine((1, upper), (size, form)) for size, upper in uppers]
+        if factor == 1 and (1, -form) in uppers:  # an equality: substitute it
+            rest += [lower - form * size for size, lower in lowers]
+            return rest + [upper + form * size for size, upper in uppers]
     for (a, lower), (b, upper) in product(lowers, uppers):
-        gap = combine((b, lower), (a, upper))
+        gap = lower * b + upper * a
         # Pugh's dark shadow: a gap this wide always holds an integer.
         wide = (a - 1) * (b - 1)
         if wide and (gap.terms or 0 <= gap.constant < wide):
@@ -176,7 +163,7 @@ def _without(piece: Polytope, hole: Polytope) -> list[Polytope]:
 def _sum_over(weight: Polynomial, name: str, low: Affine, high: Affine) -> Polynomial:
     """The sum of `weight` as `name` goes from `low` to `high`, which is no less."""
     degree = max((monomial.count(name) for monomial in weight), default=0)
-    first, end = _polynomial(low), _polynomial(combine((1, high), plus=1))
+    first, end = _polynomial(low), _polynomial(high + 1)
     first_power, end_power = first, end
     sums: list[Polynomial] = []
     for power in range(degree + 1):
@@ -193,7 +180,7 @@ def _sum_over(weight: Polynomial, name: str, low: Affine, high: Affine) -> Polyn
 
 
 def _polynomial(form: Affine) -> Polynomial:
-    return {(): form.constant, **{(name,): factor for name, factor in form.terms}}
+    return {(): form.constant, **{(name,): factor for name, factor in form.terms.items()}}
 
 
 def _add(parts: Iterable[Polynomial]) -> Polynomial:

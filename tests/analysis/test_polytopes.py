@@ -5,25 +5,23 @@ import random
 
 import pytest
 
-from kernelctl.report.polytopes import (
-    Affine,
+from kernelctl.analysis.polytopes import (
     Uncountable,
-    combine,
     count_points,
     count_union,
     project,
-    symbol,
 )
+from kernelctl.ir.affine import Affine
 
 NAMES = ("i", "j", "k")
 SIDE = range(-2, 5)
 
 
 def random_polytope(rng, factors):
-    box = [combine((1, symbol(x)), plus=-SIDE[0]) for x in NAMES]
-    box += [combine((-1, symbol(x)), plus=SIDE[-1]) for x in NAMES]
+    box = [Affine.atom(x) - SIDE[0] for x in NAMES]
+    box += [-Affine.atom(x) + SIDE[-1] for x in NAMES]
     cuts = [
-        combine(*((rng.choice(factors), symbol(x)) for x in NAMES), plus=rng.randint(-2, 5))
+        Affine.of(0, [(x, rng.choice(factors)) for x in NAMES]) + rng.randint(-2, 5)
         for _ in range(rng.randint(0, 3))
     ]
     return (*box, *cuts)
@@ -69,7 +67,6 @@ def test_an_answer_is_exact_or_not_given(case, factors):
 
 def test_a_huge_simplex_is_counted_without_visiting_it():
     n = 10**12
-    i, j, k = map(symbol, NAMES)
-    below = [k, combine((1, j), (-1, k), plus=-1), combine((1, i), (-1, j), plus=-1)]
-    total = count_points([*below, combine((1, Affine(n - 1)), (-1, i))])
+    i, j, k = map(Affine.atom, NAMES)
+    total = count_points([k, j - k - 1, i - j - 1, -i + n - 1])
     assert total == n * (n - 1) * (n - 2) // 6
