@@ -37,7 +37,7 @@ from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import I64, U64, limits
-from kernelctl.ir.walk import with_bodies
+from kernelctl.ir.walk import variables_in, with_bodies
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
 Draft = Any
@@ -322,6 +322,8 @@ class Context:
 
     def _fixed(self, value: Value, like: str) -> Value:
         if isinstance(value, Scalar):
+            if self.frame.library_call and _is_pure_integer(value):
+                return value  # as an expression, so that equal extents are seen to be equal
             return self.bounded(value).rewritten(lambda part: self.fix(part, like))
         if isinstance(value, Tuple):
             return Tuple(tuple([self._fixed(item, like) for item in value.items]), value.fields)
@@ -377,6 +379,11 @@ class Context:
             self._size, self.variables, self.reachable = size, dict(variables), True
 
         return rewind
+
+
+def _is_pure_integer(value: Scalar) -> bool:
+    is_plain = value.is_python_integer and not (value.cases or value.high)
+    return is_plain and not any(x.mutable for x in variables_in([value.expression]))
 
 
 def _deeper_than(expression: Expression, depth: int) -> bool:

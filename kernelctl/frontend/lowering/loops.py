@@ -8,7 +8,7 @@ from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreach
 from kernelctl.frontend.inference.accumulators import has_budget, settle_reductions
 from kernelctl.frontend.inference.carrying import Carried, is_sum, resumed, settle
 from kernelctl.frontend.inference.forms import NumberForm
-from kernelctl.frontend.inference.joining import Merge, home_of
+from kernelctl.frontend.inference.joining import Merge, home_of, watermark
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
@@ -286,6 +286,8 @@ def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
         return False
     rewind, merges = context.checkpoint(), len(context.merges)
     for item in [context.fixed(item) for item in value.items]:
+        if context.frame.library_call:  # so that each copy of an inner loop infers its own types
+            context.frame.path = (*context.frame.path[:-1], (watermark(context), 0, None, None))
         if context.reachable:
             assign_to(context, node.target, item, by_loop=True)
             context.run(node.body)
