@@ -5,13 +5,10 @@ from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
-from kernelctl.ir.operators import LIBRARY
+from kernelctl.ir.operators import OPERATORS, SIMPLE
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import bodies, walk
 
-SIMPLE = 0.35
-_OPERATORS = {**dict.fromkeys(LIBRARY, 10.0), "divide": 3.5, "sqrt": 5.0}
-_OPERATORS |= {"floor_divide": 6.0, "modulo": 6.0}
 _STATEMENTS = {nodes.Load: 0.5, nodes.Store: 1.0, nodes.Update: 1.5, nodes.Allocate: 20.0}
 _STATEMENTS |= {nodes.Index: 0.7, nodes.Check: 0.5, nodes.If: 0.7, nodes.Reduce: SIMPLE}
 
@@ -22,7 +19,7 @@ _UNKNOWN_TRIPS = 1024
 def own_cycles(statement: Statement) -> float:
     """For the statement on one register, apart from its bodies."""
     if isinstance(statement, nodes.Let) and isinstance(statement.value, Operation):
-        return _OPERATORS.get(statement.value.operator, SIMPLE)
+        return OPERATORS[statement.value.operator].cycles
     return _STATEMENTS.get(type(statement), 0.0)
 
 

@@ -1,13 +1,11 @@
 """Helpers that make well-typed IR."""
 
-import math
-import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kernelctl.ir.nodes import Array, Constant, Expression, For, Operation, Variable
 from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
-from kernelctl.ir.types import BOOL, I64, Type, wrap
+from kernelctl.ir.types import BOOL, I64, Type, fitted
 
 TEMPORARY = "_"
 WORKER_COUNT = Operation("worker_count", I64, ())
@@ -41,16 +39,7 @@ def array_name(array: Array) -> str:
 
 def constant(type: Type, value: Any) -> Constant:
     """`value` wrapped or rounded to `type`."""
-    if type.kind == "bool":
-        return Constant(type, bool(value))
-    if type.kind != "float":
-        return Constant(type, wrap(int(value), type))
-    if type.bits == 64:
-        return Constant(type, float(value))
-    try:
-        return Constant(type, struct.unpack("<f", struct.pack("<f", value))[0])
-    except OverflowError:
-        return Constant(type, math.copysign(math.inf, value))
+    return Constant(type, fitted(value, type))
 
 
 def integer(value: int) -> Constant:

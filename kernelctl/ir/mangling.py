@@ -6,19 +6,6 @@ from typing import NamedTuple
 from kernelctl.ir.definition import Argument, KernelInfo
 from kernelctl.ir.signature import ArrayType
 
-_BUILTINS = {
-    "bool": ("b", "bool"),
-    "i8": ("a", "signed char"),
-    "i16": ("s", "short"),
-    "i32": ("i", "int"),
-    "i64": ("l", "long"),
-    "u8": ("h", "unsigned char"),
-    "u16": ("t", "unsigned short"),
-    "u32": ("j", "unsigned int"),
-    "u64": ("m", "unsigned long"),
-    "f32": ("f", "float"),
-    "f64": ("d", "double"),
-}
 _DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 # GNU's demangler gives up on a symbol of more than 1,024 characters.
 _LONGEST_NAME = 200
@@ -50,7 +37,8 @@ def identifier(name: str) -> str:
 
 
 def _parameter(argument: Argument, seen: list[str]) -> tuple[str, str]:
-    code, text = _BUILTINS[str(argument.type.element)]
+    format = argument.type.element.format
+    code, text = format.mangled, format.demangled
     if not isinstance(argument.type, ArrayType):
         return code, text
     if argument.access in ("write", "read_write"):

@@ -1,14 +1,22 @@
-"""The types of IR values."""
+"""The types of IR values, and the table of scalar formats.
 
+Whatever depends on a scalar type reads it from the type's record in FORMATS: its range and
+precision, its promotion, its names in NumPy and C, and how it is computed.
+"""
+
+import math
+import struct
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from kernelctl.errors import InternalError
 
 Kind = Literal["bool", "int", "uint", "float", "pointer"]
 _PREFIXES = {"int": "i", "uint": "u", "float": "f"}
 
 
 class Type(NamedTuple):
-    """A machine type. Weak Python numbers are resolved by the front end and never appear here.
+    """A scalar, vector or pointer type. Python's own numbers are the front end's concern.
 
     A vector of booleans is a lane mask, and its `bits` is the width of the lanes it governs.
     """
@@ -46,8 +54,67 @@ class Type(NamedTuple):
     def numpy_name(self) -> str:
         return "bool" if self.kind == "bool" else f"{self.kind}{self.bits}"
 
+    @property
+    def format(self) -> "Format":
+        if found := FORMATS.get(self) or FORMATS.get(self.element):
+            return found
+        raise InternalError(f"{self.element} is not in the table of scalar formats")
+
+    @property
+    def is_storage_only(self) -> bool:
+        """Whether values are only moved and converted in this type, and computed in another."""
+        return self.kind == "float" and self.format.computed_in is not None
+
+    @property
+    def computed_in(self) -> "Type":
+        """The type in which arithmetic on this one is done: itself, unless it is storage-only."""
+        wider = self.format.computed_in if self.kind == "float" else None
+        return wider.with_lanes(self.lanes) if wider else self
+
+    @property
+    def held_as(self) -> "Type":
+        """The type that a back end sees: for a storage-only one, an integer with its bits."""
+        return Type("uint", self.bits, self.lanes) if self.is_storage_only else self
+
     def with_lanes(self, lanes: int) -> "Type":
         return self.element if lanes == 1 else Type(self.kind, self.bits, lanes)
+
+
+class Format(NamedTuple):
+    """One scalar type of the language. A float has IEEE 754's layout, infinities and NaN."""
+
+    type: Type
+    code: str  # in Python's `struct`; a float's is also its character in NumPy
+    c_type: str  # in an exported header
+    mangled: str  # in the Itanium C++ ABI
+    demangled: str
+    numpy_aliases: str  # NumPy's other names for it, between spaces
+    fraction_bits: int = 0
+    rtol: float = 0.0  # the default relative tolerance of `--check`
+    # Makes a float storage-only: each operation widens to this type, and rounds its result back.
+    computed_in: Type | None = None
+
+    @property
+    def bias(self) -> int:
+        """Of a float's exponent. It is also the largest exponent."""
+        return (1 << self.type.bits - self.fraction_bits - 2) - 1
+
+    @property
+    def epsilon(self) -> float:
+        return 2.0**-self.fraction_bits
+
+    @property
+    def smallest_normal(self) -> float:
+        return 2.0 ** (1 - self.bias)
+
+    @property
+    def largest(self) -> float:
+        return (2 - self.epsilon) * 2.0**self.bias
+
+    @property
+    def overflow(self) -> float:
+        """The least f64 that rounds to infinity."""
+        return (2 - self.epsilon / 2) * 2.0**self.bias
 
 
 BOOL = Type("bool", 8)
@@ -56,9 +123,29 @@ U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
 F32, F64 = Type("float", 32), Type("float", 64)
 POINTER = Type("pointer", 64)
 
-SCALAR_TYPES = (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64)
+# Within a kind, the narrowest comes first.
+_TABLE = (
+    Format(BOOL, "?", "bool", "b", "bool", "bool_"),
+    Format(I8, "b", "int8_t", "a", "signed char", "byte"),
+    Format(I16, "h", "int16_t", "s", "short", "short"),
+    Format(I32, "i", "int32_t", "i", "int", "intc"),
+    Format(I64, "q", "int64_t", "l", "long", "int_ intp long longlong"),
+    Format(U8, "B", "uint8_t", "h", "unsigned char", "ubyte"),
+    Format(U16, "H", "uint16_t", "t", "unsigned short", "ushort"),
+    Format(U32, "I", "uint32_t", "j", "unsigned int", "uintc"),
+    Format(U64, "Q", "uint64_t", "m", "unsigned long", "uint uintp ulong ulonglong"),
+    Format(F32, "f", "float", "f", "float", "single", 23, 1e-4),
+    Format(F64, "d", "double", "d", "double", "double", 52, 1e-10),
+)
+FORMATS = {format.type: format for format in _TABLE}
+SCALAR_TYPES = tuple(FORMATS)
+FLOAT_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar.is_float)
 BY_NAME = {str(scalar): scalar for scalar in SCALAR_TYPES}
 BY_NUMPY_NAME = {scalar.numpy_name: scalar for scalar in SCALAR_TYPES}
+
+
+def struct_code(type: Type) -> str:
+    return "Q" if type == POINTER else type.format.code
 
 
 @cache
@@ -75,3 +162,29 @@ def wrap(value: int, integer: Type) -> int:
     """`value` as a fixed-width integer holds it."""
     low, high = limits(integer)
     return (value - low) % (high - low + 1) + low
+
+
+def saturate(value: float, integer: Type) -> int:
+    """A float cast to an integer type: toward zero, clamped, and 0 for NaN."""
+    low, high = limits(integer)
+    return 0 if math.isnan(value) else int(max(low, min(high, value)))
+
+
+def fitted(value: Any, type: Type) -> Any:
+    """A Python number, wrapped or rounded to `type`."""
+    if type.kind == "bool":
+        return bool(value)
+    if type.kind != "float":
+        return wrap(int(value), type)
+    if type.bits == 64:
+        return float(value)
+    code = f"<{type.format.code}"
+    try:
+        return struct.unpack(code, struct.pack(code, float(value)))[0]
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def bit_pattern(value: float, type: Type) -> int:
+    """The bits of a value that `type` holds, as an unsigned integer."""
+    return int.from_bytes(struct.pack(f"<{type.format.code}", value), "little")

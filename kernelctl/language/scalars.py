@@ -1,15 +1,14 @@
 """The scalar types, and the annotations made from them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
-from kernelctl.ir.types import SCALAR_TYPES, Type, limits, wrap
+from kernelctl.ir.types import SCALAR_TYPES, Type, saturate, wrap
 
 
 @dataclass(frozen=True, slots=True)
 class ScalarKind:
-    """`f32` and its kin: an annotation, a cast, a NumPy dtype and, with brackets, an array type."""
+    """A type such as `f32`: an annotation, a cast, a NumPy dtype or, with brackets, an array's."""
 
     element: Type
 
@@ -38,12 +37,6 @@ class ScalarKind:
 
     # Without this, Python would iterate for ever through `__getitem__`.
     __iter__ = None
-
-
-def saturate(value: float, integer: Type) -> int:
-    """A float cast to an integer type: toward zero, clamped, and 0 for NaN."""
-    low, high = limits(integer)
-    return 0 if math.isnan(value) else int(max(low, min(high, value)))
 
 
 @dataclass(frozen=True, slots=True)

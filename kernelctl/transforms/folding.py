@@ -1,40 +1,24 @@
-"""Rewrites of one operation that never change its value. simplify.py applies them."""
+"""Constant folding and algebraic simplification of one operation. simplify.py applies them.
+
+    2 + 3                 ->  5
+    i // 8                ->  i >> 3
+    a if a < b else b     ->  min(b, a)
+
+No rewrite changes a value, even for NaN or a signed zero.
+"""
 
 import math
-import operator as python
 from collections.abc import Callable
 from typing import Any
 
 from kernelctl.ir.build import constant
+from kernelctl.ir.evaluation import folded
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import FITS
+from kernelctl.ir.operators import OPERATORS
 from kernelctl.ir.types import Type, limits
 
 Lookup = Callable[[Expression], Operation | None]
 
-_EVALUATE: dict[str, Callable[..., Any]] = {
-    "add": python.add,
-    "subtract": python.sub,
-    "multiply": python.mul,
-    "divide": python.truediv,
-    "negate": python.neg,
-    "absolute": abs,
-    "sqrt": math.sqrt,
-    "min": min,
-    "max": max,
-    "and": python.and_,
-    "or": python.or_,
-    "xor": python.xor,
-    "equal": python.eq,
-    "not_equal": python.ne,
-    "less": python.lt,
-    "less_equal": python.le,
-    "greater": python.gt,
-    "greater_equal": python.ge,
-}
-_EVALUATE_INTEGERS = {**_EVALUATE, "floor_divide": python.floordiv, "modulo": python.mod}
-_COMMUTATIVE = frozenset(["add", "multiply", "and", "or", "xor", "equal", "not_equal"])
-_COMMUTATIVE |= {"add_fits", "multiply_fits"}
 _WITHOUT_NAN = {"minimum": "min", "fmin": "min", "maximum": "max", "fmax": "max"}
 
 
@@ -45,10 +29,10 @@ def fold(operation: Operation, lookup: Lookup) -> Expression:
         x.value for x in operands if isinstance(x, Constant) and not isinstance(x.value, tuple)
     ]
     if known and len(known) == len(operands):
-        result = _evaluate(operation, known)
+        result = folded(operation)
         if result is not None:
             return result
-    elif operator in _COMMUTATIVE and known and [*map(_is_constant, operands)] == [True, False]:
+    elif known and OPERATORS[operator].commutative and not isinstance(operands[1], Constant):
         return Operation(operator, type, operands[::-1])
     if operator in _WITHOUT_NAN and not type.is_float:
         return Operation(_WITHOUT_NAN[operator], type, operands)
@@ -65,47 +49,8 @@ def fold(operation: Operation, lookup: Lookup) -> Expression:
     return simpler or operation
 
 
-def _is_constant(value: Expression) -> bool:
-    return isinstance(value, Constant)
-
-
 def _number(value: Expression) -> Any:
     return value.value if isinstance(value, Constant) and type(value.value) is not tuple else None
-
-
-def _evaluate(operation: Operation, values: list[Any]) -> Constant | None:
-    operator, type, source = operation.operator, operation.type, operation.operands[0].type
-    if operator in ("broadcast", "any", "all"):
-        return Constant(type, values[0])
-    if operator == "not":
-        return constant(type, not values[0] if type.is_bool else ~values[0])
-    if operator == "within":
-        return constant(type, values[1] <= values[0] <= values[2])
-    if operator in FITS:
-        low, high = limits(source)
-        return constant(type, low <= _EVALUATE[FITS[operator]](*values) <= high)
-    if operator == "cast":
-        return _convert(values[0], source, type)
-    if operator in ("shift_left", "shift_right"):
-        count = values[1] if 0 <= values[1] < type.bits else type.bits
-        return constant(
-            type, values[0] << count if operator == "shift_left" else values[0] >> count
-        )
-    function = (_EVALUATE if source.is_float else _EVALUATE_INTEGERS).get(operator)
-    try:
-        # An f32 result rounded from f64 is the correctly rounded one for each of these.
-        return constant(type, function(*values)) if function else None
-    except (ArithmeticError, ValueError):
-        return None
-
-
-def _convert(value: Any, source: Type, target: Type) -> Constant | None:
-    if source.is_float and target.is_integer:
-        low, high = limits(target.element)
-        return constant(target, 0 if math.isnan(value) else min(max(value, low), high))
-    if source.is_integer and target.is_float and abs(value) > 1 << 53:
-        return None  # through f64 it would be rounded twice
-    return constant(target, value)
 
 
 def _integer_by_constant(operation: Operation, right: int, lookup: Lookup) -> Expression | None:

@@ -1,7 +1,6 @@
 """NumPy 2's promotion, conversions between types, and operations that fold their constants."""
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -11,40 +10,20 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
+from kernelctl.ir.evaluation import evaluator, folded
 from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import COMPARISONS, OPPOSITES
+from kernelctl.ir.operators import COMPARISONS, OPERATORS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
-from kernelctl.language.scalars import saturate
+from kernelctl.ir.types import BOOL, F64, FLOAT_TYPES, I64, U64, Type, limits
 
 WEAK_INT = ScalarType(I64, weak=True)
 WIDE = (-(1 << 64), (1 << 64) - 1)  # what a Python integer holds in two words
 MIXED_SIGNS_HINT = "no integer type holds both: cast one side with u64() or i64()"
 _RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
 
-# What Python computes exactly as the IR does, once the result is wrapped or rounded.
-PYTHON_OPERATORS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "floor_divide": operator.floordiv,
-    "modulo": operator.mod,
-    "negate": operator.neg,
-    "absolute": abs,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "min": min,
-    "max": max,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-}
+# Each operator on Python's own numbers, before any wrapping or rounding.
+PYTHON_OPERATORS = {name: x.evaluate for name, x in OPERATORS.items() if x.evaluate}
 
 
 @cache
@@ -60,8 +39,9 @@ def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
         return second if _RANKS[high.kind] == _RANKS[low.kind] else ScalarType(high)
     if low.is_bool or high.kind == low.kind:
         return first if high.bits >= low.bits else second
-    if high.is_float:
-        return ScalarType(F32 if high == F32 and low.bits <= 16 else F64)
+    if high.is_float:  # the narrowest float that holds both, or else the widest
+        wide = (x for x in FLOAT_TYPES if x.format.fraction_bits >= low.bits)
+        return ScalarType(next((x for x in wide if x.bits >= high.bits), F64))
     signed, unsigned = (high, low) if high.kind == "int" else (low, high)
     if unsigned.bits == 64:
         return None
@@ -102,11 +82,9 @@ def cast(value: Scalar, to: Type) -> Expression:
         return choose(negative, operate("negate", size), build.cast(to, bits))
     if known is None:
         return build.cast(to, value.expression)
-    if to.is_integer and isinstance(known, float):
-        known = saturate(known, to)
-    elif to == F32 and not value.weak and value.element.is_integer and abs(known) > 1 << 53:
-        return build.cast(to, value.expression)  # by way of f64 it would round twice
-    return build.constant(to, float(known) if to.is_float else known)
+    if value.weak and to.is_float:
+        return build.constant(to, float(known))  # by way of f64, as in NumPy
+    return Constant(to, evaluator("cast", to, value.element)(known))
 
 
 def _negated(bits: Expression, to: Type) -> Expression:
@@ -215,17 +193,7 @@ def warn_if_wrapped(context: Context, value: Scalar, use: str) -> None:
 def operate(name: str, first: Expression, *rest: Expression | float) -> Expression:
     """`build.apply`, folded where the operands are constants."""
     operation = build.apply(name, first, *rest)
-    if type(first) is not Constant or name not in PYTHON_OPERATORS:
-        return operation
-    values = [x.value for x in operation.operands if type(x) is Constant]
-    if len(values) < len(operation.operands):
-        return operation
-    if name in ("floor_divide", "modulo") and first.type == F32:
-        return operation
-    try:
-        return build.constant(operation.type, PYTHON_OPERATORS[name](*values))
-    except ZeroDivisionError:
-        return operation
+    return folded(operation) or operation
 
 
 def negation(condition: Expression) -> Expression:

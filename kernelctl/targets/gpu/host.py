@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import InternalError
 from kernelctl.ir import nodes
+from kernelctl.ir.evaluation import evaluator
 from kernelctl.ir.gpu import FIRST_GROUP, RECORD
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Launch, Variable
-from kernelctl.ir.types import POINTER, Type
+from kernelctl.ir.types import POINTER, Type, struct_code
 from kernelctl.targets.gpu.device import Entry
 from kernelctl.targets.gpu.pool import Block
-from kernelctl.targets.gpu.scalars import implementation, struct_code
 from kernelctl.targets.gpu.work import Step, Work
 
 Frame = dict[str, Any]  # variables by name, and the call's Work
@@ -170,7 +170,7 @@ def _reader(expression: Expression) -> Reader:
         return _address(operands[0])
     if operator == "bitcast" and expression.type == POINTER:
         return lambda frame: frame[WORK].blocks.get(first(frame), _NULL)
-    function = implementation(operator, expression.type, operands[0].type)
+    function = evaluator(operator, expression.type, operands[0].type)
     if len(operands) == 2:
         second = _reader(operands[1])
         return lambda frame: function(first(frame), second(frame))
