@@ -8,12 +8,9 @@ from kernelctl.analysis.nests import LONGEST_STRIDE
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
+from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body, Constant, For, Statement
 from kernelctl.ir.walk import bodies
-
-_LONG_TRIPS = 512  # assumed for a loop over a dimension
-_SHORT_TRIPS = 16  # assumed for one whose length depends on data
-_LINE_MISS = 3.0  # for an access that moves to another cache line each iteration
 
 
 def lane_bits(loop: For, variance: Variance) -> int:
@@ -29,8 +26,8 @@ def lane_bits(loop: For, variance: Variance) -> int:
 class LoopShapes:
     """How long each loop of a kernel is likely to be, and how it moves through memory."""
 
-    def __init__(self, values: Values) -> None:
-        self.values = values
+    def __init__(self, values: Values, machine: Machine) -> None:
+        self.values, self.machine = values, machine
         self._variances: dict[For, Variance] = {}
 
     def variance(self, loop: For) -> Variance:
@@ -40,11 +37,11 @@ class LoopShapes:
 
     def trips(self, loop: For | nodes.While) -> float:
         if isinstance(loop, nodes.While):
-            return _SHORT_TRIPS
+            return self.machine.loops.data_trips
         form = self.values.trips(loop)
         makers = [self.values.definitions.get(name) for name in form.terms]
         loaded = any(isinstance(maker, nodes.Load) for maker in makers)
-        guess = _SHORT_TRIPS if loaded else _LONG_TRIPS
+        guess = self.machine.loops.data_trips if loaded else self.machine.loops.dimension_trips
         return max(1, min(self.values.interval(form)[1], guess if form.terms else 1 << 20))
 
     def miss(self, access: Access, innermost: For | None) -> float:
@@ -53,7 +50,7 @@ class LoopShapes:
             return 0.0
         step = self.variance(innermost).access_step(access)
         near = step is None or (isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE)
-        return 0.0 if near else _LINE_MISS
+        return 0.0 if near else self.machine.cycles.line_miss
 
 
 class VectorCost:
@@ -67,7 +64,7 @@ class VectorCost:
         lanes: int,
         distinct: set[Statement],
     ) -> None:
-        self.shapes = shapes
+        self.shapes, self.costs = shapes, shapes.machine.cycles
         self.variance = variance
         self.bits = bits
         self.lanes = lanes
@@ -89,10 +86,11 @@ class VectorCost:
             case For(schedule=schedule) if schedule.cold:
                 return 0.0
             case For() | nodes.While():
-                counted = isinstance(statement, For)
-                turn = self.body(statement.body, statement if counted else innermost)  # type: ignore[arg-type]
-                # Lanes that finish early wait for the slowest.
-                waste = 1 if counted and variance.has_uniform_trips(statement) else 1.5  # type: ignore[arg-type]
+                turn = self.body(
+                    statement.body, statement if isinstance(statement, For) else innermost
+                )
+                in_step = isinstance(statement, For) and variance.has_uniform_trips(statement)
+                waste = 1 if in_step else self.costs.divergence
                 return max(turn + SIMPLE, 1) * self.shapes.trips(statement) * waste
         return cycles + sum(self.body(inner, innermost) for inner in bodies(statement))
 
@@ -100,12 +98,12 @@ class VectorCost:
         cycles, miss = own_cycles(access), self.shapes.miss(access, innermost)
         pattern, step = self.variance.pattern(access), self.variance.access_step(access)
         if isinstance(access, nodes.Update) and access not in self.distinct:
-            return (cycles + 1.5 + miss) * self.lanes
+            return (cycles + self.costs.updated_lane + miss) * self.lanes
         if pattern in ("uniform", "contiguous"):
             return cycles * max(1, access.array.element.bits / self.bits) + miss
         if isinstance(step, Constant) and abs(step.value) <= LONGEST_STRIDE:
-            return cycles + abs(step.value) * 0.5 + miss
-        return (cycles + 0.4 + miss) * self.lanes
+            return cycles + abs(step.value) * self.costs.shuffle + miss
+        return (cycles + self.costs.gathered_lane + miss) * self.lanes
 
 
 def _is_regular(division: nodes.Expression, variance: Variance) -> bool:

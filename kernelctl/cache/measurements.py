@@ -69,5 +69,7 @@ def store_limits(cache: Cache, target: Target, key: str, limits: Mapping[str, An
 
 
 def _key(target: Target, *subject: object) -> str:
-    machine = target.identity(), target.arch, os.cpu_count()
+    # A measurement is of the hardware, and outlives a release that describes it differently.
+    hardware = {name: fact for name, fact in target.identity().items() if name != "description"}
+    machine = hardware, target.arch, os.cpu_count()
     return digest(json.dumps([machine, subject], sort_keys=True))

@@ -40,6 +40,8 @@ FAULTED, STOPPED = 1, 2
 # The host faults at this site for a grid that could not be counted in an i64, or ever finish.
 GRID_SITE, MOST_ITERATIONS = -1, 1e18
 
+VECTOR_BYTES = 16  # the widest access
+
 _INTEGER_ATOMICS = ("add", "and", "or", "xor", "min", "max")
 
 
@@ -47,8 +49,56 @@ def integer_atomics(*types: Type) -> frozenset[tuple[str, Type]]:
     return frozenset((operator, type) for operator in _INTEGER_ATOMICS for type in types)
 
 
+class Tuning(NamedTuple):
+    """The sizes and thresholds by which the mapping decides what is faster on a device."""
+
+    # Threads in a workgroup, by what it does.
+    grid_workgroup: int = 256  # an iteration or a few for each thread
+    allocating_workgroup: int = 64  # the same, where each thread has arrays of its own
+    team_workgroup: int = 128  # one iteration, whose inner pranges the threads share
+    histogram_workgroup: int = 1024  # updates of private copies, which it then merges
+    finishing_workgroup: int = 1024  # the one that combines the partial results of a reduction
+
+    # Choosing a mapping.
+    cheaper_than_a_launch: int = 64  # iterations of a prange in a serial loop, run by one thread
+    one_thread_iterations: int = 32  # an inner prange this short stays in one thread
+    enough_threads: int = 4096  # an outer prange this long gets a thread for each iteration
+    long_row: int = 64  # a shorter one would leave most of a workgroup idle
+    ragged_lanes: int = 8  # threads to a row whose length the data decide, as most are short
+    widest_tile: int = 64  # threads; a wider one would waste more of them at the end of a row
+    transposed_sides: tuple[int, ...] = (64, 32, 16)  # of a tile, the best first
+    reduction_waves: int = 4  # a reduction has this many times the workgroups that fill the device
+    fan_in: int = 16  # the most partial results that one thread reads
+
+    # What one thread holds.
+    thread_iterations: int = 4  # keeps enough loads in flight to fill the memory bus
+    loads_in_flight: int = 32  # the most, when it fetches its part of a tile
+    row_elements: tuple[int, ...] = (8, 32)  # of a row kept in registers, in each version
+    row_registers: int = 96  # the most for all such rows
+    private_bytes: int = 2048  # for all its local arrays; larger ones go to device memory
+
+    # Shared and device memory.
+    histogram_bytes: int = 32 << 10  # of shared memory, for all the private copies
+    own_slot_bytes: int = 1024  # past this, reductions share their slots and pay a barrier for it
+    scratch_bytes: int = 1 << 28  # fewer workgroups run, if that keeps one array's slots under this
+
+    # A uniform value of this many operations is computed by the host and passed as a parameter.
+    worth_a_parameter: int = 3
+    integer_division_operations: int = 20  # there is no divider
+    float_division_operations: int = 10  # and as many for a square root
+
+    # Polling the stop flag.
+    iterations_between_polls: int = 1 << 12  # a power of two, since each poll is an atomic
+    # Seconds of work on a fast device: the iterations of one thread, and those of them all.
+    unpolled_in_a_thread: float = 2.0**26
+    unpolled_in_all: float = 2.0**46
+    # About how many threads share the outermost `prange` of a nest, and any other.
+    outer_threads: float = 2.0**16
+    inner_threads: float = 2.0**8
+
+
 class Capabilities(NamedTuple):
-    """What the mapping may assume of a device. All of it belongs in the target's identity."""
+    """What the mapping may assume of a device. All of it is in the target's identity."""
 
     # Threads `k * subgroup` up to `(k + 1) * subgroup` of a workgroup are exactly one subgroup.
     # With 1, the code has no shuffle.
@@ -61,6 +111,7 @@ class Capabilities(NamedTuple):
     atomics: frozenset[tuple[str, Type]] = integer_atomics(I32, U32, I64, U64)
     fma: bool = True  # `muladd` is rounded once
     estimate_bits: int = 22  # precision of `estimate_rsqrt`
+    tuning: Tuning = Tuning()
 
 
 class LocalArray(NamedTuple):

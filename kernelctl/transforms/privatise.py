@@ -31,9 +31,6 @@ from kernelctl.transforms.context import Context
 from kernelctl.transforms.updates import distinct_updates, load_and_store
 from kernelctl.transforms.versioning import as_cold
 
-_MOST_COPIED_BYTES = 128 << 20
-_MOST_SPREAD_BYTES = 4096  # of one copy, so that all stay in the first cache
-
 Launch = Callable[[For, Variable], Body]
 
 
@@ -83,9 +80,13 @@ def with_safe_updates(
     size: Expression = ZERO
     for copy in copies.values():
         size = add(size, multiply(copy.share, copy.update.array.element.size))
-    # Filling and merging run on one thread, at about eight bytes a cycle.
+    machine = context.machine
     total = apply("multiply", cast(F64, size), cast(F64, WORKER_COUNT))
-    budget = apply("min", apply("multiply", cycles, 8.0), float(_MOST_COPIED_BYTES))
+    budget = apply(
+        "min",
+        apply("multiply", cycles, machine.memory.fill_bytes_per_cycle),
+        float(machine.threads.private_bytes),
+    )
     return (
         nodes.If(
             apply("greater", total, budget),
@@ -146,7 +147,9 @@ class _Copies:
         self.size = size
         line = CACHE_LINE // array.element.size
         self.pitch = apply("and", add(size, 2 * line - 1), -line)
-        is_small = apply("less_equal", size, _MOST_SPREAD_BYTES // array.element.size)
+        is_small = apply(
+            "less_equal", size, context.machine.memory.spread_table_bytes // array.element.size
+        )
         self.row_stride = select(is_small, self.pitch, ZERO)
         self.share = add(self.pitch, multiply(self.row_stride, self.rows - 1))
         lanes = context.settings.lanes or context.machine.vector_bits // array.element.bits

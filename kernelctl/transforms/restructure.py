@@ -5,8 +5,7 @@ from dataclasses import replace
 from kernelctl.ir.nodes import Block, Body, If, Leave, Statement
 from kernelctl.ir.walk import never_finishes, transform
 from kernelctl.transforms.context import Context
-
-_MOST_NESTING = 12
+from kernelctl.transforms.limits import ELSE_NESTING
 
 
 def restructure(body: Body, _: Context) -> Body:
@@ -23,7 +22,7 @@ def _without_exits(body: Body, label: str, depth: int) -> Body:
     for position, statement in enumerate(body):
         if isinstance(statement, Leave) and statement.label == label:
             return body[:position]
-        if not isinstance(statement, If) or depth == _MOST_NESTING:
+        if not isinstance(statement, If) or depth == ELSE_NESTING:
             continue
         then, otherwise, rest = statement.then, statement.otherwise, body[position + 1 :]
         if _ends_by_leaving(then, label):

@@ -20,7 +20,6 @@ from kernelctl.transforms.updates import in_own_row
 from kernelctl.transforms.widen_values import ValueWidener
 
 Mask = Expression | None
-_WORTH_SKIPPING = 8.0  # cycles of work that justify a test for an empty mask
 
 
 def _any(mask: Expression) -> Expression:
@@ -35,6 +34,7 @@ def _is_one_load(body: Body) -> bool:
 class StatementWidener(ValueWidener):
     def __init__(self, variance: Variance, lanes: int, mask_bits: int, context: Context) -> None:
         super().__init__(variance, lanes, mask_bits, context)
+        self._costs = context.machine.cycles
         self._staying: dict[str, Variable] = {}  # the lanes that have not left each block
         self._out: list[Statement] = []
 
@@ -58,7 +58,10 @@ class StatementWidener(ValueWidener):
         cycles = 0.0
         for statement in walk(body):
             cycles += own_cycles(statement)
-            if isinstance(statement, nodes.For | nodes.While) or cycles > _WORTH_SKIPPING:
+            if (
+                isinstance(statement, nodes.For | nodes.While)
+                or cycles > self._costs.worth_skipping
+            ):
                 return True
             acts = isinstance(statement, Access | nodes.Check)
             if acts and self.variance.is_uniform(*expressions(statement)):

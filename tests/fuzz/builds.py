@@ -17,14 +17,13 @@ from kernelctl.passes.cpu.pipeline import run_passes
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
 
-_EAGER = {
-    "kernelctl.passes.cpu.add_polls._FEW_TRIPS": 6,
-    "kernelctl.passes.cpu.parallelise.iteration_cycles": lambda *_: Constant(F64, 20_000.0),
-    "kernelctl.passes.cpu.narrow_sums.BLOCK": 72,
-    "kernelctl.targets.cpu.emitter._STRIP_ITERATIONS": 2,
-    "kernelctl.passes.cpu.stream_stores._LEAST_BYTES": 0,
-    "kernelctl.passes.cpu.stream_stores._LEAST_RUN": 128,
-}
+
+def eager(machine):
+    """A machine on which everything pays at once."""
+    return machine._replace(
+        memory=machine.memory._replace(last_cache_bytes=0, streamed_run_bytes=128),
+        loops=machine.loops._replace(unpolled_trips=6, polled_strip=2, narrow_sum_block=72),
+    )
 
 
 class CacheMissed(Exception):
@@ -36,10 +35,13 @@ def built(fuzzed, build):
     """A kernel to call inside the block."""
     kernel = fuzzed.with_settings(**build.settings)
     with ExitStack() as stack:
-        # The cache knows nothing of the patches below.
+        # The cache knows nothing of the passes that run for another CPU, below.
         stack.enter_context(configured(use_cache=build.cached))
-        for name, value in _EAGER.items() if build.eager else ():
-            stack.enter_context(patch(name, value))
+        for name in {"cpu", f"cpu:{build.cpu}" if build.cpu else "cpu"} if build.eager else ():
+            target = get_target(name)
+            stack.enter_context(patch.object(target, "machine", eager(target.machine)))
+            cycles = "kernelctl.passes.cpu.parallelise.iteration_cycles"
+            stack.enter_context(patch(cycles, lambda *_: Constant(F64, 20_000.0)))
         if build.cpu:
             target, host = get_target(f"cpu:{build.cpu}"), get_target("cpu")
             if target.unavailable():

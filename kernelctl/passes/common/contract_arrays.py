@@ -22,8 +22,7 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import free_variables, reads, transform, walk, with_bodies
 from kernelctl.transforms.context import Context
-
-_MOST_CANDIDATES = 4  # the latest of the earlier arrays; keeps a long kernel from taking long
+from kernelctl.transforms.limits import RECYCLING_CANDIDATES
 
 Elements = dict[tuple[Array, tuple[Expression, ...]], Expression]
 
@@ -110,7 +109,7 @@ def _recycled(body: Body) -> Body:
         if all(isinstance(extent, Constant) for extent in new.shape):
             continue  # it may yet be kept in registers
         alike = [old for old in earlier if (old.element, old.shape) == (new.element, new.shape)]
-        for old in alike[: -1 - _MOST_CANDIDATES : -1]:
+        for old in alike[: -1 - RECYCLING_CANDIDATES : -1]:
             rest = tuple(x for x in body if x is not old and x is not new)
             if _is_plain(rest, old.variable) and _hands_over(rest, old.variable, new.variable):
                 body = _merged(body, old, new)

@@ -20,8 +20,8 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.walk import bodies, defines, reads, transform
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.limits import REASSOCIATED_TERMS
 
-_MOST_TERMS = 32
 _SUMS = ("add", "subtract")
 
 
@@ -82,7 +82,7 @@ class _Relaxer:
             for position, term in enumerate(operation.operands):
                 sign = negated != (position == 1 and operation.operator == "subtract")
                 inner = self.local(term, depth)
-                room = len(plain) + len(products) + len(seen) < _MOST_TERMS
+                room = len(plain) + len(products) + len(seen) < REASSOCIATED_TERMS
                 if inner and inner.operator in _SUMS and self.uses[term] == 1 and room:
                     seen.append(term)
                     collect(inner, sign)

@@ -35,8 +35,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.walk import contains, escaping_labels, transform
 from kernelctl.transforms.context import Context
-
-_MOST_ELEMENTS = 16
+from kernelctl.transforms.limits import PROMOTED_ELEMENTS
 
 _TOLERATED = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD | LEAVE | DIVERGE | PRINT | POLL
 
@@ -63,7 +62,7 @@ def promote_elements(body: Body, context: Context) -> Body:
         ]
         chosen = [
             store
-            for store in stores[:_MOST_ELEMENTS]
+            for store in stores[:PROMOTED_ELEMENTS]
             if all(
                 _is_same(store, other) or dependence.disjoint(store, other)
                 for other in accesses

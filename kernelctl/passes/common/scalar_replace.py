@@ -21,8 +21,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.walk import bodies, reads, transform
 from kernelctl.transforms.context import Context
-
-_MOST_ELEMENTS = 64
+from kernelctl.transforms.limits import REPLACED_ELEMENTS
 
 
 def _numbers(expressions: tuple[Expression, ...]) -> tuple[int, ...] | None:
@@ -37,7 +36,7 @@ def scalar_replace(body: Body, context: Context) -> Body:
         for statement in statements:
             if isinstance(statement, Allocate):
                 shape = _numbers(statement.shape)
-                if shape is not None and 0 < prod(shape) <= _MOST_ELEMENTS:
+                if shape is not None and 0 < prod(shape) <= REPLACED_ELEMENTS:
                     candidates[statement.variable.name] = statement, parallel
             for name in [x.name for x in reads(statement) if x.name in candidates]:
                 allocation, owner = candidates.get(name, (None, None))

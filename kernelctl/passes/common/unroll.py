@@ -16,14 +16,12 @@ from kernelctl.ir.walk import (
     with_bodies,
 )
 from kernelctl.transforms.context import Context
-
-_MOST_TRIPS = 9
-_MOST_STATEMENTS = 400
+from kernelctl.transforms.limits import UNROLLED_STATEMENTS
 
 
 def unroll_short_loops(body: Body, context: Context) -> Body:
     values = context.values(body)
-    most_trips = context.settings.unroll or _MOST_TRIPS
+    most_trips = context.settings.unroll or context.machine.loops.full_unroll_trips
 
     def visit(statements: Body, shared: set[str], nested: bool) -> Body:
         """`shared` names the variables that the enclosing parallel loop reduces."""
@@ -39,7 +37,7 @@ def unroll_short_loops(body: Body, context: Context) -> Body:
             trips = values.constant_trips(statement)
             if trips is None or trips > most_trips or contains(statement.body, For, While):
                 return (statement,)
-            if trips * sum(1 for _ in walk(statement.body)) > _MOST_STATEMENTS:
+            if trips * sum(1 for _ in walk(statement.body)) > UNROLLED_STATEMENTS:
                 return (statement,)
             context.remark("unroll", statement.span, f"unrolled {trips} times")
             return _copies(statement, trips, shared, context)

@@ -11,8 +11,6 @@ from kernelctl.ir.walk import contains, transform_outermost
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import needs_no_poll, with_poll
 
-_FEW_TRIPS = 1 << 16
-
 
 def add_polls(body: Body, context: Context) -> Body:
     values = context.values(body)
@@ -32,7 +30,7 @@ def add_polls(body: Body, context: Context) -> Body:
             return (replace(statement, then=then, otherwise=otherwise),)
         if not isinstance(statement, For | While):
             return None
-        if needs_no_poll(statement, values, _FEW_TRIPS, facts):
+        if needs_no_poll(statement, values, context.machine.loops.unpolled_trips, facts):
             return (statement,)
         inner = transform_outermost(statement.body, change)
         return (with_poll(replace(statement, body=inner)),)

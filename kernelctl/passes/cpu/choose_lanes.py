@@ -28,10 +28,6 @@ from kernelctl.transforms.skim import Skim, find_skim, skimmed
 from kernelctl.transforms.updates import distinct_updates
 from kernelctl.transforms.versioning import as_cold
 
-_CARRIED_LATENCY = 3.0  # of a float that each iteration hands to the next
-_LOOP_SETUP = 6.0
-_ACTING_SHARE = 0.15  # of the blocks of a skimmed loop
-
 
 class _Choice(NamedTuple):
     lanes: int
@@ -64,10 +60,10 @@ def choose_lanes(body: Body, context: Context) -> Body:
 
 class _Chooser:
     def __init__(self, body: Body, context: Context) -> None:
-        self.context = context
+        self.context, self.machine = context, context.machine
         self.values = context.values(body)
         self.aliases = context.aliases(body)
-        self.shapes = LoopShapes(self.values)
+        self.shapes = LoopShapes(self.values, self.machine)
 
     def best(
         self, body: Body, innermost: For | None, in_parallel: bool
@@ -85,7 +81,9 @@ class _Chooser:
             for inner_body in bodies(statement):
                 cost, inner = self.best(inner_body, innermost, in_parallel)
                 if isinstance(statement, nodes.While):
-                    cost = max(cost, _CARRIED_LATENCY) * self.shapes.trips(statement)
+                    cost = max(cost, self.machine.cycles.carried_latency) * self.shapes.trips(
+                        statement
+                    )
                 cycles, choices = cycles + cost, choices | inner
         return cycles, choices
 
@@ -96,7 +94,7 @@ class _Chooser:
         if loop.schedule.strips:
             return cycles * self.shapes.trips(loop), choices
         if any(variable.type.is_float for variable in changed_variables(loop.body)):
-            cycles = max(cycles, _CARRIED_LATENCY)
+            cycles = max(cycles, self.machine.cycles.carried_latency)
         trips = self.shapes.trips(loop)
         scalar = (cycles + SIMPLE) * trips
         must_differ: list[tuple[Variable, Variable]] = []
@@ -104,10 +102,10 @@ class _Chooser:
         if obstacle is None:
             variance = self.shapes.variance(loop)
             bits = lane_bits(loop, variance)
-            native = self.context.machine.vector_bits // bits
+            native = self.machine.vector_bits // bits
             distinct = distinct_updates(loop, self.values, self.aliases)
             turn = VectorCost(self.shapes, variance, bits, native, distinct).body(loop.body, loop)
-            setup = _LOOP_SETUP * (1 + len(changed_variables(loop.body)))
+            setup = self.machine.cycles.vector_setup * (1 + len(changed_variables(loop.body)))
             vector = (turn + SIMPLE) * -(-trips // native) + setup
             forced = self.context.settings.lanes and not choices
             if vector < scalar or forced:
@@ -136,10 +134,10 @@ class _Chooser:
         probe = replace(loop, body=skim.probe)
         variance = self.shapes.variance(probe)
         bits = lane_bits(probe, variance)
-        native = self.context.machine.vector_bits // bits
+        native = self.machine.vector_bits // bits
         lanes, trips = settings.lanes or min(4 * native, 64), self.shapes.trips(loop)
         turn = VectorCost(self.shapes, variance, bits, native, set()).body(probe.body, probe)
-        cycles = (turn + SIMPLE) * trips / native + _ACTING_SHARE * scalar
+        cycles = (turn + SIMPLE) * trips / native + self.machine.loops.acting_share * scalar
         if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
             return None
         return cycles, {loop: _Choice(lanes, [], skim)}
@@ -181,19 +179,20 @@ class _Chooser:
         accesses = [statement for statement in statements if isinstance(statement, Access)]
         if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
             return 1
-        if len(statements) > 300:
+        sizes = self.machine.loops
+        if len(statements) > sizes.interleaved_statements:
             return 1
         if any(variance.pattern(x) == "gathered" for x in accesses):
-            return 2 if native < 8 and len(statements) < 30 else 1
+            return 2 if native < 8 and len(statements) < sizes.interleaved_gather_statements else 1
         if any(_divides_in(x) for x in statements if isinstance(x, nodes.While)):
             return 1  # the divider is busy with one register, and more lanes would only wait
-        spare = self.context.machine.vector_registers // 16
+        spare = self.machine.vector_registers // 16
         variables = [self.values.variables[name] for name in variance.steps]
         carried = sum(variable.mutable for variable in variables) / spare
         wanted = 4 if carried <= 2 else 2 if carried <= 6 else 1
         if any(variance.pattern(x) == "strided" for x in accesses):
             # Shuffles take registers of their own, so only long chains of work get a second.
-            is_long = len(statements) > 20 and native <= 16
+            is_long = len(statements) > sizes.interleaved_shuffle_statements and native <= 16
             wanted = min(wanted, 2 if is_long or contains(loop.body, For, nodes.While) else 1)
         while wanted > 1 and self.shapes.trips(loop) < 2 * wanted * native:
             wanted //= 2

@@ -9,14 +9,11 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
 from kernelctl.analysis.variance import Variance
+from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
 from kernelctl.ir.walk import contains, transform, transform_outermost, walk
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.tiling import Tiles
-
-_TILE_EDGE = 128
-_MOST_STATEMENTS = 60  # a longer body is bound by its arithmetic, and too large to copy
-_SHORTEST_AXIS = 16
 
 
 def interchange_loops(body: Body, context: Context) -> Body:
@@ -34,7 +31,8 @@ def interchange_loops(body: Body, context: Context) -> Body:
         if nest is None:
             return None
         outer, inner = nest.outer, nest.inner
-        if any(values.interval(values.trips(x.loop))[1] < _SHORTEST_AXIS for x in (outer, inner)):
+        shortest = context.machine.loops.interchange_least_trips
+        if any(values.interval(values.trips(x.loop))[1] < shortest for x in (outer, inner)):
             return None
         downward, onward = _following(outer, inner), _following(inner, outer)
         if downward and onward:
@@ -88,14 +86,17 @@ def _transposed(
     nest: LoopPair, rows: PairedLoop, columns: PairedLoop, context: Context
 ) -> Body | None:
     settings = context.settings
-    if settings.lanes == 1 or sum(1 for _ in walk(nest.body)) > _MOST_STATEMENTS:
+    if (
+        settings.lanes == 1
+        or sum(1 for _ in walk(nest.body)) > context.machine.loops.transposed_statements
+    ):
         return None
     size = max(access.array.element.size for access in _following(rows, columns))
     group = min(context.machine.vector_bits // 8 // size, 16)
-    lanes = settings.lanes or min(64 // size, 16)
+    lanes = settings.lanes or min(CACHE_LINE // size, 16)
     tiles = Tiles(nest, rows, columns, group, lanes, context)
     note = f"tiles of {group} x {lanes}, transposed in registers"
     context.remark("tiling", nest.outer.loop.span, note)
-    edge = settings.tile or _TILE_EDGE
+    edge = settings.tile or context.machine.memory.transposed_tile_edge
     width = -(-edge // lanes) * lanes
     return (tiles.loop(edge, width, tiles.sweep(nest.body)),)

@@ -15,13 +15,12 @@ from kernelctl.ir.walk import changed_variables, contains, reads, transform, wal
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.strip_mining import Strips
 
-BLOCK = 4096
-
 
 def narrow_sums(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = context.values(body)
+    block = context.machine.loops.narrow_sum_block
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:
@@ -31,10 +30,10 @@ def narrow_sums(body: Body, context: Context) -> Body:
         totals = changed_variables(loop.body)
         if not totals or any(x.type != I64 or reduction_operator(loop, x) != "add" for x in totals):
             return None
-        if not 4 * BLOCK < values.interval(values.trips(loop))[1] < 1 << 62:
+        if not 4 * block < values.interval(values.trips(loop))[1] < 1 << 62:
             return None
         chains = [_Chain(loop, total, values) for total in totals]
-        fitting = [x for x in (I16, I32) if all(BLOCK * c.most <= limits(x)[1] for c in chains)]
+        fitting = [x for x in (I16, I32) if all(block * c.most <= limits(x)[1] for c in chains)]
         return _in_blocks(loop, chains, fitting[0], context) if fitting else None
 
     return transform(body, change)
@@ -59,7 +58,7 @@ class _Chain:
 
 
 def _in_blocks(loop: For, chains: list[_Chain], type: Type, context: Context) -> Body:
-    names, span = context.names, loop.span
+    names, span, block = context.names, loop.span, context.machine.loops.narrow_sum_block
     narrow: dict[Expression, nodes.Variable] = {
         wide: names.variable(type, wide.name, wide.mutable)
         for chain in chains
@@ -77,11 +76,11 @@ def _in_blocks(loop: For, chains: list[_Chain], type: Type, context: Context) ->
         variable, value = narrow[statement.variable], narrowed(statement.value)
         return (replace(statement, variable=variable, value=value),)
 
-    totals, blocks = [chain.total for chain in chains], Strips(loop, integer(BLOCK), names)
+    totals, blocks = [chain.total for chain in chains], Strips(loop, integer(block), names)
     work: Body = (
         *(nodes.Declare(narrow[total], constant(type, 0), span) for total in totals),
         blocks.across(transform(loop.body, change)),
         *(Reduce(total, "add", cast(I64, narrow[total]), span) for total in totals),
     )
-    context.remark("unroll", span, f"summed as {type} in blocks of {BLOCK}")
+    context.remark("unroll", span, f"summed as {type} in blocks of {block}")
     return (blocks.each(work),)

@@ -19,10 +19,6 @@ from kernelctl.transforms.context import Context
 from kernelctl.transforms.packing import pack_panel
 from kernelctl.transforms.strip_mining import Strips
 
-_COLUMNS = 64
-_LONGEST_ROW = 256  # a longer one fills the lanes well by itself
-_LEAST_REUSE = 4
-
 
 def pack_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
@@ -77,21 +73,22 @@ def _reused_rows(
 def _packed(
     loop: For, repeat: For, along: For, loads: list[Load], values: Values, context: Context
 ) -> Body:
-    names, length = context.names, trip_count(along)
-    strips = Strips(loop, integer(_COLUMNS), names)
+    names, length, memory = context.names, trip_count(along), context.machine.memory
+    width = memory.panel_columns
+    strips = Strips(loop, integer(width), names)
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in loads:
-        fill, read = pack_panel(load, along, strips.column, _COLUMNS, strips.across, values, names)
+        fill, read = pack_panel(load, along, strips.column, width, strips.across, values, names)
         packing += fill
         packed[load] = (read,)
     work = (*packing, *clone((strips.across(transform(loop.body, packed.get)),), names))
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
-    context.remark("tiling", loop.span, f"short rows of {sources} packed, {_COLUMNS} at a time")
+    context.remark("tiling", loop.span, f"short rows of {sources} packed, {width} at a time")
     worthwhile = conjunction(
         [
-            apply("greater_equal", trip_count(repeat), _LEAST_REUSE),
-            apply("less_equal", length, _LONGEST_ROW),
+            apply("greater_equal", trip_count(repeat), memory.panel_least_reuse),
+            apply("less_equal", length, memory.panel_longest_row),
         ]
     )
     return (If(worthwhile, (strips.each(work),), (loop,), loop.span),)

@@ -33,13 +33,6 @@ from kernelctl.transforms.compensated_sums import is_accurate
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.privatise import with_safe_updates
 
-_MOST_BLOCKS = 256
-_BLOCK_CYCLES = 4096  # enough to hide the cost of combining a block's lanes
-_FEW_TRIPS = 8
-_ENOUGH_PARTS = 256
-# A few blocks of unknown length could each take hours, so they count as worth waking threads for.
-_OPEN_BLOCK_CYCLES, _OPEN_BLOCKS = 1 << 16, 64
-
 
 def parallelise(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial:
@@ -57,7 +50,12 @@ def parallelise(body: Body, context: Context) -> Body:
             return (loop,)
         trips = values.constant_trips(loop)
         holds_more = any(isinstance(x, For) and x.parallel for x in walk(loop.body))
-        if trips is not None and trips < _FEW_TRIPS and holds_more and loop.schedule.lanes == 1:
+        if (
+            trips is not None
+            and trips < context.machine.threads.few_iterations
+            and holds_more
+            and loop.schedule.lanes == 1
+        ):
             inner = transform_outermost(loop.body, change)
             return (replace(loop, body=inner, parallel=False),)
         if not loop.schedule.cold:
@@ -99,10 +97,15 @@ def _launch_in_parts(loop: For, each: Expression, cycles: Expression, context: C
     """With too few rows to share out evenly, threads take parts of rows."""
     names, span, inner = context.names, loop.span, loop.body[-1]
     assert isinstance(inner, For)
+    threads = context.machine.threads
     rows, length = trip_count(loop), trip_count(inner)
     some_rows = apply("max", rows, 1)
-    affordable = cast(I64, apply("min", apply("divide", each, _BLOCK_CYCLES), _MOST_BLOCKS))
-    wanted = apply("min", apply("floor_divide", integer(_ENOUGH_PARTS), some_rows), affordable)
+    affordable = cast(
+        I64, apply("min", apply("divide", each, threads.block_cycles), threads.most_blocks)
+    )
+    wanted = apply(
+        "min", apply("floor_divide", integer(threads.enough_parts), some_rows), affordable
+    )
     parts, granule = apply("max", wanted, 1), inner.schedule.granule
     width = multiply(divide_up(divide_up(length, parts), granule), granule)
     first, end, worker, part = (names.variable(I64, x) for x in ("first", "end", "worker", "part"))
@@ -134,17 +137,17 @@ def _launch(
     values: Values,
     context: Context,
 ) -> Body:
-    names, span = context.names, loop.span
+    names, span, threads = context.names, loop.span, context.machine.threads
     trips, granule = trip_count(loop), loop.schedule.granule
     reduced = changed_variables(loop.body)
     size: Expression = integer(granule)
     if reduced:
-        least = int(_BLOCK_CYCLES / each.value) + 1 if isinstance(each, Constant) else 1
-        wanted = apply("max", divide_up(trips, _MOST_BLOCKS), least)
+        least = int(threads.block_cycles / each.value) + 1 if isinstance(each, Constant) else 1
+        wanted = apply("max", divide_up(trips, threads.most_blocks), least)
         size = multiply(divide_up(wanted, granule), granule)
     count = divide_up(trips, size)
     if open_ended:
-        floor = multiply(apply("min", count, _OPEN_BLOCKS), _OPEN_BLOCK_CYCLES)
+        floor = multiply(apply("min", count, threads.open_blocks), threads.open_block_cycles)
         cycles = apply("max", cycles, cast(F64, floor))
     first, end = names.variable(I64, "first"), names.variable(I64, "end")
 
@@ -164,7 +167,9 @@ def _launch(
     for variable in reduced:
         operator, type = reduction_operator(loop, variable), variable.type
         assert operator, "the front end allows a prange only to reduce"
-        results = row_major(names.variable(POINTER, "partials"), type, (integer(_MOST_BLOCKS),))
+        results = row_major(
+            names.variable(POINTER, "partials"), type, (integer(threads.most_blocks),)
+        )
         partials[variable.name] = partial = names.variable(type, variable.name, mutable=True)
         result = names.variable(type)
         scratch.append(nodes.Allocate(results.base, type, results.shape, SCRATCH_SITE, span))

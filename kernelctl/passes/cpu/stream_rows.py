@@ -24,6 +24,7 @@ from kernelctl.ir.build import (
     trip_count,
 )
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.machine import CACHE_LINE, Machine
 from kernelctl.ir.nodes import Body, For, Let, Load, Statement, Store, Variable
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
@@ -39,18 +40,13 @@ from kernelctl.transforms.compensated_sums import is_accurate
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.strip_mining import Strips
 
-_WIDEST_STRIP = 1024
-_BAND_ROWS = 8  # about as many streams as a prefetcher follows
-_MOST_CYCLES = 12.0  # with more work for each element, memory keeps up either way
-_MOST_SAVED = 8
-_FEWEST_COLUMNS = 8
-
 
 def stream_rows(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
         return body
     values = context.values(body)
     aliases = context.aliases(body)
+    memory = context.machine.memory
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For):
@@ -58,10 +54,10 @@ def stream_rows(body: Body, context: Context) -> Body:
         if loop.schedule.cold or loop.schedule.lanes > 1 or loop.schedule.strips:
             return (loop,)
         inner = [x for x in loop.body if isinstance(x, For) and not contains(x.body, For)]
-        if not inner or values.interval(values.trips(loop))[1] < _WIDEST_STRIP:
+        if not inner or values.interval(values.trips(loop))[1] < memory.strip_columns:
             return None
         columns, dependence = Variance(loop, values), Dependence(loop, values)
-        descents = [x for x in inner if _descends(x, columns, dependence)]
+        descents = [x for x in inner if _descends(x, columns, dependence, context.machine)]
         if not descents or changed_variables(loop.body):
             return None
         if not is_free(loop, values, aliases, context.settings.fast_math):
@@ -71,22 +67,22 @@ def stream_rows(body: Body, context: Context) -> Body:
     return transform_outermost(body, change)
 
 
-def _descends(loop: For, columns: Variance, dependence: Dependence) -> bool:
-    values = columns.values
+def _descends(loop: For, columns: Variance, dependence: Dependence, machine: Machine) -> bool:
+    values, memory = columns.values, machine.memory
     if not dependence.is_invariant(loop.start, loop.stop) or loop.schedule.lanes > 1:
         return False
-    if not 8 * _BAND_ROWS < values.interval(values.trips(loop))[1] < 1 << 61:
+    if not 8 * memory.prefetch_streams < values.interval(values.trips(loop))[1] < 1 << 61:
         return False
     rows, accesses = PairedLoop(loop, Variance(loop, values)), accesses_in(loop.body)
     return (
-        sum(map(own_cycles, walk(loop.body))) <= _MOST_CYCLES
+        sum(map(own_cycles, walk(loop.body))) <= memory.column_bound_cycles
         and all(columns.pattern(x) in ("uniform", "contiguous") for x in accesses)
         and any(columns.pattern(x) == "contiguous" and rows.leaps(x) for x in accesses)
     )
 
 
 def _streamed(loop: For, descents: list[For], columns: Variance, context: Context) -> Body | None:
-    names, span = context.names, loop.span
+    names, span, memory = context.names, loop.span, context.machine.memory
     # Indices are computed again in each stage, so that the analyses still see through them.
     cheap: list[Statement] = []
     kept: list[Variable] = []
@@ -100,17 +96,19 @@ def _streamed(loop: For, descents: list[For], columns: Variance, context: Contex
     stages = [tuple(run) for _, run in groupby(rest, lambda x: x in descents and x)]
     inputs = [[x for x in free_variables(stage) if x in kept] for stage in stages]
     saved = list(dict.fromkeys(variable for group in inputs for variable in group))
-    if len(saved) > _MOST_SAVED or any(x.type == POINTER or columns.is_uniform(x) for x in saved):
+    if len(saved) > memory.strip_variables or any(
+        x.type == POINTER or columns.is_uniform(x) for x in saved
+    ):
         return None
 
     share = divide_up(trip_count(loop), WORKER_COUNT) if loop.parallel else trip_count(loop)
-    widest = min(context.settings.tile or _WIDEST_STRIP, _WIDEST_STRIP)
+    widest = min(context.settings.tile or memory.strip_columns, memory.strip_columns)
     # Equal widths, in whole cache lines, so that no thread is left with a sliver.
     even = divide_up(share, apply("max", divide_up(share, widest), 1))
-    width = apply("and", apply("add", apply("max", even, 1), 63), -64)
+    width = apply("and", apply("add", apply("max", even, 1), CACHE_LINE - 1), -CACHE_LINE)
     strips = Strips(loop, width, names)
     scratch = {
-        x: row_major(names.variable(POINTER, x.name), x.type, (integer(_WIDEST_STRIP),))
+        x: row_major(names.variable(POINTER, x.name), x.type, (integer(memory.strip_columns),))
         for x in saved
     }
     work: list[Statement] = [
@@ -128,16 +126,17 @@ def _streamed(loop: For, descents: list[For], columns: Variance, context: Contex
         saving = [Store(scratch[x], (strips.column,), x, span) for x in fresh if x in scratch]
         if stage[0] in descents:
             (descent,) = (x for x in descents if x is stage[0])
-            bands = Strips(descent, integer(_BAND_ROWS), names)
+            bands = Strips(descent, integer(memory.prefetch_streams), names)
             strip = strips.across((*cheap, *restoring, bands.across(descent.body), *saving))
             whole = replace(bands.each((strip,)), parallel=False)
         else:
             whole = strips.across((*cheap, *restoring, *stage, *saving))
         work += clone((whole,), names)
-    context.remark("tiling", span, f"columns go down together, {_BAND_ROWS} rows at a time")
+    note = f"columns go down together, {memory.prefetch_streams} rows at a time"
+    context.remark("tiling", span, note)
     # A few columns share a cache line and short ones make one band, so strips would only cost.
-    tests = [apply("greater_equal", trip_count(loop), _FEWEST_COLUMNS)]
+    tests = [apply("greater_equal", trip_count(loop), memory.strip_least_columns)]
     outer = free_variables((loop,))
     if all(x in outer for x in free_variables((replace(descents[0], body=()),))):
-        tests.append(apply("greater", trip_count(descents[0]), _BAND_ROWS))
+        tests.append(apply("greater", trip_count(descents[0]), memory.prefetch_streams))
     return (nodes.If(conjunction(tests), (strips.each(tuple(work)),), (loop,), span),)

@@ -38,12 +38,6 @@ from kernelctl.ir.walk import (
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import split_polls
 
-# With fewer bytes in all its arguments, a kernel's output may stay in cache for its next reader.
-_LEAST_BYTES = 24 << 20
-_LEAST_SHARE = 6  # the output itself is at least this part of that
-_LEAST_RUN = 2048  # bytes; the lines at each end of a run go through the cache
-_MOST_CYCLES = 20.0  # with more work for each register, memory is not what limits the loop
-
 
 def stream_stores(body: Body, context: Context) -> Body:
     if context.machine.architecture != "x86_64":
@@ -52,6 +46,7 @@ def stream_stores(body: Body, context: Context) -> Body:
     aliases = context.aliases(body)
     accesses = accesses_in(body)
     read = {x.array.base.name for x in accesses if not isinstance(x, Store)}
+    memory = context.machine.memory
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.lanes == 1:
@@ -73,8 +68,9 @@ def stream_stores(body: Body, context: Context) -> Body:
             turn % CACHE_LINE == 0
             and not (store.array.bytewise or store.array.base.name in read)
             and Variance(loop, values).pattern(store) == "contiguous"
-            and values.interval(values.trips(loop))[1] * store.array.element.size >= _LEAST_RUN
-            and sum(map(own_cycles, walk(loop.body))) <= _MOST_CYCLES
+            and values.interval(values.trips(loop))[1] * store.array.element.size
+            >= memory.streamed_run_bytes
+            and sum(map(own_cycles, walk(loop.body))) <= memory.store_bound_cycles
         )
         inputs = [x.array for x in accesses_in(loop.body) if x is not store]
         twins = {x.base: None for x in inputs if aliases.may_share(x, store.array)}
@@ -97,15 +93,16 @@ def _streamed(
         Operation("address", I64, (array.base,)), multiply(element_offset(array, first), size)
     )
     to_edge = apply("floor_divide", apply("and", apply("negate", address), CACHE_LINE - 1), size)
+    memory = context.machine.memory
     footprint: Expression = ZERO
     for argument in context.info.arguments:
         if isinstance(argument.value, nodes.Array):
             footprint = add(footprint, _bytes(argument.value))
     worthwhile = conjunction(
         [
-            apply("greater_equal", footprint, _LEAST_BYTES),
-            apply("greater_equal", _bytes(array), _LEAST_BYTES // _LEAST_SHARE),
-            apply("greater_equal", trip_count(loop), _LEAST_RUN // size),
+            apply("greater_equal", footprint, memory.last_cache_bytes),
+            apply("greater_equal", _bytes(array), memory.streamed_output_bytes),
+            apply("greater_equal", trip_count(loop), memory.streamed_run_bytes // size),
             *(apply("not_equal", twin, array.base) for twin in twins),
         ]
     )

@@ -12,18 +12,17 @@ from kernelctl.ir.effects import ATOMIC, COMPUTE, EXIT, FAULT, GUARD, POLL, WRIT
 from kernelctl.ir.nodes import Body, For, Statement
 from kernelctl.ir.walk import bodies, clone, contains, transform_outermost
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.limits import UNROLLED_TILE_STATEMENTS
 from kernelctl.transforms.polling import split_polls
 from kernelctl.transforms.updates import in_own_row
 
-_TURNS = 4
-_MOST_STATEMENTS = 16
-_LARGEST_TILE = 100
 _COPYABLE = COMPUTE | ATOMIC | FAULT | GUARD | EXIT | POLL
 
 
 def unroll_scalar_loops(body: Body, context: Context) -> Body:
-    count = context.settings.unroll or _TURNS
+    count = context.settings.unroll or context.machine.loops.scalar_unroll
     count = 1 << count.bit_length() - 1
+    largest = context.machine.loops.scalar_unroll_statements
 
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For):
@@ -31,7 +30,7 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
         if loop.schedule.cold or loop.schedule.lanes > 1:
             return (loop,)
         unsuitable = contains(loop.body, For, nodes.Table) or not does_only(loop.body, _COPYABLE)
-        if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > _MOST_STATEMENTS:
+        if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > largest:
             return None
         if not may(loop.body, WRITE | EXIT):
             return None  # what it carries from turn to turn sets its pace
@@ -41,12 +40,15 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
 
 
 def unroll_tiles(body: Body, context: Context) -> Body:
-    """A register tile's loop spends a quarter of its instructions on addresses otherwise."""
+    """Unroll the inner loop of each register tile, to compute fewer addresses."""
 
     def change(loop: Statement) -> Body | None:
-        if not (isinstance(loop, For) and loop.schedule.hot) or _size(loop.body) > _LARGEST_TILE:
+        if (
+            not (isinstance(loop, For) and loop.schedule.hot)
+            or _size(loop.body) > UNROLLED_TILE_STATEMENTS
+        ):
             return None
-        return _unrolled(loop, 2, context)
+        return _unrolled(loop, context.machine.loops.register_tile_unroll, context)
 
     return transform_outermost(body, change)
 

@@ -34,9 +34,6 @@ from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import split_polls
 from kernelctl.transforms.widen_statements import StatementWidener
 
-_MASKED_STORE = 20.0  # cycles without mask registers; AMD runs it as microcode
-_MASKED_LANE = 2.5  # cycles for each lane of an access that has no masked instruction
-
 
 def vectorise(body: Body, context: Context) -> Body:
     values = context.values(body)
@@ -105,9 +102,9 @@ def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> b
     for access in (x for x in work if isinstance(x, Access) and variance.pattern(x) != "uniform"):
         is_plain = variance.pattern(access) == "contiguous" and type(access) is not nodes.Update
         if not (is_plain and machine.can_mask(access.array.element.bits)):
-            extra += _MASKED_LANE * lanes
+            extra += machine.cycles.masked_lane * lanes
         elif isinstance(access, nodes.Store) and not machine.mask_registers:
-            extra += _MASKED_STORE
+            extra += machine.cycles.masked_store
     # A masked tail also takes the whole registers that the main loop leaves.
     turns = max(loop.schedule.lanes / lanes / 2, 1)
     return cycles + extra * turns < cycles * lanes / 2

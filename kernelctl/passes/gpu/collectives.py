@@ -21,7 +21,6 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.types import U32, U64, Type
 from kernelctl.passes.gpu.arithmetic import from_word, split, to_word, when, word_type
 
-_FAN_IN = 16  # the most partial results that one thread reads
 _TIES = ("min", "max", "minimum", "maximum", "fmin", "fmax")
 
 
@@ -88,12 +87,12 @@ def across_workgroup(total: Variable, operator: str, group: Workgroup, repeated:
         statements += _gathered(total, operator, slots, apply("and", lane, count - 1), 1, group)
         statements += butterfly(total, operator, count, thread, names, span)
     else:
-        first = 0
-        while count > _FAN_IN:
-            mine = add(multiply(thread, _FAN_IN), first)
-            first, count = first + count, count // _FAN_IN
+        first, fan_in = 0, group.capabilities.tuning.fan_in
+        while count > fan_in:
+            mine = add(multiply(thread, fan_in), first)
+            first, count = first + count, count // fan_in
             publish = Store(slots, (add(thread, first),), to_word(total), span)
-            work = (*_gathered(total, operator, slots, mine, _FAN_IN, group), publish)
+            work = (*_gathered(total, operator, slots, mine, fan_in, group), publish)
             statements += [when(apply("less", thread, count), work, span), Barrier(span)]
         statements += _gathered(total, operator, slots, integer(first), count, group)
     return (*statements, Barrier(span)) if repeated or reused else tuple(statements)

@@ -36,18 +36,16 @@ from kernelctl.passes.gpu.arithmetic import (
     when,
 )
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.transforms.limits import INTERLEAVED_WEIGHT, LIBRARY_WEIGHT
 
 Copy = dict[str, Expression]  # what each variable of the body is in one iteration
 Special = Callable[[Statement, Sequence[Copy]], Body | None]
-
-_MOST_WEIGHT = 800  # of all the copies together
-_LIBRARY_WEIGHT = 30
 
 
 def weight(body: Body) -> int:
     """About how many instructions the body is."""
     return sum(
-        _LIBRARY_WEIGHT
+        LIBRARY_WEIGHT
         if isinstance(x, Let) and isinstance(x.value, Operation) and x.value.operator in LIBRARY
         else 1
         for x in walk(body)
@@ -58,7 +56,7 @@ def most_copies(body: Body) -> int:
     """A power of two. A body with a loop has enough work for a thread already."""
     if contains(body, For, While, Allocate):
         return 1
-    return 1 << max((_MOST_WEIGHT // max(weight(body), 1)).bit_length() - 1, 0)
+    return 1 << max((INTERLEAVED_WEIGHT // max(weight(body), 1)).bit_length() - 1, 0)
 
 
 def interleave(

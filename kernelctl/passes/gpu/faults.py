@@ -9,7 +9,7 @@ from dataclasses import replace
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, TRUE, ZERO, Names, apply, cast, constant, integer
-from kernelctl.ir.gpu import FAULTED, RECORD
+from kernelctl.ir.gpu import FAULTED, RECORD, Tuning
 from kernelctl.ir.nodes import (
     Assign,
     Block,
@@ -27,8 +27,8 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.types import I64, U32
 from kernelctl.ir.walk import contains, transform, walk
 from kernelctl.passes.gpu.arithmetic import flat_array, when
+from kernelctl.passes.gpu.state import Mapper
 
-_TURNS_BETWEEN_POLLS = 1 << 12
 _WORDS = flat_array(RECORD, U32)
 _CLEAR = constant(U32, 0)
 
@@ -43,15 +43,16 @@ def read_stop_flag(names: Names, span: Span) -> tuple[Statement, Expression]:
     return nodes.Exchange(code, _WORDS, (ZERO,), _CLEAR, _CLEAR, span), apply("not_equal", code, 0)
 
 
-def now_and_then(ticks: Variable, body: Body, span: Span) -> Body:
-    due = apply("equal", apply("and", ticks, _TURNS_BETWEEN_POLLS - 1), 0)
+def now_and_then(ticks: Variable, body: Body, span: Span, tuning: Tuning) -> Body:
+    due = apply("equal", apply("and", ticks, tuning.iterations_between_polls - 1), 0)
     return Assign(ticks, apply("add", ticks, 1), span), If(due, body, (), span, rare=True)
 
 
-def guarded(body: Body, names: Names, span: Span, stopped: Variable | None = None) -> Body:
+def guarded(body: Body, mapper: Mapper, span: Span, stopped: Variable | None = None) -> Body:
     """`body`, ended by a failed check or by the stop flag. Either sets `stopped`."""
     if not can_stop(body):
         return body
+    names = mapper.names
     done, failed = names.fresh("done"), names.fresh("failed")
     checks = [x for x in walk(body) if isinstance(x, Check)]
     site, ticks = names.variable(U32, "site", True), names.variable(U32, "ticks", True)
@@ -66,7 +67,7 @@ def guarded(body: Body, names: Names, span: Span, stopped: Variable | None = Non
         if isinstance(statement, Poll):
             read, is_set = read_stop_flag(names, here)
             return now_and_then(
-                ticks, (read, when(is_set, (*noted, Leave(done, here)), here)), here
+                ticks, (read, when(is_set, (*noted, Leave(done, here)), here)), here, mapper.tuning
             )
         if not isinstance(statement, Check):
             return None

@@ -12,15 +12,12 @@ from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
-WORKGROUP = 256
-_COPIES = 4  # iterations a thread, which keeps enough loads in flight to fill the memory bus
-_WIDEST_TILE = 64  # threads; a wider one would waste more of them at the end of a row
-
 
 def map_to_threads(nest: GridNest, mapper: Mapper, launcher: Launcher | None = None) -> Body:
     """A given `launcher` may already have work before and after the tiles."""
     if launcher is None:
-        usual = WORKGROUP // 4 if contains(nest.body, Allocate) else WORKGROUP
+        tuning, allocates = mapper.tuning, contains(nest.body, Allocate)
+        usual = tuning.allocating_workgroup if allocates else tuning.grid_workgroup
         launcher = Launcher(mapper, mapper.workgroup(usual), nest.span)
     launcher.reduce_outer_variables(nest.body)
     vectors = find_vectors(nest, nest, mapper)
@@ -42,7 +39,7 @@ def map_to_threads(nest: GridNest, mapper: Mapper, launcher: Launcher | None = N
 def _copies(nest: GridNest, mapper: Mapper) -> int:
     if nest.loop.schedule.cold or len(nest.axes) > 2 or not nest.accesses:
         return 1
-    return min(mapper.settings.unroll or _COPIES, most_copies(nest.body))
+    return min(mapper.settings.unroll or mapper.tuning.thread_iterations, most_copies(nest.body))
 
 
 def _line(nest: GridNest, launcher: Launcher, size: int, vectors: Vectors | None) -> Body:
@@ -81,7 +78,7 @@ def _box(nest: GridNest, launcher: Launcher, size: int, vectors: Vectors | None)
     wide, tall = (size, 1) if vectors else (1, size)
     runs, rows = pieces(_reach(axis, vectors), wide), product(other.count for other in others)
     shift: Expression = ZERO
-    for bit in range(min(_WIDEST_TILE, launcher.workgroup).bit_length() - 1):
+    for bit in range(min(launcher.tuning.widest_tile, launcher.workgroup).bit_length() - 1):
         shift = add(shift, cast(I64, apply("greater", runs, 1 << bit)))
     width = apply("shift_left", integer(1), shift)
     height = apply("shift_right", integer(launcher.workgroup), shift)

@@ -43,18 +43,15 @@ from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 
-_WORKGROUP = 1024
-_MOST_BYTES = 32 * 1024
-
 
 def map_with_private_copies(nest: GridNest, mapper: Mapper) -> Body | None:
     chosen = {x.array: x for x in nest.accesses if isinstance(x, Update)}
     chosen = {array: x for array, x in chosen.items() if _can_be_private(x, nest, mapper)}
     if not chosen or nest.loop.schedule.cold or contains(nest.body, Allocate):
         return None
-    launcher = Launcher(mapper, mapper.workgroup(_WORKGROUP), nest.span)
+    launcher = Launcher(mapper, mapper.workgroup(mapper.tuning.histogram_workgroup), nest.span)
     launcher.limit_to_waves(1)
-    room = min(_MOST_BYTES, launcher.spare_bytes) // len(chosen) // 16 * 16
+    room = min(mapper.tuning.histogram_bytes, launcher.spare_bytes) // len(chosen) // 16 * 16
     copies = {array: _Copies(update, room, launcher) for array, update in chosen.items()}
     launcher.prologue += [*(copy.cleared() for copy in copies.values()), Barrier(nest.span)]
     launcher.epilogue += [Barrier(nest.span), *(copy.merged() for copy in copies.values())]

@@ -10,14 +10,20 @@ from kernelctl.ir.walk import (
     transform_outermost,
     variables_in,
 )
+from kernelctl.passes.gpu.state import Decisions
 from kernelctl.transforms.context import Context
 
-_WORTH_A_PARAMETER = 3  # operations
-_COSTS = {"floor_divide": 20, "modulo": 20, "divide": 10, "sqrt": 10, "cast": 0, "bitcast": 0}
 _ON_THE_DEVICE = ("shuffle_xor", "pack2", "pack4")
 
 
-def hoist_uniforms(body: Body, _: Context) -> Body:
+def hoist_uniforms(body: Body, _: Context, decisions: Decisions) -> Body:
+    tuning = decisions.capabilities.tuning
+    operations = {
+        **dict.fromkeys(("floor_divide", "modulo"), tuning.integer_division_operations),
+        **dict.fromkeys(("divide", "sqrt"), tuning.float_division_operations),
+        **dict.fromkeys(("cast", "bitcast"), 0),
+    }
+
     def change(launch: Statement) -> Body | None:
         if not isinstance(launch, Parallel):
             return None
@@ -27,10 +33,10 @@ def hoist_uniforms(body: Body, _: Context) -> Body:
             if isinstance(let, Let) and _is_portable(let):
                 operands = [costs.get(variable.name) for variable in reads(let)]
                 if None not in operands:
-                    own = _COSTS.get(getattr(let.value, "operator", "cast"), 1)
+                    own = operations.get(getattr(let.value, "operator", "cast"), 1)
                     costs[let.variable.name] = own + sum(filter(None, operands))
                     uniform[let.variable.name] = let
-        pending = [x for x in uniform if costs[x] >= _WORTH_A_PARAMETER]
+        pending = [x for x in uniform if costs[x] >= tuning.worth_a_parameter]
         chosen = set(pending)
         for name in pending:
             needed = {x.name for x in variables_in([uniform[name].value]) if x.name in uniform}

@@ -29,16 +29,12 @@ from kernelctl.passes.gpu.collectives import across_workgroup, slots_needed
 from kernelctl.passes.gpu.faults import guarded
 from kernelctl.passes.gpu.state import Mapper
 
-_WAVES = 4  # a reduction has this many times the workgroups that fill the device
-_OWN_SLOT_BYTES = 1024  # past this, reductions share their slots and pay a barrier for it
-_FINISHING_THREADS = 1024
-
 
 class Launcher:
     """Workgroups take tiles, numbered from 0: one each, or several where `limit` was called."""
 
     def __init__(self, mapper: Mapper, workgroup: int, span: Span) -> None:
-        self.mapper = mapper
+        self.mapper, self.tuning = mapper, mapper.tuning
         self.names, self.capabilities = mapper.names, mapper.capabilities
         self.workgroup = workgroup
         self.span = span
@@ -56,7 +52,9 @@ class Launcher:
         self._slots = slots_needed(workgroup, self.capabilities.subgroup)
         self._own_slot_bytes = 0
         self._common_slots: dict[Type, Array] = {}
-        self.spare_bytes = self.capabilities.shared_bytes - _OWN_SLOT_BYTES - 12 * self._slots
+        self.spare_bytes = (
+            self.capabilities.shared_bytes - self.tuning.own_slot_bytes - 12 * self._slots
+        )
 
     @property
     def repeats(self) -> bool:
@@ -82,7 +80,7 @@ class Launcher:
     def reduction_slots(self, word: Type) -> tuple[Array, bool]:
         """Shared memory for a reduction, and whether others use it too."""
         self._own_slot_bytes += self._slots * word.size + 16
-        if self._own_slot_bytes <= _OWN_SLOT_BYTES:
+        if self._own_slot_bytes <= self.tuning.own_slot_bytes:
             return self._shared(word, self._slots, "partial"), False
         if word not in self._common_slots:
             self._common_slots[word] = self._shared(word, self._slots, "partial")
@@ -96,7 +94,7 @@ class Launcher:
             self.totals[variable.name] = total
             self._reductions.append((variable, operator, total))
         if self._reductions:
-            self.limit_to_waves(_WAVES)
+            self.limit_to_waves(self.tuning.reduction_waves)
 
     def copy(self, body: Body, values: dict[str, Expression]) -> Body:
         return clone(body, self.names, {**self.totals, **values})
@@ -114,7 +112,7 @@ class Launcher:
             work = (serial(turn, ZERO, pieces(tiles, self.groups), inner, span),)
         else:
             work = (Let(self.tile, self.group, span), *work)
-        work = guarded((nodes.Block(self.exit, work, span),), names, span)
+        work = guarded((nodes.Block(self.exit, work, span),), self.mapper, span)
         if self._reductions:
             self._combine_workgroups()
         worker = names.variable(I64)
@@ -147,7 +145,9 @@ class Launcher:
     def _combine_workgroups(self) -> None:
         """Each workgroup leaves one value, and a second launch combines those in order."""
         names, span = self.names, self.span
-        last = Launcher(self.mapper, min(_FINISHING_THREADS, self.capabilities.workgroup), span)
+        last = Launcher(
+            self.mapper, min(self.tuning.finishing_workgroup, self.capabilities.workgroup), span
+        )
         place, sums = names.variable(I64), []
         gather: list[Statement] = []
         for variable, operator, share in self._reductions:

@@ -21,10 +21,6 @@ from kernelctl.passes.gpu.nests import GridNest, is_short
 from kernelctl.passes.gpu.state import Decisions, Mapper
 from kernelctl.transforms.context import Context
 
-_CHEAPER_THAN_A_LAUNCH = 64  # turns
-_FEW_TURNS = 32  # an inner prange this short stays in one thread
-_ENOUGH_THREADS = 4096
-
 
 def refuse_printing(body: Body, _: Context) -> Body:
     for statement in walk(body):
@@ -66,7 +62,7 @@ def _check_size(nest: GridNest) -> Body:
 def _needs_host(loop: For | While, mapper: Mapper) -> bool:
     statements, values = list(walk(loop.body)), mapper.values
     nests = (x for x in statements if isinstance(x, For) and x.parallel)
-    if not all(is_short(nest, values, _CHEAPER_THAN_A_LAUNCH) for nest in nests):
+    if not all(is_short(nest, values, mapper.tuning.cheaper_than_a_launch) for nest in nests):
         return True
     extents = [extent for x in statements if isinstance(x, Allocate) for extent in x.shape]
     inside = {x.name for statement in (loop, *statements) for x in defines(statement)}
@@ -102,11 +98,13 @@ def _map_deep(nest: GridNest, mapper: Mapper) -> Body:
     from kernelctl.passes.gpu.segments import map_to_segments
 
     loops = (x for x in walk(nest.body) if isinstance(x, For) and x.parallel)
-    if all(is_short(loop, mapper.values, _FEW_TURNS) for loop in loops):
+    if all(is_short(loop, mapper.values, mapper.tuning.one_thread_iterations) for loop in loops):
         return map_to_segments(nest, mapper) or _map_flat(nest, mapper)
     if not _coalesces_outside(nest, mapper):
         return map_to_workgroups(nest, mapper)
-    many = apply("greater_equal", product(axis.count for axis in nest.axes), _ENOUGH_THREADS)
+    many = apply(
+        "greater_equal", product(axis.count for axis in nest.axes), mapper.tuning.enough_threads
+    )
     return (If(many, map_to_threads(nest, mapper), map_to_workgroups(nest, mapper), nest.span),)
 
 

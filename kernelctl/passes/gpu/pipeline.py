@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
-from kernelctl.ir.machine import Machine
+from kernelctl.ir.machine import Cycles, Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
@@ -79,7 +79,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("restructure-maths", restructure, tidy=False),
         # From here on no analysis can tell one element from another.
         Pass("flatten", deciding(flatten_accesses), optional=False),
-        Pass("hoist-uniforms", hoist_uniforms, tidy=False),
+        Pass("hoist-uniforms", deciding(hoist_uniforms), tidy=False),
         Pass("tame-quotients", refine_tame_quotients, tidy=False),
         Pass("unroll-tiles", deciding(unroll_marked), tidy=False),
     )
@@ -97,6 +97,7 @@ def map_kernel(
         rounding=True,
         estimate_bits=capabilities.estimate_bits,
         architecture="gpu",
+        cycles=Cycles(worth_a_key_test=0),  # the other way is a single thread of the device
     )
     passes = gpu_passes(decisions)
     outcome = apply_passes(definition, machine, stop_after, passes, decisions.forget)

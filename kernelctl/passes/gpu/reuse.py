@@ -24,6 +24,7 @@ from kernelctl.ir.build import (
     multiply,
 )
 from kernelctl.ir.effects import ASSIGN, LEAVE, READ, does_only
+from kernelctl.ir.gpu import VECTOR_BYTES
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
@@ -45,7 +46,7 @@ from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
-from kernelctl.passes.gpu.vectors import VECTOR_BYTES, wide_load
+from kernelctl.passes.gpu.vectors import wide_load
 
 _SIDE = 16  # threads along each side of a tile
 _RUN = 4  # adjacent elements that a thread reads from shared memory at once

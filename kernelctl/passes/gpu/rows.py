@@ -30,10 +30,7 @@ from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.teams import Phase, Team
 from kernelctl.passes.gpu.vectors import wide_load
-
-_ELEMENTS = (8, 32)  # of a row that each thread holds, in the variants
-_MOST_REGISTERS = 96
-_MOST_WEIGHT = 2000
+from kernelctl.transforms.limits import ROW_WEIGHT
 
 Action = Literal["fetch", "reuse", "keep", "keep and store"]
 
@@ -56,8 +53,10 @@ def map_to_workgroups(nest: GridNest, mapper: Mapper) -> Body:
     size = sum(weight(phase.nest.body) for phase in plan.phases)
     counts = [
         count
-        for count in _ELEMENTS
-        if count >= lanes and count * registers <= _MOST_REGISTERS and count * size <= _MOST_WEIGHT
+        for count in mapper.tuning.row_elements
+        if count >= lanes
+        and count * registers <= mapper.tuning.row_registers
+        and count * size <= ROW_WEIGHT
     ]
     if counts:
         subjects = " and ".join(dict.fromkeys(map(array_name, arrays)))

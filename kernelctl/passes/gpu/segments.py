@@ -17,12 +17,11 @@ from kernelctl.passes.gpu.arithmetic import cold, pieces, serial, split, when
 from kernelctl.passes.gpu.collectives import butterfly
 from kernelctl.passes.gpu.copies import Copy, interleave, most_copies
 from kernelctl.passes.gpu.faults import can_stop, guarded
-from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
+from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 
-_RAGGED_LANES = 8  # rows whose length the data decide are mostly short
 _COPIES = 2  # turns that a lane has in flight
 _REPEATABLE = READ | ASSIGN | FAULT | GUARD | LEAVE | POLL  # every lane of a segment runs these
 
@@ -47,7 +46,9 @@ def map_to_segments(nest: GridNest, mapper: Mapper) -> Body | None:
     ):
         return None
     dense = nest.is_fixed(inner.loop.start, inner.loop.stop)
-    lanes = min(mapper.settings.lanes or (subgroup if dense else _RAGGED_LANES), subgroup)
+    lanes = min(
+        mapper.settings.lanes or (subgroup if dense else mapper.tuning.ragged_lanes), subgroup
+    )
     mapper.note(axis.loop, f"{lanes} neighbouring threads for each iteration")
     mapper.note(inner.loop, f"shared among those {lanes} threads", lanes)
     nest.report_accesses(mapper)
@@ -79,7 +80,7 @@ def _is_shareable(loop: For, mapper: Mapper) -> bool:
 class _Segments:
     def __init__(self, nest: GridNest, mapper: Mapper, lanes: int) -> None:
         self.nest, self.names, self.lanes = nest, mapper.names, lanes
-        self.launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
+        self.launcher = Launcher(mapper, mapper.workgroup(mapper.tuning.grid_workgroup), nest.span)
         self.row, self.lane = split(self.launcher.thread, lanes)
         self.shares: list[Copy] = [{} for _ in range(_COPIES)]
 
@@ -104,7 +105,7 @@ class _Segments:
         work = (when(live, work, span),)
         if can_stop(work):
             stopped = names.variable(BOOL, "stopped", mutable=True)
-            work = Declare(stopped, FALSE, span), *guarded(work, names, span, stopped)
+            work = Declare(stopped, FALSE, span), *guarded(work, launcher.mapper, span, stopped)
             combine += butterfly(stopped, "or", self.lanes, launcher.thread, names, span)
             live = apply("and", live, apply("not", stopped))
         ending = clone((*before, *merge, *after), names, axis.at(row))

@@ -18,7 +18,6 @@ from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Decisions, Mapper
 from kernelctl.transforms.context import Context
 
-_LONG_ROW = 64  # a shorter one would leave most of a workgroup idle
 # With a check, the order of the iterations would decide which fault is reported.
 _UNORDERED = COMPUTE | ATOMIC | LEAVE
 
@@ -46,7 +45,9 @@ def _spread(nest: GridNest, mapper: Mapper) -> Body:
     several = len(rows) > 1 or any(contains(x.body, nodes.Store) for x in rows)
     if rows != loops or not several or not any(_coalesces(x, nest, mapper) for x in rows):
         return (nest.loop,)
-    long: list[Expression] = [apply("greater_equal", trip_count(x), _LONG_ROW) for x in rows]
+    long: list[Expression] = [
+        apply("greater_equal", trip_count(x), mapper.tuning.long_row) for x in rows
+    ]
     spread = _with_parallel(nest.loop, rows, mapper)
     return (If(conjunction(long), spread, clone((nest.loop,), mapper.names), nest.span),)
 

@@ -38,7 +38,7 @@ class Mapper:
     def __init__(self, body: Body, context: Context, decisions: Decisions) -> None:
         self.context = context
         self.decisions = decisions
-        self.capabilities = decisions.capabilities
+        self.capabilities, self.tuning = decisions.capabilities, decisions.capabilities.tuning
         self.settings = context.settings
         self.names = context.names
         self.values = context.values(body)

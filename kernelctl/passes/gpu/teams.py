@@ -39,8 +39,6 @@ from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
-WORKGROUP = 128
-
 
 def workgroup_level(body: Body, repeated: bool = False) -> Iterator[tuple[Statement, bool]]:
     """The statements outside any inner `prange`, each with whether a loop is around it."""
@@ -65,7 +63,9 @@ class Phase(NamedTuple):
 class Team:
     def __init__(self, nest: GridNest, mapper: Mapper) -> None:
         self.nest, self.mapper, self.names = nest, mapper, mapper.names
-        self.launcher = launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
+        self.launcher = launcher = Launcher(
+            mapper, mapper.workgroup(mapper.tuning.team_workgroup), nest.span
+        )
         launcher.reduce_outer_variables(nest.body)
         self.level = dict(workgroup_level(nest.body))
         self.phases: dict[Statement, Phase] = {}
@@ -170,7 +170,7 @@ class Team:
             *across_workgroup(stopped, "or", self.launcher, repeated=True),
             when(stopped, (Leave(self.launcher.exit, span),), span),
         )
-        return now_and_then(ticks, look, span)
+        return now_and_then(ticks, look, span, self.mapper.tuning)
 
     def _phase(self, phase: Phase, barrier: Body) -> Body:
         names, launcher, inner = self.names, self.launcher, phase.nest
@@ -193,7 +193,7 @@ class Team:
         work = self.share_out(phase, shares)
         if can_stop(work):
             stopped = names.variable(BOOL, "stopped", True)
-            work = Declare(stopped, FALSE, span), *guarded(work, names, span, stopped)
+            work = Declare(stopped, FALSE, span), *guarded(work, self.mapper, span, stopped)
             after += across_workgroup(stopped, "or", launcher, repeated)
             after.append(when(stopped, (Leave(launcher.exit, span),), span))
         return (*before, *work, *barrier, *after)

@@ -9,14 +9,11 @@ from kernelctl.ir.nodes import Allocate, Barrier, Body, If, Load, Statement, Sto
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import changed_variables, clone, contains, splice
 from kernelctl.passes.gpu.arithmetic import serial, split, when
-from kernelctl.passes.gpu.grids import WORKGROUP, map_to_threads
+from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Tiling, loads_ahead
-
-_SIDES = (64, 32, 16)
-_MOST_LOADS = 32  # that one thread has in flight
 
 
 def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
@@ -29,23 +26,24 @@ def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
     if rows is None:
         return None
     loads = [load for load in early if rows.streams(load)]
-    launcher = Launcher(mapper, mapper.workgroup(WORKGROUP), nest.span)
+    launcher = Launcher(mapper, mapper.workgroup(mapper.tuning.grid_workgroup), nest.span)
     threads, size = launcher.workgroup, sum(load.array.element.size for load in loads)
+    wanted = mapper.tuning.transposed_sides
     sides = [
         side
-        for side in _SIDES
+        for side in wanted
         if side <= threads <= side * side
-        and side * side * len(loads) <= _MOST_LOADS * threads
+        and side * side * len(loads) <= mapper.tuning.loads_in_flight * threads
         and side * (side + 1) * size + 16 * len(loads) <= launcher.spare_bytes
     ]
     if not sides:
         return None
-    side = min(sides, key=lambda side: abs(side - (mapper.settings.tile or _SIDES[0])))
+    side = min(sides, key=lambda side: abs(side - (mapper.settings.tile or wanted[0])))
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
     note = f"tiles of {side} x {side} of {sources} are turned in shared memory"
     mapper.context.remark("tiling", nest.span, note)
     tiled = _tiled(Tiling(nest, launcher, {rows: side, columns: side}), rows, loads, side)
-    large = conjunction(apply("greater_equal", axis.count, _SIDES[-1]) for axis in (rows, columns))
+    large = conjunction(apply("greater_equal", axis.count, wanted[-1]) for axis in (rows, columns))
     return (If(large, tiled, map_to_threads(nest, mapper), nest.span),)
 
 

@@ -25,7 +25,6 @@ _ESTIMATES = {
     ("x86_64", 256): "llvm.x86.avx.rsqrt.ps.256",
     ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
 }
-_STRIP_ITERATIONS = 4096
 
 _REPORT = f"""
 define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
@@ -194,7 +193,8 @@ class _Emitter(StatementEmitter):
         if not polls or any(map(_dwarfs_a_poll, walk(work))):
             super().iterate(loop, start, stop, end)
             return
-        function, width = self.function, literal("i64", _STRIP_ITERATIONS * loop.step)
+        function, iterations = self.function, self.machine.loops.polled_strip
+        width = literal("i64", iterations * loop.step)
         left, right = function.slot("i64"), function.slot("i64")
         strip, done, more = map(function.fresh, ("strip", "strip.done", "strip.next"))
 

@@ -45,6 +45,10 @@ class Cpu(NamedTuple):
 
     @property
     def machine(self) -> Machine:
+        halves = self.architecture == "aarch64" or "f16c" in self.needs
+        return self._vector_unit()._replace(half_conversions=halves)
+
+    def _vector_unit(self) -> Machine:
         if self.architecture == "aarch64":
             return Machine(128, 32, True, True, None, False, 8, "aarch64")
         if self.needs.issuperset(_V4):

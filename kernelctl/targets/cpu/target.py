@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import llvmlite.binding as llvm
 
 from kernelctl.errors import TargetUnavailable
+from kernelctl.ir.machine import fingerprint
 from kernelctl.targets.base import Artefact, Build, Executable, Target, require_stage
 from kernelctl.targets.cpu.machine import find_cpu, host_architecture, why_unavailable
 
@@ -31,6 +32,7 @@ class CpuTarget:
             "target": self.name,
             "CPU": f"{self.cpu.architecture} {self.cpu.name}",
             "CPU features": ",".join(sorted(self.cpu.needs)),
+            "description": fingerprint(self.machine),
             "LLVM": ".".join(map(str, llvm.llvm_version_info)),
         }
 

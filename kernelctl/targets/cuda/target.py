@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, CompileError, TargetUnavailable
 from kernelctl.ir.gpu import Capabilities, integer_atomics
+from kernelctl.ir.machine import fingerprint
 from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
 from kernelctl.lazy import lazy_property
 from kernelctl.targets.cuda import driver
@@ -67,6 +68,7 @@ class CudaTarget(GpuTarget):
         import llvmlite.binding as llvm
 
         facts = {"target": self.name, "architecture": self.arch}
+        facts["description"] = fingerprint(self.capabilities)
         if not self._named and (card := self._card()):
             # Neither changes the PTX, but registers and tuned settings hold for these alone.
             facts |= {"GPU": card.name, "driver": str(card.driver_version)}

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, TargetUnavailable
+from kernelctl.ir.machine import fingerprint
 from kernelctl.targets.gpu.target import Code, GpuTarget
 from kernelctl.targets.vulkan.adapters import Adapter, instance
 from kernelctl.targets.vulkan.profile import Profile
@@ -55,6 +56,7 @@ class VulkanTarget(GpuTarget):
         limits = self.profile._asdict()
         features = ",".join(sorted(limits.pop("features")))
         facts = {"target": self.name, "device limits": str(limits), "device features": features}
+        facts["description"] = fingerprint(self.capabilities)
         # The name does not change the code, but tuned settings hold for one kind of device alone.
         return facts | ({"device": self._adapter.name} if self._adapter else {})
 

@@ -1,0 +1,20 @@
+"""Limits that bound compile time and code size. They say nothing about any machine."""
+
+# Code size, in statements unless noted.
+UNROLLED_STATEMENTS = 400  # of all the copies of a fully unrolled loop
+UNROLLED_TILE_STATEMENTS = 100  # of a register tile's inner loop, if it is to be unrolled
+PEELED_STATEMENTS = 1000  # of a loop's body, which peeling copies twice
+PEELED_ITERATIONS = 8  # at each end of a loop
+REPLACED_ELEMENTS = 64  # of an array that becomes one variable for each
+# On a GPU, in the instructions that `weight` estimates.
+LIBRARY_WEIGHT = 30  # of one maths function, before it is inlined
+INTERLEAVED_WEIGHT = 800  # of all the iterations that one thread interleaves
+ROW_WEIGHT = 2000  # of all the elements of the rows that one thread holds
+
+# How far a search goes.
+FUSION_CANDIDATES = 3  # earlier nests that a nest may fuse with
+RECYCLING_CANDIDATES = 4  # earlier arrays whose memory a new one may take over
+PROMOTED_ELEMENTS = 16  # in one loop, each compared with all its accesses
+CROSSING_ACCESSES = 32  # of a loop that may be split, which are compared in pairs
+REASSOCIATED_TERMS = 32  # of one sum
+ELSE_NESTING = 12  # of the `else` branches that stand for early exits
