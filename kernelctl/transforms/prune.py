@@ -1,45 +1,71 @@
-"""Remove the statements that nothing observable depends on."""
+"""Dead code elimination: remove the statements that nothing observable depends on.
 
-from kernelctl.ir import nodes
+It marks from the statements with effects, so a variable that only feeds itself goes too:
+
+    var count = 0
+    for i in range(0, n):                 for i in range(0, n):
+        count = count + 1          ->         y[i] = 0.0
+        y[i] = 0.0
+"""
+
 from kernelctl.ir.effects import ASSIGN, GUARD, READ, own_effects
-from kernelctl.ir.nodes import Body, Statement
-from kernelctl.ir.walk import bodies, defines, reads, with_bodies
+from kernelctl.ir.nodes import Body, Expression, Let, Operation, Reduce, Statement, Variable
+from kernelctl.ir.walk import bodies, defines, expressions, with_bodies
 
 _UNOBSERVABLE = READ | ASSIGN | GUARD
 
 
 def prune(body: Body) -> Body:
+    # Most statements are Lets. What holds a Let also holds its uses, so it needs no parent.
+    unused: dict[str, Expression] = {}
     setters: dict[str, list[Statement]] = {}
     parents: dict[Statement, list[Statement]] = {}  # a pass may put one statement in two places
     pending: list[Statement] = []
 
-    def survey(statements: Body, parent: Statement | None) -> None:
+    def survey(statements: Body, enclosing: list[Statement]) -> None:
         for statement in statements:
-            parents.setdefault(statement, []).extend([parent] if parent else [])
-            own = own_effects(statement)
+            if type(statement) is Let:
+                unused[statement.variable.name] = statement.value
+                continue
+            parents[statement] = parents.get(statement, []) + enclosing
+            own, inside = own_effects(statement), bodies(statement)
             if own & ~_UNOBSERVABLE:
                 pending.append(statement)
             if own & ASSIGN:
                 setters.setdefault(statement.variable.name, []).append(statement)  # type: ignore[union-attr]
-            elif not bodies(statement):
+            elif not inside:
                 for variable in defines(statement):
                     setters.setdefault(variable.name, []).append(statement)
-            for inner in bodies(statement):
-                survey(inner, statement)
+            for inner in inside:
+                survey(inner, [statement])
 
-    survey(body, None)
+    survey(body, [])
     needed: set[Statement] = set()
-    while pending:
-        statement = pending.pop()
-        if statement not in needed:
-            needed.add(statement)
-            for variable in reads(statement):
-                pending += setters.pop(variable.name, ())
-            if isinstance(statement, nodes.Reduce):
-                pending += setters.pop(statement.variable.name, ())
-            pending += parents[statement]
+    for statement in pending:
+        if statement in needed:
+            continue
+        needed.add(statement)
+        pending += parents[statement]
+        used = [*expressions(statement)]
+        if type(statement) is Reduce:
+            used.append(statement.variable)
+        for value in used:
+            if type(value) is Operation:
+                used += value.operands
+            elif type(value) is Variable:
+                if value.name in unused:
+                    used.append(unused.pop(value.name))
+                elif value.name in setters:
+                    pending += setters.pop(value.name)
 
     def sweep(statements: Body) -> Body:
-        return tuple([with_bodies(x, sweep) for x in statements if x in needed])
+        kept: list[Statement] = []
+        for statement in statements:
+            if type(statement) is Let:
+                if statement.variable.name not in unused:
+                    kept.append(statement)
+            elif statement in needed:
+                kept.append(with_bodies(statement, sweep))
+        return tuple(kept)
 
-    return sweep(body)
+    return sweep(body) if unused or len(needed) < len(parents) else body

@@ -1,19 +1,28 @@
-"""Put a body in the form that the analyses expect, and do the easy optimisations on the way.
+"""Put a body in the SSA form that the analyses expect, and do the scalar optimisations on the way.
 
-Afterwards every operation is the whole value of a Let, and its operands are constants or immutable
-variables. A mutable variable is read only by a Let that takes a snapshot. Equal values are computed
-once, outside the loops that they do not depend on, and unused ones not at all.
+One walk does constant folding (folding.py), copy propagation, common subexpression elimination,
+loop-invariant code motion and if-conversion of cheap branches. Dead code goes last (prune.py).
+
+    for i in range(0, n):                 k = a * a
+        var v = x[i]                      for i in range(0, n):
+        if v < a * a:              ->         v = x[i]
+            v = a * a * 1.0                   w = max(v, k)
+        y[i] = v                              y[i] = w
+
+Afterwards every operation is the whole value of a Let, and its operands are atoms: constants or
+immutable variables. A mutable variable is read only by a Let that takes a snapshot of it where
+paths merge, which stands for a phi.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, TRUE, apply, select, stem
 from kernelctl.ir.effects import SYNCHRONISE, WRITE, may, own_effects
-from kernelctl.ir.nodes import Body, Constant, Expression, Operation, Statement, Variable
+from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import (
@@ -21,6 +30,7 @@ from kernelctl.ir.walk import (
     defines,
     escaping_labels,
     never_finishes,
+    rewrite_array,
     with_bodies,
     with_expressions,
 )
@@ -36,12 +46,16 @@ def simplify(body: Body, context: Context) -> Body:
     return prune(_Simplifier(body, context).scoped(body))
 
 
-@dataclass(slots=True)
 class _Scope:
-    is_loop: bool
-    floor: int  # the outermost scope that a value from here may move to
-    statements: list[Statement] = field(default_factory=list)
-    keys: list[Hashable] = field(default_factory=list)
+    """A body that is being rebuilt. Scopes are numbered by depth, which is their level."""
+
+    def __init__(self, level: int, floor: int, loops: tuple[int, ...]) -> None:
+        self.level = level
+        self.floor = floor  # the outermost level that a value from here may move to
+        self.loops = loops  # the levels of the loop bodies that it is in, or is
+        self.statements: list[Statement] = []
+        self.is_open = True  # once it is not, its values are out of sight
+        self.is_finished = False  # control does not get past its last statement
 
 
 class _Simplifier:
@@ -50,54 +64,56 @@ class _Simplifier:
         self.overflow_sites = {k for k, site in enumerate(context.sites) if site.kind == "overflow"}
         self.aliases = context.aliases(body)
         # Arguments keep their declared strides, which is how the analyses recognise them.
-        self.arguments = {argument.value for argument in context.info.arguments}
+        arrays = [x.value for x in context.info.arguments if isinstance(x.value, Array)]
+        self.arguments = {array.base.name: array for array in arrays}
         self.scopes: list[_Scope] = []
         self.levels: dict[str, int] = {}  # the scope that defines each variable; inputs are in 0
         self.current: dict[str, Expression] = {}  # what each old variable is, as an atom
         self.operations: dict[str, Operation] = {}
-        self.available: dict[Hashable, Variable] = {}
+        self.available: dict[Hashable, tuple[Variable, _Scope]] = {}
         self.writes = 0  # loads are equal only if no write came between them
         self.span = body[0].span if body else Span("", 0)
 
     def scoped(
         self, body: Body, owner: Statement | None = None, changing: list[Variable] | None = None
     ) -> Body:
-        """Simplify a nested body. `changing` lists what an earlier turn of a loop may have set."""
+        """Simplify a nested body. `changing` lists what an earlier iteration may have set."""
         level = len(self.scopes)
         sealed = isinstance(owner, nodes.Parallel) or _is_rare(owner, body)
         floor = level if sealed or not self.scopes else self.scopes[-1].floor
-        scope = _Scope(isinstance(owner, nodes.For | nodes.While), floor)
+        loops = self.scopes[-1].loops if self.scopes else ()
+        is_loop = isinstance(owner, (nodes.For, nodes.While))
+        scope = _Scope(level, floor, (*loops, level) if is_loop else loops)
         self.scopes.append(scope)
         for variable in defines(owner) if owner else ():
             self.levels[variable.name] = level
         self.snapshot(changing or [])
         self.statements(body)
-        for key in self.scopes.pop().keys:
-            del self.available[key]
+        self.scopes.pop().is_open = False
         return tuple(scope.statements)
 
     def statements(self, body: Body) -> None:
+        scope = self.scopes[-1]
         for statement in body:
-            if self.finished():
+            if scope.is_finished:
                 return
             self.span = statement.span
-            self.statement(statement)
-
-    def finished(self) -> bool:
-        done = self.scopes[-1].statements
-        return bool(done) and type(done[-1]) is not nodes.Let and never_finishes((done[-1],))
+            if type(statement) is not nodes.Let:
+                self.statement(statement)
+            elif (
+                value := self.atom(statement.value, statement.variable)
+            ) is not statement.variable:
+                self.current[statement.variable.name] = value
 
     def emit(self, statement: Statement) -> None:
-        self.scopes[-1].statements.append(statement)
+        scope = self.scopes[-1]
+        scope.statements.append(statement)
+        scope.is_finished = never_finishes((statement,))
         for variable in defines(statement):
-            self.levels[variable.name] = len(self.scopes) - 1
-
-    def remember(self, key: Hashable, variable: Variable, level: int = -1) -> None:
-        self.available[key] = variable
-        self.scopes[level].keys.append(key)
+            self.levels[variable.name] = scope.level
 
     def snapshot(self, variables: list[Variable]) -> None:
-        for variable in variables if not self.finished() else ():
+        for variable in variables if not self.scopes[-1].is_finished else ():
             self.current[variable.name] = copy = self.names.variable(variable.type, variable.name)
             self.emit(nodes.Let(copy, variable, self.span))
 
@@ -108,39 +124,63 @@ class _Simplifier:
         """`value` as a constant or an immutable variable, which is `home` if one must be made."""
         if type(value) is Variable:
             return self.current.get(value.name, value)
-        if not isinstance(value, Operation):
+        if type(value) is not Operation:
             return value
-        operands = tuple([self.atom(operand) for operand in value.operands])
-        value = Operation(value.operator, value.type, operands, value.detail)
-        if known := self.available.get(value):
-            return known
+        # This runs for every operation in every pass, so it builds and hashes no node needlessly.
+        scope, current, levels = self.scopes[-1], self.current, self.levels
+        needed, is_same = scope.floor, True
+        operands: list[Expression] = []
+        parts: list[Hashable] = [value.operator, value.type, value.detail]
+        for old in value.operands:
+            new = current.get(old.name, old) if type(old) is Variable else self.atom(old)
+            operands.append(new)
+            is_same = is_same and new is old
+            if type(new) is Variable:
+                parts.append(new.name)
+                if (level := levels.get(new.name, 0)) > needed:
+                    needed = level
+            else:
+                parts.append(new)
+        key = tuple(parts)
+        known = self.available.get(key)
+        if known and known[1].is_open:
+            return known[0]
+        if not is_same:
+            value = Operation(value.operator, value.type, tuple(operands), value.detail)
         folded = fold(value, self.lookup)
         if folded is not value:
             return self.atom(folded, home)
+        # It goes just outside the outermost loop that its operands do not depend on.
+        for level in scope.loops:
+            if level > needed:
+                scope = self.scopes[level - 1]
+                break
         home = home or self.names.variable(value.type)
-        level = self.placement(operands)
-        self.scopes[level].statements.append(nodes.Let(home, value, self.span))
-        self.levels[home.name], self.operations[home.name] = level, value
-        self.remember(value, home, level)
+        scope.statements.append(nodes.Let(home, value, self.span))
+        levels[home.name], self.operations[home.name] = scope.level, value
+        self.available[key] = home, scope
         return home
 
-    def placement(self, operands: tuple[Expression, ...]) -> int:
-        """The scope just outside the outermost loop that the operands do not depend on."""
-        needed = self.scopes[-1].floor
-        for operand in operands:
-            if type(operand) is Variable:
-                needed = max(needed, self.levels.get(operand.name, 0))
-        for level in range(needed + 1, len(self.scopes)):
-            if self.scopes[level].is_loop:
-                return level - 1
-        return len(self.scopes) - 1
+    def is_argument(self, array: Array) -> bool:
+        return self.arguments.get(array.base.name) == array
+
+    def load(self, load: nodes.Load) -> None:
+        is_argument = self.is_argument(load.array)
+        array = load.array if is_argument else rewrite_array(load.array, self.atom)
+        indices, lanes = tuple(map(self.atom, load.indices)), load.lanes
+        lanes = lanes and nodes.Lanes(self.atom(lanes.step), lanes.mask and self.atom(lanes.mask))
+        # The aliases know pointers by their old names.
+        version = 0 if self.aliases.is_read_only(load.array) else self.writes
+        key = load.variable.type, array.base.name if is_argument else array, indices, lanes, version
+        self.share(nodes.Load(load.variable, array, indices, load.span, lanes), key)
 
     def statement(self, statement: Statement) -> None:
-        if type(statement) is nodes.Let:
-            self.bind(statement.variable, self.atom(statement.value, statement.variable))
+        """Any but a Let."""
+        if type(statement) is nodes.Load:
+            self.load(statement)
             return
         written, statement = statement, with_expressions(statement, self.atom)
-        if isinstance(written, Access) and written.array in self.arguments:
+        if isinstance(written, Access) and self.is_argument(written.array):
             statement = replace(statement, array=written.array)  # type: ignore[arg-type]
         match statement:
             case nodes.Declare(variable, value) | nodes.Assign(variable, value):
@@ -155,10 +195,6 @@ class _Simplifier:
                 self.snapshot([variable])
             case nodes.Index(_, value, extent, wraps, site):
                 self.share(statement, (value, extent, wraps, site is None))
-            case nodes.Load(variable, array, indices, _, lanes):
-                # The aliases know pointers by their old names.
-                version = 0 if self.aliases.is_read_only(written.array) else self.writes  # type: ignore[union-attr]
-                self.share(statement, (variable.type, array, indices, lanes, version))
             case _ if own_effects(statement) & _CLOBBERS:
                 self.writes += 1
                 self.emit(statement)
@@ -179,11 +215,12 @@ class _Simplifier:
             self.current[variable.name] = value
 
     def share(self, statement: nodes.Index | nodes.Load, key: Hashable) -> None:
-        if known := self.available.get(key):
-            self.bind(statement.variable, known)
+        known = self.available.get(key)
+        if known and known[1].is_open:
+            self.bind(statement.variable, known[0])
         else:
             self.emit(statement)
-            self.remember(key, statement.variable)
+            self.available[key] = statement.variable, self.scopes[-1]
 
     def loop(self, loop: nodes.For | nodes.While | nodes.Parallel) -> None:
         if isinstance(loop, nodes.For):
