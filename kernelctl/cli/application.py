@@ -12,6 +12,7 @@ from kernelctl.cli import output
 from kernelctl.cli.commands import Group, new_app
 from kernelctl.cli.failures import exit_code
 from kernelctl.cli.options import requested_format
+from kernelctl.frontend.limits import deep_recursion
 from kernelctl.version import VERSION
 
 PROGRAM = "kernelctl"
@@ -70,7 +71,7 @@ def root_command() -> Any:
 
 def execute(arguments: Sequence[str] | None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    with output.session(requested_format(words)):
+    with output.session(requested_format(words)), deep_recursion():
         try:
             return _dispatch(words)
         except BrokenPipeError:

@@ -1,7 +1,6 @@
 """How a list of passes is run."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from time import perf_counter
@@ -26,8 +25,6 @@ class Pass(NamedTuple):
     optional: bool = True  # the code is right without it, only slower
 
 
-# Passes recurse a few frames for each level of nesting that the front end allows.
-_RECURSION_LIMIT = 5000
 _BUG_HINT = "results are unaffected, but this is a bug in kernelctl; please report it"
 
 
@@ -48,7 +45,6 @@ def apply_passes(
     checked after each pass, and no error is passed over.
     """
     assert stop_after in (None, *(step.name for step in passes))
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     optional = {step.name for step in passes if step.optional}
     skipped: set[str] = set()
     warnings: list[str] = []

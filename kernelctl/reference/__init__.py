@@ -4,7 +4,6 @@ It applies the language's faults itself, and takes only the joined types from th
 It shares no arithmetic with the compiler.
 """
 
-import sys
 import time
 from collections.abc import Callable, Collection
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 
 from kernelctl.errors import KernelError, Span, fault_class
 from kernelctl.frontend.inference.merges import VALUE
-from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
+from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
 from kernelctl.frontend.scalars.zero_divisors import DISCARDABLE
 from kernelctl.frontend.source.snapshot import parse_source
@@ -47,6 +46,7 @@ def _watch_clock(deadline: float) -> Callable[[], None]:
     return tick
 
 
+@deep_recursion()
 def run_reference(
     source: KernelSource,
     specialisation: Specialisation,
@@ -68,8 +68,6 @@ def run_reference(
     ReferenceTooSlow. `reached` gains each statement of the functions that ran, and whether that
     statement ever has.
     """
-    # Translating recurses a few frames for each level of the syntax tree.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 5 * MAX_SYNTAX_DEPTH))
     definition, merges = lower_with_merges(source, specialisation, settings)
     kernel = parse_source(source)
     assert kernel.declaration is not None

@@ -18,6 +18,8 @@ from contextlib import ExitStack
 from types import FrameType
 from typing import Any
 
+from kernelctl.frontend.limits import deep_recursion
+
 Handler = Callable[[int, FrameType | None], Any]
 
 _SIGACTION_BYTES = 256
@@ -79,7 +81,7 @@ def _set_python_handler(handler: Handler) -> None:
 
 
 class _CompilerLock(threading.local):
-    """While the main thread holds it, no Ctrl-C is lost."""
+    """Its holder may recurse deeply. While that is the main thread, no Ctrl-C is lost."""
 
     depth = 0
     interrupts: Interrupts | None = None
@@ -94,10 +96,14 @@ class _CompilerLock(threading.local):
         except BaseException as error:
             self._leave(error)
             raise
+        deep_recursion.__enter__()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        _LOCK.release()
-        self._leave(error)
+        try:
+            deep_recursion.__exit__()
+        finally:
+            _LOCK.release()
+            self._leave(error)
 
     def _leave(self, error: BaseException | None) -> None:
         self.depth -= 1

@@ -15,6 +15,7 @@ import pytest
 import kernelctl as kc
 from kernelctl import dims, f32, kernel, prange, u8
 from kernelctl.runtime.locking import COMPILER_LOCK
+from tests.support.processes import run_script
 
 (n,) = dims("n")
 X = np.arange(10, dtype=np.float32)
@@ -204,3 +205,29 @@ def test_every_export_exists_and_importing_is_light():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
+
+
+def test_the_recursion_limit_is_restored_by_the_last_thread_that_needs_it(tmp_path):
+    script = """
+    import sys, threading
+    import numpy as np
+    import kernelctl as kc
+    from kernelctl.frontend.limits import deep_recursion
+
+    def hold():
+        with deep_recursion():
+            meeting.wait(), meeting.wait()
+
+    sys.setrecursionlimit(900)
+    dot, x = kc.load("dot"), np.ones(4, np.float32)
+    print(dot(x, x), dot.reference(x, x), sys.getrecursionlimit())
+    meeting, other = threading.Barrier(2), threading.Thread(target=hold)
+    other.start(), meeting.wait()
+    print(dot.reference(x, x), sys.getrecursionlimit())
+    meeting.wait(), other.join()
+    print(sys.getrecursionlimit())
+    with deep_recursion():
+        sys.setrecursionlimit(7000)
+    print(sys.getrecursionlimit())
+    """
+    assert run_script(tmp_path, script) == "4.0 4.0 900\n4.0 5000\n900\n7000\n"

@@ -5,6 +5,12 @@ import llvmlite.binding as llvm
 from kernelctl.errors import InternalError
 
 
+class _PassManager(llvm.ModulePassManager):
+    """Frees its passes. In llvmlite's own class, an inherited method that does nothing wins."""
+
+    _dispose = llvm.NewPassManager._dispose
+
+
 def parse(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> llvm.ModuleRef:
     """Give each module a context of its own, since a context never frees a constant or a type."""
     heading = (
@@ -22,11 +28,11 @@ def parse(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> l
 def tidy(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """Our IR is already inlined, unrolled and on lanes or a grid, so LLVM has little to do."""
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    # llvmlite leaks about 6 KiB a run, but a builder cannot be reused: it keeps dangling pointers.
+    # llvmlite leaks 1.5 KiB with each builder, but one that has run keeps dangling pointers.
     with (
         options,
         llvm.create_pass_builder(machine, options) as builder,
-        llvm.create_new_module_pass_manager() as passes,
+        _PassManager() as passes,
     ):
         passes.add_sroa_pass()
         passes.add_instruction_combine_pass()
