@@ -33,8 +33,22 @@ class Span(NamedTuple):
 NOWHERE = Span("", 0)
 
 
+class Caller(NamedTuple):
+    """One link in the chain of calls that led to a fault."""
+
+    function: str  # the one that was called
+    span: Span
+    times: int = 1  # how many calls from there were still running
+
+    def __str__(self) -> str:
+        repeats = f" ({self.times:,} calls deep)" if self.times > 1 else ""
+        return f"in {self.function!r}, called at {self.span}{repeats}"
+
+
 class KernelError(Exception):
     """The base of every error that a user's kernel, arguments or machine can cause."""
+
+    calls: tuple[Caller, ...] = ()  # that led to a fault in a helper, the innermost first
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
         super().__init__(message)
@@ -58,7 +72,8 @@ class KernelError(Exception):
     def __str__(self) -> str:
         heading = f"{self.span}: {self.message}" if self.span else self.message
         hint = f"hint: {self.hint}" if self.hint else ""
-        return "\n".join(part for part in (heading, self.excerpt, hint) if part)
+        calls = (f"  {call}" for call in self.calls)
+        return "\n".join(part for part in (heading, self.excerpt, *calls, hint) if part)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.message,), self.__dict__

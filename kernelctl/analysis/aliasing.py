@@ -12,6 +12,7 @@ Access = Load | Store | Update
 
 
 def accesses_in(body: Body) -> list[Access]:
+    """Those that the body itself makes. A Call may make others: see `ir.calls.with_footprints`."""
     return [statement for statement in walk(body) if isinstance(statement, Access)]
 
 
@@ -27,6 +28,9 @@ class Aliases:
         self._parents: dict[str, str] = {}
         arrays = {x.name: x.value for x in info.arguments if isinstance(x.value, Array)}
         bases = [array.base.name for array in arrays.values()]
+        bases += [x.name for x in info.inputs if x.type == POINTER]  # in a function
+        for first, second in info.aliased:
+            self._join(first, second)
         for base in bases if info.specialisation.serial else ():
             self._join(bases[0], base)
         for first, second in identical:

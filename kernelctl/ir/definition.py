@@ -2,15 +2,15 @@
 
 import math
 import struct
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from kernelctl.errors import KernelFault, Span, fault_class
-from kernelctl.ir.nodes import Array, Body, Variable
+from kernelctl.errors import Caller, KernelFault, Span, fault_class
+from kernelctl.ir.nodes import Array, Body, Function, Variable
 from kernelctl.ir.remarks import Remark
 from kernelctl.ir.settings import Settings
-from kernelctl.ir.signature import Layout, Specialisation, ValueType
+from kernelctl.ir.signature import Layout, ScalarType, Specialisation, ValueType
 
 Access = Literal["read", "write", "read_write", "unused"]
 FaultKind = Literal[
@@ -24,6 +24,7 @@ FaultKind = Literal[
     "raise",
     "unset",
     "memory",
+    "call",  # a Call, which faults by itself only when the stack runs out
 ]
 _FLOAT_CODES = {"from_f32": "<f", "from_f64": "<d"}
 # What Python raises for each kind. A `raise` names its own class.
@@ -35,6 +36,7 @@ _EXCEPTIONS = {
     "assert": "AssertionError",
     "unset": "UnboundLocalError",
     "memory": "MemoryError",
+    "call": "RecursionError",
 }
 FAULT_VALUES = 4  # the most that a fault reports; the C interface fixes it
 
@@ -51,8 +53,14 @@ class Site(NamedTuple):
     kind: FaultKind
     message: str
     span: Span
-    subject: str = ""  # the array's name, for an index; the exception's, for a `raise`
+    subject: str = ""  # the array's name for an index; else the exception's or the callee's
     unsigned: bool = False  # the first value is a u64
+    calls: tuple[Caller, ...] = ()  # the inlined calls around it, the innermost first
+
+    def under(self, call: "Site", times: int = 1) -> "Site":
+        """The same place, reached through the Call that has that site."""
+        chain = Caller(call.subject, call.span), *call.calls
+        return self._replace(calls=(*self.calls, *(x._replace(times=times) for x in chain)))
 
     def describe(self, values: Sequence[int]) -> str:
         padded = [*values, 0, 0, 0, 0]
@@ -70,7 +78,9 @@ class Site(NamedTuple):
         exception = self.subject if self.kind == "raise" else _EXCEPTIONS[self.kind]
         if self.kind in _FLOAT_CODES and math.isnan(self._float(values[0])):
             exception = "ValueError"
-        return fault_class(exception)(self.describe(values), self.span)
+        fault = fault_class(exception)(self.describe(values), self.span)
+        fault.calls = self.calls
+        return fault
 
 
 class Argument(NamedTuple):
@@ -105,6 +115,7 @@ class KernelInfo:
     results: tuple[ValueType, ...]
     returns_tuple: bool
     specialisation: Specialisation
+    aliased: tuple[tuple[str, str], ...] = ()  # for a function's body: `Function.aliased`
 
     @property
     def inputs(self) -> tuple[Variable, ...]:
@@ -119,7 +130,7 @@ class KernelInfo:
 
 @dataclass(frozen=True, slots=True)
 class KernelDefinition:
-    """Helpers are inlined in `body`, and constants folded into it."""
+    """One module of IR: the kernel's `body`, and the `functions` that it calls."""
 
     body: Body
     info: KernelInfo
@@ -127,3 +138,28 @@ class KernelDefinition:
     sites: tuple[Site, ...]  # by number, starting with SCRATCH_SITE
     span: Span
     remarks: tuple[Remark, ...] = ()  # the front end's: widenings and warnings
+    functions: tuple[Function, ...] = ()
+
+    @property
+    def code(self) -> Body:
+        """The statements of the kernel and of all its functions, to search through."""
+        return (*self.body, *(x for function in self.functions for x in function.body))
+
+    def rewritten(self, change: Callable[[Body], Body]) -> "KernelDefinition":
+        """With `change` applied to the kernel's body and to each function's."""
+        functions = tuple(x._replace(body=change(x.body)) for x in self.functions)
+        return replace(self, body=change(self.body), functions=functions)
+
+    def of_function(self, function: Function) -> "KernelDefinition":
+        """A function's body in the place of the kernel's, so that the same passes can run on it."""
+        numbers = (x for x in function.parameters if x not in function.extents)
+        info = replace(
+            self.info,
+            name=function.name,
+            arguments=tuple(Argument(x.name, ScalarType(x.type), "read", x) for x in numbers),
+            dimensions=function.extents,
+            strides=(),
+            results=tuple(map(ScalarType, function.results)),
+            aliased=function.aliased,
+        )
+        return replace(self, body=function.body, info=info, span=function.span)

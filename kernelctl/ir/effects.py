@@ -25,6 +25,7 @@ DIVERGE = 1 << 9  # may never finish
 PRINT = 1 << 10
 POLL = 1 << 11  # may end the kernel at the stop flag
 SYNCHRONISE = 1 << 12  # waits for other threads, and sees what they wrote
+CALL = 1 << 13  # runs a function, whose accesses no Load or Store here shows
 
 # Straight computation on variables and elements, which always runs to its end.
 COMPUTE = READ | WRITE | ASSIGN
@@ -50,6 +51,7 @@ _TABLE: dict[type, int] = {
     nodes.Block: PURE,
     nodes.Leave: LEAVE,
     nodes.Return: RETURN,
+    nodes.Call: CALL,
     nodes.Print: PRINT,
     nodes.Parallel: PURE,
     nodes.Poll: POLL,
@@ -60,6 +62,9 @@ _TABLE: dict[type, int] = {
 
 def own_effects(statement: Statement) -> int:
     found = _TABLE[type(statement)]
+    if type(statement) is nodes.Call:
+        accesses = READ * bool(statement.reads) | WRITE * bool(statement.writes)
+        return found | accesses | statement.effects
     # Only a statement with a site can fault.
     return found & ~FAULT if found & FAULT and statement.site is None else found  # type: ignore[union-attr]
 
@@ -82,8 +87,12 @@ def may(body: Iterable[Statement], effect: int) -> bool:
 
 
 def arrays_read(statement: Statement) -> tuple[Array, ...]:
+    if type(statement) is nodes.Call:
+        return statement.reads
     return (statement.array,) if _TABLE[type(statement)] & READ else ()  # type: ignore[union-attr]
 
 
 def arrays_written(statement: Statement) -> tuple[Array, ...]:
+    if type(statement) is nodes.Call:
+        return statement.writes
     return (statement.array,) if _TABLE[type(statement)] & WRITE else ()  # type: ignore[union-attr]

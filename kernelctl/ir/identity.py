@@ -47,7 +47,8 @@ def digest(text: str) -> str:
 
 def outline(definition: KernelDefinition) -> Outline:
     spans: list[Span] = []
-    text = serialise((definition.body, definition.info, definition.sites, definition.span), spans)
+    parts = definition.body, definition.info, definition.sites, definition.span
+    text = serialise((*parts, *definition.functions), spans)
     return Outline(text, tuple(spans))
 
 

@@ -1,8 +1,8 @@
 """The IR: pure expressions, and a tree of statements.
 
-Every name is defined once in a kernel, by a parameter or a statement, and is visible from there to
-the end of the enclosing body. Statements carry source spans. Expressions carry none, so that equal
-expressions compare equal.
+Every name is defined once in a kernel or function, by a parameter or a statement, and is visible
+from there to the end of the enclosing body. Statements carry source spans. Expressions carry none,
+so that equal expressions compare equal.
 """
 
 from __future__ import annotations
@@ -332,10 +332,30 @@ class Leave:
 
 @node
 class Return:
-    """Ends the kernel, with one value for each of its results. Never in a parallel loop."""
+    """Ends the kernel or function, with a value for each result. Never in a parallel loop."""
 
     values: tuple[Expression | Array, ...]
     span: Span
+
+
+@node
+class Call:
+    """Runs a Function of the kernel, and defines `variables` as its results.
+
+    The rest summarises the callee, so that a pass need not look inside: the arrays in which it may
+    read or write any element, and its other `effects` (effects.py). If it faults or the stack runs
+    out, `site` names this call. A pointer result counts as newly allocated, so where it may equal
+    an older pointer, the code uses a `select` between the two.
+    """
+
+    variables: tuple[Variable, ...]
+    function: str
+    arguments: tuple[Expression, ...]
+    span: Span
+    site: int | None = None
+    reads: tuple[Array, ...] = ()
+    writes: tuple[Array, ...] = ()
+    effects: int = 0
 
 
 @node
@@ -418,6 +438,7 @@ Simple = (
     | Table
     | Leave
     | Return
+    | Call
     | Print
     | Poll
     | Barrier
@@ -429,8 +450,12 @@ Body = tuple[Statement, ...]
 
 
 class Function(NamedTuple):
-    """A scalar function to inline. `result` is valid after `body`, which never returns."""
+    """What a Call runs. An array goes in and out as its pointer, shape, strides and offset."""
 
+    name: str
     parameters: tuple[Variable, ...]
+    results: tuple[Type, ...]
     body: Body
-    result: Expression
+    span: Span
+    extents: tuple[Variable, ...] = ()  # the parameters that lie from 0 to MAX_DIMENSION
+    aliased: tuple[tuple[str, str], ...] = ()  # the pointer parameters that may be equal

@@ -59,7 +59,14 @@ def format_definition(definition: KernelDefinition) -> str:
     printer = _Printer(definition.body)
     printer.whole.update(x.value for x in info.arguments if isinstance(x.value, Array))
     lines = [f"kernel {info.name}({arguments}){results}:", *printer.indented(definition.body)]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n" + "".join(map(_format_function, definition.functions))
+
+
+def _format_function(function: nodes.Function) -> str:
+    parameters = ", ".join(f"{x.name}: {x.type}" for x in function.parameters)
+    results = f" -> {', '.join(map(str, function.results))}" if function.results else ""
+    body = "".join(f"{line}\n" for line in _Printer(function.body).indented(function.body))
+    return f"\nfunction {function.name}({parameters}){results}:\n{body}"
 
 
 def format_body(body: Body) -> str:
@@ -157,6 +164,9 @@ class _Printer:
             case nodes.Exchange(variable, array, indices, expected, value):
                 swap = f"{self.array(array)}[{_join(indices)}], {_join((expected, value))}"
                 return f"{variable.name}: {variable.type} = exchange({swap})"
+            case nodes.Call(variables, function, arguments):
+                targets = ", ".join(f"{x.name}: {x.type}" for x in variables)
+                return f"{targets}{' = ' * bool(targets)}call {function}({_join(arguments)})"
             case nodes.Barrier():
                 return "barrier"
             case nodes.Leave(label):

@@ -14,7 +14,7 @@ _COUNTERS = (I64, I32)  # i32 only in device functions
 
 
 def verify(definition: KernelDefinition) -> None:
-    """Raise InternalError at the first statement that breaks a rule."""
+    """Raise InternalError at the first statement of `definition.body` that breaks a rule."""
     _Verifier(definition).body(definition.body)
 
 
@@ -103,6 +103,13 @@ class _Verifier:
                 _require(variable.type == POINTER, "not a pointer")
             case nodes.Leave(label):
                 _require(self.labels.get(label) == self.depth, "cannot leave that block")
+            case nodes.Call(variables, name, arguments):
+                callee = next((x for x in self.definition.functions if x.name == name), None)
+                if callee is None:
+                    raise _Broken("no such function")
+                taken = [parameter.type for parameter in callee.parameters]
+                _require([x.type for x in arguments] == taken, "wrong arguments")
+                _require(tuple(x.type for x in variables) == callee.results, "wrong results")
             case nodes.Return(values):
                 _require(self.depth == 0, "returns from a parallel loop")
                 found = [x.element if isinstance(x, Array) else x.type for x in values]

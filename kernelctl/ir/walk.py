@@ -16,6 +16,7 @@ from kernelctl.ir.nodes import (
     Barrier,
     Block,
     Body,
+    Call,
     Check,
     Declare,
     Exchange,
@@ -89,6 +90,8 @@ def defines(statement: Statement) -> tuple[Variable, ...]:
         return ()
     if isinstance(statement, Parallel):
         return statement.first, statement.end, statement.worker
+    if isinstance(statement, Call):
+        return statement.variables
     assert_never(statement)
 
 
@@ -123,6 +126,9 @@ def expressions(statement: Statement) -> tuple[Expression, ...]:
         case Return(results):
             groups = (array_expressions(x) if isinstance(x, Array) else (x,) for x in results)
             return tuple(expression for group in groups for expression in group)
+        case Call(_, _, arguments):
+            arrays = (*statement.reads, *statement.writes)
+            return (*arguments, *(x for array in arrays for x in array_expressions(array)))
         case Print(parts):
             return tuple(part for part in parts if not isinstance(part, str))
         case Launch(_, groups, arguments):
@@ -211,11 +217,12 @@ def never_finishes(body: Body) -> bool:
     return isinstance(last, (Leave, Return, While))
 
 
-def names_for(body: Body) -> Names:
-    """A source of names that `body` does not use yet."""
+def names_for(body: Body, inputs: Iterable[Variable] = ()) -> Names:
+    """A source of names that `body` and its `inputs` do not use yet."""
     statements = list(walk(body))
     labels = [statement.label for statement in statements if isinstance(statement, Block)]
-    return Names([*labels, *(v.name for statement in statements for v in defines(statement))])
+    variables = [*inputs, *(v for statement in statements for v in defines(statement))]
+    return Names([*labels, *(variable.name for variable in variables)])
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
@@ -337,6 +344,10 @@ def with_expressions(
         case Return(results, span):
             new = (rewrite_array(x, change) if isinstance(x, Array) else change(x) for x in results)
             return Return(tuple(new), span)
+        case Call(variables, callee, arguments, span, site, read, written, effects):
+            read, written = (tuple(rewrite_array(x, change) for x in xs) for xs in (read, written))
+            variables, arguments = tuple(map(target, variables)), tuple(map(change, arguments))
+            return Call(variables, callee, arguments, span, site, read, written, effects)
         case Print(parts, span):
             return Print(tuple(x if isinstance(x, str) else change(x) for x in parts), span)
         case Parallel(first, end, worker, count, cost, body, span):

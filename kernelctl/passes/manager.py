@@ -39,7 +39,39 @@ def apply_passes(
     passes: Sequence[Pass],
     forget: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """Optimise a kernel. If a pass raises, start again without it, and warn.
+    """Optimise a kernel, and each function that inlining leaves."""
+    if not definition.functions:
+        return _optimise(definition, machine, stop_after, passes, forget)
+    from kernelctl.transforms import inlining  # most kernels have no function
+
+    started = perf_counter()
+    if machine.architecture == "gpu":
+        inlining.refuse_recursion(definition)
+        definition = inlining.inline_everywhere(definition)
+    else:
+        definition = inlining.inline_by_cost(definition)
+    inlined = "inline", perf_counter() - started
+    bodies = definition, *map(definition.of_function, definition.functions)
+    kernel, *rest = parts = [_optimise(x, machine, stop_after, passes, forget) for x in bodies]
+    pairs = zip(definition.functions, rest, strict=True)
+    functions = tuple(function._replace(body=x.definition.body) for function, x in pairs)
+    return kernel._replace(
+        definition=replace(kernel.definition, functions=functions),
+        remarks=tuple(dict.fromkeys(x for part in parts for x in part.remarks)),
+        loops=tuple({x.span: x for part in parts for x in part.loops}.values()),
+        checks=tuple(dict.fromkeys(x for part in parts for x in part.checks)),
+        seconds=(inlined, *(x for part in parts for x in part.seconds)),
+    )
+
+
+def _optimise(
+    definition: KernelDefinition,
+    machine: Machine,
+    stop_after: str | None,
+    passes: Sequence[Pass],
+    forget: Callable[[], None],
+) -> Outcome:
+    """Run the passes on one body. If a pass raises, start again without it, and warn.
 
     `forget` clears what the passes decided outside the Context. With KERNELCTL_VERIFY=1, the IR is
     checked after each pass, and no error is passed over.

@@ -21,7 +21,7 @@ class Context:
         self.settings = definition.settings
         self.sites = definition.sites
         self.machine = machine
-        self.names = names_for(definition.body)
+        self.names = names_for(definition.body, self.info.inputs)
         # Any two arguments may be one array, until the "identical" pass keeps only some pairs.
         arrays = [x.name for x in self.info.arguments if isinstance(x.value, Array)]
         self.identical_pairs: tuple[tuple[str, str], ...] = tuple(pairwise(arrays))
@@ -42,7 +42,7 @@ class Context:
         self._aliases: tuple[Body, object, Aliases] | None = None
 
     def identify_loops(self, body: Body) -> Body:
-        """With a new identity for each loop: of a kernel, or of a function as it is inlined."""
+        """With a new identity for each loop."""
         return identify_loops(body, self._origins)
 
     def values(self, body: Body) -> Values:

@@ -21,7 +21,7 @@ from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
-from kernelctl.ir.nodes import Body, Function
+from kernelctl.ir.nodes import Body, Function, Return
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import Type
@@ -142,4 +142,5 @@ def lower_function(
     # A result that is weak on every path takes the type of the function's first operand.
     element = parameters[0].type if result.weak and parameters else result.element
     value = convert(context, result, element)
-    return Function(tuple(parameters), _body(context), value)
+    body = (*_body(context), Return((value,), context.span))
+    return Function(parsed.name, tuple(parameters), (value.type,), body, context.span)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kernelctl.errors import Span
 from kernelctl.ir.nodes import Body, Expression, Let, Operation, Statement
 from kernelctl.ir.operators import LIBRARY
-from kernelctl.ir.walk import applies, clone, substitute, transform, walk, with_expressions
+from kernelctl.ir.walk import applies, clone, expressions, transform, walk, with_expressions
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.restructure import restructure
 
@@ -64,6 +64,5 @@ def _call(operation: Operation, span: Span, context: Context) -> Body:
         parameter.name: argument.variable
         for parameter, argument in zip(function.parameters, arguments, strict=True)
     }
-    body = transform(clone(function.body, names, mapping), lambda x: (replace(x, span=span),))
-    result = Let(names.variable(operation.type), substitute(function.result, mapping), span)
-    return (*arguments, *body, result)
+    *body, end = transform(clone(function.body, names, mapping), lambda x: (replace(x, span=span),))
+    return (*arguments, *body, Let(names.variable(operation.type), expressions(end)[0], span))
