@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.magnitudes import Bound, Magnitudes
 from kernelctl.analysis.values import Values
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import TRUE, add, apply, cast, constant
 from kernelctl.ir.nodes import (
     Body,

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.values import Values
 from kernelctl.errors import CompileError
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import array_name
 from kernelctl.ir.nodes import Block, Body, Expression, For, If, Load, Store, Update
 from kernelctl.ir.walk import escaping_labels, walk

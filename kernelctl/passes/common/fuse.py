@@ -7,12 +7,12 @@ is right for any shapes. Statements fuse as one such choice, whose cold side run
 from dataclasses import replace
 from typing import NamedTuple
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.analysis.dependence import without_repeats
 from kernelctl.analysis.pointers import Pointers
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import FALSE, apply
 from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, FAULT, GUARD, does_only, own_effects
 from kernelctl.ir.loops import has_array_statements, loop_id

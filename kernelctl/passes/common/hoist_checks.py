@@ -6,10 +6,10 @@ that a condition or an early exit skips, still means what it does in Python.
 
 from dataclasses import replace
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.progressions import range_tests
 from kernelctl.analysis.values import Values, defined_in
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import TEMPORARY, apply, array_name, conjunction, stem
 from kernelctl.ir.nodes import Body, Expression, For, If, Index, Let, Load, Statement, Variable
 from kernelctl.ir.remarks import KeptCheck

@@ -7,8 +7,8 @@ whose accesses become contiguous.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.values import Values
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import add, apply
 from kernelctl.ir.nodes import Body, Expression, For, Index, Let, Operation, Statement, While
 from kernelctl.ir.operators import COMPARISONS

@@ -6,11 +6,11 @@ then free of dependences, and can have lanes.
 
 from dataclasses import replace
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.legality import carried_obstacle
 from kernelctl.analysis.values import Values
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import add, apply
 from kernelctl.ir.nodes import Body, For, Load, Statement, Store, While
 from kernelctl.ir.walk import clone, contains, transform_outermost

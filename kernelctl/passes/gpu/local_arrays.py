@@ -6,10 +6,10 @@ scratch memory, whose size the host works out before the launch.
 
 from math import prod
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.values import Values
 from kernelctl.errors import CompileError
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, select
 from kernelctl.ir.nodes import (
     Allocate,

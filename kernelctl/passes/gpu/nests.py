@@ -3,10 +3,10 @@
 from copy import copy
 from dataclasses import replace
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.analysis.variance import Variance
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import add, array_name, trip_count
 from kernelctl.ir.loops import loop_id, outermost_loops
 from kernelctl.ir.nodes import Body, Expression, For, Let, Load, Operation, Statement

@@ -1,6 +1,6 @@
 """Find the array arguments that every call writes in full, so that none is copied to the device."""
 
-from kernelctl.analysis.affine import Affine
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Body, Expression, For, Return, Store
 from kernelctl.ir.walk import contains

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import longest
 from kernelctl.analysis.provenance import Loop
 from kernelctl.analysis.values import Values, defined_in
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.loops import outermost_loops
 from kernelctl.ir.nodes import (

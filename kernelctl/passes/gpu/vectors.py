@@ -7,8 +7,8 @@ the thread takes its iterations one at a time.
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from kernelctl.analysis.affine import Affine
 from kernelctl.analysis.values import Values
+from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import (
     ONE,
     TRUE,
