@@ -1,19 +1,29 @@
-"""How each value differs between neighbouring iterations of one loop.
+"""Uniformity analysis: how each value differs between neighbouring iterations of one loop.
 
 A value is uniform (the same), linear (it grows by a uniform step, modulo its type) or varying.
 Control is divergent where neighbouring iterations may take different paths.
 """
 
 from kernelctl.analysis.aliasing import Access
-from kernelctl.analysis.values import Values
+from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ONE, ZERO, add, cast, integer, multiply, subtract
-from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
+from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, subtract
+from kernelctl.ir.nodes import (
+    Body,
+    Constant,
+    Expression,
+    For,
+    Operation,
+    Statement,
+    Variable,
+)
 from kernelctl.ir.remarks import Pattern
-from kernelctl.ir.types import I64
+from kernelctl.ir.types import I64, U64
 from kernelctl.ir.walk import changed_variables, expressions
 
 _DEEPEST_STEP = 4
+_DEEPEST_INDEX = 6
+_TAME = 1 << 31  # a step and a count this small have a product that cannot overflow
 
 
 def _depth(expression: Expression) -> int:
@@ -143,3 +153,34 @@ class Variance:
                     self.divergent.add(statement)
                     self._settled &= label in self.divergent_blocks
                     self.divergent_blocks.add(label)
+
+
+def range_tests(index: nodes.Index, loop: For, values: Values) -> list[Expression] | None:
+    """Conditions, valid before `loop`, under which the index is in range in all its iterations.
+
+    This is for an index whose step is known only at run time, as in `x[j * width + i]`.
+    """
+    inside = defined_in(loop)
+
+    def at_start(value: Expression | None, depth: int = _DEEPEST_INDEX) -> Expression | None:
+        if value == loop.variable:
+            return loop.start
+        if isinstance(value, Variable) and value.name in inside:
+            # Narrower arithmetic may wrap on the way from the first index to the last.
+            return at_start(values.operation(value), depth) if value.type == I64 else None
+        if not isinstance(value, Operation):
+            return value
+        operands = [at_start(operand, depth - 1) if depth else None for operand in value.operands]
+        known = tuple(operand for operand in operands if operand)
+        return Operation(value.operator, value.type, known) if known == tuple(operands) else None
+
+    first, step = at_start(index.value), at_start(Variance(loop, values).step(index.value))
+    if first is None or step is None or at_start(index.extent) != index.extent:
+        return None
+    count = add(apply("subtract", loop.stop, loop.start), -1)
+    last = add(first, multiply(step, count))
+    return [
+        apply("less", cast(U64, count), _TAME),
+        apply("less", cast(U64, add(step, _TAME)), 2 * _TAME),
+        *(apply("less", cast(U64, end), cast(U64, index.extent)) for end in (first, last)),
+    ]

@@ -6,8 +6,8 @@ for i in range(n): body    =>    for i in range(n): poll; body
 from dataclasses import replace
 
 from kernelctl.analysis.facts import Facts
-from kernelctl.analysis.provenance import Loop
 from kernelctl.analysis.values import Values
+from kernelctl.ir.loops import Loop
 from kernelctl.ir.nodes import Body, For, Poll, While
 from kernelctl.ir.walk import contains
 

@@ -40,8 +40,8 @@ from kernelctl.transforms.updates import load_and_store
 from kernelctl.transforms.versioning import as_cold
 
 if TYPE_CHECKING:
-    from kernelctl.analysis.conflict_tests import Pair, Verdict
-    from kernelctl.analysis.provenance import Provenance
+    from kernelctl.analysis.symbolic.conflicts import Pair, Verdict
+    from kernelctl.analysis.symbolic.provenance import Provenance
 
 _KEY_TEST_CYCLES = 15  # a shorter iteration loses more to the test than threads and lanes give back
 
@@ -79,7 +79,7 @@ class _Guard:
     @lazy_property
     def provenance(self) -> Provenance:
         # Few kernels come this far, and a first call waits for the import.
-        from kernelctl.analysis.provenance import Provenance
+        from kernelctl.analysis.symbolic.provenance import Provenance
 
         return Provenance(self.body, self.values, self.aliases)
 
@@ -93,7 +93,7 @@ class _Guard:
         doubtful = {loop: pairs for loop in claims if (pairs := list(self.doubtful_pairs(loop)))}
         if not doubtful:
             return (nest,)
-        from kernelctl.analysis.conflict_tests import judge
+        from kernelctl.analysis.symbolic.conflicts import judge
         from kernelctl.transforms.pretests import read_early
 
         outer = self.loops[nest.variable]
@@ -148,8 +148,8 @@ class _Guard:
 
         Also gives the updates that then need not be atomic.
         """
-        from kernelctl.analysis.conflict_tests import judge
-        from kernelctl.analysis.trust import Trust
+        from kernelctl.analysis.symbolic.conflicts import judge
+        from kernelctl.analysis.symbolic.provenance import Trust
         from kernelctl.transforms.pretests import KeyTest
 
         is_long = contains(loop.body, For, nodes.While)

@@ -7,8 +7,8 @@ that a condition or an early exit skips, still means what it does in Python.
 from dataclasses import replace
 
 from kernelctl.analysis.facts import Facts
-from kernelctl.analysis.progressions import range_tests
 from kernelctl.analysis.values import Values, defined_in
+from kernelctl.analysis.variance import range_tests
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import TEMPORARY, apply, array_name, conjunction, stem
 from kernelctl.ir.nodes import Body, Expression, For, If, Index, Let, Load, Statement, Variable

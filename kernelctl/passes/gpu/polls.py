@@ -11,11 +11,10 @@ from functools import partial, reduce
 
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import longest
-from kernelctl.analysis.provenance import Loop
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
-from kernelctl.ir.loops import outermost_loops
+from kernelctl.ir.loops import Loop, outermost_loops
 from kernelctl.ir.nodes import (
     Array,
     Assign,

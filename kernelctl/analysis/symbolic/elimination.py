@@ -1,4 +1,4 @@
-"""Eliminates the unknowns from a system of integer inequalities, by Fourier and Motzkin's method.
+"""Fourier-Motzkin elimination for polynomial constraints; polytopes.py has the affine case.
 
 A constraint is a polynomial that is at least 0, and an equation is two of them. Each product of
 unknowns counts as a variable, whose coefficient may hold the other symbols, as `w` in `i * w + j`.
@@ -11,7 +11,8 @@ from functools import cache, partial
 from math import gcd
 from typing import NamedTuple
 
-from kernelctl.analysis.polynomial import Interval, Monomial, Polynomial
+from kernelctl.analysis.symbolic.polynomial import Monomial, Polynomial
+from kernelctl.ir.intervals import Interval
 
 System = tuple[Polynomial, ...]
 _Table = dict[object, Polynomial]  # the tightest constraint of each shape

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.legality import Obstacle
-from kernelctl.analysis.meetings import Meetings
-from kernelctl.analysis.polynomial import Monomial, Polynomial
-from kernelctl.analysis.projection import System, TooHard
-from kernelctl.analysis.provenance import Provenance
-from kernelctl.analysis.symbolic import Reading, Symbolic
-from kernelctl.analysis.trust import Trust
+from kernelctl.analysis.symbolic.elimination import System, TooHard
+from kernelctl.analysis.symbolic.overlaps import Overlaps
+from kernelctl.analysis.symbolic.polynomial import Monomial, Polynomial
+from kernelctl.analysis.symbolic.provenance import Provenance, Trust
+from kernelctl.analysis.symbolic.symbols import Reading
+from kernelctl.analysis.symbolic.translation import Translation
 from kernelctl.ir.build import (
     TRUE,
     ZERO,
@@ -59,11 +59,11 @@ def judge(
     for coarse in (False, True):
         refusal = None
         for digits in (False, True):
-            symbolic = Symbolic(nest, loop, provenance, Reading(coarse, digits, permuting, key))
-            if digits and not symbolic.digits.divisions():
+            symbols = Translation(nest, loop, provenance, Reading(coarse, digits, permuting, key))
+            if digits and not symbols.divisions():
                 continue
             with suppress(TooHard, RecursionError):
-                verdict = _Tests(loop, symbolic, info).verdict(pairs)
+                verdict = _Tests(loop, symbols, info).verdict(pairs)
                 if not verdict.obstacle:
                     return verdict
                 refusal = refusal or verdict
@@ -75,14 +75,14 @@ def judge(
 
 
 class _Tests:
-    def __init__(self, loop: For, symbolic: Symbolic, info: KernelInfo) -> None:
+    def __init__(self, loop: For, symbols: Translation, info: KernelInfo) -> None:
         self._loop = loop
-        self._symbolic = symbolic
-        self._trust = Trust(loop, symbolic.provenance, symbolic.values)
+        self._symbols = symbols
+        self._trust = Trust(loop, symbols.provenance, symbols.values)
         self._dimensions = {size.name for size in info.dimensions}
 
     def verdict(self, pairs: list[Pair]) -> Verdict:
-        meetings = Meetings(self._loop, self._symbolic)
+        overlaps = Overlaps(self._loop, self._symbols)
         clashes: dict[Expression, None] = {}
         arrays: list[Array] = []
         trusted: list[Array] = []
@@ -90,21 +90,21 @@ class _Tests:
             bases = write.array.base, other.array.base
             if self._trust.covers(write, other):
                 trusted.append(write.array)
-            elif bases[0] != bases[1] and not self._symbolic.inside & {x.name for x in bases}:
+            elif bases[0] != bases[1] and not self._symbols.inside & {x.name for x in bases}:
                 clashes[apply("equal", *sorted(bases, key=str))] = None
                 arrays.append(write.array)
             else:
-                for system in meetings.add(write, other, self._by_address(write, other)):
+                for system in overlaps.add(write, other, self._by_address(write, other)):
                     arrays.append(write.array)
                     if self._trust.sources(write) or self._trust.sources(other):
                         return Verdict(_data_obstacle(write, other))
                     if self._is_usual(system):
                         return Verdict(_obstacle(write, other))
-                    if sum(map(len, meetings.conditions)) > _MOST_CONSTRAINTS:
+                    if sum(map(len, overlaps.conditions)) > _MOST_CONSTRAINTS:
                         raise TooHard
-                if meetings.trusts_a_length(write) or meetings.trusts_a_length(other):
+                if overlaps.trusts_a_length(write) or overlaps.trusts_a_length(other):
                     trusted.append(write.array)
-        doubts = [*clashes, *self._tests(meetings.conditions)]
+        doubts = [*clashes, *self._tests(overlaps.conditions)]
         doubt = _folded("or", doubts) if doubts else None
         return Verdict(None, doubt, tuple(arrays), tuple(trusted))
 
@@ -112,13 +112,13 @@ class _Tests:
         """Whether equal indices may be different elements, or different ones the same."""
         ours, theirs = first.array, second.array
         layout = (ours.offset, *ours.strides)
-        varies = any(getattr(x, "name", "") in self._symbolic.inside for x in layout)
+        varies = any(getattr(x, "name", "") in self._symbols.inside for x in layout)
         return varies or layout != (theirs.offset, *theirs.strides)
 
     def _is_usual(self, system: System) -> bool:
         """Whether it holds for all but the smallest sizes."""
-        with self._symbolic.risking():
-            sizes = self._dimensions.union(self._symbolic.value(self._loop.stop).symbols)
+        with self._symbols.risking():
+            sizes = self._dimensions.union(self._symbols.value(self._loop.stop).symbols)
         return all(
             sizes.issuperset(x.symbols)
             and all(factor > 0 for _, factor in x.shape)
@@ -132,7 +132,7 @@ class _Tests:
 
         def holds(constraint: Polynomial) -> Expression:
             varying, least = constraint - constraint.constant, -constraint.constant
-            low, high = varying.interval(self._symbolic.range_of)
+            low, high = varying.interval(self._symbols.range_of)
             if abs(least) > limits(I64)[1]:
                 return TRUE
             test = apply("greater_equal", self._expression(varying), least)
@@ -155,7 +155,7 @@ class _Tests:
         return apply("not", apply("less", _folded("add", sizes), 2.0**62))
 
     def _parameter(self, name: str) -> Expression:
-        value = self._symbolic.symbols[name].parameter
+        value = self._symbols.table[name].parameter
         assert value
         return value
 

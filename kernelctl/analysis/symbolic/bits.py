@@ -1,20 +1,15 @@
 """Shifts and bitwise operators as arithmetic on a nest's symbols, where that can be tested."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from kernelctl.analysis.polynomial import Polynomial
+from kernelctl.analysis.symbolic.polynomial import Polynomial
+from kernelctl.analysis.symbolic.symbols import Symbols
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ONE, add, apply, cast
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.types import I64, limits
 from kernelctl.lazy import lazy_property
-
-if TYPE_CHECKING:
-    from kernelctl.analysis.symbolic import Symbolic
 
 _LONGEST_SHIFT = 60
 _NEAR = 8  # counts that differ by more are unrelated
@@ -23,26 +18,26 @@ _NEAR = 8  # counts that differ by more are unrelated
 class Bits:
     """An answer equals the value modulo the size of its type, and is None if there is none."""
 
-    def __init__(self, symbolic: Symbolic) -> None:
-        self._symbolic = symbolic
-        self._values = symbolic.values
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        self._values = symbols.values
 
     def translate(self, operation: Operation) -> Polynomial | None:
-        symbolic, left, right = self._symbolic, operation.operands[0], operation.operands[-1]
+        symbols, left, right = self._symbols, operation.operands[0], operation.operands[-1]
         orders = (left, right), (right, left)
         rules: list[Callable[[Expression, Expression], Polynomial | None]]
         match operation.operator:
             case _ if _is_inversion(operation):
-                return -symbolic.wrapping(left) - 1
+                return -symbols.wrapping(left) - 1
             case "shift_left" if power := self.power(right):
-                return symbolic.wrapping(left) * power
+                return symbols.wrapping(left) * power
             case "shift_right" if power := self.power(right):
-                return symbolic.quotient(symbolic.value(left, strict=True), power)
+                return symbols.quotient(symbols.value(left, strict=True), power)
             case "and":
                 rules = [self._high_bits, self._low_bits]
             case "or":
                 rules = [self._joined, self._set_bit]
-            case "xor" if symbolic.reading.permuting:
+            case "xor" if symbols.reading.permuting:
                 rules = [self._permuted]
             case "xor":
                 rules = [self._flipped_bit, self._permuted]
@@ -54,14 +49,14 @@ class Bits:
         """2 to the power `count`, if that is a parameter. Near counts share one symbol."""
         if isinstance(count, Constant):
             return Polynomial.number(1 << count.value) if 0 <= count.value < 64 else None
-        symbolic, form = self._symbolic, self._values.form(count)
-        if not symbolic.is_fixed(count):
+        symbols, form = self._symbols, self._values.form(count)
+        if not symbols.is_fixed(count):
             return None
         extra = max(x for x in (form.constant - y for y in self._counts(form)) if x <= _NEAR)
-        least = symbolic.of_parameters(form - extra)
-        symbolic.risk(-least - 1, least + extra - min(count.type.bits, _LONGEST_SHIFT + 1))
+        least = symbols.of_parameters(form - extra)
+        symbols.risk(-least - 1, least + extra - min(count.type.bits, _LONGEST_SHIFT + 1))
         power = apply("shift_left", ONE, self._values.expression(form - extra))
-        return symbolic.parameter(power, (1, 1 << _LONGEST_SHIFT)) * (1 << extra)
+        return symbols.parameter(power, (1, 1 << _LONGEST_SHIFT)) * (1 << extra)
 
     def shifted_constant(self, value: Expression) -> Polynomial | None:
         """`1 << count` from before the nest, if it has to be related to another shift."""
@@ -74,7 +69,7 @@ class Bits:
         is_related = len(self._counts(self._values.form(count))) > 1 and 0 < factor.value < 8
         if not (is_related and (power := self.power(count))):
             return None
-        self._symbolic.within(power * factor.value, value.type)
+        self._symbols.within(power * factor.value, value.type)
         return power * factor.value
 
     def _counts(self, form: Affine) -> list[int]:
@@ -92,34 +87,34 @@ class Bits:
 
     def _is_power_of_two(self, value: Expression, offset: int = 0) -> bool:
         """Whether `value + offset` is one, or is taken to be since that can be tested."""
-        symbolic = self._symbolic
+        symbols = self._symbols
         if isinstance(value, Constant):
             return value.value + offset > 0 and (value.value + offset).bit_count() == 1
-        if not symbolic.is_fixed(value):
+        if not symbols.is_fixed(value):
             return False
         power = add(cast(I64, value), offset)
-        stray = symbolic.parameter(apply("and", power, add(power, -1)), limits(I64))
-        symbolic.risk(stray - 1, -stray - 1, -symbolic.value(value) - offset)
+        stray = symbols.parameter(apply("and", power, add(power, -1)), limits(I64))
+        symbols.risk(stray - 1, -stray - 1, -symbols.value(value) - offset)
         return True
 
     def _low_bits(self, value: Expression, mask: Expression) -> Polynomial | None:
         """They are the same whether or not the value has wrapped."""
         if not self._is_power_of_two(mask, 1):
             return None
-        whole, size = self._symbolic.wrapping(value), self._symbolic.value(mask) + 1
-        return whole - self._symbolic.quotient(whole, size) * size
+        whole, size = self._symbols.wrapping(value), self._symbols.value(mask) + 1
+        return whole - self._symbols.quotient(whole, size) * size
 
     def _high_bits(self, value: Expression, mask: Expression) -> Polynomial | None:
         low = self.complement(mask)
         rest = self._low_bits(value, low) if low else None
-        return rest and self._symbolic.wrapping(value) - rest
+        return rest and self._symbols.wrapping(value) - rest
 
     def complement(self, mask: Expression) -> Expression | None:
         """The mask of low bits, if this one is its opposite."""
         if isinstance(mask, Constant):
             return Constant(mask.type, ~mask.value) if mask.value < 0 else None
         operation = self._operation(mask)
-        if not (operation and self._symbolic.is_fixed(mask)):
+        if not (operation and self._symbols.is_fixed(mask)):
             return None
         return operation.operands[0] if _is_inversion(operation) else None
 
@@ -135,7 +130,7 @@ class Bits:
     def _alignment(self, value: Expression) -> Polynomial | None:
         """A power of two that divides a value that changes in the nest."""
         operation = self._operation(value)
-        if operation is None or self._symbolic.is_fixed(value):
+        if operation is None or self._symbols.is_fixed(value):
             return None
         left, right = operation.operands[0], operation.operands[-1]
         match operation.operator:
@@ -144,9 +139,9 @@ class Bits:
             case "multiply" if isinstance(right, Constant):
                 factor = Polynomial.number(right.value & -right.value)
             case "and" if (low := self.complement(left) or self.complement(right)) is not None:
-                return self._symbolic.value(low) + 1 if self._is_power_of_two(low, 1) else None
+                return self._symbols.value(low) + 1 if self._is_power_of_two(low, 1) else None
             case "or" if self._joined(left, right) and (factor := self._alignment(right)):
-                self._symbolic.risk(factor - (self._alignment(left) or 0) - 1)
+                self._symbols.risk(factor - (self._alignment(left) or 0) - 1)
                 return factor
             case _:
                 return None
@@ -154,16 +149,16 @@ class Bits:
 
     def _joined(self, high: Expression, low: Expression) -> Polynomial | None:
         """`(i << s) | j` is a sum, where `j` fits in the bits that the shift cleared."""
-        symbolic = self._symbolic
-        with symbolic.risking():
+        symbols = self._symbols
+        with symbols.risking():
             ours, theirs = self._alignment(high), self._alignment(low)
-            least = theirs or (symbolic.value(low) if isinstance(low, Constant) else 1)
-        if not ours or (ours - least).interval(symbolic.range_of)[1] <= 0:
+            least = theirs or (symbols.value(low) if isinstance(low, Constant) else 1)
+        if not ours or (ours - least).interval(symbols.range_of)[1] <= 0:
             return None
-        size, part = self._alignment(high), symbolic.value(low)
+        size, part = self._alignment(high), symbols.value(low)
         assert size
-        symbolic.risk(-part - 1, part - size)
-        return symbolic.wrapping(high) + part
+        symbols.risk(-part - 1, part - size)
+        return symbols.wrapping(high) + part
 
     def _set_bit(self, value: Expression, bit: Expression) -> Polynomial | None:
         return self._flipped_bit(value, bit, stays=True)
@@ -174,19 +169,19 @@ class Bits:
         """As for the partner in a butterfly."""
         if not self._is_power_of_two(bit):
             return None
-        symbolic = self._symbolic
-        whole, size = symbolic.value(value), symbolic.value(bit)
-        quotient = symbolic.quotient(whole, size * 2)
+        symbols = self._symbols
+        whole, size = symbols.value(value), symbols.value(bit)
+        quotient = symbols.quotient(whole, size * 2)
         above = whole - quotient * size * 2 - size
-        if symbolic.digits.is_under(above + size, size):
+        if symbols.is_digit_under(above + size, size):
             return whole + size
         options = [((-above - 1,), whole + size), ((above,), whole if stays else whole - size)]
-        return symbolic.choice([*options], value.type)
+        return symbols.choice([*options], value.type)
 
     def _permuted(self, value: Expression, other: Expression) -> Polynomial | None:
         """`i ^ mask` and the Gray code `i ^ (i >> 1)` differ wherever `i` does."""
-        symbolic, shift = self._symbolic, self._operation(other)
-        if symbolic.is_fixed(other):
+        symbols, shift = self._symbols, self._operation(other)
+        if symbols.is_fixed(other):
             key = other
         elif shift and shift.operator == "shift_right" and shift.operands[0] == value:
             key = shift.operands[1]
@@ -194,10 +189,10 @@ class Bits:
                 return None
         else:
             return None
-        source = symbolic.value(value, strict=True)
-        most = symbolic.value(other, strict=True) if key is other else source
-        symbolic.risk(-source - 1, -most - 1)
-        own, symbol = symbolic.derived((0, limits(value.type)[1]), source)
+        source = symbols.value(value, strict=True)
+        most = symbols.value(other, strict=True) if key is other else source
+        symbols.risk(-source - 1, -most - 1)
+        own, symbol = symbols.derived((0, limits(value.type)[1]), source)
         symbol.facts, symbol.image = (own, source + most - own), ((key, key is other), source)
         return own
 

@@ -1,13 +1,13 @@
-"""For which sizes and scalars two accesses reach one element from different iterations."""
+"""The conditions, in sizes and scalars, under which two accesses have a loop-carried dependence."""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access
-from kernelctl.analysis.polynomial import Polynomial
-from kernelctl.analysis.projection import Solver, System, equation
-from kernelctl.analysis.symbolic import ALWAYS, Cases, Symbolic
+from kernelctl.analysis.symbolic.elimination import Solver, System, equation
+from kernelctl.analysis.symbolic.polynomial import Polynomial
+from kernelctl.analysis.symbolic.symbols import ALWAYS, Cases, Symbols
 from kernelctl.ir.nodes import Array, Expression, For, If, Statement, Store
 from kernelctl.ir.walk import never_finishes
 
@@ -25,20 +25,20 @@ class _Footprint(NamedTuple):
     hazards: Cases  # under which the translation may be untrue
 
 
-class Meetings:
+class Overlaps:
     """For one loop of a nest."""
 
-    def __init__(self, loop: For, symbolic: Symbolic) -> None:
+    def __init__(self, loop: For, symbols: Symbols) -> None:
         # In the parameters. The pairs that have been added can meet only where one of them holds.
         self.conditions: Cases = []
         self._loop = loop
-        self._symbolic = symbolic
-        self._symbols = symbolic.symbols
-        self._depth = symbolic.depth_inside(loop)
+        self._symbols = symbols
+        self._table = symbols.table
+        self._depth = symbols.depth_inside(loop)
         self._defined: set[str] = set()
-        self._solver = Solver(symbolic.range_of, self._defined)
-        with symbolic.risking():
-            self._counter = symbolic.value(loop.variable)
+        self._solver = Solver(symbols.range_of, self._defined)
+        with symbols.risking():
+            self._counter = symbols.value(loop.variable)
         self._are_stores = False  # of the latest pair: only then is a length from data trusted
         self._known_pieces: dict[object, Cases] = {}
         self._solved: set[frozenset[Polynomial]] = set()
@@ -48,7 +48,7 @@ class Meetings:
         self._are_stores = isinstance(first, Store) and isinstance(second, Store)
         axes = None if by_address else self._telling_axes(first, second)
         risks = (risk for x in (first, second) for risk in self._place(x, axes)[1])
-        tested = tuple(filter(self._symbolic.is_testable, risks))
+        tested = tuple(filter(self._symbols.is_testable, risks))
         ours, theirs = (self._footprint(x, axes, tested) for x in (first, second))
         for hazard in ours.hazards + theirs.hazards:
             yield from self._solve(hazard)
@@ -68,7 +68,7 @@ class Meetings:
         """Two values of a one-to-one map are equal only where its arguments are."""
         cases = ALWAYS
         for first, second in product(self._reach(ours), self._reach(theirs)):
-            a, b = self._symbols[first].image, self._symbols[second].image
+            a, b = self._table[first].image, self._table[second].image
             if a and b and a[0] == b[0] and len(cases) < _MOST_PIECES:
                 gap = Polynomial.symbol(first) - self._other(Polynomial.symbol(second))
                 same = (*equation(gap), *equation(a[1] - self._other(b[1])))
@@ -77,14 +77,14 @@ class Meetings:
 
     def trusts_a_length(self, statement: Statement) -> bool:
         """Whether an access of the latest pair is in a loop whose length is taken on trust."""
-        while place := self._symbolic.places.get(statement):
+        while place := self._symbols.places.get(statement):
             statement = place.owner
             if isinstance(statement, For) and self._has_length_from_data(statement):
                 return True
         return False
 
     def _is_private(self, name: str) -> bool:
-        return self._symbols[name.removesuffix("'")].depth >= self._depth
+        return self._table[name.removesuffix("'")].depth >= self._depth
 
     def _other(self, value: Polynomial) -> Polynomial:
         """The same in another iteration."""
@@ -95,7 +95,7 @@ class Meetings:
         name, *more = self._counter.symbols
         if more or not any(x.count(name) > 1 for constraint in system for x in constraint.terms):
             return ()
-        bounds = self._symbols[name].ends
+        bounds = self._table[name].ends
         return tuple((gap - 1) * x for x in (gap, *bounds, *map(self._other, bounds)))
 
     def _solve(self, system: System) -> Iterator[System]:
@@ -104,9 +104,9 @@ class Meetings:
             return
         self._solved.add(frozenset(system))
         solver, names = self._solver, {name for x in system for name in x.symbols}
-        self._defined |= {x for x in names if x.removesuffix("'") in self._symbolic.defined}
+        self._defined |= {x for x in names if x.removesuffix("'") in self._symbols.defined}
         private = set(filter(self._is_private, names))
-        shared = {name for name in names - private if not self._symbols[name].parameter}
+        shared = {name for name in names - private if not self._table[name].parameter}
         common = [x for x in system if private.isdisjoint(x.symbols)]
         for outer in solver.project(system, private, self._is_covered):
             for found in solver.project((*outer, *common), shared, self._is_covered):
@@ -120,9 +120,9 @@ class Meetings:
 
     def _telling_axes(self, first: Access, second: Access) -> list[int]:
         """All but those with one index for both, which has nothing to do with the iteration."""
-        with self._symbolic.risking():
+        with self._symbols.risking():
             pairs = zip(first.indices, second.indices, strict=True)
-            indices = [tuple(map(self._symbolic.value, pair)) for pair in pairs]
+            indices = [tuple(map(self._symbols.value, pair)) for pair in pairs]
         conditions = [
             [x for case in cases for x in case]
             for access in (first, second)
@@ -141,18 +141,18 @@ class Meetings:
 
     def _place(self, access: Access, axes: Axes) -> tuple[System, System]:
         """What tells its element from others, and the risks in that and in the loop's bounds."""
-        with self._symbolic.risking() as risks:
-            self._symbolic.value(self._loop.variable)
+        with self._symbols.risking() as risks:
+            self._symbols.value(self._loop.variable)
             place = self._along(access.indices, axes)
             place = (self._address(access.array, place),) if axes is None else place
         return place, tuple(dict.fromkeys(risks))
 
     def _footprint(self, access: Access, axes: Axes, tested: System) -> _Footprint:
         """The `tested` risks are ruled out everywhere, so its conditions may take them too."""
-        symbolic, (place, risks) = self._symbolic, self._place(access, axes)
-        with symbolic.risking():
+        symbols, (place, risks) = self._symbols, self._place(access, axes)
+        with symbols.risking():
             indices = self._along(access.indices, axes)
-        with symbolic.risking() as doubts:
+        with symbols.risking() as doubts:
             extents = self._along(access.array.shape, axes)
         # An index out of range faults, and what the arrays then hold is unspecified.
         limits = [] if doubts else [a - b - 1 for a, b in zip(extents, indices, strict=True)]
@@ -165,33 +165,33 @@ class Meetings:
 
     def _along(self, values: tuple[Expression, ...], axes: Axes) -> System:
         return tuple(
-            map(self._symbolic.value, values if axes is None else [values[x] for x in axes])
+            map(self._symbols.value, values if axes is None else [values[x] for x in axes])
         )
 
     def _address(self, array: Array, indices: System) -> Polynomial:
-        total = self._symbolic.value(array.offset)
+        total = self._symbols.value(array.offset)
         for index, stride in zip(indices, array.strides, strict=True):
-            total += index * self._symbolic.value(stride)
+            total += index * self._symbols.value(stride)
         return total * (1 if array.bytewise else array.element.size)
 
     def _conditions(self, statement: Statement, risks: System) -> Iterator[Cases]:
         """What holds on the way from the top of the nest to a statement."""
-        symbolic = self._symbolic
-        while place := symbolic.places.get(statement):
+        symbols = self._symbols
+        while place := symbols.places.get(statement):
             statement = place.owner
             exits = (x for x in place.body[: place.position] if isinstance(x, If))
             tests = [(x.condition, False) for x in exits if never_finishes(x.then)]
             if isinstance(statement, If):
                 tests.append((statement.condition, place.body is statement.then))
-            yield from (symbolic.cases(*test, risks) for test in tests)
+            yield from (symbols.cases(*test, risks) for test in tests)
             if isinstance(statement, For) and self._has_length_from_data(statement):
                 # Its first iteration is all that does not come from data.
-                with symbolic.risking() as more:
-                    passed = symbolic.value(statement.variable) - symbolic.value(statement.start)
+                with symbols.risking() as more:
+                    passed = symbols.value(statement.variable) - symbols.value(statement.start)
                 yield ALWAYS if more else [equation(passed)]
 
     def _has_length_from_data(self, loop: For) -> bool:
-        return self._are_stores and bool(self._symbolic.provenance.sources(self._loop, loop.stop))
+        return self._are_stores and bool(self._symbols.provenance.sources(self._loop, loop.stop))
 
     def _reach(self, roots: Iterable[Polynomial]) -> dict[str, None]:
         """Their symbols, and those that these are defined by."""
@@ -200,7 +200,7 @@ class Meetings:
         for name in names:
             if name not in found:
                 found[name] = None
-                names += [other for x in self._symbols[name].constraints for other in x.symbols]
+                names += [other for x in self._table[name].constraints for other in x.symbols]
         return found
 
     def _pieces(
@@ -210,22 +210,22 @@ class Meetings:
         key = system, place, conditions
         if key in self._known_pieces:
             return self._known_pieces[key]
-        own = {x for x in self._reach((*system, *place)) if not self._symbols[x].parameter}
+        own = {x for x in self._reach((*system, *place)) if not self._table[x].parameter}
         choices: list[Cases] = []
         for cases in conditions:
             names = self._reach(x for case in cases for x in case)
-            is_testable = all(self._symbols[name].parameter for name in names)
+            is_testable = all(self._table[name].parameter for name in names)
             if not own.isdisjoint(names) or (is_testable and len(cases) == 1):
                 choices.append(list(cases))
         stated = [*system, *(x for cases in choices for case in cases for x in case)]
         stated += [x for part in place for x in equation(part)]
-        symbols = {name: self._symbols[name] for name in self._reach(stated)}
-        for name, symbol in symbols.items():
+        reached = {name: self._table[name] for name in self._reach(stated)}
+        for name, symbol in reached.items():
             (low, high), value = symbol.interval, Polynomial.symbol(name)
             bounds = () if symbol.parameter else (value - low, -value + high)
             system += (*symbol.facts, *(x for x in bounds if abs(x.constant) < _SMALL))
             uses = (
-                x for other in symbols.values() if other is not symbol for x in other.constraints
+                x for other in reached.values() if other is not symbol for x in other.constraints
             )
             if symbol.cases and not _bounds_suffice(name, symbol.bound, [*stated, *uses]):
                 choices.append(symbol.cases)
@@ -241,7 +241,7 @@ class Meetings:
     def _bounds_on_products(self, system: System) -> System:
         """Elimination takes a product of two counters for an unknown of its own."""
         pairs = {x: None for constraint in system for x in constraint.terms if len(x) == 2}
-        ends = [[self._symbols[name].ends for name in pair] for pair in pairs]
+        ends = [[self._table[name].ends for name in pair] for pair in pairs]
         return tuple(a * b for first, second in ends for a in first for b in second)
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable
 
 from kernelctl.ir.affine import Affine
+from kernelctl.ir.intervals import Interval
 
 Monomial = tuple[str, ...]  # sorted, with a symbol repeated for each power
-Interval = tuple[int, int]
 
 
 class Polynomial:
