@@ -27,16 +27,9 @@ def renumbered(text):
 
 
 def listing(definition):
-    accesses = ", ".join(f"{x.name} {x.access}" for x in definition.info.arguments)
-    sites = (f"# site {n}, line {x.span.line}: {x.message}" for n, x in enumerate(definition.sites))
-    remarks = (f"# {x.topic}, line {x.span.line}: {x.message}" for x in definition.remarks)
-    lines = [
-        renumbered(format_definition(definition).rstrip()),
-        f"# access: {accesses}",
-        *sites,
-        *remarks,
-    ]
-    return "\n".join(lines) + "\n"
+    records = (*definition.sites, *definition.remarks)
+    lines = ", ".join(str(record.span.line) for record in records)
+    return f"{renumbered(format_definition(definition))}# their lines: {lines}\n"
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)

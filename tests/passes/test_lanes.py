@@ -71,7 +71,7 @@ def search_that_also_counts(x: i32[n]):
     return total
 
 
-@cases.fires("vectorise", shows="rarely")
+@cases.fires("vectorise", shows="{rare}")
 def all_but_itself(x: i32[n], out: i32[n]):
     for i in prange(n):
         total = i32(0)

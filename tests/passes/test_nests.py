@@ -195,7 +195,7 @@ def column_needs_the_last(table: i32[m, n], out: i32[n + 1]):
         out[j + 1] = total
 
 
-@cases.fires("choose-lanes", shows="lanes\n", sizes=((1, 1, 1), (1, 35, 1)))
+@cases.fires("choose-lanes", shows="{lanes=", sizes=((1, 1, 1), (1, 35, 1)))
 @cases.fires("split-crossings", sizes=((1, 1, 1), (1, 21, 1)))
 def element_read_by_all_is_written_once(d: i32[n, n]):
     for p in range(n):

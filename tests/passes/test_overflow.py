@@ -30,7 +30,7 @@ def steps_of_a_while(x: i64[n], out: i64[n]):
         out[i] = steps
 
 
-@cases.removes("prove", "), site")
+@cases.removes("prove", "{site=")
 def sum_of_bytes(x: u8[n]):
     total = 0
     for i in prange(n):
@@ -99,7 +99,7 @@ def sum_of_any_integers(x: i64[n]):
     return total
 
 
-@cases.fires("choose-lanes", " lanes\n")
+@cases.fires("choose-lanes", "{lanes=")
 def serial_sum_of_any_integers(x: i64[n]):
     total = 0
     for i in range(n):
@@ -115,7 +115,7 @@ def weighted_sum(x: i32[n]):
     return total
 
 
-@cases.fires("choose-lanes", " lanes\n")
+@cases.fires("choose-lanes", "{lanes=")
 @cases.declines("hoist-checks", STAYS)
 def sum_of_clamped_elements(x: i32[n]):
     total = 0

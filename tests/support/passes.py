@@ -6,7 +6,7 @@ import numpy as np
 
 import kernelctl
 from kernelctl.inputs import Request, plan_inputs
-from kernelctl.ir.printer import format_definition
+from kernelctl.ir.printer import format_body
 from kernelctl.passes.cpu.pipeline import CPU_PASSES, run_passes
 from kernelctl.targets.cpu.machine import find_cpu
 from tests.support.language import assert_same, sample
@@ -44,7 +44,8 @@ class Case(NamedTuple):
         outcome = run_passes(lowered(self.kernel), AVX2, self.name, passes)
         if self.shows is None:
             return changed == [True]
-        texts = format_definition(outcome.definition), *(x.message for x in outcome.remarks)
+        listing = format_body(outcome.definition.body, outcome.definition.info.arguments)
+        texts = listing, *(x.message for x in outcome.remarks)
         return any(self.shows in text for text in texts)
 
 

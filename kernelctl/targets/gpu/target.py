@@ -108,8 +108,7 @@ class GpuTarget(ABC):
         return Build(artefact, mapped.outcome, seconds | code.seconds)
 
     def listing(self, definition: KernelDefinition, entrypoint: str, stage: str) -> str:
-        from kernelctl.ir.gpu_printer import format_program
-        from kernelctl.ir.printer import format_definition
+        from kernelctl.ir.printer import format_definition, format_program
         from kernelctl.passes.gpu.pipeline import PASS_NAMES
 
         require_stage(self.name, stage, self.stages, PASS_NAMES)
