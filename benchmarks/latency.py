@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
+import numpy as np
 from harness import NUMBA, OURS, Schedule, Target
 from race import WORKLOADS
 
@@ -65,6 +67,35 @@ def small_call(schedule: Schedule) -> list[Target]:
     totals = harness.fastest_calls(calls, schedule)
     _note("a call on 8 elements", {label: t / _CALLS_PER_SAMPLE for label, t in totals.items()})
     return [Target("A call on 8 elements, speed over Numba", totals[NUMBA] / totals[OURS], 7)]
+
+
+Packed = namedtuple("Packed", "x y out a b")
+
+
+def _flat(x, y, out, a, b):
+    for i in range(len(out)):
+        out[i] = a * x[i] + b * y[i]
+
+
+def _packed(p):
+    _flat(p.x, p.y, p.out, p.a, p.b)
+
+
+def tuple_call(schedule: Schedule) -> list[Target]:
+    p = Packed(np.ones(8), np.ones(8), np.zeros(8), 2.0, 3.0)
+
+    def repeat(function: Any, arguments: tuple[Any, ...]) -> None:
+        for _ in range(_CALLS_PER_SAMPLE):
+            function(*arguments)
+
+    calls = {
+        "flat": partial(repeat, kernelctl.kernel(_flat), tuple(p)),
+        "named tuple": partial(repeat, kernelctl.kernel(_packed), (p,)),
+    }
+    totals = harness.fastest_calls(calls, schedule)
+    _note("a call with five leaves", {label: t / _CALLS_PER_SAMPLE for label, t in totals.items()})
+    ratio = totals["named tuple"] / totals["flat"]
+    return [Target("A call with a named tuple, over the flat call", ratio, 2, True)]
 
 
 def compile_time(schedule: Schedule) -> list[Target]:
@@ -163,6 +194,7 @@ TIMES: dict[str, dict[str, float]] = {}
 MEASURES = {
     "process": new_process,
     "call": small_call,
+    "tuple": tuple_call,
     "compile": compile_time,
     "elements": more_elements,
     "statements": more_statements,

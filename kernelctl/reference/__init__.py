@@ -16,6 +16,7 @@ from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
 from kernelctl.frontend.scalars.zero_divisors import DISCARDABLE
 from kernelctl.frontend.source.snapshot import parse_source
+from kernelctl.frontend.source.symbols import Record
 from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
@@ -46,6 +47,10 @@ def _watch_clock(deadline: float) -> Callable[[], None]:
     return tick
 
 
+def _make_tuple(items: tuple[Any, ...], fields: tuple[str, ...]) -> tuple[Any, ...]:
+    return Record.of(dict(zip(fields, items, strict=True))) if fields else items
+
+
 @deep_recursion()
 def run_reference(
     source: KernelSource,
@@ -60,7 +65,7 @@ def run_reference(
     deadline: float | None = None,
     reached: dict[Span, bool] | None = None,
 ) -> Any:
-    """Run the kernel on `arguments`, which it changes in place, and give its result.
+    """Run the kernel on the leaves `arguments`, which it changes in place, and give its result.
 
     With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
     f64. `find_races` raises RaceFound at the first conflict between iterations of a loop that is
@@ -73,12 +78,17 @@ def run_reference(
     assert kernel.declaration is not None
     given = {**arguments, **dict(specialisation.constants)}
     types = dict(specialisation.types)
+    signature = kernel.declaration.signature
+    leaves = {
+        leaf.name: typed(given[leaf.name], types.get(leaf.name) or leaf.type)
+        for leaf in signature.leaves(specialisation.structures)
+    }
     values = {
-        parameter.name: typed(given[parameter.name], types.get(parameter.name) or parameter.type)
-        for parameter in kernel.declaration.signature.parameters
+        name: specialisation.structure_of(name).build(leaves, _make_tuple, None)
+        for name, *_ in signature.parameters
     }
     find_races = find_races and not specialisation.serial
-    memory = WatchedMemory(values.values(), find_races, wide) if find_races or wide else Memory()
+    memory = WatchedMemory(leaves.values(), find_races, wide) if find_races or wide else Memory()
     # Watching every operand is slow, so it is left out where none can be an array.
     has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
     tick = None if deadline is None else _watch_clock(deadline)

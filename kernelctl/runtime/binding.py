@@ -1,4 +1,7 @@
-"""Matching a call's arguments to a kernel's parameters, and finding the variant that they need."""
+"""Binds a call's arguments to a kernel's parameters, and infers the specialisation that they need.
+
+Arguments are matched by Python's rules, flattened into leaves, and then checked leaf by leaf.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ from kernelctl.ir.signature import (
     Specialisation,
     ValueType,
 )
+from kernelctl.language.leaves import flatten
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.returned import finish_results
@@ -32,10 +36,7 @@ from kernelctl.runtime.scalars import (
 )
 from kernelctl.targets.tensors import note_writes
 
-_NONE_HINT = (
-    "a kernel's argument is never None, even by default; pass a value, or call the function "
-    "from a kernel that leaves it out"
-)
+_NONE_HINT = "an annotated argument is never None, even by default; pass a value, or drop its type"
 
 
 class Declared(Protocol):
@@ -48,12 +49,13 @@ class Declared(Protocol):
 
 
 class Call(NamedTuple):
-    """Arguments that fit a kernel's signature."""
+    """Arguments that fit a kernel's signature, as leaves by path."""
 
     values: dict[str, Any]  # in parameter order: views of the arrays, and converted scalars
     sizes: dict[str, int]  # every dimension, with `NAME.shapeAXIS` for an unnamed extent
     specialisation: Specialisation
     given: dict[str, Any]  # as the caller passed them, or as the globals are
+    classes: dict[str, type]  # of the tuples that held them
 
     def finish(self, info: KernelInfo, returned: Any) -> Any:
         """What the caller gets for what the kernel returned."""
@@ -69,7 +71,11 @@ def bind(kernel: Declared, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Ca
 
 
 def bind_signature(
-    name: str, signature: Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
+    name: str,
+    signature: Signature,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    fixed: Mapping[str, ValueType] | None = None,
 ) -> Call:
     given = match_arguments(name, signature, args, kwargs)
     if missing := [p for p in signature.parameters if p.name not in given]:
@@ -78,7 +84,7 @@ def bind_signature(
             f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}",
             hint=_NONE_HINT if any(p.defaults_to_none for p in missing) else None,
         )
-    return convert_arguments(name, signature, given)
+    return convert_arguments(name, signature, given, fixed)
 
 
 def match_arguments(
@@ -101,15 +107,27 @@ def match_arguments(
         if keyword in given:
             raise ArgumentError(f"argument {keyword!r} is given both by position and by keyword")
         given[keyword] = value
-    return {p.name: p.default for p in signature.parameters if p.default is not None} | given
+    return {p.name: p.default for p in signature.parameters if p.has_default} | given
 
 
-def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any]) -> Call:
-    """Check what is given, which must at least decide the specialisation."""
+def convert_arguments(
+    name: str,
+    signature: Signature,
+    arguments: Mapping[str, Any],
+    fixed: Mapping[str, ValueType] | None = None,
+) -> Call:
+    """Check the arguments, which must at least decide the specialisation.
+
+    `fixed` has types for leaves, which then hold as annotations would.
+    """
+    given, structures, classes = flatten(signature.parameters, arguments)
+    parameters = signature.leaves(structures)
+    if fixed:
+        parameters = [p._replace(type=fixed.get(p.name, p.type)) for p in parameters]
     values: dict[str, Any] = {}
     types: dict[str, ValueType] = {}
     shapes, layouts = {}, []
-    for parameter in signature.parameters:
+    for parameter in parameters:
         if (key := parameter.name) not in given:
             continue
         declared = parameter.type
@@ -126,9 +144,10 @@ def convert_arguments(name: str, signature: Signature, given: Mapping[str, Any])
             values[key] = _constant(key, declared, given[key])
         else:
             values[key] = convert_scalar(key, declared, given[key])
-    sizes = solve_dimensions(shapes, partial=len(values) < len(signature.parameters))
-    specialisation = _specialisation(name, signature, types, values)
-    return Call(values, sizes, specialisation._replace(layouts=tuple(layouts)), dict(given))
+    sizes = solve_dimensions(shapes, partial=len(values) < len(parameters))
+    chosen = _specialisation(name, parameters, types, values)
+    chosen = chosen._replace(layouts=tuple(layouts), structures=structures)
+    return Call(values, sizes, chosen, given, classes)
 
 
 def specialise(
@@ -137,20 +156,30 @@ def specialise(
     constants: Mapping[str, Any] | None = None,
 ) -> Specialisation:
     """The fast variant, from the types of unannotated parameters and the values of `Const` ones."""
-    return _specialisation(kernel.name, kernel.signature, types or {}, constants or {})
+    signature, types = kernel.signature, dict(types or {})
+    unknown = [p for p in signature.parameters if p.type is None and p.name not in types]
+    defaults, structures, _ = flatten(
+        unknown, {p.name: p.default for p in unknown if p.has_default}
+    )
+    types |= {path: _type_of(path, value) for path, value in defaults.items()}
+    chosen = _specialisation(kernel.name, signature.leaves(structures), types, constants or {})
+    return chosen._replace(structures=structures)
 
 
 def specialisation_key(specialisation: Specialisation) -> tuple[Any, ...]:
     """Equal just when the code is: 0.0 and -0.0 differ, and NaN equals itself."""
-    types, constants, layouts, serial = specialisation
-    return types, repr(constants), layouts, serial
+    types, constants, *rest = specialisation
+    return types, repr(constants), *rest
 
 
 def _specialisation(
-    name: str, signature: Signature, types: Mapping[str, ValueType], values: Mapping[str, Any]
+    name: str,
+    parameters: list[Parameter],
+    types: Mapping[str, ValueType],
+    values: Mapping[str, Any],
 ) -> Specialisation:
     chosen_types, constants = [], []
-    for parameter in signature.parameters:
+    for parameter in parameters:
         key, declared = parameter.name, parameter.type
         if declared is None or (declared == INT and key in types):
             chosen = types.get(key) or _type_of(key, _default(name, parameter))
@@ -182,6 +211,11 @@ def _type_of(name: str, value: Any) -> ValueType:
     if array is not None and array.ndim and (found := array_type_of(array)):
         if not isinstance(array, np.ndarray) or not is_sequence(value):
             return found
+        if "[" in name:
+            raise ArgumentError(
+                f"argument {name!r} is a {type(value).__name__}, which a tuple cannot bring in",
+                hint="pass it as an argument of its own, or as np.asarray(memoryview(...))",
+            )
         if array.ndim == 1:
             return found._replace(weak=True)
         raise ArgumentError(
@@ -191,8 +225,9 @@ def _type_of(name: str, value: Any) -> ValueType:
         )
     raise ArgumentError(
         f"argument {name!r} must be a scalar or an array of booleans, integers, float32 or "
-        f"float64, but got {describe_value(value if array is None else array)}",
-        hint="make an array with np.array(...)" if isinstance(value, list | tuple) else None,
+        "float64, a tuple of them or None, "
+        f"but got {describe_value(value if array is None else array)}",
+        hint="make an array with np.array(...)" if isinstance(value, list) else None,
     )
 
 

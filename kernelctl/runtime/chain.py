@@ -38,8 +38,8 @@ class Link:
         self.choice, self.compiled = choice, choice.compiled
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
-        compiled, signature, limits, guards = self.choice
-        return compiled.executable().entry(fallback, signature, limits, guards)
+        compiled, signature, limits, guards, classes = self.choice
+        return compiled.executable().entry(fallback, signature, limits, guards, classes)
 
     @lazy_property
     def alone(self) -> Callable[..., Any]:
@@ -91,7 +91,8 @@ class Chain:
         # An observer hears of every launch, and a serial variant warns at each.
         info = choice.compiled.definition.info
         if not (before.observers or info.specialisation.serial or returns_special_views(info)):
-            key = choice.compiled, choice.limits and tuple(choice.limits.items()), choice.guards
+            limits = choice.limits and tuple(choice.limits.items())
+            key = choice.compiled, limits, choice.guards, *choice.classes.values()
             if key not in self._links:
                 with COMPILER_LOCK:
                     if options.current() is before:

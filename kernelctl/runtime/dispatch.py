@@ -53,6 +53,7 @@ class Choice(NamedTuple):
     signature: Signature
     limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
     guards: Guards
+    classes: Mapping[str, type]  # of the tuples among the arguments
 
 
 Chooser = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Call, Choice]]
@@ -144,7 +145,7 @@ def any_variant(kernel: Program) -> Chooser:
         (version, snapshot, _), compiled = _select_today(kernel, call, target_for(call))
         tuned = tunings_of(version, call.specialisation, compiled.target)
         limits = size_limits(call.sizes) if tuned else None
-        return call, Choice(compiled, version.signature, limits, snapshot.guards)
+        return call, Choice(compiled, version.signature, limits, snapshot.guards, call.classes)
 
     return choose
 
@@ -164,7 +165,14 @@ def variants_like(kernel: Program, compiled: Variant) -> Chooser:
         return compile_kernel(kernel, wanted, compiled.metadata.target)
 
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
-        call = bind_signature(kernel.name, typed, args, kwargs)
+        call = bind_signature(kernel.name, typed, args, kwargs, types)
+        for name, *_ in typed.parameters:
+            if (got := call.specialisation.structure_of(name)) != (form := own.structure_of(name)):
+                raise ArgumentError(
+                    f"argument {name!r} must be {form}, for which {compiled.name} was compiled, "
+                    f"but got {'a scalar or an array' if got.kind == 'leaf' else got}",
+                    hint="call the kernel itself, which compiles each type on demand",
+                )
         for name, value in own.constants:
             if repr(call.values[name]) != repr(value):
                 raise ArgumentError(
@@ -180,10 +188,11 @@ def variants_like(kernel: Program, compiled: Variant) -> Chooser:
                     hint="call the kernel itself, which compiles each type on demand",
                 )
         chosen = types | dict(call.specialisation.types)
-        ordered = tuple((p.name, chosen[p.name]) for p in typed.parameters if p.name in chosen)
+        leaves = typed.leaves(own.structures)
+        ordered = tuple((p.name, chosen[p.name]) for p in leaves if p.name in chosen)
         call = call._replace(specialisation=call.specialisation._replace(types=ordered))
         guards = version_for(kernel, call).snapshot.guards
-        return call, Choice(_select(kernel, call, variant), defaulted, None, guards)
+        return call, Choice(_select(kernel, call, variant), defaulted, None, guards, call.classes)
 
     return choose
 

@@ -56,13 +56,14 @@ class Executable(Protocol):
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
+        classes: Mapping[str, type] | None = None,
     ) -> Callable[..., Any]:
         """The fastest way to call from Python. What it does not accept goes to `fallback`.
 
         With a `signature` it takes the kernel's parameters as written, `Const` ones and defaults
         included. Without, it takes `info.arguments`. `limits` are inclusive bounds on the
         dimensions that it accepts. It accepts a call only while `guards` hold, and takes the
-        hidden arguments from them.
+        hidden arguments from them. `classes` has, by path, that of each tuple and None.
         """
 
     def function_pointer(self) -> int:

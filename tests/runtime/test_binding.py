@@ -102,7 +102,7 @@ def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
 
 
 @pytest.mark.parametrize(
-    "value", [None, "a", 1j, [1], 1 << 64, np.float16(1), np.zeros(2, complex), np.zeros(2, ">i4")]
+    "value", ["a", 1j, [1], 1 << 64, np.float16(1), np.zeros(2, complex), np.zeros(2, ">i4")]
 )
 def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     with pytest.raises(ArgumentError, match="'value'"):
@@ -160,17 +160,17 @@ def test_dimensions_that_do_not_fit(extents, message):
         solve(extents)
 
 
-def test_a_default_of_none_is_explained_and_the_hint_works():
+def test_a_default_of_none_needs_an_unannotated_parameter():
     def weighted(x, weights=None):
         return x.sum() if weights is None else (x * weights).sum()
 
-    def unweighted(x):
-        return weighted(x)
+    def annotated(x, weights: f32[n] = None):
+        return weighted(x, weights)
 
     with pytest.raises(ArgumentError, match="never None, even by default"):
-        kernel(weighted)(X)
+        kernel(annotated)(X)
     assert kernel(weighted)(X, X) == (X * X).sum()
-    assert kernel(unweighted)(X) == X.sum()
+    assert kernel(weighted)(X) == X.sum()
 
 
 def test_an_int_may_need_all_64_bits():

@@ -9,7 +9,17 @@ from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.guards import Hidden, is_hidden
-from kernelctl.frontend.values import CONSTANT, DIAGONAL, ITEMS, Scalar, Tuple, View, literal
+from kernelctl.frontend.values import (
+    CONSTANT,
+    DIAGONAL,
+    ITEMS,
+    NONE,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    literal,
+)
 from kernelctl.ir.definition import Access, Argument
 from kernelctl.ir.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.ir.nodes import Array, Body, Variable
@@ -28,23 +38,27 @@ from kernelctl.ir.walk import free_variables
 
 
 def bind_parameters(context: Context, signature: Signature, chosen: Specialisation) -> Inputs:
-    """Give each parameter its value in the context."""
+    """Make an input of each leaf, and give each parameter its value in the context."""
     given, constants, layouts = dict(chosen.types), dict(chosen.constants), dict(chosen.layouts)
-    types = {x.name: _type_of(x, given) for x in signature.parameters}
+    leaves = signature.leaves(chosen.structures)
+    types = {x.name: _type_of(x, given) for x in leaves}
     named = annotations.dimensions_of(types.values())
     annotations.refuse_shared_names(signature.parameters, named)
     inputs = Inputs([], {name: Variable(name, I64) for name in named}, [])
-    for parameter in signature.parameters:
+    values: dict[str, Value] = {}
+    for parameter in leaves:
         name, declared = parameter.name, types[parameter.name]
         if isinstance(declared, ConstType):
-            context.variables[name] = _constant(parameter, declared.scalar, constants)
+            values[name] = _constant(parameter, declared.scalar, constants)
         elif isinstance(declared, ScalarType):
-            context.variables[name] = Scalar(add_scalar(name, declared, inputs), declared.weak)
+            values[name] = Scalar(add_scalar(name, declared, inputs), declared.weak)
         else:
             array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
             origins = [name, ITEMS + name] if declared.weak else [name]
-            context.variables[name] = View.whole(array, frozenset(origins), name)
+            values[name] = View.whole(array, frozenset(origins), name)
+    for name, *_ in signature.parameters:
+        context.variables[name] = chosen.structure_of(name).build(values, Tuple, NONE)
     context.extents.update(inputs.dimensions.values())
     context.frame.dimensions = dict(inputs.dimensions)
     context.frame.constants = dict(context.variables)

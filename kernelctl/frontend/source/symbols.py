@@ -60,6 +60,11 @@ class Record(tuple[Any, ...]):
         vars(record).update(fields)
         return record
 
+    def __getattr__(self, name: str) -> tuple[str, ...]:
+        if name != "_fields":
+            raise AttributeError(name)
+        return tuple(vars(self))
+
 
 @dataclass(frozen=True, slots=True)
 class FileConstant:

@@ -5,7 +5,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from itertools import chain, combinations
+from itertools import chain, combinations, starmap, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from kernelctl.ir.signature import (
     Parameter,
     ScalarType,
     Signature,
+    Structure,
 )
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.brevity import brief_limit
@@ -69,8 +70,9 @@ def make_entry(
     signature: Signature | None,
     limits: Mapping[str, tuple[int, int]],
     guards: Guards,
+    classes: Mapping[str, type],
 ) -> Callable[..., Any]:
-    plan = _Plan(code, signature or _plain_signature(code.definition.info), guards)
+    plan = _Plan(code, signature or _plain_signature(code.definition.info), guards, classes)
     try:
         data = plan.pack(fallback, limits)
     except _BeyondTheTables:
@@ -118,12 +120,19 @@ def _is_written(argument: Argument) -> bool:
 
 
 class _Plan:
-    def __init__(self, code: LoadedCode, signature: Signature, guards: Guards) -> None:
+    def __init__(
+        self, code: LoadedCode, signature: Signature, guards: Guards, classes: Mapping[str, type]
+    ) -> None:
         self.objects: list[Any] = []
         self._code = code
         self._info = info = code.definition.info
         self._parameters = signature.parameters
-        self._positions = {x.name: index for index, x in enumerate(signature.parameters)}
+        self._classes = classes
+        # A call's objects begin with its arguments, and the items of each tuple follow in a run.
+        self._nodes = [info.specialisation.structure_of(x.name) for x in signature.parameters]
+        for node in self._nodes:
+            self._nodes += node.items
+        self._positions = {node.path: index for index, node in enumerate(self._nodes)}
         self._arguments = {argument.name: argument for argument in info.arguments}
         self._arrays = [x for x in info.arguments if isinstance(x.type, ArrayType)]
         self._inputs = len(info.inputs)
@@ -134,7 +143,7 @@ class _Plan:
         self._fetched = [x for x in guards.all if x in self._hidden or x in arrays]
         owners = (x.owner for x in guards.all if type(x.owner) is Guard)
         kept = dict.fromkeys([*self._fetched, *owners])
-        self._places = {guard: place for place, guard in enumerate(kept, len(self._parameters))}
+        self._places = {guard: place for place, guard in enumerate(kept, len(self._nodes))}
         self._positions |= {x.name: self._places[guard] for guard, x in self._hidden.items()}
 
     def _keep(self, value: Any) -> int:
@@ -144,14 +153,15 @@ class _Plan:
     def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
         info, definition = self._info, self._code.definition
         slots = self._inputs + len(info.specialisation.constants) + len(info.results)
-        objects = len(self._parameters) + len(self._places)
+        objects = len(self._nodes) + len(self._places)
         if max(slots, objects, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
             raise _BeyondTheTables
         written = [self._positions[x.name] for x in self._arrays if _is_written(x)]
         tables = {
             **guard_tables(self._guards, self._places, written, self._keep),
             "parameters": chain(
-                map(self._parameter, self._parameters), map(self._fetched_parameter, self._fetched)
+                starmap(self._parameter, zip_longest(self._nodes, self._parameters)),
+                map(self._fetched_parameter, self._fetched),
             ),
             "equations": chain(self._equations(limits), self._guarded_extents()),
             "strides": self._strides(),
@@ -174,26 +184,40 @@ class _Plan:
             brief_limit=brief_limit(definition),
             parameter_count=len(self._parameters),
             positional_count=sum(not parameter.keyword_only for parameter in self._parameters),
+            argument_count=len(self._nodes),
             object_count=objects,
             **offsets,
         )
         return struct.pack(f"{len(header) + len(words)}q", *header, *words)
 
-    def _parameter(self, parameter: Parameter) -> _Row:
-        if isinstance(parameter.type, ConstType):
-            fields = self._constant(parameter.name, parameter.type.scalar)
+    def _parameter(self, node: Structure, parameter: Parameter | None) -> _Row:
+        """An item of a tuple has no `parameter`."""
+        declared = parameter and parameter.type
+        if node.kind != "leaf":
+            fields = self._structure(node)
+        elif isinstance(declared, ConstType):
+            fields = self._constant(node.path, declared.scalar)
         else:
-            argument = self._arguments[parameter.name]
+            argument = self._arguments[node.path]
             if isinstance(argument.type, ArrayType):
                 fields = self._array(argument, argument.type)
             else:
-                fields = self._scalar(argument.type, converts=parameter.type is not None)
-            fields["slot"] = list(self._arguments).index(parameter.name)
-        return layouts.PARAMETER.pack(
-            name=0 if parameter.positional_only else self._keep(sys.intern(parameter.name)),
-            default=0 if parameter.default is None else self._keep(parameter.default),
-            **fields,
-        )
+                fields = self._scalar(argument.type, converts=declared is not None)
+            fields["slot"] = list(self._arguments).index(node.path)
+        if parameter and not parameter.positional_only:
+            fields["name"] = self._keep(sys.intern(parameter.name))
+        if parameter and parameter.has_default:
+            fields["default"] = self._keep(parameter.default)
+        return layouts.PARAMETER.pack(**fields)
+
+    def _structure(self, node: Structure) -> dict[str, int]:
+        return {
+            "slot": _NO_SLOT,
+            "kind": layouts.TUPLE if node.kind == "tuple" else layouts.NONE,
+            "exact_type": self._keep(self._classes[node.path]),
+            "length": len(node.items),
+            "first_item": self._positions[node.items[0].path] if node.items else 0,
+        }
 
     def _fetched_parameter(self, guard: Guard) -> _Row:
         hidden, test = self._hidden.get(guard), guard.test

@@ -57,6 +57,7 @@ class CpuExecutable:
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
+        classes: Mapping[str, type] | None = None,
     ) -> Callable[..., Any]:
         from kernelctl.targets.cpu.entry_plan import LoadedCode, make_entry
 
@@ -64,7 +65,9 @@ class CpuExecutable:
             return fallback
         entry = self.runtime.address("kc_entry")
         code = LoadedCode(self.definition, self._address, entry, self.identical_pairs, self)
-        return make_entry(code, fallback, signature, limits or {}, guards or Guards())
+        return make_entry(
+            code, fallback, signature, limits or {}, guards or Guards(), classes or {}
+        )
 
     def call(self, function: int, arguments: Any) -> None:
         """Call what has a kernel's C signature, and raise what stopped it."""

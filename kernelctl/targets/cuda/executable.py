@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
-from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature
+from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature, Structure
 from kernelctl.ir.types import SCALAR_TYPES, Type, limits
+from kernelctl.language.leaves import flatten
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import fingerprint
@@ -54,6 +56,7 @@ class CudaExecutable(GpuExecutable):
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
+        classes: Mapping[str, type] | None = None,
     ) -> Callable[..., Any]:
         parameters = signature.parameters if signature else self.definition.info.arguments
         names = [parameter.name for parameter in parameters]
@@ -64,6 +67,13 @@ class CudaExecutable(GpuExecutable):
 
         def call(*args: Any, **kwargs: Any) -> Any:
             given = *zip(names, args, strict=False), *kwargs.items()
+            structures: tuple[Structure, ...] = ()
+            if signature and classes:
+                try:
+                    leaves, structures, _ = flatten(signature.parameters, dict(given))
+                except ArgumentError:
+                    return fallback(*args, **kwargs)
+                given = tuple(leaves.items())
             if guards and guards.all:
                 if (values := guards.read()) is None:
                     return fallback(*args, **kwargs)
@@ -74,7 +84,7 @@ class CudaExecutable(GpuExecutable):
             if described is None or _KEEP.get() or EVENTS.get() is not None:
                 return fallback(*args, **kwargs)
             # Scalars compare as text, in which the two zeros differ and NaN equals itself.
-            key, spelt = (described, len(args), *kwargs), repr(scalars)
+            key, spelt = (described, structures, len(args), *kwargs), repr(scalars)
             if found := known.get(key):
                 replay, first_spelt = found
                 note_writes(value for name, value in given if name in replay.written)

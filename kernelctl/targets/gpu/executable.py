@@ -75,6 +75,7 @@ class GpuExecutable:
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
+        classes: Mapping[str, type] | None = None,
     ) -> Callable[..., Any]:
         return fallback
 

@@ -106,6 +106,24 @@ def test_repeated_calls_see_new_scalars_and_new_arrays():
         add_scaled(1, x, outputs[0])
 
 
+def test_repeated_calls_see_the_leaves_of_their_tuples():
+    @kernel
+    def blend(terms, out, bias=None):
+        for i in prange(len(out)):
+            out[i] += terms[0] * terms[1][i] + (0 if bias is None else bias)
+
+    x, y = WithInterface(counting(100)), WithInterface(2 * counting(100))
+    out = WithInterface(np.zeros(100, np.float32))
+    x.stream = y.stream = out.stream = 1
+    for terms in [(1, x), (1, x), (2, x), (2, y)] * 2:
+        blend(terms, out)
+        blend(terms, out, bias=None)
+    blend((0, x), out, 5)
+    np.testing.assert_array_equal(out.read(), 32 * counting(100) + 5)
+    with pytest.raises(ArgumentError, match=r"'terms\[1\]' must be a scalar"):
+        blend((1, "x"), out)
+
+
 def test_a_repeated_call_reads_new_data_and_may_take_another_path():
     @kernel
     def rescale(x: f32[n], floor: float):

@@ -10,7 +10,7 @@ from kernelctl.runtime.binding import bind
 from kernelctl.targets.cpu.stopping import time_limit
 from kernelctl.targets.gpu.activity import Copied, Launched, recording
 from kernelctl.targets.gpu.pool import Pool
-from tests.support.gpu import launched, mapping, on_gpu, whole
+from tests.support.gpu import launched, mapping, on_gpu, require_driver, whole
 from tests.support.language import assert_same, build
 
 ACCESSES = """
@@ -51,6 +51,17 @@ def test_arrays_are_copied_only_as_their_access_requires():
 def test_an_array_that_may_keep_an_element_is_copied_in(body):
     kernel = build(f"def fill(out: f32[n, n]):\n    {body}")
     assert kernel.compile(target="vulkan:portable").module.launch["overwritten"] == []
+
+
+def test_the_leaves_of_a_tuple_are_copied_and_checked_as_arguments_are():
+    require_driver()
+    kernel = build("def f(p):\n    for i in prange(9): p[1][0][i] = p[0][8 - i] * p[1][1]")
+    compiled = kernel.compile((whole(9), (whole(9), 2.0, None)), target="vulkan")
+    x, out = whole(18)[::2], whole(9, seed=1)
+    compiled((x, (out, 3.0, None)))
+    assert_same(out, 3 * x[::-1])
+    with pytest.raises(ArgumentError, match=r"'p\[0\]' and 'p\[1\]\[0\]' overlap"):
+        compiled((out, (out, 3.0, None)))
 
 
 def test_a_prepared_call_repeats_on_the_device():

@@ -114,7 +114,7 @@ def _box_one(plan: Word, objects: Word, results: Word, row: Word) -> None:
 @routine
 def _box_in_python(address: Word, objects: Word, results: Word) -> None:
     plan = RecordPointer(layouts.PLAN, address)
-    count, passed = plan.parameter_count, scratch(FRAME_BYTES)
+    count, passed = plan.argument_count, scratch(FRAME_BYTES)
     external("memcpy", passed, objects, count * WORD)
     passed[count] = place = external("PyLong_FromVoidPtr", results)
     give_if(place == 0)

@@ -18,6 +18,7 @@ from kernelctl.targets.cpu.native.objects import (
     overlap,
     rows,
     tuple_items,
+    type_of,
 )
 from kernelctl.targets.cpu.native.watching import call_watched
 from kernelctl.targets.cpu.native.writer import (
@@ -70,6 +71,19 @@ def _arrange(address: Word, given: Word, count: Word, keywords: Word, objects: W
     give_if(unmatched == 0, 1)
 
 
+@routine
+def _flatten(row: Word, value: Word, objects: Word) -> None:
+    """Gives 1 for None or a tuple as planned, having put its items where later rows check them."""
+    parameter = RecordPointer(layouts.PARAMETER, row)
+    give_if(type_of(value) != parameter.exact_type)
+    give_if(parameter.kind == layouts.NONE, 1)
+    length, first = parameter.length, parameter.first_item
+    give_if(load(value + layouts.OBJECT_HEADER) != length)
+    with counting(0, length) as index:
+        objects[first + index] = tuple_items(value)[index]  # borrowed: a tuple cannot change
+    give(1)
+
+
 def _unpack(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
     index = Local(0)
     with rows(plan, "parameters", layouts.PARAMETER) as parameter:
@@ -81,7 +95,8 @@ def _unpack(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
             arguments[slot] = ndarray(given).data
         with when(~is_array):
             arguments[slot] = place = values + slot * WORD
-            give_if(convert_scalar(parameter.address, given, place) == 0, _REFUSED)
+            with when(convert_scalar(parameter.address, given, place) == 0):
+                give_if(_flatten(parameter.address, given, objects) == 0, _REFUSED)
             give_if((parameter.is_constant != 0) & (place[0] != parameter.constant), _REFUSED)
 
 

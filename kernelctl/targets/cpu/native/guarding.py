@@ -93,7 +93,7 @@ def run_guards(address: Word, objects: Word) -> Word:
 @routine
 def _run_each(address: Word, first: Word, objects: Word) -> None:
     plan = RecordPointer(layouts.PLAN, address)
-    with counting(plan.parameter_count, plan.object_count) as index:
+    with counting(plan.argument_count, plan.object_count) as index:
         objects[index] = 0
     with counting(address + first, address + plan.tables, layouts.GUARD.size) as row:
         guard = RecordPointer(layouts.GUARD, row)
@@ -129,7 +129,7 @@ def _run_each(address: Word, first: Word, objects: Word) -> None:
 def release(address: Word, objects: Word) -> None:
     """Drops what the guards kept, which until now no other thread could free."""
     plan = RecordPointer(layouts.PLAN, address)
-    with counting(plan.parameter_count, plan.object_count) as index:
+    with counting(plan.argument_count, plan.object_count) as index:
         external("Py_DecRef", objects[index])
 
 

@@ -71,7 +71,8 @@ PLAN = Record(
     "brief_limit",  # a call with no larger dimension keeps the GIL
     "parameter_count",
     "positional_count",
-    "object_count",  # the parameters, then the hidden ones, then what other guards fetch from
+    "argument_count",  # the parameters, then the items of the tuples among them
+    "object_count",  # those, then the hidden ones, then what other guards fetch from
     "words",
     "versions",
     "lookups",  # needless while each dictionary has the version at which they last held
@@ -87,7 +88,7 @@ PLAN = Record(
     "end",
 )
 
-ARRAY, INTEGER, FLOAT32, FLOAT64, BOOLEAN, LARGE_INT = range(6)  # the last is a weak u64
+ARRAY, INTEGER, FLOAT32, FLOAT64, BOOLEAN, LARGE_INT, TUPLE, NONE = range(8)  # LARGE_INT: weak u64
 CONTIGUOUS, ROWS, COLUMNS, STRIDED = range(4)
 
 PARAMETER = Record(
@@ -109,6 +110,10 @@ PARAMETER = Record(
     "high",  # for a float, the bits of the least magnitude that is too large
     "is_constant",
     "constant",
+    # Tuples, and None.
+    "exact_type",
+    "length",
+    "first_item",  # where its items go among the call's objects, which is past its own place
 )
 
 # `extent == constant + factor * dimension + other_factor * other`, where `other` is known. It
