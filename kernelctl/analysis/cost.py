@@ -1,36 +1,52 @@
 """Rough cycle counts. They only rank choices, and are never shown as figures."""
 
+from collections.abc import Callable, Iterable
+
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
+from kernelctl.ir.machine import Cycles, Machine
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
 from kernelctl.ir.operators import OPERATORS, SIMPLE
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import bodies, walk
 
-_STATEMENTS = {nodes.Load: 0.5, nodes.Store: 1.0, nodes.Update: 1.5, nodes.Allocate: 20.0}
-_STATEMENTS |= {nodes.Index: 0.7, nodes.Check: 0.5, nodes.If: 0.7, nodes.Reduce: SIMPLE}
+_NARROW_RANGE = 1024  # a value that is known this closely is taken at its bound
+# The kinds of statement that cost anything by themselves.
+_COSTS: dict[type, Callable[[Cycles], float]] = {
+    nodes.Load: lambda cycles: cycles.load,
+    nodes.Store: lambda cycles: cycles.store,
+    nodes.Update: lambda cycles: cycles.update,
+    nodes.Allocate: lambda cycles: cycles.allocation,
+    nodes.Index: lambda cycles: cycles.bounds_check,
+    nodes.Check: lambda cycles: cycles.check,
+    nodes.If: lambda cycles: cycles.branch,
+    nodes.Reduce: lambda _: SIMPLE,
+}
 
-# Guessing high costs a few microseconds of waking threads; guessing low could idle them for hours.
-_UNKNOWN_TRIPS = 1024
 
-
-def own_cycles(statement: Statement) -> float:
+def own_cycles(statement: Statement, machine: Machine) -> float:
     """For the statement on one register, apart from its bodies."""
     if isinstance(statement, nodes.Let) and isinstance(statement.value, Operation):
         return OPERATORS[statement.value.operator].cycles
-    return _STATEMENTS.get(type(statement), 0.0)
+    cost = _COSTS.get(type(statement))
+    return cost(machine.cycles) if cost else 0.0
 
 
-def iteration_cycles(loop: For, values: Values) -> Expression:
+def straight_cycles(statements: Iterable[Statement], machine: Machine) -> float:
+    """For running each of them once."""
+    return sum(own_cycles(statement, machine) for statement in statements)
+
+
+def iteration_cycles(loop: For, values: Values, machine: Machine) -> Expression:
     """An f64 estimate for one iteration, which can be evaluated before the loop."""
     inside = defined_in(loop)
 
     def trips(inner: Statement) -> Expression:
         form = longest(values.trips(inner), values, inside) if isinstance(inner, For) else None
         if form is None or not isinstance(inner, For):
-            return constant(F64, _UNKNOWN_TRIPS)
+            return constant(F64, machine.loops.unknown_trips)
         return apply("max", apply("divide", cast(F64, values.expression(form)), inner.step), 1.0)
 
     def total(body: Body, lanes: int) -> Expression:
@@ -38,7 +54,7 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
         pending = list(body)
         for statement in pending:
             # Lanes beyond one register's worth are no faster.
-            fixed += own_cycles(statement) / min(lanes, 8)
+            fixed += own_cycles(statement, machine) / min(lanes, 8)
             if isinstance(statement, For | nodes.While):
                 inner = (
                     max(lanes, statement.schedule.lanes) if isinstance(statement, For) else lanes
@@ -48,7 +64,7 @@ def iteration_cycles(loop: For, values: Values) -> Expression:
                 pending += [x for inner_body in bodies(statement) for x in inner_body]
             else:
                 pending += statement.otherwise
-        result: Expression = Constant(F64, max(fixed, 0.1))
+        result: Expression = Constant(F64, max(fixed, machine.cycles.least_iteration))
         for part in loops:
             result = apply("add", result, part)
         return result
@@ -79,7 +95,7 @@ def longest(form: Affine, values: Values, inside: set[str]) -> Affine | None:
             options = [form.replace(name, values.form(x)) for x in operation.operands]
             form = min(options, key=lambda x: sum(term in inside for term in x.terms))
             continue
-        elif high - low < _UNKNOWN_TRIPS:
+        elif high - low < _NARROW_RANGE:
             bound = Affine(high if rises else low)
         elif values.form(values.variables[name]) != Affine.atom(name):
             bound = values.form(values.variables[name])

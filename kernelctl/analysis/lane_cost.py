@@ -45,7 +45,7 @@ class LoopShapes:
         return max(1, min(self.values.interval(form)[1], guess if form.terms else 1 << 20))
 
     def miss(self, access: Access, innermost: For | None) -> float:
-        """What the access pays for skipping through memory as its nearest loop turns."""
+        """What the access pays for skipping through memory as its nearest loop advances."""
         if innermost is None:
             return 0.0
         step = self.variance(innermost).access_step(access)
@@ -74,7 +74,7 @@ class VectorCost:
         return sum(self.statement(statement, innermost) for statement in body)
 
     def statement(self, statement: Statement, innermost: For) -> float:
-        variance, cycles = self.variance, own_cycles(statement)
+        variance, cycles = self.variance, own_cycles(statement, self.shapes.machine)
         match statement:
             case nodes.Load() | nodes.Store() | nodes.Update():
                 return self.access(statement, innermost)
@@ -86,16 +86,16 @@ class VectorCost:
             case For(schedule=schedule) if schedule.cold:
                 return 0.0
             case For() | nodes.While():
-                turn = self.body(
+                each = self.body(
                     statement.body, statement if isinstance(statement, For) else innermost
                 )
                 in_step = isinstance(statement, For) and variance.has_uniform_trips(statement)
                 waste = 1 if in_step else self.costs.divergence
-                return max(turn + SIMPLE, 1) * self.shapes.trips(statement) * waste
+                return max(each + SIMPLE, 1) * self.shapes.trips(statement) * waste
         return cycles + sum(self.body(inner, innermost) for inner in bodies(statement))
 
     def access(self, access: Access, innermost: For) -> float:
-        cycles, miss = own_cycles(access), self.shapes.miss(access, innermost)
+        cycles, miss = own_cycles(access, self.shapes.machine), self.shapes.miss(access, innermost)
         pattern, step = self.variance.pattern(access), self.variance.access_step(access)
         if isinstance(access, nodes.Update) and access not in self.distinct:
             return (cycles + self.costs.updated_lane + miss) * self.lanes

@@ -14,6 +14,7 @@ from kernelctl.analysis.reductions import (
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, array_name, stem
+from kernelctl.ir.effects import ORDINARY, RETURN, may, own_effects
 from kernelctl.ir.nodes import For, Load, Update, Variable
 from kernelctl.ir.walk import changed_variables, escaping_labels, walk
 
@@ -27,7 +28,7 @@ class Obstacle(NamedTuple):
 
 def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
     """An exit or a variable that makes the order of iterations matter."""
-    if escaping_labels(loop.body) or any(isinstance(x, nodes.Return) for x in walk(loop.body)):
+    if escaping_labels(loop.body) or may(loop.body, RETURN):
         return Obstacle("it can end early", "put a prange around it, or drop the early exit")
     for variable in changed_variables(loop.body):
         name = "a value" if stem(variable.name) == TEMPORARY else repr(stem(variable.name))
@@ -106,6 +107,10 @@ def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:
         if isinstance(statement, nodes.Allocate):
             fix = "give the array a small constant size, and index it only in short loops"
             return Obstacle("each iteration makes an array of its own", fix)
+        if isinstance(statement, nodes.Call):
+            return Obstacle("it calls a function that is not inlined")
+        if own_effects(statement) & ~ORDINARY:
+            return Obstacle("it has a statement with no vector form")
         if isinstance(statement, Load | nodes.Store | Update):
             array = statement.array
             if not variance.is_uniform(array.base, *array.strides):

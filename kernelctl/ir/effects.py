@@ -30,6 +30,9 @@ CALL = 1 << 13  # runs a function, whose accesses no Load or Store here shows
 # Straight computation on variables and elements, which always runs to its end.
 COMPUTE = READ | WRITE | ASSIGN
 EXIT = LEAVE | RETURN
+# What one thread's own statements do, where each access is a Load, a Store or an Update. A pass
+# that minds only some of these tolerates `ORDINARY & ~those`.
+ORDINARY = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD | EXIT | DIVERGE | PRINT | POLL
 
 # The statement's own effects. Those of the bodies inside it are added by `effects`.
 _TABLE: dict[type, int] = {

@@ -1,4 +1,4 @@
-"""Gather the passes' decisions into one verdict for each loop of the source."""
+"""Report the passes' decisions as one verdict for each loop that the user can point at."""
 
 from collections.abc import Mapping
 from typing import TypeVar

@@ -1,1 +1,1 @@
-"""Loop transformations that passes share. They rewrite what they are given, and decide nothing."""
+"""Rewrites that passes share. A pass decides whether one is legal and pays, and then calls it."""

@@ -1,7 +1,12 @@
-"""Make the f64 sums of array statements at least as accurate as NumPy's pairwise ones.
+"""Compensated summation: make array statements' f64 sums as accurate as NumPy's pairwise ones.
 
-Each lane adds a short run of elements, as each of NumPy's partial sums does. The runs, and the
-blocks of the threads, are then added with their rounding errors kept in a second variable.
+    for i in prange(n), 4 lanes:         for each short run of i:
+        reduce s add x[i]          =>        part = sum of x[i] for i in run, on the lanes
+                                             s, error = two_sum(s, part), keeping the error
+    use s                                use s + error
+
+Each lane adds a short run of elements, as each of NumPy's partial sums does. The threads' blocks
+are added like the runs.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Tests, made once before a loop, under which the overflow checks inside it cannot fail."""
+"""Find tests, made once before a loop, under which the overflow checks inside it cannot fail.
+
+for i in range(n):                   if n * n fits i64:
+    check i * i fits i64       =>        the loop without the check
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""Copy what a load reads into a contiguous panel, shared by the passes that pack."""
+"""Packing: copy what a load reads into a contiguous panel, and read that in its place.
+
+for k in depth:                      for k in depth: for j in columns: panel[k, j] = b[j, k]
+    use b[j, k]                =>    for k in depth: use panel[k, j]
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +26,7 @@ def pack_panel(
 ) -> tuple[Body, Load]:
     """The statements that fill the panel, and the load that reads it in place of `load`.
 
-    It has a row for each turn of `depth`. `across` makes the loop over its `width` columns.
+    It has a row for each iteration of `depth`. `across` makes the loop over its `width` columns.
     """
     span, element = load.span, load.array.element
     panel = row_major(

@@ -1,6 +1,7 @@
-"""The statements that look at data for a conflict test, before the nest that it guards.
+"""Inspectors: statements that read data for a conflict test, before the nest that the test guards.
 
-They read only elements that exist, since the nest itself may never reach them.
+For `x[at[i]] = f(x[at[i]])`, one finds whether `at` has repeats. They read only elements that
+exist, since the nest itself may never reach them.
 """
 
 from collections.abc import Callable

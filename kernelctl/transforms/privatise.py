@@ -1,4 +1,11 @@
-"""Make updates safe across threads: by a private copy of the array for each, or else atomically."""
+"""Array privatisation: give each thread its own copy of an array that a parallel loop only updates.
+
+    for i in prange(n):                  copies = zeros(workers, len(h))
+        update h[x[i]] add 1       =>    for i in prange(n): copies[worker, x[i]] += 1
+                                         for each copy: h += copy
+
+An update stays atomic if its array is used in another way, or if the copies would be too large.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +29,7 @@ from kernelctl.ir.build import (
     select,
 )
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.effects import ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Update, Variable
@@ -57,7 +65,7 @@ def with_safe_updates(
     copies: dict[Array, _Copies] = {}
     for update in shared if not loop.schedule.cold else ():
         rivals = [x for x in accesses if aliases.may_share(x.array, update.array)]
-        alike = all(
+        alike = does_only(loop.body, ORDINARY) and all(
             isinstance(x, Update)
             and is_regroupable(x)
             and (x.array, x.operator) == (update.array, update.operator)

@@ -1,4 +1,9 @@
-"""Turn early exits into `else` branches, so that most `continue`s and helpers need no Block."""
+"""Replace early exits by `else` branches, so that most `continue`s and helpers need no Block.
+
+block done:                          block done:
+    if c: leave done           =>        if c: pass
+    rest                                 else: rest
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""The loops that take another loop's iterations a strip at a time."""
+"""Strip-mining: run a loop's iterations a strip at a time.
+
+for i in range(n): body        =>    for strip in range(ceil(n / width)):
+                                         left = strip * width; right = min(left + width, n)
+                                         for i in range(left, right): body
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,10 @@
-"""The loops that walk a nest tile by tile, shared by the passes that tile."""
+"""Loop tiling of a two-deep nest, with its rows unrolled and jammed and its columns vectorised.
+
+for i in rows:                       for tile in tiles:
+    for j in columns:          =>        for i in range(top, bottom, group):
+        body(i, j)                           for j in range(left, right), on the lanes:
+                                                 body(i, j); body(i + 1, j); ...
+"""
 
 from kernelctl.analysis.nests import LoopPair, PairedLoop
 from kernelctl.ir.build import ZERO, add, apply, divide_up, integer, multiply, subtract, trip_count

@@ -1,4 +1,9 @@
-"""Unroll-and-jam: several iterations of an outer loop share one run of the loops inside it."""
+"""Unroll-and-jam: several iterations of an outer loop share one run of the loops inside it.
+
+for k in range(n):                   for k in range(n):
+    s += a[i, k] * b[k]        =>        t = b[k]
+                                         s0 += a[i, k] * t; s1 += a[i + 1, k] * t
+"""
 
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
@@ -10,7 +15,7 @@ from kernelctl.ir.walk import clone, defines, expressions, with_bodies
 def jam(body: Body, variable: Variable, count: int, variance: Variance, names: Names) -> Body:
     """`body` for `count` values from `variable` on. What they have in common is done once."""
     copies: list[dict[str, Expression]] = [
-        {variable.name: add(variable, turn)} for turn in range(count)
+        {variable.name: add(variable, at)} for at in range(count)
     ]
 
     def is_shared(statement: Statement) -> bool:

@@ -10,6 +10,7 @@ from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import Names, apply, cast, integer
+from kernelctl.ir.effects import ORDINARY, does_only
 from kernelctl.ir.nodes import Body, For, Load, Statement, Store, Update
 from kernelctl.ir.walk import transform
 
@@ -28,15 +29,18 @@ def distinct_updates(loop: For, values: Values, aliases: Aliases) -> set[Stateme
     """The loop's updates whose elements no other iteration updates."""
     dependence = Dependence(loop, values)
     updates = [x for x in accesses_in(loop.body) if isinstance(x, Update)]
-    rivals = without_repeats(updates)
+    rivals, sees_all = without_repeats(updates), does_only(loop.body, ORDINARY)
     return {
         update
         for update in updates
         if dependence.is_private(update.array)
-        or all(
-            dependence.independent(update, other)
-            for other in rivals
-            if aliases.may_share(update.array, other.array)
+        or (
+            sees_all
+            and all(
+                dependence.independent(update, other)
+                for other in rivals
+                if aliases.may_share(update.array, other.array)
+            )
         )
     }
 

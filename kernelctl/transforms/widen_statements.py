@@ -1,4 +1,7 @@
-"""The vector form of a loop's statements: divergent control flow becomes masks.
+"""Widen a loop's statements to vectors, with if-conversion: divergent control flow becomes masks.
+
+    if x[i] > 0:                         mask = x[i : i + 8] > 0
+        y[i] = 1                   =>    store y[i : i + 8] = 1 under mask
 
 A mask of None means all lanes. Code that must not run for no lane at all, such as a uniform load
 under a varying condition, is put behind a test that some lane is on.
@@ -6,12 +9,12 @@ under a varying condition, is put behind a test that some lane is on.
 
 from dataclasses import replace
 
-from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import own_cycles
 from kernelctl.analysis.variance import Variance
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select, trip_count
+from kernelctl.ir.effects import ASSIGN, COMPUTE, FAULT, GUARD, LEAVE, POLL, does_only, own_effects
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import clone, escaping_labels, expressions, walk, with_expressions
@@ -20,6 +23,8 @@ from kernelctl.transforms.updates import in_own_row
 from kernelctl.transforms.widen_values import ValueWidener
 
 Mask = Expression | None
+# A uniform statement with only these effects runs once for all the lanes.
+_SAME_FOR_ALL_LANES = COMPUTE | FAULT | GUARD | LEAVE | POLL
 
 
 def _any(mask: Expression) -> Expression:
@@ -34,7 +39,7 @@ def _is_one_load(body: Body) -> bool:
 class StatementWidener(ValueWidener):
     def __init__(self, variance: Variance, lanes: int, mask_bits: int, context: Context) -> None:
         super().__init__(variance, lanes, mask_bits, context)
-        self._costs = context.machine.cycles
+        self._machine = context.machine
         self._staying: dict[str, Variable] = {}  # the lanes that have not left each block
         self._out: list[Statement] = []
 
@@ -57,13 +62,13 @@ class StatementWidener(ValueWidener):
     def _needs_a_lane(self, body: Body) -> bool:
         cycles = 0.0
         for statement in walk(body):
-            cycles += own_cycles(statement)
+            cycles += own_cycles(statement, self._machine)
             if (
                 isinstance(statement, nodes.For | nodes.While)
-                or cycles > self._costs.worth_skipping
+                or cycles > self._machine.cycles.worth_skipping
             ):
                 return True
-            acts = isinstance(statement, Access | nodes.Check)
+            acts = own_effects(statement) & ~(ASSIGN | LEAVE | POLL)
             if acts and self.variance.is_uniform(*expressions(statement)):
                 return True
         return False
@@ -118,10 +123,12 @@ class StatementWidener(ValueWidener):
                 staying, leaving = self._staying[label], mask or Constant(self.mask_type, True)
                 remaining = apply("and", staying, apply("not", leaving))
                 self._out.append(nodes.Assign(staying, remaining, span))
-            case nodes.Index() | nodes.Allocate() | nodes.Print() | nodes.Return():
-                raise InternalError(f"{type(statement).__name__} has no vector form")
-            case _:
+            case _ if (
+                does_only((statement,), _SAME_FOR_ALL_LANES) and type(statement) is not nodes.Index
+            ):
                 self._out.append(statement)
+            case _:
+                raise InternalError(f"{type(statement).__name__} has no vector form")
 
     def _assign(self, statement: nodes.Assign | nodes.Reduce, mask: Mask) -> None:
         variable, value = statement.variable, statement.value
@@ -170,17 +177,17 @@ class StatementWidener(ValueWidener):
         return index
 
     def _update(self, update: nodes.Update, mask: Mask) -> None:
-        """Lanes may share an element, so they take turns."""
+        """Lanes may share an element, so they go one by one."""
 
-        def turn(lane: Expression) -> Statement:
+        def iteration(lane: Expression) -> Statement:
             (own,) = in_own_row((update,), lane.value) if isinstance(lane, Constant) else (update,)
             return with_expressions(own, lambda value: self.lane(value, lane))
 
         if mask is None:
-            self._out += [turn(integer(lane)) for lane in range(self.lanes)]
+            self._out += [iteration(integer(lane)) for lane in range(self.lanes)]
             return
         lane, span = self.names.variable(I64, "lane"), update.span
-        body = turn(lane)
+        body = iteration(lane)
         if mask:
             body = nodes.If(Operation("extract", BOOL, (mask, lane)), (body,), (), span)
         self._out.append(nodes.For(lane, ZERO, integer(self.lanes), (body,), False, span))
@@ -220,18 +227,18 @@ class StatementWidener(ValueWidener):
         outer, self._out = self._out, []
         mask = self._without_leavers(loop.body, mask)
         if isinstance(loop, nodes.For) and not self.variance.has_uniform_trips(loop):
-            # Count turns for all lanes together, until the longest has had its share.
-            turn = self.names.variable(I64, "turn")
+            # Count iterations for all lanes together, until the longest has had its share.
+            iteration = self.names.variable(I64, "iteration")
             limit = self.vector(cast(U64, trip_count(loop)))
-            going = Operation("less", self.mask_type, (self.broadcast(cast(U64, turn)), limit))
+            going = Operation("less", self.mask_type, (self.broadcast(cast(U64, iteration)), limit))
             mask = self._both(mask, going, span)
             self._leave_if_empty(mask, exit, span)
-            index = apply("add", loop.start, turn)
+            index = apply("add", loop.start, iteration)
             if self.variance.step(loop.start) is None:
                 self._out.append(nodes.Let(self.variable(loop.variable), self.vector(index), span))
             else:
                 self._out.append(nodes.Let(loop.variable, index, span))
-            loop = replace(loop, variable=turn, start=ZERO, stop=integer(limits(I64)[1]))
+            loop = replace(loop, variable=iteration, start=ZERO, stop=integer(limits(I64)[1]))
         head, self._out = self._out, outer
         loop = replace(loop, body=(*head, *self.body(loop.body, mask, exit=exit)))
         if isinstance(loop, nodes.For):

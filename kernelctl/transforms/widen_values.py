@@ -1,7 +1,8 @@
-"""The vector form of a loop's values.
+"""Widen a loop's values to vectors, by how each differs from lane to lane.
 
-Uniform values stay scalars. So do linear ones, as the value of the first lane, and become vectors
-only where one is needed. A varying value keeps its name and gains lanes.
+a = n * 2                            a = n * 2                   # uniform: stays a scalar
+b = i + a                      =>    b = i + a                   # linear: the first lane's
+c = b * b                            c = ramp(b, 1) * ramp(b, 1) # varying: gains lanes
 """
 
 from kernelctl.analysis.variance import Variance
@@ -125,7 +126,7 @@ class ValueWidener:
         mask = Operation(comparison.operator, self.mask_type, (gaps, constant(gaps.type, 0)))
         if comparison.operator not in ("equal", "not_equal"):
             return [Let(result, mask, span)]
-        # Most turns are too far from the one that is equal for any lane to be so.
+        # Most iterations are too far from the one that is equal for any lane to be so.
         reach = abs(step.value) * self.lanes  # type: ignore[union-attr]
         is_near = apply("less_equal", cast(U64, add(gap, reach)), 2 * reach)
         usual = Constant(self.mask_type, comparison.operator == "not_equal")

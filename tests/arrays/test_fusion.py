@@ -82,7 +82,7 @@ def test_remarks_say_what_was_fused_and_allocated():
         (4, "2 array operations run as one loop nest"),
         (5, "fused into the loops of an earlier array operation"),
         (8, "allocates the result"),
-        (7, "allocates a temporary array, and reuses the memory on later turns"),
+        (7, "allocates a temporary array, and reuses the memory on later iterations"),
     ]
 
 

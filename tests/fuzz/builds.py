@@ -11,8 +11,6 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from unittest.mock import patch
 
-from kernelctl.ir.nodes import Constant
-from kernelctl.ir.types import F64
 from kernelctl.passes.cpu.pipeline import run_passes
 from kernelctl.runtime.options import configured
 from kernelctl.targets import get_target
@@ -21,6 +19,7 @@ from kernelctl.targets import get_target
 def eager(machine):
     """A machine on which everything pays at once."""
     return machine._replace(
+        cycles=machine.cycles._replace(least_iteration=20_000.0),
         memory=machine.memory._replace(last_cache_bytes=0, streamed_run_bytes=128),
         loops=machine.loops._replace(unpolled_trips=6, polled_strip=2, narrow_sum_block=72),
     )
@@ -40,8 +39,6 @@ def built(fuzzed, build):
         for name in {"cpu", f"cpu:{build.cpu}" if build.cpu else "cpu"} if build.eager else ():
             target = get_target(name)
             stack.enter_context(patch.object(target, "machine", eager(target.machine)))
-            cycles = "kernelctl.passes.cpu.parallelise.iteration_cycles"
-            stack.enter_context(patch(cycles, lambda *_: Constant(F64, 20_000.0)))
         if build.cpu:
             target, host = get_target(f"cpu:{build.cpu}"), get_target("cpu")
             if target.unavailable():

@@ -1,4 +1,10 @@
-"""Refuse a `prange` in which one iteration provably touches an element that another writes."""
+"""Race detection: refuse a `prange` that provably has a loop-carried dependence.
+
+    for i in prange(1, n):
+        a[i] = a[i - 1] + 1        =>    CompileError: iterations of the prange conflict
+
+Only accesses that a typical iteration is sure to make count. guard_conflicts.py takes the rest.
+"""
 
 from collections.abc import Iterator
 

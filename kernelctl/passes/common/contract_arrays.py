@@ -1,9 +1,19 @@
-"""Do without the temporary arrays whose elements fused loops read where they have just set them."""
+"""Array contraction: drop a temporary if each element is read only by the iteration that wrote it.
+
+    t = allocate(n)
+    for i in prange(n):            =>    for i in prange(n):
+        t[i] = x[i] * 2                      y[i] = x[i] * 2 + 1
+        y[i] = t[i] + 1
+
+Stores are forwarded to loads within fused loops, and arrays that nothing then reads are removed.
+Temporaries that remain share memory where their lifetimes allow.
+"""
 
 from collections import Counter
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.ir.effects import arrays_written
 from kernelctl.ir.loops import has_array_statements
 from kernelctl.ir.nodes import (
     Allocate,
@@ -39,7 +49,7 @@ def _forwarded(body: Body, known: Elements | None, aliases: Aliases) -> Body:
     result: list[Statement] = []
     for statement in body:
         if known:
-            written = [x.array for x in accesses_in((statement,)) if not isinstance(x, Load)]
+            written = [array for x in walk((statement,)) for array in arrays_written(x)]
             groups = set(map(aliases.group, written))
             known = {key: x for key, x in known.items() if aliases.group(key[0]) not in groups}
         if isinstance(statement, Load) and known:

@@ -1,6 +1,11 @@
-"""What `fast_math` allows on single values: fused multiply-adds, reciprocals and roots.
+"""The scalar rewrites that `fast_math` allows: reassociation, FMA contraction and reciprocals.
 
-It runs before mathlib is inlined, whose arithmetic must stay as written.
+    a * b + c * d + e              =>    muladd(c, d, muladd(a, b, e))
+    x / 3.0                        =>    x * (1 / 3.0)
+    x ** 1.5                       =>    sqrt(x) * x      # with care for -0.0 and -inf
+
+A loop-invariant divisor gets a reciprocal too. The pass runs before maths functions are inlined,
+since their arithmetic must stay as written.
 """
 
 import math

@@ -1,7 +1,11 @@
-"""Join the loops of neighbouring array statements, so that they make one pass over memory.
+"""Loop fusion: join the loops of neighbouring array statements, to make one pass over memory.
 
-The front end gives a statement as a loop nest, or as a choice between that nest and a cold one that
-is right for any shapes. Statements fuse as one such choice, whose cold side runs them one by one.
+    for i in prange(n): t[i] = x[i] * 2        for i in prange(n):
+    for i in prange(n): y[i] = t[i] + 1   =>       t[i] = x[i] * 2
+                                                   y[i] = t[i] + 1
+
+The front end gives a statement as a loop nest, or as two versions: that nest, and a cold one that
+is right for any shapes. Versioned statements fuse under one test, whose cold side runs each alone.
 """
 
 from dataclasses import replace
@@ -14,7 +18,16 @@ from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import FALSE, apply
-from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, FAULT, GUARD, does_only, own_effects
+from kernelctl.ir.effects import (
+    ALLOCATE,
+    ATOMIC,
+    COMPUTE,
+    FAULT,
+    GUARD,
+    ORDINARY,
+    does_only,
+    own_effects,
+)
 from kernelctl.ir.loops import has_array_statements, loop_id
 from kernelctl.ir.nodes import Body, Expression, For, If, Let, Load, Operation, Statement
 from kernelctl.ir.types import POINTER
@@ -28,12 +41,11 @@ from kernelctl.ir.walk import (
     with_bodies,
 )
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.limits import FUSION_CANDIDATES
 from kernelctl.transforms.prove import prove
 from kernelctl.transforms.simplify import simplify
 from kernelctl.transforms.versioning import as_cold
 
-_MOST_STATEMENTS = 400  # in a fused loop; beyond this its values no longer fit the registers
-_MOST_NESTS_BACK = 3
 _MOVABLE = COMPUTE | ATOMIC | ALLOCATE | FAULT | GUARD  # what may lie between two fused loops
 
 Equalities = tuple[tuple[Affine, Affine], ...]
@@ -113,7 +125,7 @@ class _Fuser:
             if not _as_nest(result[-1]):
                 continue
             earlier = [k for k, other in enumerate(result[:-1]) if _as_nest(other)]
-            for place in earlier[: -1 - _MOST_NESTS_BACK : -1]:
+            for place in earlier[: -1 - FUSION_CANDIDATES : -1]:
                 if fused := self.fused(result[place], result[place + 1 : -1], result[-1], equal):
                     result[place:] = fused
                     break
@@ -201,7 +213,9 @@ class _Fuser:
 
     def can_share_a_loop(self, one: For, other: For) -> bool:
         """Whether no iteration of one touches what a different iteration of the other writes."""
-        if sum(1 for _ in walk((one, other))) > _MOST_STATEMENTS:
+        if sum(1 for _ in walk((one, other))) > self.context.machine.loops.fused_statements:
+            return False
+        if not does_only((one, other), ORDINARY):
             return False
         inside, own = defined_in(one) | defined_in(other), one.variable.name
         names = {**self.counters, other.variable.name: own}

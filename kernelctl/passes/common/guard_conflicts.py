@@ -1,7 +1,12 @@
-"""Run a `prange` in order unless its iterations are known to leave each other's elements alone.
+"""Keep a `prange` parallel only where it has no dependence, by proof or by loop versioning.
 
-That is proved here, or else tested before the outermost `prange` of the nest. Only an index that
-comes from data is taken on trust. Later passes may then rely on every loop that is still parallel.
+    for i in prange(n):                  if iterations may meet, for this k and n:
+        a[i + k] = a[i] * 2        =>        for i in range(n): a[i + k] = a[i] * 2
+                                         else:
+                                             for i in prange(n): a[i + k] = a[i] * 2
+
+The test goes before the nest's outermost `prange`, and a loop with no such test becomes serial.
+Only an index that comes from data is taken on trust. Later passes rely on every remaining `prange`.
 """
 
 from __future__ import annotations
@@ -13,7 +18,7 @@ from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
-from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.pointers import Pointers
 from kernelctl.analysis.values import Values, defined_in
@@ -42,8 +47,6 @@ from kernelctl.transforms.versioning import as_cold
 if TYPE_CHECKING:
     from kernelctl.analysis.symbolic.conflicts import Pair, Verdict
     from kernelctl.analysis.symbolic.provenance import Provenance
-
-_KEY_TEST_CYCLES = 15  # a shorter iteration loses more to the test than threads and lanes give back
 
 
 def guard_conflicts(body: Body, context: Context) -> Body:
@@ -153,8 +156,11 @@ class _Guard:
         from kernelctl.transforms.pretests import KeyTest
 
         is_long = contains(loop.body, For, nodes.While)
-        is_long |= sum(map(own_cycles, walk(loop.body))) > _KEY_TEST_CYCLES
-        if not (is_long or self.context.machine.architecture == "gpu"):
+        is_long |= (
+            straight_cycles(walk(loop.body), self.context.machine)
+            > self.context.machine.cycles.worth_a_key_test
+        )
+        if not is_long:
             return None
         key = Trust(loop, self.provenance, self.values).key(pairs)
         inside = defined_in(loop)

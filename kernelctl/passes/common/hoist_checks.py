@@ -1,7 +1,12 @@
 """Test a loop's indices and overflows once, before it, and run an unchecked copy if all pass.
 
-The test never raises. If it fails, a checked copy runs instead, so an index that is negative, or
-that a condition or an early exit skips, still means what it does in Python.
+    for i in range(n):                   if k >= 0 and n + k <= len(x):
+        check 0 <= i + k < len(x)  =>        for i in range(n): s += x[i + k]
+        s += x[i + k]                    else:
+                                             the loop as it was
+
+This is loop versioning, and the test never raises. So an index that is negative, or that a
+condition or an early exit skips, still means what it does in Python.
 """
 
 from dataclasses import replace

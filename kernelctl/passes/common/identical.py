@@ -1,4 +1,10 @@
-"""Find the array arguments that a caller may make one and the same, as in `add(x, y, out=x)`."""
+"""Find the array arguments that a caller may make one and the same, as in `add(x, y, out=x)`.
+
+    for i in prange(n): out[i] = x[i] + y[n - 1 - i]      # `out` may be `x`, but not `y`
+
+It changes no code. Alias analysis then treats each such pair as aliased, and a call with any other
+overlap gets a serial variant of the kernel.
+"""
 
 from dataclasses import replace
 from itertools import combinations

@@ -1,4 +1,9 @@
-"""Leave only what an emitter knows: each loop serial within its thread, and no Reduce."""
+"""Legalisation: lower what only the passes understand, so that an emitter need not know it.
+
+for i in prange(n):                  for i in range(n):      # its threads are already chosen
+    reduce s add x[i]          =>        s = s + x[i]
+    update own[k] add 1                  own[k] = own[k] + 1     # if no other thread shares it
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,10 @@
-"""Spell out each remaining Index as one unsigned comparison, with all else on a rare path."""
+"""Lower each remaining bounds check to one unsigned comparison, with all else on a rare path.
+
+k = index i of n               =>    k = i
+                                     if u64(i) >= u64(n):        # rare
+                                         k = i + n if i < 0 else i
+                                         check u64(k) < u64(n)
+"""
 
 from collections import Counter
 from itertools import pairwise

@@ -12,6 +12,7 @@ floats follows it instead, and shows afterwards whether it wrapped:
 from dataclasses import replace
 
 from kernelctl.ir.build import TRUE, apply, cast
+from kernelctl.ir.effects import ORDINARY, RETURN, does_only
 from kernelctl.ir.nodes import (
     Assign,
     Body,
@@ -23,7 +24,6 @@ from kernelctl.ir.nodes import (
     Let,
     Operation,
     Reduce,
-    Return,
     Statement,
     Variable,
 )
@@ -31,7 +31,6 @@ from kernelctl.ir.operators import FITS, OVERFLOW_TESTS
 from kernelctl.ir.types import F32, F64, Type, limits
 from kernelctl.ir.walk import (
     changed_variables,
-    contains,
     escaping_labels,
     reads,
     splice,
@@ -115,7 +114,7 @@ def _with_shadows(body: Body, context: Context) -> Body:
 def _checked_reductions(loop: For) -> list[Reduce]:
     """A checked step of each outer variable that the loop only reduces, with one operator."""
     statements = list(walk(loop.body))
-    exits = bool(escaping_labels(loop.body)) or contains(loop.body, Return)
+    exits = bool(escaping_labels(loop.body)) or not does_only(loop.body, ORDINARY & ~RETURN)
     found = []
     for variable in changed_variables(loop.body):
         changes = [

@@ -1,6 +1,11 @@
-"""Hold an element in a variable during a serial loop that keeps storing to it.
+"""Scalar promotion: keep an element in a variable during a serial loop that keeps storing to it.
 
-`c[i, j] += ...` then becomes a reduction like any other.
+    for k in range(n):                   if n > 0:
+        c[i, j] += a[k] * b[k]     =>        s = c[i, j]
+                                             for k in range(n): s += a[k] * b[k]
+                                             c[i, j] = s
+
+Later passes then see a reduction like any other.
 """
 
 from dataclasses import replace

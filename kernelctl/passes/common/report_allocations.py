@@ -19,7 +19,7 @@ def report_allocations(body: Body, context: Context) -> Body:
                 name = stem(statement.variable.name)
                 what = "a temporary array" if name == TEMPORARY else repr(name)
                 note = f"allocates {'the result' if statement.variable in results else what}"
-                note += ", and reuses the memory on later turns" if in_loop else ""
+                note += ", and reuses the memory on later iterations" if in_loop else ""
                 context.remark("memory", statement.span, note)
             is_rare = isinstance(statement, If) and statement.rare
             for inner in bodies(statement)[is_rare:]:

@@ -1,6 +1,14 @@
-"""Make `a[i] += v` a plain load and store wherever no two iterations can share the element.
+"""Remove atomics: two passes for the `Update` that stands for `a[k] += v` in a `prange`.
 
-An update of one element by a whole inner `prange` becomes a reduction and a single update.
+`reduce_fixed_updates` makes a reduction of an update whose element is loop-invariant:
+
+    for j in prange(n):                  s = 0
+        update a[i] add x[j]       =>    for j in prange(n): reduce s add x[j]
+                                         update a[i] add s           # if the loop updated at all
+
+`resolve_updates` makes a load and a store of one that no two parallel iterations share:
+
+    for i in prange(n): update a[i] add v    =>    for i in prange(n): a[i] = a[i] + v
 """
 
 from dataclasses import replace
@@ -9,6 +17,7 @@ from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.reductions import identity, is_regroupable
 from kernelctl.ir.build import FALSE, TRUE
+from kernelctl.ir.effects import ORDINARY, does_only
 from kernelctl.ir.nodes import Body, Declare, For, If, Reduce, Statement, Update
 from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import contains, splice, transform, with_bodies
@@ -23,7 +32,7 @@ def reduce_fixed_updates(body: Body, context: Context) -> Body:
     aliases = context.aliases(body)
 
     def change(loop: Statement) -> list[Statement] | None:
-        if not (isinstance(loop, For) and loop.parallel):
+        if not (isinstance(loop, For) and loop.parallel and does_only(loop.body, ORDINARY)):
             return None
         dependence, accesses = Dependence(loop, values), accesses_in(loop.body)
         before: list[Statement] = []

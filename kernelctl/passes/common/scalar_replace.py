@@ -1,4 +1,9 @@
-"""Keep a small local array in variables when every index into it is a constant."""
+"""Scalar replacement of aggregates: a small local array indexed by constants becomes variables.
+
+v = allocate(2)
+v[0] = x; v[1] = y             =>    v0 = x; v1 = y
+s = v[0] * v[1]                      s = v0 * v1
+"""
 
 from itertools import product
 from math import prod

@@ -1,7 +1,11 @@
-"""Replace short loops of constant length by copies of their body.
+"""Full unrolling: replace a short inner loop of constant length by copies of its body.
 
-Their indices become constants, which turns a window into plain offsets and a small local array into
-variables, and leaves the loop around them innermost.
+    for i in prange(n):                  for i in prange(n):
+        for k in range(2):         =>        y[i] += x[i] * w[0]
+            y[i] += x[i + k] * w[k]          y[i] += x[i + 1] * w[1]
+
+Its indices become constants, which makes a window plain offsets, lets a small local array become
+variables, and leaves the loop around it innermost.
 """
 
 from kernelctl.ir.build import add, apply
@@ -61,6 +65,6 @@ def _copies(loop: For, trips: int, shared: set[str], context: Context) -> Body:
     body = transform(loop.body, in_order)
     return tuple(
         statement
-        for turn in range(trips)
-        for statement in clone(body, context.names, {loop.variable.name: add(loop.start, turn)})
+        for trip in range(trips)
+        for statement in clone(body, context.names, {loop.variable.name: add(loop.start, trip)})
     )

@@ -1,6 +1,11 @@
-"""Look at the stop flag in every loop but an innermost one that is known to be short.
+"""Poll the stop flag in every loop that may run long, so that Ctrl-C or a time limit can end it.
 
-An innermost loop's Poll costs next to nothing, since the emitter moves it between long strips.
+    for i in range(n):                   for i in range(n):
+        for k in range(16): ...    =>        poll
+                                             for k in range(16): ...
+
+A short innermost loop need not poll. A long one's poll costs next to nothing, since the emitter
+strip-mines the loop and polls once a strip.
 """
 
 from dataclasses import replace

@@ -1,6 +1,12 @@
-"""Decide which loop of each nest goes to the SIMD lanes, and how many lanes it gets.
+"""The vectoriser's cost model: choose which loop of each nest gets the SIMD lanes, and how many.
 
-Every loop that legally could is costed against leaving the lanes to the loops inside it.
+    for i in prange(n):                  for i in prange(n), 16 lanes:
+        for k in range(m):         =>        for k in range(m):
+            s += a[k, i]                         s += a[k, i]
+
+Every loop that could legally be vectorised, outer ones too, is costed against leaving the lanes to
+the loops inside it. The choice is recorded in the loop's schedule, and vectorise.py carries it out.
+A loop that is legal only if two pointers differ is versioned on that.
 """
 
 from dataclasses import replace
@@ -20,6 +26,7 @@ from kernelctl.analysis.legality import (
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name
+from kernelctl.ir.effects import EXIT, ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
 from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
@@ -71,7 +78,7 @@ class _Chooser:
         """The cheapest way to run `body` with no lanes around it."""
         cycles, choices = 0.0, dict[For, _Choice]()
         for statement in body:
-            cycles += own_cycles(statement)
+            cycles += own_cycles(statement, self.machine)
             if isinstance(statement, Access):
                 cycles += self.shapes.miss(statement, innermost)
             elif isinstance(statement, For):
@@ -104,9 +111,9 @@ class _Chooser:
             bits = lane_bits(loop, variance)
             native = self.machine.vector_bits // bits
             distinct = distinct_updates(loop, self.values, self.aliases)
-            turn = VectorCost(self.shapes, variance, bits, native, distinct).body(loop.body, loop)
+            each = VectorCost(self.shapes, variance, bits, native, distinct).body(loop.body, loop)
             setup = self.machine.cycles.vector_setup * (1 + len(changed_variables(loop.body)))
-            vector = (turn + SIMPLE) * -(-trips // native) + setup
+            vector = (each + SIMPLE) * -(-trips // native) + setup
             forced = self.context.settings.lanes and not choices
             if vector < scalar or forced:
                 lanes = self.context.settings.lanes or native * self.registers(
@@ -127,7 +134,7 @@ class _Chooser:
         settings = self.context.settings
         allowed = settings.lanes != 1 and not self.context.info.specialisation.serial
         # With no checks, nothing has shown that the elements past an early exit exist.
-        may_overrun = not settings.checked and contains(loop.body, nodes.Leave, nodes.Return)
+        may_overrun = not settings.checked and not does_only(loop.body, ORDINARY & ~EXIT)
         skim = find_skim(loop, self.values) if allowed and not may_overrun else None
         if skim is None:
             return None
@@ -136,8 +143,8 @@ class _Chooser:
         bits = lane_bits(probe, variance)
         native = self.machine.vector_bits // bits
         lanes, trips = settings.lanes or min(4 * native, 64), self.shapes.trips(loop)
-        turn = VectorCost(self.shapes, variance, bits, native, set()).body(probe.body, probe)
-        cycles = (turn + SIMPLE) * trips / native + self.machine.loops.acting_share * scalar
+        each = VectorCost(self.shapes, variance, bits, native, set()).body(probe.body, probe)
+        cycles = (each + SIMPLE) * trips / native + self.machine.loops.acting_share * scalar
         if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
             return None
         return cycles, {loop: _Choice(lanes, [], skim)}

@@ -1,7 +1,9 @@
-"""Skip a multiply-add in some lanes by clearing its factors, rather than by blending its result.
+"""Mask a vector multiply-add by zeroing its factors, rather than by blending its result.
+
+    select(m, muladd(a, b, s), s)  =>    muladd(select(m, a, -0.0), select(m, b, 0.0), s)
 
 Blends compete with multiplications for the same ports, and sums that share a factor share its
-clearing. The product of a skipped lane is -0.0, which leaves any sum as it was.
+zeroing. The product of a masked lane is -0.0, which leaves any sum as it was.
 """
 
 from kernelctl.ir.build import apply, constant, select

@@ -1,5 +1,9 @@
 """Convert floats to i64 through 32 bits, with the full rule and its check on a rare path.
 
+    check x fits i64                     k = i64(i32(x))
+    k = i64(x)                     =>    if not abs(x) < 2 ** 31:    # rare
+                                             check x fits i64; k = i64(x)
+
 Saturation costs several instructions, and before AVX-512 no x86 converts a vector to 64 bits.
 """
 

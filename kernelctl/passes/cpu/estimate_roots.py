@@ -1,6 +1,10 @@
-"""Under `fast_math`, divide by an f32 square root through the machine's estimate of its reciprocal.
+"""Under `fast_math`, divide by an f32 square root through the machine's reciprocal root estimate.
 
-Newton's method brings the estimate within 5 ULP, and a rare path takes what it cannot.
+    y = a / sqrt(x)                =>    r = newton_step(estimate_rsqrt(x))
+                                         y = a * r
+                                         if not r > 0: y = a / sqrt(x)      # rare
+
+Newton's method brings the estimate within 5 ULP.
 """
 
 from collections import Counter

@@ -1,9 +1,9 @@
-"""Let a flag that notes whether a running extreme has changed compare with its first value.
+"""Break the dependence of a flag on a running minimum or maximum, so that both become reductions.
 
-The two are equal for as long as the flag matters, and both variables then are plain reductions:
+    found = found or x > best      =>    found = found or x > first_best
+    best = max(best, x)                  best = max(best, x)
 
-    found = found or x > best        =>    found = found or x > first_best
-    best = max(best, x)                    best = max(best, x)
+`first_best` is the value before the loop, which `best` equals for as long as the flag is unset.
 """
 
 from dataclasses import replace
@@ -11,19 +11,19 @@ from itertools import product
 
 from kernelctl.analysis.values import Values
 from kernelctl.ir.build import apply
+from kernelctl.ir.effects import LEAVE, ORDINARY, does_only
 from kernelctl.ir.nodes import (
     Assign,
     Body,
     Expression,
     For,
-    Leave,
     Let,
     Operation,
     Reduce,
     Statement,
     Variable,
 )
-from kernelctl.ir.walk import changed_variables, contains, splice, transform, walk
+from kernelctl.ir.walk import changed_variables, splice, transform, walk
 from kernelctl.transforms.context import Context
 
 _ORDERS = {"max": "greater", "min": "less"}
@@ -37,7 +37,7 @@ def detach_extreme_flags(body: Body, context: Context) -> Body:
 
     def change(loop: Statement) -> Body | None:
         # An exit between the two assignments could leave one of them out.
-        if not isinstance(loop, For) or contains(loop.body, Leave):
+        if not isinstance(loop, For) or not does_only(loop.body, ORDINARY & ~LEAVE):
             return None
         steps = _sole_steps(loop, values)
         firsts: list[Statement] = []

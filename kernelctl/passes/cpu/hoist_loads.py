@@ -1,4 +1,9 @@
-"""Load an element before an innermost loop if each iteration would load it unchanged."""
+"""Loop-invariant code motion for loads, out of innermost loops.
+
+for j in range(n):                   if n > 0:
+    y[j] = a[i] * x[j]         =>        t = a[i]
+                                         for j in range(n): y[j] = t * x[j]
+"""
 
 from dataclasses import replace
 

@@ -1,7 +1,11 @@
-"""Walk a nest in the order of its memory.
+"""Loop interchange: walk a nest in the order of its memory.
 
-If the outer loop is the contiguous one, the two change places. If reads and writes disagree, the
-nest goes tile by tile with its rows jammed, and shuffle_strides.py transposes each in registers.
+    for j in prange(m):                  for i in prange(n):
+        for i in prange(n):        =>        for j in prange(m):
+            y[i, j] = x[i, j]                    y[i, j] = x[i, j]
+
+If reads and writes disagree, as in a transpose, the nest is tiled and its rows are unrolled and
+jammed. shuffle_strides.py then transposes each group of rows in registers.
 """
 
 from dataclasses import replace

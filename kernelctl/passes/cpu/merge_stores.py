@@ -1,4 +1,8 @@
-"""Store once after a branch, rather than in both of its arms, so that lanes need no masked store.
+"""Sink a store that both arms of a branch make, so that vector code needs no masked store.
+
+    if c: y[i] = a                 =>    if c: t = a
+    else: y[i] = b                       else: t = b
+                                         y[i] = t
 
 A store that only one arm makes stays there. Putting the old value back in the other arm would undo
 what another iteration or thread has written meanwhile.
@@ -7,6 +11,7 @@ what another iteration or thread has written meanwhile.
 from dataclasses import replace
 
 from kernelctl.ir import nodes
+from kernelctl.ir.effects import EXIT, ORDINARY, does_only
 from kernelctl.ir.nodes import Assign, Body, Declare, For, If, Let, Statement, Store
 from kernelctl.ir.walk import contains, defines, splice, transform, walk
 from kernelctl.transforms.context import Context
@@ -43,7 +48,7 @@ class _Merger:
         inside = {variable.name for x in walk((branch,)) for variable in defines(x)}
         before: list[Statement] = []
         after: list[Statement] = []
-        while not contains((branch,), nodes.Leave, nodes.Return):
+        while does_only((branch,), ORDINARY & ~EXIT):
             first, second = map(_last_store, arms)
             if not (first and second) or self.place(first) != self.place(second):
                 break

@@ -1,6 +1,8 @@
-"""Compute in 16 or 32 bits what was widened from narrow integers and provably still fits.
+"""Integer narrowing: compute in 16 or 32 bits what was widened and provably still fits.
 
-`int(pixel) * 77` then takes a quarter of the registers.
+    y = i64(pixel) * 77            =>    y = i64(i16(pixel) * 77)
+
+A vector of such values then takes a quarter of the registers.
 """
 
 from kernelctl.ir.build import cast

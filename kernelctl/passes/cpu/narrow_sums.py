@@ -1,4 +1,9 @@
-"""Add small integers up in narrow lanes, a block at a time, and only then into their wide total.
+"""Sum small integers in a narrow type, a strip at a time, and only then into their wide total.
+
+    for i in range(n):                   for each strip:
+        total += i64(x[i] > 0)     =>        part = i16(0)
+                                             for i in strip: part += i16(x[i] > 0)
+                                             total += i64(part)
 
 A count of bytes would otherwise spend most of its time widening each lane to 64 bits.
 """
@@ -9,6 +14,7 @@ from kernelctl.analysis.reductions import reduction_operator
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import cast, constant, integer
+from kernelctl.ir.effects import DIVERGE, EXIT, ORDINARY, does_only
 from kernelctl.ir.nodes import Assign, Body, Expression, For, Let, Operation, Reduce, Statement
 from kernelctl.ir.types import I16, I32, I64, Type, limits
 from kernelctl.ir.walk import changed_variables, contains, reads, transform, walk
@@ -25,7 +31,7 @@ def narrow_sums(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop.schedule.cold or loop.schedule.lanes > 1:
             return None
-        if contains(loop.body, For, nodes.While, nodes.Leave, nodes.Return):
+        if contains(loop.body, For) or not does_only(loop.body, ORDINARY & ~(EXIT | DIVERGE)):
             return None
         totals = changed_variables(loop.body)
         if not totals or any(x.type != I64 or reduction_operator(loop, x) != "add" for x in totals):

@@ -1,7 +1,12 @@
-"""Copy the rows that an inner nest reads again and again into a panel with one column each.
+"""Pack short rows that an inner nest reads again and again into a transposed panel.
+
+    for i in prange(n):                  for each strip of i:
+        for c in range(m):         =>        panel[k, i - left] = x[i, k]    # for all i and k
+            for k in range(d):               for i in strip:
+                use x[i, k]                      for c: for k: use panel[k, i - left]
 
 When each iteration compares its own row with many others, as a nearest-neighbour search does, the
-outer loop can then have the lanes, however short the rows are.
+outer loop can then be vectorised with contiguous loads, however short the rows are.
 """
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in

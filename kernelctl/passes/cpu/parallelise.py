@@ -1,7 +1,11 @@
-"""Hand each outermost `prange` to the threads.
+"""Hand each outermost `prange` to the thread pool, in blocks of iterations.
 
-Threads take runs of equal blocks of iterations. With a reduction, the blocks depend on the trip
-count alone, and their results are combined in order, so every thread count gives the same bits.
+    for i in prange(n):                  parallel over blocks b:
+        reduce s add x[i]          =>        partials[b] = sum of x[i] for i in block b
+                                         for b in blocks: s += partials[b]
+
+With a reduction, the blocks depend on the trip count alone, and their results are combined in
+order, so every thread count gives the same bits.
 """
 
 from dataclasses import replace
@@ -25,10 +29,11 @@ from kernelctl.ir.build import (
     trip_count,
 )
 from kernelctl.ir.definition import SCRATCH_SITE
+from kernelctl.ir.effects import ATOMIC, ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement, Variable
 from kernelctl.ir.types import F64, I64, POINTER
-from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.ir.walk import changed_variables, clone, transform_outermost, walk
 from kernelctl.transforms.compensated_sums import is_accurate
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.privatise import with_safe_updates
@@ -60,7 +65,7 @@ def parallelise(body: Body, context: Context) -> Body:
             return (replace(loop, body=inner, parallel=False),)
         if not loop.schedule.cold:
             context.threaded.add(loop_id(loop))
-        each = iteration_cycles(loop, values)
+        each = iteration_cycles(loop, values, context.machine)
         cycles = apply("multiply", cast(F64, trip_count(loop)), each)
 
         if _has_divisible_rows(loop, values, aliases):
@@ -88,7 +93,8 @@ def _has_divisible_rows(loop: For, values: Values, aliases: Aliases) -> bool:
         all(isinstance(x, nodes.Poll) or is_repeatable(x, local) for x in prelude)
         and Dependence(loop, values).is_invariant(inner.start, inner.stop)
         and all(max(map(abs, values.interval(values.trips(x)))) < 1 << 52 for x in (loop, inner))
-        and not (changed_variables(loop.body) or contains(loop.body, nodes.Update))
+        and not changed_variables(loop.body)
+        and does_only(loop.body, ORDINARY & ~ATOMIC)
         and not is_open_ended(loop, values)
     )
 
@@ -158,7 +164,7 @@ def _launch(
 
     if not reduced:
         return (nodes.Parallel(first, end, worker, count, cycles, (blocks(first, end),), span),)
-    block, turn = names.variable(I64, "block"), names.variable(I64, "block")
+    block, combined = names.variable(I64, "block"), names.variable(I64, "block")
     scratch: list[Statement] = []
     opening: list[Statement] = []
     closing: list[Statement] = []
@@ -177,12 +183,12 @@ def _launch(
             nodes.Declare(partial, identity(operator, type), span, is_accurate(variable, values))
         )
         closing.append(nodes.Store(results, (block,), partial, span))
-        combining.append(nodes.Load(result, results, (turn,), span))
+        combining.append(nodes.Load(result, results, (combined,), span))
         combining.append(nodes.Reduce(variable, operator, result, span))
     work = (*opening, *clone((blocks(block, add(block, 1)),), names, partials), *closing)
     task = For(block, first, end, work, False, span)
     return (
         *scratch,
         nodes.Parallel(first, end, worker, count, cycles, (task,), span),
-        For(turn, ZERO, count, tuple(combining), False, span),
+        For(combined, ZERO, count, tuple(combining), False, span),
     )

@@ -1,7 +1,10 @@
-"""Peel the first and last few iterations of an innermost loop when only they meet a boundary.
+"""Loop peeling: split off the few iterations at each end of an innermost loop that meet a boundary.
 
-The prover can then settle tests like `j > 0`, clamps and wrap-arounds in the loop that remains,
-whose accesses become contiguous.
+    for j in range(n):                   for j in range(min(1, n)): y[j] = x[max(j - 1, 0)]
+        y[j] = x[max(j - 1, 0)]    =>    for j in range(1, n): y[j] = x[max(j - 1, 0)]
+
+The prover then settles tests like `j > 0`, clamps and wrap-arounds in the loop that remains, whose
+accesses become contiguous.
 """
 
 from collections.abc import Iterator
@@ -14,10 +17,7 @@ from kernelctl.ir.nodes import Body, Expression, For, Index, Let, Operation, Sta
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.walk import clone, contains, transform_outermost, walk
 from kernelctl.transforms.context import Context
-
-_MOST_PEELED = 8
-_LEAST_TRIPS = 64
-_MOST_STATEMENTS = 1000
+from kernelctl.transforms.limits import PEELED_ITERATIONS, PEELED_STATEMENTS
 
 
 def peel_edges(body: Body, context: Context) -> Body:
@@ -27,12 +27,12 @@ def peel_edges(body: Body, context: Context) -> Body:
         if not isinstance(loop, For) or contains(loop.body, For, While):
             return None
         least, most = values.interval(values.trips(loop))
-        if most < _LEAST_TRIPS or max(-least, most) > 1 << 60:
+        if most < context.machine.loops.peel_least_trips or max(-least, most) > 1 << 60:
             return None
         if any(abs(edge) > 1 << 60 for edge in values.range_of(loop.start)):
             return None
         head, tail = _edges(loop, values)
-        if not (head or tail) or sum(1 for _ in walk(loop.body)) > _MOST_STATEMENTS:
+        if not (head or tail) or sum(1 for _ in walk(loop.body)) > PEELED_STATEMENTS:
             return None
         context.remark("hoist", loop.span, f"edges peeled: {head} first and {tail} last iterations")
         start, stop = add(loop.start, head), add(loop.stop, -tail)
@@ -55,12 +55,12 @@ def _edges(loop: For, values: Values) -> tuple[int, int]:
         factor = form.coefficient(name)
         if abs(factor) != 1:
             continue
-        # `form >= 0` changes its answer between iteration `turn - 1` and iteration `turn`.
-        turn = -form.without(name) if factor > 0 else form.without(name) + 1
-        before, after = turn - values.exact(loop.start), values.exact(loop.stop) - turn
-        if not before.terms and before.constant <= _MOST_PEELED:
+        # `form >= 0` changes its answer between the iterations `flip - 1` and `flip`.
+        flip = -form.without(name) if factor > 0 else form.without(name) + 1
+        before, after = flip - values.exact(loop.start), values.exact(loop.stop) - flip
+        if not before.terms and before.constant <= PEELED_ITERATIONS:
             head = max(head, before.constant)
-        if not after.terms and after.constant <= _MOST_PEELED:
+        if not after.terms and after.constant <= PEELED_ITERATIONS:
             tail = max(tail, after.constant)
     return head, tail
 

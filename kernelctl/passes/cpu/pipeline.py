@@ -77,7 +77,7 @@ CPU_PASSES = (
     Pass("add-polls", add_polls, tidy=False, optional=False),
     Pass("parallelise", parallelise),
     Pass("stream-stores", stream_stores),
-    # Before "fast-math", which would turn a quotient into a product.
+    # Before "fast-math", which would make a quotient a product.
     Pass("estimate-roots", estimate_roots),
     Pass("fast-math", apply_fast_math, tidy=False),
     Pass("convert-narrowly", convert_narrowly, tidy=False),

@@ -1,7 +1,11 @@
-"""Give a `while` loop's counter a twin that is the same in all lanes still in the loop.
+"""Give a `while` loop's induction variable a twin that stays uniform when the loop is vectorised.
 
-The counter itself must stop in each lane that leaves. Its twin need not, so a test such as
-`count < limit` is one scalar comparison, and `a[count]` one scalar load.
+    while count < limit and ...:         while twin < limit and ...:
+        s += a[count]              =>        s += a[twin]
+        count += 1                           count += 1; twin += 1
+
+The variable itself must stop in each lane that leaves. Its twin need not, so the test is one scalar
+comparison, and the load one scalar load.
 """
 
 from dataclasses import replace
@@ -46,7 +50,7 @@ def share_counters(body: Body, context: Context) -> Body:
 
 
 def _increments(loop: nodes.While, values: Values) -> list[Assign]:
-    """Assignments that are a variable's only one, run each turn, and add a constant to it."""
+    """Assignments that are a variable's only one, run each iteration, and add a constant to it."""
     assignments = [x for x in walk(loop.body) if isinstance(x, Assign | nodes.Reduce)]
     found = []
     for assign in loop.body:

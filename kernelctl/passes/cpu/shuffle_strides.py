@@ -1,7 +1,11 @@
-"""Replace gathers and scatters at a fixed stride by contiguous accesses and shuffles.
+"""Interleaved accesses: replace strided gathers and scatters by contiguous accesses and shuffles.
 
-Fields of small records, such as `p[i, 0]` to `p[i, 2]`, share one wide access. Loads of adjacent
-columns are read row by row and transposed. Nothing outside the first and last element is touched.
+    x = gather p[i : i + 4, 0]           v = the 8 elements from p[i, 0]
+    y = gather p[i : i + 4, 1]     =>    x = shuffle(v, 0, 2, 4, 6)
+                                         y = shuffle(v, 1, 3, 5, 7)
+
+With a long stride, loads of adjacent columns are read row by row and transposed. Nothing outside
+the first and last element is touched.
 """
 
 from collections.abc import Hashable

@@ -1,4 +1,8 @@
-"""Move a variable into the block that alone uses it.
+"""Sink a variable's declaration into the block that alone uses it.
+
+    z = 0                                block:
+    block:                         =>        z = 0
+        while ...: z = z * z + c             while ...: z = z * z + c
 
 Lanes that have left the block never see it again, so assignments to it need no blending. That
 halves the work of a loop such as `while z.real ** 2 + z.imag ** 2 < 4`.

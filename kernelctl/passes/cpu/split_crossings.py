@@ -1,7 +1,10 @@
-"""Split a serial loop around the one iteration that writes an element which all of them read.
+"""Index-set splitting: cut a serial loop around the one iteration that writes what all read.
 
-In `d[i, j] = min(d[i, j], d[i, k] + d[k, j])` that is `j == k`. The parts on each side of it are
-then free of dependences, and can have lanes.
+    for j in range(n):                             for j in range(k): ...
+        d[i, j] = min(d[i, j], d[i, k] + w)   =>   the iteration j == k
+                                                   for j in range(k + 1, n): ...
+
+The parts on each side have no loop-carried dependence, and can be vectorised.
 """
 
 from dataclasses import replace
@@ -15,8 +18,7 @@ from kernelctl.ir.build import add, apply
 from kernelctl.ir.nodes import Body, For, Load, Statement, Store, While
 from kernelctl.ir.walk import clone, contains, transform_outermost
 from kernelctl.transforms.context import Context
-
-_MOST_ACCESSES = 32
+from kernelctl.transforms.limits import CROSSING_ACCESSES
 
 
 def split_crossings(body: Body, context: Context) -> Body:
@@ -52,7 +54,7 @@ def split_crossings(body: Body, context: Context) -> Body:
 def _crossing(loop: For, values: Values) -> Affine | None:
     """The iteration, if there is just one and it is the only source of dependence."""
     accesses = without_repeats(accesses_in(loop.body))
-    if len(accesses) > _MOST_ACCESSES:
+    if len(accesses) > CROSSING_ACCESSES:
         return None
     dependence = Dependence(loop, values)
     found: set[Affine] = set()

@@ -1,15 +1,20 @@
-"""Walk down the columns of a large array a few whole rows at a time.
+"""Tile a loop over columns that holds a loop down each, so that memory is read along the rows.
 
-A loop over columns with a loop down each one uses a sliver of each row before it leaps to the next,
-which defeats the prefetchers. Here a wide strip of columns goes through a band of rows together,
-and each column's variables wait in scratch memory between bands. Each column keeps its own order.
+    for j in prange(m):                  for each wide strip of j:
+        s = 0                      =>        for j in strip: saved[j] = 0
+        for i in range(n):                   for each band of a few i:
+            s += a[i, j]                         for j in strip: for i in band: saved[j] += a[i, j]
+        y[j] = s                             for j in strip: y[j] = saved[j]
+
+As written, the nest uses a sliver of each row before it leaps to the next, which defeats the
+prefetchers. Each column's variables are expanded into scratch arrays, and it keeps its own order.
 """
 
 from dataclasses import replace
 from itertools import groupby
 
 from kernelctl.analysis.aliasing import accesses_in
-from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.nests import PairedLoop, is_free
 from kernelctl.analysis.variance import Variance
@@ -75,7 +80,7 @@ def _descends(loop: For, columns: Variance, dependence: Dependence, machine: Mac
         return False
     rows, accesses = PairedLoop(loop, Variance(loop, values)), accesses_in(loop.body)
     return (
-        sum(map(own_cycles, walk(loop.body))) <= memory.column_bound_cycles
+        straight_cycles(walk(loop.body), machine) <= memory.column_bound_cycles
         and all(columns.pattern(x) in ("uniform", "contiguous") for x in accesses)
         and any(columns.pattern(x) == "contiguous" and rows.leaps(x) for x in accesses)
     )

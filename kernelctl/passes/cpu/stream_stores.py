@@ -1,13 +1,18 @@
-"""Write a large output past the cache, which spares reading each line only to overwrite it.
+"""Non-temporal stores: write a large output past the cache, without first reading its lines.
 
-The loop first runs one element at a time up to a cache line's edge, as such stores must be aligned.
+    for i in prange(n), 16 lanes:        edge = first i at a cache line's start if large else 0
+        y[i] = f(x[i])             =>    for i in range(edge): y[i] = f(x[i])
+                                         for i in prange(edge, n), 16 lanes:
+                                             y[i] = f(x[i])          # streaming if large
+
+The first iterations are peeled, since such stores must be aligned.
 """
 
 from dataclasses import replace
 from functools import reduce
 
 from kernelctl.analysis.aliasing import accesses_in
-from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
@@ -63,14 +68,14 @@ def stream_stores(body: Body, context: Context) -> Body:
             isinstance(store, Store) and store in loop.body and store.array in values.arguments
         ):
             return (loop,)
-        turn = loop.schedule.lanes * store.array.element.size
+        stored = loop.schedule.lanes * store.array.element.size
         suits = (
-            turn % CACHE_LINE == 0
+            stored % CACHE_LINE == 0
             and not (store.array.bytewise or store.array.base.name in read)
             and Variance(loop, values).pattern(store) == "contiguous"
             and values.interval(values.trips(loop))[1] * store.array.element.size
             >= memory.streamed_run_bytes
-            and sum(map(own_cycles, walk(loop.body))) <= memory.store_bound_cycles
+            and straight_cycles(walk(loop.body), context.machine) <= memory.store_bound_cycles
         )
         inputs = [x.array for x in accesses_in(loop.body) if x is not store]
         twins = {x.base: None for x in inputs if aliases.may_share(x, store.array)}

@@ -1,7 +1,11 @@
-"""Unroll small innermost loops that have no lanes of their own, so they count less.
+"""Partial unrolling of small innermost loops that have no lanes of their own, to count less often.
 
-Each copy of the body also updates its own row of a spread array, so that a run of equal indices
-does not wait on one element.
+    for i in range(n):                   for i in range(0, n & -4, 4):
+        h[0, x[i]] += 1            =>        h[0, x[i]] += 1; h[1, x[i + 1]] += 1; ...
+                                         for i in range(n & -4, n): h[0, x[i]] += 1
+
+Where an array is privatised with several rows, as here, each copy of the body updates its own, so
+that a run of equal indices does not wait on one element.
 """
 
 from dataclasses import replace
@@ -33,7 +37,7 @@ def unroll_scalar_loops(body: Body, context: Context) -> Body:
         if unsuitable or count == 1 or loop.step > 1 or _size(loop.body) > largest:
             return None
         if not may(loop.body, WRITE | EXIT):
-            return None  # what it carries from turn to turn sets its pace
+            return None  # what it carries between iterations sets its pace
         return _unrolled(loop, count, context)
 
     return transform_outermost(body, change)
@@ -56,8 +60,8 @@ def unroll_tiles(body: Body, context: Context) -> Body:
 def _unrolled(loop: For, count: int, context: Context) -> Body:
     polls, work = split_polls(loop.body)
     copies = [
-        clone(in_own_row(work, turn), context.names, {loop.variable.name: add(loop.variable, turn)})
-        for turn in range(count)
+        clone(in_own_row(work, at), context.names, {loop.variable.name: add(loop.variable, at)})
+        for at in range(count)
     ]
     middle = add(loop.start, apply("and", trip_count(loop), -count))
     unrolled = (*polls, *(statement for copy in copies for statement in copy))

@@ -1,14 +1,18 @@
-"""Run each chosen loop on the lanes: whole vectors unmasked, then a tail.
+"""Loop vectorisation: run each loop that choose_lanes.py marked in whole vectors, and then a tail.
 
-The main loop may use several registers a value. The tail uses fewer, so short loops waste little,
-and is masked unless the machine's masked accesses cost more than scalar code would.
-Each lane keeps its own partial result of a reduction, and they are combined in a fixed order.
+    for i in prange(n), 8 lanes:         v = vector of 0
+        reduce s add x[i]          =>    for i in range(0, n & -8, 8): v += x[i : i + 8]
+                                         v += x[n & -8 :], under a mask
+                                         s += sum of v's lanes, in a fixed order
+
+The main loop may use several registers a value (LLVM's interleaving). The tail uses fewer, so short
+loops waste little, and is masked unless the machine's masked accesses cost more than scalar code.
 """
 
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access
-from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.lane_cost import lane_bits
 from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.analysis.variance import Variance
@@ -94,11 +98,11 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
 
 
 def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> bool:
-    """Whether one masked turn is cheaper than the scalar turns that it stands for, on average."""
+    """Whether one masked iteration is cheaper than the scalar ones that it replaces, on average."""
     if contains(loop.body, For, nodes.While):
         return True
     work = [x for x in walk(loop.body) if not (isinstance(x, nodes.Store) and x.streaming)]
-    cycles, extra = sum(map(own_cycles, work)), 0.0
+    cycles, extra = straight_cycles(work, machine), 0.0
     for access in (x for x in work if isinstance(x, Access) and variance.pattern(x) != "uniform"):
         is_plain = variance.pattern(access) == "contiguous" and type(access) is not nodes.Update
         if not (is_plain and machine.can_mask(access.array.element.bits)):
@@ -106,8 +110,8 @@ def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> b
         elif isinstance(access, nodes.Store) and not machine.mask_registers:
             extra += machine.cycles.masked_store
     # A masked tail also takes the whole registers that the main loop leaves.
-    turns = max(loop.schedule.lanes / lanes / 2, 1)
-    return cycles + extra * turns < cycles * lanes / 2
+    iterations = max(loop.schedule.lanes / lanes / 2, 1)
+    return cycles + extra * iterations < cycles * lanes / 2
 
 
 def _masked_tail(loop: For, start: Expression, count: Expression, widener: StatementWidener) -> For:

@@ -1,4 +1,4 @@
-"""Reductions across threads, always in one order: by shuffles, and then through shared memory."""
+"""Reductions across a workgroup, always in one order: by shuffles, then through shared memory."""
 
 from typing import Protocol
 

@@ -1,4 +1,6 @@
-"""Keep the rounding errors of each thread's share of an array statement's f64 sum.
+"""Compensated summation of each thread's share of an array statement's f64 sum.
+
+    share += x[i]                  =>    share, error = two_sum(share, x[i]), keeping the error
 
 The shares are then combined in a tree, so the whole is as accurate as NumPy's pairwise sum.
 """

@@ -1,6 +1,9 @@
-"""Several iterations in one thread, interleaved.
+"""Thread coarsening: one thread runs several iterations, with their statements interleaved.
 
-Interleaving puts all the loads ahead of their first use, and lets equal ones merge.
+    v = x[i]; y[i] = f(v)          =>    v0 = x[i]; v1 = x[i + step]
+                                         y[i] = f(v0); y[i + step] = f(v1)
+
+That puts all the loads ahead of their first use, and lets equal ones merge.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +18,8 @@ from kernelctl.ir.build import (
     integer,
     multiply,
 )
+from kernelctl.ir.effects import ALLOCATE, DIVERGE, ORDINARY, does_only
 from kernelctl.ir.nodes import (
-    Allocate,
     Body,
     Expression,
     For,
@@ -25,7 +28,6 @@ from kernelctl.ir.nodes import (
     Operation,
     Statement,
     Variable,
-    While,
 )
 from kernelctl.ir.operators import LIBRARY
 from kernelctl.ir.types import I64, U64
@@ -54,7 +56,7 @@ def weight(body: Body) -> int:
 
 def most_copies(body: Body) -> int:
     """A power of two. A body with a loop has enough work for a thread already."""
-    if contains(body, For, While, Allocate):
+    if contains(body, For) or not does_only(body, ORDINARY & ~(ALLOCATE | DIVERGE)):
         return 1
     return 1 << max((INTERLEAVED_WEIGHT // max(weight(body), 1)).bit_length() - 1, 0)
 
@@ -100,9 +102,9 @@ def all_or_each(
     one: Callable[[Variable], Body],
     names: Names,
 ) -> Body:
-    """`together` where it is `whole`, and otherwise a loop of `size` turns over `one`."""
-    turn = names.variable(I64)
-    each = cold(serial(turn, ZERO, integer(size), one(turn), nest.span))
+    """`together` where it is `whole`, and otherwise a loop of `size` iterations over `one`."""
+    at = names.variable(I64)
+    each = cold(serial(at, ZERO, integer(size), one(at), nest.span))
     return (If(whole, together, (each,), nest.span),)
 
 
@@ -126,10 +128,10 @@ def spaced_run(
     """`size` iterations of `axis`, `step` apart from `first`, as far as the axis goes."""
     if size == 1:
         return if_within(nest, axis, first, others, names)
-    copies = [{**others, **axis.at(add(first, turn * step))} for turn in range(size)]
+    copies = [{**others, **axis.at(add(first, at * step))} for at in range(size)]
     whole = apply("less", add(first, (size - 1) * step), axis.count)
 
-    def one(turn: Variable) -> Body:
-        return if_within(nest, axis, add(first, multiply(turn, step)), others, names)
+    def one(at: Variable) -> Body:
+        return if_within(nest, axis, add(first, multiply(at, step)), others, names)
 
     return all_or_each(nest, whole, interleave(nest.body, copies, nest, names), size, one, names)

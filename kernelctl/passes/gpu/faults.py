@@ -1,7 +1,9 @@
-"""Checks and polls as ordinary code, which leaves a region but never the device function.
+"""Lower checks and polls to ordinary code, which leaves a region but never the device function.
 
-The first thread to claim the record fills it in. A thread that stops early still reaches every
-barrier after the region.
+    check c                        =>    if not c: note the site and values; leave the region
+
+The first thread to claim the fault record fills it in. A thread that stops early still reaches
+every barrier after the region.
 """
 
 from dataclasses import replace
@@ -9,6 +11,7 @@ from dataclasses import replace
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ONE, TRUE, ZERO, Names, apply, cast, constant, integer
+from kernelctl.ir.effects import FAULT, GUARD, ORDINARY, POLL, SYNCHRONISE, does_only
 from kernelctl.ir.gpu import FAULTED, RECORD, Tuning
 from kernelctl.ir.nodes import (
     Assign,
@@ -25,7 +28,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.types import I64, U32
-from kernelctl.ir.walk import contains, transform, walk
+from kernelctl.ir.walk import transform, walk
 from kernelctl.passes.gpu.arithmetic import flat_array, when
 from kernelctl.passes.gpu.state import Mapper
 
@@ -34,7 +37,8 @@ _CLEAR = constant(U32, 0)
 
 
 def can_stop(body: Body) -> bool:
-    return contains(body, Check, Poll)
+    """Whether a fault or the stop flag may cut it short."""
+    return not does_only(body, (ORDINARY | SYNCHRONISE) & ~(FAULT | GUARD | POLL))
 
 
 def read_stop_flag(names: Names, span: Span) -> tuple[Statement, Expression]:

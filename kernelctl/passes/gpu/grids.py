@@ -1,4 +1,11 @@
-"""A nest whose iterations go to single threads, with neighbours along the axis that coalesces."""
+"""Map a nest to a grid of threads, with neighbours along the axis whose accesses coalesce.
+
+    for i in prange(n):                  launch ceil(n / 256) workgroups of 256:
+        y[i] = f(x[i])             =>        i = group * 256 + thread
+                                             if i < n: y[i] = f(x[i])
+
+A thread with a light body takes several iterations (copies.py), by wide accesses if it can.
+"""
 
 from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply
 from kernelctl.ir.nodes import Allocate, Body, Expression

@@ -1,7 +1,10 @@
-"""Give each workgroup private copies, in shared memory, of a small array that all threads update.
+"""Array privatisation in shared memory, for a small array that all threads update.
 
-Where there is room, each lane of a subgroup has its own copy, and so its own bank. The workgroup
-merges them into the array at its end, with one atomic update an element.
+    update h[x[i]] add 1           =>    clear own; barrier
+                                         update own[x[i]] add 1      # for each i of the workgroup
+                                         barrier; update h[k] add own[k], for each k
+
+Where there is room, each lane of a subgroup has its own copy, and so its own bank.
 """
 
 from dataclasses import replace
@@ -20,8 +23,8 @@ from kernelctl.ir.build import (
     multiply,
     row_major,
 )
+from kernelctl.ir.effects import ALLOCATE, ORDINARY, does_only
 from kernelctl.ir.nodes import (
-    Allocate,
     Array,
     Barrier,
     Body,
@@ -36,7 +39,7 @@ from kernelctl.ir.nodes import (
     Update,
 )
 from kernelctl.ir.types import I64
-from kernelctl.ir.walk import contains, transform
+from kernelctl.ir.walk import transform
 from kernelctl.passes.gpu.arithmetic import product, serial, to_word, unflatten, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
@@ -47,7 +50,7 @@ from kernelctl.passes.gpu.state import Mapper
 def map_with_private_copies(nest: GridNest, mapper: Mapper) -> Body | None:
     chosen = {x.array: x for x in nest.accesses if isinstance(x, Update)}
     chosen = {array: x for array, x in chosen.items() if _can_be_private(x, nest, mapper)}
-    if not chosen or nest.loop.schedule.cold or contains(nest.body, Allocate):
+    if not chosen or nest.loop.schedule.cold or not does_only(nest.body, ORDINARY & ~ALLOCATE):
         return None
     launcher = Launcher(mapper, mapper.workgroup(mapper.tuning.histogram_workgroup), nest.span)
     launcher.limit_to_waves(1)
@@ -68,10 +71,12 @@ def map_with_private_copies(nest: GridNest, mapper: Mapper) -> Body | None:
 
     private = map_to_threads(nest.with_body(transform(nest.body, redirect)), mapper, launcher)
     # Where only the host knows a size, it also sees that there are more updates than elements.
-    turns = product(axis.count for axis in nest.axes)
+    iterations = product(axis.count for axis in nest.axes)
     tests = [apply("less_equal", copy.size, copy.capacity) for copy in copies.values()]
     tests += [
-        apply("less", x.size, turns) for x in copies.values() if not isinstance(x.size, Constant)
+        apply("less", x.size, iterations)
+        for x in copies.values()
+        if not isinstance(x.size, Constant)
     ]
     fits = conjunction(tests)
     return (If(fits, private, map_to_threads(nest, mapper), nest.span),)

@@ -1,4 +1,8 @@
-"""Let the host compute what every thread of a launch would compute alike, and pass it in."""
+"""Hoist out of a launch what all its threads would compute alike, so that the host passes it in.
+
+launch:                              q = n // m
+    y[i] = x[i] * (n // m)     =>    launch: y[i] = x[i] * q
+"""
 
 from kernelctl.ir.nodes import Body, If, Let, Operation, Parallel, Statement
 from kernelctl.ir.types import POINTER

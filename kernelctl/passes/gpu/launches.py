@@ -106,10 +106,10 @@ class Launcher:
         for limit in self._limits:
             groups = apply("min", groups, limit)
         if self.repeats:
-            turn = names.variable(I64, "turn")
-            tile = Let(self.tile, add(multiply(turn, self.groups), self.group), span)
+            wave = names.variable(I64, "wave")
+            tile = Let(self.tile, add(multiply(wave, self.groups), self.group), span)
             inner = (tile, when(apply("less", self.tile, tiles), work, span))
-            work = (serial(turn, ZERO, pieces(tiles, self.groups), inner, span),)
+            work = (serial(wave, ZERO, pieces(tiles, self.groups), inner, span),)
         else:
             work = (Let(self.tile, self.group, span), *work)
         work = guarded((nodes.Block(self.exit, work, span),), self.mapper, span)

@@ -30,8 +30,6 @@ from kernelctl.ir.walk import bodies, defines, reads, splice, walk, with_bodies
 from kernelctl.passes.gpu.arithmetic import advance, bitcast, flat_array
 from kernelctl.passes.gpu.launches import Launcher
 
-_PRIVATE_BYTES = 2048  # for all the arrays of a thread
-_SCRATCH_BYTES = 1 << 28  # fewer workgroups run, if that keeps one array's slots under this
 _MODEST_EXTENT = 1 << 16
 _HUGE = float(1 << 62)
 
@@ -125,7 +123,7 @@ class LocalArrays:
             if common and size + 16 <= launcher.spare_bytes:
                 remark("memory", span, f"a local array takes {size} bytes of shared memory")
                 return (Let(variable, launcher.shared(made.element, count).base, span),)
-            if not common and self._private_bytes + size <= _PRIVATE_BYTES:
+            if not common and self._private_bytes + size <= launcher.tuning.private_bytes:
                 self._private_bytes += size
                 return (made,)
         remark("memory", span, "a local array lies in device memory, set aside before the launch")
@@ -134,7 +132,7 @@ class LocalArrays:
         def may_hold(pointer: Variable) -> bool:
             return aliases.may_share(flat_array(pointer, U8), flat_array(variable, U8))
 
-        # What an earlier turn made here lives on while a variable from outside the loop holds it.
+        # An earlier iteration's array lives on while a variable from outside the loop holds it.
         carried = any(x.mutable and may_hold(x) for x in older)
         holders = [x for x in (*older, *newer) if may_hold(x)] if carried else []
         return self._in_scratch(made, holders, common)
@@ -157,7 +155,7 @@ class LocalArrays:
             apply("less", rough, _HUGE), apply("and", add(size, 16), -16), integer(1 << 62)
         )
         copies, per_group = len(holders) + 1, 1 if common else launcher.workgroup
-        share = integer(_SCRATCH_BYTES // (copies * per_group))
+        share = integer(launcher.tuning.scratch_bytes // (copies * per_group))
         launcher.limit(apply("max", apply("floor_divide", share, size), ONE))
         slots = multiply(launcher.groups, per_group)
         if self._threads and not common:

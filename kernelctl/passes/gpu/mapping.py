@@ -1,4 +1,8 @@
-"""Decide what the host runs, and turn each other loop into launches.
+"""Map loops to the device: decide what the host runs, and make launches of the other loops.
+
+    for t in range(steps):               for t in range(steps):      # on the host
+        for i in prange(n): ...    =>        launch a grid over i
+    for i in range(n): ...               launch one thread for the loop
 
 The host runs the statements outside all loops, and the serial loops that launch or allocate. Each
 special mapping is imported when a kernel may need it, since a first call waits for the imports.
@@ -44,7 +48,7 @@ def map_loops(body: Body, context: Context, decisions: Decisions) -> Body:
             from kernelctl.passes.gpu.single import map_to_one_thread
 
             return map_to_one_thread(loop, mapper)
-        mapper.note_serial(loop, "the host, with launches in each turn")
+        mapper.note_serial(loop, "the host, with launches in each iteration")
         return None
 
     record = Allocate(RECORD, U8, (), SCRATCH_SITE, body[0].span) if body else None

@@ -1,4 +1,8 @@
-"""Bring a device function's accesses into the few forms that ir/gpu.py allows."""
+"""Legalise a device function's accesses into the few forms that ir/gpu.py allows.
+
+v = a[i, j]                    =>    v = a[i * m + j]
+update p[k] multiply v         =>    a compare-and-swap loop, as no device has that atomic
+"""
 
 from dataclasses import replace
 

@@ -97,7 +97,7 @@ class GridNest:
 
 
 def is_short(loop: For, values: Values, most: int) -> bool:
-    """Whether the loop, with any inside it, makes at most so many turns."""
+    """Whether the loop, with any inside it, makes at most so many iterations."""
     trips = values.constant_trips(loop)
     if trips is None or trips > most:
         return False

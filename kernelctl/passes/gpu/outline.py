@@ -1,4 +1,8 @@
-"""Lift each launch out of the mapped body, as a device function with parameters."""
+"""Outlining: lift each launch out of the mapped body, as a device function with parameters.
+
+parallel: y[i] = a * x[i]      =>    launch f(y, x, a)           # in the host program
+                                     def f(y, x, a): y[i] = a * x[i]
+"""
 
 from dataclasses import replace
 from math import prod

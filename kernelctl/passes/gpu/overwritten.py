@@ -1,9 +1,14 @@
-"""Find the array arguments that every call writes in full, so that none is copied to the device."""
+"""Find the array arguments that every call writes in full, so that none is copied to the device.
+
+    for i in prange(len(y)): y[i] = x[i]       # the old elements of `y` never matter
+
+It changes no code.
+"""
 
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ZERO
+from kernelctl.ir.effects import ORDINARY, RETURN, does_only
 from kernelctl.ir.nodes import Body, Expression, For, Return, Store
-from kernelctl.ir.walk import contains
 from kernelctl.passes.gpu.nests import linear_form
 from kernelctl.passes.gpu.state import Decisions
 from kernelctl.transforms.context import Context
@@ -11,7 +16,8 @@ from kernelctl.transforms.context import Context
 
 def find_overwritten(body: Body, context: Context, decisions: Decisions) -> Body:
     written = {x.value: x.name for x in context.info.arguments if x.access == "write"}
-    if not written or contains(body[:-1], Return) or contains(_inside_last(body), Return):
+    work = body[:-1] if body and isinstance(body[-1], Return) else body
+    if not written or not does_only(work, ORDINARY & ~RETURN):
         return body
     values = context.values(body)
 
@@ -35,7 +41,3 @@ def find_overwritten(body: Body, context: Context, decisions: Decisions) -> Body
 
     visit(body, [])
     return body
-
-
-def _inside_last(body: Body) -> Body:
-    return () if body and isinstance(body[-1], Return) else body[-1:]

@@ -68,8 +68,8 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("fast-math", apply_fast_math),
         Pass("quick-division", use_quick_division, tidy=False),
         Pass("inline-long-maths", inline_long_maths, optional=False),
-        # The mapping turns each check and poll into an exit that skips no barrier.
-        Pass("add-polls", add_polls, tidy=False, optional=False),
+        # The mapping lowers each check and poll to an exit that skips no barrier.
+        Pass("add-polls", deciding(add_polls), tidy=False, optional=False),
         Pass("lower-indices", lower_indices, optional=False),
         Pass("map", deciding(map_loops), tidy=False, optional=False),
         Pass("compensate", deciding(compensate_shares), tidy=False, optional=False),

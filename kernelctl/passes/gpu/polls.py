@@ -1,7 +1,11 @@
-"""Look at the stop flag in the loops that may run long, so that a time limit can end them.
+"""Poll the stop flag in the loops that may run long, so that a time limit can end them.
 
-A poll would keep a nest from its tiles. So where the host can bound a nest's loops, it runs them
-with no polls, and has a polled copy for when they are vast.
+    for i in prange(n):                  if n or m is vast:
+        for k in range(m): ...     =>        the nest, with a poll in each long loop
+                                         else:
+                                             the nest as it was
+
+A poll would keep a nest from being tiled, so a nest whose loops the host can bound is versioned.
 """
 
 import math
@@ -14,6 +18,7 @@ from kernelctl.analysis.cost import longest
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
+from kernelctl.ir.gpu import Tuning
 from kernelctl.ir.loops import Loop, outermost_loops
 from kernelctl.ir.nodes import (
     Array,
@@ -33,24 +38,19 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import F64
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
+from kernelctl.passes.gpu.state import Decisions
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import needs_no_poll, with_poll
 from kernelctl.transforms.versioning import as_cold
 
-_FEW_TRIPS = 1 << 16
-# Seconds of work on a fast device: the iterations of one thread, and those of them all.
-_MOST_IN_A_THREAD, _MOST_IN_ALL = 2.0**26, 2.0**46
-# About how many threads share the outermost `prange` of a nest, and any other.
-_GRID_THREADS, _WORKGROUP_THREADS = 2.0**16, 2.0**8
 
-
-def add_polls(body: Body, context: Context) -> Body:
-    return _Poller(body, context).outside(body)
+def add_polls(body: Body, context: Context, decisions: Decisions) -> Body:
+    return _Poller(body, context, decisions.capabilities.tuning).outside(body)
 
 
 class _Poller:
-    def __init__(self, body: Body, context: Context) -> None:
-        self.context = context
+    def __init__(self, body: Body, context: Context, tuning: Tuning) -> None:
+        self.context, self.tuning = context, tuning
         self.values = context.values(body)
         # With a stride of 0, an extent takes no memory.
         arrays = (x for x in context.info.arguments if x.layout is not Layout.CONTIGUOUS)
@@ -70,7 +70,7 @@ class _Poller:
         return transform_outermost(body, change)
 
     def is_short(self, loop: Loop) -> bool:
-        return needs_no_poll(loop, self.values, _FEW_TRIPS)
+        return needs_no_poll(loop, self.values, self.context.machine.loops.unpolled_trips)
 
     def grid(self, grid: For) -> Body:
         inside, loops = defined_in(grid), [x for x in walk((grid,)) if isinstance(x, Loop)]
@@ -111,11 +111,12 @@ class _Poller:
 
     def doubts(self, chain: list[Loop], bounds: dict[Loop, Affine | None]) -> list[Expression]:
         """The host's tests for whether loops, each inside the last, are vast."""
+        tuning = self.tuning
         known = [(loop, form) for loop in chain if (form := bounds[loop])]
         most = math.prod(max(self.values.interval(form)[1], 1) for _, form in known)
         serial = [x for x in chain if not (isinstance(x, For) and x.parallel)]
         long = [loop for loop, _ in known if not self.is_short(loop)]
-        if most <= _MOST_IN_A_THREAD:
+        if most <= tuning.unpolled_in_a_thread:
             return []
         if not set(serial) & set(long) and self.walks_memory(long):
             return []  # threads share out an array, which the device's memory bounds
@@ -123,10 +124,13 @@ class _Poller:
         each = total
         for loop, form in known:
             trips = apply("max", cast(F64, self.values.expression(form)), 1.0)
-            threads = _GRID_THREADS if loop is chain[0] else _WORKGROUP_THREADS
+            threads = tuning.outer_threads if loop is chain[0] else tuning.inner_threads
             share = trips if loop in serial else apply("max", apply("divide", trips, threads), 1.0)
             total, each = apply("multiply", total, trips), apply("multiply", each, share)
-        return [apply("greater", total, _MOST_IN_ALL), apply("greater", each, _MOST_IN_A_THREAD)]
+        return [
+            apply("greater", total, tuning.unpolled_in_all),
+            apply("greater", each, tuning.unpolled_in_a_thread),
+        ]
 
 
 def _chains(loop: Loop) -> Iterator[list[Loop]]:

@@ -1,4 +1,8 @@
-"""What `fast_math` allows on a GPU: its special function unit, for f32 roots and quotients."""
+"""What `fast_math` allows on a GPU: its special function unit, for f32 roots and quotients.
+
+a / sqrt(x)                    =>    a * estimate_rsqrt(x)       # scaled if x may be subnormal
+a / b                          =>    quick_divide(a, b)
+"""
 
 import math
 from collections.abc import Callable

@@ -1,7 +1,11 @@
 """Keep a row in its threads' registers between the inner loops that go over it.
 
+    for j in prange(m): s += x[i, j]           r = this thread's elements of x[i]
+    for j in prange(m): y[i, j] = x[i, j] / s  s = sum of r, across the workgroup
+                                          =>   its elements of y[i] = r / s
+
 Softmax then reads and writes memory once, though its source does each more often. The host picks
-the variant by the row's length. Every variant combines a reduction in the same order.
+the version by the row's length. Every version combines a reduction in the same order.
 """
 
 from collections.abc import Hashable, Sequence

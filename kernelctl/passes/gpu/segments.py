@@ -1,7 +1,11 @@
-"""Share an iteration's own reduction among a few lanes, where each iteration has its own row.
+"""Share an iteration's own reduction among a few threads, where each iteration has its own row.
 
-A sparse or dense product of a matrix and a vector then reads its rows in coalesced pieces. It needs
-leave to reorder the reduction, which integers and `fast_math` give.
+    for i in prange(n):                  8 neighbouring threads for each i:
+        for k in range(lo, hi):    =>        for k in range(lo + lane, hi, 8): share += v[k]
+            s += v[k]                        s += sum of the shares, by shuffles
+
+A sparse or dense matrix-vector product then reads its rows in coalesced pieces. This reassociates
+the reduction, which is allowed for integers and under `fast_math`.
 """
 
 from kernelctl.analysis.aliasing import accesses_in
@@ -22,7 +26,7 @@ from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.nests import GridAxis, GridNest
 from kernelctl.passes.gpu.state import Mapper
 
-_COPIES = 2  # turns that a lane has in flight
+_COPIES = 2  # iterations that a lane has in flight
 _REPEATABLE = READ | ASSIGN | FAULT | GUARD | LEAVE | POLL  # every lane of a segment runs these
 
 

@@ -1,6 +1,10 @@
-"""A serial loop outside any `prange`, run by one thread of the device.
+"""Map a serial loop outside any `prange` to one thread of the device.
 
-The variables that it changes, and the way that it ended, come back to the host in a mailbox.
+    for i in range(n):                   launch one thread:
+        s = s * 31 + x[i]          =>        the loop; mailbox[0] = s
+                                         s = mailbox[0]
+
+The variables that it changes, and the way that it ended, come back to the host in the mailbox.
 """
 
 from kernelctl.ir.build import ONE, apply, constant

@@ -1,4 +1,8 @@
-"""Treat a `range` along a row as a `prange`, where the prover shows that nothing can tell.
+"""Automatic parallelisation of a `range` along a row, where it has no loop-carried dependence.
+
+    for i in prange(n):                  for i in prange(n):
+        for j in range(m):         =>        for j in prange(m):
+            y[i, j] = x[i, j]                    y[i, j] = x[i, j]
 
 Otherwise each thread would walk a row of its own, and no access would be coalesced.
 """

@@ -1,4 +1,4 @@
-"""What the GPU passes share while they map one kernel."""
+"""What the GPU passes share while they map one kernel, and the verdicts that they report."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,9 @@
-"""A nest whose iterations go to whole workgroups, and whose inner `prange`s go to their threads.
+"""Map a nest's iterations to whole workgroups, and its inner `prange`s to their threads.
+
+    for i in prange(n):                  a workgroup for each i:
+        for j in prange(m):        =>        for j in range(thread, m, threads): share += x[i, j]
+            s += x[i, j]                     s += sum of the shares, across the workgroup
+        y[i] = s                             if thread == 0: y[i] = s
 
 Every thread runs the statements between the inner loops, so all have the same values and reach the
 same barriers. Only the first thread lets those statements take effect.

@@ -1,13 +1,18 @@
-"""Turn square tiles in shared memory, where a nest reads along one axis and writes along another.
+"""Transpose square tiles in shared memory, where a nest reads and writes along different axes.
+
+    y[i, j] = x[j, i]              =>    tile[j, i] = x[j, i]        # neighbouring threads along i
+                                         barrier
+                                         y[i, j] = tile[j, i]        # neighbouring threads along j
 
 Both its loads and its stores are then coalesced.
 """
 
 from kernelctl.analysis import nests
 from kernelctl.ir.build import ZERO, add, apply, array_name, conjunction, integer, multiply
-from kernelctl.ir.nodes import Allocate, Barrier, Body, If, Load, Statement, Store
+from kernelctl.ir.effects import ALLOCATE, ORDINARY, does_only
+from kernelctl.ir.nodes import Barrier, Body, If, Load, Statement, Store
 from kernelctl.ir.types import I64
-from kernelctl.ir.walk import changed_variables, clone, contains, splice
+from kernelctl.ir.walk import changed_variables, clone, splice
 from kernelctl.passes.gpu.arithmetic import serial, split, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
@@ -18,7 +23,11 @@ from kernelctl.passes.gpu.tiles import Tiling, loads_ahead
 
 def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
     *others, columns = nest.axes
-    if nest.loop.schedule.cold or changed_variables(nest.body) or contains(nest.body, Allocate):
+    if (
+        nest.loop.schedule.cold
+        or changed_variables(nest.body)
+        or not does_only(nest.body, ORDINARY & ~ALLOCATE)
+    ):
         return None
     leaps = nests.PairedLoop(columns.loop, columns.variance).leaps
     early = [x for x in loads_ahead(nest.body, nest, mapper) if leaps(x)] if others else []
@@ -40,7 +49,7 @@ def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
         return None
     side = min(sides, key=lambda side: abs(side - (mapper.settings.tile or wanted[0])))
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
-    note = f"tiles of {side} x {side} of {sources} are turned in shared memory"
+    note = f"tiles of {side} x {side} of {sources} are transposed in shared memory"
     mapper.context.remark("tiling", nest.span, note)
     tiled = _tiled(Tiling(nest, launcher, {rows: side, columns: side}), rows, loads, side)
     large = conjunction(apply("greater_equal", axis.count, wanted[-1]) for axis in (rows, columns))
@@ -55,7 +64,7 @@ def _tiled(tiling: Tiling, rows: GridAxis, loads: list[Load], side: int) -> Body
     row = names.variable(I64)
     fetches: list[Statement] = []
     stores: list[Statement] = []
-    turned: dict[Statement, Body] = {}
+    transposed: dict[Statement, Body] = {}
     for load in loads:
         tile = launcher.shared(load.array.element, side * pitch, load.array.base.name)
         for offset in range(0, side, step):
@@ -64,8 +73,8 @@ def _tiled(tiling: Tiling, rows: GridAxis, loads: list[Load], side: int) -> Body
             fetches.append(Load(value, load.array, indices, load.span))
             stores.append(Store(tile, (add(multiply(column, pitch), quick),), value, load.span))
         place = add(multiply(quick, pitch), add(slow, row))
-        turned[load] = (Load(load.variable, tile, (place,), load.span),)
+        transposed[load] = (Load(load.variable, tile, (place,), load.span),)
     places = {rows: add(slow, row), columns: quick}
-    body = clone(splice(nest.body, turned.get), names, tiling.exact(places))
+    body = clone(splice(nest.body, transposed.get), names, tiling.exact(places))
     sweep = serial(row, ZERO, integer(side), (when(tiling.covers(places), body, span),), span, step)
     return tiling.finish((*fetches, *stores, Barrier(span), sweep))

@@ -1,4 +1,7 @@
-"""Unroll the loops that the mapping asked for, last of all so that no pass works on the copies."""
+"""Fully unroll the loops that the mapping marked, last of all so that no pass works on the copies.
+
+for k in range(2): s += t[k]   =>    s += t[0]; s += t[1]
+"""
 
 from kernelctl.ir.build import integer
 from kernelctl.ir.nodes import Body, Constant, For, Statement
@@ -14,8 +17,8 @@ def unroll_marked(body: Body, context: Context, decisions: Decisions) -> Body:
         assert isinstance(loop.start, Constant) and isinstance(loop.stop, Constant)
         return [
             statement
-            for turn in range(loop.start.value, loop.stop.value, loop.step)
-            for statement in clone(loop.body, context.names, {loop.variable.name: integer(turn)})
+            for trip in range(loop.start.value, loop.stop.value, loop.step)
+            for statement in clone(loop.body, context.names, {loop.variable.name: integer(trip)})
         ]
 
     return transform(body, change) if decisions.unrolled else body

@@ -1,4 +1,7 @@
-"""Loads and stores of up to 16 bytes, for a thread that takes a run of adjacent iterations.
+"""Vector loads and stores of up to 16 bytes, for a thread that takes a run of adjacent iterations.
+
+    y[i] = f(x[i])                 =>    v = x[i : i + 4]
+                                         y[i : i + 4] = pack(f(v[0]), f(v[1]), f(v[2]), f(v[3]))
 
 The host tests that all of them are aligned. Where one is not, or the run is cut short by the edge,
 the thread takes its iterations one at a time.
@@ -22,6 +25,7 @@ from kernelctl.ir.build import (
     multiply,
     select,
 )
+from kernelctl.ir.gpu import VECTOR_BYTES
 from kernelctl.ir.nodes import Array, Body, Expression, Lanes, Let, Load, Statement, Store, Variable
 from kernelctl.ir.types import I64, POINTER, U32, Type
 from kernelctl.ir.walk import clone, rewrite_array, substitute
@@ -45,8 +49,6 @@ from kernelctl.passes.gpu.copies import (
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.nests import GridAxis, GridNest, linear_form
 from kernelctl.passes.gpu.state import Mapper
-
-VECTOR_BYTES = 16
 
 
 class Vectors(NamedTuple):
@@ -100,8 +102,8 @@ class Vectors(NamedTuple):
                 select(self.aligned, *x) for x in zip((start, step), scattered, strict=True)
             )
 
-        def one(turn: Variable) -> Body:
-            return if_within(nest, axis, add(start, multiply(turn, step)), others, names)
+        def one(at: Variable) -> Body:
+            return if_within(nest, axis, add(start, multiply(at, step)), others, names)
 
         together = interleave(nest.body, copies, outer, names, self.special)
         return all_or_each(nest, conjunction(tests), together, self.lanes, one, names)

@@ -18,7 +18,7 @@ def turn(x: f64[k, m, n], order: i64[m], out: f64[k, n, m]):
 
 def test_a_transposed_load_is_staged():
     kernel = build(TURN.format("i"))
-    assert "of x are turned in shared memory" in mapping(kernel).remarks
+    assert "of x are transposed in shared memory" in mapping(kernel).remarks
     compiled = on_gpu(kernel)
     for shape, function in (((2, 16, 16), 0), ((3, 70, 33), 0), ((2, 3, 50), 1)):
         x = whole(*shape, type=np.float64)
