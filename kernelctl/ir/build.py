@@ -65,6 +65,10 @@ def cast(type: Type, value: Expression) -> Expression:
     return value if value.type == type else Operation("cast", type, (value,))
 
 
+def bitcast(type: Type, value: Expression) -> Expression:
+    return value if value.type == type else Operation("bitcast", type, (value,))
+
+
 def add(left: Expression, right: Expression | int) -> Expression:
     """An i64 sum that leaves out a zero and folds constants."""
     right = integer(right) if isinstance(right, int) else right

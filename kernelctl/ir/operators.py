@@ -176,6 +176,13 @@ GPU = {
     "quick_divide": Operator(2, python.truediv, folds=False),  # f32, within 2 ULP
 }
 
+# Made by targets/legalise.py alone, and undefined for operands that the operators above allow.
+PARTIAL = {
+    "shift_up": Operator(2),  # by less than the width
+    "shift_down": Operator(2),
+    "quotient": Operator(2),  # of integers, toward zero; never by zero, and never overflowing
+}
+
 OPERATORS = {
     **ARITHMETIC,
     **BITWISE,
@@ -187,6 +194,7 @@ OPERATORS = {
     **LIBRARY,
     **MACHINE,
     **GPU,
+    **PARTIAL,
     "select": Operator(3, lambda condition, if_true, if_false: if_true if condition else if_false),
 }
 ARITY = {name: record.arity for name, record in OPERATORS.items()}

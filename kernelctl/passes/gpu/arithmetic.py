@@ -132,7 +132,7 @@ def to_word(value: Expression) -> Expression:
     type = value.type
     if type.bits >= 32:
         return bitcast(word_type(type), value)
-    return cast(U32, cast(Type("uint", type.bits), value))
+    return cast(U32, cast(Type("uint", type.bits), bitcast(type.held_as, value)))
 
 
 def from_word(type: Type, word: Expression) -> Expression:
@@ -140,4 +140,4 @@ def from_word(type: Type, word: Expression) -> Expression:
     if type.is_bool:  # not by way of u8, which is optional in Vulkan
         return apply("not_equal", apply("and", word, 0xFF), 0)
     low = cast(Type("uint", type.bits), word)
-    return bitcast(type, low) if type.bits >= 32 else cast(type, low)
+    return bitcast(type, low) if type.bits >= 32 or type.is_float else cast(type, low)

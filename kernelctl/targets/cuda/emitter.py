@@ -38,6 +38,12 @@ def emit_module(
 
 
 class _DeviceOperations(Operations):
+    def __init__(self, function: LlvmFunction, machine: Machine) -> None:
+        super().__init__(function, machine)
+        # Given a choice between a shifted value and zero, LLVM 22 leaves it to PTX's clamping,
+        # which sees only the low 32 bits of the count.
+        self.instructions = self.instructions._replace(masked_shift_bits=64)
+
     def type_of(self, type: Type) -> str:
         return GLOBAL if type == POINTER else super().type_of(type)
 
@@ -46,7 +52,7 @@ class _DeviceOperations(Operations):
             return self.function.convert("inttoptr", literal("i64", constant.value), GLOBAL)
         return super().constant(constant)
 
-    def emit(self, operation: Operation, operands: list[Value]) -> Value:
+    def instruction(self, operation: Operation, operands: list[Value]) -> Value:
         function, operator, type = self.function, operation.operator, operation.type
         match operator:
             case "advance":
@@ -66,17 +72,7 @@ class _DeviceOperations(Operations):
                 return function.call("i32", name, _WHOLE_WARP, operands[0], *lanes)
             case _ if operator in _APPROXIMATIONS:
                 return function.call("float", _APPROXIMATIONS[operator], *operands)
-        return super().emit(operation, operands)
-
-    def _shift(self, operator: str, type: Type, value: Value, count: Value) -> Value:
-        if type.bits < 64 or (operator, type.kind) == ("shift_right", "int"):
-            return super()._shift(operator, type, value, count)
-        # Given a choice between the shifted value and zero, LLVM 22 leaves it to PTX's clamping,
-        # which sees only the low 32 bits of the count.
-        function = self.function
-        kept = function.select(function.compare("icmp ult", count, 64), value, literal("i64", 0))
-        opcode = "shl" if operator == "shift_left" else "lshr"
-        return function.binary(opcode, kept, function.binary("and", count, 63))
+        return super().instruction(operation, operands)
 
 
 class _Emitter(StatementEmitter):

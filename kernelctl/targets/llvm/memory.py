@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from kernelctl.ir.build import ONE, ZERO, element_offset, integer
-from kernelctl.ir.nodes import Array, Expression, Load, Store, Update
+from kernelctl.ir.build import ONE, ZERO, apply, cast, element_offset, integer
+from kernelctl.ir.nodes import Array, Expression, Load, Store, Update, Variable
 from kernelctl.ir.types import Type
+from kernelctl.targets.legalise import emit_expansion
 from kernelctl.targets.llvm.lane_accesses import LaneAccesses
 from kernelctl.targets.llvm.operations import Operations
 from kernelctl.targets.llvm.writer import Value, literal, storage_type, type_suffix, vector_of
@@ -57,6 +58,7 @@ class Memory:
             self.function.store(value, address)
 
     def update(self, update: Update) -> None:
+        """An atomic instruction where there is one, or else a compare-and-swap loop."""
         function, operations = self.function, self.operations
         element, type = update.array.element, update.value.type
         self.lane_accesses.origins.clear()
@@ -76,10 +78,11 @@ class Memory:
             word, f"load atomic {word}, {address} monotonic, align {element.size}"
         )
         old = self.from_storage(function.convert("bitcast", seen, storage_type(element)), element)
-        combined = operations.arithmetic(
-            update.operator, type, operations.cast(old, element, type), value
-        )
-        new = self.to_storage(operations.cast(combined, type, element), element)
+        before = Variable("element", element)
+        known = {id(before): old, id(update.value): value}
+        combined = cast(element, apply(update.operator, cast(type, before), update.value))
+        stored = emit_expansion(combined, known, operations.constant, operations.emit)
+        new = self.to_storage(stored, element)
         wanted = function.convert("bitcast", new, word)
         outcome = function.compute(
             f"{{ {word}, i1 }}", f"cmpxchg {address}, {seen}, {wanted} monotonic monotonic"

@@ -1,4 +1,4 @@
-"""The IR's operators as LLVM instructions.
+"""The IR's operators as LLVM instructions, after targets/legalise.py has expanded them.
 
 No fast-math or no-wrap flag is ever set: what `fast_math` allows, a pass has already done, and a
 lane that is switched off may hold any value.
@@ -7,8 +7,9 @@ lane that is switched off may hold any value.
 from kernelctl.errors import InternalError
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
-from kernelctl.ir.types import F32, F64, I32, Type, limits
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.types import F32, F64, I32, Type, bit_pattern
+from kernelctl.targets.legalise import InstructionSet, emit_expansion, expand
 from kernelctl.targets.llvm.writer import (
     LlvmFunction,
     Value,
@@ -44,6 +45,7 @@ class Operations:
     def __init__(self, function: LlvmFunction, machine: Machine) -> None:
         self.function = function
         self.machine = machine
+        self.instructions = InstructionSet(machine.fma)
 
     def type_of(self, type: Type) -> str:
         """The LLVM type of a value in a register.
@@ -69,6 +71,8 @@ class Operations:
         value = constant.value
         if constant.type.is_bool:
             value = tuple(-lane for lane in value) if isinstance(value, tuple) else -value
+        elif constant.type.is_storage_only:
+            value = bit_pattern(value, constant.type)
         return literal(self.type_of(constant.type), value)
 
     def broadcast(self, value: Value, lanes: int) -> Value:
@@ -80,14 +84,22 @@ class Operations:
         return self.function.call(operands[0].type, f"llvm.{name}.{type_suffix(type)}", *operands)
 
     def emit(self, operation: Operation, operands: list[Value]) -> Value:
+        """Any operation, given its operands' values."""
+        if operation.operator in ("less", "greater", "min", "max"):
+            operands = [*map(self._without_known_zero, operation.operands, operands)]
+        if (expansion := expand(operation, self.instructions)) is None:
+            return self.instruction(operation, operands)
+        known = dict(zip(map(id, operation.operands), operands, strict=True))
+        return emit_expansion(expansion, known, self.constant, self.instruction)
+
+    def instruction(self, operation: Operation, operands: list[Value]) -> Value:
+        """An operation that needs no expansion."""
         operator, type = operation.operator, operation.type
         source = operation.operands[0].type
-        if source.is_float and operator in ("less", "greater", "min", "max"):
-            operands = [*map(self._without_known_zero, operation.operands, operands)]
         if operator in COMPARISONS:
             return self.mask_from(self._compare(operator, source, *operands), type)
         if operator in ("cast", "truncate"):
-            return self.cast(operands[0], source, type, saturate=operator == "cast")
+            return self.cast(operands[0], source, type)
         match operator:
             case "select":
                 return self.function.select(self.bits_of(operands[0]), *operands[1:])
@@ -110,29 +122,28 @@ class Operations:
                 return self.across(operator, operands[0], source)
             case "first_lane":
                 return self.lowest_bit(self.packed(operands[0], source.lanes))
-            case "floor_divide" | "modulo" if type.is_integer:
-                return self._divide(operation, *operands)
-        return self.arithmetic(operator, type, *operands)
+            case "quotient":
+                return self._quotient(operation, *operands)
+        return (self._float if type.is_float else self._integer)(operator, type, *operands)
 
     def _without_known_zero(self, operand: Expression, value: Value) -> Value:
         """Off x86, LLVM 22 takes `x if x < 0.0 else 0.0` for a minimum, which keeps a -0.0."""
-        is_zero = isinstance(operand, Constant) and operand.value == 0
+        is_zero = (
+            isinstance(operand, Constant) and operand.value == 0 and operand.type.held_as.is_float
+        )
         if self.machine.architecture == "x86_64" or not is_zero:
             return value
         return self.intrinsic("arithmetic.fence", operand.type, value)
 
-    def arithmetic(self, operator: str, type: Type, *operands: Value) -> Value:
-        if type.is_float:
-            return self._float(operator, type, *operands)
+    def _integer(self, operator: str, type: Type, *operands: Value) -> Value:
         function, first = self.function, operands[0]
-        if type.is_bool and operator in EXTREMES:
-            operator = "and" if operator in LEAST else "or"
         if operator in _INTEGER_OPCODES:
             return function.binary(_INTEGER_OPCODES[operator], first, operands[1])
-        if operator in EXTREMES:
-            sign, end = "s" if type.kind == "int" else "u", "min" if operator in LEAST else "max"
-            return self.intrinsic(sign + end, type, *operands)
         match operator:
+            case "min" | "max":
+                return self.intrinsic(
+                    ("s" if type.kind == "int" else "u") + operator, type, *operands
+                )
             case "negate":
                 return function.binary("sub", literal(first.type, 0), first)
             case "not":
@@ -141,8 +152,10 @@ class Operations:
                 return first
             case "absolute":
                 return self.intrinsic("abs", type, first, literal("i1", 0))
-            case "shift_left" | "shift_right":
-                return self._shift(operator, type, *operands)
+            case "shift_up":
+                return function.binary("shl", *operands)
+            case "shift_down":
+                return function.binary("ashr" if type.kind == "int" else "lshr", *operands)
         raise InternalError(f"{operator} on {type} should have been replaced by a pass")
 
     def _float(self, operator: str, type: Type, *operands: Value) -> Value:
@@ -151,27 +164,12 @@ class Operations:
             return function.binary(_FLOAT_OPCODES[operator], first, operands[1])
         if operator in _FLOAT_INTRINSICS:
             return self.intrinsic(_FLOAT_INTRINSICS[operator], type, *operands)
-        if operator in EXTREMES:
-            return self._float_extreme(operator, *operands)
         match operator:
             case "negate":
                 return function.compute(first.type, f"fneg {first}")
-            case "muladd" if self.machine.fma:
-                return self.intrinsic("fma", type, *operands)
             case "muladd":
-                product = function.binary("fmul", first, operands[1])
-                return function.binary("fadd", product, operands[2])
+                return self.intrinsic("fma", type, *operands)
         raise InternalError(f"{operator} on {type} should have been replaced by a pass")
-
-    def _float_extreme(self, operator: str, first: Value, second: Value) -> Value:
-        function = self.function
-        beats = function.compare("fcmp olt" if operator in LEAST else "fcmp ogt", second, first)
-        python = function.select(beats, second, first)
-        if operator in ("min", "max"):
-            return python
-        # Python's choice keeps a NaN on the left and drops one on the right; undo one of these.
-        suspect = second if operator in ("minimum", "maximum") else first
-        return function.select(function.compare("fcmp uno", suspect, suspect), second, python)
 
     def _compare(self, operator: str, type: Type, left: Value, right: Value) -> Value:
         predicate = _PREDICATES[operator]
@@ -180,50 +178,17 @@ class Operations:
         sign = "" if predicate in ("eq", "ne") else "s" if type.kind == "int" else "u"
         return self.function.compare(f"icmp {sign}{predicate}", left, right)
 
-    def _shift(self, operator: str, type: Type, value: Value, count: Value) -> Value:
-        function = self.function
-        opcode = "shl" if operator == "shift_left" else "ashr" if type.kind == "int" else "lshr"
-        fits = function.compare("icmp ult", count, type.bits)
-        if opcode == "ashr":
-            limited = function.select(fits, count, literal(count.type, type.bits - 1))
-            return function.binary(opcode, value, limited)
-        return function.select(fits, function.binary(opcode, value, count), literal(value.type, 0))
-
-    def _divide(self, operation: Operation, dividend: Value, divisor: Value) -> Value:
-        function, type, known = self.function, operation.type, operation.operands[1]
-        signed = type.kind == "int"
-        plain = isinstance(known, Constant) and isinstance(known.value, int) and known.value > 0
-        safe = divisor
-        if not plain:
-            # The machine traps on 0, and on the least integer over -1.
-            shifted = function.binary("add", divisor, 1) if signed else divisor
-            traps = function.compare("icmp ule", shifted, int(signed))
-            safe = function.select(traps, literal(divisor.type, 1), divisor)
-        if type.lanes > 1 and type.bits <= 32 and not plain:
+    def _quotient(self, operation: Operation, dividend: Value, divisor: Value) -> Value:
+        function, type, by = self.function, operation.type, operation.operands[1]
+        if type.lanes > 1 and type.bits <= 32 and not isinstance(by, Constant):
             # No machine divides integer vectors, but a float this wide truncates to the same.
             real = (F64 if type.bits == 32 else F32).with_lanes(type.lanes)
-            ratio = function.binary("fdiv", *(self.cast(x, type, real) for x in (dividend, safe)))
-            quotient = self.cast(ratio, real, type, saturate=False)
-        else:
-            quotient = function.binary("sdiv" if signed else "udiv", dividend, safe)
-        rest = function.binary("sub", dividend, function.binary("mul", quotient, safe))
-        if not signed:
-            return rest if operation.operator == "modulo" else quotient
-        if plain:
-            overshot = function.compare("icmp slt", rest, 0)
-        else:
-            differ = function.compare("icmp slt", function.binary("xor", rest, safe), 0)
-            overshot = function.binary("and", differ, function.compare("icmp ne", rest, 0))
-        correction = function.convert("sext", overshot, dividend.type)
-        if operation.operator == "modulo":
-            return function.binary("add", rest, function.binary("and", correction, safe))
-        floor = function.binary("add", quotient, correction)
-        if plain:
-            return floor
-        negated = self.arithmetic("negate", type, dividend)
-        return function.select(function.compare("icmp eq", divisor, -1), negated, floor)
+            floats = (self.cast(x, type, real) for x in (dividend, divisor))
+            return self._truncate(function.binary("fdiv", *floats), type)
+        return function.binary("sdiv" if type.kind == "int" else "udiv", dividend, divisor)
 
-    def cast(self, value: Value, source: Type, target: Type, saturate: bool = True) -> Value:
+    def cast(self, value: Value, source: Type, target: Type) -> Value:
+        """A float that an integer cannot hold gives an unspecified value."""
         function, result = self.function, self.type_of(target)
         if source.is_bool:
             bits = self.bits_of(value)
@@ -241,7 +206,7 @@ class Operations:
         if target.is_float:
             return function.convert("sitofp" if source.kind == "int" else "uitofp", value, result)
         if source.is_float:
-            return (self._saturate if saturate else self._truncate)(value, target)
+            return self._truncate(value, target)
         extend = "sext" if source.kind == "int" else "zext"
         return function.convert(extend if grows else "trunc", value, result)
 
@@ -253,27 +218,6 @@ class Operations:
         # Out of range is poison to LLVM, and merely unspecified to us.
         frozen = function.compute(whole.type, f"freeze {whole}")
         return function.convert("trunc", frozen, storage_type(target))
-
-    def _saturate(self, value: Value, target: Type) -> Value:
-        # Spelt out because LLVM converts one lane at a time for llvm.fptosi.sat on x86.
-        function = self.function
-        low, high = limits(target.element)
-        if target.kind == "uint" or target.bits < 32:
-            if target.kind == "int":
-                ordered = function.compare("fcmp ord", value, value)
-                value = function.select(ordered, value, literal(value.type, 0))
-            value = self._float_extreme("max", literal(value.type, low), value)
-            if target.bits < 32:
-                value = self._float_extreme("min", literal(value.type, high), value)
-                return self._truncate(value, target)
-        whole = self._truncate(value, target)
-        cases = [("fcmp oge", high + 1, high)]
-        if target.kind == "int":
-            cases += [("fcmp olt", low, low), ("fcmp uno", 0, 0)]
-        for predicate, bound, answer in cases:
-            beyond = function.compare(predicate, value, float(bound))
-            whole = function.select(beyond, literal(whole.type, answer), whole)
-        return whole
 
     def packed(self, mask: Value, lanes: int) -> Value:
         """A mask as an integer with one bit a lane."""

@@ -8,6 +8,8 @@ from kernelctl.errors import Span
 from kernelctl.ir.types import Type
 from kernelctl.targets.llvm.line_tables import LineTables
 
+_FLOAT_NAMES = {32: "float", 64: "double"}
+
 
 class Value(NamedTuple):
     """An LLVM operand. Formatting it gives the `type name` pair that most instructions take."""
@@ -25,17 +27,17 @@ def vector_of(element: str, lanes: int) -> str:
 
 @cache
 def storage_type(type: Type) -> str:
-    """The LLVM type of a value in memory, where a boolean is a byte."""
+    """The LLVM type of a value in memory. A boolean is a byte; a storage-only float, its bits."""
     if type.kind == "pointer":
         return "ptr"
-    if type.kind == "float":
-        return vector_of("float" if type.bits == 32 else "double", type.lanes)
+    if type.held_as.is_float:
+        return vector_of(_FLOAT_NAMES[type.bits], type.lanes)
     return vector_of("i8" if type.kind == "bool" else f"i{type.bits}", type.lanes)
 
 
 def type_suffix(type: Type) -> str:
     """How an overloaded intrinsic's name spells a type."""
-    element = f"{'f' if type.is_float else 'i'}{8 if type.is_bool else type.bits}"
+    element = f"{'f' if type.held_as.is_float else 'i'}{8 if type.is_bool else type.bits}"
     return element if type.lanes == 1 else f"v{type.lanes}{element}"
 
 

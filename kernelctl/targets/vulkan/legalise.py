@@ -1,21 +1,27 @@
-"""Rewrite each operator that SPIR-V lacks, or leaves undefined for some operands.
+"""Leave only operators that are one SPIR-V instruction each, and steer around drivers' bugs.
 
-What remains is one instruction each. It includes operators of this target's own: `quotient`, of
-unsigned integers and never by zero; `shift_up` and `shift_down`, by less than the width; and
-`device_divide` and `device_sqrt`, with whatever precision the device has.
+Most expansions are those of targets/legalise.py. The ones here make up for what Vulkan does not
+promise, such as exact division, and leave two more operators: `device_divide` and `device_sqrt`,
+with whatever precision the device has.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from kernelctl.errors import NOWHERE
-from kernelctl.ir.build import Names, apply, cast, constant, select
+from kernelctl.ir.build import Names, apply, bitcast, cast, constant, select
 from kernelctl.ir.gpu import DeviceFunction
 from kernelctl.ir.nodes import Body, Constant, Expression, Let, Load, Operation, Statement, Variable
 from kernelctl.ir.operators import COMPARISONS, EXTREMES, LEAST
-from kernelctl.ir.types import F32, U32, Type, limits
+from kernelctl.ir.types import F32, U32, Type
 from kernelctl.ir.walk import transform, with_expressions
-from kernelctl.passes.gpu.arithmetic import bitcast
+from kernelctl.targets.legalise import (
+    InstructionSet,
+    emit_expansion,
+    expand,
+    integer_absolute,
+    unsigned,
+)
 from kernelctl.targets.vulkan.profile import Profile
 
 UNKNOWN_ZERO = Variable("unknown zero", U32)  # defined on entry
@@ -30,13 +36,9 @@ def legalise(function: DeviceFunction, profile: Profile, fast_math: bool) -> Bod
     return transform(body, _Legaliser(profile, fast_math).statement)
 
 
-def _unsigned(value: Expression) -> Expression:
-    return bitcast(Type("uint", value.type.bits), value)
-
-
 def _disguised(value: Expression) -> Expression:
     """`value`, in a form that no optimiser can see through."""
-    bits = _unsigned(value)
+    bits = unsigned(value)
     return bitcast(value.type, apply("or", bits, cast(bits.type, UNKNOWN_ZERO)))
 
 
@@ -67,18 +69,16 @@ def _misleads(operator: str, type: Type, operands: tuple[Expression, ...]) -> bo
 
 def _copy_sign(value: Expression, signed: Expression) -> Expression:
     sign_bit = 1 << value.type.bits - 1
-    size = apply("and", _unsigned(value), sign_bit - 1)
-    return bitcast(value.type, apply("or", size, apply("and", _unsigned(signed), sign_bit)))
-
-
-def _is_nan(value: Expression) -> Expression:
-    return apply("not_equal", value, value)
+    size = apply("and", unsigned(value), sign_bit - 1)
+    return bitcast(value.type, apply("or", size, apply("and", unsigned(signed), sign_bit)))
 
 
 class _Legaliser:
     def __init__(self, profile: Profile, fast_math: bool) -> None:
         self._profile = profile
         self._refines = not (fast_math or profile.lavapipe)
+        # Drivers disagree about the quotients of negative numbers.
+        self._instructions = InstructionSet(profile.fma, signed_division=False, masked_shift_bits=0)
         self._names = Names()
         self._before: list[Let] = []
 
@@ -102,15 +102,25 @@ class _Legaliser:
             return value
         operands = tuple([self._let(self._expression(x)) for x in value.operands])
         operator, type, source = value.operator, value.type, operands[0].type
-        if operator in ("cast", "truncate"):
-            return self._convert(operands[0], type, saturate=operator == "cast")
         if source.is_bool and operator in COMPARISONS:
             return apply(operator, *(self._convert(x, U32) for x in operands))
-        if operator in EXTREMES:
-            return self._extreme(operator, *operands)
-        legal = (self._float if type.is_float else self._integer)(operator, *operands)
-        result = legal or Operation(operator, type, operands, value.detail)
+        operation = Operation(operator, type, operands, value.detail)
+        result = (self._float if type.is_float else self._integer)(operator, *operands)
+        result = result or self._shared(
+            expand(operation, self._instructions) or operation, operands
+        )
         return _disguised(result) if _misleads(operator, type, operands) else result
+
+    def _shared(self, expansion: Expression, operands: Iterable[Expression]) -> Expression:
+        """An expansion, with each of its values in a variable."""
+        return emit_expansion(
+            expansion, {id(x): x for x in operands}, lambda x: x, self._instruction
+        )
+
+    def _instruction(self, operation: Operation, operands: list[Expression]) -> Expression:
+        if operation.operator in ("cast", "truncate"):
+            return self._let(self._convert(operands[0], operation.type))
+        return self._let(replace(operation, operands=tuple(operands)))
 
     def _integer(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
         one = constant(first.type, 1)
@@ -121,69 +131,12 @@ class _Legaliser:
             case "modulo" if rest[0] == constant(first.type, 2):
                 return apply("and", first, _disguised(one))
             case "absolute":
-                return self._absolute(first)
-            case "shift_left" | "shift_right":
-                return self._shift(operator, first, *rest)
-            case "floor_divide":
-                return self._floor_divide(first, *rest)
-            case "modulo":
-                whole = apply("multiply", self._floor_divide(first, *rest), *rest)
-                return apply("subtract", first, whole)
+                return self._shared(integer_absolute(first), [first])
+            case _ if operator in EXTREMES and first.type.is_integer:
+                # NVIDIA's driver 580 drops an operand's negation as it joins two of these.
+                hidden = (x if isinstance(x, Constant) else _disguised(x) for x in (first, *rest))
+                return apply("min" if operator in LEAST else "max", *hidden)
         return None
-
-    def _sign(self, value: Expression) -> Expression:
-        """All ones for a negative integer, and otherwise zero."""
-        return self._let(apply("shift_down", value, value.type.bits - 1))
-
-    def _absolute(self, value: Expression) -> Expression:
-        if value.type.kind != "int":
-            return value
-        sign = self._sign(value)
-        return self._let(apply("subtract", apply("xor", value, sign), sign))
-
-    def _shift(self, operator: str, value: Expression, count: Expression) -> Expression:
-        type, native = value.type, "shift_up" if operator == "shift_left" else "shift_down"
-        if isinstance(count, Constant) and 0 <= count.value < type.bits:
-            return apply(native, value, count)
-        fits = self._let(apply("less", _unsigned(count), type.bits))
-        shifted = apply(native, value, select(fits, count, constant(type, type.bits - 1)))
-        keeps_sign = native == "shift_down" and type.kind == "int"
-        return shifted if keeps_sign else select(fits, shifted, constant(type, 0))
-
-    def _floor_divide(self, dividend: Expression, divisor: Expression) -> Expression:
-        """From unsigned division alone, since drivers disagree about negative operands."""
-        type = dividend.type
-        positive = isinstance(divisor, Constant) and divisor.value > 0
-        size = divisor if positive else apply("max", _unsigned(self._absolute(divisor)), 1)
-        if type.kind == "uint":
-            return apply("quotient", dividend, size)
-        if not positive:
-            # Negating both keeps the quotient. The least integer then stands for its magnitude.
-            flip = self._sign(divisor)
-            differ = apply("less", apply("xor", dividend, divisor), 0)
-            negative = apply("and", differ, apply("not_equal", dividend, 0))
-            sign = self._let(select(negative, constant(type, -1), constant(type, 0)))
-            dividend = apply("subtract", apply("xor", dividend, flip), flip)
-        else:
-            sign = self._sign(dividend)
-        # For a negative a and a positive b, a // b is ~(~a // b).
-        quotient = apply("quotient", _unsigned(apply("xor", dividend, sign)), _unsigned(size))
-        return apply("xor", bitcast(type, quotient), sign)
-
-    def _extreme(self, operator: str, first: Expression, second: Expression) -> Expression:
-        least = operator in LEAST
-        if first.type.is_bool:
-            return apply("and" if least else "or", first, second)
-        if not first.type.is_float:
-            # NVIDIA's driver 580 drops an operand's negation as it joins two of these.
-            hidden = (x if isinstance(x, Constant) else _disguised(x) for x in (first, second))
-            return apply("min" if least else "max", *hidden)
-        python = select(apply("less" if least else "greater", second, first), second, first)
-        if operator in ("min", "max"):
-            return python
-        # Python's choice keeps a NaN on the left and drops one on the right; undo one of these.
-        suspect = second if operator in ("minimum", "maximum") else first
-        return select(_is_nan(suspect), second, python)
 
     def _float(self, operator: str, first: Expression, *rest: Expression) -> Expression | None:
         refines = self._refines and first.type == F32
@@ -192,8 +145,6 @@ class _Legaliser:
                 return _copy_sign(first, *rest)
             case "floor" | "ceil" | "trunc" | "rint":  # drivers lose the sign of a zero result
                 return _copy_sign(self._round(operator, first), first)
-            case "muladd" if not self._profile.fma:
-                return apply("add", apply("multiply", first, rest[0]), rest[1])
             case "divide" if refines:
                 # A GPU may multiply by the reciprocal, which is subnormal for the largest divisors.
                 huge = apply("greater", apply("absolute", *rest), 2.0**126)
@@ -247,7 +198,7 @@ class _Legaliser:
         helps = apply("less", apply("absolute", error(better)), apply("absolute", before))
         return select(helps, better, rough)
 
-    def _convert(self, value: Expression, target: Type, saturate: bool = False) -> Expression:
+    def _convert(self, value: Expression, target: Type) -> Expression:
         source = value.type
         if source == target:
             return value
@@ -259,16 +210,4 @@ class _Legaliser:
             return apply("not_equal", value, 0)
         if source.kind == "int" and target.is_integer and source.bits < target.bits == 64:
             return self._hidden(cast(target, value))
-        if not source.is_float or target.is_float:
-            return cast(target, value)
-        whole = cast(target, value)
-        if not saturate:
-            return whole
-        low, high = limits(target)
-        for beyond, answer in (
-            (apply("greater_equal", value, high + 1), high),
-            (apply("less", value, low), low),
-            (_is_nan(value), 0),
-        ):
-            whole = select(beyond, constant(target, answer), whole)
-        return whole
+        return cast(target, value)

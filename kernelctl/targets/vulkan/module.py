@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernelctl.errors import Span
-from kernelctl.ir.types import U32, Type
+from kernelctl.ir.types import U32, Type, bit_pattern
 from kernelctl.targets.vulkan.grammar import (
     AddressingModel,
     Capability,
@@ -99,13 +99,13 @@ class SpirvModule:
     def scalar(self, type: Type) -> Id:
         """The type of one lane in a register. A pointer is its 64-bit address.
 
-        A narrow integer is extended to 32 bits. Arithmetic on fewer is optional in Vulkan, and
-        NVIDIA's does not always wrap.
+        A narrow integer, or the bits of a storage-only float, are extended to 32 bits. Arithmetic
+        on fewer is optional in Vulkan, and NVIDIA's does not always wrap.
         """
         if type not in self._known:
             if type.is_bool:
                 id = self.shared("bool", Op.TypeBool, None)
-            elif type.is_float:
+            elif type.held_as.is_float:
                 self.float_widths.add(type.bits)
                 if type.bits == 64:
                     self.require("shaderFloat64", Capability.Float64)
@@ -162,11 +162,9 @@ class SpirvModule:
         if type.is_bool:
             op = Op.ConstantTrue if value else Op.ConstantFalse
             return self.shared(str(bool(value)).lower(), op, id)
-        if type.is_float:
-            bits = struct.pack("<d" if type.bits == 64 else "<f", value)
-        else:
-            size = max(type.size, 4)
-            bits = (int(value) % (1 << 8 * size)).to_bytes(size, "little")
+        number = bit_pattern(value, type) if type.is_float else int(value)
+        size = max(type.size, 4)
+        bits = (number % (1 << 8 * size)).to_bytes(size, "little")
         return self.shared(f"{self.labels[id]}_{value:.9g}", Op.Constant, id, bits)
 
     def instructions(self) -> Iterator[Instruction]:

@@ -94,7 +94,7 @@ def translate(function: SpirvFunction, operation: Operation, operands: Sequence[
         case "cast":
             return convert(function, operands[0], source, type)
         case "bitcast":
-            if type.is_float == source.is_float:
+            if type.held_as.is_float == source.held_as.is_float:
                 return _wrapped(function, operands[0], type)
             return function.compute(Op.Bitcast, type, *operands)
         case "pack2" | "pack4":
