@@ -389,3 +389,18 @@ def test_a_name_has_no_meaning():
     x = np.random.default_rng(0).random(5000)
     body = "{0} = 0.0; for i in prange(len(x)): {0} += x[i]; return {0}"
     assert function_of("x", body.format("_sum"))(x) == function_of("x", body.format("total"))(x)
+
+
+@pytest.mark.parametrize("body", ["out[0] = min(out[0], -a & M)", "return max(out[0], -a & M)"])
+def test_an_extreme_of_a_boolean_and_a_long_integer_overflows(engine, body):
+    tested = function_of("out, a", body.replace("M", "2**64 - 1"))
+    for a in (7, -1):
+        assert_like_python(engine, tested, np.array([False]), a, may_raise=True)
+
+
+@pytest.mark.parametrize("operator", "+*")
+def test_a_reduction_of_integers_stays_whole_where_its_start_is(engine, operator):
+    body = f"u = 0.5 if a < 0 else a; for i in prange(2): u {operator}= b; return x[0] + u"
+    tested = function_of("x, a, b", body)
+    for a, b in (-1, 300), (3, 2), (3, 30_000):
+        assert_like_python(engine, tested, np.int16([-14]), a, b, may_raise=True)

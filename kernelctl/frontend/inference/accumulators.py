@@ -163,7 +163,8 @@ def _in_type_of_start(
 ) -> Scalar:
     """The total, wrapped where the start's type and the terms' do not promote to the variable's."""
 
-    def narrowed(case: Case, element: Type) -> Scalar:
+    def narrowed(case: Case, own: ScalarType) -> Scalar:
+        element = own.element
         if case.type.weak:
             require_fit(context, as_case(context, start, case), element, negation(case.flag))
         if total.element.is_float:
@@ -172,14 +173,14 @@ def _in_type_of_start(
             fits = both(operate("greater_equal", value, low), operate("less_equal", value, high))
             message = f"{name!r} shares a variable with floats, and this total outgrows {element}"
             context.defer(fits, message).require()
-        return Scalar(cast(total, element))
+        return Scalar(cast(total, element), own.weak)
 
     result = total
     guess = _Guess(accumulator.type, accumulator.python_terms, accumulator.term_type)
     for case in _narrow_cases(context, name, start, guess):
         own = joined(case.type, accumulator.term_type or case.type)
         if own and own.element.is_integer and own != accumulator.type:
-            sides = partial(narrowed, case, own.element), partial(lambda x: x, result)
+            sides = partial(narrowed, case, own), partial(lambda x: x, result)
             result = context.as_scalar(branch(context, case.flag, *sides))
     return result
 

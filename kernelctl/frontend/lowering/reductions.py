@@ -9,7 +9,13 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.lowering.variables import outer_symbol
-from kernelctl.frontend.scalars.arithmetic import BINARY, exact_type, extreme, result_type
+from kernelctl.frontend.scalars.arithmetic import (
+    BINARY,
+    exact_type,
+    extreme,
+    require_comparable,
+    result_type,
+)
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import cast, checked, convert, operate, promote
 from kernelctl.frontend.scalars.storing import as_element
@@ -208,7 +214,9 @@ def update_element(
     value = replace(value, cases=())
     if operator in ("min", "max") and not element.is_float:
         value = context.exact(value)
-        wide = exact_type(Scalar(Variable(view.name, view.element)), value)
+        held = Scalar(Variable(view.name, view.element))
+        require_comparable(context, held, value)
+        wide = exact_type(held, value)
         if wide is None:
             context.in_order.update(_sharing_counters(context, view))
             return False

@@ -253,13 +253,18 @@ def _by_value(value: Scalar) -> Scalar:
     return replace(value, cases=())
 
 
+def require_comparable(context: Context, left: Scalar, right: Scalar) -> None:
+    """NumPy compares its integers with any Python integer, but its booleans only with an i64."""
+    for value, other in (left, right), (right, left):
+        for case in cases_of(other) if value.is_python_integer and not value.cases else ():
+            if case.type == (BOOL, False):
+                require_fit(context, value, I64, unless=negation(case.flag))
+
+
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """The operands may have overflow checks to come, and be in two words."""
     left, right = checked(left), checked(right)
-    for value, other in (left, right), (right, left):
-        for case in cases_of(other) if value.is_python_integer and not value.cases else ():
-            if case.type == (BOOL, False):  # NumPy compares only its integers with any value
-                require_fit(context, value, I64, unless=negation(case.flag))
+    require_comparable(context, left, right)
     if _needs_digits(left, right) or _needs_digits(right, left):
         return context.as_scalar(by_case(context, partial(compare, context, name), [left, right]))
     if left.cases or right.cases:
@@ -345,6 +350,7 @@ def _better(context: Context, name: str, first: Scalar, second: Scalar) -> Scala
     if all(x.weak and x.known is not None and not x.cases for x in (first, second)):
         return second if PYTHON_OPERATORS[order](second.known, first.known) else first
     promote(context, map(mixed.promoted_type, (first, second)))
+    require_comparable(context, first, second)
     whole = NumberForm.of(first).joined(NumberForm.of(second))
     assert whole is not None
     form = whole
