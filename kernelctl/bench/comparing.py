@@ -19,6 +19,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.inputs import Inputs, Plan, plan_inputs
 from kernelctl.inputs.request import known_names
 from kernelctl.ir.signature import ArrayType, ConstType
+from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.runtime.binding import Call, convert_arguments
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.dispatch import select_variant
@@ -61,7 +62,8 @@ def describe_differences(
     differences = []
     for key, ours_array in new.items():
         # A side that works in f32 cannot be held to the tolerance of f64.
-        tolerance = Tolerance(1e-4) if old[key].dtype == np.float32 else Tolerance()
+        types = (BY_NUMPY_NAME.get(x.dtype.name) for x in (ours_array, old[key]))
+        tolerance = Tolerance(max(x.format.rtol if x else 0.0 for x in types) or None)
         if not (comparison := bounds.compare(key, ours_array, old[key], tolerance)).passed:
             differences.append(comparison.describe())
     return differences

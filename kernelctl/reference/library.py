@@ -153,8 +153,9 @@ def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
         _FAULTING[ufunc](*inputs)  # for its check alone
     result = ufunc(*inputs)
     first = result[0] if type(result) is tuple else result
-    if first.dtype != np.float16:
+    if first.dtype != np.float16 or any(np.asarray(x).dtype == first.dtype for x in inputs):
         return result
+    # Of small integers alone, the language gives f32.
     count = 1 if ufunc is np.ldexp else ufunc.nin
     widened = (x if type(x) in WEAK[1:] else convert(x, np.float32) for x in inputs[:count])
     return ufunc(*widened, *inputs[count:])

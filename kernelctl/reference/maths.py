@@ -15,7 +15,7 @@ Function = Callable[..., Any]
 
 def float_kind(*values: Any) -> Any:
     kind = reduce(join, map(type, values))
-    return float if kind in WEAK else np.float32 if kind is np.float32 else np.float64
+    return float if kind in WEAK else kind if issubclass(kind, np.floating) else np.float64
 
 
 def _real(exact: Function, special: Function) -> Function:
@@ -90,10 +90,9 @@ def _nextafter(value: Any, toward: Any) -> Any:
 
 def _ulp(value: Any) -> Any:
     kind = float_kind(value)
-    if kind is not np.float32:
-        return kind(math.ulp(value))
-    # An f32 has 29 fewer bits than an f64, and its spacing stops shrinking at 2**-149.
-    return kind(max(math.ulp(value) * 2.0**29, 2.0**-149))
+    # A narrower type has fewer bits than an f64, and its spacing stops shrinking sooner.
+    facts = np.finfo(kind)
+    return kind(max(math.ulp(value) * 2.0 ** (52 - facts.nmant), float(facts.smallest_subnormal)))
 
 
 def _least_normal(value: Any) -> float:

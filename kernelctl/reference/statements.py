@@ -59,11 +59,12 @@ def _raise(kind: Library, *message: str) -> None:
 
 
 def _widen(value: Any) -> Any:
-    return np.float64(value) if type(value) is np.float32 else value
+    return np.float64(value) if isinstance(value, np.floating) else value
 
 
 def _narrow(value: Any, before: Any) -> Any:
-    return np.float32(value) if type(before) is np.float32 else value
+    is_narrow = isinstance(before, np.floating) and before.itemsize < 8
+    return type(before)(value) if is_narrow else value
 
 
 def _assignment(name: str, value: ast.expr) -> ast.stmt:

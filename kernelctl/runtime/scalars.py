@@ -9,12 +9,11 @@ import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, limits
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, Type, limits
 from kernelctl.language.subclasses import subclass_refusal, value_refusal
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
-_F32_OVERFLOW = 2.0**128 - 2.0**103  # the least magnitude that rounds to infinity
 INT, LARGE_INT = ScalarType(I64, weak=True), ScalarType(U64, weak=True)
 
 
@@ -80,7 +79,7 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
             f"argument {name!r} must be {what} ({declared}), but got {describe_value(value)}"
         )
     if element.is_float:
-        plain: Any = _fitting_float(number, element.bits)
+        plain: Any = _fitting_float(number, element)
         span = ""
     else:
         low, high = limits(element)
@@ -94,14 +93,14 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
     return converted.item() if declared.weak else converted
 
 
-def _fitting_float(number: Any, bits: int) -> float | None:
+def _fitting_float(number: Any, element: Type) -> float | None:
     try:
         value = float(number)
     except OverflowError:
         return None
     if math.isinf(value):
         return value if value == number else None
-    return None if bits == 32 and abs(value) >= _F32_OVERFLOW else value
+    return None if abs(value) >= element.format.overflow else value
 
 
 def describe_value(value: Any) -> str:

@@ -47,9 +47,6 @@ from kernelctl.ir.nodes import (
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import BOOL, F64, I64, POINTER, U64, Type
 
-_STRUCT_CODES = {"bool": "?", "f32": "f", "f64": "d"}
-_STRUCT_CODES |= dict(zip(("i8", "i16", "i32", "i64"), "bhiq", strict=True))
-_STRUCT_CODES |= dict(zip(("u8", "u16", "u32", "u64"), "BHIQ", strict=True))
 _FILLING = Schedule(fusible=True)
 
 
@@ -164,7 +161,7 @@ def tuple_item(context: Context, items: Sequence[Value], index: Expression, node
 
 def _look_up(context: Context, constants: Sequence[Any], index: Expression) -> Expression:
     element, count = constants[0].type, len(constants)
-    data = struct.pack(f"<{count}{_STRUCT_CODES[str(element)]}", *(x.value for x in constants))
+    data = struct.pack(f"<{count}{element.format.code}", *(x.value for x in constants))
     loaded = read(context, table(context, element, [count], data, "table").at(index))
     return context.as_scalar(loaded).expression
 

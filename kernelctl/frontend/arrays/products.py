@@ -39,6 +39,8 @@ def matmul(context: Context, x1: Value, x2: Value, /) -> Operand:
 
 def _is_gram(context: Context, left: View, right: View) -> bool:
     """Whether it is a matrix times its own transpose, and may be large."""
+    if left.element.is_storage_only:  # its partial sums would be rounded as they are stored
+        return False
     if len(left.axes) != 2 or context.parallel_counters or type(left.shape[0]) is Constant:
         return False
     return (left.root, left.start, left.axes) == (right.root, right.start, right.axes[::-1])
@@ -106,9 +108,10 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
                 nest.read(first, [*layer, *row, along[0]]),
                 nest.read(second, [*layer, along[1], *column]),
             )
-            return build.apply(times, *(cast(factor, element) for factor in factors))
+            return build.apply(times, *(cast(factor, element.computed_in) for factor in factors))
 
-        return Scalar(fold(context, nest, depths[:1], plus, build.constant(element, 0), term))
+        zero = build.constant(element.computed_in, 0)
+        return Scalar(build.cast(element, fold(context, nest, depths[:1], plus, zero, term)))
 
     if not shape:
         return compute(None, ())

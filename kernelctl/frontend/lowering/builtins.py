@@ -1,6 +1,5 @@
 """The built-in functions that take more than scalars: local arrays, `len`, `min` and the like."""
 
-import math
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import product
@@ -150,9 +149,8 @@ def _type_limits(of_float: bool, context: Context, dtype: Value, /) -> Value:
         raise context.error(f"expected {'a float' if of_float else 'an integer'} type", hint)
     if not of_float:
         return Tuple(tuple(map(literal, (*limits(element), element.bits))), ("min", "max", "bits"))
-    fraction, bias = (23, 127) if element.bits == 32 else (52, 1023)
-    eps, tiny = 2.0**-fraction, 2.0 ** (1 - bias)
-    largest = math.ldexp(2 - eps, bias)
+    format = element.format
+    eps, tiny, largest = format.epsilon, format.smallest_normal, format.largest
     facts = {"eps": eps, "min": -largest, "max": largest, "tiny": tiny, "smallest_normal": tiny}
     return Tuple(tuple(Scalar(build.constant(element, x)) for x in facts.values()), tuple(facts))
 

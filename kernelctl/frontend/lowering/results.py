@@ -29,7 +29,7 @@ from kernelctl.ir.signature import (
     ScalarType,
     ValueType,
 )
-from kernelctl.ir.types import F32, F64, U64, Type, limits
+from kernelctl.ir.types import F64, U64, Type, limits
 
 
 def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
@@ -108,7 +108,8 @@ def _result_type(context: Context, form: Form, values: Iterable[object]) -> Valu
     if isinstance(form, ArrayForm):
         return ArrayType(form.element, (None,) * form.rank)
     assert isinstance(form, NumberForm)
-    if form.type.element == F32 and any(map(_needs_f64, values)):
+    element = form.type.element
+    if element.is_float and element != F64 and any(_needs_f64(x, element) for x in values):
         return ScalarType(F64, weak=True)
     if form.carrier == form.type.element and not form.has_high_word:
         return form.type
@@ -117,9 +118,9 @@ def _result_type(context: Context, form: Form, values: Iterable[object]) -> Valu
     return ScalarType(word, weak=True)
 
 
-def _needs_f64(value: object) -> bool:
-    """Whether it is a Python float that an f32 may not hold."""
+def _needs_f64(value: object, narrow: Type) -> bool:
+    """Whether it is a Python float that the narrow type may not hold."""
     if not isinstance(value, Scalar) or value.cases or value.type != (F64, True):
         return False
     known = value.known
-    return known is None or not (math.isnan(known) or build.constant(F32, known).value == known)
+    return known is None or not (math.isnan(known) or build.constant(narrow, known).value == known)

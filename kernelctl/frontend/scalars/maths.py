@@ -43,6 +43,7 @@ Function = Callable[..., Value]
 Formula = Callable[..., Expression]
 
 _MOST_FOLDED = 1000  # the largest argument of a factorial that is worked out while compiling
+_DEPEND_ON_FORMAT = ("nextafter", "ulp", "fma")
 
 CONSTANTS = {
     **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")},
@@ -57,12 +58,13 @@ def _math_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
 
 
 def _numpy_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
-    """The narrowest float that holds each strong operand, as a ufunc chooses."""
+    """The narrowest float that holds each strong operand. Integers alone get f32 at least."""
     strong = [value.element for value in values if not value.weak]
     has_weak_float = any(value.weak and value.element.is_float for value in values)
-    if not strong or (has_weak_float and not any(type.is_float for type in strong)):
+    floats = [type for type in strong if type.is_float]
+    if not strong or (has_weak_float and not floats):
         return ScalarType(F64)
-    return ScalarType(F32 if all(type == F32 or type.bits <= 16 for type in strong) else F64)
+    return promote(context, map(ScalarType, [*(floats or [F32]), *strong]))
 
 
 def _strong(context: Context, value: Scalar) -> Scalar:
@@ -85,9 +87,10 @@ def _real(name: str, formula: Formula, numpy: bool) -> Function:
         if result.weak and hasattr(math, name) and all(x.known is not None for x in values):
             with suppress(ArithmeticError, ValueError):
                 return literal(getattr(math, name)(*(x.known for x in values)))
-        return Scalar(
-            formula(context, *(convert(context, x, result.element) for x in values)), result.weak
-        )
+        operands = [convert(context, x, result.element) for x in values]
+        if name not in _DEPEND_ON_FORMAT:  # a formula of several steps is rounded once
+            operands = [build.cast(x.type.computed_in, x) for x in operands]
+        return Scalar(build.cast(result.element, formula(context, *operands)), result.weak)
 
     return function
 
@@ -154,12 +157,12 @@ def _is_negative(x: Expression) -> Expression:
 
 
 def _is_normal(x: Expression) -> Expression:
-    size, least = apply("absolute", x), 2.0 ** (-126 if x.type == F32 else -1022)
+    size, least = apply("absolute", x), x.type.format.smallest_normal
     return both(apply("greater_equal", size, least), apply("less", size, math.inf))
 
 
 def _is_subnormal(x: Expression) -> Expression:
-    size, least = apply("absolute", x), 2.0 ** (-126 if x.type == F32 else -1022)
+    size, least = apply("absolute", x), x.type.format.smallest_normal
     return both(apply("greater", size, 0), apply("less", size, least))
 
 

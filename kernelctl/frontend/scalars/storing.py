@@ -23,7 +23,7 @@ from kernelctl.frontend.values import Scalar
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Expression, Operation
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import I32, I64, U64, Type, limits
+from kernelctl.ir.types import I64, U64, Type, limits
 
 
 def as_element(context: Context, value: Scalar, to: Type) -> Expression:
@@ -55,12 +55,12 @@ def whole_part(context: Context, value: Scalar, to: Type) -> Expression:
     require_digits(context, value)
     if not context.checks_overflow:
         return cast(value, to)
-    x, (low, high) = context.share(value.expression), limits(to)
+    x, (low, high) = context.share(cast(value, value.element.computed_in)), limits(to)
     # Where a float cannot tell the number below `low` from it, nothing lies between them.
     is_coarse = low <= whole_floats(x.type)[0]
     above = operate("greater_equal", x, low) if is_coarse else operate("greater", x, low - 1)
     valid = both(above, operate("less", x, high + 1))
-    bits = Operation("bitcast", I64 if x.type.bits == 64 else I32, (x,))
+    bits = Operation("bitcast", Type("int", x.type.bits), (x,))
     shown = "a Python integer" if to == I64 else str(to)
     context.defer(valid, f"cannot convert {{0}} to {shown}", bits, kind=f"from_{x.type}").require()  # type: ignore[arg-type]
     return cast(value, to) if value.known is not None else Operation("truncate", to, (x,))

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64
+from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
 
 _LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
@@ -100,18 +100,15 @@ def library_of(value: Any) -> Library | None:
     return None
 
 
-_NUMPY_ALIASES = {
-    **{"bool_": "bool", "byte": "int8", "short": "int16", "intc": "int32", "ubyte": "uint8"},
-    **{"ushort": "uint16", "uintc": "uint32", "single": "float32", "double": "float64"},
-    **dict.fromkeys(["int_", "intp", "long", "longlong"], "int64"),
-    **dict.fromkeys(["uint", "uintp", "ulong", "ulonglong"], "uint64"),
-}
 LIBRARY_TYPES = {
     "builtins.bool": ScalarType(BOOL, weak=True),
     "builtins.int": ScalarType(I64, weak=True),
     "builtins.float": ScalarType(F64, weak=True),
-    **{f"numpy.{name}": ScalarType(element) for name, element in BY_NUMPY_NAME.items()},
-    **{f"numpy.{alias}": ScalarType(BY_NUMPY_NAME[name]) for alias, name in _NUMPY_ALIASES.items()},
+    **{
+        f"numpy.{name}": ScalarType(element)
+        for element in SCALAR_TYPES
+        for name in (element.numpy_name, *element.format.numpy_aliases.split())
+    },
 }
 
 

@@ -19,8 +19,9 @@ from kernelctl.ir.definition import Argument, KernelDefinition
 from kernelctl.ir.nodes import Body, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import LIBRARY_FLOAT
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I32, U32, U64, Type
+from kernelctl.ir.types import BOOL, F32, I32, U64, Type
 from kernelctl.ir.walk import expressions, names_for, splice, walk, with_bodies, with_expressions
+from kernelctl.transforms.widen_floats import widen_floats
 
 _SUMS = ("add", "subtract")
 _ARITHMETIC = (*_SUMS, "multiply", "divide", "sqrt")
@@ -29,8 +30,6 @@ _APPROXIMATE = {*LIBRARY_FLOAT, "power"} - {*_EXACT.split()}
 # The half-width of an approximate function's noise, in ULP. A bound is thrice the whole width, so
 # these cover the 3 ULP that the language promises, and the 8 under `fast_math`.
 _ULPS, _FAST_ULPS = 2, 4
-_EPSILON = {F32: 2.0**-23, F64: 2.0**-52}
-_LEAST_NORMAL = {F32: 2.0**-126, F64: 2.0**-1022}
 _GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, as in Fibonacci hashing
 
 
@@ -55,7 +54,7 @@ def perturb_rounding(definition: KernelDefinition) -> KernelDefinition:
     perturber, info = _Perturber(definition), definition.info
     seed = Argument(perturber.seed.name, ScalarType(U64), "read", perturber.seed)
     start = nodes.Declare(perturber.steps, perturber.seed, definition.span)
-    body = (start, *perturber.body(definition.body, None))
+    body = (start, *perturber.body(widen_floats(definition.body), None))
     return replace(definition, body=body, info=replace(info, arguments=(*info.arguments, seed)))
 
 
@@ -85,19 +84,21 @@ def _size(value: Expression) -> Expression:
 
 
 def _bits(value: Expression) -> Expression:
-    return Operation("bitcast", U32 if value.type == F32 else U64, (value,))
+    return Operation("bitcast", Type("uint", value.type.bits), (value,))
 
 
 def _ulp(value: Expression, precision: Type) -> Expression:
     """The spacing at `value` of floats with the mantissa of `precision`."""
     infinity = _bits(constant(value.type, math.inf))
     power = Operation("bitcast", value.type, (apply("and", _bits(value), infinity),))
-    return apply("multiply", apply("max", power, _LEAST_NORMAL[value.type]), _EPSILON[precision])
+    return apply(
+        "multiply", apply("max", power, value.type.format.smallest_normal), precision.format.epsilon
+    )
 
 
 def _are_counts(precision: Type, *values: Expression) -> Expression:
     """Small whole numbers add exactly in any order."""
-    small = (apply("less", _size(x), 2 / _EPSILON[precision]) for x in values)
+    small = (apply("less", _size(x), 2 / precision.format.epsilon) for x in values)
     return conjunction([*small, *(apply("equal", apply("trunc", x), x) for x in values)])
 
 
@@ -128,7 +129,9 @@ class _Perturber:
                 assert isinstance(load, nodes.Load)
                 emitted.append(load)
                 new = self.step(operator, cast(value.type, old), value, prange)
-                statement = nodes.Store(load.array, load.indices, cast(array.element, new), span)
+                statement = nodes.Store(
+                    load.array, load.indices, self.cast(array.element, new), span
+                )
             case nodes.Assign(total, Operation(operator, type, (first, value))) if (
                 first == total and type.is_float and operator in _SUMS
             ):
@@ -150,9 +153,20 @@ class _Perturber:
         if not isinstance(value, Operation):
             return value
         operands = tuple(map(self.value, value.operands))
+        if value.operator == "cast":
+            return self.cast(value.type, *operands)
         if not value.type.is_float or value.operator not in (*_ARITHMETIC, *_APPROXIMATE):
             return replace(value, operands=operands)
         return self.operation(value.operator, tuple(map(self.let, operands)))
+
+    def cast(self, type: Type, value: Expression) -> Expression:
+        """A storage-only float has its rounding error here, and not in its arithmetic."""
+        if not (type.is_storage_only and value.type.bits > type.bits and value.type.is_float):
+            return cast(type, value)
+        value = self.let(value)
+        is_exact = apply("equal", cast(value.type, cast(type, value)), value)
+        noise = self.noise(cast(U64, _bits(value)), _ulp(value, type))
+        return cast(type, self.moved(value, noise, is_exact))
 
     def operation(self, operator: str, operands: tuple[Expression, ...]) -> Expression:
         result = self.let(apply(operator, *operands))
@@ -175,9 +189,12 @@ class _Perturber:
         self, operator: str, total: Expression, value: Expression, prange: For | None
     ) -> Expression:
         """One step of an accumulation."""
-        # NumPy sums f32 elements in f32, where an array statement has an f64 total.
-        widens = isinstance(value, Operation) and value.operands[0].type == F32
-        precision = F32 if widens and prange and prange.schedule.generated else value.type
+        # NumPy may sum in the terms' own type, where a reduction has a wider total.
+        source = value.operands[0].type if isinstance(value, Operation) else value.type
+        is_narrow = source.is_storage_only or (
+            source == F32 and prange and prange.schedule.generated
+        )
+        precision = source if is_narrow else value.type
         is_regrouped = operator == "add" and bool(prange or self.fast_math)
         if is_regrouped and isinstance(value, Operation) and value.operator == "multiply":
             # The drift below covers the product's own rounding, and noise is slow.
@@ -194,7 +211,7 @@ class _Perturber:
         # Another order has other partial sums, whose errors grow with the sum of the terms' sizes.
         self.sums += 1
         upward = cast(BOOL, apply("and", self.seed, 1 << self.sums % 64))
-        drift = apply("multiply", _size(value), 2 * _EPSILON[precision])
+        drift = apply("multiply", _size(value), 2 * precision.format.epsilon)
         shift = apply("add", shift, select(upward, drift, apply("negate", drift)))
         stays = apply("or", apply("equal", value, 0), _are_counts(precision, *operands, result))
         return self.moved(result, shift, stays)

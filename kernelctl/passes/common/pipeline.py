@@ -12,9 +12,12 @@ from kernelctl.passes.manager import Pass
 from kernelctl.transforms.prove import prove
 from kernelctl.transforms.restructure import restructure
 from kernelctl.transforms.simplify import simplify
+from kernelctl.transforms.widen_floats import widen_floats
 
 # What helps on any target. After these, the iterations of every parallel loop are independent.
 COMMON_PASSES = (
+    # First, so that every other pass sees arithmetic that the machine has.
+    Pass("widen-floats", lambda body, _: widen_floats(body), tidy=False, optional=False),
     Pass("restructure", restructure, tidy=False),
     Pass("simplify", simplify, tidy=False, optional=False),
     # Arguments that may be one array are found next, and have to suit the fused loops.

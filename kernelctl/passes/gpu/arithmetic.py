@@ -9,6 +9,7 @@ from kernelctl.ir.build import (
     Names,
     add,
     apply,
+    bitcast,
     cast,
     constant,
     integer,
@@ -108,10 +109,6 @@ def flat_array(base: Variable, element: Type, count: Expression | int = 0) -> Ar
 
 def advance(pointer: Expression, distance: Expression) -> Expression:
     return Operation("advance", POINTER, (pointer, distance))
-
-
-def bitcast(type: Type, value: Expression) -> Expression:
-    return value if value.type == type else Operation("bitcast", type, (value,))
 
 
 def extract(vector: Variable, lane: int) -> Expression:

@@ -10,7 +10,7 @@ from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.values import Values
 from kernelctl.errors import CompileError
 from kernelctl.ir.affine import Affine
-from kernelctl.ir.build import ONE, ZERO, add, apply, cast, integer, multiply, select
+from kernelctl.ir.build import ONE, ZERO, add, apply, bitcast, cast, integer, multiply, select
 from kernelctl.ir.nodes import (
     Allocate,
     Assign,
@@ -27,7 +27,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import F64, POINTER, U8, U64
 from kernelctl.ir.walk import bodies, defines, reads, splice, walk, with_bodies
-from kernelctl.passes.gpu.arithmetic import advance, bitcast, flat_array
+from kernelctl.passes.gpu.arithmetic import advance, flat_array
 from kernelctl.passes.gpu.launches import Launcher
 
 _MODEST_EXTENT = 1 << 16

@@ -9,13 +9,12 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.reductions import is_regroupable
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, Names, apply, cast, constant, element_offset, multiply
+from kernelctl.ir.build import ZERO, Names, apply, bitcast, cast, constant, element_offset, multiply
 from kernelctl.ir.nodes import Array, Body, Expression, Let, Load, Statement, Store, Update
 from kernelctl.ir.types import I64, POINTER, U8, U32
 from kernelctl.ir.walk import transform
 from kernelctl.passes.gpu.arithmetic import (
     advance,
-    bitcast,
     flat_array,
     from_word,
     to_word,

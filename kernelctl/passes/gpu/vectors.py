@@ -19,6 +19,7 @@ from kernelctl.ir.build import (
     Names,
     add,
     apply,
+    bitcast,
     cast,
     conjunction,
     element_offset,
@@ -31,7 +32,6 @@ from kernelctl.ir.types import I64, POINTER, U32, Type
 from kernelctl.ir.walk import clone, rewrite_array, substitute
 from kernelctl.passes.gpu.arithmetic import (
     advance,
-    bitcast,
     extract,
     flat_array,
     from_word,

@@ -37,7 +37,6 @@ _METH_FASTCALL_AND_KEYWORDS = 0x80 | 0x2
 _NO_SLOT = MAX_ENTRY_SLOTS
 _LARGEST_FACTOR = 1 << 12  # times a dimension, this cannot overflow
 _PYTHON_TYPES = {"bool": bool, "int": int, "uint": int, "float": float}
-_TOO_LARGE = {32: 2.0**128 - 2.0**103, 64: float("inf")}  # what rounds to infinity
 _LAYOUTS = {
     Layout.CONTIGUOUS: layouts.CONTIGUOUS,
     Layout.ROWS: layouts.ROWS,
@@ -260,10 +259,12 @@ class _Plan:
     def _scalar(self, type: ScalarType, converts: bool) -> dict[str, int]:
         element = type.element
         if element.is_float:
-            low, high = 0, _bits(types.F64, _TOO_LARGE[element.bits])
+            low, high = 0, _bits(types.F64, element.format.overflow)
         else:
             low, high = types.limits(element)
         own_type = np.dtype(element.numpy_name).type
+        # The entry cannot round to a storage-only type, so other numbers take the general path.
+        converts = converts and not element.is_storage_only
         return {
             "kind": _kind(type),
             "own_type": self._keep(own_type) if converts or not type.weak else 0,

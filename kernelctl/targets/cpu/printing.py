@@ -13,7 +13,7 @@ import numpy as np
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.native.layouts import WATCH, WORD
 
-_CODES = {"i": "q", "u": "Q", "b": "?", "d": "d", "f": "d"}
+_CODES = {"i": "q", "u": "Q", "b": "?"}  # any other letter is a float's, held as a double
 
 # The calls that print and are running, each with the errors that it has to raise.
 _running: dict[int, tuple[Any, list[BaseException]]] = {}
@@ -26,9 +26,9 @@ def format_message(template: str, address: int) -> str:
         nonlocal address
         if match[1] == "%":
             return "%"
-        (value,) = struct.unpack_from(_CODES[match[1]], ctypes.string_at(address, WORD))
+        (value,) = struct.unpack_from(_CODES.get(match[1], "d"), ctypes.string_at(address, WORD))
         address += WORD
-        return str(np.float32(value) if match[1] == "f" else value)
+        return str(value if match[1] in (*_CODES, "d") else np.dtype(match[1]).type(value))
 
     return re.sub("%(.)", convert, template)
 

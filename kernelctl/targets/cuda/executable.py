@@ -144,7 +144,7 @@ def _describe(
 
 def _plainly_fits(value: float, type: Type) -> bool:
     """Whatever does not is left for binding to judge."""
-    low, high = (-3e38, 3e38) if type.is_float else limits(type)
+    low, high = (-type.format.largest, type.format.largest) if type.is_float else limits(type)
     return low <= value <= high
 
 

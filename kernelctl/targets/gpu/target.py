@@ -72,7 +72,7 @@ class GpuTarget(ABC):
 
     def build(self, definition: KernelDefinition, entrypoint: str) -> Build:
         from kernelctl.ir.serialising import serialise
-        from kernelctl.targets.gpu.scalars import struct_code
+        from kernelctl.ir.types import struct_code
 
         started = perf_counter()
         mapped = self._map(definition)

@@ -65,7 +65,7 @@ def _print_value(code: Word, value: Word) -> None:
     with when(code == ord("b")):
         _printf("%s", choose(value != 0, string("True"), string("False")))
         give()
-    _print_float(value, choose(code == ord("f"), 1, 0))
+    _print_float(value, choose(code == ord("d"), 0, 1))
 
 
 @public(abi.PRINT, "ptr ptr", "void")

@@ -29,6 +29,7 @@ from kernelctl.targets.cpu.native.writer import (
     string,
     when,
 )
+from kernelctl.targets.llvm.writer import storage_type
 
 _FAULT_BYTES = (1 + FAULT_VALUES) * WORD
 _MOST_BYTES = 1 << 60
@@ -40,11 +41,7 @@ _OTHER_CODES = {
 
 
 def _llvm_type(type: ValueType) -> str:
-    if isinstance(type, ArrayType):
-        return "ptr"
-    if type.element.is_float:
-        return "float" if type.element.bits == 32 else "double"
-    return f"i{type.element.bits}"
+    return "ptr" if isinstance(type, ArrayType) else storage_type(type.element)
 
 
 @routine
