@@ -71,6 +71,7 @@ class _Parser:
         self.variables = {x.name: x for x in (gpu.RECORD, gpu.FIRST_GROUP)}
         self.labels: dict[str, str] = {}
         self.arrays: dict[str, Array] = {}
+        self.kept: set[str] = set()  # names that are defined without a number
         self.last_site = 0
         self.untyped: Operation | None = None  # the latest operation whose text gave no type
 
@@ -92,6 +93,7 @@ class _Parser:
                     functions.append(self.function())
                 case "device":
                     line.expect(f"function{len(launched)}")
+                    self.kept = {x.name for x in info.inputs}  # it unpacks the narrow ones
                     launched.append(self.device_function())
                 case "settings":
                     settings = line.noted(Settings)
@@ -209,7 +211,8 @@ class _Parser:
         return self.pending[-1].indent
 
     def numbered(self, name: str) -> str:
-        return name if name.rpartition(".")[2].isdecimal() else self.names.fresh(name)
+        is_final = name.rpartition(".")[2].isdecimal() or name in self.kept
+        return name if is_final else self.names.fresh(name)
 
     def define(self, name: str, type: Type, mutable: bool = False) -> Variable:
         self.variables[name] = Variable(self.numbered(name), type, mutable)

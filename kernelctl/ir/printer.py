@@ -16,7 +16,6 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, assert_never
 
-from kernelctl.errors import Caller
 from kernelctl.ir import nodes, syntax
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ZERO, constant, row_major
@@ -109,8 +108,8 @@ def _literal(value: Any, element: Type = F64) -> str:
         return f"[{', '.join(_literal(x, element) for x in value)}]"
     if isinstance(value, Variable | Array):
         return _values([value])
-    if isinstance(value, Caller):
-        return f"caller({value.function!r}){_notes(value)}"
+    if type(value).__name__ in syntax.RECORDS:
+        return f"{type(value).__name__}({_literal(value[0])}){_notes(value)}"
     return f"layout({value.value})" if isinstance(value, Layout) else repr(value)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from kernelctl.errors import Caller
 from kernelctl.ir import effects, nodes
 from kernelctl.ir.build import ZERO, integer, row_major
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Array, Expression, Statement, Variable
 from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
+from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import BOOL, BY_NAME, I64, POINTER, Type
 
 # Infix operators, from those that bind least to those that bind most, as in Python.
@@ -26,6 +28,8 @@ INFIX = (
 )
 NAME = r"[^\W\d][\w.]*"  # any other name is written as $'text'
 WORDS = {"True": True, "False": False, "None": None}
+# The records that a note may hold, written as `Kind(first field) {notes}`.
+RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Caller, Structure)}
 EFFECTS = {
     name.lower(): bit
     for name, bit in vars(effects).items()

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn, TypeVar
 
-from kernelctl.errors import Caller, CompileError, Span
+from kernelctl.errors import CompileError, Span
 from kernelctl.ir import syntax
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.signature import ArrayType, Layout, ScalarType, ValueType
@@ -121,8 +121,11 @@ class Line:
             return self.between("", self.value_type, ")")
         if self.accept("layout", "("):
             return LAYOUTS[self.between("", lambda: self.one_of(LAYOUTS), ")")]
-        if self.accept("caller", "("):
-            return self.noted(Caller, self.between("", self.string, ")"), self.span)
+        if token in syntax.RECORDS and self.accept(token, "("):
+            kind, first = syntax.RECORDS[token], self.between("", self.literal, ")")
+            return self.noted(
+                kind, first, **({"span": self.span} if "span" in kind._fields else {})
+            )
         if token in syntax.WORDS:
             return syntax.WORDS[self.take()]
         if syntax.type_named(token):

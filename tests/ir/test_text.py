@@ -65,13 +65,14 @@ function $'do nothing'():
 device function0(p.3: pointer) as all_of_it {residents=2}:
     group.13, thread.14 = workgroups(64)
     tile.15 = shared(f32[64]) {lanes=4}
+    a: i64 = i64(group.13)
     barrier
     old.16: u32 = exchange(p.3[thread.14], u32(0), u32(1))
 
 settings {name='all of it', not checked, lanes=4}
 specialisation {types=[['x', type(f32[:, :] {weak})]], constants=[['k', 0.5]], layouts=[['x', layout(rows)]], serial}
 site 0: memory 'no {0} bytes'
-site 1: index '{0} is outside' {subject='x', unsigned, calls=[caller('walk') {times=2}]}
+site 1: index '{0} is outside' {subject='x', unsigned, calls=[Caller('walk') {times=2}]}
 remark warning 'careful' {hint='do less'}
 """  # noqa: E501
 
@@ -124,6 +125,24 @@ def test_it_parses_back_around_every_cpu_pass(name):
     assert_round_trip(outcome.definition)
 
 
+def test_functions_parse_back_around_every_pass():
+    definition = parsed("""
+        kernel f(x: i64[n]) -> i64:
+            r: i64 = call total(x, n) {site=1, reads=[view(x, i64[n])]}
+            return r
+        function total(x: pointer, n: i64) -> i64 {extents=[n]}:
+            if n == 0:
+                return 0
+            last = view(x, i64[n])[n - 1]
+            rest: i64 = call total(x, n - 1) {site=1, reads=[view(x, i64[n])]}
+            return rest + last
+        site 1: call 'too deep' {subject='total'}
+    """)
+    outcome = run_passes(definition, AVX2, None, watched(CPU_PASSES, definition))
+    assert [function.name for function in outcome.definition.functions] == ["total"]
+    assert_round_trip(outcome.definition)
+
+
 @pytest.mark.parametrize("name", ["dot", "histogram", 4])
 def test_it_parses_back_around_every_gpu_pass(name, monkeypatch):
     definition, passes = lowered(kernel_called(name)), gpu_pipeline.gpu_passes
@@ -146,11 +165,11 @@ WEIGHTS = np.ones((300, 300))[:, ::2]
 
 def test_an_interface_that_a_call_decides_parses_back():
     @kernelctl.kernel(fast_math=True)
-    def mixed(var, check, nan, big, k: kernelctl.Const[float] = 0.1):
-        var[0, 0] = check[0] + nan + k + WEIGHTS[0, 1]
+    def mixed(var, check, nan, big, pair, k: kernelctl.Const[float] = 0.1):
+        var[0, 0] = check[0] + nan + k + pair[0][1] + WEIGHTS[0, 1]
         return var.T, big > 0
 
-    arguments = np.ones((3, 4), "f4").T, b"text", True, 1 << 63
+    arguments = np.ones((3, 4), "f4").T, b"text", True, 1 << 63, (np.ones(2), (1, None))
     assert_round_trip(
         lower(mixed.source, bind(mixed, arguments, {}).specialisation, mixed.settings)
     )

@@ -58,6 +58,34 @@ def test_a_load_is_repeated_after_a_store_that_may_alias_it():
     )
 
 
+RELOAD = """
+    kernel f(x: f32[n]) -> (f32, f32):
+        a = x[0]
+        call g(x) {%s=[view(x, f32[n])]}
+        b = x[0]
+        return a, b
+    function g(x: pointer):
+        print('called')
+        return
+"""
+
+
+def test_a_load_is_shared_across_a_call_that_only_reads():
+    assert_becomes(
+        PASSES["simplify"],
+        RELOAD % "reads",
+        """
+        a = x[0]
+        call g(x) {reads=[view(x, f32[n])]}
+        return a, a
+        """,
+    )
+
+
+def test_a_load_is_repeated_after_a_call_that_writes():
+    assert_unchanged(PASSES["simplify"], RELOAD % "writes")
+
+
 def test_an_invariant_leaves_its_loop():
     assert_becomes(
         PASSES["simplify"],
