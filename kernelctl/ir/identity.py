@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -65,28 +67,54 @@ def identify(definition: KernelDefinition, shape: Outline, target: Mapping[str, 
     )
 
 
-@cache
 def compiler_version() -> str:
     """The release and a digest of the compiler's source, as this process first saw it.
 
     Contents are hashed, not times or paths, so every install of one release agrees.
     """
-    total = hashlib.sha256()
-    for name in sorted(_compiler_files("")):
-        with open(os.path.join(_PACKAGE, name), "rb", buffering=0) as file:
-            total.update(os.fsencode(name) + b"\0" + file.read() + b"\0")
-    return f"{VERSION}+{total.hexdigest()[:16]}"
+    return _first_seen().version
 
 
 def compiler_was_replaced() -> bool:
-    """Whether an upgrade under this process may have left it with modules of two versions."""
-    return compiler_version() != compiler_version.__wrapped__()
+    """Whether an upgrade under this process may have left it with modules of two versions.
+
+    The files are read again only if one of them, or a folder's list of them, has been written.
+    """
+    first = _first_seen()
+    with suppress(OSError):
+        if all(_stamp(path) == stamp for path, stamp in first.stamps.items()):
+            return False
+        if (now := _read_compiler()).version == first.version:
+            first.stamps = now.stamps
+            return False
+    return True
 
 
-def _compiler_files(folder: str) -> Iterator[str]:
-    with os.scandir(os.path.join(_PACKAGE, folder)) as found:
-        for item in found:
+@dataclass
+class _Compiler:
+    version: str
+    stamps: dict[str, tuple[int, ...]]  # by path, each taken before the contents were read
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    """An installer can set a file's modification time, but not its change time."""
+    status = os.stat(path)
+    return status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def _read_compiler() -> _Compiler:
+    total, stamps, folders = hashlib.sha256(), {}, [_PACKAGE]
+    for folder in folders:
+        stamps[folder] = _stamp(folder)
+        for item in sorted(os.scandir(folder), key=lambda item: item.name):
             if item.name.endswith(".py") and item.is_file():
-                yield folder + item.name
+                stamps[item.path] = _stamp(item.path)
+                with open(item.path, "rb", buffering=0) as file:
+                    name = os.fsencode(item.path.removeprefix(_PACKAGE))
+                    total.update(name + b"\0" + file.read() + b"\0")
             elif item.name not in _NOT_COMPILER and item.is_dir():
-                yield from _compiler_files(f"{folder}{item.name}/")
+                folders.append(item.path)
+    return _Compiler(f"{VERSION}+{total.hexdigest()[:16]}", stamps)
+
+
+_first_seen = cache(_read_compiler)

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from kernelctl.cache.folder import Folder
 from kernelctl.cache.maintenance import verify
 from kernelctl.cache.store import Cache
@@ -71,14 +73,21 @@ def test_only_the_contents_of_the_compiler_count(project, tmp_path):
     assert project.probe()["reason"].startswith("the compiler changed from")
 
 
-def test_a_process_whose_compiler_is_replaced_stores_nothing(project, tmp_path, cache_dir):
+@pytest.mark.parametrize(
+    ("file", "text", "stored"),
+    [("new.py", "", 0), ("manager.py", "#", 0), ("notes.txt", "#", 1)],
+    ids=["added", "edited", "unrelated"],
+)
+def test_a_process_whose_compiler_is_replaced_stores_nothing(
+    project, tmp_path, cache_dir, file, text, stored
+):
     project.install = shutil.copytree(project.install, tmp_path / "elsewhere")
     upgrade = (
         "from kernelctl.ir.identity import compiler_version; compiler_version();"
-        f"open({str(project.install / 'kernelctl/passes/new.py')!r}, 'w').close()"
+        f"print({text!r}, file=open({str(project.install / 'kernelctl/passes' / file)!r}, 'a'))"
     )
     assert project.probe(upgrade)["out"] == [6, 4]
-    assert Folder(cache_dir).names() == []
+    assert bool(Folder(cache_dir).names()) == stored
 
 
 def test_damage_to_every_file_is_a_miss_that_rebuilds(project, cache_dir):
