@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelctl.bench.on_gpu import Transfers, as_one_launch, transfers_of
 from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Inputs
@@ -17,7 +16,7 @@ from kernelctl.inputs.read_backs import arrays_read_first
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
 from kernelctl.runtime.variant import Event, Variant, announce
-from kernelctl.targets.gpu.activity import recording
+from kernelctl.targets.gpu.activity import Transfers, as_one_launch, recording, transfers_of
 
 Outputs = dict[str, np.ndarray]
 # Entered around a contestant's first call, which shows whether the rest will end in time.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kernelctl.bench.limits import Limits, Roof, binding_roof
-from kernelctl.bench.on_gpu import Transfers
 from kernelctl.bench.statistics import Interval, Verdict, spread
 from kernelctl.report.counting import Work
+from kernelctl.targets.gpu.activity import Transfers
 
 
 class Case(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelctl.inputs.conversion import chunks, index_text
+from kernelctl.inputs.data import chunks, index_text
 
 _DEFAULT_RTOL = {4: 1e-4, 8: 1e-10}  # by the bytes of a float
 

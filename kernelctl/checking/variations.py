@@ -12,22 +12,94 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelctl.checking.input_roles import compared_constants, deciding_inputs, offset_arrays
 from kernelctl.checking.unoptimised import OutOfTime, Unoptimised, with_line
 from kernelctl.errors import ArgumentError, KernelError, KernelFault
 from kernelctl.inputs import Plan
-from kernelctl.inputs.conversion import integer_limits
+from kernelctl.inputs.data import integer_limits
 from kernelctl.inputs.generators import random_stream
 from kernelctl.inputs.outputs import Outputs
 from kernelctl.ir import nodes
-from kernelctl.ir.walk import walk
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.walk import expressions, reads, variables_in, walk
 
+_BYTE = 256
+_MOST_CONSTANTS = 64
 # A trial may take this many times as long as the default values do, and this many seconds more.
 _SLOWDOWN, _LEAST_SECONDS = 20, 0.05
 _BYTE, _FEW = 256, 4
 _MOST_CHOICES = 32  # of constants for the scalars
 # A scalar is often a count or a size, and a vast one would ask for vast memory.
 _GREATEST_SCALAR = 1 << 16
+
+
+def deciding_inputs(definition: KernelDefinition) -> dict[str, list[float]]:
+    """The inputs that flow into a comparison or become integers, with the constants they meet."""
+    sources: dict[nodes.Expression, set[str]] = {
+        x.value.base if isinstance(x.value, nodes.Array) else x.value: {x.name}
+        for x in definition.info.arguments
+    }
+
+    def inputs_in(*roots: nodes.Expression) -> set[str]:
+        return {name for variable in variables_in(roots) for name in sources.get(variable, ())}
+
+    found: dict[str, dict[float, None]] = {}
+    for statement in walk(definition.body):
+        for operation in () if isinstance(statement, nodes.Check) else _operations(statement):
+            operands = operation.operands
+            is_rounded = operation.type.is_integer and any(x.type.is_float for x in operands)
+            if operation.operator in COMPARISONS or is_rounded:
+                met = [x.value for x in operands if isinstance(x, nodes.Constant)]
+                for name in sorted(inputs_in(*operands)):
+                    found.setdefault(name, {}).update(dict.fromkeys(filter(math.isfinite, met)))
+        match statement:
+            case nodes.Load(variable, array):
+                sources[variable] = inputs_in(array.base)
+            case nodes.Store() | nodes.Update():
+                sources.setdefault(statement.array.base, set()).update(inputs_in(statement.value))
+            case nodes.Let() | nodes.Declare() | nodes.Assign() | nodes.Reduce():
+                names = inputs_in(*expressions(statement))
+                sources.setdefault(statement.variable, set()).update(names)
+    return {name: list(constants) for name, constants in found.items()}
+
+
+def _operations(statement: nodes.Statement) -> Iterator[nodes.Operation]:
+    pending = list(expressions(statement))
+    for expression in pending:
+        if isinstance(expression, nodes.Operation):
+            pending += expression.operands
+            yield expression
+
+
+def compared_constants(definition: KernelDefinition) -> tuple[int, ...]:
+    """The integers that the kernel compares with, and their neighbours."""
+    found: dict[int, None] = {}
+    for statement in walk(definition.body):
+        for operation in _operations(statement):
+            for operand in operation.operands if operation.operator in COMPARISONS else ():
+                if isinstance(operand, nodes.Constant) and operand.type.is_integer:
+                    found |= dict.fromkeys(range(operand.value - 1, operand.value + 2))
+    # Those that a byte holds come up by chance.
+    return tuple(sorted(sorted(found, key=lambda x: 0 <= x < _BYTE)[:_MOST_CONSTANTS]))
+
+
+def offset_arrays(definition: KernelDefinition) -> set[str]:
+    """Arrays that bound a loop by two elements, as in compressed rows. These have to ascend."""
+    arguments = definition.info.arguments
+    names = {x.value.base: x.name for x in arguments if isinstance(x.value, nodes.Array)}
+    loads: dict[nodes.Variable, set[nodes.Load]] = {}  # that each variable's value comes from
+    found = set()
+    for statement in walk(definition.body):
+        sources = {load for variable in reads(statement) for load in loads.get(variable, ())}
+        match statement:
+            case nodes.Load(variable, array):
+                loads[variable] = {statement} if array.base in names else set()
+            case nodes.Let(variable) | nodes.Declare(variable) | nodes.Assign(variable):
+                loads.setdefault(variable, set()).update(sources)
+            case nodes.For():
+                arrays = [names[load.array.base] for load in sources if len(load.indices) == 1]
+                found |= {name for name in arrays if arrays.count(name) > 1}
+    return found
 
 
 class Variation(NamedTuple):

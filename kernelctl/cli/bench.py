@@ -5,8 +5,15 @@ from typing import Annotated
 import typer
 
 from kernelctl.cli.commands import command, new_app
-from kernelctl.cli.flag_values import parse_amount, parse_choice, parse_fraction
-from kernelctl.cli.options import Operands, Options, split_operands, text_option
+from kernelctl.cli.options import (
+    Operands,
+    Options,
+    parse_amount,
+    parse_choice,
+    parse_fraction,
+    split_operands,
+    text_option,
+)
 from kernelctl.errors import ArgumentError
 
 app = new_app()

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from kernelctl.cli import output
 from kernelctl.cli.commands import command, new_app
-from kernelctl.cli.flag_values import parse_choice
-from kernelctl.cli.options import Operands, Options, split_operands, text_option
+from kernelctl.cli.options import Operands, Options, parse_choice, split_operands, text_option
 from kernelctl.cli.output import Block, Listing, Table, format_duration
 from kernelctl.cli.stages import GPU_STAGES, LEXERS
 from kernelctl.errors import ArgumentError

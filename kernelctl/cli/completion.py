@@ -9,8 +9,7 @@ import typer
 
 from kernelctl.cli import output
 from kernelctl.cli.commands import command, new_app
-from kernelctl.cli.flag_values import parse_choice
-from kernelctl.cli.options import Options, text_option
+from kernelctl.cli.options import Options, parse_choice, text_option
 from kernelctl.cli.shells import SHELLS, Candidates, Flag, Page
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.saving import save_bytes

@@ -6,8 +6,14 @@ import typer
 
 from kernelctl.cli import output
 from kernelctl.cli.commands import command, new_app
-from kernelctl.cli.flag_values import parse_amount, parse_fraction
-from kernelctl.cli.options import Operands, Options, split_operands, text_option
+from kernelctl.cli.options import (
+    Operands,
+    Options,
+    parse_amount,
+    parse_fraction,
+    split_operands,
+    text_option,
+)
 from kernelctl.errors import ArgumentError, KernelError
 
 app = new_app()

@@ -1,17 +1,17 @@
-"""One kernel's turn in `kernelctl run`."""
+"""Runs one kernel for `kernelctl run`, and reports its outputs and the verdict of its check."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelctl.bench.on_gpu import launches_of, transfers_of
 from kernelctl.checking.comparison import Tolerance
 from kernelctl.cli import output
+from kernelctl.cli.failures import CheckFailed
 from kernelctl.cli.options import Options
 from kernelctl.cli.run_tables import Record
-from kernelctl.cli.verdicts import failures_of, notices_of, verdict_record
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Plan, Request, plan_inputs
 from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, summarise
@@ -21,7 +21,7 @@ from kernelctl.runtime.binding import Call, bind
 from kernelctl.runtime.dispatch import select_variant
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.variant import Variant
-from kernelctl.targets.gpu.activity import recording
+from kernelctl.targets.gpu.activity import launches_of, recording, transfers_of
 
 if TYPE_CHECKING:
     from kernelctl.checking.cases import Verdict
@@ -156,3 +156,62 @@ def _check(plan: Plan, job: Job, shown: Callable[[], Outputs]) -> "Verdict":
         lead = "plain Python is slow, so the check shrank its inputs to"
         job.routine_notice(f"{lead} {format_sizes(verdict.sizes)}", f"{lead} the sizes shown")
     return verdict
+
+
+def verdict_record(verdict: "Verdict") -> Record:
+    """The top level is of the case that failed, if one did."""
+    cases = [verdict._replace(others=()), *verdict.others]
+    records = [_case_record(case) for case in cases]
+    return {
+        **next((record for record in records if not record["passed"]), records[0]),
+        "shrunk": verdict.shrunk,
+        "cases": records,
+        "unreached": [{"file": file, "line": line} for file, line in _unreached_lines(verdict)],
+    }
+
+
+def _case_record(case: "Verdict") -> Record:
+    return {
+        "passed": case.passed,
+        "against": case.against,
+        "sizes": case.sizes,
+        "values": case.values or None,
+        "race": case.race and case.race.message,
+        "outputs": {
+            item.name: {key: value for key, value in item._asdict().items() if key != "name"}
+            for item in case.comparisons
+        },
+    }
+
+
+def _unreached_lines(verdict: "Verdict") -> list[tuple[str, int]]:
+    return list(dict.fromkeys((span.file, span.line) for span in verdict.unreached))
+
+
+def notices_of(verdict: "Verdict") -> Iterator[str]:
+    yield from verdict.notices
+    for file, places in groupby(_unreached_lines(verdict), lambda place: place[0]):
+        lines = [str(line) for _, line in places]
+        named = f"line{'s' * (len(lines) > 1)} {', '.join(lines)} of {file}"
+        yield f"no input reached {named} in plain Python; give inputs that do, to check it all"
+
+
+def failures_of(name: str, verdict: "Verdict") -> Iterator[KernelError]:
+    from kernelctl.checking.plan import VARIED_HINT
+
+    for case in (verdict, *verdict.others):
+        inputs = f"{format_sizes(case.sizes)} {case.values}".strip()
+        where = f", with {inputs}" if inputs and (case.shrunk or case is not verdict) else ""
+        hint = VARIED_HINT if case.values else None
+        if race := case.race:
+            hints = "; ".join(filter(None, (race.hint, hint)))
+            yield CheckFailed(f"{name} has a {race.message}{where}", race.span, hints)
+        if case.unfinished:
+            yield CheckFailed(
+                f"{name} could not be checked{where}: {case.unfinished.message}",
+                hint="give smaller sizes, or a longer --timeout",
+            )
+        for item in case.comparisons:
+            if not item.passed:
+                message = f"{name} does not match {case.against}{where}: {item.describe()}"
+                yield CheckFailed(message, hint=hint)

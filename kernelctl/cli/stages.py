@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from kernelctl.cli.flag_values import parse_choice
-from kernelctl.cli.options import text_option
+from kernelctl.cli.options import parse_choice, text_option
 from kernelctl.cli.output import Listing
 from kernelctl.errors import ArgumentError
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from kernelctl.cli import output
 from kernelctl.cli.commands import command, new_app
-from kernelctl.cli.flag_values import parse_amount
-from kernelctl.cli.options import Operands, Options, split_operands, text_option
+from kernelctl.cli.options import Operands, Options, parse_amount, split_operands, text_option
 from kernelctl.cli.output import Block, Table, format_duration
 from kernelctl.errors import ArgumentError
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError, suggest
-from kernelctl.inputs.conversion import CHUNK, cannot_hold, integer_limits, type_name
+from kernelctl.inputs.data import CHUNK, cannot_hold, integer_limits, type_name
 from kernelctl.inputs.numbers import parse_number, shorten, whole
 
 # How each is written, and the operands that it has when it is given none.

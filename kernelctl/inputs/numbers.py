@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.inputs.conversion import convert, integer_limits
+from kernelctl.inputs.data import convert, integer_limits
 
 _BOOLEANS = {"true": True, "false": False}
 _EXACT_BELOW = 2.0**53

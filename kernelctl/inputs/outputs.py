@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.inputs import Inputs
-from kernelctl.inputs.conversion import chunks
+from kernelctl.inputs.data import chunks
 
 Outputs = dict[str, np.ndarray]
 SMALL = 256  # a summary lists the values of an output with no more elements than this

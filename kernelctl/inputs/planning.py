@@ -10,8 +10,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs import sizes as sizing
 from kernelctl.inputs.choices import Choices
-from kernelctl.inputs.conversion import describe_conversion
-from kernelctl.inputs.data import Data, from_array
+from kernelctl.inputs.data import Data, describe_conversion, from_array
 from kernelctl.inputs.generators import UNIFORM, ZEROS, Generator, generate, random_stream
 from kernelctl.inputs.grammar import blaming
 from kernelctl.inputs.read_backs import arrays_read_first

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.inputs.conversion import cannot_hold
-from kernelctl.inputs.data import Data
+from kernelctl.inputs.data import Data, cannot_hold
 from kernelctl.inputs.numbers import Numbers, parse_number, shorten
-from kernelctl.inputs.table_doubts import check_first_row, check_index, check_skipped
-from kernelctl.inputs.table_headings import (
+from kernelctl.inputs.table_doubts import (
+    check_first_row,
     check_heading,
+    check_index,
+    check_skipped,
     check_width,
     has_commented_header,
     hint_if_heading,

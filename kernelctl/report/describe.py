@@ -64,8 +64,7 @@ def describe_fully(
 
     Without `sizes`, those of the last recorded run serve. The mix costs a code generation.
     """
-    from kernelctl.report.instructions import instruction_mix
-    from kernelctl.report.listings import source_lines
+    from kernelctl.report.listings import instruction_mix, source_lines
 
     description = describe(compiled)
     lines = source_lines(compiled.debug_info, compiled.definition.body)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, overload
+from weakref import WeakSet
 
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.sources import source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.language.source import Example, KernelSource
-from kernelctl.runtime import autoreload
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.program import Program
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
 
 _WRAPPED = ("__wrapped__", "__module__", "__name__", "__qualname__", "__doc__", "__annotations__")
+_DERIVED: WeakSet[Any] = WeakSet()  # the kernels that were made from others
 
 
 class Kernel(Program):
@@ -64,7 +66,7 @@ class Kernel(Program):
         source = replace(self.source, settings=settings, name=settings.name or self.name)
         source = replace(source, example=example or source.example)
         made = Kernel(source, self if hasattr(self, "__wrapped__") else None)
-        autoreload.follow(made, self, lambda parent: parent._derived(changes, example))
+        _follow(made, self, lambda parent: parent._derived(changes, example))
         return made
 
     def compile(self, /, *args: Any, **kwargs: Any) -> CompiledKernel:
@@ -151,7 +153,7 @@ def kernel(
             f"kernel takes a function, not {type(function).__name__}",
             hint="types go in the function's annotations, and settings are keywords",
         )
-    autoreload.register(Kernel)
+    _register_with_autoreload()
     return Kernel(source_from_function(function, chosen, example), function)
 
 
@@ -161,3 +163,31 @@ def _unpickle(source: bytes) -> Kernel:
     import pickle
 
     return Kernel(pickle.loads(source))
+
+
+def _follow(derived: Any, parent: Any, remake: Callable[[Any], Any]) -> None:
+    """Have `derived` updated whenever `parent` is."""
+    derived._origin = parent, remake
+    _DERIVED.add(derived)
+
+
+def _register_with_autoreload() -> None:
+    """Have IPython's %autoreload update old kernels in place, as it does old functions.
+
+    A reload makes its kernels before it updates the old ones, so each new kernel calls this.
+    """
+    rules = getattr(sys.modules.get("IPython.extensions.autoreload"), "UPDATE_RULES", None)
+    if rules is not None and all(update is not _update for _, update in rules):
+        rules.append((lambda *pair: all(isinstance(x, Kernel) for x in pair), _update))
+
+
+def _update(old: Any, new: Any) -> None:
+    with COMPILER_LOCK:
+        vars(old).pop("_origin", None)
+        _DERIVED.discard(old)
+        if hasattr(new, "_origin"):
+            _follow(old, *new._origin)
+        vars(old).update(vars(new))
+        old.__call__ = old._first_call
+        for derived in [x for x in _DERIVED if x._origin[0] is old and x not in (old, new)]:
+            _update(derived, derived._origin[1](old))

@@ -23,8 +23,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from kernelctl.errors import CompileError, KernelError, Span
-from kernelctl.frontend.source.encoding import refuse_stray_bytes
-from kernelctl.frontend.source.text import too_deep
+from kernelctl.frontend.source.text import refuse_stray_bytes, too_deep
 
 # A kernel called copy.py or numpy.py must not hide these from its own imports.
 _NEVER_NEIGHBOURS = sys.stdlib_module_names | {"kernelctl", "numpy"}

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelctl.report.instructions import instruction_mix
+from kernelctl.report.listings import instruction_mix
 
 X86 = {
     "vector_fma": ["vfmadd231ps\t(%rdi), %ymm1, %ymm0", "vfnmsub213pd\t%zmm2, %zmm1, %zmm0"],

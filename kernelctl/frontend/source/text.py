@@ -13,6 +13,7 @@ from kernelctl.frontend.limits import MAX_SYNTAX_DEPTH
 TOO_DEEP_HINT = "split it into several statements, or use a loop"
 _SYNTAX_HINT = "a kernel is written in Python's syntax"
 _TABS_HINT = "indent with spaces alone, or with tabs alone"
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Text:
@@ -98,3 +99,11 @@ def checked_nodes(statements: list[ast.stmt], text: Text) -> list[ast.AST]:
         if not level:
             return found
     raise too_deep(text.span(next(x for x in reversed(found) if hasattr(x, "lineno"))))
+
+
+def refuse_stray_bytes(file: str, text: str) -> None:
+    """`text` was decoded with errors="surrogateescape"."""
+    if found := _ESCAPED_BYTE.search(text):
+        lines = text[: found.end()].split("\n")
+        message = f"the file is not UTF-8 text: it has the byte {ord(found[0]) & 0xFF:#x} here"
+        raise CompileError(message, Span(file, len(lines), len(lines[-1])), "save it as UTF-8")

@@ -14,12 +14,11 @@ from typing import Any
 from kernelctl.errors import ArgumentError, CompileError, Span, suggest
 from kernelctl.frontend.limits import MAX_SOURCE_BYTES
 from kernelctl.frontend.source import annotations
-from kernelctl.frontend.source.encoding import refuse_stray_bytes
 from kernelctl.frontend.source.parsing import ParsedFunction, function_def
 from kernelctl.frontend.source.snapshot import KernelCode, Snapshot
 from kernelctl.frontend.source.symbols import PRANGE, FileConstant, Library
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax
-from kernelctl.frontend.source.text import Text
+from kernelctl.frontend.source.text import Text, refuse_stray_bytes
 from kernelctl.frontend.source.toml_places import Places, is_indented
 from kernelctl.ir.settings import SETTING_NAMES, Settings
 from kernelctl.ir.signature import ConstType, Parameter, ScalarType
