@@ -100,10 +100,8 @@ class _Simplifier:
             self.span = statement.span
             if type(statement) is not nodes.Let:
                 self.statement(statement)
-            elif (
-                value := self.atom(statement.value, statement.variable)
-            ) is not statement.variable:
-                self.current[statement.variable.name] = value
+            else:
+                self.bind(statement.variable, self.atom(statement.value, statement.variable))
 
     def emit(self, statement: Statement) -> None:
         scope = self.scopes[-1]
