@@ -37,12 +37,9 @@ class Aliases:
             self._join(arrays[first].base.name, arrays[second].base.name)
         written: list[Array] = []
         for statement in walk(body):
-            written += arrays_written(statement)
-            if (
-                isinstance(statement, Let | Declare | Assign)
-                and statement.variable.type == POINTER
-                and statement.value
-            ):
+            if not isinstance(statement, (Let, Declare, Assign)):
+                written += arrays_written(statement)
+            elif statement.variable.type == POINTER and statement.value:
                 for source in variables_in([statement.value]):
                     if source.type == POINTER:
                         self._join(statement.variable.name, source.name)

@@ -40,11 +40,11 @@ class Constant:
 
     # By text, since 0.0 and -0.0 must differ and NaN must equal itself.
     def __eq__(self, other: object) -> bool:
-        return (
-            type(other) is Constant
-            and self.type == other.type
-            and repr(self.value) == repr(other.value)
-        )
+        if type(other) is not Constant or self.type != other.type:
+            return False
+        if type(self.value) is int is type(other.value):
+            return self.value == other.value
+        return repr(self.value) == repr(other.value)
 
     def __hash__(self) -> int:
         return hash(self.value if type(self.value) is int else repr(self.value))
@@ -131,6 +131,7 @@ class Schedule(NamedTuple):
     strips: bool = False  # each iteration is a strip of the source loop, which may get lanes
     generated: bool = False  # by an array statement, so its iterations are known not to conflict
     fusible: bool = False  # a generated loop that may be joined with its neighbours
+    remainder: bool = False  # the few iterations that a vector or unrolled loop leaves over
 
 
 @node

@@ -1,4 +1,10 @@
-"""How a list of passes is run."""
+"""The pass manager: runs a pipeline on a kernel, and on each function that inlining leaves.
+
+Analyses read only the SSA form that `simplify` gives, so it runs after any pass that changed the
+body, unless that pass is marked `tidy=False`. Bodies are immutable and compare by identity: a pass
+that changes nothing costs no `simplify`, and the next pass shares its analyses through the Context.
+An optimisation that raises is left out, with a warning, and the pipeline starts again.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -108,7 +114,7 @@ def _run(
     passes: Sequence[Pass],
     skipped: set[str],
 ) -> Outcome:
-    body = tidied = context.identify_loops(definition.body)
+    body = context.identify_loops(definition.body)
     seconds = []
     _verify(definition, body, "the front end")
     for step in passes:
@@ -117,10 +123,8 @@ def _run(
             result = body if step.name in skipped else step.run(body, context)
             if result is not body:
                 _verify(definition, result, step.name)
-            if step.run is simplify and step.name not in skipped:
-                tidied = result
-            elif step.tidy and result is not tidied:
-                result = tidied = simplify(result, context)
+            if step.tidy and result is not context.simplified:
+                result = simplify(result, context)
                 _verify(definition, result, f"simplifying after {step.name}")
         except (KernelError, MemoryError):
             raise

@@ -9,6 +9,7 @@ thread takes them in that order and any other would deadlock with it.
 """
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -81,9 +82,13 @@ def _set_python_handler(handler: Handler) -> None:
 
 
 class _CompilerLock(threading.local):
-    """Its holder may recurse deeply. While that is the main thread, no Ctrl-C is lost."""
+    """Its holder may recurse deeply. While that is the main thread, no Ctrl-C is lost.
+
+    The cycle collector waits meanwhile, or it would trace the compiler's many nodes over and over.
+    """
 
     depth = 0
+    was_collecting = False
     interrupts: Interrupts | None = None
 
     def __enter__(self) -> None:
@@ -97,9 +102,14 @@ class _CompilerLock(threading.local):
             self._leave(error)
             raise
         deep_recursion.__enter__()
+        if self.depth == 1:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
+            if self.depth == 1 and self.was_collecting:
+                gc.enable()
             deep_recursion.__exit__()
         finally:
             _LOCK.release()

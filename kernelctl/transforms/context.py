@@ -37,6 +37,7 @@ class Context:
         self.hosts: dict[LoopId, LoopId] = {}  # the loop that each fused one became part of
         self.scalar_tails: set[LoopId] = set()
         self.accesses: dict[LoopId, dict[AccessPattern, None]] = {}
+        self.simplified: Body | None = None  # the latest body known to be in `simplify`'s form
         # The latest analyses. Most passes change nothing, so the next can use them again.
         self._values: tuple[Body, Values] | None = None
         self._aliases: tuple[Body, object, Aliases] | None = None

@@ -25,10 +25,11 @@ _WITHOUT_NAN = {"minimum": "min", "fmin": "min", "maximum": "max", "fmax": "max"
 def fold(operation: Operation, lookup: Lookup) -> Expression:
     """Something simpler that equals `operation`, or that very object. Operands are atoms."""
     operator, type, operands = operation.operator, operation.type, operation.operands
-    known = [
-        x.value for x in operands if isinstance(x, Constant) and not isinstance(x.value, tuple)
-    ]
-    if known and len(known) == len(operands):
+    known = 0
+    for operand in operands:
+        if isinstance(operand, Constant) and not isinstance(operand.value, tuple):
+            known += 1
+    if known and known == len(operands):
         result = folded(operation)
         if result is not None:
             return result

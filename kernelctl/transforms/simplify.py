@@ -43,7 +43,9 @@ _CLOBBERS = WRITE | SYNCHRONISE  # after these, an element may hold another valu
 
 
 def simplify(body: Body, context: Context) -> Body:
-    return prune(_Simplifier(body, context).scoped(body))
+    if body is not context.simplified:
+        body = context.simplified = prune(_Simplifier(body, context).scoped(body))
+    return body
 
 
 class _Scope:

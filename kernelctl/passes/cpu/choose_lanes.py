@@ -62,7 +62,10 @@ def choose_lanes(body: Body, context: Context) -> Body:
             clash = apply("or", clash, apply("equal", *pair))
         return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
 
-    return transform_outermost(body, change)
+    chosen = transform_outermost(body, change)
+    if body is context.simplified and not any(x.must_differ or x.skim for x in choices.values()):
+        context.simplified = chosen  # only schedules changed
+    return chosen
 
 
 class _Chooser:

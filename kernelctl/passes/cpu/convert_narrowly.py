@@ -22,14 +22,15 @@ from kernelctl.ir.nodes import (
     Statement,
 )
 from kernelctl.ir.types import I32, I64
-from kernelctl.ir.walk import splice, with_bodies
+from kernelctl.ir.walk import splice, walk, with_bodies
 from kernelctl.transforms.context import Context
 
 _NARROW = 2.0**31
 
 
 def convert_narrowly(body: Body, context: Context) -> Body:
-    if context.machine.architecture != "x86_64":
+    converts = any(type(x) is Let and _converted_float(x.value) for x in walk(body))
+    if not converts or context.machine.architecture != "x86_64":
         return body
 
     values = context.values(body)

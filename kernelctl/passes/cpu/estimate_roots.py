@@ -17,7 +17,7 @@ from kernelctl.transforms.context import Context
 
 
 def estimate_roots(body: Body, context: Context) -> Body:
-    if not context.settings.fast_math:
+    if not (context.settings.fast_math and any(_is_root(x) for x in walk(body))):
         return body
     uses = Counter(variable for statement in walk(body) for variable in reads(statement))
 
@@ -35,6 +35,10 @@ def estimate_roots(body: Body, context: Context) -> Body:
         return splice(statements, change)
 
     return visit(body)
+
+
+def _is_root(statement: Statement) -> bool:
+    return type(statement) is Let and getattr(statement.value, "operator", "") == "sqrt"
 
 
 def _refined(division: Let, dividend: Expression, radicand: Expression, context: Context) -> Body:

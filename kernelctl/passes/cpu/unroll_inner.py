@@ -65,7 +65,8 @@ def _unrolled(loop: For, count: int, context: Context) -> Body:
     ]
     middle = add(loop.start, apply("and", trip_count(loop), -count))
     unrolled = (*polls, *(statement for copy in copies for statement in copy))
-    rest = clone((replace(loop, start=middle, body=work),), context.names)
+    schedule = loop.schedule._replace(remainder=True)
+    rest = clone((replace(loop, start=middle, body=work, schedule=schedule),), context.names)
     return (replace(loop, stop=middle, body=unrolled, step=count), *rest)
 
 

@@ -33,7 +33,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.types import BOOL, I64, Type
-from kernelctl.ir.walk import changed_variables, clone, contains, transform_outermost, walk
+from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import split_polls
 from kernelctl.transforms.widen_statements import StatementWidener
@@ -68,7 +68,7 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
     partials: dict[Variable, Variable] = {}
     work: list[Statement] = []
     start = loop.start
-    tail = replace(loop, body=split_polls(loop.body)[1])  # too short to need a poll
+    tail = _as_remainder(loop)
     for position, width in enumerate(widths):
         widener = StatementWidener(variance, width, bits, context)
         for variable, operator in reduced.items():
@@ -83,7 +83,10 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
         else:
             stop = add(loop.start, apply("and", trips, -width))
             inner = widener.body((tail if position else loop).body, None)
-            stage = For(loop.variable, start, stop, inner, False, span, width, origin=loop.origin)
+            schedule = nodes.Schedule(remainder=position > 0)
+            stage = For(
+                loop.variable, start, stop, inner, False, span, width, schedule, loop.origin
+            )
             start = stop
         work += clone((stage,), names) if position else (stage,)
     for variable, operator in reduced.items():
@@ -92,9 +95,22 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
     if is_masked or is_exact:
         return tuple(work)
     context.scalar_tails.add(loop_id(loop))
-    rest = replace(tail, start=start, parallel=False, schedule=nodes.Schedule())
+    rest = replace(tail, start=start)
     vectors = nodes.If(apply("greater_equal", trips, native), tuple(work), (), span)
     return (vectors, *clone((rest,), names))
+
+
+def _as_remainder(loop: For) -> For:
+    """The loop for a few iterations, which need no poll and gain nothing from streaming stores."""
+
+    def cached(statement: Statement) -> Body | None:
+        match statement:
+            case nodes.If(_, (nodes.Store(streaming=True),), (nodes.Store(),)):
+                return statement.otherwise
+        return None
+
+    body = splice(split_polls(loop.body)[1], cached)
+    return replace(loop, body=body, parallel=False, schedule=nodes.Schedule(remainder=True))
 
 
 def _masks_pay(loop: For, variance: Variance, lanes: int, machine: Machine) -> bool:
@@ -122,7 +138,7 @@ def _masked_tail(loop: For, start: Expression, count: Expression, widener: State
         Let(mask, widener.first_lanes(apply("subtract", count, done)), span),
         *widener.body(loop.body, mask),
     )
-    return For(done, ZERO, count, body, False, span, widener.lanes, origin=loop.origin)
+    return For(done, ZERO, count, body, False, span, widener.lanes, loop.schedule, loop.origin)
 
 
 def _fold_lanes(

@@ -2,12 +2,25 @@
 
 from abc import ABC, abstractmethod
 
+from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.ir import nodes
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body, Constant, Expression, Operation, Statement, Variable
+from kernelctl.ir.walk import contains
 from kernelctl.targets.llvm.memory import Memory
 from kernelctl.targets.llvm.operations import Operations
 from kernelctl.targets.llvm.writer import LlvmFunction, Value
+
+
+def _needs_strength_reduction(loop: nodes.For) -> bool:
+    """It is LLVM's slowest pass, so other loops hide their induction variable from it.
+
+    An outer loop or a remainder gains only where an address takes more than one multiplication.
+    """
+    if loop.schedule.cold:
+        return False
+    is_minor = loop.schedule.remainder or contains(loop.body, nodes.For)
+    return not is_minor or any(len(access.indices) > 2 for access in accesses_in(loop.body))
 
 
 class StatementEmitter(ABC):
@@ -31,6 +44,13 @@ class StatementEmitter(ABC):
     def loop_hints(self, loop: nodes.For) -> str:
         """Metadata for the branch at a loop's foot, with its leading comma."""
         return ""
+
+    def next_index(self, loop: nodes.For, counter: Value) -> Value:
+        """Scalar evolution cannot see through `llvm.expect`, which becomes no instruction."""
+        index = self.function.binary("add nsw", counter, loop.step)
+        if self.operations.machine.architecture != "x86_64" or _needs_strength_reduction(loop):
+            return index
+        return self.function.call("i64", "llvm.expect.i64", index, index)
 
     def evaluate(self, expression: Expression) -> Value:
         if isinstance(expression, Variable):
@@ -121,7 +141,7 @@ class StatementEmitter(ABC):
         self.values[loop.variable.name] = counter = Value(start.type, function.fresh("%index"))
         self.body(loop.body)
         function.locate(loop.span)
-        following = function.binary("add nsw", counter, loop.step)
+        following = self.next_index(loop, counter)
         incoming = f"[{start.name}, %{before}], [{following.name}, %{function.block}]"
         function.fill(phi, f"{counter.name} = phi {start.type} {incoming}")
         again = function.compare("icmp slt", following, stop)
