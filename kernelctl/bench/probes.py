@@ -27,10 +27,10 @@ start:
   $loads
   br label %loop
 loop:
-  %turn = phi i64 [0, %start], [%next, %loop]
+  %iteration = phi i64 [0, %start], [%next, %loop]
   $phis
   $steps
-  %next = add i64 %turn, 1
+  %next = add i64 %iteration, 1
   %more = icmp ult i64 %next, %repeats
   br i1 %more, label %loop, label %done
 done:
@@ -51,7 +51,7 @@ define void @$name(ptr %from, ptr %to, i64 %blocks, i64 %repeats) "min-legal-vec
 start:
   br label %sweep
 sweep:
-  %turn = phi i64 [0, %start], [%next_turn, %swept]
+  %iteration = phi i64 [0, %start], [%next_iteration, %swept]
   %carried = phi <64 x i32> [zeroinitializer, %start], [%sum, %swept]
   br label %loop
 loop:
@@ -65,8 +65,8 @@ loop:
   %more = icmp ult i64 %next, %blocks
   br i1 %more, label %loop, label %swept
 swept:
-  %next_turn = add i64 %turn, 1
-  %again = icmp ult i64 %next_turn, %repeats
+  %next_iteration = add i64 %iteration, 1
+  %again = icmp ult i64 %next_iteration, %repeats
   br i1 %again, label %sweep, label %done
 done:
   store <64 x i32> %sum, ptr %to, align 64
@@ -77,7 +77,7 @@ _LOAD = "%other = load <64 x i32>, ptr %target, align 64\n"
 _DOUBLE = "%sum = add <64 x i32> %value, %value\n"
 _STORE = "store <64 x i32> %sum, ptr %target, align 64"
 _BOTH = "%both = xor <64 x i32> %value, %other\n%sum = add <64 x i32> %total, %both"
-# Each body, with the number of blocks that it reads and writes in a turn.
+# Each body, with the number of blocks that it reads and writes in an iteration.
 _PATTERNS = {
     "read": (_LOAD + _BOTH, 2),
     "stream": (_DOUBLE + _STORE + ", !nontemporal !{i32 1}", 2),

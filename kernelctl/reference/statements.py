@@ -44,7 +44,7 @@ _UPDATES: dict[Any, str] = {
 class Options(NamedTuple):
     wide: bool  # f32 reductions in a prange accumulate in f64
     wide_everywhere: bool  # and those in other loops
-    tick: Callable[[], None] | None  # called on every turn of every loop
+    tick: Callable[[], None] | None  # called on every iteration of every loop
     watch_arrays: bool = False  # operations on whole arrays are searched for races
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
     safe_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
@@ -207,7 +207,7 @@ class Translator(ExpressionTranslator):
     def visit_Continue(self, node: ast.Continue) -> Statements:
         return [*self.merges(self._loops[-1], "head"), ast.Continue()]
 
-    def turn(self, node: Loop, start: Iterable[ast.stmt] = ()) -> Statements:
+    def iteration(self, node: Loop, start: Iterable[ast.stmt] = ()) -> Statements:
         tick = [ast.Expr(self.call(node, self.options.tick))] if self.options.tick else []
         self._loops.append(node)
         body = [*tick, *start, *self.block(node.body), *self.merges(node, "head")]
@@ -231,7 +231,7 @@ class Translator(ExpressionTranslator):
 
     def visit_While(self, node: ast.While) -> Statements:
         def build() -> ast.stmt:
-            return ast.While(self.visit(node.test), self.turn(node), self.block(node.orelse))
+            return ast.While(self.visit(node.test), self.iteration(node), self.block(node.orelse))
 
         return self.around(node, False, build)
 
@@ -261,7 +261,7 @@ class Translator(ExpressionTranslator):
             unset, folded, item = self.maybe_unset, self._folded, next(self._temporaries)
             self.maybe_unset = unset - _names_in(node.target)
             self._folded = folded.union(patterns.folded_by_calls(node) if parallel else ())
-            body = self.turn(node, self.assign(node.target, self.merged(node, variable(item))))
+            body = self.iteration(node, self.assign(node.target, self.merged(node, variable(item))))
             self.maybe_unset, self._folded = unset, folded
             return ast.For(ast.Name(item, ast.Store()), items, body, self.block(node.orelse))
 

@@ -72,11 +72,13 @@ def statement_run(program):
     program.overlap_chance = 0.4
     first, second, _ = writer.arrays
     if writer.values and program.chance(0.3):
-        # A new array each turn, while an older one is still held.
+        # A new array each iteration, while an older one is still held.
         start, step = f"u = v = {writer.view()} + 1", f"u, v = u + {writer.values[-1]} * v, u"
-        return [start, *nest(["turn in range(zero + 4)"], [*body, step]), "return u, v"]
+        return [start, *nest(["iteration in range(zero + 4)"], [*body, step]), "return u, v"]
     if program.chance(0.2):
-        return nest(["turn in range(zero + 3)"], [*body, f"{first}, {second} = {second}, {first}"])
+        return nest(
+            ["iteration in range(zero + 3)"], [*body, f"{first}, {second} = {second}, {first}"]
+        )
     if program.chance(0.1):
         return ["if w > 1:", f"    {first} = {second}", *body]
     return [*body, f"return {', '.join([*writer.values[-1:], *writer.parts[-1:]])}".rstrip()]

@@ -170,7 +170,7 @@ def time_steps(program):
 
 
 def shortest_paths(program):
-    """Each turn of the inner loop reads an element that one of its turns writes."""
+    """Each iteration of the inner loop reads an element that one of its iterations writes."""
     type = program.pick(["i32", "f32", "i64"])
     d = new_array(program, "out", type, [Axis("n"), Axis("n")]).name
     pivot = program.pick(["p", "p", "p", "p - 1", "n - 1 - p", "i"])

@@ -96,9 +96,14 @@ def escape_time(program):
     loop = program.pick(
         [
             ["while c < 9 and abs(z) < 40:", *indent([*step, *extra])],
-            nest(["turn in range(zero + 9)"], ["if z > 40:", "    break", *step, *extra]),
-            *[nest(["turn in range(zero + 9)"], [*step, "if turn == j % 7:", "    break"])] * 2,
-            nest([f"turn in range(j % 3, int(i32({x}) & 7))"], [*step, *extra]),
+            nest(["iteration in range(zero + 9)"], ["if z > 40:", "    break", *step, *extra]),
+            *[
+                nest(
+                    ["iteration in range(zero + 9)"], [*step, "if iteration == j % 7:", "    break"]
+                )
+            ]
+            * 2,
+            nest([f"iteration in range(j % 3, int(i32({x}) & 7))"], [*step, *extra]),
         ]
     )
     program.work["n",] += 10

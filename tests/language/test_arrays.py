@@ -213,7 +213,7 @@ def swapped_buffers(x: i32[n], out: i32[n]):
 
 
 @kernel
-def kept_from_the_last_turn(x: i32[n], out: i32[n]):
+def kept_from_the_last_iteration(x: i32[n], out: i32[n]):
     previous = np.ones_like(x)
     for _ in range(3):
         current = np.empty_like(x)
@@ -228,7 +228,7 @@ def kept_from_the_last_turn(x: i32[n], out: i32[n]):
     [
         private_arrays,
         swapped_buffers,
-        kept_from_the_last_turn,
+        kept_from_the_last_iteration,
         pytest.param(sized_by_the_data, marks=cpu_only),
     ],
     ids=lambda tested: tested.name,

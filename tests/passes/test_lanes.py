@@ -83,33 +83,33 @@ def all_but_itself(x: i32[n], out: i32[n]):
 @cases.fires("share-counters")
 def two_counters(x: i32[n], out: i32[n]):
     for i in prange(n):
-        value, turns, even = x[i] + 1, 0, 0
-        while turns < 6 and value != 1:
+        value, iterations, even = x[i] + 1, 0, 0
+        while iterations < 6 and value != 1:
             value = value // 2 if value % 2 == 0 else 3 * value + 1
-            turns += 1
+            iterations += 1
             even += 2
-        out[i] = 100 * turns + even
+        out[i] = 100 * iterations + even
 
 
 @cases.declines("share-counters")
 def counter_sometimes_waits(x: i32[n], out: i32[n]):
     for i in prange(n):
-        value, turns = x[i], 0
+        value, iterations = x[i], 0
         while value > 0:
             if value % 3:
-                turns += 1
+                iterations += 1
             value -= value // 2 + 1
-        out[i] = turns
+        out[i] = iterations
 
 
 @cases.fires("sink-declarations")
 def variable_ends_with_its_loop(x: i32[n], out: i32[n]):
     for i in prange(n):
-        value, turns = x[i], 0
+        value, iterations = x[i], 0
         while value > 1:
             value //= 2
-            turns += value
-        out[i] = turns
+            iterations += value
+        out[i] = iterations
 
 
 @cases.declines("sink-declarations")

@@ -52,8 +52,8 @@ def _stretches(
 ) -> Iterator[tuple[Expression, Expression]]:
     """A serial loop over an axis, which gives the start and the length of each stretch."""
     count = operate("floor_divide", build.add(extent, build.add(most, -1)), most)
-    with StatementLoops(context, cold=False).loops([count], parallel=False) as (turn,):
-        start = context.let(build.multiply(turn.offset, most))
+    with StatementLoops(context, cold=False).loops([count], parallel=False) as (iteration,):
+        start = context.let(build.multiply(iteration.offset, most))
         yield start, context.let(operate("min", build.subtract(extent, start), most))
 
 

@@ -93,7 +93,7 @@ class Liveness:
         return live
 
     def _before_loop(self, loop: ast.For | ast.While, after: int, exits: _Exits) -> int:
-        # What a turn reads before setting it does not depend on what follows, so is found once.
+        # What an iteration reads before setting it is independent of what follows: find it once.
         if loop not in self._exposed:
             exposed = self._without_targets(self._before(loop.body, 0, _Exits()), loop)
             header = loop.target if isinstance(loop, ast.For) else loop.test

@@ -84,7 +84,7 @@ def _inside(context: Context, parallel: bool) -> Iterator[Loop]:
     if context.loop_depth >= MAX_LOOP_NESTING:
         hint = "merge some loops into one"
         raise context.error(f"loops nest more than {MAX_LOOP_NESTING} deep here", hint)
-    loop = Loop(Jump(context.names.fresh("loop")), Jump(context.names.fresh("turn")), parallel)
+    loop = Loop(Jump(context.names.fresh("loop")), Jump(context.names.fresh("iteration")), parallel)
     context.frame.loops.append(loop)
     context.loop_depth += 1
     try:
@@ -94,8 +94,8 @@ def _inside(context: Context, parallel: bool) -> Iterator[Loop]:
         context.loop_depth -= 1
 
 
-def _turn(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]:
-    """Lower a loop's body, and give the edges that lead to the next turn."""
+def _iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]:
+    """Lower a loop's body, and give the edges that lead to the next iteration."""
     with context.into([]) as draft:
         context.run(body)
         ends = [context.edge()] if context.reachable else []
@@ -110,7 +110,7 @@ def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
 
 
 class _SerialLoop:
-    """A loop whose turns run in order. `emit` adds the loop itself and the edges out of it."""
+    """A loop whose iterations run in order. `emit` adds the loop itself and the edges out of it."""
 
     def __init__(self, context: Context, node: ast.For | ast.While) -> None:
         self.context, self.node = context, node
@@ -230,7 +230,7 @@ def while_loop(context: Context, node: ast.While) -> None:
             if ends:
                 context.emit(If(negation(test), [Leave(done.label, span)], (), span))  # type: ignore[arg-type]
             if test != build.FALSE:
-                edges = _turn(context, loop, node.body)
+                edges = _iteration(context, loop, node.body)
         repeated = While(body, span)
         context.emit(Block(done.label, [repeated], span) if ends else repeated)  # type: ignore[arg-type]
         return edges, ends
@@ -254,7 +254,7 @@ def for_loop(context: Context, node: ast.For) -> None:
         with context.into([]) as body:
             serial.fix_all_but_scalars(carried)
             _take_item(context, node, iteration, counter)
-            edges = _turn(context, loop, node.body)
+            edges = _iteration(context, loop, node.body)
         context.emit(For(counter, iteration.start, iteration.stop, body, False, context.span))
         return edges, True
 
@@ -291,7 +291,7 @@ def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
         if context.reachable:
             assign_to(context, node.target, item, by_loop=True)
             context.run(node.body)
-        # A merge has one type for all turns, which only a real loop can find.
+        # A merge has one type for all iterations, which only a real loop can find.
         if len(context.merges) > merges and context.intrinsics is None:
             rewind()
             return False
@@ -324,7 +324,7 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         context.parallel_counters.append(counter)
         with context.into([]) as body, _inside(context, parallel=True) as loop:
             _take_item(context, node, iteration, counter)
-            _turn(context, loop, node.body)
+            _iteration(context, loop, node.body)
         context.parallel_counters.pop()
         parallel = counter not in context.in_order
         context.emit(For(counter, iteration.start, iteration.stop, body, parallel, context.span))

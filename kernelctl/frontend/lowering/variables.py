@@ -43,7 +43,7 @@ def read_name(context: Context, node: ast.Name) -> Value:
         return from_symbol(context, function.names[name], name)
     binding = context.variables.get(name, UNSET)
     if isinstance(binding, LoopVariable):
-        message = f"{name!r} is unset, because its loop took no turn"
+        message = f"{name!r} is unset, because its loop ran no iterations"
         context.check(binding.is_set, "unset", message)
         binding = binding.value
     if binding is UNSET and _is_only_updated(context, name):

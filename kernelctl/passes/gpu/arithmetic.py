@@ -99,7 +99,7 @@ def serial(
 
 
 def cold(loop: For) -> For:
-    """A loop of few turns, which is not worth unrolling."""
+    """A loop of few iterations, which is not worth unrolling."""
     return replace(loop, schedule=loop.schedule._replace(cold=True))
 
 

@@ -85,7 +85,7 @@ class HostProgram:
             case nodes.For() | nodes.While():
                 return self._loop(statement)
             case nodes.Poll():
-                return lambda _: None  # every turn of a loop looks at the time limit
+                return lambda _: None  # every iteration of a loop looks at the time limit
             case Launch():
                 return self._launch(statement)
         if type(statement) not in _EFFECTS:
@@ -209,7 +209,7 @@ def _allocate(made: nodes.Allocate) -> Action:
     shape = _readers(made.shape)
 
     def allocate(frame: Frame) -> Any:
-        frame[made.variable.name] = None  # the last turn's may serve again
+        frame[made.variable.name] = None  # the last iteration's may serve again
         size = prod(shape(frame)) * made.element.size
         try:
             if size < 1 << 62:

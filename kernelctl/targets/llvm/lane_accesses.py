@@ -16,7 +16,7 @@ class LaneAccesses:
         self.operations = operations
         self.function = operations.function
         self._spilled: dict[tuple[str, Value], Value] = {}
-        # Where vectors were loaded from, until a store or a loop's turn may have changed that.
+        # Where vectors were loaded from, until a store or a loop's iteration may have changed that.
         self.origins: dict[Value, Value] = {}
         self._spares: dict[bool, Value] = {}
 

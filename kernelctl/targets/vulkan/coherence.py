@@ -57,7 +57,7 @@ def passed_between_threads(
 
 
 def _in_running_order(body: Body) -> Iterator[Statement]:
-    """A loop with a barrier makes two turns, since one turn's stores may meet the next one's."""
+    """A loop with a barrier is visited twice, since an iteration's stores may meet the next's."""
     for statement in body:
         yield statement
         repeats = isinstance(statement, For | While) and contains(statement.body, Barrier)

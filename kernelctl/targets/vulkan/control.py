@@ -1,7 +1,8 @@
 """Variables and control flow.
 
-SPIR-V can jump only to the end of the innermost loop or switch, or to a loop's next turn. A `Leave`
-that goes further sets a flag and leaves that construct, and a test after each one passes it on.
+SPIR-V can jump only to the end of the innermost loop or switch, or to a loop's next iteration. A
+`Leave` that goes further sets a flag and leaves that construct, and a test after each one passes it
+on.
 """
 
 from abc import ABC, abstractmethod

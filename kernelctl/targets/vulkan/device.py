@@ -27,7 +27,7 @@ from kernelctl.targets.vulkan.commands import COMPUTE, TRANSFER, Queue
 from kernelctl.targets.vulkan.pipelines import Pipelines, Shader
 from kernelctl.targets.vulkan.profile import (
     GUARD_BINDING,
-    GUARD_TURNS,
+    GUARD_ITERATIONS,
     PARAMETER_BINDING,
     PUSH_BYTES,
 )
@@ -70,7 +70,7 @@ class VulkanDevice:
         self._parameters = self.buffers.create(_PARAMETER_BYTES, "device")
         guard = self.buffers.create(8, "host")
         self._guard = guard.view.view(np.uint32)
-        self._guard[:] = GUARD_TURNS, 0
+        self._guard[:] = GUARD_ITERATIONS, 0
         bindings = {PARAMETER_BINDING: self._parameters, GUARD_BINDING: guard}
         self.pipelines = Pipelines(handle, adapter, bindings)
         self._queue = Queue(handle, adapter.queue_family, self.pipelines.bind_buffers)
@@ -198,7 +198,7 @@ class VulkanDevice:
         self._collect()
         if self._guard[1]:
             self._guard[1] = 0
-            hint = "old lavapipe allows a thread 65,535 turns in all; use Mesa 26, or prange"
+            hint = "old lavapipe allows a thread 65,535 iterations in all; use Mesa 26, or prange"
             raise KernelFault(f"{CUT_LOOP} ({self._adapter.driver})", hint=hint)
         return True
 

@@ -188,13 +188,16 @@ class _Emitter(ControlFlow):
         return function.compute(Op.IAdd, U32, first, lane)
 
     def _report_cut_loops(self) -> None:
-        """Once such a driver has cut one loop, it ends all others after a turn. So try one more."""
+        """Once such a driver has cut a loop, it ends others after one iteration. So try another."""
         function, module, storage = self.function, self.module, StorageClass.StorageBuffer
         word = module.type(U32)
-        type = module.block("Guard", (("turns", word, 0), ("cut", word, 4)))
+        type = module.block("Guard", (("iterations", word, 0), ("cut", word, 4)))
         guard = self._binding("guard", type, GUARD_BINDING)
-        turns, cut = (function.part(storage, U32, guard, function.word(x)) for x in range(2))
-        wanted, counter = function.compute(Op.Load, U32, turns), function.slot(U32, "turn")
+        iterations, cut = (function.part(storage, U32, guard, function.word(x)) for x in range(2))
+        wanted, counter = (
+            function.compute(Op.Load, U32, iterations),
+            function.slot(U32, "iteration"),
+        )
         function.do(Op.Store, counter, function.word(0))
         with function.loop() as loop:
             done = function.compute(Op.Load, U32, counter)

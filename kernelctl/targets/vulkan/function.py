@@ -122,7 +122,7 @@ class SpirvFunction:
 
     @contextmanager
     def loop(self, step: Callable[[], None] | None = None, *hint: int) -> Iterator[Loop]:
-        """`step` writes what runs between two turns."""
+        """`step` writes what runs between two iterations."""
         head, body, again, end = map(self.module.fresh, ("loop", "body", "again", "after"))
         self.jump(head)
         self._begin(head)
@@ -139,7 +139,7 @@ class SpirvFunction:
 
     def repeat_while(self, condition: Id, loop: Loop) -> None:
         """Leave `loop`, the innermost construct, unless `condition` holds."""
-        rest = self.module.fresh("turn")
+        rest = self.module.fresh("iteration")
         self._end_block(Op.BranchConditional, (loop.end,), condition, rest, loop.end)
         self._begin(rest)
 

@@ -9,7 +9,7 @@ from kernelctl.ir.types import F32, F64, I32, I64, U32, U64
 PUSH_BYTES = 128
 PARAMETER_BINDING, GUARD_BINDING = 0, 1
 # The guard buffer holds this count, and after it the word that reports a loop cut short.
-GUARD_TURNS = 2
+GUARD_ITERATIONS = 2
 
 # Atomic instructions, by the features that give them in both global and shared memory.
 _ATOMICS = {

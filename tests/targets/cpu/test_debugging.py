@@ -17,10 +17,10 @@ import numpy as np
 from kernelctl import f64, kernel, prange
 
 @kernel(debug=True)
-def settle(x: f64[:], turns: int):
+def settle(x: f64[:], iterations: int):
     for i in prange(len(x)):
         v = x[i]
-        for _ in range(turns):
+        for _ in range(iterations):
             v = 3.0 / (v + 1.0)
         x[i] = v
 

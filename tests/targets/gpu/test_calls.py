@@ -94,18 +94,18 @@ def test_a_returned_view_is_of_the_callers_array_in_any_layout():
         assert made.tolist() == [x[0, 1], x[0, 1], 9] and x[1, 0] == 9
 
 
-def test_a_loop_around_a_prange_launches_each_turn_and_can_follow_the_device():
+def test_a_loop_around_a_prange_launches_each_iteration_and_can_follow_the_device():
     kernel = build("""
         def halve(x: f32[n]):
-            turns = 0
+            iterations = 0
             while True:
                 top = f32(0)
                 for i in prange(n):
                     x[i] *= 0.5
                     top = max(top, x[i])
-                turns += 1
+                iterations += 1
                 if top < 1:
-                    return turns
+                    return iterations
     """)
     assert mapping(kernel).loops[0].note.startswith("the host")
     assert launched(on_gpu(kernel), whole(100)) == [0, 1] * 3
@@ -113,7 +113,7 @@ def test_a_loop_around_a_prange_launches_each_turn_and_can_follow_the_device():
     prepared = on_gpu(kernel).prepare(bind(kernel, (x,), {}))
     for _ in range(2):
         x[:] = whole(100) * 16
-        prepared.run(2)  # seven turns, and then one
+        prepared.run(2)  # seven iterations, and then one
         assert_same(x, whole(100) / 16)
 
 
@@ -138,8 +138,8 @@ def test_a_serial_loop_is_one_launch_however_it_ends():
 
 def test_a_time_limit_ends_a_loop_of_launches_and_leaves_the_device_usable():
     kernel = build("""
-        def forever(x: i32[n], turns: int):
-            for _ in range(turns):
+        def forever(x: i32[n], iterations: int):
+            for _ in range(iterations):
                 for i in prange(n):
                     x[i] += 1
     """)

@@ -83,10 +83,10 @@ def random_statement(rng, names, labels, depth):
     if kind == "for":
         bounds = constant(I32, 1), constant(I32, 5)
         return [For(names.variable(I32), *bounds, body, False, NOWHERE, step=3)], twice
-    turns = names.variable(I32, mutable=True)
-    test = If(apply("equal", turns, 2), (Leave(label, NOWHERE),), (), NOWHERE)
-    loop = While((test, Assign(turns, apply("add", turns, 1), NOWHERE), *body), NOWHERE)
-    return block(label, (Declare(turns, constant(I32, 0), NOWHERE), loop), twice)
+    iterations = names.variable(I32, mutable=True)
+    test = If(apply("equal", iterations, 2), (Leave(label, NOWHERE),), (), NOWHERE)
+    loop = While((test, Assign(iterations, apply("add", iterations, 1), NOWHERE), *body), NOWHERE)
+    return block(label, (Declare(iterations, constant(I32, 0), NOWHERE), loop), twice)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -22,8 +22,8 @@ def shift(x: u8[n], out: u8[n]):
         out[i] = x[i] + 1
 """
 SWEEPS = """
-def sweeps(u: i32[n], v: i32[n], turns: int):
-    for _ in range(turns):
+def sweeps(u: i32[n], v: i32[n], iterations: int):
+    for _ in range(iterations):
         for i in prange(n):
             v[i] = u[n - 1 - i] + 1
         u, v = v, u
@@ -87,9 +87,9 @@ def test_more_parameters_than_push_constants_hold():
     names = [f"x{number}" for number in range(20)]
     kernel = compiled(f"""
         def total({", ".join(f"{name}: i32[n]" for name in names)}, out: i32[n]):
-            for turn in range(1, 40):
+            for iteration in range(1, 40):
                 for i in prange(n):
-                    out[i] += i32(turn) * ({" + ".join(f"{name}[i]" for name in names)})
+                    out[i] += i32(iteration) * ({" + ".join(f"{name}[i]" for name in names)})
         """)
     arrays, out = [sample("i32", 100, seed=seed) for seed in range(20)], np.zeros(100, np.int32)
     kernel(*arrays, out)
@@ -109,21 +109,21 @@ def test_data_stays_on_the_device_between_launches(device, monkeypatch):
 
 def test_a_long_loop_is_right_or_a_fault():
     kernel = compiled("""
-        def stir(out: u32[1], turns: int):
+        def stir(out: u32[1], iterations: int):
             state = u32(1)
-            for _ in range(turns):
+            for _ in range(iterations):
                 state = state * 3 ^ out[0]
             out[0] = state
         """)
-    for turns in (100_000, 1000):  # the second shows that the device is still usable
+    for iterations in (100_000, 1000):  # the second shows that the device is still usable
         out = np.zeros(1, np.uint32)
         try:
-            kernel(out, turns)
+            kernel(out, iterations)
         except kernelctl.KernelFault as fault:
-            assert CUT_LOOP in fault.message and turns > 65535
+            assert CUT_LOOP in fault.message and iterations > 65535
             assert get_target("vulkan").profile.lavapipe
         else:
-            assert out[0] == pow(3, turns, 1 << 32)
+            assert out[0] == pow(3, iterations, 1 << 32)
 
 
 def test_a_fault_has_its_line_and_values_and_the_next_call_works():

@@ -79,12 +79,16 @@ def test_every_atomic_that_the_device_offers(name):
         assert actual == ufunc.reduce(x, initial=5, dtype=x.dtype), key
 
 
-def test_a_load_after_a_loops_last_turn_is_not_made():
-    counter, turns, value = Variable("counter", I64), Variable("turns", I64), Variable("value", I64)
+def test_a_load_after_a_loops_last_iteration_is_not_made():
+    counter, iterations, value = (
+        Variable("counter", I64),
+        Variable("iterations", I64),
+        Variable("value", I64),
+    )
     wild = load(value, "x", apply("multiply", counter, 1 << 40))
-    loop = For(counter, integer(0), turns, (wild, store("x", 1, value)), False, NOWHERE)
+    loop = For(counter, integer(0), iterations, (wild, store("x", 1, value)), False, NOWHERE)
     x = np.array([1, 0])
-    run([load(turns, "x", 0), loop], x=x)
+    run([load(iterations, "x", 0), loop], x=x)
     assert x.tolist() == [1, 1]
 
 

@@ -91,8 +91,11 @@ def fetch_ahead(index: Word) -> None:
 def work(index: Word) -> None:
     """Chunks shrink as a share runs out, so that the threads finish together."""
     plan, threads, fault = _plan(), job().threads, job().fault
-    with counting(index, index + threads) as turn:
-        share, own = _share(choose(turn < threads, turn, turn - threads)), turn == index
+    with counting(index, index + threads) as iteration:
+        share, own = (
+            _share(choose(iteration < threads, iteration, iteration - threads)),
+            iteration == index,
+        )
         with loop():
             rest = atomic_load(share)
             start, end = rest & (1 << _HALF) - 1, rest >> _HALF
