@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.inputs.data import chunks, index_text
-
-_DEFAULT_RTOL = {4: 1e-4, 8: 1e-10}  # by the bytes of a float
+from kernelctl.ir.types import BY_NUMPY_NAME
 
 
 class Tolerance(NamedTuple):
@@ -95,7 +94,7 @@ def _spelt_apart(got: np.generic, wanted: np.generic) -> tuple[str, str]:
 
 def _limits(dtype: np.dtype, tolerance: Tolerance) -> tuple[float, float, float]:
     """`rtol`, `atol`, and what underflow may lose, since a subnormal has few digits."""
-    rtol = _DEFAULT_RTOL[max(dtype.itemsize, 4)] if tolerance.rtol is None else tolerance.rtol
+    rtol = BY_NUMPY_NAME[dtype.name].format.rtol if tolerance.rtol is None else tolerance.rtol
     floor = float(np.finfo(dtype).smallest_normal) if tolerance.allows_rounding else 0.0
     return rtol, tolerance.atol or 0.0, floor
 

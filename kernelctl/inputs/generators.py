@@ -11,6 +11,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.inputs.data import CHUNK, cannot_hold, integer_limits, type_name
 from kernelctl.inputs.numbers import parse_number, shorten, whole
+from kernelctl.ir.types import BY_NUMPY_NAME
 
 # How each is written, and the operands that it has when it is given none.
 GENERATORS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -104,9 +105,9 @@ def _check(generator: Generator, operands: list[Any], size: int, dtype: np.dtype
             raise ArgumentError(f"{generator} has a negative deviation")
     elif second < first or (second == first and generator.name == "randint"):
         raise ArgumentError(f"{generator} has no values: {second} is not above {first}")
+    if dtype.kind == "f" and max(abs(first), abs(second)) > float(np.finfo(dtype).max):
+        raise ArgumentError(f"{generator} makes values too large for {type_name(dtype)}")
     if generator.name in ("uniform", "normal"):
-        if max(abs(first), abs(second)) > float(np.finfo(dtype).max):
-            raise ArgumentError(f"{generator} makes values too large for {type_name(dtype)}")
         return
     if not (isinstance(first, int) and isinstance(second, int)):
         raise ArgumentError(f"{generator} needs whole numbers")
@@ -121,18 +122,22 @@ def _integer_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.int64) if dtype.kind == "f" else dtype
 
 
+def _drawn_dtype(dtype: np.dtype) -> np.dtype:
+    """NumPy draws no storage-only floats."""
+    return np.dtype(BY_NUMPY_NAME[dtype.name].computed_in.numpy_name)
+
+
 def _uniform(random: Any, piece: np.ndarray, low: float, high: float) -> None:
-    random.random(out=piece, dtype=piece.dtype)
-    if (low, high) != (0, 1):
-        first, end = piece.dtype.type(low), piece.dtype.type(high)
-        # Weighting the ends cannot overflow, as their difference can. Rounding may reach `high`.
-        np.clip(first * (1 - piece) + end * piece, first, np.nextafter(end, first), out=piece)
+    first, end = piece.dtype.type(low), piece.dtype.type(high)
+    shares = random.random(piece.size, _drawn_dtype(piece.dtype))
+    # Weighting the ends cannot overflow, as their difference can. Rounding may reach `high`.
+    piece[:] = shares if (low, high) == (0, 1) else first * (1 - shares) + end * shares
+    np.clip(piece, first, np.nextafter(end, first), out=piece)
 
 
 def _normal(random: Any, piece: np.ndarray, mean: float, deviation: float) -> None:
-    random.standard_normal(out=piece, dtype=piece.dtype)
-    piece *= float(deviation)
-    piece += float(mean)
+    drawn = random.standard_normal(piece.size, _drawn_dtype(piece.dtype))
+    piece[:] = drawn * float(deviation) + float(mean)
 
 
 def _randint(random: Any, piece: np.ndarray, low: int, high: int) -> None:

@@ -224,8 +224,8 @@ def _type_of(name: str, value: Any) -> ValueType:
             hint=f"annotate it as {found}, or pass np.asarray(...)",
         )
     raise ArgumentError(
-        f"argument {name!r} must be a scalar or an array of booleans, integers, float32 or "
-        "float64, a tuple of them or None, "
+        f"argument {name!r} must be a scalar or an array of booleans, integers or floats "
+        "of up to 64 bits, a tuple of them or None, "
         f"but got {describe_value(value if array is None else array)}",
         hint="make an array with np.array(...)" if isinstance(value, list) else None,
     )

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import kernelctl
+from kernelctl.language.scalars import SCALAR_KINDS
 
 ON_CPU = os.environ.get("KERNELCTL_TARGET", "cpu").startswith("cpu")
 # Vulkan promises NumPy's bits for + - * of normal numbers, and leaves the rest to the device.
@@ -69,7 +70,9 @@ def build(text, **settings):
     text = textwrap.dedent(text).strip("\n") + "\n"
     path = _folder() / f"kernel_{next(_numbers)}.py"
     path.write_text(text)
-    scope = {name: getattr(kernelctl, name) for name in (*NUMPY, "prange", "Const", "kernel")}
+    scope = {
+        name: getattr(kernelctl, name) for name in (*SCALAR_KINDS, "prange", "Const", "kernel")
+    }
     scope |= {"math": math, "np": np, **dict(zip("mnk", kernelctl.dims(*"mnk"), strict=True))}
     exec(compile(text, path, "exec"), scope)
     return kernelctl.kernel(list(scope.values())[-1], **settings)
