@@ -1,7 +1,6 @@
 """What a kernel's author writes with: types, dimensions, `prange` and `Const`."""
 
 from kernelctl.language.dimensions import dims
-from kernelctl.language.loops import prange
 from kernelctl.language.scalars import Const, b8, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
 __all__ = [
@@ -20,3 +19,8 @@ __all__ = [
     "u32",
     "u64",
 ]
+
+
+def prange(*bounds: int) -> range:
+    """Like `range`, and says that the iterations may run in any order."""
+    return range(*bounds)

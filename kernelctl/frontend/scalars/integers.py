@@ -1,6 +1,6 @@
 """Arithmetic on Python's integers, which is exact or faults.
 
-Results may be inexact in the sense of deferred.py, and operands too.
+An operand or a result may still have overflow checks to come: see deferred.py.
 """
 
 from collections.abc import Sequence

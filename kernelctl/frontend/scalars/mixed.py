@@ -1,6 +1,7 @@
-"""Operators on numbers whose type depends on the path that led here.
+"""Operators on union-typed numbers, such as a total that is `0` at first and then a NumPy integer.
 
-In general each type gets its own code. Usually one computation is right for them all.
+In general the operator is lowered once for each type, behind a test of the type's flag. Usually one
+computation in the promoted type is right for them all, and this module finds those cases.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""NumPy 2's promotion, conversions between types, and operations that fold their constants."""
+"""Type promotion by NumPy 2's rules, conversions, and IR builders that fold constants.
+
+A *weak* type is that of one of Python's own numbers, which adapts to the other operand. A *strong*
+one is NumPy's.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`round`, `math.floor` and its kin, and the conversions to Python's own numbers."""
+"""Lowers `round`, `math.floor`, `ceil` and `trunc`, and `int()`, `float()` and `bool()`."""
 
 import math
 from contextlib import suppress
@@ -29,7 +29,7 @@ _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 
 
 def to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
-    """`math.floor` and its kin, and `round`, which give a Python integer."""
+    """`round` and `math.floor`, `ceil` or `trunc`, which give a Python integer."""
     if x.has_digits:
         return context.as_scalar(by_case(context, partial(to_integer, name, context), [x]))
     if x.element.is_float:

@@ -45,7 +45,7 @@ def as_element(context: Context, value: Scalar, to: Type) -> Expression:
 
 
 def as_filler(context: Context, value: Scalar, to: Type) -> Expression:
-    """For `np.full` and its kin, which make an array of one of NumPy's integers, and so wrap it."""
+    """Like `as_element`, but a NumPy integer wraps, as it does in `np.full` and `np.full_like`."""
     wraps = value.element.is_integer and not any(case.type.weak for case in cases_of(value))
     return cast(value, to) if wraps else as_element(context, value, to)
 

@@ -1,4 +1,4 @@
-"""Writes LLVM text. It uses strings because llvmlite's builder is several times slower."""
+"""Builds LLVM IR text. It uses strings because llvmlite's builder is several times slower."""
 
 import struct
 from functools import cache

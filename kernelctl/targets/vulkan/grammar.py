@@ -1,6 +1,9 @@
-"""The part of Khronos's SPIR-V grammar that the emitter uses, under Khronos's own names."""
+"""The part of Khronos's SPIR-V grammar that kernelctl writes or reads, under Khronos's names."""
 
 from enum import IntEnum
+
+MAGIC = 0x07230203
+HEADER_WORDS = 5
 
 
 class Op(IntEnum):
@@ -20,23 +23,38 @@ class Op(IntEnum):
     TypeInt = 21
     TypeFloat = 22
     TypeVector = 23
+    TypeMatrix = 24
+    TypeImage = 25
+    TypeSampler = 26
+    TypeSampledImage = 27
     TypeArray = 28
+    TypeRuntimeArray = 29
     TypeStruct = 30
     TypePointer = 32
     TypeFunction = 33
+    TypePipe = 38
     ConstantTrue = 41
     ConstantFalse = 42
     Constant = 43
+    SpecConstant = 50
+    SpecConstantOp = 52
     Function = 54
+    FunctionParameter = 55
     FunctionEnd = 56
+    FunctionCall = 57
     Variable = 59
     Load = 61
     Store = 62
+    CopyMemory = 63
+    CopyMemorySized = 64
     AccessChain = 65
+    ArrayLength = 68
     Decorate = 71
     MemberDecorate = 72
+    VectorShuffle = 79
     CompositeConstruct = 80
     CompositeExtract = 81
+    CompositeInsert = 82
     ConvertFToU = 109
     ConvertFToS = 110
     ConvertSToF = 111
@@ -103,6 +121,7 @@ class Op(IntEnum):
     Switch = 251
     Return = 253
     Unreachable = 255
+    ExecutionModeId = 331
     GroupNonUniformShuffleXor = 346
     AtomicFAddEXT = 6035
 
@@ -125,19 +144,39 @@ class Glsl(IntEnum):
 
 
 class Capability(IntEnum):
+    Matrix = 0
     Shader = 1
+    Addresses = 4
+    Linkage = 5
+    Kernel = 6
+    Vector16 = 7
+    Float16Buffer = 8
+    Float16 = 9
     Float64 = 10
     Int64 = 11
     Int64Atomics = 12
+    Groups = 18
     Int16 = 22
+    GenericPointer = 38
     Int8 = 39
+    ImageQuery = 50
     GroupNonUniform = 61
+    GroupNonUniformVote = 62
+    GroupNonUniformArithmetic = 63
+    GroupNonUniformBallot = 64
     GroupNonUniformShuffle = 65
+    GroupNonUniformShuffleRelative = 66
+    GroupNonUniformClustered = 67
     StorageBuffer16BitAccess = 4433
+    UniformAndStorageBuffer16BitAccess = 4434
+    VariablePointersStorageBuffer = 4441
+    VariablePointers = 4442
     StorageBuffer8BitAccess = 4448
+    UniformAndStorageBuffer8BitAccess = 4449
     DenormPreserve = 4464
     SignedZeroInfNanPreserve = 4466
     RoundingModeRTE = 4467
+    VulkanMemoryModel = 5345
     PhysicalStorageBufferAddresses = 5347
     AtomicFloat32AddEXT = 6033
     AtomicFloat64AddEXT = 6034
@@ -152,11 +191,18 @@ class MemoryModel(IntEnum):
 
 
 class ExecutionModel(IntEnum):
+    Vertex = 0
+    TessellationControl = 1
+    TessellationEvaluation = 2
+    Geometry = 3
+    Fragment = 4
     GLCompute = 5
+    Kernel = 6
 
 
 class ExecutionMode(IntEnum):
     LocalSize = 17
+    LocalSizeId = 38
     DenormPreserve = 4459
     SignedZeroInfNanPreserve = 4461
     RoundingModeRTE = 4462
@@ -164,6 +210,7 @@ class ExecutionMode(IntEnum):
 
 class StorageClass(IntEnum):
     Input = 1
+    Uniform = 2
     Workgroup = 4
     Function = 7
     PushConstant = 9
@@ -173,9 +220,11 @@ class StorageClass(IntEnum):
 
 class Decoration(IntEnum):
     Block = 2
+    BufferBlock = 3
     BuiltIn = 11
     Coherent = 23
     NonWritable = 24
+    NonReadable = 25
     Binding = 33
     DescriptorSet = 34
     Offset = 35
@@ -183,6 +232,7 @@ class Decoration(IntEnum):
 
 
 class BuiltIn(IntEnum):
+    WorkgroupSize = 25
     WorkgroupId = 26
     LocalInvocationId = 27
     SubgroupId = 40

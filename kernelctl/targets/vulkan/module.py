@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kernelctl.errors import Span
 from kernelctl.ir.types import U32, Type, bit_pattern
 from kernelctl.targets.vulkan.grammar import (
+    MAGIC,
     AddressingModel,
     Capability,
     Decoration,
@@ -15,7 +16,6 @@ from kernelctl.targets.vulkan.grammar import (
     StorageClass,
 )
 
-_MAGIC = 0x07230203
 VERSION = (1, 5)  # what Vulkan 1.2 takes
 
 
@@ -184,7 +184,7 @@ class SpirvModule:
             yield from section
 
     def binary(self) -> bytes:
-        words = [_MAGIC, VERSION[0] << 16 | VERSION[1] << 8, 0, self._count + 1, 0]
+        words = [MAGIC, VERSION[0] << 16 | VERSION[1] << 8, 0, self._count + 1, 0]
         for op, type, result, operands, _ in self.instructions():
             start = len(words)
             words.append(op)

@@ -1,4 +1,4 @@
-"""One entry point of a module, as a module of its own.
+"""Cuts one entry point out of a SPIR-V module, as a module of its own.
 
 A driver then reads only the code that runs. Older validation layers also count the shared memory
 of every entry point against the limit for one.
@@ -7,13 +7,11 @@ of every entry point against the limit for one.
 import struct
 from collections.abc import Iterator
 
-from kernelctl.targets.vulkan.grammar import Decoration, Op, StorageClass
-
-_HEADER_WORDS = 5
+from kernelctl.targets.vulkan.grammar import HEADER_WORDS, Decoration, Op, StorageClass
 
 
 def _instructions(words: tuple[int, ...]) -> Iterator[tuple[int, tuple[int, ...]]]:
-    position = _HEADER_WORDS
+    position = HEADER_WORDS
     while position < len(words):
         length, op = divmod(words[position], 1 << 16)
         yield op, words[position : position + length]
@@ -38,7 +36,7 @@ def only_entry_point(code: bytes, name: str) -> bytes:
         for op, x in instructions
         if op == Op.Variable and x[3] != StorageClass.Function and x[2] not in own
     }
-    kept, skipping = list(words[:_HEADER_WORDS]), False
+    kept, skipping = list(words[:HEADER_WORDS]), False
     for op, x in instructions:
         if op in (Op.EntryPoint, Op.Function):
             wanted = x[2] == start
