@@ -11,7 +11,6 @@ from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier
 from kernelctl.ir.signature import ArrayType, Layout
-from kernelctl.ir.types import Type
 
 # Codes that the typed functions add to those of abi.py.
 BAD_DIMENSION, OVERLAP, BAD_POINTER = 4, 5, 6
@@ -51,12 +50,6 @@ class CInterface(NamedTuple):
     @property
     def symbols(self) -> tuple[str, ...]:
         return self.function, f"{self.function}_packed", f"{self.function}_message"
-
-
-def c_type(element: Type) -> str:
-    if element.is_float:
-        return "float" if element.bits == 32 else "double"
-    return "bool" if element.is_bool else f"{element.kind}{element.bits}_t"
 
 
 def describe_interfaces(definitions: Sequence[KernelDefinition]) -> list[CInterface]:
@@ -105,14 +98,18 @@ def _interface(definition: KernelDefinition) -> CInterface:
                 f"exported functions take row-major arrays, but {name!r} is not one",
                 hint=f"give its type in place of a file, as in {name}='{type}'",
             )
-        declared, note = f"{c_type(type.element)} ", str(type)
+        declared, note = f"{type.element.format.c_type} ", str(type)
         if isinstance(type, ArrayType):
             declared = f"{'' if 'write' in access else 'const '}{declared}*"
             note += f", {access.replace('_', ' and ').replace('write', 'written')}"
         parameters.append(parameter(declared, name, note))
     parameters += [parameter("int64_t ", x.name, f"dimension {x.name}") for x in info.dimensions]
     for index, type in enumerate(info.results):
-        held = f"kc_array{len(type.shape)}" if isinstance(type, ArrayType) else c_type(type.element)
+        held = (
+            f"kc_array{len(type.shape)}"
+            if isinstance(type, ArrayType)
+            else type.element.format.c_type
+        )
         name = f"result{index}" if info.returns_tuple else "result"
         parameters.append(parameter(f"{held} *", name, f"receives {type}"))
     base = identifier(info.name)

@@ -274,7 +274,7 @@ class _Emitter(StatementEmitter):
                 text += part.replace("%", "%%")
                 continue
             type = part.type
-            text += "%d" if type == F64 else f"%{type.kind[0]}"
+            text += f"%{type.format.code if type.is_float else type.kind[0]}"
             words.append(self.evaluate(cast(F64 if type.is_float else I64, part)))
         values = self.function.slot(f"[{len(words)} x i64]")
         self._store_words(words, values)
