@@ -31,6 +31,21 @@ _NAMED = {
 CPU_NAMES = {name: level for level, names in _NAMED.items() for name in names.split()}
 
 
+class ThreadCosts(NamedTuple):
+    """What threads cost. One pool serves every kernel of a process, whatever its `Machine`."""
+
+    cycles_per_thread: int = 12_288  # a spinning worker repays its cost on about this much work
+    cycles_to_wake: int = 1 << 17  # and a sleeping one on this much
+    spin_nanoseconds: int = 500_000  # how long a worker looks for the next job before it sleeps
+    patience_nanoseconds: int = 200_000  # and the caller for the last worker
+    smallest_chunk_cycles: int = 4096  # of the work that a thread takes at once
+    largest_chunk_cycles: int = 1 << 25  # the stop flag is polled between chunks
+    chunks_in_a_share: int = 16  # at least, since a few iterations may hold most of the work
+
+
+THREAD_COSTS = ThreadCosts()
+
+
 class Cpu(NamedTuple):
     name: str
     architecture: str  # "x86_64" or "aarch64"

@@ -6,6 +6,7 @@ the gate once every share is taken, and so waits only for running tasks, never f
 
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_THREADS, WORKER_STACK_BYTES
+from kernelctl.targets.cpu.machine import THREAD_COSTS
 from kernelctl.targets.cpu.native import sharing
 from kernelctl.targets.cpu.native.capacity import counts, read_affinity, worker_count
 from kernelctl.targets.cpu.native.layouts import Record
@@ -49,11 +50,6 @@ from kernelctl.targets.cpu.native.writer import (
     swap_if_equal,
     when,
 )
-
-CYCLES_PER_THREAD = 12_288  # a spinning worker repays its cost on about this much work
-CYCLES_TO_WAKE = 1 << 17  # and a sleeping one on this much
-SPIN_NANOSECONDS = 500_000  # how long a worker looks for the next job before it sleeps
-PATIENCE_NANOSECONDS = 200_000  # and the caller for the last worker
 
 _OPEN, _WAITING = 1 << 32, 1 << 33  # the gate's low bits count the workers inside
 
@@ -141,7 +137,7 @@ def _serve(index: Word) -> None:
         seen = atomic_load(_generation())
         wanted = _join(index) != 0
         now = nanoseconds()
-        deadline.set(choose(wanted, now + SPIN_NANOSECONDS, deadline))
+        deadline.set(choose(wanted, now + THREAD_COSTS.spin_nanoseconds, deadline))
         with when(now < deadline):
             _spin(_generation(), seen, deadline, 1)
         with when(atomic_load(_generation()) == seen):
@@ -200,7 +196,7 @@ def _steer(cpu: Word) -> None:
 @routine
 def _shut_gate() -> None:
     give_if(atomic("and", _gate(), ~_OPEN) & ~_OPEN == 0)
-    deadline = nanoseconds() + PATIENCE_NANOSECONDS
+    deadline = nanoseconds() + THREAD_COSTS.patience_nanoseconds
     with loop():
         inside = atomic_load(_gate())
         give_if(inside == 0)
@@ -215,10 +211,10 @@ def _gather_workers(wanted: Word, cycles: Word) -> None:
     """Gives how many threads to use. A small job wakes workers only if it follows another."""
     pool, first_worker = _pool(), _worker(Word("1"))
     cold = (pool.started < wanted) | (atomic_load(first_worker.at("asleep")) != 0)
-    with when(cold & (cycles < CYCLES_TO_WAKE)):
+    with when(cold & (cycles < THREAD_COSTS.cycles_to_wake)):
         before = pool.last_job
         pool.last_job = now = nanoseconds()
-        give_if(now - before > SPIN_NANOSECONDS, 1)
+        give_if(now - before > THREAD_COSTS.spin_nanoseconds, 1)
     threads = _start_workers(wanted)
     cpu, caller = external("sched_getcpu", returns="i32"), external("pthread_self")
     with when(cold | (cpu != pool.avoided_cpu) | (caller != pool.caller)):
@@ -240,13 +236,13 @@ def parallel(
 ) -> None:
     give_if(count <= 0)
     cycles = _whole_cycles(estimate)
-    with when(cycles < CYCLES_PER_THREAD):
+    with when(cycles < THREAD_COSTS.cycles_per_thread):
         call_address(task, context, 0, count, 0, fault)
         give()
     _prepare_for_fork()
     pool, job, first = _pool(), sharing.job(), Local(0)
-    largest = sharing.chunk(count, cycles, sharing.LARGEST_CHUNK_CYCLES)
-    wanted = least(least(workers, MAX_THREADS), cycles // CYCLES_PER_THREAD + 1)
+    largest = sharing.chunk(count, cycles, THREAD_COSTS.largest_chunk_cycles)
+    wanted = least(least(workers, MAX_THREADS), cycles // THREAD_COSTS.cycles_per_thread + 1)
     # While another caller has the pool, work alone and try again after each chunk.
     with loop():
         left = count - first

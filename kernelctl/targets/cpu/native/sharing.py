@@ -7,6 +7,7 @@ rest in one piece.
 
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.limits import MAX_THREADS
+from kernelctl.targets.cpu.machine import THREAD_COSTS
 from kernelctl.targets.cpu.native.layouts import Record
 from kernelctl.targets.cpu.native.system import prefetch
 from kernelctl.targets.cpu.native.writer import (
@@ -28,10 +29,6 @@ from kernelctl.targets.cpu.native.writer import (
     swap_if_equal,
     when,
 )
-
-SMALLEST_CHUNK_CYCLES = 4096
-LARGEST_CHUNK_CYCLES = 1 << 25  # the stop flag is polled between chunks
-_CHUNKS_IN_A_SHARE = 16  # at least, since a few iterations may hold most of the work
 
 # A share is one word: the unit where its rest starts, and above that, the unit where it ends.
 _HALF = 32
@@ -73,9 +70,9 @@ def deal(first: Word, end: Word, cycles: Word, threads: Word) -> None:
     extra = units - each * threads
     plan = _plan()
     plan.first, plan.end, plan.unit = first, end, unit
-    plan.smallest = smallest = chunk(end // unit, cycles, SMALLEST_CHUNK_CYCLES)
-    largest = chunk(end // unit, cycles, LARGEST_CHUNK_CYCLES)
-    plan.largest = least(largest, greatest(each // _CHUNKS_IN_A_SHARE, smallest))
+    plan.smallest = smallest = chunk(end // unit, cycles, THREAD_COSTS.smallest_chunk_cycles)
+    largest = chunk(end // unit, cycles, THREAD_COSTS.largest_chunk_cycles)
+    plan.largest = least(largest, greatest(each // THREAD_COSTS.chunks_in_a_share, smallest))
     with counting(0, threads) as index:
         start = index * each + least(index, extra)
         store(_share(index), start | (start + each + choose(index < extra, 1, 0)) << _HALF)
