@@ -10,7 +10,7 @@ import kernelctl
 PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("version", "lazy", "errors", "ir", "language", "frontend", "reference", "library"),
+    *("version", "lazy", "errors", "ir", "language", "library", "frontend", "reference"),
     *("analysis", "transforms", "passes", "targets", "cache", "runtime", "inputs", "checking"),
     *("report", "bench", "cli"),
 ]

@@ -1,6 +1,6 @@
 """What an expression of the source can stand for while it is lowered: one class for each kind."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
+from kernelctl.language.scalars import ScalarKind
 
 # Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
@@ -269,6 +270,12 @@ class Static:
 NONE = Static(None)
 
 
+class DataType(ScalarKind):
+    """The symbol of a `np.dtype`, which compares differently from the scalar class `.type`."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Iteration:
     """What a `for` runs over: `item(counter)`, for each counter from `start` up to `stop`."""
@@ -324,6 +331,14 @@ class Accumulator:
 Value = Scalar | Tuple | View | Pending | Static | Iteration
 # Reading a variable turns these into a Value or an error.
 Binding = Value | Unreadable | LoopVariable | Accumulator
+
+
+def views_in(values: Iterable[Binding]) -> Iterator[View]:
+    for value in values:
+        if isinstance(value, View):
+            yield value
+        elif isinstance(value, Tuple):
+            yield from views_in(value.items)
 
 
 def describe(value: Binding) -> str:

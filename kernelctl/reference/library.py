@@ -1,34 +1,30 @@
 """All that translated code can reach outside itself: these functions and attributes, by name."""
 
 import builtins
-import math
 from collections.abc import Callable
 from functools import cache, partial, reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from kernelctl.errors import InternalError
-from kernelctl.frontend.source.symbols import Record
+from kernelctl.frontend.source.symbols import Library, Record
+from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic
 from kernelctl.reference.conversions import WEAK, Fault, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
 
-_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "T"])
-_REDUCTIONS = "sum prod min max mean std var any all argmin argmax cumsum cumprod"
-_VIEWS = "transpose swapaxes reshape ravel copy dot round trace"
-_METHODS = frozenset(f"{_REDUCTIONS} {_VIEWS} flatten".split())
-_AS_THEY_ARE = frozenset(
-    f"""{_REDUCTIONS} {_VIEWS} amin amax around empty zeros ones empty_like zeros_like ones_like
-    flip expand_dims outer eye identity triu tril arange linspace concatenate hstack vstack
-    stack roll diag diff flipud fliplr count_nonzero shape size ndim""".split()
-)
-_TOUCH_NOTHING = frozenset(
-    """transpose swapaxes reshape ravel flip flipud fliplr expand_dims asarray ascontiguousarray
-    shape size ndim len zip enumerate reversed""".split()  # noqa: SIM905
-)
+_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "dtype", "T"])
+# What the front end lowers itself. The registry names the rest.
+_VIEWS = ("transpose", "reshape", "ravel")
+_METHODS = frozenset([*_VIEWS, "copy", "round"])
+_AS_THEY_ARE = _METHODS | {"around", "expand_dims", "result_type", "dtype"}
+_AS_THEY_ARE |= {name + like for name in ("empty", "zeros", "ones") for like in ("", "_like")}
+_TOUCH_NOTHING = frozenset([*_VIEWS, "expand_dims", "asarray", "ascontiguousarray", "result_type"])
+_TOUCH_NOTHING |= {"len", "zip", "enumerate", "reversed", "isinstance"}
 
 
 def outside(what: str) -> InternalError:
@@ -129,6 +125,13 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
     return np.clip(a, low, high, **options)
 
 
+def _real(symbol: Any) -> Any:
+    """The class that a symbol such as `np.floating` names, or a tuple of such."""
+    if isinstance(symbol, tuple):
+        return tuple(map(_real, symbol))
+    return symbol.load() if isinstance(symbol, Library) else symbol
+
+
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return _ufunc(ufunc, np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
 
@@ -165,14 +168,14 @@ _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
     "builtins.len": len,
-    "builtins.any": any,
-    "builtins.all": all,
+    "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
     "builtins.sum": lambda array: sum(array, (array[:0] + 0).dtype.type(0)),
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
     "builtins.min": arithmetic.minimum,
     "builtins.max": arithmetic.maximum,
     "builtins.round": round_number,
+    "numpy.issubdtype": lambda arg1, arg2: np.issubdtype(arg1, _real(arg2)),
     "builtins.divmod": _divmod,
     "builtins.pow": _pow,
     "builtins.print": _print,
@@ -183,20 +186,13 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.where": _where,
     "numpy.clip": _clip,
     "numpy.copyto": _copy_to,
-    "numpy.linalg.norm": np.linalg.norm,
     "numpy.array": lambda object, dtype=None: _converting(np.array, object, dtype),
     **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
-    **{
-        f"numpy.{ufunc.__name__}.outer": partial(_outer, ufunc)
-        for ufunc in (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
-    },
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
-    "numpy.dtype": lambda dtype: np.dtype(dtype).type,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
     "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
     "math.prod": lambda items: reduce(arithmetic.multiply, items, 1),
-    "math.dist": math.dist,
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 
@@ -210,6 +206,12 @@ def function_named(name: str) -> Function:
         return getattr(np, member)
     if module == "numpy" and isinstance(ufunc := vars(np).get(member), np.ufunc):
         return partial(_ufunc, ufunc)
+    owner, _, method = member.partition(".")
+    is_of_ufunc = isinstance(vars(np).get(owner), np.ufunc) and UFUNC_METHOD + method in entries()
+    if is_of_ufunc and method == "outer":
+        return partial(_outer, vars(np)[owner])
+    if is_of_ufunc or name in entries():
+        return attrgetter(member)(Library(module).load())
     raise outside(name)
 
 
@@ -219,7 +221,10 @@ def written_argument(name: str) -> int | None:
         return None
     if isinstance(ufunc := vars(np).get(name), np.ufunc):
         return ufunc.nin
-    return 0 if name in ("fill", "copyto") else -1
+    names = f"numpy.{name}", METHOD + name, UFUNC_METHOD + name.partition(".")[2]
+    if entry := next((entries()[x] for x in names if x in entries()), None):
+        return None if entry.view else -1 if entry.writes is None else entry.writes
+    return 0 if name == "copyto" else -1
 
 
 def cast_to(kind: type) -> Function:
@@ -236,12 +241,12 @@ def attribute_of(value: Any, name: str) -> Any:
         return vars(value)[name]
     if (isinstance(value, type) and name == "type") or (type(value) is int and name == "value"):
         return value
-    if isinstance(value, np.ndarray | np.generic | np.dtype):
-        if name == "dtype":  # a class, so that it can be called and compared like `f32`
-            return np.result_type(value).type
+    if isinstance(value, type | np.dtype) and name in ("type", "kind", "itemsize"):
+        return getattr(np.dtype(value), name)
+    if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)
-        if name in _METHODS:
+        if name in _METHODS or METHOD + name in entries():
             return partial(_call_method, getattr(value, name))
         if name in _ATTRIBUTES:
             return getattr(value, name)

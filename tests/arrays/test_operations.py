@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 
 from kernelctl import KernelFault
-from kernelctl.frontend.arrays.library import ARRAY_FUNCTIONS, METHODS
+from kernelctl.frontend.arrays.functions import FUNCTIONS
+from kernelctl.frontend.lowering.vocabulary import method_names
+from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference.library import attribute_of, function_named
 from tests.arrays.support import assert_like_numpy, numbers, returning
 from tests.support.language import build
 
 
 def test_the_reference_knows_every_function_and_method():
-    assert all(callable(function_named(name)) for name in ARRAY_FUNCTIONS)
-    assert all(callable(attribute_of(np.zeros(1), name)) for name in METHODS)
+    names = [x.replace(UFUNC_METHOD, "numpy.add.") for x in entries() if METHOD not in x]
+    assert all(callable(function_named(name)) for name in (*FUNCTIONS, *names))
+    assert all(callable(attribute_of(np.zeros(1), name)) for name in method_names())
 
 
 def test_operators_and_ufuncs():

@@ -10,6 +10,7 @@ import kernelctl
 from kernelctl import CompileError, dims, f32, i8, kernel, u8
 from kernelctl.frontend.lowering.builtins import FUNCTIONS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
+from kernelctl.library.registry import entries
 from kernelctl.reference.library import function_named
 from tests.support.language import NUMPY, build
 from tests.support.language_files import lowered
@@ -46,7 +47,7 @@ def test_annotations():
 
 
 def test_math_is_complete_but_for_its_exact_sums():
-    known = {*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS}
+    known = {*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *entries()}
     missing = {name for name in dir(math) if name[0] != "_" and f"math.{name}" not in known}
     assert missing <= {"fsum", "sumprod", "integer"}  # the last is a module
 

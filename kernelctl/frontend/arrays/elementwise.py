@@ -23,13 +23,13 @@ from kernelctl.frontend.arrays.temporaries import order_of_operator
 from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.numbers import cast
-from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View
+from kernelctl.frontend.values import Cost, Pending, Scalar, Tuple, Value, View, views_in
 from kernelctl.ir import build
 from kernelctl.ir.intervals import clipped
-from kernelctl.ir.nodes import Check, Constant, Expression, Operation
+from kernelctl.ir.nodes import Check, Constant, Expression, For, Operation, While
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import Type
-from kernelctl.ir.walk import expressions
+from kernelctl.ir.walk import expressions, walk
 
 
 def any_array(*values: Value) -> bool:
@@ -42,13 +42,15 @@ def apply(
     values: Sequence[Value],
     shape: Shape | None = None,
     order: Order | None = None,
+    whole: Sequence[Value] = (),
 ) -> Any:
     """`function` of each element. A `shape` is one that the values are known to stretch to.
 
-    The result has a ufunc's order, unless it is given one.
+    The result has a ufunc's order, unless it is given one. `whole` are further arguments of
+    `function`, which are not broadcast.
     """
     if not any(isinstance(value, View | Pending | Tuple) for value in values):
-        return function(*map(context.as_scalar, values))
+        return function(*map(context.as_scalar, values), *whole)
     operands = [operand_of(context, value) for value in values]
     if shape is None:
         shape = reduce(partial(broadcast, context), map(shape_of, operands))
@@ -56,19 +58,20 @@ def apply(
     ready: list[Operand] = []
     for operand in operands:
         ready.append(current(context, operand, _affordable(context, operand, shape, ready)))
-    sample, cost, fitted = _try_out(context, function, ready)
+    sample, cost, fitted = _try_out(context, function, ready, whole)
     ready = [_fitted(context, x, fitted) if isinstance(x, Scalar) else x for x in ready]
     if isinstance(sample, Tuple):
         ready = [x if isinstance(x, Scalar) else scratch(context, x) for x in ready]
         parts = (partial(_item, function, number) for number in range(len(sample.items)))
-        results = [stored(context, apply(context, x, ready, shape, order)) for x in parts]
+        results = [stored(context, apply(context, x, ready, shape, order, whole)) for x in parts]
         return Tuple(tuple(results))
 
     def compute(nest: StatementLoops, at: Positions) -> Scalar:
-        result = function(*[nest.read(operand, at) for operand in ready])
+        result = function(*[nest.read(operand, at) for operand in ready], *nest.whole(whole))
         return Scalar(cast(result, sample.element))
 
-    return pending(context, sample.element, shape, compute, ready, cost, True, order)
+    read = [*ready, *views_in(whole)]
+    return pending(context, sample.element, shape, compute, read, cost, True, order)
 
 
 def _item(function: Callable[..., Tuple], number: int, *operands: Scalar) -> Value:
@@ -87,17 +90,22 @@ def _affordable(context: Context, operand: Operand, shape: Shape, others: list[O
 
 
 def _try_out(
-    context: Context, function: Callable[..., Any], operands: Sequence[Operand]
+    context: Context,
+    function: Callable[..., Any],
+    operands: Sequence[Operand],
+    whole: Sequence[Value],
 ) -> tuple[Any, Cost, list[Check]]:
     """Lower `function` once and drop the code, to learn its type, cost, errors and checks."""
     samples = [
         x if isinstance(x, Scalar) else Scalar(context.names.variable(x.element)) for x in operands
     ]
     with context.into([]) as draft:
-        result = function(*samples)
+        result = function(*samples, *whole)
     body = finished(draft)
     checks = [statement for statement in body if isinstance(statement, Check)]
-    parts: list[Expression] = [x for statement in body for x in expressions(statement)]
+    if any(isinstance(statement, For | While) for statement in walk(body)):
+        return result, Cost.LOOP, checks
+    parts: list[Expression] = [x for statement in walk(body) for x in expressions(statement)]
     parts += [result.expression] if isinstance(result, Scalar) else []
     for part in parts:
         if isinstance(part, Operation):

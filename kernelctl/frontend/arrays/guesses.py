@@ -5,14 +5,14 @@ kernel is first lowered for the likely case. If it could show a wrong guess, it 
 with no guesses, and a test at its start chooses between the two.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
 
 from kernelctl.frontend.context import Context, finished
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.scalars.numbers import either
-from kernelctl.frontend.values import LOCAL, UNNAMED, Binding, Tuple, View
+from kernelctl.frontend.values import LOCAL, UNNAMED, View, views_in
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Body, Expression, If, Let, Statement, Variable
 from kernelctl.ir.walk import clone, defines, reads, walk
@@ -72,7 +72,7 @@ def lower_for_all_layouts(context: Context, lower: Callable[[], None]) -> None:
 
 def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Variable]:
     """An order shows in a result or through a reshape, and a copy in a result or by a write."""
-    results = [x for edge, _ in context.frame.returns for x in _arrays(edge.variables[VALUE])]
+    results = list(views_in(edge.variables[VALUE] for edge, _ in context.frame.returns))
     shows_order = any(LOCAL in x.origins and len(x.axes) > 1 for x in results)
     exposed = frozenset().union(*context.effects, *(x.origins for x in results))
 
@@ -84,12 +84,6 @@ def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Va
 
     defined = (x.variable for x in walk(body) if isinstance(x, Let))
     return [x for x in defined if x in guesses.doubts and could_show(guesses.doubts[x])]
-
-
-def _arrays(value: Binding) -> Iterator[View]:
-    for item in value.items if isinstance(value, Tuple) else (value,):
-        if isinstance(item, View):
-            yield item
 
 
 def _from_arguments_alone(body: Body, wanted: list[Variable]) -> Body | None:

@@ -13,7 +13,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.extents import gap, is_short
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import cast, either, operate
-from kernelctl.frontend.values import Pending, Scalar, View
+from kernelctl.frontend.values import Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Expression, For, If, Schedule, Store
@@ -82,6 +82,20 @@ class StatementLoops:
             at = self.fit(operand.shape, at)
         with at_source_of(context, operand):
             return context.shallow(operand.compute(self, at))
+
+    def whole(self, values: Sequence[Value]) -> list[Value]:
+        """Values to use inside the loops, where any element of their arrays may be read."""
+
+        def inside(value: Value) -> Value:
+            if isinstance(value, Tuple):
+                return Tuple(tuple(self.whole(value.items)), value.fields)
+            if isinstance(value, View):
+                value = self.copies.get(value, value)
+                anywhere = [self.context.names.variable(I64) for _ in value.start]
+                self.loads.append((value, tuple(anywhere)))
+            return value
+
+        return list(map(inside, values))
 
     def load(self, view: View, indices: Sequence[Expression]) -> Scalar:
         view = self.copies.get(view, view)

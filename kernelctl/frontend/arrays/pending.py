@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.nests import (
@@ -59,7 +60,7 @@ def pending(
         compute,
         origins=frozenset().union(*(x.origins for x in operands if not isinstance(x, Scalar))),
         cost=max([cost, *(operand.cost for operand in inner)]),
-        operations=1 + sum(operand.operations for operand in inner),
+        operations=(not context.frame.library_call) + sum(operand.operations for operand in inner),
         elementwise=elementwise,
         frame=context.frame,
         node=context.node,
@@ -107,8 +108,8 @@ def scratch(context: Context, operand: View | Pending) -> View:
     return stored(context, operand)
 
 
-def in_rows(operand: View | Pending) -> View | Pending:
-    """A pending array, to be stored row-major. A view stays as it is."""
+def in_rows(operand: Any) -> Any:
+    """A lazy array, to be stored row-major. Anything else stays as it is."""
     return replace(operand, order=None) if isinstance(operand, Pending) else operand
 
 

@@ -1,23 +1,19 @@
-"""`@`, `np.dot` and outer products."""
+"""The matrix product `@`, as a loop nest that the passes recognise as a contraction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import elementwise, orders
-from kernelctl.frontend.arrays.arguments import array_of, operand_of, view_of
-from kernelctl.frontend.arrays.folding import fold
+from kernelctl.frontend.arrays.arguments import array_of
 from kernelctl.frontend.arrays.nests import Operand, Position, Positions, StatementLoops, fill
-from kernelctl.frontend.arrays.pending import current, in_rows, pending, require_rank, scratch
-from kernelctl.frontend.arrays.reshaping import flat
+from kernelctl.frontend.arrays.pending import current, pending, scratch
+from kernelctl.frontend.arrays.reducing import fold
 from kernelctl.frontend.arrays.shapes import broadcast, require, same_extent
-from kernelctl.frontend.arrays.views import part, transpose, with_axes
+from kernelctl.frontend.arrays.views import part, transpose
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.scalars import arithmetic
-from kernelctl.frontend.scalars.numbers import cast, convert, operate, promote
-from kernelctl.frontend.values import NEW_AXIS, Cost, Pending, Scalar, Value, View, literal
+from kernelctl.frontend.scalars.numbers import cast, operate, promote
+from kernelctl.frontend.values import Cost, Pending, Scalar, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
@@ -47,13 +43,13 @@ def _is_gram(context: Context, left: View, right: View) -> bool:
 
 
 @contextmanager
-def _stretches(
+def _blocks(
     context: Context, extent: Expression, most: Expression
 ) -> Iterator[tuple[Expression, Expression]]:
-    """A serial loop over an axis, which gives the start and the length of each stretch."""
+    """A serial loop over an axis, which gives the start and the length of each block."""
     count = operate("floor_divide", build.add(extent, build.add(most, -1)), most)
-    with StatementLoops(context, cold=False).loops([count], parallel=False) as (iteration,):
-        start = context.let(build.multiply(iteration.offset, most))
+    with StatementLoops(context, cold=False).loops([count], parallel=False) as (number,):
+        start = context.let(build.multiply(number.offset, most))
         yield start, context.let(operate("min", build.subtract(extent, start), most))
 
 
@@ -64,12 +60,12 @@ def _gram(context: Context, matrix: View) -> View:
     units = operate("max", build.add(operate("floor_divide", size, _BANDS * _BAND_UNIT), 1), 2)
     height = context.let(build.multiply(units, _BAND_UNIT))
     plus = "or" if matrix.element.is_bool else "add"
-    with _stretches(context, size, height) as (top, rows):
+    with _blocks(context, size, height) as (top, rows):
         width = context.let(build.subtract(size, top))
         upper = part(part(result, 0, top, rows), 1, top, width)
         fill(StatementLoops(context, cold=False), upper, literal(0))
-        with _stretches(context, depth, build.integer(_DEPTH)) as stretch:
-            slab = part(matrix, 1, *stretch)
+        with _blocks(context, depth, build.integer(_DEPTH)) as block:
+            slab = part(matrix, 1, *block)
             columns = transpose(context, part(slab, 0, top, width))
             product = _product(context, part(slab, 0, top, rows), columns)
             total = elementwise.binary(context, plus, upper, product)
@@ -120,50 +116,3 @@ def _product(context: Context, left: View | Pending, right: View | Pending) -> S
     own = orders.row_major(has_rows + has_columns)
     order = orders.of_ufunc(context, stack, models).around(own)
     return pending(context, element, shape, compute, [first, second], Cost.LOOP, order=order)
-
-
-def _row_major(result: Operand) -> Operand:
-    return result if isinstance(result, Scalar) else in_rows(result)
-
-
-def _dot(context: Context, a: Value, b: Value) -> Value:
-    left, right = operand_of(context, a), operand_of(context, b)
-    if isinstance(left, Scalar) or isinstance(right, Scalar):
-        # Unlike a ufunc, np.dot gives a Python number its default type.
-        first, second = (
-            Scalar(convert(context, x, x.element)) if isinstance(x, Scalar) else x
-            for x in (left, right)
-        )
-        scaled = elementwise.binary(context, "multiply", first, second)
-        by_blas = isinstance(scaled, Pending) and scaled.element.is_float and len(scaled.shape) <= 2
-        return _row_major(scaled) if by_blas else scaled
-    if len(left.shape) == 1 or len(right.shape) <= 2:
-        return _row_major(matmul(context, left, right))
-    # Each row of the left meets each matrix of the right.
-    rows = scratch(context, left)
-    require_rank(context, len(left.shape) + len(right.shape) - 1)
-    spread = (*rows.axes[:-1], *[NEW_AXIS] * (len(right.shape) - 1), rows.axes[-1])
-    result = view_of(context, _row_major(matmul(context, with_axes(rows, spread), right)))
-    return with_axes(result, (*result.axes[:-2], result.axes[-1]))
-
-
-def outer_of(function: Callable[..., Any], context: Context, a: Value, b: Value, /) -> Value:
-    """`function` of each element of `a` with each of `b`."""
-    left, right = view_of(context, a), array_of(context, b)
-    require_rank(context, len(left.axes) + len(right.shape))
-    spread = with_axes(left, (*left.axes, *[NEW_AXIS] * len(right.shape)))
-    return elementwise.apply(context, partial(function, context), [spread, right])
-
-
-def _outer(context: Context, a: Value, b: Value) -> Value:
-    def vector(array: View | Pending) -> Value:
-        return array if len(array.shape) == 1 else flat(context, array)
-
-    def times(context: Context, x: Scalar, y: Scalar) -> Scalar:
-        both_bool = x.element.is_bool and y.element.is_bool
-        return arithmetic.binary(context, "and" if both_bool else "multiply", x, y)
-
-    return outer_of(times, context, vector(array_of(context, a)), vector(array_of(context, b)))
-
-
-FUNCTIONS: dict[str, Callable[..., Value]] = {"matmul": matmul, "dot": _dot, "outer": _outer}

@@ -1,6 +1,6 @@
 """`reshape` and `ravel`: a view where the strides allow one, and otherwise a copy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -13,7 +13,7 @@ from kernelctl.frontend.arrays.pending import copy_of, in_rows, require_rank, st
 from kernelctl.frontend.arrays.shapes import Shape, require, same_extent
 from kernelctl.frontend.arrays.views import with_axes
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.conditions import branch
+from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.scalars.numbers import both, cast, choose, either, negation, operate
 from kernelctl.frontend.values import NEW_AXIS, Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
@@ -48,11 +48,6 @@ def flat(context: Context, array: View | Pending) -> View:
     if len(view.axes) == 1 and view.as_array().strides == (unit_of(view),):
         return view
     return _view_or_copy(context, view, has_no_gaps(view), (size,), [unit_of(view)])
-
-
-def flatten(context: Context, a: Value) -> View:
-    array = array_of(context, a)
-    return flat(context, array if isinstance(array, Pending) else copy_of(context, array))
 
 
 def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
@@ -182,6 +177,3 @@ def _view_or_copy(
         root = result.root._replace(shape=shape, strides=chosen)
         result = View.whole(root, result.origins, view.name, rows)
     return replace(result, name=view.name)
-
-
-FUNCTIONS: dict[str, Callable[..., Value]] = {"reshape": reshape, "ravel": ravel}

@@ -7,7 +7,6 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.arrays.arguments import operand_of, source_for
 from kernelctl.frontend.arrays.extents import is_short
-from kernelctl.frontend.arrays.line_copies import require_one_meaning
 from kernelctl.frontend.arrays.nests import (
     Operand,
     StatementLoops,
@@ -16,7 +15,7 @@ from kernelctl.frontend.arrays.nests import (
     place_at,
     put,
 )
-from kernelctl.frontend.arrays.overlap import misses, share_memory
+from kernelctl.frontend.arrays.overlap import misses, require_one_meaning, share_memory
 from kernelctl.frontend.arrays.pending import current, remark_on_fusion, shape_of
 from kernelctl.frontend.arrays.shapes import require_stretch
 from kernelctl.frontend.context import Context

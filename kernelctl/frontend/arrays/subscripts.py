@@ -8,7 +8,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.arguments import array_of
 from kernelctl.frontend.arrays.index_arrays import Selection
 from kernelctl.frontend.arrays.pending import require_rank
-from kernelctl.frontend.arrays.slicing import Slice, sliced
+from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.sequences import misuse

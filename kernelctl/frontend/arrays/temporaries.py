@@ -13,13 +13,12 @@ from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.values import LOCAL, Pending, View
 from kernelctl.ir.build import ONE
 from kernelctl.ir.signature import ScalarType
+from kernelctl.library.registry import METHOD, entries
 
 _LEAST_REUSED_BYTES = 256 * 1024
 _REUSE_EITHER = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 _REUSE_LEFT = (*_REUSE_EITHER, ast.Sub, ast.Div, ast.FloorDiv, ast.LShift, ast.RShift)
-_GIVE_VIEWS = frozenset(
-    ["transpose", "swapaxes", "flip", "flipud", "fliplr", "expand_dims", "reshape", "ravel"]
-)
+_GIVE_VIEWS = ("transpose", "expand_dims", "reshape", "ravel")  # and the library's that say so
 
 
 def order_of_operator(
@@ -63,4 +62,6 @@ def _is_spare(context: Context, operand: View | Pending, source: Any) -> bool:
     is_whole = all(x.step == ONE and x.extent == root.shape[x.root_axis] for x in operand.axes)
     held = (x.root.base for x in context.variables.values() if isinstance(x, View))
     is_new = len(operand.axes) == len(root.shape) and root.base not in held
-    return called not in _GIVE_VIEWS and is_whole and is_new
+    entry = entries().get(f"numpy.{called}") or entries().get(f"{METHOD}{called}")
+    is_view = called in _GIVE_VIEWS or bool(entry and entry.view)
+    return is_whole and is_new and not is_view

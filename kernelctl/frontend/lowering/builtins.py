@@ -1,19 +1,28 @@
 """The built-in functions that take more than scalars: local arrays, `len`, `min` and the like."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from itertools import product
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.iteration import ITERATORS
-from kernelctl.frontend.scalars.arithmetic import binary, extreme
-from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
-from kernelctl.frontend.scalars.numbers import cast, promote
+from kernelctl.frontend.scalars.arithmetic import extreme
+from kernelctl.frontend.scalars.numbers import promote
 from kernelctl.frontend.scalars.storing import as_filler
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
-from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, View, describe, literal
+from kernelctl.frontend.values import (
+    NONE,
+    DataType,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
 from kernelctl.ir import build
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F64, SCALAR_TYPES, Type, limits
@@ -37,7 +46,7 @@ def element_type(context: Context, dtype: Value, default: Type) -> Type:
 
 
 def _dtype(context: Context, dtype: Value, /) -> Value:
-    return Static(ScalarKind(element_type(context, dtype, F64)))
+    return Static(DataType(element_type(context, dtype, F64)))
 
 
 def _array(context: Context, value: Value) -> View:
@@ -125,22 +134,6 @@ def _extreme(name: str, context: Context, first: Value, /, *rest: Value) -> Valu
     return extreme(context, name, numbers)
 
 
-def _product(context: Context, items: Value, /) -> Value:
-    def times(total: Scalar, factor: Scalar) -> Scalar:
-        return context.shallow(binary(context, "multiply", total, factor))
-
-    return reduce(times, _numbers(context, items, "math.prod"), literal(1))
-
-
-def _distance(context: Context, p: Value, q: Value, /) -> Value:
-    first, second = (_numbers(context, point, "math.dist") for point in (p, q))
-    if len(first) != len(second):
-        raise context.error("the two points differ in length", "give tuples of one length")
-    points = ([Scalar(cast(x, F64), weak=True) for x in point] for point in (first, second))
-    gaps = map(partial(binary, context, "subtract"), *points)
-    return SCALAR_FUNCTIONS["math.hypot"](context, *gaps)
-
-
 def _type_limits(of_float: bool, context: Context, dtype: Value, /) -> Value:
     """`np.finfo` and `np.iinfo`."""
     element = element_type(context, dtype, F64)
@@ -171,6 +164,4 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "builtins.len": _length,
     "builtins.min": partial(_extreme, "min"),
     "builtins.max": partial(_extreme, "max"),
-    "math.prod": _product,
-    "math.dist": _distance,
 }

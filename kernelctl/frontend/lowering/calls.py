@@ -1,28 +1,31 @@
-"""Calls: casts, built-in functions, and the way into helpers."""
+"""Lowers a call, by what is called: a method, a cast, a built-in, the library or a helper."""
 
 import ast
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import partial
+from types import FunctionType
 from typing import Any
 
-from kernelctl.errors import suggest
-from kernelctl.frontend.arrays import calling
-from kernelctl.frontend.arrays.library import ARRAY_FUNCTIONS, METHODS, NAMESPACES
-from kernelctl.frontend.arrays.unsupported import HINTS
+from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
+from kernelctl.frontend.lowering import library
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
 from kernelctl.frontend.lowering.inlining import inline
+from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
-from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
+from kernelctl.frontend.lowering.type_tests import TYPE_TESTS
+from kernelctl.frontend.lowering.variables import outer_symbol
+from kernelctl.frontend.lowering.vocabulary import HINTS, array_function, method, require_known
+from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_wrapped
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import LIBRARY_TYPES, Library, scalar_type_of
+from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import (
+    NONE,
     WHOLE,
     Pending,
     Scalar,
@@ -41,34 +44,7 @@ from kernelctl.ir.types import F64
 
 _POW = Library("builtins.pow")  # an operator, so it takes integers of any size
 _PRINT = Static(Library("builtins.print"))
-_KNOWN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
-_KNOWN |= {*ARRAY_FUNCTIONS, *NAMESPACES}
-_HINTS = {
-    **HINTS,
-    "fsum": "use np.sum of an array, or a loop",
-    **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
-    **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
-    **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
-    "isinstance": "compare x.dtype with a type such as f32",
-    "ord": "write the character's number",
-    "random": "make the random numbers outside, and pass them in an array",
-}
-
-
-def require_known(context: Context, member: Library) -> None:
-    if member.name in _KNOWN:
-        return
-    module, _, name = member.name.partition(".")
-    name = name.partition(".")[0]
-    hint = _HINTS.get(name) or "write it with loops, or call it outside the kernel"
-    if name not in _HINTS and name not in dir(Library(module).load()):
-        alike = (str(Library(x)).rpartition(".")[2] for x in _KNOWN if x.startswith(f"{module}."))
-        hint = suggest(name, alike) or "check its spelling"
-    elif name not in _HINTS and module == "numpy":
-        alike = (x.removeprefix("numpy.") for x in ARRAY_FUNCTIONS if x.startswith("numpy."))
-        for near in get_close_matches(name, sorted(alike), n=1, cutoff=0.65):
-            hint = f"the nearest that works is np.{near}; or {hint}"
-    raise context.error(f"{member} is not in the kernel language", hint)
+_EXTREMES = ("builtins.min", "builtins.max")
 
 
 def call_for_value(context: Context, node: ast.Call) -> Value:
@@ -79,21 +55,34 @@ def call_for_value(context: Context, node: ast.Call) -> Value:
 
 
 def call(context: Context, node: ast.Call) -> Value | Unreadable:
-    for_arrays = partial(calling.argument, context)
-    if isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
-        owner = context.operand(node.func.value)
+    for_arrays = partial(functions.argument, context)
+    is_member = isinstance(node.func, ast.Attribute) and outer_symbol(context, node.func) is None
+    if isinstance(node.func, ast.Attribute) and is_member and (found := method(node.func.attr)):
+        owner, name = context.operand(node.func.value), node.func.attr
+        if isinstance(owner, Scalar) and owner.weak:
+            hint = f"call np.{name}, or cast it with f64() or i64()"
+            raise context.error(f"{describe(owner)} has no method {name!r}", hint)
         if isinstance(owner, View | Pending | Scalar):
             values, keywords = _arguments(context, node, for_arrays)
-            return calling.call_method(context, node.func.attr, [owner, *values], keywords)
+            return functions.call(context, name, found, [owner, *values], keywords)
     callee = context.evaluate(node.func)
     if callee == _PRINT:
         return print_call(context, node)
+    if function := library.function_in(callee):
+        return _call_in_library(context, function, *_arguments(context, node, for_arrays))
     symbol = callee.symbol if isinstance(callee, Static) else None
     kind = scalar_type_of(symbol)
     if isinstance(symbol, Library):
         require_known(context, symbol)
-        if calling.takes_arrays(symbol):
-            return calling.call_function(context, symbol, *_arguments(context, node, for_arrays))
+        if found := array_function(symbol.name):
+            values, keywords = _arguments(context, node, for_arrays)
+            return functions.call(context, str(symbol), found, values, keywords)
+        if functions.is_ufunc(symbol.name):
+            return functions.call_ufunc(context, symbol, *_arguments(context, node, for_arrays))
+        if symbol.name in TYPE_TESTS:
+            values, keywords = _arguments(context, node, context.stored)
+            require_arguments(context, str(symbol), TYPE_TESTS[symbol.name], values, keywords)
+            return TYPE_TESTS[symbol.name](context, *values, **keywords)
     elif not (kind or isinstance(symbol, ParsedFunction)):
         is_named = isinstance(getattr(node.func, "value", node.func), ast.Name)
         name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
@@ -105,7 +94,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if kind:
         return _cast(context, kind, values, keywords)
     if isinstance(symbol, Library):
-        return _call_library(context, symbol, values, keywords)
+        return _call_builtin(context, symbol, values, keywords)
     assert symbol is not None
     if context.intrinsics and symbol.function in context.intrinsics:
         return _intrinsic(context, context.intrinsics[symbol.function], values)
@@ -160,15 +149,27 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
     return Scalar(cast(number, to.element))
 
 
-def _call_library(
+def _call_in_library(
+    context: Context, function: FunctionType, values: list[Value], keywords: dict[str, Value]
+) -> Value:
+    """A call that library code makes of its own helpers, or of a primitive."""
+    if function.__module__ != "kernelctl.library.primitives":
+        return library.expand(context, function, values, keywords)
+    return PRIMITIVES[function.__name__](context, *values, **keywords) or NONE
+
+
+def _call_builtin(
     context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
     function = FUNCTIONS.get(member.name) or SCALAR_FUNCTIONS.get(member.name)
     if function is None:
-        raise context.error(f"cannot call {member}", _HINTS["linalg"])
+        hint = HINTS.get(member.name.removeprefix("numpy."), "check its spelling")
+        raise context.error(f"cannot call {member}", hint)
     require_arguments(context, str(member), function, values, keywords)
-    if reduced := calling.call_python_reduction(context, member, values):
-        return reduced
+    if member.name in _EXTREMES and len(values) == 1 and isinstance(values[0], View):
+        from kernelctl.library.python import extreme
+
+        return library.expand(context, extreme, [Static(str(member)), *values])
     if member.name not in FUNCTIONS:
         for value in (*values, *keywords.values()):
             context.as_scalar(value)

@@ -10,12 +10,23 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.joining import join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import both, either, negation, truth
 from kernelctl.frontend.source.symbols import scalar_type_of
-from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, describe, literal
+from kernelctl.frontend.values import (
+    NONE,
+    DataType,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    describe,
+    literal,
+)
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression
+from kernelctl.ir.types import F64
 
 
 def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
@@ -102,6 +113,9 @@ def _step(
 
 
 def comparison(context: Context, node: ast.Compare) -> Value:
+    if len(node.ops) == 1 and isinstance(node.ops[0], ast.Is | ast.IsNot):
+        sides = [context.exact(context.stored(side)) for side in (node.left, *node.comparators)]
+        return _relation(context, node.ops[0], *sides)
     if len(node.ops) > 1 or type(node.ops[0]) not in COMPARING:
         return _chain(context, context.evaluate(node.left), node.ops, node.comparators)
     left, right = context.inexact(node.left), context.inexact(node.comparators[0])
@@ -133,7 +147,9 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
     if isinstance(sign, ast.Is | ast.IsNot):
         if not (isinstance(left, Static) or isinstance(right, Static)):
             raise context.error("'is' compares only with None", "use == for numbers")
-        result = literal(left == right).expression
+        result = literal(_identity(left) == _identity(right)).expression
+    elif isinstance(sign, ast.In | ast.NotIn) and all(map(_is_text, (left, right))):
+        result = literal(left.symbol in right.symbol).expression  # type: ignore[union-attr]
     elif isinstance(sign, ast.In | ast.NotIn):
         if not isinstance(right, Tuple):
             hint = "write low <= value < high for a range, or a loop for an array"
@@ -149,6 +165,20 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
     return Scalar(negation(result) if opposite else result, weak=True)
 
 
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Static) and isinstance(value.symbol, str)
+
+
+def _is_dtype(value: Value) -> bool:
+    return isinstance(value, Static) and isinstance(value.symbol, DataType)
+
+
+def _identity(value: Value) -> Any:
+    """What `is` compares. `f32` and `np.float32` are one class, which is not its dtype."""
+    is_class = isinstance(value, Static) and not _is_dtype(value)
+    return (is_class and scalar_type_of(value.symbol)) or value  # type: ignore[union-attr]
+
+
 def _equal(context: Context, left: Value, right: Value) -> Expression:
     if isinstance(left, Tuple) and isinstance(right, Tuple):
         result: Expression = literal(len(left.items) == len(right.items)).expression
@@ -156,6 +186,9 @@ def _equal(context: Context, left: Value, right: Value) -> Expression:
             result = context.share(both(result, _equal(context, first, second)))
         return result
     if isinstance(left, Static) and isinstance(right, Static):
+        if any(map(_is_dtype, (left, right))) and any(map(_is_text, (left, right))):
+            elements = {element_type(context, side, F64) for side in (left, right)}
+            return literal(len(elements) == 1).expression
         kinds = [scalar_type_of(side.symbol) for side in (left, right)]
         same = kinds[0].element == kinds[1].element if kinds[0] and kinds[1] else left == right
         return literal(same).expression

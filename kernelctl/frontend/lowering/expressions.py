@@ -2,24 +2,26 @@
 
 import ast
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import elementwise, products, subscripts, views
+from kernelctl.frontend.arrays.extents import size_of
 from kernelctl.frontend.arrays.index_arrays import Selection
-from kernelctl.frontend.arrays.library import METHODS, NAMESPACES
-from kernelctl.frontend.arrays.unsupported import HINTS
+from kernelctl.frontend.arrays.nests import Operand
+from kernelctl.frontend.arrays.pending import shape_of
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
-from kernelctl.frontend.lowering import calls, conditions
+from kernelctl.frontend.lowering import calls, conditions, library, vocabulary
+from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_binary, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
+    DataType,
     Pending,
     Scalar,
     Static,
@@ -30,17 +32,12 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
+from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.language.scalars import ScalarKind
 
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 
-ARRAY_ATTRIBUTES: dict[str, Callable[[View], Value]] = {
-    "shape": lambda view: Tuple(tuple(Scalar(extent, weak=True) for extent in view.shape)),
-    "size": lambda view: Scalar(reduce(build.multiply, view.shape), weak=True),
-    "ndim": lambda view: literal(len(view.axes)),
-    "dtype": lambda view: Static(ScalarKind(view.element)),
-    "itemsize": lambda view: literal(view.element.size),
-}
+_ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
 
 
 def _constant(context: Context, node: ast.Constant) -> Value:
@@ -105,32 +102,47 @@ def _unary(context: Context, node: ast.UnaryOp) -> Value:
     return elementwise.unary(context, name, value)
 
 
+def _array_attribute(context: Context, owner: Operand, name: str) -> Value:
+    shape = shape_of(owner)
+    if name == "shape":
+        bounds = (0, MAX_DIMENSION) if context.frame.library_call else None
+        return Tuple(tuple(Scalar(extent, True, bounds) for extent in shape))
+    if name == "size":
+        return Scalar(size_of(shape), weak=True)
+    if name == "dtype":
+        return Static(DataType(owner.element))
+    return literal(len(shape) if name == "ndim" else owner.element.size)
+
+
 def _attribute(context: Context, node: ast.Attribute) -> Value:
-    owner, name = context.evaluate(node.value), node.attr
+    name = node.attr
+    owner = context.exact(context.stored(node.value))
+    if name in _ARRAY_ATTRIBUTES and isinstance(owner, Operand) and not getattr(owner, "weak", 0):
+        return _array_attribute(context, owner, name)
     known: Any = ()
-    match owner:
+    match owner := context.settled(owner):
         case View():
             if name == "T":
                 return views.transpose(context, owner)
-            if name in ARRAY_ATTRIBUTES:
-                return ARRAY_ATTRIBUTES[name](owner)
-            if name in METHODS:
+            if vocabulary.method(name):
                 raise context.error(f"the method {name!r} must be called", f"write .{name}()")
-            known = [*ARRAY_ATTRIBUTES, "T", *METHODS]
+            known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]
         case Tuple(items, fields):
             if name in (known := fields):
                 return items[fields.index(name)]
-        case Scalar() if name == "dtype" and not owner.weak:
-            return Static(ScalarKind(owner.element))
         case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
             return owner  # a member of an IntEnum
-        case Static(symbol) if name == "type" and scalar_type_of(symbol):
-            return owner
+        case Static(symbol) if kind := scalar_type_of(symbol):
+            if name == "type":
+                return Static(ScalarKind(kind.element)) if type(symbol) is DataType else owner
+            if fact := dtype_attribute(kind.element, name):
+                return fact
+            known = ["type", "kind", "itemsize"]
         case Static(Library("numpy")) if name == "newaxis":
             return NONE
-        case Static(Library(module)) if module in ("math", "numpy", *NAMESPACES):
+        case Static(Library(module)) if vocabulary.has_members(module):
             member = Library(f"{module}.{name}")
-            calls.require_known(context, member)
+            vocabulary.require_known(context, member)
             return from_symbol(context, member, name)
         case Static(Namespace(_, members)):
             if name in (known := members):
@@ -140,7 +152,7 @@ def _attribute(context: Context, node: ast.Attribute) -> Value:
 
 def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
     listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
-    hint = HINTS.get(name) if isinstance(owner, View) else None
+    hint = vocabulary.ARRAY_HINTS.get(name) if isinstance(owner, View) else None
     hint = hint or suggest(name, known) or listed
     return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
 
@@ -195,6 +207,7 @@ def _constant_slice(context: Context, node: ast.Slice) -> slice:
 
 
 RULES: dict[type, Callable[..., Value]] = {
+    **library.RULES,
     ast.Constant: _constant,
     ast.Name: _name,
     ast.Tuple: _tuple,

@@ -17,10 +17,20 @@ from kernelctl.ir import build
 from kernelctl.ir.definition import FAULT_VALUES
 from kernelctl.ir.nodes import Check, Constant, Expression, If
 from kernelctl.ir.types import U64
+from kernelctl.library.intrinsics import unlikely
+
+
+def _unlikely_test(context: Context, test: ast.expr) -> ast.expr | None:
+    """The argument, if `test` is a call of the library's `unlikely`."""
+    if not isinstance(test, ast.Call):
+        return None
+    callee = outer_symbol(context, test.func)
+    return test.args[0] if getattr(callee, "function", callee) is unlikely else None
 
 
 def _if(context: Context, node: ast.If) -> None:
-    test = condition(context, node.test)
+    rare = _unlikely_test(context, node.test)
+    test = condition(context, rare or node.test)
     if type(test) is Constant:
         context.run(node.body if test.value else node.orelse)
         return
@@ -34,23 +44,23 @@ def _if(context: Context, node: ast.If) -> None:
         drafts.append(draft)
     open_edges = [edge for edge in edges if edge]
     if len(open_edges) != 1:
-        context.emit(If(test, drafts[0], drafts[1], context.span))
+        context.emit(If(test, drafts[0], drafts[1], context.span, rare=bool(rare)))
         loops.merge_after(context, node, merge, open_edges)
         return
     # The one path that goes on needs no nesting and no merge.
     if edges[0]:
-        test, drafts = negation(test), drafts[::-1]
-    _emit_exit(context, test, drafts[0])
+        test, drafts, rare = negation(test), drafts[::-1], None
+    _emit_exit(context, test, drafts[0], bool(rare))
     context.draft += drafts[1]
     context.variables, context.reachable = open_edges[0].variables, True
 
 
-def _emit_exit(context: Context, test: Expression, draft: Draft) -> None:
+def _emit_exit(context: Context, test: Expression, draft: Draft, rare: bool) -> None:
     match draft:
         case [Check(build.FALSE, site, values, span)]:
             context.emit(Check(negation(test), site, values, span))
         case _:
-            context.emit(If(test, draft, (), context.span))
+            context.emit(If(test, draft, (), context.span, rare=rare))
 
 
 def _return(context: Context, node: ast.Return) -> None:

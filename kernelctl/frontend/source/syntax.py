@@ -9,6 +9,7 @@ from kernelctl.frontend.source.parsing import ParsedFunction
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
     *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
+    *("isinstance", "tuple", "str"),
 )
 EXCEPTION_NAMES = frozenset(
     name

@@ -1,7 +1,7 @@
 """Polynomials, exact sums and products, and bit access."""
 
+from kernelctl.library.intrinsics import Value, bitcast, muladd
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, bitcast, muladd
 
 
 def horner(x: Value, coefficients: tuple[float, ...]) -> Value:

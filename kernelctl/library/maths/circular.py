@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelctl.language import f32, f64, i64, u64
+from kernelctl.library.intrinsics import Value, bitcast, muladd, rint, unlikely
 from kernelctl.library.maths.arithmetic import (
     bits_of,
     exact_product,
@@ -21,7 +22,6 @@ from kernelctl.library.maths.coefficients import (
     TWO_OVER_PI_WORDS,
 )
 from kernelctl.library.maths.formats import DOUBLE, SINGLE, Format
-from kernelctl.library.maths.intrinsics import Value, bitcast, muladd, rint
 
 _WORDS = np.array(TWO_OVER_PI_WORDS, np.uint64)
 _SHORT_PARTS = np.array(TWO_OVER_PI_SHORT_PARTS)  # an array keeps its loop short, not unrolled
@@ -40,7 +40,7 @@ def _reduce(size: Value, form: Format) -> tuple[Value, Value]:
     else:
         left = form.real(_subtract_unfused(f64(size), f64(k), form))
     # Beyond this, the parts of pi / 2 run out of bits.
-    if size > (2.0**17 if not form.wide else 2.0**36 if form.fused else 2.0**20):
+    if unlikely(size > (2.0**17 if not form.wide else 2.0**36 if form.fused else 2.0**20)):
         whole, fraction = _reduce_huge(size) if form.wide else _reduce_huge_single(f64(size))
         quadrant, left = form.word(whole), form.real(fraction) + (size - size)
     return quadrant, left

@@ -1,5 +1,6 @@
 """The error function and its complement."""
 
+from kernelctl.library.intrinsics import Value, copysign, muladd
 from kernelctl.library.maths.arithmetic import (
     exact_product,
     polynomial,
@@ -17,7 +18,6 @@ from kernelctl.library.maths.coefficients import (
 )
 from kernelctl.library.maths.exponentials import beyond_linear, exp_parts, reduce, scale
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, copysign, muladd
 
 _ERF_IS_ONE = (4.0, 6.0)
 _ERFC_IS_ZERO = (10.5, 28.0)

@@ -1,9 +1,9 @@
 """Exponentials, as 2 ** k times a polynomial of a small remainder."""
 
+from kernelctl.library.intrinsics import Value, muladd
 from kernelctl.library.maths.arithmetic import bits_of, clamp, horner, polynomial, power_of_two
 from kernelctl.library.maths.coefficients import EXP, EXP2, EXP_ROOT, LN2_PARTS, LOG2_E
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, muladd
 
 # Past these, the exponential is zero or infinite with room to spare.
 EXP_LIMITS = (120.0, 800.0)

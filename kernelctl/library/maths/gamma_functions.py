@@ -3,6 +3,7 @@
 import math
 
 from kernelctl.language import f64
+from kernelctl.library.intrinsics import Value, copysign, floor, muladd, rint, unlikely
 from kernelctl.library.maths.arithmetic import (
     exact_product,
     exact_sum,
@@ -13,7 +14,6 @@ from kernelctl.library.maths.arithmetic import (
 from kernelctl.library.maths.coefficients import LGAMMA, SINC, STIRLING, STIRLING_PARTS
 from kernelctl.library.maths.exponentials import exp_of_sum
 from kernelctl.library.maths.formats import DOUBLE, FUSED_DOUBLE, Format
-from kernelctl.library.maths.intrinsics import Value, copysign, floor, muladd, rint
 from kernelctl.library.maths.logarithms import extended_log
 
 _LARGE = 11.0  # where Stirling's series takes over
@@ -52,9 +52,9 @@ def _log_gamma(x: Value, form: Format) -> tuple[Value, Value]:
     large = not abs(x) < _LARGE
     factor, factor_tail = _recurrence(2.0 if large else nearest, t, form)
     base, base_tail = exact_product(t, polynomial(t, LGAMMA), form)
-    if large:
+    if unlikely(large):
         base, base_tail = _stirling(abs(x), form)
-        if x < 0.0:
+        if unlikely(x < 0.0):
             base, base_tail = -base, -base_tail
             z = t * t
             factor, factor_tail = exact_product(x, muladd(t * z, horner(z, SINC), t), form)

@@ -2,11 +2,11 @@
 
 import math
 
+from kernelctl.library.intrinsics import Value, copysign, muladd, sqrt, unlikely
 from kernelctl.library.maths.arithmetic import sigmoid
 from kernelctl.library.maths.coefficients import LN2, TANH_FAST, TANH_FAST_LIMIT
 from kernelctl.library.maths.exponentials import EXP_LIMITS, exp_parts, scale, scaled_expm1
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, copysign, muladd, sqrt
 from kernelctl.library.maths.logarithms import log1p
 
 _SATURATED = 20.0  # from here on, exp(-x) is lost beside exp(x)
@@ -34,7 +34,7 @@ def cosh(x: Value, form: Format) -> Value:
 def sinh(x: Value, form: Format) -> Value:
     grown = scaled_expm1(min(abs(x), 80.0), 0, form)
     result = 0.5 * (grown + grown / (grown + 1.0))
-    if abs(x) > 80.0:
+    if unlikely(abs(x) > 80.0):
         result = _half_exp(abs(x), form)
     return copysign(result, x)
 

@@ -1,7 +1,7 @@
 """Integer functions. A result that does not fit wraps; the `_fits` functions tell when."""
 
 from kernelctl.language import f32, f64, i64, u64
-from kernelctl.library.maths.intrinsics import Value, sqrt, truncate
+from kernelctl.library.intrinsics import Value, sqrt, truncate, unlikely
 
 # A product of this many consecutive integers is a multiple of 2 ** 64, so it wraps to zero.
 _ZERO_PRODUCT = 66
@@ -48,7 +48,7 @@ def _bring_down(rest: Value, digit: Value, modulus: Value) -> Value:
 
 def multiply_modulo(a: Value, b: Value, modulus: Value) -> Value:
     rest = a * b % modulus
-    if modulus > 2**32:
+    if unlikely(modulus > 2**32):
         shift = u64(0)
         for places in (16, 8, 4, 2, 1):
             shift = shift + places if modulus << shift >> 64 - places == 0 else shift

@@ -2,10 +2,10 @@
 
 import math
 
+from kernelctl.library.intrinsics import Value, copysign, muladd, sqrt
 from kernelctl.library.maths.arithmetic import polynomial, sign_of
 from kernelctl.library.maths.coefficients import ASIN, ATAN, HALF_PI_PARTS
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, copysign, muladd, sqrt
 
 
 def _from_right_angles(count: int, angle: Value, form: Format) -> Value:

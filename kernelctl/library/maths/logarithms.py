@@ -3,6 +3,7 @@
 import math
 
 from kernelctl.language import f32, i32
+from kernelctl.library.intrinsics import Value, bitcast, muladd, unlikely
 from kernelctl.library.maths.arithmetic import bits_of, exact_product, horner, ordered_sum
 from kernelctl.library.maths.coefficients import (
     LN2,
@@ -16,7 +17,6 @@ from kernelctl.library.maths.coefficients import (
     TWO_THIRDS_PARTS,
 )
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, bitcast, muladd
 
 # The fraction field of sqrt(1 / 2), where one exponent hands over to the next.
 _BOUNDARIES = (int((2 * SQRT_HALF - 1) * 2**23), int((2 * SQRT_HALF - 1) * 2**52))
@@ -43,7 +43,7 @@ def split(x: Value, form: Format) -> tuple[Value, Value]:
     """
     mantissa, exponent = _split_normal(x, form)
     unit = 1 << form.fraction_bits
-    if bits_of(x, form) - unit >= form.exponent_mask - unit:
+    if unlikely(bits_of(x, form) - unit >= form.exponent_mask - unit):
         mantissa, exponent = _split_normal(x * 2.0**form.fraction_bits, form)
         exponent = exponent - form.fraction_bits if x < 1.0 else x
         exponent = -math.inf if x == 0.0 else exponent

@@ -3,6 +3,7 @@
 import math
 
 from kernelctl.language import f32, f64
+from kernelctl.library.intrinsics import Value, copysign, muladd, sqrt, trunc, unlikely
 from kernelctl.library.maths.arithmetic import (
     bits_of,
     clamp,
@@ -16,13 +17,12 @@ from kernelctl.library.maths.arithmetic import (
 from kernelctl.library.maths.coefficients import CBRT, EXP2, LOG2
 from kernelctl.library.maths.exponentials import exp_of_sum
 from kernelctl.library.maths.formats import DOUBLE, Format
-from kernelctl.library.maths.intrinsics import Value, copysign, muladd, sqrt, trunc
 from kernelctl.library.maths.logarithms import extended_log, split
 
 
 def power(x: Value, y: Value, form: Format) -> Value:
     result = _power_double(abs(x), y, form) if form.wide else _power_single(abs(x), y, form)
-    if not ((x > 0.0) & (x + abs(y) < math.inf)):
+    if unlikely(not ((x > 0.0) & (x + abs(y) < math.inf))):
         result = _power_special(x, y, result, form)
     return result
 

@@ -2,9 +2,9 @@
 
 import math
 
+from kernelctl.library.intrinsics import Value, bitcast, copysign, floor, muladd, trunc, unlikely
 from kernelctl.library.maths.arithmetic import bits_of, flip_sign, leading_power, sign_of
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, bitcast, copysign, floor, muladd, trunc
 from kernelctl.library.maths.representation import frexp
 
 
@@ -28,7 +28,7 @@ def _subtract_multiple(size: Value, divisor: Value, quotient: Value, form: Forma
 def _positive_fmod(size: Value, divisor: Value, form: Format) -> Value:
     limit = 2.0 ** _quotient_bits(form)
     left, quotient = size, size / divisor
-    if (quotient >= limit) & (size < math.inf) & (divisor > 0.0):
+    if unlikely((quotient >= limit) & (size < math.inf) & (divisor > 0.0)):
         # Long division, by multiples of the divisor that keep each quotient under the limit.
         unit = frexp(divisor, form)[0] * (4.0 / limit)
         while left / divisor >= limit:

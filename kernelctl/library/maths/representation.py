@@ -3,6 +3,7 @@
 import math
 
 from kernelctl.language import f32, f64, i32
+from kernelctl.library.intrinsics import Value, bitcast, copysign, muladd, unlikely
 from kernelctl.library.maths.arithmetic import (
     bits_of,
     clamp,
@@ -12,7 +13,6 @@ from kernelctl.library.maths.arithmetic import (
 )
 from kernelctl.library.maths.exponentials import scale
 from kernelctl.library.maths.formats import DOUBLE, Format
-from kernelctl.library.maths.intrinsics import Value, bitcast, copysign, muladd
 
 
 def is_ordinary(x: Value) -> Value:
@@ -94,7 +94,7 @@ def _fma_double(a: Value, b: Value, c: Value) -> Value:
     head, head_lost = exact_sum(addend, product)
     total, lost = exact_sum(head, _sum_to_odd(head_lost, product_lost))
     result = ldexp(total, exponent, DOUBLE)
-    if abs(result) <= DOUBLE.smallest_normal:
+    if unlikely(abs(result) <= DOUBLE.smallest_normal):
         # A subnormal was rounded twice, which goes wrong where the first rounding made a tie.
         dropped = total - ldexp(result, -exponent, DOUBLE)
         tie = abs(dropped) == ldexp(f64(1.0), -1075.0 - exponent, DOUBLE)

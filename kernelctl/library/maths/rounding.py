@@ -1,7 +1,7 @@
 """Rounding to whole numbers, for machines with no instruction that does it."""
 
+from kernelctl.library.intrinsics import Value, copysign
 from kernelctl.library.maths.formats import Format
-from kernelctl.library.maths.intrinsics import Value, copysign
 
 
 def rint(x: Value, form: Format) -> Value:

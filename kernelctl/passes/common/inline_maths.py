@@ -53,9 +53,8 @@ def _inline(body: Body, context: Context, is_missing: Callable[[Operation], bool
 
 def _call(operation: Operation, span: Span, context: Context) -> Body:
     """Statements whose last defines the result. They take the caller's span, as `inspect` needs."""
-    from kernelctl.library.maths import (
-        implementation,  # costly to import, and most kernels need none
-    )
+    # Costly to import, and most kernels need none.
+    from kernelctl.frontend.lowering.maths_functions import implementation
 
     names, fast_math = context.names, context.settings.fast_math
     function = implementation(operation.operator, operation.type, context.machine, fast_math)

@@ -1,4 +1,4 @@
-"""Markers for the IR operators that the language has no spelling for. They never run."""
+"""Markers for what the IR has and the language cannot spell: some operators, and rare paths."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,3 +25,8 @@ sqrt = _marker("sqrt")
 floor = _marker("floor")
 trunc = _marker("trunc")
 rint = _marker("rint")
+
+
+def unlikely(condition: Value) -> Value:
+    """As the whole test of an `if`, it marks a slow path, to be kept out of the usual one's way."""
+    return condition

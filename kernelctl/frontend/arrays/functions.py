@@ -1,0 +1,259 @@
+"""Calls of ufuncs, `out=`, and the few NumPy functions that the front end lowers itself.
+
+Those are views, copies, and ufuncs with rules of their own. The others are in kernelctl/library.
+"""
+
+import ast
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from kernelctl.frontend.arrays import (
+    elementwise,
+    orders,
+    reshaping,
+    stores,
+    views,
+)
+from kernelctl.frontend.arrays.arguments import array_of, operand_of, view_of
+from kernelctl.frontend.arrays.pending import in_rows, shape_of, stored
+from kernelctl.frontend.arrays.shapes import require, same_extent
+from kernelctl.frontend.arrays.zero_axes import refuse_sharing
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.branching import branch, by_case
+from kernelctl.frontend.lowering.builtins import element_type, from_items
+from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.signatures import accepts, require_arguments
+from kernelctl.frontend.scalars.arithmetic import compare, extreme
+from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.scalars.numbers import joined, negation, operate, truth
+from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, describe, literal
+from kernelctl.ir.build import FALSE, TRUE
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import F32, Type, limits
+
+Function = Callable[..., Value]
+Keywords = dict[str, Value]
+
+_NO_DIGITS = literal(0)
+_PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
+_WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
+
+
+class ArrayFunction(NamedTuple):
+    """`lower` takes the context, then values. Its signature is the one that a kernel sees."""
+
+    lower: Function
+    out: bool = False  # it also takes `out=`
+
+
+def argument(context: Context, node: ast.expr) -> Value:
+    """An argument of a function of arrays. Arrays stay lazy, also in a tuple or a list."""
+    if not isinstance(node, ast.Tuple | ast.List):
+        return context.operand(node)
+    return context.visit(node, lambda *_: Tuple(tuple([argument(context, x) for x in node.elts])))
+
+
+def call(
+    context: Context, shown: str, function: ArrayFunction, values: list[Value], keywords: Keywords
+) -> Value:
+    out = keywords.pop("out", NONE) if function.out else NONE
+    require_arguments(context, shown, function.lower, values, keywords)
+    result = function.lower(context, *values, **keywords)
+    return result if out == NONE else _deliver(context, result, out, stretches=False)
+
+
+def is_ufunc(name: str) -> bool:
+    return (name.startswith("numpy.") and name in SCALAR_FUNCTIONS) or name in _PYTHON_UFUNCS
+
+
+def is_binary_ufunc(name: str) -> bool:
+    is_true_ufunc = is_ufunc(name) and name not in (*_WITHOUT_OUT, *FUNCTIONS)
+    return is_true_ufunc and accepts(SCALAR_FUNCTIONS[name], [NONE, NONE], {})
+
+
+def call_ufunc(context: Context, member: Library, values: list[Value], keywords: Keywords) -> Value:
+    if member.name == "numpy.where" and all(isinstance(value, Scalar) for value in values):
+        refuse_sharing(context, context.node)  # NumPy gives a 0-D array
+    function, out = SCALAR_FUNCTIONS[member.name], NONE
+    if member.name not in _WITHOUT_OUT:
+        out = keywords.pop("out", NONE)  # type: ignore[assignment]
+        ends_with_array = out == NONE and values and isinstance(values[-1], View)
+        if ends_with_array and accepts(function, values[:-1], keywords):
+            *values, out = values  # type: ignore[assignment]
+    require_arguments(context, str(member), function, values, keywords)
+    function = partial(_where, function) if member.name == "numpy.where" else function
+    result = elementwise.apply(context, partial(function, context, **keywords), values)
+    if member.name == "numpy.isclose" and isinstance(result, Pending):
+        result = _in_order_of_isclose(context, result, values[1])
+    return result if out == NONE else _deliver(context, result, out, stretches=True)
+
+
+def _in_order_of_isclose(context: Context, result: Pending, second: Value) -> Pending:
+    """NumPy's is several ufuncs: of both operands, of the second twice, and of both again."""
+    both = model = orders.model_of(context, result)
+    alone = orders.model_of(context, operand_of(context, second))
+    alone = alone._replace(order=orders.of_ufunc(context, alone.shape, [alone]))
+    for other in alone, alone, both:
+        model = model._replace(order=orders.of_ufunc(context, result.shape, [model, other]))
+    return replace(result, order=model.order, draft=context.gap())
+
+
+def _where(function: Callable[..., Value], context: Context, test: Scalar, *sides: Scalar) -> Value:
+    """Marks the choice for zero_divisors.py, which may let it discard a quotient."""
+    if test.known is None or context.divisors:
+        context.choices.add(choice := context.let(truth(test)))
+        test = Scalar(choice)
+    return function(context, test, *sides)
+
+
+def _deliver(context: Context, result: Value, out: Value, stretches: bool) -> View:
+    if isinstance(out, Tuple) and len(out.items) == 1:
+        out = out.items[0]
+    out = context.settled(out)
+    if not isinstance(out, View) or isinstance(result, Tuple):
+        hint = "pass one array, or assign the results"
+        raise context.error(f"this result cannot be written to {describe(out)}", hint)
+    if not stretches:
+        shape = shape_of(operand_of(context, result))
+        same = [*map(same_extent, shape, out.shape)] if len(shape) == len(out.shape) else [FALSE]
+        require(context, same, "the result has the shape {}, but 'out' has {}", shape, out.shape)
+    stores.assign_result(context, out, result)
+    return out
+
+
+def _copy(context: Context, a: Value, dtype: Value = NONE) -> Value:
+    operand = operand_of(context, a)
+    return elementwise.converted(context, operand, element_type(context, dtype, operand.element))
+
+
+def _numpy_copy(context: Context, a: Value) -> Value:
+    if isinstance(a, Scalar):
+        refuse_sharing(context, context.node)  # NumPy gives a 0-D array
+    return _copy(context, a)
+
+
+def _copy_in_rows(context: Context, a: Value, /) -> Value:
+    return in_rows(_copy(context, a))
+
+
+def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
+    if not isinstance(object, Tuple):
+        return _copy(context, array_of(context, object), dtype)
+    if not elementwise.any_array(*object.items):
+        return from_items(context, object, dtype)
+    from kernelctl.library.numpy.joining import stack_in_rows
+
+    stacked = expand(context, stack_in_rows, [object])
+    return stacked if dtype == NONE else _copy(context, stacked, dtype)
+
+
+def _as_array(context: Context, a: Value, dtype: Value = NONE) -> Value:
+    same = isinstance(a, View | Pending) and element_type(context, dtype, a.element) == a.element
+    return a if same else _array(context, a, dtype)
+
+
+def _clip(
+    context: Context,
+    a: Value,
+    a_min: Value = NONE,
+    a_max: Value = NONE,
+    *,
+    min: Value = NONE,
+    max: Value = NONE,
+) -> Value:
+    low, high = min if a_min == NONE else a_min, max if a_max == NONE else a_max
+    if low == high == NONE:
+        return _copy(context, a)
+    if not isinstance(a, Tuple):
+        element = operand_of(context, a).element
+        low, high = (
+            _loosened(context, element, low, high, "max"),
+            _loosened(context, element, high, low, "min"),
+        )
+    name = "minimum" if low == NONE else "maximum" if high == NONE else "clip"
+    operands = [value for value in (a, low, high) if value != NONE]
+    return elementwise.apply(context, partial(SCALAR_FUNCTIONS[f"numpy.{name}"], context), operands)
+
+
+def _loosened(context: Context, element: Type, bound: Value, other: Value, inward: str) -> Value:
+    """A Python integer that leaves the whole of an integer type alone is no bound at all."""
+    if not (isinstance(bound, Scalar) and element.is_integer):
+        return bound
+
+    def within_type(number: Scalar, other: Value) -> Value:
+        if not number.is_python_integer:
+            return number
+        side, own = int(inward == "min"), ScalarType(element)
+        end, type = literal(limits(element)[side]), own
+        if other != NONE:
+            beside = other.type if isinstance(other, Scalar) else None
+            type = joined(own, beside or ScalarType(operand_of(context, other).element)) or own
+        if type == own:
+            return extreme(context, inward, [number, end])
+        # The other bound widens the result, and may lie beyond this one.
+        is_outer = compare(context, ("less_equal", "greater_equal")[side], number, end).expression
+        ends = (-math.inf, math.inf) if type.element.is_float else limits(type.element)
+        return branch(context, is_outer, lambda: literal(ends[side]), lambda: number)
+
+    return by_case(context, within_type, [bound, other])
+
+
+def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
+    digits, operand = context.as_scalar(decimals), operand_of(context, a)
+    if operand.element.is_bool:  # NumPy gives float16
+        operand = elementwise.converted(context, operand, F32)
+    model = orders.model_of(context, operand)
+    order = orders.of_ufunc(context, model.shape, [model])
+    rows = orders.row_major(len(model.shape))
+    # Where NumPy has to scale, it keeps no order but that of whole columns.
+    plain = operate("equal" if operand.element.is_float else "greater_equal", digits.expression, 0)
+    if order != rows and plain != TRUE and not isinstance(operand, Scalar):
+        operand = stored(context, operand)
+        columns = orders.column_major(len(model.shape))
+        scaled = orders.chosen(context, orders.is_by_columns(operand), columns, rows)
+        order = orders.chosen(context, negation(plain), scaled, order)
+    rounded = partial(SCALAR_FUNCTIONS["numpy.round"], context)
+    return elementwise.apply(context, lambda x: rounded(x, digits), [operand], order=order)
+
+
+def _copy_to(context: Context, dst: Value, src: Value) -> Value:
+    stores.assign_result(context, view_of(context, dst), src)
+    return NONE
+
+
+def _spread(function: Function) -> Function:
+    """A method that takes a tuple, or its items one by one."""
+
+    def method(context: Context, a: Value, /, *items: Value) -> Value:
+        return function(
+            context, a, items[0] if len(items) == 1 else Tuple(items) if items else NONE
+        )
+
+    return method
+
+
+FUNCTIONS = {
+    "numpy.transpose": ArrayFunction(views.transpose),
+    "numpy.expand_dims": ArrayFunction(views.expand_dims),
+    "numpy.reshape": ArrayFunction(reshaping.reshape),
+    "numpy.ravel": ArrayFunction(reshaping.ravel),
+    "numpy.copy": ArrayFunction(_numpy_copy),
+    "numpy.array": ArrayFunction(_array),
+    "numpy.asarray": ArrayFunction(_as_array),
+    "numpy.copyto": ArrayFunction(_copy_to),
+    "numpy.clip": ArrayFunction(_clip, out=True),
+    **dict.fromkeys(["numpy.round", "numpy.around"], ArrayFunction(_round, out=True)),
+}
+METHODS = {
+    "transpose": ArrayFunction(_spread(views.transpose)),
+    "reshape": ArrayFunction(_spread(reshaping.reshape)),
+    "ravel": FUNCTIONS["numpy.ravel"],
+    "copy": ArrayFunction(_copy_in_rows),
+    "astype": ArrayFunction(lambda context, a, dtype: _copy(context, a, dtype)),
+    "clip": ArrayFunction(lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max), True),
+    "round": FUNCTIONS["numpy.round"],
+}

@@ -1,0 +1,163 @@
+"""Expands the library's functions in place, with their arrays lazy and errors at the user's call.
+
+library/primitives.py says how library code differs from a user's. The two kinds of expression that
+only it has are here too.
+"""
+
+import ast
+import builtins
+import inspect
+import linecache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+from kernelctl.errors import InternalError
+from kernelctl.frontend.arrays.nests import StatementLoops
+from kernelctl.frontend.context import Context, Frame
+from kernelctl.frontend.inference.joining import watermark
+from kernelctl.frontend.lowering.inlining import bind_arguments, run_function
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.symbols import library_of, scalar_type_of
+from kernelctl.frontend.source.syntax import unsupported
+from kernelctl.frontend.source.text import Text
+from kernelctl.frontend.values import (
+    Iteration,
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Unreadable,
+    Value,
+    describe,
+    literal,
+)
+from kernelctl.ir.nodes import Constant
+
+Function = Callable[..., Any]
+
+
+@dataclass(slots=True)
+class LibraryFrame(Frame):
+    nest: StatementLoops | None = None  # of the statement for which it computes one element
+
+
+@cache
+def _definitions(file: str) -> tuple[Text, dict[str, ast.FunctionDef]]:
+    text = Text(file, "".join(linecache.getlines(file)))
+    return text, {x.name: x for x in text.parse().body if isinstance(x, ast.FunctionDef)}
+
+
+@cache
+def _parsed(function: Any) -> ParsedFunction:
+    """The library is part of the compiler, so unlike a user's helper it needs no guards.
+
+    Another function of the library stands for itself, and is parsed when it is called.
+    """
+    text, definitions = _definitions(function.__code__.co_filename)
+    parsed = ParsedFunction(function.__name__, text, definitions[function.__name__])
+    scope = vars(builtins) | function.__globals__
+    for name in {x.id for x in parsed.nodes if type(x) is ast.Name} - parsed.local_names:
+        parsed.names[name] = library_of(scope[name]) or scope[name]
+    parameters = inspect.signature(function).parameters.values()
+    parsed.defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
+    return parsed
+
+
+def expand(
+    context: Context,
+    function: Function,
+    values: Sequence[Value],
+    keywords: Mapping[str, Value] | None = None,
+    nest: StatementLoops | None = None,
+) -> Value:
+    """What a call of a library function gives."""
+    parsed, caller = _parsed(function), context.frame
+    path = (*caller.path, (watermark(context), 0, None, None))  # its loops share no inferred types
+    frame = LibraryFrame(parsed, path, None, {}, caller, library_call=context.span)
+    frame.nest = nest or enclosing_nest(context)
+    node, context.frame, context.node = context.node, frame, parsed.tree
+    try:
+        variables = bind_arguments(context, parsed, list(values), dict(keywords or {}))
+    finally:
+        context.frame, context.node = caller, node
+    result = run_function(context, frame, variables)
+    if isinstance(result, Unreadable):
+        raise InternalError(f"what the library's {parsed.name} returns {result.problem}")
+    if isinstance(result, Pending) and not caller.library_call and result not in values:
+        return replace(result, operations=result.operations + 1)  # the user wrote just one
+    return result
+
+
+def enclosing_nest(context: Context) -> StatementLoops | None:
+    return context.frame.nest if isinstance(context.frame, LibraryFrame) else None
+
+
+@cache
+def lowering_of(function: Function, bound: Static | None = None) -> Function:
+    """A library function in the form of the front end's own: it takes the context first.
+
+    `bound` is its first argument, which the call does not spell.
+    """
+
+    def lower(context: Context, /, *values: Value, **keywords: Value) -> Value:
+        return expand(context, function, (bound, *values) if bound else values, keywords)
+
+    parameters = list(inspect.signature(function).parameters.values())[bool(bound) :]
+    first = inspect.Parameter("context", inspect.Parameter.POSITIONAL_ONLY)
+    lower.__signature__ = inspect.Signature([first, *parameters])  # type: ignore[attr-defined]
+    return lower
+
+
+def function_in(value: Value) -> FunctionType | None:
+    """The library function or primitive that a value is. Only library code can name one."""
+    is_function = isinstance(value, Static) and isinstance(value.symbol, FunctionType)
+    return value.symbol if is_function else None  # type: ignore[union-attr]
+
+
+def _comprehension(context: Context, node: ast.ListComp) -> Value:
+    """A tuple, from one `for` over a tuple or a constant range, with constant conditions."""
+    if not context.frame.library_call:
+        raise unsupported(node, context.span)
+    (clause,) = node.generators
+    source: Any = context.evaluate(clause.iter)
+    if isinstance(source, Iteration):
+        start, stop = source.start, source.stop
+        assert type(start) is Constant and type(stop) is Constant and source.counter_is_item
+        source = Tuple(tuple(map(literal, range(start.value, stop.value))))
+    assert isinstance(clause.target, ast.Name)
+    outer, items = context.variables, []
+    for item in source.items:
+        context.variables = {**outer, clause.target.id: item}
+        tests = [context.scalar(test).known for test in clause.ifs]
+        assert None not in tests
+        if all(tests):
+            items.append(context.operand(node.elt))
+    context.variables = outer
+    return Tuple(tuple(items))
+
+
+def _shown(value: Value) -> str:
+    if isinstance(value, Tuple):
+        return ", ".join(map(_shown, value.items))
+    if isinstance(value, Static):
+        return str(scalar_type_of(value.symbol) or value.symbol)
+    assert isinstance(value, Scalar) and value.known is not None
+    return str(value.known)
+
+
+def _formatted(context: Context, node: ast.JoinedStr) -> Value:
+    if not context.frame.library_call:
+        raise unsupported(node, context.span)
+    parts = (
+        (describe if x.conversion == ord("r") else _shown)(context.operand(x.value))
+        if isinstance(x, ast.FormattedValue)
+        else _shown(context.operand(x))
+        for x in node.values
+    )
+    return Static("".join(parts))
+
+
+RULES: dict[type, Callable[..., Value]] = {ast.ListComp: _comprehension, ast.JoinedStr: _formatted}

@@ -1,0 +1,242 @@
+"""Lowers the primitives that library/primitives.py declares and describes, under the same names."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from kernelctl.frontend.arrays import (
+    arguments,
+    elements,
+    elementwise,
+    extents,
+    nests,
+    orders,
+    pending,
+    reducing,
+    reshaping,
+    shapes,
+    views,
+)
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.builtins import element_type
+from kernelctl.frontend.lowering.library import enclosing_nest, expand
+from kernelctl.frontend.scalars import storing
+from kernelctl.frontend.scalars.numbers import cast, convert, operate, truth, whole_number
+from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
+from kernelctl.ir.build import ONE, ZERO, subtract
+from kernelctl.ir.nodes import Expression, Operation
+from kernelctl.ir.signature import MAX_DIMENSION
+from kernelctl.ir.types import F64, I64, U64
+
+PRIMITIVES: dict[str, Callable[..., Any]] = {}
+
+
+def _primitive(function: Callable[..., Any]) -> Callable[..., Any]:
+    PRIMITIVES[function.__name__] = function
+    return function
+
+
+def _integer(value: Any) -> Expression:
+    return cast(value, I64)
+
+
+def _extent(context: Context, value: Any) -> Expression:
+    """One that is known to be valid. A sum takes the form that other extents are compared in."""
+    extent = _integer(value)
+    is_sum = type(extent) is Operation and extent.operator in ("add", "subtract")
+    return extents.as_extent(context, extents.tidy(extent) if is_sum else extent)
+
+
+def _shape(value: Any) -> shapes.Shape:
+    return tuple(map(_integer, value.items))
+
+
+@_primitive
+def refuse(context: Context, message: Any, hint: Any) -> None:
+    raise context.error(message.symbol, hint.symbol)
+
+
+@_primitive
+def require(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
+    context.check(truth(condition), "value", message.symbol, *map(_integer, integers))
+
+
+@_primitive
+def require_same(context: Context, first: Tuple, second: Tuple, axes: Any, message: Any) -> None:
+    left, right = _shape(first), _shape(second)
+    agree = [shapes.same_extent(left[k.known], right[k.known]) for k in axes.items]
+    shapes.require(context, agree, message.symbol, left, right)
+
+
+@_primitive
+def as_array(context: Context, a: Value) -> Value:
+    return arguments.array_of(context, a)
+
+
+@_primitive
+def as_operand(context: Context, a: Value) -> Value:
+    operand = arguments.operand_of(context, a)
+    if not isinstance(operand, Scalar):
+        return operand
+    is_long = operand.is_python_integer and operand.interval[0] >= 1 << 63
+    return Scalar(convert(context, operand, U64 if is_long else operand.element))
+
+
+@_primitive
+def as_number(context: Context, x: Value) -> Value:
+    return context.as_scalar(x)
+
+
+@_primitive
+def as_integer(context: Context, x: Value, role: Any) -> Value:
+    return Scalar(whole_number(context, x, role.symbol), weak=True)
+
+
+@_primitive
+def as_extent(context: Context, x: Scalar) -> Value:
+    return Scalar(elements.extents_of(context, x)[0], True, (0, MAX_DIMENSION))
+
+
+@_primitive
+def as_element(context: Context, x: Scalar, dtype: Value) -> Value:
+    return Scalar(storing.as_element(context, x, element_type(context, dtype, F64)))
+
+
+@_primitive
+def as_constant(context: Context, x: Value, role: Any) -> Value:
+    return literal(int(arguments.constant_integer(context, x, role.symbol)))
+
+
+@_primitive
+def as_axis(context: Context, axis: Value, rank: Scalar) -> Value:
+    return literal(arguments.axis_of(context, axis, rank.known))
+
+
+@_primitive
+def as_axes(context: Context, axis: Value, rank: Scalar) -> Value:
+    return Tuple(tuple(map(literal, arguments.axes_of(context, axis, rank.known))))
+
+
+@_primitive
+def length(context: Context, numbers: Any) -> Value:
+    count = subtract(numbers.stop, numbers.start)
+    return Scalar(count if count in context.extents else operate("max", count, 0), weak=True)
+
+
+@_primitive
+def indices(context: Context, shape: Tuple) -> Value:
+    def index(axis: int, nest: nests.StatementLoops, at: nests.Positions) -> Scalar:
+        return Scalar(at[axis].offset)
+
+    axes = range(len(shape.items))
+    return Tuple(
+        tuple([pending.pending(context, I64, _shape(shape), partial(index, k)) for k in axes])
+    )
+
+
+def _lasting(context: Context, values: tuple[Value, ...]) -> list[Value]:
+    """Arguments in a form that a lazy array may read later, and many times."""
+    return [
+        pending.scratch(context, x) if isinstance(x, Pending) else context.fixed(x) for x in values
+    ]
+
+
+@_primitive
+def each(context: Context, function: Any, operands: Tuple, *others: Value) -> Value:
+    def element(*values: Value) -> Value:
+        return expand(context, function.symbol, values)
+
+    return elementwise.apply(context, element, operands.items, whole=_lasting(context, others))
+
+
+@_primitive
+def reduce_axes(
+    context: Context,
+    function: Any,
+    a: Any,
+    axis: Value,
+    keepdims: Value,
+    dtype: Value,
+    *others: Value,
+) -> Value:
+    axes = arguments.axes_of(context, axis, len(pending.shape_of(a)))
+    keeps = arguments.flag(context, keepdims, "keepdims")
+
+    def reduced(nest: nests.StatementLoops | None, group: Value, *whole: Value) -> Scalar:
+        return context.as_scalar(expand(context, function.symbol, (group, dtype, *whole), {}, nest))
+
+    element = element_type(context, dtype, F64)
+    whole = _lasting(context, others)
+    return reducing.reduce_axes(context, reduced, a, sorted(axes), keeps, element, whole)
+
+
+@_primitive
+def fold(context: Context, operator: Any, a: Any, start: Any = NONE, *, order: Any = None) -> Value:
+    first = None if start == NONE else start.expression
+    how = order.symbol if order else "any"
+    return reducing.fold_array(context, enclosing_nest(context), operator.symbol, a, first, how)
+
+
+@_primitive
+def scan(context: Context, operator: Any, a: Any, axis: Value, dtype: Value) -> Value:
+    along = None if axis == NONE else arguments.axis_of(context, axis, len(a.shape))
+    result = reducing.scan(context, operator.symbol, a, along, element_type(context, dtype, F64))
+    return reshaping.flat(context, result) if along is None else result
+
+
+PRIMITIVES |= {"stored": pending.stored, "scratch": pending.scratch, "flat": reshaping.flat}
+
+
+@_primitive
+def repeatable(context: Context, a: Value) -> Value:
+    # Computed twice, anything but plain arithmetic might be rounded differently each time.
+    if isinstance(a, Pending) and (a.cost > Cost.CHEAP or context.settings.fast_math):
+        return pending.scratch(context, a)
+    return a
+
+
+@_primitive
+def in_rows(context: Context, a: Any) -> Value:
+    return pending.in_rows(a)
+
+
+@_primitive
+def allocate(context: Context, shape: Tuple, dtype: Value, like: Any = None) -> Value:
+    whole = tuple([_extent(context, x) for x in shape.items])
+    models = [orders.model_of(context, x) for x in like.items] if like else []
+    order = orders.of_copy(context, whole, models)
+    return orders.allocate(context, element_type(context, dtype, F64), whole, order)
+
+
+@_primitive
+def place(context: Context, target: View, piece: Any, axis: Scalar, start: Scalar) -> None:
+    shape = ((ONE,) * len(target.axes) + pending.shape_of(piece))[-len(target.axes) :]
+    block = views.part(target, axis.known, _extent(context, start), ZERO)
+    # With the piece's own extents, nothing has to be assumed about broadcasting.
+    axes = tuple(x._replace(extent=extent) for x, extent in zip(block.axes, shape, strict=True))
+    source = pending.current(context, piece)
+    nests.emit_versions(context, lambda nest: nests.fill(nest, replace(block, axes=axes), source))
+
+
+@_primitive
+def at(context: Context, a: Any, *index: Scalar) -> Value:
+    view = pending.stored(context, a)
+    return elements.read(context, elements.element_of(view, list(map(_integer, index))))
+
+
+@_primitive
+def sliced(context: Context, a: Any, axis: Scalar, *bounds: Value) -> Value:
+    parts = views.Slice(*(None if x == NONE else _integer(x) for x in bounds))
+    return views.sliced(context, pending.stored(context, a), axis.known, parts)
+
+
+@_primitive
+def window(context: Context, a: Any, axis: Scalar, start: Scalar, count: Scalar) -> Value:
+    view = pending.stored(context, a)
+    return views.part(view, axis.known, _extent(context, start), _extent(context, count))
+
+
+@_primitive
+def diagonal(context: Context, matrix: Any) -> Value:
+    return views.diagonal(context, pending.stored(context, matrix))

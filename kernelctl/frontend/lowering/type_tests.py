@@ -1,0 +1,113 @@
+"""Questions about types, which are answered at compile time: `isinstance` and the dtype functions.
+
+A branch that such an answer rules out is never lowered, so one helper can serve many types.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.forms import cases_of
+from kernelctl.frontend.lowering.builtins import element_type
+from kernelctl.frontend.scalars.mixed import promoted_type
+from kernelctl.frontend.scalars.numbers import any_of, in_promotion_order, joined
+from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.values import (
+    NONE,
+    DataType,
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import F64, Type
+
+# NumPy's abstract scalar classes, and the `dtype.kind` of their members.
+ABSTRACT_TYPES = {
+    "numpy.generic": "biuf",
+    "numpy.number": "iuf",
+    "numpy.integer": "iu",
+    "numpy.signedinteger": "i",
+    "numpy.unsignedinteger": "u",
+    "numpy.inexact": "f",
+    "numpy.floating": "f",
+}
+_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str")
+
+
+def dtype_attribute(element: Type, name: str) -> Value | None:
+    facts: dict[str, Value] = {"kind": Static(element.kind[0]), "itemsize": literal(element.size)}
+    return facts.get(name)
+
+
+def _name_of(value: Value) -> str:
+    is_member = isinstance(value, Static) and isinstance(value.symbol, Library)
+    return value.symbol.name if is_member else ""  # type: ignore[union-attr]
+
+
+def _classes(context: Context, classinfo: Value) -> list[Static]:
+    if isinstance(classinfo, Tuple):
+        return [x for item in classinfo.items for x in _classes(context, item)]
+    is_other = _name_of(classinfo) in (*ABSTRACT_TYPES, *_CONTAINERS)
+    if not (isinstance(classinfo, Static) and (is_other or scalar_type_of(classinfo.symbol))):
+        hint = "write int, float, tuple, np.ndarray, np.floating, np.float32, or a tuple of such"
+        raise context.error(f"isinstance cannot test for {describe(classinfo)}", hint)
+    return [classinfo]
+
+
+def _is_subclass(own: ScalarType, other: Static) -> bool:
+    kind, wanted = own.element.kind[0], scalar_type_of(other.symbol)
+    if wanted is None:
+        return not own.weak and kind in ABSTRACT_TYPES.get(_name_of(other), "")
+    if not wanted.weak:
+        return own == wanted
+    if wanted.element.is_float:
+        return own.element == F64  # np.float64 is a subclass of float
+    return own.weak and kind in ("biu" if wanted.element.is_integer else "b")
+
+
+def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
+    """Only for a number whose type depends on the path to here is it a run-time test."""
+    classes = _classes(context, class_or_tuple)
+    if isinstance(obj, Scalar):
+        matching = [x for x in cases_of(obj) if any(_is_subclass(x.type, y) for y in classes)]
+        if len(matching) == len(cases_of(obj)):
+            return literal(True)
+        return Scalar(any_of(case.flag for case in matching), weak=True)
+    is_text = isinstance(obj, Static) and isinstance(obj.symbol, str)
+    kinds = isinstance(obj, View | Pending), isinstance(obj, Tuple), is_text
+    if not (any(kinds) or obj == NONE or context.frame.library_call):
+        hint = "it takes a number, an array, a tuple, a string or None; for a dtype, np.issubdtype"
+        raise context.error(f"isinstance cannot test {describe(obj)}", hint)
+    return literal(any(kinds) and _CONTAINERS[kinds.index(True)] in map(_name_of, classes))
+
+
+def _is_subtype(context: Context, arg1: Value, arg2: Value) -> Value:
+    element = element_type(context, arg1, F64)
+    if kinds := ABSTRACT_TYPES.get(_name_of(arg2)):
+        return literal(element.kind[0] in kinds)
+    return literal(element == element_type(context, arg2, F64))
+
+
+def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
+    def type_of(value: Value) -> ScalarType:
+        if isinstance(value, Scalar):
+            return promoted_type(value)
+        is_array = isinstance(value, View | Pending)
+        return ScalarType(value.element if is_array else element_type(context, value, F64))  # type: ignore[union-attr]
+
+    types = in_promotion_order(map(type_of, (first, *rest)))
+    return Static(DataType(reduce(lambda x, y: joined(x, y) or ScalarType(F64), types).element))
+
+
+# Each takes the context, then values. Its Python signature is the one that a kernel sees.
+TYPE_TESTS: dict[str, Callable[..., Value]] = {
+    "builtins.isinstance": _is_instance,
+    "numpy.issubdtype": _is_subtype,
+    "numpy.result_type": _result_type,
+}

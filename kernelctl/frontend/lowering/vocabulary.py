@@ -1,0 +1,111 @@
+"""Which names of NumPy, `math` and Python a kernel may use, and what to write for the others.
+
+The front end's own tables are asked first, so the library is loaded only if a kernel needs it.
+"""
+
+from difflib import get_close_matches
+
+from kernelctl.errors import suggest
+from kernelctl.frontend.arrays import functions
+from kernelctl.frontend.arrays.functions import ArrayFunction
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.builtins import FUNCTIONS
+from kernelctl.frontend.lowering.library import lowering_of
+from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
+from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
+from kernelctl.frontend.source.symbols import LIBRARY_TYPES, Library
+from kernelctl.frontend.values import Static
+from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
+
+_BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
+_BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES}
+
+_ORDER = "order the data outside the kernel; np.min, np.max, np.argmin and np.argmax work"
+_SELECT = "use np.where(mask, a, b) or np.count_nonzero; to collect indices, write a loop"
+_BY_GROUP = {
+    "sort argsort partition argpartition median percentile quantile unique": _ORDER,
+    "nonzero flatnonzero argwhere extract compress select": _SELECT,
+    "einsum tensordot inner vdot kron": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
+    "nansum nanmean nanstd nanvar nanprod": "reduce np.where(np.isnan(a), 0, a)",
+    "nanmin nanmax nanargmin nanargmax": "reduce np.where(np.isnan(a), np.inf, a), or with -np.inf",
+    "tile repeat broadcast_to meshgrid": "broadcast with a[:, None] and b[None, :]",
+    "pad": "make the larger array with np.zeros, and assign to a slice of it",
+    "append insert column_stack dstack block": "use np.concatenate, np.hstack or np.vstack",
+    "split array_split hsplit vsplit delete": "take slices, as in a[:k] and a[k:]",
+    "diagonal fill_diagonal": "use np.diag, or index with i = np.arange(n), as in a[i, i]",
+    "squeeze": "index the axis with 0, or use reshape",
+    "moveaxis rollaxis rot90": "use np.transpose and np.flip",
+    "take put take_along_axis": "index with the array, as in a[indices]",
+    "average": "use np.mean, or np.sum(a * weights) / np.sum(weights)",
+    "ptp": "use np.max(a) - np.min(a)",
+    "cov corrcoef": "subtract the mean, and use d.T @ d",
+    "allclose array_equal": "use np.isclose(a, b).all() or (a == b).all()",
+    "convolve correlate gradient": "add shifted slices, as in a[2:] - a[:-2]",
+    "bincount histogram": "write a prange with counts[index] += 1",
+    "cross": "write the three components, as in a[1] * b[2] - a[2] * b[1]",
+    "linalg": "np.linalg.norm, @ and np.dot work; write a solver by rows, or call it outside",
+    "add subtract multiply divide minimum maximum": "use its outer, or np.sum, np.max or np.cumsum",
+    "fft": "call it outside the kernel; complex numbers are not supported",
+    "flat": "use a.ravel()",
+    "item tolist": "index the array, as in a[0]",
+}
+ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
+HINTS = {
+    **ARRAY_HINTS,
+    "fsum": "use np.sum of an array, or a loop",
+    **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
+    **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
+    **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
+    "type": "use isinstance, or compare x.dtype with a type such as f32",
+    "ord": "write the character's number",
+    "random": "make the random numbers outside, and pass them in an array",
+}
+
+
+def array_function(name: str) -> ArrayFunction | None:
+    """The function of that name, unless it is a ufunc or takes no lazy array."""
+    if name in _BUILT_IN:
+        return functions.FUNCTIONS.get(name)
+    if entry := entries().get(name):
+        return ArrayFunction(lowering_of(entry.function), entry.out)
+    ufunc, _, attribute = name.rpartition(".")
+    if functions.is_binary_ufunc(ufunc) and (entry := entries().get(UFUNC_METHOD + attribute)):
+        return ArrayFunction(lowering_of(entry.function, Static(Library(ufunc))), entry.out)
+    return None
+
+
+def method(name: str) -> ArrayFunction | None:
+    return functions.METHODS.get(name) or array_function(METHOD + name)
+
+
+def method_names() -> list[str]:
+    return [*functions.METHODS, *(x.removeprefix(METHOD) for x in entries() if METHOD in x)]
+
+
+def has_members(name: str) -> bool:
+    """Whether it is a module, or a ufunc with methods."""
+    if name in ("math", "numpy") or functions.is_binary_ufunc(name):
+        return True
+    return f"{name}." not in (METHOD, UFUNC_METHOD) and any(
+        x.startswith(f"{name}.") for x in entries()
+    )
+
+
+def require_known(context: Context, member: Library) -> None:
+    if member.name in _BUILT_IN or array_function(member.name) or has_members(member.name):
+        return
+    of_arrays = [
+        x for x in (*functions.FUNCTIONS, *entries()) if not x.startswith((METHOD, UFUNC_METHOD))
+    ]
+    known = (*_BUILT_IN, *of_arrays)
+    module, _, name = member.name.partition(".")
+    name = name.partition(".")[0]
+    hint = HINTS.get(name) or "write it with loops, or call it outside the kernel"
+    if name not in HINTS and name not in dir(Library(module).load()):
+        alike = (str(Library(x)).rpartition(".")[2] for x in known if x.startswith(f"{module}."))
+        hint = suggest(name, alike) or "check its spelling"
+    elif name not in HINTS and module == "numpy":
+        alike = (x.removeprefix("numpy.") for x in of_arrays if x.startswith("numpy."))
+        for near in get_close_matches(name, sorted(alike), n=1, cutoff=0.65):
+            hint = f"the nearest that works is np.{near}; or {hint}"
+    raise context.error(f"{member} is not in the kernel language", hint)

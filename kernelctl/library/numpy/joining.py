@@ -1,0 +1,95 @@
+"""New arrays made of pieces: `np.concatenate`, the stacking functions and `np.roll`."""
+
+from kernelctl.library.primitives import (
+    Value,
+    allocate,
+    as_array,
+    as_axis,
+    as_integer,
+    as_operand,
+    flat,
+    np,
+    place,
+    refuse,
+    require_same,
+    scratch,
+    window,
+)
+from kernelctl.library.registry import implements
+
+
+def _pieces(arrays: Value) -> Value:
+    if not isinstance(arrays, tuple) or not arrays:
+        hint = "write the arrays in brackets, as in (a, b)"
+        refuse(f"expected a tuple of arrays, not {arrays!r}", hint)
+    return [as_operand(piece) for piece in arrays]
+
+
+def _joined(pieces: Value, axis: Value, least_rank: Value = 0, in_rows: Value = False) -> Value:
+    """A piece with fewer than `least_rank` axes gains leading ones."""
+    shapes = [(1,) * (least_rank - piece.ndim) + piece.shape for piece in pieces]
+    first, ranks = shapes[0], [len(shape) for shape in shapes]
+    if not first or ranks != ranks[:1] * len(ranks):
+        hint = "add an axis with a[None], or use np.hstack or np.vstack"
+        refuse(f"the arrays to join need the same number of axes, not {ranks}", hint)
+    axis = as_axis(axis, len(first))
+    across, total = [k for k in range(len(first)) if k != axis], first[axis]
+    for shape in shapes[1:]:
+        require_same(first, shape, across, "arrays of the shapes {} and {} cannot be joined")
+        total = total + shape[axis]
+    whole = [total if k == axis else first[k] for k in range(len(first))]
+    result, start = allocate(whole, np.result_type(*pieces), () if in_rows else pieces), 0
+    for k, piece in enumerate(pieces):
+        place(result, piece, axis, start)
+        start = start + shapes[k][axis]
+    return result
+
+
+@implements("numpy.concatenate", out=True)
+def concatenate(arrays: Value, /, axis: Value = 0) -> Value:
+    if axis is None:
+        return _joined([flat(piece) if piece.ndim else piece for piece in _pieces(arrays)], 0, 1)
+    return _joined(_pieces(arrays), axis)
+
+
+@implements("numpy.hstack")
+def hstack(tup: Value) -> Value:
+    pieces = _pieces(tup)
+    return _joined(pieces, 1 if pieces[0].ndim > 1 else 0, 1)
+
+
+@implements("numpy.vstack")
+def vstack(tup: Value) -> Value:
+    return _joined(_pieces(tup), 0, 2)
+
+
+def _layers(arrays: Value, axis: Value) -> Value:
+    pieces = [as_array(piece) for piece in _pieces(arrays)]
+    axis = as_axis(axis, pieces[0].ndim + 1)
+    return [np.expand_dims(piece, min(axis, piece.ndim)) for piece in pieces]
+
+
+@implements("numpy.stack", out=True)
+def stack(arrays: Value, axis: Value = 0) -> Value:
+    return _joined(_layers(arrays, axis), axis)
+
+
+def stack_in_rows(arrays: Value) -> Value:
+    """`np.array` of a sequence of arrays."""
+    return _joined(_layers(arrays, 0), 0, in_rows=True)
+
+
+@implements("numpy.roll")
+def roll(a: Value, shift: Value, axis: Value = None) -> Value:
+    a = as_array(a)
+    if axis is None:
+        source, result = flat(a), allocate(a.shape, a.dtype)
+        target, axis = flat(result), 0
+    else:
+        source, result = scratch(a), allocate(a.shape, a.dtype, (a,))
+        target, axis = result, as_axis(axis, a.ndim)
+    extent = source.shape[axis]
+    moved = as_integer(shift, "the shift") % max(extent, 1)
+    place(target, window(source, axis, 0, extent - moved), axis, moved)
+    place(target, window(source, axis, extent - moved, moved), axis, 0)
+    return result

@@ -1,0 +1,89 @@
+"""Functions that rearrange an array's axes or ask about them, and differences along one."""
+
+from kernelctl.language import b8
+from kernelctl.library.primitives import (
+    Value,
+    as_array,
+    as_axes,
+    as_axis,
+    as_constant,
+    as_number,
+    as_operand,
+    flat,
+    np,
+    refuse,
+    sliced,
+    stored,
+)
+from kernelctl.library.registry import implements
+
+_MOST_DIFFERENCES = 16
+
+
+@implements("numpy.shape", view=True)
+def shape(a: Value) -> Value:
+    return as_operand(a).shape
+
+
+@implements("numpy.ndim", view=True)
+def ndim(a: Value) -> Value:
+    return as_operand(a).ndim
+
+
+@implements("numpy.size", view=True)
+def size(a: Value) -> Value:
+    return as_operand(a).size
+
+
+@implements("numpy.swapaxes", "numpy.ndarray.swapaxes", view=True)
+def swapaxes(a: Value, axis1: Value, axis2: Value) -> Value:
+    a = as_array(a)
+    i, j = as_axis(axis1, a.ndim), as_axis(axis2, a.ndim)
+    return np.transpose(a, [j if k == i else i if k == j else k for k in range(a.ndim)])
+
+
+@implements("numpy.flip", view=True)
+def flip(m: Value, axis: Value = None) -> Value:
+    m = stored(as_array(m))
+    for k in as_axes(axis, m.ndim):
+        m = sliced(m, k, None, None, -1)
+    return m
+
+
+@implements("numpy.flipud", view=True)
+def flipud(m: Value) -> Value:
+    return flip(m, 0)
+
+
+@implements("numpy.fliplr", view=True)
+def fliplr(m: Value) -> Value:
+    return flip(m, 1)
+
+
+@implements("numpy.ascontiguousarray")
+def ascontiguousarray(a: Value, dtype: Value = None) -> Value:
+    a = np.asarray(a, dtype)
+    return np.ravel(a).reshape(a.shape)
+
+
+@implements("numpy.ndarray.flatten")
+def flatten(a: Value) -> Value:
+    return flat(as_array(a).copy())
+
+
+@implements("numpy.ndarray.fill", writes=0)
+def fill(a: Value, value: Value, /) -> None:
+    as_array(a)[...] = as_number(value)
+
+
+@implements("numpy.diff")
+def diff(a: Value, n: Value = 1, axis: Value = -1) -> Value:
+    n = as_constant(n, "the order of np.diff")
+    if not 0 <= n <= _MOST_DIFFERENCES:
+        refuse(f"the order of np.diff is 0 to {_MOST_DIFFERENCES}, not {n}", "call it in a loop")
+    for _ in (None,) * n:
+        a = stored(as_array(a))
+        k = as_axis(axis, a.ndim)
+        later, earlier = sliced(a, k, 1, None), sliced(a, k, None, -1)
+        a = np.logical_xor(later, earlier) if a.dtype == b8 else np.subtract(later, earlier)
+    return a

@@ -1,0 +1,164 @@
+"""What library functions are built from, besides the language and each other.
+
+These never run: frontend/lowering/primitives.py lowers each call. Library code is the kernel
+language, expanded in place at the user's call, with these differences:
+
+- An array stays lazy when it is named, passed or returned, so it fuses with the user's expression.
+  Each use computes it again, until it is indexed, named in a loop or given to `stored`. One that
+  crosses a run-time branch must be stored.
+- Errors, faults and remarks point at the user's call.
+- A loop over a tuple is unrolled, and a list comprehension makes a tuple.
+- An f-string is made at compile time. It shows constants and types; `{x!r}` describes any value.
+
+A result of unknown length is `np.empty` of a count that an earlier loop or reduction found.
+"""
+
+from types import ModuleType
+from typing import Any
+
+Value = Any  # a kernel's value, whose type is known only when the function is lowered
+
+np: Any = ModuleType("numpy")  # the compiler knows NumPy by name, and need not import it
+
+
+# Errors
+
+
+def refuse(message: Value, hint: Value) -> Value:
+    """A CompileError, wherever this is lowered."""
+
+
+def require(condition: Value, message: Value, *integers: Value) -> Value:
+    """A ValueError fault unless `condition` holds. `{0}`, `{1}`... show the integers."""
+
+
+def require_same(first: Value, second: Value, axes: Value, message: Value) -> Value:
+    """An error, or else a fault, unless two shapes agree on `axes`. `{}` shows each shape."""
+
+
+# Arguments, each with the usual error for a wrong one
+
+
+def as_array(a: Value) -> Value:
+    """An array, also from numbers that are written out."""
+
+
+def as_operand(a: Value) -> Value:
+    """An array or a number. A Python number takes its default dtype, as in `np.asarray`."""
+
+
+def as_number(x: Value) -> Value:
+    """A number, as it is."""
+
+
+def as_integer(x: Value, role: Value) -> Value:
+    """A Python integer of 64 bits, as `operator.index` gives."""
+
+
+def as_extent(x: Value) -> Value:
+    """An integer that is valid as an array's extent, or else a fault."""
+
+
+def as_element(x: Value, dtype: Value) -> Value:
+    """A number converted as a store converts it, with a fault if it does not fit."""
+
+
+def as_constant(x: Value, role: Value) -> Value:
+    """An integer that is known at compile time."""
+
+
+def as_axis(axis: Value, rank: Value) -> Value:
+    """A constant axis, counted from 0."""
+
+
+def as_axes(axis: Value, rank: Value) -> Value:
+    """A tuple of them, from one, several or None for all."""
+
+
+def length(numbers: Value) -> Value:
+    """How many numbers a `range` has."""
+
+
+# Lazy arrays. A shape here holds the extents of arrays, or those from `as_extent`.
+
+
+def indices(shape: Value) -> Value:
+    """For each axis, an i64 array of that shape whose elements are their index along it."""
+
+
+def each(function: Value, operands: Value, *arguments: Value) -> Value:
+    """`function(*elements, *arguments)` for the elements of `operands`, as a ufunc broadcasts.
+
+    An array among `arguments` is passed whole, to be read.
+    """
+
+
+def reduce_axes(
+    function: Value, a: Value, axis: Value, keepdims: Value, dtype: Value, *arguments: Value
+) -> Value:
+    """`function(group, dtype, *arguments)` as a `dtype`, for each group of elements along `axis`.
+
+    A group is a lazy array of the reduced axes, or a number if there are none.
+    """
+
+
+def fold(operator: Value, a: Value, start: Value = None, *, order: Value = "any") -> Value:
+    """All elements, converted to the type of `start` and combined by an operator of the IR.
+
+    `start` is the operator's identity by default. `order` is "any", "serial", or "compensated"
+    for a float sum that keeps its rounding errors.
+    """
+
+
+def scan(operator: Value, a: Value, axis: Value, dtype: Value) -> Value:
+    """The running results of an operator along `axis`, in order. None flattens the array."""
+
+
+# Memory
+
+
+def stored(a: Value) -> Value:
+    """The array with memory, in the order that NumPy would give it."""
+
+
+def scratch(a: Value) -> Value:
+    """The same, where no result can show its order."""
+
+
+def repeatable(a: Value) -> Value:
+    """The array in a form that is cheap to read twice, and has the same bits each time."""
+
+
+def in_rows(a: Value) -> Value:
+    """A lazy array, to be row-major when it is stored. Anything else stays as it is."""
+
+
+def allocate(shape: Value, dtype: Value, like: Value = ()) -> Value:
+    """A new array whose axes are ordered as `order="K"` orders those of the arrays `like`."""
+
+
+def place(target: Value, piece: Value, axis: Value, start: Value) -> Value:
+    """Copy `piece` into a new array, from `start` along `axis`. It is known to fit."""
+
+
+def at(a: Value, *index: Value) -> Value:
+    """The element at an index that is known to be in range."""
+
+
+# Views
+
+
+def sliced(a: Value, axis: Value, start: Value, stop: Value, step: Value = None) -> Value:
+    """Python's slice, on one axis."""
+
+
+def window(a: Value, axis: Value, start: Value, count: Value) -> Value:
+    """`count` elements along one axis, which are known to be in range."""
+
+
+def diagonal(matrix: Value) -> Value:
+    """Read-only, as NumPy's is."""
+
+
+def flat(a: Value) -> Value:
+    """`np.ravel`, where no result can show whether it is a view or a copy."""

@@ -1,0 +1,58 @@
+"""Python's own functions of sequences, which go element by element."""
+
+import math
+
+from kernelctl.library.primitives import Value, as_number, at, fold, np, refuse, require, stored
+from kernelctl.library.registry import implements
+
+
+def _vector(a: Value, name: Value) -> Value:
+    if not isinstance(a, np.ndarray) or a.ndim != 1:
+        refuse(f"{name} takes a 1-D array, not {a!r}", f"use np.{name}, or a loop")
+    return a
+
+
+@implements("builtins.sum")
+def sum_in_order(iterable: Value, /) -> Value:
+    a = _vector(iterable, "sum")
+    return fold("add", a, np.result_type(0, a).type(0), order="serial")
+
+
+@implements("builtins.any")
+def any_true(iterable: Value, /) -> Value:
+    return bool(np.any(_vector(iterable, "any")))
+
+
+@implements("builtins.all")
+def all_true(iterable: Value, /) -> Value:
+    return bool(np.all(_vector(iterable, "all")))
+
+
+def extreme(name: Value, iterable: Value) -> Value:
+    """`min` or `max` of one array, which keeps a NaN only if it comes first."""
+    a = stored(_vector(iterable, name))
+    require(a.shape[0] != 0, f"{name}() of an empty array has no value")
+    return fold(name, a, at(a, 0))
+
+
+def _numbers(items: Value, name: Value) -> Value:
+    if not isinstance(items, tuple):
+        hint = "pass numbers, or use np.min, np.max or np.prod"
+        refuse(f"{name} takes numbers or a tuple of them, not {items!r}", hint)
+    return [as_number(item) for item in items]
+
+
+@implements("math.prod")
+def prod(items: Value, /) -> Value:
+    product = 1
+    for factor in _numbers(items, "math.prod"):
+        product = product * factor
+    return product
+
+
+@implements("math.dist")
+def dist(p: Value, q: Value, /) -> Value:
+    p, q = _numbers(p, "math.dist"), _numbers(q, "math.dist")
+    if len(p) != len(q):
+        refuse("the two points differ in length", "give tuples of one length")
+    return math.hypot(*[float(p[k]) - float(q[k]) for k in range(len(p))])
