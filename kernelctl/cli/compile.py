@@ -86,7 +86,7 @@ def compile_kernels(
 def _compile(kernel: "Kernel", request: "Request", exports: bool) -> "Variant":
     from kernelctl.inputs import specialise
     from kernelctl.runtime.compilation import compile_kernel
-    from kernelctl.runtime.program import fixed
+    from kernelctl.runtime.versions import fixed
 
     chosen = specialise(kernel, request)
     return compile_kernel(fixed(kernel, chosen) if exports else kernel, chosen)

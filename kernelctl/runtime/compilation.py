@@ -22,18 +22,18 @@ from kernelctl.language.source import KernelSource
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import specialisation_key
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.program import Lowered, Program, pinned
 from kernelctl.runtime.variant import Event, Variant, announce
+from kernelctl.runtime.versions import BaseKernel, Lowered, pinned
 from kernelctl.targets.base import Target
 
 
-def define(kernel: Program, specialisation: Specialisation) -> KernelDefinition:
+def define(kernel: BaseKernel, specialisation: Specialisation) -> KernelDefinition:
     """The typed IR of one variant, before any pass."""
     return _lower(kernel, specialisation, kernel.settings).definition
 
 
 def compile_kernel(
-    kernel: Program,
+    kernel: BaseKernel,
     specialisation: Specialisation,
     target: str | None = None,
     sizes: Mapping[str, int] | None = None,
@@ -51,12 +51,12 @@ def compile_kernel(
     return kernel.variants.compiled[key]
 
 
-def tuning_file_of(kernel: Program, specialisation: Specialisation, target: Target) -> str:
+def tuning_file_of(kernel: BaseKernel, specialisation: Specialisation, target: Target) -> str:
     body = identity.digest(_lower(kernel, specialisation, kernel.settings).outline.text)
     return tuning_file_name(body, kernel.settings, target)
 
 
-def tunings_of(kernel: Program, specialisation: Specialisation, target: Target) -> Tunings:
+def tunings_of(kernel: BaseKernel, specialisation: Specialisation, target: Target) -> Tunings:
     """What `tune` stored for this variant, read once until the options change."""
     kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), target.name
@@ -69,7 +69,7 @@ def tunings_of(kernel: Program, specialisation: Specialisation, target: Target) 
     return tunings
 
 
-def _lower(kernel: Program, specialisation: Specialisation, settings: Settings) -> Lowered:
+def _lower(kernel: BaseKernel, specialisation: Specialisation, settings: Settings) -> Lowered:
     kernel = pinned(kernel, specialisation)
     key = specialisation_key(specialisation), settings
     if key not in kernel.variants.lowered:
@@ -88,7 +88,7 @@ def _lower(kernel: Program, specialisation: Specialisation, settings: Settings) 
 
 
 def _compile(
-    kernel: Program, specialisation: Specialisation, target: Target, tuned: dict[str, int]
+    kernel: BaseKernel, specialisation: Specialisation, target: Target, tuned: dict[str, int]
 ) -> Variant:
     lowered = _lower(kernel, specialisation, kernel.settings.updated(tuned))
     start = time.perf_counter_ns()

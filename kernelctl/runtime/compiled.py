@@ -11,8 +11,8 @@ from kernelctl.runtime.chain import Chain
 from kernelctl.runtime.compilation import compile_kernel
 from kernelctl.runtime.dispatch import variants_like
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.program import Program, fixed
 from kernelctl.runtime.variant import Variant
+from kernelctl.runtime.versions import BaseKernel, fixed
 
 if TYPE_CHECKING:
     import inspect
@@ -27,7 +27,7 @@ class CompiledKernel(Variant):
     __slots__ = ("__call__", "_version")  # see runtime/chain.py
     __call__: Callable[..., Any]
 
-    def __init__(self, variant: Variant, version: Program) -> None:
+    def __init__(self, variant: Variant, version: BaseKernel) -> None:
         self.__dict__ = vars(variant)  # shared, so that the code is loaded once
         self._version = version
         Chain(self, variants_like(version, variant))
@@ -44,7 +44,7 @@ class CompiledKernel(Variant):
 
 
 def compile_fixed(
-    kernel: Program,
+    kernel: BaseKernel,
     specialisation: Specialisation,
     target: str | None,
     sizes: Mapping[str, int] | None = None,
@@ -57,10 +57,10 @@ def compile_fixed(
 
 
 def _unpickle(source: bytes, specialisation: Specialisation, target: str) -> CompiledKernel:
-    return compile_fixed(_program(source), specialisation, target)
+    return compile_fixed(_kernel_from(source), specialisation, target)
 
 
 # A worker gets the same kernel with every task, and should keep its warm variants.
 @lru_cache(maxsize=128)
-def _program(source: bytes) -> Program:
-    return Program(pickle.loads(source))
+def _kernel_from(source: bytes) -> BaseKernel:
+    return BaseKernel(pickle.loads(source))

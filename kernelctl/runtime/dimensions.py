@@ -9,7 +9,7 @@ from kernelctl.ir.affine import Affine
 from kernelctl.ir.signature import MAX_DIMENSION, ArrayType
 
 
-class _Axis(NamedTuple):
+class _Equation(NamedTuple):
     """The equation `extent == length`."""
 
     argument: str
@@ -38,7 +38,7 @@ def solve_dimensions(
     follow is left out, where otherwise it is an error.
     """
     axes = [
-        _Axis(name, declared, tuple(shape), number, extent or _unnamed(name, number))
+        _Equation(name, declared, tuple(shape), number, extent or _unnamed(name, number))
         for name, (declared, shape) in arrays.items()
         for number, extent in enumerate(declared.shape)
     ]
@@ -69,9 +69,11 @@ _TOTAL = ""  # the key of a row's right-hand side
 _Row = dict[str, int]
 
 
-def _eliminate(axes: list[_Axis], known: Mapping[str, int]) -> list[tuple[_Axis, str, int, int]]:
+def _eliminate(
+    axes: list[_Equation], known: Mapping[str, int]
+) -> list[tuple[_Equation, str, int, int]]:
     """Gauss-Jordan elimination in integers: the dimensions that follow, each as a fraction."""
-    pivots: dict[str, tuple[_Axis, _Row]] = {}
+    pivots: dict[str, tuple[_Equation, _Row]] = {}
     for axis in axes:
         row = {name: factor for name, factor in axis.extent.terms.items() if name not in known}
         given = sum(
@@ -101,7 +103,7 @@ def _without(name: str, row: _Row, pivot: _Row) -> _Row:
     return {key: value // common for key, value in mixed.items() if value or key == _TOTAL}
 
 
-def _checked_size(axis: _Axis, name: str, numerator: int, denominator: int) -> int:
+def _checked_size(axis: _Equation, name: str, numerator: int, denominator: int) -> int:
     size, remainder = divmod(numerator, denominator)
     if remainder:
         raise axis.error(f"but no whole number {name} makes {axis.extent} equal {axis.length}")
@@ -111,7 +113,7 @@ def _checked_size(axis: _Axis, name: str, numerator: int, denominator: int) -> i
     return size
 
 
-def _check_length(axis: _Axis, sizes: Mapping[str, int], origins: Mapping[str, str]) -> None:
+def _check_length(axis: _Equation, sizes: Mapping[str, int], origins: Mapping[str, str]) -> None:
     expected = axis.extent.evaluate(sizes)
     if expected != axis.length:
         reasons = [

@@ -32,10 +32,10 @@ from kernelctl.runtime.arrays import (
 from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.program import Program, Version, version_of
 from kernelctl.runtime.returned import returns_special_views
 from kernelctl.runtime.scalars import INT, LARGE_INT
 from kernelctl.runtime.variant import Variant
+from kernelctl.runtime.versions import BaseKernel, Version, version_of
 from kernelctl.targets import family_of
 from kernelctl.targets.cuda.arrays import ForeignArray
 
@@ -65,12 +65,12 @@ class _Overlap(NamedTuple):
     identical: bool
 
 
-def select_variant(kernel: Program, call: Call, target: str | None = None) -> Variant:
+def select_variant(kernel: BaseKernel, call: Call, target: str | None = None) -> Variant:
     """The variant for these very arrays: tuned for their size, or serial if they overlap."""
     return _select_today(kernel, call, target or target_for(call))[1]
 
 
-def _select_today(kernel: Program, call: Call, target: str | None) -> tuple[Version, Variant]:
+def _select_today(kernel: BaseKernel, call: Call, target: str | None) -> tuple[Version, Variant]:
     today = version_for(kernel, call)
     variant = partial(compile_kernel, today.kernel, target=target, sizes=call.sizes)
     try:
@@ -85,7 +85,7 @@ def _select_today(kernel: Program, call: Call, target: str | None) -> tuple[Vers
     return _select_today(kernel, call, target)
 
 
-def version_for(kernel: Program, call: Call) -> Version:
+def version_for(kernel: BaseKernel, call: Call) -> Version:
     """Today's version, whose hidden arguments this adds to `call.values`.
 
     A global array that the call writes through an argument, or may return, must be read in place.
@@ -137,7 +137,7 @@ def _is_foreign(value: Any) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
 
 
-def any_variant(kernel: Program) -> Chooser:
+def any_variant(kernel: BaseKernel) -> Chooser:
     """How calls of a kernel are dispatched."""
 
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
@@ -150,7 +150,7 @@ def any_variant(kernel: Program) -> Chooser:
     return choose
 
 
-def variants_like(kernel: Program, compiled: Variant) -> Chooser:
+def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
     """Its types and constants are fixed, but other layouts and overlap still compile on demand."""
     own = compiled.metadata.specialisation
     defaulted = _with_fields(kernel.signature, "default", dict(own.constants))
@@ -209,7 +209,9 @@ def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Si
     return signature._replace(parameters=tuple(parameters))
 
 
-def _select(kernel: Program, call: Call, variant: Callable[[Specialisation], Variant]) -> Variant:
+def _select(
+    kernel: BaseKernel, call: Call, variant: Callable[[Specialisation], Variant]
+) -> Variant:
     info = define(kernel, call.specialisation).info
     check_writable(info, call)
     # Even a call that will run serially is refused if the kernel as written does not compile.

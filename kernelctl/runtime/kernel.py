@@ -15,7 +15,7 @@ from kernelctl.frontend.source.sources import source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.language.source import Example, KernelSource
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.program import Program
+from kernelctl.runtime.versions import BaseKernel
 
 if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
@@ -24,7 +24,7 @@ _WRAPPED = ("__wrapped__", "__module__", "__name__", "__qualname__", "__doc__", 
 _DERIVED: WeakSet[Any] = WeakSet()  # the kernels that were made from others
 
 
-class Kernel(Program):
+class Kernel(BaseKernel):
     """A function that is compiled when it is first called, once for each variant."""
 
     __slots__ = ("__call__",)  # see runtime/chain.py

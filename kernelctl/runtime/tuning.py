@@ -9,11 +9,11 @@ from kernelctl.cache.measurements import TUNABLE, load_limits, store_limits, sto
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime import options
 from kernelctl.runtime.compilation import tuning_file_of
-from kernelctl.runtime.program import Program
+from kernelctl.runtime.versions import BaseKernel
 
 
 def save_tuning(
-    kernel: Program,
+    kernel: BaseKernel,
     specialisation: Specialisation,
     sizes: Mapping[str, int],
     winner: Mapping[str, int | None],

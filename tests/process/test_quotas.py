@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kernelctl.targets.cpu.limits import MAX_THREADS
+from kernelctl.targets.cpu.native.layouts import MAX_THREADS
 from kernelctl.targets.cpu.process import native_runtime
 
 V1 = "5:cpuset:/other\n4:cpu,cpuacct:/jobs/a\n3:memory:/other\n0::/\n"

@@ -27,9 +27,9 @@ from kernelctl.ir.signature import (
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.brevity import brief_limit
 from kernelctl.targets.cpu.guard_plan import guard_tables
-from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.loading import make_immortal
 from kernelctl.targets.cpu.native import layouts
+from kernelctl.targets.cpu.native.layouts import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.results import box_results, raise_fault, result_offsets
 
 _Row = list[int]

@@ -3,7 +3,7 @@
 import os
 
 from kernelctl.errors import ArgumentError
-from kernelctl.targets.cpu.limits import MAX_THREADS
+from kernelctl.targets.cpu.native.layouts import MAX_THREADS
 
 _EXPECTED = f"a whole number from 1 to {MAX_THREADS}"
 

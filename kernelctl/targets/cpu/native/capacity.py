@@ -1,8 +1,7 @@
 """How many threads to use: the choice made, else KERNELCTL_THREADS, else what the process has."""
 
 from kernelctl.targets.cpu import abi
-from kernelctl.targets.cpu.limits import MAX_THREADS
-from kernelctl.targets.cpu.native.layouts import Record
+from kernelctl.targets.cpu.native.layouts import MAX_THREADS, Record
 from kernelctl.targets.cpu.native.system import CPU_SET_BYTES
 from kernelctl.targets.cpu.native.writer import (
     Local,

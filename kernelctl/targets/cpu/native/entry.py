@@ -6,11 +6,10 @@ it does not accept goes to the plan's fallback.
 
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.targets.cpu import abi
-from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.boxing import box
 from kernelctl.targets.cpu.native.guarding import compare_tables, release, run_guards
-from kernelctl.targets.cpu.native.layouts import FRAME_BYTES, WORD
+from kernelctl.targets.cpu.native.layouts import FRAME_BYTES, MAX_ENTRY_SLOTS, WORD
 from kernelctl.targets.cpu.native.objects import (
     accept_array,
     convert_scalar,

@@ -1,7 +1,10 @@
-"""The structures that Python and the native runtime share. Every field is a 64-bit word."""
+"""The structures and fixed sizes that Python and the native runtime share. A field is one word."""
 
-from kernelctl.targets.cpu.limits import MAX_ENTRY_SLOTS
+MAX_THREADS = 1024
+WORKER_STACK_BYTES = 16 << 20
 
+# A kernel with more parameters, dimensions, strides and results than this has no native entry.
+MAX_ENTRY_SLOTS = 128
 WORD = 8
 FRAME_BYTES = (MAX_ENTRY_SLOTS + 1) * WORD  # a word for each slot of a call, and a spare
 

@@ -5,11 +5,10 @@ the gate once every share is taken, and so waits only for running tasks, never f
 """
 
 from kernelctl.targets.cpu import abi
-from kernelctl.targets.cpu.limits import MAX_THREADS, WORKER_STACK_BYTES
 from kernelctl.targets.cpu.machine import THREAD_COSTS
 from kernelctl.targets.cpu.native import sharing
 from kernelctl.targets.cpu.native.capacity import counts, read_affinity, worker_count
-from kernelctl.targets.cpu.native.layouts import Record
+from kernelctl.targets.cpu.native.layouts import MAX_THREADS, WORKER_STACK_BYTES, Record
 from kernelctl.targets.cpu.native.system import (
     CPU_SET_BYTES,
     SEMAPHORE_BYTES,

@@ -6,9 +6,8 @@ rest in one piece.
 """
 
 from kernelctl.targets.cpu import abi
-from kernelctl.targets.cpu.limits import MAX_THREADS
 from kernelctl.targets.cpu.machine import THREAD_COSTS
-from kernelctl.targets.cpu.native.layouts import Record
+from kernelctl.targets.cpu.native.layouts import MAX_THREADS, Record
 from kernelctl.targets.cpu.native.system import prefetch
 from kernelctl.targets.cpu.native.writer import (
     Condition,

@@ -1,6 +1,6 @@
 """A kernel's source, and a version of it for each snapshot of its helpers and globals.
 
-A version is a `Program` whose source is pinned to one snapshot, so it never changes and can keep
+A version is a `BaseKernel` whose source is pinned to one snapshot, so it never changes and can keep
 its own variants.
 """
 
@@ -46,7 +46,7 @@ class Variants(NamedTuple):
     callables: dict[Variant, Any]  # what `Kernel.compile` gave for each
 
 
-class Program:
+class BaseKernel:
     """What the compiler needs of a kernel. `Kernel` adds the ways to call it."""
 
     __wrapped__: Any  # the Python function, where there is one
@@ -54,7 +54,7 @@ class Program:
     def __init__(self, source: KernelSource) -> None:
         self.source = source
         self.variants = Variants({}, {}, {}, {})  # of the version that was last used
-        self.versions: dict[Snapshot, Program] = {}
+        self.versions: dict[Snapshot, BaseKernel] = {}
 
     @property
     def name(self) -> str:
@@ -85,12 +85,12 @@ class Program:
 
 
 class Version(NamedTuple):
-    kernel: Program
+    kernel: BaseKernel
     snapshot: Snapshot
     values: Values  # of its guards, just now
 
 
-def version_of(kernel: Program, specialisation: Specialisation) -> Version:
+def version_of(kernel: BaseKernel, specialisation: Specialisation) -> Version:
     code = kernel.source.code
     if code.pinned:
         return Version(kernel, *pinned_state(kernel.source))
@@ -104,12 +104,12 @@ def version_of(kernel: Program, specialisation: Specialisation) -> Version:
     return Version(version, *found)
 
 
-def pinned(kernel: Program, specialisation: Specialisation) -> Program:
+def pinned(kernel: BaseKernel, specialisation: Specialisation) -> BaseKernel:
     """Today's version."""
     return kernel if kernel.source.code.pinned else version_of(kernel, specialisation).kernel
 
 
-def fixed(kernel: Program, specialisation: Specialisation) -> Program:
+def fixed(kernel: BaseKernel, specialisation: Specialisation) -> BaseKernel:
     """A version with today's values, that reads nothing of the program."""
     version, snapshot, _ = version_of(kernel, specialisation)
     if version is kernel or not snapshot.guards.hidden:
@@ -118,7 +118,7 @@ def fixed(kernel: Program, specialisation: Specialisation) -> Program:
         return _pinned_to(kernel, kernel.source.code.fixed())
 
 
-def _settled(kernel: Program, specialisation: Specialisation) -> tuple[Snapshot, Values]:
+def _settled(kernel: BaseKernel, specialisation: Specialisation) -> tuple[Snapshot, Values]:
     snapshot, values = kernel.source.code.today()
     if snapshot.suits(specialisation):
         return snapshot, values
@@ -127,7 +127,7 @@ def _settled(kernel: Program, specialisation: Specialisation) -> tuple[Snapshot,
     return snapshot_for(kernel.source, specialisation)
 
 
-def _version_for(kernel: Program, snapshot: Snapshot) -> Program:
+def _version_for(kernel: BaseKernel, snapshot: Snapshot) -> BaseKernel:
     if snapshot not in kernel.versions:
         # The version needs guards only to fetch hidden arguments.
         guards = snapshot.guards if snapshot.guards.hidden else Guards()
@@ -137,8 +137,8 @@ def _version_for(kernel: Program, snapshot: Snapshot) -> Program:
     return kernel.versions[snapshot]
 
 
-def _pinned_to(kernel: Program, snapshot: Snapshot) -> Program:
-    version = Program(replace(kernel.source, code=KernelCode(snapshot)))
+def _pinned_to(kernel: BaseKernel, snapshot: Snapshot) -> BaseKernel:
+    version = BaseKernel(replace(kernel.source, code=KernelCode(snapshot)))
     if hasattr(kernel, "__wrapped__"):
         version.__wrapped__ = kernel.__wrapped__
     return version
