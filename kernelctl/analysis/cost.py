@@ -19,6 +19,7 @@ _COSTS: dict[type, Callable[[Cycles], float]] = {
     nodes.Store: lambda cycles: cycles.store,
     nodes.Update: lambda cycles: cycles.update,
     nodes.Allocate: lambda cycles: cycles.allocation,
+    nodes.Call: lambda cycles: cycles.call,
     nodes.Index: lambda cycles: cycles.bounds_check,
     nodes.Check: lambda cycles: cycles.check,
     nodes.If: lambda cycles: cycles.branch,
@@ -76,7 +77,7 @@ def is_open_ended(loop: For, values: Values) -> bool:
     """Whether `iteration_cycles` had to guess a trip count, and so may be low by any factor."""
     inside = defined_in(loop)
     return any(
-        isinstance(inner, nodes.While)
+        isinstance(inner, nodes.While | nodes.Call)
         or (isinstance(inner, For) and longest(values.trips(inner), values, inside) is None)
         for inner in walk(loop.body)
     )

@@ -1,6 +1,7 @@
 """Which pointers are never equal, such as those of two arrays that a time loop swaps."""
 
 from kernelctl.ir import nodes
+from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.nodes import Body, Expression, Statement, Variable
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import defines, variables_in
@@ -11,11 +12,11 @@ Pairs = frozenset[frozenset[str]]  # of the pointers that may be equal at one pl
 class Pointers:
     """Arguments count as different. The "identical" pass decides which of them need not be."""
 
-    def __init__(self, body: Body) -> None:
-        self._ever: set[frozenset[str]] = set()
+    def __init__(self, body: Body, info: KernelInfo) -> None:
+        self._ever = {frozenset(pair) for pair in info.aliased}
         self._leaving: dict[str, Pairs] = {}
         self._heads: dict[Statement, Pairs] = {}  # kept, so that nested loops settle quickly
-        self._run(body, frozenset())
+        self._run(body, frozenset(self._ever))
 
     def differ(self, first: Expression, second: Expression) -> bool:
         """Of two immutable variables, wherever both are visible."""
@@ -37,6 +38,9 @@ class Pointers:
                 return self._set(variable, initial, pairs)
             case nodes.Allocate(variable):
                 return self._set(variable, None, pairs)
+            case nodes.Call(variables):
+                for variable in variables:
+                    pairs = self._set(variable, None, pairs)
             case nodes.If(_, then, otherwise):
                 return self._run(then, pairs) | self._run(otherwise, pairs)
             case nodes.Block(label, body):

@@ -34,6 +34,7 @@ from kernelctl.passes.manager import apply_passes
 from kernelctl.report.counting import Work, count_work
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
+from kernelctl.transforms.inlining import inline_everywhere
 from kernelctl.transforms.prune import prune
 
 _NEGLIGIBLE_BYTES = 1e-3  # a share that a rate of three digits does not show
@@ -154,6 +155,7 @@ def live_work(
     def count(body: Body) -> Work:
         return count_work(replace(definition, body=prune(body)), sizes, values, _NEGLIGIBLE_BYTES)
 
+    definition = inline_everywhere(definition)
     work = count(definition.body)
     if not work.bytes:
         return work

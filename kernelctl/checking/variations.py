@@ -22,6 +22,7 @@ from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.walk import expressions, reads, variables_in, walk
+from kernelctl.transforms.inlining import inline_everywhere
 
 _BYTE = 256
 _MOST_CONSTANTS = 64
@@ -44,7 +45,7 @@ def deciding_inputs(definition: KernelDefinition) -> dict[str, list[float]]:
         return {name for variable in variables_in(roots) for name in sources.get(variable, ())}
 
     found: dict[str, dict[float, None]] = {}
-    for statement in walk(definition.body):
+    for statement in walk(inline_everywhere(definition).code):
         for operation in () if isinstance(statement, nodes.Check) else _operations(statement):
             operands = operation.operands
             is_rounded = operation.type.is_integer and any(x.type.is_float for x in operands)
@@ -74,7 +75,7 @@ def _operations(statement: nodes.Statement) -> Iterator[nodes.Operation]:
 def compared_constants(definition: KernelDefinition) -> tuple[int, ...]:
     """The integers that the kernel compares with, and their neighbours."""
     found: dict[int, None] = {}
-    for statement in walk(definition.body):
+    for statement in walk(inline_everywhere(definition).code):
         for operation in _operations(statement):
             for operand in operation.operands if operation.operator in COMPARISONS else ():
                 if isinstance(operand, nodes.Constant) and operand.type.is_integer:
@@ -89,7 +90,7 @@ def offset_arrays(definition: KernelDefinition) -> set[str]:
     names = {x.value.base: x.name for x in arguments if isinstance(x.value, nodes.Array)}
     loads: dict[nodes.Variable, set[nodes.Load]] = {}  # that each variable's value comes from
     found = set()
-    for statement in walk(definition.body):
+    for statement in walk(inline_everywhere(definition).code):
         sources = {load for variable in reads(statement) for load in loads.get(variable, ())}
         match statement:
             case nodes.Load(variable, array):
@@ -142,7 +143,7 @@ class _Search:
             if dtype.kind != "f" or name in self.deciding
         }
         self.offsets = offset_arrays(plan.definition)
-        indices = (x for x in walk(plan.definition.body) if isinstance(x, nodes.Index))
+        indices = (x for x in walk(plan.definition.code) if isinstance(x, nodes.Index))
         self.extents = {x.extent.value for x in indices if isinstance(x.extent, nodes.Constant)}
         self.extents |= {extent for shape in plan.shapes.values() for extent in shape}
         self.seconds, self.is_finite = 0.0, True  # both follow from the default values

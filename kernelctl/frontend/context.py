@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from kernelctl.errors import CompileError, Span
+from kernelctl.errors import Caller, CompileError, Span
 from kernelctl.frontend.inference.liveness import Liveness
 from kernelctl.frontend.inference.merges import CallPath, MergedType, MergeTypes, Point, position
 from kernelctl.frontend.limits import (
@@ -15,6 +15,7 @@ from kernelctl.frontend.limits import (
     MAX_TUPLE_ITEMS,
     has_too_many_items,
 )
+from kernelctl.frontend.source.call_graph import SourceGraph
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
@@ -38,6 +39,7 @@ from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import I64, U64, limits
 from kernelctl.ir.walk import variables_in, with_bodies
+from kernelctl.lazy import lazy_property
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
 Draft = Any
@@ -80,7 +82,7 @@ class Loop(NamedTuple):
 
 @dataclass(slots=True)
 class Frame:
-    """A kernel, or one inlined call of a helper."""
+    """The body of a kernel or of an IR function, or one call that is expanded in place."""
 
     function: ParsedFunction
     path: CallPath
@@ -91,6 +93,14 @@ class Frame:
     loops: list[Loop] = field(default_factory=list)
     # Of a library function: the user's call, where its errors, faults and remarks all point.
     library_call: Span | None = None
+    call: Caller | None = None  # of a user's helper that is expanded in place
+
+    def chain(self, inlined_only: bool = False) -> Iterator["Frame"]:
+        """It and its callers, out to the kernel, or as far as they are expanded in place."""
+        frame: Frame | None = self
+        while frame and (frame.call or frame.library_call or not inlined_only):
+            yield frame
+            frame = frame.caller
 
     def span(self, node: ast.AST) -> Span:
         return self.library_call or self.function.span(node)
@@ -130,10 +140,13 @@ class Context:
         self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
+        self.instances: list[Any] = []  # each function with each signature; see functions.py
+        self.float_conversions = 0  # at merges so far; a constant condition would have spared them
         # These only grow, so that `rewind` can take back an attempt.
         self.sites: dict[Site, int] = {}
         self.remarks: dict[Remark, None] = {}
         self.merges: MergeTypes = {}
+        self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
         self.reads: list[frozenset[str]] = []
         self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
@@ -143,6 +156,11 @@ class Context:
     @property
     def span(self) -> Span:
         return self.frame.span(self.node)
+
+    @lazy_property
+    def graph(self) -> SourceGraph:
+        *_, kernel = self.frame.chain()
+        return SourceGraph(kernel.function)
 
     @property
     def flow(self) -> Liveness:
@@ -332,7 +350,8 @@ class Context:
         return value
 
     def site(self, kind: FaultKind, message: str, subject: str = "", unsigned: bool = False) -> int:
-        site = Site(kind, message, self.span, subject, unsigned)
+        calls = tuple(x.call for x in self.frame.chain(inlined_only=True) if x.call)
+        site = Site(kind, message, self.span, subject, unsigned, calls)
         return self.sites.setdefault(site, len(self.sites))
 
     def check(
@@ -368,7 +387,7 @@ class Context:
 
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back all that is lowered from now on."""
-        logs = (*self._logs(), self.draft, self.frame.returns, self.write_guards)
+        logs = (*self._logs(), self.functions, self.draft, self.frame.returns, self.write_guards)
         logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 

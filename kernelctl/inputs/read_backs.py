@@ -10,8 +10,10 @@ from typing import NamedTuple
 from kernelctl.ir import nodes
 from kernelctl.ir.build import ZERO
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.effects import arrays_read
 from kernelctl.ir.nodes import Array, Body, Expression, Statement
 from kernelctl.ir.walk import array_expressions, bodies, contains, escaping_labels, walk
+from kernelctl.transforms.inlining import inline_everywhere
 
 Access = nodes.Load | nodes.Store | nodes.Update
 # Equal numbers stand for equal values. Along one axis: one index, or a loop's start and stop.
@@ -38,15 +40,15 @@ def arrays_read_first(definition: KernelDefinition) -> set[str]:
     reworked = {x.name for x in arguments if x.access == "read_write"}
     if not reworked:
         return read
-    covered = read_backs(definition.body)
-    for statement in walk(definition.body):
-        match statement:
-            case nodes.Allocate(variable) | nodes.Table(variable):
-                owners[variable] = ""
-            case nodes.Load() | nodes.Update() if statement not in covered:
-                if statement.array.base not in owners:
-                    return read  # a rebound variable may be any array
-                reworked.discard(owners[statement.array.base])
+    body = inline_everywhere(definition).body
+    covered = read_backs(body)
+    for statement in walk(body):
+        if isinstance(statement, nodes.Allocate | nodes.Table):
+            owners[statement.variable] = ""
+        for array in arrays_read(statement) if statement not in covered else ():
+            if array.base not in owners:
+                return read  # a rebound variable may be any array
+            reworked.discard(owners[array.base])
     return read - reworked
 
 

@@ -19,6 +19,7 @@ class Cycles(NamedTuple):
     store: float = 1.0
     update: float = 1.5
     allocation: float = 20.0
+    call: float = 1000.0  # with its callee: what inlining leaves has loops, or is recursive
     bounds_check: float = 0.7
     check: float = 0.5
     branch: float = 0.7

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import KernelError, Span, fault_class
+from kernelctl.errors import KernelError, Span
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
@@ -37,6 +37,10 @@ _PYTHON_ERRORS = (ValueError, OverflowError, MemoryError)
 
 class ReferenceTooSlow(KernelError):
     """Plain Python did not finish by the deadline."""
+
+
+class ReferenceTooDeep(ReferenceTooSlow, RecursionError):
+    """Python's limit on recursion, which compiled code does not have, stopped it."""
 
 
 def _watch_clock(deadline: float) -> Callable[[], None]:
@@ -90,7 +94,7 @@ def run_reference(
     find_races = find_races and not specialisation.serial
     memory = WatchedMemory(leaves.values(), find_races, wide) if find_races or wide else Memory()
     # Watching every operand is slow, so it is left out where none can be an array.
-    has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.body))
+    has_arrays = any(isinstance(x, For) and x.schedule.generated for x in walk(definition.code))
     tick = None if deadline is None else _watch_clock(deadline)
     watch_arrays = find_races and has_arrays
     options = Options(wide, settings.fast_math, tick, watch_arrays, reached, safe_loops)
@@ -105,7 +109,10 @@ def run_reference(
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
     except Fault as fault:
         exception, message = fault.args
-        raise fault_class(exception)(message, run.span(fault.__traceback__)) from None
+        raise run.fault(exception, message, fault.__traceback__) from None
+    except RecursionError as error:
+        message = "this recursion is too deep for plain Python"
+        raise ReferenceTooDeep(message, run.span(error.__traceback__)) from None
     except _PYTHON_ERRORS as error:
         exception = next(kind.__name__ for kind in _PYTHON_ERRORS if isinstance(error, kind))
-        raise fault_class(exception)(str(error), run.span(error.__traceback__)) from None
+        raise run.fault(exception, str(error), error.__traceback__) from None

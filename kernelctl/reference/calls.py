@@ -1,17 +1,18 @@
 """Turns a kernel, and each helper as it is first called, into a plain Python function."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from inspect import signature
-from itertools import islice
+from itertools import islice, pairwise
 from types import CodeType, SimpleNamespace, TracebackType
 from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import Span
-from kernelctl.frontend.inference.merges import CallPath, MergeTypes, Point, position
+from kernelctl.errors import Caller, KernelFault, Span, fault_class
+from kernelctl.frontend.inference.merges import VALUE, CallPath, MergeTypes, Point, position
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
@@ -39,11 +40,24 @@ class Run:
         self.constants = constants
         self.memory = memory
         self.options = options
+        self.functions: dict[CallPath, Inlining] = {}  # each may be called from many places
         self.sources: dict[int, tuple[CodeType, ParsedFunction]] = {}
 
     def span(self, traceback: TracebackType | None) -> Span | None:
         """The innermost place in the user's source that an exception passed through."""
-        span = None
+        places = self._places(traceback)
+        return places[-1][1] if places else None
+
+    def fault(self, exception: str, message: str, traceback: TracebackType | None) -> KernelFault:
+        """With the chain of calls, in which repeats are folded."""
+        fault = fault_class(exception)(message, self.span(traceback))
+        links = [(name, span) for (_, span), (name, _) in pairwise(self._places(traceback))]
+        fault.calls = tuple(Caller(*link, times) for link, times in Counter(links[::-1]).items())
+        return fault
+
+    def _places(self, traceback: TracebackType | None) -> list[tuple[str, Span]]:
+        """Each of the user's functions that was running, and where, from the outermost in."""
+        places = []
         while traceback:
             if source := self.sources.get(id(traceback.tb_frame.f_code)):
                 code, function = source
@@ -51,9 +65,9 @@ class Run:
                 fields = ("lineno", "end_lineno", "col_offset", "end_col_offset")
                 node: Any = SimpleNamespace(**dict(zip(fields, place, strict=True)))
                 node.col_offset = node.col_offset or 0  # Python can be told to keep no columns
-                span = function.span(node)
+                places.append((function.name, function.span(node)))
             traceback = traceback.tb_next
-        return span
+        return places
 
 
 def typed(value: Any, type: Any) -> Any:
@@ -164,12 +178,19 @@ class Inlining:
         if isinstance(symbol, Library):
             return function_named(symbol.name)
         if isinstance(symbol, ParsedFunction):
-            inlining = Inlining(self.run, symbol, (*self.path, position(node)), {})
+            run, place = self.run, position(node)
+            called: Any = run.merges.get((self.path, place, "call"), {}).get(VALUE)
+            path = called or (*self.path, place)
+            inlining = run.functions.get(path) or Inlining(run, symbol, path, {})
+            if called:
+                run.functions[path] = inlining
             return inlining.call_as_kernel if symbol.declaration else inlining.body
         if isinstance(symbol, type) and (
             symbol in (bool, int, float) or np.generic in symbol.mro()
         ):
             return cast_to(symbol)
+        if isinstance(symbol, np.dtype):
+            return cast_to(symbol.type)
         return symbol  # a method that `attribute_of` gave
 
     def call_as_kernel(self, *arguments: Any, **keywords: Any) -> Any:
@@ -177,11 +198,13 @@ class Inlining:
         parameters = self.function.declaration.signature.parameters
         bound = signature(self.body).bind(*arguments, **keywords)
         bound.apply_defaults()
-        self.sizes = _solve(parameters, bound.arguments)
+        outer, self.sizes = self.sizes, _solve(parameters, bound.arguments)
         self._bind_outer_names()
-        return self.call_by_name(
-            {x.name: typed(bound.arguments[x.name], x.type) for x in parameters}
-        )
+        values = {x.name: typed(bound.arguments[x.name], x.type) for x in parameters}
+        result = self.call_by_name(values)
+        self.sizes = outer  # of a call that is still running, if this one was recursive
+        self._bind_outer_names()
+        return result
 
     def call_by_name(self, values: dict[str, Any]) -> Any:
         assert self.function.declaration is not None

@@ -31,6 +31,7 @@ from kernelctl.ir.walk import changed_variables, contains, escaping_labels, expr
 from kernelctl.report import piecewise
 from kernelctl.report.footprints import Touch, count_elements, unflatten
 from kernelctl.report.piecewise import Case, Value, as_number, known
+from kernelctl.transforms.inlining import inline_everywhere
 
 _COSTS = {
     **dict.fromkeys([*ARITHMETIC, *LIBRARY, "divide", "sqrt"], 1),
@@ -74,6 +75,9 @@ def count_work(
     rest still given, if at their most they are within the `negligible` share of the rest.
     """
     if any(dimension.name not in sizes for dimension in definition.info.dimensions):
+        return Work()
+    definition = inline_everywhere(definition)
+    if definition.functions:  # recursion
         return Work()
     counter = _Counter(read_backs(definition.body))
     try:

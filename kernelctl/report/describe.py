@@ -67,7 +67,7 @@ def describe_fully(
     from kernelctl.report.listings import instruction_mix, source_lines
 
     description = describe(compiled)
-    lines = source_lines(compiled.debug_info, compiled.definition.body)
+    lines = source_lines(compiled.debug_info, compiled.definition.code)
     description["source"] = [line._asdict() for line in lines]
     description["performance"] |= _work(compiled, sizes, values)
     if not compiled.is_for_gpu:

@@ -30,13 +30,7 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
-
-# The statements that the further copies of a function may add. This many compile in about the time
-# that any kernel takes.
-_GROWTH = 150
-# A call keeps the loop around it off the lanes, which is worth far more.
-_GROWTH_FOR_LANES = 3000
-_MOST_STATEMENTS = 200_000  # with every call inlined, as the front end's limit on a kernel's size
+from kernelctl.transforms import limits
 
 
 def inline_by_cost(definition: KernelDefinition) -> KernelDefinition:
@@ -96,13 +90,13 @@ class _Inliner:
         body = self.done[call.function].body
         blocks_lanes = loops and not contains(body, For, nodes.While, Call, nodes.Allocate)
         growth = len(list(walk(body))) * (self.copies[call.function] - 1)
-        return growth <= (_GROWTH_FOR_LANES if blocks_lanes else _GROWTH)
+        return growth <= (limits.INLINED_FOR_LANES if blocks_lanes else limits.INLINED_STATEMENTS)
 
     def inlined(self, call: Call, names: Names) -> Body:
         function, span, sites = self.done[call.function], call.span, self.definition.sites
         self.size += len(list(walk(function.body)))
-        if self.size > _MOST_STATEMENTS:
-            message = f"the kernel is too large: the limit is {_MOST_STATEMENTS} statements"
+        if self.size > limits.MODULE_STATEMENTS:
+            message = f"the kernel is too large: it has over {limits.MODULE_STATEMENTS} statements"
             raise CompileError(message, span, "each call of a helper counts in full; use loops")
         label = names.fresh(function.name)
         results = [names.variable(x.type, "result", mutable=True) for x in call.variables]

@@ -6,6 +6,9 @@ UNROLLED_TILE_STATEMENTS = 100  # of a register tile's inner loop, if it is to b
 PEELED_STATEMENTS = 1000  # of a loop's body, which peeling copies twice
 PEELED_ITERATIONS = 8  # at each end of a loop
 REPLACED_ELEMENTS = 64  # of an array that becomes one variable for each
+INLINED_STATEMENTS = 150  # of a function's further copies; they take as long as a small kernel
+INLINED_FOR_LANES = 3000  # the same, where a call would keep the loop around it off the lanes
+MODULE_STATEMENTS = 200_000  # of all that is inlined, past which a kernel is refused
 # On a GPU, in the instructions that `weight` estimates.
 LIBRARY_WEIGHT = 30  # of one maths function, before it is inlined
 INTERLEAVED_WEIGHT = 800  # of all the iterations that one thread interleaves

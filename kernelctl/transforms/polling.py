@@ -8,7 +8,7 @@ from dataclasses import replace
 from kernelctl.analysis.facts import Facts
 from kernelctl.analysis.values import Values
 from kernelctl.ir.loops import Loop
-from kernelctl.ir.nodes import Body, For, Poll, While
+from kernelctl.ir.nodes import Body, Call, For, Poll, While
 from kernelctl.ir.walk import contains
 
 
@@ -18,7 +18,7 @@ def with_poll(loop: Loop) -> Loop:
 
 def needs_no_poll(loop: Loop, values: Values, most: int, facts: Facts | None = None) -> bool:
     """Whether it is an innermost loop of at most so many iterations, given any `facts`."""
-    if isinstance(loop, While) or contains(loop.body, For, While):
+    if isinstance(loop, While) or contains(loop.body, For, While, Call):
         return False
     trips = values.trips(loop)
     return facts.nonnegative(-trips + most) if facts else values.interval(trips)[1] <= most

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelctl
-from kernelctl import CompileError, Const, KernelFault, dims, f32, f64, i32, i64, kernel, prange, u8
+from kernelctl import Const, KernelFault, dims, f32, f64, i32, i64, kernel, prange, u8
 from tests.support.language import NUMPY, assert_like_python, assert_same, build, sample
 
 m, n = dims("m", "n")
@@ -130,17 +130,6 @@ def test_a_called_kernel_binds_keywords_defaults_and_constants(engine):
     x, out = sample("i32", 35), np.zeros(35, np.int32)
     assert engine(caller, x, out) == np.float32(0.1) * x[0]
     assert_same(out[:-2], -(x[:-2] + x[1:-1] + x[2:]))
-
-
-def test_recursion_is_refused():
-    recursive = build("""
-        def down(count):
-            return down(count - 1) if count else 0
-        def recursive(count: int):
-            return down(count)
-    """)
-    with pytest.raises(CompileError, match=r"(?i)recurs|itself"):
-        recursive.compile()
 
 
 def test_a_closure_value_is_read_at_each_call(engine):

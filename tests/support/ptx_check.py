@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from kernelctl.ir.calls import CallGraph
 from kernelctl.ir.mangling import mangle
 from kernelctl.ir.nodes import Print
 from kernelctl.ir.walk import contains
@@ -30,7 +31,8 @@ def ptx_assembles(monkeypatch):
     # The oldest generation's PTX is what a driver would compile for the others too.
     target = get_target(f"cuda:{ARCHITECTURES[0]}")
     for definition in definitions:
-        if definition.info.specialisation.serial or contains(definition.body, Print):
+        recurses = CallGraph(definition.body, definition.functions).recursive
+        if definition.info.specialisation.serial or recurses or contains(definition.code, Print):
             continue  # the language keeps these to the CPU
         ptx = target.build(definition, mangle(definition.info).entrypoint).artefact.code
         for arch in ARCHITECTURES:

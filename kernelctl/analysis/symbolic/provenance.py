@@ -131,6 +131,8 @@ class Provenance:
                     self._define(variable, self._loaded(statement, own, around))
                 case nodes.Store() | nodes.Update():
                     self._store(statement, control, around)
+                case nodes.Call(variables):  # what it computes is never taken for data
+                    self._origins.update({x.name: _Origin(own.varies) for x in variables})
                 case nodes.Allocate(variable):
                     self._made_in[self.aliases.root(variable.name)] = around
                 case nodes.Declare(variable) | nodes.Assign(variable):

@@ -4,20 +4,19 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kernelctl.frontend.context import Context, Edge, Variables
 from kernelctl.frontend.inference.branching import as_case, branch
 from kernelctl.frontend.inference.forms import NumberForm, cases_of, python_case
 from kernelctl.frontend.inference.joining import (
-    ArrayForm,
-    Form,
     Join,
-    TupleForm,
     deferred_in,
     deferred_of,
     home_of,
     merged_type,
+    slots_of,
+    widened,
 )
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.reductions import family_of, variable_steps
@@ -35,7 +34,7 @@ from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Assign, Declare, Expression, Variable
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, I64, POINTER, Type
+from kernelctl.ir.types import BOOL, POINTER
 
 
 class _Guess(NamedTuple):
@@ -66,20 +65,11 @@ class Carried(NamedTuple):
         return join.problem or join.assemble(leaves, self.name, self.deferred)
 
 
-def _slots(form: Form | None) -> list[tuple[Type, bool]]:
-    """The type of each leaf, and whether it belongs to an array."""
-    if isinstance(form, ArrayForm):
-        return [(POINTER, True), *[(I64, True)] * (2 * form.rank + 1)]
-    if isinstance(form, TupleForm):
-        return [slot for item in form.items for slot in _slots(item)]
-    return [(type, False) for type in form.slots] if isinstance(form, NumberForm) else []
-
-
 def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carried:
     join, deferred = guess.join, deferred_of([entry])
     if join.problem:
         return Carried(name, guess, [], [], deferred)
-    slots = _slots(join.form) + [(BOOL, False)] * join.guarded
+    slots = slots_of(join.form) + [(BOOL, False)] * join.guarded
     home = home_of(entry)
     start = None
     if guess.narrowed and isinstance(entry, Scalar) and isinstance(join.form, NumberForm):
@@ -109,13 +99,6 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
         context.emit(Declare(variable, initial[number] if initial else blank, context.span))
         leaves.append(variable)
     return Carried(name, guess, leaves, changing, deferred, borrows, start)
-
-
-def _widened(form: Any, before: Any) -> Any:
-    if isinstance(form, TupleForm) and isinstance(before, TupleForm):
-        return TupleForm(tuple(map(_widened, form.items, before.items)), form.fields)
-    both_numbers = isinstance(form, NumberForm) and isinstance(before, NumberForm)
-    return form.widened(before) if both_numbers else form
 
 
 def _entered(guess: _Guess, entry: Binding, only_adds: bool) -> _Guess:
@@ -165,10 +148,11 @@ def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:
     if join.problem and before.join.problem:
         return before
     if join != before.join:
-        return _Guess(join._replace(form=_widened(join.form, before.join.form)), varying, narrowed)
+        return _Guess(join._replace(form=widened(join.form, before.join.form)), varying, narrowed)
     for edge, binding in zip(edges, bindings, strict=True):
         carried.deferred.depend_on(deferred_in(binding))
-        leaves = join.leaves(context, binding) or [*carried.leaves[:-1], build.FALSE]
+        with context.into(edge.draft):  # a conversion may need a check
+            leaves = join.leaves(context, binding) or [*carried.leaves[:-1], build.FALSE]
         for number, (old, new) in enumerate(zip(carried.leaves, leaves, strict=False)):
             if old == new:
                 continue

@@ -148,7 +148,11 @@ class NumberForm:
     def widened(self, before: "NumberForm") -> "NumberForm":
         """With bounds that a loop can grow only a few more times."""
         old, new = before.python_bounds, self.python_bounds
-        if old is None or new is None or old == new:
+        return self if old is None or old == new else self.unbounded()
+
+    def unbounded(self) -> "NumberForm":
+        """With room for any Python integer that needs no more words than its own."""
+        if (new := self.python_bounds) is None:
             return self
         if len(self.cases) > 1 and lies_in(new, self.room):
             return self.with_python_bounds(self.room)
@@ -160,6 +164,7 @@ class NumberForm:
 
     def leaves(self, context: Context, value: Scalar) -> list[Expression]:
         carrier = self.carrier
+        context.float_conversions += carrier.is_float and value.element != carrier
         if value.deferred and not self.deferred:
             value.deferred.require()
         holds = carrier.is_float or lies_in(value.interval, WIDE if carrier == U64 else carrier)

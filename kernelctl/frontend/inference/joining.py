@@ -6,7 +6,7 @@ leaves) and how to put one together again. Only leaves that differ need a mutabl
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.context import Context, Draft, Edge, Variables
 from kernelctl.frontend.inference.forms import NumberForm
@@ -29,7 +29,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Array, Assign, Declare, Expression, Variable
-from kernelctl.ir.types import Type
+from kernelctl.ir.types import I64, POINTER, Type
 from kernelctl.ir.walk import variables_in
 
 
@@ -93,6 +93,23 @@ def merged_type(form: Form | None) -> MergedType:
     if isinstance(form, TupleForm):
         return tuple(map(merged_type, form.items))
     return form.type if isinstance(form, NumberForm) else None
+
+
+def slots_of(form: Form | None) -> list[tuple[Type, bool]]:
+    """The type of each leaf, and whether it belongs to an array."""
+    if isinstance(form, ArrayForm):
+        return [(POINTER, True), *[(I64, True)] * (2 * form.rank + 1)]
+    if isinstance(form, TupleForm):
+        return [slot for item in form.items for slot in slots_of(item)]
+    return [(type, False) for type in form.slots] if isinstance(form, NumberForm) else []
+
+
+def widened(form: Any, before: Any) -> Any:
+    """With bounds that can grow only a few more times, so that inference ends."""
+    if isinstance(form, TupleForm) and isinstance(before, TupleForm):
+        return TupleForm(tuple(map(widened, form.items, before.items)), form.fields)
+    both_numbers = isinstance(form, NumberForm) and isinstance(before, NumberForm)
+    return form.widened(before) if both_numbers else form
 
 
 def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:

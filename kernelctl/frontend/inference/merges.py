@@ -15,14 +15,15 @@ below, and is otherwise plain Python.
              Subscript of a tuple     the item, for a run-time index
              For over tuples          each item, before it is unpacked
              the kernel's FunctionDef what it returns
+    "call"   Call of an IR function   that function's path, not a type    VALUE
 
 A missing entry or name means no conversion: the variable is dead, unchanged, or on one path only,
 or the condition is a constant. A listed variable may be unset (a loop's variable before its
 first turn), and is then skipped. The reduced variables of a `prange` are under its "head", or
 under that of the outermost `prange` that reduces them.
 
-Helpers are typed anew at each call, so entries are per call path: the positions of the Call nodes
-from the kernel inward. The kernel's own path is ().
+Entries are per call path: the positions of the calls that were expanded in place, from the kernel
+inward. The kernel's own path is (), and each IR function starts a path of its own.
 """
 
 import ast
@@ -32,13 +33,18 @@ from kernelctl.ir.signature import ScalarType
 
 Position = tuple[int, int, int | None, int | None]
 CallPath = tuple[Position, ...]
-Point = Literal["head", "exit", "value"]
+Point = Literal["head", "exit", "value", "call"]
 # A plain tuple has one entry for each item of a tuple value. None (an array) converts nothing.
 # ScalarType is itself a tuple, so test for it first.
 MergedType = Union[ScalarType, tuple["MergedType", ...], None]  # noqa: UP007 (recursive)
 MergeTypes = dict[tuple[CallPath, Position, Point], dict[str, MergedType]]
 
 VALUE = ""
+
+
+def function_path(number: int) -> CallPath:
+    """No call is on line 0."""
+    return ((0, number, None, None),)
 
 
 def position(node: ast.stmt | ast.expr) -> Position:

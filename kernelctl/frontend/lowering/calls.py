@@ -11,7 +11,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.lowering import library
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
-from kernelctl.frontend.lowering.inlining import inline
+from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
@@ -98,7 +98,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     assert symbol is not None
     if context.intrinsics and symbol.function in context.intrinsics:
         return _intrinsic(context, context.intrinsics[symbol.function], values)
-    return inline(context, node, symbol, values, keywords)
+    return call_helper(context, node, symbol, values, keywords)
 
 
 def _arguments(

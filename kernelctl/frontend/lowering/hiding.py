@@ -14,6 +14,7 @@ from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE, CallPath, position
 from kernelctl.frontend.lowering.kernel import lower_in, new_context
+from kernelctl.frontend.source.call_graph import GROWING_FUNCTIONS
 from kernelctl.frontend.source.guards import Path, Values, Within
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import Reader
@@ -24,7 +25,6 @@ from kernelctl.language.source import KernelSource
 
 _MAGNITUDE_BITS = 62  # leaves room for a sign and a carry
 _EXPLOSIVE_OPERATORS = (ast.Pow, ast.LShift)
-_EXPLOSIVE_FUNCTIONS = frozenset(["pow", "power", "factorial", "comb", "perm", "prod", "lcm"])
 
 
 def snapshot_for(source: KernelSource, chosen: Specialisation) -> tuple[Snapshot, Values]:
@@ -154,7 +154,7 @@ class _Trace(Context):
                 case ast.Call(ast.Name("pow"), [_, _, _]):
                     pass  # its modulus bounds it
                 case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
-                    if name in _EXPLOSIVE_FUNCTIONS:
+                    if name in GROWING_FUNCTIONS:
                         yield node, None
 
 

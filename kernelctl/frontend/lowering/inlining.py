@@ -1,12 +1,13 @@
-"""Helpers and other kernels, lowered in place at each call."""
+"""The body of a helper or another kernel: binding its arguments, and expanding it in place."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from kernelctl.errors import CompileError, Span, suggest
+from kernelctl.errors import Caller, CompileError, Span, suggest
 from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
 from kernelctl.frontend.inference.joining import Merge, merged_type
-from kernelctl.frontend.inference.merges import VALUE, position
+from kernelctl.frontend.inference.merges import VALUE, CallPath
 from kernelctl.frontend.lowering.variables import extent_expression, from_symbol
 from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.scalars.storing import as_declared
@@ -19,33 +20,31 @@ from kernelctl.ir.nodes import Block, Expression, Leave
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter, ValueType
 
 
-def inline(
+def frame_for(
     context: Context,
-    node: ast.Call,
     function: ParsedFunction,
-    values: list[Value],
-    keywords: dict[str, Value],
-) -> Value | Unreadable:
-    caller: Frame | None = context.frame
-    while caller:
-        if caller.function.tree is function.tree and caller.function.names is function.names:
-            message = f"{function.name!r} calls itself, and recursion is not supported"
-            raise context.error(message, "write it as a loop")
-        caller = caller.caller
-    variables = bind_arguments(context, function, values, keywords)
-    path = (*context.frame.path, position(node))
+    path: CallPath,
+    arguments: Variables,
+    is_inlined: bool = True,
+) -> Frame:
+    """The frame of a call here. The arguments of a kernel are held to its annotations."""
     frame = Frame(function, path, None, context.frame.constants, context.frame)
+    frame.call = Caller(function.name, context.span) if is_inlined else None
     if function.declaration:
-        frame.dimensions = _pass_to_kernel(
-            context, function.declaration.signature.parameters, variables
-        )
-        frame.constants = dict(variables)
-    call = context.span
+        parameters = function.declaration.signature.parameters
+        frame.dimensions = _pass_to_kernel(context, parameters, arguments)
+        frame.constants = dict(arguments)
+    return frame
+
+
+@contextmanager
+def naming_the_call(context: Context, function: ParsedFunction) -> Iterator[None]:
+    """A helper's types come from its call, so an error in it names the kernel's own line too."""
+    call, is_outermost = context.span, context.frame.caller is None
     try:
-        return run_function(context, frame, variables, node)
+        yield
     except CompileError as error:
-        # A helper is typed at each call, and may be somebody else's, so name the kernel's own line.
-        if len(path) == 1 and error.span:
+        if is_outermost and error.span:
             where = f"line {call.line}" if error.file == call.file else str(call)
             message = f"{error.message} (under the call of {function.name!r} at {where})"
             raise CompileError(message, error.span, error.hint) from None

@@ -10,6 +10,7 @@ from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inference.merges import MergeTypes
 from kernelctl.frontend.lowering import expressions, interface, statements
+from kernelctl.frontend.lowering.functions import finished_functions
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
 from kernelctl.frontend.lowering.variables import from_symbol
@@ -20,6 +21,7 @@ from kernelctl.frontend.source.reading import Reader
 from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
+from kernelctl.ir.calls import link
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
 from kernelctl.ir.nodes import Body, Function, Return
 from kernelctl.ir.settings import Settings
@@ -94,7 +96,9 @@ def _lower_kernel(
     lower_for_all_layouts(context, lower_body)
     results, returns_tuple = emit_returns(context)
     body = defer_checks(context, _body(context))
-    interface.add_hidden(inputs, snapshot.guards.hidden, body)
+    functions = finished_functions(context)
+    code = (*body, *(statement for x in functions for statement in x.body))
+    interface.add_hidden(inputs, snapshot.guards.hidden, code)
     info = KernelInfo(
         source.name,
         interface.with_access(context, inputs.arguments),
@@ -105,7 +109,8 @@ def _lower_kernel(
         chosen,
     )
     sites, remarks = tuple(context.sites), tuple(context.remarks)
-    return KernelDefinition(body, info, context.settings, sites, source.span, remarks)
+    settings = context.settings
+    return link(KernelDefinition(body, info, settings, sites, source.span, remarks, functions))
 
 
 def _body(context: Context) -> Body:

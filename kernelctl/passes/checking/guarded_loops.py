@@ -20,8 +20,8 @@ class GuardedLoops(NamedTuple):
 
 def guarded_loops(definition: KernelDefinition, machine: Machine) -> GuardedLoops:
     """A helper's loop counts only if it fares the same at every call."""
-    pranges = {x.span for x in walk(definition.body) if isinstance(x, For) and x.parallel}
-    body = run_passes(definition, machine, "guard-conflicts").definition.body
+    pranges = {x.span for x in walk(definition.code) if isinstance(x, For) and x.parallel}
+    body = run_passes(definition, machine, "guard-conflicts").definition.code
     loops = [x for x in walk(body) if isinstance(x, For) and x.span in pranges]
     parts = {
         inner
@@ -37,7 +37,9 @@ def guarded_loops(definition: KernelDefinition, machine: Machine) -> GuardedLoop
 
 def backwards(definition: KernelDefinition, loops: Collection[Span]) -> KernelDefinition:
     """With the iterations of those loops in the opposite order."""
-    names = names_for(definition.body)
+    names = names_for(
+        definition.code, (x for each in definition.functions for x in each.parameters)
+    )
 
     def change(loop: Statement) -> Body | None:
         if not (isinstance(loop, For) and loop.span in loops):
@@ -47,4 +49,4 @@ def backwards(definition: KernelDefinition, loops: Collection[Span]) -> KernelDe
         body = Let(loop.variable, mirrored, loop.span), *loop.body
         return (replace(loop, variable=counter, body=body),)
 
-    return replace(definition, body=transform(definition.body, change))
+    return definition.rewritten(lambda body: transform(body, change))

@@ -2,7 +2,8 @@
 
 A clock ticks at each iteration. Shadow memory holds, for each element and kind of access, a time
 at which that access was made. It is concurrent with the present if it lies in an earlier iteration
-of a `prange` that is still running. The result has to run in source order.
+of a `prange` that is still running. The result has to run in source order. What a recursive
+function does is not watched.
 """
 
 from collections.abc import Collection, Iterator
@@ -39,6 +40,7 @@ from kernelctl.ir.walk import (
     with_bodies,
     with_expressions,
 )
+from kernelctl.transforms.inlining import inline_everywhere
 
 RACE = "race on "  # how the message of such a fault starts
 
@@ -63,6 +65,7 @@ def watch_races(definition: KernelDefinition, safe: Collection[Span] = ()) -> Ke
         is_safe = isinstance(loop, For) and loop.span in safe
         return (replace(loop, parallel=False),) if is_safe else None  # type: ignore[arg-type]
 
+    definition = inline_everywhere(definition)
     definition = replace(definition, body=transform(definition.body, unwatched))
     watched = _watched_pointers(definition)
     return _Watcher(definition, watched).definition() if watched else definition

@@ -15,6 +15,7 @@ from functools import partial, reduce
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, cast, conjunction, constant, select
+from kernelctl.ir.calls import link
 from kernelctl.ir.definition import Argument, KernelDefinition
 from kernelctl.ir.nodes import Body, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import LIBRARY_FLOAT
@@ -35,14 +36,14 @@ _GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, as in Fibonacci hash
 
 def rounds(definition: KernelDefinition) -> bool:
     """Whether any float operation may be inexact."""
-    return not _float_operators(definition.body).isdisjoint({*_ARITHMETIC, *_APPROXIMATE})
+    return not _float_operators(definition.code).isdisjoint({*_ARITHMETIC, *_APPROXIMATE})
 
 
 def is_reproducible(definition: KernelDefinition) -> bool:
     """Whether the language fixes every bit, with no function, `fast_math` or order left open."""
-    if definition.settings.fast_math or _float_operators(definition.body) & _APPROXIMATE:
+    if definition.settings.fast_math or _float_operators(definition.code) & _APPROXIMATE:
         return False
-    loops = (x for x in walk(definition.body) if isinstance(x, For) and x.parallel)
+    loops = (x for x in walk(definition.code) if isinstance(x, For) and x.parallel)
     return not any(map(_is_float_step, walk(loops)))
 
 
@@ -54,8 +55,9 @@ def perturb_rounding(definition: KernelDefinition) -> KernelDefinition:
     perturber, info = _Perturber(definition), definition.info
     seed = Argument(perturber.seed.name, ScalarType(U64), "read", perturber.seed)
     start = nodes.Declare(perturber.steps, perturber.seed, definition.span)
-    body = (start, *perturber.body(widen_floats(definition.body), None))
-    return replace(definition, body=body, info=replace(info, arguments=(*info.arguments, seed)))
+    widened = definition.rewritten(widen_floats)
+    perturbed = widened.rewritten(lambda body: (start, *perturber.body(body, None)))
+    return link(replace(perturbed, info=replace(info, arguments=(*info.arguments, seed))))
 
 
 def _is_float_step(statement: Statement) -> bool:
@@ -104,7 +106,8 @@ def _are_counts(precision: Type, *values: Expression) -> Expression:
 
 class _Perturber:
     def __init__(self, definition: KernelDefinition) -> None:
-        self.names = names_for(definition.body)
+        parameters = (x for function in definition.functions for x in function.parameters)
+        self.names = names_for(definition.code, parameters)
         self.fast_math = definition.settings.fast_math
         self.seed = self.names.variable(U64, "seed")
         # A sum may stand still, so the noise of its steps comes from this counter instead.

@@ -35,7 +35,7 @@ def in_source_order(definition: KernelDefinition) -> KernelDefinition:
         return None
 
     settings = replace(definition.settings, fast_math=False, debug=False, lanes=1)
-    return replace(definition, body=transform(definition.body, change), settings=settings)
+    return replace(definition, settings=settings).rewritten(lambda body: transform(body, change))
 
 
 def wrapping(definition: KernelDefinition) -> KernelDefinition:
@@ -49,7 +49,7 @@ def wrapping(definition: KernelDefinition) -> KernelDefinition:
                 statement = replace(statement, site=None)
         return (with_expressions(statement, _saturating),)
 
-    return replace(definition, body=transform(definition.body, change))
+    return definition.rewritten(lambda body: transform(body, change))
 
 
 def _saturating(expression: Expression) -> Expression:

@@ -55,12 +55,12 @@ def fuse_statements(body: Body, context: Context) -> Body:
     if not has_array_statements(body):
         return body
     # Most of the front end's doubts about shapes and overlap can be settled now.
-    body = simplify(prove(_without_pointer_tests(body), context), context)
+    body = simplify(prove(_without_pointer_tests(body, context), context), context)
     return body if context.info.specialisation.serial else _Fuser(body, context).join(body, ())
 
 
-def _without_pointer_tests(body: Body) -> Body:
-    pointers = Pointers(body)
+def _without_pointer_tests(body: Body, context: Context) -> Body:
+    pointers = Pointers(body, context.info)
 
     def change(statement: Statement) -> Body | None:
         match statement:
@@ -111,7 +111,7 @@ class _Fuser:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
         self.values = context.values(body)
-        self.pointers = Pointers(body)
+        self.pointers = Pointers(body, context.info)
         # The "identical" pass will judge a fused loop, but cannot see that a statement has moved.
         self.aliases = Aliases(body, context.info)
         self.any_aliases = context.aliases(body)

@@ -33,6 +33,7 @@ from kernelctl.ir.build import (
     integer,
     select,
 )
+from kernelctl.ir.calls import with_footprints
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
 from kernelctl.ir.types import I64, POINTER
@@ -69,7 +70,7 @@ def _is_claim(loop: Statement) -> bool:
 class _Guard:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.body = _with_plain_indices(body, context.values(body))
+        self.body = with_footprints(_with_plain_indices(body, context.values(body)), context.names)
         self.values = context.values(self.body)
         self.loops = {x.variable: x for x in walk(self.body) if isinstance(x, For)}
         # Arguments that are one array have been proved to be used element by element.
@@ -77,7 +78,7 @@ class _Guard:
 
     @lazy_property
     def pointers(self) -> Pointers:
-        return Pointers(self.body)
+        return Pointers(self.body, self.context.info)
 
     @lazy_property
     def provenance(self) -> Provenance:

@@ -32,7 +32,7 @@ FAULT_TYPE = f"{{ i32, i32, [{FAULT_VALUES} x i64] }}"
 #                  void *context, int64_t count, double cycles, int64_t workers, kc_fault *fault)
 # Calls `task` on non-empty ranges that cover 0 to `count`, until done or stopped, and returns when
 # no call is running. Concurrent calls have different `worker` numbers, all below `workers`.
-# `cycles` estimates the whole job. Tasks never call kc_parallel.
+# `cycles` estimates the whole job. A job that a task starts runs on that task's thread.
 PARALLEL = "kc_parallel"
 
 # int64_t kc_worker_count(void): how many threads a job may use now, the caller included.
@@ -42,3 +42,12 @@ WORKER_COUNT = "kc_worker_count"
 # In the UTF-8 format, %i is an int64_t, %u a uint64_t, %b a bool, %d the bits of a double, %f the
 # bits of a double that was a float, and %% a percent sign.
 PRINT = "kc_print"
+
+# void *kc_thread(void): the running thread's own record, of these words. No recursive call starts
+# with the stack pointer below `limit`. After a fault in a function, the record of the thread that
+# called the kernel has its kc_fault's address, and `length` pairs of words: a call's site and how
+# many such calls were running, from the innermost out.
+THREAD = "kc_thread"
+THREAD_FIELDS = ("limit", "bottom", "top", "holder", "fault", "length", "pairs")
+TRACE_SITES = 64
+THREAD_BYTES = 8 * (len(THREAD_FIELDS) + 2 * TRACE_SITES)

@@ -16,7 +16,8 @@ from kernelctl.ir.walk import variables_in, walk
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import Value, literal
 
-_MOST_STACK_BYTES = 32 << 10  # for one function, well within the smallest usual thread stack
+_MOST_STACK_BYTES = 32 << 10  # for a kernel or a task, well within the smallest usual thread stack
+_MOST_CALLEE_BYTES = 1 << 10  # for a function, whose frame has to fit the reserve of stacks.py
 NULL = Value("ptr", "null")
 
 _HOLD = """declare void @free(ptr)
@@ -112,11 +113,11 @@ _ALTERNATE = """define internal void @kc.alternate(ptr %slot, ptr %spare) nounwi
 class LocalMemory:
     """The local arrays of one function."""
 
-    def __init__(self, emitter: StatementEmitter, body: Body) -> None:
+    def __init__(self, emitter: StatementEmitter, body: Body, is_callee: bool) -> None:
         self.emitter = emitter
         self.function = emitter.function
         self._slots: dict[str, Value] = {}
-        self._stack_bytes = 0
+        self._stack_left = _MOST_CALLEE_BYTES if is_callee else _MOST_STACK_BYTES
         self._allocates = False
         self._shared: set[str] = set()
         self._carried: set[str] = set()  # may still be held when their Allocate runs again
@@ -124,8 +125,11 @@ class LocalMemory:
             match statement:
                 case nodes.Allocate():
                     self._allocates = True
+                case nodes.Call(variables):
+                    self._allocates |= any(variable.type == POINTER for variable in variables)
                 case nodes.Return(values):
-                    self._shared.update(x.base.name for x in values if isinstance(x, Array))
+                    bases = (x.base if isinstance(x, Array) else x for x in values)
+                    self._shared.update(x.name for x in variables_in(bases) if x.type == POINTER)
                 case (
                     nodes.Let(variable, value)
                     | nodes.Assign(variable, value)
@@ -147,9 +151,9 @@ class LocalMemory:
         if len(extents) < len(allocation.shape) or allocation.variable.name in self._shared:
             return None
         size = max(prod(extents), 0) * allocation.element.size
-        if self._stack_bytes + size > _MOST_STACK_BYTES:
+        if size > self._stack_left:
             return None
-        self._stack_bytes += size
+        self._stack_left -= size
         return self.function.slot(f"[{size} x i8]")
 
     def on_heap(self, allocation: nodes.Allocate) -> tuple[Value, Value]:
@@ -188,12 +192,18 @@ class LocalMemory:
             block = self.block_of(pointer) if pointer else NULL
             self.function.call("void", "kc.hold", self._slot(variable), block)
 
-    def hand_over(self, pointer: Variable) -> Value:
+    def hand_over(self, pointer: Expression) -> Value:
         """The block behind `pointer`, kept alive for the caller."""
         block = self.block_of(pointer)
         if block != NULL:
             self.function.call("void", "kc.hold", self.function.slot("ptr", zeroed=True), block)
         return block
+
+    def take_over(self, variable: Variable, block: Value) -> None:
+        """Make `variable` the holder of a block that a callee has handed over."""
+        slot = self._slot(variable)
+        self.function.call("void", "kc.hold", slot, NULL)
+        self.function.store(block, slot, 8)
 
     def release_all(self) -> None:
         for slot in self._slots.values():

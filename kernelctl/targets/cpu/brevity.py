@@ -27,7 +27,7 @@ def _statements(body: nodes.Body, bounds: dict[str, float]) -> float:
             return math.inf
         turns = 1.0
         match statement:
-            case nodes.While() | nodes.Print():
+            case nodes.While() | nodes.Print() | nodes.Call():
                 return math.inf
             case nodes.Let(variable, value) if variable.type.is_integer:
                 bounds[variable.name] = _magnitude(value, bounds)

@@ -20,7 +20,7 @@ SET_THREADS = "kc_set_threads"
 # What the header and the runtime call their own, after "kc_".
 _OWN_NAMES = re.compile(
     r"fault|function|array\d+|set_threads|thread_counts|parallel|worker_count|print|cpu_quota"
-    r"|usable_cpus|forget_threads"
+    r"|usable_cpus|forget_threads|thread"
 )
 # Keywords of C and C++, and the lower-case macros that standard headers and compilers define.
 _RESERVED = re.compile(

@@ -1,18 +1,22 @@
 """An optimised kernel as LLVM text with the interface of abi.py."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import count
+from itertools import count, zip_longest
+from typing import NamedTuple
 
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import cast, multiply
+from kernelctl.ir.calls import CallGraph
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
-from kernelctl.ir.types import F64, I64, POINTER
+from kernelctl.ir.types import F64, I64, POINTER, Type
 from kernelctl.ir.walk import contains, defines, free_variables, walk
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
+from kernelctl.targets.cpu.calling import Link
 from kernelctl.targets.llvm.line_tables import LineTables
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, literal, storage_type
@@ -27,7 +31,7 @@ _ESTIMATES = {
 }
 
 _REPORT = f"""
-define internal void @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
+define internal i1 @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
   %claim = cmpxchg ptr %fault, i32 {abi.OK}, i32 {abi.FAULT} seq_cst seq_cst
   %first = extractvalue {{ i32, i1 }} %claim, 1
   br i1 %first, label %fill, label %done
@@ -39,7 +43,7 @@ fill:
   store [{FAULT_VALUES} x i64] %copy, ptr %values.field
   br label %done
 done:
-  ret void
+  ret i1 %first
 }}"""
 
 
@@ -48,9 +52,13 @@ def emit_module(
 ) -> str:
     """LLVM text with no triple or data layout. Only `entrypoint` is visible outside it."""
     module = LlvmModule(LineTables(definition.span) if line_tables else None)
-    emitter = _Emitter(module, entrypoint, definition.span, machine, definition.body)
+    recursive = CallGraph(definition.body, definition.functions).recursive
+    unit = _Unit(module, machine, entrypoint, recursive, contains(definition.code, nodes.Print))
+    emitter = _Emitter(unit, entrypoint, definition.span, definition.body)
     function = emitter.function
     function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
+    if definition.functions:
+        emitter.link = Link.new(function, _FAULT, unit.prints, None)
     emitter.first_result = len(definition.info.inputs)
     for position, variable in enumerate(definition.info.inputs):
         value = emitter.argument(position)
@@ -61,7 +69,22 @@ def emit_module(
     emitter.whole_function(definition.body)
     function.do(f"ret {emitter.stop_code()}")
     function.finish(f'i32 @"{entrypoint}"({_ARGUMENTS}, {_FAULT}) {_attributes(machine)}')
+    for callee in definition.functions:
+        _FunctionEmitter(unit, callee).define()
     return module.text()
+
+
+class _Unit(NamedTuple):
+    """What the functions of one module share."""
+
+    module: LlvmModule
+    machine: Machine
+    entrypoint: str
+    recursive: set[str]
+    prints: bool
+
+    def symbol(self, function: str) -> str:
+        return f"{self.entrypoint}.{function}"
 
 
 def _attributes(machine: Machine) -> str:
@@ -72,18 +95,21 @@ def _attributes(machine: Machine) -> str:
 
 def _dwarfs_a_poll(statement: Statement) -> bool:
     gathers = isinstance(statement, nodes.Load) and any(x.type.lanes > 1 for x in statement.indices)
-    return gathers or isinstance(statement, nodes.For | nodes.While)
+    return gathers or isinstance(statement, nodes.For | nodes.While | nodes.Call)
 
 
 class _Emitter(StatementEmitter):
     """Emits the entry point, or the task that threads run for one Parallel."""
 
     def __init__(
-        self, module: LlvmModule, name: str, span: Span, machine: Machine, body: Body
+        self, unit: _Unit, name: str, span: Span, body: Body, is_callee: bool = False
     ) -> None:
-        super().__init__(LlvmFunction(module, name, span), machine)
-        self.machine = machine
-        self.locals = LocalMemory(self, body)
+        super().__init__(LlvmFunction(unit.module, name, span), unit.machine)
+        self.unit, self.machine = unit, unit.machine
+        self.is_callee = is_callee  # or a task of one
+        self.link: Link | None = None
+        self._may_recurse = False  # the stack and the stop flag were checked on the way here
+        self.locals = LocalMemory(self, body, is_callee)
         self.first_result = 0
         self._streams = any(isinstance(x, nodes.Store) and x.streaming for x in walk(body))
         self._tasks = count(1)
@@ -93,8 +119,16 @@ class _Emitter(StatementEmitter):
     def argument(self, position: int) -> Value:
         return self.function.load("ptr", self.function.advance(_ARGUMENTS, position, "ptr"), 8)
 
+    def fault(self) -> Value:
+        return _FAULT
+
     def stop_code(self) -> Value:
-        return self.function.compute("i32", f"load atomic i32, {_FAULT} monotonic, align 4")
+        return self.function.compute("i32", f"load atomic i32, {self.fault()} monotonic, align 4")
+
+    def body(self, body: Body) -> None:
+        before = self._may_recurse
+        super().body(body)
+        self._may_recurse = before
 
     def whole_function(self, body: Body) -> None:
         """Emit `body`, then the one way out that every return, fault and stop goes through."""
@@ -162,9 +196,10 @@ class _Emitter(StatementEmitter):
             case nodes.Parallel():
                 self._launch(statement)
             case nodes.Return(results):
-                for position, result in enumerate(results, self.first_result):
-                    self._result(result, self.argument(position))
+                self.give(results)
                 self.function.leave_for("exit")
+            case nodes.Call():
+                self._call(statement)
             case nodes.Print(parts):
                 self._print(parts)
             case _:
@@ -179,7 +214,10 @@ class _Emitter(StatementEmitter):
         words = [x if isinstance(x, Value) else self.evaluate(cast(I64, x)) for x in values]
         self._store_words(words, self._report_values)
         function.module.add("kc.report", _REPORT)
-        function.call("void", "kc.report", _FAULT, literal("i32", site), self._report_values)
+        details = literal("i32", site), self._report_values
+        is_first = function.call("i1", "kc.report", self.fault(), *details)
+        if self.link and self.is_callee:
+            self.link.claim(is_first)
         function.jump("exit")
         function.begin(proceed)
 
@@ -221,6 +259,37 @@ class _Emitter(StatementEmitter):
         self.function.branch(stopped, "exit", proceed, rare=True)
         self.function.begin(proceed)
 
+    def returned_type(self, results: Iterable[Type]) -> str:
+        """What a function returns; see calling.py."""
+        types = ("ptr, ptr" if x == POINTER else self.operations.type_of(x) for x in results)
+        return f"{{ {', '.join(['i1', *types])} }}"
+
+    def _call(self, call: nodes.Call) -> None:
+        function, link = self.function, self.link
+        assert link and call.site is not None
+        if call.function in self.unit.recursive and not self._may_recurse:
+            self._fault_if(link.is_out_of_stack(), call.site, ())
+            self._poll()
+            self._may_recurse = True
+        self.memory.lane_accesses.origins.clear()
+        self._fence()
+        type = self.returned_type(variable.type for variable in call.variables)
+        arguments = ", ".join(map(str, (link.address, *map(self.evaluate, call.arguments))))
+        callee = f'@"{self.unit.symbol(call.function)}"'
+        returned = function.compute(type, f"call fastcc {type} {callee}({arguments})")
+        types = type.strip("{ }").split(", ")
+        fields = (function.compute(x, f"extractvalue {returned}, {k}") for k, x in enumerate(types))
+        stopped, proceed = function.fresh("stopped"), function.fresh("returned")
+        function.branch(next(fields), stopped, proceed, rare=True)
+        function.begin(stopped)
+        link.unwind(call.site)
+        function.jump("exit")
+        function.begin(proceed)
+        for variable in call.variables:
+            self.values[variable.name] = next(fields)
+            if variable.type == POINTER:
+                self.locals.take_over(variable, next(fields))
+
     def _launch(self, parallel: nodes.Parallel) -> None:
         function = self.function
         captured = [
@@ -229,32 +298,44 @@ class _Emitter(StatementEmitter):
             if variable not in (parallel.first, parallel.end, parallel.worker)
         ]
         values = [self.evaluate(variable) for variable in captured]
+        values += [self.link.address] if self.link else []
         record = f"{{ {', '.join(value.type for value in values)} }}"
         name = f"{function.name}.task{next(self._tasks)}"
-        task = _Emitter(function.module, name, parallel.span, self.machine, parallel.body)
-        context = function.slot(record)
-        for position, (variable, value) in enumerate(zip(captured, values, strict=True)):
+        task = _Emitter(self.unit, name, parallel.span, parallel.body, self.is_callee)
+        context, parent = function.slot(record), None
+        for position, (variable, value) in enumerate(zip_longest(captured, values)):
             field = f"getelementptr {record}, {{}}, i32 0, i32 {position}"
             place = function.compute("ptr", field.replace("{}", str(context)))
             function.do(f"store {value}, {place}")
             place = task.function.compute("ptr", field.replace("{}", str(_CONTEXT)))
-            task.values[variable.name] = (
-                place
-                if variable.mutable
-                else task.function.compute(value.type, f"load {value.type}, {place}")
-            )
+            if variable is None:
+                parent = task.function.load("ptr", place, 8)
+            else:
+                task.values[variable.name] = (
+                    place
+                    if variable.mutable
+                    else task.function.compute(value.type, f"load {value.type}, {place}")
+                )
+        if parent and (self.is_callee or contains(parallel.body, nodes.Call)):
+            task.link = Link.new(task.function, _FAULT, self.unit.prints, parent)
         ranges = [Value("i64", name) for name in ("%first", "%end", "%worker")]
         for variable, value in zip(defines(parallel), ranges, strict=True):
             task.values[variable.name] = value
         task.whole_function(parallel.body)
+        if task.link and parent:
+            task.link.hand_over(parent)
         task.function.do("ret void")
         parameters = ", ".join(map(str, (_CONTEXT, *ranges, _FAULT)))
         task.function.finish(f'internal void @"{name}"({parameters}) {_attributes(self.machine)}')
         assert self._workers
         self._fence()
         job = self.evaluate(parallel.count), self.evaluate(parallel.cost), self._workers
-        function.call("void", abi.PARALLEL, Value("ptr", f'@"{name}"'), context, *job, _FAULT)
+        function.call("void", abi.PARALLEL, Value("ptr", f'@"{name}"'), context, *job, self.fault())
         self._poll()
+
+    def give(self, results: tuple[Expression | Array, ...]) -> None:
+        for position, result in enumerate(results, self.first_result):
+            self._result(result, self.argument(position))
 
     def _result(self, result: Expression | Array, address: Value) -> None:
         if not isinstance(result, Array):
@@ -280,3 +361,44 @@ class _Emitter(StatementEmitter):
         self._store_words(words, values)
         template = self.function.module.data(text.encode(errors="backslashreplace") + b"\0")
         self.function.call("void", abi.PRINT, template, values)
+
+
+class _FunctionEmitter(_Emitter):
+    """Emits an IR function."""
+
+    link: Link
+
+    def __init__(self, unit: _Unit, callee: nodes.Function) -> None:
+        super().__init__(unit, unit.symbol(callee.name), callee.span, callee.body, is_callee=True)
+        self._callee = callee
+        self._type = self.returned_type(callee.results)
+        self._returned = self.function.slot(self._type)
+        self.link = Link(self.function, Value("ptr", "%link"))
+
+    def define(self) -> None:
+        function, parameters = self.function, [self.link.address]
+        for number, variable in enumerate(self._callee.parameters):
+            parameters.append(Value(self.operations.type_of(variable.type), f"%parameter{number}"))
+            self.values[variable.name] = parameters[-1]
+        self._set_returned([literal("i1", 1)])
+        self.whole_function(self._callee.body)
+        function.do(f"ret {function.load(self._type, self._returned)}")
+        heading = f'{self._type} @"{function.name}"({", ".join(map(str, parameters))})'
+        function.finish(f"internal fastcc {heading} {_attributes(self.machine)}")
+
+    def fault(self) -> Value:
+        return self.link.fault()
+
+    def give(self, results: tuple[Expression | Array, ...]) -> None:
+        fields = [literal("i1", 0)]
+        for result in results:
+            assert not isinstance(result, Array)
+            fields.append(self.evaluate(result))
+            fields += [self.locals.hand_over(result)] if result.type == POINTER else []
+        self._set_returned(fields)
+
+    def _set_returned(self, fields: list[Value]) -> None:
+        record = Value(self._type, "undef")
+        for position, field in enumerate(fields):
+            record = self.function.compute(self._type, f"insertvalue {record}, {field}, {position}")
+        self.function.store(record, self._returned)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.nodes import Parallel, Print
+from kernelctl.ir.nodes import Call, Parallel, Print
 from kernelctl.ir.walk import contains
 from kernelctl.passes.outcome import Outcome
 from kernelctl.targets.base import Target
@@ -14,7 +14,7 @@ from kernelctl.targets.cpu.c_interface import CInterface, describe_interfaces
 from kernelctl.targets.cpu.codegen import parsed
 from kernelctl.targets.cpu.header import write_header
 from kernelctl.targets.cpu.linking import link_shared, require_linker
-from kernelctl.targets.cpu.native import capacity, pool
+from kernelctl.targets.cpu.native import capacity, pool, stacks
 from kernelctl.targets.cpu.native.stdout import print_through_c
 from kernelctl.targets.cpu.native.typed import TypedKernel
 from kernelctl.targets.cpu.native.writer import NativeModule, Routine
@@ -61,10 +61,12 @@ def _object_code(
 
 
 def _runtime_for(outcomes: Sequence[Outcome]) -> list[Routine]:
-    statements = [statement for outcome in outcomes for statement in outcome.definition.body]
+    statements = [statement for outcome in outcomes for statement in outcome.definition.code]
     # Weak, as is the count that it sets, so that one call serves every library of a program.
     setter = capacity.choose_threads.write
     routines = [Routine(setter, c_interface.SET_THREADS, ["i32"], "void", "weak")]
     if contains(statements, Parallel):
         routines += [pool.parallel, capacity.worker_count]
+    if contains(statements, Call):
+        routines.append(stacks.thread_record)
     return [*routines, print_through_c] if contains(statements, Print) else routines

@@ -21,7 +21,7 @@ from kernelctl.targets.cpu.loading import Library, make_immortal
 from kernelctl.targets.cpu.machine import baseline_cpu, host_cpu
 from kernelctl.targets.cpu.native import layouts
 
-_KERNEL_IMPORTS = (abi.PARALLEL, abi.WORKER_COUNT, abi.PRINT)
+_KERNEL_IMPORTS = (abi.PARALLEL, abi.WORKER_COUNT, abi.PRINT, abi.THREAD)
 _EXPORTS = (
     *_KERNEL_IMPORTS,
     *("kc_host", "kc_entry", "kc_call_watched", "kc_repeat", "kc_choose_threads", "kc_cpu_quota"),
@@ -42,6 +42,7 @@ class NativeRuntime:
         self.kernel_imports = {name: address(name) for name in _KERNEL_IMPORTS}
         self.call_watched = PYFUNCTYPE(c_int64, *[c_void_p] * 3)(address("kc_call_watched"))
         self.worker_count = PYFUNCTYPE(c_int64)(address(abi.WORKER_COUNT))
+        self.thread_record = PYFUNCTYPE(c_void_p)(address(abi.THREAD))
         self.choose_threads = PYFUNCTYPE(None, c_int64)(address("kc_choose_threads"))
         self.cpu_quota = CFUNCTYPE(c_int64, c_char_p, c_char_p)(address("kc_cpu_quota"))
         self.usable_cpus = CFUNCTYPE(c_int64, c_char_p, c_char_p)(address("kc_usable_cpus"))
@@ -103,12 +104,13 @@ def choose_threads(count: int) -> int:
 
 
 def runtime_text(architecture: str) -> str:
-    from kernelctl.targets.cpu.native import capacity, entry, pool, watching
+    from kernelctl.targets.cpu.native import capacity, entry, pool, stacks, watching
     from kernelctl.targets.cpu.native.writer import NativeModule
 
     routines = [
         *(pool.parallel, pool.forget_threads, capacity.worker_count, capacity.choose_threads),
         *(entry.entry, watching.repeat, watching.forget_calls, watching.print_through_python),
+        stacks.thread_record,
     ]
     return NativeModule(architecture, in_python=True).write(routines)
 

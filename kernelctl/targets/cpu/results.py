@@ -12,6 +12,7 @@ from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD
+from kernelctl.targets.cpu.process import native_runtime
 
 _FAULT = struct.Struct(f"ii{FAULT_VALUES}q")
 
@@ -24,7 +25,21 @@ def raise_fault(definition: KernelDefinition, code: int, address: int) -> NoRetu
         limit = f"its time limit of {stopping.DEADLINE.get().seconds:g} s"
         raise KernelFault(f"kernel {definition.info.name!r} ran past {limit}", definition.span)
     _, number, *values = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
-    raise definition.sites[number].fault(values)
+    site = definition.sites[number]
+    for call, times in _calls_behind(address) if definition.functions else ():
+        site = site.under(definition.sites[call], times)
+    raise site.fault(values)
+
+
+def _calls_behind(fault: int) -> list[tuple[int, int]]:
+    """Take this thread's trace: the site of each call that was running, and how many were."""
+    words = (ctypes.c_int64 * (abi.THREAD_BYTES // WORD)).from_address(
+        native_runtime().thread_record()
+    )
+    owner, length, first = map(abi.THREAD_FIELDS.index, ("fault", "length", "pairs"))
+    pairs = words[first : first + 2 * words[length]] if words[owner] == fault else []
+    words[length] = 0
+    return list(zip(pairs[::2], pairs[1::2], strict=True))
 
 
 def result_offsets(info: KernelInfo) -> list[int]:

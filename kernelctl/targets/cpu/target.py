@@ -73,6 +73,8 @@ class CpuTarget:
         stages = ("emit", "llvm", "codegen")
         seconds = {stage: marks[index + 1] - marks[index] for index, stage in enumerate(stages)}
         resources = measure(code, entrypoint, self.cpu.architecture)
+        if outcome.definition.functions:  # the depth of the calls is not known
+            resources.pop("stack_bytes", None)
         artefact = Artefact(entrypoint, "object", code, self._launch(outcome), resources)
         return Build(artefact, outcome, seconds)
 
@@ -83,7 +85,7 @@ class CpuTarget:
 
         return {
             "identical_pairs": [list(pair) for pair in outcome.identical_pairs],
-            "prints": contains(outcome.definition.body, Print),
+            "prints": contains(outcome.definition.code, Print),
             "runtime": packed_runtime() if self.cpu.architecture == host_architecture() else "",
         }
 

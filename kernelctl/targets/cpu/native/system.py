@@ -1,7 +1,9 @@
 """The operating system and the processor, as the other routines need them."""
 
 from kernelctl.targets.cpu.native.writer import (
+    Local,
     Word,
+    atomic_load,
     external,
     give,
     give_if,
@@ -10,7 +12,10 @@ from kernelctl.targets.cpu.native.writer import (
     module,
     routine,
     scratch,
+    static,
     store,
+    swap_if_equal,
+    when,
 )
 
 # Room for the C library's opaque types, on glibc and musl alike.
@@ -56,6 +61,38 @@ def start_thread(function: Word, argument: Word, stack_bytes: Word, name: Word) 
     give_if(error != 0)
     external("pthread_setname_np", thread[0], name)
     give(thread[0])
+
+
+@routine
+def _release(memory: Word) -> None:
+    external("free", memory)
+
+
+def thread_local(name: str, size: int) -> Word:
+    """The running thread's own bytes, which start as zero, or 0 if there is no room for them."""
+    known, made = static(name, 8), scratch(8)  # the key, plus one
+    with when(atomic_load(known) == 0):
+        failed = external("pthread_key_create", made, _release.address(), returns="i32") != 0
+        with when(~failed), when(~swap_if_equal(known, 0, load(made, "i32") + 1)):
+            external("pthread_key_delete", load(made, "i32"))
+    key, found = atomic_load(known) - 1, Local(0)
+    with when(key >= 0):
+        found.set(external("pthread_getspecific", key))
+        with when(found == 0):
+            found.set(external("calloc", 1, size))
+            external("pthread_setspecific", key, found)
+    return Word(str(found))
+
+
+def stack_bounds() -> tuple[Word, Word]:
+    """The lowest and highest address of this thread's stack, or an empty range if unknown."""
+    attributes, found = scratch(_ATTRIBUTE_BYTES), scratch(16)
+    found[0], found[1] = 1, 0
+    thread = external("pthread_self")
+    with when(external("pthread_getattr_np", thread, attributes, returns="i32") == 0):
+        external("pthread_attr_getstack", attributes, found, found + 8)
+        external("pthread_attr_destroy", attributes)
+    return found[0], found[0] + found[1]
 
 
 def relax() -> None:

@@ -1,0 +1,384 @@
+"""Calls of helpers: as a call of an IR function, or expanded in place where that says more.
+
+A function is typed once for each signature, and whether its calls are inlined is then up to
+transforms/inlining.py. A recursive one is typed again and again from a guess at its result and its
+effects, until the guess holds. The first guess is that it never returns.
+
+A helper is expanded in place, with all that is known at its call, if there is nothing to share (it
+has one call, or is tiny), or if a signature would lose some of its meaning.
+"""
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from kernelctl.errors import CompileError
+from kernelctl.frontend.arrays.elements import note_write
+from kernelctl.frontend.arrays.guesses import note_reshape
+from kernelctl.frontend.context import Context, Unreachable, Variables, finished
+from kernelctl.frontend.inference.forms import NumberForm
+from kernelctl.frontend.inference.joining import (
+    ArrayForm,
+    Join,
+    TupleForm,
+    assemble,
+    deferred_in,
+    leaves_of,
+    merged_type,
+    slots_of,
+    widened,
+)
+from kernelctl.frontend.inference.merges import VALUE, CallPath, function_path, position
+from kernelctl.frontend.inference.signatures import (
+    Signature,
+    flattened,
+    items_in,
+    origin_of,
+    signature_of,
+    views_in,
+)
+from kernelctl.frontend.lowering import inlining
+from kernelctl.frontend.scalars.zero_divisors import defer_checks
+from kernelctl.frontend.source.call_graph import grows_integers
+from kernelctl.frontend.source.guards import is_hidden
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.values import (
+    LOCAL,
+    UNNAMED,
+    Binding,
+    Deferred,
+    Scalar,
+    Static,
+    Unreadable,
+    Value,
+    View,
+)
+from kernelctl.ir import build
+from kernelctl.ir.intervals import magnitude
+from kernelctl.ir.nodes import Call, Expression, Function, Return, Variable
+from kernelctl.ir.signature import ConstType
+from kernelctl.ir.types import I64, POINTER, limits
+
+_TINY = 150  # nodes of syntax with no loop: about five lines, which cost less than a call's frame
+_MOST_SIGNATURES = 12  # of one function, each reached from the last
+_ROOMY = 1 << 56  # sums and small multiples of such integers stay within one word
+
+
+class _Summary(NamedTuple):
+    """All that a caller needs to know of a function."""
+
+    result: Join = Join()
+    reads: frozenset[str] = frozenset()  # origins
+    writes: frozenset[str] = frozenset()
+    prints: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class _Instance:
+    """A function under one signature. It outlasts an attempt that is taken back."""
+
+    source: ParsedFunction
+    signature: Signature
+    path: CallPath
+    name: str
+    summary: _Summary = field(default_factory=_Summary)
+    is_open: bool = False  # it is being typed, so its summary is a guess
+    is_refused: bool = False  # the signature loses too much
+
+
+@dataclass(slots=True)
+class _Typed:
+    """One lowering of an instance."""
+
+    function: Function  # its body is a draft
+    incoming: dict[str, Deferred]  # the unmade checks behind each parameter,
+    outgoing: Deferred = field(default_factory=Deferred)  # and behind the result
+    is_general: bool = True  # no constant argument could have changed a type
+
+
+def call_helper(
+    context: Context,
+    node: ast.Call,
+    function: ParsedFunction,
+    values: list[Value],
+    keywords: dict[str, Value],
+) -> Value | Unreadable:
+    arguments = inlining.bind_arguments(context, function, values, keywords)
+    frame = inlining.frame_for(context, function, (*context.frame.path, position(node)), arguments)
+    with inlining.naming_the_call(context, function):
+        instance = _choose_instance(context, function, arguments)
+        if instance is None:
+            return inlining.run_function(context, frame, arguments, node)
+    return _call(context, node, instance, arguments)
+
+
+def finished_functions(context: Context) -> tuple[Function, ...]:
+    drafts = (typed.function for typed in context.functions.values())
+    return tuple(x._replace(body=defer_checks(context, finished(x.body))) for x in drafts)
+
+
+def _choose_instance(
+    context: Context, function: ParsedFunction, arguments: Variables
+) -> _Instance | None:
+    """The typed function to call, or None to expand the helper in place."""
+    if context.intrinsics is not None or context.frame.library_call:
+        return None
+    graph, frames = context.graph, list(context.frame.chain())
+    declared = function.declaration.signature.parameters if function.declaration else ()
+    exact = {x.name for x in declared if isinstance(x.type, ConstType)}
+    if graph.is_recursive(function) or any(x.function is function for x in frames[:-1]):
+        invariant = graph.invariant_parameters(function)
+        exact |= {x for x in invariant if any(map(_is_constant, items_in(arguments[x])))}
+        instance = _instance(context, function, arguments, exact)
+        _settle(context, instance)
+        return instance
+    inlined = (x.function for x in context.frame.chain(inlined_only=True))
+    # In a prange, only the helper's own accesses show that the iterations are independent.
+    if context.parallel_counters or all(graph.mentions[x] < 2 for x in (function, *inlined)):
+        return None
+    syntax = graph.nodes_under(function)
+    if len(syntax) <= _TINY and not any(type(x) in (ast.For, ast.While) for x in syntax):
+        return None
+    grows = any(map(grows_integers, syntax))
+    items = [item for value in arguments.values() for item in items_in(value)]
+    if not all(_can_be_passed(item, grows) for item in items):
+        return None
+    needs_bounds = grows or any(map(_is_large, items))
+    for names in (exact, arguments)[needs_bounds:]:
+        instance = _instance(context, function, arguments, names)
+        if _is_faithful(context, instance, grows) and (
+            names is arguments
+            or context.functions[instance.path].is_general
+            or not any(map(_is_constant, items))
+        ):
+            return instance
+    return None
+
+
+def _is_constant(item: Binding) -> bool:
+    return isinstance(item, Scalar) and item.known is not None
+
+
+def _is_large(item: Binding) -> bool:
+    """Whether it is a Python integer whose bounds let a sum with it go past one word."""
+    if not (isinstance(item, Scalar) and item.is_python_integer):
+        return False
+    return item.interval != limits(I64) and magnitude(item.interval) > _ROOMY and not item.deferred
+
+
+def _can_be_passed(item: Binding, grows: bool) -> bool:
+    """A product that is passed on keeps its factors, so that a remainder of it can be exact."""
+    if isinstance(item, Scalar) and item.deferred:
+        return not (item.deferred.unsigned or (grows and item.deferred.term))
+    return isinstance(item, Scalar | View | Static)
+
+
+def _instance(
+    context: Context, function: ParsedFunction, arguments: Variables, exact: Any
+) -> _Instance:
+    names = () if function.declaration else context.graph.file_constants(function)
+    constants = tuple(context.frame.constants[name] for name in names)
+    signature = signature_of(context, arguments, exact, constants)
+    siblings = [x for x in context.instances if x.source is function]
+    if found := next((x for x in siblings if x.signature == signature), None):
+        return found
+    if sum(x.is_open for x in siblings) >= _MOST_SIGNATURES:
+        message = f"{function.name!r} calls itself with other types or constants each time"
+        raise context.error(message, "pass the same types at every depth")
+    number = len(context.instances) + 1
+    name = f"{function.name if function.name.isidentifier() else 'kernel'}.{number}"
+    context.instances.append(_Instance(function, signature, function_path(number), name))
+    return context.instances[-1]
+
+
+def _is_faithful(context: Context, instance: _Instance, grows: bool) -> bool:
+    """Type a function that is not recursive, unless a call of it could mean less than its body."""
+    if instance.is_refused or instance.path in context.functions:
+        return not instance.is_refused
+    postponed, choices, divisors = map(len, (context.postponed, context.choices, context.divisors))
+    with _apart(context):
+        rewind = context.checkpoint()
+        try:
+            results = _lower(context, instance)
+        except CompileError:
+            results = None
+        items = [item for result in results or () for item in items_in(result)]
+        numbers = [item for item in items if isinstance(item, Scalar)]
+        instance.is_refused = (
+            results is None
+            or len(context.postponed) > postponed
+            or bool(context.write_guards)
+            # A caller gains by knowing a result's shape, or its value or factors.
+            or any(isinstance(item, View) for item in items)
+            or (len(results) == 1 and any(map(_is_constant, items)))
+            or (grows and any(number.deferred for number in numbers))
+            # np.where may discard a division by zero, on either side of the call.
+            or len(context.choices) > choices
+            or (len(context.divisors) > divisors and bool(numbers))
+        )
+        if instance.is_refused:
+            rewind()
+    return not instance.is_refused
+
+
+def _settle(context: Context, instance: _Instance) -> None:
+    """Type a recursive function. Its summary only widens, and is remembered."""
+    if instance.is_open or instance.path in context.functions:
+        return
+    while True:
+        guess = instance.summary
+        with _apart(context):
+            rewind = context.checkpoint()
+            _lower(context, instance, is_recursive=True)
+            if instance.summary == guess:
+                return
+            rewind()
+
+
+@contextmanager
+def _apart(context: Context) -> Iterator[None]:
+    """Set aside the state that belongs to the caller's body."""
+    fresh: dict[str, Any] = {name: [] for name in ("draft", "reads", "effects", "write_guards")}
+    fresh |= {"parallel_counters": [], "variables": {}, "loop_depth": 0, "guesses": None}
+    outer = {name: getattr(context, name) for name in (*fresh, "frame", "node", "reachable")}
+    vars(context).update(fresh)
+    try:
+        yield
+    finally:
+        vars(context).update(outer)
+
+
+def _lower(context: Context, instance: _Instance, is_recursive: bool = False) -> list[Binding]:
+    """Lower the body and update the summary. Gives the value of each `return`."""
+    source, conversions = instance.source, context.float_conversions
+    typed = context.functions[instance.path] = _receive(context, instance)
+    frame = inlining.frame_for(context, source, instance.path, context.variables, is_inlined=False)
+    context.frame, context.node, instance.is_open = frame, source.tree, True
+    try:
+        context.run(source.tree.body)
+        inlining.finish_function(context)
+    finally:
+        instance.is_open = False
+    results = [edge.variables[VALUE] for edge, _ in frame.returns]
+    before = instance.summary
+    join = before.result
+    for result in results:
+        join = join.including(result)
+    if is_recursive:
+        join = join._replace(form=widened(join.form, before.result.form))
+    instance.summary = _Summary(
+        join,
+        before.reads.union(*context.reads),
+        before.writes.union(*context.effects),
+        before.prints or frozenset() in context.effects,
+    )
+    form = None if join.problem else join.form
+    returns = {source.span(x): x for x in source.nodes if type(x) is ast.Return}
+    for (edge, span), result in zip(frame.returns, results, strict=True):
+        typed.outgoing.depend_on(deferred_in(result))
+        context.node = returns.get(span, source.tree)
+        with context.into(edge.draft):
+            context.emit(Return(tuple(leaves_of(context, result, form)), span))  # type: ignore[arg-type]
+    is_mixed = any(len(x.cases) > 1 for x in _forms_in(form) if isinstance(x, NumberForm))
+    typed.is_general = context.float_conversions == conversions and not is_mixed
+    types = tuple(type for type, _ in slots_of(form))
+    typed.function = typed.function._replace(results=types)
+    return results
+
+
+def _forms_in(form: Any) -> list[Any]:
+    is_tuple = isinstance(form, TupleForm)
+    return [x for item in form.items for x in _forms_in(item)] if is_tuple else [form]
+
+
+def _receive(context: Context, instance: _Instance) -> _Typed:
+    """Make the parameters, and give each name of the source its value."""
+    signature = instance.signature
+    units, incoming = iter(signature.unit_strides), {name: Deferred() for name in signature.forms}
+    parameters: list[Variable] = []
+    extents: list[Variable] = []
+    for name, form in signature.forms.items():
+        leaves: list[Expression] = []
+        for part in _forms_in(form):
+            own = [context.names.variable(type, name) for type, _ in slots_of(part)]
+            parameters += own
+            leaves += own
+            if isinstance(part, ArrayForm):
+                extents += own[1 : 1 + part.rank]
+                for axis in (k for k, is_unit in enumerate(next(units)) if is_unit):
+                    leaves[axis - part.rank - 1] = build.ONE
+        context.variables[name] = assemble(form, iter(leaves), name, incoming[name])
+    context.extents.update(extents)
+    bases = [parameter.name for parameter in parameters if parameter.type == POINTER]
+    pairs = combinations(zip(bases, signature.groups, strict=True), 2)
+    aliased = tuple((first, second) for (first, ours), (second, theirs) in pairs if ours == theirs)
+    span, draft = instance.source.span(instance.source.tree), context.draft
+    function = Function(instance.name, tuple(parameters), (), draft, span, tuple(extents), aliased)
+    return _Typed(function, incoming)
+
+
+def _call(
+    context: Context, node: ast.Call, instance: _Instance, arguments: Variables
+) -> Value | Unreadable:
+    summary, typed, views = instance.summary, context.functions[instance.path], views_in(arguments)
+    read, written = (
+        [view for k, view in enumerate(views) if origin_of(k) in origins]
+        for origins in (summary.reads, summary.writes)
+    )
+    context.reads += [*(view.origins for view in read), frozenset(filter(is_hidden, summary.reads))]
+    for view in written:
+        note_write(context, view)
+    context.effects += [frozenset()] * summary.prints
+    for view in (x for x in views if len(x.axes) > 1):
+        note_reshape(context, view)
+    for name, value in arguments.items():
+        typed.incoming[name].depend_on(deferred_in(value))
+    join, callee = summary.result, instance.source.name
+    form = None if join.problem else join.form
+    results = tuple(context.names.variable(type, "result") for type, _ in slots_of(form))
+    leaves = tuple(flattened(context, arguments, instance.signature))
+    site = context.site("call", f"the stack is too small for this call of {callee!r}", callee)
+    reads, writes = (tuple(view.as_array() for view in touched) for touched in (read, written))
+    context.emit(Call(results, instance.name, leaves, context.span, site, reads, writes))
+    context.record(node, "call", {VALUE: instance.path})  # type: ignore[dict-item]
+    if join.problem:
+        return join.problem
+    if form is None:
+        raise Unreachable
+    context.record(node, "value", {VALUE: merged_type(form)})
+    known = _with_known_pointers(context, results, form, views)
+    return assemble(_outside(form, views), known, "result", Deferred([(typed.outgoing, 0)]))
+
+
+def _outside(form: Any, views: list[View]) -> Any:
+    """A result's form, with the caller's own origins for those of the function's arrays."""
+    if isinstance(form, TupleForm):
+        return TupleForm(tuple([_outside(item, views) for item in form.items]), form.fields)
+    if not isinstance(form, ArrayForm):
+        return form
+    own = frozenset(x for x in form.origins if x in UNNAMED or is_hidden(x))
+    origins = own.union(*(x.origins for k, x in enumerate(views) if origin_of(k) in form.origins))
+    return ArrayForm(form.element, form.rank, form.bytewise, origins, form.order)
+
+
+def _with_known_pointers(
+    context: Context, results: tuple[Variable, ...], form: Any, views: list[View]
+) -> Iterator[Expression]:
+    """Select each older pointer that a result may equal, as `nodes.Call` requires."""
+    arrays = (x for x in _forms_in(form) if isinstance(x, ArrayForm))
+    new: list[Variable] = []
+    found: list[Expression] = []
+    for result in results:
+        value = result
+        if result.type == POINTER:
+            origins = next(arrays).origins
+            older = [x.root.base for k, x in enumerate(views) if origin_of(k) in origins]
+            for other in (*older, *(new if LOCAL in origins else ())):
+                is_same = build.apply("equal", result, other)
+                value = context.let(build.select(is_same, other, value), "result")
+            new += [result] * (LOCAL in origins)
+        found.append(value)
+    return iter(found)
