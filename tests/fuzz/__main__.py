@@ -17,6 +17,7 @@ def parse_options():
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the rest count up")
     parser.add_argument("--shrink", type=int, default=300, help="edits to try on each failure")
     parser.add_argument("--stop-after", type=int, default=10, help="how many failures end the run")
+    parser.add_argument("--calls", action="store_true", help="only kernels with functions")
     parser.add_argument("--show", action="store_true", help="print the kernels and run nothing")
     parser.add_argument("--replay", type=Path, help="run the cases in an earlier run's output")
     return parser.parse_args()
@@ -26,11 +27,11 @@ def main():
     options = parse_options()
     seeds = range(options.seed, options.seed + options.count)
     if options.show:
-        print(*(generate(seed).source for seed in seeds), sep="\n")
+        print(*(generate(seed, options.calls).source for seed in seeds), sep="\n")
         return 0
     tried = failed = 0
     with Worker() as worker:
-        reports = (try_seed(worker, seed, options.shrink) for seed in seeds)
+        reports = (try_seed(worker, seed, options.shrink, options.calls) for seed in seeds)
         if options.replay:
             tables = tomllib.loads(options.replay.read_text()).items()
             reports = (try_case(worker, name, from_table(x), options.shrink) for name, x in tables)

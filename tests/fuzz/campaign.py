@@ -36,6 +36,6 @@ def try_case(worker, name, case, shrink_steps=0, careful=True):
     return f"{heading}\n{to_toml(name, case)}"
 
 
-def try_seed(worker, seed, shrink_steps=0):
+def try_seed(worker, seed, shrink_steps=0, calls=False):
     careful = os.environ.get("KERNELCTL_VERIFY") == "1" or seed % _CAREFUL_EVERY == 0
-    return try_case(worker, f"seed-{seed}", generate(seed), shrink_steps, careful)
+    return try_case(worker, f"seed-{seed}", generate(seed, calls), shrink_steps, careful)

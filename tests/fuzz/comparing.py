@@ -11,9 +11,11 @@ import numpy as np
 
 from kernelctl import CompileError, KernelFault, kernel
 from kernelctl.errors import KernelWarning
+from kernelctl.ir.calls import CallGraph
 from kernelctl.reference import RaceFound, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.targets.cpu.threads import set_thread_count
+from kernelctl.transforms.inlining import inline_by_cost
 from tests.fuzz.builds import built
 from tests.fuzz.cases import HEADER, parameters_of, sizes_of
 from tests.fuzz.inputs import make_arguments
@@ -67,12 +69,17 @@ def difference(name, actual, expected, ulps=0, signed_zeros=True):
     )
 
 
+def places(fault):
+    """The line of a fault, and those of the calls that led to it."""
+    return fault.line, {(call.function, call.span.line) for call in fault.calls}
+
+
 def compare_values(case, settings, actual, expected):
     if actual.fault or expected.fault:
         # Where iterations run side by side, any of several faults may be the one reported.
         ordered = ON_CPU and settings.get("lanes") == 1 and "prange(" not in case.source
         both = actual.fault and expected.fault
-        if both and (not ordered or actual.fault.line == expected.fault.line):
+        if both and (not ordered or places(actual.fault) == places(expected.fault)):
             return None
         return Failure("fault", f"got: {actual.fault}\nexpected: {expected.fault}")
     signed_zeros = not settings.get("fast_math")
@@ -112,6 +119,12 @@ def features(compiled):
     """What the passes did, to show how well the generator is steered."""
     loops = compiled.metadata.loops
     found = {f"remark: {remark.topic}" for remark in compiled.metadata.remarks}
+    if functions := compiled.definition.functions:
+        found |= {
+            "functions",
+            *["recursion"] * bool(CallGraph(compiled.definition.body, functions).recursive),
+        }
+        found |= {"calls that stay"} if inline_by_cost(compiled.definition).functions else set()
     return found | ({"lanes"} if any(loop.lanes > 1 for loop in loops) else set())
 
 

@@ -148,13 +148,13 @@ def shrunk(source, fails, steps):
     return source
 
 
-def try_seed(seed, shrink_steps=0):
+def try_seed(seed, shrink_steps=0, calls=False):
     """The verdicts, and a report if the kernel fails."""
     if seed % _TYPED_EVERY == 1:
-        case = generator.generate(seed)
+        case = generator.generate(seed, calls)
         header, source, runs, must_run = cases.HEADER, case.source, [*typed_inputs(case)], False
     else:
-        source, types, must_run = plain_python.generate(seed)
+        source, types, must_run = plain_python.generate(seed, calls)
         header, runs = plain_python.HEADER, [*plain_inputs(seed, types)]
     verdicts, failure = check(header, source, runs, must_run)
     if failure is None:
@@ -170,7 +170,7 @@ def try_seed(seed, shrink_steps=0):
         failure = again if is_same else failure
         return is_same
 
-    # A loop's edits could leave it endless.
+    # A loop's edits could leave it endless, where a recursion's only end in an error.
     source = shrunk(source, fails, shrink_steps * ("while " not in source))
     return verdicts, f"seed {seed}: {failure}\n{source}\n"
 
@@ -181,10 +181,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the rest count up")
     parser.add_argument("--shrink", type=int, default=150, help="edits to try on each failure")
     parser.add_argument("--stop-after", type=int, default=10, help="how many failures end the run")
+    parser.add_argument("--calls", action="store_true", help="only kernels with functions")
     options = parser.parse_args()
     tally, tried, failed = Counter(), 0, 0
     while tried < options.count and failed < options.stop_after:
-        verdicts, report = try_seed(options.seed + tried, options.shrink)
+        verdicts, report = try_seed(options.seed + tried, options.shrink, options.calls)
         tally, tried, failed = tally + verdicts, tried + 1, failed + bool(report)
         if report:
             print(report, flush=True)

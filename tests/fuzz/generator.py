@@ -9,6 +9,7 @@ from math import prod, sqrt
 from tests.fuzz import statements
 from tests.fuzz.array_statements import ARRAY_STATEMENTS
 from tests.fuzz.cases import Build, Case, Inputs
+from tests.fuzz.functions import with_functions
 from tests.fuzz.idioms import IDIOMS
 from tests.fuzz.near_misses import NEAR_MISSES
 from tests.fuzz.parallel_algorithms import PARALLEL_ALGORITHMS
@@ -34,6 +35,7 @@ MOST_ELEMENTS = 30_000
 MODEST = (1, 2, 2, 5, 5, 17, -1, -3, 300, -70000)
 HUGE = (2**30 - 5, 2**31 - 9, -(2**31) - 9, 2**32 - 3, 2**53 - 1, 2**62 - 2, -(2**62), 2**63 - 9999)
 CPUS = {"": 50, "x86-64-v3": 30, "x86-64": 7, "x86-64-v2": 3, "x86-64-v4": 6, "aarch64": 4}
+_CALLS_EVERY = 16
 # Each family's share of the kernels. None stands for free form.
 FAMILIES = [
     ({None: 1}, 24),
@@ -176,7 +178,8 @@ def choose_writer(seed):
     return shares[bisect(ends, seed * (sqrt(5) - 1) / 2 % 1 * ends[-1])][:2]
 
 
-def generate(seed):
+def generate(seed, calls=False):
+    """With `calls`, the kernel is one of functions.py, as a few are anyway."""
     rng = random.Random(seed)
     common = ["f32", "f32", "i32", "i32", "f64", "i64", "u8", *STRONG]
     palette = rng.sample(common, rng.choice([1, 2, 2, 3, 5]))
@@ -187,7 +190,9 @@ def generate(seed):
     scalars += [Variable(program.name("a"), type) for type in palette[:2]]
     helpers = []
     family, write = choose_writer(seed)
-    if write:
+    if calls or seed % _CALLS_EVERY == _CALLS_EVERY - 1:
+        helpers, body = with_functions(program, scalars)
+    elif write:
         program.reorderable = family not in (NEAR_MISSES, ARRAY_STATEMENTS) and program.chance(0.5)
         body = write(program)
     else:

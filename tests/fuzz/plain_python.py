@@ -2,7 +2,7 @@
 
 import random
 
-from tests.fuzz.program import EXACT_DIVISION, INTEGERS, indent
+from tests.fuzz.program import EXACT_DIVISION, INTEGERS, ON_CPU, indent
 
 HEADER = """\
 import math
@@ -177,6 +177,41 @@ class _Writer:
         body += self.block(2, ["return {}, 0"])
         return [*helper, _SIGNATURE, *indent([*body, f"return {self.value()}, {self.names[-1]}"])]
 
+    def call(self, callee, depth):
+        """`x`, `y` and `out` keep one length, so that each index suits all three."""
+        part = self.pick("", "", "[::-1]", "[len(x) // 2:]", "[:len(x) // 2 + 1]")
+        x, y = (self.pick(name, name, name, "out") for name in "xy")
+        numbers = f"{self.value()}, {self.pick('b', self.literal(), self.value())}"
+        text = f"{callee}({x}{part}, {y}{part}, out{part}, {numbers}, h, {depth})"
+        name, other = self.pick(*self.names), self.pick(*self.names)
+        return self.pick(
+            f"{name}, {other} = {text}",
+            f"{name} = {text}[{self.pick(0, 1)}] {self.pick(*'+-*')} {self.leaf()}",
+            f"{name} += {text}[0]",
+            text,
+        )
+
+    def with_functions(self):
+        """Helpers with several calls, or that call each other while `depth` lasts."""
+        functions = ["first", "second"][: self.pick(1, 1, 2)]
+        recurses, lines = ON_CPU and self.rng.random() < 0.6, []
+        for position, function in enumerate(functions):
+            self.names = ["a", "b"]
+            body = self.statement(1, ["return {}, 0"])
+            if callees := functions if recurses else functions[position + 1 :]:
+                body += ["if depth <= 0:", f"    return {self.value()}, a"]
+                body += [
+                    self.call(self.pick(*callees), "depth - 1") for _ in range(self.pick(1, 2))
+                ]
+            else:
+                body += ["for _ in range(depth):", *indent(self.statement(0, ()))]
+            body.append(f"return {self.value()}, {self.pick(*self.names)}")
+            lines += [f"def {function}(x, y, out, a, b, h, depth):", *indent(body), ""]
+        self.names = ["a", "b", "u"]
+        sites = range(self.pick(1, 2) if recurses else self.pick(2, 4))
+        body = [self.call("first", self.pick("1", "2", "len(x) & 3")) for _ in sites]
+        return [*lines, _SIGNATURE, *indent([f"u = {self.literal()}", *body, "return u, a, b"])]
+
     def mixer(self):
         """A hash or a generator, in which only masks and remainders keep the numbers small."""
         self.types[0] = self.pick("u8", "u32", "i32", "u64", "i64")
@@ -216,9 +251,12 @@ class _Writer:
 _SIGNATURE = "def fuzzed(x, y, out, a, b, h):"
 
 
-def generate(seed):
+def generate(seed, calls=False):
     """A kernel's text, the element types of its three arrays, and whether it must never fault."""
     writer = _Writer(random.Random(seed))
-    is_mixer = seed % 10 == 0
-    lines = writer.mixer() if is_mixer else writer.kernel()
+    is_mixer = seed % 10 == 0 and not calls
+    if calls or seed % 10 == 7:
+        lines = writer.with_functions()
+    else:
+        lines = writer.mixer() if is_mixer else writer.kernel()
     return "\n".join([*lines, ""]), tuple(writer.types), is_mixer
