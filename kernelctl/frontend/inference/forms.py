@@ -31,7 +31,7 @@ from kernelctl.ir.build import TRUE, ZERO, integer
 from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
+from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
 
 Cases = dict[ScalarType, Interval]
 
@@ -40,7 +40,7 @@ _NO_BOUNDS = (0, 0)  # of a float
 
 def whole_floats(element: Type) -> Interval:
     """The integers that a float type holds without a gap."""
-    top = 1 << (24 if element == F32 else 53)
+    top = 2 << element.format.fraction_bits
     return -top, top
 
 
@@ -128,7 +128,7 @@ class NumberForm:
         if lies_in(bounds, self.room):
             return element
         if element.is_float:
-            return F32 if element == F32 and _is_held(self.python_bounds or bounds, F32) else F64
+            return element if _is_held(self.python_bounds or bounds, element) else F64
         return I64 if lies_in(bounds, I64) else U64
 
     @property
@@ -246,4 +246,5 @@ def _is_held(bounds: Interval, element: Type) -> bool:
     if number != bounds[1] or not number:
         return lies_in(bounds, whole_floats(element))
     odd_part = abs(number) // (number & -number)
-    return odd_part <= whole_floats(element)[1] and abs(number).bit_length() < 128
+    is_in_range = abs(number).bit_length() <= min(element.format.bias, 127)
+    return odd_part <= whole_floats(element)[1] and is_in_range
