@@ -1,7 +1,8 @@
 """The prover: decides inequalities from definitions and from the conditions that led here.
 
-It removes the newest variable of a form by one of that variable's bounds, and repeats. It gives up
-after a fixed number of steps, and "no" only ever means "not proved".
+It is Fourier-Motzkin elimination as a depth-first search: it replaces the newest variable of a form
+by one of its bounds, and repeats. It gives up after a fixed number of steps, so "no" only ever
+means "not proved".
 """
 
 from collections.abc import Iterator
@@ -137,8 +138,12 @@ class Facts:
         extreme = self.values.interval(Affine.atom(name))[factor < 0]
         return self._holds(form.replace(name, Affine(extreme)))
 
-    def _own_bounds(self, name: str) -> list[Affine]:
+    def bounds(self, name: str) -> list[Affine]:
         """Non-negative forms that follow from a variable's definition."""
+        self._steps = 0
+        return self._own_bounds(name)
+
+    def _own_bounds(self, name: str) -> list[Affine]:
         values, own = self.values, Affine.atom(name)
         definition = values.definitions.get(name)
         if isinstance(definition, For):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import reduce
 from math import prod
 
-from kernelctl.analysis.values import Values
+from kernelctl.analysis.values import MAX_STEPS, Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.intervals import magnitude
@@ -20,8 +20,6 @@ from kernelctl.ir.walk import bodies, defines
 Bound = dict[tuple[str, ...], int]  # the coefficient of each product of sizes, none negative
 Loops = tuple[Statement, ...]
 
-# No variable is stepped more often: it would take a core years, and a GPU over a day.
-MAX_STEPS = 1 << 60
 _LIKELY_SIZE = 1 << 12  # of a value that nothing is known of, to judge whether a test would pass
 _SMALL = 1 << 32  # a value known to be within this is not looked into
 _MOST_TERMS = 16

@@ -1,6 +1,10 @@
-"""Exact counts of the integer points in bounded polytopes, in time independent of their size."""
+"""Sets of integer points that satisfy affine constraints: their projections, and their sizes.
 
-from collections.abc import Iterable, Sequence
+`shadow` always answers, and may admit too many points: the dependence tests use it. The others are
+exact or raise Uncountable, and take a time that is independent of the number of points.
+"""
+
+from collections.abc import Container, Iterable, Iterator
 from fractions import Fraction
 from itertools import product
 from math import comb, gcd
@@ -29,6 +33,14 @@ def opposite(constraint: Affine) -> Affine:
 
 def simplify(constraints: Iterable[Affine]) -> Polytope | None:
     """The same points with the tightest of parallel constraints, or None if plainly empty."""
+    polytope = _tightened(constraints)
+    if polytope and len(polytope) > _MOST_CONSTRAINTS:
+        raise Uncountable
+    return polytope
+
+
+def _tightened(constraints: Iterable[Affine]) -> Polytope | None:
+    """Dividing a constraint by the GCD of its coefficients rounds it to the integer points."""
     tightest: dict[tuple[tuple[str, int], ...], int] = {}
     for form in constraints:
         constant, terms = form.constant, form.shape
@@ -45,9 +57,26 @@ def simplify(constraints: Iterable[Affine]) -> Polytope | None:
         facing = tightest.get(tuple((name, -coefficient) for name, coefficient in terms))
         if facing is not None and facing + constant < 0:
             return None
-    if len(tightest) > _MOST_CONSTRAINTS:
-        raise Uncountable
     return tuple(Affine(constant, dict(terms)) for terms, constant in sorted(tightest.items()))
+
+
+def shadow(constraints: Iterable[Affine], kept: Container[str]) -> Polytope | None:
+    """Constraints that the `kept` variables satisfy at every point, or None if there is none."""
+    polytope = _tightened(constraints)
+    while polytope and (names := [name for name in _names(polytope) if name not in kept]):
+        if len(polytope) > _MOST_CONSTRAINTS:  # fewer constraints only admit more points
+            polytope = tuple(sorted(polytope, key=lambda x: len(x.terms))[:_MOST_CONSTRAINTS])
+        splits = (_split(polytope, name) for name in names)
+        polytope = _tightened(_eliminate(*min(splits, key=_effort), exact=False) or ())
+    return polytope
+
+
+def bands(polytope: Polytope) -> Iterator[tuple[Affine, int]]:
+    """Each form that the polytope bounds on both sides: it lies from 0 to the width given."""
+    constants = {form.shape: form.constant for form in polytope}
+    for form in polytope:
+        if form.shape[0][1] > 0 and (facing := constants.get((-form).shape)) is not None:
+            yield form, form.constant + facing
 
 
 def count_points(constraints: Iterable[Affine]) -> int:
@@ -92,11 +121,11 @@ def count_union(polytopes: Iterable[Polytope]) -> int:
     return total
 
 
-def project(constraints: Iterable[Affine], kept: Sequence[str]) -> Polytope | None:
+def project(constraints: Iterable[Affine], kept: Container[str]) -> Polytope | None:
     """The values that the `kept` variables take, or None if there are plainly none."""
     polytope = simplify(constraints)
     while polytope and (names := [name for name in _names(polytope) if name not in kept]):
-        shadows = (_eliminate(polytope, name) for name in names)
+        shadows = (_eliminate(*_split(polytope, name), exact=True) for name in names)
         shadow = min((found for found in shadows if found is not None), key=len, default=None)
         if shadow is None:
             raise Uncountable
@@ -132,18 +161,30 @@ def _easiest_to_sum(polytope: Polytope) -> str:
     return min(choices)[1]
 
 
-def _eliminate(polytope: Polytope, name: str) -> list[Affine] | None:
-    """Fourier-Motzkin elimination, or None where the integer points might leave holes."""
-    lowers, uppers, rest = _split(polytope, name)
-    for factor, form in lowers:
-        if factor == 1 and (1, -form) in uppers:  # an equality: substitute it
-            rest += [lower - form * size for size, lower in lowers]
-            return rest + [upper + form * size for size, upper in uppers]
+def _equation(lowers: _Bounds, uppers: _Bounds) -> Affine | None:
+    """A form that is zero at every point, and in which the variable has the coefficient 1."""
+    return next((form for factor, form in lowers if factor == 1 and (1, -form) in uppers), None)
+
+
+def _effort(split: tuple[_Bounds, _Bounds, list[Affine]]) -> tuple[bool, bool, int]:
+    """Orders the variables to eliminate: first those that lose nothing, and add least."""
+    lowers, uppers, _ = split
+    is_lossy = all(any(factor > 1 for factor, _ in side) for side in (lowers, uppers))
+    return _equation(lowers, uppers) is None, is_lossy, len(lowers) * len(uppers)
+
+
+def _eliminate(
+    lowers: _Bounds, uppers: _Bounds, rest: list[Affine], exact: bool
+) -> list[Affine] | None:
+    """One step of Fourier-Motzkin. If `exact`, None where the integer points might leave holes."""
+    if zero := _equation(lowers, uppers):
+        rest += [lower - zero * size for size, lower in lowers]
+        return rest + [upper + zero * size for size, upper in uppers]
     for (a, lower), (b, upper) in product(lowers, uppers):
         gap = lower * b + upper * a
         # Pugh's dark shadow: a gap this wide always holds an integer.
         wide = (a - 1) * (b - 1)
-        if wide and (gap.terms or 0 <= gap.constant < wide):
+        if exact and wide and (gap.terms or 0 <= gap.constant < wide):
             return None
         rest.append(gap)
     return rest

@@ -1,4 +1,4 @@
-"""What holds of each integer variable wherever it is visible: an affine form and an interval."""
+"""Value-range analysis: each integer's affine form and interval, wherever it is visible."""
 
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import add, cast, integer, multiply
@@ -21,6 +21,8 @@ from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64, limits
 from kernelctl.ir.walk import defines, walk
 
+# No variable is stepped more often: it would take a core years, and a GPU over a day.
+MAX_STEPS = 1 << 60
 _MOST_WORKERS = 1 << 31
 _MOST_TERMS = 8  # keeps long sums from costing quadratic time
 

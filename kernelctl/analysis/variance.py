@@ -19,7 +19,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.remarks import Pattern
 from kernelctl.ir.types import I64, U64
-from kernelctl.ir.walk import changed_variables, expressions
+from kernelctl.ir.walk import changed_variables, defines, expressions
 
 _DEEPEST_STEP = 4
 _DEEPEST_INDEX = 6
@@ -126,8 +126,8 @@ class Variance:
                     self._set(variable, self.step(value))
                 case nodes.Load(variable) | nodes.Index(variable):
                     self._set(variable, ZERO if self.is_uniform(*expressions(statement)) else None)
-                case nodes.Allocate(variable):
-                    self._set(variable, None)
+                case nodes.Allocate() | nodes.Call() | nodes.Exchange():
+                    self.steps.update((variable.name, None) for variable in defines(statement))
                 case nodes.Declare(variable, initial):
                     self._depths[variable.name] = depth
                     if initial and not self.is_uniform(initial):

@@ -113,6 +113,11 @@ class Loops(NamedTuple):
     interleaved_statements: int = 300
     interleaved_gather_statements: int = 30
     interleaved_shuffle_statements: int = 20
+    # A vector load of what an earlier iteration stored waits for that store, so lanes pay only at a
+    # distance of this many registers. A load that straddles two stores cannot be forwarded at all.
+    forwarded_vectors: int = 2
+    straddled_vectors: int = 8
+    tested_vectors: int = 4  # where the distance is known only at run time
     narrow_sum_block: int = 4096  # iterations whose sum is kept narrow, between widenings
     polled_strip: int = 4096  # iterations of a light innermost loop between two polls
     unpolled_trips: int = 1 << 16  # an innermost loop this short ends soon enough without a poll

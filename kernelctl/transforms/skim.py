@@ -7,6 +7,7 @@ block is skipped; otherwise it runs as written, so ties, NaN and early exits kee
 from dataclasses import replace
 from typing import NamedTuple
 
+from kernelctl.analysis.reductions import IMPROVES, Recurrences, Step
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, TRUE, add, apply, integer
@@ -27,7 +28,7 @@ def find_skim(loop: For, values: Values) -> Skim | None:
         return None
     probe: list[nodes.Statement] = []
     triggers: list[Expression] = []
-    has_branched = False
+    has_branched, recurrences = False, Recurrences(loop)
     for statement in loop.body:
         # Past a branch, a load may rely on an exit that it took to be in range.
         if isinstance(statement, Let) or (isinstance(statement, Load) and not has_branched):
@@ -35,7 +36,7 @@ def find_skim(loop: For, values: Values) -> Skim | None:
         elif isinstance(statement, If) and not statement.otherwise:
             triggers.append(statement.condition)
             has_branched = True
-        elif isinstance(statement, Assign) and (trigger := _changes(statement, loop, values)):
+        elif isinstance(statement, Assign) and (trigger := _changes(recurrences.step(statement))):
             triggers.append(trigger)
         else:
             return None
@@ -48,19 +49,11 @@ def find_skim(loop: For, values: Values) -> Skim | None:
     return Skim(tuple(probe), triggers) if contains(probe, Load) else None
 
 
-def _changes(assign: Assign, loop: For, values: Values) -> Expression | None:
-    """A condition without which the assignment leaves its variable as it was."""
-
-    def is_current(value: Expression) -> bool:
-        source = values.definitions.get(getattr(value, "name", ""))
-        return isinstance(source, Let) and source.value == assign.variable and source in loop.body
-
-    match values.operation(assign.value):
-        case nodes.Operation("select", _, (condition, _, kept)) if is_current(kept):
-            return condition
-        case nodes.Operation("min" | "max" as operator, _, (kept, rival)) if is_current(kept):
-            return apply("less" if operator == "min" else "greater", rival, kept)
-    return None
+def _changes(step: Step | None) -> Expression | None:
+    """A condition without which an assignment leaves its variable as it was."""
+    if step and step.operator in IMPROVES:
+        return apply(IMPROVES[step.operator], step.operand, step.current)
+    return step.condition if step else None
 
 
 def probe_loop(loop: For, skim: Skim, first: Expression, hit: nodes.Variable, lanes: int) -> For:

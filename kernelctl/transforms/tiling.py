@@ -6,7 +6,7 @@ for i in rows:                       for tile in tiles:
                                                  body(i, j); body(i + 1, j); ...
 """
 
-from kernelctl.analysis.nests import LoopPair, PairedLoop
+from kernelctl.analysis.nests import LoopAxis, LoopNest
 from kernelctl.ir.build import ZERO, add, apply, divide_up, integer, multiply, subtract, trip_count
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Expression, For, Let, Schedule, Statement
@@ -21,9 +21,9 @@ class Tiles:
 
     def __init__(
         self,
-        nest: LoopPair,
-        rows: PairedLoop,
-        columns: PairedLoop,
+        nest: LoopNest,
+        rows: LoopAxis,
+        columns: LoopAxis,
         group: int,
         lanes: int,
         context: Context,
@@ -37,7 +37,7 @@ class Tiles:
         self.top, self.bottom, self.left, self.right = (
             context.names.variable(I64, name) for name in ("top", "bottom", "left", "right")
         )
-        context.tiled.add(loop_id(nest.outer.loop))
+        context.tiled.add(loop_id(nest.loop))
         context.record_lanes(columns.loop, columns.variance, lanes)
 
     def across(self, body: Body) -> For:
@@ -56,7 +56,7 @@ class Tiles:
 
     def loop(self, most_rows: int, width: int, work: Body) -> Statement:
         """`work` for each tile, in parallel if the nest's outer loop was."""
-        rows, columns, outer = self.rows.loop, self.columns.loop, self.nest.outer.loop
+        rows, columns, outer = self.rows.loop, self.columns.loop, self.nest.loop
         row_count = trip_count(rows)
         # Equal heights, so that no thread is left with a sliver.
         bands = divide_up(row_count, most_rows)
@@ -72,7 +72,7 @@ class Tiles:
             Let(self.left, left, span),
             Let(self.right, apply("min", add(self.left, integer(width)), columns.stop), span),
         )
-        parallel = outer.parallel or self.nest.inner.loop.parallel
+        parallel = outer.parallel or self.nest.loops[-1].parallel
         return For(
             tile,
             ZERO,

@@ -50,7 +50,7 @@ BUGS = {
         "transforms/widen_statements.py", "mask = self._without_leavers(loop.body, mask)", "pass"
     ),
     "a dependence between neighbours is missed": Bug(
-        "analysis/dependence.py", "return gap.constant == 0 or", "return abs(gap.constant) < 2 or"
+        "analysis/dependence.py", "_distance(*x) == 0 or", "_distance(*x) in (0, 1, -1) or"
     ),
     "narrowing forgets the range of the result": Bug(
         "passes/cpu/narrow.py", "[*numbers, variable] if counts else numbers", "numbers"

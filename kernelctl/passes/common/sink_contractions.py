@@ -1,18 +1,28 @@
-"""Turn the i-k-j form of a contraction into i-j-k, which promote.py and tile_reuse.py then tile.
+"""Interchange the i-k-j form of a contraction into i-j-k, which can then be tiled.
 
-Each element still takes its terms in the same order.
+    for i:                                   for i:
+        for k:                         =>        for j:
+            for j:                                   for k:
+                c[i, j] += a[i, k] * b[k, j]             c[i, j] += a[i, k] * b[k, j]
+
+What else the loop over `i` holds is distributed into loops of its own. Each element still takes its
+terms in the same order.
 """
 
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import is_free, is_repeatable
+from kernelctl.analysis.legality import is_free
+from kernelctl.analysis.nests import (
+    LoopAxis,
+    contraction_operands,
+    is_repeatable,
+)
 from kernelctl.analysis.values import Values
-from kernelctl.analysis.variance import Variance
 from kernelctl.ir.build import apply, conjunction, trip_count
 from kernelctl.ir.effects import ALLOCATE, COMPUTE, does_only
-from kernelctl.ir.nodes import Body, For, If, Statement, Store
+from kernelctl.ir.nodes import Body, For, If, Load, Statement, Store
 from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
 from kernelctl.transforms.context import Context
 
@@ -60,19 +70,15 @@ def _accumulates(rows: For, depth: For, columns: For, values: Values, aliases: A
         return False
     if changed_variables(depth.body) or not all(is_repeatable(x, aliases) for x in depth.body[:-1]):
         return False
-    down, deep, along = (Variance(loop, values) for loop in (rows, depth, columns))
+    down, deep, along = (LoopAxis(loop, loop.body, values) for loop in (rows, depth, columns))
     accesses = accesses_in(depth.body)
     written = [x for x in accesses if not aliases.is_read_only(x.array)]
-    shared = {
-        (down.pattern(x) == "uniform", along.pattern(x) == "uniform")
-        for x in accesses
-        if x not in written
-    }
+    loads = [x for x in accesses if isinstance(x, Load) and x not in written]
     return (
         any(isinstance(access, Store) for access in written)
-        and all(deep.pattern(access) == "uniform" for access in written)
-        and shared >= {(True, False), (False, True)}
+        and all(map(deep.ignores, written))
+        and bool(contraction_operands(loads, down, along))
         and is_free(rows, values, aliases, False)
-        # A prange promises nothing about columns that meet from different turns of `depth`.
+        # A prange promises nothing about columns that meet from different iterations of `depth`.
         and is_free(replace(columns, parallel=False), values, aliases, False)
     )

@@ -6,30 +6,32 @@
 
 Every loop that could legally be vectorised, outer ones too, is costed against leaving the lanes to
 the loops inside it. The choice is recorded in the loop's schedule, and vectorise.py carries it out.
-A loop that is legal only if two pointers differ is versioned on that.
+A loop that is legal only if two pointers differ is versioned on that, and so is one whose
+dependence has a distance known only at run time. A constant distance limits the lanes.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.cost import SIMPLE, own_cycles
-from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.lane_cost import LoopShapes, VectorCost, lane_bits
 from kernelctl.analysis.legality import (
+    MOST_LANES,
+    LaneLimits,
     Obstacle,
     carried_obstacle,
     lane_obstacle,
-    lone_scatters,
-    memory_obstacle,
 )
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name
 from kernelctl.ir.effects import EXIT, ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
-from kernelctl.ir.nodes import Body, Constant, For, Statement, Variable
-from kernelctl.ir.walk import bodies, changed_variables, contains, transform_outermost, walk
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement
+from kernelctl.ir.walk import bodies, changed_variables, clone, contains, transform_outermost, walk
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.skim import Skim, find_skim, skimmed
 from kernelctl.transforms.updates import distinct_updates
@@ -38,8 +40,11 @@ from kernelctl.transforms.versioning import as_cold
 
 class _Choice(NamedTuple):
     lanes: int
-    must_differ: list[tuple[Variable, Variable]]
+    # If one of these holds before the loop, a scalar version has to run.
+    pointer_tests: Sequence[Expression] = ()
+    offset_tests: Sequence[Expression] = ()
     skim: Skim | None = None
+    has_dependence: bool = False  # one that the lanes keep
 
 
 def choose_lanes(body: Body, context: Context) -> Body:
@@ -49,21 +54,26 @@ def choose_lanes(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop not in choices:
             return None
-        lanes, must_differ, skim = choices[loop]
+        lanes, pointer_tests, offset_tests, skim, _ = choices[loop]
         context.record_lanes(loop, chooser.shapes.variance(loop), lanes)
         if skim:
             context.scalar_tails.add(loop_id(loop))
             return skimmed(loop, skim, lanes, context)
         fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
-        if not must_differ:
+        if not (pointer_tests or offset_tests):
             return (fast,)
-        clash = apply("equal", *must_differ[0])
-        for pair in must_differ[1:]:
-            clash = apply("or", clash, apply("equal", *pair))
-        return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
+        clash = reduce(partial(apply, "or"), (*pointer_tests, *offset_tests))
+        if not offset_tests:
+            return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
+        # A short offset is no rarity, so the scalar version is optimised like any other loop.
+        note = "has no lanes if a test before it finds iterations too close to run together"
+        context.remark("hoist", loop.span, note)
+        return (nodes.If(clash, clone((loop,), context.names), (fast,), loop.span),)
 
     chosen = transform_outermost(body, change)
-    if body is context.simplified and not any(x.must_differ or x.skim for x in choices.values()):
+    if body is context.simplified and not any(
+        x.pointer_tests or x.offset_tests or x.skim for x in choices.values()
+    ):
         context.simplified = chosen  # only schedules changed
     return chosen
 
@@ -107,9 +117,11 @@ class _Chooser:
             cycles = max(cycles, self.machine.cycles.carried_latency)
         trips = self.shapes.trips(loop)
         scalar = (cycles + SIMPLE) * trips
-        must_differ: list[tuple[Variable, Variable]] = []
-        obstacle = self.obstacle(loop, in_parallel, must_differ)
-        if obstacle is None:
+        choice = self.obstacle(loop, in_parallel) or self.widest(loop)
+        skimming = None
+        if isinstance(choice, Obstacle) or choice.has_dependence:
+            skimming = self.skimming(loop, scalar)
+        if isinstance(choice, _Choice):
             variance = self.shapes.variance(loop)
             bits = lane_bits(loop, variance)
             native = self.machine.vector_bits // bits
@@ -118,13 +130,15 @@ class _Chooser:
             setup = self.machine.cycles.vector_setup * (1 + len(changed_variables(loop.body)))
             vector = (each + SIMPLE) * -(-trips // native) + setup
             forced = self.context.settings.lanes and not choices
-            if vector < scalar or forced:
-                lanes = self.context.settings.lanes or native * self.registers(
+            if vector < (skimming[0] if skimming else scalar) or forced:
+                wanted = self.context.settings.lanes or native * self.registers(
                     loop, native, distinct
                 )
-                return vector, {loop: _Choice(min(lanes, 64), must_differ)}
+                return vector, {loop: choice._replace(lanes=min(wanted, choice.lanes))}
             obstacle = self.too_slow(loop, variance, distinct)
-        elif (skimming := self.skimming(loop, scalar)) is not None:
+        else:
+            obstacle = choice
+        if skimming:
             return skimming
         if loop_id(loop) in self.context.serialised and not loop.parallel:
             obstacle = Obstacle(obstacle.cause)  # it was written as a prange, so that is no fix
@@ -150,11 +164,9 @@ class _Chooser:
         cycles = (each + SIMPLE) * trips / native + self.machine.loops.acting_share * scalar
         if cycles > scalar / 2 or trips < 2 * lanes or lane_obstacle(probe, variance):
             return None
-        return cycles, {loop: _Choice(lanes, [], skim)}
+        return cycles, {loop: _Choice(lanes, skim=skim)}
 
-    def obstacle(
-        self, loop: For, in_parallel: bool, must_differ: list[tuple[Variable, Variable]]
-    ) -> Obstacle | None:
+    def obstacle(self, loop: For, in_parallel: bool) -> Obstacle | None:
         settings = self.context.settings
         if self.context.info.specialisation.serial:
             return Obstacle("the arguments overlap", "pass arrays that share no memory")
@@ -166,10 +178,26 @@ class _Chooser:
         if not (in_parallel or loop.parallel) and any(x.parallel for x in inner):
             return Obstacle("it starts the threads of a prange")
         variance = self.shapes.variance(loop)
-        if found := carried_obstacle(loop, settings.fast_math) or lane_obstacle(loop, variance):
-            return found
-        ordered = lone_scatters(loop, variance, self.aliases)
-        return memory_obstacle(Dependence(loop, self.values), self.aliases, must_differ, ordered)
+        return carried_obstacle(loop, settings.fast_math) or lane_obstacle(loop, variance)
+
+    def widest(self, loop: For) -> _Choice | Obstacle:
+        """The most lanes that the loop's dependences allow, and the tests that they need."""
+        variance, forced = self.shapes.variance(loop), self.context.settings.lanes
+        limits = LaneLimits(loop, variance, self.aliases)
+        if limits.obstacle:
+            return limits.obstacle
+        lanes = MOST_LANES
+        if not limits.has_dependence:
+            return _Choice(lanes, limits.pointer_tests())
+        native, loops = self.machine.vector_bits // lane_bits(loop, variance), self.machine.loops
+        for distance, obstacle in limits.distances.items():
+            least = loops.straddled_vectors if distance % native else loops.forwarded_vectors
+            if distance < least * native and not forced:
+                return obstacle
+            lanes = min(lanes, 1 << distance.bit_length() - 1)
+        if limits.has_offsets:
+            lanes = min(lanes, forced or loops.tested_vectors * native)
+        return _Choice(lanes, limits.pointer_tests(), limits.offset_tests(lanes), None, True)
 
     def too_slow(self, loop: For, variance: Variance, distinct: set[Statement]) -> Obstacle:
         for access in accesses_in(loop.body):

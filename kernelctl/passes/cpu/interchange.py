@@ -4,6 +4,8 @@
         for i in prange(n):        =>        for j in prange(m):
             y[i, j] = x[i, j]                    y[i, j] = x[i, j]
 
+That is legal unless a dependence has the direction vector (<, >).
+
 If reads and writes disagree, as in a transpose, the nest is tiled and its rows are unrolled and
 jammed. shuffle_strides.py then transposes each group of rows in registers.
 """
@@ -11,8 +13,11 @@ jammed. shuffle_strides.py then transposes each group of rows in registers.
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access, accesses_in
-from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
-from kernelctl.analysis.variance import Variance
+from kernelctl.analysis.nests import (
+    LoopAxis,
+    LoopNest,
+    loop_pair,
+)
 from kernelctl.ir.machine import CACHE_LINE
 from kernelctl.ir.nodes import Body, For, Load, Statement, While
 from kernelctl.ir.walk import contains, transform, transform_outermost, walk
@@ -31,19 +36,22 @@ def interchange_loops(body: Body, context: Context) -> Body:
             return None
         if contains(loop.body[-1].body, For, While):
             return None
-        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
-        if nest is None:
+        if (nest := loop_pair(loop, values, aliases)) is None:
             return None
-        outer, inner = nest.outer, nest.inner
+        outer, inner = nest.axes
         shortest = context.machine.loops.interchange_least_trips
         if any(values.interval(values.trips(x.loop))[1] < shortest for x in (outer, inner)):
             return None
-        downward, onward = _following(outer, inner), _following(inner, outer)
-        if downward and onward:
+        if not (downward := _following(outer, inner)):
+            return None
+        is_free = nest.is_free(context.settings.fast_math)
+        if _following(inner, outer):
+            if not is_free:
+                return None
             writes_downward = any(not isinstance(access, Load) for access in downward)
             rows, columns = (inner, outer) if writes_downward else (outer, inner)
             return _transposed(nest, rows, columns, context)
-        if downward and outer.loop.parallel == inner.loop.parallel:
+        if outer.loop.parallel == inner.loop.parallel and (is_free or _dependences_allow(nest)):
             note = "swapped with the loop inside it, to follow memory"
             context.remark("tiling", outer.loop.span, note)
             return (replace(inner.loop, body=(outer.loop,)),)
@@ -68,11 +76,11 @@ def interchange_outer_loops(body: Body, context: Context) -> Body:
         last = middle.body[-1]
         if not isinstance(last, For) or contains(last.body, For, While) or last.schedule.lanes > 1:
             return None
-        nest = free_nest(loop, values, aliases.within((loop,)), context.settings.fast_math)
-        if nest is None or _following(nest.inner, nest.outer):
+        nest = loop_pair(loop, values, aliases)
+        if nest is None or _following(*nest.axes[::-1]):
             return None
-        innermost = PairedLoop(last, Variance(last, values))
-        if not any(map(innermost.leaps, _following(nest.outer, nest.inner))):
+        gains = any(map(LoopAxis(last, last.body, values).leaps, _following(*nest.axes)))
+        if not (gains and nest.is_free(context.settings.fast_math)):
             return None
         context.remark("tiling", loop.span, "swapped with the loop inside it, to follow memory")
         return (replace(middle, body=(replace(loop, body=middle.body),)),)
@@ -80,15 +88,24 @@ def interchange_outer_loops(body: Body, context: Context) -> Body:
     return transform(body, change)
 
 
-def _following(axis: PairedLoop, other: PairedLoop) -> list[Access]:
+def _dependences_allow(nest: LoopNest) -> bool:
+    """Whether a serial nest may be interchanged, and gives up no loop that could be vectorised."""
+    vectors = None if nest.loop.parallel else nest.dependences()
+    if vectors is None:
+        return False
+    directions = {"".join(distance.direction for distance in vector) for vector in vectors}
+    # A free outer loop takes the lanes where it is, and a free inner one has to stay free.
+    is_outer_free, loses_inner = directions <= {"=<"}, "<=" in directions and "=<" not in directions
+    return not ("<>" in directions or is_outer_free or loses_inner)
+
+
+def _following(axis: LoopAxis, other: LoopAxis) -> list[Access]:
     """The accesses that are contiguous along `axis`, and leap along `other`."""
     accesses = accesses_in(axis.loop.body)
-    return [x for x in accesses if axis.variance.pattern(x) == "contiguous" and other.leaps(x)]
+    return [x for x in accesses if axis.streams(x) and other.leaps(x)]
 
 
-def _transposed(
-    nest: LoopPair, rows: PairedLoop, columns: PairedLoop, context: Context
-) -> Body | None:
+def _transposed(nest: LoopNest, rows: LoopAxis, columns: LoopAxis, context: Context) -> Body | None:
     settings = context.settings
     if (
         settings.lanes == 1
@@ -100,7 +117,7 @@ def _transposed(
     lanes = settings.lanes or min(CACHE_LINE // size, 16)
     tiles = Tiles(nest, rows, columns, group, lanes, context)
     note = f"tiles of {group} x {lanes}, transposed in registers"
-    context.remark("tiling", nest.outer.loop.span, note)
+    context.remark("tiling", nest.span, note)
     edge = settings.tile or context.machine.memory.transposed_tile_edge
     width = -(-edge // lanes) * lanes
     return (tiles.loop(edge, width, tiles.sweep(nest.body)),)

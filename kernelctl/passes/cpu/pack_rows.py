@@ -9,11 +9,10 @@ When each iteration compares its own row with many others, as a nearest-neighbou
 outer loop can then be vectorised with contiguous loads, however short the rows are.
 """
 
-from kernelctl.analysis.aliasing import Aliases, accesses_in
-from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import is_free
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.legality import is_free
+from kernelctl.analysis.nests import LoopNest
 from kernelctl.analysis.values import Values
-from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, conjunction, integer, trip_count
 from kernelctl.ir.effects import ALLOCATE, ATOMIC, COMPUTE, DIVERGE, does_only
@@ -41,7 +40,7 @@ def pack_rows(body: Body, context: Context) -> Body:
         if len(nests) != 1 or not does_only(loop.body, COMPUTE | ATOMIC | ALLOCATE | DIVERGE):
             return None
         ((repeat, along),) = nests
-        loads = _reused_rows(loop, repeat, along, values, aliases.within((loop,)))
+        loads = _reused_rows(LoopNest(loop, values, aliases, depth=1), repeat, along)
         if not loads or not is_free(loop, values, aliases, context.settings.fast_math):
             return None
         return _packed(loop, repeat, along, loads, values, context)
@@ -53,24 +52,18 @@ def _loops(body: Body) -> list[For]:
     return [statement for statement in body if isinstance(statement, For)]
 
 
-def _reused_rows(
-    loop: For, repeat: For, along: For, values: Values, aliases: Aliases
-) -> list[Load]:
+def _reused_rows(nest: LoopNest, repeat: For, along: For) -> list[Load]:
     """The loads to pack, if that leaves none in the innermost loop that lanes would gather."""
-    dependence, variance = Dependence(loop, values), Variance(loop, values)
     bounds = repeat.start, repeat.stop, along.start, along.stop
-    if contains(along.body, For, nodes.While) or not dependence.is_invariant(*bounds):
+    if contains(along.body, For, nodes.While) or not nest.is_fixed(*bounds):
         return []
-    elsewhere = dependence.inside - {loop.variable.name, along.variable.name}
+    variance = nest.axes[0].variance
     awkward = [x for x in accesses_in(along.body) if variance.pattern(x) in ("strided", "gathered")]
     loads = [
         load
         for load in awkward
-        if isinstance(load, Load)
-        and load in along.body
-        and aliases.is_read_only(load.array)
-        and dependence.is_fixed(load.array)
-        and not any(values.form(index).mentions(elsewhere) for index in load.indices)
+        if isinstance(load, Load) and load in along.body
+        if nest.is_affine_load(load, nest.loop, along)
     ]
     return loads if len(loads) == len(awkward) else []
 

@@ -10,6 +10,7 @@ comparison, and the load one scalar load.
 
 from dataclasses import replace
 
+from kernelctl.analysis.reductions import Recurrences, Step
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply
@@ -40,45 +41,34 @@ def share_counters(body: Body, context: Context) -> Body:
             return None
         loop = block.body[-1]
         opening = []
-        for increment in _increments(loop, values):
+        for step in _increments(loop, values):
+            increment = step.assign
             twin = context.names.variable(increment.variable.type, increment.variable.name, True)
             opening.append(nodes.Declare(twin, increment.variable, loop.span))
-            loop = _with_twin(loop, increment, twin, values, context)
+            loop = _with_twin(loop, step, twin, values, context)
         return (replace(block, body=(*block.body[:-1], *opening, loop)),) if opening else None
 
     return transform(body, change)
 
 
-def _increments(loop: nodes.While, values: Values) -> list[Assign]:
-    """Assignments that are a variable's only one, run each iteration, and add a constant to it."""
-    assignments = [x for x in walk(loop.body) if isinstance(x, Assign | nodes.Reduce)]
-    found = []
-    for assign in loop.body:
-        step = values.operation(assign.value) if isinstance(assign, Assign) else None
-        if not (isinstance(assign, Assign) and step and step.operator == "add"):
-            continue
-        before, amount = step.operands
-        snapshot = values.definitions.get(getattr(before, "name", ""))
-        if (
-            step.type.is_integer
-            and isinstance(amount, Constant)
-            and isinstance(getattr(values.definitions[assign.variable.name], "value", 0), Constant)
-            and isinstance(snapshot, Let)
-            and snapshot.value == assign.variable
-            and snapshot in loop.body[: loop.body.index(assign)]
-            and sum(x.variable == assign.variable for x in assignments) == 1
-        ):
-            found.append(assign)
+def _increments(loop: nodes.While, values: Values) -> list[Step]:
+    """Of the induction variables whose start and step are constants."""
+    recurrences, found = Recurrences(loop), []
+    for variable, step in recurrences.steps.items():
+        initial = getattr(values.definitions[variable.name], "value", None)
+        is_known = isinstance(initial, Constant) and isinstance(step.operand, Constant)
+        if is_known and step.operator == "add" and recurrences.is_induction(step):
+            found.append(step)
     return found
 
 
 def _with_twin(
-    loop: nodes.While, increment: Assign, twin: Variable, values: Values, context: Context
+    loop: nodes.While, step: Step, twin: Variable, values: Values, context: Context
 ) -> nodes.While:
-    step = values.operation(increment.value)
-    assert step and isinstance(increment.value, Variable) and isinstance(step.operands[0], Variable)
+    increment = step.assign
+    assert isinstance(increment.value, Variable)
     before, after = (context.names.variable(twin.type, twin.name) for _ in range(2))
-    renamed = {step.operands[0].name: before, increment.value.name: after}
+    renamed = {step.current.name: before, increment.value.name: after}
     changing = {variable for statement in walk(loop.body) for variable in defines(statement)}
 
     def is_count_test(condition: Expression) -> bool:
@@ -105,7 +95,7 @@ def _with_twin(
 
     opening = (
         Let(before, twin, loop.span),
-        Let(after, apply("add", before, step.operands[1]), loop.span),
+        Let(after, apply("add", before, step.operand), loop.span),
     )
     return replace(loop, body=(*opening, *transform(loop.body, change)))
 

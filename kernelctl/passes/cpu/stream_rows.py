@@ -16,7 +16,10 @@ from itertools import groupby
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import PairedLoop, is_free
+from kernelctl.analysis.legality import is_free
+from kernelctl.analysis.nests import (
+    LoopAxis,
+)
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
@@ -78,7 +81,7 @@ def _descends(loop: For, columns: Variance, dependence: Dependence, machine: Mac
         return False
     if not 8 * memory.prefetch_streams < values.interval(values.trips(loop))[1] < 1 << 61:
         return False
-    rows, accesses = PairedLoop(loop, Variance(loop, values)), accesses_in(loop.body)
+    rows, accesses = LoopAxis(loop, loop.body, values), accesses_in(loop.body)
     return (
         straight_cycles(walk(loop.body), machine) <= memory.column_bound_cycles
         and all(columns.pattern(x) in ("uniform", "contiguous") for x in accesses)

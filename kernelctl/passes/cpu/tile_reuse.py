@@ -1,17 +1,26 @@
-"""Register tiling and packing, for a nest whose innermost loop reuses its loads.
+"""Register tiling and packing of a contraction, or any nest whose innermost loop reuses its loads.
 
-In a contraction, a table of distances or the like, some loads depend on the row alone and some on
-the column alone. A tile of rows by columns then loads each value once for many results. The column
-loads of a tile are first copied into a contiguous panel, which stays in cache for all its rows.
-The innermost loop keeps its order, so results do not change.
+    for i: for j:                            for each tile:
+        for k:                         =>        panel[k, j - left] = b[k, j]    # for all k and j
+            s += a[i, k] * b[k, j]               for a few i at once, with j on the lanes:
+                                                     for k: s += a[i, k] * panel[k, j - left]
+
+Some loads depend on the row alone and some on the column alone, so a tile loads each value once for
+many results. The panel is contiguous, and stays in cache for all the tile's rows. The innermost
+loop keeps its order, so results do not change.
 """
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from kernelctl.analysis.aliasing import Aliases, accesses_in
-from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.nests import LoopPair, PairedLoop, free_nest
+from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.nests import (
+    LoopAxis,
+    LoopNest,
+    contraction_operands,
+    find_contraction,
+    loop_pair,
+)
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, conjunction, subtract, trip_count
@@ -36,8 +45,8 @@ _MOST_ROWS = 8
 
 
 class _Reuse(NamedTuple):
-    rows: PairedLoop
-    columns: PairedLoop
+    rows: LoopAxis
+    columns: LoopAxis
     depth: For  # the innermost loop
     conditions: list[Expression]  # under which it runs
     panels: list[Load]
@@ -53,57 +62,31 @@ def tile_reuse(body: Body, context: Context) -> Body:
         deep = isinstance(loop, For) and loop.body and isinstance(loop.body[-1], For)
         if not (deep and contains(loop.body[-1].body, For)):  # type: ignore[union-attr]
             return None
-        local = aliases.within((loop,))
-        nest = free_nest(loop, values, local, context.settings.fast_math)
-        reuse = nest and _find_reuse(nest, Dependence(loop, values), local)  # type: ignore[arg-type]
-        return _tiled(loop, nest, reuse, values, context) if nest and reuse else None
+        nest = loop_pair(loop, values, aliases)
+        reuse = _find_reuse(nest) if nest else None
+        if not (nest and reuse and nest.is_free(context.settings.fast_math)):
+            return None
+        return _tiled(loop, nest, reuse, values, context)
 
     return transform_outermost(body, change)
 
 
-def _find_reuse(nest: LoopPair, dependence: Dependence, aliases: Aliases) -> _Reuse | None:
+def _find_reuse(nest: LoopNest) -> _Reuse | None:
     # Packing reads ahead of the source's order, so nothing may be able to cut that order short.
-    if not does_only(nest.body, COMPUTE):
+    contraction = find_contraction(nest) if does_only(nest.body, COMPUTE) else None
+    if contraction is None or len(contraction.depth.loop.body) > _MOST_STATEMENTS:
         return None
-    body, conditions = nest.body, list[Expression]()
-    while len(holders := [x for x in body if contains((x,), For)]) == 1:
-        holder = holders[0]
-        if not isinstance(holder, If) or not dependence.is_invariant(holder.condition):
-            break
-        body, conditions = holder.then, [*conditions, holder.condition]
-    depth = holders[0] if len(holders) == 1 else None
-    if (
-        not isinstance(depth, For)
-        or contains(depth.body, For)
-        or len(depth.body) > _MOST_STATEMENTS
-    ):
-        return None
-    if not dependence.is_invariant(depth.start, depth.stop):
-        return None
-    rows, columns = nest.outer, nest.inner
+    (rows, columns), depth = nest.axes, contraction.depth.loop
     stores = [access for access in accesses_in(nest.body) if isinstance(access, Store)]
-    if stores and all(rows.variance.pattern(store) == "contiguous" for store in stores):
+    if stores and all(map(rows.streams, stores)):
         rows, columns = columns, rows
-
-    def only_along(axis: PairedLoop, other: PairedLoop) -> list[Load]:
-        loads = (x for x in depth.body if isinstance(x, Load) and aliases.is_read_only(x.array))
-        return [
-            load
-            for load in loads
-            if axis.variance.pattern(load) != "uniform" == other.variance.pattern(load)
-        ]
-
-    counters = {depth.variable.name, columns.loop.variable.name}
-    elsewhere = dependence.inside - counters
+    loads = (x for x in depth.body if isinstance(x, Load) and nest.aliases.is_read_only(x.array))
     panels = [
         load
-        for load in only_along(columns, rows)
-        if dependence.is_fixed(load.array)
-        and not any(dependence.values.form(index).mentions(elsewhere) for index in load.indices)
+        for load, axis in contraction_operands(loads, rows, columns).items()
+        if axis is columns and nest.is_affine_load(load, depth, columns.loop)
     ]
-    if not panels or not only_along(rows, columns):
-        return None
-    return _Reuse(rows, columns, depth, conditions, panels)
+    return _Reuse(rows, columns, depth, contraction.conditions, panels) if panels else None
 
 
 def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tuple[int, int]:
@@ -121,7 +104,7 @@ def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tupl
 
 
 def _tiled(
-    loop: Statement, nest: LoopPair, reuse: _Reuse, values: Values, context: Context
+    loop: Statement, nest: LoopNest, reuse: _Reuse, values: Values, context: Context
 ) -> Body:
     settings, names = context.settings, context.names
     rows, columns, depth = reuse.rows, reuse.columns, reuse.depth
@@ -146,7 +129,7 @@ def _tiled(
 
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in reuse.panels))
     note = f"tiles of {group} x {lanes} in registers, with panels of {sources} packed"
-    context.remark("tiling", nest.outer.loop.span, note)
+    context.remark("tiling", nest.span, note)
     worthwhile = conjunction(
         [
             apply("greater_equal", trip_count(rows.loop), group),

@@ -9,6 +9,9 @@ That puts all the loads ahead of their first use, and lets equal ones merge.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from kernelctl.analysis.nests import (
+    LoopAxis,
+)
 from kernelctl.ir.build import (
     ZERO,
     Names,
@@ -37,7 +40,7 @@ from kernelctl.passes.gpu.arithmetic import (
     serial,
     when,
 )
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.transforms.limits import INTERLEAVED_WEIGHT, LIBRARY_WEIGHT
 
 Copy = dict[str, Expression]  # what each variable of the body is in one iteration
@@ -109,7 +112,7 @@ def all_or_each(
 
 
 def if_within(
-    nest: GridNest, axis: GridAxis, place: Expression, others: Copy, names: Names
+    nest: GridNest, axis: LoopAxis, place: Expression, others: Copy, names: Names
 ) -> Body:
     """The iteration `place` of `axis`, if there is one."""
     within = apply("less", cast(U64, place), cast(U64, axis.count))
@@ -118,7 +121,7 @@ def if_within(
 
 def spaced_run(
     nest: GridNest,
-    axis: GridAxis,
+    axis: LoopAxis,
     first: Expression,
     size: int,
     step: int,

@@ -7,6 +7,7 @@
 A thread with a light body takes several iterations (copies.py), by wide accesses if it can.
 """
 
+from kernelctl.analysis.nests import LoopAxis
 from kernelctl.ir.build import ZERO, add, apply, cast, integer, multiply
 from kernelctl.ir.nodes import Allocate, Body, Expression
 from kernelctl.ir.types import I64
@@ -15,7 +16,7 @@ from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten, when
 from kernelctl.passes.gpu.copies import Copy, if_within, most_copies, spaced_run
 from kernelctl.passes.gpu.launches import Launcher
 from kernelctl.passes.gpu.local_arrays import LocalArrays
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.vectors import Vectors, find_vectors
 
@@ -60,7 +61,7 @@ def _line(nest: GridNest, launcher: Launcher, size: int, vectors: Vectors | None
     return launcher.finish(pieces(_reach(axis, vectors), threads * size), work)
 
 
-def _reach(axis: GridAxis, vectors: Vectors | None) -> Expression:
+def _reach(axis: LoopAxis, vectors: Vectors | None) -> Expression:
     return add(axis.count, vectors.skew if vectors else 0)
 
 

@@ -5,14 +5,19 @@ sum they depend on neither. A workgroup copies a stretch of each into shared mem
 on the stretch before, and each thread holds a block of results. The inner loop keeps its order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product as every_pair
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import accesses_in
+from kernelctl.analysis.nests import (
+    Contraction,
+    LoopAxis,
+    contraction_operands,
+    find_contraction,
+)
 from kernelctl.analysis.values import defined_in
-from kernelctl.ir import nodes
 from kernelctl.ir.build import (
     ZERO,
     add,
@@ -23,12 +28,12 @@ from kernelctl.ir.build import (
     integer,
     multiply,
 )
-from kernelctl.ir.effects import ASSIGN, LEAVE, READ, does_only
+from kernelctl.ir.effects import ALLOCATE, ASSIGN, LEAVE, READ, does_only, may
 from kernelctl.ir.gpu import VECTOR_BYTES
 from kernelctl.ir.loops import loop_id
-from kernelctl.ir.nodes import Barrier, Body, Expression, For, If, Let, Load, Statement, Store
+from kernelctl.ir.nodes import Barrier, Body, Expression, Let, Load, Statement, Store
 from kernelctl.ir.types import I64, POINTER
-from kernelctl.ir.walk import changed_variables, clone, contains, escaping_labels, reads
+from kernelctl.ir.walk import changed_variables, clone, escaping_labels, reads
 from kernelctl.passes.gpu.arithmetic import (
     advance,
     cold,
@@ -43,7 +48,7 @@ from kernelctl.passes.gpu.arithmetic import (
 from kernelctl.passes.gpu.copies import Copy, interleave, weight
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
 from kernelctl.passes.gpu.vectors import wide_load
@@ -56,31 +61,20 @@ _UNROLLED = 16  # the most turns; left to itself, a driver may unroll until the 
 _MOST_WEIGHT = 1000  # of one turn, for a thread's whole block
 
 
-class _Parts(NamedTuple):
-    """The nest's body, when `conditions` hold."""
-
-    before: Body
-    depth: GridAxis
-    after: Body
-    conditions: list[Expression]
-
-
 class _Shape(NamedTuple):
-    loads: dict[Load, GridAxis | None]  # with the one axis that each depends on
-    axes: tuple[GridAxis, ...]  # that are tiled
+    loads: Mapping[Load, LoopAxis | None]  # with the one axis that each depends on
+    axes: tuple[LoopAxis, ...]  # that are tiled
     block: int  # results a thread, along each of them
     stretch: int
 
 
 def map_with_reuse(nest: GridNest, mapper: Mapper) -> tuple[Expression, Body] | None:
     """The tiled launch, and the host's test of whether to use it."""
-    parts = None if nest.loop.schedule.cold else _take_apart(nest, mapper)
+    parts = None if nest.loop.schedule.cold else _take_apart(nest)
     if parts is None:
         return None
     depth = parts.depth
-    loads = [
-        x for x in loads_ahead(depth.loop.body, nest, mapper, depth.loop) if not depth.ignores(x)
-    ]
+    loads = [x for x in loads_ahead(depth.loop.body, nest, depth.loop) if not depth.ignores(x)]
     threads = _SIDE * _SIDE if len(nest.axes) > 1 else mapper.workgroup(_LINE_WORKGROUP)
     if not loads or threads > mapper.capabilities.workgroup:
         return None
@@ -101,36 +95,28 @@ def map_with_reuse(nest: GridNest, mapper: Mapper) -> tuple[Expression, Body] | 
     ).build()
 
 
-def _take_apart(nest: GridNest, mapper: Mapper) -> _Parts | None:
+def _take_apart(nest: GridNest) -> Contraction | None:
     """Threads past the edge repeat the last iteration, so up to the loop's end nothing may show."""
-    body, conditions = nest.body, []
-    while holder := next((x for x in body if contains((x,), For, nodes.While)), None):
-        at = body.index(holder)
-        if not isinstance(holder, If) or not nest.is_fixed(holder.condition):
-            break
-        conditions.append(apply("not", holder.condition) if holder.rare else holder.condition)
-        body = (*body[:at], *(holder.otherwise if holder.rare else holder.then), *body[at + 1 :])
-    if not isinstance(holder, For) or not nest.is_fixed(holder.start, holder.stop):
+    if (parts := find_contraction(nest)) is None:
         return None
-    before, after = body[:at], body[at + 1 :]
+    before, holder, after = parts.before, parts.depth.loop, parts.after
     hidden = (*(x for x in before if not isinstance(x, Store)), *holder.body)
-    is_pure = does_only(hidden, READ | ASSIGN | LEAVE)
-    if not is_pure or contains(hidden, For) or escaping_labels(holder.body):
+    if not does_only(hidden, READ | ASSIGN | LEAVE) or escaping_labels(holder.body):
         return None
-    if changed_variables((*before, holder)) or contains(after, nodes.Allocate, For, nodes.While):
+    if changed_variables((*before, holder)) or may(after, ALLOCATE):
         return None
     # With a reduction a workgroup takes several tiles, and a thread must not leave before the last.
-    if changed_variables(after) and changed_variables(body) and can_stop(after):
+    if (
+        changed_variables(after)
+        and changed_variables((*before, holder, *after))
+        and can_stop(after)
+    ):
         return None
     # The tiled loop has at least one turn, so what every turn loads alike can go before it.
     own = defined_in(holder)
-    alike = [
-        x
-        for x in loads_ahead(holder.body, nest, mapper)
-        if own.isdisjoint(v.name for v in reads(x))
-    ]
+    alike = [x for x in loads_ahead(holder.body, nest) if own.isdisjoint(v.name for v in reads(x))]
     loop = replace(holder, body=tuple(x for x in holder.body if x not in alike))
-    return _Parts((*before, *alike), GridAxis(loop, loop.body, mapper.values), after, conditions)
+    return parts._replace(before=(*before, *alike), depth=LoopAxis(loop, loop.body, nest.values))
 
 
 def _bytes(loads: Sequence[Load], stretch: int, pitch: int) -> int:
@@ -138,17 +124,12 @@ def _bytes(loads: Sequence[Load], stretch: int, pitch: int) -> int:
 
 
 def _contraction(
-    nest: GridNest, parts: _Parts, loads: list[Load], launcher: Launcher
+    nest: GridNest, parts: Contraction, loads: list[Load], launcher: Launcher
 ) -> _Shape | None:
     *others, columns = nest.axes
     body, wanted = parts.depth.loop.body, launcher.mapper.settings.tile
     for rows in reversed(others):
-        staged: dict[Load, GridAxis | None] = {
-            load: rows if columns.ignores(load) else columns
-            for load in loads
-            if rows.ignores(load) != columns.ignores(load)
-        }
-        if len(set(staged.values())) < 2:
+        if not (staged := contraction_operands(loads, rows, columns)):
             continue
         registers = sum(word_type(x.type).size // 4 for x in changed_variables(body))
         size = weight(body) + weight(parts.before) // 4 + weight(parts.after) // 4
@@ -160,7 +141,7 @@ def _contraction(
 
 
 def _all_pairs(
-    nest: GridNest, parts: _Parts, loads: list[Load], launcher: Launcher
+    nest: GridNest, parts: Contraction, loads: list[Load], launcher: Launcher
 ) -> _Shape | None:
     (axis,), body = nest.axes, parts.depth.loop.body
     if not all(map(axis.ignores, accesses_in(body))) or _RUN * weight(body) > _MOST_WEIGHT:
@@ -170,7 +151,9 @@ def _all_pairs(
 
 
 class _Tiler:
-    def __init__(self, nest: GridNest, parts: _Parts, shape: _Shape, launcher: Launcher) -> None:
+    def __init__(
+        self, nest: GridNest, parts: Contraction, shape: _Shape, launcher: Launcher
+    ) -> None:
         self.nest, self.parts, self.shape, self.launcher = nest, parts, shape, launcher
         self.names, self.span = launcher.names, parts.depth.loop.span
         launcher.reduce_outer_variables(nest.body)
@@ -261,7 +244,7 @@ class _Tiler:
                 stores.append(Store(self.panels[load], (slot,), to_word(value), span))
         return tuple(fetches), tuple(stores)
 
-    def _shares(self, load: Load, axis: GridAxis | None) -> list[tuple[Expression, Expression]]:
+    def _shares(self, load: Load, axis: LoopAxis | None) -> list[tuple[Expression, Expression]]:
         """The turn and the place of each element that this thread copies, in coalescing order."""
         thread, threads, stretch = self.launcher.thread, self.launcher.workgroup, self.shape.stretch
         if axis is None:

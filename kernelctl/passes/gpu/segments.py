@@ -10,6 +10,7 @@ the reduction, which is allowed for integers and under `fast_math`.
 
 from kernelctl.analysis.aliasing import accesses_in
 from kernelctl.analysis.legality import carried_obstacle
+from kernelctl.analysis.nests import LoopAxis
 from kernelctl.analysis.reductions import reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, add, apply, multiply
@@ -23,7 +24,7 @@ from kernelctl.passes.gpu.copies import Copy, interleave, most_copies
 from kernelctl.passes.gpu.faults import can_stop, guarded
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 
 _COPIES = 2  # iterations that a lane has in flight
@@ -43,7 +44,7 @@ def map_to_segments(nest: GridNest, mapper: Mapper) -> Body | None:
         return None
     if changed_variables(nest.body) or not all(_is_shareable(x, mapper) for x in loops):
         return None
-    inner, (axis,) = GridAxis(loops[-1], loops[-1].body, mapper.values), nest.axes
+    inner, (axis,) = LoopAxis(loops[-1], loops[-1].body, mapper.values), nest.axes
     apart = ("strided", "gathered")
     if not any(
         inner.streams(x) and axis.variance.pattern(x) in apart for x in accesses_in((inner.loop,))

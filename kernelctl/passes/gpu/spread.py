@@ -10,15 +10,18 @@ Otherwise each thread would walk a row of its own, and no access would be coales
 from dataclasses import replace
 
 from kernelctl.analysis.aliasing import accesses_in
-from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.legality import carried_obstacle, memory_obstacle
+from kernelctl.analysis.legality import is_unordered
+from kernelctl.analysis.nests import (
+    LoopAxis,
+    is_repeatable,
+)
 from kernelctl.analysis.reductions import reduction_operator
 from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, conjunction, trip_count
 from kernelctl.ir.effects import ATOMIC, COMPUTE, LEAVE, does_only
-from kernelctl.ir.nodes import Body, Expression, For, If, Let, Reduce, Statement
+from kernelctl.ir.nodes import Body, Expression, For, If, Reduce, Statement
 from kernelctl.ir.walk import changed_variables, clone, contains, splice, transform_outermost, walk
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Decisions, Mapper
 from kernelctl.transforms.context import Context
 
@@ -60,7 +63,7 @@ def _ending_chain(nest: GridNest, mapper: Mapper) -> list[For]:
     """The loops that can join the nest's own grid, down to the last that coalesces."""
     body, chain = nest.body, list[For]()
     while body and isinstance(loop := body[-1], For) and not changed_variables(loop.body):
-        plain = all(isinstance(x, Let) or nest.is_constant_load(x) for x in body[:-1])
+        plain = all(is_repeatable(x, nest.aliases) for x in body[:-1])
         if not plain or not _is_free(loop, nest, mapper):
             break
         body, chain = loop.body, [*chain, loop]
@@ -72,16 +75,14 @@ def _ending_chain(nest: GridNest, mapper: Mapper) -> list[For]:
 def _is_free(loop: For, nest: GridNest, mapper: Mapper) -> bool:
     if loop.parallel or loop.schedule.cold or not nest.is_fixed(loop.start, loop.stop):
         return False
-    if not does_only(loop.body, _UNORDERED) or carried_obstacle(loop, mapper.settings.fast_math):
-        return False
-    must_differ: list = []
-    obstacle = memory_obstacle(Dependence(loop, mapper.values), mapper.aliases, must_differ)
-    return not obstacle and not must_differ
+    fast_math = mapper.settings.fast_math
+    is_plain = does_only(loop.body, _UNORDERED)
+    return is_plain and is_unordered(loop, mapper.values, mapper.aliases, fast_math)
 
 
 def _coalesces(loop: For, nest: GridNest, mapper: Mapper) -> bool:
     """Whether it suits neighbouring threads better than the grid's own last axis does."""
-    own, accesses = GridAxis(loop, loop.body, mapper.values), accesses_in(loop.body)
+    own, accesses = LoopAxis(loop, loop.body, mapper.values), accesses_in(loop.body)
     return sum(map(own.streams, accesses)) > sum(map(nest.axes[-1].streams, accesses))
 
 

@@ -1,7 +1,11 @@
 """A nest cut into rectangular tiles, one to a workgroup, for mappings that stage their loads."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
+from kernelctl.analysis.nests import (
+    LoopAxis,
+)
 from kernelctl.ir.build import add, apply, conjunction, multiply
 from kernelctl.ir.nodes import Body, Expression, For, Load
 from kernelctl.ir.walk import substitute
@@ -9,34 +13,25 @@ from kernelctl.passes.gpu.arithmetic import pieces, product, unflatten
 from kernelctl.passes.gpu.copies import Copy
 from kernelctl.passes.gpu.faults import can_stop
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
-from kernelctl.passes.gpu.state import Mapper
+from kernelctl.passes.gpu.nests import GridNest
 
-Places = Mapping[GridAxis, Expression]  # within a tile; an axis that is left out is at 0
+Places = Mapping[LoopAxis, Expression]  # within a tile; an axis that is left out is at 0
 
 
-def loads_ahead(body: Body, nest: GridNest, mapper: Mapper, inner: For | None = None) -> list[Load]:
+def loads_ahead(body: Body, nest: GridNest, *inner: For) -> list[Load]:
     """The loads that may run early, and in another thread.
 
     Every iteration makes them, of memory that the nest never writes, at indices that follow from
     the counters of `nest` and `inner` alone.
     """
-    counters = {axis.name for axis in nest.axes} | ({inner.variable.name} if inner else set())
-    elsewhere, found = nest.inside - counters, []
-    for load in body:
-        if can_stop((load,)):
-            break  # what follows may be in range only because a check passed
-        if not isinstance(load, Load) or not nest.aliases.is_read_only(array := load.array):
-            continue
-        forms = [mapper.values.form(index) for index in load.indices]
-        fixed = nest.is_fixed(array.base, array.offset, *array.strides)
-        if fixed and not array.bytewise and not any(form.mentions(elsewhere) for form in forms):
-            found.append(load)
-    return found
+    # What follows a check may be in range only because it passed.
+    certain = takewhile(lambda statement: not can_stop((statement,)), body)
+    loads = (x for x in certain if isinstance(x, Load) and not x.array.bytewise)
+    return [load for load in loads if nest.is_affine_load(load, *nest.loops, *inner)]
 
 
 class Tiling:
-    def __init__(self, nest: GridNest, launcher: Launcher, sides: Mapping[GridAxis, int]) -> None:
+    def __init__(self, nest: GridNest, launcher: Launcher, sides: Mapping[LoopAxis, int]) -> None:
         """Along an axis that is not in `sides`, a tile is one iteration."""
         self.nest, self.launcher = nest, launcher
         self._counts = [pieces(axis.count, sides.get(axis, 1)) for axis in nest.axes]

@@ -7,7 +7,7 @@
 Both its loads and its stores are then coalesced.
 """
 
-from kernelctl.analysis import nests
+from kernelctl.analysis.nests import LoopAxis
 from kernelctl.ir.build import ZERO, add, apply, array_name, conjunction, integer, multiply
 from kernelctl.ir.effects import ALLOCATE, ORDINARY, does_only
 from kernelctl.ir.nodes import Barrier, Body, If, Load, Statement, Store
@@ -16,7 +16,7 @@ from kernelctl.ir.walk import changed_variables, clone, splice
 from kernelctl.passes.gpu.arithmetic import serial, split, when
 from kernelctl.passes.gpu.grids import map_to_threads
 from kernelctl.passes.gpu.launches import Launcher
-from kernelctl.passes.gpu.nests import GridAxis, GridNest
+from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Tiling, loads_ahead
 
@@ -29,8 +29,7 @@ def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
         or not does_only(nest.body, ORDINARY & ~ALLOCATE)
     ):
         return None
-    leaps = nests.PairedLoop(columns.loop, columns.variance).leaps
-    early = [x for x in loads_ahead(nest.body, nest, mapper) if leaps(x)] if others else []
+    early = [x for x in loads_ahead(nest.body, nest) if columns.leaps(x)] if others else []
     rows = next((axis for axis in others if any(map(axis.streams, early))), None)
     if rows is None:
         return None
@@ -56,7 +55,7 @@ def map_transposed(nest: GridNest, mapper: Mapper) -> Body | None:
     return (If(large, tiled, map_to_threads(nest, mapper), nest.span),)
 
 
-def _tiled(tiling: Tiling, rows: GridAxis, loads: list[Load], side: int) -> Body:
+def _tiled(tiling: Tiling, rows: LoopAxis, loads: list[Load], side: int) -> Body:
     nest, launcher = tiling.nest, tiling.launcher
     names, span, columns = launcher.names, nest.span, nest.axes[-1]
     slow, quick = split(launcher.thread, side)

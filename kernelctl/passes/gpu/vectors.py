@@ -10,6 +10,9 @@ the thread takes its iterations one at a time.
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from kernelctl.analysis.nests import (
+    LoopAxis,
+)
 from kernelctl.analysis.values import Values
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import (
@@ -47,7 +50,7 @@ from kernelctl.passes.gpu.copies import (
     most_copies,
 )
 from kernelctl.passes.gpu.faults import can_stop
-from kernelctl.passes.gpu.nests import GridAxis, GridNest, linear_form
+from kernelctl.passes.gpu.nests import GridNest, linear_form
 from kernelctl.passes.gpu.state import Mapper
 
 
@@ -145,7 +148,7 @@ def find_vectors(nest: GridNest, outer: GridNest, mapper: Mapper) -> Vectors | N
 
 
 def _alignment(
-    access: Load | Store, axis: GridAxis, outer: GridNest, lanes: int, values: Values
+    access: Load | Store, axis: LoopAxis, outer: GridNest, lanes: int, values: Values
 ) -> tuple[int, list[Expression]] | None:
     """How far the first element is past an aligned one, if the host finds the values zero."""
     array = access.array
