@@ -39,8 +39,8 @@ PARALLEL = "kc_parallel"
 WORKER_COUNT = "kc_worker_count"
 
 # void kc_print(const char *format, const int64_t *values)
-# In the UTF-8 format, %i is an int64_t, %u a uint64_t, %b a bool, %d the bits of a double, %f the
-# bits of a double that was a float, and %% a percent sign.
+# In the UTF-8 format, %i is an int64_t, %u a uint64_t, %b a bool and %% a percent sign. A float has
+# its format's letter, such as %d or %f, and comes as the bits of a double.
 PRINT = "kc_print"
 
 # void *kc_thread(void): the running thread's own record, of these words. No recursive call starts
