@@ -120,7 +120,7 @@ class Format(NamedTuple):
 BOOL = Type("bool", 8)
 I8, I16, I32, I64 = (Type("int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
-F32, F64 = Type("float", 32), Type("float", 64)
+F16, F32, F64 = (Type("float", bits) for bits in (16, 32, 64))
 POINTER = Type("pointer", 64)
 
 # Within a kind, the narrowest comes first.
@@ -134,6 +134,7 @@ _TABLE = (
     Format(U16, "H", "uint16_t", "t", "unsigned short", "ushort"),
     Format(U32, "I", "uint32_t", "j", "unsigned int", "uintc"),
     Format(U64, "Q", "uint64_t", "m", "unsigned long", "uint uintp ulong ulonglong"),
+    Format(F16, "e", "uint16_t", "Dh", "half", "half", 10, 5e-3, computed_in=F32),
     Format(F32, "f", "float", "f", "float", "single", 23, 1e-4),
     Format(F64, "d", "double", "d", "double", "double", 52, 1e-10),
 )

@@ -1,12 +1,27 @@
 """What a kernel's author writes with: types, dimensions, `prange` and `Const`."""
 
 from kernelctl.language.dimensions import dims
-from kernelctl.language.scalars import Const, b8, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from kernelctl.language.scalars import (
+    Const,
+    b8,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 
 __all__ = [
     "Const",
     "b8",
     "dims",
+    "f16",
     "f32",
     "f64",
     "i8",

@@ -62,4 +62,4 @@ class Const:
 
 
 SCALAR_KINDS = {repr(kind): kind for kind in map(ScalarKind, SCALAR_TYPES)}
-b8, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64 = SCALAR_KINDS.values()
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64 = SCALAR_KINDS.values()

@@ -102,7 +102,7 @@ def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
 
 
 @pytest.mark.parametrize(
-    "value", ["a", 1j, [1], 1 << 64, np.float16(1), np.zeros(2, complex), np.zeros(2, ">i4")]
+    "value", ["a", 1j, [1], 1 << 64, np.complex64(1), np.zeros(2, complex), np.zeros(2, ">i4")]
 )
 def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     with pytest.raises(ArgumentError, match="'value'"):
