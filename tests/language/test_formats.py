@@ -237,6 +237,7 @@ def test_no_conversion_calls_a_compiler_s_runtime(type, target):
     kernel = kernel_for(type, text)
     code = get_target(f"cpu:{target}").listing(define(kernel, specialise(kernel)), "f", "asm")
     assert not re.findall(r"__(?:extend|trunc|float|fix|gnu)\w+", code)
+    assert bool(re.search(r"vcvtph2ps|fcvtl", code)) == (target != "x86-64")
 
 
 @cpu_only

@@ -23,7 +23,7 @@ _LEAST_SAFE_ADDEND = 2.0**-100
 WARP = 32
 _FIRST_HINT = 1 << 30  # line tables number their metadata from 0
 
-_MACHINE = Machine(fma=True, rounding=True, architecture="nvptx64")
+_MACHINE = Machine(fma=True, rounding=True, half_conversions=True, architecture="nvptx64")
 _WHOLE_WARP = literal("i32", -1)
 _APPROXIMATIONS = {
     "estimate_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",

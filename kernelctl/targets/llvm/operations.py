@@ -8,7 +8,7 @@ from kernelctl.errors import InternalError
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS
-from kernelctl.ir.types import F32, F64, I32, Type, bit_pattern
+from kernelctl.ir.types import F16, F32, F64, I32, Type, bit_pattern
 from kernelctl.targets.legalise import InstructionSet, emit_expansion, expand
 from kernelctl.targets.llvm.writer import (
     LlvmFunction,
@@ -45,7 +45,9 @@ class Operations:
     def __init__(self, function: LlvmFunction, machine: Machine) -> None:
         self.function = function
         self.machine = machine
-        self.instructions = InstructionSet(machine.fma)
+        self.instructions = InstructionSet(
+            machine.fma, conversions=[F16] * machine.half_conversions
+        )
 
     def type_of(self, type: Type) -> str:
         """The LLVM type of a value in a register.
@@ -200,6 +202,8 @@ class Operations:
         if target.is_bool:
             nonzero = function.compare("fcmp une" if source.is_float else "icmp ne", value, 0)
             return self.mask_from(nonzero, target)
+        if F16 in (source.element, target.element):
+            return self._convert_half(value, source, target)
         grows = target.bits > source.bits
         if source.is_float and target.is_float:
             return function.convert("fpext" if grows else "fptrunc", value, result)
@@ -209,6 +213,23 @@ class Operations:
             return self._truncate(value, target)
         extend = "sext" if source.kind == "int" else "zext"
         return function.convert(extend if grows else "trunc", value, result)
+
+    def _convert_half(self, value: Value, source: Type, target: Type) -> Value:
+        """Between f32 and the bits of an f16.
+
+        The fence, which is no instruction, keeps LLVM from merging this with the operations
+        beside it into ones on `half`, some of which would call a library that is not there.
+        """
+        function, half = self.function, vector_of("half", source.lanes)
+        if target.element == F16:
+            narrow = function.convert(
+                "fptrunc", self.intrinsic("arithmetic.fence", source, value), half
+            )
+            return function.convert("bitcast", narrow, storage_type(target))
+        wide = function.convert(
+            "fpext", function.convert("bitcast", value, half), storage_type(target)
+        )
+        return self.intrinsic("arithmetic.fence", target, wide)
 
     def _truncate(self, value: Value, target: Type) -> Value:
         function = self.function
