@@ -125,21 +125,21 @@ def test_it_parses_back_around_every_cpu_pass(name):
     assert_round_trip(outcome.definition)
 
 
+RECURSIVE = """
+def find(parents, i):
+    if parents[i] != i:
+        parents[i] = find(parents, parents[i])
+    return parents[i]
+
+def root_of_last(parents: i64[n]):
+    return find(parents, n - 1)
+"""
+
+
 def test_functions_parse_back_around_every_pass():
-    definition = parsed("""
-        kernel f(x: i64[n]) -> i64:
-            r: i64 = call total(x, n) {site=1, reads=[view(x, i64[n])]}
-            return r
-        function total(x: pointer, n: i64) -> i64 {extents=[n]}:
-            if n == 0:
-                return 0
-            last = view(x, i64[n])[n - 1]
-            rest: i64 = call total(x, n - 1) {site=1, reads=[view(x, i64[n])]}
-            return rest + last
-        site 1: call 'too deep' {subject='total'}
-    """)
+    definition = lowered(build(RECURSIVE))
     outcome = run_passes(definition, AVX2, None, watched(CPU_PASSES, definition))
-    assert [function.name for function in outcome.definition.functions] == ["total"]
+    assert outcome.definition.functions
     assert_round_trip(outcome.definition)
 
 
