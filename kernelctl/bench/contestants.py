@@ -12,7 +12,7 @@ from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Inputs
 from kernelctl.inputs.outputs import output_names, outputs_of
-from kernelctl.inputs.read_backs import arrays_read_first
+from kernelctl.inputs.planning import arrays_read_first
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
 from kernelctl.runtime.variant import Event, Variant, announce

@@ -7,18 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.analysis.overwrites import read_backs
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs import sizes as sizing
 from kernelctl.inputs.choices import Choices
 from kernelctl.inputs.data import Data, describe_conversion, from_array
 from kernelctl.inputs.generators import UNIFORM, ZEROS, Generator, generate, random_stream
 from kernelctl.inputs.grammar import blaming
-from kernelctl.inputs.read_backs import arrays_read_first
 from kernelctl.inputs.request import Request, unknown_name
+from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.effects import arrays_read
+from kernelctl.ir.nodes import Allocate, Array, Table
 from kernelctl.ir.signature import ArrayType, Layout, ScalarType, Specialisation
+from kernelctl.ir.walk import walk
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.transforms.inlining import inline_everywhere
 
 
 class Inputs(NamedTuple):
@@ -269,3 +274,23 @@ class Plan:
             ]
         origin = "example and defaults" if self.kernel.source.example else "defaults"
         return f"from the {origin}: {' '.join(filled)}" if filled else None
+
+
+def arrays_read_first(definition: KernelDefinition) -> set[str]:
+    """The array arguments whose contents before the call can matter."""
+    arguments = definition.info.arguments
+    owners = {x.value.base: x.name for x in arguments if isinstance(x.value, Array)}
+    read = {x.name for x in arguments if isinstance(x.value, Array) and "read" in x.access}
+    reworked = {x.name for x in arguments if x.access == "read_write"}
+    if not reworked:
+        return read
+    body = inline_everywhere(definition).body
+    covered = read_backs(body)
+    for statement in walk(body):
+        if isinstance(statement, Allocate | Table):
+            owners[statement.variable] = ""
+        for array in arrays_read(statement) if statement not in covered else ():
+            if array.base not in owners:
+                return read  # a rebound variable may be any array
+            reworked.discard(owners[array.base])
+    return read - reworked

@@ -3,7 +3,7 @@
 Operations are counted as written, before any pass. Arithmetic, `min`, `max`, `sqrt` and every maths
 function count one each, and a fused multiply-add two. Signs, comparisons, rounding and casts are
 free. Bytes are the distinct elements read plus the distinct elements written, over the arrays
-that the kernel takes or returns; the reads that read_backs.py finds are free. A figure that depends
+that the kernel takes or returns; the reads that overwrites.py finds are free. A figure that depends
 on the arrays' contents is None.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from math import inf, prod
 from typing import Any, NamedTuple
 
+from kernelctl.analysis.overwrites import read_backs
 from kernelctl.analysis.polytopes import (
     Polytope,
     Uncountable,
@@ -18,7 +19,6 @@ from kernelctl.analysis.polytopes import (
     count_points,
     simplify,
 )
-from kernelctl.inputs.read_backs import read_backs
 from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ZERO, apply, constant, element_offset, select

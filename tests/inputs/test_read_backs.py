@@ -1,7 +1,7 @@
 import pytest
 
 from kernelctl import load
-from kernelctl.inputs.read_backs import arrays_read_first
+from kernelctl.inputs.planning import arrays_read_first
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime.compilation import define
 

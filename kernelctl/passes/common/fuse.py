@@ -11,9 +11,8 @@ is right for any shapes. Versioned statements fuse under one test, whose cold si
 from dataclasses import replace
 from typing import NamedTuple
 
-from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.analysis.aliasing import Access, Aliases, Pointers, accesses_in
 from kernelctl.analysis.dependence import without_repeats
-from kernelctl.analysis.pointers import Pointers
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine

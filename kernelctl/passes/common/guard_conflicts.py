@@ -17,10 +17,9 @@ from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
-from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
+from kernelctl.analysis.aliasing import Access, Aliases, Pointers, accesses_in
 from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.pointers import Pointers
 from kernelctl.analysis.values import Values, defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (

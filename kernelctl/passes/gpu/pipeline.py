@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from kernelctl.analysis.overwrites import overwritten_arrays
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Cycles, Machine
-from kernelctl.ir.nodes import Body
+from kernelctl.ir.nodes import Array, Body
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
 from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
@@ -23,7 +24,6 @@ from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
 from kernelctl.passes.gpu.memory import flatten_accesses
 from kernelctl.passes.gpu.outline import outline
-from kernelctl.passes.gpu.overwritten import find_overwritten
 from kernelctl.passes.gpu.polls import add_polls
 from kernelctl.passes.gpu.quick_maths import (
     refine_tame_quotients,
@@ -47,6 +47,15 @@ class Mapped(NamedTuple):
         return outline(self.outcome.definition.body, entrypoint, self.decisions)
 
 
+def _find_overwritten(body: Body, context: Context, decisions: Decisions) -> Body:
+    """Note the outputs that need no copy to the device. It changes no code."""
+    arguments = (x for x in context.info.arguments if x.access == "write")
+    outputs = {x.value: x.name for x in arguments if isinstance(x.value, Array)}
+    if outputs:
+        decisions.overwritten.update(outputs[x] for x in overwritten_arrays(body, outputs))
+    return body
+
+
 def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
     def deciding(run: Callable[..., Body]) -> Callable[[Body, Context], Body]:
         return partial(run, decisions=decisions)
@@ -54,7 +63,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
     return (
         *COMMON_PASSES,
         Pass("refuse-printing", refuse_printing, optional=False),
-        Pass("overwritten", deciding(find_overwritten)),
+        Pass("overwritten", deciding(_find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),
         Pass("overflow-checks", lower_overflow_checks, optional=False),

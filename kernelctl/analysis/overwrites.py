@@ -1,27 +1,30 @@
-"""Which reads see only what the same call has already written.
+"""Must-write analysis: the elements that a call is sure to have stored by each point.
 
-An output that a kernel fills and then reworks is read, yet is no input: it needs no random values,
-no restoring between timed calls, and no trip from memory. The analysis errs toward "an input".
+    for i in range(n): out[i] = 0         # `out` is overwritten, so a GPU need not upload it
+    for i in range(n): out[i] += x[i]     # and this reads it back, so it is no input
+
+It works on IR before or after `simplify`, and errs toward "not written yet".
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+from kernelctl.analysis.aliasing import Access
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO
-from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.effects import arrays_read
+from kernelctl.ir.affine import Affine
+from kernelctl.ir.effects import RETURN, may
 from kernelctl.ir.nodes import Array, Body, Expression, Statement
-from kernelctl.ir.walk import array_expressions, bodies, contains, escaping_labels, walk
-from kernelctl.transforms.inlining import inline_everywhere
+from kernelctl.ir.types import I64
+from kernelctl.ir.walk import array_expressions, bodies, escaping_labels
 
-Access = nodes.Load | nodes.Store | nodes.Update
-# Equal numbers stand for equal values. Along one axis: one index, or a loop's start and stop.
-Reach = int | tuple[int, int]
+_MOST_TERMS = 8  # keeps long sums from costing quadratic time
+
+# Values are numbered by affine forms, which are equal only for equal values.
+Reach = Affine | tuple[Affine, Affine]  # along one axis: one index, or a loop's start and stop
 
 
 class _Written(NamedTuple):
-    view: tuple[int, ...]
+    view: tuple[Affine, ...]
     axes: tuple[Reach, ...]
 
 
@@ -32,31 +35,21 @@ def read_backs(body: Body) -> set[Statement]:
     return finder.found
 
 
-def arrays_read_first(definition: KernelDefinition) -> set[str]:
-    """The array arguments whose contents before the call can matter."""
-    arguments = definition.info.arguments
-    owners = {x.value.base: x.name for x in arguments if isinstance(x.value, Array)}
-    read = {x.name for x in arguments if isinstance(x.value, Array) and "read" in x.access}
-    reworked = {x.name for x in arguments if x.access == "read_write"}
-    if not reworked:
-        return read
-    body = inline_everywhere(definition).body
-    covered = read_backs(body)
-    for statement in walk(body):
-        if isinstance(statement, nodes.Allocate | nodes.Table):
-            owners[statement.variable] = ""
-        for array in arrays_read(statement) if statement not in covered else ():
-            if array.base not in owners:
-                return read  # a rebound variable may be any array
-            reworked.discard(owners[array.base])
-    return read - reworked
+def overwritten_arrays(body: Body, arrays: Iterable[Array]) -> list[Array]:
+    """Those of which every call that returns has stored every element."""
+    work = body[:-1] if body and isinstance(body[-1], nodes.Return) else body
+    if may(work, RETURN):
+        return []
+    finder = _Finder()
+    written = finder.visit(work, set())
+    return [array for array in arrays if finder.whole(array) in written]
 
 
 class _Finder:
     def __init__(self) -> None:
         self.found: set[Statement] = set()
-        self._numbers: dict[Hashable, int] = {}
-        self._aliases: dict[str, int] = {}
+        self._numbers: dict[Hashable, Affine] = {}
+        self._aliases: dict[str, Affine] = {}
         self._ranges: dict[Reach, Reach] = {}  # by the number of a loop's counter
 
     def visit(self, body: Body, before: set[_Written]) -> set[_Written]:
@@ -85,15 +78,19 @@ class _Finder:
     def _loop(self, loop: nodes.For, before: set[_Written]) -> set[_Written]:
         counter = self._number(loop.variable)
         whole = self._ranges[counter] = self._number(loop.start), self._number(loop.stop)
-        each_turn = self.visit(loop.body, before)
-        if loop.step != 1 or escaping_labels(loop.body) or contains(loop.body, nodes.Return):
+        each_iteration = self.visit(loop.body, before)
+        if loop.step != 1 or escaping_labels(loop.body) or may(loop.body, RETURN):
             return set()
         # Whatever else varies with the counter has a number that nothing after the loop has.
         return {
             _Written(view, tuple(whole if reach == counter else reach for reach in axes))
-            for view, axes in each_turn
+            for view, axes in each_iteration
             if axes.count(counter) == 1
         }
+
+    def whole(self, array: Array) -> _Written:
+        view = tuple(map(self._number, array_expressions(array)))
+        return _Written(view, tuple((Affine(), self._number(extent)) for extent in array.shape))
 
     def _element(self, access: Access) -> _Written:
         view = tuple(map(self._number, array_expressions(access.array)))
@@ -101,18 +98,31 @@ class _Finder:
 
     def _covers(self, written: _Written, element: _Written, array: Array) -> bool:
         return written.view == element.view and all(
-            reach in (index, self._ranges.get(index), (self._number(ZERO), self._number(extent)))
+            reach in (index, self._ranges.get(index), (Affine(), self._number(extent)))
             for reach, index, extent in zip(written.axes, element.axes, array.shape, strict=True)
         )
 
-    def _number(self, expression: Expression) -> int:
+    def _number(self, expression: Expression) -> Affine:
         key: Hashable = expression
         if isinstance(expression, nodes.Operation):
             operands = tuple(map(self._number, expression.operands))
+            if expression.type == I64 and (form := _linear(expression.operator, operands)):
+                return form
             key = expression.operator, expression.type, expression.detail, operands
         elif isinstance(expression, nodes.Variable):
             if expression.name in self._aliases:
                 return self._aliases[expression.name]
             if expression.mutable:
                 key = object()  # it may have changed since it was last read
-        return self._numbers.setdefault(key, len(self._numbers))
+        elif expression.type == I64:
+            return Affine(expression.value)
+        return self._numbers.setdefault(key, Affine.atom(str(len(self._numbers))))
+
+
+def _linear(operator: str, operands: tuple[Affine, ...]) -> Affine | None:
+    match operator, operands:
+        case "add" | "subtract", (left, right) if len(left.terms) + len(right.terms) <= _MOST_TERMS:
+            return left + right if operator == "add" else left - right
+        case "multiply", (left, right) if not (left.terms and right.terms):
+            return left * right.constant if left.terms else right * left.constant
+    return None
