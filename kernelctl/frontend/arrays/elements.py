@@ -1,4 +1,4 @@
-"""Subscripts, loads and stores, local arrays and constant tables."""
+"""Access to single elements: bounds checks, loads, stores, allocation and constant tables."""
 
 import ast
 import struct

@@ -1,8 +1,8 @@
-"""Guesses about layouts, which keep strides out of the run time.
+"""Versions a kernel on memory layout, so that the usual version has constant strides.
 
 NumPy's order for a new array can depend on an argument's strides, or on whether an extent is 1. A
-kernel is first lowered for the likely case. If it could show a wrong guess, it is lowered again
-with no guesses, and a test at its start chooses between the two.
+kernel is first lowered assuming the likely case. If a wrong assumption would be observable, it is
+lowered again assuming nothing, and a test at its start chooses between the two versions.
 """
 
 from collections.abc import Callable
@@ -22,13 +22,13 @@ Origins = frozenset[str]
 
 @dataclass(slots=True)
 class _Guesses:
-    # What holds if each guess is wrong, and the arrays that it takes for copied, if any.
+    # For each guess, the condition that makes it wrong, and the arrays that it assumes are copied.
     doubts: dict[Variable, Origins | None] = field(default_factory=dict)
     reshapes_locals: bool = False
 
 
 def presume(context: Context, doubt: Expression, copied: Origins | None = None) -> bool:
-    """Whether to go on as if `doubt` were false.
+    """Whether the caller may assume that `doubt` is false.
 
     It is about the order of a new array, or else about whether those `copied` can have a view.
     """
@@ -71,7 +71,7 @@ def lower_for_all_layouts(context: Context, lower: Callable[[], None]) -> None:
 
 
 def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Variable]:
-    """An order shows in a result or through a reshape, and a copy in a result or by a write."""
+    """The observable guesses: an order by a result or a reshape, a copy by a result or a write."""
     results = list(views_in(edge.variables[VALUE] for edge, _ in context.frame.returns))
     shows_order = any(LOCAL in x.origins and len(x.axes) > 1 for x in results)
     exposed = frozenset().union(*context.effects, *(x.origins for x in results))
@@ -87,7 +87,7 @@ def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Va
 
 
 def _from_arguments_alone(body: Body, wanted: list[Variable]) -> Body | None:
-    """The statements that compute the variables, unless those take a load, a loop or a merge."""
+    """The backward slice of the variables, or None if it has a load, a loop or a merge."""
     needed = set(wanted)
     found: list[Statement] = []
     for statement in reversed(list(walk(body))):

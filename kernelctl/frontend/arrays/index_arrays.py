@@ -1,4 +1,4 @@
-"""Reading and writing through arrays of indices."""
+"""Gathers and scatters: NumPy's indexing by arrays of integers."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -120,7 +120,7 @@ class Selection:
         emit_versions(context, emit)
 
     def update(self, operator: str, value: Value) -> None:
-        """`fold` for an operator such as `+=`, which refuses to lose the kind of number."""
+        """`fold` for an operator such as `+=`, under NumPy's same_kind casting rule."""
         source = operand_of(self.context, value)
         type = source.type if isinstance(source, Scalar) else ScalarType(source.element)
         result = result_type(self.context, operator, ScalarType(self.view.element), type)
@@ -155,7 +155,7 @@ class Selection:
         emit_versions(context, emit)
 
     def _before_writing(self, operand: Operand) -> Operand:
-        """Set the indices and the operand apart from what is written, and give the operand."""
+        """Copy the indices and the operand if they may alias the target, and give the operand."""
         source = self._unshared(operand)
         require_stretch(self.context, shape_of(source), self.shape)
         self.indices = {axis: self._unshared(index) for axis, index in self.indices.items()}

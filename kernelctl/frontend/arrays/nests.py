@@ -1,7 +1,8 @@
-"""The loops of an array statement, and how elements are read inside them.
+"""Emits the loop nest of an array statement, and reads operands inside it.
 
-Any extent may turn out to be 1 and need stretching. So a statement is lowered assuming that none
-does, and if it did assume anything, again as a small, cold nest that is always right.
+Any extent may be 1 at run time, and need broadcasting. So the nest is versioned: the fast one
+assumes that extents which meet are equal, and if that took any assumption, a small cold nest that
+is always right runs where it fails.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,7 @@ Operand = Scalar | View | Pending
 
 
 class Position(NamedTuple):
-    """A place on an axis, and the extent that it runs over."""
+    """An index along one axis, and the extent that it ranges over."""
 
     offset: Expression
     extent: Expression
@@ -40,7 +41,7 @@ class StatementLoops:
         self.cold = cold
         self.fusible = not cold
         self.doubts: dict[Expression, None] = {}  # conditions under which the cold nest must run
-        self.loads: list[tuple[View, tuple[Expression, ...]]] = []  # with their root's indices
+        self.loads: list[tuple[View, tuple[Expression, ...]]] = []  # for the alias tests
         self.copies: dict[View, View] = {}  # read in place of arrays that the statement writes
 
     @contextmanager

@@ -25,7 +25,7 @@ from kernelctl.ir.types import Type
 
 
 class Order(NamedTuple):
-    """For each axis, a number that compares with the others as the sizes of their strides do."""
+    """A memory order: for each axis, a rank that is greater where its stride is greater."""
 
     distances: tuple[Expression, ...]
     likely: tuple[int, ...]  # the same, for usual layouts and with no extent that turns out to be 1
@@ -52,7 +52,7 @@ class Order(NamedTuple):
 
 
 class Model(NamedTuple):
-    """An operand, as far as it bears on the order of a result."""
+    """An operand's shape and order, which are all that the order of a result depends on."""
 
     shape: Shape
     order: Order
@@ -82,7 +82,7 @@ def row_strides(shape: Sequence[Expression], unit: Expression) -> list[Expressio
 
 
 def has_no_gaps(view: View) -> Expression:
-    """Whether it is contiguous, by rows."""
+    """Whether it is C-contiguous."""
     axes = zip(
         view.shape, view.as_array().strides, row_strides(view.shape, unit_of(view)), strict=True
     )
@@ -91,7 +91,7 @@ def has_no_gaps(view: View) -> Expression:
 
 
 def is_by_columns(view: View) -> Expression:
-    """Whether it is contiguous, by columns."""
+    """Whether it is Fortran-contiguous."""
     return has_no_gaps(replace(view, axes=view.axes[::-1]))
 
 
@@ -110,7 +110,7 @@ def model_of(context: Context, operand: Scalar | View | Pending) -> Model:
 
 
 def of_ufunc(context: Context, shape: Shape, models: Sequence[Model]) -> Order:
-    """As NumPy's iterator sorts axes. It ignores a stride of 0, and rows win any dispute."""
+    """As NumPy's iterator sorts axes. It ignores a stride of 0, and a conflict gives row-major."""
     return _sorted(context, shape, models, True)
 
 

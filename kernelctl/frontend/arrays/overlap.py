@@ -75,7 +75,7 @@ def _run(view: View, root_axis: int) -> _Run:
 
 
 def _apart(first: _Run, second: _Run, extent: Expression) -> Expression:
-    """Whether the runs share no index. It is FALSE where a test would hardly ever pass."""
+    """Whether the ranges are disjoint. It is FALSE where a test would hardly ever pass."""
     offset = gap(first.start, second.start)
     if offset and type(first.step) is Constant and type(second.step) is Constant:
         pitch = math.gcd(first.step.value, second.step.value)

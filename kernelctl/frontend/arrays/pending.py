@@ -1,4 +1,4 @@
-"""Arrays that are not computed yet: making them, and giving them memory when they need it."""
+"""Lazy arrays: making them, and deciding when one must be materialised in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -48,7 +48,7 @@ def pending(
     elementwise: bool = False,
     order: Order | None = None,
 ) -> Pending:
-    """`operands` are all the arrays that `compute` reads. Each has been through `current`.
+    """A lazy array. `operands` are all that `compute` reads, each as `current` gave it.
 
     Without an `order` it is row-major.
     """
@@ -71,7 +71,7 @@ def pending(
 
 
 def current(context: Context, operand: Operand, most: Cost = Cost.LOOP) -> Operand:
-    """`operand` in a form that may be read from here on, at no more than the given cost.
+    """`operand`, materialised if it costs over `most` or its inputs may have been written since.
 
     It may no longer have NumPy's order.
     """
@@ -92,7 +92,7 @@ def _changes(context: Context, operand: Pending) -> Iterator[bool]:
 
 
 def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> View:
-    """`operand` with memory. It is computed where the source made it, so later writes miss it."""
+    """Materialise `operand`, at the place where the source made it, before any later write."""
     if isinstance(operand, View):
         return operand
     if not operand.memory:
@@ -102,7 +102,7 @@ def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> 
 
 
 def scratch(context: Context, operand: View | Pending) -> View:
-    """The same, for an array whose order nothing will see."""
+    """The same, for an array whose memory order is not observable."""
     if isinstance(operand, Pending) and operand.order:
         operand = replace(operand, order=Order.fixed(operand.order.likely))
     return stored(context, operand)

@@ -34,7 +34,7 @@ def reshape(context: Context, a: Value, /, shape: Value) -> View:
 
 
 def ravel(context: Context, a: Value) -> View:
-    """Unlike `reshape`, it gives a view only of an array with no gaps."""
+    """Unlike `reshape`, it gives a view only of a C-contiguous array."""
     array = array_of(context, a)
     if isinstance(array, View):
         note_reshape(context, array)

@@ -47,7 +47,7 @@ def broadcast(context: Context, first: Shape, second: Shape) -> Shape:
 
 
 def _joined(context: Context, left: Expression, right: Expression) -> tuple[Expression, Expression]:
-    """The extent that both stretch to, and whether they can."""
+    """The extent that both broadcast to, and whether they can."""
     options = [(left, _stretches(context, right, left)), (right, _stretches(context, left, right))]
     for extent, valid in options:
         if valid == TRUE:

@@ -47,7 +47,7 @@ def assign(context: Context, target: View, value: Value) -> None:
 
 
 def assign_result(context: Context, target: View, value: Value) -> None:
-    """The same for `out=target`, which refuses to lose the kind of number."""
+    """The same for `out=target`, under NumPy's same_kind casting rule."""
     require_same_kind(context, operand_of(context, value).element, target)
     assign(context, target, value)
 
@@ -113,7 +113,7 @@ class _Store:
         return place.start
 
     def clashes(self, written: tuple[Expression, ...]) -> tuple[Expression, list[View]]:
-        """When the direct loops are right, and the arrays that can make them wrong."""
+        """The condition under which no temporary is needed, and the arrays that may alias."""
         context, nest = self.context, self.nest
         conditions: dict[Expression, None] = {}
         clashing: dict[View, None] = {}

@@ -22,7 +22,7 @@ _ELLIPSIS = Static(...)
 
 
 def select(context: Context, view: View, node: ast.Subscript) -> View | Selection:
-    """A view without axes stands for one element."""
+    """What the subscript selects. A view without axes stands for one element."""
     items = _items(context, node)
     if all(isinstance(item, Scalar) for item, _ in items):
         return arrays.indexed(context, view, items)  # type: ignore[arg-type]

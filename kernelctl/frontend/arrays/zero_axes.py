@@ -1,4 +1,4 @@
-"""What NumPy makes an array without axes is a number here. Refuse the uses that could tell."""
+"""A 0-D array is lowered as a number. This refuses the uses that could observe the difference."""
 
 import ast
 from typing import Any
@@ -11,7 +11,7 @@ from kernelctl.ir.build import FALSE
 
 
 def refuse_sharing(context: Context, node: ast.expr, source: View | None = None) -> None:
-    """`node` gives such an array: a view of one element of `source`, or else a new one."""
+    """`node` gives a 0-D array: a view of one element of `source`, or else a new one."""
     function = context.frame.function
     holder = _holder(function.tree, node)
     if holder is None or (isinstance(holder, ast.Return) and not context.frame.caller):

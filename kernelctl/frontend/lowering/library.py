@@ -11,6 +11,7 @@ import linecache
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from types import FunctionType
 from typing import Any
 
@@ -44,10 +45,13 @@ class LibraryFrame(Frame):
     nest: StatementLoops | None = None  # of the statement for which it computes one element
 
 
-@cache
-def _definitions(file: str) -> tuple[Text, dict[str, ast.FunctionDef]]:
-    text = Text(file, "".join(linecache.getlines(file)))
-    return text, {x.name: x for x in text.parse().body if isinstance(x, ast.FunctionDef)}
+def _definition(function: Any) -> tuple[Text, Any]:
+    """The text and tree of a top-level function. To parse its whole file would take longer."""
+    code = function.__code__
+    lines, last = linecache.getlines(code.co_filename), max(x or 0 for *_, x in code.co_lines())
+    rest = takewhile(lambda line: line[0].isspace() or line[0] == ")", lines[last:])
+    text = Text(code.co_filename, "".join([*lines[code.co_firstlineno - 1 : last], *rest]))
+    return text, text.parse().body[0]
 
 
 @cache
@@ -56,8 +60,7 @@ def _parsed(function: Any) -> ParsedFunction:
 
     Another function of the library stands for itself, and is parsed when it is called.
     """
-    text, definitions = _definitions(function.__code__.co_filename)
-    parsed = ParsedFunction(function.__name__, text, definitions[function.__name__])
+    parsed = ParsedFunction(function.__name__, *_definition(function))
     scope = vars(builtins) | function.__globals__
     for name in {x.id for x in parsed.nodes if type(x) is ast.Name} - parsed.local_names:
         parsed.names[name] = library_of(scope[name]) or scope[name]

@@ -75,6 +75,8 @@ def array_function(name: str) -> ArrayFunction | None:
 
 
 def method(name: str) -> ArrayFunction | None:
+    if name == "type":  # a dtype's, which is not worth loading the library for
+        return None
     return functions.METHODS.get(name) or array_function(METHOD + name)
 
 

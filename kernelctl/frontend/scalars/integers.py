@@ -1,6 +1,6 @@
 """Arithmetic on Python's integers, which is exact or faults.
 
-An operand or a result may still have overflow checks to come: see deferred.py.
+An operand or a result may still have overflow checks to come: see `Deferred`.
 """
 
 from collections.abc import Sequence
