@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 import kernelctl
+from kernelctl.ir.gpu import Capabilities
+from kernelctl.passes.cpu.pipeline import CPU_PASSES
+from kernelctl.passes.gpu.pipeline import gpu_passes
+from kernelctl.passes.gpu.state import Decisions
 
 PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
@@ -44,6 +48,56 @@ def test_imports_point_one_way():
         and name.split(".")[1] not in LAYERS[: LAYERS.index(layer) + 1]
     ]
     assert wrong == []
+
+
+def test_only_a_pipeline_imports_a_pass():
+    steps = (*CPU_PASSES, *gpu_passes(Decisions(Capabilities())))
+    homes = {getattr(step.run, "func", step.run).__module__ for step in steps}
+    wrong = [
+        (path, name)
+        for layer, path, nodes in SOURCES
+        if layer == "passes" and not path.endswith("pipeline.py")
+        for name in imported(nodes)
+        if name.startswith("kernelctl.passes.") and {name, name.rpartition(".")[0]} & homes
+    ]
+    assert wrong == []
+
+
+# Named numbers that are no tuning: they follow from the arithmetic, from what the language or a
+# diagnostic promises, or from the shape of the code that the pass writes.
+UNTUNABLE = {
+    "passes/checking/rounding.py": {"_ULPS", "_FAST_ULPS", "_GOLDEN"},
+    "passes/common/conflicts.py": {"_MARGIN"},
+    "passes/common/hoist_checks.py": {"_TAME"},
+    "passes/cpu/convert_narrowly.py": {"_NARROW"},
+    "passes/gpu/local_arrays.py": {"_MODEST_EXTENT"},
+    "passes/gpu/quick_maths.py": {"_TINY", "_HUGE", "_ENOUGH_BITS", "_ROUNDING"},
+    "passes/gpu/reuse.py": {"_SIDE", "_RUN"},
+    "passes/gpu/segments.py": {"_COPIES"},
+    "transforms/compensated_sums.py": {"_RUN"},
+    "transforms/overflow_tests.py": {"_ELEMENT", "_LONG"},
+    "transforms/widen_values.py": {"_SMALL_STEP", "_NARROW"},
+}
+
+
+def is_numeric(node):
+    parts = [x for x in ast.walk(node) if isinstance(x, ast.expr)]
+    leaves = [x for x in parts if not isinstance(x, ast.Tuple | ast.BinOp | ast.UnaryOp)]
+    return bool(leaves) and all(
+        isinstance(x, ast.Constant) and type(x.value) in (int, float) for x in leaves
+    )
+
+
+def test_a_pass_takes_its_thresholds_from_the_machine_or_the_limits():
+    """This sees named constants, and not a number that is written where it is used."""
+    found = {}
+    for layer, path, (module, *_) in SOURCES:
+        if layer in ("passes", "transforms") and path != "transforms/limits.py":
+            for node in module.body:
+                if isinstance(node, ast.Assign) and is_numeric(node.value):
+                    names = (x.id for x in ast.walk(node.targets[0]) if isinstance(x, ast.Name))
+                    found.setdefault(path, set()).update(names)
+    assert found == UNTUNABLE
 
 
 def test_no_property_takes_a_lock_that_a_fork_could_inherit():

@@ -4,11 +4,10 @@ from collections import Counter
 
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.cost import SIMPLE, own_cycles
-from kernelctl.analysis.nests import LONGEST_STRIDE
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
-from kernelctl.ir.machine import Machine
+from kernelctl.ir.machine import LONGEST_STRIDE, Machine
 from kernelctl.ir.nodes import Body, Constant, For, Statement
 from kernelctl.ir.walk import bodies
 

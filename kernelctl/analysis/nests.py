@@ -14,12 +14,11 @@ from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir.build import add, apply, trip_count
 from kernelctl.ir.effects import COMPUTE, does_only
+from kernelctl.ir.machine import LONGEST_STRIDE
 from kernelctl.ir.nodes import Body, Constant, Expression, For, If, Let, Load, Statement, While
 from kernelctl.ir.walk import changed_variables, contains
 from kernelctl.lazy import lazy_property
 
-# An access whose neighbours are further apart than this many elements gains nothing from them.
-LONGEST_STRIDE = 8
 _MOST_PAIRS = 16  # for which dependence vectors are worked out
 
 

@@ -57,6 +57,7 @@ class Tuning(NamedTuple):
     allocating_workgroup: int = 64  # the same, where each thread has arrays of its own
     team_workgroup: int = 128  # one iteration, whose inner pranges the threads share
     histogram_workgroup: int = 1024  # updates of private copies, which it then merges
+    all_pairs_workgroup: int = 256  # an iteration each, over elements staged in shared memory
     finishing_workgroup: int = 1024  # the one that combines the partial results of a reduction
 
     # Choosing a mapping.
@@ -73,11 +74,17 @@ class Tuning(NamedTuple):
     # What one thread holds.
     thread_iterations: int = 4  # keeps enough loads in flight to fill the memory bus
     loads_in_flight: int = 32  # the most, when it fetches its part of a tile
+    block_sides: tuple[int, ...] = (8, 4)  # of its square of a contraction's results, best first
+    block_registers: int = 64  # the most for those results
+    # The most iterations of a staged loop to unroll. Left to itself, a driver may unroll until the
+    # registers spill.
+    staged_unroll: int = 16
     row_elements: tuple[int, ...] = (8, 32)  # of a row kept in registers, in each version
     row_registers: int = 96  # the most for all such rows
     private_bytes: int = 2048  # for all its local arrays; larger ones go to device memory
 
     # Shared and device memory.
+    contraction_stretch: int = 8  # iterations of a contraction's inner loop between barriers
     histogram_bytes: int = 32 << 10  # of shared memory, for all the private copies
     own_slot_bytes: int = 1024  # past this, reductions share their slots and pay a barrier for it
     scratch_bytes: int = 1 << 28  # fewer workgroups run, if that keeps one array's slots under this

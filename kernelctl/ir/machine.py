@@ -9,7 +9,9 @@ import hashlib
 from functools import cache
 from typing import NamedTuple
 
+# These two are taken to hold on every machine.
 CACHE_LINE = 64  # bytes
+LONGEST_STRIDE = 8  # elements; an access gains nothing from neighbours that are further apart
 
 
 class Cycles(NamedTuple):
@@ -33,6 +35,7 @@ class Cycles(NamedTuple):
     masked_store: float = 20.0  # without mask registers; AMD runs it as microcode
     masked_lane: float = 2.5  # for each lane of an access that has no masked instruction
     divergence: float = 1.5  # a factor: lanes that finish a loop early wait for the slowest
+    speculated_operations: int = 8  # that if-conversion may run needlessly, to save a branch
     worth_skipping: float = 8.0  # work that justifies a test for an empty mask
     # An iteration shorter than this loses more to a test for repeated keys than threads and lanes
     # give back.
@@ -56,6 +59,9 @@ class Memory(NamedTuple):
     strip_variables: int = 8  # the most of each column that wait in memory between bands
     strip_least_columns: int = 8  # fewer share a cache line, so strips would only cost
     transposed_tile_edge: int = 128  # elements
+    tile_band_rows: int = 528  # that share a packed panel: enough that packing costs a few percent
+    tile_least_depth: int = 4  # of a contraction; with less, a panel is not worth making
+    tile_most_depth: int = 1 << 15  # and with more, it does not fit any cache
     panel_columns: int = 64  # short rows that are packed together, one to a column
     panel_longest_row: int = 256  # a longer one fills the lanes well by itself
     panel_least_reuse: int = 4  # readings of a row, to repay the copy
@@ -101,6 +107,10 @@ class Loops(NamedTuple):
     full_unroll_trips: int = 9  # a 3 x 3 window, flattened
     scalar_unroll: int = 4  # copies of a small scalar loop's body, to spend less on counting
     scalar_unroll_statements: int = 16
+    # Each row of a register tile takes an address register, and may share its cache set with all
+    # the others. LLVM also loads every row's value before it uses any, and spills past this many.
+    register_tile_rows: int = 8
+    contraction_least_trips: int = 8  # of a contraction's rows and depth, to reorder it for tiling
     register_tile_unroll: int = 2  # without it, a quarter of the instructions compute addresses
     peel_least_trips: int = 64  # a loop that must be shorter is left whole
     interchange_least_trips: int = 16  # likewise, for each loop of the nest

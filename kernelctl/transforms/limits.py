@@ -2,6 +2,7 @@
 
 # Code size, in statements unless noted.
 UNROLLED_STATEMENTS = 400  # of all the copies of a fully unrolled loop
+TILED_STATEMENTS = 100  # of a contraction's inner loop, which each row of a register tile copies
 UNROLLED_TILE_STATEMENTS = 100  # of a register tile's inner loop, if it is to be unrolled
 PEELED_STATEMENTS = 1000  # of a loop's body, which peeling copies twice
 PEELED_ITERATIONS = 8  # at each end of a loop
@@ -12,6 +13,7 @@ MODULE_STATEMENTS = 200_000  # of all that is inlined, past which a kernel is re
 # On a GPU, in the instructions that `weight` estimates.
 LIBRARY_WEIGHT = 30  # of one maths function, before it is inlined
 INTERLEAVED_WEIGHT = 800  # of all the iterations that one thread interleaves
+BLOCK_WEIGHT = 1000  # of one iteration of a contraction, for a thread's whole block of results
 ROW_WEIGHT = 2000  # of all the elements of the rows that one thread holds
 
 # How far a search goes.
@@ -20,4 +22,5 @@ RECYCLING_CANDIDATES = 4  # earlier arrays whose memory a new one may take over
 PROMOTED_ELEMENTS = 16  # in one loop, each compared with all its accesses
 CROSSING_ACCESSES = 32  # of a loop that may be split, which are compared in pairs
 REASSOCIATED_TERMS = 32  # of one sum
+CONDITION_DEPTH = 3  # of the `and`s, `or`s and `not`s that the prover looks through
 ELSE_NESTING = 12  # of the `else` branches that stand for early exits

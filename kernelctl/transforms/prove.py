@@ -24,8 +24,7 @@ from kernelctl.ir.types import BOOL, I64, U64, limits
 from kernelctl.ir.walk import never_finishes, splice, with_bodies
 from kernelctl.lazy import lazy_property
 from kernelctl.transforms.context import Context
-
-_DEEPEST_CONDITION = 3
+from kernelctl.transforms.limits import CONDITION_DEPTH
 
 
 def prove(body: Body, context: Context) -> Body:
@@ -81,7 +80,7 @@ class _Prover:
                     return with_bodies(statement, self.body)
         return with_bodies(statement, self.body)
 
-    def outcome(self, condition: Expression, depth: int = _DEEPEST_CONDITION) -> bool | None:
+    def outcome(self, condition: Expression, depth: int = CONDITION_DEPTH) -> bool | None:
         """For a comparison that was hoisted to where less was known than is here."""
         operation = self.values.operation(condition)
         if operation is None:

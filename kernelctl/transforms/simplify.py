@@ -38,7 +38,6 @@ from kernelctl.transforms.context import Context
 from kernelctl.transforms.folding import fold
 from kernelctl.transforms.prune import prune
 
-_MOST_SPECULATED = 8  # operations that may run needlessly to turn a branch into a select
 _CLOBBERS = WRITE | SYNCHRONISE  # after these, an element may hold another value
 
 
@@ -63,6 +62,7 @@ class _Scope:
 class _Simplifier:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
+        self.most_speculated = context.machine.cycles.speculated_operations
         self.overflow_sites = {k for k, site in enumerate(context.sites) if site.kind == "overflow"}
         self.aliases = context.aliases(body)
         # Arguments keep their declared strides, which is how the analyses recognise them.
@@ -252,7 +252,7 @@ class _Simplifier:
         changed = changed_variables((branch,))
         before = {variable.name: self.current[variable.name] for variable in changed}
         work = tuple(x for x in then + otherwise if not self.checks_overflow(x))
-        if not branch.rare and _speculation_cost(work) <= _MOST_SPECULATED:
+        if not branch.rare and _speculation_cost(work) <= self.most_speculated:
             self.convert_to_selects(branch, changed, before)
             return
         then = self.scoped(then, branch)

@@ -26,8 +26,6 @@ from kernelctl.ir.nodes import Body, For, If, Load, Statement, Store
 from kernelctl.ir.walk import changed_variables, clone, contains, defines, transform_outermost
 from kernelctl.transforms.context import Context
 
-_LEAST_TRIPS = 8
-
 
 def sink_contractions(body: Body, context: Context) -> Body:
     if context.info.specialisation.serial or context.settings.lanes == 1:
@@ -57,7 +55,8 @@ def sink_contractions(body: Body, context: Context) -> Body:
         parts = others[:position], [swapped], others[position + 1 :]
         loops = [replace(rows, body=(*common, *part)) for part in parts if part]
         apart = tuple(x for loop in loops for x in clone((loop,), context.names))
-        large = (apply("greater_equal", trip_count(x), _LEAST_TRIPS) for x in (rows, depth))
+        least = context.machine.loops.contraction_least_trips
+        large = (apply("greater_equal", trip_count(x), least) for x in (rows, depth))
         return (If(conjunction(large), apart, (rows,), rows.span),)
 
     return transform_outermost(body, change)

@@ -10,9 +10,9 @@ the first and last element is touched.
 
 from collections.abc import Hashable
 
-from kernelctl.analysis.nests import LONGEST_STRIDE
 from kernelctl.errors import Span
 from kernelctl.ir.build import ONE, add, multiply
+from kernelctl.ir.machine import LONGEST_STRIDE
 from kernelctl.ir.nodes import (
     Assign,
     Body,

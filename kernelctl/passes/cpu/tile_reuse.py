@@ -33,15 +33,9 @@ from kernelctl.ir.walk import (
     transform_outermost,
 )
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.limits import TILED_STATEMENTS
 from kernelctl.transforms.packing import pack_panel
 from kernelctl.transforms.tiling import Tiles
-
-_BAND_ROWS = 528  # enough rows that packing costs a few percent
-_DEPTHS = 4, 1 << 15  # outside these, a panel is not worth making or does not fit any cache
-_MOST_STATEMENTS = 100
-# Each row takes an address register, and may share its cache set with all the others. LLVM also
-# loads every row's value before it uses any, and spills them past this many.
-_MOST_ROWS = 8
 
 
 class _Reuse(NamedTuple):
@@ -74,7 +68,7 @@ def tile_reuse(body: Body, context: Context) -> Body:
 def _find_reuse(nest: LoopNest) -> _Reuse | None:
     # Packing reads ahead of the source's order, so nothing may be able to cut that order short.
     contraction = find_contraction(nest) if does_only(nest.body, COMPUTE) else None
-    if contraction is None or len(contraction.depth.loop.body) > _MOST_STATEMENTS:
+    if contraction is None or len(contraction.depth.loop.body) > TILED_STATEMENTS:
         return None
     (rows, columns), depth = nest.axes, contraction.depth.loop
     stores = [access for access in accesses_in(nest.body) if isinstance(access, Store)]
@@ -98,9 +92,10 @@ def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tupl
         spare = context.machine.vector_registers - registers * len(reuse.panels) - 2
         return spare // (registers * max(sums, 1))
 
-    wide = rows_that_fit(2 * native) > _MOST_ROWS
+    most_rows = context.machine.loops.register_tile_rows
+    wide = rows_that_fit(2 * native) > most_rows
     lanes = settings.lanes or min((4 if wide else 2) * native, 64)
-    return settings.unroll or min(max(rows_that_fit(lanes), 2), _MOST_ROWS), lanes
+    return settings.unroll or min(max(rows_that_fit(lanes), 2), most_rows), lanes
 
 
 def _tiled(
@@ -125,7 +120,7 @@ def _tiled(
     hot = replace(depth, body=transform(depth.body, packed.get), schedule=nodes.Schedule(hot=True))
     body = transform_outermost(nest.body, lambda x: (hot,) if x is depth else None)
     work = (*packing, *tiles.sweep(body))
-    tiled = tiles.loop(settings.tile or _BAND_ROWS, lanes, work)
+    tiled = tiles.loop(settings.tile or context.machine.memory.tile_band_rows, lanes, work)
 
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in reuse.panels))
     note = f"tiles of {group} x {lanes} in registers, with panels of {sources} packed"
@@ -134,8 +129,8 @@ def _tiled(
         [
             apply("greater_equal", trip_count(rows.loop), group),
             apply("greater_equal", trip_count(columns.loop), max(native // 2, 2)),
-            apply("greater_equal", length, _DEPTHS[0]),
-            apply("less_equal", length, _DEPTHS[1]),
+            apply("greater_equal", length, context.machine.memory.tile_least_depth),
+            apply("less_equal", length, context.machine.memory.tile_most_depth),
             *reuse.conditions,
         ]
     )

@@ -52,13 +52,10 @@ from kernelctl.passes.gpu.nests import GridNest
 from kernelctl.passes.gpu.state import Mapper
 from kernelctl.passes.gpu.tiles import Places, Tiling, loads_ahead
 from kernelctl.passes.gpu.vectors import wide_load
+from kernelctl.transforms.limits import BLOCK_WEIGHT
 
 _SIDE = 16  # threads along each side of a tile
 _RUN = 4  # adjacent elements that a thread reads from shared memory at once
-_STRETCH = 8  # turns of the inner loop between barriers, in a contraction
-_LINE_WORKGROUP = 256
-_UNROLLED = 16  # the most turns; left to itself, a driver may unroll until the registers spill
-_MOST_WEIGHT = 1000  # of one turn, for a thread's whole block
 
 
 class _Shape(NamedTuple):
@@ -75,7 +72,8 @@ def map_with_reuse(nest: GridNest, mapper: Mapper) -> tuple[Expression, Body] | 
         return None
     depth = parts.depth
     loads = [x for x in loads_ahead(depth.loop.body, nest, depth.loop) if not depth.ignores(x)]
-    threads = _SIDE * _SIDE if len(nest.axes) > 1 else mapper.workgroup(_LINE_WORKGROUP)
+    line = mapper.workgroup(mapper.tuning.all_pairs_workgroup)
+    threads = _SIDE * _SIDE if len(nest.axes) > 1 else line
     if not loads or threads > mapper.capabilities.workgroup:
         return None
     launcher = Launcher(mapper, threads, nest.span)
@@ -83,7 +81,7 @@ def map_with_reuse(nest: GridNest, mapper: Mapper) -> tuple[Expression, Body] | 
     if shape is None:
         return None
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in shape.loads))
-    note = f"{sources} staged in shared memory, {shape.stretch} turns at a time"
+    note = f"{sources} staged in shared memory, {shape.stretch} iterations at a time"
     if shape.block > 1:
         side = _SIDE * shape.block
         note = f"tiles of {side} x {side}, {shape.block} x {shape.block} to a thread, with {note}"
@@ -112,7 +110,7 @@ def _take_apart(nest: GridNest) -> Contraction | None:
         and can_stop(after)
     ):
         return None
-    # The tiled loop has at least one turn, so what every turn loads alike can go before it.
+    # The tiled loop has at least one iteration, so its invariant loads can go before it.
     own = defined_in(holder)
     alike = [x for x in loads_ahead(holder.body, nest) if own.isdisjoint(v.name for v in reads(x))]
     loop = replace(holder, body=tuple(x for x in holder.body if x not in alike))
@@ -128,15 +126,18 @@ def _contraction(
 ) -> _Shape | None:
     *others, columns = nest.axes
     body, wanted = parts.depth.loop.body, launcher.mapper.settings.tile
+    tuning = launcher.tuning
+    sides, stretch = tuning.block_sides, tuning.contraction_stretch
     for rows in reversed(others):
         if not (staged := contraction_operands(loads, rows, columns)):
             continue
         registers = sum(word_type(x.type).size // 4 for x in changed_variables(body))
         size = weight(body) + weight(parts.before) // 4 + weight(parts.after) // 4
-        for block in (8, 4) if not wanted or wanted > _SIDE * 4 else (4,):
-            fits = _bytes([*staged], _STRETCH, _SIDE * block + _RUN) <= launcher.spare_bytes
-            if fits and block * block * registers <= 64 and block * block * size <= _MOST_WEIGHT:
-                return _Shape(staged, (rows, columns), block, _STRETCH)
+        for block in sides if not wanted or wanted > _SIDE * sides[-1] else sides[-1:]:
+            fits = _bytes([*staged], stretch, _SIDE * block + _RUN) <= launcher.spare_bytes
+            fits &= block * block * registers <= tuning.block_registers
+            if fits and block * block * size <= BLOCK_WEIGHT:
+                return _Shape(staged, (rows, columns), block, stretch)
     return None
 
 
@@ -144,7 +145,7 @@ def _all_pairs(
     nest: GridNest, parts: Contraction, loads: list[Load], launcher: Launcher
 ) -> _Shape | None:
     (axis,), body = nest.axes, parts.depth.loop.body
-    if not all(map(axis.ignores, accesses_in(body))) or _RUN * weight(body) > _MOST_WEIGHT:
+    if not all(map(axis.ignores, accesses_in(body))) or _RUN * weight(body) > BLOCK_WEIGHT:
         return None
     fits = _bytes(loads, launcher.workgroup, 1) <= launcher.spare_bytes
     return _Shape(dict.fromkeys(loads), (axis,), 1, launcher.workgroup) if fits else None
@@ -197,18 +198,18 @@ class _Tiler:
         )
         before = interleave(self.parts.before, self.copies, self.nest, names, self._guard_stores)
         full, _ = split(depth.count, stretch)
-        turn, rest = names.variable(I64, "stretch"), names.variable(I64)
-        # The last turn fetches its own stretch again, which is cheaper than a branch.
-        following = apply("min", add(turn, 1), add(full, -1))
-        fetches, stores = self._stage(following, apply("and", add(turn, 1), 1))
-        steady = (*fetches, self._compute(turn), *stores, Barrier(span))
+        number, rest = names.variable(I64, "stretch"), names.variable(I64)
+        # The last stretch is fetched twice, which is cheaper than a branch.
+        following = apply("min", add(number, 1), add(full, -1))
+        fetches, stores = self._stage(following, apply("and", add(number, 1), 1))
+        steady = (*fetches, self._compute(number), *stores, Barrier(span))
         first_fetches, first_stores = self._stage(ZERO, ZERO)
-        tail = serial(rest, multiply(full, stretch), depth.count, self._turn(rest, {}), span)
+        tail = serial(rest, multiply(full, stretch), depth.count, self._iteration(rest, {}), span)
         after = [
             when(self.tiling.covers(self._places(cell)), clone(self.parts.after, names, copy), span)
             for cell, copy in zip(self.cells, self.copies, strict=True)
         ]
-        loop = serial(turn, ZERO, full, steady, span)
+        loop = serial(number, ZERO, full, steady, span)
         return self.tiling.finish(
             (*before, *first_fetches, *first_stores, Barrier(span), loop, cold(tail), *after)
         )
@@ -229,8 +230,11 @@ class _Tiler:
         for load, axis in self.shape.loads.items():
             array, span, step = load.array, load.span, depth.variance.access_step(load)
             assert step is not None
-            for turn, place in self._shares(load, axis):
-                counters = {**self.tiling.clamped({axis: place} if axis else {}), **depth.at(turn)}
+            for iteration, place in self._shares(load, axis):
+                counters = {
+                    **self.tiling.clamped({axis: place} if axis else {}),
+                    **depth.at(iteration),
+                }
                 start = element_offset(array, self.tiling.indices(load, counters))
                 pointer, value = names.variable(POINTER), names.variable(array.element)
                 moved = multiply(number, multiply(step, stretch))
@@ -239,31 +243,33 @@ class _Tiler:
                     Load(value, flat_array(pointer, array.element), (moved,), span),
                 ]
                 slot = add(
-                    multiply(half, stretch * self.pitch), add(multiply(turn, self.pitch), place)
+                    multiply(half, stretch * self.pitch),
+                    add(multiply(iteration, self.pitch), place),
                 )
                 stores.append(Store(self.panels[load], (slot,), to_word(value), span))
         return tuple(fetches), tuple(stores)
 
     def _shares(self, load: Load, axis: LoopAxis | None) -> list[tuple[Expression, Expression]]:
-        """The turn and the place of each element that this thread copies, in coalescing order."""
+        """The iteration and place of each element that this thread copies, so as to coalesce."""
         thread, threads, stretch = self.launcher.thread, self.launcher.workgroup, self.shape.stretch
         if axis is None:
             return [(thread, ZERO)]
         if axis.streams(load):
-            turn, place = split(thread, self.side)
-            return [(add(turn, x), place) for x in range(0, stretch, threads // self.side)]
-        place, turn = split(thread, stretch)
-        return [(turn, add(place, x)) for x in range(0, self.side, threads // stretch)]
+            iteration, place = split(thread, self.side)
+            return [(add(iteration, x), place) for x in range(0, stretch, threads // self.side)]
+        place, iteration = split(thread, stretch)
+        return [(iteration, add(place, x)) for x in range(0, self.side, threads // stretch)]
 
     def _compute(self, number: Expression) -> Statement:
-        """All the turns of one stretch."""
-        stretch, part = self.shape.stretch, min(self.shape.stretch, _UNROLLED)
+        """All the iterations of one stretch."""
+        stretch = self.shape.stretch
+        part = min(stretch, self.launcher.tuning.staged_unroll)
         outer, inner = self.names.variable(I64), self.names.variable(I64)
         counter = add(outer, inner) if part < stretch else inner
         half = multiply(apply("and", number, 1), stretch * self.pitch)
-        turns = _RUN if self.pitch == 1 else 1
+        iterations = _RUN if self.pitch == 1 else 1
         body: list[Statement] = []
-        found: list[dict[Statement, list[Expression]]] = [{} for _ in range(turns)]
+        found: list[dict[Statement, list[Expression]]] = [{} for _ in range(iterations)]
         for load, axis in self.shape.loads.items():
             row = add(half, multiply(counter, self.pitch))
             starts = (
@@ -272,13 +278,13 @@ class _Tiler:
                 else [row]
             )
             values = [value for start in starts for value in self._read(load, start, body)]
-            for turn, staged in enumerate(found):
+            for iteration, staged in enumerate(found):
                 at = self.shape.axes.index(axis) if axis else 0
-                staged[load] = [values[cell[at] + turn] for cell in self.cells]
-        for turn, staged in enumerate(found):
-            body += self._turn(add(multiply(number, stretch), add(counter, turn)), staged)
+                staged[load] = [values[cell[at] + iteration] for cell in self.cells]
+        for iteration, staged in enumerate(found):
+            body += self._iteration(add(multiply(number, stretch), add(counter, iteration)), staged)
         self.launcher.mapper.decisions.unrolled.add(inner.name)
-        loop = serial(inner, ZERO, integer(part), tuple(body), self.span, turns)
+        loop = serial(inner, ZERO, integer(part), tuple(body), self.span, iterations)
         if part == stretch:
             return loop
         return cold(serial(outer, ZERO, integer(stretch), (loop,), self.span, part))
@@ -293,9 +299,9 @@ class _Tiler:
             values += [from_word(load.array.element, word) for word in words]
         return values
 
-    def _turn(self, turn: Expression, staged: dict[Statement, list[Expression]]) -> Body:
-        """One turn of the inner loop for the whole block, with `staged` for those loads."""
-        copies = [{**copy, **self.parts.depth.at(turn)} for copy in self.copies]
+    def _iteration(self, iteration: Expression, staged: dict[Statement, list[Expression]]) -> Body:
+        """One iteration of the inner loop for the whole block, with `staged` for those loads."""
+        copies = [{**copy, **self.parts.depth.at(iteration)} for copy in self.copies]
 
         def special(load: Statement, copies: Sequence[Copy]) -> Body | None:
             if not isinstance(load, Load) or load not in staged:
