@@ -205,6 +205,26 @@ def test_reductions_are_rounded_once_and_serial_sums_at_each_step(type):
 
 
 @each(STORAGE_ONLY)
+def test_a_long_range_counts_in_the_wider_type(type):
+    kernel = kernel_for(type, "def f(step: float): return np.arange(0.1, 2, step, dtype=T)")
+    assert_same(kernel(2e-5), in_python(kernel, 2e-5))
+    assert_same(kernel(0.1), in_python(kernel, 0.1))
+
+
+@cpu_only
+@each(STORAGE_ONLY)
+def test_it_passes_through_calls(type):
+    text = """
+    def halved(x, count):
+        return x if count == 0 else halved(x * 0.7 + 1, count - 1) / 3
+
+    def f(x: T): return halved(x, 5)
+    """
+    value = ScalarKind(type)(0.1)
+    assert_same(kernel_for(type, text)(value), in_python(kernel_for(type, text), value))
+
+
+@each(STORAGE_ONLY)
 def test_parallel_updates_of_one_element_are_not_lost(type):
     text = """
     def f(bins: u8[n], counts: T[256]):

@@ -53,7 +53,6 @@ ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names
 HINTS = {
     **ARRAY_HINTS,
     "fsum": "use np.sum of an array, or a loop",
-    **dict.fromkeys(["float16", "half"], "half precision is not supported; use f32"),
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
     "type": "use isinstance, or compare x.dtype with a type such as f32",

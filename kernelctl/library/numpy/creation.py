@@ -47,9 +47,11 @@ def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = 
     else:
         count = length(range(start, stop, step))
     # NumPy takes the step from the first two elements, as the array holds them.
-    first = _term(start, dtype, count > 0)
-    delta = _term(start + step, dtype, count > 1) - first
-    return first + indices((as_extent(count),))[0].astype(dtype) * delta
+    working = np.result_type(dtype, np.float32) if dtype.kind == "f" else dtype
+    first = working.type(_term(start, dtype, count > 0))
+    delta = working.type(_term(start + step, dtype, count > 1)) - first
+    terms = first + indices((as_extent(count),))[0].astype(working) * delta
+    return terms if working == dtype else terms.astype(dtype)
 
 
 def _point(index: Value, first: Value, step: Value, last: Value, end: Value, dtype: Value) -> Value:
