@@ -61,8 +61,7 @@ class Mapper:
         if not loop.schedule.cold and loop_id(loop) not in self.decisions.notes:
             self.decisions.notes[loop_id(loop)] = text
             self.context.threaded.add(loop_id(loop))
-            if lanes > 1:
-                self.context.lanes[loop_id(loop)] = lanes
+            self.context.lanes[loop_id(loop)] = lanes  # even 1, so that they go with the note
 
 
 def gpu_verdicts(outcome: Outcome, decisions: Decisions) -> tuple[LoopVerdict, ...]:
