@@ -42,7 +42,7 @@ _PLACES = {
 
 def _many_sines(place: str, type: str) -> str:
     head, indent, foot = _PLACES[place]
-    calls = [f"{indent}v = sin(v + {number}.5)" for number in range(_CALLS)]
+    calls = [f"{indent}v = math.sin(v + {number}.5)" for number in range(_CALLS)]
     return "\n".join(["body = '''", head, *calls, foot, "'''", "[args]", f"x = '{type}[n]'", ""])
 
 
