@@ -227,15 +227,15 @@ def names_for(body: Body, inputs: Iterable[Variable] = ()) -> Names:
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
     """The statement with `change` applied to each body in it; the same object if none changed."""
-    old = bodies(statement)
-    if not old:
-        return statement
-    new = [change(body) for body in old]
-    if new[0] is old[0] and new[-1] is old[-1]:
-        return statement
-    if isinstance(statement, If):
-        return If(statement.condition, new[0], new[1], statement.span, statement.rare)
-    return replace(statement, body=new[0])  # type: ignore[arg-type]
+    if type(statement) is If:
+        then, otherwise = change(statement.then), change(statement.otherwise)
+        if then is not statement.then or otherwise is not statement.otherwise:
+            return If(statement.condition, then, otherwise, statement.span, statement.rare)
+    elif inside := bodies(statement):
+        (old,) = inside
+        if (new := change(old)) is not old:
+            return replace(statement, body=new)  # type: ignore[arg-type]
+    return statement
 
 
 def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
@@ -250,41 +250,40 @@ def splice(body: Body, change: Callable[[Statement], Iterable[Statement] | None]
             result.append(statement)
         else:
             result += replacement
-    changed = tuple(result)
-    return body if changed == body else changed
+    return _unless_same(body, result)
 
 
 def transform(body: Body, change: Callable[[Statement], Iterable[Statement] | None]) -> Body:
     """Like `splice` at every depth, from the inside out."""
-
-    def visit(statement: Statement) -> Iterable[Statement] | None:
-        if type(statement) in _SIMPLE:
-            return change(statement)
-        statement = with_bodies(statement, descend)
-        replacement = change(statement)
-        return (statement,) if replacement is None else replacement
-
-    def descend(inner: Body) -> Body:
-        return splice(inner, visit)
-
-    return descend(body)
+    result: list[Statement] = []
+    for statement in body:
+        if type(statement) not in _SIMPLE:
+            statement = with_bodies(statement, lambda inner: transform(inner, change))
+        if (replacement := change(statement)) is None:
+            result.append(statement)
+        else:
+            result += replacement
+    return _unless_same(body, result)
 
 
 def transform_outermost(
     body: Body, change: Callable[[Statement], Iterable[Statement] | None]
 ) -> Body:
     """Like `splice`, and looks inside each statement that `change` keeps."""
+    result: list[Statement] = []
+    for statement in body:
+        if (replacement := change(statement)) is not None:
+            result += replacement
+        elif type(statement) in _SIMPLE:
+            result.append(statement)
+        else:
+            result.append(with_bodies(statement, lambda inner: transform_outermost(inner, change)))
+    return _unless_same(body, result)
 
-    def visit(statement: Statement) -> Iterable[Statement] | None:
-        replacement = change(statement)
-        if replacement is None and type(statement) not in _SIMPLE:
-            return (with_bodies(statement, descend),)
-        return replacement
 
-    def descend(inner: Body) -> Body:
-        return splice(inner, visit)
-
-    return descend(body)
+def _unless_same(old: Body, statements: list[Statement]) -> Body:
+    new = tuple(statements)
+    return old if new == old else new
 
 
 def rewrite_array(array: Array, change: Rewrite) -> Array:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import llvmlite.binding as llvm
 
-from kernelctl.targets.cpu.llvm_setup import target_machine
+from kernelctl.targets.cpu.llvm_setup import LLVM_LOCK, target_machine
 from kernelctl.targets.cpu.machine import Cpu
 from kernelctl.targets.llvm.tidying import parse, tidy
 
@@ -48,13 +48,28 @@ class Unit:
         return str(self._module)
 
     def object_code(self) -> bytes:
-        return bytes(self._machine.emit_object(self._module))
+        with _scheduling_once(self._cpu):
+            return bytes(self._machine.emit_object(self._module))
 
     def assembly(self) -> str:
-        return str(self._machine.emit_assembly(self._module))
+        with _scheduling_once(self._cpu):
+            return str(self._machine.emit_assembly(self._module))
 
     def close(self) -> None:
         self._module.close()
+
+
+@contextmanager
+def _scheduling_once(cpu: Cpu) -> Iterator[None]:
+    """For Zen, LLVM would schedule again after register allocation, which the CPU does itself.
+
+    The option holds for the whole process, so it is put back before Numba can call LLVM.
+    """
+    with LLVM_LOCK, ExitStack() as restore:
+        if (cpu.tuning or cpu.model).startswith("znver"):
+            restore.callback(llvm.set_option, "kernelctl", "-disable-post-ra=false")
+            llvm.set_option("kernelctl", "-disable-post-ra=true")
+        yield
 
 
 @contextmanager

@@ -45,6 +45,8 @@ def literal(llvm_type: str, value: float | tuple[float, ...]) -> Value:
     """A constant. For a vector type, one number fills every lane."""
     if llvm_type[0] == "<":
         element = llvm_type[llvm_type.index("x") + 2 : -1]
+        if isinstance(value, tuple) and element[0] == "i":
+            return Value(llvm_type, f"<{', '.join([f'{element} {int(x)}' for x in value])}>")
         if isinstance(value, tuple):
             return Value(llvm_type, f"<{', '.join(str(literal(element, x)) for x in value)}>")
         return Value(llvm_type, f"splat ({literal(element, value)})")
@@ -106,13 +108,14 @@ class LlvmFunction:
         self._lines.append(f"  {instruction}{self._location}")
 
     def compute(self, type: str, instruction: str) -> Value:
-        name = self.fresh("%v")
+        self._count += 1
+        name = f"%v{self._count}"
         self._lines.append(f"  {name} = {instruction}{self._location}")
         return Value(type, name)
 
     def binary(self, opcode: str, left: Value, right: Value | float) -> Value:
         other = right if isinstance(right, Value) else literal(left.type, right)
-        return self.compute(left.type, f"{opcode} {left}, {other.name}")
+        return self.compute(left.type, f"{opcode} {left.type} {left.name}, {other.name}")
 
     def compare(self, predicate: str, left: Value, right: Value | float) -> Value:
         """`predicate` is such as "icmp slt". The result has one bit a lane."""
@@ -128,8 +131,8 @@ class LlvmFunction:
 
     def shuffle(self, first: Value, second: Value, lanes: tuple[int, ...]) -> Value:
         type = f"<{len(lanes)} {first.type[first.type.index('x') :]}"
-        order = literal(f"<{len(lanes)} x i32>", lanes)
-        return self.compute(type, f"shufflevector {first}, {second}, {order}")
+        order = f"<i32 {', i32 '.join(map(str, lanes))}>" if any(lanes) else "zeroinitializer"
+        return self.compute(type, f"shufflevector {first}, {second}, <{len(lanes)} x i32> {order}")
 
     def load(self, type: str, address: Value, alignment: int = 1) -> Value:
         return self.compute(type, f"load {type}, {address}, align {alignment}")
