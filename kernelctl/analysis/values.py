@@ -51,12 +51,16 @@ class Values:
     def _introduce(self, variable: Variable) -> None:
         self.variables[variable.name] = variable
         self.order[variable.name] = len(self.order)
-        if variable.type.is_integer or variable.type.is_bool:
-            self._intervals[variable.name] = limits(variable.type.element)
+        if variable.type.kind in ("int", "uint", "bool"):
+            self._intervals[variable.name] = limits(variable.type)
 
     def _analyse(self, variable: Variable, statement: Statement, raw_indices: bool) -> None:
         name, form, found = variable.name, None, None
         match statement:
+            case Let():
+                if type(operation := statement.value) is Operation:
+                    form = self._linear(operation)
+                    found = self._interval(operation) if form is None else None
             case For(_, start, stop):
                 found = self.range_of(start)[0], self.range_of(stop)[1] - 1
             case Parallel(worker=worker, count=count):
@@ -65,9 +69,6 @@ class Values:
                 form = self.form(value)
             case Index(_, _, extent):
                 found = 0, self.range_of(extent)[1] - 1
-            case Let(_, Operation() as operation):
-                form = self._linear(operation)
-                found = self._interval(operation) if form is None else None
         if form is not None:
             found = self.interval(form)
             if len(form.terms) <= _MOST_TERMS:

@@ -32,11 +32,13 @@ def _depth(expression: Expression) -> int:
 
 
 class Variance:
-    def __init__(self, loop: For, values: Values) -> None:
+    """What is defined outside the loop is uniform, unless it is listed as `varying`."""
+
+    def __init__(self, loop: For, values: Values, varying: tuple[Variable, ...] = ()) -> None:
         self.values = values
         # The i64 step of each value that is not uniform, or None if it is varying.
         self.steps: dict[str, Expression | None] = {loop.variable.name: ONE}
-        self.steps.update({variable.name: None for variable in changed_variables(loop.body)})
+        self.steps.update({x.name: None for x in (*varying, *changed_variables(loop.body))})
         # Assignments and exits that only some of the iterations in their scope take.
         self.divergent: set[Statement] = set()
         self.divergent_blocks: set[str] = set()
@@ -52,12 +54,15 @@ class Variance:
             return self.steps.get(value.name, ZERO)
         if isinstance(value, Constant):
             return ZERO
-        steps = [self.step(operand) for operand in value.operands]
-        if all(step is ZERO for step in steps):
-            return ZERO
-        if None in steps or not value.type.is_integer:
-            return None
-        step = self._linear(value, steps)  # type: ignore[arg-type]
+        steps, is_uniform = [], True
+        for operand in value.operands:
+            if (step := self.step(operand)) is None:
+                return None
+            steps.append(step)
+            is_uniform = is_uniform and step is ZERO
+        if is_uniform or not value.type.is_integer:
+            return ZERO if is_uniform else None
+        step = self._linear(value, steps)
         return (
             None if step is None or _depth(step) > _DEEPEST_STEP else ZERO if step == ZERO else step
         )
@@ -122,8 +127,8 @@ class Variance:
     def _visit(self, body: Body, depth: int) -> None:
         for statement in body:
             match statement:
-                case nodes.Let(variable, value):
-                    self._set(variable, self.step(value))
+                case nodes.Let():
+                    self._set(statement.variable, self.step(statement.value))
                 case nodes.Load(variable) | nodes.Index(variable):
                     self._set(variable, ZERO if self.is_uniform(*expressions(statement)) else None)
                 case nodes.Allocate() | nodes.Call() | nodes.Exchange():

@@ -345,8 +345,10 @@ class Call:
 
     The rest summarises the callee, so that a pass need not look inside: the arrays in which it may
     read or write any element, and its other `effects` (effects.py). If it faults or the stack runs
-    out, `site` names this call. A pointer result counts as newly allocated, so where it may equal
-    an older pointer, the code uses a `select` between the two.
+    out, `site` names this call. Without a site, the callee only computes and always returns.
+
+    A pointer result counts as newly allocated, so where it may equal an older pointer, the code
+    uses a `select` between the two.
     """
 
     variables: tuple[Variable, ...]

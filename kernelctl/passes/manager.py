@@ -61,8 +61,9 @@ def apply_passes(
     kernel, *rest = parts = [_optimise(x, machine, stop_after, passes, forget) for x in bodies]
     pairs = zip(definition.functions, rest, strict=True)
     functions = tuple(function._replace(body=x.definition.body) for function, x in pairs)
+    made = {x.name: x for part in parts for x in part.definition.functions[len(functions) :]}
     return kernel._replace(
-        definition=replace(kernel.definition, functions=functions),
+        definition=replace(kernel.definition, functions=(*functions, *made.values())),
         remarks=tuple(dict.fromkeys(x for part in parts for x in part.remarks)),
         loops=tuple({x.span: x for part in parts for x in part.loops}.values()),
         checks=tuple(dict.fromkeys(x for part in parts for x in part.checks)),
@@ -116,16 +117,25 @@ def _run(
 ) -> Outcome:
     body = context.identify_loops(definition.body)
     seconds = []
-    _verify(definition, body, "the front end")
+
+    def module(body: Body) -> KernelDefinition:
+        functions = (*definition.functions, *context.functions.values())
+        return replace(definition, body=body, functions=functions)
+
+    def verify(body: Body, stage: str) -> None:
+        if _verifies():
+            _verify(module(body), stage)
+
+    verify(body, "the front end")
     for step in passes:
         started = perf_counter()
         try:
             result = body if step.name in skipped else step.run(body, context)
             if result is not body:
-                _verify(definition, result, step.name)
+                verify(result, step.name)
             if step.tidy and result is not context.simplified:
                 result = simplify(result, context)
-                _verify(definition, result, f"simplifying after {step.name}")
+                verify(result, f"simplifying after {step.name}")
         except (KernelError, MemoryError):
             raise
         except Exception as error:
@@ -135,7 +145,7 @@ def _run(
         if step.name == stop_after:
             break
     return Outcome(
-        replace(definition, body=body),
+        module(body),
         tuple(context.remarks),
         loop_verdicts(definition.body, context),
         tuple(context.kept_checks),
@@ -148,11 +158,10 @@ def _verifies() -> bool:
     return os.environ.get("KERNELCTL_VERIFY") == "1"
 
 
-def _verify(definition: KernelDefinition, body: Body, stage: str) -> None:
-    if _verifies():
-        from kernelctl.ir.verifier import verify
+def _verify(definition: KernelDefinition, stage: str) -> None:
+    from kernelctl.ir.verifier import verify
 
-        try:
-            verify(replace(definition, body=body))
-        except InternalError as error:
-            raise InternalError(f"after {stage}: {error}") from None
+    try:
+        verify(definition)
+    except InternalError as error:
+        raise InternalError(f"after {stage}: {error}") from None

@@ -10,7 +10,7 @@ from kernelctl.ir.build import array_name
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.loops import LoopId, identify_loops, loop_id
 from kernelctl.ir.machine import Machine
-from kernelctl.ir.nodes import Array, Body, For, Load
+from kernelctl.ir.nodes import Array, Body, For, Function, Load
 from kernelctl.ir.remarks import AccessPattern, KeptCheck, Remark, Topic
 from kernelctl.ir.walk import names_for
 
@@ -37,6 +37,7 @@ class Context:
         self.hosts: dict[LoopId, LoopId] = {}  # the loop that each fused one became part of
         self.scalar_tails: set[LoopId] = set()
         self.accesses: dict[LoopId, dict[AccessPattern, None]] = {}
+        self.functions: dict[str, Function] = {}  # those that passes have made, by name
         self.simplified: Body | None = None  # the latest body known to be in `simplify`'s form
         # The latest analyses. Most passes change nothing, so the next can use them again.
         self._values: tuple[Body, Values] | None = None

@@ -9,6 +9,8 @@ PEELED_ITERATIONS = 8  # at each end of a loop
 REPLACED_ELEMENTS = 64  # of an array that becomes one variable for each
 INLINED_STATEMENTS = 150  # of a function's further copies; they take as long as a small kernel
 INLINED_FOR_LANES = 3000  # the same, where a call would keep the loop around it off the lanes
+INLINED_MATHS = 5000  # operations in further copies of maths functions: about a second to compile
+VECTOR_COPIES = 5  # how often each counts in a vector loop: four registers, and the remainder
 MODULE_STATEMENTS = 200_000  # of all that is inlined, past which a kernel is refused
 # On a GPU, in the instructions that `weight` estimates.
 LIBRARY_WEIGHT = 30  # of one maths function, before it is inlined

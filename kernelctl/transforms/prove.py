@@ -1,4 +1,13 @@
-"""Remove the checks, comparisons and clamps whose outcome the prover knows."""
+"""Bounds-check and overflow-check elimination, by value-range analysis.
+
+It walks the body with what each point has established: loop bounds, branch conditions and earlier
+checks. A check, comparison or clamp whose outcome follows from those becomes a constant or a copy,
+which `simplify` then folds away.
+
+    for i in range(0, n):                       for i in range(0, n):
+        j = index(i, n), checked        ->          j = i
+        k = min(i + 1, n)                           k = i + 1
+"""
 
 from dataclasses import replace
 

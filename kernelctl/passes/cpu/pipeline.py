@@ -1,4 +1,14 @@
-"""The order of the CPU's passes, and the reasons for it."""
+"""The CPU's pass pipeline: the order of the passes, and the reasons for it.
+
+It goes from scalar loops with checks to vector code that LLVM has only to select instructions for:
+bounds-check elimination and versioning, scalar promotion, tiling and interchange, the choice of
+lanes and threads, lowering of indices and maths, then vectorisation and unrolling.
+
+    for i in prange(n):           for first, end in threads(...):
+        y[i] = a * x[i]     ->        for i in range(first * 64, ..., 64):
+                                          y[i; step 1] = broadcast(a) * x[i; step 1]
+                                      (a masked remainder loop)
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,7 +17,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
-from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
+from kernelctl.passes.common.inline_maths import call_maths, inline_long_maths, inline_maths_by_cost
 from kernelctl.passes.common.legalise import legalise
 from kernelctl.passes.common.lower_indices import lower_indices
 from kernelctl.passes.common.lower_overflow import lower_overflow_checks
@@ -85,7 +95,7 @@ CPU_PASSES = (
     # After "fast-math", which would regroup its arithmetic.
     Pass("compensate", compensate_sums, tidy=False, optional=False),
     # Inlined as scalar code, so that its branches become masks like any others.
-    Pass("inline-maths", inline_maths, tidy=False, optional=False),
+    Pass("inline-maths", inline_maths_by_cost, tidy=False, optional=False),
     Pass("restructure-maths", restructure, tidy=False),
     Pass("simplify-maths", simplify, tidy=False, optional=False),
     # While a spread update is still one statement, and before tails add more scalar loops.
@@ -97,6 +107,8 @@ CPU_PASSES = (
     Pass("clear-factors", clear_factors, tidy=False),
     Pass("shuffle-strides", shuffle_strides, tidy=False),
     Pass("hoist-loads", hoist_loads),
+    # Last, so that every other pass sees a pure operator and not a call.
+    Pass("call-maths", call_maths, tidy=False, optional=False),
 )
 PASS_NAMES = tuple(step.name for step in CPU_PASSES)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import cast, multiply
-from kernelctl.ir.calls import CallGraph
+from kernelctl.ir.calls import CallGraph, calls_in
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
@@ -57,7 +57,7 @@ def emit_module(
     emitter = _Emitter(unit, entrypoint, definition.span, definition.body)
     function = emitter.function
     function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
-    if definition.functions:
+    if any(call.site is not None for call in calls_in(definition.code)):
         emitter.link = Link.new(function, _FAULT, unit.prints, None)
     emitter.first_result = len(definition.info.inputs)
     for position, variable in enumerate(definition.info.inputs):
@@ -266,25 +266,30 @@ class _Emitter(StatementEmitter):
 
     def _call(self, call: nodes.Call) -> None:
         function, link = self.function, self.link
-        assert link and call.site is not None
         if call.function in self.unit.recursive and not self._may_recurse:
+            assert link and call.site is not None
             self._fault_if(link.is_out_of_stack(), call.site, ())
             self._poll()
             self._may_recurse = True
         self.memory.lane_accesses.origins.clear()
-        self._fence()
+        if call.site is not None:
+            self._fence()
         type = self.returned_type(variable.type for variable in call.variables)
-        arguments = ", ".join(map(str, (link.address, *map(self.evaluate, call.arguments))))
+        address = link.address if link else Value("ptr", "null")
+        arguments = ", ".join(map(str, (address, *map(self.evaluate, call.arguments))))
         callee = f'@"{self.unit.symbol(call.function)}"'
         returned = function.compute(type, f"call fastcc {type} {callee}({arguments})")
         types = type.strip("{ }").split(", ")
         fields = (function.compute(x, f"extractvalue {returned}, {k}") for k, x in enumerate(types))
-        stopped, proceed = function.fresh("stopped"), function.fresh("returned")
-        function.branch(next(fields), stopped, proceed, rare=True)
-        function.begin(stopped)
-        link.unwind(call.site)
-        function.jump("exit")
-        function.begin(proceed)
+        was_stopped = next(fields)
+        if call.site is not None:
+            assert link
+            stopped, proceed = function.fresh("stopped"), function.fresh("returned")
+            function.branch(was_stopped, stopped, proceed, rare=True)
+            function.begin(stopped)
+            link.unwind(call.site)
+            function.jump("exit")
+            function.begin(proceed)
         for variable in call.variables:
             self.values[variable.name] = next(fields)
             if variable.type == POINTER:
