@@ -15,7 +15,6 @@ from kernelctl.ir.identity import compiler_version
 from kernelctl.ir.records import KernelPerformance, RecordedRun
 from kernelctl.runtime import options
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.targets.cpu.c_interface import require_no_hidden
 from kernelctl.targets.gpu.activity import recording
 
 if TYPE_CHECKING:
@@ -101,6 +100,8 @@ class Variant:
 
     def function_pointer(self) -> int:
         """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
+        from kernelctl.targets.cpu.c_interface import require_no_hidden
+
         require_no_hidden(self.definition.info)
         return self.executable().function_pointer()
 

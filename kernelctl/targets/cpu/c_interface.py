@@ -1,16 +1,18 @@
-"""The names and parameters that an exported kernel has in C."""
+"""The C interface of exported kernels: their names and parameters, and the header for C and C++."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.build import stem
-from kernelctl.ir.definition import KernelDefinition, KernelInfo
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier
 from kernelctl.ir.signature import ArrayType, Layout
+from kernelctl.targets.cpu import abi
+from kernelctl.version import VERSION
 
 # Codes that the typed functions add to those of abi.py.
 BAD_DIMENSION, OVERLAP, BAD_POINTER = 4, 5, 6
@@ -34,6 +36,61 @@ _RESERVED = re.compile(
     r"|union|unsigned|using|virtual|void|volatile|while|xor|xor_eq"
     r"|complex|errno|imaginary|linux|math_errhandling|noreturn|stderr|stdin|stdout|unix"
     r"|[A-Z][A-Z0-9_]*|\w+_t|kc_\w+"
+)
+# Functions may be declared twice, so only types are guarded, and any headers can be combined.
+_COMMON = f"""#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+#ifndef KC_INTERFACE_VERSION
+#define KC_INTERFACE_VERSION 1
+
+/* What a kernel's function returns. */
+enum {{
+    KC_OK = {abi.OK},
+    KC_FAULT = {abi.FAULT}, /* a check failed; written arrays are unspecified */
+    KC_INTERRUPTED = {abi.INTERRUPTED}, /* another thread stored this or the next in fault->code */
+    KC_TIMED_OUT = {abi.TIMED_OUT},
+    KC_BAD_DIMENSION = {BAD_DIMENSION}, /* with this and the rest, nothing has run */
+    KC_OVERLAP = {OVERLAP},
+    KC_BAD_POINTER = {BAD_POINTER}
+}};
+
+typedef struct kc_fault {{
+    int32_t code;
+    int32_t site;
+    int64_t values[{FAULT_VALUES}];
+}} kc_fault;
+
+/* The type of each NAME_packed, and of function_pointer() in Python. These check no argument and
+ * need a kc_fault. args[i] stands for the typed function's parameter i: it is that pointer itself,
+ * or else the address of that value. */
+typedef int32_t (*kc_function)(void **args, kc_fault *fault);
+#endif
+
+/* How many threads kernels may use. 0 is KERNELCTL_THREADS, or else every CPU available. */
+void {SET_THREADS}(int32_t count);
+"""
+
+_ARRAY = """#ifndef KC_ARRAY{rank}_DEFINED
+#define KC_ARRAY{rank}_DEFINED
+/* An array result. Strides are in bytes. Pass each distinct owner of a call to free(). */
+typedef struct kc_array{rank} {{
+    void *data;
+    void *owner;
+    int64_t shape[{rank}];
+    int64_t strides[{rank}];
+}} kc_array{rank};
+#endif
+"""
+
+_USAGE = (
+    "Arrays are row-major with no gaps. `fault` may be NULL. NAME_message puts a fault into",
+    "words as snprintf would, and returns the length of the whole text.",
 )
 
 
@@ -114,3 +171,50 @@ def _interface(definition: KernelDefinition) -> CInterface:
         parameters.append(parameter(f"{held} *", name, f"receives {type}"))
     base = identifier(info.name)
     return CInterface(f"kc_{base}{'_' if _OWN_NAMES.fullmatch(base) else ''}", tuple(parameters))
+
+
+def write_header(
+    kernels: Sequence[tuple[KernelDefinition, CInterface, str]], library: str, arch: str
+) -> str:
+    """Each kernel comes with its doc."""
+    results = [type for definition, _, _ in kernels for type in definition.info.results]
+    ranks = sorted({len(type.shape) for type in results if isinstance(type, ArrayType)})
+    title = f"{library}: kernels compiled for {arch} by kernelctl {VERSION}."
+    parts = [
+        _comment([title, "", *_USAGE]),
+        _COMMON,
+        *(_ARRAY.format(rank=rank) for rank in ranks),
+        *(_declarations(*kernel) for kernel in kernels),
+        "#ifdef __cplusplus\n}\n#endif\n",
+    ]
+    return "\n".join(parts)
+
+
+def _declarations(definition: KernelDefinition, interface: CInterface, doc: str) -> str:
+    info, parameters = definition.info, interface.parameters
+    width = max((len(parameter.name) for parameter in parameters), default=0)
+    lines = [
+        *(doc or info.name).splitlines(),
+        "",
+        *(f"args[{i}]  {x.name:{width}}  {x.note}" for i, x in enumerate(parameters)),
+        *(f"Compiled with {name} = {value}." for name, value in info.specialisation.constants),
+    ]
+    declared = ", ".join([*(type + name for type, name, _ in parameters), "kc_fault *fault"])
+    typed, packed, message = interface.symbols
+    return (
+        f"{_comment(lines)}int32_t {typed}({declared});\n"
+        f"int32_t {packed}(void **args, kc_fault *fault);\n"
+        f"int32_t {message}(const kc_fault *fault, char *text, size_t size);\n"
+    )
+
+
+def _comment(lines: Iterable[str]) -> str:
+    body = "".join(f" * {_harmless(line)}".rstrip() + "\n" for line in lines)
+    return f"/*\n{body} */\n"
+
+
+def _harmless(line: str) -> str:
+    """Text that cannot end or nest a comment, form a trigraph or join the next line."""
+    line = "".join(character if character.isprintable() else " " for character in line).rstrip()
+    line = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", line)
+    return f"{line} ." if line.endswith("\\") else line

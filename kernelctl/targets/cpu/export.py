@@ -10,9 +10,8 @@ from kernelctl.ir.walk import contains
 from kernelctl.passes.outcome import Outcome
 from kernelctl.targets.base import Target
 from kernelctl.targets.cpu import c_interface
-from kernelctl.targets.cpu.c_interface import CInterface, describe_interfaces
+from kernelctl.targets.cpu.c_interface import CInterface, describe_interfaces, write_header
 from kernelctl.targets.cpu.codegen import parsed
-from kernelctl.targets.cpu.header import write_header
 from kernelctl.targets.cpu.linking import link_shared, require_linker
 from kernelctl.targets.cpu.native import capacity, pool, stacks
 from kernelctl.targets.cpu.native.stdout import print_through_c
