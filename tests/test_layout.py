@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md that a program can check."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -98,6 +99,30 @@ def test_a_pass_takes_its_thresholds_from_the_machine_or_the_limits():
                     names = (x.id for x in ast.walk(node.targets[0]) if isinstance(x, ast.Name))
                     found.setdefault(path, set()).update(names)
     assert found == UNTUNABLE
+
+
+def circle_among(modules):
+    """Modules that import each other, if any do. Imports in functions or for types count too."""
+    graph = {
+        module: {x if x in modules else x.rpartition(".")[0] for x in imported(nodes)} - {module}
+        for module, nodes in modules.items()
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return None
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {
+        f"kernelctl/{path[:-3]}".removesuffix("/__init__").replace("/", "."): nodes
+        for _, path, nodes in SOURCES
+    }
+    assert circle_among(modules) is None
+    late = ast.parse("def f():\n    from kernelctl.runtime import kernel")
+    modules["kernelctl.runtime.binding"] = list(ast.walk(late))
+    assert "kernelctl.runtime.binding" in circle_among(modules)
 
 
 def test_no_property_takes_a_lock_that_a_fork_could_inherit():
