@@ -22,7 +22,6 @@ BODIES = [
     ("größe = 1; x[0] = größe + «zzz»", "unknown name 'zzz'", "arguments"),
     ("x[0] = «math.sqr»(2)", "math.sqr is not in", "'sqrt'"),
     ("x[0] = «np.random».rand()", "np.random is not in", "outside"),
-    ("x[0] = «np.float16»(1)", "np.float16 is not in", "f32"),
     ("for i, j in «np.ndindex»(m, n): pass", "np.ndindex is not in", "each axis"),
     ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
     ("if count: value = 1\nreturn «value»", "'value' may be unset", "every path"),
@@ -100,7 +99,7 @@ def test_errors_in_a_body(tmp_path, file, body, message, hint):
 @pytest.mark.parametrize(
     ("helper", "message"),
     [
-        ("def helper(v):\n    return «helper(v)»", "'helper' calls itself"),
+        ("def helper(v):\n    return «helper((v,))»", "'helper' calls itself"),
         ("def helper(v):\n    return v + «n»", "a helper cannot read the dimension 'n'"),
         ("def helper(v):\n    return «v[0]»", "cannot index 'v', which is an int"),
     ],

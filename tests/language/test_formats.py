@@ -267,3 +267,9 @@ def test_the_shell_checks_it(type, tmp_path):
     body = f"total = 0\n{loop}\nout[0] = total"
     path = kernel_file(tmp_path, body, f"x: {type}[n]; out: {type}[n]", "")
     assert verdict_on(path, n="5001").passed
+
+
+@each(STORAGE_ONLY)
+def test_a_constant_power_is_rounded_once(type):
+    kernel = kernel_for(type, "def powers(x: T[n]):\n    return x**3, x**4")
+    assert_like_numpy(kernel, (np.arange(1, 128) / 16).astype(type.numpy_name))

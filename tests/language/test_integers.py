@@ -404,3 +404,9 @@ def test_a_reduction_of_integers_stays_whole_where_its_start_is(engine, operator
     tested = function_of("x, a, b", body)
     for a, b in (-1, 300), (3, 2), (3, 30_000):
         assert_like_python(engine, tested, np.int16([-14]), a, b, may_raise=True)
+
+
+def test_a_carried_integer_beside_floats_is_checked_inside_its_loop(engine):
+    body = "u = 3; for i in range(len(x)):;     for j in range(i): a += h"
+    tested = function_of("x, a, b, h", f"{body};     u, a = u // (b if i <= b else h), u; return u")
+    assert_like_python(engine, tested, BYTES, 1, 2, 3.0)

@@ -185,6 +185,9 @@ def _integer_power(context: Context, base: Expression, exponent: Expression) -> 
 
 
 def float_power(context: Context, base: Expression, exponent: Expression) -> Expression:
+    if wide := base.type.is_storage_only and base.type.computed_in:  # so that it rounds once
+        widened = (cast(Scalar(x), wide) for x in (base, exponent))
+        return build.cast(base.type, float_power(context, *widened))
     known = exponent.value if type(exponent) is Constant else None
     # Each further product can add an ULP, and each factor of a reciprocal another.
     if known in range(1, 9 if context.settings.fast_math else 5):
