@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import count, zip_longest
+from itertools import chain, count, zip_longest
 from typing import NamedTuple
 
 from kernelctl.errors import InternalError, Span
@@ -13,7 +13,7 @@ from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER, Type
-from kernelctl.ir.walk import contains, defines, free_variables, walk
+from kernelctl.ir.walk import bodies, contains, defines, free_variables, walk
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import LocalMemory
 from kernelctl.targets.cpu.calling import Link
@@ -29,6 +29,7 @@ _ESTIMATES = {
     ("x86_64", 256): "llvm.x86.avx.rsqrt.ps.256",
     ("aarch64", 128): "llvm.aarch64.neon.frsqrte.v4f32",
 }
+_LAUNCH_STATEMENTS = 150  # even unoptimised, they take less time than the call from Python
 
 _REPORT = f"""
 define internal i1 @kc.report(ptr %fault, i32 %site, ptr %values) cold noinline nounwind {{
@@ -68,7 +69,10 @@ def emit_module(
         emitter.values[variable.name] = value
     emitter.whole_function(definition.body)
     function.do(f"ret {emitter.stop_code()}")
-    function.finish(f'i32 @"{entrypoint}"({_ARGUMENTS}, {_FAULT}) {_attributes(machine)}')
+    attributes = _attributes(machine)
+    if machine.architecture == "x86_64" and _only_launches(definition.body):
+        attributes += " optnone noinline"
+    function.finish(f'i32 @"{entrypoint}"({_ARGUMENTS}, {_FAULT}) {attributes}')
     for callee in definition.functions:
         _FunctionEmitter(unit, callee).define()
     return module.text()
@@ -91,6 +95,17 @@ def _attributes(machine: Machine) -> str:
     # Left alone, LLVM splits 512-bit vectors in two on most CPUs that have them.
     bits = machine.vector_bits
     return f'nounwind uwtable "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+
+
+def _only_launches(body: Body) -> bool:
+    """Whether a few straight statements lead up to threads. Optimising those gains nothing."""
+    own = list(body)
+    for statement in own:
+        if not isinstance(statement, nodes.Parallel):
+            own += chain(*bodies(statement))
+    kinds = set(map(type, own))
+    is_short = len(own) <= _LAUNCH_STATEMENTS and not kinds & {nodes.For, nodes.While}
+    return is_short and nodes.Parallel in kinds
 
 
 def _dwarfs_a_poll(statement: Statement) -> bool:
@@ -233,25 +248,21 @@ class _Emitter(StatementEmitter):
             return
         function, iterations = self.function, self.machine.loops.polled_strip
         width = literal("i64", iterations * loop.step)
-        left, right = function.slot("i64"), function.slot("i64")
+        following = function.slot("i64")
         strip, done, more = map(function.fresh, ("strip", "strip.done", "strip.next"))
-
-        def start_strip(first: Value) -> None:
-            rest = function.binary("sub", stop, first)
-            length = function.call("i64", "llvm.umin.i64", rest, width)
-            function.store(first, left)
-            function.store(function.binary("add", first, length), right)
-            function.jump(strip)
-
-        start_strip(start)
+        function.store(start, following)
+        function.jump(strip)
         function.begin(strip)
-        first, last = function.load("i64", left), function.load("i64", right)
+        first = function.load("i64", following)
+        length = function.call("i64", "llvm.umin.i64", function.binary("sub", stop, first), width)
+        last = function.binary("add", first, length)
+        function.store(last, following)
         super().iterate(replace(loop, body=work), first, last, done)
         function.begin(done)
         function.branch(function.compare("icmp ne", last, stop), more, end, rare=True)
         function.begin(more)
         self._poll()
-        start_strip(last)
+        function.jump(strip)
 
     def _poll(self) -> None:
         proceed = self.function.fresh("running")
