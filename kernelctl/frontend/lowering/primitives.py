@@ -18,6 +18,7 @@ from kernelctl.frontend.arrays import (
     shapes,
     views,
 )
+from kernelctl.frontend.arrays.arguments import constant_integer
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
@@ -28,13 +29,6 @@ from kernelctl.ir.build import ONE, ZERO, subtract
 from kernelctl.ir.nodes import Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
-
-PRIMITIVES: dict[str, Callable[..., Any]] = {}
-
-
-def _primitive(function: Callable[..., Any]) -> Callable[..., Any]:
-    PRIMITIVES[function.__name__] = function
-    return function
 
 
 def _integer(value: Any) -> Expression:
@@ -52,29 +46,20 @@ def _shape(value: Any) -> shapes.Shape:
     return tuple(map(_integer, value.items))
 
 
-@_primitive
 def refuse(context: Context, message: Any, hint: Any) -> None:
     raise context.error(message.symbol, hint.symbol)
 
 
-@_primitive
 def require(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
     context.check(truth(condition), "value", message.symbol, *map(_integer, integers))
 
 
-@_primitive
 def require_same(context: Context, first: Tuple, second: Tuple, axes: Any, message: Any) -> None:
     left, right = _shape(first), _shape(second)
     agree = [shapes.same_extent(left[k.known], right[k.known]) for k in axes.items]
     shapes.require(context, agree, message.symbol, left, right)
 
 
-@_primitive
-def as_array(context: Context, a: Value) -> Value:
-    return arguments.array_of(context, a)
-
-
-@_primitive
 def as_operand(context: Context, a: Value) -> Value:
     operand = arguments.operand_of(context, a)
     if not isinstance(operand, Scalar):
@@ -83,48 +68,23 @@ def as_operand(context: Context, a: Value) -> Value:
     return Scalar(convert(context, operand, U64 if is_long else operand.element))
 
 
-@_primitive
-def as_number(context: Context, x: Value) -> Value:
-    return context.as_scalar(x)
-
-
-@_primitive
-def as_integer(context: Context, x: Value, role: Any) -> Value:
-    return Scalar(whole_number(context, x, role.symbol), weak=True)
-
-
-@_primitive
 def as_extent(context: Context, x: Scalar) -> Value:
     return Scalar(elements.extents_of(context, x)[0], True, (0, MAX_DIMENSION))
 
 
-@_primitive
 def as_element(context: Context, x: Scalar, dtype: Value) -> Value:
     return Scalar(storing.as_element(context, x, element_type(context, dtype, F64)))
 
 
-@_primitive
-def as_constant(context: Context, x: Value, role: Any) -> Value:
-    return literal(int(arguments.constant_integer(context, x, role.symbol)))
-
-
-@_primitive
-def as_axis(context: Context, axis: Value, rank: Scalar) -> Value:
-    return literal(arguments.axis_of(context, axis, rank.known))
-
-
-@_primitive
 def as_axes(context: Context, axis: Value, rank: Scalar) -> Value:
     return Tuple(tuple(map(literal, arguments.axes_of(context, axis, rank.known))))
 
 
-@_primitive
 def length(context: Context, numbers: Any) -> Value:
     count = subtract(numbers.stop, numbers.start)
     return Scalar(count if count in context.extents else operate("max", count, 0), weak=True)
 
 
-@_primitive
 def indices(context: Context, shape: Tuple) -> Value:
     def index(axis: int, nest: nests.StatementLoops, at: nests.Positions) -> Scalar:
         return Scalar(at[axis].offset)
@@ -142,7 +102,6 @@ def _lasting(context: Context, values: tuple[Value, ...]) -> list[Value]:
     ]
 
 
-@_primitive
 def each(context: Context, function: Any, operands: Tuple, *others: Value) -> Value:
     def element(*values: Value) -> Value:
         return expand(context, function.symbol, values)
@@ -150,7 +109,6 @@ def each(context: Context, function: Any, operands: Tuple, *others: Value) -> Va
     return elementwise.apply(context, element, operands.items, whole=_lasting(context, others))
 
 
-@_primitive
 def reduce_axes(
     context: Context,
     function: Any,
@@ -171,24 +129,18 @@ def reduce_axes(
     return reducing.reduce_axes(context, reduced, a, sorted(axes), keeps, element, whole)
 
 
-@_primitive
 def fold(context: Context, operator: Any, a: Any, start: Any = NONE, *, order: Any = None) -> Value:
     first = None if start == NONE else start.expression
     how = order.symbol if order else "any"
     return reducing.fold_array(context, enclosing_nest(context), operator.symbol, a, first, how)
 
 
-@_primitive
 def scan(context: Context, operator: Any, a: Any, axis: Value, dtype: Value) -> Value:
     along = None if axis == NONE else arguments.axis_of(context, axis, len(a.shape))
     result = reducing.scan(context, operator.symbol, a, along, element_type(context, dtype, F64))
     return reshaping.flat(context, result) if along is None else result
 
 
-PRIMITIVES |= {"stored": pending.stored, "scratch": pending.scratch, "flat": reshaping.flat}
-
-
-@_primitive
 def repeatable(context: Context, a: Value) -> Value:
     # Computed twice, anything but plain arithmetic might be rounded differently each time.
     if isinstance(a, Pending) and (a.cost > Cost.CHEAP or context.settings.fast_math):
@@ -196,12 +148,6 @@ def repeatable(context: Context, a: Value) -> Value:
     return a
 
 
-@_primitive
-def in_rows(context: Context, a: Any) -> Value:
-    return pending.in_rows(a)
-
-
-@_primitive
 def allocate(context: Context, shape: Tuple, dtype: Value, like: Any = None) -> Value:
     whole = tuple([_extent(context, x) for x in shape.items])
     models = [orders.model_of(context, x) for x in like.items] if like else []
@@ -209,7 +155,6 @@ def allocate(context: Context, shape: Tuple, dtype: Value, like: Any = None) -> 
     return orders.allocate(context, element_type(context, dtype, F64), whole, order)
 
 
-@_primitive
 def place(context: Context, target: View, piece: Any, axis: Scalar, start: Scalar) -> None:
     shape = ((ONE,) * len(target.axes) + pending.shape_of(piece))[-len(target.axes) :]
     block = views.part(target, axis.known, _extent(context, start), ZERO)
@@ -219,24 +164,31 @@ def place(context: Context, target: View, piece: Any, axis: Scalar, start: Scala
     nests.emit_versions(context, lambda nest: nests.fill(nest, replace(block, axes=axes), source))
 
 
-@_primitive
 def at(context: Context, a: Any, *index: Scalar) -> Value:
     view = pending.stored(context, a)
     return elements.read(context, elements.element_of(view, list(map(_integer, index))))
 
 
-@_primitive
 def sliced(context: Context, a: Any, axis: Scalar, *bounds: Value) -> Value:
     parts = views.Slice(*(None if x == NONE else _integer(x) for x in bounds))
     return views.sliced(context, pending.stored(context, a), axis.known, parts)
 
 
-@_primitive
 def window(context: Context, a: Any, axis: Scalar, start: Scalar, count: Scalar) -> Value:
     view = pending.stored(context, a)
     return views.part(view, axis.known, _extent(context, start), _extent(context, count))
 
 
-@_primitive
-def diagonal(context: Context, matrix: Any) -> Value:
-    return views.diagonal(context, pending.stored(context, matrix))
+PRIMITIVES: dict[str, Callable[..., Any]] = {
+    **{x.__name__: x for x in (refuse, require, require_same, length, repeatable, allocate, place)},
+    **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
+    **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan)},
+    **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
+    "as_array": arguments.array_of,
+    "as_number": Context.as_scalar,
+    "as_integer": lambda context, x, role: Scalar(whole_number(context, x, role.symbol), True),
+    "as_constant": lambda context, x, role: literal(int(constant_integer(context, x, role.symbol))),
+    "as_axis": lambda context, axis, rank: literal(arguments.axis_of(context, axis, rank.known)),
+    "in_rows": lambda context, a: pending.in_rows(a),
+    "diagonal": lambda context, matrix: views.diagonal(context, pending.stored(context, matrix)),
+}
