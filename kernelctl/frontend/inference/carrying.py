@@ -1,4 +1,4 @@
-"""The variables that a loop carries from turn to turn, and the search for their types."""
+"""The variables that a loop carries from iteration to iteration, and the search for their types."""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -140,7 +140,7 @@ def resumed(context: Context, start: Scalar, total: Scalar) -> Scalar:
 
 
 def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:
-    """Assign the variable at the end of each turn, or else give a wider guess."""
+    """Assign the variable at the end of each iteration, or else give a wider guess."""
     join, varying, narrowed = before = carried.guess
     bindings = [edge.variables.get(carried.name, UNSET) for edge in edges]
     for binding in bindings:

@@ -5,7 +5,7 @@ below, and is otherwise plain Python.
 
     point    node                     when                              names
     "head"   For, While               on reaching the loop, and after   variables
-                                      each turn (`continue` too), so
+                                      each iteration (`continue` too), so
                                       before each test or next item
     "exit"   If, For, While           on leaving the statement by its   variables
                                       end or by its own `break`
@@ -19,7 +19,7 @@ below, and is otherwise plain Python.
 
 A missing entry or name means no conversion: the variable is dead, unchanged, or on one path only,
 or the condition is a constant. A listed variable may be unset (a loop's variable before its
-first turn), and is then skipped. The reduced variables of a `prange` are under its "head", or
+first iteration), and is then skipped. The reduced variables of a `prange` are under its "head", or
 under that of the outermost `prange` that reduces them.
 
 Entries are per call path: the positions of the calls that were expanded in place, from the kernel

@@ -4,7 +4,7 @@ A small array of constant size lives on the stack. Any other is a heap block tha
 count of its holders and its capacity. Each pointer variable has a slot that holds one block, and a
 function drops its slots on every way out. An Allocate that runs again reuses its block when
 nothing else holds it, so arrays made in a loop cost one malloc. One that a variable carries into
-the next turn, as in `u = u + change`, alternates between two blocks.
+the next iteration, as in `u = u + change`, alternates between two blocks.
 """
 
 from math import prod

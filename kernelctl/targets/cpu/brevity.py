@@ -25,16 +25,16 @@ def _statements(body: nodes.Body, bounds: dict[str, float]) -> float:
     for statement in body:
         if applies(statement, "comb"):  # the one operator whose time has no bound
             return math.inf
-        turns = 1.0
+        iterations = 1.0
         match statement:
             case nodes.While() | nodes.Print() | nodes.Call():
                 return math.inf
             case nodes.Let(variable, value) if variable.type.is_integer:
                 bounds[variable.name] = _magnitude(value, bounds)
             case nodes.For(variable, start, stop):
-                turns += _magnitude(start, bounds) + _magnitude(stop, bounds)
-                bounds[variable.name] = turns
-        total += turns * (1 + sum(_statements(inner, bounds) for inner in bodies(statement)))
+                iterations += _magnitude(start, bounds) + _magnitude(stop, bounds)
+                bounds[variable.name] = iterations
+        total += iterations * (1 + sum(_statements(inner, bounds) for inner in bodies(statement)))
         if total > _MOST_STATEMENTS:
             break
     return total
