@@ -1,5 +1,7 @@
 """What the passes make of distances, directions and conditions, against CPython."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -130,3 +132,35 @@ def test_recurrences_are_told_apart(lines, kinds):
     definition = simplified("\n    ".join(["kernel f(x: i64[n]) -> (i64, i64):", *body]))
     loop = defining(definition, "i")
     assert [Recurrences(loop).kind(x) for x in changed_variables(loop.body)] == kinds
+
+
+def random_recurrence(rng):
+    """Loads and stores at near offsets, which may be strided, reversed, masked or on two axes."""
+    stride, nested = rng.choice([1, 1, 1, 2, 3]), rng.random() < 0.25
+
+    def element():
+        if nested:
+            return f"x[i + {rng.randint(-1, 1)}, j + {rng.randint(-1, 1)}]"
+        offset = rng.choice([0, 0, 1, 2, 3, -1, -2, -4, -5, -16, -17, 16, 32, -64, "p", "-p"])
+        return f"x[{rng.choice(['0', '0', '0', 'p & 1'])}, {stride} * i + {offset}]"
+
+    def statement():
+        store = (
+            f"{element()} = {rng.choice([f'{element()} ^ i32(i)', f'{element()} - {element()}'])}"
+        )
+        return rng.choice([store, store, f"if {element()} & 1: {store}", f"{element()} += 3"])
+
+    bounds = rng.choice([f"70, n // {stride} - 70", f"n // {stride} - 71, 69, -1"])
+    head = "for j in range(1, n - 1):\n    for i in range(1, m - 1):" if nested else ""
+    body = "".join(f"\n      {statement()}" for _ in range(rng.choice([1, 1, 2])))
+    text = f"def f(x: i32[m, n], p: int):\n  {head or f'for i in range({bounds}):'}{body}"
+    return text, (18, 21) if nested else (2, 223 * stride)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_recurrences_keep_their_values(seed):
+    rng = random.Random(seed)
+    text, shape = random_recurrence(rng)
+    kernel = build(text, lanes=rng.choice([None, 4, 16]))
+    for offset in (0, 1, -1, 3, -4, 15, 16, -33, 64):
+        assert_matches_python(kernel, shape, offset)

@@ -15,7 +15,7 @@ from kernelctl.transforms.context import Context
 from kernelctl.transforms.simplify import simplify
 from tests.support.ir import AVX2, parsed
 
-HEADING = "kernel f(x: i64[n], y: i64[m, m], p: i64, q: i64):"
+HEADING = "kernel f(x: i64[s], y: i64[s, s], z: i64[m, n], p: i64, q: i64):"
 MOST_TRIPS = 9
 # With these, sums wrap around.
 HUGE = [sign * (1 << bits) + near for sign in (1, -1) for bits in (31, 62) for near in (-1, 0, 1)]
@@ -48,6 +48,8 @@ def evaluate(expression, values):
     result = _OPERATORS[expression.operator](*(evaluate(x, values) for x in expression.operands))
     if expression.type.is_bool:
         return bool(result)
+    if expression.type.is_float:  # only ever an estimate of a size
+        return float(result)
     size = 1 << expression.type.bits
     return (
         (result + size // 2) % size - size // 2 if expression.type.kind == "int" else result % size
@@ -121,7 +123,7 @@ class Generator:
 
     def inputs(self, scalars=range(-3, 6)):
         rng = self.rng
-        sizes = {"n": rng.randint(1, 5), "m": rng.randint(1, 5)}
+        sizes = {"s": 200, "n": rng.randint(1, 5), "m": rng.randint(1, 5)}
         return sizes | {"p": rng.choice(scalars), "q": rng.choice(scalars)}
 
     def affine(self, names):
