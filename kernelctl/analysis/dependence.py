@@ -43,7 +43,7 @@ class Distance(NamedTuple):
 
     @property
     def direction(self) -> str:
-        """ "<" if the first access is in an earlier iteration; else ">", "=", or "*" for any."""
+        """One of `<`, `=`, `>` and `*`. With `<`, the first access is in an earlier iteration."""
         if self.least > 0 or self.most < 0:
             return "<" if self.least > 0 else ">"
         return "=" if self.least == self.most else "*"
@@ -52,7 +52,7 @@ class Distance(NamedTuple):
         return Distance(-self.most, -self.least)
 
 
-ANY, SAME, LATER, EARLIER = Distance(), Distance(0, 0), Distance(least=1), Distance(most=-1)
+SAME, LATER, EARLIER = Distance(0, 0), Distance(least=1), Distance(most=-1)
 
 # One distance for each loop that is around both accesses, from the outermost.
 Vector = tuple[Distance, ...]

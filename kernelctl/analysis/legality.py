@@ -138,15 +138,11 @@ class LaneLimits:
         self._loop = loop
         self._dependence = Dependence(loop, variance.values)
         self._must_differ: list[tuple[Variable, Variable]] = []
-        self._offsets: dict[Pair, list[Expression | None]] = {}  # with tests for the most lanes
+        self.offsets: dict[Pair, list[Expression | None]] = {}  # with tests for the most lanes
         # The distances that limit the lanes, each with what to say if it is too short.
         self.distances: dict[int, Obstacle] = {}
         self.has_dependence = False
         self.obstacle = None if loop.parallel else self._find_obstacle(variance, aliases)
-
-    @property
-    def has_offsets(self) -> bool:
-        return bool(self._offsets)
 
     def pointer_tests(self) -> list[Expression]:
         """If one is true, two arrays are the same, and the loop has to run in order."""
@@ -155,7 +151,7 @@ class LaneLimits:
     def offset_tests(self, lanes: int) -> list[Expression]:
         """If one is true, a dependence may be too short for so many lanes."""
         found: list[Expression | None] = []
-        for pair, widest in self._offsets.items():
+        for pair, widest in self.offsets.items():
             tests = list(self._tests(*pair, lanes))
             found += tests if all(tests) else widest
         return [test for test in dict.fromkeys(found) if test and test != FALSE]
@@ -198,7 +194,7 @@ class LaneLimits:
         if (distance is None or axes > 1) and all(
             tests := [*self._tests(write, other, MOST_LANES)]
         ):
-            self._offsets[write, other] = tests
+            self.offsets[write, other] = tests
             return True
         if distance is None:
             return False

@@ -7,12 +7,12 @@ exact or raise Uncountable, and take a time that is independent of the number of
 from collections.abc import Container, Iterable, Iterator
 from fractions import Fraction
 from itertools import product
-from math import comb, gcd
+from math import comb, factorial, gcd
 
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.ir.affine import Affine
 
 Polytope = tuple[Affine, ...]  # the points where every form is zero or more
-Polynomial = dict[tuple[str, ...], int | Fraction]  # by monomial, as sorted names with repeats
 
 _MOST_CONSTRAINTS = 48
 _MOST_STEPS = 20_000
@@ -81,14 +81,15 @@ def bands(polytope: Polytope) -> Iterator[tuple[Affine, int]]:
 
 def count_points(constraints: Iterable[Affine]) -> int:
     """Sums out one variable at a time, splitting on which of its bounds are the tight ones."""
-    total: int | Fraction = 0
-    pending: list[tuple[Polytope | None, Polynomial]] = [(simplify(constraints), {(): 1})]
+    total = Fraction()
+    # Each point of a polytope counts as its weight, over a denominator.
+    pending = [(simplify(constraints), Polynomial.number(1), 1)]
     for _ in range(_MOST_STEPS):
         if not pending:
             return int(total)
-        polytope, weight = pending.pop()
+        polytope, weight, denominator = pending.pop()
         if not polytope:
-            total += 0 if polytope is None else weight.get((), 0)
+            total += 0 if polytope is None else Fraction(weight.constant, denominator)
             continue
         name = _easiest_to_sum(polytope)
         lowers, uppers, rest = _split(polytope, name)
@@ -100,7 +101,8 @@ def count_points(constraints: Iterable[Affine]) -> int:
             tight += [at_least(other, high, k < j) for k, other in enumerate(highs)]
             case = simplify([*rest, *tight, at_least(high, low)])
             if case is not None:
-                pending.append((case, _sum_over(weight, name, low, high)))
+                summed, scale = _sum_over(weight, name, low, high)
+                pending.append((case, summed, denominator * scale))
     raise Uncountable
 
 
@@ -201,37 +203,21 @@ def _without(piece: Polytope, hole: Polytope) -> list[Polytope]:
     return [part for part in parts if part is not None]
 
 
-def _sum_over(weight: Polynomial, name: str, low: Affine, high: Affine) -> Polynomial:
-    """The sum of `weight` as `name` goes from `low` to `high`, which is no less."""
-    degree = max((monomial.count(name) for monomial in weight), default=0)
-    first, end = _polynomial(low), _polynomial(high + 1)
+def _sum_over(weight: Polynomial, name: str, low: Affine, high: Affine) -> tuple[Polynomial, int]:
+    """The sum of `weight` as `name` goes from `low` to `high`, which is no less, as a fraction."""
+    degree = max((monomial.count(name) for monomial in weight.terms), default=0)
+    scale, first, end = factorial(degree + 1), Polynomial.of(low), Polynomial.of(high + 1)
     first_power, end_power = first, end
     sums: list[Polynomial] = []
     for power in range(degree + 1):
         # Summing (x + 1)^(p + 1) - x^(p + 1) telescopes, and gives each power from those below.
-        parts = [(1, end_power), (-1, first_power)]
-        parts += [(-comb(power + 1, lower), sums[lower]) for lower in range(power)]
-        share = Fraction(1, power + 1) if power else 1
-        sums.append(_add(_multiply({(): share * factor}, part) for factor, part in parts))
-        first_power, end_power = _multiply(first_power, first), _multiply(end_power, end)
-    return _add(
-        _multiply({tuple(x for x in monomial if x != name): factor}, sums[monomial.count(name)])
-        for monomial, factor in weight.items()
-    )
-
-
-def _polynomial(form: Affine) -> Polynomial:
-    return {(): form.constant, **{(name,): factor for name, factor in form.terms.items()}}
-
-
-def _add(parts: Iterable[Polynomial]) -> Polynomial:
-    total: Polynomial = {}
-    for part in parts:
-        for monomial, factor in part.items():
-            total[monomial] = total.get(monomial, 0) + factor
-    return {monomial: factor for monomial, factor in total.items() if factor}
-
-
-def _multiply(left: Polynomial, right: Polynomial) -> Polynomial:
-    pairs = product(left.items(), right.items())
-    return _add({tuple(sorted(x + y)): a * b} for (x, a), (y, b) in pairs)
+        whole = (end_power - first_power) * scale
+        for lower in range(power):
+            whole -= sums[lower] * comb(power + 1, lower)
+        sums.append(Polynomial((x, factor // (power + 1)) for x, factor in whole.terms.items()))
+        first_power, end_power = first_power * first, end_power * end
+    total = Polynomial()
+    for monomial, factor in weight.terms.items():
+        rest = Polynomial([(tuple(x for x in monomial if x != name), factor)])
+        total += rest * sums[monomial.count(name)]
+    return total, scale

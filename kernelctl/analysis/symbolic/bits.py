@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from kernelctl.analysis.symbolic.polynomial import Polynomial
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.analysis.symbolic.symbols import Symbols
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import ONE, add, apply, cast

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.legality import Obstacle
+from kernelctl.analysis.polynomial import Monomial, Polynomial
 from kernelctl.analysis.symbolic.elimination import System, TooHard
 from kernelctl.analysis.symbolic.overlaps import Overlaps
-from kernelctl.analysis.symbolic.polynomial import Monomial, Polynomial
 from kernelctl.analysis.symbolic.provenance import Provenance, Trust
 from kernelctl.analysis.symbolic.symbols import Reading
 from kernelctl.analysis.symbolic.translation import Translation

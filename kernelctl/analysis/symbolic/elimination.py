@@ -11,7 +11,7 @@ from functools import cache, partial
 from math import gcd
 from typing import NamedTuple
 
-from kernelctl.analysis.symbolic.polynomial import Monomial, Polynomial
+from kernelctl.analysis.polynomial import Monomial, Polynomial
 from kernelctl.ir.intervals import Interval
 
 System = tuple[Polynomial, ...]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from functools import partial
 
-from kernelctl.analysis.symbolic.polynomial import Polynomial
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.analysis.symbolic.symbols import Symbols
 from kernelctl.ir import nodes
 from kernelctl.ir.intervals import Interval

@@ -5,8 +5,8 @@ from itertools import product
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.analysis.symbolic.elimination import Solver, System, equation
-from kernelctl.analysis.symbolic.polynomial import Polynomial
 from kernelctl.analysis.symbolic.symbols import ALWAYS, Cases, Symbols
 from kernelctl.ir.nodes import Array, Expression, For, If, Statement, Store
 from kernelctl.ir.walk import never_finishes

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.analysis.symbolic.elimination import System, equation
-from kernelctl.analysis.symbolic.polynomial import Polynomial
 from kernelctl.analysis.symbolic.provenance import Provenance
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes

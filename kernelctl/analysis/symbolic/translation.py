@@ -3,9 +3,9 @@
 import math
 from functools import partial
 
+from kernelctl.analysis.polynomial import Polynomial
 from kernelctl.analysis.symbolic.bits import Bits
 from kernelctl.analysis.symbolic.inductions import Inductions
-from kernelctl.analysis.symbolic.polynomial import Polynomial
 from kernelctl.analysis.symbolic.provenance import Provenance
 from kernelctl.analysis.symbolic.symbols import Reading, Symbol, Symbols
 from kernelctl.ir import nodes

@@ -27,7 +27,7 @@ from kernelctl.analysis.legality import (
 )
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, array_name
+from kernelctl.ir.build import apply, array_name, trip_count
 from kernelctl.ir.effects import EXIT, ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement
@@ -42,7 +42,7 @@ class _Choice(NamedTuple):
     lanes: int
     # If one of these holds before the loop, a scalar version has to run.
     pointer_tests: Sequence[Expression] = ()
-    offset_tests: Sequence[Expression] = ()
+    length_tests: Sequence[Expression] = ()  # of a dependence, or of the loop
     skim: Skim | None = None
     has_dependence: bool = False  # one that the lanes keep
 
@@ -54,25 +54,25 @@ def choose_lanes(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop not in choices:
             return None
-        lanes, pointer_tests, offset_tests, skim, _ = choices[loop]
+        lanes, pointer_tests, length_tests, skim, _ = choices[loop]
         context.record_lanes(loop, chooser.shapes.variance(loop), lanes)
         if skim:
             context.scalar_tails.add(loop_id(loop))
             return skimmed(loop, skim, lanes, context)
         fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
-        if not (pointer_tests or offset_tests):
+        if not (pointer_tests or length_tests):
             return (fast,)
-        clash = reduce(partial(apply, "or"), (*pointer_tests, *offset_tests))
-        if not offset_tests:
+        clash = reduce(partial(apply, "or"), (*pointer_tests, *length_tests))
+        if not length_tests:
             return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
-        # A short offset is no rarity, so the scalar version is optimised like any other loop.
-        note = "has no lanes if a test before it finds iterations too close to run together"
+        # A short length is no rarity, so the scalar version is optimised like any other loop.
+        note = "has no lanes if a test before it finds it, or a dependence in it, too short"
         context.remark("hoist", loop.span, note)
         return (nodes.If(clash, clone((loop,), context.names), (fast,), loop.span),)
 
     chosen = transform_outermost(body, change)
     if body is context.simplified and not any(
-        x.pointer_tests or x.offset_tests or x.skim for x in choices.values()
+        x.pointer_tests or x.length_tests or x.skim for x in choices.values()
     ):
         context.simplified = chosen  # only schedules changed
     return chosen
@@ -195,9 +195,12 @@ class _Chooser:
             if distance < least * native and not forced:
                 return obstacle
             lanes = min(lanes, 1 << distance.bit_length() - 1)
-        if limits.has_offsets:
-            lanes = min(lanes, forced or loops.tested_vectors * native)
-        return _Choice(lanes, limits.pointer_tests(), limits.offset_tests(lanes), None, True)
+        lanes = min(lanes, forced or loops.tested_vectors * native) if limits.offsets else lanes
+        tests = limits.offset_tests(lanes)
+        if not forced and self.values.constant_trips(loop) is None:
+            # Masked stores would stall the loads of the next short row.
+            tests.append(apply("less", trip_count(loop), loops.forwarded_vectors * native))
+        return _Choice(lanes, limits.pointer_tests(), tests, None, True)
 
     def too_slow(self, loop: For, variance: Variance, distinct: set[Statement]) -> Obstacle:
         for access in accesses_in(loop.body):
