@@ -87,7 +87,7 @@ class Variance:
         return None
 
     def is_uniform(self, *values: Expression) -> bool:
-        return all(self.step(value) is ZERO for value in values)
+        return all(type(x) is Constant or self.step(x) is ZERO for x in values)
 
     def access_step(self, access: Access) -> Expression | None:
         """The units between neighbouring iterations' elements, if that is uniform."""
@@ -99,7 +99,7 @@ class Variance:
             step = self.step(index)
             if step is None:
                 return None
-            total = add(total, multiply(step, stride))
+            total = total if step is ZERO else add(total, multiply(step, stride))
         return total
 
     def pattern(self, access: Access) -> Pattern:

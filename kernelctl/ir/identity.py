@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -81,11 +82,16 @@ def compiler_was_replaced() -> bool:
     The files are read again only if one of them, or a folder's list of them, has been written.
     """
     first = _first_seen()
+    # No file matters until an import or a reload makes a new spec. IPython patches code with none.
+    ours = [x for name, x in sys.modules.copy().items() if name.startswith("kernelctl.")]
+    specs: list[object] = [getattr(module, "__spec__", None) for module in ours]
+    is_same = [*map(id, specs)] == [*map(id, first.specs or ())]
+    if is_same and "IPython.extensions.autoreload" not in sys.modules:
+        return False
     with suppress(OSError):
-        if all(_stamp(path) == stamp for path, stamp in first.stamps.items()):
-            return False
-        if (now := _read_compiler()).version == first.version:
-            first.stamps = now.stamps
+        is_untouched = all(_stamp(path) == stamp for path, stamp in first.stamps.items())
+        if (now := first if is_untouched else _read_compiler()).version == first.version:
+            first.stamps, first.specs = now.stamps, specs
             return False
     return True
 
@@ -94,6 +100,7 @@ def compiler_was_replaced() -> bool:
 class _Compiler:
     version: str
     stamps: dict[str, tuple[int, ...]]  # by path, each taken before the contents were read
+    specs: list[object] | None = None  # of the modules that were loaded when those last held
 
 
 def _stamp(path: str) -> tuple[int, ...]:

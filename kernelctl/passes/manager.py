@@ -123,8 +123,13 @@ def _run(
         return replace(definition, body=body, functions=functions)
 
     def verify(body: Body, stage: str) -> None:
-        if _verifies():
-            _verify(module(body), stage)
+        try:
+            if _verifies():
+                from kernelctl.ir import verifier
+
+                verifier.verify(module(body))
+        except InternalError as error:
+            raise InternalError(f"after {stage}: {error}") from None
 
     verify(body, "the front end")
     for step in passes:
@@ -156,12 +161,3 @@ def _run(
 
 def _verifies() -> bool:
     return os.environ.get("KERNELCTL_VERIFY") == "1"
-
-
-def _verify(definition: KernelDefinition, stage: str) -> None:
-    from kernelctl.ir.verifier import verify
-
-    try:
-        verify(definition)
-    except InternalError as error:
-        raise InternalError(f"after {stage}: {error}") from None

@@ -161,11 +161,8 @@ class _Simplifier:
         self.available[key] = home, scope
         return home
 
-    def is_argument(self, array: Array) -> bool:
-        return self.arguments.get(array.base.name) == array
-
     def load(self, load: nodes.Load) -> None:
-        is_argument = self.is_argument(load.array)
+        is_argument = self.arguments.get(load.array.base.name) == load.array
         array = load.array if is_argument else rewrite_array(load.array, self.atom)
         indices, lanes = tuple(map(self.atom, load.indices)), load.lanes
         lanes = lanes and nodes.Lanes(self.atom(lanes.step), lanes.mask and self.atom(lanes.mask))
@@ -180,7 +177,7 @@ class _Simplifier:
             self.load(statement)
             return
         written, statement = statement, with_expressions(statement, self.atom)
-        if isinstance(written, Access) and self.is_argument(written.array):
+        if isinstance(written, Access) and written.array in self.arguments.values():
             statement = replace(statement, array=written.array)  # type: ignore[arg-type]
         match statement:
             case nodes.Declare(variable, value) | nodes.Assign(variable, value):

@@ -83,7 +83,7 @@ def test_a_process_whose_compiler_is_replaced_stores_nothing(
 ):
     project.install = shutil.copytree(project.install, tmp_path / "elsewhere")
     upgrade = (
-        "from kernelctl.ir.identity import compiler_version; compiler_version();"
+        "from kernelctl.ir.identity import compiler_was_replaced as was; assert not was();"
         f"print({text!r}, file=open({str(project.install / 'kernelctl/passes' / file)!r}, 'a'))"
     )
     assert project.probe(upgrade)["out"] == [6, 4]

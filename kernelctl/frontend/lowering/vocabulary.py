@@ -3,8 +3,6 @@
 The front end's own tables are asked first, so the library is loaded only if a kernel needs it.
 """
 
-from difflib import get_close_matches
-
 from kernelctl.errors import suggest
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.arrays.functions import ArrayFunction
@@ -106,6 +104,8 @@ def require_known(context: Context, member: Library) -> None:
         alike = (str(Library(x)).rpartition(".")[2] for x in known if x.startswith(f"{module}."))
         hint = suggest(name, alike) or "check its spelling"
     elif name not in HINTS and module == "numpy":
+        from difflib import get_close_matches
+
         alike = (x.removeprefix("numpy.") for x in of_arrays if x.startswith("numpy."))
         for near in get_close_matches(name, sorted(alike), n=1, cutoff=0.65):
             hint = f"the nearest that works is np.{near}; or {hint}"

@@ -17,7 +17,8 @@ from kernelctl.transforms.context import Context
 
 
 def estimate_roots(body: Body, context: Context) -> Body:
-    if not (context.settings.fast_math and any(_is_root(x) for x in walk(body))):
+    values = (x.value for x in walk(body) if type(x) is Let and type(x.value) is Operation)
+    if not (context.settings.fast_math and any(x.operator == "sqrt" for x in values)):
         return body
     uses = Counter(variable for statement in walk(body) for variable in reads(statement))
 
@@ -35,10 +36,6 @@ def estimate_roots(body: Body, context: Context) -> Body:
         return splice(statements, change)
 
     return visit(body)
-
-
-def _is_root(statement: Statement) -> bool:
-    return type(statement) is Let and getattr(statement.value, "operator", "") == "sqrt"
 
 
 def _refined(division: Let, dividend: Expression, radicand: Expression, context: Context) -> Body:
