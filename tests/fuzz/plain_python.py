@@ -47,6 +47,7 @@ class _Writer:
             )
         self.numpy_share = rng.choice([0, 0.2, 0.4, 0.6])
         self.names, self.counters, self.helpers = ["a", "b"], [], []
+        self.index = "a"
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -56,7 +57,7 @@ class _Writer:
         return f"({self.pick(*pool)})"
 
     def element(self):
-        index = self.pick(*self.counters * 4, "0", "-1", "a % len(x)")
+        index = self.pick(*self.counters * 4, "0", "-1", f"{self.index} % len(x)")
         return f"{self.pick('x', 'x', 'y')}[{index}]"
 
     def leaf(self):
@@ -181,7 +182,8 @@ class _Writer:
         """`x`, `y` and `out` keep one length, so that each index suits all three."""
         part = self.pick("", "", "[::-1]", "[len(x) // 2:]", "[:len(x) // 2 + 1]")
         x, y = (self.pick(name, name, name, "out") for name in "xy")
-        numbers = f"{self.value()}, {self.pick('b', self.literal(), self.value())}"
+        first = self.pick(self.value(), f"int({self.value()})")
+        numbers = f"{first}, {self.pick('b', 'b', self.pick(*SMALL), f'int({self.leaf()})')}"
         text = f"{callee}({x}{part}, {y}{part}, out{part}, {numbers}, h, {depth})"
         name, other = self.pick(*self.names), self.pick(*self.names)
         return self.pick(
@@ -194,7 +196,8 @@ class _Writer:
     def with_functions(self):
         """Helpers with several calls, or that call each other while `depth` lasts."""
         functions = ["first", "second"][: self.pick(1, 1, 2)]
-        recurses, lines = ON_CPU and self.rng.random() < 0.6, []
+        recurses, lines = ON_CPU and self.rng.random() < 0.75, []
+        self.index, self.numpy_share = "int(a)", self.numpy_share / 2
         for position, function in enumerate(functions):
             self.names = ["a", "b"]
             body = self.statement(1, ["return {}, 0"])
