@@ -47,8 +47,14 @@ def exit_code(error: BaseException) -> int:
 
 
 def error_record(error: BaseException) -> dict[str, Any]:
-    record = {"kind": _classify(error)[0], "message": _message(error), "file": None, "line": None}
+    record: dict[str, Any] = {"kind": _classify(error)[0], "message": _message(error)}
+    record |= {"file": None, "line": None}
     if isinstance(error, KernelError):
+        if error.calls:
+            record["calls"] = [
+                {"function": name, "file": span.file, "line": span.line, "times": times}
+                for name, span, times in error.calls
+            ]
         return record | {key: getattr(error, key) for key in ("file", "line", "column", "hint")}
     if isinstance(error, OSError) and error.filename is not None:
         record["file"] = str(error.filename)
@@ -71,7 +77,8 @@ def _message(error: Any) -> str:
 
 def error_text(error: Any) -> str:
     if isinstance(error, KernelError):
-        return short_path(str(error)) if error.span else str(error)
+        text = str(error).replace(f"called at {os.path.join(os.getcwd(), '')}", "called at ")
+        return short_path(text) if error.span else text
     if isinstance(error, UsageError) and error.ctx is not None:
         return f"{_message(error)}\nhint: see '{error.ctx.command_path} --help'"
     if exit_code(error) == BUG:

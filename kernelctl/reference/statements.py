@@ -44,7 +44,7 @@ _UPDATES: dict[Any, str] = {
 class Options(NamedTuple):
     wide: bool  # f32 reductions in a prange accumulate in f64
     wide_everywhere: bool  # and those in other loops
-    tick: Callable[[], None] | None  # called on every iteration of every loop
+    tick: Callable[[], None] | None  # called at every call and every iteration
     watch_arrays: bool = False  # operations on whole arrays are searched for races
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
     safe_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
@@ -99,7 +99,8 @@ class Translator(ExpressionTranslator):
         signature = ast.arguments(first, middle, rest, last, [None] * len(last), None, [])
         unset = sorted(function.local_names - function.parameter_names)
         body = [_assignment(name, self.embed(UNSET)) for name in unset]
-        tree = function_def("<function>", signature, body + self.block(function.tree.body))
+        body += [*self.tick(function.tree), *self.block(function.tree.body)]
+        tree = function_def("<function>", signature, body)
         return ast.fix_missing_locations(ast.Module([placed(tree, function.tree)], []))
 
     def block(self, statements: Statements) -> Statements:
@@ -207,10 +208,12 @@ class Translator(ExpressionTranslator):
     def visit_Continue(self, node: ast.Continue) -> Statements:
         return [*self.merges(self._loops[-1], "head"), ast.Continue()]
 
+    def tick(self, node: ast.stmt) -> Statements:
+        return [ast.Expr(self.call(node, self.options.tick))] if self.options.tick else []
+
     def iteration(self, node: Loop, start: Iterable[ast.stmt] = ()) -> Statements:
-        tick = [ast.Expr(self.call(node, self.options.tick))] if self.options.tick else []
         self._loops.append(node)
-        body = [*tick, *start, *self.block(node.body), *self.merges(node, "head")]
+        body = [*self.tick(node), *start, *self.block(node.body), *self.merges(node, "head")]
         self._loops.pop()
         return body
 

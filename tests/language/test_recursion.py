@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import kernelctl
 from kernelctl import CompileError, KernelFault
+from kernelctl.reference import ReferenceTooSlow, run_reference
+from kernelctl.runtime.binding import bind
 from tests.support.language import assert_like_python, assert_same, build, cpu_only, line_of, sample
 
 pytestmark = cpu_only
@@ -154,6 +157,44 @@ def test_two_parameters_may_be_one_array(engine):
         engine(smear, both[:-1], both[1:])
     smear.__wrapped__(expected[:-1], expected[1:])
     assert_same(both, expected)
+
+
+def test_two_arguments_may_be_one_array():
+    shift = build("""
+        def carry(a, b, depth):
+            for i in range(1, len(a)):
+                b[i] = a[i - 1]
+            if depth:
+                carry(a, b, depth - 1)
+        def shift(x, y):
+            carry(x, y, 1)
+    """)
+    x = np.arange(99)
+    with pytest.warns(kernelctl.KernelWarning, match="overlap"):
+        shift(x, x)
+    assert not x.any()
+
+
+def test_a_loop_around_a_call_keeps_its_order(engine):
+    visit = build("""
+        def note(log, value, depth):
+            if depth:
+                note(log, value, depth - 1)
+            log[0] = log[0] * 3 % 1009 + value
+        def visit(x, log):
+            for j in range(x.shape[1]):
+                for i in range(x.shape[0]):
+                    x[i, j] += log[0]
+                    note(log, i, 1)
+    """)
+    assert_like_python(engine, visit, sample("i64", (40, 40)), np.ones(1, "i8"))
+
+
+def test_the_reference_keeps_to_a_deadline_with_no_loop():
+    call = bind(fib := build(FIBONACCI), (90,), {})
+    with pytest.raises(ReferenceTooSlow):
+        variant = fib.source, call.specialisation, fib.settings
+        run_reference(*variant, call.values, call.sizes, deadline=time.monotonic() + 0.2)
 
 
 def test_the_result_takes_every_type_that_reaches_it(engine):

@@ -12,8 +12,9 @@ from itertools import combinations
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
+from kernelctl.ir.calls import calls_in
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, For, Load
-from kernelctl.ir.walk import walk
+from kernelctl.ir.walk import variables_in, walk
 from kernelctl.transforms.context import Context
 
 
@@ -22,6 +23,9 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
     arguments = [x for x in context.info.arguments if isinstance(x.value, Array)]
     values = Values(body, context.info, raw_indices=True)
     aliases = Aliases(body, context.info)
+    # A function is compiled for arrays that share no memory unless the source shows that they may.
+    passed = (x for call in calls_in(body) for x in variables_in(call.arguments))
+    in_calls = {aliases.root(variable.name) for variable in passed}
     loops = [
         (Dependence(loop, values), _accesses(loop, values))
         for loop in walk(body)
@@ -45,7 +49,7 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
         extents = zip(first.shape, second.shape, strict=True)
         if any(a != b and isinstance(a, Constant) and isinstance(b, Constant) for a, b in extents):
             return False
-        if aliases.may_share(first, second):
+        if aliases.may_share(first, second) or in_calls & {*map(aliases.group, (first, second))}:
             return False
         for dependence, accesses in loops:
             ours = [x for x in accesses if aliases.may_share(x.array, first)]
