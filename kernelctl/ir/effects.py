@@ -5,6 +5,8 @@ it cannot, so a new kind of statement or effect counts as unsafe until a pass sa
 """
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Array, Statement
@@ -74,19 +76,16 @@ def own_effects(statement: Statement) -> int:
 
 def effects(body: Iterable[Statement]) -> int:
     """Those of every statement, at any depth."""
-    found = PURE
-    for statement in walk(body):
-        found |= own_effects(statement)
-    return found
+    return reduce(or_, [own_effects(x) for x in walk(body) if type(x) is not nodes.Let], PURE)
 
 
 def does_only(body: Iterable[Statement], tolerated: int) -> bool:
-    return not any(own_effects(statement) & ~tolerated for statement in walk(body))
+    return not effects(body) & ~tolerated
 
 
 def may(body: Iterable[Statement], effect: int) -> bool:
     """Whether any statement has any of these effects."""
-    return any(own_effects(statement) & effect for statement in walk(body))
+    return bool(effects(body) & effect)
 
 
 def arrays_read(statement: Statement) -> tuple[Array, ...]:

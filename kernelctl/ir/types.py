@@ -48,7 +48,7 @@ class Type(NamedTuple):
 
     @property
     def element(self) -> "Type":
-        return BOOL if self.kind == "bool" else Type(self.kind, self.bits)
+        return BOOL if self.kind == "bool" else self if self.lanes == 1 else Type(*self[:2])
 
     @property
     def numpy_name(self) -> str:

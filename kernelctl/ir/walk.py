@@ -4,7 +4,6 @@ Each function that looks at a statement's fields names every kind, and mypy refu
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import chain
 from typing import assert_never, assert_type, get_args
 
@@ -234,7 +233,10 @@ def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Stateme
     elif inside := bodies(statement):
         (old,) = inside
         if (new := change(old)) is not old:
-            return replace(statement, body=new)  # type: ignore[arg-type]
+            fields = [
+                new if x == "body" else getattr(statement, x) for x in statement.__match_args__
+            ]
+            return type(statement)(*fields)  # type: ignore[arg-type]
     return statement
 
 

@@ -21,8 +21,8 @@ def prune(body: Body) -> Body:
     setters: dict[str, list[Statement]] = {}
     parents: dict[Statement, list[Statement]] = {}  # a pass may put one statement in two places
     pending: list[Statement] = []
-
-    def survey(statements: Body, enclosing: list[Statement]) -> None:
+    unseen: list[tuple[Body, list[Statement]]] = [(body, [])]
+    for statements, enclosing in unseen:
         for statement in statements:
             if type(statement) is Let:
                 unused[statement.variable.name] = statement.value
@@ -36,10 +36,7 @@ def prune(body: Body) -> Body:
             elif not inside:
                 for variable in defines(statement):
                     setters.setdefault(variable.name, []).append(statement)
-            for inner in inside:
-                survey(inner, [statement])
-
-    survey(body, [])
+            unseen += [(inner, [statement]) for inner in inside]
     needed: set[Statement] = set()
     for statement in pending:
         if statement in needed:
@@ -57,15 +54,15 @@ def prune(body: Body) -> Body:
                     used.append(unused.pop(value.name))
                 elif value.name in setters:
                     pending += setters.pop(value.name)
+    return _sweep(body, unused, needed) if unused or len(needed) < len(parents) else body
 
-    def sweep(statements: Body) -> Body:
-        kept: list[Statement] = []
-        for statement in statements:
-            if type(statement) is Let:
-                if statement.variable.name not in unused:
-                    kept.append(statement)
-            elif statement in needed:
-                kept.append(with_bodies(statement, sweep))
-        return tuple(kept)
 
-    return sweep(body) if unused or len(needed) < len(parents) else body
+def _sweep(body: Body, unused: dict[str, Expression], needed: set[Statement]) -> Body:
+    kept: list[Statement] = []
+    for statement in body:
+        if type(statement) is Let:
+            if statement.variable.name not in unused:
+                kept.append(statement)
+        elif statement in needed:
+            kept.append(with_bodies(statement, lambda inner: _sweep(inner, unused, needed)))
+    return tuple(kept)

@@ -123,6 +123,11 @@ class LocalMemory:
         self._carried: set[str] = set()  # may still be held when their Allocate runs again
         for statement in walk(body):
             match statement:
+                case nodes.Let() | nodes.Assign() | nodes.Declare():
+                    if statement.variable.type == POINTER and statement.value:
+                        sources = {source.name for source in variables_in([statement.value])}
+                        self._shared |= sources
+                        self._carried |= sources
                 case nodes.Allocate():
                     self._allocates = True
                 case nodes.Call(variables):
@@ -130,14 +135,6 @@ class LocalMemory:
                 case nodes.Return(values):
                     bases = (x.base if isinstance(x, Array) else x for x in values)
                     self._shared.update(x.name for x in variables_in(bases) if x.type == POINTER)
-                case (
-                    nodes.Let(variable, value)
-                    | nodes.Assign(variable, value)
-                    | nodes.Declare(variable, value)
-                ) if value and variable.type == POINTER:
-                    sources = {source.name for source in variables_in([value])}
-                    self._shared |= sources
-                    self._carried |= sources
 
     def _slot(self, variable: Variable) -> Value:
         if variable.name not in self._slots:

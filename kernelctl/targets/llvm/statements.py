@@ -71,8 +71,8 @@ class StatementEmitter(ABC):
     def statement(self, statement: Statement) -> None:
         function = self.function
         match statement:
-            case nodes.Let(variable, value):
-                self.values[variable.name] = self.evaluate(value)
+            case nodes.Let():
+                self.values[statement.variable.name] = self.evaluate(statement.value)
             case nodes.Declare(variable, initial):
                 type = self.operations.type_of(variable.type)
                 # Zero rather than undefined, since lanes that are off may still be read.

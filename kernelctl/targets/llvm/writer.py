@@ -109,7 +109,7 @@ class LlvmFunction:
 
     def compute(self, type: str, instruction: str) -> Value:
         self._count += 1
-        name = f"%v{self._count}"
+        name = f"%{self._count}"  # LLVM keeps no table entry for a number
         self._lines.append(f"  {name} = {instruction}{self._location}")
         return Value(type, name)
 
