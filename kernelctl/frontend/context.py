@@ -106,52 +106,78 @@ class Frame:
         return self.library_call or self.function.span(node)
 
 
-class Context:
-    """The rules call back through `evaluate` and `run`, so their modules need no cycle."""
+class _Body:
+    """The state of the one IR body that is being written: the kernel's or a function's."""
 
-    def __init__(
-        self, frame: Frame, settings: Settings, rules: Mapping[type, Callable[..., Any]]
-    ) -> None:
+    def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.settings = settings
+        self.node: Any = frame.function.tree  # where errors and new statements point
         self.variables: Variables = {}
         self.reachable = True
-        self.node: Any = frame.function.tree  # where errors and new statements point
         self.draft: Draft = []
-        self.names = Names()
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
-        self.in_order: set[Expression] = set()  # those among them that must run as plain loops
-        self.python_totals: set[object] = set()  # the variables reduced with Python's integers
-        self.has_unsigned_words = False  # the source has a u64, or a constant from 2**63 up
-        self.subtracts_wide = False  # some difference has an operand that may reach 2**63
-        self.serial = False  # array arguments may overlap
-        self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
-        self.tables: dict[Any, Any] = {}
+        self.reads: list[frozenset[str]] = []
+        self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
+        self.write_guards: list[Callable[[View], None]] = []  # each may refuse a later write
+        self.guesses: Any = None  # about memory order, while arrays/guesses.py allows them
+
+
+class _Facts:
+    """What has been learnt of the values so far. It stays true when an attempt is taken back."""
+
+    def __init__(self) -> None:
         self.extents: set[Expression] = set()  # known to be valid as an array's extent
         self.short_extents: set[Expression] = set()  # known to be 0 or 1
         self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
         self.allocations: set[Variable] = set()  # no two of these pointers are equal
-        self.guesses: Any = None  # about memory order, while arrays/guesses.py allows them
         self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero
         self.choices: set[Variable] = set()  # the conditions of np.where
-        self.write_guards: list[Callable[[View], None]] = []  # each may refuse a later write
         self.index_sources: dict[Expression, Expression] = {}  # what each Index was given
-        self.loop_types: dict[Any, Any] = {}  # kept across attempts, so that they stay few
+        self.in_order: set[Expression] = set()  # the counters of pranges that must run serially
+        self.has_unsigned_words = False  # the source has a u64, or a constant from 2**63 up
+        self.subtracts_wide = False  # some difference has an operand that may reach 2**63
+        self.float_conversions = 0  # at merges so far; a constant condition would have spared them
+        # Type inference keeps its guesses, so that an inner loop or function settles only once.
+        self.loop_types: dict[Any, Any] = {}
+        self.instances: list[Any] = []  # each function with each signature; see functions.py
+        self.python_totals: set[object] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
-        self.instances: list[Any] = []  # each function with each signature; see functions.py
-        self.float_conversions = 0  # at merges so far; a constant condition would have spared them
-        # These only grow, so that `rewind` can take back an attempt.
+
+
+class Context(_Body, _Facts):
+    """Builds the IR. Rules call back through `evaluate` and `run`, so they need no import cycle."""
+
+    def __init__(
+        self, frame: Frame, settings: Settings, rules: Mapping[type, Callable[..., Any]]
+    ) -> None:
+        _Body.__init__(self, frame)
+        _Facts.__init__(self)
+        self.settings = settings
+        self.serial = False  # array arguments may overlap
+        self.intrinsics: Mapping[Any, str] | None = None  # set for a library function
+        self.names = Names()
+        self.tables: dict[Any, Any] = {}
+        # These only grow, so that `checkpoint` can take back an attempt.
         self.sites: dict[Site, int] = {}
         self.remarks: dict[Remark, None] = {}
         self.merges: MergeTypes = {}
         self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
-        self.reads: list[frozenset[str]] = []
-        self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
         self._rules = rules
         self._depth = self._size = self._work = 0
+
+    @contextmanager
+    def new_body(self) -> Iterator[None]:
+        """Set this body aside while another is written."""
+        fresh = vars(_Body(self.frame))
+        outer = {name: getattr(self, name) for name in fresh}
+        vars(self).update(fresh, node=self.node)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
 
     @property
     def span(self) -> Span:
@@ -382,13 +408,11 @@ class Context:
             self.emit(deferred)
         return deferred
 
-    def _logs(self) -> tuple[Any, ...]:
-        return self.sites, self.remarks, self.merges, self.reads, self.effects, self.postponed
-
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back all that is lowered from now on."""
-        logs = (*self._logs(), self.functions, self.draft, self.frame.returns, self.write_guards)
-        logs += tuple(jump.edges for loop in self.frame.loops for jump in loop[:2])
+        logs: list[Any] = [self.sites, self.remarks, self.merges, self.functions, self.postponed]
+        logs += self.draft, self.reads, self.effects, self.write_guards, self.frame.returns
+        logs += (jump.edges for loop in self.frame.loops for jump in loop[:2])
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 
         def rewind() -> None:

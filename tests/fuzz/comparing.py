@@ -162,6 +162,8 @@ def check_function(case, function, announce, find_races, tally):
                 is_unchecked = build.settings.get("checked") is False
                 if is_unchecked and (expected.fault or overflows(case, inputs)):
                     continue
+                if expected.fault and "grows past" in expected.fault.message:
+                    continue  # the reference gave up, on a number that the kernel may never use
                 announce((inputs, build))
                 if ON_CPU:
                     set_thread_count(_THREADS[inputs.seed % len(_THREADS)])

@@ -207,6 +207,18 @@ def test_a_kernel_from_before_a_reload_calls_the_new_helpers(program):
     assert (old(1.0), old.reference(1.0), new(1.0)) == (12, 12, 14)
 
 
+def test_a_change_behind_a_recursive_call_is_seen(program):
+    text = "def even(v):\n    return odd(v - 1) if v else {}\n"
+    text += "def odd(v):\n    return even(v - 1) + STEP\n@kernel\ndef k(v):\n    return odd(v)\n"
+    module = program(text.format(10) + "STEP = 1")
+    old = module.k
+    assert old(3) == 12
+    for module.STEP in 2, 3, 4, 5:
+        agree(old, 3)
+    program(text.format(20) + "STEP = 1")
+    assert (old(3), pickle.loads(pickle.dumps(old))(5)) == (22, 23)
+
+
 def test_code_and_defaults_that_are_replaced_in_place(program):
     module = program(HELPED.format(1))
     old = dict(vars(module))

@@ -10,7 +10,6 @@ has one call, or is tiny), or if a signature would lose some of its meaning.
 
 import ast
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -199,7 +198,7 @@ def _is_faithful(context: Context, instance: _Instance, grows: bool) -> bool:
     if instance.is_refused or instance.path in context.functions:
         return not instance.is_refused
     postponed, choices, divisors = map(len, (context.postponed, context.choices, context.divisors))
-    with _apart(context):
+    with context.new_body():
         rewind = context.checkpoint()
         try:
             results = _lower(context, instance)
@@ -230,25 +229,12 @@ def _settle(context: Context, instance: _Instance) -> None:
         return
     while True:
         guess = instance.summary
-        with _apart(context):
+        with context.new_body():
             rewind = context.checkpoint()
             _lower(context, instance, is_recursive=True)
             if instance.summary == guess:
                 return
             rewind()
-
-
-@contextmanager
-def _apart(context: Context) -> Iterator[None]:
-    """Set aside the state that belongs to the caller's body."""
-    fresh: dict[str, Any] = {name: [] for name in ("draft", "reads", "effects", "write_guards")}
-    fresh |= {"parallel_counters": [], "variables": {}, "loop_depth": 0, "guesses": None}
-    outer = {name: getattr(context, name) for name in (*fresh, "frame", "node", "reachable")}
-    vars(context).update(fresh)
-    try:
-        yield
-    finally:
-        vars(context).update(outer)
 
 
 def _lower(context: Context, instance: _Instance, is_recursive: bool = False) -> list[Binding]:

@@ -97,6 +97,21 @@ def test_another_thread_can_stop_a_kernel(library):
     assert call.result() == 3
 
 
+def test_a_library_recurses_and_checks_its_stack(tmp_path):
+    (tmp_path / "depth.py").write_text(
+        "from kernelctl import kernel\n@kernel\n"
+        "def depth(k: int):\n    return depth(k - 1) + 1 if k else 0\n"
+    )
+    emit(tmp_path / "depth.py", "so", tmp_path / "libdepth.so")
+    library = ctypes.CDLL(str(tmp_path / "libdepth.so"))
+    fault, result, text = (ctypes.c_int32 * 10)(), ctypes.c_int64(), (ctypes.c_char * 200)()
+    assert library.kc_depth(ctypes.c_int64(5000), ctypes.byref(result), fault) == 0
+    assert result.value == 5000
+    assert library.kc_depth(ctypes.c_int64(-1), ctypes.byref(result), fault) == 1
+    library.kc_depth_message(fault, text, 200)
+    assert b"the stack is too small for this call of 'depth'" in text.value
+
+
 def test_two_objects_and_their_headers_go_in_one_program(folder):
     emit("saxpy", "obj", folder / "saxpy.o")
     emit("saxpy", "header", folder / "saxpy.h")
