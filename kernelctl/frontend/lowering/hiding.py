@@ -71,19 +71,19 @@ class _Trace(Context):
     """A lowering that keeps the value of each expression."""
 
     values: dict[tuple[CallPath, Any], Any]
-    functions: dict[CallPath, ParsedFunction]
+    sources: dict[CallPath, ParsedFunction]
     results: Any
 
     @classmethod
     def of(cls, source: KernelSource, snapshot: Snapshot, chosen: Specialisation) -> "_Trace":
         trace = new_context(snapshot.function, source.settings, cls)
-        trace.values, trace.functions = {}, {}
+        trace.values, trace.sources = {}, {}
         trace.results = lower_in(trace, source, snapshot, chosen).info.results
         return trace
 
     def visit(self, node: Any, rule: Callable[..., Any] | None = None) -> Any:
         path = self.frame.path
-        self.functions[path] = self.frame.function
+        self.sources[path] = self.frame.function
         self.values[path, node] = value = super().visit(node, rule)
         return value
 
@@ -98,7 +98,7 @@ class _Trace(Context):
         ):
             return None
         largest, degree = 0, 1
-        for path, function in self.functions.items():
+        for path, function in self.sources.items():
             for node, bits in self._integer_arithmetic(constant, path, function):
                 if bits is None:
                     return None
@@ -112,12 +112,12 @@ class _Trace(Context):
         """Whether the values that may meet at a merge have more than one type."""
         path, place, _ = merge
         elements = defaultdict(set)
-        for node in self.functions[path].nodes:
+        for node in self.sources[path].nodes:
             for name, source in _flows(node, place):
                 if (path, source) in self.values:
                     elements[name].add(_type(self.values[path, source], weakness=False))
         inner = (*path, place)  # a helper's results
-        for node in self.functions[inner].nodes if inner in self.functions else ():
+        for node in self.sources[inner].nodes if inner in self.sources else ():
             if type(node) is ast.Return and (inner, node.value) in self.values:
                 elements[VALUE].add(_type(self.values[inner, node.value], weakness=False))
         return any(len(elements[name]) > 1 for name in self.merges[merge])
