@@ -24,7 +24,7 @@ _ATTENTION = """
 import numpy as np
 from kernelctl import dims, f32, kernel
 
-n, m, d = dims("n m d")
+n, m, d = dims("n", "m", "d")
 
 @kernel
 def attention(q: f32[n, d], k: f32[m, d], v: f32[m, d]):
