@@ -231,3 +231,13 @@ def test_the_recursion_limit_is_restored_by_the_last_thread_that_needs_it(tmp_pa
     print(sys.getrecursionlimit())
     """
     assert run_script(tmp_path, script) == "4.0 4.0 900\n4.0 5000\n900\n7000\n"
+
+
+@pytest.mark.parametrize("switch", [gc.enable, gc.disable])
+def test_compiling_leaves_the_cycle_collector_as_it_was(switch):
+    switch()
+    try:
+        kc.load("saxpy").compile()
+        assert gc.isenabled() == (switch is gc.enable)
+    finally:
+        gc.enable()
