@@ -132,6 +132,16 @@ def test_a_called_kernel_binds_keywords_defaults_and_constants(engine):
     assert_same(out[:-2], -(x[:-2] + x[1:-1] + x[2:]))
 
 
+def test_an_item_of_a_result_is_as_wide_as_a_result_by_itself(engine):
+    first = build("""
+        def pair(x, a):
+            return (a * int(x[0]) if a < 0 else x[0] - a), a * 2**62
+        def first(x, a):
+            return pair(x, a)[0] > 5
+    """)
+    assert engine(first, np.array([5], np.uint64), 31)
+
+
 def test_a_closure_value_is_read_at_each_call(engine):
     factor = 2
 

@@ -158,7 +158,7 @@ def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> Comp
 
 
 def _subscript(context: Context, node: ast.Subscript) -> Value:
-    return subscript_of(context, context.evaluate(node.value), node)
+    return subscript_of(context, context.settled(context.inexact(node.value)), node)
 
 
 def read_place(context: Context, place: View | Selection) -> Value:
@@ -184,7 +184,7 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
     name = node.value.id if isinstance(node.value, ast.Name) else "tuple"
     extent = build.integer(count)
     position = arrays.checked_index(context, index, extent, repr(name), name, node.slice)
-    return arrays.tuple_item(context, owner.items, position, node)
+    return arrays.tuple_item(context, context.exact(owner).items, position, node)
 
 
 def _named(node: ast.expr, value: Value) -> str:
