@@ -97,8 +97,9 @@ def judge(ours, theirs, seen, must_run=False):
         has_cause = seen.overflows or seen.rounds or any(x in ours.message for x in _OWN_FAULTS)
         return "faults" if has_cause and not must_run else "NEEDLESS FAULT"
     if isinstance(theirs, Exception):
-        if isinstance(theirs, TypeError):
-            return "Python lacks the operation"  # such as `pow` of NumPy's integers with a modulus
+        # Such as `pow` of NumPy's integers with a modulus, or the low bits of `1 << 2**62`.
+        if isinstance(theirs, TypeError | MemoryError):
+            return "Python lacks the operation"
         is_float = any(x in str(theirs) for x in _FLOAT_ERRORS) or str(theirs) == "division by zero"
         return "NaN or infinity" if is_float else "precision" if seen.rounds else "PYTHON RAISES"
     if all(map(same, ours, theirs)):

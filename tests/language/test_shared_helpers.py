@@ -42,6 +42,20 @@ def test_a_long_helper_is_inlined_only_a_few_times(engine, calls, left):
     assert calls_left(sorter(calls), x) == left
 
 
+def test_sums_as_arguments_share_one_function(engine):
+    caller = build("""
+        def weigh(x, count):
+            total = 0
+            for i in range(count):
+                total += int(x[i % len(x)]) * count
+            return total
+        def caller(x, q):
+            return weigh(x, q + 1) + weigh(x, q + 2) + weigh(x, q - 1)
+    """)
+    assert_like_python(engine, caller, np.arange(5), 7)
+    assert len(caller.compile(np.arange(5), 7).definition.functions) == 1
+
+
 @pytest.mark.parametrize("calls", [2, 6])
 def test_a_fault_names_its_own_call(engine, calls):
     lines = "".join(f"\n        heap_sort(x, 0, {k + 1})" for k in range(calls))
@@ -70,6 +84,7 @@ def test_a_helper_in_a_loop_is_inlined_for_its_lanes():
         ("total += (1 << k) >> (k - 3)", "f(x, 100) + f(x, 90)"),
         ("total += k % 1000", "f(x, len(x) * 2**62) + f(x, len(x) * 2**61)"),
         ("total += k * k >> 40", "f(x, -len(x) & 0xFFFFFFFF) + f(x, len(x) & 0xFFFFFFFF)"),
+        ("total += k * len(x) % 1009", "f(x, len(x) * 2**62 + 1) + f(x, len(x) * 2**61 - 1)"),
         ("total = total * 31 + k", "(f(x, 2**61) + f(x, 2**60)) & 0xFFFF"),
     ],
 )

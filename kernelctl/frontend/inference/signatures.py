@@ -82,7 +82,7 @@ def _number_form(value: Scalar, is_exact: bool) -> NumberForm | Scalar:
     if known is not None and (is_exact or is_huge or value.element.is_bool):
         return Scalar(value.expression, value.weak)
     form = replace(NumberForm.of(value), wrapped=None)
-    return form if is_exact else form.unbounded()
+    return form if is_exact and not value.deferred else form.unbounded()
 
 
 def flattened(context: Context, arguments: Variables, signature: Signature) -> list[Expression]:

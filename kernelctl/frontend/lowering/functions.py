@@ -171,8 +171,16 @@ def _is_large(item: Binding) -> bool:
 def _can_be_passed(item: Binding, grows: bool) -> bool:
     """A product that is passed on keeps its factors, so that a remainder of it can be exact."""
     if isinstance(item, Scalar) and item.deferred:
-        return not (item.deferred.unsigned or (grows and item.deferred.term))
+        return not (item.deferred.unsigned or (grows and _has_factors(item)))
     return isinstance(item, Scalar | View | Static)
+
+
+def _has_factors(number: Scalar) -> bool:
+    """Whether its unchecked arithmetic is more than one sum or difference."""
+    if not (term := number.deferred and number.deferred.term):
+        return False
+    is_deep = any(x.deferred and x.deferred.term for x in term.operands)
+    return term.operator not in ("add", "subtract") or is_deep
 
 
 def _instance(
@@ -213,7 +221,7 @@ def _is_faithful(context: Context, instance: _Instance, grows: bool) -> bool:
             # A caller gains by knowing a result's shape, or its value or factors.
             or any(isinstance(item, View) for item in items)
             or (len(results) == 1 and any(map(_is_constant, items)))
-            or (grows and any(number.deferred for number in numbers))
+            or (grows and not all(_can_be_passed(number, grows) for number in numbers))
             # np.where may discard a division by zero, on either side of the call.
             or len(context.choices) > choices
             or (len(context.divisors) > divisors and bool(numbers))
