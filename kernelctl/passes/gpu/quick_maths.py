@@ -104,7 +104,7 @@ def use_quick_division(body: Body, context: Context) -> Body:
 
 
 def refine_tame_quotients(body: Body, context: Context) -> Body:
-    """For mathlib's, which need the last bit: where no operand is extreme, with no slow path."""
+    """For the maths library, which needs the last bit: no operand is extreme, so no slow path."""
     if not (_has_estimates(context) and context.machine.fma):
         return body
     floats = _Floats(body)
