@@ -111,7 +111,7 @@ def wrapper(*values):
 
 
 def ping(x):
-    return pong(x)
+    return pong((x,))  # a new type at every depth
 
 
 def pong(x):
