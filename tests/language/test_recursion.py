@@ -329,6 +329,59 @@ def test_a_worker_that_runs_out_of_stack_faults():
     assert [call.function for call in caught.value.calls] == ["down", "down", "start"]
 
 
+@pytest.mark.parametrize("loop", ["range", "prange"])
+def test_deep_calls_have_a_budget_of_heap(loop):
+    hoard = build(f"""
+        def hoard(depth, size, width):
+            kept = np.empty(size, np.uint8)  # its pages stay untouched
+            kept[depth % size], total = 1, 0
+            for _ in {loop}(width if depth else 0):
+                total += hoard(depth - 1, size, width)
+            return total + int(kept[depth % size])
+    """)
+    with pytest.raises(RecursionError) as caught:
+        hoard(-1, 1 << 20, 1)
+    assert 1020 < sum(call.times for call in caught.value.calls) < 1030
+    assert hoard(1000, 3 << 19, 1) == 1001
+    assert hoard(4000, 1 << 10, 1) == 4001
+
+
+def test_a_call_that_returns_gives_its_budget_back():
+    comb = build("""
+        def comb(depth, size):
+            kept = np.empty(size, np.uint8)
+            kept[depth % size] = 1
+            below = comb(0, size) + comb(0, size) * comb(depth - 1, size) if depth else 0
+            return below + int(kept[depth % size])
+    """)
+    assert comb(1000, 1 << 20) == 2001
+
+
+def test_an_integer_that_is_returned_beside_floats_is_exact_or_faults():
+    power = build("""
+        def power(x, n):
+            if n < 0:
+                return 1 / power(x, -n)
+            return x * power(x, n - 1) if n else 1
+    """)
+    result = power(np.int64(3), 33)
+    assert type(result) is np.float64 and int(result) == 3**33
+    with pytest.raises(OverflowError):
+        power(np.int64(3), 39)
+
+
+def test_where_does_not_discard_a_division_in_a_recursive_helper():
+    shares = build("""
+        def share(n, d):
+            return share(n - 1, d) if n else 10 // d
+        def shares(d):
+            return np.where(d != 0, share(2, d), 0)
+    """)
+    assert shares(np.array([5, 2])).tolist() == [2, 5]
+    with pytest.raises(ZeroDivisionError):
+        shares(np.array([0, 2]))
+
+
 def test_a_time_limit_stops_recursion():
     fib = build(FIBONACCI)
     assert fib(2) == 1

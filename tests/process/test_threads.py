@@ -186,6 +186,45 @@ def test_large_local_arrays_never_overflow_a_stack(tmp_path):
     assert run_script(tmp_path, script) == "{7.0}\n"
 
 
+def test_local_arrays_of_any_size_fit_the_smallest_stack(tmp_path):
+    script = """
+        import threading
+        import numpy as np
+        from kernelctl import Const, kernel, prange
+
+        def own(n, size):
+            t = np.zeros(size)
+            t[n] = 1
+            return t[n * 3] + own(n - 1, size) if n else 0.0
+
+        @kernel
+        def roomy(out, size: Const[int], depth):
+            outer = np.ones(size)
+            outer[len(out)] = 2
+            for i in prange(len(out)):
+                inner = np.zeros(size)
+                inner[i * 7 % size] = outer[i]
+                out[i] = inner[i * 7 % size] + (own(depth, size) if depth else 0.0)
+
+        def run(size):
+            out = np.zeros(200)
+            roomy(out, size, 0)
+            print(out.sum())
+            try:
+                roomy(out, size, 3)
+            except RecursionError:
+                print("too deep")
+
+        threading.stack_size(32 << 10)
+        for size in 1024, 4000:
+            roomy(np.zeros(1), size, 3)
+            caller = threading.Thread(target=run, args=(size,))
+            caller.start()
+            caller.join()
+    """
+    assert run_script(tmp_path, script) == "200.0\ntoo deep\n" * 2
+
+
 def test_threads_start_lazily_and_their_number_is_obeyed(tmp_path):
     script = """
         import os

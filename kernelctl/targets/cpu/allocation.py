@@ -16,7 +16,7 @@ from kernelctl.ir.walk import variables_in, walk
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import Value, literal
 
-_MOST_STACK_BYTES = 32 << 10  # for a kernel or a task, well within the smallest usual thread stack
+_MOST_STACK_BYTES = 8 << 10  # for a kernel and for its task, which fit Python's least stack, 32 KiB
 _MOST_CALLEE_BYTES = 1 << 10  # for a function, whose frame has to fit the reserve of stacks.py
 NULL = Value("ptr", "null")
 
@@ -118,23 +118,21 @@ class LocalMemory:
         self.function = emitter.function
         self._slots: dict[str, Value] = {}
         self._stack_left = _MOST_CALLEE_BYTES if is_callee else _MOST_STACK_BYTES
-        self._allocates = False
-        self._shared: set[str] = set()
+        self.sources: list[Variable] = []  # the pointers that may bring in a new block
         self._carried: set[str] = set()  # may still be held when their Allocate runs again
+        self._returned: set[str] = set()
         for statement in walk(body):
             match statement:
                 case nodes.Let() | nodes.Assign() | nodes.Declare():
                     if statement.variable.type == POINTER and statement.value:
-                        sources = {source.name for source in variables_in([statement.value])}
-                        self._shared |= sources
-                        self._carried |= sources
+                        self._carried.update(x.name for x in variables_in([statement.value]))
                 case nodes.Allocate():
-                    self._allocates = True
+                    self.sources.append(statement.variable)
                 case nodes.Call(variables):
-                    self._allocates |= any(variable.type == POINTER for variable in variables)
+                    self.sources += (x for x in variables if x.type == POINTER)
                 case nodes.Return(values):
                     bases = (x.base if isinstance(x, Array) else x for x in values)
-                    self._shared.update(x.name for x in variables_in(bases) if x.type == POINTER)
+                    self._returned.update(x.name for x in variables_in(bases) if x.type == POINTER)
 
     def _slot(self, variable: Variable) -> Value:
         if variable.name not in self._slots:
@@ -145,10 +143,9 @@ class LocalMemory:
     def on_stack(self, allocation: nodes.Allocate) -> Value | None:
         """The array's place on the stack, if it belongs there."""
         extents = [extent.value for extent in allocation.shape if isinstance(extent, Constant)]
-        if len(extents) < len(allocation.shape) or allocation.variable.name in self._shared:
-            return None
+        is_shared = allocation.variable.name in self._carried | self._returned
         size = max(prod(extents), 0) * allocation.element.size
-        if size > self._stack_left:
+        if len(extents) < len(allocation.shape) or is_shared or size > self._stack_left:
             return None
         self._stack_left -= size
         return self.function.slot(f"[{size} x i8]")
@@ -185,22 +182,28 @@ class LocalMemory:
 
     def hold(self, variable: Variable, pointer: Expression | None) -> None:
         """Make `variable` a holder of the block behind `pointer`."""
-        if self._allocates:
+        if self.sources:
             block = self.block_of(pointer) if pointer else NULL
             self.function.call("void", "kc.hold", self._slot(variable), block)
 
     def hand_over(self, pointer: Expression) -> Value:
         """The block behind `pointer`, kept alive for the caller."""
-        block = self.block_of(pointer)
-        if block != NULL:
+        if (block := self.block_of(pointer)) != NULL:
             self.function.call("void", "kc.hold", self.function.slot("ptr", zeroed=True), block)
         return block
 
     def take_over(self, variable: Variable, block: Value) -> None:
         """Make `variable` the holder of a block that a callee has handed over."""
-        slot = self._slot(variable)
-        self.function.call("void", "kc.hold", slot, NULL)
-        self.function.store(block, slot, 8)
+        self.function.call("void", "kc.hold", self._slot(variable), NULL)
+        self.function.store(block, self._slot(variable), 8)
+
+    def held_bytes(self) -> Value:
+        function, total = self.function, literal("i64", 0)
+        empty = function.module.data(bytes(16))  # a header with no capacity
+        for block in (function.load("ptr", self._slot(x), 8) for x in self.sources):
+            header = function.select(function.compare("icmp eq", block, NULL), empty, block)
+            total = function.binary("add", total, function.load("i64", function.advance(header, 8)))
+        return total
 
     def release_all(self) -> None:
         for slot in self._slots.values():

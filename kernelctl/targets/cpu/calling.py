@@ -2,7 +2,7 @@
 
 A function takes a pointer to a link, then its parameters. It returns whether it was stopped, then
 its results, with the heap block behind each pointer. The entry point and each task make one link:
-{ their stack's limit, the kc_fault, the calling thread's record of abi.py }.
+{ their stack's limit, the kc_fault, the calling thread's record of abi.py, heap left for calls }.
 
 The link whose code claimed the fault is the trace's `holder`. Each call that it then unwinds adds
 its site to the trace, and a task that ends hands the trace to the link that started it.
@@ -12,7 +12,9 @@ from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.native.layouts import WORD
 from kernelctl.targets.llvm.writer import LlvmFunction, Value, literal
 
-_LIMIT, _FAULT, _TRACE = range(3)
+_LIMIT, _FAULT, _TRACE, _HEAP = range(4)
+_HEAP_BYTES = 1 << 30  # that running recursive calls may hold, lest endless ones use up memory
+_MOST_CHARGED = 1 << 20  # to one call, so that Python's usual depth of 1,000 is always allowed
 _PRINT_BYTES = 96 << 10  # of stack, since `print` goes through Python or stdio
 
 
@@ -100,7 +102,7 @@ class Link:
         cls, function: LlvmFunction, fault: Value, prints: bool, parent: Value | None
     ) -> "Link":
         """For the entry point, or for a task that the `parent` link started."""
-        link = cls(function, function.slot("{ i64, ptr, ptr }"))
+        link = cls(function, function.slot("{ i64, ptr, ptr, i64 }"))
         trace = thread = function.call("ptr", abi.THREAD)
         limit = function.load("i64", _in_record(function, thread, "limit"), WORD)
         if parent:
@@ -108,7 +110,8 @@ class Link:
         for name in () if parent else ("holder", "length"):
             function.store(literal("i64", 0), _in_record(function, thread, name), WORD)
         limit = function.binary("add", limit, _PRINT_BYTES * prints)
-        for position, value in ((_LIMIT, limit), (_FAULT, fault), (_TRACE, trace)):
+        heap = cls(function, parent)._read("i64", _HEAP) if parent else literal("i64", _HEAP_BYTES)
+        for position, value in enumerate((limit, fault, trace, heap)):
             function.store(value, function.advance(link.address, position, "i64"), WORD)
         return link
 
@@ -123,6 +126,13 @@ class Link:
         function = self.function
         pointer = function.convert("ptrtoint", function.call("ptr", "llvm.stacksave.p0"), "i64")
         return function.compare("icmp ult", pointer, self._read("i64", _LIMIT))
+
+    def charge(self, held: Value, opcode: str = "sub") -> Value:
+        """Count the heap that a call holds, or with "add", give it back. True if none is left."""
+        cost = self.function.call("i64", "llvm.umin.i64", held, literal("i64", _MOST_CHARGED))
+        left = self.function.binary(opcode, self._read("i64", _HEAP), cost)
+        self.function.store(left, self.function.advance(self.address, _HEAP, "i64"), WORD)
+        return self.function.compare("icmp slt", left, 0)
 
     def claim(self, is_first: Value) -> None:
         self._run("kc.claim", _CLAIM, self.fault(), is_first)

@@ -1,9 +1,9 @@
 """An optimised kernel as LLVM text with the interface of abi.py."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, count, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
@@ -209,12 +209,12 @@ class _Emitter(StatementEmitter):
                     self._fault_if(refused, site, (size,))
                 self.values[variable.name] = data
             case nodes.Parallel():
-                self._launch(statement)
+                self._charged(self._launch, statement)
             case nodes.Return(results):
                 self.give(results)
                 self.function.leave_for("exit")
             case nodes.Call():
-                self._call(statement)
+                self._charged(self._call, statement)
             case nodes.Print(parts):
                 self._print(parts)
             case _:
@@ -274,6 +274,15 @@ class _Emitter(StatementEmitter):
         """What a function returns; see calling.py."""
         types = ("ptr, ptr" if x == POINTER else self.operations.type_of(x) for x in results)
         return f"{{ {', '.join(['i1', *types])} }}"
+
+    def _charged(self, emit: Callable[[Any], None], statement: Statement) -> None:
+        """While a statement recurses, this function's arrays count against the link's heap."""
+        sites = [x.site or 0 for x in calls_in([statement]) if x.function in self.unit.recursive]
+        if link := self.link if sites and self.is_callee and self.locals.sources else None:
+            self._fault_if(link.charge(held := self.locals.held_bytes()), sites[0], ())
+        emit(statement)
+        if link:
+            link.charge(held, "add")
 
     def _call(self, call: nodes.Call) -> None:
         function, link = self.function, self.link
