@@ -71,3 +71,41 @@ def test_a_branch_that_is_ruled_out_need_not_compile(engine):
 def test_what_isinstance_cannot_tell_is_refused(test, message):
     with pytest.raises(CompileError, match=message):
         build(f"def refused(p):\n    return {test}")(1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return isinstance(math.sqrt(a[0]), float)",
+        "return is_float(math.frexp(a[0])[0] * 2)",
+        "return isinstance(math.exp(i64(p)), np.floating)",
+        "return isinstance(math.sqrt(a[0]) > 0, bool)",
+        "return is_float(0.0 if p else a[0])",
+        "x = a[0]\n    for _ in range(p): p, x = int(is_float(x)), math.sqrt(x)\n    return p",
+        "return is_float(a[0]), is_float(a[1]), is_float(math.sqrt(a[0]))",
+        "return isinstance(a[0, ...], np.ndarray)",
+        "return isinstance(np.where(p, a[0], a[1]), np.floating)",
+    ],
+)
+def test_isinstance_of_what_only_stands_as_a_numpy_scalar_is_refused(body):
+    text = f"def is_float(x):\n    return isinstance(x, float)\ndef f(a, p):\n    {body}"
+    with pytest.raises(CompileError, match="cannot tell a NumPy scalar"):
+        build(text)(np.ones(2, "f4"), 2)
+
+
+def test_isinstance_beside_math_where_the_answer_is_sure(engine):
+    sure = build("""
+        def sure(a):
+            x = math.sqrt(a[0]) if isinstance(a[0], np.floating) else a[1]
+            return x, isinstance(x, (float, np.floating)), isinstance(x, np.ndarray)
+    """)
+    assert_like_python(engine, sure, np.ones(2, "f4"))
+
+
+def test_a_recursive_call_carries_a_later_stand_in_to_isinstance():
+    again = build("""
+        def again(x, k):
+            return isinstance(x, float) if k == 0 else again(math.sqrt(x), k - 1)
+    """)
+    with pytest.raises(CompileError, match="cannot tell a NumPy scalar"):
+        again(np.float32(2), 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 from kernelctl.frontend.arrays.overlap import share_memory
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.forms import note_stand_in
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.values import View
 from kernelctl.ir.build import FALSE
@@ -12,6 +13,7 @@ from kernelctl.ir.build import FALSE
 
 def refuse_sharing(context: Context, node: ast.expr, source: View | None = None) -> None:
     """`node` gives a 0-D array: a view of one element of `source`, or else a new one."""
+    note_stand_in(context, None)
     function = context.frame.function
     holder = _holder(function.tree, node)
     if holder is None or (isinstance(holder, ast.Return) and not context.frame.caller):

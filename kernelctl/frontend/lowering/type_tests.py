@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.forms import cases_of
+from kernelctl.frontend.inference.forms import STAND_INS, cases_of
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import any_of, in_promotion_order, joined
@@ -25,7 +25,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F64, Type
+from kernelctl.ir.types import BOOL, F64, Type
 
 # NumPy's abstract scalar classes, and the `dtype.kind` of their members.
 ABSTRACT_TYPES = {
@@ -71,14 +71,29 @@ def _is_subclass(own: ScalarType, other: Static) -> bool:
     return own.weak and kind in ("biu" if wanted.element.is_integer else "b")
 
 
+def _refuse_stand_ins(context: Context, kind: Type | None, other: str) -> None:
+    """Values do not record what they stand in for, so any that can reach this test counts."""
+    hint = "test for both, as in (float, np.floating)" if kind else "test np.ndim(x) instead"
+    error = context.error(f"isinstance cannot tell a NumPy scalar from {other}", hint)
+    if (known := STAND_INS.setdefault(context, {})).get(kind, error) is None:
+        raise error
+    if context.loop_depth or any(x.caller and not x.call for x in context.frame.chain()):
+        known[kind] = error  # this code runs again, so later values reach it too
+
+
 def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
     """Only for a number whose type depends on the path to here is it a run-time test."""
     classes = _classes(context, class_or_tuple)
     if isinstance(obj, Scalar):
         matching = [x for x in cases_of(obj) if any(_is_subclass(x.type, y) for y in classes)]
-        if len(matching) == len(cases_of(obj)):
-            return literal(True)
-        return Scalar(any_of(case.flag for case in matching), weak=True)
+        for case in (x for x in cases_of(obj) if not (x.type.weak or context.frame.library_call)):
+            python = ScalarType(F64 if case.type.element.is_float else BOOL, weak=True)
+            if (case in matching) != any(_is_subclass(python, x) for x in classes):
+                _refuse_stand_ins(context, case.type.element, "what math or a Python float gives")
+            if (case in matching) != ("numpy.ndarray" in map(_name_of, classes)):
+                _refuse_stand_ins(context, None, "a 0-D array")
+        is_sure = len(matching) == len(cases_of(obj))
+        return literal(True) if is_sure else Scalar(any_of(x.flag for x in matching), weak=True)
     is_text = isinstance(obj, Static) and isinstance(obj.symbol, str)
     kinds = isinstance(obj, View | Pending), isinstance(obj, Tuple), is_text
     if not (any(kinds) or obj == NONE or context.frame.library_call):

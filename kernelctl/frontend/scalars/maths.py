@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
+from kernelctl.frontend.inference.forms import note_stand_in
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.scalars import arithmetic, wide
 from kernelctl.frontend.scalars.arithmetic import binary, compare, unary
@@ -54,6 +55,8 @@ CONSTANTS = {
 
 def _math_type(context: Context, values: tuple[Scalar, ...]) -> ScalarType:
     result = promote(context, (value.type for value in values))
+    if not result.weak:
+        note_stand_in(context, result.element if result.element.is_float else F64)
     return result if result.element.is_float else ScalarType(F64, result.weak)
 
 
