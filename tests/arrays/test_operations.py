@@ -183,6 +183,9 @@ def test_generated_and_joined_arrays():
         np.array([a[0], a[1]])
         np.roll(a, count)
         np.roll(a, -count, axis=1)
+        np.roll(a + 1, (1, count), axis=(0, 1))
+        np.roll(a, count, (0, -1, 0))
+        np.roll(a, (1, count))
     """
     made = build(returning("a, count", expressions))
     for count in 0, 1, 2, 11:

@@ -81,15 +81,19 @@ def stack_in_rows(arrays: Value) -> Value:
 
 @implements("numpy.roll")
 def roll(a: Value, shift: Value, axis: Value = None) -> Value:
-    a = as_array(a)
-    if axis is None:
-        source, result = flat(a), allocate(a.shape, a.dtype)
-        target, axis = flat(result), 0
-    else:
-        source, result = scratch(a), allocate(a.shape, a.dtype, (a,))
-        target, axis = result, as_axis(axis, a.ndim)
-    extent = source.shape[axis]
-    moved = as_integer(shift, "the shift") % max(extent, 1)
-    place(target, window(source, axis, 0, extent - moved), axis, moved)
-    place(target, window(source, axis, extent - moved, moved), axis, 0)
-    return result
+    shifts, axes = [x if isinstance(x, tuple) else (x,) for x in (shift, axis)]
+    a, count = as_array(a), max(len(shifts), len(axes), 1)
+    if len(shifts) not in (1, count) or len(axes) not in (1, count):
+        refuse(f"{len(shifts)} shifts do not match {len(axes)} axes", "give one for each axis")
+    for k, axis in enumerate(axes * (count // len(axes))):
+        if axis is None:
+            source, a = flat(a), allocate(a.shape, a.dtype)
+            target, axis = flat(a), 0
+        else:
+            source, a = scratch(a), allocate(a.shape, a.dtype, (a,))
+            target, axis = a, as_axis(axis, a.ndim)
+        extent = source.shape[axis]
+        moved = as_integer(shifts[k % len(shifts)], "the shift") % max(extent, 1)
+        place(target, window(source, axis, 0, extent - moved), axis, moved)
+        place(target, window(source, axis, extent - moved, moved), axis, 0)
+    return a
