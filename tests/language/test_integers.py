@@ -410,3 +410,15 @@ def test_a_carried_integer_beside_floats_is_checked_inside_its_loop(engine):
     body = "u = 3; for i in range(len(x)):;     for j in range(i): a += h"
     tested = function_of("x, a, b, h", f"{body};     u, a = u // (b if i <= b else h), u; return u")
     assert_like_python(engine, tested, BYTES, 1, 2, 3.0)
+
+
+@pytest.mark.parametrize("body", ["min(i16(a), u16(b)) * -2", "max(i8(a), u8(b)) + 200"])
+def test_a_constant_that_fits_one_of_two_types_faults_only_for_the_other(engine, body):
+    tested = function_of("a, b", f"return {body}")
+    for pair in (1, 2), (2, 1):
+        assert_like_python(engine, tested, *pair, may_raise=True)
+
+
+def test_a_constant_that_fits_neither_of_two_types_is_refused():
+    with pytest.raises(CompileError, match="does not fit"):
+        function_of("a, b", "return min(i16(a), u16(b)) * 70000")(1, 2)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
-from kernelctl.frontend.inference.forms import require_digits
+from kernelctl.frontend.inference.forms import NumberForm, require_digits
 from kernelctl.frontend.inference.joining import Merge, assemble, deferred_of, join_of, leaves_of
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
@@ -125,13 +125,13 @@ def by_case(
 ) -> Any:
     """`function` of the values, lowered for each type that they may have.
 
-    Only for the widest types must it compile.
+    It must compile for the type that holds the others, or if there is none, for any one type.
     """
     mixed = [k for k, value in enumerate(values) if isinstance(value, Scalar) and value.cases]
     if not mixed:
         return function(*values)
     values = [context.shared(x) if isinstance(x, Scalar) else x for x in values]
-    value = values[mixed[0]]
+    value, compiled = values[mixed[0]], list[Case]()
 
     def lowered(case: Case, must_compile: bool = False) -> Value:
         narrowed = as_case(context, value, case)
@@ -148,6 +148,7 @@ def by_case(
             kind = "value"
             context.postponed.append(error)
         if len(context.postponed) == postponed:
+            compiled.append(case)
             return result
         context.check(build.FALSE, kind, escaped(context.postponed[postponed].message))
         del context.postponed[postponed:]
@@ -155,7 +156,8 @@ def by_case(
 
     def chain(case: Case, *rest: Case) -> Value:
         if not rest:
-            return lowered(case, True) if must_compile else tentative(case)
+            is_needed = not compiled or case.type == NumberForm.of(value).type
+            return lowered(case, True) if must_compile and is_needed else tentative(case)
         return branch(context, case.flag, lambda: tentative(case), lambda: chain(*rest))
 
     return chain(*value.cases)
