@@ -95,6 +95,9 @@ def _with_inlined_sites(definition: KernelDefinition, graph: CallGraph) -> Kerne
             if is_inlinable and len(sites) + len(found) < _MOST_SITES:
                 found |= dict.fromkeys(x.under(table[call.site]) for x in inside[call.function])  # type: ignore[index]
         inside[name] = list(found)
+        for call in calls_in(body):  # a function may be inlined into itself once
+            if call.function == name and call.site and len(sites) + len(found) < _MOST_SITES:
+                found |= dict.fromkeys(x.under(table[call.site]) for x in inside[name])
         sites |= found
     return replace(definition, sites=tuple(sites))
 

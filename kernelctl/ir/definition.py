@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -59,8 +60,10 @@ class Site(NamedTuple):
 
     def under(self, call: "Site", times: int = 1) -> "Site":
         """The same place, reached through the Call that has that site."""
-        chain = Caller(call.subject, call.span), *call.calls
-        return self._replace(calls=(*self.calls, *(x._replace(times=times) for x in chain)))
+        counts = Counter({x[:2]: x.times for x in self.calls})
+        for link in (Caller(call.subject, call.span), *call.calls):
+            counts[link[:2]] += link.times * times
+        return self._replace(calls=tuple(Caller(*place, n) for place, n in counts.items()))
 
     def describe(self, values: Sequence[int]) -> str:
         padded = [*values, 0, 0, 0, 0]

@@ -68,6 +68,7 @@ class _Inliner:
         for function in self.graph.functions:
             names = names_for(function.body, function.parameters)
             self.done[function.name] = function._replace(body=self.body(function.body, names))
+            self.done[function.name] = self.unrolled(self.done[function.name], names)
         body = self.body(self.definition.body, names_for(self.definition.body))
         functions = CallGraph(body, list(self.done.values())).functions
         return replace(self.definition, body=body, functions=tuple(functions))
@@ -80,6 +81,18 @@ class _Inliner:
             return (with_bodies(statement, lambda inner: self.body(inner, names, around)),)
 
         return splice(body, change)
+
+    def unrolled(self, function: Function, names: Names) -> Function:
+        """Inline a small recursive function into itself once, which halves its calls."""
+        own = [call for call in calls_in(function.body) if call.function == function.name]
+        if (
+            self.everywhere
+            or contains(function.body, For, nodes.While, nodes.Allocate, nodes.Table)
+            or len(list(walk(function.body))) * len(own) > limits.INLINED_STATEMENTS
+        ):
+            return function
+        body = transform(function.body, lambda x: self.inlined(x, names) if x in own else None)
+        return function._replace(body=body)
 
     def pays(self, call: Call, loops: tuple[For, ...]) -> bool:
         if call.function in self.graph.recursive:

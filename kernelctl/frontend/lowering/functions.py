@@ -334,7 +334,7 @@ def _call(
     form = None if join.problem else join.form
     results = tuple(context.names.variable(type, "result") for type, _ in slots_of(form))
     leaves = tuple(flattened(context, arguments, instance.signature))
-    site = context.site("call", f"the stack is too small for this call of {callee!r}", callee)
+    site = context.site("call", f"the recursion is too deep for this call of {callee!r}", callee)
     reads, writes = (tuple(view.as_array() for view in touched) for touched in (read, written))
     context.emit(Call(results, instance.name, leaves, context.span, site, reads, writes))
     context.record(node, "call", {VALUE: instance.path})  # type: ignore[dict-item]

@@ -109,7 +109,7 @@ def test_a_library_recurses_and_checks_its_stack(tmp_path):
     assert result.value == 5000
     assert library.kc_depth(ctypes.c_int64(-1), ctypes.byref(result), fault) == 1
     library.kc_depth_message(fault, text, 200)
-    assert b"the stack is too small for this call of 'depth'" in text.value
+    assert b"the recursion is too deep for this call of 'depth'" in text.value
 
 
 def test_two_objects_and_their_headers_go_in_one_program(folder):
