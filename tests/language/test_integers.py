@@ -422,3 +422,11 @@ def test_a_constant_that_fits_one_of_two_types_faults_only_for_the_other(engine,
 def test_a_constant_that_fits_neither_of_two_types_is_refused():
     with pytest.raises(CompileError, match="does not fit"):
         function_of("a, b", "return min(i16(a), u16(b)) * 70000")(1, 2)
+
+
+@pytest.mark.parametrize("loop", ["range", "prange"])
+def test_a_sum_may_subtract_the_least_integer(engine, loop):
+    tested = function_of("x, a", f"for i in {loop}(len(x)): a -= int(x[i]); return a")
+    assert_like_python(engine, tested, np.int64([-(2**63), 2**63 - 1, 5] * 30), -190)
+    with pytest.raises(OverflowError):
+        tested(np.int64([-(2**63)]), 0)

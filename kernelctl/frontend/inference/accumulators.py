@@ -394,7 +394,10 @@ def _add_python_term(
     context: Context, accumulator: Accumulator, variable: Variable, operator: str, value: Scalar
 ) -> None:
     if operator == "subtract":
-        value = inexact_unary(context, "negate", value)
+        is_full = value.interval[0] == limits(I64)[0]  # -v may not fit, so add ~v and then 1
+        value = inexact_unary(context, "not" if is_full else "negate", value)
+        if is_full:
+            _add_python_term(context, accumulator, variable, "add", literal(1))
     term = _low_bits(context, value, variable.type, accumulator.deferred)
     plain = Reduce(variable, accumulator.operator, term, context.span)
     if accumulator.operator not in _GROWING or not context.checks_overflow:
