@@ -37,7 +37,7 @@ from kernelctl.ir.nodes import Body, Check, Constant, Expression, Let, Operation
 from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
-from kernelctl.ir.types import I64, U64, limits
+from kernelctl.ir.types import I64, U64, Type, limits
 from kernelctl.ir.walk import variables_in, with_bodies
 from kernelctl.lazy import lazy_property
 
@@ -138,6 +138,8 @@ class _Facts:
         self.has_unsigned_words = False  # the source has a u64, or a constant from 2**63 up
         self.subtracts_wide = False  # some difference has an operand that may reach 2**63
         self.float_conversions = 0  # at merges so far; a constant condition would have spared them
+        # By kind of stand-in: None once one is made, or the error of a test that it would mislead.
+        self.stand_ins: dict[Type | None, CompileError | None] = {}
         # Type inference keeps its guesses, so that an inner loop or function settles only once.
         self.loop_types: dict[Any, Any] = {}
         self.instances: list[Any] = []  # each function with each signature; see functions.py

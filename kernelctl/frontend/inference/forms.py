@@ -9,9 +9,8 @@ type does, it has a second word. Few uses need these, and the passes drop those 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from weakref import WeakKeyDictionary
 
-from kernelctl.errors import CompileError, Span
+from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
@@ -37,14 +36,12 @@ from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
 Cases = dict[ScalarType, Interval]
 
 _NO_BOUNDS = (0, 0)  # of a float
-# For each kind of stand-in: None once one is made, or the error of a test that it would mislead.
-STAND_INS: WeakKeyDictionary[Context, dict[Type | None, CompileError | None]] = WeakKeyDictionary()
 
 
 def note_stand_in(context: Context, element: Type | None) -> None:
     """A NumPy float stands in for Python's, or with no `element`, a number for a 0-D array."""
     for kind in () if context.frame.library_call else (element, element and BOOL):  # if compared
-        if error := STAND_INS.setdefault(context, {}).setdefault(kind, None):
+        if error := context.stand_ins.setdefault(kind, None):
             raise error
 
 

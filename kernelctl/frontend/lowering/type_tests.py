@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.forms import STAND_INS, cases_of
+from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import any_of, in_promotion_order, joined
@@ -75,10 +75,10 @@ def _refuse_stand_ins(context: Context, kind: Type | None, other: str) -> None:
     """Values do not record what they stand in for, so any that can reach this test counts."""
     hint = "test for both, as in (float, np.floating)" if kind else "test np.ndim(x) instead"
     error = context.error(f"isinstance cannot tell a NumPy scalar from {other}", hint)
-    if (known := STAND_INS.setdefault(context, {})).get(kind, error) is None:
+    if context.stand_ins.get(kind, error) is None:
         raise error
     if context.loop_depth or any(x.caller and not x.call for x in context.frame.chain()):
-        known[kind] = error  # this code runs again, so later values reach it too
+        context.stand_ins[kind] = error  # this code runs again, so later values reach it too
 
 
 def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
