@@ -20,6 +20,7 @@ from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import (
+    Aggregate,
     Binding,
     Deferred,
     Iteration,
@@ -253,8 +254,8 @@ class Context(_Body, _Facts):
 
     def exact(self, value: Any) -> Any:
         """The value, with each Python integer in it checked and held in one word."""
-        if type(value) is Tuple:
-            return Tuple(tuple([self.exact(item) for item in value.items]), value.fields)
+        if isinstance(value, Aggregate):
+            return value.holding([self.exact(item) for item in value.items])
         is_open = type(value) is Scalar and (value.deferred or value.high)
         return self._rules[Scalar](self, value) if is_open else value
 
@@ -291,7 +292,7 @@ class Context(_Body, _Facts):
 
     def tuple_of(self, items: tuple[Value, ...]) -> Tuple:
         """A tuple, unless it is huge: `t = (t, t)` doubles one with each line."""
-        if has_too_many_items(items, lambda x: x.items if isinstance(x, Tuple) else ()):
+        if has_too_many_items(items, lambda x: x.items if isinstance(x, Aggregate) else ()):
             message = f"this tuple is too large: the limit is {MAX_TUPLE_ITEMS} items"
             raise self.error(message, "use an array")
         return Tuple(items)
@@ -362,7 +363,7 @@ class Context(_Body, _Facts):
 
     def fixed(self, value: Value, like: str = TEMPORARY) -> Value:
         """`fix` for a whole value. The parts of a View are always fixed already."""
-        if isinstance(value, Tuple):
+        if isinstance(value, Aggregate):
             self.tuple_of(value.items)  # what is kept can be doubled, as by `t = zip(t, t)`
         return self._fixed(value, like)
 
@@ -371,8 +372,8 @@ class Context(_Body, _Facts):
             if self.frame.library_call and _is_pure_integer(value):
                 return value  # as an expression, so that equal extents are seen to be equal
             return self.bounded(value).rewritten(lambda part: self.fix(part, like))
-        if isinstance(value, Tuple):
-            return Tuple(tuple([self._fixed(item, like) for item in value.items]), value.fields)
+        if isinstance(value, Aggregate):
+            return value.holding([self._fixed(item, like) for item in value.items])
         if isinstance(value, Iteration):
             raise self.error("an iterator cannot be kept or passed on", "write it in the 'for'")
         return value

@@ -147,10 +147,54 @@ def literal(value: bool | int | float) -> Scalar:
     return Scalar(Constant(element, value), weak=True)
 
 
+class Class:
+    """What the items of an Instance mean. Classes are equal if their instances can be merged.
+
+    Operators, subscripts and built-ins reach it as special methods; see lowering/protocols.py.
+    """
+
+    def describe(self, instance: "Aggregate") -> str:
+        """For an error message, such as "a list of f32"."""
+        raise NotImplementedError
+
+    def method(self, context: Any, name: str) -> Callable[..., "Value"] | None:
+        """What lowers a call of a method, given the context, the instance and the arguments."""
+        return None
+
+    def attribute(self, context: Any, instance: "Aggregate", name: str) -> "Value | None":
+        return None
+
+    def set_attribute(self, context: Any, instance: "Aggregate", name: str, value: "Value") -> None:
+        message = f"cannot assign to the attribute {name!r} of {self.describe(instance)}"
+        raise context.error(message, "it cannot change; make a new one")
+
+    def member_names(self) -> Iterable[str]:
+        """To suggest in place of a name that it lacks."""
+        return ()
+
+
 @dataclass(frozen=True, slots=True)
 class Tuple:
     items: tuple["Value", ...]
-    fields: tuple[str, ...] = ()  # of a named tuple
+    fields: tuple[str, ...] = ()  # of a named tuple,
+    cls: Class | None = None  # and the class that has its methods
+
+    def holding(self, items: Iterable["Value"]) -> "Tuple":
+        return Tuple(tuple(items), self.fields, self.cls)
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """A value of any other class, made of simpler values. Merges and calls see only those."""
+
+    items: tuple["Value", ...]
+    cls: Class
+
+    def holding(self, items: Iterable["Value"]) -> "Instance":
+        return Instance(tuple(items), self.cls)
+
+
+Aggregate = Tuple | Instance
 
 
 class Axis(NamedTuple):
@@ -328,7 +372,7 @@ class Accumulator:
     has_terms: Variable | None = None  # where the result's type depends on that
 
 
-Value = Scalar | Tuple | View | Pending | Static | Iteration
+Value = Scalar | Tuple | Instance | View | Pending | Static | Iteration
 # Reading a variable turns these into a Value or an error.
 Binding = Value | Unreadable | LoopVariable | Accumulator
 
@@ -337,7 +381,7 @@ def views_in(values: Iterable[Binding]) -> Iterator[View]:
     for value in values:
         if isinstance(value, View):
             yield value
-        elif isinstance(value, Tuple):
+        elif isinstance(value, Aggregate):
             yield from views_in(value.items)
 
 
@@ -346,6 +390,8 @@ def describe(value: Binding) -> str:
     match value:
         case Scalar():
             return describe_type(value.type)
+        case Tuple(cls=Class() as cls) | Instance(cls=cls):
+            return cls.describe(value)
         case Tuple(items):
             return f"a tuple of {len(items)}"
         case View() | Pending():

@@ -14,7 +14,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.extents import gap, is_short
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import cast, either, operate
-from kernelctl.frontend.values import Pending, Scalar, Tuple, Value, View
+from kernelctl.frontend.values import Aggregate, Pending, Scalar, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Expression, For, If, Schedule, Store
@@ -88,8 +88,8 @@ class StatementLoops:
         """Values to use inside the loops, where any element of their arrays may be read."""
 
         def inside(value: Value) -> Value:
-            if isinstance(value, Tuple):
-                return Tuple(tuple(self.whole(value.items)), value.fields)
+            if isinstance(value, Aggregate):
+                return value.holding(self.whole(value.items))
             if isinstance(value, View):
                 value = self.copies.get(value, value)
                 anywhere = [self.context.names.variable(I64) for _ in value.start]

@@ -4,9 +4,9 @@ Values that can merge share a form, which says how to take each apart into IR ex
 leaves) and how to put one together again. Only leaves that differ need a mutable variable.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from kernelctl.frontend.context import Context, Draft, Edge, Variables
 from kernelctl.frontend.inference.forms import NumberForm
@@ -14,6 +14,7 @@ from kernelctl.frontend.inference.merges import MergedType
 from kernelctl.frontend.scalars.numbers import MIXED_SIGNS_HINT
 from kernelctl.frontend.values import (
     UNSET,
+    Aggregate,
     AxisOrder,
     Binding,
     Deferred,
@@ -43,12 +44,15 @@ class ArrayForm:
 
 
 @dataclass(frozen=True, slots=True)
-class TupleForm:
+class AggregateForm:
     items: tuple["Form", ...]
-    fields: tuple[str, ...]
+    shell: Aggregate  # a value of this form, without its items
+
+    def holding(self, items: Iterable["Form"]) -> "AggregateForm":
+        return AggregateForm(tuple(items), self.shell)
 
 
-Form = NumberForm | ArrayForm | TupleForm | Static
+Form = NumberForm | ArrayForm | AggregateForm | Static
 
 
 def form_of(value: Value) -> Form:
@@ -57,8 +61,8 @@ def form_of(value: Value) -> Form:
     if isinstance(value, View):
         rank, bytewise = len(value.axes), value.root.bytewise
         return ArrayForm(value.element, rank, bytewise, value.origins, value.order)
-    if isinstance(value, Tuple):
-        return TupleForm(tuple(map(form_of, value.items)), value.fields)
+    if isinstance(value, Aggregate):
+        return AggregateForm(tuple(map(form_of, value.items)), value.holding(()))
     return value if isinstance(value, Static) else Static(value)
 
 
@@ -73,9 +77,11 @@ def join_forms(first: Form, second: Form) -> Form | None:
                     order if order == other.order else None,
                 )
                 return ArrayForm(element, rank, bytewise, origins | other.origins, order)
-        case TupleForm(items, fields), TupleForm(others) if len(items) == len(others):
-            forms = [form for form in map(join_forms, items, others) if form is not None]
-            return TupleForm(tuple(forms), fields) if len(forms) == len(items) else None
+        case AggregateForm(items, shell), AggregateForm(others, theirs):
+            is_alike = shell == theirs or type(shell) is type(theirs) is Tuple
+            if is_alike and len(items) == len(others):
+                forms = [form for form in map(join_forms, items, others) if form is not None]
+                return AggregateForm(tuple(forms), shell) if len(forms) == len(items) else None
     return first if first == second else None
 
 
@@ -84,13 +90,19 @@ def describe_form(form: Form) -> str:
         return describe_type(form.type)
     if isinstance(form, ArrayForm):
         return f"a {form.rank}-D array of {form.element}"
-    if isinstance(form, TupleForm):
+    if isinstance(form, AggregateForm):
+        if form.shell.cls:
+            return describe(form.shell)
         return f"({', '.join(map(describe_form, form.items))})"
     return describe(form)
 
 
+def is_tuple_form(form: Form | None) -> TypeGuard[AggregateForm]:
+    return isinstance(form, AggregateForm) and isinstance(form.shell, Tuple)
+
+
 def merged_type(form: Form | None) -> MergedType:
-    if isinstance(form, TupleForm):
+    if is_tuple_form(form):
         return tuple(map(merged_type, form.items))
     return form.type if isinstance(form, NumberForm) else None
 
@@ -99,15 +111,15 @@ def slots_of(form: Form | None) -> list[tuple[Type, bool]]:
     """The type of each leaf, and whether it belongs to an array."""
     if isinstance(form, ArrayForm):
         return [(POINTER, True), *[(I64, True)] * (2 * form.rank + 1)]
-    if isinstance(form, TupleForm):
+    if isinstance(form, AggregateForm):
         return [slot for item in form.items for slot in slots_of(item)]
     return [(type, False) for type in form.slots] if isinstance(form, NumberForm) else []
 
 
 def widened(form: Any, before: Any) -> Any:
     """With bounds that can grow only a few more times, so that inference ends."""
-    if isinstance(form, TupleForm) and isinstance(before, TupleForm):
-        return TupleForm(tuple(map(widened, form.items, before.items)), form.fields)
+    if isinstance(form, AggregateForm) and isinstance(before, AggregateForm):
+        return form.holding(map(widened, form.items, before.items))
     both_numbers = isinstance(form, NumberForm) and isinstance(before, NumberForm)
     return form.widened(before) if both_numbers else form
 
@@ -120,14 +132,14 @@ def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:
         scale = array.element.size if form.bytewise and not array.bytewise else 1
         steps = [build.multiply(x, scale) for x in (*array.strides, array.offset)]
         return [array.base, *array.shape, *steps]
-    if isinstance(value, Tuple) and isinstance(form, TupleForm):
+    if isinstance(value, Aggregate) and isinstance(form, AggregateForm):
         pairs = zip(value.items, form.items, strict=True)
         return [leaf for item, inner in pairs for leaf in leaves_of(context, item, inner)]
     return []
 
 
 def deferred_in(binding: Binding) -> list[Deferred]:
-    if isinstance(binding, Tuple):
+    if isinstance(binding, Aggregate):
         return [deferred for item in binding.items for deferred in deferred_in(item)]
     if isinstance(binding, LoopVariable):
         return deferred_in(binding.value)
@@ -148,9 +160,8 @@ def assemble(form: Form, leaves: Iterator[Expression], name: str, deferred: Defe
         shape, strides = (tuple([next(leaves) for _ in range(form.rank)]) for _ in range(2))
         root = Array(base, form.element, shape, strides, next(leaves), form.bytewise)
         return View.whole(root, form.origins, name, form.order)
-    if isinstance(form, TupleForm):
-        items = [assemble(item, leaves, name, deferred) for item in form.items]
-        return Tuple(tuple(items), form.fields)
+    if isinstance(form, AggregateForm):
+        return form.shell.holding([assemble(item, leaves, name, deferred) for item in form.items])
     return form
 
 
@@ -308,7 +319,7 @@ def _parts(binding: Binding) -> list[Expression]:
     if isinstance(binding, Scalar):
         flags = (x for case in binding.cases for x in (case.flag, case.digits) if x)
         return [binding.expression, binding.high or build.ZERO, *flags]
-    if isinstance(binding, Tuple):
+    if isinstance(binding, Aggregate):
         return [part for item in binding.items for part in _parts(item)]
     if isinstance(binding, LoopVariable):
         return [*_parts(binding.value), binding.is_set]

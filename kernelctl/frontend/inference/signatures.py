@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from kernelctl.frontend.arrays.overlap import share_memory
 from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.inference.forms import NumberForm
-from kernelctl.frontend.inference.joining import ArrayForm, TupleForm, form_of, leaves_of
+from kernelctl.frontend.inference.joining import AggregateForm, ArrayForm, form_of, leaves_of
 from kernelctl.frontend.scalars.numbers import WIDE
-from kernelctl.frontend.values import ITEMS, Binding, Scalar, Tuple, View
+from kernelctl.frontend.values import ITEMS, Aggregate, Binding, Scalar, View
 from kernelctl.ir.build import FALSE, ONE
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Expression
@@ -27,8 +27,8 @@ class Signature(NamedTuple):
 
 
 def items_in(binding: Binding) -> Iterator[Binding]:
-    """The value itself, or what its tuples hold."""
-    if isinstance(binding, Tuple):
+    """The value itself, or what it is made of."""
+    if isinstance(binding, Aggregate):
         for item in binding.items:
             yield from items_in(item)
     else:
@@ -60,8 +60,8 @@ def signature_of(
     positions = iter(range(len(views)))
 
     def form(value: Any, is_exact: bool) -> Any:
-        if isinstance(value, Tuple):
-            return TupleForm(tuple([form(item, is_exact) for item in value.items]), value.fields)
+        if isinstance(value, Aggregate):
+            return AggregateForm(tuple([form(x, is_exact) for x in value.items]), value.holding(()))
         if isinstance(value, Scalar):
             return _number_form(value, is_exact)
         if not isinstance(found := form_of(value), ArrayForm):

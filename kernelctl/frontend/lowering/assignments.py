@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import elementwise, stores, subscripts
@@ -13,7 +13,8 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.accumulators import reduce_variable
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import home_of
-from kernelctl.frontend.lowering import reductions
+from kernelctl.frontend.lowering import protocols, reductions
+from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
 from kernelctl.frontend.lowering.variables import named_load, read_name
@@ -24,13 +25,13 @@ from kernelctl.frontend.scalars.storing import as_declared
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.values import (
     Accumulator,
+    Aggregate,
     LoopVariable,
     Scalar,
     Tuple,
     Value,
     View,
     describe,
-    literal,
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Assign, Operation
@@ -54,9 +55,16 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
         for inner, item in zip(target.elts, items, strict=True):
             assign_to(context, inner, item, by_loop)
     elif isinstance(target, ast.Attribute):
-        raise context.error("cannot assign to an attribute", "use a variable or an array", target)
+        owner = context.stored(target.value)
+        context.visit(target, lambda *_: _set_attribute(context, owner, target.attr, value))
     else:
         raise unsupported(target, context.frame.span(target))
+
+
+def _set_attribute(context: Context, owner: Value, name: str, value: Value) -> None:
+    if not (isinstance(owner, Aggregate) and owner.cls):
+        raise context.error("cannot assign to an attribute", "use a variable or an array")
+    owner.cls.set_attribute(context, owner, name, value)
 
 
 def _set_name(context: Context, name: str, value: Value) -> None:
@@ -91,17 +99,33 @@ def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Val
     return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
 
 
-def _place(context: Context, target: ast.Subscript) -> View | Selection:
-    """What a subscript names, with its indices checked."""
+class _Item(NamedTuple):
+    """A subscript of an instance."""
+
+    owner: Value
+    key: Value
+
+    def read(self, context: Context) -> Value:
+        if found := protocols.call_method(context, self.owner, "__getitem__", self.key):
+            return found
+        raise context.error(f"cannot read an item of {describe(self.owner)}", "define __getitem__")
+
+
+def _place(context: Context, target: ast.Subscript) -> View | Selection | _Item:
+    """What a subscript names, with an array's indices checked."""
     owner = context.evaluate(target.value)
+    if protocols.bound_method(context, owner, "__setitem__"):
+        return _Item(owner, context.fixed(context.evaluate(target.slice)))
     if not isinstance(owner, View):
         hint = "only an array's elements can be assigned; make one with np.empty"
         raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
     return subscripts.select(context, owner, target)
 
 
-def _write(context: Context, place: View | Selection, value: Value) -> None:
-    if isinstance(place, Selection):
+def _write(context: Context, place: View | Selection | _Item, value: Value) -> None:
+    if isinstance(place, _Item):
+        protocols.call_method(context, place.owner, "__setitem__", place.key, value)
+    elif isinstance(place, Selection):
         place.write(context.exact(value))
     elif place.axes:
         stores.assign(context, place, context.exact(value))
@@ -160,19 +184,35 @@ def annotated_assign(context: Context, node: ast.AnnAssign) -> None:
         assign_to(context, node.target, context.stored(node.value))
 
 
+def _augmented(context: Context, node: ast.AugAssign, before: Value) -> Value:
+    """The target's new value, which is `before` itself if that changed in place."""
+    change = context.inexact(node.value)
+    if isinstance(before, View):
+        _update_in_place(context, before, node.op, context.exact(change))
+        return before
+    changed = protocols.in_place(context, node.op, before, change)
+    return changed or combine(context, node.op, before, change)
+
+
 def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     if _reduces(context, node):
         return
-    if not isinstance(node.target, ast.Subscript):
-        if not isinstance(node.target, ast.Name):
-            assign_to(context, node.target, literal(0))
-        before, change = context.visit(node.target, read_name), context.inexact(node.value)
-        if isinstance(before := context.settled(before), View):
-            _update_in_place(context, before, node.op, context.exact(change))
-        else:
-            assign_to(context, node.target, combine(context, node.op, before, change))
+    if isinstance(node.target, ast.Name):
+        before = context.settled(context.visit(node.target, read_name))
+        after = _augmented(context, node, before)
+        if not isinstance(before, View):
+            assign_to(context, node.target, after)
+        return
+    if isinstance(node.target, ast.Attribute):
+        owner, name = context.fixed(context.stored(node.target.value)), node.target.attr
+        before = context.visit(node.target, lambda *_: attribute_of(context, owner, name))
+        after = context.kept(_augmented(context, node, before))
+        context.visit(node.target, lambda *_: _set_attribute(context, owner, name, after))
         return
     place = context.visit(node.target, _place)
+    if isinstance(place, _Item):
+        _write(context, place, _augmented(context, node, place.read(context)))
+        return
     if isinstance(place, Selection):
         if context.parallel_counters and (operator := reductions.is_folding(node.op)):
             place.update(operator, context.operand(node.value))
@@ -202,6 +242,12 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     effects, order = len(context.effects), -1 if step.swapped else 1
     may_have_changed = reductions.watch_writes(context)
     place = context.visit(step.element, _place)
+    if isinstance(place, _Item):
+        operands = [place.read(context), value or context.operand(step.operand)]
+        context.node = node.value
+        result = _apply(context, step.operator, operands[::order])
+        assign_to(context, node.targets[0], result)
+        return
     if isinstance(place, Selection) or place.axes:
         operands = [read_place(context, place), value or context.operand(step.operand)]
         unchanged = len(context.effects) == effects

@@ -9,7 +9,8 @@ from typing import Any
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
-from kernelctl.frontend.lowering import library
+from kernelctl.frontend.lowering import library, protocols
+from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
 from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
@@ -57,15 +58,23 @@ def call_for_value(context: Context, node: ast.Call) -> Value:
 def call(context: Context, node: ast.Call) -> Value | Unreadable:
     for_arrays = partial(functions.argument, context)
     is_member = isinstance(node.func, ast.Attribute) and outer_symbol(context, node.func) is None
-    if isinstance(node.func, ast.Attribute) and is_member and (found := method(node.func.attr)):
+    if isinstance(node.func, ast.Attribute) and is_member:
         owner, name = context.operand(node.func.value), node.func.attr
-        if isinstance(owner, Scalar) and owner.weak:
-            hint = f"call np.{name}, or cast it with f64() or i64()"
-            raise context.error(f"{describe(owner)} has no method {name!r}", hint)
-        if isinstance(owner, View | Pending | Scalar):
+        if bound := protocols.bound_method(context, owner, name):
+            values, keywords = _arguments(context, node, context.stored)
+            return bound(*values, **keywords)
+        if isinstance(owner, View | Pending | Scalar) and (found := method(name)):
+            if isinstance(owner, Scalar) and owner.weak:
+                hint = f"call np.{name}, or cast it with f64() or i64()"
+                raise context.error(f"{describe(owner)} has no method {name!r}", hint)
             values, keywords = _arguments(context, node, for_arrays)
             return functions.call(context, name, found, [owner, *values], keywords)
-    callee = context.evaluate(node.func)
+        callee = context.visit(node.func, lambda *_: attribute_of(context, owner, name))
+    else:
+        callee = context.evaluate(node.func)
+    if bound := protocols.bound_method(context, callee, "__call__"):
+        values, keywords = _arguments(context, node, context.stored)
+        return bound(*values, **keywords)
     if callee == _PRINT:
         return print_call(context, node)
     if function := library.function_in(callee):
@@ -161,6 +170,9 @@ def _call_in_library(
 def _call_builtin(
     context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
+    special = protocols.BUILTINS.get(member.name)
+    if special and values and (bound := protocols.bound_method(context, values[0], special)):
+        return bound(*values[1:], **keywords)
     function = FUNCTIONS.get(member.name) or SCALAR_FUNCTIONS.get(member.name)
     if function is None:
         hint = HINTS.get(member.name.removeprefix("numpy."), "check its spelling")

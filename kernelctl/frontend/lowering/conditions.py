@@ -10,6 +10,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.joining import join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import both, either, negation, truth
@@ -17,6 +18,7 @@ from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
     DataType,
+    Instance,
     Scalar,
     Static,
     Tuple,
@@ -42,6 +44,11 @@ def conditional(context: Context, node: ast.IfExp) -> Value:
 
 
 def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
+    for name in "__bool__", "__len__":
+        if answer := protocols.call_method(context, value, name):
+            return truth(context.as_scalar(context.exact(answer), node))
+    if isinstance(value, Instance):
+        return build.TRUE
     if isinstance(value, Tuple):
         return build.TRUE if value.items else build.FALSE
     if isinstance(value, Static):
@@ -144,13 +151,18 @@ def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast
 def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Scalar:
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in COMPARING:
         return compare(context, COMPARING[type(sign)], left, right)
-    if isinstance(sign, ast.Is | ast.IsNot):
+    if type(sign) in COMPARING and (answer := protocols.compare(context, sign, left, right)):
+        return context.as_scalar(answer)
+    is_search = isinstance(sign, ast.In | ast.NotIn)
+    if is_search and (answer := protocols.call_method(context, right, "__contains__", left)):
+        result = truth_of(context, answer)
+    elif isinstance(sign, ast.Is | ast.IsNot):
         if not (isinstance(left, Static) or isinstance(right, Static)):
             raise context.error("'is' compares only with None", "use == for numbers")
         result = literal(_identity(left) == _identity(right)).expression
-    elif isinstance(sign, ast.In | ast.NotIn) and all(map(_is_text, (left, right))):
+    elif is_search and all(map(_is_text, (left, right))):
         result = literal(left.symbol in right.symbol).expression  # type: ignore[union-attr]
-    elif isinstance(sign, ast.In | ast.NotIn):
+    elif is_search:
         if not isinstance(right, Tuple):
             hint = "write low <= value < high for a range, or a loop for an array"
             raise context.error(f"'in' needs a tuple, not {describe(right)}", hint)
@@ -180,6 +192,8 @@ def _identity(value: Value) -> Any:
 
 
 def _equal(context: Context, left: Value, right: Value) -> Expression:
+    if answer := protocols.compare(context, ast.Eq(), left, right):
+        return truth_of(context, answer)
     if isinstance(left, Tuple) and isinstance(right, Tuple):
         result: Expression = literal(len(left.items) == len(right.items)).expression
         for first, second in zip(left.items, right.items, strict=False):

@@ -2,26 +2,24 @@
 
 import ast
 from collections.abc import Callable
-from typing import Any
 
-from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.arrays import elementwise, products, subscripts, views
-from kernelctl.frontend.arrays.extents import size_of
+from kernelctl.frontend.arrays import elementwise, products, subscripts
 from kernelctl.frontend.arrays.index_arrays import Selection
-from kernelctl.frontend.arrays.nests import Operand
-from kernelctl.frontend.arrays.pending import shape_of
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
-from kernelctl.frontend.lowering import calls, conditions, library, vocabulary
-from kernelctl.frontend.lowering.type_tests import dtype_attribute
-from kernelctl.frontend.lowering.variables import from_symbol, read_name
+from kernelctl.frontend.lowering import (
+    attributes,
+    calls,
+    conditions,
+    library,
+    protocols,
+)
+from kernelctl.frontend.lowering.variables import read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_binary, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
-from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.source.symbols import Namespace
 from kernelctl.frontend.values import (
-    NONE,
-    DataType,
     Pending,
     Scalar,
     Static,
@@ -29,15 +27,10 @@ from kernelctl.frontend.values import (
     Value,
     View,
     describe,
-    literal,
 )
 from kernelctl.ir import build
-from kernelctl.ir.signature import MAX_DIMENSION
-from kernelctl.language.scalars import ScalarKind
 
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
-
-_ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
 
 
 def _constant(context: Context, node: ast.Constant) -> Value:
@@ -67,6 +60,8 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in BINARY:
         return inexact_binary(context, BINARY[type(sign)], left, right)
     left, right = context.exact(left), context.exact(right)
+    if result := protocols.binary(context, sign, left, right):
+        return result
     if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
         return context.tuple_of(left.items + right.items)
     for items, count in (left, right), (right, left):
@@ -99,62 +94,7 @@ def _unary(context: Context, node: ast.UnaryOp) -> Value:
     name, value = _UNARY[type(node.op)], context.inexact(node.operand)
     if isinstance(value, Scalar):
         return inexact_unary(context, name, value)
-    return elementwise.unary(context, name, value)
-
-
-def _array_attribute(context: Context, owner: Operand, name: str) -> Value:
-    shape = shape_of(owner)
-    if name == "shape":
-        bounds = (0, MAX_DIMENSION) if context.frame.library_call else None
-        return Tuple(tuple(Scalar(extent, True, bounds) for extent in shape))
-    if name == "size":
-        return Scalar(size_of(shape), weak=True)
-    if name == "dtype":
-        return Static(DataType(owner.element))
-    return literal(len(shape) if name == "ndim" else owner.element.size)
-
-
-def _attribute(context: Context, node: ast.Attribute) -> Value:
-    name = node.attr
-    owner = context.exact(context.stored(node.value))
-    if name in _ARRAY_ATTRIBUTES and isinstance(owner, Operand) and not getattr(owner, "weak", 0):
-        return _array_attribute(context, owner, name)
-    known: Any = ()
-    match owner := context.settled(owner):
-        case View():
-            if name == "T":
-                return views.transpose(context, owner)
-            if vocabulary.method(name):
-                raise context.error(f"the method {name!r} must be called", f"write .{name}()")
-            known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]
-        case Tuple(items, fields):
-            if name in (known := fields):
-                return items[fields.index(name)]
-        case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
-            return owner  # a member of an IntEnum
-        case Static(symbol) if kind := scalar_type_of(symbol):
-            if name == "type":
-                return Static(ScalarKind(kind.element)) if type(symbol) is DataType else owner
-            if fact := dtype_attribute(kind.element, name):
-                return fact
-            known = ["type", "kind", "itemsize"]
-        case Static(Library("numpy")) if name == "newaxis":
-            return NONE
-        case Static(Library(module)) if vocabulary.has_members(module):
-            member = Library(f"{module}.{name}")
-            vocabulary.require_known(context, member)
-            return from_symbol(context, member, name)
-        case Static(Namespace(_, members)):
-            if name in (known := members):
-                return from_symbol(context, members[name], name)
-    raise _no_attribute(context, owner, name, known)
-
-
-def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
-    listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
-    hint = vocabulary.ARRAY_HINTS.get(name) if isinstance(owner, View) else None
-    hint = hint or suggest(name, known) or listed
-    return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
+    return protocols.unary(context, node.op, value) or elementwise.unary(context, name, value)
 
 
 def _subscript(context: Context, node: ast.Subscript) -> Value:
@@ -168,6 +108,8 @@ def read_place(context: Context, place: View | Selection) -> Value:
 def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
     if isinstance(owner, View):
         return read_place(context, subscripts.select(context, owner, node))
+    if get_item := protocols.bound_method(context, owner, "__getitem__"):
+        return get_item(context.evaluate(node.slice))
     if not isinstance(owner, Tuple):
         hint = "only an array or a tuple has items"
         if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):
@@ -216,7 +158,7 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.BoolOp: conditions.logical,
     ast.Compare: conditions.comparison,
     ast.IfExp: conditions.conditional,
-    ast.Attribute: _attribute,
+    ast.Attribute: attributes.attribute,
     ast.Subscript: _subscript,
     ast.Call: calls.call_for_value,
     Scalar: in_one_word,

@@ -20,9 +20,9 @@ from kernelctl.frontend.arrays.guesses import note_reshape
 from kernelctl.frontend.context import Context, Unreachable, Variables, finished
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import (
+    AggregateForm,
     ArrayForm,
     Join,
-    TupleForm,
     assemble,
     deferred_in,
     leaves_of,
@@ -284,8 +284,8 @@ def _lower(context: Context, instance: _Instance, is_recursive: bool = False) ->
 
 
 def _forms_in(form: Any) -> list[Any]:
-    is_tuple = isinstance(form, TupleForm)
-    return [x for item in form.items for x in _forms_in(item)] if is_tuple else [form]
+    is_aggregate = isinstance(form, AggregateForm)
+    return [x for item in form.items for x in _forms_in(item)] if is_aggregate else [form]
 
 
 def _receive(context: Context, instance: _Instance) -> _Typed:
@@ -349,8 +349,8 @@ def _call(
 
 def _outside(form: Any, views: list[View]) -> Any:
     """A result's form, with the caller's own origins for those of the function's arrays."""
-    if isinstance(form, TupleForm):
-        return TupleForm(tuple([_outside(item, views) for item in form.items]), form.fields)
+    if isinstance(form, AggregateForm):
+        return form.holding([_outside(item, views) for item in form.items])
     if not isinstance(form, ArrayForm):
         return form
     own = frozenset(x for x in form.origins if x in UNNAMED or is_hidden(x))

@@ -9,7 +9,7 @@ from kernelctl.errors import CompileError
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import NumberForm, require_digits, whole_floats
-from kernelctl.frontend.inference.joining import ArrayForm, Form, Join, TupleForm, describe_form
+from kernelctl.frontend.inference.joining import ArrayForm, Form, Join, describe_form, is_tuple_form
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.scalars.numbers import (
     both,
@@ -43,7 +43,7 @@ def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
     form = join.form
     if form is None:
         return _declared_results(context)
-    forms = form.items if isinstance(form, TupleForm) else () if form == NONE else (form,)
+    forms = form.items if is_tuple_form(form) else () if form == NONE else (form,)
     for item in forms:
         if not isinstance(item, NumberForm | ArrayForm):
             hint = "a kernel returns nothing, a number, an array, or a flat tuple of them"
@@ -53,7 +53,7 @@ def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
     columns = zip(*(x.items if isinstance(x, Tuple) else (x,) for x in values), strict=True)
     types = tuple(_result_type(context, *pair) for pair in zip(forms, columns, strict=False))
     numbers = tuple(x if isinstance(x, ScalarType) else None for x in types)
-    recorded = numbers if isinstance(form, TupleForm) else numbers[0] if numbers else None
+    recorded = numbers if is_tuple_form(form) else numbers[0] if numbers else None
     context.record(function.tree, "value", {VALUE: recorded})
     returns = {function.span(x): x for x in function.nodes if type(x) is ast.Return}
     for edge, span in context.frame.returns:
@@ -65,7 +65,7 @@ def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
         with context.into(edge.draft):
             results = [_result(context, *pair) for pair in zip(items, types, strict=False)]
             context.emit(Return(tuple(results), span))
-    return types, isinstance(form, TupleForm)
+    return types, is_tuple_form(form)
 
 
 def _declared_results(context: Context) -> tuple[tuple[ValueType, ...], bool]:

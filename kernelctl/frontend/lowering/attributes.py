@@ -1,0 +1,94 @@
+"""Reading an attribute of an array, an instance, a type or a module."""
+
+import ast
+from typing import Any
+
+from kernelctl.errors import CompileError, suggest
+from kernelctl.frontend.arrays import views
+from kernelctl.frontend.arrays.extents import size_of
+from kernelctl.frontend.arrays.nests import Operand
+from kernelctl.frontend.arrays.pending import shape_of
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering import vocabulary
+from kernelctl.frontend.lowering.type_tests import dtype_attribute
+from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.values import (
+    NONE,
+    Class,
+    DataType,
+    Instance,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
+from kernelctl.ir.signature import MAX_DIMENSION
+from kernelctl.language.scalars import ScalarKind
+
+_ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
+
+
+def _array_attribute(context: Context, owner: Operand, name: str) -> Value:
+    shape = shape_of(owner)
+    if name == "shape":
+        bounds = (0, MAX_DIMENSION) if context.frame.library_call else None
+        return Tuple(tuple(Scalar(extent, True, bounds) for extent in shape))
+    if name == "size":
+        return Scalar(size_of(shape), weak=True)
+    if name == "dtype":
+        return Static(DataType(owner.element))
+    return literal(len(shape) if name == "ndim" else owner.element.size)
+
+
+def attribute(context: Context, node: ast.Attribute) -> Value:
+    return attribute_of(context, context.exact(context.stored(node.value)), node.attr)
+
+
+def attribute_of(context: Context, owner: Value, name: str) -> Value:
+    if name in _ARRAY_ATTRIBUTES and isinstance(owner, Operand) and not getattr(owner, "weak", 0):
+        return _array_attribute(context, owner, name)
+    known: Any = ()
+    match owner := context.settled(owner):
+        case View():
+            if name == "T":
+                return views.transpose(context, owner)
+            if vocabulary.method(name):
+                raise context.error(f"the method {name!r} must be called", f"write .{name}()")
+            known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]
+        case Tuple(items, fields) if name in fields:
+            return items[fields.index(name)]
+        case Tuple(cls=Class() as cls) | Instance(cls=cls):
+            if found := cls.attribute(context, owner, name):
+                return found
+            known = list(cls.member_names())
+        case Tuple(_, fields):
+            known = fields
+        case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
+            return owner  # a member of an IntEnum
+        case Static(symbol) if kind := scalar_type_of(symbol):
+            if name == "type":
+                return Static(ScalarKind(kind.element)) if type(symbol) is DataType else owner
+            if fact := dtype_attribute(kind.element, name):
+                return fact
+            known = ["type", "kind", "itemsize"]
+        case Static(Library("numpy")) if name == "newaxis":
+            return NONE
+        case Static(Library(module)) if vocabulary.has_members(module):
+            member = Library(f"{module}.{name}")
+            vocabulary.require_known(context, member)
+            return from_symbol(context, member, name)
+        case Static(Namespace(_, members)):
+            if name in (known := members):
+                return from_symbol(context, members[name], name)
+    raise _no_attribute(context, owner, name, known)
+
+
+def _no_attribute(context: Context, owner: Value, name: str, known: Any) -> CompileError:
+    listed = f"it has {', '.join(known)}" if known else "use the functions of math and np"
+    hint = vocabulary.ARRAY_HINTS.get(name) if isinstance(owner, View) else None
+    hint = hint or suggest(name, known) or listed
+    return context.error(f"{describe(owner)} has no attribute {name!r} in a kernel", hint)
