@@ -2,28 +2,32 @@
 
 Each gives Python's value, faults or is refused. The only exceptions are float precision, and NaN
 or infinity where Python raises. A fault that Python has no reason for is a failure too.
+With --feature, whole programs come from a generator in features/, and must do just as Python does.
 """
 
 import __future__
 
 import argparse
 import copy
+import random
 import sys
 import tempfile
 import traceback
 import warnings
 from collections import Counter
 from contextlib import contextmanager
+from types import ModuleType
 
 import numpy as np
 
 from kernelctl import CompileError, KernelFault, kernel
 from kernelctl.runtime.options import configured
-from tests.fuzz import cases, generator, plain_python
+from tests.fuzz import cases, features, generator, plain_python
 from tests.fuzz.expressions import dtype_of
 from tests.fuzz.inputs import make_arguments, random_values
 from tests.fuzz.observing import TooLarge, observe
 from tests.fuzz.shrinking import edited_sources, expression_edits, statement_edits
+from tests.support.agreement import compare
 
 _RUNS = 8  # sets of inputs for each kernel
 _TYPED_EVERY = 10  # one kernel in so many comes from the main generator
@@ -42,7 +46,8 @@ def defined(text):
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         print(text, file=file, flush=True)
-        namespace = {"__name__": "fuzzed"}
+        module = sys.modules["fuzzed"] = ModuleType("fuzzed")  # where `dataclass` looks for it
+        namespace, module.__file__ = vars(module), file.name
         exec(compile(text, file.name, "exec"), namespace)
         with np.errstate(all="ignore"), configured(use_cache=False):
             yield namespace
@@ -176,6 +181,37 @@ def try_seed(seed, shrink_steps=0, calls=False):
     return verdicts, f"seed {seed}: {failure}\n{source}\n"
 
 
+def check_program(program):
+    """The verdict on each run of a feature's program, and its first failure, if it has one."""
+    verdicts = Counter()
+    tolerance = {"rtol": program.rtol, "number_types": program.number_types}
+    with defined(program.text) as namespace:
+        compiled = program.decorator(namespace["fuzzed"])
+        for arguments in program.runs(namespace) if callable(program.runs) else program.runs:
+            try:
+                theirs, found = compare(
+                    compiled, arguments, may_fault=program.may_fault, **tolerance
+                )
+            except Exception as error:
+                is_refusal = isinstance(error, CompileError)
+                if is_refusal and any(text in error.message for text in program.may_refuse):
+                    verdicts["refused"] += 1
+                    continue
+                trace = "".join(traceback.format_exception(error, limit=0 if is_refusal else -6))
+                return verdicts, f"{'REFUSED' if is_refusal else 'CRASH'}\n{arguments}\n{trace}"
+            if found:
+                return verdicts, f"DIFFERS\n{arguments}\n{found}"
+            verdicts["both raise" if isinstance(theirs, Exception) else "equal"] += 1
+    return verdicts, None
+
+
+def try_feature(name, seed):
+    """The verdicts, and a report if the program fails."""
+    program = features.feature(name).generate(random.Random(seed))
+    verdicts, failure = check_program(program)
+    return verdicts, failure and f"--feature {name} --seed {seed}: {failure}\n{program.text}\n"
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz.cpython", description=__doc__)
     parser.add_argument("--count", type=int, default=1000, help="how many kernels")
@@ -183,10 +219,14 @@ def main():
     parser.add_argument("--shrink", type=int, default=150, help="edits to try on each failure")
     parser.add_argument("--stop-after", type=int, default=10, help="how many failures end the run")
     parser.add_argument("--calls", action="store_true", help="only kernels with functions")
+    parser.add_argument("--feature", choices=features.NAMES, help="programs that use this")
     options = parser.parse_args()
     tally, tried, failed = Counter(), 0, 0
     while tried < options.count and failed < options.stop_after:
-        verdicts, report = try_seed(options.seed + tried, options.shrink, options.calls)
+        if options.feature:
+            verdicts, report = try_feature(options.feature, options.seed + tried)
+        else:
+            verdicts, report = try_seed(options.seed + tried, options.shrink, options.calls)
         tally, tried, failed = tally + verdicts, tried + 1, failed + bool(report)
         if report:
             print(report, flush=True)

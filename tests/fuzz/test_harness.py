@@ -1,6 +1,8 @@
 """The fuzzer must be able to fail."""
 
 import tomllib
+from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,10 +11,12 @@ from kernelctl import KernelFault
 from tests.fuzz import cpython, damage, plain_python
 from tests.fuzz.cases import Build, Case, Inputs, from_table, to_toml
 from tests.fuzz.comparing import Outcome, compare
+from tests.fuzz.features import Program
 from tests.fuzz.generator import generate
 from tests.fuzz.inputs import make_arguments
 from tests.fuzz.shrinking import shrink
 from tests.fuzz.worker import Worker
+from tests.support.agreement import difference
 from tests.support.language import cpu_only
 
 SOUND = Case("def fuzzed(x: f32[n]):\n    x[0] = 1\n", (Build(),), (Inputs({"n": 9}),))
@@ -83,6 +87,43 @@ def test_each_difference_from_cpython_is_seen(monkeypatch, body, verdict):
     runs = [({"x": np.uint8([1]), "a": 0}, {})]
     _, failure = cpython.check(plain_python.HEADER, f"def fuzzed(x, a):\n    {body}\n", runs)
     assert failure.startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (1, True),
+        (np.float64(1), 1.0),
+        ((1, (2,)), (1, [2])),
+        ((1, 2), namedtuple("Pair", "a b")(1, 2)),
+        ([1], [1, 2]),
+        ({1: 2, 3: 4}, {3: 4, 1: 2}),
+        ({1}, {1.0}),
+        (np.zeros(2, "f4"), np.zeros(2)),
+        (np.zeros(2), np.array([0, 1e-300])),
+        (np.zeros(1, "i4,f4"), np.ones(1, "i4,f4")),
+        (SimpleNamespace(a=None), SimpleNamespace(a=0)),
+        ("a", "b"),
+    ],
+)
+def test_values_are_compared_deeply(ours, theirs):
+    assert difference(ours, theirs)
+    assert difference(theirs, theirs) is None
+
+
+@pytest.mark.parametrize("body", ["return 2", "x[0] = 1; return 1", "raise ValueError"])
+def test_each_difference_in_a_feature_is_seen(body):
+    text = f"def other(x):\n    {body}\ndef fuzzed(x):\n    return 1\n"
+
+    def swapped(function):
+        def wrong(x):
+            return function(x)
+
+        wrong.__wrapped__, wrong.reference = function.__globals__["other"], function
+        return wrong
+
+    program = Program(text, [(np.zeros(1),)], decorator=swapped)
+    assert cpython.check_program(program)[1].startswith("DIFFERS")
 
 
 def test_damage_reports_any_error_but_a_compile_error(monkeypatch):

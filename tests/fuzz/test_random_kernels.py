@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fuzz import cpython, damage, peepholes
+from tests.fuzz import cpython, damage, features, peepholes
 from tests.fuzz.campaign import CI_SEEDS, try_case, try_seed
 from tests.fuzz.cases import from_table
 from tests.fuzz.program import ON_CPU
@@ -34,6 +34,19 @@ def test_compiled_code_agrees_with_untouched_python(first):
     for seed in range(first, first + BATCH):
         if report := cpython.try_seed(seed, shrink_steps=60)[1]:
             pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.parametrize("name", features.NAMES)
+def test_a_feature_agrees_with_untouched_python(name):
+    module, compared = features.feature(name), 0
+    if getattr(module, "CPU_ONLY", False) and not ON_CPU:
+        pytest.skip("only the CPU runs this")
+    for seed in range(getattr(module, "SEEDS", 8)):
+        verdicts, report = cpython.try_feature(name, seed)
+        if report:
+            pytest.fail(report, pytrace=False)
+        compared += verdicts["equal"]
+    assert compared, "every run was refused, or raised"
 
 
 @pytest.mark.parametrize("first", range(0, 400 if ON_CPU else 0, 100))
