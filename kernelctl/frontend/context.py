@@ -40,6 +40,7 @@ from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import I64, U64, Type, limits
 from kernelctl.ir.walk import variables_in, with_bodies
+from kernelctl.language.dialects import Dialect
 from kernelctl.lazy import lazy_property
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
@@ -169,6 +170,7 @@ class Context(_Body, _Facts):
         self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
         self._rules = rules
+        self._rows: dict[ParsedFunction, Any] = {}
         self._depth = self._size = self._work = 0
 
     @contextmanager
@@ -190,6 +192,24 @@ class Context(_Body, _Facts):
     def graph(self) -> SourceGraph:
         *_, kernel = self.frame.chain()
         return SourceGraph(kernel.function)
+
+    @property
+    def rules(self) -> Any:
+        """The row of `rules/` for the function that is being lowered."""
+        return self.rules_of(self.frame.function)
+
+    @property
+    def user_rules(self) -> Any:
+        """The same, but library code converts what it stores as its caller would."""
+        frame = self.frame
+        while frame.library_call and frame.caller:
+            frame = frame.caller
+        return self.rules_of(frame.function)
+
+    def rules_of(self, function: ParsedFunction) -> Any:
+        if function not in self._rows:
+            self._rows[function] = self._rules[Dialect](function.dialect)
+        return self._rows[function]
 
     @property
     def flow(self) -> Liveness:
@@ -238,7 +258,7 @@ class Context(_Body, _Facts):
 
     def inexact(self, node: ast.expr) -> Value:
         """Like `operand`, but a Python integer may still be right only in its low bits."""
-        value = self.visit(node)
+        value = self.rules.value(self, self.visit(node), node)
         if type(value) is Scalar and not value.element.is_float:
             is_u64 = value.element == U64 and not (value.weak and value.bounds)
             self.has_unsigned_words |= is_u64 or (value.known or 0) >= 1 << 63

@@ -62,7 +62,7 @@ def call(
 ) -> Value:
     out = keywords.pop("out", NONE) if function.out else NONE
     require_arguments(context, shown, function.lower, values, keywords)
-    result = function.lower(context, *values, **keywords)
+    result = context.rules.function(shown, function.lower)(context, *values, **keywords)
     return result if out == NONE else _deliver(context, result, out, stretches=False)
 
 
@@ -86,7 +86,8 @@ def call_ufunc(context: Context, member: Library, values: list[Value], keywords:
             *values, out = values  # type: ignore[assignment]
     require_arguments(context, str(member), function, values, keywords)
     function = partial(_where, function) if member.name == "numpy.where" else function
-    result = elementwise.apply(context, partial(function, context, **keywords), values)
+    function = partial(function, context, **keywords)
+    result = context.rules.ufunc(context, str(member), function, values)
     if member.name == "numpy.isclose" and isinstance(result, Pending):
         result = _in_order_of_isclose(context, result, values[1])
     return result if out == NONE else _deliver(context, result, out, stretches=True)

@@ -331,6 +331,7 @@ def reduce_variable(
             )
             message = f"a prange cannot reduce {name!r} with both {shown}"
             raise context.error(message, "the order would matter; use two variables, or range")
+        value = context.rules.term(context, operator, accumulator.joined, value)
         _add_term(context, name, accumulator, operator, value)
 
 

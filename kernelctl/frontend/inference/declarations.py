@@ -9,9 +9,11 @@ from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.ir.signature import ScalarType
 
 
-def declarations(function: ParsedFunction) -> Iterator[tuple[str, ScalarType, ast.AnnAssign]]:
+def declarations(function: ParsedFunction) -> Iterator[tuple[str, ScalarType, ast.stmt]]:
     """`int`, `float` and the like are ordinary type hints, and as in Python they change nothing."""
-    for node in function.nodes:
+    for name, element in function.dialect.locals:
+        yield name, ScalarType(element), function.tree
+    for node in function.nodes if function.dialect.reads_annotations else ():
         if type(node) is ast.AnnAssign and type(node.target) is ast.Name:
             is_local = getattr(node.annotation, "id", None) in function.local_names
             declared = None if is_local else local_type(node.annotation, function.names)

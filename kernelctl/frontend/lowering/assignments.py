@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.arrays import elementwise, stores, subscripts
+from kernelctl.frontend.arrays import stores, subscripts
 from kernelctl.frontend.arrays.index_arrays import Selection
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.accumulators import reduce_variable
@@ -42,6 +42,7 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
     if not isinstance(target, ast.Subscript):
         value = context.kept(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
+        value = context.rules.value(context, value)
         if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
             value = as_declared(context, value, declared)
         if by_loop:
@@ -137,7 +138,7 @@ def _update_in_place(context: Context, view: View, sign: ast.operator, value: Va
     if isinstance(sign, ast.MatMult):
         stores.assign_result(context, view, combine(context, sign, view, value))
     else:
-        stores.update(context, view, BINARY[type(sign)], value)
+        context.rules.update_array(context, view, BINARY[type(sign)], value)
 
 
 def _reduces(context: Context, statement: ast.stmt) -> bool:
@@ -229,7 +230,7 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     context.node = node.target
     operator = reductions.is_folding(node.op)
     may_update = operator and not may_have_changed(place)
-    if operator and may_update and reductions.update_number(context, place, operator, value):
+    if operator and may_update and context.rules.update_number(context, place, operator, value):
         return
     with context.into(reading):
         before = arrays.read(context, place)
@@ -266,7 +267,9 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     value = context.as_scalar(value or context.operand(step.operand), step.operand)
     context.node = node.targets[0]
     unchanged = repeatable and not may_have_changed(place)
-    if unchanged and reductions.update_number(context, place, step.operator, value, step.swapped):
+    if unchanged and context.rules.update_number(
+        context, place, step.operator, value, step.swapped
+    ):
         return
     with context.into(reading):
         before = arrays.read(context, place)
@@ -279,5 +282,5 @@ def _apply(context: Context, operator: str, operands: Sequence[Value]) -> Value:
         return extreme(context, operator, [context.as_scalar(x) for x in operands])
     if operator in ("minimum", "maximum", "fmin", "fmax"):
         function = partial(SCALAR_FUNCTIONS[f"numpy.{operator}"], context)
-        return elementwise.apply(context, function, operands)
-    return elementwise.binary(context, operator, *operands)  # type: ignore[arg-type]
+        return context.rules.ufunc(context, f"np.{operator}", function, operands)
+    return context.exact(context.rules.binary(context, operator, *operands))

@@ -146,6 +146,8 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         hint = f"convert an array with astype({to}), or index it"
         raise context.error(f"{to}() takes one number, not {describe(value)}", hint)
     number = context.as_scalar(value)
+    if converted := context.rules.cast(context, number, to):
+        return converted
     if to.element.is_float or to.element.bits > number.element.bits:
         warn_if_wrapped(context, number, "widened")
     if to.weak:
@@ -185,7 +187,7 @@ def _call_builtin(
     if member.name not in FUNCTIONS:
         for value in (*values, *keywords.values()):
             context.as_scalar(value)
-    return function(context, *values, **keywords)
+    return context.rules.function(str(member), function)(context, *values, **keywords)
 
 
 def _intrinsic(context: Context, operator: str, values: list[Value]) -> Value:

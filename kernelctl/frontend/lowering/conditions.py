@@ -129,7 +129,7 @@ def comparison(context: Context, node: ast.Compare) -> Value:
     if not (isinstance(left, Scalar) and isinstance(right, Scalar)):
         left, right = context.exact(left), context.exact(right)
     if elementwise.any_array(left, right):
-        return elementwise.compare(context, COMPARING[type(node.ops[0])], left, right)
+        return context.rules.compare_arrays(context, COMPARING[type(node.ops[0])], left, right)
     return _relation(context, node.ops[0], left, right)
 
 

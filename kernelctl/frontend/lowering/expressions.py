@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.arrays import elementwise, products, subscripts
+from kernelctl.frontend.arrays import products, subscripts
 from kernelctl.frontend.arrays.index_arrays import Selection
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
@@ -16,7 +16,7 @@ from kernelctl.frontend.lowering import (
     protocols,
 )
 from kernelctl.frontend.lowering.variables import read_name
-from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_binary, inexact_unary
+from kernelctl.frontend.scalars.arithmetic import BINARY
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Namespace
 from kernelctl.frontend.values import (
@@ -58,7 +58,7 @@ def _tuple(context: Context, node: ast.Tuple) -> Value:
 def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
     """A binary operator on any values. Python integers may be inexact, and so may the result."""
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in BINARY:
-        return inexact_binary(context, BINARY[type(sign)], left, right)
+        return context.rules.binary(context, BINARY[type(sign)], left, right)
     left, right = context.exact(left), context.exact(right)
     if result := protocols.binary(context, sign, left, right):
         return result
@@ -72,7 +72,7 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
             return context.tuple_of(items.items * max(0, min(count.known, enough)))
     if isinstance(sign, ast.MatMult):
         return products.matmul(context, left, right)
-    return elementwise.binary(context, BINARY[type(sign)], left, right)
+    return context.rules.binary(context, BINARY[type(sign)], left, right)
 
 
 def _binary(context: Context, node: ast.BinOp) -> Value:
@@ -92,9 +92,7 @@ def _unary(context: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return Scalar(negation(conditions.condition(context, node.operand)), weak=True)
     name, value = _UNARY[type(node.op)], context.inexact(node.operand)
-    if isinstance(value, Scalar):
-        return inexact_unary(context, name, value)
-    return protocols.unary(context, node.op, value) or elementwise.unary(context, name, value)
+    return protocols.unary(context, node.op, value) or context.rules.unary(context, name, value)
 
 
 def _subscript(context: Context, node: ast.Subscript) -> Value:

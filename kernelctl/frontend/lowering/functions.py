@@ -106,6 +106,13 @@ def call_helper(
     keywords: dict[str, Value],
 ) -> Value | Unreadable:
     arguments = inlining.bind_arguments(context, function, values, keywords)
+    convert = context.rules_of(function).entered(context, function, arguments)
+    return convert(_call_bound(context, node, function, arguments))
+
+
+def _call_bound(
+    context: Context, node: ast.Call, function: ParsedFunction, arguments: Variables
+) -> Value | Unreadable:
     frame = inlining.frame_for(context, function, (*context.frame.path, position(node)), arguments)
     with inlining.naming_the_call(context, function):
         instance = _choose_instance(context, function, arguments)

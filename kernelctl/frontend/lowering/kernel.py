@@ -14,6 +14,7 @@ from kernelctl.frontend.lowering.functions import finished_functions
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
 from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.rules.choice import rules_for
 from kernelctl.frontend.scalars.numbers import convert
 from kernelctl.frontend.scalars.zero_divisors import defer_checks
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -27,9 +28,11 @@ from kernelctl.ir.nodes import Body, Function, Return
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import Type
+from kernelctl.language.dialects import Dialect
 from kernelctl.language.source import KernelSource
 
 _RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES, Pending: stored}
+_RULES[Dialect] = rules_for
 
 
 def lower(
@@ -88,12 +91,14 @@ def _lower_kernel(
     scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
     context.sites[scratch] = SCRATCH_SITE
     inputs = interface.bind_parameters(context, function.declaration.signature, chosen)
+    finish_results = context.rules.started(context)
 
     def lower_body() -> None:
         context.run(function.tree.body)
         finish_function(context)
 
     lower_for_all_layouts(context, lower_body)
+    finish_results()
     results, returns_tuple = emit_returns(context)
     body = defer_checks(context, _body(context))
     functions = finished_functions(context)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
 from kernelctl.frontend.inference.accumulators import has_budget, settle_reductions
@@ -244,8 +245,8 @@ def for_loop(context: Context, node: ast.For) -> None:
         return
     _store_lazy_arrays(context, node)
     iteration = context.visit(node.iter, lambda *_: as_iteration(context, value))
-    if iteration.parallel:
-        _parallel_loop(context, node, iteration)
+    in_any_order = partial(_parallel_loop, context, node, iteration)
+    if iteration.parallel and context.rules.parallel_loop(context, node, in_any_order):
         return
     serial = _SerialLoop(context, node)
 

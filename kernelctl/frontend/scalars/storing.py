@@ -27,6 +27,7 @@ from kernelctl.ir.types import I64, U64, Type, limits
 
 
 def as_element(context: Context, value: Scalar, to: Type) -> Expression:
+    value = context.user_rules.stored(context, value, to)
     value = checked(as_unsigned(value) if to == U64 else value)
     if to.is_float or to.bits > value.element.bits:
         warn_if_wrapped(context, value, "widened")
@@ -52,8 +53,9 @@ def as_filler(context: Context, value: Scalar, to: Type) -> Expression:
 
 def whole_part(context: Context, value: Scalar, to: Type) -> Expression:
     """A float, cut toward zero. It faults for NaN, and where the result does not fit."""
+    value = context.user_rules.stored(context, value, to)
     require_digits(context, value)
-    if not context.checks_overflow:
+    if not (context.checks_overflow and value.element.is_float):
         return cast(value, to)
     x, (low, high) = context.share(cast(value, value.element.computed_in)), limits(to)
     # Where a float cannot tell the number below `low` from it, nothing lies between them.

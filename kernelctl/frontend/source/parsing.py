@@ -7,6 +7,7 @@ from typing import Any
 from kernelctl.errors import Span
 from kernelctl.frontend.source.annotations import Declaration
 from kernelctl.frontend.source.text import Text, checked_nodes
+from kernelctl.language.dialects import PYTHON, Dialect
 from kernelctl.lazy import lazy_property
 
 
@@ -17,6 +18,8 @@ class ParsedFunction:
     and a kernel's `declaration` its types. A plain helper has none, and its annotations mean
     nothing, as in Python. `span(node)` gives a node's true place in the user's file.
     """
+
+    dialect: Dialect = PYTHON
 
     def __init__(self, name: str, text: Text, tree: ast.FunctionDef) -> None:
         self.name = name
@@ -71,7 +74,9 @@ class ParsedFunction:
         return "\n".join(self.text.lines[self.first_line - 1 : self.tree.end_lineno]) + "\n"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: getattr(self, key) for key in ("name", "text", "names", "defaults")}
+        state = {
+            key: getattr(self, key) for key in ("name", "text", "names", "defaults", "dialect")
+        }
         return state | {"tree": _flattened(self.tree), "declaration": self._portable_declaration()}
 
     def _portable_declaration(self) -> Declaration | None:

@@ -35,6 +35,7 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.dialects import dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource
@@ -121,6 +122,7 @@ class Copier:
         self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
     ) -> None:
         parsed.function, code = function, function.__code__
+        parsed.dialect = dialect_of(function)
         uses = _outer_uses(parsed)
         self._functions[key] = parsed
         for name in uses:

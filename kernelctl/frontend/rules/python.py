@@ -1,0 +1,95 @@
+"""The rules of CPython and NumPy 2. Each method is a point at which another dialect may differ."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kernelctl.frontend.arrays import elementwise, stores
+from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.lowering import reductions
+from kernelctl.frontend.scalars import arithmetic
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.values import Scalar, Value, View
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import Type
+from kernelctl.language.dialects import Dialect
+
+Function = Callable[..., Value]
+
+
+class PythonRules:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
+    def value(self, context: Context, value: Value, node: ast.expr | None = None) -> Value:
+        """What an expression or a variable holds, given what Python's would."""
+        return value
+
+    def binary(self, context: Context, name: str, left: Value, right: Value) -> Value:
+        if isinstance(left, Scalar) and isinstance(right, Scalar):
+            return arithmetic.inexact_binary(context, name, left, right)
+        return elementwise.binary(context, name, left, right)
+
+    def unary(self, context: Context, name: str, operand: Value) -> Value:
+        if isinstance(operand, Scalar):
+            return arithmetic.inexact_unary(context, name, operand)
+        return elementwise.unary(context, name, operand)
+
+    def compare_arrays(self, context: Context, name: str, left: Value, right: Value) -> Value:
+        return elementwise.compare(context, name, left, right)
+
+    def ufunc(
+        self, context: Context, name: str, function: Function, operands: Sequence[Value]
+    ) -> Value:
+        """`function` takes one element of each operand."""
+        return elementwise.apply(context, function, operands)
+
+    def function(self, name: str, standard: Function) -> Function:
+        """What lowers a call such as "round", "np.mean", or of the method "mean"."""
+        return standard
+
+    def cast(self, context: Context, value: Scalar, to: ScalarType) -> Scalar | None:
+        """`to(value)`, or None if that converts as in Python."""
+        return None
+
+    def stored(self, context: Context, value: Scalar, to: Type) -> Scalar:
+        """A number on its way into an element, a declared variable or an integer."""
+        return value
+
+    def term(self, context: Context, operator: str, total: ScalarType, value: Scalar) -> Scalar:
+        """What a reduction folds into its variable, for `total += value`."""
+        return value
+
+    def update_number(
+        self, context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
+    ) -> bool:
+        """`a[i] += value` as one statement of IR. False if it takes a load and a store."""
+        return reductions.update_number(context, view, operator, value, swapped)
+
+    def update_array(self, context: Context, target: View, name: str, value: Value) -> None:
+        stores.update(context, target, name, value)
+
+    def parallel_loop(self, context: Context, node: ast.For, lower: Callable[[], None]) -> bool:
+        """`lower` a prange, or give False to have it lowered as a serial loop."""
+        lower()
+        return True
+
+    def entered(
+        self, context: Context, function: ParsedFunction, arguments: Variables
+    ) -> Callable[[Any], Any]:
+        """Convert, in place and in the caller's frame, the arguments of a function of this row.
+
+        Gives what converts its result.
+        """
+        caller = context.user_rules
+        if caller.dialect.name != self.dialect.name:
+            arguments.update({x: caller.passed(context, y) for x, y in arguments.items()})
+        return lambda result: result
+
+    def passed(self, context: Context, value: Any) -> Any:
+        """An argument for a function of another dialect."""
+        return value
+
+    def started(self, context: Context) -> Callable[[], None]:
+        """Convert a kernel's arguments. Gives what converts its results, once all are known."""
+        return lambda: None
