@@ -70,7 +70,8 @@ class Unoptimised:
         started = time.monotonic()
         try:
             with time_limit(seconds):
-                return outputs_of(inputs, executable.launch([*values, *extra], call.sizes))
+                result = executable.launch([*values, *extra], call.sizes)
+                return outputs_of(inputs, call.finish(definition.info, result))
         except KernelFault:
             if seconds is None or time.monotonic() - started < seconds:
                 raise

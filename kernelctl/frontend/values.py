@@ -11,7 +11,7 @@ from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
-from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.signature import Host, ScalarType, Structure
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 from kernelctl.language.scalars import ScalarKind
 
@@ -153,6 +153,8 @@ class Class:
     Operators, subscripts and built-ins reach it as special methods; see lowering/protocols.py.
     """
 
+    host: Host | None = None  # the user's own class
+
     def describe(self, instance: "Aggregate") -> str:
         """For an error message, such as "a list of f32"."""
         raise NotImplementedError
@@ -171,6 +173,23 @@ class Class:
     def member_names(self) -> Iterable[str]:
         """To suggest in place of a name that it lacks."""
         return ()
+
+    def exported(self, context: Any, instance: "Instance") -> "Value | None":
+        """What a kernel returns for it: usually an instance of `Exported`. None if it cannot."""
+        return None
+
+
+@dataclass(frozen=True)
+class Exported(Class):
+    """Part of a result, which the host builds as the `Structure` with these fields says."""
+
+    kind: str
+    fields: tuple[str, ...] = ()
+    static: Any = None
+    host: Host | None = None
+
+    def describe(self, instance: "Aggregate") -> str:
+        return f"a value of the kind {Structure('', self.kind, host=self.host)}"
 
 
 @dataclass(frozen=True, slots=True)

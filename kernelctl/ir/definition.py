@@ -11,7 +11,7 @@ from kernelctl.errors import Caller, KernelFault, Span, fault_class
 from kernelctl.ir.nodes import Array, Body, Function, Variable
 from kernelctl.ir.remarks import Remark
 from kernelctl.ir.settings import Settings
-from kernelctl.ir.signature import Layout, ScalarType, Specialisation, ValueType
+from kernelctl.ir.signature import Layout, ScalarType, Specialisation, Structure, ValueType
 
 Access = Literal["read", "write", "read_write", "unused"]
 FaultKind = Literal[
@@ -119,6 +119,7 @@ class KernelInfo:
     returns_tuple: bool
     specialisation: Specialisation
     aliased: tuple[tuple[str, str], ...] = ()  # for a function's body: `Function.aliased`
+    returned: Structure | None = None  # what the host builds from that tuple, if it is not flat
 
     @property
     def inputs(self) -> tuple[Variable, ...]:

@@ -124,7 +124,7 @@ def _notes(record: Any) -> str:
             elif field == "effects" and value:
                 named = (name for name, bit in syntax.EFFECTS.items() if value & bit)
                 yield f"effects=[{', '.join(named)}]"
-            elif value != default:
+            elif value != default and field != "host":
                 yield f"{field}={_literal(value)}"
 
     text = ", ".join(differences(record))

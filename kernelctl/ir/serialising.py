@@ -32,12 +32,14 @@ _PARTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     float: lambda value: (_DOUBLE.pack(value).hex(),),  # keeps the sign of zero and of NaN
     records.KernelId: lambda value: (str(value),),
     signature.Layout: lambda value: (value.value,),
+    signature.Host: lambda value: (),  # what it means for the code is in the code
     Affine: lambda value: (value.constant, value.shape),
 }
 _NAMES: dict[type, str] = {Affine: "Extent"}  # where the stored name is not the class's own
 _BUILDERS: dict[str, Callable[..., Any]] = {
     **{kind.__name__: kind for kind in (*_FIELDS, records.KernelId, signature.Layout)},
     _NAMES[Affine]: Affine.of,
+    "Host": lambda: None,
     "tuple": lambda *parts: parts,
     "list": lambda *parts: list(parts),
     "dict": lambda *items: dict(items),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
+from operator import is_
 from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import NOWHERE, Span
@@ -64,36 +65,75 @@ class Parameter(NamedTuple):
         return self.default is not None or (self.defaults_to_none and self.type is None)
 
 
+class Host:
+    """A class or a function of the running program. It chooses a variant, and is in no digest.
+
+    Two are equal if their `identity` holds the very same objects. One that has been pickled keeps
+    only its name, which then decides.
+    """
+
+    __slots__ = ("identity", "name", "value")
+
+    def __init__(self, value: Any, name: str, identity: tuple[Any, ...] = ()) -> None:
+        self.value, self.name = value, name
+        self.identity = identity or (() if value is None else (value,))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Host) or self.name != other.name:
+            return False
+        return all(map(is_, self.identity, other.identity))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Host, (None, self.name)
+
+
 class Structure(NamedTuple):
-    """How an argument is built from leaves, which are the scalars and arrays that code takes.
+    """How an argument or a result is built from leaves: the scalars and arrays that code handles.
 
     A leaf is named by its path, such as `p[0]` or `p[gain]`. The IR keeps dots for its suffixes.
     """
 
     path: str
-    kind: Literal["leaf", "none", "tuple"] = "leaf"
+    kind: str = "leaf"  # or one of `language.leaves.KINDS`
     items: tuple["Structure", ...] = ()
-    fields: tuple[str, ...] = ()  # of a named tuple
+    fields: tuple[str, ...] = ()  # the names of the items, if they have any
+    static: Any = None  # whatever else its kind needs, as plain data that hashes
+    host: Host | None = None
+
+    def walk(self) -> Iterator["Structure"]:
+        yield self
+        for item in self.items:
+            yield from item.walk()
 
     def leaves(self) -> Iterator[str]:
-        if self.kind == "leaf":
-            yield self.path
-        for item in self.items:
-            yield from item.leaves()
+        return (x.path for x in self.walk() if x.kind == "leaf")
 
-    def build(self, leaves: Mapping[str, Any], make_tuple: Callable[..., Any], none: Any) -> Any:
-        """The argument put together again. `make_tuple` takes the items and the fields."""
-        if self.kind != "tuple":
-            return leaves[self.path] if self.kind == "leaf" else none
-        items = tuple([item.build(leaves, make_tuple, none) for item in self.items])
-        return make_tuple(items, self.fields)
+    def build(self, leaves: Mapping[str, Any], make: Callable[["Structure", Any], Any]) -> Any:
+        """Put together from the inside out. `make` takes a structure and its items."""
+        if self.kind == "leaf":
+            return leaves[self.path]
+        return make(self, tuple([item.build(leaves, make) for item in self.items]))
 
     def __str__(self) -> str:
-        if self.kind != "tuple":
-            return "..." if self.kind == "leaf" else "None"
-        labels = [f"{field}=" for field in self.fields] or [""] * len(self.items)
+        if self.kind in ("leaf", "none"):
+            return "..." if self.kind == "leaf" else repr(self.static)
+        name = self.host.name.partition("@")[0].rpartition(".")[2] if self.host else ""
+        name = name or ("" if self.kind == "tuple" else self.kind)
+        labels = [f"{field}=" for field in self.fields]
+        labels = [""] * (len(self.items) - len(labels)) + labels
         items = [f"{label}{item}" for label, item in zip(labels, self.items, strict=True)]
-        return f"({', '.join(items)}{',' * (len(items) == 1)})"
+        if name and not items:
+            return name
+        return f"{name}({', '.join(items)}{',' * (len(items) == 1 and not name)})"
+
+
+Hosts = tuple[tuple[str, Host], ...]  # by path
 
 
 class Signature(NamedTuple):
@@ -132,6 +172,11 @@ class Specialisation(NamedTuple):
 
     def structure_of(self, parameter: str) -> Structure:
         return next((x for x in self.structures if x.path == parameter), Structure(parameter))
+
+    @property
+    def hosts(self) -> Hosts:
+        """The classes and functions among the arguments."""
+        return tuple([(x.path, x.host) for top in self.structures for x in top.walk() if x.host])
 
     @property
     def sequences(self) -> list[str]:

@@ -1,65 +1,88 @@
-"""Flattens a call's arguments into leaves: the scalars and arrays inside them.
+"""Flattens a call's arguments into leaves, the scalars and arrays inside them, and builds results.
 
     f(x, Filter(taps=w, gain=0.5), None)
     leaves:      x, p[taps], p[gain]
     structures:  p is (taps=..., gain=...), and out is None
 
 The structures are part of the variant, and the front end builds the arguments again from them.
-Everything else, from type and aliasing checks to the C interface, sees only the leaves.
+Everything else, from type and aliasing checks to the C interface, sees only the leaves. A result
+goes the other way: the code gives leaves, and `KernelInfo.returned` has their structure.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Parameter, Structure
-from kernelctl.language.subclasses import value_refusal
+from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
 MAX_ARGUMENT_ITEMS = 256
 
-_refusal: Callable[[type], tuple[str, str] | None] = lru_cache(maxsize=64)(value_refusal)
+# An argument is of the first kind that claims its class, and otherwise a leaf.
+KINDS: dict[str, Kind] = {
+    "none": Nothing(),
+    "tuple": Tuples(),
+}
+
+
+class Probe(NamedTuple):
+    """How a warm call knows an object with the same structure; see `kinds.Parts`."""
+
+    type: type
+    routes: tuple[Route, ...] | None
+    expected: tuple[tuple[Route, Any], ...]
 
 
 class Flattened(NamedTuple):
     leaves: dict[str, Any]  # by path
-    structures: tuple[Structure, ...]
-    classes: dict[str, type]  # of each tuple and None, by path: what a warm call compares
+    structures: list[Structure]
+    objects: dict[str, Any]  # all that are not leaves, by path
+    probes: dict[str, Probe]  # of each of those
+
+
+@lru_cache(maxsize=256)
+def kind_of(cls: type) -> str | None:
+    return next((name for name, kind in KINDS.items() if kind.claims(cls)), None)
 
 
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:
     """An annotated parameter is always a leaf."""
-    flat, structures = Flattened({}, (), {}), []
+    flat = Flattened({}, [], {}, {})
     for name, declared, *_ in parameters:
         if name not in given:
             continue
         if declared is not None:
             flat.leaves[name] = given[name]
             continue
-        limit = len(flat.leaves) + len(flat.classes) + MAX_ARGUMENT_ITEMS
+        limit = len(flat.leaves) + len(flat.objects) + MAX_ARGUMENT_ITEMS
         if (structure := _visit(name, given[name], flat, limit)).kind != "leaf":
-            structures.append(structure)
-    return Flattened(flat.leaves, tuple(structures), flat.classes)
+            flat.structures.append(structure)
+    return flat
 
 
 def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
-    if len(flat.leaves) + len(flat.classes) > limit:
+    if len(flat.leaves) + len(flat.objects) > limit:
         raise ArgumentError(
             f"argument {path.partition('[')[0]!r} has over {MAX_ARGUMENT_ITEMS} items, "
             "with those of the tuples inside it",
             hint="make an array with np.array(...)",
         )
-    if value is not None and not isinstance(value, tuple):
+    cls: Any = type(value)
+    kind = kind_of(cls)
+    if kind is None or (parts := KINDS[kind].take_apart(path, value)) is None:
         flat.leaves[path] = value
         return Structure(path)
-    flat.classes[path] = kind = type(value)
-    if value is None:
-        return Structure(path, "none")
-    if refusal := _refusal(kind):
-        message = f"argument {path!r} must be a plain or named tuple, but got {refusal[0]}"
-        raise ArgumentError(message, hint=refusal[1])
-    fields = tuple(getattr(value, "_fields", ()))
-    pairs = zip(fields or range(len(value)), value, strict=True)
-    items = [_visit(f"{path}[{key}]", item, flat, limit) for key, item in pairs]
-    return Structure(path, "tuple", tuple(items), fields)
+    flat.objects[path], flat.probes[path] = value, Probe(cls, parts.routes, parts.expected)
+    items = [_visit(f"{path}[{key}]", item, flat, limit) for key, item in parts.items.items()]
+    fields = tuple([key for key in parts.items if type(key) is str])
+    return Structure(path, kind, tuple(items), fields, parts.static, parts.host)
+
+
+def host_object(structure: Structure, items: Items) -> Any:
+    return KINDS[structure.kind].build(structure, items)
+
+
+def build_result(structure: Structure, leaves: Sequence[Any]) -> Any:
+    return structure.build(dict(zip(structure.leaves(), leaves, strict=True)), host_object)

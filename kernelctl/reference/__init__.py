@@ -16,12 +16,12 @@ from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
 from kernelctl.frontend.scalars.zero_divisors import DISCARDABLE
 from kernelctl.frontend.source.snapshot import parse_source
-from kernelctl.frontend.source.symbols import Record
 from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.walk import walk
 from kernelctl.language.source import KernelSource
+from kernelctl.reference import structures
 from kernelctl.reference.arithmetic import DISCARDS_QUOTIENTS
 from kernelctl.reference.calls import Inlining, Run, typed
 from kernelctl.reference.conversions import Fault, declared
@@ -49,10 +49,6 @@ def _watch_clock(deadline: float) -> Callable[[], None]:
             raise ReferenceTooSlow("plain Python is too slow for these inputs")
 
     return tick
-
-
-def _make_tuple(items: tuple[Any, ...], fields: tuple[str, ...]) -> tuple[Any, ...]:
-    return Record.of(dict(zip(fields, items, strict=True))) if fields else items
 
 
 @deep_recursion()
@@ -88,7 +84,7 @@ def run_reference(
         for leaf in signature.leaves(specialisation.structures)
     }
     values = {
-        name: specialisation.structure_of(name).build(leaves, _make_tuple, None)
+        name: specialisation.structure_of(name).build(leaves, structures.argument)
         for name, *_ in signature.parameters
     }
     find_races = find_races and not specialisation.serial

@@ -21,7 +21,7 @@ from kernelctl.ir.signature import (
     Specialisation,
     ValueType,
 )
-from kernelctl.language.leaves import flatten
+from kernelctl.language.leaves import Probe, build_result, flatten
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.returned import finish_results
@@ -55,11 +55,13 @@ class Call(NamedTuple):
     sizes: dict[str, int]  # every dimension, with `NAME.shapeAXIS` for an unnamed extent
     specialisation: Specialisation
     given: dict[str, Any]  # as the caller passed them, or as the globals are
-    classes: dict[str, type]  # of the tuples that held them
+    objects: dict[str, Any]  # the tuples and the like that held them, by path
+    probes: dict[str, Probe]
 
     def finish(self, info: KernelInfo, returned: Any) -> Any:
-        """What the caller gets for what the kernel returned."""
-        return finish_results(info, returned, self.given)
+        """What the caller gets for what the compiled code returned."""
+        finished = finish_results(info, returned, self.given)
+        return build_result(info.returned, finished) if info.returned else finished
 
     def note_writes(self, info: KernelInfo) -> None:
         """Before a kernel runs, since it may write and then fault."""
@@ -120,7 +122,7 @@ def convert_arguments(
 
     `fixed` has types for leaves, which then hold as annotations would.
     """
-    given, structures, classes = flatten(signature.parameters, arguments)
+    given, structures, objects, probes = flatten(signature.parameters, arguments)
     parameters = signature.leaves(structures)
     if fixed:
         parameters = [p._replace(type=fixed.get(p.name, p.type)) for p in parameters]
@@ -146,8 +148,8 @@ def convert_arguments(
             values[key] = convert_scalar(key, declared, given[key])
     sizes = solve_dimensions(shapes, partial=len(values) < len(parameters))
     chosen = _specialisation(name, parameters, types, values)
-    chosen = chosen._replace(layouts=tuple(layouts), structures=structures)
-    return Call(values, sizes, chosen, given, classes)
+    chosen = chosen._replace(layouts=tuple(layouts), structures=tuple(structures))
+    return Call(values, sizes, chosen, given, objects, probes)
 
 
 def specialise(
@@ -158,12 +160,12 @@ def specialise(
     """The fast variant, from the types of unannotated parameters and the values of `Const` ones."""
     signature, types = kernel.signature, dict(types or {})
     unknown = [p for p in signature.parameters if p.type is None and p.name not in types]
-    defaults, structures, _ = flatten(
+    defaults, structures, *_ = flatten(
         unknown, {p.name: p.default for p in unknown if p.has_default}
     )
     types |= {path: _type_of(path, value) for path, value in defaults.items()}
     chosen = _specialisation(kernel.name, signature.leaves(structures), types, constants or {})
-    return chosen._replace(structures=structures)
+    return chosen._replace(structures=tuple(structures))
 
 
 def specialisation_key(specialisation: Specialisation) -> tuple[Any, ...]:

@@ -38,8 +38,8 @@ class Link:
         self.choice, self.compiled = choice, choice.compiled
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
-        compiled, signature, limits, guards, classes = self.choice
-        return compiled.executable().entry(fallback, signature, limits, guards, classes)
+        compiled, signature, limits, guards, probes = self.choice
+        return compiled.executable().entry(fallback, signature, limits, guards, probes)
 
     @lazy_property
     def alone(self) -> Callable[..., Any]:
@@ -92,7 +92,7 @@ class Chain:
         info = choice.compiled.definition.info
         if not (before.observers or info.specialisation.serial or returns_special_views(info)):
             limits = choice.limits and tuple(choice.limits.items())
-            key = choice.compiled, limits, choice.guards, *choice.classes.values()
+            key = choice.compiled, limits, choice.guards, *(x.type for x in choice.probes.values())
             if key not in self._links:
                 with COMPILER_LOCK:
                     if options.current() is before:
@@ -105,7 +105,8 @@ class Chain:
         if not any(map(is_not, (*viewed, *named.values()), (*args, *kwargs.values()))):
             return _DECLINED
         for link in self._links.values():
-            if not link.has_kinds_of(given := link.by_name(args, kwargs)):
+            given = link.by_name(args, kwargs)
+            if link.compiled.definition.info.returned or not link.has_kinds_of(given):
                 continue
             result = None  # one that faults may have written, too
             try:

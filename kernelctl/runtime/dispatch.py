@@ -21,6 +21,7 @@ from kernelctl.frontend.source.guards import Guard, Guards
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation
+from kernelctl.language.leaves import Probe
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
     are_identical,
@@ -53,7 +54,7 @@ class Choice(NamedTuple):
     signature: Signature
     limits: Mapping[str, tuple[int, int]] | None  # on each dimension, where tuning depends on size
     guards: Guards
-    classes: Mapping[str, type]  # of the tuples among the arguments
+    probes: Mapping[str, Probe]  # of the structured arguments
 
 
 Chooser = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Call, Choice]]
@@ -145,7 +146,7 @@ def any_variant(kernel: BaseKernel) -> Chooser:
         (version, snapshot, _), compiled = _select_today(kernel, call, target_for(call))
         tuned = tunings_of(version, call.specialisation, compiled.target)
         limits = size_limits(call.sizes) if tuned else None
-        return call, Choice(compiled, version.signature, limits, snapshot.guards, call.classes)
+        return call, Choice(compiled, version.signature, limits, snapshot.guards, call.probes)
 
     return choose
 
@@ -192,7 +193,7 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
         ordered = tuple((p.name, chosen[p.name]) for p in leaves if p.name in chosen)
         call = call._replace(specialisation=call.specialisation._replace(types=ordered))
         guards = version_for(kernel, call).snapshot.guards
-        return call, Choice(_select(kernel, call, variant), defaulted, None, guards, call.classes)
+        return call, Choice(_select(kernel, call, variant), defaulted, None, guards, call.probes)
 
     return choose
 

@@ -114,7 +114,7 @@ class Kernel(BaseKernel):
         items = {name: call.values[name].view(Items) for name in call.specialisation.sequences}
         values = call.values | items
         result = run_reference(today.source, call.specialisation, self.settings, values, call.sizes)
-        return call.finish(info, result)
+        return result if info.returned else call.finish(info, result)
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         with COMPILER_LOCK:

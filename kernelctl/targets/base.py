@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.ir.signature import MAX_DIMENSION, Layout
+from kernelctl.language.leaves import Probe
 
 if TYPE_CHECKING:
     from kernelctl.frontend.source.guards import Guards
@@ -56,14 +57,15 @@ class Executable(Protocol):
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
-        classes: Mapping[str, type] | None = None,
+        probes: Mapping[str, Probe] | None = None,
     ) -> Callable[..., Any]:
         """The fastest way to call from Python. What it does not accept goes to `fallback`.
 
         With a `signature` it takes the kernel's parameters as written, `Const` ones and defaults
         included. Without, it takes `info.arguments`. `limits` are inclusive bounds on the
         dimensions that it accepts. It accepts a call only while `guards` hold, and takes the
-        hidden arguments from them. `classes` has, by path, that of each tuple and None.
+        hidden arguments from them. `probes` tell how to know each structured argument. Unlike
+        `launch`, it builds the result that `info.returned` describes.
         """
 
     def function_pointer(self) -> int:

@@ -61,7 +61,7 @@ BODIES = [
     ("a = «np.zeros(3, 4)»", "expected an element type", "np.int32"),
     ("a = «np.zeros((1,) * 7)»", "1 to 6 axes, not 7", "(m, n)"),
     ("if count: return 1\n«return x»", "what the kernel returns", "every path"),
-    ("«return (1, 2), 3»", "cannot return (an int, an int)", "flat tuple"),
+    ("«return 1, math»", "cannot return math", "numbers and arrays"),
     # Calls
     ("return «twice()»", "'twice' is missing the argument 'value'", "twice(value, scale)"),
     ("return «twice(1, 2, 3)»", "takes 2, not 3", "twice(value, scale)"),

@@ -194,3 +194,16 @@ def test_defaults_decide_a_specialisation_without_a_call():
     made = kernel(convolve)
     wanted = bind(made, [X], {}).specialisation
     assert specialise(made, {"x": dict(wanted.types)["x"]}) == wanted
+
+
+def summary(x):
+    return (x.sum(), None), ((x[1:], x * 2), ()), "done"
+
+
+def test_a_result_may_nest_and_hold_constants():
+    agree(kernel(summary), X)
+    made = kernel(lambda x: (x[0], (None, (x, 1)), "done"))
+    assert made(X)[1][1][0] is X
+    count = sys.getrefcount(X)
+    assert made(X) == (0, (None, (X, 1)), "done") and python_calls(made, X) == 0
+    assert sys.getrefcount(X) == count

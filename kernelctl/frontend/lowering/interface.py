@@ -6,6 +6,8 @@ from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.lowering import structures
+from kernelctl.frontend.lowering.results import result_leaves
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.guards import Hidden, is_hidden
@@ -13,9 +15,7 @@ from kernelctl.frontend.values import (
     CONSTANT,
     DIAGONAL,
     ITEMS,
-    NONE,
     Scalar,
-    Tuple,
     Value,
     View,
     literal,
@@ -58,7 +58,7 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
             origins = [name, ITEMS + name] if declared.weak else [name]
             values[name] = View.whole(array, frozenset(origins), name)
     for name, *_ in signature.parameters:
-        context.variables[name] = chosen.structure_of(name).build(values, Tuple, NONE)
+        context.variables[name] = structures.argument(context, chosen.structure_of(name), values)
     context.extents.update(inputs.dimensions.values())
     context.frame.dimensions = dict(inputs.dimensions)
     context.frame.constants = dict(context.variables)
@@ -112,9 +112,7 @@ def with_views(context: Context, results: tuple[ValueType, ...]) -> tuple[ValueT
     """Mark each result that may be a diagonal, or lie in a global."""
     origins: list[set[str]] = [set() for _ in results]
     for edge, _ in context.frame.returns:
-        value = edge.variables[VALUE]
-        items = value.items if isinstance(value, Tuple) else (value,)
-        for found, item in zip(origins, items, strict=False):
+        for found, item in zip(origins, result_leaves(edge.variables[VALUE]), strict=False):
             found.update(item.origins if isinstance(item, View) else ())
 
     def marked(type: ValueType, found: set[str]) -> ValueType:

@@ -99,7 +99,7 @@ def _lower_kernel(
 
     lower_for_all_layouts(context, lower_body)
     finish_results()
-    results, returns_tuple = emit_returns(context)
+    results, returns_tuple, returned = emit_returns(context)
     body = defer_checks(context, _body(context))
     functions = finished_functions(context)
     code = (*body, *(statement for x in functions for statement in x.body))
@@ -112,6 +112,7 @@ def _lower_kernel(
         interface.with_views(context, results),
         returns_tuple,
         chosen,
+        returned=returned,
     )
     sites, remarks = tuple(context.sites), tuple(context.remarks)
     settings = context.settings

@@ -4,13 +4,16 @@ import ast
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import NumberForm, require_digits, whole_floats
-from kernelctl.frontend.inference.joining import ArrayForm, Form, Join, describe_form, is_tuple_form
+from kernelctl.frontend.inference.joining import AggregateForm, ArrayForm, Form, Join, describe_form
 from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.inference.signatures import items_in
+from kernelctl.frontend.lowering.structures import exported
 from kernelctl.frontend.scalars.numbers import (
     both,
     cast,
@@ -20,61 +23,108 @@ from kernelctl.frontend.scalars.numbers import (
     operate,
     word_for,
 )
-from kernelctl.frontend.values import CONSTANT, NONE, Scalar, Tuple, View
+from kernelctl.frontend.values import (
+    CONSTANT,
+    NONE,
+    Binding,
+    Exported,
+    Instance,
+    Scalar,
+    Static,
+    Tuple,
+    View,
+)
 from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Array, Expression, Operation, Return
 from kernelctl.ir.signature import (
     ArrayType,
     ScalarType,
+    Structure,
     ValueType,
 )
 from kernelctl.ir.types import F64, U64, Type, limits
 
 
-def emit_returns(context: Context) -> tuple[tuple[ValueType, ...], bool]:
-    """Add each Return, now that all are known. Gives the results, and whether they are a tuple."""
+class Results(NamedTuple):
+    """The fields of `KernelInfo` that describe them."""
+
+    types: tuple[ValueType, ...]
+    is_tuple: bool
+    structure: Structure | None = None
+
+
+def result_leaves(value: Binding) -> list[Binding]:
+    return [item for item in items_in(value) if isinstance(item, Scalar | View)]
+
+
+def emit_returns(context: Context) -> Results:
+    """Add each Return, now that all are known."""
     function, join = context.frame.function, Join()
+    returns = {function.span(x): x for x in function.nodes if type(x) is ast.Return}
     for edge, span in context.frame.returns:
+        context.node = returns.get(span, function.tree)
+        with context.into(edge.draft):
+            edge.variables[VALUE] = exported(context, edge.variables[VALUE])  # type: ignore[arg-type]
         join = join.including(edge.variables[VALUE])
         if join.problem:
             hint = "return the same type on every path; a path without 'return' gives None"
             raise CompileError(f"what the kernel returns {join.problem.problem}", span, hint)
-    form = join.form
-    if form is None:
+    if join.form is None:
         return _declared_results(context)
-    forms = form.items if is_tuple_form(form) else () if form == NONE else (form,)
-    for item in forms:
-        if not isinstance(item, NumberForm | ArrayForm):
-            hint = "a kernel returns nothing, a number, an array, or a flat tuple of them"
-            span = context.frame.returns[0][1]
-            raise CompileError(f"a kernel cannot return {describe_form(item)}", span, hint)
-    values = [edge.variables[VALUE] for edge, _ in context.frame.returns]
-    columns = zip(*(x.items if isinstance(x, Tuple) else (x,) for x in values), strict=True)
-    types = tuple(_result_type(context, *pair) for pair in zip(forms, columns, strict=False))
-    numbers = tuple(x if isinstance(x, ScalarType) else None for x in types)
-    recorded = numbers if is_tuple_form(form) else numbers[0] if numbers else None
+    forms: list[Form] = []
+    structure = _structure(context, "result", join.form, forms)
+    rows = [result_leaves(edge.variables[VALUE]) for edge, _ in context.frame.returns]
+    columns = zip(forms, zip(*rows, strict=True), strict=True)
+    types = tuple(_result_type(context, *pair) for pair in columns)
+    numbers = (x if isinstance(x, ScalarType) else None for x in types)
+    recorded = structure.build(
+        dict(zip(structure.leaves(), numbers, strict=True)),
+        lambda part, items: items if part.kind == "tuple" else None,
+    )
     context.record(function.tree, "value", {VALUE: recorded})
-    returns = {function.span(x): x for x in function.nodes if type(x) is ast.Return}
-    for edge, span in context.frame.returns:
+    for (edge, span), row in zip(context.frame.returns, rows, strict=True):
         if not forms and edge.draft is context.draft[-1]:
             continue
-        value = edge.variables[VALUE]
-        items = value.items if isinstance(value, Tuple) else (value,)
         context.node = returns.get(span, function.tree)
         with context.into(edge.draft):
-            results = [_result(context, *pair) for pair in zip(items, types, strict=False)]
+            results = [_result(context, *pair) for pair in zip(row, types, strict=True)]
             context.emit(Return(tuple(results), span))
-    return types, is_tuple_form(form)
+    if structure.kind == "leaf" or join.form == NONE:
+        return Results(types, False)
+    is_plain = structure.kind == "tuple" and not structure.host
+    is_flat = is_plain and all(item.kind == "leaf" for item in structure.items)
+    return Results(types, True, None if is_flat else structure)
 
 
-def _declared_results(context: Context) -> tuple[tuple[ValueType, ...], bool]:
+def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> Structure:
+    """Adds the form of each leaf to `leaves`."""
+    match form:
+        case NumberForm() | ArrayForm():
+            leaves.append(form)
+            return Structure(path)
+        case Static(None | str() as constant):
+            return Structure(path, "none", static=constant)
+        case AggregateForm(forms, Tuple(_, fields, cls)):
+            shell = Exported("tuple", fields, None, cls.host if cls else None)
+        case AggregateForm(forms, Instance(_, Exported() as shell)):
+            pass
+        case _:
+            hint = "return numbers and arrays, alone or inside tuples and the like"
+            span = context.frame.returns[0][1]
+            raise CompileError(f"a kernel cannot return {describe_form(form)}", span, hint)
+    labelled = zip(shell.fields or range(len(forms)), forms, strict=True)
+    items = tuple([_structure(context, f"{path}[{x}]", item, leaves) for x, item in labelled])
+    return Structure(path, shell.kind, items, shell.fields, shell.static, shell.host)
+
+
+def _declared_results(context: Context) -> Results:
     """The results of a kernel that always faults or never ends."""
     declaration = context.frame.function.declaration
     declared = declaration and declaration.returns
     if isinstance(declared, list):
-        return tuple(declared), bool(declared)
-    return (declared,) if declared else (), False
+        return Results(tuple(declared), bool(declared))
+    return Results((declared,) if declared else (), False)
 
 
 def _result(context: Context, value: object, type: ValueType) -> Expression | Array:

@@ -22,6 +22,7 @@ class Fetch(Enum):
     ITEM = "item"
     ATTRIBUTE = "attribute"
     CELL = "cell"
+    SIZE = "size"
     CODE = "code"
     DEFAULTS = "defaults"
     KEYWORD_DEFAULTS = "keyword defaults"
@@ -44,6 +45,7 @@ FETCHERS: dict[Fetch, Callable[[Any, Any], Any]] = {
     Fetch.ITEM: tuple.__getitem__,
     Fetch.ATTRIBUTE: attribute,
     Fetch.CELL: lambda cell, _: attribute(cell, "cell_contents"),
+    Fetch.SIZE: lambda owner, _: len(owner),
     Fetch.CODE: lambda function, _: function.__code__,
     Fetch.DEFAULTS: lambda function, _: _present(function.__defaults__),
     Fetch.KEYWORD_DEFAULTS: lambda function, _: _present(function.__kwdefaults__),

@@ -24,7 +24,9 @@ from kernelctl.ir.signature import (
     Signature,
     Structure,
 )
+from kernelctl.language.leaves import KINDS, Probe
 from kernelctl.targets.base import stride_unit
+from kernelctl.targets.cpu.argument_plan import ArgumentGuards, is_borrowed
 from kernelctl.targets.cpu.brevity import brief_limit
 from kernelctl.targets.cpu.guard_plan import guard_tables
 from kernelctl.targets.cpu.loading import make_immortal
@@ -69,9 +71,11 @@ def make_entry(
     signature: Signature | None,
     limits: Mapping[str, tuple[int, int]],
     guards: Guards,
-    classes: Mapping[str, type],
+    probes: Mapping[str, Probe],
 ) -> Callable[..., Any]:
-    plan = _Plan(code, signature or _plain_signature(code.definition.info), guards, classes)
+    if any(probe.routes is None for probe in probes.values()):
+        return fallback
+    plan = _Plan(code, signature or _plain_signature(code.definition.info), guards, probes)
     try:
         data = plan.pack(fallback, limits)
     except _BeyondTheTables:
@@ -120,30 +124,38 @@ def _is_written(argument: Argument) -> bool:
 
 class _Plan:
     def __init__(
-        self, code: LoadedCode, signature: Signature, guards: Guards, classes: Mapping[str, type]
+        self, code: LoadedCode, signature: Signature, guards: Guards, probes: Mapping[str, Probe]
     ) -> None:
         self.objects: list[Any] = []
         self._code = code
         self._info = info = code.definition.info
         self._parameters = signature.parameters
-        self._classes = classes
+        self._probes = probes
         # A call's objects begin with its arguments, and the items of each tuple follow in a run.
         self._nodes = [info.specialisation.structure_of(x.name) for x in signature.parameters]
-        for node in self._nodes:
-            self._nodes += node.items
+        inside = ArgumentGuards(probes)
+        for position, node in enumerate(self._nodes):
+            if is_borrowed(node):
+                self._nodes += node.items
+            else:
+                inside.add(node, position)
         self._positions = {node.path: index for index, node in enumerate(self._nodes)}
         self._arguments = {argument.name: argument for argument in info.arguments}
         self._arrays = [x for x in info.arguments if isinstance(x.type, ArrayType)]
         self._inputs = len(info.inputs)
-        self._guards = guards
-        # Hidden arguments, and other arrays that guards fetch, are checked as parameters are.
+        self._guards = guards = Guards([*guards.all, *inside.all], guards.hidden)
+        # What guards fetch, such as hidden arguments, is checked as parameters are.
         self._hidden = {x.guard: x for x in guards.hidden if x.name in self._arguments}
+        self._inside = inside.leaves
         arrays = {x for x in guards.all if type(x.test) is ArrayLike} - {*guards.tables}
-        self._fetched = [x for x in guards.all if x in self._hidden or x in arrays]
+        checked = {*self._hidden, *self._inside, *arrays}
+        self._fetched = [x for x in guards.all if x in checked]
         owners = (x.owner for x in guards.all if type(x.owner) is Guard)
-        kept = dict.fromkeys([*self._fetched, *owners])
-        self._places = {guard: place for place, guard in enumerate(kept, len(self._nodes))}
+        kept = dict.fromkeys([*self._fetched, *(x for x in owners if x not in inside.roots)])
+        self._objects = len(self._nodes) + len(kept)
+        self._places = {x: place for place, x in enumerate(kept, len(self._nodes))} | inside.roots
         self._positions |= {x.name: self._places[guard] for guard, x in self._hidden.items()}
+        self._positions |= {path: self._places[guard] for guard, path in self._inside.items()}
 
     def _keep(self, value: Any) -> int:
         self.objects.append(value)
@@ -152,8 +164,9 @@ class _Plan:
     def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
         info, definition = self._info, self._code.definition
         slots = self._inputs + len(info.specialisation.constants) + len(info.results)
-        objects = len(self._nodes) + len(self._places)
-        if max(slots, objects, result_offsets(info)[-1] // layouts.WORD) > MAX_ENTRY_SLOTS:
+        steps = list(self._steps(info.returned)) if info.returned else []
+        result_words = result_offsets(info)[-1] // layouts.WORD
+        if max(slots, self._objects, len(steps), result_words) > MAX_ENTRY_SLOTS:
             raise _BeyondTheTables
         written = [self._positions[x.name] for x in self._arrays if _is_written(x)]
         tables = {
@@ -166,6 +179,7 @@ class _Plan:
             "strides": self._strides(),
             "pairs": self._pairs(),
             "results": self._results(),
+            "steps": steps,
             "end": iter(()),
         }
         offsets: dict[str, int] = {}
@@ -184,7 +198,7 @@ class _Plan:
             parameter_count=len(self._parameters),
             positional_count=sum(not parameter.keyword_only for parameter in self._parameters),
             argument_count=len(self._nodes),
-            object_count=objects,
+            object_count=self._objects,
             **offsets,
         )
         return struct.pack(f"{len(header) + len(words)}q", *header, *words)
@@ -210,15 +224,27 @@ class _Plan:
         return layouts.PARAMETER.pack(**fields)
 
     def _structure(self, node: Structure) -> dict[str, int]:
-        return {
-            "slot": _NO_SLOT,
-            "kind": layouts.TUPLE if node.kind == "tuple" else layouts.NONE,
-            "exact_type": self._keep(self._classes[node.path]),
-            "length": len(node.items),
-            "first_item": self._positions[node.items[0].path] if node.items else 0,
-        }
+        fields = {"slot": _NO_SLOT, "exact_type": self._keep(self._probes[node.path].type)}
+        if node.kind != "tuple" or not is_borrowed(node):
+            return fields | {"kind": layouts.NONE}
+        first = self._positions[node.items[0].path] if node.items else 0
+        return fields | {"kind": layouts.TUPLE, "length": len(node.items), "first_item": first}
+
+    def _steps(self, node: Structure) -> Iterator[_Row]:
+        for item in node.items:
+            yield from self._steps(item)
+        if node.kind == "leaf":
+            yield layouts.STEP.pack(count=-1)
+        elif node.kind == "none":
+            yield layouts.STEP.pack(constant=self._keep(node.static))
+        else:
+            builder = KINDS[node.kind].builder(node)
+            address = 0 if builder is tuple else self._keep(builder)
+            yield layouts.STEP.pack(count=len(node.items), builder=address)
 
     def _fetched_parameter(self, guard: Guard) -> _Row:
+        if guard in self._inside:
+            return self._parameter(Structure(self._inside[guard]), None)
         hidden, test = self._hidden.get(guard), guard.test
         slot = list(self._arguments).index(hidden.name) if hidden else _NO_SLOT
         if hidden and isinstance(hidden.type, ScalarType):

@@ -10,6 +10,7 @@ import numpy as np
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.signature import ArrayType, Signature
+from kernelctl.language.leaves import Probe
 from kernelctl.targets.base import Artefact, geometry
 from kernelctl.targets.cpu import abi, printing
 from kernelctl.targets.cpu.loading import Library
@@ -57,7 +58,7 @@ class CpuExecutable:
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
-        classes: Mapping[str, type] | None = None,
+        probes: Mapping[str, Probe] | None = None,
     ) -> Callable[..., Any]:
         from kernelctl.targets.cpu.entry_plan import LoadedCode, make_entry
 
@@ -65,9 +66,7 @@ class CpuExecutable:
             return fallback
         entry = self.runtime.address("kc_entry")
         code = LoadedCode(self.definition, self._address, entry, self.identical_pairs, self)
-        return make_entry(
-            code, fallback, signature, limits or {}, guards or Guards(), classes or {}
-        )
+        return make_entry(code, fallback, signature, limits or {}, guards or Guards(), probes or {})
 
     def call(self, function: int, arguments: Any) -> None:
         """Call what has a kernel's C signature, and raise what stopped it."""

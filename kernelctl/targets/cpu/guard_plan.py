@@ -25,6 +25,7 @@ from kernelctl.frontend.source.guards import (
     Test,
     Within,
 )
+from kernelctl.targets.cpu.argument_plan import ANYTHING
 from kernelctl.targets.cpu.native import layouts
 
 Keep = Callable[[Any], int]
@@ -44,6 +45,9 @@ def guard_tables(
         if is_plain and guard.fetch is Fetch.KEY:
             sought = {"dictionary": row["owner"], "key": row["key"], "expected": row["expected"]}
             lookups.append(layouts.LOOKUP.pack(**sought))
+        elif is_plain and guard.fetch is Fetch.SIZE:  # of a dictionary
+            place = row["owner"] + layouts.OBJECT_HEADER
+            words.append(layouts.WATCHED_WORD.pack(place=place, expected=guard.test[0]))
         elif is_plain := is_plain and guard.fetch in _field_offsets():
             place = row["owner"] + _field_offsets()[guard.fetch]
             words.append(layouts.WATCHED_WORD.pack(place=place, expected=row["expected"]))
@@ -105,6 +109,8 @@ def _test(test: Test, keep: Keep) -> dict[str, int]:
         size = 8 if type(value) is float else getattr(value, "itemsize", 0)
         how = layouts.BYTES if size else layouts.COMPARE
         return {"expected": keep(value), "type": keep(type(value)), "test": how, "size": size}
+    if test is ANYTHING:
+        return {"expected": _NO_OBJECT, "test": layouts.ANY}
     fields = {"expected": _NO_OBJECT, "type": keep(int if isinstance(test, Within) else test.type)}
     length = getattr(test, "length", None)
     return fields if length is None else fields | {"test": layouts.LENGTH, "size": length}

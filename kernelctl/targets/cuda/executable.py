@@ -20,7 +20,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
 from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature, Structure
 from kernelctl.ir.types import SCALAR_TYPES, Type, limits
-from kernelctl.language.leaves import flatten
+from kernelctl.language.leaves import Probe, build_result, flatten
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import fingerprint
@@ -56,7 +56,7 @@ class CudaExecutable(GpuExecutable):
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
-        classes: Mapping[str, type] | None = None,
+        probes: Mapping[str, Probe] | None = None,
     ) -> Callable[..., Any]:
         parameters = signature.parameters if signature else self.definition.info.arguments
         names = [parameter.name for parameter in parameters]
@@ -67,10 +67,10 @@ class CudaExecutable(GpuExecutable):
 
         def call(*args: Any, **kwargs: Any) -> Any:
             given = *zip(names, args, strict=False), *kwargs.items()
-            structures: tuple[Structure, ...] = ()
-            if signature and classes:
+            structures: list[Structure] = []
+            if signature and probes:
                 try:
-                    leaves, structures, _ = flatten(signature.parameters, dict(given))
+                    leaves, structures, *_ = flatten(signature.parameters, dict(given))
                 except ArgumentError:
                     return fallback(*args, **kwargs)
                 given = tuple(leaves.items())
@@ -84,7 +84,7 @@ class CudaExecutable(GpuExecutable):
             if described is None or _KEEP.get() or EVENTS.get() is not None:
                 return fallback(*args, **kwargs)
             # Scalars compare as text, in which the two zeros differ and NaN equals itself.
-            key, spelt = (described, structures, len(args), *kwargs), repr(scalars)
+            key, spelt = (described, *structures, len(args), *kwargs), repr(scalars)
             if found := known.get(key):
                 replay, first_spelt = found
                 note_writes(value for name, value in given if name in replay.written)
@@ -207,7 +207,8 @@ class _Replay:
         with self._session:
             for _, function, groups, parameters, _ in script.steps:
                 device.launch(function, groups, parameters)
-            if self._only_launches and DEADLINE.get(None) is None:
+            is_silent = self._only_launches and not executable.definition.info.returned
+            if is_silent and DEADLINE.get(None) is None:
                 return None
             work = _CatchingUp(executable, script)
             with executable.working(work, self._arguments):
@@ -217,8 +218,9 @@ class _Replay:
     def _finish(self, work: Work, inputs: dict[str, Any]) -> Any:
         results = self._executable.host.run(work, inputs)
         work.conclude()
-        if work.definition.info.returns_tuple:
-            return tuple(box(value) for box, value in zip(self._boxes, results, strict=True))
+        if (info := work.definition.info).returns_tuple:
+            boxed = tuple(box(value) for box, value in zip(self._boxes, results, strict=True))
+            return build_result(info.returned, boxed) if info.returned else boxed
         return self._boxes[0](results[0]) if results else None
 
 

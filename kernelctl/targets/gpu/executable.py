@@ -14,6 +14,7 @@ from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import ScalarType, Signature, ValueType
+from kernelctl.language.leaves import Probe
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.gpu.activity import EVENTS
 from kernelctl.targets.gpu.arguments import Arguments, Packed, copying
@@ -75,7 +76,7 @@ class GpuExecutable:
         signature: Signature | None = None,
         limits: Mapping[str, tuple[int, int]] | None = None,
         guards: Guards | None = None,
-        classes: Mapping[str, type] | None = None,
+        probes: Mapping[str, Probe] | None = None,
     ) -> Callable[..., Any]:
         return fallback
 

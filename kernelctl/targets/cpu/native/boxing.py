@@ -114,7 +114,7 @@ def _box_one(plan: Word, objects: Word, results: Word, row: Word) -> None:
 @routine
 def _box_in_python(address: Word, objects: Word, results: Word) -> None:
     plan = RecordPointer(layouts.PLAN, address)
-    count, passed = plan.argument_count, scratch(FRAME_BYTES)
+    count, passed = plan.object_count, scratch(FRAME_BYTES)
     external("memcpy", passed, objects, count * WORD)
     passed[count] = place = external("PyLong_FromVoidPtr", results)
     give_if(place == 0)
@@ -124,17 +124,16 @@ def _box_in_python(address: Word, objects: Word, results: Word) -> None:
 
 
 @routine
-def box(address: Word, objects: Word, results: Word) -> None:
-    """The call's value as a new reference, or 0 with an exception set."""
+def _box_flat(address: Word, objects: Word, results: Word) -> None:
     plan = RecordPointer(layouts.PLAN, address)
     with when(plan.box_results != 0), when(_is_usual(address, objects, results) == 0):
         give(_box_in_python(address, objects, results))
     first = address + plan.results
     with when(plan.returns_tuple == 0):
-        with when(plan.end == plan.results):
+        with when(plan.steps == plan.results):
             give(new_reference(host().none))
         give(_box_one(address, objects, results, first))
-    count = (plan.end - plan.results) // layouts.RESULT.size
+    count = (plan.steps - plan.results) // layouts.RESULT.size
     boxed = external("PyTuple_New", count)
     give_if(boxed == 0)
     with counting(0, count) as index:
@@ -144,3 +143,54 @@ def box(address: Word, objects: Word, results: Word) -> None:
             give()
         tuple_items(boxed)[index] = item
     give(boxed)
+
+
+@routine
+def _take_step(row: Word, items: Word) -> None:
+    """Makes one object of `items`, whose references it takes over."""
+    step = RecordPointer(layouts.STEP, row)
+    made = external("PyTuple_New", step.count)
+    with counting(0, step.count) as index:
+        with when(made == 0):
+            external("Py_DecRef", items[index])
+        with when(made != 0):
+            tuple_items(made)[index] = items[index]
+    give_if((made == 0) | (step.builder == 0), made)
+    items[0] = made
+    built = external("PyObject_Vectorcall", step.builder, items, 1, 0)
+    external("Py_DecRef", made)
+    give(built)
+
+
+@routine
+def _build(plan: Word, flat: Word) -> None:
+    """The structured result that holds the items of a tuple."""
+    stack, height, taken = scratch(FRAME_BYTES), Local(0), Local(0)
+    with rows(plan, "steps", layouts.STEP) as step:
+        made = Local(step.constant)
+        with when(step.count < 0):
+            made.set(tuple_items(flat)[taken])
+            taken.set(taken + 1)
+        is_new = made == 0
+        with when(~is_new):
+            new_reference(made)
+        with when(is_new):
+            height.set(height - step.count)
+            made.set(_take_step(step.address, stack + height * WORD))
+        with when(made == 0):
+            with counting(0, height) as index:
+                external("Py_DecRef", stack[index])
+            give()
+        stack[height] = made
+        height.set(height + 1)
+    give(stack[0])
+
+
+@routine
+def box(address: Word, objects: Word, results: Word) -> None:
+    """The call's value as a new reference, or 0 with an exception set."""
+    plan, flat = RecordPointer(layouts.PLAN, address), _box_flat(address, objects, results)
+    give_if((plan.steps == plan.end) | (flat == 0), flat)
+    built = _build(address, flat)
+    external("Py_DecRef", flat)
+    give(built)

@@ -51,7 +51,8 @@ def _fetch_borrowed(row: Word, owner: Word) -> None:
 def _passes(row: Word, value: Word) -> None:
     """For a value that is not the very one expected."""
     guard = RecordPointer(layouts.GUARD, row)
-    give_if((value == 0) | (guard.type == 0))
+    give_if(value == 0)
+    give_if(guard.test == layouts.ANY, 1)
     give_if(type_of(value) != guard.type)
     size, expected = guard.size, guard.expected
     with when(guard.test == layouts.LENGTH):
@@ -107,10 +108,15 @@ def _run_each(address: Word, first: Word, objects: Word) -> None:
             value.set(external("PyCell_Get", owner))
         with when(fetch == layouts.ATTRIBUTE):
             value.set(external("PyObject_GetAttr", owner, guard.key))
-            with when(value == 0):  # a property can raise anything, but Ctrl-C must get through
-                is_usual = external("PyErr_ExceptionMatches", guard.usual_error, returns="i32")
-                give_if(is_usual == 0, layouts.PYTHON_ERROR)
-                external("PyErr_Clear")
+        with when(fetch == layouts.SIZE):
+            size = external("PyObject_Size", owner)
+            with when(size >= 0):
+                value.set(external("PyLong_FromSsize_t", size))
+        # A property can raise anything, but Ctrl-C must get through.
+        with when((fetch >= layouts.ATTRIBUTE) & (value == 0)):
+            is_usual = external("PyErr_ExceptionMatches", guard.usual_error, returns="i32")
+            give_if(is_usual == 0, layouts.PYTHON_ERROR)
+            external("PyErr_Clear")
         holds = Local(1)
         with when(value != guard.expected):
             holds.set(_passes(guard.address, value))

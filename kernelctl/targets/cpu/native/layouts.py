@@ -88,6 +88,7 @@ PLAN = Record(
     "strides",
     "pairs",
     "results",
+    "steps",
     "end",
 )
 
@@ -129,9 +130,12 @@ STRIDE = Record("parameter", "axis", "unit", "slot")
 PAIR = Record("first", "second", "may_be_identical")  # arrays, at least one of them written
 # `type` is an array's dtype or a scalar's NumPy type. A weak scalar has none.
 RESULT = Record("slot", "offset", "kind", "type", "rank", "false", "true")
+# A structured result is built on a stack. A step pushes `constant`, or the next result if `count`
+# is negative. Otherwise it pops that many into a tuple, and pushes what any `builder` makes of it.
+STEP = Record("constant", "count", "builder")
 
-ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS, CELL, ATTRIBUTE = range(8)
-TYPE, LENGTH, BYTES, COMPARE = range(4)
+ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS, CELL, ATTRIBUTE, SIZE = range(9)
+TYPE, LENGTH, BYTES, COMPARE, ANY = range(5)
 
 # A value passes if it is `expected`, which is 0 for a missing one, or else has `type` and passes
 # `test`. A place is a position among the call's objects.

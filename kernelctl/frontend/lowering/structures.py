@@ -1,0 +1,41 @@
+"""Structured arguments and results, as the front end's values.
+
+An argument is put together from its leaves. A result is taken apart into them, by `Class.exported`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.values import NONE, Instance, Tuple, Value
+from kernelctl.ir.signature import Structure
+
+Items = tuple[Value, ...]
+
+
+def _tuple(context: Context, structure: Structure, items: Items) -> Value:
+    return Tuple(items, structure.fields)
+
+
+# By the kinds of language/leaves.py.
+ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
+    "none": lambda *_: NONE,
+    "tuple": _tuple,
+}
+
+
+def _made(context: Context, structure: Structure, items: Items) -> Value:
+    return ARGUMENTS[structure.kind](context, structure, items)
+
+
+def argument(context: Context, structure: Structure, leaves: Mapping[str, Value]) -> Value:
+    return structure.build(leaves, partial(_made, context))
+
+
+def exported(context: Context, value: Value) -> Value:
+    """A result in which every instance says how the host builds it, if its class can tell."""
+    if isinstance(value, Instance):
+        value = value.cls.exported(context, value) or value
+    if isinstance(value, Tuple | Instance):
+        return value.holding([exported(context, item) for item in value.items])
+    return value

@@ -1,0 +1,93 @@
+"""Kinds of host object that cross a kernel's boundary: how each is taken apart and put together.
+
+`leaves.py` has the table of them. A kind's name is the `kind` of its `Structure`s.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.signature import Host, Structure
+from kernelctl.language.subclasses import value_refusal
+
+
+class Key(NamedTuple):
+    """A step of a route: the entry of a dictionary."""
+
+    name: str
+
+
+# The steps from an object to a part of it: an attribute's name, a tuple's index, a Key, or `len`.
+Route = tuple[Any, ...]
+Items = tuple[Any, ...]
+
+_refusal: Callable[[type], tuple[str, str] | None] = lru_cache(maxsize=64)(value_refusal)
+
+
+class Parts(NamedTuple):
+    """One object, taken apart. Its items are taken apart in turn, down to numbers and arrays.
+
+    A warm call accepts another object of the same type, if each route of `expected` leads to that
+    very object, or to an equal int or str. It then finds the items by `routes`, one for each.
+    Without `routes`, every call goes through Python.
+    """
+
+    items: Mapping[Any, Any] = {}  # by field name, or by position
+    static: Any = None
+    host: Host | None = None
+    routes: tuple[Route, ...] | None = None
+    expected: tuple[tuple[Route, Any], ...] = ()
+
+
+class Kind:
+    # Whether an item that no kernel can take is an error only if the kernel reads it.
+    tolerates = False
+
+    def claims(self, cls: type) -> bool:
+        """Whether arguments of that class are of this kind."""
+        return False
+
+    def take_apart(self, path: str, value: Any) -> Parts | None:
+        """None makes this value a leaf after all."""
+        raise NotImplementedError
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        """The host object, from its items."""
+        raise NotImplementedError
+
+    def builder(self, structure: Structure) -> Callable[[Items], Any]:
+        """The same for the native entry, which is quickest with one that has no Python frame."""
+        return partial(self.build, structure)
+
+
+class Nothing(Kind):
+    """None, or as a result, any constant of plain data."""
+
+    def claims(self, cls: type) -> bool:
+        return cls is type(None)
+
+    def take_apart(self, path: str, value: Any) -> Parts:
+        return Parts(routes=())
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        return structure.static
+
+
+class Tuples(Kind):
+    def claims(self, cls: type) -> bool:
+        return issubclass(cls, tuple)
+
+    def take_apart(self, path: str, value: Any) -> Parts:
+        if refusal := _refusal(type(value)):
+            message = f"argument {path!r} must be a plain or named tuple, but got {refusal[0]}"
+            raise ArgumentError(message, hint=refusal[1])
+        positions = range(len(value))
+        items = dict(zip(getattr(value, "_fields", positions), value, strict=True))
+        return Parts(items, None, None, tuple(zip(positions)), (((len,), len(value)),))
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        return self.builder(structure)(items)
+
+    def builder(self, structure: Structure) -> Callable[[Items], Any]:
+        return tuple
