@@ -2,6 +2,7 @@
 
 import builtins
 import linecache
+from itertools import count
 from typing import Any, NamedTuple
 
 
@@ -51,7 +52,7 @@ class KernelError(Exception):
     calls: tuple[Caller, ...] = ()  # that led to a fault in a helper, the innermost first
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
-        super().__init__(message)
+        Exception.__init__(self, message)  # not that of a user's class among the bases
         self.message = message
         self.span = span if span != NOWHERE else None
         self.hint = hint
@@ -90,15 +91,51 @@ class ArgumentError(KernelError):
 class KernelFault(KernelError):
     """A running kernel failed a check. Arrays that it writes are then unspecified."""
 
+    def adopt(self, original: BaseException) -> None:
+        """Take the arguments and attributes of the exception that Python would have raised."""
+        self.__dict__ = vars(original) | vars(self)
+        self.args = original.args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = self.__dict__ | {"args": self.args}
+        if (kind := type(self)).__bases__[0] is not KernelFault:
+            return kind, (self.message,), state
+        return _unpickled_fault, (kind.__bases__[-1], self.message), state
+
+
+def _unpickled_fault(exception: type[BaseException], message: str) -> KernelFault:
+    return fault_class(exception_name(exception))(message)
+
 
 _FAULT_CLASSES: dict[str, type[KernelFault]] = {}
+_USERS_EXCEPTIONS: dict[str, type[BaseException]] = {}
+
+
+def exception_name(exception: type[BaseException]) -> str:
+    """What a fault site calls a class. Classes that share a module and a name are numbered."""
+    if getattr(builtins, exception.__name__, None) is exception:
+        return exception.__name__
+    stem = f"{exception.__module__}:{exception.__qualname__}"
+    names = (f"{stem}#{number}" if number else stem for number in count())
+    return next(x for x in names if _USERS_EXCEPTIONS.setdefault(x, exception) is exception)
+
+
+def exception_named(name: str) -> type[BaseException]:
+    return _USERS_EXCEPTIONS[name] if ":" in name else getattr(builtins, name)
+
+
+def shown_exception(error: BaseException, heading: str | None = None) -> str:
+    heading = heading or type(error).__name__
+    text = str(error).encode(errors="backslashreplace").decode()
+    return f"{heading}: {text}" if text or error.args else heading
 
 
 def fault_class(exception: str) -> type[KernelFault]:
-    """The KernelFault that is also the built-in exception of that name, such as "IndexError"."""
+    """The KernelFault that is also the exception of that name, such as "IndexError"."""
     if exception not in _FAULT_CLASSES:
-        bases = KernelFault, getattr(builtins, exception)
-        made = type(f"KernelFault[{exception}]", bases, {"__module__": __name__})
+        kind = exception_named(exception)
+        bases = (kind,) if issubclass(kind, KernelFault) else (KernelFault, kind)
+        made = type(f"KernelFault[{kind.__name__}]", bases, {"__module__": __name__})
         _FAULT_CLASSES.setdefault(exception, made)
     return _FAULT_CLASSES[exception]
 

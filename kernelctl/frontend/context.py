@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from kernelctl.errors import Caller, CompileError, Span
+from kernelctl.errors import Caller, CompileError, Span, exception_named
 from kernelctl.frontend.inference.liveness import Liveness
 from kernelctl.frontend.inference.merges import CallPath, MergedType, MergeTypes, Point, position
 from kernelctl.frontend.limits import (
@@ -34,7 +34,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir.build import TEMPORARY, TRUE, Names
 from kernelctl.ir.definition import FaultKind, Site
 from kernelctl.ir.intervals import Interval, lies_in, result_interval
-from kernelctl.ir.nodes import Body, Check, Constant, Expression, Let, Operation, Variable
+from kernelctl.ir.nodes import Body, Check, Constant, Expression, Index, Let, Operation, Variable
 from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
@@ -66,6 +66,13 @@ class Edge(NamedTuple):
 
     draft: Draft
     variables: Variables
+
+
+class Rewritten(NamedTuple):
+    """Part of a draft, and what to make of its statements once they are all known."""
+
+    body: Draft
+    change: Callable[[Body], Body]
 
 
 @dataclass(slots=True)
@@ -117,6 +124,10 @@ class _Body:
         self.variables: Variables = {}
         self.reachable = True
         self.draft: Draft = []
+        self.whole_draft = self.draft
+        self.handlers: list[Any] = []  # the Scope of each `try` around here; see handlers.py
+        self.handling: list[Any] = []  # the exception of each `except` around here
+        self.suspended: list[Variables] = []  # of each caller whose callee is expanded in place
         self.loop_depth = 0
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.reads: list[frozenset[str]] = []
@@ -338,6 +349,10 @@ class Context(_Body, _Facts):
                 self.reachable = False
 
     def emit(self, statement: Any) -> None:
+        if self.handlers and type(statement) in (Check, Index) and statement.site is not None:
+            site = list(self.sites)[statement.site]
+            if any(scope.take(self, statement, site) for scope in reversed(self.handlers)):
+                return
         self.draft.append(statement)
 
     def gap(self) -> Draft:
@@ -399,9 +414,12 @@ class Context(_Body, _Facts):
         return value
 
     def site(self, kind: FaultKind, message: str, subject: str = "", unsigned: bool = False) -> int:
-        calls = tuple(x.call for x in self.frame.chain(inlined_only=True) if x.call)
-        site = Site(kind, message, self.span, subject, unsigned, calls)
+        site = self.new_site(kind, message, subject)._replace(unsigned=unsigned)
         return self.sites.setdefault(site, len(self.sites))
+
+    def new_site(self, kind: FaultKind, message: str, subject: str = "") -> Site:
+        calls = tuple(x.call for x in self.frame.chain(inlined_only=True) if x.call)
+        return Site(kind, message, self.span, subject, False, calls)
 
     def check(
         self, condition: Expression, kind: FaultKind, message: str, *values: Expression
@@ -409,6 +427,24 @@ class Context(_Body, _Facts):
         """Fault unless `condition` holds. The values are integers, and only the first a u64."""
         if condition != TRUE and self.intrinsics is None:
             self.emit(self._check(condition, kind, message, values))
+
+    def limit(
+        self, condition: Expression, kind: FaultKind, message: str, *values: Expression
+    ) -> None:
+        """Like `check`, where Python would go on. So no `except` can catch the fault."""
+        if condition != TRUE and self.intrinsics is None:
+            self.draft.append(self._check(condition, kind, message, values))
+
+    def catches(self, exception: str) -> bool:
+        """Whether an `except` around here takes that built-in exception."""
+        scopes = self.handlers
+        return any(x.clause_for(exception_named(exception), False) is not None for x in scopes)
+
+    def raise_if_caught(self, condition: Expression, exception: str, message: str) -> None:
+        """Python's check, which a kernel makes only for an `except` that waits for it."""
+        if condition != TRUE and self.catches(exception):
+            site = self.site("raise", f"{exception}: {message}", exception)
+            self.emit(Check(condition, site, (), self.span))
 
     def _check(
         self, condition: Expression, kind: FaultKind, message: str, values: Sequence[Expression]
@@ -436,6 +472,7 @@ class Context(_Body, _Facts):
         logs: list[Any] = [self.sites, self.remarks, self.merges, self.functions, self.postponed]
         logs += self.draft, self.reads, self.effects, self.write_guards, self.frame.returns
         logs += (jump.edges for loop in self.frame.loops for jump in loop[:2])
+        logs += (scope.caught for scope in self.handlers)
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 
         def rewind() -> None:
@@ -466,6 +503,8 @@ def finished(draft: Draft) -> Body:
             body += finished(item)
         elif type(item) is Deferred:
             body += item.statements()
+        elif type(item) is Rewritten:
+            body += item.change(finished(item.body))
         else:
             body.append(with_bodies(item, finished))
     return tuple(body)

@@ -5,9 +5,16 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from kernelctl.errors import Caller, KernelFault, Span, fault_class
+from kernelctl.errors import (
+    Caller,
+    KernelFault,
+    Span,
+    exception_named,
+    fault_class,
+    shown_exception,
+)
 from kernelctl.ir.nodes import Array, Body, Function, Variable
 from kernelctl.ir.remarks import Remark
 from kernelctl.ir.settings import Settings
@@ -57,6 +64,13 @@ class Site(NamedTuple):
     subject: str = ""  # the array's name for an index; else the exception's or the callee's
     unsigned: bool = False  # the first value is a u64
     calls: tuple[Caller, ...] = ()  # the inlined calls around it, the innermost first
+    # Of a `raise` or an `assert`: the trees (messages.py) of its arguments and of its keywords, and
+    # a template of what follows the text. `message` then serves only where Python is not at hand.
+    arguments: tuple[Any, ...] = ()
+
+    @property
+    def exception(self) -> type[BaseException]:
+        return exception_named(self.subject if self.kind == "raise" else _EXCEPTIONS[self.kind])
 
     def under(self, call: "Site", times: int = 1) -> "Site":
         """The same place, reached through the Call that has that site."""
@@ -81,8 +95,21 @@ class Site(NamedTuple):
         exception = self.subject if self.kind == "raise" else _EXCEPTIONS[self.kind]
         if self.kind in _FLOAT_CODES and math.isnan(self._float(values[0])):
             exception = "ValueError"
-        fault = fault_class(exception)(self.describe(values), self.span)
+        if self.arguments:
+            fault = self._raised(exception, [*values, 0, 0, 0, 0])
+        else:
+            fault = fault_class(exception)(self.describe(values), self.span)
         fault.calls = self.calls
+        return fault
+
+    def _raised(self, exception: str, values: Sequence[int]) -> KernelFault:
+        from kernelctl.ir.messages import rebuilt
+
+        positional, keywords = (rebuilt(tree, values) for tree in self.arguments[:2])
+        original = self.exception(*positional, **dict(keywords))
+        text = shown_exception(original, "assertion failed" if self.kind == "assert" else None)
+        fault = fault_class(exception)(text + self.arguments[2].format(*values), self.span)
+        fault.adopt(original)
         return fault
 
 

@@ -18,6 +18,7 @@ Topic = Literal[
     "fusion",
     "scatter",
     "memory",
+    "message",
 ]
 Pattern = Literal["uniform", "contiguous", "strided", "gathered"]
 

@@ -32,7 +32,7 @@ from kernelctl.reference.statements import Options
 __all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
 
 # What Python and NumPy raise themselves: about shapes, numbers that do not fit, or memory.
-_PYTHON_ERRORS = (ValueError, OverflowError, MemoryError)
+_PYTHON_ERRORS = (ValueError, OverflowError, ZeroDivisionError, MemoryError)
 
 
 class ReferenceTooSlow(KernelError):
@@ -105,7 +105,10 @@ def run_reference(
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
     except Fault as fault:
         exception, message = fault.args
-        raise run.fault(exception, message, fault.__traceback__) from None
+        made = run.fault(exception, message, fault.__traceback__)
+        if fault.original:
+            made.adopt(fault.original)
+        raise made from None
     except RecursionError as error:
         message = "this recursion is too deep for plain Python"
         raise ReferenceTooDeep(message, run.span(error.__traceback__)) from None

@@ -11,10 +11,12 @@ from kernelctl.reference.conversions import (
     INTEGERS,
     WEAK,
     Fault,
+    Limit,
     join,
     merge,
     require_bits,
 )
+from kernelctl.reference.exceptions import is_handled
 
 Binary = Callable[[Any, Any], Any]
 
@@ -45,8 +47,18 @@ def divide(left: Any, right: Any) -> Any:
         return held.pop() / right
     try:
         return left / right
-    except ZeroDivisionError:
+    except ZeroDivisionError as error:
+        if is_handled(error):
+            raise
         return float(np.float64(left) / np.float64(right))
+
+
+def _raise_if_handled(apply: Binary, left: Any, right: Any) -> None:
+    try:
+        apply(left, right)
+    except ArithmeticError as error:
+        if is_handled(error):
+            raise
 
 
 def _dividing(apply: Binary) -> Binary:
@@ -54,9 +66,10 @@ def _dividing(apply: Binary) -> Binary:
         weak = type(left) in WEAK and type(right) in WEAK
         if not (is_integer(left) and is_integer(right)):
             if weak:
+                _raise_if_handled(apply, left, right)
                 return float(apply(np.float64(left), right))
         elif _anywhere(right == 0) and (weak or not DISCARDS_QUOTIENTS.get()):
-            raise Fault("ZeroDivisionError", "integer division by zero")
+            raise (Fault if weak else Limit)("ZeroDivisionError", "integer division by zero")
         held, left = [left], None
         return apply(held.pop(), right)
 
@@ -69,10 +82,14 @@ floor_divide, modulo = _dividing(operator.floordiv), _dividing(operator.mod)
 def power(base: Any, exponent: Any) -> Any:
     weak = type(base) in WEAK and type(exponent) in WEAK
     if not (is_integer(base) and is_integer(exponent)):
+        if weak:
+            _raise_if_handled(pow, base, exponent)
         return float(np.float64(base) ** exponent) if weak else base**exponent
     if _anywhere(exponent < 0):
         kind = "ZeroDivisionError" if weak and base == 0 else "ValueError"
-        raise Fault(kind, f"an integer to the negative power {np.min(exponent)}")
+        raise (Limit if weak and base else Fault)(
+            kind, f"an integer to the negative power {np.min(exponent)}"
+        )
     if weak:
         require_bits((abs(base).bit_length() - 1) * exponent)
     return base**exponent

@@ -22,10 +22,16 @@ class Fault(Exception):
     The traceback tells which line of the kernel it belongs to.
     """
 
+    original: BaseException | None = None  # of a `raise`
+
+
+class Limit(Fault):
+    """A fault where Python would go on, which therefore no handler catches."""
+
 
 def require_bits(count: int) -> None:
     if count > _MOST_BITS:
-        raise Fault("OverflowError", f"an integer grows past {_MOST_BITS} bits")
+        raise Limit("OverflowError", f"an integer grows past {_MOST_BITS} bits")
 
 
 def kind_of(declared: Any) -> Any:

@@ -12,7 +12,7 @@ from kernelctl.errors import InternalError
 from kernelctl.frontend.source.symbols import Library, Record
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic
-from kernelctl.reference.conversions import WEAK, Fault, convert, filler, stored
+from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
@@ -52,7 +52,7 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return arithmetic.power(base, exp)
     if exp < 0:
-        raise Fault("ValueError", f"an integer to the negative power {exp}")
+        raise Limit("ValueError", f"an integer to the negative power {exp}")
     if mod == 0:
         raise Fault("ValueError", "the modulus of pow is zero")
     return pow(int(base), int(exp), int(mod))

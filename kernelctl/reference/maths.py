@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.reference.conversions import FLOATS, WEAK, join, require_bits
+from kernelctl.reference.exceptions import is_handled
 
 Function = Callable[..., Any]
 
@@ -26,7 +27,9 @@ def _real(exact: Function, special: Function) -> Function:
         values = tuple(map(kind, values))
         try:
             return kind(exact(*values))
-        except (ValueError, OverflowError, ZeroDivisionError):
+        except (ValueError, OverflowError, ZeroDivisionError) as error:
+            if is_handled(error):
+                raise
             return kind(special(*map(np.float64, values)))
 
     return real
@@ -71,6 +74,8 @@ def _counting(exact: Function) -> Function:
 
 
 def _ldexp(value: Any, exponent: Any) -> Any:
+    if is_handled(OverflowError()):
+        math.ldexp(value, int(exponent))
     return float_kind(value)(np.ldexp(float(value), min(max(int(exponent), -4096), 4096)))
 
 

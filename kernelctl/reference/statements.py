@@ -11,9 +11,9 @@ from kernelctl.errors import Span
 from kernelctl.frontend.inference.declarations import declarations
 from kernelctl.frontend.inference.merges import Point
 from kernelctl.frontend.source.parsing import function_def
-from kernelctl.frontend.source.symbols import PRANGE, Library
-from kernelctl.reference import arithmetic, patterns
-from kernelctl.reference.conversions import UNSET, Fault, declared, kind_of, merge
+from kernelctl.frontend.source.symbols import PRANGE, Library, exception_class
+from kernelctl.reference import arithmetic, exceptions, patterns
+from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
 from kernelctl.reference.expressions import (
     OPERATORS,
     ExpressionTranslator,
@@ -48,14 +48,6 @@ class Options(NamedTuple):
     watch_arrays: bool = False  # operations on whole arrays are searched for races
     reached: dict[Span, bool] | None = None  # gains each statement, and whether it has run
     safe_loops: Collection[Span] = ()  # the pranges whose conflicts are no races
-
-
-def _fail(exception: str, *parts: str) -> None:
-    raise Fault(exception, ": ".join(parts))
-
-
-def _raise(kind: Library, *message: str) -> None:
-    _fail(str(kind), str(kind), *message)
 
 
 def _widen(value: Any) -> Any:
@@ -197,13 +189,42 @@ class Translator(ExpressionTranslator):
         return [branch, *self.merges(node, "exit")]
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        text = self.visit(node.msg) if node.msg else ast.unparse(node.test)
-        failure = ast.Expr(self.call(node, _fail, "AssertionError", "assertion failed", text))
+        message = [self.visit(node.msg)] if node.msg else []
+        failure = ast.Expr(self.call(node, exceptions.fail, ast.unparse(node.test), *message))
         return ast.If(self.visit(node.test), [ast.Pass()], [failure])
 
+    def exception(self, node: ast.expr) -> ast.expr:
+        if not (isinstance(node, ast.Call) and exception_class(self.outer_value(node.func))):
+            return self.visit(node)
+        arguments = [self.visit(x) for x in (node.func, *node.args)]
+        keywords = [self.visit(x) for x in node.keywords]
+        return placed(ast.Call(self.embed(exceptions.make), arguments, keywords), node)
+
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-        parts: Any = [node.exc.func, *node.exc.args] if type(node.exc) is ast.Call else [node.exc]
-        return ast.Expr(self.call(node, _raise, *(part and self.visit(part) for part in parts)))
+        parts = [self.exception(part) for part in (node.exc, node.cause) if part]
+        return ast.Expr(self.call(node, exceptions.throw, *parts)) if parts else ast.Raise()
+
+    def visit_Try(self, node: ast.Try) -> Statements:
+        """One handler takes every exception, and asks which clause Python would choose."""
+        body, name = self.block(node.body), next(self._temporaries)
+        classes = [self.visit(x.type) if x.type else self.embed(None) for x in node.handlers]
+        choice: Statements = [ast.Raise()]
+        for handler, kinds in zip(node.handlers[::-1], classes[::-1], strict=True):
+            lines = [*self.merges(handler, "head"), *self.block(handler.body)]  # type: ignore[arg-type]
+            if handler.name:
+                error = self.call(handler, exceptions.as_python, variable(name))
+                lines.insert(0, _assignment(handler.name, error))
+            test = self.call(handler, exceptions.matches, variable(name), kinds)
+            choice = [ast.If(test, lines, choice)]
+        if node.handlers:
+            body = [ast.With([ast.withitem(self.call(node, exceptions.handling, *classes))], body)]
+            anything = ast.ExceptHandler(self.embed(BaseException), name, choice)
+            body = [ast.Try(body, [anything], self.block(node.orelse), [])]
+        body += self.merges(node, "exit")
+        if not node.finalbody:
+            return body
+        final = ast.If(self.call(node, exceptions.runs_finally), self.block(node.finalbody), [])
+        return [ast.Try(body, [], [], [final])]
 
     def visit_Continue(self, node: ast.Continue) -> Statements:
         return [*self.merges(self._loops[-1], "head"), ast.Continue()]

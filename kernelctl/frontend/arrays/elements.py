@@ -60,7 +60,7 @@ def checked_index(
     position = cast(value, I64) if is_unsigned else whole_number(context, value, "an index", node)  # type: ignore[arg-type]
     assert isinstance(value, Scalar)
     site = None
-    if context.settings.checked and context.intrinsics is None:
+    if (context.settings.checked or context.catches("IndexError")) and context.intrinsics is None:
         message = f"index {{0}} is out of range for {escaped(place)} with extent {{1}}"
         site = context.site("index", message, subject, unsigned=is_unsigned)
     variable = context.names.variable(I64)

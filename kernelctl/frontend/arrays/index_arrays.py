@@ -74,10 +74,12 @@ class Selection:
         return self._place(picked, (*at[: self.leading], *at[end:]))
 
     def _check_if_empty(self) -> None:
-        """NumPy checks the indices even where each picks nothing."""
+        """NumPy checks the indices even where each picks nothing, and before it stores any."""
         context = self.context
         empty = reduce(either, (operate("equal", x, 0) for x in self.others), FALSE)  # type: ignore[arg-type]
-        if empty != FALSE and context.settings.checked:
+        if context.handlers:
+            empty = build.TRUE
+        if empty != FALSE and (context.settings.checked or context.handlers):
             nest = StatementLoops(context, cold=True)
             with context.into([]) as checks, nest.loops(self.picked, parallel=False) as at:
                 self._pick(nest, at)

@@ -125,7 +125,7 @@ def require_one_meaning(context: Context, target: View, source: View) -> None:
         written, read = (_upward(context, *x, count) for x in ((to, to_step), (start, step)))
         is_late = _reads_written(context, written, read, count)
         reads_written = both(operate("greater", count, 1), is_late)
-        context.check(negation(reads_written), "value", _MESSAGE)
+        context.limit(negation(reads_written), "value", _MESSAGE)
     context.emit(test if may_part == TRUE else If(may_part, test, (), context.span))
 
 

@@ -24,7 +24,7 @@ from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import both
 from kernelctl.frontend.scalars.storing import as_element
-from kernelctl.frontend.values import Scalar, Value, View
+from kernelctl.frontend.values import Cost, Scalar, Value, View
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Expression, If
 from kernelctl.ir.signature import ScalarType
@@ -80,7 +80,8 @@ def require_same_kind(context: Context, element: Type, target: View) -> None:
 
 
 def _store(context: Context, target: View, source: Operand, write: Write) -> None:
-    source = current(context, source)
+    # What raises must do so before any element is stored, if a handler will see the array.
+    source = current(context, source, Cost.CHEAP if context.handlers else Cost.LOOP)
     arrays.note_write(context, target)
     remark_on_fusion(context, source)
     emit_versions(context, lambda nest: _Store(nest, target, source, write).emit())

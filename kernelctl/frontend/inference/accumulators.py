@@ -313,9 +313,13 @@ def _close(context: Context, name: str, accumulator: Accumulator, start: Scalar)
 def reduce_variable(
     context: Context, name: str, accumulator: Accumulator, steps: list[Step]
 ) -> None:
+    # A handler must not see a total with only some of the statement's terms.
+    early = {
+        x: context.fixed(context.stored(x)) for _, x, _ in steps[1:] and steps if context.handlers
+    }
     for operator, operand, logical in steps:
         effects = len(context.effects)
-        value = context.as_scalar(context.stored(operand), operand)
+        value = context.as_scalar(early.get(operand) or context.stored(operand), operand)
         if logical and len(context.effects) > effects:
             message = f"whether this runs depends on {name!r}, and so on the order of iterations"
             raise context.error(message, "compute it into a variable first, or use range", operand)

@@ -150,7 +150,7 @@ def by_case(
         if len(context.postponed) == postponed:
             compiled.append(case)
             return result
-        context.check(build.FALSE, kind, escaped(context.postponed[postponed].message))
+        context.limit(build.FALSE, kind, escaped(context.postponed[postponed].message))
         del context.postponed[postponed:]
         raise Unreachable
 

@@ -207,6 +207,8 @@ def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
     found = [variable_steps(context, statement) for statement in statements]
     if loop.orelse or not all(x and family_of(x[0].operator) == "add" for x in found):
         return False
+    if any(scope.frame is context.frame for scope in context.handlers):
+        return False
     nodes = list(ast.walk(loop))
     mentions = sum(type(node) is ast.Name and node.id == name for node in nodes)
     own = sum(1 if type(statement) is ast.AugAssign else 2 for statement in statements)

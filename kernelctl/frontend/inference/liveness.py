@@ -12,6 +12,7 @@ class _Exits(NamedTuple):
 
     on_break: int = 0
     on_continue: int = 0
+    on_raise: int = 0  # in the clauses of the `try` statements around here, so live throughout
 
 
 class Liveness:
@@ -26,10 +27,11 @@ class Liveness:
         self._at_head: dict[ast.AST, int] = {}
         self._before(body, 0, _Exits())
 
-    def is_live_after(self, statement: Compound, name: str) -> bool:
+    def is_live_after(self, statement: ast.AST, name: str) -> bool:
         return bool(self._after[statement] & self._bits.get(name, 0))
 
-    def is_live_at_head(self, loop: ast.For | ast.While, name: str) -> bool:
+    def is_live_at_head(self, loop: ast.AST, name: str) -> bool:
+        """Or at the start of an `except`, or for a `try`, of its `finally`."""
         return bool(self._at_head[loop] & self._bits.get(name, 0))
 
     def assigned(self, statement: Compound) -> dict[str, list[ast.stmt]]:
@@ -39,8 +41,10 @@ class Liveness:
             self._assigned[statement] = self._collect(statement.body, found)  # type: ignore[arg-type]
         return self._assigned[statement]
 
-    def changed(self, statement: Compound) -> list[str]:
+    def changed(self, statement: Compound | ast.Try) -> list[str]:
         """The names that it assigns anywhere, its `else` included."""
+        if isinstance(statement, ast.Try):
+            return list(self._collect([statement], {}))
         return list(
             self._collect(statement.orelse, {name: [] for name in self.assigned(statement)})
         )
@@ -53,6 +57,11 @@ class Liveness:
                 for name, statements in self.assigned(inner).items():
                     found.setdefault(name, []).extend(statements)
                 self._collect(inner.orelse, found)
+            elif isinstance(inner, ast.Try):
+                for name in filter(None, (handler.name for handler in inner.handlers)):
+                    found.setdefault(name, []).append(inner)
+                clauses = (x for handler in inner.handlers for x in handler.body)
+                self._collect([*inner.body, *clauses, *inner.orelse, *inner.finalbody], found)
             else:
                 for name in _targets(inner):
                     found.setdefault(name, []).append(inner)
@@ -76,8 +85,11 @@ class Liveness:
         return live
 
     def _before(self, body: list[ast.stmt], live: int, exits: _Exits) -> int:
+        live |= exits.on_raise
         for statement in reversed(body):
-            if isinstance(statement, ast.If):
+            if isinstance(statement, ast.Try):
+                live = self._before_try(statement, live, exits)
+            elif isinstance(statement, ast.If):
                 self._after[statement] = live
                 then = self._before(statement.body, live, exits)
                 live = then | self._before(statement.orelse, live, exits)
@@ -90,7 +102,22 @@ class Liveness:
                 live = self._reads(statement)
             else:
                 live = self._without_targets(live, statement) | self._reads(statement)
+            live |= exits.on_raise
         return live
+
+    def _before_try(self, node: ast.Try, after: int, exits: _Exits) -> int:
+        if node.finalbody:
+            leaving = after | exits.on_break | exits.on_continue
+            after = self._at_head[node] = self._before(node.finalbody, leaving, exits)
+            exits = exits._replace(on_raise=self._before(node.finalbody, 0, exits))
+            self._before(node.finalbody, leaving, exits)  # so that its own statements see it all
+        self._after[node], caught = after, exits.on_raise
+        for handler in node.handlers:
+            live = self._before(handler.body, after, exits)
+            self._at_head[handler] = live = live & ~self._bit(handler.name or "")
+            caught |= live | (self._reads(handler.type) if handler.type else 0)
+        after = self._before(node.orelse, after, exits)
+        return self._before(node.body, after, exits._replace(on_raise=caught))
 
     def _before_loop(self, loop: ast.For | ast.While, after: int, exits: _Exits) -> int:
         # What an iteration reads before setting it is independent of what follows: find it once.
@@ -100,7 +127,7 @@ class Liveness:
             self._exposed[loop] = exposed | self._reads(header)
         head = self._exposed[loop] | after | self._before(loop.orelse, after, exits)
         self._after[loop], self._at_head[loop] = after, head
-        self._before(loop.body, head, _Exits(after, head))
+        self._before(loop.body, head, _Exits(after, head, exits.on_raise))
         return head | (self._reads(loop.iter) if isinstance(loop, ast.For) else 0)
 
 

@@ -5,7 +5,9 @@ transforms/inlining.py. A recursive one is typed again and again from a guess at
 effects, until the guess holds. The first guess is that it never returns.
 
 A helper is expanded in place, with all that is known at its call, if there is nothing to share (it
-has one call, or is tiny), or if a signature would lose some of its meaning.
+has one call, or is tiny), or if a signature would lose some of its meaning. That holds inside a
+`try` too. A recursive function there is typed for the handlers that wait, and returns an exception
+that they would take as further results.
 """
 
 import ast
@@ -15,6 +17,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
+from kernelctl.frontend import handlers
 from kernelctl.frontend.arrays.elements import note_write
 from kernelctl.frontend.arrays.guesses import note_reshape
 from kernelctl.frontend.context import Context, Unreachable, Variables, finished
@@ -23,6 +26,7 @@ from kernelctl.frontend.inference.joining import (
     AggregateForm,
     ArrayForm,
     Join,
+    Merge,
     assemble,
     deferred_in,
     leaves_of,
@@ -49,6 +53,7 @@ from kernelctl.frontend.values import (
     UNNAMED,
     Binding,
     Deferred,
+    Instance,
     Scalar,
     Static,
     Unreadable,
@@ -56,13 +61,15 @@ from kernelctl.frontend.values import (
     View,
 )
 from kernelctl.ir import build
+from kernelctl.ir.definition import FAULT_VALUES, Site
 from kernelctl.ir.intervals import magnitude
-from kernelctl.ir.nodes import Call, Expression, Function, Return, Variable
+from kernelctl.ir.nodes import Block, Call, Declare, Expression, Function, Return, Variable
 from kernelctl.ir.signature import ConstType
-from kernelctl.ir.types import I64, POINTER, limits
+from kernelctl.ir.types import I64, POINTER, Type, limits
 
 _TINY = 150  # nodes of syntax with no loop: about five lines, which cost less than a call's frame
 _MOST_SIGNATURES = 12  # of one function, each reached from the last
+_NO_EXCEPTION = (build.integer(-1), *[build.ZERO] * FAULT_VALUES)
 _ROOMY = 1 << 56  # sums and small multiples of such integers stay within one word
 
 
@@ -73,6 +80,7 @@ class _Summary(NamedTuple):
     reads: frozenset[str] = frozenset()  # origins
     writes: frozenset[str] = frozenset()
     prints: bool = False
+    raises: tuple[Site, ...] = ()  # what it returns to a caller's handlers
 
 
 @dataclass(slots=True, eq=False)
@@ -83,6 +91,7 @@ class _Instance:
     signature: Signature
     path: CallPath
     name: str
+    clauses: frozenset[handlers.Clause]  # that its callers have
     summary: _Summary = field(default_factory=_Summary)
     is_open: bool = False  # it is being typed, so its summary is a guess
     is_refused: bool = False  # the signature loses too much
@@ -141,6 +150,8 @@ def _choose_instance(
         instance = _instance(context, function, arguments, exact)
         _settle(context, instance)
         return instance
+    if context.handlers:
+        return None
     inlined = (x.function for x in context.frame.chain(inlined_only=True))
     # In a prange, only the helper's own accesses show that the iterations are independent.
     if context.parallel_counters or all(graph.mentions[x] < 2 for x in (function, *inlined)):
@@ -196,7 +207,8 @@ def _instance(
     names = () if function.declaration else context.graph.file_constants(function)
     constants = tuple(context.frame.constants[name] for name in names)
     signature = signature_of(context, arguments, exact, constants)
-    siblings = [x for x in context.instances if x.source is function]
+    clauses = handlers.active_clauses(context)
+    siblings = [x for x in context.instances if x.source is function and x.clauses == clauses]
     if found := next((x for x in siblings if x.signature == signature), None):
         return found
     if sum(x.is_open for x in siblings) >= _MOST_SIGNATURES:
@@ -204,7 +216,7 @@ def _instance(
         raise context.error(message, "pass the same types at every depth")
     number = len(context.instances) + 1
     name = f"{function.name if function.name.isidentifier() else 'kernel'}.{number}"
-    context.instances.append(_Instance(function, signature, function_path(number), name))
+    context.instances.append(_Instance(function, signature, function_path(number), name, clauses))
     return context.instances[-1]
 
 
@@ -259,8 +271,7 @@ def _lower(context: Context, instance: _Instance, is_recursive: bool = False) ->
     frame = inlining.frame_for(context, source, instance.path, context.variables, is_inlined=False)
     context.frame, context.node, instance.is_open = frame, source.tree, True
     try:
-        context.run(source.tree.body)
-        inlining.finish_function(context)
+        raised = _run(context, instance)
     finally:
         instance.is_open = False
     results = [edge.variables[VALUE] for edge, _ in frame.returns]
@@ -275,19 +286,47 @@ def _lower(context: Context, instance: _Instance, is_recursive: bool = False) ->
         before.reads.union(*context.reads),
         before.writes.union(*context.effects),
         before.prints or frozenset() in context.effects,
+        raised.cls.sites if raised else before.raises,  # type: ignore[attr-defined]
     )
+    status = _NO_EXCEPTION if instance.summary.raises else ()
     form = None if join.problem else join.form
     returns = {source.span(x): x for x in source.nodes if type(x) is ast.Return}
     for (edge, span), result in zip(frame.returns, results, strict=True):
         typed.outgoing.depend_on(deferred_in(result))
         context.node = returns.get(span, source.tree)
         with context.into(edge.draft):
-            context.emit(Return(tuple(leaves_of(context, result, form)), span))  # type: ignore[arg-type]
+            context.emit(Return((*leaves_of(context, result, form), *status), span))  # type: ignore[arg-type]
     is_mixed = any(len(x.cases) > 1 for x in _forms_in(form) if isinstance(x, NumberForm))
     typed.is_general = context.float_conversions == conversions and not is_mixed
     types = tuple(type for type, _ in slots_of(form))
-    typed.function = typed.function._replace(results=types)
+    if raised:
+        blanks = [_blank(context, type) for type in types]
+        context.emit(Return((*blanks, *handlers.words_of(raised)), context.span))
+    typed.function = typed.function._replace(results=(*types, *(x.type for x in status)))
     return results
+
+
+def _run(context: Context, instance: _Instance) -> Instance | None:
+    """Lower the body. After it comes any exception that its callers would catch."""
+    if not instance.clauses:
+        context.run(instance.source.tree.body)
+        inlining.finish_function(context)
+        return None
+    merge, scope = Merge.starting(context), handlers.Scope(context, list(instance.clauses))
+    scope.labels = scope.labels[:1] * len(scope.labels)
+    with scope.entered(context) as body:
+        context.run(instance.source.tree.body)
+        inlining.finish_function(context)
+    context.emit(Block(scope.labels[0], body, context.span) if scope.caught else body)
+    known = instance.summary.raises
+    return handlers.merged_exception(context, merge, scope.caught, known) if scope.caught else None
+
+
+def _blank(context: Context, type: Type) -> Expression:
+    if type != POINTER:
+        return build.constant(type, 0)
+    context.emit(Declare(unset := context.names.variable(type, mutable=True), None, context.span))
+    return context.let(unset)
 
 
 def _forms_in(form: Any) -> list[Any]:
@@ -343,7 +382,13 @@ def _call(
     leaves = tuple(flattened(context, arguments, instance.signature))
     site = context.site("call", f"the recursion is too deep for this call of {callee!r}", callee)
     reads, writes = (tuple(view.as_array() for view in touched) for touched in (read, written))
-    context.emit(Call(results, instance.name, leaves, context.span, site, reads, writes))
+    status = [context.names.variable(I64, "raised") for _ in _NO_EXCEPTION if summary.raises]
+    context.emit(
+        Call((*results, *status), instance.name, leaves, context.span, site, reads, writes)
+    )
+    if status:
+        raised = handlers.exception(summary.raises, status[0], status[1:])
+        handlers.throw(context, raised, is_certain=join.form is None and not join.problem)
     context.record(node, "call", {VALUE: instance.path})  # type: ignore[dict-item]
     if join.problem:
         return join.problem

@@ -58,6 +58,7 @@ def run_function(
     function = frame.function
     merge = Merge.starting(context)
     outer = context.frame, context.variables, context.node
+    context.suspended.append(context.variables)
     context.frame, context.variables, context.node = frame, variables, function.tree
     try:
         with context.into([]) as body:
@@ -65,6 +66,7 @@ def run_function(
             finish_function(context)
     finally:
         context.frame, context.variables, context.node = outer
+        context.suspended.pop()
     context.reachable = True
     edges = [edge for edge, _ in frame.returns]
     results = [edge.variables[VALUE] for edge in edges]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
+from kernelctl.frontend.handlers import run_finalisers
 from kernelctl.frontend.inference.accumulators import has_budget, settle_reductions
 from kernelctl.frontend.inference.carrying import Carried, is_sum, resumed, settle
 from kernelctl.frontend.inference.forms import NumberForm
@@ -67,7 +68,9 @@ def jump(context: Context, node: ast.Break | ast.Continue) -> None:
     if word == "break" and loop.parallel:
         hint = "its iterations have no order; use range, or skip work with 'continue'"
         raise context.error("cannot break out of a prange", hint)
-    _leave(context, loop.exit if word == "break" else loop.next)
+    run_finalisers(context, len(context.frame.loops))
+    if context.reachable:
+        _leave(context, loop.exit if word == "break" else loop.next)
 
 
 def _leave(context: Context, to: Jump) -> None:
@@ -246,7 +249,8 @@ def for_loop(context: Context, node: ast.For) -> None:
     _store_lazy_arrays(context, node)
     iteration = context.visit(node.iter, lambda *_: as_iteration(context, value))
     in_any_order = partial(_parallel_loop, context, node, iteration)
-    if iteration.parallel and context.rules.parallel_loop(context, node, in_any_order):
+    parallel_loop = partial(context.rules.parallel_loop, context, node, in_any_order)
+    if iteration.parallel and _unless_caught(context, parallel_loop):
         return
     serial = _SerialLoop(context, node)
 
@@ -298,6 +302,18 @@ def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
             return False
     context.run(node.orelse)
     return True
+
+
+def _unless_caught(context: Context, parallel_loop: Callable[[], bool]) -> bool:
+    """Lower a prange, unless a `try` around it catches what an iteration raises."""
+    rewind, before = context.checkpoint(), [len(scope.caught) for scope in context.handlers]
+    is_lowered = parallel_loop()
+    if before == [len(scope.caught) for scope in context.handlers]:
+        return is_lowered
+    rewind()
+    message = "this prange runs in order, since a 'try' around it catches what it may raise"
+    context.remark("threads", message, "move the 'try' inside the loop, or catch less")
+    return False
 
 
 def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> None:

@@ -12,7 +12,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import NumberForm, cases_of, whole_floats
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
-from kernelctl.frontend.scalars import integers, mixed, wide
+from kernelctl.frontend.scalars import float_errors, integers, mixed, wide
 from kernelctl.frontend.scalars.numbers import (
     PYTHON_OPERATORS,
     WIDE,
@@ -114,6 +114,10 @@ def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> 
     if name in ("divide", "floor_divide", "shift_right") or (name == "modulo" and not masks):
         warn_if_wrapped(context, left, "divided")
         left = replace(left, wrapped=None)
+    if context.handlers and element.is_float:
+        float_errors.check_operator(context, name, checked(left), checked(right), result.weak)
+    for operand in (left, right) if context.handlers else ():
+        float_errors.check_fit(context, operand, element)
     first, second = convert(context, left, element), convert(context, right, element)
     if name == "power":
         raise_to = float_power if element.is_float else _integer_power
@@ -145,7 +149,7 @@ def checked_division(
         dividend, divisor = context.share(dividend), context.let(divisor)
         context.divisors.add(divisor)
         message = f"integer division by zero: {{0}} {sign} 0"
-        context.check(operate("not_equal", divisor, 0), "division", message, dividend)
+        context.limit(operate("not_equal", divisor, 0), "division", message, dividend)
     return dividend, divisor
 
 

@@ -335,7 +335,7 @@ def _power(context: Context, base: Scalar, exponent: Scalar) -> Scalar:
         if base.interval[0] <= 0:
             has_inverse = either(is_natural, operate("not_equal", number, 0))
             context.check(has_inverse, "division", message, number, count)
-        context.check(is_natural, "value", message, number, count)
+        context.limit(is_natural, "value", message, number, count)
     if base.known == 2:
         bounds = max(exponent.interval[0], 0), max(exponent.interval[1], 0)
         return _shift(context, "shift_left", _ONE, replace(operands[1], bounds=bounds))

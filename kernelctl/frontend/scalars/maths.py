@@ -10,7 +10,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import note_stand_in
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
-from kernelctl.frontend.scalars import arithmetic, wide
+from kernelctl.frontend.scalars import arithmetic, float_errors, wide
 from kernelctl.frontend.scalars.arithmetic import binary, compare, unary
 from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.modular import power_modulo
@@ -91,6 +91,8 @@ def _real(name: str, formula: Formula, numpy: bool) -> Function:
             with suppress(ArithmeticError, ValueError):
                 return literal(getattr(math, name)(*(x.known for x in values)))
         operands = [convert(context, x, result.element) for x in values]
+        if context.handlers and not numpy:
+            float_errors.check_function(context, name, formula, values)
         if name not in _DEPEND_ON_FORMAT:  # a formula of several steps is rounded once
             operands = [build.cast(x.type.computed_in, x) for x in operands]
         return Scalar(build.cast(result.element, formula(context, *operands)), result.weak)
@@ -260,6 +262,8 @@ def _frexp(numpy: bool, context: Context, x: Scalar, /) -> Value:
 def _ldexp(numpy: bool, context: Context, x: Scalar, exponent: Scalar, /) -> Value:
     x = _float_operand(context, numpy, x)
     whole_number(context, exponent, "the exponent")
+    if context.handlers and not numpy:
+        float_errors.check_function(context, "ldexp", _operator("ldexp"), (x, exponent))
     return Scalar(apply("ldexp", x.expression, cast(exponent, x.element)), x.weak)
 
 
@@ -320,7 +324,7 @@ def _power(context: Context, base: Scalar, exp: Scalar, mod: Scalar | None = Non
             return literal(pow(*known))
     valid = compare(context, "greater_equal", exponent, literal(0)).expression
     message = "negative integer power: pow({0}, {1}, {2})"
-    context.check(valid, "value", message, *(cast(x, I64) for x in (number, exponent, modulus)))
+    context.limit(valid, "value", message, *(cast(x, I64) for x in (number, exponent, modulus)))
     if modulus.known == 1 << 64:
         power = arithmetic.inexact_binary(context, "power", number, exponent)
         return arithmetic.inexact_binary(context, "modulo", power, modulus)

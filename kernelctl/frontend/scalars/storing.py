@@ -8,6 +8,7 @@ from dataclasses import replace
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import cases_of, require_digits, whole_floats
+from kernelctl.frontend.scalars import float_errors
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
     as_unsigned,
@@ -35,6 +36,8 @@ def as_element(context: Context, value: Scalar, to: Type) -> Expression:
         return cast(value, to)
     if value.has_digits:
         return by_case(context, lambda x: Scalar(as_element(context, x, to)), [value]).expression
+    if context.handlers:
+        float_errors.check_fit(context, value, to, is_stored=True)
     if value.element.is_float:
         return whole_part(context, value, to)
     if to.kind == "int":
@@ -55,6 +58,8 @@ def whole_part(context: Context, value: Scalar, to: Type) -> Expression:
     """A float, cut toward zero. It faults for NaN, and where the result does not fit."""
     value = context.user_rules.stored(context, value, to)
     require_digits(context, value)
+    if context.handlers and value.element.is_float:
+        float_errors.check_whole(context, cast(value, value.element.computed_in))
     if not (context.checks_overflow and value.element.is_float):
         return cast(value, to)
     x, (low, high) = context.share(cast(value, value.element.computed_in)), limits(to)

@@ -57,7 +57,8 @@ class ParsedFunction:
     @lazy_property
     def local_names(self) -> frozenset[str]:
         stored = (x.id for x in self.nodes if type(x) is ast.Name and type(x.ctx) is not ast.Load)
-        return frozenset([*stored, *self.parameter_names])
+        caught = (x.name for x in self.nodes if type(x) is ast.ExceptHandler and x.name)
+        return frozenset([*stored, *caught, *self.parameter_names])
 
     @lazy_property
     def parameter_names(self) -> frozenset[str]:

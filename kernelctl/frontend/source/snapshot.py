@@ -27,6 +27,7 @@ from kernelctl.frontend.source.locating import Earlier, codes_of_today, parse_fu
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import History, Read, Reader
 from kernelctl.frontend.source.symbols import (
+    ExceptionClass,
     Library,
     Namespace,
     Record,
@@ -207,6 +208,8 @@ class Copier:
             return self.constant(attribute(value, "__value__"))
         if library := library_of(value):
             return library
+        if isinstance(value, type) and issubclass(value, BaseException):
+            return ExceptionClass(value)
         if isinstance(attribute(value, "source"), KernelSource):
             return self.kernel(self._reader.same(value, Fetch.ATTRIBUTE, "source").code)
         for function in attribute(value, "py_func"), value:  # sees through Numba's decorators

@@ -5,6 +5,7 @@ an array, a tuple of such things, a `Dimension`, a `ScalarKind` such as `f32`, a
 (a helper or another kernel), a `guards.Hidden`, or one of the classes here.
 """
 
+import builtins
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -49,6 +50,23 @@ class Namespace:
     description: str
     members: dict[str, Any] = field(default_factory=dict)
     hint: str | None = None  # makes any use of it an error
+
+
+@dataclass(frozen=True, slots=True)
+class ExceptionClass:
+    """A class of exceptions that is not built in."""
+
+    cls: type[BaseException]
+
+
+def exception_class(symbol: Any) -> type[BaseException] | None:
+    if isinstance(symbol, ExceptionClass):
+        return symbol.cls
+    name = symbol.name if isinstance(symbol, Library) else ""
+    if name == "numpy.linalg.LinAlgError":
+        return import_module("numpy.linalg").LinAlgError
+    found = vars(builtins).get(name.removeprefix("builtins.")) if "builtins." in name else None
+    return found if isinstance(found, type) and issubclass(found, BaseException) else None
 
 
 class Record(tuple[Any, ...]):

@@ -20,7 +20,6 @@ EXCEPTION_NAMES = frozenset(
 _IMPORT = "an import", "import at the top of a Python file; in TOML, math and np are in scope"
 _COMPREHENSION = "a comprehension", "write a for loop"
 _OUTER = "assigning to an outer variable", "return the value, or write it to an array"
-_TRY = "'try'", "test the condition with 'if'; a fault always ends the kernel"
 _YIELD = "'yield'", "write the values to an array"
 _FOREIGN: dict[str, tuple[str, str]] = {
     "Import": _IMPORT,
@@ -28,8 +27,7 @@ _FOREIGN: dict[str, tuple[str, str]] = {
     **dict.fromkeys(["ListComp", "SetComp", "DictComp", "GeneratorExp"], _COMPREHENSION),
     "Global": _OUTER,
     "Nonlocal": _OUTER,
-    "Try": _TRY,
-    "TryStar": _TRY,
+    "TryStar": ("'except*'", "a kernel raises no groups of exceptions, so use 'except'"),
     "Yield": _YIELD,
     "YieldFrom": _YIELD,
     "FunctionDef": ("a nested function", "define it outside the kernel; in TOML, under 'helpers'"),

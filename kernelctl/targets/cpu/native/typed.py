@@ -162,11 +162,13 @@ class TypedKernel:
 def _c_format(site: Site) -> tuple[str, list[int]]:
     """A site's message for printf, and which of the fault's values it takes."""
     format, positions = _place(site.span).replace("%", "%%"), list[int]()
-    for literal, field, _, _ in Formatter().parse(site.message):
+    for literal, field, code, _ in Formatter().parse(site.message):
         format += literal.replace("%", "%%").replace("\0", " ")
-        if field is not None:
+        if code in ("f", "g"):  # a float's bits, which only the fault's values show
+            format += f"<{'f32' if code == 'f' else 'f64'} in values[{field}]>"
+        elif field is not None:
             positions.append(int(field) if field else len(positions))
-            format += "%llu" if site.unsigned and positions[-1] == 0 else "%lld"
+            format += "%llu" if code == "u" or (site.unsigned and positions[-1] == 0) else "%lld"
     return format, positions
 
 

@@ -1,0 +1,130 @@
+"""Makes an exception: a site that describes its arguments, and the values that a fault reports."""
+
+from collections.abc import Mapping, Sequence
+
+from kernelctl.errors import exception_named
+from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.handlers import exception
+from kernelctl.frontend.inference.branching import as_case
+from kernelctl.frontend.scalars.numbers import cast
+from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.values import Instance, Scalar, Static, Tuple, Value, describe
+from kernelctl.ir import build
+from kernelctl.ir.definition import FAULT_VALUES, FaultKind
+from kernelctl.ir.messages import Tree, rebuilt
+from kernelctl.ir.nodes import Expression, Operation
+from kernelctl.ir.types import I64, Type
+
+_LOST: Tree = ("shown", "?")
+
+
+def type_name(value: Scalar) -> str:
+    """As ir/messages.py spells it."""
+    if not value.weak:
+        return value.element.numpy_name
+    return "boolean" if value.element.is_bool else value.element.kind
+
+
+def as_word(value: Scalar) -> Expression:
+    if not value.element.is_float:
+        return cast(value, I64)
+    number = cast(value, value.element.computed_in)
+    return build.cast(I64, Operation("bitcast", Type("int", number.type.bits), (number,)))
+
+
+class Message:
+    """Gives each run-time number a slot, while there are any."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.words: list[Expression] = []
+
+    def slot(self, word: Expression) -> int | None:
+        if word not in self.words and len(self.words) < FAULT_VALUES:
+            self.words.append(word)
+        return self.words.index(word) if word in self.words else None
+
+    def tree(self, value: Value) -> Tree:
+        if isinstance(value, Scalar):
+            return self._number(value)
+        if isinstance(value, Static):
+            if isinstance(value.symbol, str | bytes | None):
+                return "constant", value.symbol
+            if kind := scalar_type_of(value.symbol):
+                return "shown", kind.element.numpy_name
+        if isinstance(value, Tuple) and not value.fields:
+            return "tuple", *map(self.tree, value.items)
+        if isinstance(value, Instance) and hasattr(value.cls, "in_message"):
+            return value.cls.in_message(self, value)
+        return "shown", f"<{describe(value)}>"
+
+    def _number(self, value: Scalar) -> Tree:
+        if value.weak and value.known is not None and not value.cases:
+            return "constant", value.known
+        wholes = [case for case in value.cases if not case.type.element.is_float]
+        if wholes and value.element.is_float:
+            flag = self.slot(build.cast(I64, wholes[0].flag))
+            if flag is None:
+                return _LOST
+            whole = as_case(self.context, value, wholes[0])
+            real = Scalar(value.expression, value.weak)
+            return "either", flag, self._number(whole), self._number(real)
+        slot = self.slot(as_word(value))
+        return _LOST if slot is None else ("number", slot, type_name(value))
+
+
+def template(tree: Tree) -> str:
+    """The text for where Python is not at hand, as in C: integers are plain, and floats `{0:g}`."""
+    match tree:
+        case "number", slot, type:
+            is_long = type in ("float", "float64")
+            code = ":g" if is_long else ":f" if "float" in type else ":u" * type.startswith("u")
+            return f"{{{slot}{code}}}"
+        case ("either", _, _, inner) | ("format", inner, _, _):
+            return template(inner)
+        case "tuple", *items:
+            return f"({', '.join(map(template, items))}{',' * (len(items) == 1)})"
+        case "join", *items:
+            return "".join(map(template, items))
+    return escaped(str(tree[1]).encode(errors="backslashreplace").decode())
+
+
+def new_exception(
+    context: Context,
+    kind: FaultKind,
+    name: str,
+    values: Sequence[Value],
+    keywords: Mapping[str, Value],
+    notes: Mapping[str, Expression] | None = None,
+) -> Instance:
+    """`notes` are integers to show after the message, if there is room for them."""
+    message = Message(context)
+    trees = [message.tree(value) for value in values]
+    named = [("tuple", ("constant", key), message.tree(x)) for key, x in keywords.items()]
+    noted = [(key, message.slot(cast(Scalar(x), I64))) for key, x in (notes or {}).items()]
+    shown = ", ".join(f"{key} = {{{slot}}}" for key, slot in noted if slot is not None)
+    suffix = f" ({shown})" if shown else ""
+    arguments = ("tuple", *trees), ("tuple", *named), suffix
+    if name and ":" not in name:
+        _require_constructible(context, name, arguments)
+    text = template(trees[0] if len(trees) == 1 else arguments[0]) if trees else ""
+    heading = name.rpartition(":")[2].partition("#")[0].rpartition(".")[2] or "assertion failed"
+    text = f"{heading}: {text}{suffix}" if trees else heading + suffix
+    site = context.new_site(kind, text, name)._replace(arguments=arguments)
+    if _LOST in _leaves(arguments[:2]):
+        remark = f"a fault reports {FAULT_VALUES} numbers, so this message shows '?' for the rest"
+        context.remark("message", remark, "put the numbers that matter most first")
+    return exception([site], build.ZERO, message.words)
+
+
+def _leaves(tree: Tree) -> list[Tree]:
+    return [tree, *(x for part in tree if type(part) is tuple for x in _leaves(part))]
+
+
+def _require_constructible(context: Context, name: str, arguments: Tree) -> None:
+    values, keywords = (rebuilt(tree, [0] * FAULT_VALUES) for tree in arguments[:2])
+    try:
+        exception_named(name)(*values, **dict(keywords))
+    except TypeError as error:
+        hint = "give it the arguments that Python wants, or raise a ValueError"
+        raise context.error(f"{name} cannot be made of these arguments: {error}", hint) from None
