@@ -2,13 +2,17 @@
 
 `Aliases` is flow-insensitive, and cheap. `Pointers` follows control flow, so it can tell that the
 two arrays which a time loop swaps are never one.
+
+Each field of an object is in the group of its alias class (ir/objects.py). All arrays whose
+pointers pass through cells are in one more group.
 """
 
+from collections.abc import Iterable
 from copy import copy
 
 from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.effects import arrays_written
+from kernelctl.ir.effects import arrays_read, arrays_written
 from kernelctl.ir.nodes import (
     Array,
     Assign,
@@ -22,11 +26,13 @@ from kernelctl.ir.nodes import (
     Update,
     Variable,
 )
+from kernelctl.ir.objects import STORED, class_defined
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import defines, variables_in, walk
 
 Access = Load | Store | Update
 Pairs = frozenset[frozenset[str]]  # of the pointers that may be equal at one place
+_STORED = f"<class {STORED}>"
 
 
 def accesses_in(body: Body) -> list[Access]:
@@ -54,14 +60,46 @@ class Aliases:
         for first, second in identical:
             self._join(arrays[first].base.name, arrays[second].base.name)
         written: list[Array] = []
+        self.fields: dict[str, int] = {}  # the alias class of each pointer to a field
         for statement in walk(body):
             if not isinstance(statement, (Let, Declare, Assign)):
                 written += arrays_written(statement)
-            elif statement.variable.type == POINTER and statement.value:
-                for source in variables_in([statement.value]):
-                    if source.type == POINTER:
-                        self._join(statement.variable.name, source.name)
+            elif statement.variable.type != POINTER or not statement.value:
+                continue
+            elif (number := class_defined(statement)) is not None:
+                self.fields[statement.variable.name] = number
+                self._join(statement.variable.name, f"<class {number}>")
+            else:
+                self._join_pointers(statement.variable.name, [statement.value])
+        self.heap_groups: set[str] = set()
+        if self.fields:
+            self._follow_cells(body, info, bases)
+            self.heap_groups = {self.root(_STORED), *map(self.root, self.fields)}
         self._written = set(map(self.group, written))
+
+    def _join_pointers(self, name: str, values: Iterable[Expression]) -> None:
+        for source in variables_in(values):
+            if source.type == POINTER:
+                self._join(name, source.name)
+
+    def _follow_cells(self, body: Body, info: KernelInfo, inputs: list[str]) -> None:
+        """Put each pointer that may be in a cell in the group of stored arrays."""
+        arrays: list[Array] = []
+        for statement in walk(body):
+            arrays += *arrays_read(statement), *arrays_written(statement)
+            if isinstance(statement, Load | Store) and statement.array.element == POINTER:
+                moved = statement.variable if isinstance(statement, Load) else statement.value
+                self._join_pointers(_STORED, [moved])
+            elif isinstance(statement, nodes.Call):
+                touched = (*statement.reads, *statement.writes)
+                if any(self.fields.get(x.base.name) == STORED for x in touched):
+                    self._join_pointers(_STORED, (*statement.arguments, *statement.variables))
+        # A function's caller may have stored what it passes, and so may a serial kernel's.
+        is_function = not any(isinstance(x.value, Array) for x in info.arguments)
+        is_open = info.specialisation.serial or is_function
+        if is_open and self.root(_STORED) in map(self.group, arrays):
+            for name in inputs:
+                self._join(name, _STORED)
 
     def root(self, name: str) -> str:
         while name in self._parents:
@@ -97,11 +135,17 @@ class Pointers:
         self._leaving: dict[str, Pairs] = {}
         self._heads: dict[Statement, Pairs] = {}  # kept, so that nested loops settle quickly
         self._run(body, frozenset(self._ever))
+        has_objects = any(class_defined(statement) is not None for statement in walk(body))
+        self._groups = Aliases(body, info) if has_objects else None
 
     def differ(self, first: Expression, second: Expression) -> bool:
         """Of two immutable variables, wherever both are visible."""
         if not (isinstance(first, Variable) and isinstance(second, Variable)):
             return False
+        if self._groups:  # no path through a cell or a field is followed here
+            group = self._groups.root(first.name)
+            if group in self._groups.heap_groups and group == self._groups.root(second.name):
+                return False
         return first != second and frozenset([first.name, second.name]) not in self._ever
 
     def _run(self, body: Body, pairs: Pairs) -> Pairs:

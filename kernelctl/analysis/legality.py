@@ -21,6 +21,7 @@ from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, TEMPORARY, apply, array_name, stem
 from kernelctl.ir.effects import CALL, READ, RETURN, WRITE, may, own_effects
 from kernelctl.ir.nodes import Body, Expression, For, Load, Store, Update, Variable
+from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import bodies, changed_variables, contains, escaping_labels, walk
 
 _MOST_PAIRS = 2000
@@ -112,6 +113,9 @@ def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:
     for statement in walk(loop.body):
         if isinstance(statement, nodes.Print):
             return Obstacle("it prints", "remove the print")
+        is_object = isinstance(statement, nodes.Allocate) and statement.cells is not None
+        if is_object or (isinstance(statement, Store) and statement.array.element == POINTER):
+            return Obstacle("it makes, grows or stores an object", "fill an array instead")
         if isinstance(statement, nodes.Allocate):
             fix = "give the array a small constant size, and index it only in short loops"
             return Obstacle("each iteration makes an array of its own", fix)

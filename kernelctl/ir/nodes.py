@@ -247,6 +247,8 @@ class Allocate:
 
     The memory lives while any pointer variable holds it. If there is none to be had, faults at
     `site` with the size in bytes, or -1 when that overflows.
+
+    With `cells`, it is rows of bytes that start with so many empty pointer cells; see objects.py.
     """
 
     variable: Variable
@@ -254,6 +256,7 @@ class Allocate:
     shape: tuple[Expression, ...]
     site: int
     span: Span
+    cells: int | None = None
 
 
 @node

@@ -165,6 +165,12 @@ MACHINE = {
     "worker_count": Operator(0),  # an i64 above every `worker` of a Parallel
 }
 
+# Pointers to the mutable objects of objects.py.
+OBJECTS = {
+    "field": Operator(1),  # `detail` is an offset in bytes, and an alias class
+    "null": Operator(0),
+}
+
 # Made by the GPU passes alone.
 GPU = {
     # The u32 of the thread whose number differs by xor with `detail[0]`, which is below the size
@@ -193,6 +199,7 @@ OPERATORS = {
     **CONVERSIONS,
     **LIBRARY,
     **MACHINE,
+    **OBJECTS,
     **GPU,
     **PARTIAL,
     "select": Operator(3, lambda condition, if_true, if_false: if_true if condition else if_false),

@@ -181,6 +181,10 @@ def _well_typed(operation: Operation) -> bool:
             return result.lanes == len(types) and all(type == result.element for type in types)
         case "advance":
             return result == POINTER and types == [POINTER, I64]
+        case "field":
+            return result == POINTER and same and len(operation.detail) == 2
+        case "null":
+            return result == POINTER
         case "address":
             return result == I64 and types == [POINTER]
         case "extract":

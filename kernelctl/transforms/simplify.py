@@ -21,7 +21,7 @@ from kernelctl.analysis.aliasing import Access
 from kernelctl.errors import Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import TEMPORARY, TRUE, apply, select, stem
-from kernelctl.ir.effects import SYNCHRONISE, WRITE, may, own_effects
+from kernelctl.ir.effects import SYNCHRONISE, WRITE, arrays_written, may, own_effects
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Statement, Variable
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.types import POINTER
@@ -31,6 +31,7 @@ from kernelctl.ir.walk import (
     escaping_labels,
     never_finishes,
     rewrite_array,
+    walk,
     with_bodies,
     with_expressions,
 )
@@ -72,8 +73,9 @@ class _Simplifier:
         self.levels: dict[str, int] = {}  # the scope that defines each variable; inputs are in 0
         self.current: dict[str, Expression] = {}  # what each old variable is, as an atom
         self.operations: dict[str, Operation] = {}
-        self.available: dict[Hashable, tuple[Variable, _Scope]] = {}
+        self.available: dict[Hashable, tuple[Expression, _Scope]] = {}
         self.writes = 0  # loads are equal only if no write came between them
+        self.heap_writes = dict.fromkeys(self.aliases.heap_groups, 0)  # these are counted apart
         self.span = body[0].span if body else Span("", 0)
 
     def scoped(
@@ -168,6 +170,8 @@ class _Simplifier:
         lanes = lanes and nodes.Lanes(self.atom(lanes.step), lanes.mask and self.atom(lanes.mask))
         # The aliases know pointers by their old names.
         version = 0 if self.aliases.is_read_only(load.array) else self.writes
+        if self.heap_writes:
+            version = self.heap_writes.get(self.aliases.group(load.array), version)
         key = load.variable.type, array.base.name if is_argument else array, indices, lanes, version
         self.share(nodes.Load(load.variable, array, indices, load.span, lanes), key)
 
@@ -193,8 +197,10 @@ class _Simplifier:
             case nodes.Index(_, value, extent, wraps, site):
                 self.share(statement, (value, extent, wraps, site is None))
             case _ if own_effects(statement) & _CLOBBERS:
-                self.writes += 1
+                self.clobber((written,))
                 self.emit(statement)
+                if isinstance(written, nodes.Store) and isinstance(statement, nodes.Store):
+                    self.forward(written.array, statement)
             case nodes.Check(condition):
                 if condition != TRUE:
                     self.emit(statement)
@@ -206,6 +212,24 @@ class _Simplifier:
                 self.block(statement)
             case _:
                 self.emit(statement)
+
+    def clobber(self, body: Body) -> None:
+        """Forget the loads whose elements `body` may change."""
+        if not self.heap_writes:
+            self.writes += may(body, _CLOBBERS)
+            return
+        for group in {self.aliases.group(array) for x in walk(body) for array in arrays_written(x)}:
+            if group in self.heap_writes:
+                self.heap_writes[group] += 1
+            else:
+                self.writes += 1
+
+    def forward(self, old: Array, store: nodes.Store) -> None:
+        """Until the next write of that field, a load of it gives the value that was stored."""
+        if old.base.name in self.aliases.fields and not store.lanes:
+            version = self.heap_writes[self.aliases.group(old)]
+            key = store.value.type, store.array, store.indices, None, version
+            self.available[key] = store.value, self.scopes[-1]
 
     def bind(self, variable: Variable, value: Expression) -> None:
         if value is not variable:
@@ -226,7 +250,7 @@ class _Simplifier:
             if start == stop or (both and start.value >= stop.value):  # type: ignore[union-attr]
                 return
         changed = changed_variables(loop.body)
-        self.writes += may(loop.body, _CLOBBERS)
+        self.clobber(loop.body)
         self.emit(with_bodies(loop, lambda body: self.scoped(body, loop, changed)))
         self.snapshot(changed)
 

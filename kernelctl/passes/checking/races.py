@@ -110,7 +110,8 @@ def _pointer_groups(definition: KernelDefinition) -> Iterator[set[Variable]]:
             linked = [statement.variable, *variables_in([value] if value else [])]
             group = {y for x in linked if x.type == POINTER for y in groups.get(x, {x})}
             groups |= dict.fromkeys(group, group)
-            dense.add(statement.variable)
+            if getattr(value, "operator", "select") == "select":  # and so no field of an object
+                dense.add(statement.variable)
     return (group for group in {id(x): x for x in groups.values()}.values() if group <= dense)
 
 

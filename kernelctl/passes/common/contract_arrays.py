@@ -62,9 +62,13 @@ def _forwarded(body: Body, known: Elements | None, aliases: Aliases) -> Body:
     return body if tuple(result) == body else tuple(result)
 
 
+def _stores_number(statement: Statement) -> bool:
+    return isinstance(statement, Store) and statement.array.element != POINTER
+
+
 def _uses(body: Body, stores: bool) -> Counter[str]:
     """How often each pointer is used, with or without the plain stores through it."""
-    statements = (x for x in walk(body) if stores or not isinstance(x, Store))
+    statements = (x for x in walk(body) if stores or not _stores_number(x))
     return Counter(
         x.name for statement in statements for x in reads(statement) if x.type == POINTER
     )
@@ -116,8 +120,8 @@ def _recycled(body: Body) -> Body:
     body = _with_each(body)
     earlier: list[Allocate] = []
     for new in [statement for statement in body if isinstance(statement, Allocate)]:
-        if all(isinstance(extent, Constant) for extent in new.shape):
-            continue  # it may yet be kept in registers
+        if new.cells is not None or all(isinstance(extent, Constant) for extent in new.shape):
+            continue  # it is an object, or may yet be kept in registers
         alike = [old for old in earlier if (old.element, old.shape) == (new.element, new.shape)]
         for old in alike[: -1 - RECYCLING_CANDIDATES : -1]:
             rest = tuple(x for x in body if x is not old and x is not new)
@@ -136,7 +140,8 @@ def _with_each(body: Body) -> Body:
 
 def _is_plain(body: Body, base: Variable) -> bool:
     """Whether the array is only loaded from and stored to, so that no other name leads to it."""
-    return all(isinstance(x, Access) or base not in reads(x) for x in walk(body))
+    others = (x for x in walk(body) if not isinstance(x, Access) or x.array.element == POINTER)
+    return all(base not in reads(x) for x in others)
 
 
 def _hands_over(body: Body, old: Variable, new: Variable) -> bool:

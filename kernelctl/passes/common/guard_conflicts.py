@@ -35,8 +35,17 @@ from kernelctl.ir.build import (
 from kernelctl.ir.calls import with_footprints
 from kernelctl.ir.loops import loop_id
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, Update, Variable
+from kernelctl.ir.objects import STORED
 from kernelctl.ir.types import I64, POINTER
-from kernelctl.ir.walk import contains, transform, transform_outermost, variables_in, walk
+from kernelctl.ir.walk import (
+    contains,
+    defines,
+    reads,
+    transform,
+    transform_outermost,
+    variables_in,
+    walk,
+)
 from kernelctl.lazy import lazy_property
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.prove import prove
@@ -195,6 +204,8 @@ class _Guard:
         origins = _origins(loop)
         groups: dict[str, list[Access]] = {}
         for access in accesses_in(loop.body):
+            if aliases.fields.get(access.array.base.name, STORED) != STORED:
+                continue  # the front end lets an iteration change only its own objects
             sources = origins.get(access.array.base.name, {access.array.base.name})
             if not (aliases.is_read_only(access.array) or sources <= dependence.inside):
                 groups.setdefault(aliases.group(access.array), []).append(access)
@@ -234,11 +245,15 @@ def _origins(loop: For) -> dict[str, set[str]]:
     origins: dict[str, set[str]] = {}
     for statement in walk(loop.body):
         is_copy = isinstance(statement, nodes.Let | nodes.Declare | nodes.Assign)
-        if is_copy and statement.variable.type == POINTER and statement.value:  # type: ignore[union-attr]
-            names = [statement.variable, *variables_in([statement.value])]  # type: ignore[union-attr]
-            parts = (origins.get(x.name, {x.name}) for x in names if x.type == POINTER)
-            joined = set[str]().union(*parts)
-            origins |= dict.fromkeys(joined, joined)
+        if is_copy and statement.variable.type == POINTER:  # type: ignore[union-attr]
+            names = [statement.variable, *reads(statement)]  # type: ignore[union-attr]
+        elif isinstance(statement, Load | Store) and statement.array.element == POINTER:
+            names = [*defines(statement), *reads(statement)]  # it passes through that object
+        else:
+            continue
+        parts = (origins.get(x.name, {x.name}) for x in names if x.type == POINTER)
+        joined = set[str]().union(*parts)
+        origins |= dict.fromkeys(joined, joined)
     return origins
 
 

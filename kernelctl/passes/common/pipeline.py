@@ -5,6 +5,7 @@ from kernelctl.passes.common.contract_arrays import contract_arrays
 from kernelctl.passes.common.fuse import fuse_statements
 from kernelctl.passes.common.guard_conflicts import guard_conflicts
 from kernelctl.passes.common.identical import find_identical_pairs
+from kernelctl.passes.common.replace_records import replace_records
 from kernelctl.passes.common.report_allocations import report_allocations
 from kernelctl.passes.common.scalar_replace import scalar_replace
 from kernelctl.passes.common.unroll import unroll_short_loops
@@ -20,6 +21,8 @@ COMMON_PASSES = (
     Pass("widen-floats", lambda body, _: widen_floats(body), tidy=False, optional=False),
     Pass("restructure", restructure, tidy=False),
     Pass("simplify", simplify, tidy=False, optional=False),
+    # Early, so that the loop passes see variables, and the arrays that the records held.
+    Pass("replace-records", replace_records),
     # Arguments that may be one array are found next, and have to suit the fused loops.
     Pass("fuse", fuse_statements),
     # These two judge the loops as written, before any is unrolled.

@@ -15,7 +15,7 @@ def report_allocations(body: Body, context: Context) -> Body:
 
     def visit(statements: Body, in_loop: bool) -> None:
         for statement in statements:
-            if isinstance(statement, Allocate):
+            if isinstance(statement, Allocate) and statement.cells is None:
                 name = stem(statement.variable.name)
                 what = "a temporary array" if name == TEMPORARY else repr(name)
                 note = f"allocates {'the result' if statement.variable in results else what}"

@@ -39,7 +39,7 @@ def scalar_replace(body: Body, context: Context) -> Body:
 
     def survey(statements: Body, parallel: For | None) -> None:
         for statement in statements:
-            if isinstance(statement, Allocate):
+            if isinstance(statement, Allocate) and statement.cells is None:
                 shape = _numbers(statement.shape)
                 if shape is not None and 0 < prod(shape) <= REPLACED_ELEMENTS:
                     candidates[statement.variable.name] = statement, parallel

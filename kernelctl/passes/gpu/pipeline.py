@@ -30,6 +30,7 @@ from kernelctl.passes.gpu.quick_maths import (
     use_quick_division,
     use_reciprocal_roots,
 )
+from kernelctl.passes.gpu.refuse_objects import refuse_objects
 from kernelctl.passes.gpu.spread import spread_rows
 from kernelctl.passes.gpu.state import Decisions, gpu_verdicts
 from kernelctl.passes.gpu.unroll import unroll_marked
@@ -62,6 +63,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
 
     return (
         *COMMON_PASSES,
+        Pass("refuse-objects", refuse_objects, optional=False),
         Pass("refuse-printing", refuse_printing, optional=False),
         Pass("overwritten", deciding(_find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.

@@ -1,18 +1,24 @@
-"""Emits the memory of local arrays.
+"""Emits the memory of local arrays and objects.
 
-A small array of constant size lives on the stack. Any other is a heap block that starts with a
-count of its holders and its capacity. Each pointer variable has a slot that holds one block, and a
-function drops its slots on every way out. An Allocate that runs again reuses its block when
-nothing else holds it, so arrays made in a loop cost one malloc. One that a variable carries into
-the next iteration, as in `u = u + change`, alternates between two blocks.
+A small array of constant size lives on the stack. Any other is a heap block with a count of its
+holders (blocks.py). A holder is a cell of another block, or the slot of a pointer variable that
+cannot borrow (analysis/ownership.py); a function drops its slots on every way out.
+
+An Allocate that runs again reuses its block when nothing else holds it, so arrays made in a loop
+cost one malloc. One that a variable carries into the next iteration, as in `u = u + change`,
+alternates between two blocks.
 """
 
 from math import prod
+from typing import NamedTuple
 
+from kernelctl.analysis.ownership import holders_in
 from kernelctl.ir import nodes
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Variable
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import variables_in, walk
+from kernelctl.lazy import lazy_property
+from kernelctl.targets.cpu.blocks import Routines
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import Value, literal
 
@@ -20,131 +26,76 @@ _MOST_STACK_BYTES = 8 << 10  # for a kernel and for its task, which fit Python's
 _MOST_CALLEE_BYTES = 1 << 10  # for a function, whose frame has to fit the reserve of stacks.py
 NULL = Value("ptr", "null")
 
-_HOLD = """declare void @free(ptr)
 
-define internal void @kc.hold(ptr %slot, ptr %block) nounwind {
-  %some = icmp ne ptr %block, null
-  br i1 %some, label %retain, label %swap
-retain:
-  %holders = load i64, ptr %block
-  %more = add i64 %holders, 1
-  store i64 %more, ptr %block
-  br label %swap
-swap:
-  %old = load ptr, ptr %slot
-  store ptr %block, ptr %slot
-  %held = icmp ne ptr %old, null
-  br i1 %held, label %release, label %done
-release:
-  %count = load i64, ptr %old
-  %fewer = sub i64 %count, 1
-  store i64 %fewer, ptr %old
-  %last = icmp eq i64 %fewer, 0
-  br i1 %last, label %free, label %done
-free:
-  call void @free(ptr %old)
-  br label %done
-done:
-  ret void
-}"""
+class Sharing(NamedTuple):
+    """How far the blocks of one function can travel."""
 
-# Gives the block's data, aligned to a cache line, or null. From 4 MiB it asks for huge pages
-# (MADV_HUGEPAGE is 14), as NumPy does, since page faults would take longer than most kernels.
-_RESERVE = """declare ptr @malloc(i64)
-declare i32 @madvise(ptr, i64, i32)
+    has_cells: bool  # the module stores pointers, so each one that is passed on brings its block
+    is_concurrent: bool  # other threads may hold the same blocks
 
-define internal ptr @kc.reserve(ptr %slot, i64 %bytes) nounwind {
-entry:
-  %old = load ptr, ptr %slot
-  %some = icmp ne ptr %old, null
-  br i1 %some, label %examine, label %replace
-examine:
-  %holders = load i64, ptr %old
-  %field = getelementptr i64, ptr %old, i64 1
-  %capacity = load i64, ptr %field
-  %alone = icmp eq i64 %holders, 1
-  %fits = icmp ule i64 %bytes, %capacity
-  %reusable = and i1 %alone, %fits
-  br i1 %reusable, label %done, label %replace
-replace:
-  call void @kc.hold(ptr %slot, ptr null)
-  %sane = icmp sge i64 %bytes, 0
-  br i1 %sane, label %request, label %fail
-request:
-  %padded = add i64 %bytes, 80
-  %new = call ptr @malloc(i64 %padded)
-  %given = icmp ne ptr %new, null
-  br i1 %given, label %record, label %fail
-record:
-  store i64 1, ptr %new
-  %size = getelementptr i64, ptr %new, i64 1
-  store i64 %bytes, ptr %size
-  store ptr %new, ptr %slot
-  %large = icmp sge i64 %bytes, 4194304
-  br i1 %large, label %advise, label %done
-advise:
-  %start = ptrtoint ptr %new to i64
-  %rounded = add i64 %start, 65535
-  %page = and i64 %rounded, -65536
-  %pages = inttoptr i64 %page to ptr
-  %length = sub i64 %bytes, 65536
-  call i32 @madvise(ptr %pages, i64 %length, i32 14)
-  br label %done
-done:
-  %block = phi ptr [%old, %examine], [%new, %record], [%new, %advise]
-  %past = getelementptr i8, ptr %block, i64 79
-  %address = ptrtoint ptr %past to i64
-  %aligned = and i64 %address, -64
-  %data = inttoptr i64 %aligned to ptr
-  ret ptr %data
-fail:
-  ret ptr null
-}"""
 
-_ALTERNATE = """define internal void @kc.alternate(ptr %slot, ptr %spare) nounwind {
-  %first = load ptr, ptr %slot
-  %second = load ptr, ptr %spare
-  store ptr %second, ptr %slot
-  store ptr %first, ptr %spare
-  ret void
-}"""
+def uses_cells(code: Body) -> bool:
+    return any(isinstance(x, nodes.Load | nodes.Store) and is_cell(x) for x in walk(code))
+
+
+def is_cell(access: nodes.Load | nodes.Store) -> bool:
+    return access.array.element == POINTER
 
 
 class LocalMemory:
-    """The local arrays of one function."""
+    """The blocks of one function, or of one task in the function `whole`."""
 
-    def __init__(self, emitter: StatementEmitter, body: Body, is_callee: bool) -> None:
+    def __init__(
+        self, emitter: StatementEmitter, body: Body, whole: Body, is_callee: bool, sharing: Sharing
+    ) -> None:
         self.emitter = emitter
         self.function = emitter.function
+        self.whole = whole
+        self._has_cells = sharing.has_cells
+        self._routines = Routines(self.function.module, sharing.has_cells, all(sharing))
         self._slots: dict[str, Value] = {}
+        self._borrowed: dict[str, Value] = {}
         self._stack_left = _MOST_CALLEE_BYTES if is_callee else _MOST_STACK_BYTES
         self.sources: list[Variable] = []  # the pointers that may bring in a new block
         self._carried: set[str] = set()  # may still be held when their Allocate runs again
-        self._returned: set[str] = set()
+        self._escaping: set[str] = set()
         for statement in walk(body):
             match statement:
+                case nodes.Let(_, Operation("field")):
+                    pass
                 case nodes.Let() | nodes.Assign() | nodes.Declare():
                     if statement.variable.type == POINTER and statement.value:
                         self._carried.update(x.name for x in variables_in([statement.value]))
                 case nodes.Allocate():
                     self.sources.append(statement.variable)
-                case nodes.Call(variables):
+                case nodes.Call(variables, _, arguments):
                     self.sources += (x for x in variables if x.type == POINTER)
+                    self._escape(arguments if sharing.has_cells else ())
+                case nodes.Store(_, _, value) if is_cell(statement):
+                    self._escape((value,))
                 case nodes.Return(values):
-                    bases = (x.base if isinstance(x, Array) else x for x in values)
-                    self._returned.update(x.name for x in variables_in(bases) if x.type == POINTER)
+                    self._escape(tuple(x.base if isinstance(x, Array) else x for x in values))
+
+    def _escape(self, values: tuple[Expression, ...]) -> None:
+        self._escaping.update(x.name for x in variables_in(values) if x.type == POINTER)
+
+    @lazy_property
+    def _holders(self) -> set[str]:
+        return holders_in(self.whole)
 
     def _slot(self, variable: Variable) -> Value:
         if variable.name not in self._slots:
-            self.function.module.add("kc.hold", _HOLD)
             self._slots[variable.name] = self.function.slot("ptr", zeroed=True)
         return self._slots[variable.name]
+
+    def _hold(self, slot: Value, block: Value) -> None:
+        self.function.call("void", self._routines.hold(), slot, block)
 
     def on_stack(self, allocation: nodes.Allocate) -> Value | None:
         """The array's place on the stack, if it belongs there."""
         extents = [extent.value for extent in allocation.shape if isinstance(extent, Constant)]
-        is_shared = allocation.variable.name in self._carried | self._returned
-        size = max(prod(extents), 0) * allocation.element.size
+        name, size = allocation.variable.name, max(prod(extents), 0) * allocation.element.size
+        is_shared = name in self._carried or name in self._escaping or allocation.cells is not None
         if len(extents) < len(allocation.shape) or is_shared or size > self._stack_left:
             return None
         self._stack_left -= size
@@ -152,7 +103,7 @@ class LocalMemory:
 
     def on_heap(self, allocation: nodes.Allocate) -> tuple[Value, Value]:
         """The array's data, null if there is no memory, and its size, -1 if that overflows."""
-        function = self.function
+        function, cells = self.function, allocation.cells
         size, overflows = literal("i64", allocation.element.size), literal("i1", 0)
         for extent in allocation.shape:
             factor = self.emitter.evaluate(extent)
@@ -161,40 +112,64 @@ class LocalMemory:
             carry = function.compute("i1", f"extractvalue {pair}, 1")
             overflows = function.binary("or", overflows, carry)
         size = function.select(overflows, literal("i64", -1), size)
-        slot = self._slot(allocation.variable)
-        if allocation.variable.name in self._carried:
+        slot, layout = self._slot(allocation.variable), literal("i64", 0)
+        if allocation.variable.name in self._carried and not cells:
             spare = self._slot(Variable(f"{allocation.variable.name}.spare", POINTER))
-            function.module.add("kc.alternate", _ALTERNATE)
-            function.call("void", "kc.alternate", slot, spare)
-        function.module.add("kc.reserve", _RESERVE)
-        return function.call("ptr", "kc.reserve", slot, size), size
+            function.call("void", self._routines.alternate(), slot, spare)
+        if cells:
+            row = self.emitter.evaluate(allocation.shape[-1])
+            layout = function.binary("or", function.binary("shl", row, 32), cells)
+        return function.call("ptr", self._routines.reserve(cells), slot, size, layout), size
 
     def block_of(self, pointer: Expression) -> Value:
-        """The block behind a pointer. Memory that outlives this function has none."""
-        if isinstance(pointer, Operation):
+        """The block behind a pointer. Memory that needs no holder has none."""
+        if isinstance(pointer, Operation) and pointer.operator == "select":
             condition, *choices = pointer.operands
             return self.function.select(
                 self.emitter.evaluate(condition), *map(self.block_of, choices)
             )
+        if isinstance(pointer, Operation):
+            return self.block_of(pointer.operands[0]) if pointer.operands else NULL
         assert isinstance(pointer, Variable)
+        if borrowed := self._borrowed.get(pointer.name):
+            return borrowed
         slot = self._slots.get(pointer.name)
         return self.function.load("ptr", slot, 8) if slot else NULL
 
-    def hold(self, variable: Variable, pointer: Expression | None) -> None:
-        """Make `variable` a holder of the block behind `pointer`."""
-        if self.sources:
-            block = self.block_of(pointer) if pointer else NULL
-            self.function.call("void", "kc.hold", self._slot(variable), block)
+    def borrow(self, variable: Variable, block: Value) -> None:
+        """Something else holds the block for as long as `variable` is live."""
+        self._borrowed[variable.name] = block
+
+    def copy(self, variable: Variable, pointer: Expression | None) -> None:
+        """Give `variable` the block behind `pointer`."""
+        if self.sources or self._has_cells:
+            self._give(variable, self.block_of(pointer) if pointer else NULL)
+
+    def _give(self, variable: Variable, block: Value) -> None:
+        if variable.mutable or variable.name in self._holders:
+            self._hold(self._slot(variable), block)
+        else:
+            self.borrow(variable, block)
+
+    def load_cell(self, variable: Variable, cell: Value) -> Value:
+        function = self.function
+        pointer, block = (function.load("ptr", x, 8) for x in (cell, function.advance(cell, 8)))
+        self._give(variable, block)
+        return pointer
+
+    def store_cell(self, cell: Value, pointer: Expression) -> None:
+        self.function.store(self.emitter.evaluate(pointer), cell, 8)
+        self._hold(self.function.advance(cell, 8), self.block_of(pointer))
 
     def hand_over(self, pointer: Expression) -> Value:
         """The block behind `pointer`, kept alive for the caller."""
         if (block := self.block_of(pointer)) != NULL:
-            self.function.call("void", "kc.hold", self.function.slot("ptr", zeroed=True), block)
+            self._hold(self.function.slot("ptr", zeroed=True), block)
         return block
 
     def take_over(self, variable: Variable, block: Value) -> None:
         """Make `variable` the holder of a block that a callee has handed over."""
-        self.function.call("void", "kc.hold", self._slot(variable), NULL)
+        self._hold(self._slot(variable), NULL)
         self.function.store(block, self._slot(variable), 8)
 
     def held_bytes(self) -> Value:
@@ -207,4 +182,4 @@ class LocalMemory:
 
     def release_all(self) -> None:
         for slot in self._slots.values():
-            self.function.call("void", "kc.hold", slot, NULL)
+            self._hold(slot, NULL)

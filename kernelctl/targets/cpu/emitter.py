@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, count, zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
@@ -15,7 +15,7 @@ from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER, Type
 from kernelctl.ir.walk import bodies, contains, defines, free_variables, walk
 from kernelctl.targets.cpu import abi
-from kernelctl.targets.cpu.allocation import LocalMemory
+from kernelctl.targets.cpu.allocation import NULL, LocalMemory, Sharing, is_cell, uses_cells
 from kernelctl.targets.cpu.calling import Link
 from kernelctl.targets.llvm.line_tables import LineTables
 from kernelctl.targets.llvm.statements import StatementEmitter
@@ -23,6 +23,7 @@ from kernelctl.targets.llvm.writer import LlvmFunction, LlvmModule, Value, liter
 from kernelctl.transforms.polling import split_polls
 
 _ARGUMENTS, _CONTEXT, _FAULT = (Value("ptr", name) for name in ("%args", "%context", "%fault"))
+_Passed = TypeVar("_Passed", bound=Expression)
 _ESTIMATES = {
     ("x86_64", 512): "llvm.x86.avx512.rsqrt14.ps.512",
     ("x86_64", 128): "llvm.x86.sse.rsqrt.ps",
@@ -53,8 +54,11 @@ def emit_module(
 ) -> str:
     """LLVM text with no triple or data layout. Only `entrypoint` is visible outside it."""
     module = LlvmModule(LineTables(definition.span) if line_tables else None)
-    recursive = CallGraph(definition.body, definition.functions).recursive
-    unit = _Unit(module, machine, entrypoint, recursive, contains(definition.code, nodes.Print))
+    graph = CallGraph(definition.body, definition.functions)
+    tasks = [x for x in walk(definition.code) if isinstance(x, nodes.Parallel)]
+    concurrent = graph.reachable(call.function for call in calls_in(tasks))
+    prints, has_cells = contains(definition.code, nodes.Print), uses_cells(definition.code)
+    unit = _Unit(module, machine, entrypoint, graph.recursive, prints, has_cells, concurrent)
     emitter = _Emitter(unit, entrypoint, definition.span, definition.body)
     function = emitter.function
     function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
@@ -86,6 +90,8 @@ class _Unit(NamedTuple):
     entrypoint: str
     recursive: set[str]
     prints: bool
+    has_cells: bool
+    concurrent: list[str]  # the functions that tasks call
 
     def symbol(self, function: str) -> str:
         return f"{self.entrypoint}.{function}"
@@ -117,14 +123,22 @@ class _Emitter(StatementEmitter):
     """Emits the entry point, or the task that threads run for one Parallel."""
 
     def __init__(
-        self, unit: _Unit, name: str, span: Span, body: Body, is_callee: bool = False
+        self,
+        unit: _Unit,
+        name: str,
+        span: Span,
+        body: Body,
+        is_callee: bool = False,
+        task_in: Body | None = None,
     ) -> None:
         super().__init__(LlvmFunction(unit.module, name, span), unit.machine)
         self.unit, self.machine = unit, unit.machine
         self.is_callee = is_callee  # or a task of one
         self.link: Link | None = None
         self._may_recurse = False  # the stack and the stop flag were checked on the way here
-        self.locals = LocalMemory(self, body, is_callee)
+        is_concurrent = task_in is not None or name in map(unit.symbol, unit.concurrent)
+        sharing = Sharing(unit.has_cells, is_concurrent)
+        self.locals = LocalMemory(self, body, task_in or body, is_callee, sharing)
         self.first_result = 0
         self._streams = any(isinstance(x, nodes.Store) and x.streaming for x in walk(body))
         self._tasks = count(1)
@@ -165,6 +179,10 @@ class _Emitter(StatementEmitter):
     def operation(self, operation: Operation, operands: list[Value]) -> Value:
         if operation.operator == "worker_count":
             return self._workers or literal("i64", 1)
+        if operation.operator == "field":
+            return self.function.advance(operands[0], operation.detail[0])
+        if operation.operator == "null":
+            return NULL
         if operation.operator == "estimate_rsqrt":
             return self._estimate(operands[0], operation.type.lanes)
         return super().operation(operation, operands)
@@ -191,7 +209,14 @@ class _Emitter(StatementEmitter):
             case nodes.Let() | nodes.Declare() | nodes.Assign() if (
                 statement.variable.type == POINTER
             ):
-                self.locals.hold(statement.variable, statement.value)
+                self.locals.copy(statement.variable, statement.value)
+            case nodes.Load(variable, array, indices) if is_cell(statement):
+                cell = self.memory.address(array, indices)
+                self.values[variable.name] = self.locals.load_cell(variable, cell)
+                return
+            case nodes.Store(array, indices, pointer) if is_cell(statement):
+                self.locals.store_cell(self.memory.address(array, indices), pointer)
+                return
         super().statement(statement)
 
     def target_statement(self, statement: Statement) -> None:
@@ -284,6 +309,10 @@ class _Emitter(StatementEmitter):
         if link:
             link.charge(held, "add")
 
+    def _with_blocks(self, values: Iterable[_Passed]) -> list[_Passed]:
+        """Those whose blocks are passed too, since the receiver may store them."""
+        return [x for x in values if x.type == POINTER] if self.unit.has_cells else []
+
     def _call(self, call: nodes.Call) -> None:
         function, link = self.function, self.link
         if call.function in self.unit.recursive and not self._may_recurse:
@@ -296,7 +325,8 @@ class _Emitter(StatementEmitter):
             self._fence()
         type = self.returned_type(variable.type for variable in call.variables)
         address = link.address if link else Value("ptr", "null")
-        arguments = ", ".join(map(str, (address, *map(self.evaluate, call.arguments))))
+        blocks = map(self.locals.block_of, self._with_blocks(call.arguments))
+        arguments = ", ".join(map(str, (address, *map(self.evaluate, call.arguments), *blocks)))
         callee = f'@"{self.unit.symbol(call.function)}"'
         returned = function.compute(type, f"call fastcc {type} {callee}({arguments})")
         types = type.strip("{ }").split(", ")
@@ -323,17 +353,23 @@ class _Emitter(StatementEmitter):
             if variable not in (parallel.first, parallel.end, parallel.worker)
         ]
         values = [self.evaluate(variable) for variable in captured]
+        lent = self._with_blocks(captured)
+        values += map(self.locals.block_of, lent)
         values += [self.link.address] if self.link else []
         record = f"{{ {', '.join(value.type for value in values)} }}"
         name = f"{function.name}.task{next(self._tasks)}"
-        task = _Emitter(self.unit, name, parallel.span, parallel.body, self.is_callee)
+        task = _Emitter(
+            self.unit, name, parallel.span, parallel.body, self.is_callee, self.locals.whole
+        )
         context, parent = function.slot(record), None
         for position, (variable, value) in enumerate(zip_longest(captured, values)):
             field = f"getelementptr {record}, {{}}, i32 0, i32 {position}"
             place = function.compute("ptr", field.replace("{}", str(context)))
             function.do(f"store {value}, {place}")
             place = task.function.compute("ptr", field.replace("{}", str(_CONTEXT)))
-            if variable is None:
+            if 0 <= position - len(captured) < len(lent):
+                task.locals.borrow(lent[position - len(captured)], task.function.load("ptr", place))
+            elif variable is None:
                 parent = task.function.load("ptr", place, 8)
             else:
                 task.values[variable.name] = (
@@ -405,6 +441,9 @@ class _FunctionEmitter(_Emitter):
         for number, variable in enumerate(self._callee.parameters):
             parameters.append(Value(self.operations.type_of(variable.type), f"%parameter{number}"))
             self.values[variable.name] = parameters[-1]
+        for number, variable in enumerate(self._with_blocks(self._callee.parameters)):
+            parameters.append(Value("ptr", f"%block{number}"))
+            self.locals.borrow(variable, parameters[-1])
         self._set_returned([literal("i1", 1)])
         self.whole_function(self._callee.body)
         function.do(f"ret {function.load(self._type, self._returned)}")

@@ -10,6 +10,7 @@ import numpy as np
 from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
+from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD
 from kernelctl.targets.cpu.process import native_runtime
@@ -64,25 +65,48 @@ def box_results(info: KernelInfo, arguments: Sequence[Any], address: int) -> Any
         memory = _Memory(type, data, tuple(layout[:rank]), tuple(layout[rank:]))
         if not owner:
             return memory.within(arguments)
-        if owner not in blocks:
-            blocks[owner] = _Block(owner)
-        return memory.view(blocks[owner])
+        return memory.view(_held(blocks, owner))
 
     places = zip(info.results, result_offsets(info), strict=False)
     results = tuple(box(type, address + offset) for type, offset in places)
     return results if info.returns_tuple else results[0] if results else None
 
 
+def arrays_in(table: np.ndarray, dtype: Any, arguments: Sequence[Any]) -> list[np.ndarray]:
+    """The arrays that a result of `exported_arrays` lists. It takes over their memory."""
+    type, rank = ArrayType(BY_NUMPY_NAME[np.dtype(dtype).name], ()), (table.shape[1] - 3) // 2
+    blocks: dict[int, _Block] = {}
+    arrays: dict[tuple[int, ...], np.ndarray] = {}  # one array that is listed twice stays one
+    rows = list(map(tuple, table.tolist()))
+    for row in rows:
+        base, owner, *layout, offset = row
+        block = owner and _held(blocks, owner)
+        if row not in arrays:
+            memory = _Memory(type, base + offset, tuple(layout[:rank]), tuple(layout[rank:]))
+            arrays[row] = memory.view(block) if block else memory.within(arguments)
+    return [arrays[row] for row in rows]
+
+
+def _held(blocks: dict[int, "_Block"], address: int) -> "_Block":
+    """Take over one of the counts of a block's holders."""
+    block = blocks.get(address) or blocks.setdefault(address, _Block(address))
+    block.holds += 1
+    return block
+
+
 class _Block:
-    """Memory from a kernel's malloc, freed with the last array on it."""
+    """Memory from a kernel's malloc, released with the last array on it."""
 
     _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("free", ctypes.pythonapi))
 
     def __init__(self, address: int) -> None:
-        self._address = address
+        self._address, self.holds = address, 0
+        self._holders = ctypes.c_int64.from_address(address)
 
     def __del__(self) -> None:
-        self._free(self._address)
+        self._holders.value -= self.holds
+        if not self._holders.value:
+            self._free(self._address)
 
 
 class _Memory:

@@ -30,9 +30,9 @@ class Memory:
         if lanes and not _is_adjacent(load):
             stored = self.lane_accesses.gather(self._lane_addresses(load, type.lanes), type)
         elif lanes and lanes.mask:
-            stored = self._masked(self._address(load.array, load.indices), lanes.mask, type, None)
+            stored = self._masked(self.address(load.array, load.indices), lanes.mask, type, None)
         else:
-            address = self._address(load.array, load.indices)
+            address = self.address(load.array, load.indices)
             stored = self.function.load(storage_type(type), address)
             if lanes:
                 self.lane_accesses.origins[stored] = address
@@ -45,7 +45,7 @@ class Memory:
         if lanes and not _is_adjacent(store):
             self.lane_accesses.scatter(self._lane_addresses(store, type.lanes), value, type)
             return
-        address = self._address(store.array, store.indices)
+        address = self.address(store.array, store.indices)
         if lanes and lanes.mask:
             self._masked(address, lanes.mask, type, value)
         elif store.streaming and type.lanes * type.element.size % 64 == 0:
@@ -61,7 +61,7 @@ class Memory:
         function, operations = self.function, self.operations
         element, type = update.array.element, update.value.type
         self.lane_accesses.origins.clear()
-        address = self._address(update.array, update.indices)
+        address = self.address(update.array, update.indices)
         value = self.evaluate(update.value)
         if element.is_integer and type.is_integer and update.operator in _ATOMIC_OPCODES:
             narrow = operations.cast(value, type, element)
@@ -99,7 +99,7 @@ class Memory:
             return value
         return self.function.convert("zext", self.operations.bits_of(value), storage_type(type))
 
-    def _address(self, array: Array, indices: tuple[Expression, ...]) -> Value:
+    def address(self, array: Array, indices: tuple[Expression, ...]) -> Value:
         """Of the first lane's element, with an index that is a vector taken as zero."""
         scalars = [index if index.type.lanes == 1 else ZERO for index in indices]
         offset = self.evaluate(element_offset(array, scalars))
@@ -115,7 +115,7 @@ class Memory:
         ]
         if lanes.step != ZERO:
             spreads.append(((literal("i64", x) for x in range(count)), self.evaluate(lanes.step)))
-        first = self._address(array, access.indices)
+        first = self.address(array, access.indices)
 
         def next_address() -> Value:
             address = first

@@ -17,6 +17,7 @@ from kernelctl.targets.cpu.native.writer import (
     load,
     routine,
     scratch,
+    store,
     when,
 )
 
@@ -46,7 +47,11 @@ def _box_scalar(row: Word, bits: Word) -> None:
 
 @routine
 def _free_block(capsule: Word) -> None:
-    external("free", external("PyCapsule_GetPointer", capsule, 0))
+    """Arrays in a returned list may hold the block too."""
+    block = external("PyCapsule_GetPointer", capsule, 0)
+    store(block, load(block) - 1)
+    with when(load(block) == 0):
+        external("free", block)
 
 
 @routine
