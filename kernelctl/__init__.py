@@ -97,6 +97,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "numba":
+        return import_module(f"{__name__}.numba")
     for home, names in _HOMES.items():
         if name in names.split():
             value = globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)

@@ -16,7 +16,17 @@ PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("version", "lazy", "errors", "ir", "language", "library", "frontend", "reference"),
-    *("analysis", "transforms", "passes", "targets", "cache", "runtime", "inputs", "checking"),
+    *(
+        "analysis",
+        "transforms",
+        "passes",
+        "targets",
+        "cache",
+        "runtime",
+        "numba",
+        "inputs",
+        "checking",
+    ),
     *("report", "bench", "cli"),
 ]
 

@@ -132,6 +132,7 @@ class Schedule(NamedTuple):
     generated: bool = False  # by an array statement, so its iterations are known not to conflict
     fusible: bool = False  # a generated loop that may be joined with its neighbours
     remainder: bool = False  # the few iterations that a vector or unrolled loop leaves over
+    tolerant: bool = False  # a prange that runs in order, and is not refused, if it must conflict
 
 
 @node

@@ -3,8 +3,10 @@
 from types import FunctionType
 from typing import Any, Literal, NamedTuple
 
+from kernelctl.errors import CompileError
 from kernelctl.ir.types import Type
 
+OBJECT_MODE_HINT = "nothing falls back to Python; do that part outside the function"
 _MARK = "__kernelctl_dialect__"
 
 
@@ -16,10 +18,15 @@ class Dialect(NamedTuple):
     parallel: bool = True  # whether prange differs from range
     signatures: tuple[Any, ...] = ()  # each a `numba_types.Signature`; none allows any types
     locals: tuple[tuple[str, Type], ...] = ()  # the variables that have a fixed type
+    object_mode: bool = False  # which is refused when the function is compiled
 
     @property
     def reads_annotations(self) -> bool:
         return self.name == "python"
+
+    def require_supported(self) -> None:
+        if self.object_mode:
+            raise CompileError("object mode (forceobj) is not supported", hint=OBJECT_MODE_HINT)
 
 
 PYTHON = Dialect()

@@ -97,6 +97,12 @@ def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict
     return sizes
 
 
+def _numba() -> Any:
+    from kernelctl.reference import numba
+
+    return numba
+
+
 def _import_for_numpy(name: str, *_: Any) -> None:
     """C code imports through its caller's builtins, and then takes the module from `sys.modules`.
 
@@ -125,7 +131,8 @@ class Inlining:
 
     def _compile(self) -> Callable[..., Any]:
         function = self.function
-        module = Translator(self, self.run.options).module()
+        numba = _numba() if function.dialect.name == "numba" else None
+        module = (numba.NumbaTranslator if numba else Translator)(self, self.run.options).module()
         exec(compile(module, function.file, "exec", dont_inherit=True), self.namespace)
         body = self.namespace["<function>"]
         defaults = {name: self.resolve(value) for name, value in function.defaults.items()}
@@ -133,7 +140,7 @@ class Inlining:
         body.__defaults__ = tuple(defaults[name] for name in positional if name in defaults)
         body.__kwdefaults__ = defaults
         self.run.sources[id(body.__code__)] = body.__code__, function
-        return body
+        return numba.with_signature(function, body) if numba else body
 
     def resolve(self, symbol: Any) -> Any:
         """The value of an outer name. Functions and modules stay symbols, with nothing to walk."""
@@ -184,7 +191,9 @@ class Inlining:
             inlining = run.functions.get(path) or Inlining(run, symbol, path, {})
             if called:
                 run.functions[path] = inlining
-            return inlining.call_as_kernel if symbol.declaration else inlining.body
+            body = inlining.call_as_kernel if symbol.declaration else inlining.body
+            is_alike = symbol.dialect.name == self.function.dialect.name
+            return body if is_alike else _numba().across_dialects(symbol, body)
         if isinstance(symbol, type) and (
             symbol in (bool, int, float) or np.generic in symbol.mro()
         ):

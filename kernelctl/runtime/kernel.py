@@ -119,10 +119,14 @@ class Kernel(BaseKernel):
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         with COMPILER_LOCK:
             from kernelctl.runtime.chain import Chain
-            from kernelctl.runtime.dispatch import any_variant
 
-            Chain(self, any_variant(self))
+            Chain(self, self._chooser())
         return self.__call__(*args, **kwargs)
+
+    def _chooser(self) -> Any:
+        from kernelctl.runtime.dispatch import any_variant
+
+        return any_variant(self)
 
 
 @overload

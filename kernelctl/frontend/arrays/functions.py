@@ -60,8 +60,9 @@ def argument(context: Context, node: ast.expr) -> Value:
 def call(
     context: Context, shown: str, function: ArrayFunction, values: list[Value], keywords: Keywords
 ) -> Value:
+    """`shown` is as in "np.sum", or for a method, ".sum"."""
     out = keywords.pop("out", NONE) if function.out else NONE
-    require_arguments(context, shown, function.lower, values, keywords)
+    require_arguments(context, shown.removeprefix("."), function.lower, values, keywords)
     result = context.rules.function(shown, function.lower)(context, *values, **keywords)
     return result if out == NONE else _deliver(context, result, out, stretches=False)
 

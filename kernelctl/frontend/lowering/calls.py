@@ -68,7 +68,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
                 hint = f"call np.{name}, or cast it with f64() or i64()"
                 raise context.error(f"{describe(owner)} has no method {name!r}", hint)
             values, keywords = _arguments(context, node, for_arrays)
-            return functions.call(context, name, found, [owner, *values], keywords)
+            return functions.call(context, f".{name}", found, [owner, *values], keywords)
         callee = context.visit(node.func, lambda *_: attribute_of(context, owner, name))
     else:
         callee = context.evaluate(node.func)

@@ -113,9 +113,10 @@ def call_helper(
     function: ParsedFunction,
     values: list[Value],
     keywords: dict[str, Value],
+    boxes: bool = True,
 ) -> Value | Unreadable:
     arguments = inlining.bind_arguments(context, function, values, keywords)
-    convert = context.rules_of(function).entered(context, function, arguments)
+    convert = context.rules_of(function).entered(context, function, arguments, boxes)
     return convert(_call_bound(context, node, function, arguments))
 
 

@@ -5,4 +5,8 @@ from kernelctl.language.dialects import Dialect
 
 
 def rules_for(dialect: Dialect) -> PythonRules:
-    return PythonRules(dialect)
+    if dialect.name == "python":
+        return PythonRules(dialect)
+    from kernelctl.frontend.rules.numba import NumbaRules
+
+    return NumbaRules(dialect)

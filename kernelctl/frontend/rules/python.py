@@ -18,6 +18,8 @@ Function = Callable[..., Value]
 
 
 class PythonRules:
+    has_float_exceptions = True  # for a handler; see scalars/float_errors.py
+
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
 
@@ -75,14 +77,14 @@ class PythonRules:
         return True
 
     def entered(
-        self, context: Context, function: ParsedFunction, arguments: Variables
+        self, context: Context, function: ParsedFunction, arguments: Variables, boxes: bool = True
     ) -> Callable[[Any], Any]:
         """Convert, in place and in the caller's frame, the arguments of a function of this row.
 
-        Gives what converts its result.
+        Gives what converts its result. Without `boxes` that keeps its dialect's own type.
         """
         caller = context.user_rules
-        if caller.dialect.name != self.dialect.name:
+        if caller.dialect.name != self.dialect.name and not context.frame.library_call:
             arguments.update({x: caller.passed(context, y) for x, y in arguments.items()})
         return lambda result: result
 

@@ -33,6 +33,10 @@ _ARITHMETIC = frozenset(["add", "subtract", "multiply", "divide", "negate", "abs
 _DIVISIONS = ("divide", "floor_divide", "modulo")
 
 
+def _follows_python(context: Context) -> bool:
+    return context.rules.has_float_exceptions and not context.frame.library_call
+
+
 def _is_finite(x: Expression) -> Expression:
     return operate("less", operate("absolute", x), math.inf)
 
@@ -43,7 +47,7 @@ def _is_infinite(x: Expression) -> Expression:
 
 def check_operator(context: Context, name: str, left: Scalar, right: Scalar, weak: bool) -> None:
     """For an operator whose result is a float. NumPy's numbers raise nothing."""
-    if name not in (*_DIVISIONS, "power") or context.frame.library_call:
+    if name not in (*_DIVISIONS, "power") or not _follows_python(context):
         return
     x, y = cast(left, F64), cast(right, F64)
     failures = [("ZeroDivisionError", operate("equal", y, 0), "division by zero")]
@@ -114,7 +118,7 @@ def check_function(
     context: Context, name: str, formula: Callable[..., Expression], values: Sequence[Scalar]
 ) -> None:
     """For a function of `math`, which Python computes in f64 whatever it is given."""
-    if name in _QUIET or context.frame.library_call:
+    if name in _QUIET or not _follows_python(context):
         return
     operands = [context.share(cast(x, F64)) for x in values]
     x, result = operands[0], context.share(formula(context, *operands))

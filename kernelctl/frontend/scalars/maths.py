@@ -430,7 +430,7 @@ def _logic(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
     return Scalar(operate(name, truth(x), truth(y)))
 
 
-_NUMPY_BINARY = {
+NUMPY_BINARY = {
     **{name: name for name in ("add", "subtract", "multiply", "divide", "floor_divide", "power")},
     **{"true_divide": "divide", "pow": "power", "mod": "modulo", "remainder": "modulo"},
     **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
@@ -461,7 +461,7 @@ _MATH: dict[str, Function] = {
 _NUMPY: dict[str, Function] = {
     **{name: _with_arity(_real(name, f, True), n) for name, (f, n) in _NUMPY_REAL.items()},
     **{name: partial(_test, name, False) for name in _TESTS if "normal" not in name},
-    **{name: _ufunc(_named(binary, x), 2) for name, x in _NUMPY_BINARY.items()},
+    **{name: _ufunc(_named(binary, x), 2) for name, x in NUMPY_BINARY.items()},
     **{name: _ufunc(_named(unary, x), 1) for name, x in _NUMPY_UNARY.items()},
     **{name: _ufunc(_named(compare, name), 2) for name in COMPARISONS},
     **{name: _ufunc(partial(_pairwise, name), 2) for name in _EXTREMES},

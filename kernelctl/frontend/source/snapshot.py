@@ -22,6 +22,7 @@ from kernelctl.frontend.limits import (
 )
 from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.declaring import declare
+from kernelctl.frontend.source.freezing import frozen_scope
 from kernelctl.frontend.source.guards import MISSING, Fetch, Guards, Path, Same, Values, attribute
 from kernelctl.frontend.source.locating import Earlier, codes_of_today, parse_function, read_lines
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -36,7 +37,7 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.dialects import dialect_of
+from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource
@@ -90,6 +91,7 @@ class Copier:
         self._functions: dict[Any, ParsedFunction] = {}
         self._lines: dict[tuple[str, int], Earlier] = {}
         self._depth = 0
+        self._dialect = PYTHON  # of the function whose names are being copied
 
     def kernel(self, code: "KernelCode") -> ParsedFunction:
         if code.pinned and not self._reader.adopt(code.pinned.guards.hidden):
@@ -97,6 +99,7 @@ class Copier:
         if code.pinned or code in self._functions:
             return code.pinned.function if code.pinned else self._functions[code]
         if isinstance(code.function, FunctionType):
+            dialect_of(code.function).require_supported()
             self._reader.same(code.function, Fetch.CODE)
         outline = code.outline()
         self._lines[outline.file, id(code.function.__globals__)] = Earlier(code.lines, code.codes)
@@ -110,6 +113,7 @@ class Copier:
 
     def helper(self, function: FunctionType) -> ParsedFunction:
         if function not in self._functions:
+            dialect_of(function).require_supported()
             key = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
             parsed = parse_function(function, self._lines.get(key, Earlier()))
             self._fill(function, parsed, function, {})
@@ -122,8 +126,17 @@ class Copier:
     def _fill(
         self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
     ) -> None:
-        parsed.function, code = function, function.__code__
         parsed.dialect = dialect_of(function)
+        outer, self._dialect = self._dialect, parsed.dialect
+        try:
+            self._copy_names(key, parsed, function, enclosing)
+        finally:
+            self._dialect = outer
+
+    def _copy_names(
+        self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
+    ) -> None:
+        parsed.function, code = function, function.__code__
         uses = _outer_uses(parsed)
         self._functions[key] = parsed
         for name in uses:
@@ -139,6 +152,8 @@ class Copier:
 
     def _look_up(self, function: FunctionType, name: str) -> Read:
         reader, code, scope = self._reader, function.__code__, function.__globals__
+        if frozen := frozen_scope(function, name):
+            return reader.read(frozen, Fetch.KEY, name, (code.co_qualname, name))
         if name in code.co_freevars:
             cell = (function.__closure__ or ())[code.co_freevars.index(name)]
             found = reader.read(cell, Fetch.CELL, None, (code.co_qualname, name))
@@ -212,9 +227,13 @@ class Copier:
             return ExceptionClass(value)
         if isinstance(attribute(value, "source"), KernelSource):
             return self.kernel(self._reader.same(value, Fetch.ATTRIBUTE, "source").code)
-        for function in attribute(value, "py_func"), value:  # sees through Numba's decorators
-            if isinstance(function, FunctionType):
-                return self.helper(function)
+        if self._dialect.name == "numba" or _is_from_numba(value):
+            from kernelctl.frontend.source.numba_objects import stand_in
+
+            if (other := stand_in(value, self._dialect)) is not None:
+                return self.helper(other) if isinstance(other, FunctionType) else other
+        if isinstance(value, FunctionType):
+            return self.helper(value)
         return self._namespace(found, uses)
 
     def _from_numpy(self, found: Read, is_array: bool) -> Any:
@@ -254,6 +273,11 @@ class Copier:
             else:
                 namespace.members[name] = self._symbol(member, uses[name])
         return namespace
+
+
+def _is_from_numba(value: Any) -> bool:
+    homes = (type(value).__module__, str(attribute(value, "__module__")))
+    return any("numba" in home for home in homes) or attribute(value, "py_func") is not MISSING
 
 
 def _is_any_instance(value: Any) -> bool:

@@ -17,7 +17,10 @@ from kernelctl.language.source import Example, KernelSource
 
 def source_from_function(function: Any, settings: Settings, example: Example) -> KernelSource:
     """Never raises CompileError: whatever is wrong waits for the first compilation."""
-    function = getattr(function, "py_func", function)  # sees through Numba's decorators
+    if hasattr(function, "py_func"):
+        from kernelctl.frontend.source.numba_objects import function_of
+
+        function = function_of(function)
     code, span = KernelCode(None, function), NOWHERE
     if isinstance(function, FunctionType):
         span = _header(function, code.lines)

@@ -18,6 +18,7 @@ from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
 
+_NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
 _LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
 
 
@@ -105,8 +106,8 @@ def library_of(value: Any) -> Library | None:
     """`value` as a known module or member, whatever name it was imported under."""
     if isinstance(value, ModuleType):
         return Library(value.__name__) if value.__name__ in _LIBRARIES else None
-    if type(value).__module__.startswith("numba.core.types"):  # such as numba.float32
-        return Library(f"numpy.{value}")
+    if type(value).__module__.startswith(_NUMBA_TYPES):
+        return Library(f"numpy.{value}") if f"numpy.{value}" in LIBRARY_TYPES else None
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str):
         return None

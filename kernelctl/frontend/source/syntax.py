@@ -5,6 +5,7 @@ import builtins
 
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.language.dialects import OBJECT_MODE_HINT
 
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
@@ -54,6 +55,8 @@ _MISPLACED: dict[str, tuple[str, str]] = {
 
 def unsupported(node: ast.AST, span: Span) -> CompileError:
     kind = type(node).__name__
+    if type(node) is ast.With and "objmode" in ast.unparse(node.items[0]):
+        return CompileError("object mode (numba.objmode) is not supported", span, OBJECT_MODE_HINT)
     what, hint = _FOREIGN.get(kind) or _MISPLACED.get(kind) or ("this syntax", "remove it")
     return CompileError(f"{what} is not in the kernel language", span, hint)
 

@@ -26,7 +26,8 @@ _MARGIN = 16
 def refuse_conflicts(body: Body, context: Context) -> Body:
     values = Values(body, context.info, raw_indices=True)
     for loop in walk(body):
-        if isinstance(loop, For) and loop.parallel and not loop.schedule.generated:
+        is_claim = isinstance(loop, For) and loop.parallel and not loop.schedule.generated
+        if isinstance(loop, For) and is_claim and not loop.schedule.tolerant:
             _Search(loop, values).run()
     return body
 

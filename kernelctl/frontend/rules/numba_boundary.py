@@ -1,0 +1,113 @@
+"""What Numba does to values that enter and leave a function: signatures, and boxing."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from kernelctl.errors import CompileError
+from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.rules import numba_scalars as scalars
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.values import NONE, Instance, Pending, Scalar, Tuple, View, describe
+from kernelctl.ir import build
+from kernelctl.language import numba_types as types
+from kernelctl.language import numba_typing as typing
+
+
+def each_number(change: Callable[[Scalar], Scalar], value: Any) -> Any:
+    if type(value) is Tuple:
+        return value.holding([each_number(change, item) for item in value.items])
+    return change(value) if type(value) is Scalar else value
+
+
+def _type_of(value: Any, knows_layout: bool = False) -> types.Type:
+    """Only a kernel's own arguments have a layout that is sure."""
+    if isinstance(value, Scalar):
+        return types.REALS[value.element]
+    if isinstance(value, View | Pending):
+        layout = _layout_of(value) if knows_layout and isinstance(value, View) else "?"
+        return types.Array(types.REALS[value.element], len(value.shape), layout)
+    if isinstance(value, Tuple):
+        return types.Tuple([_type_of(item, knows_layout) for item in value.items])
+    if isinstance(value, Instance) and not knows_layout:
+        return types.UNKNOWN  # it may be one of several alternatives
+    return types.NONE if value == NONE else types.Type(describe(value))
+
+
+def _layout_of(view: View) -> str:
+    root = view.root
+    if root.strides == build.row_major(root.base, root.element, root.shape).strides:
+        return "C"
+    return "F" if root.strides[0] == build.ONE and not root.bytewise else "A"
+
+
+def _converted(context: Context, value: Any, formal: types.Type | None) -> Any:
+    formal = formal.type if isinstance(formal, types.Optional) else formal
+    if isinstance(value, Scalar) and isinstance(formal, types.Real):
+        return scalars.converted(context, value, formal.element)
+    if isinstance(value, Tuple) and isinstance(formal, types.BaseTuple):
+        return value.holding(map(partial(_converted, context), value.items, formal.types))
+    return value
+
+
+def receive(
+    context: Context, function: ParsedFunction, arguments: Variables, is_kernel: bool
+) -> types.Type | None:
+    """Convert the arguments in place, and give the result's type if a signature has one."""
+    names = [x.arg for x in (*function.parameters, function.tree.args.vararg) if x]
+    values = [each_number(partial(scalars.typed, context), arguments[name]) for name in names]
+    returns, dialect = None, function.dialect
+    if dialect.signatures:
+        actual = [_type_of(value, is_kernel) for value in values]
+        if not (chosen := typing.best_signature(dialect.signatures, actual)):
+            raise _no_match(context, function, actual, is_kernel)
+        values = [_converted(context, *pair) for pair in zip(values, chosen.args, strict=True)]
+        returns = chosen.return_type
+    fixed = {name: types.REALS[element] for name, element in dialect.locals}
+    for name, value in zip(names, values, strict=True):
+        value = _converted(context, value, fixed.get(name))
+        if value != arguments[name]:
+            arguments[name] = context.fixed(value, name)
+    return returns
+
+
+def _no_match(
+    context: Context, function: ParsedFunction, actual: list[types.Type], is_kernel: bool
+) -> CompileError:
+    shown = ", ".join(str(x).replace(", ?)", ")") for x in actual)
+    message = f"No matching definition for argument type(s) {shown}"
+    taken = (f"({', '.join(map(str, x.args))})" for x in function.dialect.signatures)
+    hint = f"{function.name} takes {' or '.join(taken)}"
+    return types.ArgumentMismatch(message, hint=hint) if is_kernel else context.error(message, hint)
+
+
+def returned(context: Context, value: Any, declared: types.Type | None) -> Any:
+    """A result in its unified type, or else in its signature's."""
+    if not isinstance(value, Scalar | View | Pending | Tuple) and value != NONE:
+        return value
+    value = each_number(partial(scalars.typed, context), value)
+    if declared is not None and typing.conversion(_type_of(value), declared) is None:
+        message = f"the signature's result is {declared}, but this returns {describe(value)}"
+        raise context.error(message, "return that type, or change the signature")
+    return _converted(context, value, declared)
+
+
+def box_results(context: Context, declared: types.Type | None) -> None:
+    """Have each `return` of the kernel give Python's numbers, of one type for all."""
+    edges = [edge for edge, _ in context.frame.returns]
+    for edge in edges:
+        with context.into(edge.draft):
+            edge.variables[VALUE] = returned(context, edge.variables[VALUE], declared)
+    common = _common_type([edge.variables[VALUE] for edge in edges])
+    for edge in edges:
+        with context.into(edge.draft):
+            value = _converted(context, edge.variables[VALUE], common)
+            edge.variables[VALUE] = each_number(scalars.boxed, value)
+
+
+def _common_type(values: list[Any]) -> types.Type:
+    if elements := [x.element for x in values if isinstance(x, Scalar)]:
+        return types.REALS[reduce(typing.unified, elements)]
+    rows = [x.items for x in values if isinstance(x, Tuple)]
+    return types.Tuple([_common_type(list(column)) for column in zip(*rows, strict=False)])

@@ -1,0 +1,34 @@
+"""The functions of Numba's that mean the same on the host and in a kernel, which compiles them."""
+
+from typing import Any
+
+import kernelctl
+
+
+class _Threads:
+    """A kernel reads `count` as it does any global's attribute, so each call sees today's."""
+
+    @property
+    def count(self) -> int:
+        return kernelctl.thread_count()
+
+
+_THREADS = _Threads()
+
+
+def get_num_threads() -> int:
+    return _THREADS.count
+
+
+def get_thread_id() -> int:
+    """Always 0. Iterations that then share scratch memory conflict, and so run in order."""
+    return 0
+
+
+def literal_unroll(container: Any) -> Any:
+    """A loop over a tuple already takes items of different types."""
+    return container
+
+
+def literally(obj: Any) -> Any:
+    return obj

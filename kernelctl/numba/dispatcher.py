@@ -1,0 +1,68 @@
+"""What `jit` makes: a kernel with Numba's rules, and the attributes of Numba's dispatcher."""
+
+from types import FunctionType, MethodType
+from typing import Any
+
+from kernelctl.errors import ArgumentError
+from kernelctl.frontend.source import freezing
+from kernelctl.frontend.source.sources import source_from_function
+from kernelctl.ir.settings import Settings
+from kernelctl.language.dialects import Dialect, dialect_of, with_dialect
+from kernelctl.language.numba_types import ArgumentMismatch, Signature, Type, as_signature, typeof
+from kernelctl.runtime.kernel import Kernel
+
+
+class Dispatcher(Kernel):
+    def __init__(
+        self,
+        function: FunctionType,
+        dialect: Dialect,
+        options: dict[str, Any],
+        settings: dict[str, Any],
+    ) -> None:
+        marked = with_dialect(function, dialect)
+        # Numba compiles given signatures at once, and so sees today's globals.
+        freezing.start_freezing(marked, at_once=bool(dialect.signatures))
+        super().__init__(source_from_function(marked, Settings().updated(settings), None), function)
+        self.py_func, self.targetoptions, self.__code__ = function, options, function.__code__
+        self.signatures: list[tuple[Type, ...]] = [x.args for x in dialect.signatures]
+        self._marked, self._is_lazy = marked, not dialect.signatures
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def _chooser(self) -> Any:
+        standard = super()._chooser()
+
+        def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            types = tuple(map(typeof, (*args, *kwargs.values())))
+            is_new = self._is_lazy and types not in self.signatures
+            if is_new:
+                freezing.refreeze(self._marked)
+            try:
+                chosen = standard(args, kwargs)
+            except ArgumentError as error:
+                if type(error) is not ArgumentError:
+                    raise
+                raise ArgumentMismatch(error.message, error.span, error.hint) from None
+            self.signatures += [types] * is_new
+            return chosen
+
+        return choose
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Given one of Numba's signatures, a function that takes just those types."""
+        if len(args) != 1 or kwargs or not _is_signature(args[0]):
+            return super().compile(*args, **kwargs)
+        dialect = dialect_of(self._marked)._replace(signatures=(as_signature(*args),))
+        settings = {"fast_math": self.settings.fast_math, "debug": self.settings.debug}
+        return Dispatcher(self.py_func, dialect, self.targetoptions, settings)
+
+    def recompile(self) -> None:
+        """Have later calls see today's globals."""
+        freezing.refreeze(self._marked)
+
+
+def _is_signature(value: Any) -> bool:
+    is_types = isinstance(value, tuple) and all(isinstance(x, Type) for x in value)
+    return is_types or isinstance(value, Signature) or (isinstance(value, str) and "(" in value)

@@ -1,0 +1,42 @@
+"""Numba's types. Each casts a value, makes a signature, and with slices is an array's."""
+
+from typing import Any
+
+from kernelctl.language import numba_types
+from kernelctl.language.numba_types import (  # noqa: F401
+    Array,
+    BaseTuple,
+    Boolean,
+    Complex,
+    DictType,
+    Float,
+    FunctionType,
+    Integer,
+    List,
+    ListType,
+    NoneType,
+    Number,
+    Omitted,
+    Optional,
+    Set,
+    Tuple,
+    Type,
+    UniTuple,
+)
+
+_NOT_AT_TOP = ("string", "unicode_type", "pyobject")
+
+globals().update(numba_types.NAMES)
+__all__ = [x for x in numba_types.NAMES if x.islower() and x not in _NOT_AT_TOP]
+
+
+def NamedTuple(types: Any, cls: type) -> Tuple:
+    return Tuple(types)
+
+
+def NamedUniTuple(dtype: Any, count: int, cls: type) -> UniTuple:
+    return UniTuple(dtype, count)
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(f"kernelctl.numba.types has no {name!r}")
