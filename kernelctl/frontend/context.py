@@ -23,6 +23,7 @@ from kernelctl.frontend.values import (
     Aggregate,
     Binding,
     Deferred,
+    Instance,
     Iteration,
     Pending,
     Scalar,
@@ -59,6 +60,25 @@ _MAX_WORK = 4 * MAX_INLINED_NODES  # loops are lowered again until their types s
 
 class Unreachable(Exception):
     """The expression has no value, because every path through a helper in it faults."""
+
+
+class Split(Exception):
+    """An operand is a union, so the rule must be applied to each alternative in turn."""
+
+    def __init__(self, union: Value) -> None:
+        self.union = union
+
+
+@dataclass(slots=True)
+class Visit:
+    """A rule that is being applied, with what it takes to apply it again."""
+
+    node: Any
+    draft: Draft
+    frame: "Frame"
+    effects: int  # how many came before its last operand
+    operands: list[tuple[Any, Any]]  # each expression that it has evaluated, and its value
+    known: Sequence[tuple[Any, Any]] = ()  # the same, from the first time
 
 
 class Edge(NamedTuple):
@@ -156,6 +176,7 @@ class _Facts:
         # Type inference keeps its guesses, so that an inner loop or function settles only once.
         self.loop_types: dict[Any, Any] = {}
         self.instances: list[Any] = []  # each function with each signature; see functions.py
+        self.conditions: dict[Expression, Expression] = {}  # what each boolean variable stands for
         self.python_totals: set[object] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
@@ -180,6 +201,9 @@ class Context(_Body, _Facts):
         self.merges: MergeTypes = {}
         self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
+        self.misuses: list[CompileError] = []  # errors that became faults; see misuse.py
+        self.copies = 1  # of the code here, one for each choice of alternatives of unions
+        self.visiting = Visit(None, self.draft, frame, 0, [])
         self._rules = rules
         self._rows: dict[ParsedFunction, Any] = {}
         self._depth = self._size = self._work = 0
@@ -239,8 +263,15 @@ class Context(_Body, _Facts):
         if types and not self.frame.library_call:  # the reference calls NumPy instead
             self.merges[self.frame.path, position(node), point] = types
 
-    def visit(self, node: Any, rule: Callable[..., Any] | None = None) -> Any:
+    def visit(self, node: Any, rule: Callable[..., Any] | None = None, known: Any = ()) -> Any:
         """Apply a rule, by default the one for the node's class, with errors pointing at it."""
+        parent, draft, frame = self.visiting, self.draft, self.frame
+        is_operand = parent.draft is draft and parent.frame is frame and isinstance(node, ast.expr)
+        if is_operand and len(parent.known) > (count := len(parent.operands)):
+            if parent.known[count][0] is node:
+                parent.operands.append(parent.known[count])
+                return parent.known[count][1]
+            parent.known = ()
         rule = rule or self._rules.get(type(node))
         if rule is None:
             raise unsupported(node, self.frame.span(node))
@@ -254,11 +285,20 @@ class Context(_Body, _Facts):
         if self._size > MAX_INLINED_NODES or self._work > _MAX_WORK:
             message = f"the kernel is too large: the limit is {MAX_INLINED_NODES} operations"
             raise self.error(message, "each call of a helper counts in full; use loops")
+        effects = len(self.effects)
+        visit = self.visiting = Visit(node, draft, frame, effects, [], known)
         try:
-            return rule(self, node)
+            value = rule(self, node)
+        except (Split, CompileError) as problem:
+            self.node, self.visiting = node, parent
+            value = self._rules[Split](self, visit, rule, problem)
         finally:
-            self.node = outer
+            self.node, self.visiting = outer, parent
             self._depth -= 1
+        if is_operand:
+            parent.operands.append((node, value))
+            parent.effects = effects
+        return value
 
     def evaluate(self, node: ast.expr) -> Value:
         return self.settled(self.operand(node))
@@ -269,7 +309,14 @@ class Context(_Body, _Facts):
 
     def inexact(self, node: ast.expr) -> Value:
         """Like `operand`, but a Python integer may still be right only in its low bits."""
-        value = self.rules.value(self, self.visit(node), node)
+        value = self.visit(node)
+        if type(value) is Instance:
+            self._rules[Instance](self, node, value)  # a union is split here
+        return self.admitted(value, node)
+
+    def admitted(self, value: Value, node: ast.expr) -> Value:
+        """The value that a rule gave for an expression, as an operand."""
+        value = self.rules.value(self, value, node)
         if type(value) is Scalar and not value.element.is_float:
             is_u64 = value.element == U64 and not (value.weak and value.bounds)
             self.has_unsigned_words |= is_u64 or (value.known or 0) >= 1 << 63
@@ -334,6 +381,8 @@ class Context(_Body, _Facts):
     def as_scalar(self, value: Value, node: Any = None) -> Scalar:
         if isinstance(value, Scalar):
             return value
+        if type(value) is Instance and (number := self._rules[float](self, value)):
+            return number
         hint = _NUMBER_HINTS.get(type(value), "a kernel computes with numbers and arrays of them")
         if isinstance(value, Tuple) and len(value.items) == 1:
             hint += ', as in (n,) = dims("n")'
@@ -344,7 +393,7 @@ class Context(_Body, _Facts):
             if not self.reachable:
                 return
             try:
-                self.visit(statement)
+                self._rules[ast.stmt](self, statement)
             except Unreachable:
                 self.reachable = False
 
@@ -375,6 +424,8 @@ class Context(_Body, _Facts):
     def let(self, expression: Expression, like: str = TEMPORARY) -> Variable:
         variable = self.names.variable(expression.type, like)
         self.draft.append(Let(variable, expression, self.span))
+        if expression.type.is_bool:
+            self.conditions[variable] = expression
         return variable
 
     def share(self, expression: Expression) -> Expression:

@@ -154,6 +154,7 @@ class Class:
     """
 
     host: Host | None = None  # the user's own class
+    holds_unions = False  # whether its methods take any item, so that instances merge item by item
 
     def describe(self, instance: "Aggregate") -> str:
         """For an error message, such as "a list of f32"."""
@@ -358,17 +359,16 @@ class Unreadable:
     hint: str
 
 
-UNSET = Unreadable(
-    "may be unset here", "give it a value on every path, such as before the branch or loop"
-)
+UNSET = Unreadable("is read before it is set", "give it a value first")
 
 
 @dataclass(frozen=True, slots=True)
 class LoopVariable:
-    """A loop's variable, which is unset after a loop that ran no iteration."""
+    """A variable that may be unset, as a loop's own is after a loop that ran no iteration."""
 
     value: "Value"
     is_set: Expression = build.TRUE
+    problem: Unreadable | None = None  # what it is otherwise; None for a loop's own variable
 
 
 @dataclass(slots=True, eq=False)

@@ -7,6 +7,7 @@ from kernelctl.errors import Span
 Topic = Literal[
     "warning",  # also raised as a KernelWarning
     "widening",
+    "types",  # a loop is compiled for several
     "threads",
     "lanes",
     "scalar",  # why a loop has no lanes; the hint is the fix

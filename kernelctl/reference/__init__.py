@@ -31,8 +31,8 @@ from kernelctl.reference.statements import Options
 
 __all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
 
-# What Python and NumPy raise themselves: about shapes, numbers that do not fit, or memory.
-_PYTHON_ERRORS = (ValueError, OverflowError, ZeroDivisionError, MemoryError)
+# What Python and NumPy raise themselves: about shapes, numbers that do not fit, memory, or None.
+_PYTHON_ERRORS = (ValueError, OverflowError, ZeroDivisionError, MemoryError, TypeError)
 
 
 class ReferenceTooSlow(KernelError):

@@ -112,6 +112,8 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
         return value
     if type(kind) is not tuple:
         return value if isinstance(value, tuple) or value is None else change(value, kind)
+    if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
+        return value
     items = tuple(_each(change, *pair) for pair in zip(value, kind, strict=False))
     is_named = isinstance(value, Record)
     return Record.of(dict(zip(vars(value), items, strict=True))) if is_named else items

@@ -11,7 +11,7 @@ from kernelctl.frontend.source.symbols import exception_class
 from kernelctl.reference.conversions import Fault, Limit
 
 _HANDLED: ContextVar[tuple[type, ...]] = ContextVar("handled", default=())
-_PYTHON_ERRORS = (ArithmeticError, LookupError, NameError, ValueError, StopIteration)
+_PYTHON_ERRORS = (ArithmeticError, LookupError, NameError, ValueError, StopIteration, TypeError)
 
 
 def _classes(symbol: Any) -> tuple[type, ...]:

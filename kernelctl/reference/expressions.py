@@ -56,7 +56,7 @@ def _refuse(what: str) -> None:
 
 def _is_set(value: Any, name: str) -> Any:
     if value is UNSET:
-        raise Fault("UnboundLocalError", f"'{name}' is not set, because its loop did not run")
+        raise Fault("UnboundLocalError", f"'{name}' is unset, because no assignment to it has run")
     return value
 
 

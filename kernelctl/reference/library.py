@@ -250,4 +250,7 @@ def attribute_of(value: Any, name: str) -> Any:
             return partial(_call_method, getattr(value, name))
         if name in _ATTRIBUTES:
             return getattr(value, name)
+    is_plain = isinstance(value, int | float | str | tuple | np.ndarray | np.generic | None)
+    if is_plain and not hasattr(value, name):  # it is one alternative of a union
+        raise Fault("AttributeError", f"{type(value).__name__} has no attribute {name!r}")
     raise outside(f"the attribute {name!r}")

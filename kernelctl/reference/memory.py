@@ -14,7 +14,7 @@ from kernelctl.reference.races import READ, WRITE, RaceFinder
 
 
 def _out_of_range(array: Any, index: Any, name: str) -> Fault:
-    shape = array.shape if isinstance(array, np.ndarray) else (len(array),)
+    shape = array.shape if isinstance(array, np.ndarray | np.generic) else (len(array),)
     indices = index if type(index) is tuple else (index,)
     for axis, (position, extent) in enumerate(zip(indices, shape, strict=False)):
         if isinstance(position, int | np.integer) and not -extent <= int(position) < extent:
@@ -35,6 +35,8 @@ def load(array: Any, index: Any, name: str) -> Any:
 
 
 def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
+    if isinstance(array, int | float | np.number | None):
+        raise Fault("TypeError", f"'{name}' has no items to assign")
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
     value = (filler if picks else stored)(value, array.dtype.type)
     try:

@@ -82,14 +82,12 @@ class Translator(ExpressionTranslator):
     def module(self) -> ast.Module:
         """Defines the function as "<function>", without its annotations and defaults."""
         function, old = self.function, self.function.tree.args
-        for node in function.nodes:
-            if isinstance(node, ast.For):
-                self.maybe_unset |= _names_in(node.target)
         groups = [[ast.arg(x.arg) for x in g] for g in (old.posonlyargs, old.args, old.kwonlyargs)]
         first, middle, last = groups
         rest = old.vararg and ast.arg(old.vararg.arg)
         signature = ast.arguments(first, middle, rest, last, [None] * len(last), None, [])
         unset = sorted(function.local_names - function.parameter_names)
+        self.maybe_unset = set(unset)
         body = [_assignment(name, self.embed(UNSET)) for name in unset]
         body += [*self.tick(function.tree), *self.block(function.tree.body)]
         tree = function_def("<function>", signature, body)
@@ -97,6 +95,7 @@ class Translator(ExpressionTranslator):
 
     def block(self, statements: Statements) -> Statements:
         result: Statements = []
+        unset = self.maybe_unset
         for statement in statements:
             if (reached := self.options.reached) is not None:
                 reached.setdefault(span := self.function.span(statement), False)
@@ -104,6 +103,11 @@ class Translator(ExpressionTranslator):
                 result.append(placed(mark, statement))
             new = self.visit(statement)
             result += (placed(x, statement) for x in ([new] if isinstance(new, ast.stmt) else new))
+            if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
+                result += (placed(x, statement) for x in self.merges(statement, "exit"))
+            if isinstance(statement, ast.Assign):
+                self.maybe_unset = self.maybe_unset.difference(*map(_names_in, statement.targets))
+        self.maybe_unset = unset
         return result
 
     def keep(self, value: ast.expr) -> tuple[ast.stmt, ast.expr]:
@@ -283,9 +287,12 @@ class Translator(ExpressionTranslator):
 
         def build() -> ast.stmt:
             unset, folded, item = self.maybe_unset, self._folded, next(self._temporaries)
-            self.maybe_unset = unset - _names_in(node.target)
+            private = self.inlining.joined(node, "private")
+            self.maybe_unset = unset.union(private) - _names_in(node.target)
             self._folded = folded.union(patterns.folded_by_calls(node) if parallel else ())
-            body = self.iteration(node, self.assign(node.target, self.merged(node, variable(item))))
+            start = [_assignment(name, self.embed(UNSET)) for name in private]
+            start += self.assign(node.target, self.merged(node, variable(item)))
+            body = self.iteration(node, start)
             self.maybe_unset, self._folded = unset, folded
             return ast.For(ast.Name(item, ast.Store()), items, body, self.block(node.orelse))
 

@@ -24,9 +24,8 @@ BODIES = [
     ("x[0] = «np.random».rand()", "np.random is not in", "outside"),
     ("for i, j in «np.ndindex»(m, n): pass", "np.ndindex is not in", "each axis"),
     ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
-    ("if count: value = 1\nreturn «value»", "'value' may be unset", "every path"),
-    ("for i in range(n): last = i\nreturn «last»", "'last' may be unset", "before"),
-    ("a = x\nif count: a = 1\nreturn «a»", "'a' is an int on one path", "same type"),
+    ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
+    ("a = ()\nfor v in x: a = «a» + (v,)", "'a' may have too many types", "a list"),
     # Syntax
     ("«import os»", "an import is not in", "top of a Python file"),
     ("a = «[1, 2]»", "a list is not in", "tuple"),
@@ -58,7 +57,6 @@ BODIES = [
     ("for i in «n»: pass", "cannot loop over an int", "range"),
     ("a = «np.zeros(3, 4)»", "expected an element type", "np.int32"),
     ("a = «np.zeros((1,) * 7)»", "1 to 6 axes, not 7", "(m, n)"),
-    ("if count: return 1\n«return x»", "what the kernel returns", "every path"),
     ("«return 1, math»", "cannot return math", "numbers and arrays"),
     # Calls
     ("return «twice()»", "'twice' is missing the argument 'value'", "twice(value, scale)"),

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from kernelctl import CompileError, dims, f32, i32, i64, kernel, prange
-from tests.support.language import assert_like_python, build, cpu_only, sample
+from kernelctl import dims, f32, i32, i64, kernel, prange
+from tests.support.language import assert_like_python, cpu_only, sample
 
 m, n = dims("m", "n")
 
@@ -210,18 +210,6 @@ def test_nested_loops(engine):
     for rows, columns in engine.shapes:
         x = sample("f32", (min(rows, 130), columns))
         assert_like_python(engine, nests, x, np.zeros_like(x), np.zeros(x.shape[::-1], np.float32))
-
-
-def test_a_variable_that_may_be_unset_is_refused():
-    unset = build("""
-        def unset(x: f32[n]):
-            if n > 3:
-                value = x[0]
-            return value
-    """)
-    with pytest.raises(CompileError, match="value") as caught:
-        unset.compile()
-    assert caught.value.line == 4
 
 
 @cpu_only

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
 from kernelctl.frontend.inference.forms import NumberForm, require_digits
-from kernelctl.frontend.inference.joining import Merge, assemble, deferred_of, join_of, leaves_of
+from kernelctl.frontend.inference.joining import (
+    Merge,
+    assemble,
+    chosen_leaves,
+    deferred_of,
+    join_of,
+    open_leaves,
+)
+from kernelctl.frontend.inference.narrowing import given
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
     both,
@@ -21,7 +30,7 @@ from kernelctl.frontend.values import Case, Deferred, Scalar, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FaultKind
 from kernelctl.ir.intervals import clipped, lies_in
-from kernelctl.ir.nodes import Constant, Expression, If, Let
+from kernelctl.ir.nodes import Check, Constant, Expression, If, Let, Variable
 from kernelctl.ir.types import I64, U64, limits
 
 # An operand that needs only this many Lets is computed whether or not it is wanted.
@@ -54,8 +63,12 @@ def branch(
     """One of two values, in their joined form. Only the chosen one may fault or have effects."""
     if type(test) is Constant:
         return then() if test.value else otherwise()
-    merge = Merge.starting(context)
-    sides = [_side(context, then), _side(context, otherwise)]
+    merge = Merge.starting(context)._replace(test=test)
+    arms = (
+        partial(given, context, test, True, then),
+        partial(given, context, test, False, otherwise),
+    )
+    sides = [_side(context, arm) for arm in arms]
     values = [side.value for side in sides if side.value is not None]
     join = join_of(values)
     if join.problem:
@@ -66,20 +79,24 @@ def branch(
                 if type(item) is Deferred:
                     item.guards.append(guard)
             context.draft += side.draft
-        first, second = (leaves_of(context, value, join.form) for value in values)
+        first, second = (open_leaves(context, value, join.form) for value in values)
         deferred = deferred_of(values)
-        if isinstance(values[0], Scalar):
+        if isinstance(join.form, NumberForm):
             test = context.share(test) if len(first) > 1 else test
-            chosen = (_select(test, *pair) for pair in zip(first, second, strict=True))
+            chosen = (_select(test, *pair) for pair in zip(first, second, strict=True))  # type: ignore[arg-type]
             return assemble(join.form, chosen, "value", deferred)
-        test = context.share(test)
-        leaves = (context.fix(choose(test, *pair)) for pair in zip(first, second, strict=True))
+        either_one = chosen_leaves(context, context.share(test), first, second)
+        leaves = (context.fix(leaf) for leaf in either_one if leaf)
         return assemble(join.form, leaves, "array", deferred)
     context.emit(If(test, sides[0].draft, sides[1].draft, context.span))
     if not values:
         raise Unreachable
     drafts = [side.draft for side in sides if side.value is not None]
-    return merge.value(context, drafts, values, build.TEMPORARY)[0]  # type: ignore[return-value]
+    result = merge.value(context, drafts, values, build.TEMPORARY)[0]
+    match result, *values:
+        case Scalar(Variable() as named), Scalar(if_true), Scalar(if_false) if named.type.is_bool:
+            context.conditions[named] = _select(test, if_true, if_false)
+    return result  # type: ignore[return-value]
 
 
 def _select(test: Expression, if_true: Expression, if_false: Expression) -> Expression:
@@ -88,6 +105,17 @@ def _select(test: Expression, if_true: Expression, if_false: Expression) -> Expr
     if if_true == build.TRUE or (if_true == test and if_false.type.is_bool):
         return either(test, if_false)
     return choose(test, if_true, if_false)
+
+
+def emit_exit(context: Context, test: Expression, draft: list[Any], rare: bool = False) -> None:
+    """A branch that does not come back. One that only faults is a Check."""
+    match draft:
+        case [*before, Check(build.FALSE, site, values, span)] if all(
+            type(x) is Let for x in before
+        ):
+            context.draft += *before, Check(negation(test), site, values, span)
+        case _:
+            context.emit(If(test, draft, (), context.span, rare=rare))  # type: ignore[arg-type]
 
 
 def as_case(context: Context, value: Scalar, case: Case) -> Scalar:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.context import Context, Edge, Variables
 from kernelctl.frontend.inference.branching import as_case, branch
@@ -14,6 +14,7 @@ from kernelctl.frontend.inference.joining import (
     deferred_in,
     deferred_of,
     home_of,
+    likely_leaves,
     merged_type,
     slots_of,
     widened,
@@ -55,6 +56,7 @@ class Carried(NamedTuple):
     deferred: Deferred
     borrowed: bool = False  # it lives in the variable of an outer loop
     start: Scalar | None = None  # of a sum that has room only for its low bits
+    keeps_flag: bool = False  # the loop cannot change whether it is set
 
     def at_head(self, context: Context) -> Binding:
         """Its value. That of a number is good only until the next assignment."""
@@ -65,7 +67,7 @@ class Carried(NamedTuple):
         return join.problem or join.assemble(leaves, self.name, self.deferred)
 
 
-def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carried:
+def _declare(context: Context, loop: Any, name: str, guess: _Guess, entry: Binding) -> Carried:
     join, deferred = guess.join, deferred_of([entry])
     if join.problem:
         return Carried(name, guess, [], [], deferred)
@@ -83,12 +85,21 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
             cases = (inner if case.type == WEAK_INT else case for case in before)
             entry = replace(start, expression=held, bounds=None, high=None, cases=tuple(cases))
     initial = join.leaves(context, entry)
-    borrows = bool(home and initial and home == initial[0] and not join.guarded)
+    is_number = isinstance(join.form, NumberForm) and not join.guarded
+    borrows = bool(home and is_number and home == initial[0])
+    likely = likely_leaves(join.form)
+    # An update faults unless the variable is set already, so it leaves the flag as it is.
+    keeps_flag = join.guarded and all(
+        isinstance(x, ast.AugAssign) or variable_steps(context, x)
+        for x in context.flow.assigned(loop)[name]
+    )
     leaves: list[Expression] = []
     changing = []
     for number, (type, in_array) in enumerate(slots):
-        if initial is not None and in_array and number not in guess.varying:
-            leaves.append(initial[number])
+        first = initial[number] or (likely[number] if in_array else None)
+        is_flag = keeps_flag and number == len(slots) - 1
+        if first and (is_flag or (in_array and number not in guess.varying)):
+            leaves.append(context.fix(first) if is_flag else first)
             continue
         changing.append(number)
         if home and borrows and not number:
@@ -96,9 +107,9 @@ def _declare(context: Context, name: str, guess: _Guess, entry: Binding) -> Carr
             continue
         variable = context.names.variable(type, name, mutable=True)
         blank = None if type == POINTER else build.constant(type, 0)
-        context.emit(Declare(variable, initial[number] if initial else blank, context.span))
+        context.emit(Declare(variable, first or blank, context.span))
         leaves.append(variable)
-    return Carried(name, guess, leaves, changing, deferred, borrows, start)
+    return Carried(name, guess, leaves, changing, deferred, borrows, start, keeps_flag)
 
 
 def _entered(guess: _Guess, entry: Binding, only_adds: bool) -> _Guess:
@@ -152,9 +163,9 @@ def _close(context: Context, carried: Carried, edges: Sequence[Edge]) -> _Guess:
     for edge, binding in zip(edges, bindings, strict=True):
         carried.deferred.depend_on(deferred_in(binding))
         with context.into(edge.draft):  # a conversion may need a check
-            leaves = join.leaves(context, binding) or [*carried.leaves[:-1], build.FALSE]
+            leaves = join.leaves(context, binding)[: -1 if carried.keeps_flag else None]
         for number, (old, new) in enumerate(zip(carried.leaves, leaves, strict=False)):
-            if old == new:
+            if new is None or old == new:
                 continue
             if number in carried.changing and isinstance(old, Variable):
                 edge.draft.append(Assign(old, new, context.span))
@@ -183,7 +194,7 @@ def settle(
     while True:
         for name, binding in entry.items():
             guesses[name] = _entered(guesses.get(name, _Guess()), binding, name in sums)
-        carried = [_declare(context, name, guesses[name], entry[name]) for name in names]
+        carried = [_declare(context, loop, name, guesses[name], entry[name]) for name in names]
         edges = lower(carried)
         wider = {variable.name: _close(context, variable, edges) for variable in carried}
         # A sum that is still Python's may have had terms, if an inner loop reduces it with them.

@@ -4,21 +4,30 @@ Values that can merge share a form, which says how to take each apart into IR ex
 leaves) and how to put one together again. Only leaves that differ need a mutable variable.
 """
 
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple, TypeGuard
 
+from kernelctl.errors import InternalError
 from kernelctl.frontend.context import Context, Draft, Edge, Variables
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.merges import MergedType
-from kernelctl.frontend.scalars.numbers import MIXED_SIGNS_HINT
+from kernelctl.frontend.inference.narrowing import is_stable
+from kernelctl.frontend.inference.unions import UNION, alternatives, is_union
+from kernelctl.frontend.scalars.numbers import choose, either, negation
 from kernelctl.frontend.values import (
+    NONE,
     UNSET,
     Aggregate,
     AxisOrder,
     Binding,
     Deferred,
+    Instance,
+    Iteration,
     LoopVariable,
+    Pending,
     Scalar,
     Static,
     Tuple,
@@ -30,8 +39,14 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Array, Assign, Declare, Expression, Variable
-from kernelctl.ir.types import I64, POINTER, Type
+from kernelctl.ir.types import BOOL, I64, POINTER, Type
 from kernelctl.ir.walk import variables_in
+
+# Type inference must end, though a loop may make a tuple longer or deeper with each iteration.
+MAX_ALTERNATIVES = 12
+_MAX_UNION_DEPTH = 3
+
+Leaves = list[Expression | None]  # None where any value will do
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +81,38 @@ def form_of(value: Value) -> Form:
     return value if isinstance(value, Static) else Static(value)
 
 
+_FLAG = NumberForm.of(Scalar(Variable("flag", BOOL)))
+
+
+def is_union_form(form: Any) -> TypeGuard[AggregateForm]:
+    return isinstance(form, AggregateForm) and is_union(form.shell)
+
+
+def options_of(form: Form) -> tuple[Form, ...]:
+    """A union's alternatives, or any other form by itself."""
+    return form.items[: len(form.items) // 2] if is_union_form(form) else (form,)
+
+
 def join_forms(first: Form, second: Form) -> Form | None:
+    """A form that holds both: a union, unless they are alike. None if it would be too large."""
+    if not (is_union_form(first) or is_union_form(second)) and (form := _alike(first, second)):
+        return form
+    options = list(options_of(first))
+    for new in options_of(second):
+        for number, old in enumerate(options):
+            if form := _alike(old, new):
+                options[number] = form
+                break
+        else:
+            options.insert(0 if new == NONE else len(options), new)
+    is_lazy = any(type(x) is Static and isinstance(x.symbol, Iteration | Pending) for x in options)
+    union = AggregateForm((*options, *[_FLAG] * len(options)), Instance((), UNION))
+    is_small = len(options) <= MAX_ALTERNATIVES and _union_depth(union) <= _MAX_UNION_DEPTH
+    return union if is_small and not is_lazy else None
+
+
+def _alike(first: Form, second: Form) -> Form | None:
+    """The join of two forms that need no tag to tell them apart."""
     match first, second:
         case NumberForm() as left, NumberForm() as right:
             return left.joined(right)
@@ -78,11 +124,36 @@ def join_forms(first: Form, second: Form) -> Form | None:
                 )
                 return ArrayForm(element, rank, bytewise, origins | other.origins, order)
         case AggregateForm(items, shell), AggregateForm(others, theirs):
-            is_alike = shell == theirs or type(shell) is type(theirs) is Tuple
-            if is_alike and len(items) == len(others):
-                forms = [form for form in map(join_forms, items, others) if form is not None]
-                return AggregateForm(tuple(forms), shell) if len(forms) == len(items) else None
+            if shell == theirs and len(items) == len(others):
+                takes_any = isinstance(shell, Tuple) or shell.cls.holds_unions
+                forms = [
+                    (join_forms if takes_any or any(map(is_union_form, pair)) else _alike)(*pair)
+                    for pair in zip(items, others, strict=True)
+                ]
+                return None if None in forms else AggregateForm(tuple(forms), shell)  # type: ignore[arg-type]
     return first if first == second else None
+
+
+def _union_depth(form: Form) -> int:
+    if not isinstance(form, AggregateForm):
+        return 0
+    return is_union_form(form) + max(map(_union_depth, form.items), default=0)
+
+
+def slot_for(value: Value, union: AggregateForm) -> int:
+    """Which of a union's alternatives holds a value that is no union."""
+    own, options = form_of(value), options_of(union)
+    for number, option in enumerate(options):
+        # A function's signature may have a constant in place of a form.
+        if _alike(_as_form(option), own):
+            return number
+    raise InternalError(f"{describe_form(union)} has no room for {describe(value)}")
+
+
+def _as_form(form: Any) -> Form:
+    if isinstance(form, AggregateForm):
+        return form.holding(map(_as_form, form.items))
+    return form_of(form) if isinstance(form, Scalar) else form
 
 
 def describe_form(form: Form) -> str:
@@ -90,6 +161,8 @@ def describe_form(form: Form) -> str:
         return describe_type(form.type)
     if isinstance(form, ArrayForm):
         return f"a {form.rank}-D array of {form.element}"
+    if is_union_form(form):
+        return " or ".join(map(describe_form, options_of(form)))
     if isinstance(form, AggregateForm):
         if form.shell.cls:
             return describe(form.shell)
@@ -102,6 +175,9 @@ def is_tuple_form(form: Form | None) -> TypeGuard[AggregateForm]:
 
 
 def merged_type(form: Form | None) -> MergedType:
+    if is_union_form(form):
+        found = [x for x in map(merged_type, options_of(form)) if x is not None]
+        return found[0] if len(found) == 1 else None
     if is_tuple_form(form):
         return tuple(map(merged_type, form.items))
     return form.type if isinstance(form, NumberForm) else None
@@ -116,8 +192,21 @@ def slots_of(form: Form | None) -> list[tuple[Type, bool]]:
     return [(type, False) for type in form.slots] if isinstance(form, NumberForm) else []
 
 
+def likely_leaves(form: Form | None) -> Leaves:
+    """A guess at the leaves of a value that is yet to come: an array has a unit stride."""
+    if isinstance(form, ArrayForm):
+        return [*[None] * 2 * form.rank, build.ONE, build.ZERO]
+    if isinstance(form, AggregateForm):
+        return [leaf for item in form.items for leaf in likely_leaves(item)]
+    return [None] * len(slots_of(form))
+
+
 def widened(form: Any, before: Any) -> Any:
     """With bounds that can grow only a few more times, so that inference ends."""
+    if before is not None and is_union_form(form):
+        options = options_of(form)
+        pairs = ((x, next((y for y in options_of(before) if _alike(x, y)), x)) for x in options)
+        return form.holding([*starmap(widened, pairs), *form.items[len(options) :]])
     if isinstance(form, AggregateForm) and isinstance(before, AggregateForm):
         return form.holding(map(widened, form.items, before.items))
     both_numbers = isinstance(form, NumberForm) and isinstance(before, NumberForm)
@@ -125,8 +214,27 @@ def widened(form: Any, before: Any) -> Any:
 
 
 def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:
+    leaves = open_leaves(context, value, form)
+    if all(leaves):
+        return leaves  # type: ignore[return-value]
+    return [x or blank(context, type) for x, (type, _) in zip(leaves, slots_of(form), strict=True)]
+
+
+def blank(context: Context, type: Type) -> Expression:
+    """A leaf that nothing will use: zero, or a pointer to nothing."""
+    if type != POINTER:
+        return build.constant(type, 0)
+    variable = context.names.variable(type, mutable=True)
+    context.emit(Declare(variable, None, context.span))
+    return context.let(variable)
+
+
+def open_leaves(context: Context, value: Value, form: Form) -> Leaves:
+    """With None for those of the alternatives that the value cannot be."""
+    if is_union_form(form):
+        return _union_leaves(context, value, form)
     if isinstance(value, Scalar) and isinstance(form, NumberForm):
-        return form.leaves(context, value)
+        return [*form.leaves(context, value)]
     if isinstance(value, View) and isinstance(form, ArrayForm):
         array = value.as_array()
         scale = array.element.size if form.bytewise and not array.bytewise else 1
@@ -134,8 +242,30 @@ def leaves_of(context: Context, value: Value, form: Form) -> list[Expression]:
         return [array.base, *array.shape, *steps]
     if isinstance(value, Aggregate) and isinstance(form, AggregateForm):
         pairs = zip(value.items, form.items, strict=True)
-        return [leaf for item, inner in pairs for leaf in leaves_of(context, item, inner)]
+        return [leaf for item, inner in pairs for leaf in open_leaves(context, item, inner)]
     return []
+
+
+def _union_leaves(context: Context, value: Value, form: AggregateForm) -> Leaves:
+    options = options_of(form)
+    parts: list[Leaves] = [[None] * len(slots_of(option)) for option in options]
+    flags: list[Expression] = [build.FALSE] * len(options)
+    for flag, item in alternatives(value):
+        number = slot_for(item, form)
+        with context.into([]) as draft:
+            leaves = open_leaves(context, item, options[number])
+        for check in (x for x in draft if type(x) is Deferred and flag != build.TRUE):
+            check.guards.append(flag)
+        context.draft += draft
+        parts[number] = chosen_leaves(context, flag, leaves, parts[number])
+        flags[number] = either(flags[number], flag)
+    kept = (x for x, y in zip(flags, form.items[len(options) :], strict=True) if slots_of(y))
+    return [*(leaf for part in parts for leaf in part), *kept]
+
+
+def chosen_leaves(context: Context, test: Expression, first: Leaves, second: Leaves) -> Leaves:
+    pairs = zip(first, second, strict=True)
+    return [context.fix(choose(test, x, y)) if x and y else x or y for x, y in pairs]
 
 
 def deferred_in(binding: Binding) -> list[Deferred]:
@@ -170,43 +300,59 @@ class Join(NamedTuple):
 
     form: Form | None = None
     missing: Unreadable | None = None  # why some path brings no value
-    guarded: bool = False  # a loop's variable, whose last leaf says whether it is set
+    counts: bool = False  # some loop's own variable is among them
     conflict: Unreadable | None = None
 
     @property
     def problem(self) -> Unreadable | None:
-        return self.conflict or (None if self.guarded else self.missing)
+        return self.conflict or (self.missing if self.form is None else None)
+
+    @property
+    def guarded(self) -> bool:
+        """Whether its last leaf says if it is set."""
+        return self.counts or self.missing is not None
 
     def including(self, binding: Binding) -> "Join":
         if isinstance(binding, Unreadable):
-            return self._replace(missing=self.missing or binding)
+            return self._replace(missing=binding) if self.missing in (None, UNSET) else self
         if isinstance(binding, LoopVariable):
-            return self._replace(guarded=True).including(binding.value)
+            join = (
+                self.including(binding.problem) if binding.problem else self._replace(counts=True)
+            )
+            return join.including(binding.value)
         new = form_of(binding)  # type: ignore[arg-type]
         if self.conflict or self.form is None or self.form == new:
             return self._replace(form=self.form or new)
         if form := join_forms(self.form, new):
             return self._replace(form=form)
-        problem = f"is {describe_form(self.form)} on one path and {describe_form(new)} on another"
-        are_numbers = isinstance(self.form, NumberForm) and isinstance(new, NumberForm)
-        hint = MIXED_SIGNS_HINT if are_numbers else "give it the same type on every path"
+        old = options_of(self.form)
+        if len(old) < MAX_ALTERNATIVES and _union_depth(self.form) < _MAX_UNION_DEPTH:
+            problem = (
+                f"is {describe_form(self.form)} on one path and {describe_form(new)} on another"
+            )
+            return self._replace(
+                conflict=Unreadable(problem, "give it the same type on every path")
+            )
+        shown = ", or ".join(map(describe_form, old[:3]))
+        problem = f"may have too many types: {textwrap.shorten(shown, 150)}, and so on"
+        hint = "a tuple that grows or nests in a loop should be a list or an array"
         return self._replace(conflict=Unreadable(problem, hint))
 
-    def leaves(self, context: Context, binding: Binding) -> list[Expression] | None:
-        """None for a path that brings no value."""
+    def leaves(self, context: Context, binding: Binding) -> Leaves:
         assert self.form is not None
         if isinstance(binding, Unreadable):
-            return None
+            return [*[None] * len(slots_of(self.form)), build.FALSE]
         is_set: Expression = build.TRUE
         if isinstance(binding, LoopVariable):
             is_set, binding = binding.is_set, binding.value
-        found = leaves_of(context, binding, self.form)  # type: ignore[arg-type]
+        found = open_leaves(context, binding, self.form)  # type: ignore[arg-type]
         return [*found, is_set] if self.guarded else found
 
     def assemble(self, leaves: Sequence[Expression], name: str, deferred: Deferred) -> Binding:
         assert self.form is not None
         value = assemble(self.form, iter(leaves), name, deferred)
-        return LoopVariable(value, leaves[-1]) if self.guarded else value
+        problem = None if self.counts else self.missing
+        return LoopVariable(value, leaves[-1], problem) if self.guarded else value
 
 
 def join_of(bindings: Sequence[Binding]) -> Join:
@@ -242,10 +388,14 @@ class Merge(NamedTuple):
 
     declarations: Draft
     mark: int
+    wide: Variables  # those that a path may narrow
+    test: Expression | None = None  # of two paths, it is true on the first
 
     @classmethod
     def starting(cls, context: Context) -> "Merge":
-        return cls(context.gap(), watermark(context))
+        variables = context.variables.items()
+        wide = {x: y for x, y in variables if type(y) in (Instance, LoopVariable)}
+        return cls(context.gap(), watermark(context), wide)
 
     def value(
         self,
@@ -266,21 +416,25 @@ class Merge(NamedTuple):
         for draft, binding in zip(drafts, bindings, strict=True):
             with context.into(draft):
                 paths.append((draft, join.leaves(context, binding)))
-        columns = list(zip(*(leaves for _, leaves in paths if leaves is not None), strict=True))
-        homes = [home for x in bindings if is_variable and (home := home_of(x))]
+        columns = zip(*(leaves for _, leaves in paths), strict=True)
+        is_number = isinstance(join.form, NumberForm) and not join.guarded
+        homes = [home for x in bindings if is_variable and is_number and (home := home_of(x))]
+        has_flags = join.guarded or is_union_form(join.form)
         merged: list[Expression] = []
         pending: list[list[Assign]] = [[] for _ in paths]
         for number, column in enumerate(columns):
-            is_flag = bool(join.missing) and number == len(columns) - 1
-            if len(set(column)) == 1 and _is_older(column[:1], self.mark) and not is_flag:
-                is_home = column[0] in homes and not number
-                merged.append(column[0] if is_home else context.fix(column[0], name))
+            given = [leaf for leaf in column if leaf]
+            if len(set(given)) == 1 and _is_older(given[:1], self.mark):
+                is_home = given[0] in homes and not number
+                merged.append(given[0] if is_home else context.fix(given[0], name))
+                continue
+            if has_flags and (flag := self._as_test(column)):
+                merged.append(flag)
                 continue
             own = (x for x in homes if x in column and not number)
             home = next((x for x in own if _is_older([x], self.mark)), None)
-            variable = home if home and not join.guarded else self._declare(context, column, name)
-            for assignments, (_, leaves) in zip(pending, paths, strict=True):
-                new = leaves[number] if leaves is not None else build.FALSE if is_flag else None
+            variable = home or self._declare(context, given[0].type, name, all(column))
+            for assignments, new in zip(pending, column, strict=True):
                 if new is not None and new != variable:
                     assignments.append(Assign(variable, new, context.span))
             merged.append(variable if variable is home else context.let(variable, name))
@@ -288,9 +442,17 @@ class Merge(NamedTuple):
             draft += assignments[:: -1 if homes else 1]  # the other leaves may read the home
         return join.assemble(merged, name, deferred_of(bindings)), join
 
-    def _declare(self, context: Context, column: Sequence[Expression], name: str) -> Variable:
-        variable = context.names.variable(column[0].type, name, mutable=True)
-        self.declarations.append(Declare(variable, None, context.span))
+    def _as_test(self, column: Sequence[Expression | None]) -> Expression | None:
+        """A flag that only repeats the branch's condition, so that later tests can fold it."""
+        is_flag = len(column) == 2 and set(column) == {build.TRUE, build.FALSE}
+        if not (self.test and is_flag and is_stable(self.test)):
+            return None
+        return self.test if column[0] == build.TRUE else negation(self.test)
+
+    def _declare(self, context: Context, type: Type, name: str, is_assigned: bool) -> Variable:
+        variable = context.names.variable(type, name, mutable=True)
+        start = None if is_assigned or type == POINTER else build.constant(type, 0)
+        self.declarations.append(Declare(variable, start, context.span))
         return variable
 
     def variables(
@@ -302,6 +464,11 @@ class Merge(NamedTuple):
             return {}
         result: Variables = dict(edges[0].variables)
         types = {}
+        for name, wide in self.wide.items():
+            if (narrow := result.get(name, wide)) is not wide or len(edges) > 1:
+                is_common = all(edge.variables.get(name) is narrow for edge in edges)
+                if not (is_common and (narrow is wide or _is_older(_parts(narrow), self.mark))):
+                    result[name] = wide
         for name in dead:
             result.pop(name, None)
         for name in live:

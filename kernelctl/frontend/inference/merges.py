@@ -9,6 +9,8 @@ below, and is otherwise plain Python.
                                       before each test or next item
     "exit"   If, For, While           on leaving the statement by its   variables
                                       end or by its own `break`
+             a statement that is      after it                          variables
+             split on a union
     "value"  IfExp, BoolOp            its value                         VALUE
              Call of min or max       its value
              Call of a helper         what it returns
@@ -16,6 +18,7 @@ below, and is otherwise plain Python.
              For over tuples          each item, before it is unpacked
              the kernel's FunctionDef what it returns
     "call"   Call of an IR function   that function's path, not a type    VALUE
+    "private" For, a prange           unset as each iteration starts    variables
 
 A missing entry or name means no conversion: the variable is dead, unchanged, or on one path only,
 or the condition is a constant. A listed variable may be unset (a loop's variable before its
@@ -33,7 +36,7 @@ from kernelctl.ir.signature import ScalarType
 
 Position = tuple[int, int, int | None, int | None]
 CallPath = tuple[Position, ...]
-Point = Literal["head", "exit", "value", "call"]
+Point = Literal["head", "exit", "value", "call", "private"]
 # A plain tuple has one entry for each item of a tuple value. None (an array) converts nothing.
 # ScalarType is itself a tuple, so test for it first.
 MergedType = Union[ScalarType, tuple["MergedType", ...], None]  # noqa: UP007 (recursive)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,12 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.joining import join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.inference.unions import is_union, possible, union_of
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
+from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
-from kernelctl.frontend.scalars.numbers import both, either, negation, truth
+from kernelctl.frontend.scalars.numbers import any_of, both, either, negation, truth
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
@@ -44,6 +47,8 @@ def conditional(context: Context, node: ast.IfExp) -> Value:
 
 
 def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
+    if is_union(value):
+        return _for_each(context, value, lambda x: truth_of(context, x, node))
     for name in "__bool__", "__len__":
         if answer := protocols.call_method(context, value, name):
             return truth(context.as_scalar(context.exact(answer), node))
@@ -56,11 +61,20 @@ def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
     return truth(context.as_scalar(value, node))
 
 
+def _for_each(context: Context, union: Value, test: Callable[[Value], Expression]) -> Expression:
+    return for_each(context, union, lambda x: Scalar(test(x))).expression
+
+
 def condition(context: Context, node: ast.expr) -> Expression:
     """Whether an expression is true. The operands of `and` and `or` then need no common type."""
     if isinstance(node, ast.BoolOp):
         return context.visit(node, _logical_condition)
-    return truth_of(context, context.evaluate(node), node)
+
+    def lower() -> Scalar:
+        value = context.exact(context.admitted(context.visit(node), node))
+        return Scalar(truth_of(context, context.settled(value), node))
+
+    return split(context, node, lower).expression
 
 
 def _logical_condition(context: Context, node: ast.BoolOp) -> Expression:
@@ -85,12 +99,13 @@ def _short_circuit(
     for item in node.values[1:]:
         if type(test) is Constant and test.value != is_and:
             break
+        tested = None if item is node.values[-1] else item
         if type(test) is Constant:
             value = operand(item)
-            test = truth_of(context, value, item)
+            test = truth_of(context, value, item) if tested else test
             continue
         merged = True
-        value, test = _step(context, is_and, value, test, partial(operand, item), item)
+        value, test = _step(context, is_and, value, test, partial(operand, item), tested)
     return value, merged
 
 
@@ -100,21 +115,27 @@ def _step(
     value: Value,
     test: Expression,
     operand: Callable[[], Value],
-    node: ast.expr,
+    node: ast.expr | None,
 ) -> tuple[Value, Expression]:
-    first = context.as_scalar(value)
-    decided = Scalar(Constant(build.TRUE.type, not is_and), first.weak)
-    if first.element.is_bool:
-        sides = [operand, lambda: decided][:: 1 if is_and else -1]
-        result = context.shallow(branch(context, test, *sides))
-        result = result if context.as_scalar(result).element.is_bool else context.shared(result)
-        return result, truth(result)
+    """One more operand. The last has no `node`, since nothing asks whether it is true."""
+    decided = Scalar(Constant(build.TRUE.type, not is_and), getattr(value, "weak", True))
+    if isinstance(value, Scalar) and value.element.is_bool:
+        first = decided if not value.cases else replace(value, expression=decided.expression)
+        result = context.shallow(
+            branch(context, test, *[operand, lambda: first][:: 1 if is_and else -1])
+        )
+        if isinstance(result, Scalar) and not result.element.is_bool:
+            result = context.shared(result)
+        return result, truth_of(context, result, node) if node else test
+    if is_union(value) and not is_and:
+        value = union_of(x for x in possible(value) if x.value != NONE)
 
     def following() -> Value:
-        second = context.shared(context.as_scalar(operand(), node))
-        return Tuple((second, Scalar(truth(second))))
+        second = operand()
+        second = context.shared(second) if isinstance(second, Scalar) else second
+        return Tuple((second, Scalar(truth_of(context, second, node)) if node else decided))
 
-    pairs = [following, lambda: Tuple((first, decided))][:: 1 if is_and else -1]
+    pairs = [following, lambda: Tuple((value, decided))][:: 1 if is_and else -1]
     pair: Any = branch(context, test, *pairs)
     return pair.items[0], pair.items[1].expression
 
@@ -149,6 +170,13 @@ def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast
 
 
 def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Scalar:
+    if isinstance(sign, ast.Is | ast.IsNot) and NONE in (left, right) and is_union(left):
+        is_none = any_of(x.flag for x in possible(left) if x.value == NONE)
+        return Scalar(negation(is_none) if isinstance(sign, ast.IsNot) else is_none, weak=True)
+    if is_union(left):
+        return for_each(context, left, lambda x: _relation(context, sign, x, right))
+    if is_union(right):
+        return for_each(context, right, lambda x: _relation(context, sign, left, x))
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in COMPARING:
         return compare(context, COMPARING[type(sign)], left, right)
     if type(sign) in COMPARING and (answer := protocols.compare(context, sign, left, right)):
@@ -192,6 +220,8 @@ def _identity(value: Value) -> Any:
 
 
 def _equal(context: Context, left: Value, right: Value) -> Expression:
+    if is_union(left) or is_union(right):
+        return _relation(context, ast.Eq(), left, right).expression
     if answer := protocols.compare(context, ast.Eq(), left, right):
         return truth_of(context, answer)
     if isinstance(left, Tuple) and isinstance(right, Tuple):

@@ -8,7 +8,9 @@ from typing import Any
 from kernelctl.errors import exception_name
 from kernelctl.frontend.context import Context, Edge, Jump, Unreachable
 from kernelctl.frontend.handlers import Caught, Clause, Raised, Scope, merged_exception, throw
+from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
+from kernelctl.frontend.inference.narrowing import narrowed
 from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.messages import new_exception
 from kernelctl.frontend.lowering.variables import outer_symbol
@@ -27,7 +29,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.definition import FAULT_VALUES
-from kernelctl.ir.nodes import Block, Check, Expression, If, Leave, Let
+from kernelctl.ir.nodes import Block, Expression, Leave
 from kernelctl.ir.types import U64
 
 
@@ -176,6 +178,7 @@ def assert_statement(context: Context, node: ast.Assert) -> None:
         notes = _integers_in(context, node.test)
         throw(context, new_exception(context, "assert", "", values, {}, notes))
     context.variables, context.reachable = variables, test != build.FALSE
+    context.variables.update(narrowed(context, test, True))
     emit_exit(context, negation(test), failing)
 
 
@@ -196,17 +199,6 @@ def _integers_in(context: Context, test: ast.expr) -> dict[str, Expression]:
         ):
             found[node.id] = value.expression
     return dict(list(found.items())[:FAULT_VALUES])
-
-
-def emit_exit(context: Context, test: Expression, draft: list[Any], rare: bool = False) -> None:
-    """A branch that does not come back. One that only faults is a Check."""
-    match draft:
-        case [*before, Check(build.FALSE, site, values, span)] if all(
-            type(x) is Let for x in before
-        ):
-            context.draft += *before, Check(negation(test), site, values, span)
-        case _:
-            context.emit(If(test, draft, (), context.span, rare=rare))  # type: ignore[arg-type]
 
 
 RULES: dict[type, Any] = {

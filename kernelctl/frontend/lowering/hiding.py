@@ -81,10 +81,10 @@ class _Trace(Context):
         trace.results = lower_in(trace, source, snapshot, chosen).info.results
         return trace
 
-    def visit(self, node: Any, rule: Callable[..., Any] | None = None) -> Any:
+    def visit(self, node: Any, rule: Callable[..., Any] | None = None, known: Any = ()) -> Any:
         path = self.frame.path
         self.sources[path] = self.frame.function
-        self.values[path, node] = value = super().visit(node, rule)
+        self.values[path, node] = value = super().visit(node, rule, known)
         return value
 
     def headroom_beside(self, constant: "_Trace") -> int | None:

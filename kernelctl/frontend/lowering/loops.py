@@ -12,14 +12,16 @@ from kernelctl.frontend.inference.carrying import Carried, is_sum, resumed, sett
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import Merge, home_of, watermark
 from kernelctl.frontend.inference.merges import position
+from kernelctl.frontend.inference.narrowing import narrowed
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.lowering.assignments import assign_to
 from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.iteration import as_iteration
-from kernelctl.frontend.lowering.variables import named_load
+from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.values import (
+    UNSET,
     Accumulator,
     Binding,
     Iteration,
@@ -39,10 +41,6 @@ from kernelctl.ir.types import I64
 Emit = Callable[[list[Carried], Loop], tuple[list[Edge], bool]]
 
 _MAX_UNROLLED = 64
-_CARRIED = Unreadable(
-    "is carried from one iteration of a prange to the next",
-    "set it before reading it, reduce it (s += v, s = max(s, v), s = s or v), or use range",
-)
 _PRIVATE = Unreadable(
     "is private to each iteration of a prange, so it has no value after the loop",
     "store it in an array, reduce it (s += v, s = max(s, v), s = s or v), or use range",
@@ -109,6 +107,7 @@ def _iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]
 
 def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
     """Whether a name that a loop assigns is a prange's reduction, or an array changed in place."""
+    binding = binding.value if isinstance(binding, LoopVariable) else binding
     in_place = isinstance(binding, View) and all(type(x) is ast.AugAssign for x in statements)
     return in_place or isinstance(binding, Accumulator)
 
@@ -234,6 +233,7 @@ def while_loop(context: Context, node: ast.While) -> None:
             if ends:
                 context.emit(If(negation(test), [Leave(done.label, span)], (), span))  # type: ignore[arg-type]
             if test != build.FALSE:
+                context.variables.update(narrowed(context, test, True))
                 edges = _iteration(context, loop, node.body)
         repeated = While(body, span)
         context.emit(Block(done.label, [repeated], span) if ends else repeated)  # type: ignore[arg-type]
@@ -332,8 +332,11 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         else:
             private.append(name)
     inherited = {
-        x: _CARRIED for x in private if x in outside and not isinstance(outside[x], Unreadable)
+        x: CARRIED for x in private if x in outside and not isinstance(outside[x], Unreadable)
     }
+    fresh = [x for x in private if outside.get(x, UNSET) in (UNSET, _PRIVATE)]
+    inherited |= dict.fromkeys(fresh, UNSET)
+    context.record(node, "private", dict.fromkeys(fresh))
 
     def attempt(accumulators: dict[str, Accumulator]) -> None:
         context.variables = {**outside, **inherited, **accumulators}

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.handlers import run_finalisers
+from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
-from kernelctl.frontend.lowering import assignments, calls, exceptions, loops
+from kernelctl.frontend.inference.narrowing import narrowed
+from kernelctl.frontend.lowering import assignments, calls, exceptions, loops, splitting
 from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.inlining import return_value
 from kernelctl.frontend.lowering.variables import outer_symbol
@@ -30,10 +32,11 @@ def _if(context: Context, node: ast.If) -> None:
     if type(test) is Constant:
         context.run(node.body if test.value else node.orelse)
         return
-    merge, before = Merge.starting(context), context.variables
+    merge, before = Merge.starting(context)._replace(test=test), context.variables
     drafts, edges = [], []
-    for body in node.body, node.orelse:
-        context.variables, context.reachable = dict(before), True
+    for body, truth in (node.body, True), (node.orelse, False):
+        context.variables = before
+        context.variables, context.reachable = before | narrowed(context, test, truth), True
         with context.into([]) as draft:
             context.run(body)
             edges.append(context.edge() if context.reachable else None)
@@ -46,7 +49,7 @@ def _if(context: Context, node: ast.If) -> None:
     # The one path that goes on needs no nesting and no merge.
     if edges[0]:
         test, drafts, rare = negation(test), drafts[::-1], None
-    exceptions.emit_exit(context, test, drafts[0], bool(rare))
+    emit_exit(context, test, drafts[0], bool(rare))
     context.draft += drafts[1]
     context.variables, context.reachable = open_edges[0].variables, True
 
@@ -71,6 +74,7 @@ def _expression(context: Context, node: ast.Expr) -> None:
 
 
 RULES: dict[type, Callable[..., None]] = {
+    **splitting.RULES,
     ast.Assign: assignments.assign,
     ast.AnnAssign: assignments.annotated_assign,
     ast.AugAssign: assignments.augmented_assign,

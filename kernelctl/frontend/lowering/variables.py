@@ -3,11 +3,11 @@
 import ast
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.context import Context
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
@@ -33,6 +33,11 @@ from kernelctl.ir.nodes import Array, Load
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dimensions import Dimension
 
+CARRIED = Unreadable(
+    "is carried from one iteration of a prange to the next",
+    "set it before reading it, reduce it (s += v, s = max(s, v), s = s or v), or use range",
+)
+
 
 def read_name(context: Context, node: ast.Name) -> Value:
     name, function = node.id, context.frame.function
@@ -43,13 +48,9 @@ def read_name(context: Context, node: ast.Name) -> Value:
         return from_symbol(context, function.names[name], name)
     binding = context.variables.get(name, UNSET)
     if isinstance(binding, LoopVariable):
-        message = f"{name!r} is unset, because its loop ran no iterations"
-        context.check(binding.is_set, "unset", message)
-        binding = binding.value
-    if binding is UNSET and _is_only_updated(context, name):
-        raise _unknown_name(
-            context, name, f"set it first, as in {name} = 0; a global cannot change"
-        )
+        binding = _if_set(context, name, binding)
+    if binding is UNSET:
+        _read_unset(context, node)
     if isinstance(binding, Unreadable):
         raise context.error(f"{name!r} {binding.problem}", binding.hint)
     if isinstance(binding, Accumulator):
@@ -60,6 +61,41 @@ def read_name(context: Context, node: ast.Name) -> Value:
     if (view := binding.called(name)).is_sequence:
         require_plain_use(context, node, view, partial(outer_symbol, context))
     return view
+
+
+def _unset_message(context: Context, name: str) -> str:
+    if any(loop.parallel for loop in context.frame.loops):
+        return f"{name!r} is unset in this iteration of a prange, which shares it with no other"
+    return f"{name!r} is unset, because no assignment to it has run"
+
+
+def _if_set(context: Context, name: str, variable: LoopVariable) -> Value | Unreadable:
+    if variable.problem is None:
+        message = f"{name!r} is unset, because its loop ran no iterations"
+    elif variable.problem is UNSET or variable.is_set == build.TRUE:
+        message = _unset_message(context, name)
+    else:
+        return variable.problem
+    context.check(variable.is_set, "unset", message)
+    return variable.value
+
+
+def _read_unset(context: Context, node: ast.Name) -> NoReturn:
+    """No assignment has been lowered on any path to here. One may yet come, later in a loop."""
+    name, nodes = node.id, context.frame.function.nodes
+    if _is_only_updated(context, name):
+        hint = f"set it first, as in {name} = 0; a global cannot change"
+        raise _unknown_name(context, name, hint)
+    stores = [x for x in nodes if type(x) is ast.Name and x.id == name and type(x.ctx) is ast.Store]
+    error = context.error(f"{name!r} {UNSET.problem}", UNSET.hint)
+    if any(loop.parallel for loop in context.frame.loops):
+        context.postponed.append(context.error(f"{name!r} {CARRIED.problem}", CARRIED.hint))
+    elif all(x.lineno >= node.lineno for x in stores):
+        if not context.frame.loops:
+            raise error
+        context.postponed.append(error)
+    context.check(build.FALSE, "unset", _unset_message(context, name))
+    raise Unreachable
 
 
 def _is_only_updated(context: Context, name: str) -> bool:
