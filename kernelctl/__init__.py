@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.runtime.kernel import Kernel, kernel
     from kernelctl.runtime.loading import load
+    from kernelctl.runtime.ufuncs import guvectorize, stencil, vectorize
     from kernelctl.targets.cpu.stopping import time_limit
     from kernelctl.targets.cpu.threads import set_thread_count, thread_count
 
@@ -63,6 +64,7 @@ __all__ = [
     "f16",
     "f32",
     "f64",
+    "guvectorize",
     "i8",
     "i16",
     "i32",
@@ -71,12 +73,14 @@ __all__ = [
     "load",
     "prange",
     "set_thread_count",
+    "stencil",
     "thread_count",
     "time_limit",
     "u8",
     "u16",
     "u32",
     "u64",
+    "vectorize",
 ]
 
 import_times.watch_imports()
@@ -91,6 +95,7 @@ _HOMES = {
     "runtime.compiled": "CompiledKernel",
     "runtime.kernel": "Kernel kernel",
     "runtime.loading": "load",
+    "runtime.ufuncs": "guvectorize stencil vectorize",
     "targets.cpu.stopping": "time_limit",
     "targets.cpu.threads": "set_thread_count thread_count",
 }

@@ -34,3 +34,15 @@ class KernelSource:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         state["example"] = None  # no call needs it, and it may be large, or not pickle
         return KernelSource, tuple(state.values())
+
+
+class Mapped:
+    """A ufunc or a stencil. The kinds are in mapped.py, which most programs never load."""
+
+    name: str
+    function: Any
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Those that a kernel can read."""
+        return {}

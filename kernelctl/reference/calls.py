@@ -24,6 +24,8 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
+from kernelctl.language.source import Mapped
+from kernelctl.reference import mapped
 from kernelctl.reference.conversions import Fault, declared, kind_of
 from kernelctl.reference.library import attribute_of, cast_to, function_named
 from kernelctl.reference.memory import Memory
@@ -164,6 +166,8 @@ class Inlining:
             return self.resolve(Library(f"{value.name}.{name}"))
         if isinstance(value, Namespace):
             return self.resolve(value.members.get(name))
+        if isinstance(value, Mapped):
+            return mapped.attribute_of(value, name)
         return attribute_of(value, name)
 
     def joined(self, node: Any, point: Point) -> dict[str, Any]:
@@ -184,6 +188,9 @@ class Inlining:
     def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
         if isinstance(symbol, Library):
             return function_named(symbol.name)
+        if isinstance(symbol, Mapped | mapped.Method):
+            decided = self.run.merges.get((self.path, position(node), "call"), {})
+            return mapped.runnable(symbol, lambda x: self._runnable(x, node), decided, self.memory)
         if isinstance(symbol, ParsedFunction):
             run, place = self.run, position(node)
             called: Any = run.merges.get((self.path, place, "call"), {}).get(VALUE)

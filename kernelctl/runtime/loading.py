@@ -118,13 +118,19 @@ def _read_file(path: Path, with_imported: bool) -> list[tuple[str, Kernel]]:
 
     namespace = vars(import_file(path))
     return [
-        (variable, value)
+        (variable, value if isinstance(value, Kernel) else value.kernel)
         for variable, value in namespace.items()
-        if isinstance(value, Kernel) and (with_imported or not _is_imported(value, namespace))
+        if _has_kernel(value) and (with_imported or not _is_imported(value, namespace))
     ]
 
 
-def _is_imported(kernel: Kernel, namespace: dict[str, object]) -> bool:
+def _has_kernel(value: object) -> bool:
+    """Whether it is a kernel or a ufunc."""
+    is_ufunc = type(value).__module__ == "kernelctl.runtime.ufunc"
+    return isinstance(value, Kernel) or is_ufunc
+
+
+def _is_imported(kernel: object, namespace: dict[str, object]) -> bool:
     """Whether it is a global of the other module that defines it, as opposed to being made here."""
     home = getattr(getattr(kernel, "__wrapped__", None), "__globals__", namespace)
     return home is not namespace and any(value is kernel for value in home.values())

@@ -28,6 +28,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.language.scalars import ScalarKind
+from kernelctl.language.source import Mapped
 
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
 
@@ -75,6 +76,9 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
             if fact := dtype_attribute(kind.element, name):
                 return fact
             known = ["type", "kind", "itemsize"]
+        case Static(Mapped() as mapped):
+            if name in (known := mapped.attributes):
+                return from_symbol(context, known[name], name)
         case Static(Library("numpy")) if name == "newaxis":
             return NONE
         case Static(Library(module)) if vocabulary.has_members(module):

@@ -42,6 +42,7 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F64
+from kernelctl.language.source import Mapped
 
 _POW = Library("builtins.pow")  # an operator, so it takes integers of any size
 _PRINT = Static(Library("builtins.print"))
@@ -60,6 +61,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     is_member = isinstance(node.func, ast.Attribute) and outer_symbol(context, node.func) is None
     if isinstance(node.func, ast.Attribute) and is_member:
         owner, name = context.operand(node.func.value), node.func.attr
+        if _is_mapped(owner):
+            return _call_mapped(context, owner, name, node)
         if bound := protocols.bound_method(context, owner, name):
             values, keywords = _arguments(context, node, context.stored)
             return bound(*values, **keywords)
@@ -72,6 +75,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         callee = context.visit(node.func, lambda *_: attribute_of(context, owner, name))
     else:
         callee = context.evaluate(node.func)
+    if _is_mapped(callee):
+        return _call_mapped(context, callee, "__call__", node)
     if bound := protocols.bound_method(context, callee, "__call__"):
         values, keywords = _arguments(context, node, context.stored)
         return bound(*values, **keywords)
@@ -108,6 +113,17 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if context.intrinsics and symbol.function in context.intrinsics:
         return _intrinsic(context, context.intrinsics[symbol.function], values)
     return call_helper(context, node, symbol, values, keywords)
+
+
+def _is_mapped(value: Value) -> bool:
+    return isinstance(value, Static) and isinstance(value.symbol, Mapped)
+
+
+def _call_mapped(context: Context, owner: Any, name: str, node: ast.Call) -> Value:
+    from kernelctl.frontend.lowering.ufuncs import call_method
+
+    values, keywords = _arguments(context, node, partial(functions.argument, context))
+    return call_method(context, owner.symbol, name, values, keywords)
 
 
 def _arguments(

@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import FileConstant, Namespace
+from kernelctl.language.source import Mapped
 
 _SMALL_FACTOR = 1 << 6
 _GROWING_OPERATORS = ast.Pow | ast.LShift | ast.Mod
@@ -105,5 +106,7 @@ def _outer_symbols(function: ParsedFunction) -> Iterator[Any]:
     for symbol in pending:
         if isinstance(symbol, tuple):
             pending += symbol
+        elif isinstance(symbol, Mapped):
+            yield symbol.function
         elif symbol is not None:
             yield symbol

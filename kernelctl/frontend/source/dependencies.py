@@ -7,6 +7,7 @@ from typing import Any
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Namespace
+from kernelctl.language.source import Mapped
 
 
 def dependencies_of(kernel: ParsedFunction) -> dict[str, str]:
@@ -16,6 +17,8 @@ def dependencies_of(kernel: ParsedFunction) -> dict[str, str]:
     for name, symbol in pending:
         if isinstance(symbol, Namespace):
             pending += [(f"{name}.{member}", x) for member, x in symbol.members.items()]
+        elif isinstance(symbol, Mapped):
+            pending.append((name, symbol.function))
         elif isinstance(symbol, ParsedFunction) and symbol not in seen:
             seen.add(symbol)
             pending += _outer_names(symbol)

@@ -69,6 +69,11 @@ def parse_function(function: Any, earlier: Earlier) -> ParsedFunction:
     return ParsedFunction(code.co_name, found.text, found.tree)
 
 
+def give_source(function: FunctionType, text: Text, tree: ast.FunctionDef) -> None:
+    """For a generated function, which has no file to be found in."""
+    _FOUND[function] = _Found(function.__code__, text, tree)
+
+
 def _search_today(function: FunctionType) -> _Found:
     code, lines = function.__code__, read_lines(function)
     if found := _search(function, lines, not was_saved_since_import(function)):

@@ -7,7 +7,7 @@ ones, and takes another when none of their guards hold.
 import ast
 import builtins
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from operator import is_
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -25,6 +25,7 @@ from kernelctl.frontend.source.declaring import declare
 from kernelctl.frontend.source.freezing import frozen_scope
 from kernelctl.frontend.source.guards import MISSING, Fetch, Guards, Path, Same, Values, attribute
 from kernelctl.frontend.source.locating import Earlier, codes_of_today, parse_function, read_lines
+from kernelctl.frontend.source.mapped import mapped_of
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import History, Read, Reader
 from kernelctl.frontend.source.symbols import (
@@ -40,7 +41,7 @@ from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import ScalarKind
-from kernelctl.language.source import KernelSource
+from kernelctl.language.source import KernelSource, Mapped
 from kernelctl.language.subclasses import subclass_refusal, value_refusal
 
 # The attributes that a function reads of a name, and of those in turn.
@@ -225,6 +226,12 @@ class Copier:
             return library
         if isinstance(value, type) and issubclass(value, BaseException):
             return ExceptionClass(value)
+        if mapped := mapped_of(value):
+            if isinstance(mapped.function, ParsedFunction):  # it was unpickled
+                return mapped
+            function = self.constant(mapped.function)
+            is_parsed = isinstance(function, ParsedFunction)
+            return replace(mapped, function=function) if is_parsed else function  # type: ignore[type-var]
         if isinstance(attribute(value, "source"), KernelSource):
             return self.kernel(self._reader.same(value, Fetch.ATTRIBUTE, "source").code)
         if self._dialect.name == "numba" or _is_from_numba(value):
@@ -284,7 +291,7 @@ def _is_any_instance(value: Any) -> bool:
     """Whether another object of its type, with the same attributes, would do as well."""
     if isinstance(value, MethodType | BuiltinFunctionType):  # made anew each time that it is read
         return not isinstance(value.__self__, ModuleType | None)
-    if callable(value) or annotations.is_alias(value):
+    if callable(value) or annotations.is_alias(value) or isinstance(value, Mapped):
         return False
     is_type = type(value).__module__.partition(".")[0] in ("numpy", "numba")
     return not (is_type or isinstance(value, None | int | float | str | Dimension | ModuleType))
