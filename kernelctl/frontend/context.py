@@ -177,6 +177,7 @@ class _Facts:
         self.loop_types: dict[Any, Any] = {}
         self.instances: list[Any] = []  # each function with each signature; see functions.py
         self.conditions: dict[Expression, Expression] = {}  # what each boolean variable stands for
+        self.heap: Any = None  # the types of mutable objects, once there is one; see objects/
         self.python_totals: set[object] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
@@ -200,6 +201,7 @@ class Context(_Body, _Facts):
         self.remarks: dict[Remark, None] = {}
         self.merges: MergeTypes = {}
         self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
+        self.creations: list[Any] = []  # the place that made each mutable object
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
         self.misuses: list[CompileError] = []  # errors that became faults; see misuse.py
         self.copies = 1  # of the code here, one for each choice of alternatives of unions
@@ -524,6 +526,7 @@ class Context(_Body, _Facts):
         logs += self.draft, self.reads, self.effects, self.write_guards, self.frame.returns
         logs += (jump.edges for loop in self.frame.loops for jump in loop[:2])
         logs += (scope.caught for scope in self.handlers)
+        logs.append(self.creations)
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
 
         def rewind() -> None:

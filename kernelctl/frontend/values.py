@@ -18,7 +18,8 @@ from kernelctl.language.scalars import ScalarKind
 # Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
 DIAGONAL = "<diagonal>"  # beside the origins of its matrix, since it is read-only
-UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL])
+STORED = "<stored>"  # beside the origins of an array that has been in an object
+UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL, STORED])
 ITEMS = "<items>"  # and a parameter's name: beside that name, if it is a sequence such as `bytes`
 
 WHOLE = 65  # any demand past the 64 bits that are always right
@@ -217,6 +218,20 @@ class Instance:
 Aggregate = Tuple | Instance
 
 
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A pointer to a mutable object. It is only ever an item of an Instance."""
+
+    pointer: Expression
+    type: Any  # an ObjectType of objects/inference.py
+
+
+def identity_of(value: object) -> Expression | None:
+    """The pointer that tells a mutable instance from all others."""
+    last = value.items[-1] if isinstance(value, Instance) and value.items else None
+    return last.pointer if isinstance(last, Reference) else None
+
+
 class Axis(NamedTuple):
     """An axis of a view: each step along it is `step` elements along an axis of the root."""
 
@@ -391,7 +406,7 @@ class Accumulator:
     has_terms: Variable | None = None  # where the result's type depends on that
 
 
-Value = Scalar | Tuple | Instance | View | Pending | Static | Iteration
+Value = Scalar | Tuple | Instance | Reference | View | Pending | Static | Iteration
 # Reading a variable turns these into a Value or an error.
 Binding = Value | Unreadable | LoopVariable | Accumulator
 

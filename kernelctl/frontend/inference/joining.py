@@ -28,6 +28,7 @@ from kernelctl.frontend.values import (
     Iteration,
     LoopVariable,
     Pending,
+    Reference,
     Scalar,
     Static,
     Tuple,
@@ -67,7 +68,20 @@ class AggregateForm:
         return AggregateForm(tuple(items), self.shell)
 
 
-Form = NumberForm | ArrayForm | AggregateForm | Static
+@dataclass(frozen=True, slots=True, eq=False)
+class ReferenceForm:
+    """Two are equal once a join has unified their objects' types."""
+
+    type: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ReferenceForm) and self.type.root is other.type.root
+
+    def __hash__(self) -> int:
+        return 0
+
+
+Form = NumberForm | ArrayForm | AggregateForm | ReferenceForm | Static
 
 
 def form_of(value: Value) -> Form:
@@ -78,6 +92,8 @@ def form_of(value: Value) -> Form:
         return ArrayForm(value.element, rank, bytewise, value.origins, value.order)
     if isinstance(value, Aggregate):
         return AggregateForm(tuple(map(form_of, value.items)), value.holding(()))
+    if isinstance(value, Reference):
+        return ReferenceForm(value.type)
     return value if isinstance(value, Static) else Static(value)
 
 
@@ -123,6 +139,8 @@ def _alike(first: Form, second: Form) -> Form | None:
                     order if order == other.order else None,
                 )
                 return ArrayForm(element, rank, bytewise, origins | other.origins, order)
+        case ReferenceForm() as ours, ReferenceForm() as another:
+            return ours if ours.type.unify(another.type) else None
         case AggregateForm(items, shell), AggregateForm(others, theirs):
             if shell == theirs and len(items) == len(others):
                 takes_any = isinstance(shell, Tuple) or shell.cls.holds_unions
@@ -167,7 +185,7 @@ def describe_form(form: Form) -> str:
         if form.shell.cls:
             return describe(form.shell)
         return f"({', '.join(map(describe_form, form.items))})"
-    return describe(form)
+    return form.type.noun if isinstance(form, ReferenceForm) else describe(form)
 
 
 def is_tuple_form(form: Form | None) -> TypeGuard[AggregateForm]:
@@ -184,7 +202,9 @@ def merged_type(form: Form | None) -> MergedType:
 
 
 def slots_of(form: Form | None) -> list[tuple[Type, bool]]:
-    """The type of each leaf, and whether it belongs to an array."""
+    """The type of each leaf, and whether it belongs to an array or is an object's pointer."""
+    if isinstance(form, ReferenceForm):
+        return [(POINTER, True)]
     if isinstance(form, ArrayForm):
         return [(POINTER, True), *[(I64, True)] * (2 * form.rank + 1)]
     if isinstance(form, AggregateForm):
@@ -243,7 +263,7 @@ def open_leaves(context: Context, value: Value, form: Form) -> Leaves:
     if isinstance(value, Aggregate) and isinstance(form, AggregateForm):
         pairs = zip(value.items, form.items, strict=True)
         return [leaf for item, inner in pairs for leaf in open_leaves(context, item, inner)]
-    return []
+    return [value.pointer] if isinstance(value, Reference) else []
 
 
 def _union_leaves(context: Context, value: Value, form: AggregateForm) -> Leaves:
@@ -292,7 +312,7 @@ def assemble(form: Form, leaves: Iterator[Expression], name: str, deferred: Defe
         return View.whole(root, form.origins, name, form.order)
     if isinstance(form, AggregateForm):
         return form.shell.holding([assemble(item, leaves, name, deferred) for item in form.items])
-    return form
+    return Reference(next(leaves), form.type) if isinstance(form, ReferenceForm) else form
 
 
 class Join(NamedTuple):
@@ -493,4 +513,4 @@ def _parts(binding: Binding) -> list[Expression]:
     if isinstance(binding, View):
         root, axes = binding.root, (part for axis in binding.axes for part in axis[1:])
         return [root.base, root.offset, *root.shape, *root.strides, *binding.start, *axes]
-    return []
+    return [binding.pointer] if isinstance(binding, Reference) else []

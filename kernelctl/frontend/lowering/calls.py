@@ -83,8 +83,15 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if callee == _PRINT:
         return print_call(context, node)
     if function := library.function_in(callee):
-        return _call_in_library(context, function, *_arguments(context, node, for_arrays))
+        is_inexact = function.__name__ == "unchecked"
+        arguments = _arguments(context, node, context.inexact if is_inexact else for_arrays)
+        return _call_in_library(context, function, *arguments)
     symbol = callee.symbol if isinstance(callee, Static) else None
+    if isinstance(symbol, type) and context.frame.library_call:
+        from kernelctl.frontend.objects.classes import construct
+
+        values, keywords = _arguments(context, node, context.stored)
+        return construct(context, symbol, *values, **keywords)
     kind = scalar_type_of(symbol)
     if isinstance(symbol, Library):
         require_known(context, symbol)
@@ -180,6 +187,10 @@ def _call_in_library(
     context: Context, function: FunctionType, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
     """A call that library code makes of its own helpers, or of a primitive."""
+    if function.__module__ == "kernelctl.library.objects":
+        from kernelctl.frontend.objects import classes
+
+        return classes.PRIMITIVES[function.__name__](context, *values, **keywords) or NONE
     if function.__module__ != "kernelctl.library.primitives":
         return library.expand(context, function, values, keywords)
     return PRIMITIVES[function.__name__](context, *values, **keywords) or NONE

@@ -27,6 +27,7 @@ from kernelctl.frontend.values import (
     Tuple,
     Value,
     describe,
+    identity_of,
     literal,
 )
 from kernelctl.ir import build
@@ -184,6 +185,9 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
     is_search = isinstance(sign, ast.In | ast.NotIn)
     if is_search and (answer := protocols.call_method(context, right, "__contains__", left)):
         result = truth_of(context, answer)
+    elif isinstance(sign, ast.Is | ast.IsNot) and (identity_of(left) or identity_of(right)):
+        ours, theirs = identity_of(left), identity_of(right)
+        result = build.apply("equal", ours, theirs) if ours and theirs else build.FALSE
     elif isinstance(sign, ast.Is | ast.IsNot):
         if not (isinstance(left, Static) or isinstance(right, Static)):
             raise context.error("'is' compares only with None", "use == for numbers")

@@ -27,6 +27,7 @@ from kernelctl.frontend.inference.joining import (
     ArrayForm,
     Join,
     Merge,
+    ReferenceForm,
     assemble,
     deferred_in,
     leaves_of,
@@ -50,10 +51,12 @@ from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.values import (
     LOCAL,
+    STORED,
     UNNAMED,
     Binding,
     Deferred,
     Instance,
+    Reference,
     Scalar,
     Static,
     Unreadable,
@@ -239,7 +242,7 @@ def _is_faithful(context: Context, instance: _Instance, grows: bool) -> bool:
             or len(context.postponed) > postponed
             or bool(context.write_guards)
             # A caller gains by knowing a result's shape, or its value or factors.
-            or any(isinstance(item, View) for item in items)
+            or any(isinstance(item, View | Reference) for item in items)
             or (len(results) == 1 and any(map(_is_constant, items)))
             or (grows and not all(_can_be_passed(number, grows) for number in numbers))
             # np.where may discard a division by zero, on either side of the call.
@@ -341,6 +344,7 @@ def _receive(context: Context, instance: _Instance) -> _Typed:
     units, incoming = iter(signature.unit_strides), {name: Deferred() for name in signature.forms}
     parameters: list[Variable] = []
     extents: list[Variable] = []
+    bases: list[str] = []
     for name, form in signature.forms.items():
         leaves: list[Expression] = []
         for part in _forms_in(form):
@@ -348,12 +352,12 @@ def _receive(context: Context, instance: _Instance) -> _Typed:
             parameters += own
             leaves += own
             if isinstance(part, ArrayForm):
+                bases.append(own[0].name)
                 extents += own[1 : 1 + part.rank]
                 for axis in (k for k, is_unit in enumerate(next(units)) if is_unit):
                     leaves[axis - part.rank - 1] = build.ONE
         context.variables[name] = assemble(form, iter(leaves), name, incoming[name])
     context.extents.update(extents)
-    bases = [parameter.name for parameter in parameters if parameter.type == POINTER]
     pairs = combinations(zip(bases, signature.groups, strict=True), 2)
     aliased = tuple((first, second) for (first, ours), (second, theirs) in pairs if ours == theirs)
     span, draft = instance.source.span(instance.source.tree), context.draft
@@ -383,6 +387,11 @@ def _call(
     leaves = tuple(flattened(context, arguments, instance.signature))
     site = context.site("call", f"the recursion is too deep for this call of {callee!r}", callee)
     reads, writes = (tuple(view.as_array() for view in touched) for touched in (read, written))
+    if context.heap:
+        from kernelctl.frontend.objects.sharing import footprint
+
+        reads += footprint(context, summary.reads, views, is_written=False)
+        writes += footprint(context, summary.writes, views, is_written=True)
     status = [context.names.variable(I64, "raised") for _ in _NO_EXCEPTION if summary.raises]
     context.emit(
         Call((*results, *status), instance.name, leaves, context.span, site, reads, writes)
@@ -407,6 +416,7 @@ def _outside(form: Any, views: list[View]) -> Any:
     if not isinstance(form, ArrayForm):
         return form
     own = frozenset(x for x in form.origins if x in UNNAMED or is_hidden(x))
+    own = form.origins if STORED in own else own  # a cell may hold any of the kernel's arrays
     origins = own.union(*(x.origins for k, x in enumerate(views) if origin_of(k) in form.origins))
     return ArrayForm(form.element, form.rank, form.bytewise, origins, form.order)
 
@@ -415,13 +425,13 @@ def _with_known_pointers(
     context: Context, results: tuple[Variable, ...], form: Any, views: list[View]
 ) -> Iterator[Expression]:
     """Select each older pointer that a result may equal, as `nodes.Call` requires."""
-    arrays = (x for x in _forms_in(form) if isinstance(x, ArrayForm))
+    arrays = (x for x in _forms_in(form) if isinstance(x, ArrayForm | ReferenceForm))
     new: list[Variable] = []
     found: list[Expression] = []
     for result in results:
         value = result
-        if result.type == POINTER:
-            origins = next(arrays).origins
+        if result.type == POINTER and isinstance(array := next(arrays), ArrayForm):
+            origins = array.origins
             older = [x.root.base for k, x in enumerate(views) if origin_of(k) in origins]
             for other in (*older, *(new if LOCAL in origins else ())):
                 is_same = build.apply("equal", result, other)

@@ -31,6 +31,7 @@ from kernelctl.ir.types import Type
 from kernelctl.language.dialects import Dialect
 from kernelctl.language.source import KernelSource
 
+_MOST_LOWERINGS = 30
 _RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES, Pending: stored}
 _RULES[Dialect] = rules_for
 
@@ -70,7 +71,17 @@ def lower_in(
     context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
 ) -> KernelDefinition:
     with _bounded_recursion(source):
-        return _lower_kernel(context, source, snapshot, chosen)
+        rewind = context.checkpoint()
+        for _ in range(_MOST_LOWERINGS):
+            try:
+                if definition := _lower_kernel(context, source, snapshot, chosen):
+                    return definition
+            except CompileError:  # wider types of objects may cure it
+                if not context.heap or context.heap.is_settled():
+                    raise
+            rewind()
+    hint = "store values of one type in each list, dict and field"
+    raise CompileError("the types of this kernel's objects grow without end", source.span, hint)
 
 
 @contextmanager
@@ -84,7 +95,8 @@ def _bounded_recursion(source: KernelSource) -> Iterator[None]:
 
 def _lower_kernel(
     context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
-) -> KernelDefinition:
+) -> KernelDefinition | None:
+    """None if the type of some object grew after it was used."""
     function = snapshot.function
     assert function.declaration is not None
     context.serial = chosen.serial
@@ -100,6 +112,8 @@ def _lower_kernel(
     lower_for_all_layouts(context, lower_body)
     finish_results()
     results, returns_tuple, returned = emit_returns(context)
+    if context.heap and not context.heap.is_settled():
+        return None
     body = defer_checks(context, _body(context))
     functions = finished_functions(context)
     code = (*body, *(statement for x in functions for statement in x.body))
@@ -122,6 +136,8 @@ def _lower_kernel(
 def _body(context: Context) -> Body:
     if context.postponed:
         raise context.postponed[0]
+    if context.heap:
+        context.heap.finish()
     return (*context.tables.values(), *finished(context.draft))
 
 

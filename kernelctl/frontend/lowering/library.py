@@ -46,11 +46,13 @@ class LibraryFrame(Frame):
 
 
 def _definition(function: Any) -> tuple[Text, Any]:
-    """The text and tree of a top-level function. To parse its whole file would take longer."""
+    """The text and tree of a function or method. To parse its whole file would take longer."""
     code = function.__code__
     lines, last = linecache.getlines(code.co_filename), max(x or 0 for *_, x in code.co_lines())
-    rest = takewhile(lambda line: line[0].isspace() or line[0] == ")", lines[last:])
-    text = Text(code.co_filename, "".join([*lines[code.co_firstlineno - 1 : last], *rest]))
+    own = lines[code.co_firstlineno - 1 : last]
+    margin = len(own[0]) - len(own[0].lstrip())
+    rest = takewhile(lambda x: not x[: margin + 1].strip() or x[margin:][:1] == ")", lines[last:])
+    text = Text(code.co_filename, "".join(x[margin:] or "\n" for x in (*own, *rest)))
     return text, text.parse().body[0]
 
 

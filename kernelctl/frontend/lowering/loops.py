@@ -349,7 +349,12 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         parallel = counter not in context.in_order
         context.emit(For(counter, iteration.start, iteration.stop, body, parallel, context.span))
 
+    effects = len(context.effects)
     totals = settle_reductions(context, node, reduced, attempt)
+    if context.heap:
+        from kernelctl.frontend.objects.sharing import refuse_shared_changes
+
+        refuse_shared_changes(context, [y for x, y in outside.items() if x not in private], effects)
     context.reachable = True
     context.variables = {**outside, **dict.fromkeys(private, _PRIVATE), **totals}
     context.run(node.orelse)

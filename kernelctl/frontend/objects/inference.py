@@ -1,0 +1,189 @@
+"""The types of mutable objects, inferred from use by unification.
+
+Each place that makes an object has an ObjectType. Two become one where their objects merge, as in
+Steensgaard's analysis, so objects of different types are never the same object. A field's form is
+the join of all that is stored in it. If it widens after code has relied on it, the kernel is
+lowered again.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelctl.errors import CompileError, Span
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.forms import NumberForm
+from kernelctl.frontend.inference.joining import (
+    AggregateForm,
+    Form,
+    ReferenceForm,
+    join_forms,
+    slots_of,
+)
+from kernelctl.frontend.inference.merges import position
+from kernelctl.ir.nodes import Constant
+
+ITEM = "item"  # the one field of a column
+
+
+def parts_of(form: Form | None) -> Iterator[Form]:
+    """The forms that it is made of, in the order of their leaves."""
+    if isinstance(form, AggregateForm):
+        for item in form.items:
+            yield from parts_of(item)
+    elif form is not None:
+        yield form
+
+
+def mapped(form: Form, change: Callable[[Any], Form]) -> Form:
+    if isinstance(form, AggregateForm):
+        return form.holding([mapped(item, change) for item in form.items])
+    return change(form)
+
+
+def _general(form: Form) -> Form:
+    """With room for any value of its types. What is stored has had its overflow checks."""
+    if not isinstance(form, NumberForm):
+        return form
+    return replace(form.unbounded(), deferred=False, wrapped=None)
+
+
+@dataclass(slots=True, eq=False)
+class Field:
+    form: Form | None = None
+    # The leaves that every store gives one constant, such as a unit stride. They take no memory.
+    constants: list[Constant | None] | None = None
+    used_in: int = -1  # the last lowering that relied on the two
+
+
+class ObjectType:
+    def __init__(self, heap: "Heap", noun: str, span: Span) -> None:
+        self.heap, self.number = heap, len(heap.types)
+        self.noun, self.span = noun, span
+        self.fields: dict[str, Field] = {}
+        self.is_changed = False
+        self._parent: ObjectType | None = None
+
+    @property
+    def root(self) -> "ObjectType":
+        """The one that stands for all that it has been unified with."""
+        return self._parent.root if self._parent else self
+
+    def field(self, name: str) -> Field:
+        return self.root.fields.setdefault(name, Field())
+
+    def used(self, name: str) -> Field:
+        """The field, for code that is wrong if it changes."""
+        field = self.field(name)
+        field.used_in = self.heap.lowering
+        return field
+
+    def unify(self, other: "ObjectType") -> bool:
+        """Make the two one type. False if some field has no form that suits both."""
+        first, second = sorted((self.root, other.root), key=lambda x: x.number)
+        if first is second:
+            return True
+        second._parent = first
+        for name, theirs in list(second.fields.items()):
+            ours = first.fields.setdefault(name, theirs)
+            if ours is not theirs and not self.heap.merge(ours, theirs):
+                second._parent = None
+                return False
+        first.is_changed |= second.is_changed
+        return True
+
+    def inner(self) -> Iterator["ObjectType"]:
+        """The types of the objects that it holds."""
+        for field in self.root.fields.values():
+            yield from (x.type.root for x in parts_of(field.form) if isinstance(x, ReferenceForm))
+
+
+def reachable(types: Iterable[ObjectType]) -> list[ObjectType]:
+    found = list(dict.fromkeys(x.root for x in types))
+    for outer in found:
+        found += [x for x in dict.fromkeys(outer.inner()) if x not in found]
+    return found
+
+
+class Heap:
+    """What is known of one kernel's objects. It outlasts each attempt at lowering."""
+
+    def __init__(self) -> None:
+        self.types: list[ObjectType] = []
+        self.lowering = 0
+        self.is_stale = False  # this lowering relied on something that has since changed
+        self.pending: list[Callable[[], None]] = []  # fill in what needs the final layouts
+        self.changes: dict[str, Span] = {}  # the latest store to each field
+        self.passed: frozenset[str] = frozenset()  # the origins of arrays that callees may store
+        self._places: dict[Hashable, ObjectType] = {}
+        self._classes: dict[tuple[ObjectType, str, int], int] = {}
+
+    def type_here(self, context: Context, noun: str) -> ObjectType:
+        """The type of the objects that this place makes. It is the same in every lowering."""
+        frames = tuple((x.function, x.library_call) for x in context.frame.chain(inlined_only=True))
+        path = tuple(x for x in context.frame.path if x[2] is not None or not x[0])
+        place = frames, path, position(context.node), noun
+        key = place, context.creations.count(place)
+        context.creations.append(place)
+        if key not in self._places:
+            self._places[key] = ObjectType(self, noun, context.span)
+            self.types.append(self._places[key])
+        return self._places[key]
+
+    def widen(self, field: Field, form: Form) -> bool:
+        """Make room in the field for a form. False if none holds both."""
+        form = mapped(form, _general)
+        joined = form if field.form is None else join_forms(field.form, form)
+        if joined is not None and (joined := mapped(joined, _general)) != field.form:
+            self.is_stale |= field.used_in == self.lowering
+            if slots_of(joined) != slots_of(field.form):
+                field.constants = None
+            field.form = joined
+        return joined is not None
+
+    def meet(self, field: Field, constants: list[Constant | None]) -> None:
+        """Keep only those of the field's constants that are among these."""
+        pairs = zip(field.constants or constants, constants, strict=True)
+        agreed = [old if old == new else None for old, new in pairs]
+        self.is_stale |= field.used_in == self.lowering and agreed != field.constants
+        field.constants = agreed
+
+    def merge(self, ours: Field, theirs: Field) -> bool:
+        for target, source in (ours, theirs), (theirs, ours):
+            if source.form is not None and not self.widen(target, source.form):
+                return False
+        for target, source in (ours, theirs), (theirs, ours):
+            if source.constants is not None:
+                self.meet(target, source.constants)
+        ours.used_in = max(ours.used_in, theirs.used_in)
+        return True
+
+    def alias_class(self, type: ObjectType, name: str, leaf: int) -> int:
+        return self._classes.setdefault((type.root, name, leaf), len(self._classes) + 1)
+
+    def is_settled(self) -> bool:
+        """End a lowering. If it is not the last, the next begins."""
+        was_stale, self.is_stale = self.is_stale, False
+        self.lowering += was_stale
+        if was_stale:
+            self.pending.clear()
+        return not was_stale
+
+    def finish(self) -> None:
+        for type in self.types:
+            refuse_cycle(type, type.span)
+        for fill in self.pending:
+            fill()
+
+
+def heap_of(context: Context) -> Heap:
+    context.heap = context.heap or Heap()
+    return context.heap
+
+
+def refuse_cycle(type: ObjectType, span: Span) -> None:
+    """Reference counts would never free a cycle, so no type may allow one."""
+    if type.root in reachable(type.inner()):
+        message = f"{type.noun} cannot hold objects of its own type, directly or through others"
+        hint = "keep the nodes in one list or array, and link them by their indices"
+        raise CompileError(message, span, hint)
