@@ -12,6 +12,7 @@ from kernelctl.numba import config, core, extending, types
 from kernelctl.numba.core import errors
 from kernelctl.numba.core.errors import *  # noqa: F403
 from kernelctl.numba.decorators import jit, jit_module, njit, objmode
+from kernelctl.numba.mapped import guvectorize, stencil, vectorize
 from kernelctl.numba.threads import (
     get_parallel_chunksize,
     parallel_chunksize,
@@ -44,6 +45,9 @@ __all__ = [
     "set_parallel_chunksize",
     "literal_unroll",
     "literally",
+    "guvectorize",
+    "stencil",
+    "vectorize",
     *types.__all__,
     *errors.__all__,
 ]

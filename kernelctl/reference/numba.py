@@ -151,7 +151,7 @@ class NumbaTranslator(Translator):
             return partial(self._operators, name, standard, raises_on_zero(self.function, node))
         if name in ("min", "max"):
             return partial(_extreme, standard)
-        if not name or name in ("print", "isinstance"):
+        if not name or name == "print":
             return standard
         own = partial(numbers.FUNCTIONS[name], standard) if name in numbers.FUNCTIONS else standard
         return lambda *values, **named: own(*typed(values), **{x: typed(named[x]) for x in named})

@@ -206,10 +206,19 @@ def _full_like(standard: Function, a: Any, fill_value: Any, dtype: Any = None, *
     return standard(a, converted(fill_value, dtype or a.dtype), dtype, **named)
 
 
+def _is_instance(standard: Function, value: Any, classes: Any) -> bool:
+    listed = classes if isinstance(classes, tuple) else (classes,)
+    if not isinstance(value, NUMBERS):
+        return standard(value, classes)
+    strong = tuple(np.dtype(x).type if x in (bool, int, float) else x for x in listed)
+    return standard(np.asarray(value)[()], strong)
+
+
 # Each takes the function of Python's rules, and then the arguments.
 FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(["range", "prange"], _range),
     **{f"math.{x.__name__}": _to_integer(x) for x in (np.floor, np.ceil, np.trunc)},
+    "isinstance": _is_instance,
     "round": _round,
     "sum": _sum,
     **dict.fromkeys(["np.round", "np.around"], _numpy_round),

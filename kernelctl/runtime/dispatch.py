@@ -18,6 +18,7 @@ import numpy as np
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, CompileError, KernelWarning
 from kernelctl.frontend.source.guards import Guard, Guards
+from kernelctl.frontend.source.snapshot import parse_source
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation
@@ -233,12 +234,13 @@ def _select(
                     f"{info.name} cannot run on a GPU, because {cause} in memory that it writes",
                     hint="pass a copy",
                 )
-            warnings.warn(
-                f"{info.name} runs serially and in source order, because {cause} in memory "
-                "that it writes; pass a copy to get the fast variant",
-                KernelWarning,
-                stacklevel=_levels_to_caller(),
-            )
+            if parse_source(kernel.source).dialect.parallel:  # or else its author expects no more
+                warnings.warn(
+                    f"{info.name} runs serially and in source order, because {cause} in "
+                    "memory that it writes; pass a copy to get the fast variant",
+                    KernelWarning,
+                    stacklevel=_levels_to_caller(),
+                )
             return variant(call.specialisation._replace(serial=True))
     return fast
 

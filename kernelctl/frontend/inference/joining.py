@@ -40,7 +40,8 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Array, Assign, Declare, Expression, Variable
-from kernelctl.ir.types import BOOL, I64, POINTER, Type
+from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.types import BOOL, F64, I64, POINTER, Type
 from kernelctl.ir.walk import variables_in
 
 # Type inference must end, though a loop may make a tuple longer or deeper with each iteration.
@@ -195,6 +196,8 @@ def is_tuple_form(form: Form | None) -> TypeGuard[AggregateForm]:
 def merged_type(form: Form | None) -> MergedType:
     if is_union_form(form):
         found = [x for x in map(merged_type, options_of(form)) if x is not None]
+        if len(found) > 1 and all(isinstance(x, ScalarType) for x in found):
+            return ScalarType(F64)  # of a u64 and a signed integer
         return found[0] if len(found) == 1 else None
     if is_tuple_form(form):
         return tuple(map(merged_type, form.items))

@@ -229,7 +229,9 @@ def offer(context: Context, node: ast.expr, value: Instance) -> None:
         first, callee = visit.operands[0]
         if first is visit.node.func and _takes_unions(callee):
             return
-    if not _keeps_whole(context, visit.node, node):
+    if is_union(context.rules.value(context, value)) and not _keeps_whole(
+        context, visit.node, node
+    ):
         raise Split(value)
 
 
@@ -288,6 +290,9 @@ def split(context: Context, node: Any, lower: Callable[[], Any]) -> Any:
     is_unit = is_loop or isinstance(node, (*_SIMPLE, ast.expr))
     if not (is_unit and any(map(union_in, context.variables.values()))):
         return lower()
+    for name, binding in list(context.variables.items()):
+        if (held := union_in(binding)) and (own := context.rules.value(context, held)) is not held:
+            context.variables[name] = holding(binding, own)
     for name, union in _unions_used(context, node, is_loop):
         copies = context.copies * len(possible(union))
         is_target = isinstance(node, ast.AugAssign) and getattr(node.target, "id", None) == name

@@ -29,7 +29,7 @@ from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.maths import NUMPY_BINARY
 from kernelctl.frontend.source.numba_objects import raises_on_zero
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.values import Pending, Scalar, Tuple, Unreadable, Value, View
+from kernelctl.frontend.values import Pending, Scalar, Tuple, Unreadable, Value, View, literal
 from kernelctl.ir.nodes import For
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I8, I64, Type
@@ -52,7 +52,7 @@ class NumbaRules(PythonRules):
         is_operand = isinstance(context.node, ast.UnaryOp | ast.BinOp)
         if is_operand and isinstance(node, _FOLDED) and _is_literal(value):
             return value
-        return each_number(partial(scalars.typed, context), value)
+        return boundary.typed(context, value)
 
     def binary(self, context: Context, name: str, left: Value, right: Value) -> Value:
         if elementwise.any_array(left, right):
@@ -61,7 +61,9 @@ class NumbaRules(PythonRules):
             function = partial(scalars.binary, context, name, False)
             return self._fused(context, function, operands, element)
         left, right = context.as_scalar(left), context.as_scalar(right)
-        if _is_literal(left) and _is_literal(right):
+        if _is_literal(left) and _is_literal(right) and BOOL not in (left.element, right.element):
+            if name == "power" and right.known < 0:
+                left = literal(float(left.known))
             with context.into([]):
                 folded = arithmetic.inexact_binary(context, name, left, right)
             if _is_literal(folded) and (right.known or name not in typing.DIVISIONS):
@@ -212,7 +214,7 @@ def _lazy(values: Sequence[Value]) -> list[Pending]:
 
 
 def _operand(context: Context, value: Value) -> Any:
-    return each_number(partial(scalars.typed, context), operand_of(context, value))
+    return boundary.typed(context, operand_of(context, value))
 
 
 def _in_loop(context: Context, operator: str | None, function: Any, *operands: Scalar) -> Value:

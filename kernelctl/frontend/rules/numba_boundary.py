@@ -7,10 +7,22 @@ from typing import Any
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.inference.merges import VALUE
+from kernelctl.frontend.inference.unions import Alternative, alternatives, is_union, union_of
 from kernelctl.frontend.rules import numba_scalars as scalars
+from kernelctl.frontend.scalars.numbers import any_of, cast, choose
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.values import NONE, Instance, Pending, Scalar, Tuple, View, describe
+from kernelctl.frontend.values import (
+    NONE,
+    Instance,
+    Pending,
+    Scalar,
+    Tuple,
+    Unreadable,
+    View,
+    describe,
+)
 from kernelctl.ir import build
+from kernelctl.ir.types import F64
 from kernelctl.language import numba_types as types
 from kernelctl.language import numba_typing as typing
 
@@ -18,7 +30,28 @@ from kernelctl.language import numba_typing as typing
 def each_number(change: Callable[[Scalar], Scalar], value: Any) -> Any:
     if type(value) is Tuple:
         return value.holding([each_number(change, item) for item in value.items])
+    if is_union(value):
+        options = alternatives(value)
+        return union_of(x._replace(value=each_number(change, x.value)) for x in options)
     return change(value) if type(value) is Scalar else value
+
+
+def typed(context: Context, value: Any) -> Any:
+    """With each number in Numba's type. A u64 that has met a signed integer is an f64."""
+    if type(value) is Tuple:
+        return value.holding([typed(context, item) for item in value.items])
+    if not is_union(value):
+        return scalars.typed(context, value) if type(value) is Scalar else value
+    numbers = [x for x in alternatives(value) if isinstance(x.value, Scalar)]
+    if len(numbers) < 2:
+        return value
+    real = reduce(
+        lambda rest, x: choose(x.flag, cast(x.value, F64), rest),  # type: ignore[arg-type]
+        numbers[1:],
+        cast(numbers[0].value, F64),  # type: ignore[arg-type]
+    )
+    others = [x for x in alternatives(value) if x not in numbers]
+    return union_of([*others, Alternative(any_of(x.flag for x in numbers), Scalar(real))])
 
 
 def _type_of(value: Any, knows_layout: bool = False) -> types.Type:
@@ -30,8 +63,11 @@ def _type_of(value: Any, knows_layout: bool = False) -> types.Type:
         return types.Array(types.REALS[value.element], len(value.shape), layout)
     if isinstance(value, Tuple):
         return types.Tuple([_type_of(item, knows_layout) for item in value.items])
+    if is_union(value):
+        present = [x.value for x in alternatives(value) if x.value != NONE]
+        return _type_of(present[0]) if len(present) == 1 else types.UNKNOWN
     if isinstance(value, Instance) and not knows_layout:
-        return types.UNKNOWN  # it may be one of several alternatives
+        return types.UNKNOWN  # such as a row of records, which Numba has as an array
     return types.NONE if value == NONE else types.Type(describe(value))
 
 
@@ -44,6 +80,9 @@ def _layout_of(view: View) -> str:
 
 def _converted(context: Context, value: Any, formal: types.Type | None) -> Any:
     formal = formal.type if isinstance(formal, types.Optional) else formal
+    if is_union(value):
+        options = alternatives(value)
+        return union_of(x._replace(value=_converted(context, x.value, formal)) for x in options)
     if isinstance(value, Scalar) and isinstance(formal, types.Real):
         return scalars.converted(context, value, formal.element)
     if isinstance(value, Tuple) and isinstance(formal, types.BaseTuple):
@@ -56,7 +95,7 @@ def receive(
 ) -> types.Type | None:
     """Convert the arguments in place, and give the result's type if a signature has one."""
     names = [x.arg for x in (*function.parameters, function.tree.args.vararg) if x]
-    values = [each_number(partial(scalars.typed, context), arguments[name]) for name in names]
+    values = [typed(context, arguments[name]) for name in names]
     returns, dialect = None, function.dialect
     if dialect.signatures:
         actual = [_type_of(value, is_kernel) for value in values]
@@ -84,9 +123,9 @@ def _no_match(
 
 def returned(context: Context, value: Any, declared: types.Type | None) -> Any:
     """A result in its unified type, or else in its signature's."""
-    if not isinstance(value, Scalar | View | Pending | Tuple) and value != NONE:
+    if isinstance(value, Unreadable):
         return value
-    value = each_number(partial(scalars.typed, context), value)
+    value = typed(context, value)
     if declared is not None and typing.conversion(_type_of(value), declared) is None:
         message = f"the signature's result is {declared}, but this returns {describe(value)}"
         raise context.error(message, "return that type, or change the signature")
@@ -107,6 +146,7 @@ def box_results(context: Context, declared: types.Type | None) -> None:
 
 
 def _common_type(values: list[Any]) -> types.Type:
+    values = [x.value for value in values for x in alternatives(value)]
     if elements := [x.element for x in values if isinstance(x, Scalar)]:
         return types.REALS[reduce(typing.unified, elements)]
     rows = [x.items for x in values if isinstance(x, Tuple)]

@@ -10,7 +10,8 @@ from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.rules import numba_scalars as scalars
 from kernelctl.frontend.scalars.numbers import both, cast, choose, operate
-from kernelctl.frontend.values import Pending, Scalar, Value, View
+from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.values import Pending, Scalar, Static, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.types import F32, F64, I64, Type
 
@@ -88,8 +89,21 @@ def _sum(standard: Function, context: Context, items: Value, *rest: Any, **named
     return standard(context, items, *rest, **named)
 
 
+def _is_instance(standard: Function, context: Context, obj: Value, classes: Value) -> Value:
+    """A number has one type, which is `int` or `float` only if it has 64 bits."""
+    if not isinstance(obj, Scalar):
+        return standard(context, obj, classes)
+    listed = classes.items if isinstance(classes, Tuple) else (classes,)
+    named = [isinstance(x, Static) and scalar_type_of(x.symbol) for x in listed]
+    if any(type and type.element == obj.element for type in named):
+        return literal(True)
+    others = tuple(x for x, type in zip(listed, named, strict=True) if not type)
+    return standard(context, obj, Tuple(others))
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(["range", "prange"], _range),
+    "isinstance": _is_instance,
     "pow": _pow,
     "round": _round,
     "sum": _sum,
