@@ -18,6 +18,7 @@ _COSTS: dict[type, Callable[[Cycles], float]] = {
     nodes.Load: lambda cycles: cycles.load,
     nodes.Store: lambda cycles: cycles.store,
     nodes.Update: lambda cycles: cycles.update,
+    nodes.Atomic: lambda cycles: cycles.update,
     nodes.Allocate: lambda cycles: cycles.allocation,
     nodes.Call: lambda cycles: cycles.call,
     nodes.Index: lambda cycles: cycles.bounds_check,

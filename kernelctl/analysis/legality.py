@@ -19,8 +19,8 @@ from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.build import FALSE, TEMPORARY, apply, array_name, stem
-from kernelctl.ir.effects import CALL, READ, RETURN, WRITE, may, own_effects
-from kernelctl.ir.nodes import Body, Expression, For, Load, Store, Update, Variable
+from kernelctl.ir.effects import CALL, FETCH, READ, RETURN, WRITE, may, own_effects
+from kernelctl.ir.nodes import Atomic, Body, Expression, For, Load, Store, Update, Variable
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import bodies, changed_variables, contains, escaping_labels, walk
 
@@ -50,6 +50,8 @@ def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
     """An exit, a call or a variable that makes the order of iterations matter."""
     if escaping_labels(loop.body) or may(loop.body, RETURN):
         return Obstacle("it can end early", "put a prange around it, or drop the early exit")
+    if may(loop.body, FETCH):
+        return Obstacle("it uses the result of an atomic operation")
     if may(loop.body, CALL):
         return Obstacle("it calls a function that is recursive, or too large to inline")
     for variable in changed_variables(loop.body):
@@ -89,6 +91,8 @@ def conflicting_pairs(dependence: Dependence, aliases: Aliases) -> list[Pair] | 
 
 def _commute(first: Access, second: Access) -> bool:
     if not (isinstance(first, Update) and isinstance(second, Update)):
+        return False
+    if isinstance(first, Atomic) or isinstance(second, Atomic):
         return False
     return first.operator == second.operator and is_regroupable(first) and is_regroupable(second)
 

@@ -131,7 +131,7 @@ class Variance:
                     self._set(statement.variable, self.step(statement.value))
                 case nodes.Load(variable) | nodes.Index(variable):
                     self._set(variable, ZERO if self.is_uniform(*expressions(statement)) else None)
-                case nodes.Allocate() | nodes.Call() | nodes.Exchange():
+                case nodes.Allocate() | nodes.Call() | nodes.Exchange() | nodes.Atomic():
                     self.steps.update((variable.name, None) for variable in defines(statement))
                 case nodes.Declare(variable, initial):
                     self._depths[variable.name] = depth

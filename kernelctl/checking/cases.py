@@ -12,6 +12,8 @@ from kernelctl.checking.unoptimised import OutOfTime, Unoptimised, with_line
 from kernelctl.errors import Span
 from kernelctl.inputs import Plan
 from kernelctl.inputs.outputs import Outputs, outputs_of
+from kernelctl.ir.nodes import Atomic
+from kernelctl.ir.walk import contains
 from kernelctl.reference import RaceFound, ReferenceTooSlow, run_reference
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.dispatch import select_variant
@@ -57,12 +59,14 @@ class Cases:
         shown: Callable[[], Outputs] | None,
         serial_seconds: float,
     ) -> None:
+        from kernelctl.checking.atomic_order import AtomicOrder
         from kernelctl.checking.race_search import RaceSearch
 
         self._plan, self._tolerance, self._shown = plan, tolerance, shown
         self._around_kernel, self._serial_seconds = around_kernel, serial_seconds
         self.builds = Unoptimised(plan.kernel)
         self.races = RaceSearch(plan, self.builds, serial_seconds)
+        self._order = AtomicOrder(plan, self.builds, tolerance, serial_seconds)
         self.reached: dict[Span, bool] = {}
         self.notices: dict[Any, str] = {}  # by subject, so that each is said once
         # Of the latest case: the other side's time, and whether that has finished.
@@ -109,7 +113,11 @@ class Cases:
         self, plan: Plan, expected: Outputs, judge: Callable[..., Comparison]
     ) -> tuple[Comparison, ...]:
         actual = self._shown() if self._shown and plan is self._plan else self._launch(plan)
-        return tuple(judge(x, actual[x], expected[x], self._tolerance) for x in actual)
+        found = tuple(judge(x, actual[x], expected[x], self._tolerance) for x in actual)
+        if contains(plan.definition.code, Atomic) and not all(x.passed for x in found):
+            found = self._order.revised(plan, found, actual, expected, self._launch)
+            self.notices.update(self._order.notices)
+        return found
 
     def _launch(self, plan: Plan) -> Outputs:
         inputs = plan.build()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kernelctl.ir.nodes import Array, Constant, Expression, For, Operation, Variable
+from kernelctl.ir.nodes import Array, Atomic, Constant, Expression, For, Operation, Update, Variable
 from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
 from kernelctl.ir.types import BOOL, I64, Type, fitted
 
@@ -118,6 +118,16 @@ def row_major(base: Variable, element: Type, shape: Sequence[Expression]) -> Arr
         strides.insert(0, stride)
         stride = multiply(extent, stride)
     return Array(base, element, tuple(shape), tuple(strides), ZERO)
+
+
+def updated(update: Update, old: Expression) -> Expression:
+    """What an element becomes, if it held `old`."""
+    value = update.value
+    if isinstance(update, Atomic) and update.operator == "exchange":
+        return (
+            select(apply("equal", old, update.expected), value, old) if update.expected else value
+        )
+    return cast(update.array.element, apply(update.operator, cast(value.type, old), value))
 
 
 def element_offset(array: Array, indices: Sequence[Expression]) -> Expression:

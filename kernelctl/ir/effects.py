@@ -28,6 +28,7 @@ PRINT = 1 << 10
 POLL = 1 << 11  # may end the kernel at the stop flag
 SYNCHRONISE = 1 << 12  # waits for other threads, and sees what they wrote
 CALL = 1 << 13  # runs a function, whose accesses no Load or Store here shows
+FETCH = 1 << 14  # gives what an element held, so the order of iterations shows in its result
 
 # Straight computation on variables and elements, which always runs to its end.
 COMPUTE = READ | WRITE | ASSIGN
@@ -47,6 +48,7 @@ _TABLE: dict[type, int] = {
     nodes.Load: READ,
     nodes.Store: WRITE,
     nodes.Update: READ | WRITE | ATOMIC,
+    nodes.Atomic: READ | WRITE | ATOMIC | FETCH,
     nodes.Exchange: READ | WRITE | ATOMIC,
     nodes.Allocate: ALLOCATE,
     nodes.Table: PURE,

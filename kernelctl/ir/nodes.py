@@ -243,6 +243,18 @@ class Update:
 
 
 @node
+class Atomic(Update):
+    """An Update that also defines `variable` as the element's old value. All have its type.
+
+    It has one more operator, "exchange", which stores `value`: always, or if the element equals
+    `expected`. Analyses take it for an Update, and its effect FETCH keeps rewrites away.
+    """
+
+    variable: Variable = None  # type: ignore[assignment]
+    expected: Expression | None = None
+
+
+@node
 class Allocate:
     """Defines a pointer to new, unset memory for a row-major array. No extent is negative.
 
@@ -441,6 +453,7 @@ Simple = (
     | Load
     | Store
     | Update
+    | Atomic
     | Allocate
     | Table
     | Leave

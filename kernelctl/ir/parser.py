@@ -334,6 +334,13 @@ class _Parser:
         if line.accept("table", "("):
             element, digits = line.type(), line.between(",", line.string, ")")
             return finish(nodes.Table, defined(POINTER), element, bytes.fromhex(digits))
+        if line.accept("atomic", "("):
+            (base, indices, _), operator = self.place(), line.name()
+            value, *others = line.items(self.expression)
+            line.expect(")")
+            fields = self.array(base, value.type), indices, operator, value
+            rest = {"variable": defined(value.type), "expected": others[0] if others else None}
+            return finish(nodes.Atomic, *fields, **rest)
         if line.accept("exchange", "("):
             base, indices, _ = self.place()
             expected, value = (

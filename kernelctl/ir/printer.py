@@ -233,6 +233,10 @@ class _Printer:
                 return f"{_typed(variable)} = {self.element(statement, variable.type)}"
             case nodes.Store(_, _, value):
                 return f"{self.element(statement, value.type)} = {show(value)}"
+            case nodes.Atomic(_, _, operator, value, variable=variable, expected=expected):
+                operands = _join((value, expected) if expected else (value,))
+                element = self.element(statement, value.type)
+                return f"{_typed(variable)} = atomic({element} {operator} {operands})"
             case nodes.Update(_, _, operator, value):
                 return f"update {self.element(statement, value.type)} {operator} {show(value)}"
             case nodes.Exchange(variable, _, _, expected, value):

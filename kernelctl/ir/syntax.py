@@ -43,7 +43,12 @@ _TEXT_DEFAULTS: dict[type, dict[str, Any]] = {
     nodes.Allocate: {"site": SCRATCH_SITE},
 }
 # And those that have a place in their statement's own syntax although it gives them one.
-_SPELT_OUT: dict[type, str] = {nodes.Load: "lanes", nodes.Store: "lanes", nodes.For: "step"}
+_SPELT_OUT: dict[type, str] = {
+    nodes.Atomic: "variable expected",
+    nodes.Load: "lanes",
+    nodes.Store: "lanes",
+    nodes.For: "step",
+}
 
 
 @cache
@@ -54,7 +59,8 @@ def note_defaults(kind: type) -> dict[str, Any]:
     """
     fields = inspect.signature(kind).parameters.values()
     found = {x.name: x.default for x in fields if x.default is not x.empty}
-    found.pop(_SPELT_OUT.get(kind, ""), None)
+    for name in _SPELT_OUT.get(kind, "").split():
+        found.pop(name, None)
     return _TEXT_DEFAULTS.get(kind, {}) | found
 
 

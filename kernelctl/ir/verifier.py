@@ -138,7 +138,8 @@ def _access(access: nodes.Load | nodes.Store | nodes.Update) -> None:
     _require(len(access.indices) == len(array.strides) == len(array.shape), "wrong rank")
     _require(all(x.type == I64 for x in (array.offset, *array.strides, *array.shape)), "not i64")
     if isinstance(access, nodes.Update):
-        _require(access.operator in operators.REDUCTIONS, "not a reduction")
+        is_exchange = isinstance(access, nodes.Atomic) and access.operator == "exchange"
+        _require(is_exchange or access.operator in operators.REDUCTIONS, "not a reduction")
         _require(all(index.type in _COUNTERS for index in access.indices), "an index is not i64")
         return
     value = access.variable if isinstance(access, nodes.Load) else access.value

@@ -12,6 +12,7 @@ from kernelctl.ir.nodes import (
     Allocate,
     Array,
     Assign,
+    Atomic,
     Barrier,
     Block,
     Body,
@@ -81,7 +82,7 @@ def contains(body: Iterable[Statement], *kinds: type) -> bool:
 
 
 def defines(statement: Statement) -> tuple[Variable, ...]:
-    if isinstance(statement, (Let, Load, Declare, For, Index, Allocate, Table, Exchange)):
+    if isinstance(statement, (Let, Load, Declare, For, Index, Allocate, Table, Exchange, Atomic)):
         return (statement.variable,)
     if isinstance(statement, (Assign, Store, If, Reduce, Check, Update, Leave, Block)):
         return ()
@@ -111,6 +112,8 @@ def expressions(statement: Statement) -> tuple[Expression, ...]:
                 found.append(statement.value)
             if not isinstance(statement, Update) and (lanes := statement.lanes):
                 found += [lanes.step, lanes.mask] if lanes.mask else [lanes.step]
+            if isinstance(statement, Atomic) and statement.expected:
+                found.append(statement.expected)
             return tuple(found)
         case Declare(_, initial):
             return (initial,) if initial else ()
@@ -323,6 +326,14 @@ def with_expressions(
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             lanes = _rewrite_lanes(lanes, change)
             return Store(array, indices, change(value), span, lanes, streaming)
+        case Atomic(array, indices, operator, value, span, shared, spread, variable, expected):
+            place = rewrite_array(array, change), tuple(map(change, indices))
+            value, variable, expected = (
+                change(value),
+                target(variable),
+                expected and change(expected),
+            )
+            return Atomic(*place, operator, value, span, shared, spread, variable, expected)
         case Update(array, indices, operator, value, span, shared, spread):
             array, indices = rewrite_array(array, change), tuple(map(change, indices))
             return Update(array, indices, operator, change(value), span, shared, spread)

@@ -9,19 +9,18 @@ from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
-from kernelctl.ir.build import Names, apply, cast, integer
-from kernelctl.ir.effects import ORDINARY, does_only
+from kernelctl.ir.build import Names, integer, updated
+from kernelctl.ir.effects import FETCH, ORDINARY, does_only
 from kernelctl.ir.nodes import Body, For, Load, Statement, Store, Update
 from kernelctl.ir.walk import transform
 
 
 def load_and_store(update: Update, names: Names) -> Body:
-    array, value = update.array, update.value
-    old = names.variable(array.element)
-    new = cast(array.element, apply(update.operator, cast(value.type, old), value))
+    array = update.array
+    old = update.variable if isinstance(update, nodes.Atomic) else names.variable(array.element)
     return (
         Load(old, array, update.indices, update.span),
-        Store(array, update.indices, new, update.span),
+        Store(array, update.indices, updated(update, old), update.span),
     )
 
 
@@ -29,7 +28,7 @@ def distinct_updates(loop: For, values: Values, aliases: Aliases) -> set[Stateme
     """The loop's updates whose elements no other iteration updates."""
     dependence = Dependence(loop, values)
     updates = [x for x in accesses_in(loop.body) if isinstance(x, Update)]
-    rivals, sees_all = without_repeats(updates), does_only(loop.body, ORDINARY)
+    rivals, sees_all = without_repeats(updates), does_only(loop.body, ORDINARY | FETCH)
     return {
         update
         for update in updates

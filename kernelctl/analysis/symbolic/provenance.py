@@ -129,6 +129,11 @@ class Provenance:
                     self._origins[variable.name] = own.indirect | self._of([value])
                 case Load(variable):
                     self._define(variable, self._loaded(statement, own, around))
+                case nodes.Atomic(variable=variable):  # what it finds is data, in every loop
+                    self._store(statement, control, around)
+                    self._define(
+                        variable, _Origin(around, around, frozenset((x, x) for x in around))
+                    )
                 case nodes.Store() | nodes.Update():
                     self._store(statement, control, around)
                 case nodes.Call(variables):  # what it computes is never taken for data

@@ -59,7 +59,9 @@ class MappedCall:
         if not isinstance(result, Scalar):
             message = f"{self.name!r} must return a number, not {describe(result)}"
             raise context.error(message, "return one on every path")
-        return Scalar(as_element(context, result, element or context.exact(result).element))
+        element = element or context.exact(result).element
+        fitted = context.rules_of(self.function).stored(context, result, element)
+        return Scalar(as_element(context, fitted, element))
 
     def try_out(self, lower: Callable[[], Result]) -> tuple[Result, Body]:
         """What `lower` gives and emits, which is then taken back."""

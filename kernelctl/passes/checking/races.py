@@ -55,6 +55,7 @@ _UPDATES = {
     "and": "applies & to",
     "or": "applies | to",
     "xor": "applies ^ to",
+    "exchange": "exchanges",
     **dict.fromkeys(LEAST, "applies min to"),
     **dict.fromkeys(GREATEST, "applies max to"),
 }

@@ -63,6 +63,7 @@ def perturb_rounding(definition: KernelDefinition) -> KernelDefinition:
 def _is_float_step(statement: Statement) -> bool:
     return (
         isinstance(statement, nodes.Reduce | nodes.Update)
+        and not isinstance(statement, nodes.Atomic)
         and statement.value.type.is_float
         and statement.operator in _ARITHMETIC
     )

@@ -18,7 +18,7 @@ from kernelctl.analysis.dependence import Dependence
 from kernelctl.analysis.reductions import identity, is_regroupable
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.effects import ORDINARY, does_only
-from kernelctl.ir.nodes import Body, Declare, For, If, Reduce, Statement, Update
+from kernelctl.ir.nodes import Atomic, Body, Declare, For, If, Reduce, Statement, Update
 from kernelctl.ir.types import BOOL
 from kernelctl.ir.walk import contains, splice, transform, with_bodies
 from kernelctl.transforms.context import Context
@@ -66,7 +66,7 @@ def reduce_fixed_updates(body: Body, context: Context) -> Body:
 
 
 def resolve_updates(body: Body, context: Context) -> Body:
-    if not contains(body, Update):
+    if not contains(body, Update, Atomic):
         return body
     values = context.values(body)
     aliases = context.aliases(body)

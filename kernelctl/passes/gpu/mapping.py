@@ -15,7 +15,18 @@ from kernelctl.ir.build import apply, cast
 from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.gpu import GRID_SITE, MOST_ITERATIONS, RECORD
 from kernelctl.ir.loops import loop_id
-from kernelctl.ir.nodes import Allocate, Body, Check, For, If, Print, Statement, Update, While
+from kernelctl.ir.nodes import (
+    Allocate,
+    Atomic,
+    Body,
+    Check,
+    For,
+    If,
+    Print,
+    Statement,
+    Update,
+    While,
+)
 from kernelctl.ir.types import F64, U8
 from kernelctl.ir.walk import contains, defines, transform_outermost, walk
 from kernelctl.passes.gpu.arithmetic import product
@@ -74,6 +85,9 @@ def _needs_host(loop: For | While, mapper: Mapper) -> bool:
 
 
 def _map_nest(nest: GridNest, mapper: Mapper) -> Body:
+    # The threads of a workgroup would each repeat an atomic operation between its inner loops.
+    if contains(nest.body, Atomic):
+        return map_to_threads(nest, mapper)
     if not contains(nest.body, For):
         return _map_flat(nest, mapper)
     from kernelctl.passes.gpu.reuse import map_with_reuse

@@ -9,7 +9,17 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.reductions import is_regroupable
 from kernelctl.ir import nodes
-from kernelctl.ir.build import ZERO, Names, apply, bitcast, cast, constant, element_offset, multiply
+from kernelctl.ir.build import (
+    ZERO,
+    Names,
+    apply,
+    bitcast,
+    cast,
+    constant,
+    element_offset,
+    multiply,
+    updated,
+)
 from kernelctl.ir.nodes import Array, Body, Expression, Let, Load, Statement, Store, Update
 from kernelctl.ir.types import I64, POINTER, U8, U32
 from kernelctl.ir.walk import transform
@@ -60,17 +70,15 @@ def _exchange_loop(update: Update, flat: Array, index: Expression, names: Names)
     first, found, label = names.variable(word), names.variable(word), names.fresh("updated")
     words, address = flat_array(pointer, word), advance(flat.base, multiply(index, element.size))
 
-    def updated(bits: Expression) -> Expression:
-        old = cast(update.value.type, from_word(element, bits))
-        return to_word(cast(element, apply(update.operator, old, update.value)))
-
     if element.bits >= 32:
-        wanted = updated(seen)
+        old = from_word(element, seen)
+        wanted = to_word(updated(update, old))
     else:
         byte = apply("and", bitcast(I64, address), 3)
         address, shift = advance(address, apply("negate", byte)), cast(U32, multiply(byte, 8))
         mask = apply("shift_left", constant(U32, (1 << element.bits) - 1), shift)
-        moved = apply("shift_left", updated(apply("shift_right", seen, shift)), shift)
+        old = from_word(element, apply("shift_right", seen, shift))
+        moved = apply("shift_left", to_word(updated(update, old)), shift)
         wanted = apply("or", apply("and", seen, apply("not", mask)), moved)
     attempt = (
         nodes.Exchange(found, words, (ZERO,), seen, wanted, span),
@@ -82,4 +90,5 @@ def _exchange_loop(update: Update, flat: Array, index: Expression, names: Names)
         Load(first, words, (ZERO,), span),
         nodes.Declare(seen, first, span),
         nodes.Block(label, (nodes.While(attempt, span),), span),
+        *([Let(update.variable, old, span)] if isinstance(update, nodes.Atomic) else []),
     )

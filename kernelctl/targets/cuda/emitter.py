@@ -48,16 +48,15 @@ class DeviceMemory(Memory):
         address = self._element(store)
         self.function.store(self.evaluate(store.value), address, _width(store.value.type))
 
-    def update(self, update: Update) -> None:
+    def update(self, update: Update) -> Value:
         address, value = self._element(update), self.evaluate(update.value)
         type, opcode = update.value.type, update.operator
         if type == F32 and address.type != SHARED:
-            self._add_keeping_subnormals(address, value)
-        elif type.is_float:
-            self._atomic("fadd", address, value)
-        else:
-            unsigned = type.kind == "uint" and opcode in ("min", "max")
-            self._atomic(f"u{opcode}" if unsigned else opcode, address, value)
+            return self._add_keeping_subnormals(address, value)
+        if type.is_float:
+            return self._atomic("fadd", address, value)
+        unsigned = type.kind == "uint" and opcode in ("min", "max")
+        return self._atomic(f"u{opcode}" if unsigned else opcode, address, value)
 
     def exchange(self, exchange: Exchange) -> Value:
         address = self._element(exchange)
@@ -68,23 +67,25 @@ class DeviceMemory(Memory):
         base, element = self.evaluate(access.array.base), storage_type(access.array.element)
         return self.function.advance(base, self.evaluate(index), element)
 
-    def _atomic(self, opcode: str, address: Value, value: Value) -> None:
+    def _atomic(self, opcode: str, address: Value, value: Value) -> Value:
         instruction = f"atomicrmw {opcode} {address}, {value} {_ordering(address)}"
-        self.function.compute(value.type, instruction)
+        return self.function.compute(value.type, instruction)
 
     def _swap(self, address: Value, expected: Value, value: Value) -> Value:
         instruction = f"cmpxchg {address}, {expected}, {value} {_ordering(address)} monotonic"
         outcome = self.function.compute(f"{{ {value.type}, i1 }}", instruction)
         return self.function.compute(value.type, f"extractvalue {outcome}, 0")
 
-    def _add_keeping_subnormals(self, address: Value, value: Value) -> None:
-        function = self.function
+    def _add_keeping_subnormals(self, address: Value, value: Value) -> Value:
+        function, old = self.function, self.function.slot("float")
         retry, swap, native, done = map(function.fresh, ("retry", "swap", "native", "added"))
         size = self.operations.intrinsic("fabs", F32, value)
         function.branch(function.compare("fcmp olt", size, _LEAST_SAFE_ADDEND), retry, native)
         function.begin(retry)
         seen = function.compute("i32", f"load atomic i32, {address} {_ordering(address)}, align 4")
-        total = function.binary("fadd", function.convert("bitcast", seen, "float"), value)
+        before = function.convert("bitcast", seen, "float")
+        function.do(f"store {before}, {old}")
+        total = function.binary("fadd", before, value)
         wanted = function.convert("bitcast", total, "i32")
         # Nearly every tiny addend is a zero, which changes nothing.
         function.branch(function.compare("icmp eq", wanted, seen), done, swap)
@@ -92,9 +93,10 @@ class DeviceMemory(Memory):
         swapped = function.compare("icmp eq", self._swap(address, seen, wanted), seen)
         function.branch(swapped, done, retry)
         function.begin(native)
-        self._atomic("fadd", address, value)
+        function.do(f"store {self._atomic('fadd', address, value)}, {old}")
         function.jump(done)
         function.begin(done)
+        return function.compute("float", f"load float, {old}")
 
 
 def emit_module(

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kernelctl.ir.build import ONE, ZERO, apply, cast, element_offset, integer
-from kernelctl.ir.nodes import Array, Expression, Load, Store, Update, Variable
+from kernelctl.ir.build import ONE, ZERO, element_offset, integer, updated
+from kernelctl.ir.nodes import Array, Atomic, Expression, Load, Store, Update, Variable
 from kernelctl.ir.types import I64, Type
 from kernelctl.targets.legalise import emit_expansion
 from kernelctl.targets.llvm.operations import Operations
@@ -56,19 +56,21 @@ class Memory:
         else:
             self.function.store(value, address)
 
-    def update(self, update: Update) -> None:
-        """An atomic instruction where there is one, or else a compare-and-swap loop."""
+    def update(self, update: Update) -> Value:
+        """An atomic instruction, or else a compare-and-swap loop. Gives the element's old value."""
         function, operations = self.function, self.operations
         element, type = update.array.element, update.value.type
         self.lane_accesses.origins.clear()
         address = self.address(update.array, update.indices)
         value = self.evaluate(update.value)
+        known = {id(update.value): value}
         if element.is_integer and type.is_integer and update.operator in _ATOMIC_OPCODES:
             narrow = operations.cast(value, type, element)
-            function.compute(
+            return function.compute(
                 narrow.type, f"atomicrmw {update.operator} {address}, {narrow} monotonic"
             )
-            return
+        if isinstance(update, Atomic) and update.expected:
+            known[id(update.expected)] = self.evaluate(update.expected)
         word = f"i{element.bits}"
         retry, done = function.fresh("retry"), function.fresh("updated")
         function.jump(retry)
@@ -78,8 +80,7 @@ class Memory:
         )
         old = self.from_storage(function.convert("bitcast", seen, storage_type(element)), element)
         before = Variable("element", element)
-        known = {id(before): old, id(update.value): value}
-        combined = cast(element, apply(update.operator, cast(type, before), update.value))
+        known[id(before)], combined = old, updated(update, before)
         stored = emit_expansion(combined, known, operations.constant, operations.emit)
         new = self.to_storage(stored, element)
         wanted = function.convert("bitcast", new, word)
@@ -88,6 +89,7 @@ class Memory:
         )
         function.branch(function.compute("i1", f"extractvalue {outcome}, 1"), done, retry)
         function.begin(done)
+        return old
 
     def from_storage(self, value: Value, type: Type) -> Value:
         if not type.is_bool:

@@ -85,6 +85,8 @@ class StatementEmitter(ABC):
                 self.values[variable.name] = self.memory.load(statement)
             case nodes.Store():
                 self.memory.store(statement)
+            case nodes.Atomic(variable=variable):
+                self.values[variable.name] = self.memory.update(statement)
             case nodes.Update():
                 self.memory.update(statement)
             case nodes.Table(variable, _, data):

@@ -6,6 +6,7 @@ from kernelctl.errors import InternalError
 from kernelctl.ir.build import stem
 from kernelctl.ir.gpu import DeviceFunction, Program
 from kernelctl.ir.nodes import (
+    Atomic,
     Barrier,
     Exchange,
     Expression,
@@ -133,6 +134,8 @@ class _Emitter(ControlFlow):
                 self.define(variable, self._memory.load(statement))
             case Store():
                 self._memory.store(statement)
+            case Atomic(variable=variable):
+                self.define(variable, self._memory.update(statement))
             case Update():
                 self._memory.update(statement)
             case Exchange(variable):

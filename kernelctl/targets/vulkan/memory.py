@@ -116,9 +116,9 @@ class Memory:
                 part = function.compute(Op.UConvert, places.type, value)
             function.do(Op.Store, pointer, part, *places.alignment)
 
-    def update(self, update: Update) -> None:
+    def update(self, update: Update) -> Id:
         type, value = update.value.type, self.evaluate(update.value)
-        self.function.compute(
+        return self.function.compute(
             _ATOMICS[type.kind][update.operator], type, *self._atomic(update), value
         )
 
