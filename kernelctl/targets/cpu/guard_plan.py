@@ -90,10 +90,12 @@ def _field_offsets() -> dict[Fetch, int]:
 
 def _fields(guard: Guard, places: Mapping[Guard, int], keep: Keep) -> dict[str, int]:
     owner, key = guard.owner, guard.key
+    if isinstance(key, str) or guard.fetch is Fetch.SUBSCRIPT:
+        key = keep(sys.intern(key) if isinstance(key, str) else key)
     return {
         "fetch": getattr(layouts, guard.fetch.name),
         **({"owner_place": places[owner]} if type(owner) is Guard else {"owner": keep(owner)}),
-        "key": keep(sys.intern(key)) if isinstance(key, str) else key or 0,
+        "key": key or 0,
         "usual_error": id(Exception),
         "place": places.get(guard, -1),
         **_test(guard.test, keep),

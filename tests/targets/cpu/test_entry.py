@@ -221,3 +221,29 @@ def test_calls_leak_no_reference():
     before, blocks = calls(), sys.getallocatedblocks()
     assert calls() == before
     assert sys.getallocatedblocks() - blocks < 100
+
+
+@kernel
+def copy_grid(source, target):
+    for i, row in enumerate(source):
+        for j, value in enumerate(row):
+            target[i, j] = value + 1
+
+
+def test_views_of_one_buffer_skip_python_only_if_they_share_no_byte():
+    rng, memory = np.random.default_rng(0), np.zeros(4096, np.uint8)
+    copy_grid(*np.zeros((2, 6, 6), np.int16)[:, ::2, ::2])
+    accepted = 0
+    for _ in range(400):
+        strides = rng.choice([-48, 36, 48, 96]), rng.choice([-4, 4, 6, 12])
+        source, target = (
+            np.ndarray((3, 3), np.int16, memory, 2048 + 2 * rng.integers(12), strides)
+            for _ in range(2)
+        )
+        with warnings.catch_warnings(action="ignore", category=KernelWarning):
+            copy_grid(source, target)
+            is_native = not python_frames(copy_grid, source, target)
+        if is_native and source.ctypes.data != target.ctypes.data:
+            assert not np.shares_memory(source, target)
+            accepted += 1
+    assert accepted > 100

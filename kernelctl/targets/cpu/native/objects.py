@@ -130,11 +130,38 @@ def _ends_before(first: Word, second: Word) -> None:
 
 
 @routine
+def _width_within(value: Word, pitch: Word) -> None:
+    """The bytes that an array spans in each period of `pitch` bytes, or more than all of them."""
+    array = ndarray(value)
+    width = Local(_itemsize(array))
+    with counting(0, _rank(array)) as axis:
+        extent, stride = array.shape[axis], array.strides[axis]
+        with when((extent > 1) & (stride // pitch * pitch != stride)):
+            give_if(stride < 0, pitch + 1)
+            width.set(width + stride * (extent - 1))
+    give(width)
+
+
+@routine
+def _interleave(low: Word, high: Word) -> None:
+    """Gives 1 if two arrays keep to different parts of some period, as a record's fields do."""
+    array, distance = ndarray(low), ndarray(high).data - ndarray(low).data
+    with counting(0, _rank(array)) as axis:
+        pitch = greatest(array.strides[axis], array.strides[axis] * -1)
+        with when(pitch > 0):
+            place = distance - distance // pitch * pitch
+            is_after = place >= _width_within(low, pitch)
+            give_if(is_after & (place + _width_within(high, pitch) <= pitch), 1)
+
+
+@routine
 def overlap(first: Word, second: Word, may_be_identical: Word) -> None:
     """Gives 0 if two arrays are surely disjoint, or are identical and allowed to be."""
     one, other = ndarray(first), ndarray(second)
     ordered = one.data < other.data
-    give_if(_ends_before(choose(ordered, first, second), choose(ordered, second, first)) != 0)
+    low, high = choose(ordered, first, second), choose(ordered, second, first)
+    give_if(_ends_before(low, high) != 0)
+    give_if(_interleave(low, high) != 0)
     give_if((may_be_identical == 0) | (one.data != other.data), 1)
     with counting(0, _rank(one)) as axis:
         same = (one.shape[axis] == other.shape[axis]) & (one.strides[axis] == other.strides[axis])
