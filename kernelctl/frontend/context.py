@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import Caller, CompileError, Span, exception_named
 from kernelctl.frontend.inference.liveness import Liveness
-from kernelctl.frontend.inference.merges import CallPath, MergedType, MergeTypes, Point, position
+from kernelctl.frontend.inference.merges import (
+    CallPath,
+    MergedType,
+    MergeTypes,
+    Point,
+    position,
+    source_path,
+)
 from kernelctl.frontend.limits import (
     MAX_INLINED_NODES,
     MAX_NESTING,
@@ -24,7 +31,6 @@ from kernelctl.frontend.values import (
     Binding,
     Deferred,
     Instance,
-    Iteration,
     Pending,
     Scalar,
     Tuple,
@@ -123,6 +129,7 @@ class Frame:
     # Of a library function: the user's call, where its errors, faults and remarks all point.
     library_call: Span | None = None
     call: Caller | None = None  # of a user's helper that is expanded in place
+    consumer: Any = None  # of a running generator; see lowering/yielding.py
 
     def chain(self, inlined_only: bool = False) -> Iterator["Frame"]:
         """It and its callers, out to the kernel, or as far as they are expanded in place."""
@@ -147,8 +154,9 @@ class _Body:
         self.whole_draft = self.draft
         self.handlers: list[Any] = []  # the Scope of each `try` around here; see handlers.py
         self.handling: list[Any] = []  # the exception of each `except` around here
-        self.suspended: list[Variables] = []  # of each caller whose callee is expanded in place
+        self.suspended: list[Any] = []  # of each caller whose callee is expanded in place
         self.loop_depth = 0
+        self.innermost_loop: object = object()  # or else what stands for this body
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.reads: list[frozenset[str]] = []
         self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
@@ -178,7 +186,8 @@ class _Facts:
         self.instances: list[Any] = []  # each function with each signature; see functions.py
         self.conditions: dict[Expression, Expression] = {}  # what each boolean variable stands for
         self.heap: Any = None  # the types of mutable objects, once there is one; see objects/
-        self.python_totals: set[object] = set()  # the variables reduced with Python's integers
+        self.source_paths: dict[CallPath, CallPath] = {}  # see `shares_source`
+        self.python_totals: set[str] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
 
@@ -206,6 +215,7 @@ class Context(_Body, _Facts):
         self.misuses: list[CompileError] = []  # errors that became faults; see misuse.py
         self.copies = 1  # of the code here, one for each choice of alternatives of unions
         self.visiting = Visit(None, self.draft, frame, 0, [])
+        self.iterators: list[tuple[Any, object]] = []  # each with its loop, or None once used
         self._rules = rules
         self._rows: dict[ParsedFunction, Any] = {}
         self._depth = self._size = self._work = 0
@@ -251,9 +261,20 @@ class Context(_Body, _Facts):
     @property
     def flow(self) -> Liveness:
         function = self.frame.function
+        if self.frame.consumer:
+            return self.frame.consumer.flow
         if function not in self.liveness:
-            self.liveness[function] = Liveness(function.tree.body)
+            self.liveness[function] = Liveness(function)
         return self.liveness[function]
+
+    def variables_at(self, depth: int) -> Variables:
+        """Those of a call that is expanded in place. A loop's travel with its generator."""
+        found: Any = (*self.suspended, self.variables)[depth]
+        return found if type(found) is dict else found.resume(self.variables_at(depth + 1))
+
+    def shares_source(self, path: CallPath, original: CallPath) -> None:
+        """Note that the reference runs the code at `path` as part of that at `original`."""
+        self.source_paths[path] = source_path(self.source_paths, original)
 
     def error(self, message: str, hint: str | None = None, node: Any = None) -> CompileError:
         return CompileError(message, self.frame.span(node or self.node), hint)
@@ -262,6 +283,8 @@ class Context(_Body, _Facts):
         self.remarks[Remark(topic, span or self.span, message, hint)] = None
 
     def record(self, node: Any, point: Point, types: dict[str, MergedType]) -> None:
+        if consumer := self.frame.consumer:
+            types = {name: type for name, type in types.items() if name not in consumer.names}
         if types and not self.frame.library_call:  # the reference calls NumPy instead
             self.merges[self.frame.path, position(node), point] = types
 
@@ -462,8 +485,6 @@ class Context(_Body, _Facts):
             return self.bounded(value).rewritten(lambda part: self.fix(part, like))
         if isinstance(value, Aggregate):
             return value.holding([self._fixed(item, like) for item in value.items])
-        if isinstance(value, Iteration):
-            raise self.error("an iterator cannot be kept or passed on", "write it in the 'for'")
         return value
 
     def site(self, kind: FaultKind, message: str, subject: str = "", unsigned: bool = False) -> int:
@@ -523,8 +544,11 @@ class Context(_Body, _Facts):
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back all that is lowered from now on."""
         logs: list[Any] = [self.sites, self.remarks, self.merges, self.functions, self.postponed]
-        logs += self.draft, self.reads, self.effects, self.write_guards, self.frame.returns
-        logs += (jump.edges for loop in self.frame.loops for jump in loop[:2])
+        logs += self.draft, self.reads, self.effects, self.write_guards, self.iterators
+        for frame in self.frame.chain():
+            logs += frame.returns, *(jump.edges for loop in frame.loops for jump in loop[:2])
+            if not frame.consumer:
+                break
         logs += (scope.caught for scope in self.handlers)
         logs.append(self.creations)
         lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)

@@ -92,7 +92,7 @@ class Scope:
             index, extent = values = context.share(statement.value), statement.extent
             least = operate("negate", extent) if statement.wraps else build.ZERO
             valid = both(operate("greater_equal", index, least), operate("less", index, extent))
-        own = (*context.suspended, context.variables)[self.depth]
+        own = context.variables_at(self.depth)
         edge, span = Edge([], dict(own)), statement.span
         self.caught.append(Caught(clause, edge, site, values))
         jump: Draft = [edge.draft, Leave(self.labels[clause], span)]

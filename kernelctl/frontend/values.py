@@ -155,6 +155,7 @@ class Class:
     """
 
     host: Host | None = None  # the user's own class
+    builtin = ""  # or Python's, as `isinstance` knows it: "builtins.range"
     holds_unions = False  # whether its methods take any item, so that instances merge item by item
 
     def describe(self, instance: "Aggregate") -> str:

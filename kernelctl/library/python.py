@@ -2,6 +2,7 @@
 
 import math
 
+from kernelctl.library.iterables import has_truth, product, total
 from kernelctl.library.primitives import Value, as_number, at, fold, np, refuse, require, stored
 from kernelctl.library.registry import implements
 
@@ -12,20 +13,29 @@ def _vector(a: Value, name: Value) -> Value:
     return a
 
 
+def _is_vector(a: Value) -> Value:
+    return isinstance(a, np.ndarray) and a.ndim == 1
+
+
 @implements("builtins.sum")
-def sum_in_order(iterable: Value, /) -> Value:
-    a = _vector(iterable, "sum")
-    return fold("add", a, np.result_type(0, a).type(0), order="serial")
+def sum_in_order(iterable: Value, /, start: Value = None) -> Value:
+    if start is None and _is_vector(iterable):
+        return fold("add", iterable, np.result_type(0, iterable).type(0), order="serial")
+    return total(iterable, 0 if start is None else start)
 
 
 @implements("builtins.any")
 def any_true(iterable: Value, /) -> Value:
-    return bool(np.any(_vector(iterable, "any")))
+    if isinstance(iterable, np.ndarray):
+        return bool(np.any(_vector(iterable, "any")))
+    return has_truth(iterable, True)
 
 
 @implements("builtins.all")
 def all_true(iterable: Value, /) -> Value:
-    return bool(np.all(_vector(iterable, "all")))
+    if isinstance(iterable, np.ndarray):
+        return bool(np.all(_vector(iterable, "all")))
+    return not has_truth(iterable, False)
 
 
 def extreme(name: Value, iterable: Value) -> Value:
@@ -43,11 +53,8 @@ def _numbers(items: Value, name: Value) -> Value:
 
 
 @implements("math.prod")
-def prod(items: Value, /) -> Value:
-    product = 1
-    for factor in _numbers(items, "math.prod"):
-        product = product * factor
-    return product
+def prod(items: Value, /, *, start: Value = 1) -> Value:
+    return product(items, start)
 
 
 @implements("math.dist")

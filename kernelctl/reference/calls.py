@@ -14,6 +14,7 @@ import numpy as np
 from kernelctl.errors import Caller, KernelFault, Span, fault_class
 from kernelctl.frontend.inference.merges import VALUE, CallPath, MergeTypes, Point, position
 from kernelctl.frontend.source.guards import Hidden
+from kernelctl.frontend.source.matching import nested_codes
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
     FileConstant,
@@ -27,6 +28,7 @@ from kernelctl.language.dimensions import Dimension
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped
 from kernelctl.reference.conversions import Fault, declared, kind_of
+from kernelctl.reference.iterables import CALLBACK_KEYWORDS, calling_back, takes_callback
 from kernelctl.reference.library import attribute_of, cast_to, function_named
 from kernelctl.reference.memory import Memory
 from kernelctl.reference.statements import Options, Translator
@@ -67,7 +69,8 @@ class Run:
                 fields = ("lineno", "end_lineno", "col_offset", "end_col_offset")
                 node: Any = SimpleNamespace(**dict(zip(fields, place, strict=True)))
                 node.col_offset = node.col_offset or 0  # Python can be told to keep no columns
-                places.append((function.name, function.span(node)))
+                name = function.name if code.co_name == "<function>" else code.co_name
+                places.append((name, function.span(node)))
             traceback = traceback.tb_next
         return places
 
@@ -141,7 +144,8 @@ class Inlining:
         positional = body.__code__.co_varnames[: body.__code__.co_argcount]
         body.__defaults__ = tuple(defaults[name] for name in positional if name in defaults)
         body.__kwdefaults__ = defaults
-        self.run.sources[id(body.__code__)] = body.__code__, function
+        for code in body.__code__, *nested_codes(body.__code__):
+            self.run.sources[id(code)] = code, function
         return numba.with_signature(function, body) if numba else body
 
     def resolve(self, symbol: Any) -> Any:
@@ -175,12 +179,16 @@ class Inlining:
         return {name: kind_of(joined) for name, joined in types.items()}
 
     def call_site(self, node: ast.Call) -> Callable[[Any], Any]:
-        last_symbol, last_function = None, None
+        last_symbol: Any = None
+        last_function: Any = None
+        has_callback = any(x.arg in CALLBACK_KEYWORDS for x in getattr(node, "keywords", ()))
 
         def runnable(symbol: Any) -> Any:
             nonlocal last_symbol, last_function
             if symbol is not last_symbol:
                 last_symbol, last_function = symbol, self._runnable(symbol, node)
+                if takes_callback(symbol) or (has_callback and type(symbol) is not ParsedFunction):
+                    last_function = calling_back(symbol, last_function, self.call_site(node))
             return last_function
 
         return runnable

@@ -34,6 +34,7 @@ OPERATORS: dict[type, arithmetic.Binary] = {
 _UNCHANGED = (
     *(ast.Constant, ast.Tuple, ast.List, ast.keyword, ast.Starred),
     *(ast.JoinedStr, ast.FormattedValue, ast.Expr, ast.Pass, ast.Break, ast.Return),
+    *(ast.Yield, ast.Global, ast.Nonlocal),
     *(ast.expr_context, ast.cmpop, ast.unaryop, ast.boolop),
 )
 
@@ -46,6 +47,7 @@ class Inlining(Protocol):
     memory: Memory
 
     def joined(self, node: Any, point: Point) -> dict[str, Any]: ...
+    def resolve(self, symbol: Any) -> Any: ...
     def attribute(self, value: Any, name: str) -> Any: ...
     def call_site(self, node: ast.Call) -> Callable[[Any], Any]: ...
 
@@ -126,7 +128,8 @@ class ExpressionTranslator(ast.NodeVisitor):
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         name = placed(variable(node.id), node)
-        return self.call(node, _is_set, name, node.id) if node.id in self.maybe_unset else name
+        is_unsure = node.id in self.maybe_unset or ast.Delete in self.function.kinds
+        return self.call(node, _is_set, name, node.id) if is_unsure else name
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         left, right = self.touched(node.left), self.touched(node.right)

@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Callable
-from functools import cache, partial, reduce
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from kernelctl.errors import InternalError
 from kernelctl.frontend.source.symbols import Library, Record
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
-from kernelctl.reference import arithmetic
+from kernelctl.reference import arithmetic, iterables
 from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
@@ -167,13 +167,11 @@ def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
 _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
+    **iterables.FUNCTIONS,
     "builtins.len": len,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
-    "builtins.sum": lambda array: sum(array, (array[:0] + 0).dtype.type(0)),
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
-    "builtins.min": arithmetic.minimum,
-    "builtins.max": arithmetic.maximum,
     "builtins.round": round_number,
     "numpy.issubdtype": lambda arg1, arg2: np.issubdtype(arg1, _real(arg2)),
     "builtins.divmod": _divmod,
@@ -192,7 +190,6 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.isclose": np.isclose,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
     "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
-    "math.prod": lambda items: reduce(arithmetic.multiply, items, 1),
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 
@@ -243,6 +240,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return value
     if isinstance(value, type | np.dtype) and name in ("type", "kind", "itemsize"):
         return getattr(np.dtype(value), name)
+    if isinstance(value, range | slice) and name in ("start", "stop", "step", "indices"):
+        return getattr(value, name)
     if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)

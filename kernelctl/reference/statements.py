@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count
+from operator import delitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,12 @@ import numpy as np
 from kernelctl.errors import Span
 from kernelctl.frontend.inference.declarations import declarations
 from kernelctl.frontend.inference.merges import Point
-from kernelctl.frontend.source.parsing import function_def
+from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.symbols import PRANGE, Library, exception_class
 from kernelctl.reference import arithmetic, exceptions, patterns
 from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
 from kernelctl.reference.expressions import (
     OPERATORS,
-    ExpressionTranslator,
     Inlining,
     placed,
     variable,
@@ -24,6 +24,7 @@ from kernelctl.reference.expressions import (
 from kernelctl.reference.library import function_named
 from kernelctl.reference.memory import WatchedMemory
 from kernelctl.reference.races import WRITE
+from kernelctl.reference.scopes import ScopeTranslator
 
 Statements = list[ast.stmt]
 Loop = ast.For | ast.While
@@ -67,13 +68,18 @@ def _names_in(target: ast.expr) -> set[str]:
     return {x.id for x in ast.walk(target) if type(x) is ast.Name and type(x.ctx) is ast.Store}
 
 
-class Translator(ExpressionTranslator):
+class Translator(ScopeTranslator):
     def __init__(self, inlining: Inlining, options: Options) -> None:
         super().__init__(inlining, options.watch_arrays)
         self.options = options
         self.memory = inlining.memory
         self.watched = isinstance(self.memory, WatchedMemory)
         self._temporaries = (f"<temporary {number}>" for number in count())
+        self.ticker = options.tick
+        self.start_function()
+
+    def start_function(self) -> None:
+        super().start_function()
         self._loops: list[Loop] = []
         self._declared = {name: kind_of(type) for name, type, _ in declarations(self.function)}
         self._widened: set[str] = set()
@@ -81,17 +87,18 @@ class Translator(ExpressionTranslator):
 
     def module(self) -> ast.Module:
         """Defines the function as "<function>", without its annotations and defaults."""
-        function, old = self.function, self.function.tree.args
-        groups = [[ast.arg(x.arg) for x in g] for g in (old.posonlyargs, old.args, old.kwonlyargs)]
-        first, middle, last = groups
-        rest = old.vararg and ast.arg(old.vararg.arg)
-        signature = ast.arguments(first, middle, rest, last, [None] * len(last), None, [])
-        unset = sorted(function.local_names - function.parameter_names)
-        self.maybe_unset = set(unset)
+        old = self.function.tree
+        tree = function_def(
+            "<function>", self.signature(old.args, with_defaults=False), self.body()
+        )
+        return ast.fix_missing_locations(ast.Module([placed(tree, old)], []))
+
+    def body(self) -> Statements:
+        function = self.function
+        unset = sorted(function.bound_names - function.parameter_names)
+        self.maybe_unset.update(unset)
         body = [_assignment(name, self.embed(UNSET)) for name in unset]
-        body += [*self.tick(function.tree), *self.block(function.tree.body)]
-        tree = function_def("<function>", signature, body)
-        return ast.fix_missing_locations(ast.Module([placed(tree, function.tree)], []))
+        return [*body, *self.tick(function.tree), *self.block(function.tree.body)]
 
     def block(self, statements: Statements) -> Statements:
         result: Statements = []
@@ -130,10 +137,13 @@ class Translator(ExpressionTranslator):
         elif isinstance(target, ast.Tuple | ast.List):
             names = [next(self._temporaries) for _ in target.elts]
             items: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
+            for k in (k for k, x in enumerate(target.elts) if type(x) is ast.Starred):
+                items[k] = ast.Starred(items[k], ast.Store())
             value = self.call(target, self.memory.elements, value)
             yield ast.Assign([ast.Tuple(items, ast.Store())], value)
             for item, name in zip(target.elts, names, strict=True):
-                yield from self.assign(item, variable(name))
+                inner = item.value if type(item) is ast.Starred else item
+                yield from self.assign(inner, variable(name))
         else:
             yield ast.Expr(self.generic_visit(target))
 
@@ -187,6 +197,19 @@ class Translator(ExpressionTranslator):
         target = self.touched(node.target, kind)
         changed = self.call(node, arithmetic.in_place, apply, target, value)
         return self.assign(node.target, changed)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        (statement,) = self.assign(node.target, self.visit(node.value))
+        return placed(ast.NamedExpr(node.target, statement.value), node)  # type: ignore[attr-defined]
+
+    def visit_Delete(self, node: Any) -> Iterator[ast.stmt]:
+        for target in node.targets if type(node) is ast.Delete else node.elts:
+            if isinstance(target, ast.Name):
+                yield from (ast.Expr(self.visit(target)), _assignment(target.id, self.embed(UNSET)))
+            elif isinstance(target, ast.Subscript):
+                yield ast.Expr(self.call(target, delitem, *self.place(target)[:2]))
+            elif isinstance(target, ast.Tuple | ast.List):
+                yield from self.visit_Delete(target)
 
     def visit_If(self, node: ast.If) -> Statements:
         branch = ast.If(self.visit(node.test), self.block(node.body), self.block(node.orelse))
@@ -269,6 +292,8 @@ class Translator(ExpressionTranslator):
 
     def iterable(self, node: ast.expr) -> ast.expr:
         """Arrays are read through `memory`, also inside `zip` and `enumerate`."""
+        if isinstance(node, ast.Starred):
+            return self.visit(node)
         callee = self.outer_value(node.func) if isinstance(node, ast.Call) else None
         if isinstance(node, ast.Call) and str(callee) in ("zip", "enumerate"):
             arguments, keywords = map(self.iterable, node.args), map(self.visit, node.keywords)

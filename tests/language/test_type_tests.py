@@ -66,7 +66,7 @@ def test_a_branch_that_is_ruled_out_need_not_compile(engine):
 
 @pytest.mark.parametrize(
     ("test", "message"),
-    [("isinstance(p, list)", "cannot test for list"), ("isinstance(np, int)", "cannot test np")],
+    [("isinstance(p, abs)", "cannot test for abs"), ("isinstance(np, int)", "cannot test np")],
 )
 def test_what_isinstance_cannot_tell_is_refused(test, message):
     with pytest.raises(CompileError, match=message):

@@ -26,6 +26,7 @@ from kernelctl.frontend.inference.branching import branch, by_case
 from kernelctl.frontend.lowering.builtins import element_type, from_items
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.signatures import accepts, require_arguments
+from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.scalars.arithmetic import compare, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.numbers import joined, negation, operate, truth
@@ -54,7 +55,9 @@ def argument(context: Context, node: ast.expr) -> Value:
     """An argument of a function of arrays. Arrays stay lazy, also in a tuple or a list."""
     if not isinstance(node, ast.Tuple | ast.List):
         return context.operand(node)
-    return context.visit(node, lambda *_: Tuple(tuple([argument(context, x) for x in node.elts])))
+    return context.visit(
+        node, lambda *_: Tuple(tuple(spread(context, node.elts, partial(argument, context))))
+    )
 
 
 def call(

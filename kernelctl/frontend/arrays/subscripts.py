@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.arguments import array_of
@@ -11,6 +12,7 @@ from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.lowering.sequences import misuse
 from kernelctl.frontend.scalars.numbers import whole_number
 from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Static, Tuple, Value, View
@@ -81,7 +83,13 @@ def _items(context: Context, node: ast.Subscript) -> list[Item]:
     items = [(_item(context, x), x) for x in nodes]
     if not isinstance(node.slice, ast.Tuple) and isinstance(only := items[0][0], Tuple):
         items = [(item, node.slice) for item in only.items]
-    return [(array_of(context, x) if isinstance(x, Tuple) else x, at) for x, at in items]
+    return [(_as_item(context, x), at) for x, at in items]
+
+
+def _as_item(context: Context, item: Any) -> Value | Slice:
+    if is_slice(item):
+        return Slice(*[None if x == NONE else x.expression for x in item.items])
+    return array_of(context, item) if isinstance(item, Tuple) else item
 
 
 def _item(context: Context, node: ast.expr) -> Value | Slice:

@@ -95,7 +95,7 @@ def settle_reductions(
     for name, accumulator in opened.items():
         warn_of_narrowing(context, loop, name, starts[name], used[name].type)
         if accumulator.python_terms:
-            context.python_totals.add((context.frame.path, name))
+            context.python_totals.add(build.stem(name))
         total = _close(context, name, accumulator, firsts[name])
         if accumulator.has_terms:
             is_apart = firsts[name] is not starts[name]

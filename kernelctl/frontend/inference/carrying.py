@@ -198,7 +198,7 @@ def settle(
         edges = lower(carried)
         wider = {variable.name: _close(context, variable, edges) for variable in carried}
         # A sum that is still Python's may have had terms, if an inner loop reduces it with them.
-        mixed = {name for name in sums if (context.frame.path, name) in context.python_totals}
+        mixed = {name for name in sums if build.stem(name) in context.python_totals}
         sums -= mixed
         if all(wider[x.name] == x.guess and not (x.start and x.name in mixed) for x in carried):
             break
@@ -214,6 +214,12 @@ def settle(
 
 def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
     """Whether the loop only adds to a variable, and nothing can read it before the loop is over."""
+    consumer = context.frame.consumer
+    if consumer and name in consumer.names:
+        jumps = any(type(node) in (ast.Return, ast.Break) for node in ast.walk(loop))
+        return name in consumer.sums and not (jumps or loop.orelse)
+    if name in context.frame.function.read_later:
+        return False
     statements = context.flow.assigned(loop)[name]
     found = [variable_steps(context, statement) for statement in statements]
     if loop.orelse or not all(x and family_of(x[0].operator) == "add" for x in found):

@@ -13,7 +13,7 @@ def declarations(function: ParsedFunction) -> Iterator[tuple[str, ScalarType, as
     """`int`, `float` and the like are ordinary type hints, and as in Python they change nothing."""
     for name, element in function.dialect.locals:
         yield name, ScalarType(element), function.tree
-    for node in function.nodes if function.dialect.reads_annotations else ():
+    for node in function.own_nodes if function.dialect.reads_annotations else ():
         if type(node) is ast.AnnAssign and type(node.target) is ast.Name:
             is_local = getattr(node.annotation, "id", None) in function.local_names
             declared = None if is_local else local_type(node.annotation, function.names)

@@ -1,8 +1,11 @@
 """Which variables each branch or loop assigns, and which are read later. Sets are bit masks."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.scopes import assigned_in_expressions, nodes_of_scope
 
 Compound = ast.If | ast.For | ast.While
 
@@ -18,27 +21,29 @@ class _Exits(NamedTuple):
 class Liveness:
     """It errs toward live, which costs at most a variable that nobody reads."""
 
-    def __init__(self, body: list[ast.stmt]) -> None:
+    def __init__(self, function: ParsedFunction, at_yield: Sequence[str] = ()) -> None:
+        """Each `yield` assigns `at_yield`. Those, and what closures read, are live throughout."""
+        self._function, self._at_yield = function, at_yield
         self._bits: dict[str, int] = {}
         self._read: dict[ast.AST, int] = {}
         self._exposed: dict[ast.AST, int] = {}
         self._assigned: dict[ast.AST, dict[str, list[ast.stmt]]] = {}
         self._after: dict[ast.AST, int] = {}
         self._at_head: dict[ast.AST, int] = {}
-        self._before(body, 0, _Exits())
+        self._always = {*at_yield, *function.read_later}
+        self._before(function.tree.body, 0, _Exits())
 
     def is_live_after(self, statement: ast.AST, name: str) -> bool:
-        return bool(self._after[statement] & self._bits.get(name, 0))
+        return name in self._always or bool(self._after[statement] & self._bits.get(name, 0))
 
     def is_live_at_head(self, loop: ast.AST, name: str) -> bool:
         """Or at the start of an `except`, or for a `try`, of its `finally`."""
-        return bool(self._at_head[loop] & self._bits.get(name, 0))
+        return name in self._always or bool(self._at_head[loop] & self._bits.get(name, 0))
 
     def assigned(self, statement: Compound) -> dict[str, list[ast.stmt]]:
         """The statements that assign each name in its body or header, in source order."""
         if statement not in self._assigned:
-            found = {name: [statement] for name in _targets(statement)}
-            self._assigned[statement] = self._collect(statement.body, found)  # type: ignore[arg-type]
+            self._assigned[statement] = self._collect(statement.body, self._own(statement, {}))
         return self._assigned[statement]
 
     def changed(self, statement: Compound | ast.Try) -> list[str]:
@@ -63,8 +68,20 @@ class Liveness:
                 clauses = (x for handler in inner.handlers for x in handler.body)
                 self._collect([*inner.body, *clauses, *inner.orelse, *inner.finalbody], found)
             else:
-                for name in _targets(inner):
-                    found.setdefault(name, []).append(inner)
+                self._own(inner, found)
+        return found
+
+    def _own(
+        self, statement: ast.stmt, found: dict[str, list[ast.stmt]]
+    ) -> dict[str, list[ast.stmt]]:
+        """Add what a statement assigns outside its blocks."""
+        is_yield = type(statement) is ast.Expr and type(statement.value) is ast.Yield
+        for name in self._at_yield if is_yield else _targets(statement):
+            found.setdefault(name, []).append(statement)
+        if self._function.assigned_in_expressions:
+            parts = (x for x in ast.iter_child_nodes(statement) if isinstance(x, ast.expr))
+            for name in assigned_in_expressions(nodes_of_scope(parts)):
+                found.setdefault(name, []).append(ast.Pass())  # which is no step of a reduction
         return found
 
     def _bit(self, name: str) -> int:
@@ -74,7 +91,7 @@ class Liveness:
         if root not in self._read:
             mask, both = 0, getattr(root, "target", None) if type(root) is ast.AugAssign else None
             for node in ast.walk(root):
-                if type(node) is ast.Name and (type(node.ctx) is ast.Load or node is both):
+                if type(node) is ast.Name and (type(node.ctx) is not ast.Store or node is both):
                     mask |= self._bit(node.id)
             self._read[root] = mask
         return self._read[root]
@@ -133,7 +150,9 @@ class Liveness:
 
 def _targets(statement: ast.stmt) -> Iterator[str]:
     pending: list[ast.expr] = []
-    if isinstance(statement, ast.Assign):
+    if isinstance(statement, ast.FunctionDef):
+        yield statement.name
+    elif isinstance(statement, ast.Assign | ast.Delete):
         pending = statement.targets[::-1]
     elif isinstance(statement, ast.For | ast.AugAssign | ast.AnnAssign):
         pending = [statement.target] if getattr(statement, "value", True) else []
@@ -143,3 +162,5 @@ def _targets(statement: ast.stmt) -> Iterator[str]:
             yield target.id
         elif isinstance(target, ast.Tuple | ast.List):
             pending += target.elts[::-1]
+        elif isinstance(target, ast.Starred):
+            pending.append(target.value)

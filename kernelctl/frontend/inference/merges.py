@@ -27,6 +27,8 @@ under that of the outermost `prange` that reduces them.
 
 Entries are per call path: the positions of the calls that were expanded in place, from the kernel
 inward. The kernel's own path is (), and each IR function starts a path of its own.
+Nested functions, comprehensions and copies of a loop's body are listed under the path of the
+function whose source holds them.
 """
 
 import ast
@@ -53,3 +55,18 @@ def function_path(number: int) -> CallPath:
 def position(node: ast.stmt | ast.expr) -> Position:
     """What identifies a node within its function, in the tree or in a copy of it."""
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+def source_path(copies: dict[CallPath, CallPath], path: CallPath) -> CallPath:
+    """The path under which the reference runs the code at `path`."""
+    length = next((n for n in range(len(path), 0, -1) if path[:n] in copies), 0)
+    return (*copies[path[:length]], *path[length:]) if length else path
+
+
+def by_source_path(merges: MergeTypes, copies: dict[CallPath, CallPath]) -> MergeTypes:
+    """The table without the paths of copies, and without the types on which copies differ."""
+    result: MergeTypes = {}
+    for (path, place, point), types in merges.items():
+        known = result.setdefault((source_path(copies, path), place, point), dict(types))
+        known.update({x: None for x in known.keys() & types.keys() if known[x] != types[x]})
+    return result

@@ -15,12 +15,13 @@ from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import home_of
 from kernelctl.frontend.lowering import protocols, reductions
 from kernelctl.frontend.lowering.attributes import attribute_of
+from kernelctl.frontend.lowering.closures import opened
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
+from kernelctl.frontend.lowering.unpacking import unpacked
 from kernelctl.frontend.lowering.variables import named_load, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
-from kernelctl.frontend.scalars.numbers import operate
 from kernelctl.frontend.scalars.storing import as_declared
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.values import (
@@ -42,7 +43,7 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
     if not isinstance(target, ast.Subscript):
         value = context.kept(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
-        value = context.rules.value(context, value)
+        value = opened(context, context.rules.value(context, value))
         if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
             value = as_declared(context, value, declared)
         if by_loop:
@@ -52,9 +53,9 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
     elif isinstance(target, ast.Subscript):
         context.visit(target, lambda *_: _write(context, _place(context, target), value))
     elif isinstance(target, ast.Tuple | ast.List):
-        items = context.visit(target, lambda *_: _unpack(context, value, target.elts))
+        items = context.visit(target, lambda *_: unpacked(context, value, target.elts))
         for inner, item in zip(target.elts, items, strict=True):
-            assign_to(context, inner, item, by_loop)
+            assign_to(context, inner.value if type(inner) is ast.Starred else inner, item, by_loop)
     elif isinstance(target, ast.Attribute):
         owner = context.stored(target.value)
         context.visit(target, lambda *_: _set_attribute(context, owner, target.attr, value))
@@ -80,24 +81,6 @@ def _set_name(context: Context, name: str, value: Value) -> None:
     if type(step) is Operation:
         context.emit(Assign(home, step, context.span))
     context.variables[name] = value
-
-
-def _unpack(context: Context, value: Value, targets: list[ast.expr]) -> list[Value]:
-    """The items, safe from the assignments that follow."""
-    count = len(targets)
-    for target in targets:
-        if isinstance(target, ast.Starred):
-            raise unsupported(target, context.frame.span(target))
-    if isinstance(value, View):
-        message = f"cannot unpack {{0}} items of {value.name!r} into {count} names"
-        length = value.shape[0]
-        context.check(operate("equal", length, count), "value", message, length)
-        return [arrays.read(context, value.at(build.integer(k))) for k in range(count)]
-    if not isinstance(value, Tuple) or len(value.items) != count:
-        hint = "give one name for each item of a tuple"
-        raise context.error(f"cannot unpack {describe(value)} into {count} names", hint)
-    names = (x.id if isinstance(x, ast.Name) else build.TEMPORARY for x in targets)
-    return [context.fixed(item, name) for item, name in zip(value.items, names, strict=True)]
 
 
 class _Item(NamedTuple):
@@ -174,6 +157,8 @@ def assign(context: Context, node: ast.Assign) -> None:
 def _right_side(context: Context, target: ast.expr, node: ast.expr) -> Value:
     """In `u, v = a + 1, b + 1` each new array takes its name, for `inspect`."""
     if not (isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple)):
+        return context.inexact(node)
+    if any(type(item) is ast.Starred for item in node.elts):
         return context.inexact(node)
     names = chain((getattr(x, "id", build.TEMPORARY) for x in target.elts), repeat(build.TEMPORARY))
     return Tuple(tuple([context.kept(context.inexact(x), next(names)) for x in node.elts]))

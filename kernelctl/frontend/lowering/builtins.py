@@ -8,6 +8,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.iteration import ITERATORS
+from kernelctl.frontend.lowering.unpacking import as_tuple
 from kernelctl.frontend.scalars.arithmetic import extreme
 from kernelctl.frontend.scalars.numbers import promote
 from kernelctl.frontend.scalars.storing import as_filler
@@ -162,6 +163,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "numpy.finfo": partial(_type_limits, True),
     "numpy.iinfo": partial(_type_limits, False),
     "builtins.len": _length,
+    "builtins.tuple": as_tuple,
     "builtins.min": partial(_extreme, "min"),
     "builtins.max": partial(_extreme, "max"),
 }

@@ -12,11 +12,14 @@ from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.lowering import library, protocols
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
+from kernelctl.frontend.lowering.closures import closure_class
 from kernelctl.frontend.lowering.functions import call_helper
+from kernelctl.frontend.lowering.iteration import in_library
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.lowering.type_tests import TYPE_TESTS
+from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.lowering.vocabulary import HINTS, array_function, method, require_known
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
@@ -28,6 +31,7 @@ from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
     WHOLE,
+    Instance,
     Pending,
     Scalar,
     Static,
@@ -80,6 +84,9 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if bound := protocols.bound_method(context, callee, "__call__"):
         values, keywords = _arguments(context, node, context.stored)
         return bound(*values, **keywords)
+    if closure := closure_class(callee):
+        values, keywords = _arguments(context, node, context.stored)
+        return call_helper(context, node, closure.function, values, keywords, False, callee)
     if callee == _PRINT:
         return print_call(context, node)
     if function := library.function_in(callee):
@@ -136,15 +143,7 @@ def _call_mapped(context: Context, owner: Any, name: str, node: ast.Call) -> Val
 def _arguments(
     context: Context, node: ast.Call, evaluate: Callable[[ast.expr], Value]
 ) -> tuple[list[Value], dict[str, Value]]:
-    values: list[Value] = []
-    for argument in node.args:
-        if not isinstance(argument, ast.Starred):
-            values.append(evaluate(argument))
-        elif isinstance(spread := context.evaluate(argument.value), Tuple):
-            values += spread.items
-        else:
-            hint = "pass each value by itself"
-            raise context.error(f"* needs a tuple, not {describe(spread)}", hint, node=argument)
+    values = spread(context, node.args, evaluate)
     keywords: dict[str, Value] = {}
     for keyword in node.keywords:
         if keyword.arg is None or keyword.arg in keywords:
@@ -206,6 +205,8 @@ def _call_builtin(
     if function is None:
         hint = HINTS.get(member.name.removeprefix("numpy."), "check its spelling")
         raise context.error(f"cannot call {member}", hint)
+    if member.name in _EXTREMES and values and (keywords or not _are_numbers(values)):
+        return _extreme_item(context, member, values, keywords)
     require_arguments(context, str(member), function, values, keywords)
     if member.name in _EXTREMES and len(values) == 1 and isinstance(values[0], View):
         from kernelctl.library.python import extreme
@@ -215,6 +216,25 @@ def _call_builtin(
         for value in (*values, *keywords.values()):
             context.as_scalar(value)
     return context.rules.function(str(member), function)(context, *values, **keywords)
+
+
+def _are_numbers(values: list[Value]) -> bool:
+    """Whether they are numbers, or one tuple or array of them."""
+    items = values[0].items if len(values) == 1 and isinstance(values[0], Tuple) else values
+    return not any(isinstance(x, Tuple | Instance | Static) for x in items)
+
+
+def _extreme_item(
+    context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
+) -> Value:
+    """`min` or `max` of any iterable."""
+    key, default = keywords.pop("key", NONE), keywords.pop("default", None)
+    if keywords or (default and len(values) > 1):
+        hint = f"write {member}(items, key=..., default=...) or {member}(a, b, key=...)"
+        raise context.error(f"wrong arguments for {member}", hint)
+    items = Tuple(tuple(values)) if len(values) > 1 else values[0]
+    defaults = [default] if default else []
+    return in_library("extreme", context, Static(str(member)), items, key, *defaults)
 
 
 def _intrinsic(context: Context, operator: str, values: list[Value]) -> Value:

@@ -1,25 +1,27 @@
 """Expressions that may skip an operand: `and`, `or`, chained comparisons and `a if c else b`."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise
-from kernelctl.frontend.context import Context
+from kernelctl.frontend.context import Context, Edge
 from kernelctl.frontend.inference.branching import branch
-from kernelctl.frontend.inference.joining import join_of, merged_type
+from kernelctl.frontend.inference.joining import Merge, join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union, possible, union_of
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
+from kernelctl.frontend.lowering.iteration import in_library, is_iterable
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import any_of, both, either, negation, truth
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
+    UNSET,
     DataType,
     Instance,
     Scalar,
@@ -40,10 +42,36 @@ def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
     return value
 
 
+def _branch(context: Context, test: Expression, *sides: Callable[[], Value]) -> Value:
+    """One of two values, where either operand may assign variables with `:=`."""
+    names = dict.fromkeys(context.frame.function.assigned_in_expressions)
+    if not names or type(test) is Constant:
+        return branch(context, test, *sides)
+    merge, before, edges = Merge.starting(context), context.variables, list[Edge]()
+
+    def changed(edge: Edge) -> list[str]:
+        return [x for x in names if edge.variables.get(x) is not before.get(x)]
+
+    def lower(side: Callable[[], Value]) -> Value:
+        context.variables = dict(before)
+        value = side()
+        edges.append(edge := context.edge())
+        if changed(edge):
+            edge.draft.append([])  # what will be assigned here must not be speculated
+        return value
+
+    value = branch(context, test, *(partial(lower, side) for side in sides))
+    context.variables, drafts = dict(before), [edge.draft for edge in edges]
+    for name in dict.fromkeys(name for edge in edges for name in changed(edge)):
+        bindings = [edge.variables.get(name, UNSET) for edge in edges]
+        context.variables[name] = merge.value(context, drafts, bindings, name)[0]
+    return value
+
+
 def conditional(context: Context, node: ast.IfExp) -> Value:
     test = condition(context, node.test)
     arms = (partial(context.stored, arm) for arm in (node.body, node.orelse))
-    value = branch(context, test, *arms)
+    value = _branch(context, test, *arms)
     return value if type(test) is Constant else _recorded(context, node, value)
 
 
@@ -123,7 +151,7 @@ def _step(
     if isinstance(value, Scalar) and value.element.is_bool:
         first = decided if not value.cases else replace(value, expression=decided.expression)
         result = context.shallow(
-            branch(context, test, *[operand, lambda: first][:: 1 if is_and else -1])
+            _branch(context, test, *[operand, lambda: first][:: 1 if is_and else -1])
         )
         if isinstance(result, Scalar) and not result.element.is_bool:
             result = context.shared(result)
@@ -137,7 +165,7 @@ def _step(
         return Tuple((second, Scalar(truth_of(context, second, node)) if node else decided))
 
     pairs = [following, lambda: Tuple((value, decided))][:: 1 if is_and else -1]
-    pair: Any = branch(context, test, *pairs)
+    pair: Any = _branch(context, test, *pairs)
     return pair.items[0], pair.items[1].expression
 
 
@@ -167,7 +195,7 @@ def _chain(context: Context, left: Value, signs: list[ast.cmpop], rest: list[ast
         return context.visit(context.node, lambda *_: _chain(context, right, signs[1:], rest[1:]))
 
     failed = Scalar(build.FALSE, result.weak)
-    return context.shallow(branch(context, result.expression, remainder, lambda: failed))
+    return context.shallow(_branch(context, result.expression, remainder, lambda: failed))
 
 
 def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Scalar:
@@ -194,19 +222,40 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
         result = literal(_identity(left) == _identity(right)).expression
     elif is_search and all(map(_is_text, (left, right))):
         result = literal(left.symbol in right.symbol).expression  # type: ignore[union-attr]
-    elif is_search:
-        if not isinstance(right, Tuple):
-            hint = "write low <= value < high for a range, or a loop for an array"
-            raise context.error(f"'in' needs a tuple, not {describe(right)}", hint)
+    elif is_search and not isinstance(right, Tuple):
+        if not is_iterable(context, right):
+            hint = "it takes a tuple, an array, a range, a container or a generator"
+            raise context.error(f"'in' cannot search {describe(right)}", hint)
+        result = truth_of(context, in_library("contains", context, right, left))
+    elif is_search and isinstance(right, Tuple):
         left, result = context.fixed(left), build.FALSE
         for item in right.items:
             result = context.share(either(result, _equal(context, left, item)))
     elif isinstance(sign, ast.Eq | ast.NotEq):
         result = _equal(context, left, right)
+    elif isinstance(left, Tuple) and isinstance(right, Tuple):
+        return _in_order(context, sign, left.items, right.items)
     else:
         return compare(context, COMPARING[type(sign)], *map(context.as_scalar, (left, right)))
     opposite = isinstance(sign, ast.IsNot | ast.NotIn | ast.NotEq)
     return Scalar(negation(result) if opposite else result, weak=True)
+
+
+def _in_order(
+    context: Context, sign: ast.cmpop, left: Sequence[Value], right: Sequence[Value]
+) -> Scalar:
+    """Tuples compare as the first items that differ do, or else as their lengths."""
+    if not (left and right):
+        return _relation(context, sign, literal(len(left)), literal(len(right)))
+    first, second = context.fixed(left[0]), context.fixed(right[0])
+    if len(left) == len(right) == 1 and isinstance(first, Scalar):
+        return _relation(context, sign, first, second)
+
+    def plain(compute: Callable[..., Scalar], *operands: Any) -> Callable[[], Value]:
+        return lambda: Scalar(compute(context, sign, *operands).expression, weak=True)
+
+    sides = plain(_in_order, left[1:], right[1:]), plain(_relation, first, second)
+    return context.shallow(branch(context, _equal(context, first, second), *sides))
 
 
 def _is_text(value: Value) -> bool:
@@ -240,6 +289,7 @@ def _equal(context: Context, left: Value, right: Value) -> Expression:
         kinds = [scalar_type_of(side.symbol) for side in (left, right)]
         same = kinds[0].element == kinds[1].element if kinds[0] and kinds[1] else left == right
         return literal(same).expression
-    if NONE in (left, right):
+    plain = [x for x in (left, right) if isinstance(x, Tuple) or getattr(x, "weak", False)]
+    if NONE in (left, right) or set(map(type, plain)) == {Tuple, Scalar}:
         return build.FALSE
     return compare(context, "equal", context.as_scalar(left), context.as_scalar(right)).expression

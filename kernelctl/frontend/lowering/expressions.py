@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import products, subscripts
@@ -15,11 +16,14 @@ from kernelctl.frontend.lowering import (
     library,
     protocols,
 )
+from kernelctl.frontend.lowering.ranges import is_slice, slice_expression
+from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.lowering.variables import read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Namespace
 from kernelctl.frontend.values import (
+    NONE,
     Pending,
     Scalar,
     Static,
@@ -52,7 +56,7 @@ def _name(context: Context, node: ast.Name) -> Value:
 
 
 def _tuple(context: Context, node: ast.Tuple) -> Value:
-    return context.tuple_of(tuple([context.stored(item) for item in node.elts]))
+    return context.tuple_of(tuple(spread(context, node.elts, context.stored)))
 
 
 def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
@@ -113,9 +117,9 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):
             hint = "make the constant a tuple or a NumPy array"
         raise context.error(f"cannot index {_named(node.value, owner)}", hint)
-    if isinstance(node.slice, ast.Slice):
-        return Tuple(owner.items[_constant_slice(context, node.slice)])
-    index, count = context.scalar(node.slice), len(owner.items)
+    if is_slice(key := context.evaluate(node.slice)):
+        return Tuple(owner.items[_constant_slice(context, key, node.slice)])
+    index, count = context.as_scalar(key, node.slice), len(owner.items)
     if not count or isinstance(index.known, int):
         if not count or not -count <= index.known < count:
             hint = "the first item is 0, and the last is -1"
@@ -135,8 +139,8 @@ def _named(node: ast.expr, value: Value) -> str:
     )
 
 
-def _constant_slice(context: Context, node: ast.Slice) -> slice:
-    parts = [part and context.scalar(part) for part in (node.lower, node.upper, node.step)]
+def _constant_slice(context: Context, key: Any, node: ast.expr) -> slice:
+    parts = [None if part == NONE else part for part in key.items]
     if any(part and not isinstance(part.known, int) for part in parts):
         hint = "use an array if the bounds vary"
         raise context.error("a slice of a tuple needs constant integers", hint, node=node)
@@ -151,6 +155,7 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.Constant: _constant,
     ast.Name: _name,
     ast.Tuple: _tuple,
+    ast.Slice: slice_expression,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,
     ast.BoolOp: conditions.logical,

@@ -44,11 +44,12 @@ from kernelctl.frontend.inference.signatures import (
     signature_of,
     views_in,
 )
-from kernelctl.frontend.lowering import inlining
+from kernelctl.frontend.lowering import closures, inlining
 from kernelctl.frontend.scalars.zero_divisors import defer_checks
 from kernelctl.frontend.source.call_graph import grows_integers
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.scopes import CLOSURE
 from kernelctl.frontend.values import (
     LOCAL,
     STORED,
@@ -117,9 +118,20 @@ def call_helper(
     values: list[Value],
     keywords: dict[str, Value],
     boxes: bool = True,
+    closure: Instance | None = None,
 ) -> Value | Unreadable:
-    arguments = inlining.bind_arguments(context, function, values, keywords)
+    """`closure` is the value of a nested function."""
+    cls = closures.closure_class(closure)
+    defaults = dict(zip(cls.defaults, closure.items, strict=False)) if cls and closure else None
+    values = [context.settled(value) for value in values]  # library code keeps arrays lazy
+    arguments = inlining.bind_arguments(context, function, values, keywords, defaults)
     convert = context.rules_of(function).entered(context, function, arguments, boxes)
+    if cls and closure:
+        arguments[CLOSURE] = closure
+        context.shares_source((*context.frame.path, position(node)), cls.path)
+    if context.frame.function.assigned_in_expressions:  # perhaps since a closure was read
+        arguments = {name: closures.closed(context, x) for name, x in arguments.items()}
+    arguments = {name: closures.sealed(x, function) for name, x in arguments.items()}
     return convert(_call_bound(context, node, function, arguments))
 
 
@@ -143,7 +155,7 @@ def _choose_instance(
     context: Context, function: ParsedFunction, arguments: Variables
 ) -> _Instance | None:
     """The typed function to call, or None to expand the helper in place."""
-    if context.intrinsics is not None or context.frame.library_call:
+    if context.intrinsics is not None or context.frame.library_call or function.is_generator:
         return None
     graph, frames = context.graph, list(context.frame.chain())
     declared = function.declaration.signature.parameters if function.declaration else ()

@@ -1,13 +1,15 @@
 """The body of a helper or another kernel: binding its arguments, and expanding it in place."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from kernelctl.errors import Caller, CompileError, Span, suggest
 from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
 from kernelctl.frontend.inference.joining import Merge, merged_type
 from kernelctl.frontend.inference.merges import VALUE, CallPath
+from kernelctl.frontend.lowering.closures import sealed
+from kernelctl.frontend.lowering.generators import suspended
 from kernelctl.frontend.lowering.variables import extent_expression, from_symbol
 from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.scalars.storing import as_declared
@@ -56,6 +58,8 @@ def run_function(
 ) -> Value | Unreadable:
     """Lower a body whose `return` leaves a Block, and give what it returns."""
     function = frame.function
+    if function.is_generator:
+        return suspended(context, frame, variables)
     merge = Merge.starting(context)
     outer = context.frame, context.variables, context.node
     context.suspended.append(context.variables)
@@ -102,6 +106,7 @@ def finish_function(context: Context) -> None:
 
 
 def return_value(context: Context, value: Value) -> None:
+    value = sealed(value, context.frame.function)
     declaration = context.frame.function.declaration
     if declaration and declaration.returns is not None:
         value = _as_declared(context, value, declaration.returns)
@@ -135,8 +140,13 @@ def _conformed(context: Context, value: Value, declared: ValueType) -> Value | N
 
 
 def bind_arguments(
-    context: Context, function: ParsedFunction, values: list[Value], keywords: dict[str, Value]
+    context: Context,
+    function: ParsedFunction,
+    values: list[Value],
+    keywords: dict[str, Value],
+    defaults: Mapping[str, Value] | None = None,
 ) -> Variables:
+    """`defaults` are those of a nested function, which its definition evaluated."""
     arguments, name = function.tree.args, function.name
     if arguments.kwarg:
         span: Span = function.span(arguments.kwarg)
@@ -158,6 +168,7 @@ def bind_arguments(
             hint = "give it by position or by name"
             raise context.error(f"{name!r} is given {keyword!r} twice", hint)
         given[keyword] = value
+    given |= {name: value for name, value in (defaults or {}).items() if name not in given}
     for parameter in function.parameters:
         if parameter.arg not in given:
             if parameter.arg not in function.defaults:

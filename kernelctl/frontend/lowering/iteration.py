@@ -1,118 +1,194 @@
-"""What a `for` can run over: ranges, arrays, tuples, `enumerate`, `zip` and `reversed`."""
+"""The iteration protocol, and `enumerate`, `zip` and `reversed`.
+
+Whatever a `for` runs over comes down to a tuple, a counted `Iteration` or a generator. A class
+gives one of those, or another iterable, from `__iter__`. A sequence has `__len__`, and `__at__` for
+a position that is in range, through which `zip` takes items in step with a generator. If its length
+cannot change, it needs no `__iter__`.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.generators import Iterator, consume, is_generator, new_origin
+from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.protocols import bound_method, call_method
+from kernelctl.frontend.lowering.ranges import make_range, make_slice
 from kernelctl.frontend.scalars.arithmetic import binary
-from kernelctl.frontend.scalars.numbers import both, choose, either, operate, whole_number
+from kernelctl.frontend.scalars.numbers import any_of, both, operate, whole_number
 from kernelctl.frontend.scalars.rounding import to_python
-from kernelctl.frontend.values import Iteration, Scalar, Tuple, Value, View, describe, literal
+from kernelctl.frontend.values import (
+    Aggregate,
+    Class,
+    Instance,
+    Iteration,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
 from kernelctl.ir import build
-from kernelctl.ir.build import ONE, ZERO
-from kernelctl.ir.intervals import clipped, hull, lies_in
+from kernelctl.ir.build import TRUE, ZERO
 from kernelctl.ir.nodes import Constant, Expression
-from kernelctl.ir.types import I64, U64, limits
+from kernelctl.ir.signature import MAX_DIMENSION
+from kernelctl.ir.types import I64
 
-_LONGEST = limits(I64)[1]
-
-
-def _range(
-    parallel: bool,
-    context: Context,
-    first: Value,
-    second: Value | None = None,
-    third: Value | None = None,
-    /,
-) -> Iteration:
-    given = (first, second, third or literal(1)) if second else (literal(0), first, literal(1))
-    start, stop, step = (whole_number(context, x, "a range's argument") for x in given)
-    ends = [clipped(context.as_scalar(x).interval, limits(I64)) for x in given[:2]]
-    if not lies_in((ends[1][0] - ends[0][1], ends[1][1] - ends[0][0]), (-_LONGEST, _LONGEST)):
-        _require_countable(context, start, stop, step)
-    if step == ONE:
-        bounds = ends[0][0], max(ends[1][1] - 1, ends[0][0])
-        counted = partial(Scalar, weak=True, bounds=bounds)
-        return Iteration(start, stop, counted, parallel, counter_is_item=True)
-    start, step = context.fix(start), context.fix(step)
-    context.check(operate("not_equal", step, 0), "value", "the step of a range is zero")
-
-    def item(counter: Expression) -> Value:
-        return Scalar(build.add(start, build.multiply(counter, step)), True, hull(*ends))
-
-    return Iteration(ZERO, _count(context, start, stop, step), item, parallel)
+_MOST_LISTED = 256  # items of a loop that is written out to make a tuple
 
 
-def _require_countable(
-    context: Context, start: Expression, stop: Expression, step: Expression
-) -> None:
-    """Loops count in 64 bits, so their ends must be under 2**63 apart."""
-    first, last = (stop, start) if type(step) is Constant and step.value < 0 else (start, stop)
-    valid: Expression = build.apply("subtract_fits", last, first)
-    if step == ONE:
-        valid = either(valid, operate("less", stop, start))
-    elif type(step) is not Constant:
-        valid = both(valid, build.apply("subtract_fits", first, last))
-    message = "the range from {0} to {1} is too long: its ends must be under 2**63 apart"
-    context.defer(valid, message, start, stop).require()
+def in_library(name: str, context: Context, /, *values: Value, **keywords: Value) -> Value:
+    """A call of a function of library/iterables.py."""
+    from kernelctl.library import iterables
+
+    return expand(context, getattr(iterables, name), values, keywords)
 
 
-def _count(context: Context, start: Expression, stop: Expression, step: Expression) -> Expression:
-    if type(step) is Constant and 0 < abs(step.value) <= _LONGEST:
-        distance = build.subtract(*(stop, start)[:: 1 if step.value > 0 else -1])
-        if step.value == -1:
-            return distance
-        return build.add(operate("floor_divide", build.add(distance, -1), abs(step.value)), 1)
-    stop, rising = context.share(stop), context.share(operate("greater", step, 0))
-    low, high = (context.share(choose(rising, *pair)) for pair in ((start, stop), (stop, start)))
-    distance = build.cast(U64, build.add(build.subtract(high, low), -1))
-    steps = build.apply("floor_divide", distance, build.cast(U64, operate("absolute", step)))
-    return choose(operate("less", low, high), build.add(build.cast(I64, steps), 1), ZERO)
+def is_sequence(context: Context, value: Value) -> bool:
+    return bound_method(context, value, "__at__") is not None
 
 
-def as_iteration(context: Context, value: Value) -> Iteration:
-    if isinstance(value, Iteration):
-        return value
-    if isinstance(value, View):
-        return Iteration(ZERO, value.shape[0], lambda at: arrays.read(context, value.at(at)))
-    if isinstance(value, Tuple):
-        items = [context.fixed(item) for item in value.items]
+def is_iterable(context: Context, value: Value) -> bool:
+    if isinstance(value, View | Tuple | Iteration) or is_generator(value):
+        return True
+    return is_sequence(context, value) or bound_method(context, value, "__iter__") is not None
+
+
+def source_of(context: Context, value: Value) -> Value:
+    """What gives the items of `value`: the end of its chain of `__iter__` methods."""
+    while found := call_method(context, value, "__iter__"):
+        if isinstance(found, Instance) and found.cls == getattr(value, "cls", None):
+            message = f"cannot loop over {describe(value)}, which is its own iterator"
+            raise context.error(message, "write its __iter__ with 'yield'")
+        value = context.settled(found)
+    return value
+
+
+class _Cursor(NamedTuple):
+    """Items by position, from 0. The length is asked again for each."""
+
+    length: Callable[[], Expression]
+    item: Callable[[Expression], Value]
+
+
+def _cursor(context: Context, sequence: Any) -> _Cursor:
+    sequence = context.fixed(sequence)
+
+    def length() -> Expression:
+        count = context.exact(call_method(context, sequence, "__len__"))
+        return context.fix(whole_number(context, count, "a length"))
+
+    def item(at: Expression) -> Any:
+        return call_method(context, sequence, "__at__", Scalar(at, True, (0, MAX_DIMENSION)))
+
+    return _Cursor(length, item)
+
+
+def as_iteration(context: Context, source: Value) -> Iteration:
+    """The counted loop over what `source_of` gave, which is no generator."""
+    if isinstance(source, Iteration):
+        return source
+    if isinstance(source, View):
+        return Iteration(ZERO, source.shape[0], lambda at: arrays.read(context, source.at(at)))
+    if is_sequence(context, source):
+        cursor = _cursor(context, source)
+        return Iteration(ZERO, cursor.length(), cursor.item)
+    if isinstance(source, Tuple):
+        items = [context.fixed(item) for item in source.items]
 
         def item(counter: Expression) -> Value:
             return arrays.tuple_item(context, items, counter, context.node) if items else literal(0)
 
         return Iteration(ZERO, build.integer(len(items)), item)
-    hint = "loop over range, prange, an array, a tuple, enumerate or zip"
-    raise context.error(f"cannot loop over {describe(value)}", hint)
+    hint = "loop over a range, an array, a tuple, a container or a generator"
+    raise context.error(f"cannot loop over {describe(source)}", hint)
 
 
-def _from_zero(context: Context, value: Value) -> Iteration:
+def listed(context: Context, source: Value) -> Tuple | Iteration:
+    """The same as a tuple, if its length is a constant."""
+    if isinstance(source, Tuple):
+        return source
+    loop = as_iteration(context, source)
+    start, stop = loop.start, loop.stop
+    if type(start) is type(stop) is Constant and stop.value - start.value <= _MOST_LISTED:
+        return Tuple(tuple([loop.item(build.integer(k)) for k in range(start.value, stop.value)]))
+    return loop
+
+
+def from_zero(context: Context, source: Value) -> Iteration:
     """The iteration with its counter starting at 0, and its length fixed."""
-    inner = as_iteration(context, value)
+    inner = as_iteration(context, source)
     start = context.fix(inner.start)
     stop = context.fix(inner.stop)
     length = stop if start == ZERO else build.subtract(operate("max", stop, start), start)
     return Iteration(ZERO, length, lambda at: inner.item(build.add(start, at)), inner.parallel)
 
 
+@dataclass(frozen=True)
+class _Adapter(Iterator):
+    """An iterator whose `__iter__` is `adapt` of its items."""
+
+    adapt: Callable[..., Value]
+
+    def describe(self, instance: Aggregate) -> str:
+        return "an iterator"
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return self._start if name == "__iter__" else None
+
+    def _start(self, context: Context, instance: Instance) -> Value:
+        consume(context, instance)
+        return self.adapt(context, *instance.items)
+
+
+def _adapted(context: Context, adapt: Callable[..., Value], *items: Value) -> Value:
+    return Instance(items, _Adapter(new_origin(context), adapt))
+
+
+def _iterable(context: Context, value: Value) -> Value:
+    if not is_iterable(context, value):
+        as_iteration(context, value)
+    return value
+
+
+def _iter(context: Context, iterable: Value, /) -> Value:
+    return _adapted(context, source_of, _iterable(context, iterable))
+
+
+def _next(context: Context, iterator: Value, default: Value | None = None, /) -> Value:
+    if not (isinstance(iterator, Instance) and isinstance(iterator.cls, Iterator)):
+        message = f"next takes an iterator, not {describe(iterator)}"
+        raise context.error(message, "index it, or write next(iter(...))")
+    return in_library("first_of", context, iterator, *([default] if default else []))
+
+
 def _enumerate(context: Context, iterable: Value, start: Value | None = None) -> Value:
     whole_number(context, start or literal(0), "enumerate's start")
     first: Any = context.fixed(to_python(context, I64, context.as_scalar(start or literal(0))))
+    if not isinstance(iterable, Tuple):
+        return _adapted(context, _enumerated, _iterable(context, iterable), first)
+    numbers = (_numbered(context, first, literal(k)) for k in range(len(iterable.items)))
+    return Tuple(tuple(map(Tuple, zip(numbers, iterable.items, strict=True))))
 
-    def number(count: Scalar) -> Scalar:
-        return count if first.known == 0 else binary(context, "add", first, count)
 
-    if isinstance(iterable, Tuple):
-        numbers = (number(literal(k)) for k in range(len(iterable.items)))
-        return Tuple(tuple(map(Tuple, zip(numbers, iterable.items, strict=True))))
-    inner = _from_zero(context, iterable)
+def _numbered(context: Context, first: Scalar, count: Scalar) -> Scalar:
+    return count if first.known == 0 else binary(context, "add", first, count)
+
+
+def _enumerated(context: Context, iterable: Value, first: Scalar) -> Value:
+    source = source_of(context, iterable)
+    if is_generator(source):
+        return in_library("enumerated", context, source, first)
+    inner = from_zero(context, source)
 
     def item(counter: Expression) -> Value:
         most = context.bounded(Scalar(inner.stop)).interval[1]
         count = Scalar(counter, True, (0, max(most - 1, 0)))
-        return Tuple((number(count), inner.item(counter)))
+        return Tuple((_numbered(context, first, count), inner.item(counter)))
 
     return Iteration(ZERO, inner.stop, item, inner.parallel)
 
@@ -122,11 +198,24 @@ def _zip(context: Context, first: Value, /, *rest: Value, strict: Value | None =
     if must_match is None:
         raise context.error("zip's 'strict' must be a constant", "write strict=True")
     tuples = [value.items for value in (first, *rest) if isinstance(value, Tuple)]
-    if len(tuples) > len(rest) and not must_match:
+    if len(tuples) > len(rest) and not (must_match and len(set(map(len, tuples))) > 1):
         return Tuple(tuple(map(Tuple, zip(*tuples, strict=False))))
-    inners = [_from_zero(context, value) for value in (first, *rest)]
+    iterables = (_iterable(context, value) for value in (first, *rest))
+    return _adapted(context, _zipped, literal(bool(must_match)), *iterables)
+
+
+def _zipped(context: Context, strict: Scalar, *iterables: Value) -> Value:
+    def part(value: Value) -> Any:
+        if is_sequence(context, value) and bound_method(context, value, "__iter__"):
+            return _cursor(context, value)
+        source = source_of(context, value)
+        return source if is_generator(source) else from_zero(context, source)
+
+    inners = list(map(part, iterables))
+    if not all(isinstance(inner, Iteration) for inner in inners):
+        return _zipped_in_step(context, strict, inners)
     lengths = list(dict.fromkeys(inner.stop for inner in inners))
-    for other in lengths[1:] if must_match else ():
+    for other in lengths[1:] if strict.known else ():
         pair = [context.share(operate("max", length, 0)) for length in (lengths[0], other)]
         message = "zip's arguments differ in length: {0} and {1}"
         context.check(operate("equal", *pair), "value", message, *pair)
@@ -138,10 +227,57 @@ def _zip(context: Context, first: Value, /, *rest: Value, strict: Value | None =
     return Iteration(ZERO, shortest, item, any(inner.parallel for inner in inners))
 
 
+class _InStep(Class):
+    """Several sequences, for the library to read at one position."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self.cursors = [
+            _Cursor(partial(getattr, x, "stop"), x.item) if isinstance(x, Iteration) else x
+            for x in parts
+        ]
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return {"all_have": self._all_have, "any_has": self._any_has, "at": self._at}.get(name)
+
+    def _tests(self, position: Scalar) -> list[Expression]:
+        return [operate("less", position.expression, x.length()) for x in self.cursors]
+
+    def _all_have(self, context: Context, _: Value, position: Scalar) -> Value:
+        return Scalar(reduce(both, [TRUE, *self._tests(position)]), weak=True)
+
+    def _any_has(self, context: Context, _: Value, position: Scalar) -> Value:
+        return Scalar(any_of(self._tests(position)), weak=True)
+
+    def _at(self, context: Context, _: Value, position: Scalar) -> Value:
+        at = context.fix(position.expression)
+        return Tuple(tuple([cursor.item(at) for cursor in self.cursors]))
+
+
+def _zipped_in_step(context: Context, strict: Scalar, parts: list[Any]) -> Value:
+    pushed = [k for k, part in enumerate(parts) if is_generator(part)]
+    if not pushed:
+        return in_library("zipped", context, Instance((), _InStep(parts)), strict)
+    if len(pushed) > 1:
+        message = "zip takes at most one generator, dict or set, since each is expanded as a loop"
+        raise context.error(message, "pass the others through list()")
+    (k,) = pushed
+    before, after = (Instance((), _InStep(x)) for x in (parts[:k], parts[k + 1 :]))
+    return in_library("zipped_around", context, before, parts[k], after, strict)
+
+
 def _reversed(context: Context, sequence: Value, /) -> Value:
     if isinstance(sequence, Tuple):
         return Tuple(sequence.items[::-1])
-    inner = _from_zero(context, sequence)
+    if is_sequence(context, sequence) and bound_method(context, sequence, "__iter__"):
+        return in_library("backwards", context, sequence)
+    return _adapted(context, _backwards, _iterable(context, sequence))
+
+
+def _backwards(context: Context, sequence: Value) -> Value:
+    source = source_of(context, sequence)
+    if is_generator(source):
+        raise context.error(f"cannot reverse {describe(sequence)}", "pass it through list()")
+    inner = from_zero(context, source)
     last = context.fix(binary(context, "subtract", Scalar(inner.stop), literal(1)).expression)
     return Iteration(
         ZERO, inner.stop, lambda at: inner.item(build.subtract(last, at)), inner.parallel
@@ -149,8 +285,11 @@ def _reversed(context: Context, sequence: Value, /) -> Value:
 
 
 ITERATORS: dict[str, Callable[..., Value]] = {
-    "builtins.range": partial(_range, False),
-    "kernelctl.prange": partial(_range, True),
+    "builtins.range": partial(make_range, False),
+    "kernelctl.prange": partial(make_range, True),
+    "builtins.slice": make_slice,
+    "builtins.iter": _iter,
+    "builtins.next": _next,
     "builtins.enumerate": _enumerate,
     "builtins.zip": _zip,
     "builtins.reversed": _reversed,

@@ -8,8 +8,8 @@ from kernelctl.errors import CompileError, InternalError
 from kernelctl.frontend.arrays.guesses import lower_for_all_layouts
 from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.context import Context, Frame, Variables, finished
-from kernelctl.frontend.inference.merges import MergeTypes
-from kernelctl.frontend.lowering import expressions, interface, statements
+from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
+from kernelctl.frontend.lowering import expressions, interface, scoping, statements
 from kernelctl.frontend.lowering.functions import finished_functions
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
@@ -32,7 +32,12 @@ from kernelctl.language.dialects import Dialect
 from kernelctl.language.source import KernelSource
 
 _MOST_LOWERINGS = 30
-_RULES: dict[type, Callable[..., Any]] = {**expressions.RULES, **statements.RULES, Pending: stored}
+_RULES: dict[type, Callable[..., Any]] = {
+    **expressions.RULES,
+    **statements.RULES,
+    **scoping.RULES,
+    Pending: stored,
+}
 _RULES[Dialect] = rules_for
 
 
@@ -60,7 +65,8 @@ def lower_with_merges(
     with _bounded_recursion(source):
         snapshot = snapshot_of(source)
     context = new_context(snapshot.function, settings)
-    return lower_in(context, source, snapshot, specialisation), context.merges
+    definition = lower_in(context, source, snapshot, specialisation)
+    return definition, by_source_path(context.merges, context.source_paths)
 
 
 def new_context(function: ParsedFunction, settings: Settings, kind: Any = Context) -> Any:

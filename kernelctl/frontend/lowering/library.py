@@ -1,7 +1,7 @@
 """Expands the library's functions in place, with their arrays lazy and errors at the user's call.
 
-library/primitives.py says how library code differs from a user's. The two kinds of expression that
-only it has are here too.
+library/primitives.py says how library code differs from a user's. Its f-strings, which are
+made at compile time, are here too.
 """
 
 import ast
@@ -25,7 +25,6 @@ from kernelctl.frontend.source.symbols import library_of, scalar_type_of
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import Text
 from kernelctl.frontend.values import (
-    Iteration,
     Pending,
     Scalar,
     Static,
@@ -33,9 +32,7 @@ from kernelctl.frontend.values import (
     Unreadable,
     Value,
     describe,
-    literal,
 )
-from kernelctl.ir.nodes import Constant
 
 Function = Callable[..., Any]
 
@@ -64,8 +61,10 @@ def _parsed(function: Any) -> ParsedFunction:
     """
     parsed = ParsedFunction(function.__name__, *_definition(function))
     scope = vars(builtins) | function.__globals__
-    for name in {x.id for x in parsed.nodes if type(x) is ast.Name} - parsed.local_names:
-        parsed.names[name] = library_of(scope[name]) or scope[name]
+    parsed.scope_types -= {ast.ListComp}
+    for inner in parsed.all_scopes():
+        for name in {x.id for x in inner.own_nodes if type(x) is ast.Name} - inner.local_names:
+            parsed.names[name] = library_of(scope[name]) or scope[name]
     parameters = inspect.signature(function).parameters.values()
     parsed.defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
     return parsed
@@ -122,28 +121,6 @@ def function_in(value: Value) -> FunctionType | None:
     return value.symbol if is_function else None  # type: ignore[union-attr]
 
 
-def _comprehension(context: Context, node: ast.ListComp) -> Value:
-    """A tuple, from one `for` over a tuple or a constant range, with constant conditions."""
-    if not context.frame.library_call:
-        raise unsupported(node, context.span)
-    (clause,) = node.generators
-    source: Any = context.evaluate(clause.iter)
-    if isinstance(source, Iteration):
-        start, stop = source.start, source.stop
-        assert type(start) is Constant and type(stop) is Constant and source.counter_is_item
-        source = Tuple(tuple(map(literal, range(start.value, stop.value))))
-    assert isinstance(clause.target, ast.Name)
-    outer, items = context.variables, []
-    for item in source.items:
-        context.variables = {**outer, clause.target.id: item}
-        tests = [context.scalar(test).known for test in clause.ifs]
-        assert None not in tests
-        if all(tests):
-            items.append(context.operand(node.elt))
-    context.variables = outer
-    return Tuple(tuple(items))
-
-
 def _shown(value: Value) -> str:
     if isinstance(value, Tuple):
         return ", ".join(map(_shown, value.items))
@@ -165,4 +142,4 @@ def _formatted(context: Context, node: ast.JoinedStr) -> Value:
     return Static("".join(parts))
 
 
-RULES: dict[type, Callable[..., Value]] = {ast.ListComp: _comprehension, ast.JoinedStr: _formatted}
+RULES: dict[type, Callable[..., Value]] = {ast.JoinedStr: _formatted}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable
+from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable, Variables
 from kernelctl.frontend.handlers import run_finalisers
 from kernelctl.frontend.inference.accumulators import has_budget, settle_reductions
 from kernelctl.frontend.inference.carrying import Carried, is_sum, resumed, settle
@@ -17,7 +17,6 @@ from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.lowering.assignments import assign_to
 from kernelctl.frontend.lowering.conditions import condition
-from kernelctl.frontend.lowering.iteration import as_iteration
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.values import (
@@ -89,14 +88,16 @@ def _inside(context: Context, parallel: bool) -> Iterator[Loop]:
     loop = Loop(Jump(context.names.fresh("loop")), Jump(context.names.fresh("iteration")), parallel)
     context.frame.loops.append(loop)
     context.loop_depth += 1
+    outer, context.innermost_loop = context.innermost_loop, object()
     try:
         yield loop
     finally:
         context.frame.loops.pop()
         context.loop_depth -= 1
+        context.innermost_loop = outer
 
 
-def _iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]:
+def lower_iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[Edge]:
     """Lower a loop's body, and give the edges that lead to the next iteration."""
     with context.into([]) as draft:
         context.run(body)
@@ -112,13 +113,18 @@ def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
     return in_place or isinstance(binding, Accumulator)
 
 
+def changed_by(context: Context, loop: ast.For | ast.While, variables: Variables) -> list[str]:
+    """The names that an iteration may bind to something new."""
+    assigned = context.flow.assigned(loop)
+    return [name for name in assigned if not _stays_bound(variables.get(name), assigned[name])]
+
+
 class _SerialLoop:
     """A loop whose iterations run in order. `emit` adds the loop itself and the edges out of it."""
 
     def __init__(self, context: Context, node: ast.For | ast.While) -> None:
         self.context, self.node = context, node
-        assigned = context.flow.assigned(node)
-        changing = [x for x in assigned if not _stays_bound(context.variables.get(x), assigned[x])]
+        changing = changed_by(context, node, context.variables)
         self.names = [name for name in changing if context.flow.is_live_at_head(node, name)]
         self.outside = dict(context.variables)
         for name in changing:
@@ -209,7 +215,7 @@ class _SerialLoop:
                 variables[variable.name] = self.context.fixed(value, variable.name)
 
 
-def _store_lazy_arrays(context: Context, loop: ast.For | ast.While) -> None:
+def store_lazy_arrays(context: Context, loop: ast.For | ast.While) -> None:
     """Give memory to the lazy arrays that a library function's loop names, once and before it."""
     for node in ast.walk(loop) if context.frame.library_call else ():
         if type(node) is ast.Name and type(array := context.variables.get(node.id)) is Pending:
@@ -217,7 +223,7 @@ def _store_lazy_arrays(context: Context, loop: ast.For | ast.While) -> None:
 
 
 def while_loop(context: Context, node: ast.While) -> None:
-    _store_lazy_arrays(context, node)
+    store_lazy_arrays(context, node)
     serial = _SerialLoop(context, node)
 
     def emit(carried: list[Carried], loop: Loop) -> tuple[list[Edge], bool]:
@@ -234,7 +240,7 @@ def while_loop(context: Context, node: ast.While) -> None:
                 context.emit(If(negation(test), [Leave(done.label, span)], (), span))  # type: ignore[arg-type]
             if test != build.FALSE:
                 context.variables.update(narrowed(context, test, True))
-                edges = _iteration(context, loop, node.body)
+                edges = lower_iteration(context, loop, node.body)
         repeated = While(body, span)
         context.emit(Block(done.label, [repeated], span) if ends else repeated)  # type: ignore[arg-type]
         return edges, ends
@@ -242,15 +248,11 @@ def while_loop(context: Context, node: ast.While) -> None:
     serial.lower(emit)
 
 
-def for_loop(context: Context, node: ast.For) -> None:
-    value = context.evaluate_listed(node.iter)
-    if isinstance(value, Tuple) and _unroll(context, node, value):
-        return
-    _store_lazy_arrays(context, node)
-    iteration = context.visit(node.iter, lambda *_: as_iteration(context, value))
+def counted_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
+    yields = context.frame.consumer and any(type(x) is ast.Yield for x in ast.walk(node))
     in_any_order = partial(_parallel_loop, context, node, iteration)
     parallel_loop = partial(context.rules.parallel_loop, context, node, in_any_order)
-    if iteration.parallel and _unless_caught(context, parallel_loop):
+    if iteration.parallel and not yields and _unless_caught(context, parallel_loop):
         return
     serial = _SerialLoop(context, node)
 
@@ -259,7 +261,7 @@ def for_loop(context: Context, node: ast.For) -> None:
         with context.into([]) as body:
             serial.fix_all_but_scalars(carried)
             _take_item(context, node, iteration, counter)
-            edges = _iteration(context, loop, node.body)
+            edges = lower_iteration(context, loop, node.body)
         context.emit(For(counter, iteration.start, iteration.stop, body, False, context.span))
         return edges, True
 
@@ -279,7 +281,7 @@ def _take_item(context: Context, node: ast.For, iteration: Iteration, counter: V
     assign_to(context, node.target, item, by_loop=True)
 
 
-def _unroll(context: Context, node: ast.For, value: Tuple) -> bool:
+def unroll(context: Context, node: ast.For, value: Tuple) -> bool:
     """Write out a loop over a tuple, so that its constants stay constants."""
     simple = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr | ast.Assert | ast.Pass
     if context.frame.library_call:  # whose tuples hold axes and arrays of any type
@@ -344,7 +346,7 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         context.parallel_counters.append(counter)
         with context.into([]) as body, _inside(context, parallel=True) as loop:
             _take_item(context, node, iteration, counter)
-            _iteration(context, loop, node.body)
+            lower_iteration(context, loop, node.body)
         context.parallel_counters.pop()
         parallel = counter not in context.in_order
         context.emit(For(counter, iteration.start, iteration.stop, body, parallel, context.span))

@@ -22,10 +22,11 @@ from kernelctl.frontend.arrays.arguments import constant_integer
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
+from kernelctl.frontend.lowering.ranges import length
 from kernelctl.frontend.scalars import storing
-from kernelctl.frontend.scalars.numbers import cast, convert, operate, truth, whole_number
+from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
-from kernelctl.ir.build import ONE, ZERO, subtract
+from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
@@ -78,11 +79,6 @@ def as_element(context: Context, x: Scalar, dtype: Value) -> Value:
 
 def as_axes(context: Context, axis: Value, rank: Scalar) -> Value:
     return Tuple(tuple(map(literal, arguments.axes_of(context, axis, rank.known))))
-
-
-def length(context: Context, numbers: Any) -> Value:
-    count = subtract(numbers.stop, numbers.start)
-    return Scalar(count if count in context.extents else operate("max", count, 0), weak=True)
 
 
 def indices(context: Context, shape: Tuple) -> Value:

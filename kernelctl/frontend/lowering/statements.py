@@ -8,7 +8,7 @@ from kernelctl.frontend.handlers import run_finalisers
 from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.inference.narrowing import narrowed
-from kernelctl.frontend.lowering import assignments, calls, exceptions, loops, splitting
+from kernelctl.frontend.lowering import assignments, calls, exceptions, loops, splitting, yielding
 from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.inlining import return_value
 from kernelctl.frontend.lowering.variables import outer_symbol
@@ -62,13 +62,17 @@ def _return(context: Context, node: ast.Return) -> None:
     if context.handlers:
         value = context.fixed(value)
         run_finalisers(context)
-    if context.reachable:
+    if context.reachable and context.frame.consumer:
+        yielding.end_generator(context)
+    elif context.reachable:
         return_value(context, value)
 
 
 def _expression(context: Context, node: ast.Expr) -> None:
     if isinstance(node.value, ast.Call):
         context.visit(node.value, calls.call)
+    elif isinstance(node.value, ast.Yield):
+        context.visit(node.value, yielding.yield_item)
     elif not isinstance(node.value, ast.Constant):
         context.evaluate(node.value)
 
@@ -79,7 +83,7 @@ RULES: dict[type, Callable[..., None]] = {
     ast.AnnAssign: assignments.annotated_assign,
     ast.AugAssign: assignments.augmented_assign,
     ast.If: _if,
-    ast.For: loops.for_loop,
+    ast.For: yielding.for_statement,
     ast.While: loops.while_loop,
     ast.Break: loops.jump,
     ast.Continue: loops.jump,

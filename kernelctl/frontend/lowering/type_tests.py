@@ -15,6 +15,7 @@ from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
     DataType,
+    Instance,
     Pending,
     Scalar,
     Static,
@@ -37,7 +38,8 @@ ABSTRACT_TYPES = {
     "numpy.inexact": "f",
     "numpy.floating": "f",
 }
-_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str")
+_OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set")]
+_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str", *_OF_INSTANCES)
 
 
 def dtype_attribute(element: Type, name: str) -> Value | None:
@@ -94,6 +96,8 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
                 _refuse_stand_ins(context, None, "a 0-D array")
         is_sure = len(matching) == len(cases_of(obj))
         return literal(True) if is_sure else Scalar(any_of(x.flag for x in matching), weak=True)
+    if isinstance(obj, Instance):
+        return literal(any(_name_of(x) == obj.cls.builtin != "" for x in classes))
     is_text = isinstance(obj, Static) and isinstance(obj.symbol, str)
     kinds = isinstance(obj, View | Pending), isinstance(obj, Tuple), is_text
     if not (any(kinds) or obj == NONE or context.frame.library_call):

@@ -9,6 +9,7 @@ from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.lowering.closures import binding_of
 from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
@@ -46,7 +47,7 @@ def read_name(context: Context, node: ast.Name) -> Value:
             hint = "a kernel sees its arguments, dimensions, constants and helpers, math and np"
             raise _unknown_name(context, name, hint)
         return from_symbol(context, function.names[name], name)
-    binding = context.variables.get(name, UNSET)
+    binding = binding_of(context, name)
     if isinstance(binding, LoopVariable):
         binding = _if_set(context, name, binding)
     if binding is UNSET:
@@ -103,7 +104,7 @@ def _is_only_updated(context: Context, name: str) -> bool:
     nodes = context.frame.function.nodes
     updated = {node.target for node in nodes if type(node) is ast.AugAssign}
     stored = (x for x in nodes if type(x) is ast.Name and type(x.ctx) is ast.Store)
-    return all(node in updated for node in stored if node.id == name)
+    return {node in updated for node in stored if node.id == name} == {True}
 
 
 def _unknown_name(context: Context, name: str, fallback: str) -> CompileError:

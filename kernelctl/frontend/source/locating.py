@@ -12,7 +12,8 @@ from weakref import WeakKeyDictionary
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.source.import_times import was_saved_since_import
 from kernelctl.frontend.source.matching import Definition, is_source_of, nested_codes
-from kernelctl.frontend.source.parsing import ParsedFunction, first_line_of, function_def
+from kernelctl.frontend.source.parsing import ParsedFunction, first_line_of
+from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.text import Text
 
 

@@ -9,6 +9,8 @@ import builtins
 import sys
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import reduce
+from importlib import import_module
 from operator import is_
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -28,7 +30,9 @@ from kernelctl.frontend.source.locating import Earlier, codes_of_today, parse_fu
 from kernelctl.frontend.source.mapped import mapped_of
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import History, Read, Reader
+from kernelctl.frontend.source.scopes import imported_names
 from kernelctl.frontend.source.symbols import (
+    LIBRARIES,
     ExceptionClass,
     Library,
     Namespace,
@@ -140,7 +144,11 @@ class Copier:
         parsed.function, code = function, function.__code__
         uses = _outer_uses(parsed)
         self._functions[key] = parsed
+        imports = dict(imported_names(parsed.nodes))
         for name in uses:
+            if name in imports:
+                parsed.names[name] = self._imported(imports[name], uses[name])
+                continue
             # Python keeps no cell for a name that only an annotation mentions.
             if name in enclosing and name not in (*code.co_names, *code.co_freevars):
                 found = self._reader.fixed(enclosing[name], (code.co_qualname, name))
@@ -150,6 +158,17 @@ class Copier:
                 parsed.names[name] = self._symbol(found, uses[name])
         for name, value in self._defaults(function).items():
             parsed.defaults[name] = self.constant(value, (code.co_qualname, "default", name))
+
+    def _imported(self, dotted: str, uses: Uses) -> Any:
+        """What an import inside a function binds."""
+        package, *members = dotted.split(".")
+        if package not in ("kernelctl", "numba", *LIBRARIES):
+            hint = f"import {package or 'it'} at the top of the file"
+            return Namespace("an unknown module, imported inside the function", {}, hint)
+        value = reduce(attribute, members, import_module(package))
+        if value is MISSING:
+            return Namespace(f"{dotted}, which does not exist", {}, "check its spelling")
+        return self._symbol(self._reader.fixed(value, (dotted,)), uses)
 
     def _look_up(self, function: FunctionType, name: str) -> Read:
         reader, code, scope = self._reader, function.__code__, function.__globals__
@@ -297,21 +316,21 @@ def _is_any_instance(value: Any) -> bool:
     return not (is_type or isinstance(value, None | int | float | str | Dimension | ModuleType))
 
 
-def _local_annotations(parsed: ParsedFunction) -> list[ast.expr]:
-    return [annotations.unquoted(x.annotation) for x in parsed.nodes if type(x) is ast.AnnAssign]
-
-
 def _outer_uses(parsed: ParsedFunction) -> Uses:
     uses: Uses = {}
-    for node in (*parsed.nodes, *_local_annotations(parsed)):
-        path = []
-        while type(node) is ast.Attribute:
-            path.append(node.attr)
-            node = node.value
-        if type(node) is ast.Name and node.id not in parsed.local_names:
-            level = uses
-            for name in (node.id, *reversed(path)):
-                level = level.setdefault(name, {})
+    for scope in parsed.all_scopes():
+        hints = (
+            annotations.unquoted(x.annotation) for x in scope.own_nodes if type(x) is ast.AnnAssign
+        )
+        for node in (*scope.own_nodes, *hints):
+            path = []
+            while type(node) is ast.Attribute:
+                path.append(node.attr)
+                node = node.value
+            if type(node) is ast.Name and node.id not in scope.local_names:
+                level = uses
+                for name in (node.id, *reversed(path)):
+                    level = level.setdefault(name, {})
     return uses
 
 

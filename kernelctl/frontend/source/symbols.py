@@ -19,7 +19,7 @@ from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
 
 _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
-_LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
+LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,7 @@ def resolve_lazy_import(scope: dict[str, Any], name: str) -> None:
 def library_of(value: Any) -> Library | None:
     """`value` as a known module or member, whatever name it was imported under."""
     if isinstance(value, ModuleType):
-        return Library(value.__name__) if value.__name__ in _LIBRARIES else None
+        return Library(value.__name__) if value.__name__ in LIBRARIES else None
     if type(value).__module__.startswith(_NUMBA_TYPES):
         return Library(f"numpy.{value}") if f"numpy.{value}" in LIBRARY_TYPES else None
     name = getattr(value, "__name__", None) if callable(value) else None
@@ -113,7 +113,7 @@ def library_of(value: Any) -> Library | None:
         return None
     if name == "prange" and value.__module__.partition(".")[0] in ("kernelctl", "numba"):
         return PRANGE
-    for module in _LIBRARIES:
+    for module in LIBRARIES:
         if module in sys.modules and vars(sys.modules[module]).get(name) is value:
             return Library(f"{module}.{name}")
     return None

@@ -9,6 +9,7 @@ from kernelctl.language.dialects import OBJECT_MODE_HINT
 
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
+    *("filter", "iter", "map", "next", "slice", "type"),
     *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
     *("isinstance", "tuple", "str"),
 )
@@ -18,28 +19,15 @@ EXCEPTION_NAMES = frozenset(
     if isinstance(value, type) and issubclass(value, BaseException)
 )
 
-_IMPORT = "an import", "import at the top of a Python file; in TOML, math and np are in scope"
-_COMPREHENSION = "a comprehension", "write a for loop"
-_OUTER = "assigning to an outer variable", "return the value, or write it to an array"
-_YIELD = "'yield'", "write the values to an array"
+_IMPORT = "an import", "in a TOML file, math and np are already in scope"
 _FOREIGN: dict[str, tuple[str, str]] = {
     "Import": _IMPORT,
     "ImportFrom": _IMPORT,
-    **dict.fromkeys(["ListComp", "SetComp", "DictComp", "GeneratorExp"], _COMPREHENSION),
-    "Global": _OUTER,
-    "Nonlocal": _OUTER,
     "TryStar": ("'except*'", "a kernel raises no groups of exceptions, so use 'except'"),
-    "Yield": _YIELD,
-    "YieldFrom": _YIELD,
-    "FunctionDef": ("a nested function", "define it outside the kernel; in TOML, under 'helpers'"),
-    "Lambda": ("a lambda", "define a function outside the kernel; in TOML, under 'helpers'"),
     "ClassDef": ("a class", "use tuples and arrays"),
     "Dict": ("a dict", "use a tuple or an array"),
     "Set": ("a set", "use a tuple or an array"),
     "With": ("'with'", "remove it"),
-    "Delete": ("'del'", "remove it; local arrays are freed without it"),
-    "Match": ("'match'", "use 'if' and 'elif'"),
-    "NamedExpr": ("':='", "assign on a line of its own"),
     **dict.fromkeys(
         ["Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"], ("'async' code", "remove it")
     ),
@@ -49,7 +37,9 @@ _MISPLACED: dict[str, tuple[str, str]] = {
     "List": ("a list", "use a tuple, or an array from np.zeros or np.empty"),
     "JoinedStr": ("an f-string outside print", "messages are literal text"),
     "Starred": ("'*' here", "name each item"),
-    "Slice": ("a slice here", "write it inside a subscript"),
+    **dict.fromkeys(
+        ["Yield", "YieldFrom"], ("the value of a 'yield'", "write 'yield' as a statement")
+    ),
 }
 
 

@@ -14,7 +14,8 @@ from typing import Any
 from kernelctl.errors import ArgumentError, CompileError, Span, suggest
 from kernelctl.frontend.limits import MAX_SOURCE_BYTES
 from kernelctl.frontend.source import annotations
-from kernelctl.frontend.source.parsing import ParsedFunction, function_def
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.snapshot import KernelCode, Snapshot
 from kernelctl.frontend.source.symbols import PRANGE, FileConstant, Library
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax

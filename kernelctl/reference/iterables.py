@@ -1,0 +1,72 @@
+"""Python's functions of iterables, and the functions that they call back."""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from kernelctl.frontend.source.symbols import Library
+from kernelctl.reference import arithmetic
+from kernelctl.reference.conversions import Fault
+
+Function = Callable[..., Any]
+
+# Which positional argument is a function.
+_CALLBACKS = {
+    **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
+    **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
+    "itertools.accumulate": 1,
+}
+CALLBACK_KEYWORDS = ("key", "func")
+
+
+def takes_callback(symbol: Any) -> bool:
+    return isinstance(symbol, Library) and symbol.name in _CALLBACKS
+
+
+def calling_back(symbol: Any, function: Function, runnable: Function) -> Function:
+    """`function`, with `runnable` applied to each symbol that it is to call."""
+    place = _CALLBACKS[symbol.name] if takes_callback(symbol) else None
+
+    def call(*values: Any, **options: Any) -> Any:
+        given = (runnable(x) if k == place else x for k, x in enumerate(values))
+        return function(
+            *given, **{x: runnable(y) if x in CALLBACK_KEYWORDS else y for x, y in options.items()}
+        )
+
+    return call
+
+
+def _sum(items: Iterable[Any], start: Any = None) -> Any:
+    """Without the compensation that Python 3.12 added for its own floats."""
+    if start is None:
+        is_vector = isinstance(items, np.ndarray) and items.ndim == 1
+        start = (items[:0] + 0).dtype.type(0) if is_vector else 0  # type: ignore[index]
+    return reduce(operator.add, items, start)
+
+
+def _next(*arguments: Any) -> Any:
+    try:
+        return next(*arguments)
+    except StopIteration:
+        raise Fault("StopIteration", "the iterator has no item") from None
+
+
+def _extreme(of_any: Function, of_numbers: Function, *values: Any, **options: Any) -> Any:
+    items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+    is_array = len(values) == 1 and isinstance(values[0], np.ndarray)
+    are_numbers = items and all(isinstance(x, int | float | np.generic) for x in items)
+    is_plain = (is_array or are_numbers) and not options
+    return (of_numbers if is_plain else of_any)(*values, **options)
+
+
+FUNCTIONS: dict[str, Function] = {
+    **{f"builtins.{x.__name__}": x for x in (iter, slice, tuple)},
+    "builtins.next": _next,
+    "builtins.sum": _sum,
+    "builtins.min": partial(_extreme, min, arithmetic.minimum),
+    "builtins.max": partial(_extreme, max, arithmetic.maximum),
+    "math.prod": lambda items, start=1: reduce(arithmetic.multiply, items, start),
+}

@@ -1,0 +1,176 @@
+"""Nested functions, closures, `:=` and `match`, against CPython."""
+
+import numpy as np
+import pytest
+
+from kernelctl import prange
+from tests.support.agreement import agrees
+from tests.support.language import cpu_only
+
+X = np.array([3.0, -1.0, 4.0, 1.0, -5.0, 9.0, 2.0, 6.0])
+v = scale = "a global that no kernel here reads"
+
+
+def apply(function, x):
+    total = 0.0
+    for v in x:
+        total += function(v)
+    return total
+
+
+def scaler(factor, offset=0.0):
+    def scaled(v):
+        return v * factor + offset
+
+    factor = factor * 2
+    return scaled
+
+
+def compose(f, g):
+    return lambda v: f(g(v))
+
+
+def late_binding(x):
+    def shifted(v, by=x[0]):
+        return helper(v) + by
+
+    def helper(v):
+        return v * scale
+
+    scale = 2
+    first = shifted(x[1])
+    wrapped = compose(shifted, scaler(3))
+    for scale in range(3):  # noqa: B007
+        first += apply(wrapped, x)
+    scale = 0.5
+    return first, shifted(1.0, by=1), apply(shifted, x)
+
+
+def factories(x):
+    double, triple = scaler(1), scaler(1.5, x[0])
+    return apply(double, x), apply(triple, x), (lambda *terms, k=2: sum(terms) * k)(1, x[2])
+
+
+def two_levels(x):
+    def outer(a):
+        def inner(b):
+            return a * b + x[0]
+
+        return sum(inner(v) for v in x)
+
+    return outer(2) + outer(x[1])
+
+
+def decorated(x):
+    def twice(function):
+        return lambda v: function(function(v))
+
+    @twice
+    def step(v):
+        return v * 2 + 1
+
+    return step(x[0])
+
+
+def parallel(x):
+    out = np.empty_like(x)
+
+    def store(i, v):
+        out[i] = v + x[0]
+
+    for i in prange(len(x)):
+        store(i, (lambda: x[i] * 2)())
+    return out
+
+
+def nested_generator(x):
+    def above(limit):
+        for v in x:
+            if v > limit + margin:
+                yield v
+
+    margin = 0
+    items = above(1)
+    margin = 2
+    return sum(items)
+
+
+def imports(x):
+    global X
+    import math as m
+    from math import pi, sqrt
+
+    return sqrt(abs(x[1])) + m.floor(pi) + X[0]
+
+
+def walrus(x):
+    total, i = 0.0, -1
+    while (i := i + 1) < len(x) and (v := x[i]) < 9:
+        if v > 0 and (square := v * v) > 4:
+            total += square
+        total += i + (i := i + 0) if v < 0 else (total := total * 2)
+    else:
+        total += 100
+    return total, i, sum(size for v in x if (size := abs(v)) > 1 and size < 6)
+
+
+def kind_of(value):
+    match value:
+        case None:
+            return -1
+        case 0 | 1:
+            return 0
+        case (0, y) | (y, 0):
+            return y
+        case (a, b) if a > b:
+            return a - b
+        case (_, (a, b), c):
+            return a * b * c
+        case int(k) if k > 5:
+            return k
+        case _:
+            return 99
+
+
+def matches(x):
+    total = kind_of(None) + kind_of((1, (2, 3), len(x)))
+    for i in range(len(x)):
+        total = total * 3 + kind_of(i) + kind_of((i % 3, i % 2))
+        match i % 4, i > 4:
+            case 0, True:
+                continue
+            case 3, True:
+                break
+            case rest, _:
+                total += rest
+    return total
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(late_binding, factories, two_levels, decorated, parallel, nested_generator, imports),
+        *(walrus, matches),
+    ],
+    ids=lambda function: function.__name__,
+)
+def test_agrees_with_python(function):
+    for x in X, X[:4]:
+        agrees(function, x, number_types=False)
+
+
+def recursive(x):
+    def total(low, high):
+        return x[low] * scale if high - low == 1 else halves(low, high)
+
+    def halves(low, high):
+        middle = (low + high) // 2
+        return total(low, middle) + total(middle, high)
+
+    scale = 3
+    return total(0, len(x))
+
+
+@cpu_only
+def test_nested_functions_call_each_other():
+    agrees(recursive, X)
