@@ -105,6 +105,7 @@ class Scalar:
     cases: tuple[Case, ...] = ()  # after a merge of several types; see forms.py
     deferred: Deferred | None = None  # until those checks are made, only its low bits are right
     wrapped: Span | None = field(default=None, compare=False)  # narrow arithmetic that may overflow
+    member: "Class | None" = None  # the IntEnum that it belongs to
 
     @property
     def is_python_integer(self) -> bool:
@@ -126,7 +127,8 @@ class Scalar:
         """With `change` applied to each expression that it holds."""
         cases = tuple([case.rewritten(change) for case in self.cases])
         high, expression = self.high and change(self.high), change(self.expression)
-        return Scalar(expression, self.weak, self.bounds, high, cases, self.deferred, self.wrapped)
+        marks = self.deferred, self.wrapped, self.member
+        return Scalar(expression, self.weak, self.bounds, high, cases, *marks)
 
     @property
     def element(self) -> Type:

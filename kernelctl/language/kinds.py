@@ -3,12 +3,14 @@
 `leaves.py` has the table of them. A kind's name is the `kind` of its `Structure`s.
 """
 
+from collections import namedtuple
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Host, Structure
+from kernelctl.language.hosts import class_of, host_of
 from kernelctl.language.subclasses import value_refusal
 
 
@@ -30,7 +32,8 @@ class Parts(NamedTuple):
 
     A warm call accepts another object of the same type, if each route of `expected` leads to that
     very object, or to an equal int or str. It then finds the items by `routes`, one for each.
-    Without `routes`, every call goes through Python.
+    Without `routes`, every call goes through Python. A named item that no kernel can take is an
+    error only if the kernel reads it.
     """
 
     items: Mapping[Any, Any] = {}  # by field name, or by position
@@ -41,9 +44,6 @@ class Parts(NamedTuple):
 
 
 class Kind:
-    # Whether an item that no kernel can take is an error only if the kernel reads it.
-    tolerates = False
-
     def claims(self, cls: type) -> bool:
         """Whether arguments of that class are of this kind."""
         return False
@@ -84,10 +84,22 @@ class Tuples(Kind):
             raise ArgumentError(message, hint=refusal[1])
         positions = range(len(value))
         items = dict(zip(getattr(value, "_fields", positions), value, strict=True))
-        return Parts(items, None, None, tuple(zip(positions)), (((len,), len(value)),))
+        host = host_of(type(value)) if hasattr(type(value), "_fields") else None
+        if symbol := getattr(value, "_class", None):  # a default of a kernel that was pickled
+            host = Host(symbol, symbol.host.name)
+        return Parts(items, None, host, tuple(zip(positions)), (((len,), len(value)),))
 
     def build(self, structure: Structure, items: Items) -> Any:
         return self.builder(structure)(items)
 
     def builder(self, structure: Structure) -> Callable[[Items], Any]:
-        return tuple
+        if not (structure.host or structure.fields):
+            return tuple
+        cls = class_of(structure.host) or _named_tuple(structure.fields)
+        return partial(tuple.__new__, cls)
+
+
+@lru_cache(maxsize=64)
+def _named_tuple(fields: tuple[str, ...]) -> type:
+    """For a result whose own class this process lacks."""
+    return namedtuple("Result", fields, rename=True)

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Parameter, Structure
+from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
+from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
 MAX_ARGUMENT_ITEMS = 256
@@ -23,7 +25,13 @@ MAX_ARGUMENT_ITEMS = 256
 # An argument is of the first kind that claims its class, and otherwise a leaf.
 KINDS: dict[str, Kind] = {
     "none": Nothing(),
+    "member": Members(),
     "tuple": Tuples(),
+    "function": Functions(),
+    "partial": Partials(),
+    "constant": Constants(),
+    "object": Objects(),
+    "opaque": Kind(),  # a field that no kernel can take; `static` says what it is
 }
 
 
@@ -62,9 +70,13 @@ def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flatte
     return flat
 
 
+class _TooMany(ArgumentError):
+    """An argument has more items than the limit."""
+
+
 def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
     if len(flat.leaves) + len(flat.objects) > limit:
-        raise ArgumentError(
+        raise _TooMany(
             f"argument {path.partition('[')[0]!r} has over {MAX_ARGUMENT_ITEMS} items, "
             "with those of the tuples inside it",
             hint="make an array with np.array(...)",
@@ -75,9 +87,41 @@ def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
         flat.leaves[path] = value
         return Structure(path)
     flat.objects[path], flat.probes[path] = value, Probe(cls, parts.routes, parts.expected)
-    items = [_visit(f"{path}[{key}]", item, flat, limit) for key, item in parts.items.items()]
+    items = [
+        (_visit_field if type(key) is str else _visit)(f"{path}[{key}]", item, flat, limit)
+        for key, item in parts.items.items()
+    ]
     fields = tuple([key for key in parts.items if type(key) is str])
     return Structure(path, kind, tuple(items), fields, parts.static, parts.host)
+
+
+def _visit_field(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
+    """A program's objects hold much that its kernels never read."""
+    cls: Any = type(value)
+    if kind_of(cls) is None and _may_be_leaf(value):
+        return _visit(path, value, flat, limit)
+    problem = f"a {cls.__name__}, which a kernel cannot take"
+    if any(x is value and path.startswith(f"{outer}[") for outer, x in flat.objects.items()):
+        problem = "an object that holds itself"
+    elif kind_of(cls):
+        tables = flat.leaves, flat.objects, flat.probes
+        sizes = [*map(len, tables)]
+        try:
+            return _visit(path, value, flat, limit)
+        except ArgumentError as error:
+            if isinstance(error, _TooMany) and path.count("[") > 1:
+                raise
+            problem = f"not for a kernel: {error.message}"
+        for table, size in zip(tables, sizes, strict=True):
+            while len(table) > size:
+                table.popitem()
+    flat.probes[path] = Probe(cls, (), ())
+    return Structure(path, "opaque", static=problem)
+
+
+def _may_be_leaf(value: Any) -> bool:
+    is_numeric = getattr(getattr(value, "dtype", None), "kind", "f") not in "OUSMm"
+    return isinstance(value, int | float) or (is_array_like(value) and is_numeric)
 
 
 def host_object(structure: Structure, items: Items) -> Any:

@@ -16,6 +16,7 @@ _HARMLESS = frozenset(
 )
 _OPERATORS = [name for name in (*dir(int), *dir(float)) if name.startswith("__")]
 _NUMBER_MEMBERS = frozenset([*_OPERATORS, *(f"__i{x[2:]}" for x in _OPERATORS), "__array_ufunc__"])
+_TUPLE_OPERATORS = [f"__{x}__" for x in ("add", "mul", "rmul", "eq", "ne", "lt", "le", "gt", "ge")]
 
 
 def _replaces(classes: list[type], members: Collection[str]) -> bool:
@@ -54,7 +55,8 @@ def value_refusal(kind: type) -> tuple[str, str] | None:
         return f"a {kind.__name__}, which has its own arithmetic", hint
     fields = getattr(kind, "_fields", ())
     later = [base for base in own if "_fields" not in vars(base)]
-    if not _replaces(later, {*dir(tuple), *fields}):
+    compiled = _TUPLE_OPERATORS if fields else ()  # as a named tuple's methods are
+    if not _replaces(later, {*dir(tuple), *fields}.difference(compiled)):
         return None
     hint = "outside the kernel, copy what it gives into a plain tuple or a named one"
     return f"a {kind.__name__}, which has its own fields or operators", hint

@@ -15,7 +15,7 @@ from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
 from kernelctl.frontend.scalars.zero_divisors import DISCARDABLE
-from kernelctl.frontend.source.snapshot import parse_source
+from kernelctl.frontend.source.snapshot import snapshot_of
 from kernelctl.ir.nodes import For
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
@@ -74,7 +74,8 @@ def run_reference(
     statement ever has.
     """
     definition, merges = lower_with_merges(source, specialisation, settings)
-    kernel = parse_source(source)
+    snapshot = snapshot_of(source, specialisation.hosts)
+    kernel = snapshot.function
     assert kernel.declaration is not None
     given = {**arguments, **dict(specialisation.constants)}
     types = dict(specialisation.types)
@@ -84,7 +85,9 @@ def run_reference(
         for leaf in signature.leaves(specialisation.structures)
     }
     values = {
-        name: specialisation.structure_of(name).build(leaves, structures.argument)
+        name: snapshot.with_symbols(specialisation.structure_of(name)).build(
+            leaves, structures.argument
+        )
         for name, *_ in signature.parameters
     }
     find_races = find_races and not specialisation.serial
@@ -100,7 +103,8 @@ def run_reference(
     try:
         with np.errstate(all="ignore"):
             result = inlining.call_by_name(values)
-            return declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
+            result = declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
+            return structures.result(result) if snapshot.classes else result
     except RaceFound as race:
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
     except Fault as fault:

@@ -21,13 +21,14 @@ from kernelctl.frontend.source.symbols import (
     Library,
     Namespace,
     Record,
+    is_users,
     scalar_type_of,
 )
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped
-from kernelctl.reference.conversions import Fault, declared, kind_of
+from kernelctl.reference.conversions import Fault, declared, kind_of, merge
 from kernelctl.reference.iterables import CALLBACK_KEYWORDS, calling_back, takes_callback
 from kernelctl.reference.library import attribute_of, cast_to, function_named
 from kernelctl.reference.memory import Memory
@@ -79,6 +80,11 @@ def typed(value: Any, type: Any) -> Any:
     return declared(value, kind_of(type.scalar if isinstance(type, ConstType) else type))
 
 
+def _is_stand_in(value: Any) -> bool:
+    """Whether it is a class of user_classes.py, or an instance of one."""
+    return hasattr(type(value), "is_stand_in")
+
+
 def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict[str, int]:
     """The dimensions of a called kernel, from the shapes of its arguments."""
     equations = [
@@ -126,6 +132,8 @@ class Inlining:
         self.run, self.function, self.path, self.sizes = run, function, path, sizes
         self.memory = run.memory
         self.namespace: dict[str, Any] = {"__builtins__": {"__import__": _import_for_numpy}}
+        self.namespace["<inlining>"] = self  # for a method, to find where it is called from
+        self._callees: dict[Any, Callable[..., Any]] = {}
         self._outer = {x.id for x in function.nodes if type(x) is ast.Name} & function.names.keys()
         self._bind_outer_names()
         self.body = self._compile()
@@ -150,6 +158,10 @@ class Inlining:
 
     def resolve(self, symbol: Any) -> Any:
         """The value of an outer name. Functions and modules stay symbols, with nothing to walk."""
+        if is_users(symbol) and not _is_stand_in(symbol):
+            from kernelctl.reference.user_classes import resolved
+
+            return resolved(symbol, self.resolve)
         if scalar := scalar_type_of(symbol):
             return kind_of(scalar)
         if isinstance(symbol, Dimension) and (extent := symbol.extent):
@@ -162,10 +174,14 @@ class Inlining:
         if isinstance(symbol, Library) and symbol.name in _CONSTANTS:
             return symbol.load()
         if isinstance(symbol, Record):
-            return Record.of({name: self.resolve(item) for name, item in vars(symbol).items()})
+            return symbol._holding(map(self.resolve, symbol))
         return tuple(map(self.resolve, symbol)) if type(symbol) is tuple else symbol
 
     def attribute(self, value: Any, name: str) -> Any:
+        if _is_stand_in(value):
+            from kernelctl.reference.user_classes import attribute
+
+            return attribute(value, name)
         if isinstance(value, Library):
             return self.resolve(Library(f"{value.name}.{name}"))
         if isinstance(value, Namespace):
@@ -193,6 +209,16 @@ class Inlining:
 
         return runnable
 
+    def call_at(self, node: Any, callee: Any, arguments: Any, keywords: Mapping[str, Any]) -> Any:
+        """A call that the source does not spell, such as that of an operator's method."""
+        if not isinstance(callee, ParsedFunction):
+            return self._runnable(callee, node)(*arguments, **keywords)
+        if (key := (position(node), callee)) not in self._callees:
+            self._callees[key] = self._runnable(callee, node)
+        result = self._callees[key](*arguments, **keywords)
+        kind = self.joined(node, "value").get(VALUE)
+        return merge(result, kind) if isinstance(result, float | np.floating) else result
+
     def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
         if isinstance(symbol, Library):
             return function_named(symbol.name)
@@ -203,7 +229,9 @@ class Inlining:
             run, place = self.run, position(node)
             called: Any = run.merges.get((self.path, place, "call"), {}).get(VALUE)
             path = called or (*self.path, place)
-            inlining = run.functions.get(path) or Inlining(run, symbol, path, {})
+            inlining = run.functions.get(path)
+            if inlining is None or inlining.function is not symbol:
+                inlining = Inlining(run, symbol, path, {})
             if called:
                 run.functions[path] = inlining
             body = inlining.call_as_kernel if symbol.declaration else inlining.body

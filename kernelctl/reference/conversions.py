@@ -115,8 +115,7 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
     if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
         return value
     items = tuple(_each(change, *pair) for pair in zip(value, kind, strict=False))
-    is_named = isinstance(value, Record)
-    return Record.of(dict(zip(vars(value), items, strict=True))) if is_named else items
+    return value._holding(items) if isinstance(value, Record) else items
 
 
 def _rounded(value: Any, kind: Any) -> Any:

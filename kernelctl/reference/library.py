@@ -169,6 +169,7 @@ _FUNCTIONS: dict[str, Function] = {
     **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
     **iterables.FUNCTIONS,
     "builtins.len": len,
+    "builtins.type": type,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
@@ -225,7 +226,9 @@ def written_argument(name: str) -> int | None:
 
 
 def cast_to(kind: type) -> Function:
-    return kind if kind is int else lambda value=0: convert(value, kind)
+    if kind is int or kind is bool:
+        return kind
+    return lambda value=0: convert(value, kind)
 
 
 def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -234,9 +237,9 @@ def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def attribute_of(value: Any, name: str) -> Any:
-    if isinstance(value, Record) and name in vars(value):
+    if isinstance(value, Record) and name in value._fields:
         return vars(value)[name]
-    if (isinstance(value, type) and name == "type") or (type(value) is int and name == "value"):
+    if isinstance(value, type) and name == "type":
         return value
     if isinstance(value, type | np.dtype) and name in ("type", "kind", "itemsize"):
         return getattr(np.dtype(value), name)

@@ -37,6 +37,9 @@ def load(array: Any, index: Any, name: str) -> Any:
 def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
     if isinstance(array, int | float | np.number | None):
         raise Fault("TypeError", f"'{name}' has no items to assign")
+    if not isinstance(array, np.ndarray):
+        array[index] = value
+        return
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
     value = (filler if picks else stored)(value, array.dtype.type)
     try:
@@ -149,7 +152,7 @@ class WatchedMemory(Memory):
         return value
 
     def _store(self, value: Any, array: np.ndarray, index: Any, name: str) -> None:
-        if not self._races.loops:
+        if not (self._races.loops and isinstance(array, np.ndarray)):
             return store(value, array, index, name)
         if isinstance(old := load(array, index, name), np.ndarray):
             places = self._addresses.of_selection(array, index)
@@ -166,7 +169,7 @@ class WatchedMemory(Memory):
         self, array: Any, index: Any, name: str, kind: str, apply: Binary, old: Any, value: Any
     ) -> None:
         new = apply(old, value)
-        if self._races.loops:
+        if self._races.loops and isinstance(array, np.ndarray):
             if self._find_races:
                 self._record(array, index, name, kind, old)
             if self._wide and type(old) is np.float32 and apply in _SUMS:

@@ -18,4 +18,15 @@ BUILDERS: dict[str, Callable[[Structure, Items], Any]] = {"tuple": _tuple}
 
 
 def argument(structure: Structure, items: Items) -> Any:
+    """The value of each host in the structure is its symbol."""
+    if structure.host or structure.kind in ("partial", "opaque"):
+        from kernelctl.reference import user_classes
+
+        return user_classes.argument(structure, items)
     return BUILDERS.get(structure.kind, host_object)(structure, items)
+
+
+def result(value: Any) -> Any:
+    from kernelctl.reference.user_classes import for_host
+
+    return for_host(value)

@@ -36,6 +36,7 @@ class Link:
 
     def __init__(self, choice: Choice) -> None:
         self.choice, self.compiled = choice, choice.compiled
+        self.hosts = choice.compiled.definition.info.specialisation.hosts
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
         compiled, signature, limits, guards, probes = self.choice
@@ -119,11 +120,16 @@ class Chain:
         return _DECLINED
 
     def _add(self, key: Hashable, link: Link) -> None:
-        # The entries of another snapshot could only fail their guards.
-        guards = link.choice.guards
-        links = {x: other for x, other in self._links.items() if other.choice.guards is guards}
+        # Given the same classes and functions, another snapshot could only fail its guards.
+        links = {
+            x: other
+            for x, other in self._links.items()
+            if other.choice.guards is link.choice.guards or other.hosts != link.hosts
+        }
         if len(links) >= _MOST_LINKS:
-            return
+            if not link.hosts:
+                return
+            del links[next(iter(links))]  # whose function may be long gone
         links[key] = link
         head: Callable[..., Any] = self._call_in_python
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.

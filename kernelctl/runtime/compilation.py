@@ -208,6 +208,7 @@ def refresh_entry(
     from_passes = (r._replace(span=today(r.span)) for r in old.remarks[entry.front_remarks :])
     metadata = old._replace(
         doc=source.doc or "",
+        specialisation=definition.info.specialisation,  # with its classes and functions
         tuned=tuned,
         source_fingerprint=source_fingerprint(source),
         target=target.name,

@@ -21,7 +21,7 @@ from kernelctl.frontend.source.guards import Guard, Guards
 from kernelctl.frontend.source.snapshot import parse_source
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.signature import ArrayType, Signature, Specialisation
+from kernelctl.ir.signature import ArrayType, Signature, Specialisation, Structure
 from kernelctl.language.leaves import Probe
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
@@ -82,8 +82,9 @@ def _select_today(kernel: BaseKernel, call: Call, target: str | None) -> tuple[V
             raise
     # A pass or a target may need as a constant what the front end did not.
     with COMPILER_LOCK:
-        kernel.source.code.history.constant |= today.snapshot.changing
-        kernel.source.code.forget(today.snapshot)
+        code = kernel.source.code.given(call.specialisation.hosts)
+        code.history.constant |= today.snapshot.changing
+        code.forget(today.snapshot)
     return _select_today(kernel, call, target)
 
 
@@ -101,8 +102,9 @@ def version_for(kernel: BaseKernel, call: Call) -> Version:
             call.given.update((x.name, today.values[x.guard]) for x in guards.hidden)
             return today
         with COMPILER_LOCK:
-            kernel.source.code.history.in_place.update(table.path for table in tables)
-            kernel.source.code.forget(today.snapshot)
+            code = kernel.source.code.given(call.specialisation.hosts)
+            code.history.in_place.update(table.path for table in tables)
+            code.forget(today.snapshot)
 
 
 def _tables_in_use(today: Version, call: Call) -> list[Guard]:
@@ -169,7 +171,8 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
         call = bind_signature(kernel.name, typed, args, kwargs, types)
         for name, *_ in typed.parameters:
-            if (got := call.specialisation.structure_of(name)) != (form := own.structure_of(name)):
+            got, form = call.specialisation.structure_of(name), own.structure_of(name)
+            if _by_fields(got) != _by_fields(form):
                 raise ArgumentError(
                     f"argument {name!r} must be {form}, for which {compiled.name} was compiled, "
                     f"but got {'a scalar or an array' if got.kind == 'leaf' else got}",
@@ -197,6 +200,12 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
         return call, Choice(_select(kernel, call, variant), defaulted, None, guards, call.probes)
 
     return choose
+
+
+def _by_fields(structure: Structure) -> Structure:
+    """Any named tuple with the same fields will do."""
+    host = None if structure.kind == "tuple" else structure.host
+    return structure._replace(items=tuple(map(_by_fields, structure.items)), host=host)
 
 
 def _is_host_sequence(call: Call, name: str) -> bool:

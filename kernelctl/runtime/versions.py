@@ -91,7 +91,7 @@ class Version(NamedTuple):
 
 
 def version_of(kernel: BaseKernel, specialisation: Specialisation) -> Version:
-    code = kernel.source.code
+    code = kernel.source.code.given(specialisation.hosts)
     if code.pinned:
         return Version(kernel, *pinned_state(kernel.source))
     found = code.held()
@@ -106,7 +106,8 @@ def version_of(kernel: BaseKernel, specialisation: Specialisation) -> Version:
 
 def pinned(kernel: BaseKernel, specialisation: Specialisation) -> BaseKernel:
     """Today's version."""
-    return kernel if kernel.source.code.pinned else version_of(kernel, specialisation).kernel
+    is_pinned = kernel.source.code.given(specialisation.hosts).pinned
+    return kernel if is_pinned else version_of(kernel, specialisation).kernel
 
 
 def fixed(kernel: BaseKernel, specialisation: Specialisation) -> BaseKernel:
@@ -115,11 +116,11 @@ def fixed(kernel: BaseKernel, specialisation: Specialisation) -> BaseKernel:
     if version is kernel or not snapshot.guards.hidden:
         return version
     with COMPILER_LOCK:
-        return _pinned_to(kernel, kernel.source.code.fixed())
+        return _pinned_to(kernel, kernel.source.code.given(specialisation.hosts).fixed())
 
 
 def _settled(kernel: BaseKernel, specialisation: Specialisation) -> tuple[Snapshot, Values]:
-    snapshot, values = kernel.source.code.today()
+    snapshot, values = kernel.source.code.given(specialisation.hosts).today()
     if snapshot.suits(specialisation):
         return snapshot, values
     from kernelctl.frontend.lowering.hiding import snapshot_for
@@ -131,8 +132,8 @@ def _version_for(kernel: BaseKernel, snapshot: Snapshot) -> BaseKernel:
     if snapshot not in kernel.versions:
         # The version needs guards only to fetch hidden arguments.
         guards = snapshot.guards if snapshot.guards.hidden else Guards()
-        version = _pinned_to(kernel, Snapshot(snapshot.function, guards))
-        kept = {x: y for x, y in kernel.versions.items() if x in kernel.source.code.recent}
+        version = _pinned_to(kernel, snapshot.with_guards(guards))
+        kept = {x: y for x, y in kernel.versions.items() if kernel.source.code.keeps(x)}
         kernel.versions = {**kept, snapshot: version}
     return kernel.versions[snapshot]
 

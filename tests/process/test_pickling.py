@@ -3,9 +3,7 @@
 import pickle
 from enum import IntEnum
 
-import pytest
-
-from kernelctl import ArgumentError, Const, kernel
+from kernelctl import Const, kernel
 
 
 def copied(original):
@@ -36,8 +34,7 @@ def test_a_default_that_is_a_function():
         return applied(value)
 
     assert copied(caller)(1) == 2
-    with pytest.raises(ArgumentError, match="'step'"):
-        copied(applied)(1)
+    assert copied(applied)(1) == 2
 
 
 def test_the_example_stays_behind():

@@ -184,7 +184,7 @@ def test_a_property_is_read_at_each_call():
     with pytest.raises(KeyboardInterrupt):
         made(1.0)
     settings.level = -1
-    with pytest.raises(CompileError, match="no attribute 'gain'"):
+    with pytest.raises(ValueError):
         made(1.0)
 
 

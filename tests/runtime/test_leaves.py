@@ -116,7 +116,7 @@ def test_one_kernel_tells_structures_apart():
         agree(made, X, HALF, np.zeros(8))
         with pytest.raises(CompileError, match="taps"):
             made(X, (X[:3], 2.0))
-    assert len(made.variants.compiled) == 3
+    assert sum(len(x.variants.compiled) for x in made.versions.values()) == 4
     summed = kernel(total_of)
     assert [summed(x) for x in [(1, 2), (1, 2, 3), (1,), (1, 2.5)] * 2] == [3, 6, 1, 3.5] * 2
 
@@ -161,7 +161,6 @@ class Doubled(Filter):
     ("value", "message"),
     [
         ((1, ("a",)), r"'items\[1\]\[0\]' must be a scalar"),
-        (Filter([1.0], 1.0), r"'items\[taps\]' must be a scalar"),
         ((b"abc",), "a tuple cannot bring in"),
         (Doubled(X, 1.0), "its own fields"),
         (((0,) * 200,) * 2, "'items' has over 256 items"),

@@ -1,7 +1,7 @@
 """A subclass of a number, a tuple or an array is taken only if it computes as its base does."""
 
 from collections import namedtuple
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +24,9 @@ def typed(x: f64):
         subclass(float, __mul__=lambda *_: 0)(2),
         subclass(int, __iadd__=lambda *_: 0)(2),
         subclass(np.float64, __neg__=lambda _: 0)(2),
-        IntFlag("Flag", "A B").A,
         np.array(5).view(subclass(np.ndarray, __array_wrap__=lambda *_: 0)),
     ],
-    ids=["float", "int", "numpy", "flag", "wrap"],
+    ids=["float", "int", "numpy", "wrap"],
 )
 def test_its_own_arithmetic_is_refused(value):
     for made in kernel(typed), kernel(lambda x: x * 2):

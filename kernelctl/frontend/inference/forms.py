@@ -26,7 +26,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     operate,
 )
-from kernelctl.frontend.values import Case, Deferred, Scalar
+from kernelctl.frontend.values import Case, Class, Deferred, Scalar
 from kernelctl.ir.build import TRUE, ZERO, integer
 from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression
@@ -73,13 +73,15 @@ class NumberForm:
     cases: tuple[tuple[ScalarType, Interval], ...]  # each type that it may have, narrowest first
     deferred: bool = False  # some value has overflow checks that are not made yet
     wrapped: Span | None = None  # narrow arithmetic that may have overflowed
+    member: Class | None = None  # the IntEnum that every value belongs to
 
     @staticmethod
     def of(value: Scalar) -> "NumberForm":
         cases = {case.type: case.bounds for case in cases_of(value)}
         form = NumberForm.from_cases(cases, value.deferred is not None)
         assert form is not None
-        return replace(form, wrapped=value.wrapped) if value.wrapped else form
+        is_marked = value.wrapped or value.member
+        return replace(form, wrapped=value.wrapped, member=value.member) if is_marked else form
 
     @staticmethod
     def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
@@ -108,7 +110,9 @@ class NumberForm:
             NumberForm.from_cases(cases, self.deferred or other.deferred),
             self.wrapped or other.wrapped,
         )
-        return replace(form, wrapped=wrapped) if form and wrapped else form
+        member = self.member if self.member == other.member else None
+        is_marked = wrapped or member
+        return replace(form, wrapped=wrapped, member=member) if form and is_marked else form
 
     @property
     def python_bounds(self) -> Interval | None:
@@ -208,6 +212,7 @@ class NumberForm:
             cases=() if is_plain else cases,
             deferred=deferred if self.deferred else None,
             wrapped=self.wrapped if carrier.bits < 32 else None,
+            member=self.member,
         )
 
 

@@ -1,4 +1,4 @@
-"""Calls of values that are already lowered, by the same rules as a call in the source."""
+"""Calls and operators on values that are already lowered, by the same rules as in the source."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -36,3 +36,29 @@ def call_value(
 
 def call_builtin(context: Context, name: str, *values: Value) -> Any:
     return call_value(context, Static(Library(f"builtins.{name}")), values)
+
+
+class OuterName(ast.expr):
+    """An expression for a symbol of the snapshot."""
+
+    _fields = ()
+    symbol: Any
+    name: str
+
+
+def symbol_value(context: Context, symbol: Any, name: str) -> Value:
+    node = OuterName()
+    node.symbol, node.name = symbol, name
+    return context.visit(placed(node, context.node))
+
+
+def compare(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Value:
+    return context.visit(placed(ast.Compare(given(left), [sign], [given(right)]), context.node))
+
+
+def binary(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
+    return context.visit(placed(ast.BinOp(given(left), sign, given(right)), context.node))
+
+
+def negated(context: Context, value: Value) -> Value:
+    return context.visit(placed(ast.UnaryOp(ast.Not(), given(value)), context.node))

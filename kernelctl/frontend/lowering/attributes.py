@@ -60,16 +60,14 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
             if vocabulary.method(name):
                 raise context.error(f"the method {name!r} must be called", f"write .{name}()")
             known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]
-        case Tuple(items, fields) if name in fields:
+        case Tuple(items, fields, None) if name in fields:
             return items[fields.index(name)]
-        case Tuple(cls=Class() as cls) | Instance(cls=cls):
-            if found := cls.attribute(context, owner, name):
+        case Tuple(cls=Class() as cls) | Instance(cls=cls) | Scalar(member=Class() as cls):
+            if found := cls.attribute(context, owner, name):  # type: ignore[arg-type]
                 return found
             known = list(cls.member_names())
         case Tuple(_, fields):
             known = fields
-        case Scalar() if name == "value" and owner.weak and type(owner.known) is int:
-            return owner  # a member of an IntEnum
         case Static(symbol) if kind := scalar_type_of(symbol):
             if name == "type":
                 return Static(ScalarKind(kind.element)) if type(symbol) is DataType else owner

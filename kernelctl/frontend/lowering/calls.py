@@ -157,6 +157,10 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
     if keywords or len(values) > 1:
         raise context.error(f"{to}() takes one number", f"write {to}(value)")
     value = values[0] if values else literal(0)
+    special = (
+        "__float__" if to.element.is_float else "__bool__" if to.element.is_bool else "__int__"
+    )
+    value = protocols.call_method(context, value, special) or value
     if isinstance(value, Static) and isinstance(value.symbol, str) and to.element.is_float:
         text = value.symbol
         try:

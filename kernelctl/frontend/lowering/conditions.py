@@ -209,13 +209,17 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in COMPARING:
         return compare(context, COMPARING[type(sign)], left, right)
     if type(sign) in COMPARING and (answer := protocols.compare(context, sign, left, right)):
-        return context.as_scalar(answer)
+        return context.as_scalar(context.exact(answer))
     is_search = isinstance(sign, ast.In | ast.NotIn)
     if is_search and (answer := protocols.call_method(context, right, "__contains__", left)):
         result = truth_of(context, answer)
     elif isinstance(sign, ast.Is | ast.IsNot) and (identity_of(left) or identity_of(right)):
         ours, theirs = identity_of(left), identity_of(right)
         result = build.apply("equal", ours, theirs) if ours and theirs else build.FALSE
+    elif isinstance(sign, ast.Is | ast.IsNot) and (
+        same := protocols.identical(context, left, right)
+    ):
+        result = truth_of(context, same)
     elif isinstance(sign, ast.Is | ast.IsNot):
         if not (isinstance(left, Static) or isinstance(right, Static)):
             raise context.error("'is' compares only with None", "use == for numbers")

@@ -16,9 +16,10 @@ from kernelctl.frontend.lowering import (
     library,
     protocols,
 )
+from kernelctl.frontend.lowering.applying import OuterName
 from kernelctl.frontend.lowering.ranges import is_slice, slice_expression
 from kernelctl.frontend.lowering.unpacking import spread
-from kernelctl.frontend.lowering.variables import read_name
+from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Namespace
@@ -154,6 +155,7 @@ RULES: dict[type, Callable[..., Value]] = {
     **library.RULES,
     ast.Constant: _constant,
     ast.Name: _name,
+    OuterName: lambda context, node: from_symbol(context, node.symbol, node.name),
     ast.Tuple: _tuple,
     ast.Slice: slice_expression,
     ast.BinOp: _binary,

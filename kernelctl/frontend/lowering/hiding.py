@@ -29,7 +29,7 @@ _EXPLOSIVE_OPERATORS = (ast.Pow, ast.LShift)
 
 def snapshot_for(source: KernelSource, chosen: Specialisation) -> tuple[Snapshot, Values]:
     """Today's snapshot, in which that variant means what it would with every number a constant."""
-    code = source.code
+    code = source.code.given(chosen.hosts)
     while True:
         snapshot, values = code.today()
         if snapshot.suits(chosen):
@@ -48,7 +48,7 @@ def _needed_as_constants(
     """If there are none, it narrows the guard of each integer to where it cannot overflow."""
 
     def hiding(paths: Collection[Path]) -> Snapshot:
-        return take_snapshot(source.code, Reader(hide=paths, in_place=True))[0]
+        return take_snapshot(source.code.given(chosen.hosts), Reader(hide=paths, in_place=True))[0]
 
     def headroom(trial: Snapshot) -> int | None:
         try:

@@ -54,16 +54,17 @@ def lower_with_dependencies(
     from kernelctl.frontend.source.dependencies import dependencies_of
 
     with _bounded_recursion(source):
-        snapshot = snapshot_of(source)
+        snapshot = snapshot_of(source, specialisation.hosts)
     context = new_context(snapshot.function, settings)
-    return lower_in(context, source, snapshot, specialisation), dependencies_of(snapshot.function)
+    definition = lower_in(context, source, snapshot, specialisation)
+    return definition, dependencies_of(snapshot.function, snapshot.given)
 
 
 def lower_with_merges(
     source: KernelSource, specialisation: Specialisation, settings: Settings
 ) -> tuple[KernelDefinition, MergeTypes]:
     with _bounded_recursion(source):
-        snapshot = snapshot_of(source)
+        snapshot = snapshot_of(source, specialisation.hosts)
     context = new_context(snapshot.function, settings)
     definition = lower_in(context, source, snapshot, specialisation)
     return definition, by_source_path(context.merges, context.source_paths)
@@ -108,7 +109,8 @@ def _lower_kernel(
     context.serial = chosen.serial
     scratch = Site("memory", "cannot allocate {0} bytes of scratch memory", source.span)
     context.sites[scratch] = SCRATCH_SITE
-    inputs = interface.bind_parameters(context, function.declaration.signature, chosen)
+    resolved = chosen._replace(structures=tuple(map(snapshot.with_symbols, chosen.structures)))
+    inputs = interface.bind_parameters(context, function.declaration.signature, resolved)
     finish_results = context.rules.started(context)
 
     def lower_body() -> None:

@@ -34,7 +34,8 @@ BUILTINS = {f"builtins.{name}": f"__{name}__" for name in ("len", "abs", "round"
 
 def bound_method(context: Context, owner: Value, name: str) -> Callable[..., Value] | None:
     """`owner.name`, as a function that lowers a call of it."""
-    found = owner.cls.method(context, name) if isinstance(owner, Aggregate) and owner.cls else None
+    cls = owner.cls if isinstance(owner, Aggregate) else getattr(owner, "member", None)
+    found = cls.method(context, name) if cls else None
     return found and partial(found, context, owner)
 
 
@@ -60,3 +61,10 @@ def unary(context: Context, sign: ast.unaryop, operand: Value) -> Value | None:
 def compare(context: Context, sign: ast.cmpop, left: Value, right: Value) -> Value | None:
     own, reflected = _COMPARISONS[type(sign)]
     return call_method(context, left, own, right) or call_method(context, right, reflected, left)
+
+
+def identical(context: Context, left: Value, right: Value) -> Value | None:
+    """`left is right`, for which Python has no method. A class of ours may have `__is__`."""
+    return call_method(context, left, "__is__", right) or call_method(
+        context, right, "__is__", left
+    )

@@ -27,6 +27,7 @@ from kernelctl.frontend.values import (
     CONSTANT,
     NONE,
     Binding,
+    Class,
     Exported,
     Instance,
     Scalar,
@@ -100,6 +101,9 @@ def emit_returns(context: Context) -> Results:
 def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> Structure:
     """Adds the form of each leaf to `leaves`."""
     match form:
+        case NumberForm(member=Class(host=host)):
+            leaves.append(form)
+            return Structure(path, "member", (Structure(f"{path}[0]"),), host=host)
         case NumberForm() | ArrayForm():
             leaves.append(form)
             return Structure(path)

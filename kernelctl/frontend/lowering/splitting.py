@@ -34,7 +34,6 @@ from kernelctl.frontend.inference.unions import (
 from kernelctl.frontend.lowering.misuse import fault_instead
 from kernelctl.frontend.scalars.numbers import any_of, both, negation
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -217,7 +216,7 @@ def _takes_unions(callee: Any) -> bool:
     symbol = callee.symbol if isinstance(callee, Static) else None
     if isinstance(symbol, ParsedFunction):
         return not symbol.declaration
-    return hasattr(symbol, "fields") and not (isinstance(symbol, Library) or scalar_type_of(symbol))
+    return isinstance(callee, Instance) and callee.cls.holds_unions
 
 
 def offer(context: Context, node: ast.expr, value: Instance) -> None:

@@ -17,7 +17,7 @@ def _tuple(context: Context, structure: Structure, items: Items) -> Value:
     return Tuple(items, structure.fields)
 
 
-# By the kinds of language/leaves.py.
+# By the kinds of language/leaves.py. Those that a program defines are in user_values.py.
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
@@ -25,6 +25,10 @@ ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
 
 
 def _made(context: Context, structure: Structure, items: Items) -> Value:
+    if structure.host or structure.kind not in ARGUMENTS:
+        from kernelctl.frontend.lowering import user_values
+
+        return user_values.ARGUMENTS[structure.kind](context, structure, items)
     return ARGUMENTS[structure.kind](context, structure, items)
 
 

@@ -85,6 +85,14 @@ def _refuse_stand_ins(context: Context, kind: Type | None, other: str) -> None:
 
 def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
     """Only for a number whose type depends on the path to here is it a run-time test."""
+    items = class_or_tuple.items if isinstance(class_or_tuple, Tuple) else (class_or_tuple,)
+    if any(isinstance(x, Instance) or getattr(x, "cls", None) for x in (obj, *items)):
+        from kernelctl.frontend.lowering.user_values import is_instance, is_own_object
+
+        answers = [is_instance(obj, x) for x in items]
+        if any(answers) or is_own_object(obj) or None not in answers:
+            return literal(any(answers))
+        class_or_tuple = Tuple(tuple([x for x, y in zip(items, answers, strict=True) if y is None]))
     classes = _classes(context, class_or_tuple)
     if isinstance(obj, Scalar):
         matching = [x for x in cases_of(obj) if any(_is_subclass(x.type, y) for y in classes)]
@@ -104,6 +112,14 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
         hint = "it takes a number, an array, a tuple, a string or None; for a dtype, np.issubdtype"
         raise context.error(f"isinstance cannot test {describe(obj)}", hint)
     return literal(any(kinds) and _CONTAINERS[kinds.index(True)] in map(_name_of, classes))
+
+
+def _type(context: Context, obj: Value, /) -> Value:
+    cls = obj.cls if isinstance(obj, Tuple | Instance) else getattr(obj, "member", None)
+    if cls and cls.host and (found := cls.attribute(context, obj, "__class__")):  # type: ignore[arg-type]
+        return found
+    hint = "test it with isinstance, or for an array read its dtype"
+    raise context.error(f"type() takes an instance of your own class, not {describe(obj)}", hint)
 
 
 def _is_subtype(context: Context, arg1: Value, arg2: Value) -> Value:
@@ -127,6 +143,7 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
 # Each takes the context, then values. Its Python signature is the one that a kernel sees.
 TYPE_TESTS: dict[str, Callable[..., Value]] = {
     "builtins.isinstance": _is_instance,
+    "builtins.type": _type,
     "numpy.issubdtype": _is_subtype,
     "numpy.result_type": _result_type,
 }

@@ -14,7 +14,7 @@ from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
 from kernelctl.frontend.source.guards import Hidden
-from kernelctl.frontend.source.symbols import FileConstant, Library, Namespace, Record
+from kernelctl.frontend.source.symbols import FileConstant, Library, Namespace, Record, is_users
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
     UNSET,
@@ -130,6 +130,10 @@ def outer_symbol(context: Context, node: ast.expr) -> Any:
 
 
 def from_symbol(context: Context, symbol: Any, name: str) -> Value:
+    if is_users(symbol):
+        from kernelctl.frontend.lowering import user_values
+
+        return user_values.from_symbol(context, symbol, name)
     if hasattr(symbol, "tobytes"):
         if symbol.ndim:
             return _read_table(context, symbol, name)
@@ -138,7 +142,7 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         return bounded_literal(context, symbol)
     if isinstance(symbol, tuple):
         items = tuple([from_symbol(context, item, name) for item in symbol])
-        return Tuple(items, tuple(vars(symbol)) if isinstance(symbol, Record) else ())
+        return Tuple(items, symbol._fields if isinstance(symbol, Record) else ())
     if isinstance(symbol, Dimension):
         return _read_dimension(context, symbol, name)
     if isinstance(symbol, FileConstant):

@@ -1,21 +1,28 @@
 """Digests of the helpers and constants that a kernel uses, so that the cache can name a change."""
 
 import ast
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Namespace
+from kernelctl.frontend.source.symbols import Namespace, UserClass
 from kernelctl.language.source import Mapped
 
 
-def dependencies_of(kernel: ParsedFunction) -> dict[str, str]:
+def dependencies_of(kernel: ParsedFunction, given: Mapping[str, Any]) -> dict[str, str]:
     """Keys are "helper NAME" and "constant NAME". Layout and comments make no difference."""
     digests: dict[str, Any] = {}
-    seen, pending = {kernel}, _outer_names(kernel)
+    seen: set[Any] = {kernel}
+    pending = [*_outer_names(kernel), *given.items()]
     for name, symbol in pending:
-        if isinstance(symbol, Namespace):
+        if isinstance(symbol, UserClass):
+            members = () if symbol in seen else (symbol.members | symbol.properties).items()
+            pending += [(f"{symbol.name}.{member}", x) for member, x in members]
+            seen.add(symbol)
+        elif isinstance(symbol, Namespace):
+            pending += [(name, symbol.cls)] if symbol.cls else []
             pending += [(f"{name}.{member}", x) for member, x in symbol.members.items()]
         elif isinstance(symbol, Mapped):
             pending.append((name, symbol.function))

@@ -88,6 +88,8 @@ def _compiled(statement: ast.stmt, like: CodeType, imported: list[str]) -> CodeT
     classes = [x for x, y in zip(outer, [*outer[1:], name], strict=False) if "<" not in x + y[:1]]
     lines = [f"import {each}" for each in imported]
     lines.append(f"def _({', '.join(like.co_freevars)}):")
+    if classes and classes[-1] not in like.co_freevars:
+        lines.append(f" global {classes[-1]}")  # which its methods may name
     lines.append(f" class {classes[-1]}: pass" if classes else " pass")  # for private names
     if not classes and like.co_name.isidentifier() and like.co_name not in like.co_freevars:
         lines[-1] = f" global {like.co_name}"

@@ -1,6 +1,7 @@
 """A function as the front end reads it: its syntax tree, and what its outer names stand for."""
 
 import ast
+from enum import Flag
 from types import FunctionType
 from typing import Any
 
@@ -8,6 +9,7 @@ from kernelctl.errors import Span
 from kernelctl.frontend.source import scopes
 from kernelctl.frontend.source.annotations import Declaration
 from kernelctl.frontend.source.desugaring import desugared
+from kernelctl.frontend.source.symbols import Member, Record
 from kernelctl.frontend.source.text import Text, checked_nodes
 from kernelctl.language.dialects import PYTHON, Dialect
 from kernelctl.lazy import lazy_property
@@ -193,8 +195,9 @@ class ParsedFunction:
             return None
         signature = self.declaration.signature
         parameters = tuple(
-            x._replace(default=self.defaults[x.name])
-            if callable(x.default) or isinstance(x.default, int | float | tuple)
+            x._replace(default=_as_default(self.defaults[x.name]))
+            if (callable(x.default) or isinstance(x.default, int | float | tuple))
+            and not isinstance(x.default, Flag)
             else x
             for x in signature.parameters
         )
@@ -202,6 +205,16 @@ class ParsedFunction:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, tree=_unflattened(state["tree"]), function=None)
+
+
+def _as_default(symbol: Any) -> Any:
+    """A symbol, in a form that a call can take as an argument."""
+    if isinstance(symbol, Member):
+        return symbol.number
+    if isinstance(symbol, tuple):
+        items = map(_as_default, symbol)
+        return symbol._holding(items) if isinstance(symbol, Record) else tuple(items)
+    return symbol
 
 
 def _flattened(tree: ast.AST) -> list[tuple[type, dict[str, Any]]]:

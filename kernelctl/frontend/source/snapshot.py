@@ -8,12 +8,12 @@ import ast
 import builtins
 import sys
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from functools import reduce
+from enum import Enum
+from functools import partial, reduce
 from importlib import import_module
 from operator import is_
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend.limits import (
@@ -37,20 +37,28 @@ from kernelctl.frontend.source.symbols import (
     Library,
     Namespace,
     Record,
+    UserClass,
     library_of,
     resolve_lazy_import,
+    uncompilable,
 )
-from kernelctl.ir.signature import Specialisation
+from kernelctl.ir.signature import Host, Hosts, Specialisation, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.dimensions import Dimension
+from kernelctl.language.hosts import is_plain_class
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource, Mapped
 from kernelctl.language.subclasses import subclass_refusal, value_refusal
+from kernelctl.lazy import lazy_property
+
+if TYPE_CHECKING:
+    from kernelctl.frontend.source.classes import ClassCopier
 
 # The attributes that a function reads of a name, and of those in turn.
 Uses = dict[str, "Uses"]
 _MOST_RECENT = 8  # snapshots, so that a program may switch among a few values at no cost
+_MOST_DERIVED = 64  # sets of classes and functions that a kernel remembers being given
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,19 +69,36 @@ class Snapshot:
     guards: Guards = field(default_factory=Guards)
     changing: frozenset[Path] = frozenset()  # the numbers and shapes that are hidden arguments
     suited: set[str] = field(default_factory=set)  # the variants that hiding.py has passed
+    hosts: Hosts = ()  # the classes and functions among the arguments that it was taken for,
+    given: dict[str, Any] = field(default_factory=dict)  # and the symbol of each, by path
+    attributes: frozenset[str] = frozenset()  # the names of all that its functions read
+    classes: tuple[UserClass, ...] = ()
+
+    def with_guards(self, guards: Guards) -> "Snapshot":
+        return replace(self, guards=guards, changing=frozenset(), suited=set())
+
+    def with_symbols(self, structure: Structure) -> Structure:
+        """An argument's structure, in which the value of each host is its symbol."""
+        host = structure.host and Host(self.given[structure.path], structure.host.name)
+        return structure._replace(items=tuple(map(self.with_symbols, structure.items)), host=host)
 
     def suits(self, chosen: Specialisation) -> bool:
         return not self.changing or repr(chosen) in self.suited
 
 
 def take_snapshot(code: "KernelCode", reader: Reader) -> tuple[Snapshot, Values]:
-    function = Copier(reader).kernel(code)
+    copier = Copier(reader)
+    function = copier.kernel(code.base or code)
+    given = {path: copier.given(path, host) for path, host in code.hosts}
+    attributes, classes = copier.finish()
     guards, values = reader.finish()
-    return Snapshot(function, guards, frozenset(reader.changing)), values
+    rest = code.hosts, given, attributes, classes
+    return Snapshot(function, guards, frozenset(reader.changing), set(), *rest), values
 
 
-def snapshot_of(source: KernelSource) -> Snapshot:
-    return source.code.pinned or source.code.today()[0]
+def snapshot_of(source: KernelSource, hosts: Hosts = ()) -> Snapshot:
+    code = source.code.given(hosts)
+    return code.pinned or code.today()[0]
 
 
 def pinned_state(source: KernelSource) -> tuple[Snapshot, Values]:
@@ -97,10 +122,57 @@ class Copier:
         self._lines: dict[tuple[str, int], Earlier] = {}
         self._depth = 0
         self._dialect = PYTHON  # of the function whose names are being copied
+        self._inherited: list[Snapshot] = []  # those of kernels that are already fixed
+
+    @lazy_property
+    def _classes(self) -> "ClassCopier":
+        from kernelctl.frontend.source.classes import ClassCopier
+
+        return ClassCopier(self, self._reader, self._inherited)
+
+    def attribute_names(self) -> set[str]:
+        names = {name for snapshot in self._inherited for name in snapshot.attributes}
+        for node in (x for function in self._functions.values() for x in function.nodes):
+            if type(node) is ast.Attribute:
+                names.add(node.attr)
+            elif type(node) is ast.MatchClass:
+                names.update(node.kwd_attrs)
+        return names
+
+    def finish(self) -> tuple[frozenset[str], tuple[UserClass, ...]]:
+        """Complete the classes. Gives the names of all attributes, and the classes."""
+        classes = self._classes.finish() if "_classes" in vars(self) else ()
+        inherited = (x for snapshot in self._inherited for x in snapshot.classes)
+        return frozenset(self.attribute_names()), (*inherited, *classes)
+
+    def given(self, path: str, host: Host) -> Any:
+        """The symbol of a class or a function among the arguments."""
+        function = host.value
+        if isinstance(function, ParsedFunction | UserClass):
+            return function
+        if len(host.identity) < 2 or not function.__closure__:
+            return self.constant(function, (path,))
+        from kernelctl.frontend.source.methods import taking_captured
+
+        try:
+            return self.rewritten(function, host, partial(taking_captured, function))
+        except CompileError as error:
+            return uncompilable(error)
+
+    def rewritten(self, function: FunctionType, key: Any, change: Any) -> ParsedFunction:
+        """A helper with another tree, which `change` makes from its own."""
+        if key not in self._functions:
+            place = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
+            plain = parse_function(function, self._lines.get(place, Earlier()))
+            parsed = ParsedFunction(plain.name, plain.text, change(plain.tree))
+            self._fill(key, parsed, function, {})
+        return self._functions[key]
 
     def kernel(self, code: "KernelCode") -> ParsedFunction:
         if code.pinned and not self._reader.adopt(code.pinned.guards.hidden):
             raise CompileError("it and its caller each read a large array of one name")
+        if code.pinned:
+            self._inherited.append(code.pinned)
         if code.pinned or code in self._functions:
             return code.pinned.function if code.pinned else self._functions[code]
         if isinstance(code.function, FunctionType):
@@ -126,7 +198,7 @@ class Copier:
 
     def constant(self, value: Any, path: Path = ()) -> Any:
         """The symbol of a value that no name can replace."""
-        return self._symbol(self._reader.fixed(value, path), {})
+        return self.symbol(self._reader.fixed(value, path), {})
 
     def _fill(
         self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
@@ -155,7 +227,7 @@ class Copier:
             else:
                 found = self._look_up(function, name)
             if found.value is not MISSING:
-                parsed.names[name] = self._symbol(found, uses[name])
+                parsed.names[name] = self.symbol(found, uses[name])
         for name, value in self._defaults(function).items():
             parsed.defaults[name] = self.constant(value, (code.co_qualname, "default", name))
 
@@ -168,7 +240,7 @@ class Copier:
         value = reduce(attribute, members, import_module(package))
         if value is MISSING:
             return Namespace(f"{dotted}, which does not exist", {}, "check its spelling")
-        return self._symbol(self._reader.fixed(value, (dotted,)), uses)
+        return self.symbol(self._reader.fixed(value, (dotted,)), uses)
 
     def _look_up(self, function: FunctionType, name: str) -> Read:
         reader, code, scope = self._reader, function.__code__, function.__globals__
@@ -201,7 +273,7 @@ class Copier:
             defaults |= {name: reader.same(keywords, Fetch.KEY, name) for name in names}
         return {name: value for name, value in defaults.items() if value is not MISSING}
 
-    def _symbol(self, found: Read, uses: Uses) -> Any:
+    def symbol(self, found: Read, uses: Uses) -> Any:
         if self._depth >= MAX_NESTING:
             found.expect(Same(found.value))
             return Namespace(f"nested more than {MAX_NESTING} levels deep")
@@ -210,7 +282,7 @@ class Copier:
             return self._copy(found, uses)
         except CompileError as error:
             # It matters only if the kernel goes on to use the name.
-            return Namespace(f"a function that cannot be compiled: {error.message}", {}, error.hint)
+            return uncompilable(error)
         finally:
             self._depth -= 1
 
@@ -220,6 +292,9 @@ class Copier:
             return self._from_numpy(found, isinstance(value, numpy.ndarray))
         if type(value) is bool or (type(value) in (int, float) and not uses):
             return self._reader.number(found)
+        if isinstance(value, Enum):
+            found.expect(Same(value))
+            return self._classes.member(value)
         is_value = isinstance(value, int | float | tuple) and (
             not uses or hasattr(value, "_fields")
         )
@@ -229,6 +304,8 @@ class Copier:
             return self._reader.text(found)
         if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
             return self._tuple(found)
+        if _may_be_users(value) and (own := self._classes.copy(found, uses)):
+            return own
         if _is_any_instance(value):
             return self._namespace(found, uses)
         found.expect(Same(value))
@@ -237,7 +314,7 @@ class Copier:
         if numpy and isinstance(value, numpy.dtype):
             return Library(f"numpy.{value.name}")
         for plain in (int, float, str):
-            if isinstance(value, plain) and (not uses or isinstance(value, IntEnum)):
+            if isinstance(value, plain) and not uses:
                 return plain(value)
         if annotations.is_alias(value):
             return self.constant(attribute(value, "__value__"))
@@ -283,10 +360,12 @@ class Copier:
         if has_too_many_items(value, lambda x: x if isinstance(x, tuple) else ()):
             found.expect(Same(value))
             return Namespace(f"a tuple of over {MAX_TUPLE_ITEMS} items, too large to compile")
-        items = tuple([self._symbol(item, {}) for item in self._reader.items(found)])
+        items = tuple([self.symbol(item, {}) for item in self._reader.items(found)])
         if not hasattr(value, "_fields"):
             return items
-        return Record.of(dict(zip(value._fields, items, strict=True)))
+        is_ours = type(value).__module__.partition(".")[0] == "kernelctl"
+        cls = None if is_ours else self._classes.user_class(type(value))
+        return Record.of(dict(zip(value._fields, items, strict=True)), cls)
 
     def _namespace(self, found: Read, uses: Uses) -> Namespace:
         is_built_in = isinstance(found.value, BuiltinFunctionType)
@@ -297,13 +376,23 @@ class Copier:
             if member.value is MISSING:
                 member.expect(Same(MISSING))
             else:
-                namespace.members[name] = self._symbol(member, uses[name])
+                namespace.members[name] = self.symbol(member, uses[name])
         return namespace
 
 
 def _is_from_numba(value: Any) -> bool:
     homes = (type(value).__module__, str(attribute(value, "__module__")))
     return any("numba" in home for home in homes) or attribute(value, "py_func") is not MISSING
+
+
+def _may_be_users(value: Any) -> bool:
+    """A quick test, so that most kernels need nothing of classes.py."""
+    if isinstance(value, type):
+        return issubclass(value, Enum | tuple) or is_plain_class(value)
+    if isinstance(value, FunctionType):
+        return value.__module__ == "dataclasses"
+    is_bound = isinstance(value, MethodType | partial)
+    return is_bound or value is NotImplemented or is_plain_class(type(value))
 
 
 def _is_any_instance(value: Any) -> bool:
@@ -350,6 +439,23 @@ class KernelCode:
         self.history = History()
         self.recent: tuple[Snapshot, ...] = ()  # the latest first
         self._outline: tuple[list[Any], ParsedFunction] | None = None
+        self.base: KernelCode | None = None  # the kernel, if this is what `given` made of it
+        self.hosts: Hosts = pinned.hosts if pinned else ()
+        self._derived: dict[Hosts, KernelCode] = {}
+
+    def given(self, hosts: Hosts) -> "KernelCode":
+        """The kernel together with these classes and functions, which has its own snapshots."""
+        if not hosts or hosts == self.hosts:
+            return self
+        if (code := self._derived.get(hosts)) is None:
+            code = KernelCode(None)
+            code.base, code.hosts = self, hosts
+            self._derived = dict([*self._derived.items(), (hosts, code)][-_MOST_DERIVED:])
+        return code
+
+    def keeps(self, snapshot: Snapshot) -> bool:
+        code = self._derived.get(snapshot.hosts, self)
+        return snapshot in code.recent
 
     def held(self) -> tuple[Snapshot, Values] | None:
         """A snapshot that is true of the program now, with the values of its guards."""
@@ -375,7 +481,7 @@ class KernelCode:
             return self.pinned
         if (snapshot := self.today()[0]).guards.hidden:
             return take_snapshot(self, Reader())[0]
-        return Snapshot(snapshot.function)
+        return snapshot.with_guards(Guards())
 
     def known_outline(self) -> ParsedFunction | None:
         if self.pinned or self._outline is None:

@@ -7,13 +7,14 @@ an array, a tuple of such things, a `Dimension`, a `ScalarKind` such as `f32`, a
 
 import builtins
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from kernelctl.errors import CompileError
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
@@ -44,13 +45,83 @@ class Library:
 PRANGE = Library("kernelctl.prange")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Namespace:
     """Any other module or object, with those of its attributes that the function reads."""
 
     description: str
     members: dict[str, Any] = field(default_factory=dict)
     hint: str | None = None  # makes any use of it an error
+    cls: "UserClass | None" = None  # of an object whose methods a kernel may call
+
+
+def uncompilable(error: CompileError) -> Namespace:
+    return Namespace(f"a function that cannot be compiled: {error.message}", {}, error.hint)
+
+
+class Field(NamedTuple):
+    """A parameter of the initialiser that a named tuple or a dataclass is given."""
+
+    name: str
+    default: tuple[Any, ...] = ()  # its symbol, if it has one
+    is_made: bool = False  # the default is a function that makes the value
+    keyword_only: bool = False
+    is_parameter: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class UserClass(Namespace):
+    """A class of the program. `members` are as its own attributes give them; see classes.py."""
+
+    host: Any = None
+    name: str = ""
+    kind: Literal["object", "dataclass", "tuple", "enum", "flag"] = "object"
+    bases: tuple[Any, ...] = ()  # their hosts, its own first
+    fields: tuple[str, ...] = ()  # those that it declares
+    parameters: tuple[Field, ...] = ()
+    methods: set[str] = field(default_factory=set)  # the members that bind an instance
+    properties: dict[str, Any] = field(default_factory=dict)  # the getter of each
+    initialisers: dict[str, Any] = field(default_factory=dict)  # as methods.py rewrites them
+    generated: dict[str, tuple[str, ...]] = field(default_factory=dict)  # and the fields compared
+    # Of an enum.
+    numbers: tuple[int, ...] = ()  # for which its members stand
+    columns: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # an attribute of each member
+    is_its_value: bool = False  # each number is the member's value
+    mixes: str = ""  # the built-in type that its members also are
+    all_flags: int = 0
+
+    @property
+    def instance_name(self) -> str:
+        return f"{'an' if self.name[0] in 'AEIOUaeiou' else 'a'} {self.name}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UserClass) and self.host == other.host
+
+    def __hash__(self) -> int:
+        return hash(self.host)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A member of an enum."""
+
+    cls: UserClass
+    number: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Applied:
+    """A function, then the arguments that are bound to it: the last of them by `keywords`."""
+
+    items: tuple[Any, ...]
+    keywords: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Intrinsic:
+    """One of the functions on instances that the compiler has itself, or NotImplemented."""
+
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,18 +142,28 @@ def exception_class(symbol: Any) -> type[BaseException] | None:
 
 
 class Record(tuple[Any, ...]):
-    """A named tuple. Its fields are its attributes, in order."""
+    """A named tuple."""
 
-    @staticmethod
-    def of(fields: Mapping[str, Any]) -> "Record":
-        record = Record(fields.values())
-        vars(record).update(fields)
+    _fields: tuple[str, ...]
+    _class: UserClass | None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any], symbol: UserClass | None = None) -> "Record":
+        record = tuple.__new__(cls, fields.values())
+        vars(record).update(fields, _fields=tuple(fields), _class=symbol)
         return record
 
-    def __getattr__(self, name: str) -> tuple[str, ...]:
-        if name != "_fields":
-            raise AttributeError(name)
-        return tuple(vars(self))
+    def _holding(self, items: Iterable[Any]) -> "Record":
+        return type(self).of(dict(zip(self._fields, items, strict=True)), self._class)
+
+
+def is_users(symbol: Any) -> bool:
+    """Whether it stands for a class of the program, an instance of one, or a bound function."""
+    if isinstance(symbol, Namespace):
+        return not symbol.hint and (symbol.cls is not None or isinstance(symbol, UserClass))
+    if isinstance(symbol, Record):
+        return symbol._class is not None
+    return isinstance(symbol, Member | Applied | Intrinsic)
 
 
 @dataclass(frozen=True, slots=True)

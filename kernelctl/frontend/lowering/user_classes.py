@@ -1,0 +1,303 @@
+"""A program's own classes and their instances: named tuples, dataclasses and plain objects.
+
+An instance is the values of its fields. A method is a helper whose first argument is that.
+"""
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from kernelctl.errors import suggest
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering import applying
+from kernelctl.frontend.source.symbols import Intrinsic, Namespace, UserClass
+from kernelctl.frontend.values import (
+    Aggregate,
+    Class,
+    Exported,
+    Instance,
+    Static,
+    Tuple,
+    Value,
+    describe,
+    literal,
+)
+from kernelctl.ir.signature import Host
+
+Method = Callable[..., Any]
+COMPARISONS: dict[str, ast.cmpop] = {
+    **{"__eq__": ast.Eq(), "__ne__": ast.NotEq(), "__lt__": ast.Lt()},
+    **{"__le__": ast.LtE(), "__gt__": ast.Gt(), "__ge__": ast.GtE()},
+}
+_NOT_IMPLEMENTED = Static(Intrinsic("NotImplemented"))
+
+
+def symbol_of(value: Value) -> UserClass | None:
+    """The class of an instance, if the program defines it."""
+    cls = value.cls if isinstance(value, Aggregate) else getattr(value, "member", None)
+    return cls.symbol if isinstance(cls, Object) else None
+
+
+@dataclass(frozen=True)
+class Partial(Class):
+    """A function, then the arguments that are bound to it: the last of them by `keywords`."""
+
+    holds_unions = True
+    keywords: tuple[str, ...] = ()
+    # Where a keyword is a default, the position that overrides it.
+    positions: tuple[tuple[str, int], ...] = ()
+
+    def describe(self, instance: Aggregate) -> str:
+        return describe(instance.items[0]) if instance.items else "a function"
+
+    def method(self, context: Any, name: str) -> Method | None:
+        return self._call if name == "__call__" else None
+
+    def _call(self, context: Context, own: Instance, /, *values: Value, **given: Value) -> Value:
+        count = len(own.items) - len(self.keywords)
+        keywords = dict(zip(self.keywords, own.items[count:], strict=True))
+        for name in (name for name, position in self.positions if position < len(values)):
+            del keywords[name]
+        return applying.call_value(
+            context, own.items[0], [*own.items[1:count], *values], keywords | given
+        )
+
+
+@dataclass(frozen=True)
+class Object(Class):
+    """The class of an instance that has just these fields."""
+
+    holds_unions = True
+    symbol: UserClass
+    fields: tuple[str, ...] = ()
+
+    @property
+    def host(self) -> Host:  # type: ignore[override]
+        return self.symbol.host
+
+    def describe(self, instance: Aggregate) -> str:
+        return self.symbol.instance_name
+
+    def member_names(self) -> Iterable[str]:
+        names = *self.fields, *self.symbol.members, *self.symbol.properties
+        return (name for name in dict.fromkeys(names) if not name.startswith("__"))
+
+    def method(self, context: Any, name: str) -> Method | None:
+        symbol = self.symbol
+        if name in self.fields:
+            return None
+        if name in symbol.methods:
+            return partial(self._call_own, name)
+        if name == "__ne__" and "__eq__" in symbol.methods:
+            return self._differs
+        if name in COMPARISONS and (name if name != "__ne__" else "__eq__") in symbol.generated:
+            return partial(self._compare_fields, name)
+        return replaced if name == "_replace" and symbol.kind == "tuple" else None
+
+    def _call_own(self, name: str, context: Context, /, *values: Value, **keywords: Value) -> Any:
+        function = applying.symbol_value(context, self.symbol.members[name], name)
+        result = applying.call_value(context, function, values, keywords)
+        return None if result == _NOT_IMPLEMENTED and name.startswith("__") else result
+
+    def _differs(self, context: Context, own: Value, other: Value) -> Value | None:
+        is_equal = self._call_own("__eq__", context, own, other)
+        return is_equal and applying.negated(context, is_equal)
+
+    def _compare_fields(self, name: str, context: Context, own: Value, other: Value) -> Any:
+        """As the method that `dataclass` writes does."""
+        if (theirs := symbol_of(other)) != self.symbol:
+            is_decided = name in ("__eq__", "__ne__") and not (theirs and name in theirs.methods)
+            return literal(name == "__ne__") if is_decided and theirs else None
+        fields = self.symbol.generated["__eq__" if name == "__ne__" else name]
+        sides = (Tuple(tuple([_field(context, x, y) for y in fields])) for x in (own, other))
+        return applying.compare(context, COMPARISONS[name], *sides)
+
+    def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
+        symbol = self.symbol
+        if name in self.fields:
+            item = instance.items[self.fields.index(name)]
+            is_outer = isinstance(item, Static) and isinstance(item.symbol, Namespace)
+            return applying.symbol_value(context, item.symbol, name) if is_outer else item  # type: ignore[union-attr]
+        if name in symbol.properties:
+            getter = applying.symbol_value(context, symbol.properties[name], name)
+            return applying.call_value(context, getter, [instance])
+        if name == "__class__":
+            return applying.symbol_value(context, symbol, name)
+        found = class_attribute(context, symbol, name)
+        return Instance((found, instance), Partial()) if found and name in symbol.methods else found
+
+    def exported(self, context: Any, instance: Instance) -> Value | None:
+        """A global instance also holds the values of the properties that the kernel reads."""
+        pairs = zip(self.fields, instance.items, strict=True)
+        own = {name: item for name, item in pairs if name not in self.symbol.properties}
+        return Instance(tuple(own.values()), Exported("object", tuple(own), None, self.host))
+
+
+def class_attribute(context: Context, symbol: UserClass, name: str) -> Value | None:
+    if name == "_fields" and symbol.kind == "tuple":
+        return Tuple(tuple(map(Static, symbol.fields)))
+    if name not in symbol.members:
+        return None
+    return applying.symbol_value(context, symbol.members[name], name)
+
+
+def _field(context: Context, value: Any, name: str) -> Value:
+    if found := value.cls.attribute(context, value, name):
+        return found
+    raise context.error(f"{describe(value)} has no {name!r} yet", "give the field a default")
+
+
+def instance_of(symbol: UserClass, fields: dict[str, Value]) -> Aggregate:
+    """The declared fields come first, and the others by name, so that equal sets of them merge."""
+    names = (*(x for x in symbol.fields if x in fields), *sorted({*fields} - {*symbol.fields}))
+    items, cls = tuple([fields[name] for name in names]), Object(symbol, names)
+    return Tuple(items, names, cls) if symbol.kind == "tuple" else Instance(items, cls)
+
+
+def _fields_of(instance: Any) -> dict[str, Value]:
+    return dict(zip(instance.cls.fields, instance.items, strict=True))
+
+
+def construct(context: Context, symbol: UserClass, /, *values: Value, **keywords: Value) -> Value:
+    for name in {"__new__", "__setattr__"} & symbol.members.keys():
+        hint = "make it outside the kernel, and pass it in"
+        raise context.error(f"a kernel cannot make {symbol.instance_name}, which has {name}", hint)
+    if symbol.kind != "tuple" and "__init__" in symbol.initialisers:
+        return _initialised(context, "__init__", instance_of(symbol, {}), values, keywords)
+    given = _bound(context, symbol, values, keywords)
+    made = instance_of(symbol, {x: given.pop(x) for x in symbol.fields if x in given})
+    if "__post_init__" not in symbol.initialisers or symbol.kind != "dataclass":
+        return made
+    return _initialised(context, "__post_init__", made, given.values(), {})
+
+
+def _initialised(
+    context: Context, name: str, made: Any, values: Iterable[Value], keywords: dict[str, Value]
+) -> Value:
+    function = applying.symbol_value(context, made.cls.symbol.initialisers[name], name)
+    return applying.call_value(context, function, [made, *values], keywords)
+
+
+def _bound(
+    context: Context, symbol: UserClass, values: tuple[Value, ...], keywords: dict[str, Value]
+) -> dict[str, Value]:
+    """The value of each parameter of a generated initialiser, in their order."""
+    accepted = [x.name for x in symbol.parameters if x.is_parameter]
+    positional = [x.name for x in symbol.parameters if x.is_parameter and not x.keyword_only]
+    name, usage = symbol.name, f"it is {symbol.name}({', '.join(accepted)})"
+    if len(values) > len(positional):
+        message = f"too many arguments for {name!r}: it takes {len(positional)}, not {len(values)}"
+        raise context.error(message, usage)
+    given = dict(zip(positional, values, strict=False))
+    for keyword, value in keywords.items():
+        if keyword not in accepted:
+            hint = suggest(keyword, accepted) or usage
+            raise context.error(f"{name!r} has no field {keyword!r}", hint)
+        if keyword in given:
+            raise context.error(f"{name!r} is given {keyword!r} twice", usage)
+        given[keyword] = value
+    for field in (x for x in symbol.parameters if x.name not in given):
+        if field.default:
+            default = applying.symbol_value(context, field.default[0], field.name)
+            given[field.name] = (
+                applying.call_value(context, default, []) if field.is_made else default
+            )
+        elif field.is_parameter:
+            raise context.error(f"{name!r} is missing the field {field.name!r}", usage)
+    fields = (x.name for x in symbol.parameters if x.name in given)
+    return {name: context.fixed(given[name], name) for name in fields}
+
+
+def replaced(context: Context, instance: Value, /, **changes: Value) -> Value:
+    """`_replace` of a named tuple, and `dataclasses.replace`."""
+    symbol = symbol_of(instance)
+    if symbol is None or symbol.kind not in ("tuple", "dataclass"):
+        raise context.error(
+            f"replace takes a dataclass, not {describe(instance)}", "make a new one"
+        )
+    accepted = {x.name for x in symbol.parameters if x.is_parameter} or set(symbol.fields)
+    given = {x: _field(context, instance, x) for x in symbol.fields if x in accepted} | changes
+    if symbol.kind == "tuple":
+        return instance_of(symbol, _bound(context, symbol, (), given))
+    return construct(context, symbol, **given)
+
+
+def _with_field(context: Context, instance: Any, name: Value, value: Value) -> Value:
+    symbol, field = instance.cls.symbol, getattr(name, "symbol", None)
+    if not isinstance(field, str) or field in symbol.properties:
+        hint = "name a plain field, and not a property"
+        raise context.error(f"cannot set this attribute of {describe(instance)}", hint)
+    return instance_of(symbol, _fields_of(instance) | {field: context.fixed(value, field)})
+
+
+def _as_tuple(context: Context, obj: Any) -> Value:
+    symbol = symbol_of(obj)
+    if symbol is None or symbol.kind != "dataclass":
+        raise context.error(f"astuple takes a dataclass, not {describe(obj)}", "write the tuple")
+    items = [_field(context, obj, name) for name in symbol.fields]
+    if any(isinstance(x, Aggregate) or hasattr(x, "root") for x in items):
+        raise context.error("astuple would copy this dataclass's fields", "write the tuple")
+    return Tuple(tuple(items))
+
+
+@dataclass(frozen=True)
+class Builtin(Class):
+    """The value of an `Intrinsic`."""
+
+    name: str
+
+    def describe(self, instance: Aggregate) -> str:
+        return f"the function {self.name!r}"
+
+    def method(self, context: Any, name: str) -> Method | None:
+        function = _INTRINSICS[self.name]
+        return (lambda x, _, *a, **k: function(x, *a, **k)) if name == "__call__" else None
+
+
+_INTRINSICS: dict[str, Method] = {
+    "replace": replaced,
+    "astuple": _as_tuple,
+    "with_field": _with_field,
+    "unchanged": lambda _, instance: instance,
+}
+
+
+@dataclass(frozen=True)
+class ClassObject(Class):
+    """The class of a class: an instance of this is what the class's name stands for."""
+
+    holds_unions = True
+    symbol: UserClass
+
+    def describe(self, instance: Aggregate) -> str:
+        return self.symbol.description
+
+    def member_names(self) -> Iterable[str]:
+        return (name for name in self.symbol.members if not name.startswith("__"))
+
+    def method(self, context: Any, name: str) -> Method | None:
+        if name == "_make" and self.symbol.kind == "tuple":
+            return self._make
+        methods: dict[str, Method] = {"__call__": self._construct, "__is__": self._is}
+        return methods.get("__is__" if name == "__eq__" else name) or (
+            (lambda *x: literal(not self._is(*x).known)) if name == "__ne__" else None
+        )
+
+    def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
+        if name == "__name__":
+            return Static(self.symbol.name)
+        return class_attribute(context, self.symbol, name)
+
+    def _is(self, context: Context, own: Value, other: Value) -> Any:
+        return literal(own == other)
+
+    def _construct(self, context: Context, _: Value, /, *values: Value, **keywords: Value) -> Value:
+        return construct(context, self.symbol, *values, **keywords)
+
+    def _make(self, context: Context, _: Value, iterable: Value) -> Value:
+        if not isinstance(iterable, Tuple) or len(iterable.items) != len(self.symbol.fields):
+            message = f"_make needs a tuple of {len(self.symbol.fields)}, not {describe(iterable)}"
+            raise context.error(message, "give each field by itself")
+        return instance_of(self.symbol, _bound(context, self.symbol, iterable.items, {}))
