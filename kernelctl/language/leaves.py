@@ -129,4 +129,15 @@ def host_object(structure: Structure, items: Items) -> Any:
 
 
 def build_result(structure: Structure, leaves: Sequence[Any]) -> Any:
-    return structure.build(dict(zip(structure.leaves(), leaves, strict=True)), host_object)
+    return _built(structure, dict(zip(structure.leaves(), leaves, strict=True)))
+
+
+def _built(structure: Structure, leaves: Mapping[str, Any]) -> Any:
+    """A union has its alternatives and then their flags. Only the chosen one means anything."""
+    if structure.kind == "leaf":
+        return leaves[structure.path]
+    items = structure.items
+    if structure.kind == "union":
+        pairs = zip(items, items[len(items) // 2 :], strict=False)
+        return _built(next(item for item, flag in pairs if leaves[flag.path]), leaves)
+    return host_object(structure, tuple([_built(item, leaves) for item in items]))

@@ -40,9 +40,8 @@ BODIES = [
     ("raise «x»", "takes an exception", "ValueError"),
     ("print(f'{count}', «file=None»)", "only literal 'sep' and 'end'", "sep="),
     # Types
-    ("return «big + grid[0, 0]»", "cannot mix a u64 with an i32", "u64() or i64()"),
-    ("return «max(big, grid[0, 0], 0.5)»", "cannot mix a u64 with an i32", "u64() or i64()"),
-    ("return «(x[0] > 0) + (x[1] > 0)»", "two booleans", "int()"),
+    ("return «big & grid[0, 0]»", "& needs integers", "int()"),
+    ("return «(x[0] > 0) - (x[1] > 0)»", "cannot subtract its booleans", "int()"),
     ("return «x[0] << 1»", "<< needs integers, not an f32", "int()"),
     ("return «grid[0, 0] + 2**31»", "2147483648 does not fit i32", "2147483647"),
     ("return «10**400»", "more than 1023 bits", "1e300"),

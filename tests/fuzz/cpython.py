@@ -37,7 +37,6 @@ _FLOAT_ERRORS += ("out of range'", "math range", "0.0 cannot be raised", "expect
 # The language's own faults, where NumPy goes on or Python's result is not a 64-bit integer.
 _OWN_FAULTS = ("integer division by zero", "negative integer power", "cannot convert")
 _OWN_FAULTS += ("beside floats", "with floats", "is too long", "outgrow", "does not fit u64")
-_OWN_FAULTS += ("between two booleans",)  # a refusal, for a type that a value only may have
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from kernelctl import CompileError
+from kernelctl import CompileError, kernel
 from tests.support.agreement import agrees
 from tests.support.language import build, cpu_only
 
@@ -230,6 +230,45 @@ def test_recursion_with_none():
 
     agrees(least, X)
     agrees(least, X[:0], raises=TypeError)
+
+
+def test_a_kernel_returns_none_or_a_value():
+    def rest(x, wanted):
+        at = find(x, wanted)
+        return (None, 0) if at is None else (x[at:], at)
+
+    for wanted in 4, 9:
+        agrees(find, K, wanted)
+        agrees(rest, K, wanted)
+
+
+def test_a_kernel_returns_the_type_that_python_gives():
+    def varied(x, way):
+        if way == 0:
+            return x.astype(np.float32)
+        if way == 1:
+            return np.zeros((2, len(x)))
+        if way == 2:
+            return len(x), x
+        if way == 3:
+            return x[0]
+        if way == 4:
+            return x
+
+    compiled = kernel(varied)
+    for way in (*range(6), *range(6)):  # the second round takes the native entry
+        agrees(compiled, X, way)
+
+
+def test_u64_and_i64_keep_their_types():
+    def pick(big, small, first):
+        value = big[0] if first else small[0]
+        return value, value // 2, value < 0, max(big[1], small[1], 3), min(big[0], small[0])
+
+    for first in True, False:
+        agrees(
+            pick, np.uint64([2**64 - 1, 5]), np.int64([-7, 2**62 + 1]), first, number_types=False
+        )
 
 
 @pytest.mark.parametrize(

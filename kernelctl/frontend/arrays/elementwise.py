@@ -30,7 +30,7 @@ from kernelctl.ir.intervals import clipped
 from kernelctl.ir.nodes import Check, Constant, Expression, For, Operation, While
 from kernelctl.ir.operators import COSTLY
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import Type
+from kernelctl.ir.types import BOOL, Type
 from kernelctl.ir.walk import expressions, walk
 from kernelctl.library.registry import METHOD, entries
 
@@ -138,6 +138,8 @@ def binary(
 ) -> Operand:
     if not any_array(left, right):
         return arithmetic.binary(context, name, context.as_scalar(left), context.as_scalar(right))
+    if all(getattr(x, "element", None) == BOOL for x in (left, right)):
+        name = arithmetic.LOGICAL.get(name, name)
     # NumPy takes this power of an array as a square root, which differs at -0.0 and -inf.
     is_half = name == "power" and isinstance(right, Scalar) and right.weak and right.known == 0.5
     if is_half and isinstance(left, View | Pending) and left.element.is_float:

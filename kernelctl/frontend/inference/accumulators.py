@@ -15,7 +15,7 @@ from kernelctl.frontend.inference.forms import cases_of, python_case, whole_floa
 from kernelctl.frontend.inference.joining import home_of
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.reductions import Step, family_of, signed, step_type
-from kernelctl.frontend.scalars.arithmetic import extreme, inexact_unary
+from kernelctl.frontend.scalars.arithmetic import LOGICAL, extreme, inexact_unary
 from kernelctl.frontend.scalars.mixed import promoted_type, with_cases
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
@@ -344,6 +344,9 @@ def _add_term(
 ) -> None:
     variable, family, span = accumulator.variable, accumulator.operator, context.span
     result = step_type(context, operator, accumulator.joined, promoted_type(value))
+    if result.element.is_bool and operator in LOGICAL:
+        message = f"{name!r} is one of NumPy's booleans, so this is '{LOGICAL[operator]}'"
+        raise context.error(message, "start it from a number to count, or write | or &")
     if accumulator.is_declared:
         if result.element.is_float and not variable.type.is_float:
             message = f"a prange cannot reduce floats into {name!r}, which is {accumulator.type}"

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from kernelctl.errors import Span
+from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
@@ -43,6 +43,14 @@ def note_stand_in(context: Context, element: Type | None) -> None:
     for kind in () if context.frame.library_call else (element, element and BOOL):  # if compared
         if error := context.stand_ins.setdefault(kind, None):
             raise error
+
+
+def refuse_stand_ins(context: Context, kind: Type | None, error: CompileError) -> None:
+    """Values do not record what they stand in for, so any that can reach this place counts."""
+    if context.stand_ins.get(kind, error) is None:
+        raise error
+    if context.loop_depth or any(x.caller and not x.call for x in context.frame.chain()):
+        context.stand_ins[kind] = error  # this code runs again, so later values reach it too
 
 
 def whole_floats(element: Type) -> Interval:

@@ -11,13 +11,14 @@ from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.arithmetic import (
     BINARY,
+    LOGICAL,
     exact_type,
     extreme,
     require_comparable,
     result_type,
 )
 from kernelctl.frontend.scalars.mixed import promoted_type
-from kernelctl.frontend.scalars.numbers import cast, checked, convert, operate, promote
+from kernelctl.frontend.scalars.numbers import cast, checked, convert, joined, operate
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import Scalar, View, literal
@@ -124,7 +125,9 @@ def _short_circuited(steps: list[Step]) -> list[Step]:
 def step_type(context: Context, operator: str, left: ScalarType, right: ScalarType) -> ScalarType:
     if operator in FOLDING:
         return result_type(context, operator, left, right)
-    result = promote(context, (left, right))
+    if (result := joined(left, right)) is None:
+        message = f"no one type holds every {operator} of {left} and {right}, as an update needs"
+        raise context.error(message, "cast one side with u64() or i64()")
     return ScalarType(result.element, result.weak and operator in ("min", "max"))
 
 
@@ -212,6 +215,7 @@ def update_element(
     """Emit an Update, unless only a load and a store keep Python's meaning."""
     element = step_type(context, operator, ScalarType(view.element), promoted_type(value)).element
     value = replace(value, cases=())
+    operator = LOGICAL.get(operator, operator) if element.is_bool else operator
     if operator in ("min", "max") and not element.is_float:
         value = context.exact(value)
         held = Scalar(Variable(view.name, view.element))

@@ -4,15 +4,28 @@ import ast
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.forms import NumberForm, require_digits, whole_floats
-from kernelctl.frontend.inference.joining import AggregateForm, ArrayForm, Form, Join, describe_form
+from kernelctl.frontend.inference.joining import (
+    AggregateForm,
+    ArrayForm,
+    Form,
+    Join,
+    describe_form,
+    is_union_form,
+    options_of,
+    slot_for,
+)
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.signatures import items_in
+from kernelctl.frontend.inference.unions import alternatives
 from kernelctl.frontend.lowering.structures import exported
 from kernelctl.frontend.scalars.numbers import (
     both,
@@ -33,6 +46,7 @@ from kernelctl.frontend.values import (
     Scalar,
     Static,
     Tuple,
+    Value,
     View,
 )
 from kernelctl.ir import build
@@ -75,14 +89,14 @@ def emit_returns(context: Context) -> Results:
         return _declared_results(context)
     forms: list[Form] = []
     structure = _structure(context, "result", join.form, forms)
+    for edge, _ in context.frame.returns:
+        with context.into(edge.draft):
+            edge.variables[VALUE] = Tuple(tuple(_row(context, edge.variables[VALUE], join.form)))
     rows = [result_leaves(edge.variables[VALUE]) for edge, _ in context.frame.returns]
     columns = zip(forms, zip(*rows, strict=True), strict=True)
     types = tuple(_result_type(context, *pair) for pair in columns)
     numbers = (x if isinstance(x, ScalarType) else None for x in types)
-    recorded = structure.build(
-        dict(zip(structure.leaves(), numbers, strict=True)),
-        lambda part, items: items if part.kind == "tuple" else None,
-    )
+    recorded = structure.build(dict(zip(structure.leaves(), numbers, strict=True)), _recorded)
     context.record(function.tree, "value", {VALUE: recorded})
     for (edge, span), row in zip(context.frame.returns, rows, strict=True):
         if not forms and edge.draft is context.draft[-1]:
@@ -98,6 +112,34 @@ def emit_returns(context: Context) -> Results:
     return Results(types, True, None if is_flat else structure)
 
 
+def _recorded(part: Structure, items: tuple[Any, ...]) -> Any:
+    """The types that the reference gives to the numbers in this part of the result."""
+    if part.kind == "union":
+        found = [x for x in items[: len(items) // 2] if x is not None]
+        return found[0] if len(found) == 1 else None
+    return items if part.kind == "tuple" else None
+
+
+def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE) -> list[Value]:
+    """A value for each leaf. Where `flag` is false it is zero, or an empty array."""
+    if is_union_form(form):
+        options, found = options_of(form), {}
+        for option in alternatives(value) if value else ():
+            found[slot_for(option.value, form)] = both(flag, option.flag), option.value
+        chosen = [found.get(number, (build.FALSE, None)) for number in range(len(options))]
+        rows = (_row(context, x, y, test) for (test, x), y in zip(chosen, options, strict=True))
+        return [*(leaf for row in rows for leaf in row), *(Scalar(x, True) for x, _ in chosen)]
+    if isinstance(form, AggregateForm):
+        pairs = zip(value.items if value else repeat(None), form.items, strict=False)
+        return [leaf for item, inner in pairs for leaf in _row(context, item, inner, flag)]
+    if isinstance(form, ArrayForm):
+        empty = partial(arrays.allocate, context, form.element, [build.ZERO] * form.rank)
+        return [branch(context, flag, lambda: value, empty)]
+    if not isinstance(form, NumberForm):
+        return []
+    return [value or Scalar(build.constant(form.carrier, 0))]
+
+
 def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> Structure:
     """Adds the form of each leaf to `leaves`."""
     match form:
@@ -111,6 +153,8 @@ def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> S
             return Structure(path, "none", static=constant)
         case AggregateForm(forms, Tuple(_, fields, cls)):
             shell = Exported("tuple", fields, None, cls.host if cls else None)
+        case AggregateForm(forms) if is_union_form(form):
+            shell = Exported("union")
         case AggregateForm(forms, Instance(_, Exported() as shell)):
             pass
         case _:

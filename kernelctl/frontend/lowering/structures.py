@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.unions import is_union
+from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.values import NONE, Instance, Tuple, Value
 from kernelctl.ir.signature import Structure
 
@@ -38,6 +40,8 @@ def argument(context: Context, structure: Structure, leaves: Mapping[str, Value]
 
 def exported(context: Context, value: Value) -> Value:
     """A result in which every instance says how the host builds it, if its class can tell."""
+    if is_union(value):
+        return for_each(context, value, partial(exported, context))
     if isinstance(value, Instance):
         value = value.cls.exported(context, value) or value
     if isinstance(value, Tuple | Instance):

@@ -4,13 +4,12 @@ A branch that such an answer rules out is never lowered, so one helper can serve
 """
 
 from collections.abc import Callable
-from functools import reduce
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.forms import cases_of
+from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.mixed import promoted_type
-from kernelctl.frontend.scalars.numbers import any_of, in_promotion_order, joined
+from kernelctl.frontend.scalars.numbers import any_of, promote
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
@@ -74,13 +73,9 @@ def _is_subclass(own: ScalarType, other: Static) -> bool:
 
 
 def _refuse_stand_ins(context: Context, kind: Type | None, other: str) -> None:
-    """Values do not record what they stand in for, so any that can reach this test counts."""
     hint = "test for both, as in (float, np.floating)" if kind else "test np.ndim(x) instead"
     error = context.error(f"isinstance cannot tell a NumPy scalar from {other}", hint)
-    if context.stand_ins.get(kind, error) is None:
-        raise error
-    if context.loop_depth or any(x.caller and not x.call for x in context.frame.chain()):
-        context.stand_ins[kind] = error  # this code runs again, so later values reach it too
+    refuse_stand_ins(context, kind, error)
 
 
 def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
@@ -136,8 +131,7 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
         is_array = isinstance(value, View | Pending)
         return ScalarType(value.element if is_array else element_type(context, value, F64))  # type: ignore[union-attr]
 
-    types = in_promotion_order(map(type_of, (first, *rest)))
-    return Static(DataType(reduce(lambda x, y: joined(x, y) or ScalarType(F64), types).element))
+    return Static(DataType(promote(context, map(type_of, (first, *rest))).element))
 
 
 # Each takes the context, then values. Its Python signature is the one that a kernel sees.

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.branching import by_case
-from kernelctl.frontend.inference.forms import NumberForm, cases_of, whole_floats
+from kernelctl.frontend.context import Context, Unreachable
+from kernelctl.frontend.inference.branching import branch, by_case
+from kernelctl.frontend.inference.forms import NumberForm, cases_of, refuse_stand_ins, whole_floats
+from kernelctl.frontend.inference.unions import alternatives, is_union, union_of
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.scalars import float_errors, integers, mixed, wide
 from kernelctl.frontend.scalars.numbers import (
     PYTHON_OPERATORS,
+    WEAK_INT,
     WIDE,
     both,
     bounded_literal,
@@ -34,9 +36,9 @@ from kernelctl.frontend.scalars.numbers import (
 from kernelctl.frontend.values import Scalar, describe_type, literal
 from kernelctl.ir import build
 from kernelctl.ir.intervals import clipped, lies_in, magnitude, result_interval
-from kernelctl.ir.nodes import Constant, Expression
+from kernelctl.ir.nodes import Check, Constant, Expression
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U8, U16, U64, Type, limits
+from kernelctl.ir.types import BOOL, F32, F64, I8, I64, U8, U16, U64, Type, limits
 
 BINARY = {
     ast.Add: "add",
@@ -60,6 +62,8 @@ COMPARING = {
     ast.Gt: "greater",
     ast.GtE: "greater_equal",
 }
+LOGICAL = {"add": "or", "multiply": "and"}  # what they mean between NumPy's booleans
+_NO_DIFFERENCE = "NumPy cannot subtract its booleans"
 _BIT_SIGNS = {"and": "&", "or": "|", "xor": "^", "shift_left": "<<", "shift_right": ">>"}
 _EXACT: dict[str, Callable[..., Any]] = {
     **PYTHON_OPERATORS,
@@ -73,8 +77,9 @@ def result_type(context: Context, name: str, left: ScalarType, right: ScalarType
     """The type of a binary operator's result, which is also the type that it works in."""
     result = promote(context, (left, right))
     if result.element.is_bool and name not in ("and", "or", "xor"):
-        hint = "convert one with int(), or use & | ^ for logic"
-        raise context.error("arithmetic between two booleans is not allowed", hint)
+        if name == "subtract" and not result.weak:
+            raise context.error(_NO_DIFFERENCE, "convert one with int(), or use ^")
+        result = WEAK_INT if result.weak else result if name in LOGICAL else ScalarType(I8)
     if result.element.is_float and name in _BIT_SIGNS:
         message = f"{_BIT_SIGNS[name]} needs integers, not {describe_type(result)}"
         raise context.error(message, "convert with int()")
@@ -98,9 +103,11 @@ def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
 
 def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """Like `binary`, but the operands and the result may have overflow checks to come."""
+    if (left.cases or right.cases) and left.element.is_bool and right.element.is_bool:
+        return by_case(context, partial(_one_of_booleans, context, name), [left, right])
     if left.cases or right.cases:
         result = result_type(context, name, *map(mixed.promoted_type, (left, right)))
-        plain = partial(inexact_binary, context, name)
+        plain = partial(_one_of_booleans, context, name)
         return mixed.apply(context, name, result, plain, [left, right])
     result = result_type(context, name, left.type, right.type)
     if result.weak and left.known is not None and right.known is not None:
@@ -108,6 +115,10 @@ def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> 
         if exact is not None:
             return bounded_literal(context, exact)
     element = result.element
+    if element.is_bool and name in LOGICAL:
+        return _logical(context, name, left, right)
+    if joined(left.type, right.type) is None and name != "divide":
+        _warn_if_rounded(context, name, left, right)
     if result.weak and element.is_integer:
         return integers.binary(context, name, left, right)
     masks = type(right.known) is int and right.known & (right.known - 1) == 0
@@ -127,6 +138,35 @@ def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> 
         first, second = checked_division(context, first, second, "%" if name == "modulo" else "//")
     value = Scalar(operate(name, first, second), result.weak)
     return _bounded(context, name, value, left, right) if element.is_integer else value
+
+
+def _one_of_booleans(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
+    """For one of the types that the operands may have. If they are booleans, Python may raise."""
+    if name == "subtract" and joined(left.type, right.type) == (BOOL, False):
+        site = context.site("raise", f"TypeError: {_NO_DIFFERENCE}", "TypeError")
+        refuse_stand_ins(context, BOOL, context.error(_NO_DIFFERENCE, "convert one with int()"))
+        context.emit(Check(build.FALSE, site, (), context.span))
+        raise Unreachable
+    return inexact_binary(context, name, left, right)
+
+
+def _logical(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
+    if name == "add" and not context.frame.library_call:
+        hint = "convert one with int() to count them, or write |"
+        message = "this adds booleans that may be Python's, which count, or NumPy's, which do not"
+        refuse_stand_ins(context, BOOL, context.error(message, hint))
+        context.remark("warning", "the sum of two NumPy booleans is their 'or', and never 2", hint)
+    return Scalar(operate(LOGICAL[name], left.expression, right.expression))
+
+
+def _warn_if_rounded(context: Context, name: str, left: Scalar, right: Scalar) -> None:
+    bounds = result_interval(name, left.interval, right.interval)
+    if not (
+        bounds
+        and all(lies_in(x, whole_floats(F64)) for x in (bounds, left.interval, right.interval))
+    ):
+        message = f"{left.type} with {right.type} gives f64, which rounds integers past 2**53"
+        context.remark("warning", message, "cast one side with u64() or i64(), or use int()")
 
 
 def _bounded(context: Context, name: str, result: Scalar, left: Scalar, right: Scalar) -> Scalar:
@@ -352,14 +392,21 @@ def extreme(context: Context, name: str, values: list[Scalar]) -> Scalar:
     return reduce(lambda x, y: context.shallow(_better(context, name, x, y)), values)
 
 
-def _better(context: Context, name: str, first: Scalar, second: Scalar) -> Scalar:
+def _better(context: Context, name: str, first: Any, second: Scalar) -> Any:
+    """A u64 and a signed integer have no common type, so the result is then a union."""
     order = "less" if name == "min" else "greater"
+    if is_union(first):
+        (flag, one), *rest = alternatives(first)
+        arms = (partial(_better, context, name, x, second) for x in (one, union_of(rest)))
+        return branch(context, flag, *arms)
     if all(x.weak and x.known is not None and not x.cases for x in (first, second)):
         return second if PYTHON_OPERATORS[order](second.known, first.known) else first
-    promote(context, map(mixed.promoted_type, (first, second)))
     require_comparable(context, first, second)
     whole = NumberForm.of(first).joined(NumberForm.of(second))
-    assert whole is not None
+    if whole is None:
+        first, second = context.shared(first), context.shared(second)
+        wins = compare(context, order, second, first).expression
+        return branch(context, wins, lambda: second, lambda: first)
     form = whole
     if whole.type.element.is_integer:
         # A value past the other's bounds never wins, so it needs no room.

@@ -37,7 +37,7 @@ from kernelctl.ir.intervals import lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.operators import ARITY, COMPARISONS
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F32, F64, I32, I64, U64
+from kernelctl.ir.types import F32, F64, I8, I32, I64, U64
 
 # Takes the context, then scalars. Its Python signature is the one that a kernel sees.
 Function = Callable[..., Value]
@@ -418,7 +418,7 @@ def _numpy_round(context: Context, a: Scalar, decimals: Scalar | None = None) ->
 
 
 def _square(context: Context, x: Scalar) -> Scalar:
-    x = context.shared(x)
+    x = context.shared(Scalar(cast(x, I8)) if x.element.is_bool else x)
     return binary(context, "multiply", x, x)
 
 

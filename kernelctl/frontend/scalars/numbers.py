@@ -6,7 +6,7 @@ one is NumPy's.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from kernelctl.errors import CompileError
@@ -23,7 +23,6 @@ from kernelctl.ir.types import BOOL, F64, FLOAT_TYPES, I64, U64, Type, limits
 
 WEAK_INT = ScalarType(I64, weak=True)
 WIDE = (-(1 << 64), (1 << 64) - 1)  # what a Python integer holds in two words
-MIXED_SIGNS_HINT = "no integer type holds both: cast one side with u64() or i64()"
 _RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
 
 # Each operator on Python's own numbers, before any wrapping or rounding.
@@ -32,7 +31,7 @@ PYTHON_OPERATORS = {name: x.evaluate for name, x in OPERATORS.items() if x.evalu
 
 @cache
 def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
-    """NumPy's promotion, or None for u64 with a signed type."""
+    """NumPy's promotion, or None for u64 with a signed type, which no type holds."""
     first, second = (WEAK_INT if x.weak and x.element.is_integer else x for x in (first, second))
     if _RANKS[first.element.kind] < _RANKS[second.element.kind]:
         first, second = second, first
@@ -58,14 +57,8 @@ def in_promotion_order(types: Iterable[ScalarType]) -> list[ScalarType]:
 
 
 def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
-    result, *others = in_promotion_order(types)
-    for other in others:
-        both = joined(result, other)
-        if both is None:
-            message = f"cannot mix {describe_type(result)} with {describe_type(other)}"
-            raise context.error(message, MIXED_SIGNS_HINT)
-        result = both
-    return result
+    """The type that NumPy computes in. No integer holds a u64 and a signed one, so that is f64."""
+    return reduce(lambda x, y: joined(x, y) or ScalarType(F64), in_promotion_order(types))
 
 
 def bounded_literal(context: Context, value: bool | int | float) -> Scalar:

@@ -24,7 +24,7 @@ from kernelctl.ir.signature import (
     Signature,
     Structure,
 )
-from kernelctl.language.leaves import KINDS, Probe
+from kernelctl.language.leaves import KINDS, Probe, build_result
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.argument_plan import ArgumentGuards, is_borrowed
 from kernelctl.targets.cpu.brevity import brief_limit
@@ -231,6 +231,11 @@ class _Plan:
         return fields | {"kind": layouts.TUPLE, "length": len(node.items), "first_item": first}
 
     def _steps(self, node: Structure) -> Iterator[_Row]:
+        if node.kind == "union":  # whose other alternatives must not be built
+            leaves = [layouts.STEP.pack(count=-1) for _ in node.leaves()]
+            chosen = self._keep(partial(build_result, node))
+            yield from (*leaves, layouts.STEP.pack(count=len(leaves), builder=chosen))
+            return
         for item in node.items:
             yield from self._steps(item)
         if node.kind == "leaf":
