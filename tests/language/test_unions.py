@@ -87,6 +87,17 @@ def test_each_use_of_an_optional(use, error):
     agrees(text, K, 9, raises=error)
 
 
+def test_none_under_a_condition_that_skips_it():
+    def weigh(x, weights, weighted):
+        total = x[0]
+        if weighted:
+            total *= weights[0]
+        return total
+
+    agrees(weigh, X, None, False)
+    agrees(weigh, X, None, True, raises=TypeError)
+
+
 def test_an_operand_before_a_union_is_evaluated_once():
     def bump(counts):
         counts[0] += 1

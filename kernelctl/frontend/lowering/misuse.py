@@ -1,7 +1,8 @@
 """Operations that are errors in Python too, such as `None + 1`, where they may never run.
 
 In the copy of code for one alternative of a union, such an operation becomes the fault that Python
-raises. Any other error is a limit of the language, and stays a CompileError.
+raises, and so does a use of None that a condition may skip. Any other error is a sure mistake or a
+limit of the language, and stays a CompileError.
 """
 
 import ast
@@ -28,19 +29,38 @@ _CONDITIONAL = (ast.If, ast.While, ast.IfExp, ast.BoolOp, ast.Try, ast.Match)
 
 
 def fault_instead(context: Context, visit: Visit, error: CompileError) -> NoReturn:
-    """Outside such a copy, None may be only type inference's first guess, so the error can wait."""
     operands = {node: x for node, x in visit.operands if isinstance(x, Value)}
-    is_guess = context.loop_depth or any(x.is_open for x in context.instances)
-    may_not_run = context.copies > 1 or (is_guess and NONE in operands.values())
+    has_none = NONE in operands.values()
+    may_not_run = context.copies > 1 or (has_none and _may_be_skipped(context, visit, operands))
+    # None may also be only type inference's first guess, so the error can wait.
+    is_guess = has_none and (context.loop_depth or any(x.is_open for x in context.instances))
     is_here = visit.draft is context.draft and _arose_in(context, visit.node, error)
-    exception = may_not_run and is_here and _exception(visit.node, operands, error.message)
-    if not exception:
+    if not (may_not_run or is_guess) or not is_here:
+        raise error
+    if not (exception := _exception(visit.node, operands, error.message)):
         raise error
     exception = "TypeError" if context.frame.library_call else exception
-    (context.misuses if context.copies > 1 else context.postponed).append(error)
+    (context.misuses if may_not_run else context.postponed).append(error)
     site = context.site("raise", escaped(f"{exception}: {error.message}"), exception)
     context.emit(Check(build.FALSE, site, (), context.span))
     raise Unreachable
+
+
+def _may_be_skipped(context: Context, visit: Visit, operands: dict[ast.AST, Value]) -> bool:
+    """NumPy's functions do not count, since many of them give None a meaning."""
+    member = visit.node.func if isinstance(visit.node, ast.Call) else None
+    is_numpys = isinstance(member, ast.Attribute) and operands.get(member.value) != NONE
+    if context.frame.library_call or is_numpys:
+        return False
+    line: int | None = context.span.line
+    for frame in context.frame.chain():
+        if frame.returns or any(loop.exit.edges or loop.next.edges for loop in frame.loops):
+            return True
+        for node in (x for x in frame.function.nodes if isinstance(x, _CONDITIONAL)):
+            if line and 0 <= line - frame.span(node).line <= (node.end_lineno or 0) - node.lineno:
+                return True
+        line = frame.call and frame.call.span.line
+    return False
 
 
 def _arose_in(context: Context, node: ast.AST, error: CompileError) -> bool:
@@ -73,6 +93,9 @@ def _exception(node: ast.AST, operands: dict[ast.AST, Value], message: str) -> s
         if ast.unparse(node.func) == "len" and any(
             type(operands.get(x)) is Scalar for x in node.args
         ):
+            return "TypeError"
+        is_numeric = ast.unparse(node.func) in ("int", "float", "abs", "round")
+        if is_numeric and any(isinstance(operands.get(x), Tuple) for x in node.args):
             return "TypeError"
     if any(NONE in items_in(x) for x in operands.values()) and describe(NONE) in message:
         return "TypeError"

@@ -47,7 +47,7 @@ from kernelctl.frontend.values import (
     describe,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Check, If, Variable
+from kernelctl.ir.nodes import Check, If
 
 _MAX_COPIES = 8  # of one statement, by splits that could as well have been of single operations
 _MAX_COPIED_NODES = 4000  # of syntax, in all the copies of a loop
@@ -185,9 +185,10 @@ def _merged_result(context: Context, merge: Merge, going: Sequence[_Path]) -> An
     result, _ = merge.value(context, drafts, results, build.TEMPORARY)
     if isinstance(result, Unreadable):
         raise context.error(f"this value {result.problem}", result.hint)
-    if type(result) is Scalar and result.element.is_bool and type(result.expression) is Variable:
+    is_new = type(result) is Scalar and all(result.expression != x.expression for x in results)
+    if is_new and type(result) is Scalar and result.element.is_bool:
         answers = (both(x.option.flag, x.result.expression) for x in going)
-        context.conditions.setdefault(result.expression, any_of(answers))
+        context.conditions[result.expression] = any_of(answers)
     return result
 
 
