@@ -134,6 +134,8 @@ class Translator(ScopeTranslator):
             )
         elif isinstance(target, ast.Subscript):
             yield ast.Expr(self.call(target, self.memory.store, value, *self.place(target)))
+        elif isinstance(target, ast.Attribute):
+            yield self.assign_attribute(target, self.visit(target.value), value)
         elif isinstance(target, ast.Tuple | ast.List):
             names = [next(self._temporaries) for _ in target.elts]
             items: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
@@ -146,6 +148,11 @@ class Translator(ScopeTranslator):
                 yield from self.assign(inner, variable(name))
         else:
             yield ast.Expr(self.generic_visit(target))
+
+    def assign_attribute(self, target: ast.Attribute, owner: ast.expr, value: ast.expr) -> ast.stmt:
+        from kernelctl.reference.user_classes import assign_attribute
+
+        return ast.Expr(self.call(target, assign_attribute, value, owner, target.attr))
 
     def update(self, target: ast.Subscript, kind: str, apply: Any, value: ast.expr) -> Statements:
         array, index, name = self.place(target)
@@ -194,6 +201,11 @@ class Translator(ScopeTranslator):
         kind = _UPDATES.get(type(node.op), WRITE)
         if isinstance(node.target, ast.Subscript):
             return self.update(node.target, kind, apply, value)
+        if isinstance(node.target, ast.Attribute):
+            keep, owner = self.keep(self.visit(node.target.value))
+            old = self.call(node.target, self.inlining.attribute, owner, node.target.attr)
+            new = self.call(node, arithmetic.in_place, apply, old, value)
+            return [keep, self.assign_attribute(node.target, owner, new)]
         target = self.touched(node.target, kind)
         changed = self.call(node, arithmetic.in_place, apply, target, value)
         return self.assign(node.target, changed)

@@ -247,6 +247,8 @@ def attribute(value: Any, name: str) -> Any:
         is_bound = name in symbol.methods and not is_class
         found = symbol.members[name]
         return partial(invoke, found, value) if is_bound else _resolved(found)
+    if name not in ("_fields", "_make", "_replace", "__class__", "__name__"):
+        raise Fault("AttributeError", f"{symbol.name!r} object has no attribute {name!r}")
     return {
         "_fields": symbol.fields,
         "_make": lambda items: instance(symbol, dict(zip(symbol.fields, items, strict=True))),
@@ -254,6 +256,18 @@ def attribute(value: Any, name: str) -> Any:
         "__class__": stand_in(symbol),
         "__name__": symbol.name,
     }[name]
+
+
+def assign_attribute(value: Any, owner: Any, name: str) -> Any:
+    """Gives the owner."""
+    if not isinstance(owner, _Object):
+        raise Fault("AttributeError", f"cannot assign to the attribute {name!r}")
+    members = _symbol(owner).members
+    if setter := members.get(f"{name}.setter"):
+        invoke(setter, owner, value)
+    else:
+        vars(owner)[name] = value
+    return owner
 
 
 def _replaced(value: Any, /, **changes: Any) -> Any:
@@ -268,7 +282,7 @@ _INTRINSICS: dict[str, Any] = {
     "NotImplemented": NotImplemented,
     "replace": _replaced,
     "astuple": lambda obj: tuple([attribute(obj, name) for name in _symbol(obj).fields]),
-    "with_field": lambda own, name, value: instance(_symbol(own), vars(own) | {name: value}),
+    "with_field": lambda own, name, value: assign_attribute(value, own, name),
     "unchanged": lambda own: own,
 }
 

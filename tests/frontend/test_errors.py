@@ -36,7 +36,7 @@ BODIES = [
     ("a, «*b» = 1, 2, 3", "'*' here", "each item"),
     ("«del x»", "'del' is not in", "remove"),
     ("x[0] = «1j»", "a complex number", "real"),
-    ("«x.size» = 1", "cannot assign to an attribute", "variable"),
+    ("«x.size» = 1", "cannot assign to the attribute 'size'", "instance of a class"),
     ("raise «x»", "takes an exception", "ValueError"),
     ("print(f'{count}', «file=None»)", "only literal 'sep' and 'end'", "sep="),
     # Types

@@ -4,10 +4,11 @@ import os
 
 import pytest
 
+from kernelctl import CompileError
 from kernelctl.ir.calls import CallGraph
 from kernelctl.ir.mangling import mangle
 from kernelctl.ir.nodes import Print
-from kernelctl.ir.walk import contains
+from kernelctl.ir.walk import applies, contains, walk
 from kernelctl.runtime import compilation
 from kernelctl.targets import get_target
 from tests.support.cuda import ARCHITECTURES, assemble, find_ptxas
@@ -34,6 +35,11 @@ def ptx_assembles(monkeypatch):
         recurses = CallGraph(definition.body, definition.functions).recursive
         if definition.info.specialisation.serial or recurses or contains(definition.code, Print):
             continue  # the language keeps these to the CPU
-        ptx = target.build(definition, mangle(definition.info).entrypoint).artefact.code
+        try:
+            ptx = target.build(definition, mangle(definition.info).entrypoint).artefact.code
+        except CompileError:
+            if any(applies(statement, "field") for statement in walk(definition.code)):
+                continue  # so it does objects that need a heap
+            raise
         for arch in ARCHITECTURES:
             assemble(ptx, arch, "-O0")

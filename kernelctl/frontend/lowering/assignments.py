@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import stores, subscripts
 from kernelctl.frontend.arrays.index_arrays import Selection
-from kernelctl.frontend.context import Context
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.accumulators import reduce_variable
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import home_of
@@ -25,6 +25,7 @@ from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.storing import as_declared
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.values import (
+    NONE,
     Accumulator,
     Aggregate,
     LoopVariable,
@@ -35,7 +36,7 @@ from kernelctl.frontend.values import (
     describe,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Assign, Operation
+from kernelctl.ir.nodes import Assign, Check, Operation
 from kernelctl.ir.walk import variables_in
 
 
@@ -65,7 +66,12 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
 
 def _set_attribute(context: Context, owner: Value, name: str, value: Value) -> None:
     if not (isinstance(owner, Aggregate) and owner.cls):
-        raise context.error("cannot assign to an attribute", "use a variable or an array")
+        message = f"cannot assign to the attribute {name!r} of {describe(owner)}"
+        if owner == NONE and context.copies > 1:  # one alternative of a union, which may never come
+            site = context.site("raise", f"AttributeError: {message}", "AttributeError")
+            context.emit(Check(build.FALSE, site, (), context.span))
+            raise Unreachable
+        raise context.error(message, "only an instance of a class has fields")
     owner.cls.set_attribute(context, owner, name, value)
 
 

@@ -34,6 +34,8 @@ def fault_instead(context: Context, visit: Visit, error: CompileError) -> NoRetu
     may_not_run = context.copies > 1 or (has_none and _may_be_skipped(context, visit, operands))
     # None may also be only type inference's first guess, so the error can wait.
     is_guess = has_none and (context.loop_depth or any(x.is_open for x in context.instances))
+    fields = [x for node, x in operands.items() if isinstance(node, ast.Attribute | ast.Subscript)]
+    is_guess = is_guess or NONE in fields
     is_here = visit.draft is context.draft and _arose_in(context, visit.node, error)
     if not (may_not_run or is_guess) or not is_here:
         raise error

@@ -1,6 +1,7 @@
 """A program's own classes and their instances: named tuples, dataclasses and plain objects.
 
-An instance is the values of its fields. A method is a helper whose first argument is that.
+An instance is the values of its fields, and if any is assigned, a record (objects/instances.py).
+A method is a helper whose first argument is that.
 """
 
 import ast
@@ -10,7 +11,8 @@ from functools import partial
 from typing import Any
 
 from kernelctl.errors import suggest
-from kernelctl.frontend.context import Context
+from kernelctl.frontend.context import Context, Unreachable
+from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering import applying
 from kernelctl.frontend.source.symbols import Intrinsic, Namespace, UserClass
 from kernelctl.frontend.values import (
@@ -18,13 +20,18 @@ from kernelctl.frontend.values import (
     Class,
     Exported,
     Instance,
+    Scalar,
     Static,
     Tuple,
     Value,
     describe,
+    identity_of,
     literal,
 )
+from kernelctl.ir import build
+from kernelctl.ir.nodes import Check
 from kernelctl.ir.signature import Host
+from kernelctl.ir.types import BOOL
 
 Method = Callable[..., Any]
 COMPARISONS: dict[str, ast.cmpop] = {
@@ -82,7 +89,7 @@ class Object(Class):
 
     def member_names(self) -> Iterable[str]:
         names = *self.fields, *self.symbol.members, *self.symbol.properties
-        return (name for name in dict.fromkeys(names) if not name.startswith("__"))
+        return (name for name in dict.fromkeys(names) if name[:2] != "__" and "." not in name)
 
     def method(self, context: Any, name: str) -> Method | None:
         symbol = self.symbol
@@ -94,6 +101,8 @@ class Object(Class):
             return self._differs
         if name in COMPARISONS and (name if name != "__ne__" else "__eq__") in symbol.generated:
             return partial(self._compare_fields, name)
+        if name in ("__is__", "__eq__", "__ne__") and symbol.kind in ("object", "dataclass"):
+            return partial(self._compare_identities, name == "__ne__")
         return replaced if name == "_replace" and symbol.kind == "tuple" else None
 
     def _call_own(self, name: str, context: Context, /, *values: Value, **keywords: Value) -> Any:
@@ -114,8 +123,61 @@ class Object(Class):
         sides = (Tuple(tuple([_field(context, x, y) for y in fields])) for x in (own, other))
         return applying.compare(context, COMPARISONS[name], *sides)
 
+    def _compare_identities(self, differ: bool, context: Context, own: Any, other: Any) -> Any:
+        if symbol_of(other) != self.symbol:
+            theirs = symbol_of(other)
+            return literal(differ) if theirs and "__eq__" not in theirs.methods else None
+        ours, its = identity_of(own), identity_of(other)
+        if ours and its:
+            return Scalar(build.apply("not_equal" if differ else "equal", ours, its), weak=True)
+        if not _records().request_record(context, self.symbol):
+            message = f"cannot tell if {describe(own)} from outside the kernel is another one"
+            raise context.error(message, "compare their fields")
+        return Scalar(context.names.variable(BOOL), weak=True)  # this lowering is dropped
+
+    def _is_in_record(self, context: Context, instance: Aggregate, name: str) -> bool:
+        return bool(identity_of(instance)) and name in context.heap.assigned[self.host]
+
+    def _read(self, context: Context, instance: Any, name: str) -> Value:
+        from kernelctl.frontend.objects.storage import load
+
+        read = partial(load, context, instance.items[-1], name)
+        if name in self.fields:
+            return read()
+        is_set = _records().is_set(context, instance.items[-1], name).expression
+        if name in self.symbol.members:
+            return branch(context, is_set, read, partial(_of_class, context, instance, name))
+        text = f"AttributeError: {self.symbol.name!r} object has no attribute {name!r}"
+        context.emit(Check(is_set, context.site("raise", text, "AttributeError"), (), context.span))
+        return read()
+
+    def set_attribute(self, context: Any, instance: Aggregate, name: str, value: Value) -> None:
+        symbol = self.symbol
+        if setter := symbol.members.get(f"{name}.setter"):
+            function = applying.symbol_value(context, setter, name)
+            applying.call_value(context, function, [instance, value])
+            return
+        subject = f"cannot assign to the attribute {name!r} of {describe(instance)}"
+        if symbol.kind == "tuple" or "__setattr__" in symbol.generated:
+            change = "its _replace" if symbol.kind == "tuple" else "dataclasses.replace"
+            raise context.error(subject, f"it is frozen; make a new one with {change}")
+        if name in symbol.properties or name in symbol.methods or "__setattr__" in symbol.members:
+            hint = "a kernel assigns only to plain fields, and to properties that have setters"
+            raise context.error(subject, hint)
+        if self._is_in_record(context, instance, name):
+            _records().write(context, instance.items[-1], name, value, name in self.fields)
+        elif _fields_of(instance).get(name) is value:
+            return  # an array or a list that an operator changed in place
+        elif not _records().request_record(context, symbol, name):
+            raise context.error(f"{subject}, which is a global", "pass it as an argument")
+
     def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
         symbol = self.symbol
+        if self._is_in_record(context, instance, name):
+            return self._read(context, instance, name)
+        if f"{name}.cached" in symbol.members and identity_of(instance):
+            message = f"{describe(instance)} changes, so a kernel cannot cache its {name!r}"
+            raise context.error(message, "make it a plain property, or a field")
         if name in self.fields:
             item = instance.items[self.fields.index(name)]
             is_outer = isinstance(item, Static) and isinstance(item.symbol, Namespace)
@@ -125,14 +187,42 @@ class Object(Class):
             return applying.call_value(context, getter, [instance])
         if name == "__class__":
             return applying.symbol_value(context, symbol, name)
-        found = class_attribute(context, symbol, name)
-        return Instance((found, instance), Partial()) if found and name in symbol.methods else found
+        is_coming = context.heap and name in context.heap.requested.get(self.host, ())
+        if is_coming and name not in symbol.members:
+            raise Unreachable  # this lowering is dropped
+        return _of_class(context, instance, name)
 
     def exported(self, context: Any, instance: Instance) -> Value | None:
         """A global instance also holds the values of the properties that the kernel reads."""
-        pairs = zip(self.fields, instance.items, strict=True)
-        own = {name: item for name, item in pairs if name not in self.symbol.properties}
+        own = {x: y for x, y in _fields_of(instance).items() if x not in self.symbol.properties}
+        own |= self.assigned_values(context, instance)
         return Instance(tuple(own.values()), Exported("object", tuple(own), None, self.host))
+
+    def assigned_values(self, context: Context, instance: Instance) -> dict[str, Value]:
+        """The fields in its record, for the host. Each must be set by now, unless none ever is."""
+        values = {}
+        for name in context.heap.assigned[self.host] if identity_of(instance) else ():
+            record: Any = instance.items[-1]
+            if record.type.used(name).form is None:
+                continue
+            if name not in self.fields and name not in self.symbol.members:
+                message = f"{describe(instance)} leaves the kernel with its field {name!r} unset"
+                context.limit(_records().is_set(context, record, name).expression, "value", message)
+            values[name] = self._read(context, instance, name)
+        return values
+
+
+def _records() -> Any:
+    """Most classes never change, and so need not wait for these imports."""
+    from kernelctl.frontend.objects import instances
+
+    return instances
+
+
+def _of_class(context: Context, instance: Any, name: str) -> Any:
+    symbol = instance.cls.symbol
+    found = class_attribute(context, symbol, name)
+    return Instance((found, instance), Partial()) if found and name in symbol.methods else found
 
 
 def class_attribute(context: Context, symbol: UserClass, name: str) -> Value | None:
@@ -157,7 +247,16 @@ def instance_of(symbol: UserClass, fields: dict[str, Value]) -> Aggregate:
 
 
 def _fields_of(instance: Any) -> dict[str, Value]:
-    return dict(zip(instance.cls.fields, instance.items, strict=True))
+    return dict(zip(instance.cls.fields, instance.items, strict=False))
+
+
+def new_instance(context: Context, symbol: UserClass, fields: dict[str, Value]) -> Aggregate:
+    """One with an identity of its own, and so with a record if its class has them."""
+    if not context.heap or symbol.host not in context.heap.assigned:
+        return instance_of(symbol, fields)
+    record = _records().new_record(context, symbol, fields)
+    made = instance_of(symbol, fields)
+    return made.holding([*made.items, record])
 
 
 def construct(context: Context, symbol: UserClass, /, *values: Value, **keywords: Value) -> Value:
@@ -165,9 +264,11 @@ def construct(context: Context, symbol: UserClass, /, *values: Value, **keywords
         hint = "make it outside the kernel, and pass it in"
         raise context.error(f"a kernel cannot make {symbol.instance_name}, which has {name}", hint)
     if symbol.kind != "tuple" and "__init__" in symbol.initialisers:
-        return _initialised(context, "__init__", instance_of(symbol, {}), values, keywords)
+        return _initialised(
+            context, "__init__", new_instance(context, symbol, {}), values, keywords
+        )
     given = _bound(context, symbol, values, keywords)
-    made = instance_of(symbol, {x: given.pop(x) for x in symbol.fields if x in given})
+    made = new_instance(context, symbol, {x: given.pop(x) for x in symbol.fields if x in given})
     if "__post_init__" not in symbol.initialisers or symbol.kind != "dataclass":
         return made
     return _initialised(context, "__post_init__", made, given.values(), {})
@@ -226,10 +327,18 @@ def replaced(context: Context, instance: Value, /, **changes: Value) -> Value:
 
 def _with_field(context: Context, instance: Any, name: Value, value: Value) -> Value:
     symbol, field = instance.cls.symbol, getattr(name, "symbol", None)
+    if f"{field}.setter" in symbol.members:
+        instance.cls.set_attribute(context, instance, field, value)
+        return instance
     if not isinstance(field, str) or field in symbol.properties:
         hint = "name a plain field, and not a property"
         raise context.error(f"cannot set this attribute of {describe(instance)}", hint)
-    return instance_of(symbol, _fields_of(instance) | {field: context.fixed(value, field)})
+    value = context.fixed(value, field)
+    if instance.cls._is_in_record(context, instance, field):
+        _records().write(context, instance.items[-1], field, value, field in instance.cls.fields)
+        value = _records().IN_RECORD
+    made = instance_of(symbol, _fields_of(instance) | {field: value})
+    return made.holding([*made.items, *instance.items[len(instance.cls.fields) :]])
 
 
 def _as_tuple(context: Context, obj: Any) -> Value:
@@ -275,7 +384,7 @@ class ClassObject(Class):
         return self.symbol.description
 
     def member_names(self) -> Iterable[str]:
-        return (name for name in self.symbol.members if not name.startswith("__"))
+        return (name for name in self.symbol.members if name[:2] != "__" and "." not in name)
 
     def method(self, context: Any, name: str) -> Method | None:
         if name == "_make" and self.symbol.kind == "tuple":

@@ -108,8 +108,12 @@ def reachable(types: Iterable[ObjectType]) -> list[ObjectType]:
 class Heap:
     """What is known of one kernel's objects. It outlasts each attempt at lowering."""
 
-    def __init__(self) -> None:
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self.types: list[ObjectType] = []
+        # By class of the program: the fields in its records, and those that are to join them.
+        self.assigned: dict[Hashable, list[str]] = {}
+        self.requested: dict[Hashable, dict[str, None]] = {}
         self.lowering = 0
         self.is_stale = False  # this lowering relied on something that has since changed
         self.pending: list[Callable[[], None]] = []  # fill in what needs the final layouts
@@ -167,6 +171,12 @@ class Heap:
         self.lowering += was_stale
         if was_stale:
             self.pending.clear()
+        if self.requested:  # instances change their forms, so no type that is known still holds
+            for host, names in self.requested.items():
+                self.assigned[host] = [*self.assigned.get(host, ()), *names]
+            self.requested, self.types, self._places = {}, [], {}
+            self._context.loop_types.clear()
+            self._context.instances.clear()
         return not was_stale
 
     def finish(self) -> None:
@@ -177,7 +187,7 @@ class Heap:
 
 
 def heap_of(context: Context) -> Heap:
-    context.heap = context.heap or Heap()
+    context.heap = context.heap or Heap(context)
     return context.heap
 
 

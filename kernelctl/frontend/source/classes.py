@@ -267,6 +267,10 @@ class ClassCopier:
         if isinstance(value, property | functools.cached_property):
             getter = value.fget if isinstance(value, property) else value.func
             symbol.properties[name] = self._method(cls, getter)
+            if not isinstance(value, property):
+                symbol.members[f"{name}.cached"] = True
+            elif value.fset:
+                symbol.members[f"{name}.setter"] = self._method(cls, value.fset)
         elif isinstance(value, classmethod | staticmethod) and not _is_generated(value.__func__):
             function = self._method(cls, value.__func__)
             is_static = isinstance(value, staticmethod)

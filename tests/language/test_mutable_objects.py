@@ -1,0 +1,199 @@
+"""Instances whose fields change: they are references, as in Python."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from kernelctl import CompileError, kernel, prange
+from tests.support.agreement import agrees
+from tests.support.language import cpu_only
+
+X = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0])
+
+
+@dataclass
+class Stats:
+    scale: float
+    count: int = 0
+    total: float = 0.0
+
+    def add(self, value):
+        self.count += 1
+        self.total += self.scale * value
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+
+
+class Stack:
+    pushes = 0
+
+    def __init__(self, capacity):
+        self.data = np.empty(capacity)
+        self.clear()
+
+    def clear(self):
+        self.size = 0
+
+    def push(self, value):
+        if self.size == len(self.data):
+            larger = np.empty(2 * self.size)
+            larger[: self.size] = self.data
+            self.data = larger
+        self.data[self.size] = value
+        self.size += 1
+        self.pushes += 1
+
+    @property
+    def top(self):
+        return self.data[self.size - 1]
+
+    @top.setter
+    def top(self, value):
+        self.data[self.size - 1] = value
+
+
+class Best:
+    def __init__(self):
+        self.value = None
+
+    def offer(self, value):
+        if self.value is None or value > self.value:
+            self.value, self.earlier = value, self.value
+
+
+class Pair:
+    def __init__(self, left, right):
+        self.left, self.right = left, right
+
+
+GLOBAL = Stats(2.0)
+
+
+def summary(x):
+    stats = Stats(0.5)
+    for value in x:
+        stats.add(value)
+    return stats.count, stats.total
+
+
+def test_a_local_instance_needs_no_heap():
+    agrees(summary, X)
+    kernel(summary).compile(X, target="cuda:sm_90")
+
+
+def aliases(x):
+    low, high = Stats(1.0), Stats(2.0)
+    for value in x:
+        side = low if value < 0 else high
+        side.add(value)
+    same = low
+    same.count += 10
+    return low, high.total, same is low, low is high, dataclasses.replace(low) is low
+
+
+def stacked(x):
+    stack = Stack(1)
+    before = stack.data
+    for value in x:
+        stack.push(value)
+    stack.top += 1
+    return stack.data[: stack.size], stack.pushes, before[0], Stack(3).pushes
+
+
+def swapped(x):
+    pair = Pair(Stats(1.0), Stats(3.0))
+    for value in x:
+        pair.left.add(value)
+        pair.left, pair.right = pair.right, pair.left
+    return pair.left.total, pair.right.total, pair == pair, pair != Pair(pair.left, pair.right)
+
+
+def best_of(x):
+    best = Best()
+    for value in x:
+        best.offer(value)
+    return best.value if best.earlier is None else best.earlier - 1
+
+
+def visit(stats, x):
+    if len(x) == 1:
+        stats.add(x[0])
+    elif len(x):
+        visit(stats, x[: len(x) // 2])
+        visit(stats, x[len(x) // 2 :])
+
+
+def recursive(x):
+    stats = Stats(1.0)
+    before = stats.count
+    visit(stats, x)
+    return before, stats.count, stats.total
+
+
+def per_row(x, out):
+    shared = Stats(2.0)
+    for i in prange(len(out)):
+        own = Stack(1)
+        for value in x[: i % 7]:
+            own.push(value * shared.scale)
+        out[i] = own.data[: own.size].sum()
+
+
+@cpu_only
+@pytest.mark.parametrize("function", [aliases, stacked, swapped, best_of, recursive])
+def test_agrees(function):
+    agrees(function, X)
+
+
+@cpu_only
+def test_a_field_that_was_never_set_is_an_attribute_error():
+    agrees(best_of, X[:0], raises=AttributeError)
+
+
+@cpu_only
+def test_each_iteration_of_a_prange_may_change_its_own_objects():
+    agrees(per_row, X, np.zeros(3000))
+
+
+def shares(x):
+    stats = Stats(1.0)
+    for i in prange(len(x)):
+        stats.add(x[i])
+
+
+def changes_a_global(x):
+    GLOBAL.add(x[0])
+
+
+def changes_a_frozen_one(x):
+    Point(1.0).x = x[0]
+
+
+def links(x):
+    node = Pair(1, None)
+    node.right = Pair(2, None)
+    node.right.right = node
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (shares, "would share a Stats that changes"),
+        (changes_a_global, "which is a global"),
+        (changes_a_frozen_one, "frozen"),
+        (links, "cannot hold objects of its own type"),
+    ],
+)
+def test_refusals_name_the_cause(function, cause):
+    with pytest.raises(CompileError, match=cause):
+        kernel(function)(X)
+
+
+def test_a_gpu_refuses_an_object_that_needs_a_heap():
+    with pytest.raises(CompileError, match="a Stats needs a heap"):
+        kernel(swapped).compile(X, target="cuda:sm_90")
