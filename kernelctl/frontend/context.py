@@ -259,6 +259,11 @@ class Context(_Body, _Facts):
         return self._rows[function]
 
     @property
+    def text(self) -> Any:
+        """The module text/methods.py, which is imported when a kernel first needs it."""
+        return self._rules[str]()
+
+    @property
     def flow(self) -> Liveness:
         function = self.frame.function
         if self.frame.consumer:

@@ -437,6 +437,8 @@ def describe(value: Binding) -> str:
             return "None"
         case Static(str()):
             return "a string"
+        case Static(bytes()):
+            return "a bytes object"
         case Static(Library() as library):
             return str(library)
         case Static(ParsedFunction() as function):

@@ -1,6 +1,6 @@
-"""The arguments of a `raise`, as a tree that the runtime rebuilds from a fault's 64-bit values.
+"""The values of a `raise` or a `print`, as a tree that the host rebuilds from 64-bit words.
 
-The exception's own class is then called with them, so the text is Python's. A tree is one of:
+Python itself then formats them, so the text is Python's. A tree is one of:
 
     ("constant", value)
     ("number", slot, type)           a NumPy type's name, or "int", "uint", "float" or "boolean"
@@ -9,13 +9,26 @@ The exception's own class is then called with them, so the text is Python's. A t
     ("join", *strings)
     ("format", value, conversion, specification)   as in an f-string; "%" for a %-specification
     ("shown", text)                  what the fault has no room for
+    ("character", slot)
+    ("packed", type, *slots)         the start of a "str" or "bytes", a byte for each character
+    ("gathered", type, *slots)       a "str", "bytes" or array of that shape, from earlier prints
+    ("exception", slot, slots, *options)   the option at that position, over the words in `slots`
+    ("raised", name, values, keywords)     an exception of that class
+    ("described", template)          one of the language's own faults
 """
 
 import struct
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
+from kernelctl.errors import exception_named
+
 Tree = tuple[Any, ...]
+
+GATHER = "gather"  # in place of a Print's tree: keep this element for a later one
+EDGE_ITEMS, MOST_SHOWN = 3, 1000  # how NumPy abridges an array by default
+CUT = 0xFF  # the last byte of a packed string that goes on
 
 _CONVERSIONS: dict[str, Any] = {"s": str, "r": repr, "a": ascii}
 
@@ -50,15 +63,69 @@ def number(word: int, type: str) -> Any:
     return np.dtype(type).type(value)
 
 
-def rebuilt(tree: Tree, words: Sequence[int]) -> Any:
-    kind, *parts = tree
-    if kind in ("constant", "shown"):
-        return parts[0] if kind == "constant" else _Shown(parts[0])
-    if kind == "number":
-        return number(words[parts[0]], parts[1])
-    if kind == "either":
-        return rebuilt(parts[1] if words[parts[0]] else parts[2], words)
-    if kind == "format":
-        return formatted(rebuilt(parts[0], words), *parts[1:])
-    items = tuple([rebuilt(part, words) for part in parts])
-    return "".join(items) if kind == "join" else items
+def _unpacked(type: str, words: Sequence[int]) -> Any:
+    data = struct.pack(f"<{len(words)}q", *words).rstrip(b"\0").replace(bytes([CUT]), b"...")
+    return data if type == "bytes" else data.decode("latin-1")
+
+
+class _Abridged:
+    """An array of which only the edges are known, whatever NumPy's print options are now."""
+
+    def __init__(self, array: Any) -> None:
+        import numpy as np
+
+        with np.printoptions(threshold=MOST_SHOWN, edgeitems=EDGE_ITEMS):
+            self.texts = str(array), repr(array)
+
+    def __str__(self) -> str:
+        return self.texts[0]
+
+    def __repr__(self) -> str:
+        return self.texts[1]
+
+
+def _gathered(type: str, shape: Sequence[int], elements: Any) -> Any:
+    if type in ("str", "bytes"):
+        codes = [elements.popleft() for _ in range(shape[0])]
+        return bytes(codes) if type == "bytes" else "".join(map(chr, codes))
+    import numpy as np
+
+    array = np.zeros(shape, type)
+    is_long = array.size > MOST_SHOWN
+    axes = (
+        [*range(EDGE_ITEMS), *range(-EDGE_ITEMS, 0)] if is_long and x > 2 * EDGE_ITEMS else range(x)
+        for x in shape
+    )
+    for index in product(*axes):
+        array[index] = number(elements.popleft(), type)
+    return _Abridged(array) if is_long else array
+
+
+def rebuilt(tree: Tree, words: Any, elements: Any = None) -> Any:
+    """`elements` is the queue of those that have been gathered."""
+    match tree:
+        case "constant", value:
+            return value
+        case "shown", text:
+            return _Shown(text)
+        case "number", slot, type:
+            return number(words[slot], type)
+        case "character", slot:
+            return chr(words[slot])
+        case "packed", type, *slots:
+            return _unpacked(type, [words[slot] for slot in slots])
+        case "gathered", type, *slots:
+            return _gathered(type, [words[slot] for slot in slots], elements)
+        case "either", slot, first, second:
+            return rebuilt(first if words[slot] else second, words)
+        case "exception", slot, slots, *options:
+            own = [0 if x is None else words[x] for x in slots]
+            return rebuilt(options[0 if slot is None else words[slot]], own)
+        case "raised", name, values, keywords:
+            return exception_named(name)(*rebuilt(values, words), **dict(rebuilt(keywords, words)))
+        case "described", template:
+            return _Shown(template.format(*words))
+        case "format", value, conversion, specification:
+            return formatted(rebuilt(value, words, elements), conversion, specification)
+    items = tuple([rebuilt(part, words, elements) for part in tree[1:]])
+    return "".join(items) if tree[0] == "join" else items

@@ -379,10 +379,14 @@ class Call:
 
 @node
 class Print:
-    """Writes the parts with nothing between them; any newline is among the text parts."""
+    """Writes the parts with nothing between them; any newline is among the text parts.
+
+    With a serialised `tree` (messages.py), the parts are the i64 words from which it is rebuilt.
+    """
 
     parts: tuple[str | Expression, ...]
     span: Span
+    tree: str = ""
 
 
 @node

@@ -299,7 +299,8 @@ class _Parser:
             case "return":
                 return finish(nodes.Return, line.items(self.operand) if line.peek() else ())
             case "print":
-                return finish(nodes.Print, line.items(self.part, "()"))
+                tree = "" if line.peek() == "(" else line.string()
+                return finish(nodes.Print, line.items(self.part, "()"), tree=tree)
             case "launch":
                 number = line.peek().removeprefix("function")
                 line.expect(f"function{number if number.isdecimal() else 0}", "[")

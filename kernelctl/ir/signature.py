@@ -121,7 +121,9 @@ class Structure(NamedTuple):
         return make(self, tuple([item.build(leaves, make) for item in self.items]))
 
     def __str__(self) -> str:
-        if self.kind in ("leaf", "none"):
+        if self.kind in ("str", "bytes"):
+            return self.kind
+        if self.kind in ("leaf", "none", "literal"):
             return "..." if self.kind == "leaf" else repr(self.static)
         name = self.host.name.partition("@")[0].rpartition(".")[2] if self.host else ""
         name = name or ("" if self.kind == "tuple" else self.kind)

@@ -360,8 +360,8 @@ def with_expressions(
             read, written = (tuple(rewrite_array(x, change) for x in xs) for xs in (read, written))
             variables, arguments = tuple(map(target, variables)), tuple(map(change, arguments))
             return Call(variables, callee, arguments, span, site, read, written, effects)
-        case Print(parts, span):
-            return Print(tuple(x if isinstance(x, str) else change(x) for x in parts), span)
+        case Print(parts, span, tree):
+            return Print(tuple(x if isinstance(x, str) else change(x) for x in parts), span, tree)
         case Parallel(first, end, worker, count, cost, body, span):
             ranges = target(first), target(end), target(worker)
             return Parallel(*ranges, change(count), change(cost), body, span)

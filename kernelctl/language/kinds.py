@@ -20,7 +20,8 @@ class Key(NamedTuple):
     name: str
 
 
-# The steps from an object to a part of it: an attribute's name, a tuple's index, a Key, or `len`.
+# The steps from an object to a part of it: an attribute's name, a tuple's index, a Key, `len`,
+# or another function to call on it.
 Route = tuple[Any, ...]
 Items = tuple[Any, ...]
 

@@ -18,6 +18,7 @@ from kernelctl.ir.signature import Parameter, Structure
 from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
+from kernelctl.language.strings import Bytes, Literal, Strings
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
 MAX_ARGUMENT_ITEMS = 256
@@ -27,6 +28,9 @@ KINDS: dict[str, Kind] = {
     "none": Nothing(),
     "member": Members(),
     "tuple": Tuples(),
+    "str": Strings(),
+    "bytes": Bytes(),
+    "literal": Literal(),
     "function": Functions(),
     "partial": Partials(),
     "constant": Constants(),

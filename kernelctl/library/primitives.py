@@ -162,3 +162,14 @@ def diagonal(matrix: Value) -> Value:
 
 def flat(a: Value) -> Value:
     """`np.ravel`, where no result can show whether it is a view or a copy."""
+
+
+# Printing
+
+
+def gather(x: Value) -> Value:
+    """Send the host one element of an array or a string that is about to be printed."""
+
+
+def show(x: Value, conversion: Value = "s") -> Value:
+    """Print one value, with no newline. `conversion` is as in an f-string."""

@@ -1,6 +1,5 @@
 """All that translated code can reach outside itself: these functions and attributes, by name."""
 
-import builtins
 from collections.abc import Callable
 from functools import cache, partial
 from operator import attrgetter
@@ -11,7 +10,7 @@ import numpy as np
 from kernelctl.errors import InternalError
 from kernelctl.frontend.source.symbols import Library, Record
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
-from kernelctl.reference import arithmetic, iterables
+from kernelctl.reference import arithmetic, iterables, strings
 from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
@@ -72,17 +71,6 @@ def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = N
 def _limits(describe: Function, names: str, dtype: Any) -> Record:
     facts = describe(np.dtype(dtype))
     return Record.of({name: getattr(facts, name) for name in names.split()})
-
-
-def _shown(value: Any) -> str:
-    """NumPy's numbers print without their type, inside a tuple too."""
-    if not isinstance(value, tuple):
-        return str(value)
-    return f"({', '.join(map(_shown, value))}{',' * (len(value) == 1)})"
-
-
-def _print(*values: Any, **options: Any) -> None:
-    builtins.print(*map(_shown, values), **options)
 
 
 def _fitted(*values: Any) -> list[Any]:
@@ -177,7 +165,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.issubdtype": lambda arg1, arg2: np.issubdtype(arg1, _real(arg2)),
     "builtins.divmod": _divmod,
     "builtins.pow": _pow,
-    "builtins.print": _print,
+    **strings.FUNCTIONS,
     "builtins.range": _range,
     "kernelctl.prange": _range,
     "numpy.full": _full,
@@ -226,9 +214,10 @@ def written_argument(name: str) -> int | None:
 
 
 def cast_to(kind: type) -> Function:
-    if kind is int or kind is bool:
-        return kind
-    return lambda value=0: convert(value, kind)
+    def cast(value: Any = 0) -> Any:
+        return convert(kind(value) if isinstance(value, str | bytes) else value, kind)
+
+    return kind if kind is int or kind is bool else cast
 
 
 def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -245,6 +234,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return getattr(np.dtype(value), name)
     if isinstance(value, range | slice) and name in ("start", "stop", "step", "indices"):
         return getattr(value, name)
+    if isinstance(value, str | bytes) and (method := strings.method_of(value, name)):
+        return method
     if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)

@@ -5,7 +5,7 @@ Arguments are matched by Python's rules, flattened into leaves, and then checked
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +19,7 @@ from kernelctl.ir.signature import (
     Parameter,
     Signature,
     Specialisation,
+    Structure,
     ValueType,
 )
 from kernelctl.language.leaves import Probe, build_result, flatten
@@ -46,6 +47,7 @@ class Declared(Protocol):
     def name(self) -> str: ...
     @property
     def signature(self) -> Signature: ...
+    def specialised(self, call: Call) -> Call: ...
 
 
 class Call(NamedTuple):
@@ -69,7 +71,35 @@ class Call(NamedTuple):
 
 
 def bind(kernel: Declared, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-    return bind_signature(kernel.name, kernel.signature, args, kwargs)
+    return kernel.specialised(bind_signature(kernel.name, kernel.signature, args, kwargs))
+
+
+def with_literals(call: Call, paths: Collection[str]) -> Call:
+    """The same call, where the strings at those paths are compile-time constants."""
+    strings = {x: call.objects[x] for x in paths if isinstance(call.objects.get(x), str)}
+    if not strings:
+        return call
+
+    def rebuilt(node: Structure) -> Structure:
+        if node.kind == "str" and node.path in strings:
+            return Structure(node.path, "literal", static=str(strings[node.path]))
+        return node._replace(items=tuple(map(rebuilt, node.items)))
+
+    gone, chosen = {f"{x}[0]{end}" for x in strings for end in ("", ".shape0")}, call.specialisation
+    types = tuple(pair for pair in chosen.types if pair[0] not in gone)
+    values, sizes, given = (
+        {key: value for key, value in table.items() if key not in gone}
+        for table in (call.values, call.sizes, call.given)
+    )
+    return call._replace(
+        values=values,
+        sizes=sizes,
+        given=given,
+        specialisation=chosen._replace(
+            types=types, structures=tuple(map(rebuilt, chosen.structures))
+        ),
+        probes=call.probes | {x: Probe(type(y), (), (((), y),)) for x, y in strings.items()},
+    )
 
 
 def bind_signature(

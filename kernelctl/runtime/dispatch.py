@@ -31,7 +31,7 @@ from kernelctl.runtime.arrays import (
     overlap,
     overlaps_itself,
 )
-from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key
+from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key, with_literals
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.returned import returns_special_views
@@ -162,6 +162,7 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
     declared = {p.name for p in kernel.signature.parameters if p.type}
     types = {x: INT if type == LARGE_INT else type for x, type in own.types if x not in declared}
     typed = _with_fields(defaulted, "type", types)
+    literals = [x.path for root in own.structures for x in root.walk() if x.kind == "literal"]
 
     def variant(wanted: Specialisation) -> Variant:
         if specialisation_key(wanted) == specialisation_key(own):
@@ -169,7 +170,7 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
         return compile_kernel(kernel, wanted, compiled.metadata.target)
 
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
-        call = bind_signature(kernel.name, typed, args, kwargs, types)
+        call = with_literals(bind_signature(kernel.name, typed, args, kwargs, types), literals)
         for name, *_ in typed.parameters:
             got, form = call.specialisation.structure_of(name), own.structure_of(name)
             if _by_fields(got) != _by_fields(form):

@@ -91,10 +91,18 @@ class Kernel(BaseKernel):
         if not isinstance(target, str | None):
             raise ArgumentError(f"target must be a name such as 'cpu', not {target!r}")
         given = match_arguments(self.name, self.signature, args, kwargs)
-        call = convert_arguments(self.name, self.signature, given)
+        call = self.specialised(convert_arguments(self.name, self.signature, given))
         sizes = call.sizes if len(given) == len(names) else None
         target = target_for(call) if target is None else target
         return compile_fixed(self, call.specialisation, target, sizes)
+
+    def specialised(self, call: Any) -> Any:
+        if not any(isinstance(value, str) for value in call.objects.values()):
+            return call
+        with COMPILER_LOCK:
+            from kernelctl.runtime.constant_strings import with_constant_strings
+
+        return with_constant_strings(self, call)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""

@@ -75,6 +75,10 @@ class BaseKernel:
         with COMPILER_LOCK:
             return read_signature(self.source)
 
+    def specialised(self, call: Any) -> Any:
+        """A bound call, with those of its strings as constants that this kernel wants so."""
+        return call
+
     @property
     def __signature__(self) -> inspect.Signature:
         import inspect

@@ -221,6 +221,6 @@ def test_print(engine, capfd):
 
     engine(show, np.array([0.5, 1.25], np.float32), -3)
     assert capfd.readouterr().out.splitlines() == [
-        "x 0 0.5 False -3 100% (0.5, 2) i=0",
-        "x 1 1.25 True -3 100% (1.25, 2) i=1",
+        "x 0 0.5 False -3 100% (np.float32(0.5), 2) i=0",
+        "x 1 1.25 True -3 100% (np.float32(1.25), 2) i=1",
     ]

@@ -94,7 +94,6 @@ def test_errors_name_the_argument_what_was_expected_and_what_came(args, kwargs, 
         (np.float64(1), "f64"),
         (np.array(1, np.uint8), "u8"),
         (np.zeros((2, 3), bool), "b8[:, :]"),
-        (b"abc", "u8[:]"),
     ],
 )
 def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
@@ -102,7 +101,7 @@ def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
 
 
 @pytest.mark.parametrize(
-    "value", ["a", 1j, [1], 1 << 64, np.complex64(1), np.zeros(2, complex), np.zeros(2, ">i4")]
+    "value", [1j, [1], 1 << 64, np.complex64(1), np.zeros(2, complex), np.zeros(2, ">i4")]
 )
 def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     with pytest.raises(ArgumentError, match="'value'"):

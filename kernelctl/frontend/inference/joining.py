@@ -17,7 +17,10 @@ from kernelctl.frontend.inference.merges import MergedType
 from kernelctl.frontend.inference.narrowing import is_stable
 from kernelctl.frontend.inference.unions import UNION, alternatives, is_union
 from kernelctl.frontend.scalars.numbers import choose, either, negation
+from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import (
+    CONSTANT,
+    LOCAL,
     NONE,
     UNSET,
     Aggregate,
@@ -130,6 +133,8 @@ def join_forms(first: Form, second: Form) -> Form | None:
 
 def _alike(first: Form, second: Form) -> Form | None:
     """The join of two forms that need no tag to tell them apart."""
+    if first != second and (form := _joined_text(first, second)):
+        return form
     match first, second:
         case NumberForm() as left, NumberForm() as right:
             return left.joined(right)
@@ -151,6 +156,30 @@ def _alike(first: Form, second: Form) -> Form | None:
                 ]
                 return None if None in forms else AggregateForm(tuple(forms), shell)  # type: ignore[arg-type]
     return first if first == second else None
+
+
+def _joined_text(first: Form, second: Form) -> Form | None:
+    """Different strings merge as one in memory, or as one character."""
+    shells = [x.shell if isinstance(x, AggregateForm) else x for x in (first, second)]
+    if not (cls := text.text_class(shells[0])) or cls != text.text_class(shells[1]):
+        return None
+    if all(map(text.is_character, shells)):
+        return form_of(text.character(Scalar(Variable("code", cls.element))))
+    origins: set[str] = set()
+    for form in first, second:
+        items = form.items if isinstance(form, AggregateForm) else ()
+        if any(isinstance(x, NumberForm) and x.type.element.is_float for x in items):
+            return None  # a message, which only the host can format
+        is_held = isinstance(form, AggregateForm) and form.shell.cls == cls
+        origins.update(*_origins_in(form), () if is_held else (LOCAL, CONSTANT))
+    held = ArrayForm(cls.element, 1, False, frozenset(origins), (0,))
+    return AggregateForm((held,), Instance((), cls))
+
+
+def _origins_in(form: Form) -> list[frozenset[str]]:
+    if isinstance(form, AggregateForm):
+        return [origins for item in form.items for origins in _origins_in(item)]
+    return [form.origins] if isinstance(form, ArrayForm) else []
 
 
 def _union_depth(form: Form) -> int:
@@ -256,6 +285,8 @@ def open_leaves(context: Context, value: Value, form: Form) -> Leaves:
     """With None for those of the alternatives that the value cannot be."""
     if is_union_form(form):
         return _union_leaves(context, value, form)
+    if isinstance(form, AggregateForm) and text.text_class(form.shell):
+        value = text.in_class(context, value, form.shell.cls)
     if isinstance(value, Scalar) and isinstance(form, NumberForm):
         return [*form.leaves(context, value)]
     if isinstance(value, View) and isinstance(form, ArrayForm):

@@ -28,6 +28,7 @@ from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_w
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.text.classes import BUILTINS, text_class
 from kernelctl.frontend.values import (
     NONE,
     WHOLE,
@@ -154,6 +155,11 @@ def _arguments(
 
 
 def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Any]) -> Value:
+    if values and text_class(values[0]) and to.element.is_bool:
+        values = [protocols.call_method(context, values[0], "__len__") or NONE, *values[1:]]
+    elif values and text_class(values[0]):
+        kind = "float" if to.element.is_float else "int"
+        values, keywords = [context.text.parsed(context, kind, values, keywords)], {}
     if keywords or len(values) > 1:
         raise context.error(f"{to}() takes one number", f"write {to}(value)")
     value = values[0] if values else literal(0)
@@ -161,13 +167,6 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         "__float__" if to.element.is_float else "__bool__" if to.element.is_bool else "__int__"
     )
     value = protocols.call_method(context, value, special) or value
-    if isinstance(value, Static) and isinstance(value.symbol, str) and to.element.is_float:
-        text = value.symbol
-        try:
-            value = literal(float(text))
-        except ValueError:
-            hint = 'write a number, or float("inf")'
-            raise context.error(f"{text!r} is not a number", hint) from None
     if isinstance(value, View):
         hint = f"convert an array with astype({to}), or index it"
         raise context.error(f"{to}() takes one number, not {describe(value)}", hint)
@@ -190,6 +189,8 @@ def _call_in_library(
     context: Context, function: FunctionType, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
     """A call that library code makes of its own helpers, or of a primitive."""
+    if function.__module__ == "kernelctl.library.strings.primitives":
+        return context.text.PRIMITIVES[function.__name__](context, *values, **keywords) or NONE
     if function.__module__ == "kernelctl.library.objects":
         from kernelctl.frontend.objects import classes
 
@@ -205,6 +206,8 @@ def _call_builtin(
     special = protocols.BUILTINS.get(member.name)
     if special and values and (bound := protocols.bound_method(context, values[0], special)):
         return bound(*values[1:], **keywords)
+    if member.name in BUILTINS:
+        return context.text.builtin(context, str(member), values, keywords)
     function = FUNCTIONS.get(member.name) or SCALAR_FUNCTIONS.get(member.name)
     if function is None:
         hint = HINTS.get(member.name.removeprefix("numpy."), "check its spelling")

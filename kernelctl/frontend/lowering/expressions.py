@@ -41,10 +41,9 @@ _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 def _constant(context: Context, node: ast.Constant) -> Value:
     if isinstance(node.value, int | float):
         return bounded_literal(context, node.value)
-    if node.value is None or isinstance(node.value, str):
+    if node.value is None or isinstance(node.value, str | bytes):
         return Static(node.value)
-    kinds = {complex: "a complex number", bytes: "a bytes literal"}
-    what = kinds.get(type(node.value), "'...'")
+    what = "a complex number" if isinstance(node.value, complex) else "'...'"
     raise context.error(f"{what} is not in the kernel language", "use real numbers and indices")
 
 
@@ -151,6 +150,12 @@ def _constant_slice(context: Context, key: Any, node: ast.expr) -> slice:
     return bounds
 
 
+def _text_methods() -> object:
+    from kernelctl.frontend.text import methods
+
+    return methods
+
+
 RULES: dict[type, Callable[..., Value]] = {
     **library.RULES,
     ast.Constant: _constant,
@@ -167,4 +172,5 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.Subscript: _subscript,
     ast.Call: calls.call_for_value,
     Scalar: in_one_word,
+    str: _text_methods,  # type: ignore[dict-item]
 }

@@ -22,7 +22,6 @@ from kernelctl.frontend.inference.joining import watermark
 from kernelctl.frontend.lowering.inlining import bind_arguments, run_function
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import library_of, scalar_type_of
-from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import Text
 from kernelctl.frontend.values import (
     Pending,
@@ -132,7 +131,7 @@ def _shown(value: Value) -> str:
 
 def _formatted(context: Context, node: ast.JoinedStr) -> Value:
     if not context.frame.library_call:
-        raise unsupported(node, context.span)
+        return context.text.joined_string(context, node)
     parts = (
         (describe if x.conversion == ord("r") else _shown)(context.operand(x.value))
         if isinstance(x, ast.FormattedValue)

@@ -1,16 +1,18 @@
 """Makes an exception: a site that describes its arguments, and the values that a fault reports."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from kernelctl.errors import exception_named
+from kernelctl.errors import exception_name
 from kernelctl.frontend.context import Context, escaped
-from kernelctl.frontend.handlers import exception
+from kernelctl.frontend.handlers import Raised, exception, words_of
 from kernelctl.frontend.inference.branching import as_case
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.text.classes import BYTES, Template, is_character, text_class
 from kernelctl.frontend.values import Instance, Scalar, Static, Tuple, Value, describe
 from kernelctl.ir import build
-from kernelctl.ir.definition import FAULT_VALUES, FaultKind
+from kernelctl.ir.definition import FAULT_VALUES, FaultKind, Site
 from kernelctl.ir.messages import Tree, rebuilt
 from kernelctl.ir.nodes import Expression, Operation
 from kernelctl.ir.types import I64, Type
@@ -35,14 +37,27 @@ def as_word(value: Scalar) -> Expression:
 class Message:
     """Gives each run-time number a slot, while there are any."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, slots: int | None = FAULT_VALUES) -> None:
+        self.context, self.slots = context, slots
         self.words: list[Expression] = []
+        self.texts: dict[Value, Tree] = {}  # run-time strings, which share the slots that are left
 
     def slot(self, word: Expression) -> int | None:
-        if word not in self.words and len(self.words) < FAULT_VALUES:
+        if word not in self.words and len(self.words) != self.slots:
             self.words.append(word)
         return self.words.index(word) if word in self.words else None
+
+    def trees(self, values: Sequence[Value]) -> list[Tree]:
+        found = [self.tree(value) for value in values]
+        if not self.texts:
+            return found
+        context = self.context
+        count = max((FAULT_VALUES - len(self.words)) // len(self.texts), 1)
+        for text in list(self.texts)[: FAULT_VALUES - len(self.words)]:
+            words = (context.text.packed(context, text, k, count).expression for k in range(count))
+            kind = "bytes" if text_class(text) == BYTES else "str"
+            self.texts[text] = "packed", kind, *map(self.slot, words)
+        return [self.tree(value) for value in values]
 
     def tree(self, value: Value) -> Tree:
         if isinstance(value, Scalar):
@@ -54,21 +69,52 @@ class Message:
                 return "shown", kind.element.numpy_name
         if isinstance(value, Tuple) and not value.fields:
             return "tuple", *map(self.tree, value.items)
-        if isinstance(value, Instance) and hasattr(value.cls, "in_message"):
-            return value.cls.in_message(self, value)
+        if isinstance(value, Instance):
+            if isinstance(value.cls, Template):
+                items = map(self.tree, value.items)
+                return "join", *(
+                    ("constant", x) if isinstance(x, str) else ("format", next(items), *x)
+                    for x in value.cls.parts
+                )
+            if isinstance(value.cls, Raised):
+                return self._exception(value, value.cls.sites)
+            if is_character(value):
+                slot = self.slot(as_word(self.context.as_scalar(value.items[0])))
+                return _LOST if slot is None else ("character", slot)
+            if text_class(value):
+                return self.texts.setdefault(value, _LOST)
         return "shown", f"<{describe(value)}>"
+
+    def _exception(self, value: Instance, sites: Sequence[Site]) -> Tree:
+        words = words_of(value)
+        which, *slots = (None if x == build.ZERO else self.slot(x) for x in words)
+        if any(x != build.ZERO and x not in self.words for x in words):
+            return _LOST
+        options = (
+            ("raised", exception_name(x.exception), *x.arguments[:2])
+            if x.arguments
+            else ("described", x.message.removeprefix(f"{x.subject}: "))
+            for x in sites
+        )
+        return "exception", which, tuple(slots), *options
 
     def _number(self, value: Scalar) -> Tree:
         if value.weak and value.known is not None and not value.cases:
             return "constant", value.known
-        wholes = [case for case in value.cases if not case.type.element.is_float]
-        if wholes and value.element.is_float:
-            flag = self.slot(build.cast(I64, wholes[0].flag))
-            if flag is None:
+        first, others = next(iter(value.cases), None), value.cases[1:]
+        # Beside NumPy's integers, Python's differ only in their repr, which is not worth a slot.
+        if first and others and (value.element.is_float or self.slots is None):
+            if (flag := self.slot(build.cast(I64, first.flag))) is None:
                 return _LOST
-            whole = as_case(self.context, value, wholes[0])
-            real = Scalar(value.expression, value.weak)
-            return "either", flag, self._number(whole), self._number(real)
+            rest = replace(value, cases=others)
+            return (
+                "either",
+                flag,
+                self._number(as_case(self.context, value, first)),
+                self._number(rest),
+            )
+        if first and not others:
+            return self._number(as_case(self.context, value, first))
         slot = self.slot(as_word(value))
         return _LOST if slot is None else ("number", slot, type_name(value))
 
@@ -86,6 +132,8 @@ def template(tree: Tree) -> str:
             return f"({', '.join(map(template, items))}{',' * (len(items) == 1)})"
         case "join", *items:
             return "".join(map(template, items))
+        case (("character" | "packed" | "exception"), *_):
+            return "..."
     return escaped(str(tree[1]).encode(errors="backslashreplace").decode())
 
 
@@ -99,8 +147,9 @@ def new_exception(
 ) -> Instance:
     """`notes` are integers to show after the message, if there is room for them."""
     message = Message(context)
-    trees = [message.tree(value) for value in values]
-    named = [("tuple", ("constant", key), message.tree(x)) for key, x in keywords.items()]
+    found = message.trees([*values, *keywords.values()])
+    trees, others = found[: len(values)], found[len(values) :]
+    named = [("tuple", ("constant", key), x) for key, x in zip(keywords, others, strict=True)]
     noted = [(key, message.slot(cast(Scalar(x), I64))) for key, x in (notes or {}).items()]
     shown = ", ".join(f"{key} = {{{slot}}}" for key, slot in noted if slot is not None)
     suffix = f" ({shown})" if shown else ""
@@ -122,9 +171,8 @@ def _leaves(tree: Tree) -> list[Tree]:
 
 
 def _require_constructible(context: Context, name: str, arguments: Tree) -> None:
-    values, keywords = (rebuilt(tree, [0] * FAULT_VALUES) for tree in arguments[:2])
     try:
-        exception_named(name)(*values, **dict(keywords))
+        rebuilt(("raised", name, *arguments[:2]), [0] * FAULT_VALUES)
     except TypeError as error:
         hint = "give it the arguments that Python wants, or raise a ValueError"
         raise context.error(f"{name} cannot be made of these arguments: {error}", hint) from None

@@ -20,6 +20,7 @@ from kernelctl.frontend.arrays import (
 )
 from kernelctl.frontend.arrays.arguments import constant_integer
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering import printing
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
 from kernelctl.frontend.lowering.ranges import length
@@ -180,6 +181,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
     **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan)},
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
+    **printing.PRIMITIVES,
     "as_array": arguments.array_of,
     "as_number": Context.as_scalar,
     "as_integer": lambda context, x, role: Scalar(whole_number(context, x, role.symbol), True),

@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.values import Aggregate, Value
+from kernelctl.frontend.text.classes import text_class
+from kernelctl.frontend.values import Aggregate, Static, Value
 
 _BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.MatMult: "matmul", ast.Pow: "pow"},
@@ -35,6 +36,9 @@ BUILTINS = {f"builtins.{name}": f"__{name}__" for name in ("len", "abs", "round"
 def bound_method(context: Context, owner: Value, name: str) -> Callable[..., Value] | None:
     """`owner.name`, as a function that lowers a call of it."""
     cls = owner.cls if isinstance(owner, Aggregate) else getattr(owner, "member", None)
+    # Equality of two literals is left to the caller, since a dtype may equal a string.
+    if type(owner) is Static and name not in ("__eq__", "__ne__", "__call__"):
+        cls = cls or text_class(owner)
     found = cls.method(context, name) if cls else None
     return found and partial(found, context, owner)
 

@@ -9,7 +9,8 @@ from functools import partial
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.splitting import for_each
-from kernelctl.frontend.values import NONE, Instance, Tuple, Value
+from kernelctl.frontend.text.classes import BYTES, STR
+from kernelctl.frontend.values import NONE, Instance, Static, Tuple, Value
 from kernelctl.ir.signature import Structure
 
 Items = tuple[Value, ...]
@@ -23,6 +24,9 @@ def _tuple(context: Context, structure: Structure, items: Items) -> Value:
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
+    "str": lambda _, __, items: Instance(items, STR),
+    "bytes": lambda _, __, items: Instance(items, BYTES),
+    "literal": lambda _, structure, __: Static(structure.static),
 }
 
 

@@ -11,6 +11,7 @@ from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import any_of, promote
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,
     DataType,
@@ -38,7 +39,7 @@ ABSTRACT_TYPES = {
     "numpy.floating": "f",
 }
 _OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set")]
-_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str", *_OF_INSTANCES)
+_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str", "builtins.bytes", *_OF_INSTANCES)
 
 
 def dtype_attribute(element: Type, name: str) -> Value | None:
@@ -101,8 +102,9 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
         return literal(True) if is_sure else Scalar(any_of(x.flag for x in matching), weak=True)
     if isinstance(obj, Instance):
         return literal(any(_name_of(x) == obj.cls.builtin != "" for x in classes))
-    is_text = isinstance(obj, Static) and isinstance(obj.symbol, str)
-    kinds = isinstance(obj, View | Pending), isinstance(obj, Tuple), is_text
+    if text := text_class(obj):
+        return literal(text.builtin in map(_name_of, classes))
+    kinds = isinstance(obj, View | Pending), isinstance(obj, Tuple)
     if not (any(kinds) or obj == NONE or context.frame.library_call):
         hint = "it takes a number, an array, a tuple, a string or None; for a dtype, np.issubdtype"
         raise context.error(f"isinstance cannot test {describe(obj)}", hint)

@@ -12,11 +12,12 @@ from kernelctl.frontend.lowering.library import lowering_of
 from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
 from kernelctl.frontend.source.symbols import LIBRARY_TYPES, Library
+from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import Static
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 
 _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
-_BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES}
+_BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
 
 _ORDER = "order the data outside the kernel; np.min, np.max, np.argmin and np.argmax work"
 _SELECT = "use np.where(mask, a, b) or np.count_nonzero; to collect indices, write a loop"
@@ -54,7 +55,6 @@ HINTS = {
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
     "type": "use isinstance, or compare x.dtype with a type such as f32",
-    "ord": "write the character's number",
     "random": "make the random numbers outside, and pass them in an array",
 }
 

@@ -23,6 +23,7 @@ class Fetch(Enum):
     ATTRIBUTE = "attribute"
     CELL = "cell"
     SIZE = "size"
+    CALL = "call"  # of the key, on the owner
     SUBSCRIPT = "subscript"
     CODE = "code"
     DEFAULTS = "defaults"
@@ -48,6 +49,7 @@ FETCHERS: dict[Fetch, Callable[[Any, Any], Any]] = {
     Fetch.CELL: lambda cell, _: attribute(cell, "cell_contents"),
     Fetch.SIZE: lambda owner, _: len(owner),
     Fetch.SUBSCRIPT: lambda owner, key: owner[key],
+    Fetch.CALL: lambda owner, function: function(owner),
     Fetch.CODE: lambda function, _: function.__code__,
     Fetch.DEFAULTS: lambda function, _: _present(function.__defaults__),
     Fetch.KEYWORD_DEFAULTS: lambda function, _: _present(function.__kwdefaults__),

@@ -300,7 +300,7 @@ class Copier:
         )
         if is_value and (refusal := value_refusal(type(value))):
             return Namespace(refusal[0], {}, refusal[1])
-        if type(value) is str and not uses:
+        if type(value) in (str, bytes):
             return self._reader.text(found)
         if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
             return self._tuple(found)

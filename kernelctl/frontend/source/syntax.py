@@ -11,7 +11,8 @@ BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
     *("filter", "iter", "map", "next", "slice", "type"),
     *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
-    *("isinstance", "tuple", "str"),
+    *("isinstance", "tuple"),
+    *("str", "bytes", "repr", "ascii", "format", "ord", "chr", "hex", "oct", "bin"),
 )
 EXCEPTION_NAMES = frozenset(
     name
@@ -35,7 +36,6 @@ _FOREIGN: dict[str, tuple[str, str]] = {
 # These have a meaning in some places, so they are refused only where they are evaluated.
 _MISPLACED: dict[str, tuple[str, str]] = {
     "List": ("a list", "use a tuple, or an array from np.zeros or np.empty"),
-    "JoinedStr": ("an f-string outside print", "messages are literal text"),
     "Starred": ("'*' here", "name each item"),
     **dict.fromkeys(
         ["Yield", "YieldFrom"], ("the value of a 'yield'", "write 'yield' as a statement")

@@ -42,6 +42,7 @@ WORKER_COUNT = "kc_worker_count"
 # In the UTF-8 format, %i is an int64_t, %u a uint64_t, %b a bool and %% a percent sign. A float has
 # its format's letter, such as %d or %f, and comes as the bits of a double.
 PRINT = "kc_print"
+TREE = "%="  # starts a format that is a Print's tree, which only Python can follow
 
 # void *kc_thread(void): the running thread's own record, of these words. No recursive call starts
 # with the stack pointer below `limit`. After a fault in a function, the record of the thread that

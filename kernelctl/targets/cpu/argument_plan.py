@@ -64,6 +64,8 @@ class ArgumentGuards:
             fetch, step = Fetch.KEY, step.name
         elif step is len or step is None:
             fetch, step = Fetch.SIZE if step else Fetch.ITSELF, None
+        elif callable(step):
+            fetch = Fetch.CALL
         else:
             fetch = Fetch.ITEM if isinstance(step, int) else Fetch.ATTRIBUTE
         self.all.append(Guard(owner, fetch, step, (), test))

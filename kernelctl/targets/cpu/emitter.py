@@ -240,8 +240,8 @@ class _Emitter(StatementEmitter):
                 self.function.leave_for("exit")
             case nodes.Call():
                 self._charged(self._call, statement)
-            case nodes.Print(parts):
-                self._print(parts)
+            case nodes.Print(parts, _, tree):
+                self._print(parts, tree)
             case _:
                 raise InternalError(f"{type(statement).__name__} should not reach the emitter")
 
@@ -409,7 +409,7 @@ class _Emitter(StatementEmitter):
         words = [data, self.locals.hand_over(result.base), *map(self.evaluate, layout)]
         self._store_words(words, address)
 
-    def _print(self, parts: tuple[str | Expression, ...]) -> None:
+    def _print(self, parts: tuple[str | Expression, ...], tree: str) -> None:
         text, words = "", []
         for part in parts:
             if isinstance(part, str):
@@ -420,6 +420,7 @@ class _Emitter(StatementEmitter):
             words.append(self.evaluate(cast(F64 if type.is_float else I64, part)))
         values = self.function.slot(f"[{len(words)} x i64]")
         self._store_words(words, values)
+        text = abi.TREE + tree if tree else text
         template = self.function.module.data(text.encode(errors="backslashreplace") + b"\0")
         self.function.call("void", abi.PRINT, template, values)
 

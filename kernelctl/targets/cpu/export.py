@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kernelctl.errors import ArgumentError
+from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Call, Parallel, Print
-from kernelctl.ir.walk import contains
+from kernelctl.ir.walk import contains, walk
 from kernelctl.passes.outcome import Outcome
 from kernelctl.targets.base import Target
 from kernelctl.targets.cpu import c_interface
@@ -61,6 +61,9 @@ def _object_code(
 
 def _runtime_for(outcomes: Sequence[Outcome]) -> list[Routine]:
     statements = [statement for outcome in outcomes for statement in outcome.definition.code]
+    for span in (x.span for x in walk(statements) if isinstance(x, Print) and x.tree):
+        message = "without Python, a kernel prints only literal text and plain numbers"
+        raise CompileError(message, span, "leave out the formats, arrays and run-time strings")
     # Weak, as is the count that it sets, so that one call serves every library of a program.
     setter = capacity.choose_threads.write
     routines = [Routine(setter, c_interface.SET_THREADS, ["i32"], "void", "weak")]

@@ -89,7 +89,7 @@ def _field_offsets() -> dict[Fetch, int]:
 
 
 def _fields(guard: Guard, places: Mapping[Guard, int], keep: Keep) -> dict[str, int]:
-    owner, key = guard.owner, guard.key
+    owner, key = guard.owner, keep(guard.key) if guard.fetch is Fetch.CALL else guard.key
     if isinstance(key, str) or guard.fetch is Fetch.SUBSCRIPT:
         key = keep(sys.intern(key) if isinstance(key, str) else key)
     return {

@@ -110,6 +110,8 @@ def _run_each(address: Word, first: Word, objects: Word) -> None:
             value.set(external("PyObject_GetAttr", owner, guard.key))
         with when(fetch == layouts.SUBSCRIPT):
             value.set(external("PyObject_GetItem", owner, guard.key))
+        with when(fetch == layouts.CALL):
+            value.set(external("PyObject_CallOneArg", guard.key, owner))
         with when(fetch == layouts.SIZE):
             size = external("PyObject_Size", owner)
             with when(size >= 0):

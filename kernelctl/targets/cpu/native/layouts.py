@@ -134,7 +134,8 @@ RESULT = Record("slot", "offset", "kind", "type", "rank", "false", "true")
 # is negative. Otherwise it pops that many into a tuple, and pushes what any `builder` makes of it.
 STEP = Record("constant", "count", "builder")
 
-ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS, CELL, ATTRIBUTE, SIZE, SUBSCRIPT = range(10)
+ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS = range(6)
+CELL, ATTRIBUTE, SIZE, SUBSCRIPT, CALL = range(6, 11)
 TYPE, LENGTH, BYTES, COMPARE, ANY = range(5)
 
 # A value passes if it is `expected`, which is 0 for a missing one, or else has `type` and passes
