@@ -12,16 +12,16 @@ integer that outgrows 64 bits, never passes through here, and ends the kernel.
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.context import Context, Draft, Edge, Rewritten
 from kernelctl.frontend.inference.joining import Merge
-from kernelctl.frontend.scalars.numbers import both, negation, operate
-from kernelctl.frontend.values import Aggregate, Class, Instance, Scalar, Tuple
+from kernelctl.frontend.scalars.numbers import any_of, both, negation, operate
+from kernelctl.frontend.values import Aggregate, Class, Instance, Scalar, Tuple, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FAULT_VALUES, Site
 from kernelctl.ir.nodes import Body, Check, Expression, For, If, Index, Leave, Schedule
@@ -50,6 +50,17 @@ class Raised(Class):
 
     def describe(self, instance: Aggregate) -> str:
         return "an exception"
+
+    def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
+        return context.text.arguments_of(context, instance) if name == "args" else None
+
+    def member_names(self) -> Iterable[str]:
+        return ["args"]
+
+    def is_instance(self, instance: Aggregate, classes: tuple[type, ...]) -> Scalar:
+        which, found = words_of(instance)[0], [issubclass(x.exception, classes) for x in self.sites]
+        tests = (operate("equal", which, position) for position, x in enumerate(found) if x)
+        return Scalar(build.TRUE if all(found) else any_of(tests), weak=True)
 
 
 class Scope:

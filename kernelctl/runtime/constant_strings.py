@@ -51,8 +51,8 @@ def _uses(
     kernel: BaseKernel, chosen: Specialisation, strings: Collection[str]
 ) -> tuple[list[str], list[str], bool]:
     """The strings that are compared with literals, those that are read, and whether it compiles."""
-    snapshot = snapshot_of(kernel.source)
-    snapshot = kernel.source.code.fixed() if snapshot.changing else snapshot
+    snapshot = snapshot_of(kernel.source, chosen.hosts)
+    snapshot = kernel.source.code.given(chosen.hosts).fixed() if snapshot.changing else snapshot
     context, compiles = new_context(snapshot.function, kernel.settings), True
     try:
         lower_in(context, kernel.source, snapshot, chosen)
@@ -77,7 +77,7 @@ def with_constant_strings(kernel: BaseKernel, call: Call) -> Call:
     if not (strings := [x.path for x in structures if x.kind == "str"]):
         return call
     with COMPILER_LOCK:
-        function = snapshot_of(kernel.source).function
+        function = snapshot_of(kernel.source, call.specialisation.hosts).function
         known, key = _CHOICES.setdefault(function, {}), specialisation_key(call.specialisation)
         if key not in known:
             known[key] = _Choice(kernel, call, strings)

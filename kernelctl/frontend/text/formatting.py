@@ -14,12 +14,11 @@ from typing import Any
 from kernelctl.frontend.arrays import elements
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.handlers import Raised
-from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import outer_symbol
-from kernelctl.frontend.scalars.numbers import operate
 from kernelctl.frontend.source.symbols import Library, UserClass, scalar_type_of
+from kernelctl.frontend.text.caught import with_arguments
 from kernelctl.frontend.text.classes import BYTES, STR, Field, Template, literal_text, text_class
 from kernelctl.frontend.text.layouts import layout_of, listed
 from kernelctl.frontend.values import (
@@ -34,7 +33,8 @@ from kernelctl.frontend.values import (
     describe,
     literal,
 )
-from kernelctl.ir.messages import formatted, number, rebuilt
+from kernelctl.ir.definition import Site
+from kernelctl.ir.messages import formatted, number
 
 Piece = str | tuple[Field, Value]
 
@@ -251,24 +251,13 @@ def _spelt_field(context: Context, field: Field, value: Value) -> Value:
 
 
 def _exception_text(context: Context, raised: Instance) -> Value:
-    """`str(e)`, where each exception that it may be has a constant message."""
-    assert isinstance(raised.cls, Raised)
-    texts = []
-    for site in raised.cls.sites:
-        try:
-            values, keywords = (rebuilt(tree, ()) for tree in site.arguments[:2])
-        except (IndexError, ValueError):
-            message = "this exception's text is no constant, so a kernel cannot make a string of it"
-            raise context.error(message, _MESSAGE_HINT) from None
-        texts.append(Static(str(site.exception(*values, **dict(keywords)))))
+    def text(site: Site, arguments: Tuple) -> Value:
+        if len(arguments.items) != 1:
+            return template(context, pieces_of(arguments) if arguments.items else [])
+        field = Field("r" if issubclass(site.exception, KeyError) else "s")
+        return template(context, pieces_of(arguments.items[0], field))
 
-    def chosen(position: int) -> Value:
-        if position == len(texts) - 1:
-            return texts[position]
-        test = operate("equal", context.as_scalar(raised.items[0]).expression, position)
-        return branch(context, test, lambda: texts[position], lambda: chosen(position + 1))
-
-    return chosen(0)
+    return with_arguments(context, raised, text)
 
 
 def _constant_text(context: Context, value: Value, role: str) -> str:

@@ -20,6 +20,7 @@ from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.scalars.arithmetic import compare
 from kernelctl.frontend.scalars.numbers import any_of, cast, negation, operate, whole_number
 from kernelctl.frontend.text import formatting
+from kernelctl.frontend.text.caught import with_arguments
 from kernelctl.frontend.text.classes import (
     BYTES,
     CHARACTER,
@@ -298,6 +299,10 @@ def packed(context: Context, value: Value, word: int, words: int) -> Scalar:
     """Part of the start of a string, for a message. A constant would show all of it."""
     lower = partial(_in_library, "packed", context, value, literal(word), literal(words))
     return context.as_scalar(_as_option(context, lower, Static("")))
+
+
+def arguments_of(context: Context, raised: Value) -> Value:
+    return with_arguments(context, raised, lambda _, arguments: arguments)
 
 
 def _alike(context: Context, s: Value, other: Value) -> View:
