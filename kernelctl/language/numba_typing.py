@@ -6,7 +6,7 @@ Operators have the IR's names. The front end and the reference both read these.
 from collections.abc import Sequence
 from enum import IntEnum
 
-from kernelctl.ir.types import BOOL, F32, F64, I8, I64, U64, Type
+from kernelctl.ir.types import BOOL, F32, F64, I8, I32, I64, U16, U64, Type
 from kernelctl.language import numba_types as types
 
 BITWISE = ("and", "or", "xor")
@@ -33,8 +33,12 @@ def widened(whole: Type) -> Type:
 
 def scalar_result(operator: str, left: Type, right: Type) -> Type:
     """Integers work in 64 bits, which are unsigned only if both operands are."""
+    if operator == "power" and not right.is_float and left.is_float:
+        return left
     if left.is_float or right.is_float:
-        return left if operator == "power" and not right.is_float else unified(left, right)
+        return F64 if U16 in (left, right) else unified(left, right)
+    if (operator, left, right) == ("power", BOOL, I32):
+        return F32
     if operator == "divide":
         return F64
     if operator in BITWISE and left == right == BOOL:
@@ -69,7 +73,7 @@ class Conversion(IntEnum):
 def _between_numbers(source: Type, to: Type) -> Conversion:
     if source == to:
         return Conversion.EXACT
-    if unified(source, to) != to:
+    if unified(source, to) != to or (source, to) == (U16, F32):
         return Conversion.UNSAFE
     return Conversion.PROMOTION if source.kind == to.kind else Conversion.SAFE
 

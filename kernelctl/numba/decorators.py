@@ -6,8 +6,8 @@ from typing import Any
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.source.numba_objects import dialect_from
+from kernelctl.frontend.source.numba_signatures import as_signature
 from kernelctl.language.dialects import OBJECT_MODE_HINT
-from kernelctl.language.numba_types import as_signature
 from kernelctl.numba import config
 from kernelctl.numba.dispatcher import Dispatcher
 

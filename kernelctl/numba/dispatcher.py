@@ -5,10 +5,19 @@ from typing import Any
 
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source import freezing
+from kernelctl.frontend.source.numba_signatures import as_signature
 from kernelctl.frontend.source.sources import source_from_function
 from kernelctl.ir.settings import Settings
 from kernelctl.language.dialects import Dialect, dialect_of, with_dialect
-from kernelctl.language.numba_types import ArgumentMismatch, Signature, Type, as_signature, typeof
+from kernelctl.language.numba_types import (
+    ArgumentMismatch,
+    Array,
+    Real,
+    Signature,
+    Type,
+    typeof,
+)
+from kernelctl.language.scalars import ScalarKind
 from kernelctl.runtime.kernel import Kernel
 
 
@@ -23,7 +32,9 @@ class Dispatcher(Kernel):
         marked = with_dialect(function, dialect)
         # Numba compiles given signatures at once, and so sees today's globals.
         freezing.start_freezing(marked, at_once=bool(dialect.signatures))
-        super().__init__(source_from_function(marked, Settings().updated(settings), None), function)
+        example = _example(function, dialect.signatures[0]) if dialect.signatures else None
+        source = source_from_function(marked, Settings().updated(settings), example)
+        super().__init__(source, function)
         self.py_func, self.targetoptions, self.__code__ = function, options, function.__code__
         self.signatures: list[tuple[Type, ...]] = [x.args for x in dialect.signatures]
         self._marked, self._is_lazy = marked, not dialect.signatures
@@ -61,6 +72,17 @@ class Dispatcher(Kernel):
     def recompile(self) -> None:
         """Have later calls see today's globals."""
         freezing.refreeze(self._marked)
+
+
+def _example(function: FunctionType, signature: Signature) -> dict[str, str]:
+    """The types that the shell gives the arguments, where it is told no others."""
+    example = {}
+    for name, type in zip(function.__code__.co_varnames, signature.args, strict=False):
+        if isinstance(type, Real):
+            example[name] = repr(ScalarKind(type.element))
+        elif isinstance(type, Array) and isinstance(type.dtype, Real):
+            example[name] = repr(ScalarKind(type.dtype.element)[(slice(None),) * type.ndim])
+    return example
 
 
 def _is_signature(value: Any) -> bool:

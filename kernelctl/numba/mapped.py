@@ -4,10 +4,10 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+import kernelctl
 from kernelctl.frontend.source.numba_objects import dialect_from
 from kernelctl.language.dialects import with_dialect
 from kernelctl.numba.decorators import settings_from
-from kernelctl.runtime import ufuncs
 
 _TARGETS = ("cpu", "parallel")
 
@@ -32,7 +32,7 @@ def vectorize(ftylist_or_function: Any = (), *, identity: Any = None, **options:
         return vectorize(identity=identity, **options)(ftylist_or_function)
     signatures = ftylist_or_function or None
     return _decorator(
-        lambda **settings: ufuncs.vectorize(signatures, identity=identity, **settings),
+        lambda **settings: kernelctl.vectorize(signatures, identity=identity, **settings),
         {"error_model": "numpy", **options},
     )
 
@@ -42,7 +42,7 @@ def guvectorize(*arguments: Any, **options: Any) -> Any:
     for unneeded in "writable_args", "identity", "is_dynamic":
         options.pop(unneeded, None)
     return _decorator(
-        lambda **settings: ufuncs.guvectorize(*arguments, **settings),
+        lambda **settings: kernelctl.guvectorize(*arguments, **settings),
         {"error_model": "numpy", **options},
     )
 
@@ -53,4 +53,4 @@ def stencil(func_or_mode: Any = "constant", **options: Any) -> Any:
     if func_or_mode != "constant":
         raise ValueError(f"Unsupported mode style {func_or_mode}")
     own = {x: options.pop(x) for x in ("neighborhood", "cval", "standard_indexing") if x in options}
-    return _decorator(lambda **settings: ufuncs.stencil(**own, **settings), options)
+    return _decorator(lambda **settings: kernelctl.stencil(**own, **settings), options)

@@ -64,8 +64,18 @@ class NumbaTranslator(Translator):
 
     def _operand(self, node: ast.expr) -> ast.expr:
         value = self.touched(node)
-        is_inner = isinstance(node, ast.BinOp | ast.UnaryOp) or self._ufunc_in(node)
+        is_inner = isinstance(node, ast.BinOp | ast.UnaryOp) or self._is_abs(node)
+        is_inner |= self._ufunc_in(node) is not None
         return self.call(node, self._unrounded if is_inner else typed, value)
+
+    def _is_abs(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Call) and str(self.outer_value(node.func)) == "abs"
+
+    def _as_numpys(self, value: Any) -> Any:
+        """Numba has no `abs` of an array, so an expression with one has only NumPy's meaning."""
+        if isinstance(value, np.ndarray):
+            self._last = value, Unrounded(value, element_of(value), is_numpys=True)
+        return value
 
     def _unrounded(self, value: Any) -> Any:
         return self._last[1] if value is self._last[0] is not None else typed(value)
@@ -87,6 +97,9 @@ class NumbaTranslator(Translator):
     def _binary(self, standard: Function, raises: bool, left: Any, right: Any) -> Any:
         if not (numbers.is_numeric(left) and numbers.is_numeric(right)):
             return standard(numbers.passed(left), numbers.passed(right))
+        if any(isinstance(x, Unrounded) and x.is_numpys for x in (left, right)):
+            sides = (converted(*x[:2]) if isinstance(x, Unrounded) else x for x in (left, right))
+            return self._as_numpys(standard(*map(numbers.passed, sides)))
         name = _NAMES[standard]
         if isinstance(left, numbers.NUMBERS) and isinstance(right, numbers.NUMBERS):
             return numbers.scalar_binary(name, raises, left, right)
@@ -127,7 +140,8 @@ class NumbaTranslator(Translator):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if member := self._ufunc_in(node):
             return self.call(node, self._ufunc, member, *map(self._operand, node.args))
-        return super().visit_Call(node)
+        call = super().visit_Call(node)
+        return self.call(node, self._as_numpys, call) if self._is_abs(node) else call
 
     def _ufunc(self, member: Library, *operands: Any) -> Any:
         name = NUMPY_BINARY.get(str(member).removeprefix("np."))
@@ -169,7 +183,8 @@ class NumbaTranslator(Translator):
             return partial(numbers.FUNCTIONS[f"np.{name}"], function_named(f"numpy.{name}"), value)
         if isinstance(value, np.ndarray) and name == "fill":
             return lambda filler: value.fill(converted(filler, value.dtype))
-        return self.inlining.attribute(value, name)
+        spec = getattr(getattr(type(value), "symbol", None), "field_types", {})
+        return numbers.as_formal(self.inlining.attribute(value, name), spec.get(name))
 
     def _store(self, value: Any, array: Any, *place: Any) -> Any:
         return self.memory.store(_as_item_of(array, value), array, *place)

@@ -28,6 +28,7 @@ class Unrounded(NamedTuple):
 
     values: np.ndarray
     element: Type
+    is_numpys: bool = False  # its operators follow NumPy
 
 
 def each(change: Function, value: Any, *kinds: Any) -> Any:

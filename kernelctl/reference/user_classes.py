@@ -263,6 +263,10 @@ def assign_attribute(value: Any, owner: Any, name: str) -> Any:
     if not isinstance(owner, _Object):
         raise Fault("AttributeError", f"cannot assign to the attribute {name!r}")
     members = _symbol(owner).members
+    if declared := _symbol(owner).field_types.get(name):
+        from kernelctl.reference.numba_numbers import as_formal, boxed
+
+        value = boxed(as_formal(value, declared))
     if setter := members.get(f"{name}.setter"):
         invoke(setter, owner, value)
     else:

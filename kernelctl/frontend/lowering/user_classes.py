@@ -152,7 +152,7 @@ class Object(Class):
         return read()
 
     def set_attribute(self, context: Any, instance: Aggregate, name: str, value: Value) -> None:
-        symbol = self.symbol
+        symbol, value = self.symbol, _for_field(context, self.symbol, name, value)
         if setter := symbol.members.get(f"{name}.setter"):
             function = applying.symbol_value(context, setter, name)
             applying.call_value(context, function, [instance, value])
@@ -172,6 +172,11 @@ class Object(Class):
             raise context.error(f"{subject}, which is a global", "pass it as an argument")
 
     def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
+        found = self._attribute(context, instance, name)
+        declared = self.symbol.field_types.get(name)
+        return context.rules.field(context, found, declared) if declared else found
+
+    def _attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
         symbol = self.symbol
         if self._is_in_record(context, instance, name):
             return self._read(context, instance, name)
@@ -210,6 +215,14 @@ class Object(Class):
                 context.limit(_records().is_set(context, record, name).expression, "value", message)
             values[name] = self._read(context, instance, name)
         return values
+
+
+def _for_field(context: Context, symbol: UserClass, name: str, value: Value) -> Value:
+    if name not in symbol.field_types:
+        return value
+    from kernelctl.frontend.rules.numba_boundary import as_field
+
+    return as_field(context, value, symbol.field_types[name], name)
 
 
 def _records() -> Any:
@@ -333,7 +346,7 @@ def _with_field(context: Context, instance: Any, name: Value, value: Value) -> V
     if not isinstance(field, str) or field in symbol.properties:
         hint = "name a plain field, and not a property"
         raise context.error(f"cannot set this attribute of {describe(instance)}", hint)
-    value = context.fixed(value, field)
+    value = context.fixed(_for_field(context, symbol, field, value), field)
     if instance.cls._is_in_record(context, instance, field):
         _records().write(context, instance.items[-1], field, value, field in instance.cls.fields)
         value = _records().IN_RECORD

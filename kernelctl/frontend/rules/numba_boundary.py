@@ -78,15 +78,15 @@ def _layout_of(view: View) -> str:
     return "F" if root.strides[0] == build.ONE and not root.bytewise else "A"
 
 
-def _converted(context: Context, value: Any, formal: types.Type | None) -> Any:
+def converted(context: Context, value: Any, formal: types.Type | None) -> Any:
     formal = formal.type if isinstance(formal, types.Optional) else formal
     if is_union(value):
         options = alternatives(value)
-        return union_of(x._replace(value=_converted(context, x.value, formal)) for x in options)
+        return union_of(x._replace(value=converted(context, x.value, formal)) for x in options)
     if isinstance(value, Scalar) and isinstance(formal, types.Real):
         return scalars.converted(context, value, formal.element)
     if isinstance(value, Tuple) and isinstance(formal, types.BaseTuple):
-        return value.holding(map(partial(_converted, context), value.items, formal.types))
+        return value.holding(map(partial(converted, context), value.items, formal.types))
     return value
 
 
@@ -101,11 +101,11 @@ def receive(
         actual = [_type_of(value, is_kernel) for value in values]
         if not (chosen := typing.best_signature(dialect.signatures, actual)):
             raise _no_match(context, function, actual, is_kernel)
-        values = [_converted(context, *pair) for pair in zip(values, chosen.args, strict=True)]
+        values = [converted(context, *pair) for pair in zip(values, chosen.args, strict=True)]
         returns = chosen.return_type
     fixed = {name: types.REALS[element] for name, element in dialect.locals}
     for name, value in zip(names, values, strict=True):
-        value = _converted(context, value, fixed.get(name))
+        value = converted(context, value, fixed.get(name))
         if value != arguments[name]:
             arguments[name] = context.fixed(value, name)
     return returns
@@ -126,10 +126,22 @@ def returned(context: Context, value: Any, declared: types.Type | None) -> Any:
     if isinstance(value, Unreadable):
         return value
     value = typed(context, value)
-    if declared is not None and typing.conversion(_type_of(value), declared) is None:
+    if declared is not None and not is_convertible(value, declared):
         message = f"the signature's result is {declared}, but this returns {describe(value)}"
         raise context.error(message, "return that type, or change the signature")
-    return _converted(context, value, declared)
+    return converted(context, value, declared)
+
+
+def as_field(context: Context, value: Any, declared: types.Type, name: str) -> Any:
+    """A jitclass's field is held as Python reads it, so the host needs no conversion."""
+    if isinstance(value, Scalar | View) and not is_convertible(value, declared):
+        message = f"the field {name!r} is {declared}, and cannot take {describe(value)}"
+        raise context.error(message, "convert the value, or change the spec")
+    return each_number(scalars.boxed, converted(context, value, declared))
+
+
+def is_convertible(value: Any, declared: types.Type) -> bool:
+    return declared == types.UNKNOWN or typing.conversion(_type_of(value), declared) is not None
 
 
 def box_results(context: Context, declared: types.Type | None) -> None:
@@ -141,7 +153,7 @@ def box_results(context: Context, declared: types.Type | None) -> None:
     common = _common_type([edge.variables[VALUE] for edge in edges])
     for edge in edges:
         with context.into(edge.draft):
-            value = _converted(context, edge.variables[VALUE], common)
+            value = converted(context, edge.variables[VALUE], common)
             edge.variables[VALUE] = each_number(scalars.boxed, value)
 
 

@@ -22,12 +22,13 @@ def typed(context: Context, value: Scalar) -> Scalar:
         return Scalar(cast(value, element))
     if not value.is_python_integer:
         return Scalar(value.expression) if value.weak else value
+    member = value.member
     if value.known is None:
         value = context.exact(value)
     elif not (fits(value.known, I64) or fits(value.known, U64)):
         raise too_large(context, value.known, U64 if value.known > 0 else I64)
     element = I64 if lies_in(value.interval, I64) else U64
-    return Scalar(cast(value, element), bounds=value.bounds)
+    return Scalar(cast(value, element), bounds=value.bounds, member=member)
 
 
 def boxed(value: Scalar) -> Scalar:
@@ -35,7 +36,7 @@ def boxed(value: Scalar) -> Scalar:
     element = value.element
     if element.is_integer:
         word = I64 if lies_in(value.interval, I64) else U64
-        return Scalar(cast(value, word), True, value.bounds)
+        return Scalar(cast(value, word), True, value.bounds, member=value.member)
     return Scalar(cast(value, F64) if element.is_float else value.expression, True)
 
 
@@ -54,7 +55,7 @@ def _truncated(context: Context, value: Scalar, to: Type) -> Expression:
     """Numba leaves a float that does not fit undefined. This is what SSE2 makes of it."""
     word = I32 if lies_in(limits(to), I32) else I64
     x, (low, high) = context.share(cast(value, value.element.computed_in)), limits(word)
-    valid = both(operate("greater_equal", x, low), operate("less", x, high + 1))
+    valid = operate("less", operate("absolute", x), high + 1)
     cut = cast(value, word) if value.known is not None else Operation("truncate", word, (x,))
     whole = cast(Scalar(choose(valid, cut, Constant(word, low))), to)
     if to == U64:

@@ -193,6 +193,7 @@ class ClassCopier:
         self._classes[cls] = symbol = UserClass(f"the class {cls.__name__!r}")
         symbol.host, symbol.name, symbol.fields = host_of(cls), cls.__name__, declared_fields(cls)
         symbol.bases = tuple(map(host_of, cls.__mro__[:-1]))
+        symbol.field_types = getattr(cls, "__kernelctl_fields__", {})
         if issubclass(cls, Enum):
             self._copy_enum(cls, symbol)
         elif issubclass(cls, tuple):
@@ -204,7 +205,8 @@ class ClassCopier:
             size.expect(Equal(size.value))
             for name, value in list(vars(base).items()):
                 is_special = name.startswith("__") and name.endswith("__") and name not in _UNCALLED
-                if is_special and isinstance(value, FunctionType | staticmethod):
+                is_method = isinstance(value, FunctionType | staticmethod)
+                if is_special and (is_method or hasattr(value, "py_func")):
                     self._copy_member(cls, name, {})
         if names := getattr(cls, "__match_args__", None):
             symbol.members["__match_args__"] = names
@@ -283,6 +285,7 @@ class ClassCopier:
 
     def _copy_function(self, cls: type, base: Any, name: str, function: FunctionType) -> None:
         symbol = self._classes[cls]
+        function = vars(function).get("__kernelctl_source__", function)  # a jitclass's __init__
         if not _is_generated(function):
             symbol.members[name] = self._method(cls, function)
             symbol.methods.add(name)

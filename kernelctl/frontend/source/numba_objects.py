@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from kernelctl.errors import CompileError
+from kernelctl.frontend.source.numba_signatures import as_signature
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import PRANGE, Namespace
 from kernelctl.language import numba_types as types
@@ -33,7 +34,7 @@ def dialect_from(options: dict[str, Any], signatures: Any = (), locals: Any = No
         "numba",
         options.get("error_model", "python"),
         bool(parallel.get("prange", True) if isinstance(parallel, dict) else parallel),
-        tuple(map(types.as_signature, signatures)),
+        tuple(map(as_signature, signatures)),
         tuple((name, x.element) for name, x in fixed.items() if isinstance(x, types.Real)),
         bool(options.get("forceobj")),
     )

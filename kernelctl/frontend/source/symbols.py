@@ -83,6 +83,7 @@ class UserClass(Namespace):
     properties: dict[str, Any] = field(default_factory=dict)  # the getter of each
     initialisers: dict[str, Any] = field(default_factory=dict)  # as methods.py rewrites them
     generated: dict[str, tuple[str, ...]] = field(default_factory=dict)  # and the fields compared
+    field_types: dict[str, Any] = field(default_factory=dict)  # a jitclass's spec
     # Of an enum.
     numbers: tuple[int, ...] = ()  # for which its members stand
     columns: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # an attribute of each member

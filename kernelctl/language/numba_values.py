@@ -1,0 +1,180 @@
+"""Values of Numba's types on the host: typed lists and dicts, and conversion to a declared type."""
+
+import typing
+from collections.abc import Iterable, Mapping
+from types import UnionType
+from typing import Any
+
+import numpy as np
+
+from kernelctl.language import numba_types as types
+from kernelctl.language.numba_typing import conversion
+
+
+def type_named(given: Any) -> types.Type:
+    """One of Numba's types, or that for a class of numbers or a type hint."""
+    if types.is_type(given):
+        return types.as_type(given)
+    origin, items = typing.get_origin(given), typing.get_args(given)
+    if origin in (typing.Union, UnionType) and len(items) == 2 and type(None) in items:
+        return types.Optional(type_named(items[items[0] is type(None)]))
+    if origin is tuple and ... not in items:
+        return types.Tuple(list(map(type_named, items)))
+    if origin in (list, dict):
+        return (types.ListType if origin is list else types.DictType)(*map(type_named, items))
+    is_number = isinstance(given, type) and issubclass(given, int | float | np.number | np.bool_)
+    if is_number or isinstance(given, np.dtype):
+        return types.from_dtype(given)
+    return types.TEXT if given is str else types.UNKNOWN
+
+
+def as_value_of(type: types.Type, value: Any) -> Any:
+    """What Numba would give back after storing `value` at that type."""
+    if type == types.UNKNOWN or (value is None and isinstance(type, types.Optional)):
+        return value
+    actual = types.typeof(value)
+    is_text = types.TEXT in (actual, type)
+    if conversion(actual, type) is None or (is_text and actual != getattr(type, "type", type)):
+        raise types.ArgumentMismatch(f"cannot cast {actual} to {type}")
+    if isinstance(type, types.Optional):
+        return as_value_of(type.type, value)
+    if isinstance(type, types.Real):
+        with np.errstate(all="ignore"):
+            return np.asarray(value).astype(type.dtype).item()
+    if isinstance(type, types.BaseTuple):
+        return tuple.__new__(value.__class__, map(as_value_of, type.types, value))
+    return value
+
+
+def sample_of(type: types.Type | None) -> Any:
+    """A value that tells a kernel the type of an empty container's items, or None."""
+    match type:
+        case types.Real():
+            return type.dtype.type(0)
+        case types.Array(dtype=types.Real() as element):
+            return np.empty((0,) * type.ndim, element.dtype)
+        case types.BaseTuple():
+            items = tuple(map(sample_of, type.types))
+            return None if any(x is None for x in items) else items
+        case types.ListType():
+            return List.empty_list(type.item_type)
+        case types.DictType():
+            return Dict.empty(type.key_type, type.value_type)
+    return "" if type == types.TEXT else None
+
+
+def _first_type(value: Any) -> types.Type:
+    found = types.typeof(value)
+    return found.copy(layout="A") if isinstance(found, types.Array) else found
+
+
+class List(list[Any]):
+    """`numba.typed.List`: its items are cast to a type that is given, or else is the first's."""
+
+    _item_type: types.Type | None = None
+
+    def __init__(self, items: Iterable[Any] = (), /, *, lsttype: Any = None) -> None:
+        if lsttype is not None:
+            self._item_type = types.as_type(lsttype).item_type  # type: ignore[attr-defined]
+        self.extend(items)
+
+    @classmethod
+    def empty_list(cls, item_type: Any, allocated: int = 0) -> "List":
+        return cls(lsttype=types.ListType(type_named(item_type)))
+
+    @property
+    def __kernelctl_type__(self) -> types.Type:
+        return types.ListType(self._item_type or types.UNKNOWN)
+
+    @property
+    def __kernelctl_items__(self) -> Any:
+        return sample_of(self._item_type)
+
+    def _cast(self, item: Any) -> Any:
+        if self._item_type is None:
+            self._item_type = _first_type(item)
+        return as_value_of(self._item_type, item)
+
+    def _like(self, items: Iterable[Any]) -> "List":
+        made = List()
+        made._item_type = self._item_type
+        list.extend(made, items)
+        return made
+
+    def append(self, item: Any) -> None:
+        super().append(self._cast(item))
+
+    def insert(self, index: Any, item: Any) -> None:
+        super().insert(index, self._cast(item))
+
+    def extend(self, items: Iterable[Any]) -> None:
+        super().extend([self._cast(item) for item in items])
+
+    def copy(self) -> "List":
+        return self._like(self)
+
+    def __iadd__(self, items: Iterable[Any]) -> "List":  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return self._like(found) if isinstance(index, slice) else found
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        is_slice = isinstance(index, slice)
+        super().__setitem__(index, list(map(self._cast, item)) if is_slice else self._cast(item))
+
+    def __str__(self) -> str:
+        return super().__repr__()
+
+    def __repr__(self) -> str:
+        return f"{self.__kernelctl_type__}({self})"
+
+
+class Dict(dict[Any, Any]):
+    """`numba.typed.Dict`: keys and values are cast to types that are given, or else the first's."""
+
+    _types: tuple[types.Type, types.Type] | None = None
+
+    def __init__(self, items: Any = (), /) -> None:
+        self.update(items)
+
+    @classmethod
+    def empty(cls, key_type: Any, value_type: Any, n_keys: int = 0) -> "Dict":
+        made = cls()
+        made._types = type_named(key_type), type_named(value_type)
+        return made
+
+    @property
+    def __kernelctl_type__(self) -> types.Type:
+        return types.DictType(*self._types or (types.UNKNOWN, types.UNKNOWN))
+
+    @property
+    def __kernelctl_items__(self) -> Any:
+        return self._types and sample_of(types.Tuple(self._types))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._types = self._types or (_first_type(key), _first_type(value))
+        super().__setitem__(*map(as_value_of, self._types, (key, value)))
+
+    def update(self, items: Any = (), /) -> None:  # type: ignore[override]
+        for key, value in items.items() if isinstance(items, Mapping) else items:
+            self[key] = value
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self.get(key, default)
+
+    def copy(self) -> "Dict":
+        made = Dict()
+        made._types = self._types
+        dict.update(made, self)
+        return made
+
+    def __str__(self) -> str:
+        return super().__repr__()
+
+    def __repr__(self) -> str:
+        return f"{self.__kernelctl_type__}({self})"
