@@ -172,6 +172,11 @@ def run_finalisers(context: Context, loops: int = 0) -> None:
         context.handlers, frame.loops = scopes, enclosing
 
 
+def caught_count(context: Context) -> int:
+    """How many checks so far lead to the handlers around here."""
+    return sum(len(scope.caught) for scope in context.handlers)
+
+
 def active_clauses(context: Context) -> frozenset[Clause]:
     """What the callers of a function that is called here would catch."""
     return frozenset(clause for scope in context.handlers for clause in scope.clauses)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from kernelctl import CompileError, KernelFault, kernel, prange
+from kernelctl import CompileError, KernelFault, kernel, prange, vectorize
 from tests.support.agreement import agrees
 from tests.support.language import cpu_only
 
@@ -247,3 +247,22 @@ def test_a_bare_raise_needs_a_handler():
 
     with pytest.raises(CompileError, match="outside any 'except'"):
         alone()
+
+
+def test_a_failed_statement_stores_nothing():
+    root = vectorize(checked_root)
+
+    @kernel
+    def roots(x, out, counts, step):
+        try:
+            out[:] = root(x)
+        except ValueError:
+            counts[1] += 1
+        try:
+            counts[0] += step
+        except OverflowError:
+            counts[1] += 2
+
+    out, counts = np.zeros(len(X)), np.zeros(2, np.uint8)
+    roots(X, out, counts, 300)
+    assert not out.any() and counts.tolist() == [0, 3]

@@ -16,15 +16,16 @@ from kernelctl.frontend.arrays.nests import (
     put,
 )
 from kernelctl.frontend.arrays.overlap import misses, require_one_meaning, share_memory
-from kernelctl.frontend.arrays.pending import current, remark_on_fusion, shape_of
+from kernelctl.frontend.arrays.pending import current, remark_on_fusion, scratch, shape_of
 from kernelctl.frontend.arrays.shapes import require_stretch
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.handlers import caught_count
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import both
 from kernelctl.frontend.scalars.storing import as_element
-from kernelctl.frontend.values import Cost, Scalar, Value, View
+from kernelctl.frontend.values import Pending, Scalar, Value, View
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Expression, If
 from kernelctl.ir.signature import ScalarType
@@ -80,11 +81,14 @@ def require_same_kind(context: Context, element: Type, target: View) -> None:
 
 
 def _store(context: Context, target: View, source: Operand, write: Write) -> None:
-    # What raises must do so before any element is stored, if a handler will see the array.
-    source = current(context, source, Cost.CHEAP if context.handlers else Cost.LOOP)
+    source = current(context, source)
+    rewind, caught = context.checkpoint() if context.handlers else None, caught_count(context)
     arrays.note_write(context, target)
     remark_on_fusion(context, source)
     emit_versions(context, lambda nest: _Store(nest, target, source, write).emit())
+    if rewind and caught_count(context) != caught and isinstance(source, Pending):
+        rewind()  # a handler will see the array, so what raises must do so before any store
+        _store(context, target, scratch(context, source), write)
 
 
 class _Store:

@@ -17,6 +17,7 @@ from kernelctl.frontend.scalars.arithmetic import (
     require_comparable,
     result_type,
 )
+from kernelctl.frontend.scalars.float_errors import check_fit
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import cast, checked, convert, joined, operate
 from kernelctl.frontend.scalars.storing import as_element
@@ -185,6 +186,8 @@ def update_number(
         return False
     type, value = promoted_type(value), checked(value)
     result, to = step_type(context, operator, ScalarType(view.element), type).element, view.element
+    if context.handlers and operator not in ("min", "max"):
+        check_fit(context, value, result)
     is_weak = [case.type.weak for case in cases_of(value)]
     must_fit = to.is_integer and (result.is_float or to.kind == "int" or any(is_weak))
     if not (must_fit and context.checks_overflow):

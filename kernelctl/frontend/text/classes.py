@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kernelctl.frontend.values import Aggregate, Class, Exported, Instance, Scalar, Static, Value
+from kernelctl.frontend.values import Aggregate, Class, Instance, Scalar, Static, Value
 from kernelctl.ir.nodes import Constant
 from kernelctl.ir.types import U8, U32, Type
 
@@ -33,9 +33,8 @@ class Textual(Class):
     def member_names(self) -> Iterable[str]:
         return METHOD_NAMES
 
-    def exported(self, context: Any, instance: Aggregate) -> Instance:
-        kind = Exported(self.builtin.removeprefix("builtins."))
-        return Instance((context.text.points(context, instance),), kind)
+    def exported(self, context: Any, instance: Aggregate) -> Value:
+        return context.text.exported(context, instance)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ from kernelctl.frontend.text.classes import (
 )
 from kernelctl.frontend.text.formatting import UNKNOWN, constant_of, is_message, pieces_of
 from kernelctl.frontend.values import (
+    CONSTANT,
     NONE,
+    Exported,
     Instance,
     Scalar,
     Static,
@@ -299,6 +301,12 @@ def packed(context: Context, value: Value, word: int, words: int) -> Scalar:
     """Part of the start of a string, for a message. A constant would show all of it."""
     lower = partial(_in_library, "packed", context, value, literal(word), literal(words))
     return context.as_scalar(_as_option(context, lower, Static("")))
+
+
+def exported(context: Context, value: Instance) -> Value:
+    view = points(context, value)
+    view = elements.copy(context, view) if CONSTANT in view.origins else view
+    return Instance((view,), Exported("bytes" if value.cls == BYTES else "str"))
 
 
 def arguments_of(context: Context, raised: Value) -> Value:
