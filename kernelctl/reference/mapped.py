@@ -56,6 +56,7 @@ class _Call:
     ) -> None:
         self.mapped: Any = mapped
         self.function, self.decided, self.memory = function, decided, memory
+        self.fitted = convert if mapped.function.dialect.name == "numba" else stored
 
     def decision(self, *operands: Any) -> Any:
         """A number that may have several types was promoted, so its own may not be listed."""
@@ -124,7 +125,7 @@ class _Ufunc(_Call):
         result = self.function(*parts)
         results = result if isinstance(result, tuple) else (result,)
         for output, item, kind in zip(outputs, results, kinds, strict=True):
-            output[...] = convert(stored(item, kind), output.dtype.type)
+            output[...] = convert(self.fitted(item, kind), output.dtype.type)
 
     def outer(self, a: Any, b: Any, **options: Any) -> Any:
         a, b = _operand(a), _operand(b)
@@ -133,7 +134,9 @@ class _Ufunc(_Call):
     def _folding(self, array: Any) -> tuple[np.ndarray, Function]:
         array = self.memory.touch(_operand(array), "an input")
         (_, second), (kind,) = map(kind_of, self.decision(array))
-        return convert(array, kind), lambda x, y: stored(self.function(x, convert(y, second)), kind)
+        return convert(array, kind), lambda x, y: self.fitted(
+            self.function(x, convert(y, second)), kind
+        )
 
     def _deliver(self, result: np.ndarray, out: Any) -> Any:
         if out is None:
@@ -267,5 +270,6 @@ class _Stencil(_Call):
         for point in product(*(range(before, extent - after) for (before, after), extent in pairs)):
             named = given | {k: _Relative(self.memory.load, x, point) for k, x in arrays.items()}
             positional = [named.pop(name) for name in names[: len(values)]]
-            self.memory.store(self.function(*positional, **named), result, point, "out")
+            value = self.fitted(self.function(*positional, **named), result.dtype.type)
+            self.memory.store(value, result, point, "out")
         return result

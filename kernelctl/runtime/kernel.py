@@ -57,6 +57,15 @@ class Kernel(BaseKernel):
     def __deepcopy__(self, memo: dict[int, Any]) -> Kernel:
         return self
 
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when a function that it compiles names the kernel."""
+        if "numba.core.types" not in sys.modules:
+            raise AttributeError("_numba_type_")
+        from kernelctl.runtime.from_numba.calls import numba_type
+
+        return numba_type(self)
+
     def with_settings(self, /, **changes: Any) -> Kernel:
         """A new kernel with these settings changed."""
         return self._derived(changes, None)

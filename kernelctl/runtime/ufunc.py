@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -32,6 +32,9 @@ from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.operands import OperandError, as_input, as_output
 
 _LEFT_OUT: Any = object()
+_SHORT_ROW, _MANY_ROWS = 32, 2048  # so many rows save more as one than a call through Python costs
+_MOST_FORMS = 64
+_PLAIN = frozenset([np.ndarray, int, float])
 _OPTIONS = ("where", "dtype", "casting", "axis", "axes", "keepdims", "order", "subok")
 
 
@@ -43,15 +46,38 @@ class _UfuncChain(Chain):
         super().__init__(ufunc, self._limited)
 
     def _limited(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """An entry declines an extent of 1 where it had more, which may need broadcasting."""
+        """An entry declines shapes that may need broadcasting, or gain by being flattened."""
         call, choice = self._any_variant(args, kwargs)
-        if choice.limits or sum(hasattr(x, "strides") and x.ndim > 0 for x in args) < 2:
+        ranks = [x.ndim for x in args if getattr(x, "ndim", 0)]
+        if choice.limits or sum(ranks) < 2:
             return call, choice
         limits = {x: (n, n) if n < 2 else (2, MAX_DIMENSION) for x, n in call.sizes.items()}
+        if max(ranks) > 1:
+            classes = (2, _SHORT_ROW - 1), (_SHORT_ROW, _MANY_ROWS - 1), (_MANY_ROWS, MAX_DIMENSION)
+            for name, n in call.sizes.items():
+                for low, high in classes:
+                    if low <= n <= high:
+                        limits[name] = low, high
         return call, choice._replace(limits=limits)
 
     def _call_in_python(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._owner._apply(args, kwargs, super()._call_in_python)
+        ufunc = self._owner
+        if ufunc._broadcasting and not kwargs and (known := ufunc._broadcasting.get(_forms(args))):
+            return known(*args, *[None] * ufunc.nout)
+        return ufunc._apply(args, kwargs, super()._call_in_python)
+
+
+def _forms(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([(x.shape, x.dtype) if type(x) is np.ndarray else type(x) for x in values])
+
+
+def _has_short_rows(values: Sequence[Any]) -> bool:
+    """Whether the arrays are alike and contiguous, with many rows that are too short for lanes."""
+    arrays = [x for x in values if getattr(x, "ndim", 0)]
+    shape: Any = arrays[0].shape if arrays else ()
+    if len(shape) < 2 or shape[-1] >= _SHORT_ROW or arrays[0].size < _MANY_ROWS * shape[-1]:
+        return False
+    return all(type(x) is np.ndarray and x.shape == shape and x.flags.c_contiguous for x in arrays)
 
 
 class Ufunc:
@@ -71,6 +97,7 @@ class Ufunc:
         self._outputs = [f"out{k + 1}" for k in range(self.nout)] if self.nout != 1 else ["out"]
         self._inputs = [x + "_" * (x in self._outputs) for x in names[: self.nin]]
         self._kernels: dict[tuple[str, str], Kernel] = {}
+        self._broadcasting: dict[tuple[Any, ...], Kernel] = {}  # by the inputs of a plain call
         self._runs_reference = False
         self.__call__ = self._first_call
 
@@ -98,6 +125,10 @@ class Ufunc:
             for loop in self.mapped.loops or ()
         )
         return list(map("->".join, letters))
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.kernel._numba_type_
 
     @property
     def ntypes(self) -> int:
@@ -133,12 +164,14 @@ class Ufunc:
             _UfuncChain(self)
         return self.__call__(*args, **kwargs)
 
-    def _run(self, body: str, /, **arguments: Any) -> Any:
-        """Run a kernel with this text and these parameters."""
-        key = ", ".join(arguments), body
+    def _kernel_for(self, parameters: Iterable[str], body: str) -> Kernel:
+        key = ", ".join(parameters), body
         if key not in self._kernels:
             self._kernels[key] = Kernel(wrapper_source(self._source, self.mapped, *key))
-        kernel = self._kernels[key]
+        return self._kernels[key]
+
+    def _run(self, body: str, /, **arguments: Any) -> Any:
+        kernel = self._kernel_for(arguments, body)
         return (kernel.reference if self._runs_reference else kernel)(*arguments.values())
 
     def _overridden(self, method: str, inputs: Sequence[Any], outs: Any, options: Any) -> Any:
@@ -161,6 +194,7 @@ class Ufunc:
         """A call in any form. `plainly` runs `kernel`, for operands that need no conversion."""
         if len(args) < self.nin:
             raise OperandError(f"{self.__name__} takes {self.nin} inputs, but got {len(args)}")
+        is_bare = len(args) == self.nin and not options
         given, outs = args[: self.nin], self._outs(args[self.nin :], options.pop("out", None))
         if (result := self._overridden("__call__", given, outs, options)) is not NotImplemented:
             return result
@@ -176,10 +210,16 @@ class Ufunc:
             arguments["_where"] = operands.apart_from(outputs, as_input(where))
             texts.append("where=_where")
         texts += self._keywords(options)
+        is_as_given = all(map(operator.is_, (*inputs, *outputs), (*given, *outs)))
         if texts != list(arguments):
-            result = self._run(f"return _mapped({', '.join(texts)})", **arguments)
+            result = self._run(body := f"return _mapped({', '.join(texts)})", **arguments)
+            is_plain = is_as_given and is_bare and _PLAIN.issuperset(map(type, inputs))
+            if is_plain and len(self._broadcasting) < _MOST_FORMS:
+                self._broadcasting[_forms(inputs)] = self._kernel_for(arguments, body)
+        elif self.nout == 1 and not self.signature and _has_short_rows([*inputs, *outputs]):
+            flat = (x.reshape(-1) if np.ndim(x) else x for x in (*inputs, *outputs))
+            result = self(*flat).reshape(max(map(np.shape, (*inputs, *outputs))))
         else:
-            is_as_given = all(map(operator.is_, (*inputs, *outputs), (*given, *outs)))
             result = (plainly if is_as_given else self)(*inputs, *outputs)
         results = list(result) if self.nout > 1 else [result] * self.nout
         for k, out in enumerate(outs):

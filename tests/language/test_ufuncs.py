@@ -80,6 +80,10 @@ def test_many_elements():
     x, y = sample("f32", LONG), sample("f32", LONG, seed=1)
     assert_same(minus(x, y), x - y)
     assert_same(larger(x, y), np.maximum(x, y))
+    rows = x[:30_000].reshape(-1, 3)
+    assert_same(minus(rows, 1), rows - 1)
+    for _ in range(2):
+        assert_same(minus(rows, rows[:, :1]), rows - rows[:, :1])
 
 
 def test_operands_and_types(run):

@@ -17,6 +17,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.inlining import bind_arguments
 from kernelctl.frontend.lowering.mapping import MappedCall, pranges
+from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.scalars.numbers import operate, whole_number
 from kernelctl.frontend.values import (
     NONE,
@@ -66,7 +67,7 @@ class _Relative(Class):
             raise OperandShapeError(message, context.span, "give an offset for each axis")
         axis = 0  # of what is left of the view
         for number, (offset, centre) in enumerate(zip(offsets, point, strict=True)):
-            if isinstance(offset, Instance) and describe(offset) == "a slice":
+            if isinstance(offset, Instance) and is_slice(offset):
                 self._note(context, number, NONE)
                 start, stop, step = (self._integer(context, x) for x in offset.items)
                 ends = (x and build.add(centre.expression, x) for x in (start, stop))
