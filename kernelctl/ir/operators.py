@@ -161,6 +161,7 @@ MACHINE = {
     "first_lane": Operator(1),  # the number of a mask's first true lane, as i64
     # 1 / sqrt to the machine's `estimate_bits`; a subnormal may count as 0.
     "estimate_rsqrt": Operator(1, lambda x: 1 / math.sqrt(x), folds=False),
+    "by_target": Operator(2, lambda on_cpu, _: on_cpu),  # of constants; see passes/gpu/sizes.py
     "address": Operator(1),  # a pointer as an i64
     "worker_count": Operator(0),  # an i64 above every `worker` of a Parallel
 }

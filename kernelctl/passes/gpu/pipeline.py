@@ -31,6 +31,7 @@ from kernelctl.passes.gpu.quick_maths import (
     use_reciprocal_roots,
 )
 from kernelctl.passes.gpu.refuse_objects import refuse_objects
+from kernelctl.passes.gpu.sizes import choose_sizes
 from kernelctl.passes.gpu.spread import spread_rows
 from kernelctl.passes.gpu.state import Decisions, gpu_verdicts
 from kernelctl.passes.gpu.unroll import unroll_marked
@@ -62,6 +63,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         return partial(run, decisions=decisions)
 
     return (
+        Pass("sizes", choose_sizes, tidy=False),
         *COMMON_PASSES,
         Pass("refuse-objects", refuse_objects, optional=False),
         Pass("refuse-printing", refuse_printing, optional=False),
