@@ -270,6 +270,7 @@ class Allocate:
     site: int
     span: Span
     cells: int | None = None
+    cyclic: bool = False  # one row, which may come to reach itself through cells
 
 
 @node

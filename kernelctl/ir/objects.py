@@ -9,7 +9,8 @@ The front end numbers the fields as type-based alias analysis does: fields with 
 share no memory, in any function.
 
 A field of pointers is made of cells. A cell holds the block of the pointer that is stored in it,
-until it is overwritten or its own block is freed. No block can reach itself through cells.
+until it is overwritten or its own block is freed. Every cycle of blocks passes through a record
+that is marked `cyclic`. Those are emptied when the kernel, or the task that made them, ends.
 """
 
 from kernelctl.ir.nodes import Expression, Let, Operation, Statement

@@ -38,7 +38,7 @@ BODIES = [
     ("x[0] = «1j»", "a complex number", "real"),
     ("«x.size» = 1", "cannot assign to the attribute 'size'", "instance of a class"),
     ("raise «x»", "takes an exception", "ValueError"),
-    ("print(f'{count}', «file=None»)", "only literal 'sep' and 'end'", "sep="),
+    ("print(f'{count}', «file=None»)", "only the strings 'sep' and 'end'", "sep="),
     # Types
     ("return «big & grid[0, 0]»", "& needs integers", "int()"),
     ("return «(x[0] > 0) - (x[1] > 0)»", "cannot subtract its booleans", "int()"),

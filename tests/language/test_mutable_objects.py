@@ -117,7 +117,7 @@ def best_of(x):
     best = Best()
     for value in x:
         best.offer(value)
-    return best.value if best.earlier is None else best.earlier - 1
+    return best.value if best.earlier is None else best.value - best.earlier
 
 
 def visit(stats, x):
@@ -160,6 +160,70 @@ def test_each_iteration_of_a_prange_may_change_its_own_objects():
     agrees(per_row, X, np.zeros(3000))
 
 
+class Tree:
+    def __init__(self, key, parent):
+        self.key, self.parent = key, parent
+        self.left = self.right = None
+
+    def height(self):
+        left = 0 if self.left is None else self.left.height()
+        return 1 + max(left, 0 if self.right is None else self.right.height())
+
+
+def inserted(node, key, parent):
+    if node is None:
+        return Tree(key, parent)
+    if key < node.key:
+        node.left = inserted(node.left, key, node)
+    else:
+        node.right = inserted(node.right, key, node)
+    return node
+
+
+def tree_of(x):
+    root = Tree(x[0], None)
+    for key in x[1:]:
+        inserted(root, key, None)
+    return root
+
+
+def search_tree(x):
+    node = root = tree_of(x)
+    while node.right is not None:
+        node = node.right
+    total = 0.0
+    while node is not None:
+        total += node.key
+        node = node.parent
+    return root.height(), total
+
+
+def long_chain(x):
+    head, count = None, 0
+    for k in range(len(x) * 1000):
+        head = Pair(k, head)
+    while head is not None:
+        count, head = count + head.left, head.right
+    return count
+
+
+def ring(x):
+    first = last = Pair(x[0], None)
+    for value in x[1:]:
+        last.right = Pair(value, None)
+        last = last.right
+    last.right = first
+    for _ in range(15):
+        last = last.right
+    return last.left
+
+
+@cpu_only
+@pytest.mark.parametrize("function", [search_tree, long_chain, ring])
+def test_an_instance_may_link_to_others_of_its_class(function):
+    agrees(function, X)
+
+
 def shares(x):
     stats = Stats(1.0)
     for i in prange(len(x)):
@@ -174,10 +238,8 @@ def changes_a_frozen_one(x):
     Point(1.0).x = x[0]
 
 
-def links(x):
-    node = Pair(1, None)
-    node.right = Pair(2, None)
-    node.right.right = node
+def returns_a_tree(x):
+    return tree_of(x)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +248,7 @@ def links(x):
         (shares, "would share a Stats that changes"),
         (changes_a_global, "which is a global"),
         (changes_a_frozen_one, "frozen"),
-        (links, "cannot hold objects of its own type"),
+        (returns_a_tree, "links to others cannot leave"),
     ],
 )
 def test_refusals_name_the_cause(function, cause):

@@ -135,10 +135,11 @@ def for_each(
 
 
 def _require_some_use(context: Context, paths: Sequence[_Path]) -> None:
-    """What is wrong for every alternative is a mistake in the kernel."""
+    """What is wrong for every alternative, of every union around, is a mistake in the kernel."""
+    del context.misuses[len(context.misuses) - sum(len(path.misuses) for path in paths) :]
     for error in paths[-1].misuses:
         if all(any(x.span == error.span for x in path.misuses) for path in paths):
-            context.postponed.append(error)
+            (context.misuses if context.copies > 1 else context.postponed).append(error)
 
 
 def _emit_paths(context: Context, going: Sequence[_Path], ending: Sequence[_Path]) -> None:

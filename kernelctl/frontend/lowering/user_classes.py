@@ -13,6 +13,7 @@ from typing import Any
 from kernelctl.errors import suggest
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch
+from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering import applying
 from kernelctl.frontend.source.symbols import Intrinsic, Namespace, UserClass
 from kernelctl.frontend.values import (
@@ -208,6 +209,9 @@ class Object(Class):
         values = {}
         for name in context.heap.assigned[self.host] if identity_of(instance) else ():
             record: Any = instance.items[-1]
+            if record.type.is_recursive:
+                message = f"{describe(instance)} that links to others cannot leave a kernel"
+                raise context.error(message, "walk it in the kernel, and return lists or arrays")
             if record.type.used(name).form is None:
                 continue
             if name not in self.fields and name not in self.symbol.members:
@@ -263,8 +267,24 @@ def _fields_of(instance: Any) -> dict[str, Value]:
     return dict(zip(instance.cls.fields, instance.items, strict=False))
 
 
+def _note_nesting(context: Context, symbol: UserClass, name: str, value: Value) -> None:
+    """A field that may or may not hold its own class, as in a tree, could nest without end."""
+
+    def nests(value: Value, is_optional: bool) -> bool:
+        if not isinstance(value, Aggregate):
+            return False
+        if is_optional and symbol_of(value) == symbol:
+            return True
+        return any(nests(item, is_optional or is_union(value)) for item in value.items)
+
+    if symbol.kind != "tuple" and nests(value, False):
+        _records().request_record(context, symbol, name)
+
+
 def new_instance(context: Context, symbol: UserClass, fields: dict[str, Value]) -> Aggregate:
     """One with an identity of its own, and so with a record if its class has them."""
+    for name, value in fields.items():
+        _note_nesting(context, symbol, name, value)
     if not context.heap or symbol.host not in context.heap.assigned:
         return instance_of(symbol, fields)
     record = _records().new_record(context, symbol, fields)
@@ -347,6 +367,7 @@ def _with_field(context: Context, instance: Any, name: Value, value: Value) -> V
         hint = "name a plain field, and not a property"
         raise context.error(f"cannot set this attribute of {describe(instance)}", hint)
     value = context.fixed(_for_field(context, symbol, field, value), field)
+    _note_nesting(context, symbol, field, value)
     if instance.cls._is_in_record(context, instance, field):
         _records().write(context, instance.items[-1], field, value, field in instance.cls.fields)
         value = _records().IN_RECORD

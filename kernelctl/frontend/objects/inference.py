@@ -8,9 +8,10 @@ lowered again.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
-from kernelctl.errors import CompileError, Span
+from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import (
@@ -23,7 +24,7 @@ from kernelctl.frontend.inference.joining import (
 from kernelctl.frontend.inference.merges import position
 from kernelctl.ir.nodes import Constant
 
-ITEM = "item"  # the one field of a column
+ITEM = "<item>"  # the one field of a column
 
 
 def parts_of(form: Form | None) -> Iterator[Form]:
@@ -57,9 +58,9 @@ class Field:
 
 
 class ObjectType:
-    def __init__(self, heap: "Heap", noun: str, span: Span) -> None:
+    def __init__(self, heap: "Heap", noun: str) -> None:
         self.heap, self.number = heap, len(heap.types)
-        self.noun, self.span = noun, span
+        self.noun = noun
         self.fields: dict[str, Field] = {}
         self.is_changed = False
         self._parent: ObjectType | None = None
@@ -91,6 +92,11 @@ class ObjectType:
                 return False
         first.is_changed |= second.is_changed
         return True
+
+    @property
+    def is_recursive(self) -> bool:
+        """Whether its objects may hold others of its own type, at any depth."""
+        return self.root in reachable(self.inner())
 
     def inner(self) -> Iterator["ObjectType"]:
         """The types of the objects that it holds."""
@@ -124,13 +130,15 @@ class Heap:
 
     def type_here(self, context: Context, noun: str) -> ObjectType:
         """The type of the objects that this place makes. It is the same in every lowering."""
-        frames = tuple((x.function, x.library_call) for x in context.frame.chain(inlined_only=True))
+        frames = [(x.function, x.library_call) for x in context.frame.chain(inlined_only=True)]
+        outermost = next(islice(context.frame.chain(), len(frames), None), context.frame).function
         path = tuple(x for x in context.frame.path if x[2] is not None or not x[0])
-        place = frames, path, position(context.node), noun
-        key = place, context.creations.count(place)
-        context.creations.append(place)
+        place = (outermost, *frames), position(context.node), noun
+        # All signatures of a function share it, lest a recursion make a new type at each depth.
+        key = place, tuple(x for x in path if x[0]), context.creations.count((place, path))
+        context.creations.append((place, path))
         if key not in self._places:
-            self._places[key] = ObjectType(self, noun, context.span)
+            self._places[key] = ObjectType(self, noun)
             self.types.append(self._places[key])
         return self._places[key]
 
@@ -180,8 +188,6 @@ class Heap:
         return not was_stale
 
     def finish(self) -> None:
-        for type in self.types:
-            refuse_cycle(type, type.span)
         for fill in self.pending:
             fill()
 
@@ -189,11 +195,3 @@ class Heap:
 def heap_of(context: Context) -> Heap:
     context.heap = context.heap or Heap(context)
     return context.heap
-
-
-def refuse_cycle(type: ObjectType, span: Span) -> None:
-    """Reference counts would never free a cycle, so no type may allow one."""
-    if type.root in reachable(type.inner()):
-        message = f"{type.noun} cannot hold objects of its own type, directly or through others"
-        hint = "keep the nodes in one list or array, and link them by their indices"
-        raise CompileError(message, span, hint)

@@ -29,7 +29,6 @@ from kernelctl.frontend.objects.inference import (
     mapped,
     parts_of,
     reachable,
-    refuse_cycle,
 )
 from kernelctl.frontend.values import (
     CONSTANT,
@@ -88,6 +87,10 @@ def _layout(type: ObjectType) -> _Layout:
     return _Layout(offsets, cells, -(-size // alignment) * alignment)
 
 
+def _shown(name: str) -> str:
+    return "item" if name == ITEM else name.replace(" ", "_")
+
+
 def origin_of(type: ObjectType, name: str) -> str:
     return f"{FIELD}{type.number} {name}"
 
@@ -103,7 +106,8 @@ def _allocate(context: Context, type: ObjectType, rows: Expression) -> Reference
 
     def fill() -> None:
         _, cells, stride = _layout(type)
-        gap.append(Allocate(pointer, U8, (rows, integer(stride)), site, span, cells))
+        is_cyclic = bool(cells) and ITEM not in type.root.fields and type.is_recursive
+        gap.append(Allocate(pointer, U8, (rows, integer(stride)), site, span, cells, is_cyclic))
 
     # An empty gap would be taken for pure, and run speculatively.
     gap.append([])
@@ -127,7 +131,7 @@ def places(context: Context, owner: Reference, name: str) -> Iterator[tuple[int,
     """For each leaf of a field that takes memory, its number and the array of it in all rows."""
     type, span = owner.type, context.span
     for leaf, element in _kept(type.used(name)):
-        base, gap = context.names.variable(POINTER, name), context.gap()
+        base, gap = context.names.variable(POINTER, _shown(name)), context.gap()
 
         def fill(base: Variable = base, gap: Any = gap, leaf: int = leaf) -> None:
             offset, number = (
@@ -155,7 +159,7 @@ def load(context: Context, owner: Reference, name: str, index: Expression = ZERO
     leaves: list[Any] = list(field.constants or slots_of(field.form))
     index = context.share(index)
     for leaf, array in places(context, owner, name):
-        leaves[leaf] = context.names.variable(array.element, name)
+        leaves[leaf] = context.names.variable(array.element, _shown(name))
         context.emit(Load(leaves[leaf], array, (index,), context.span))
     form = mapped(field.form, lambda part: _as_loaded(context, part))
     at = 0
@@ -163,7 +167,7 @@ def load(context: Context, owner: Reference, name: str, index: Expression = ZERO
         if isinstance(part, ArrayForm):
             context.extents.update(leaves[at + 1 : at + 1 + part.rank])
         at += len(slots_of(part))
-    return assemble(form, iter(leaves), name, Deferred())
+    return assemble(form, iter(leaves), _shown(name), Deferred())
 
 
 def is_placeholder(origin: str) -> bool:
@@ -209,7 +213,6 @@ def admit(context: Context, owner: Reference, name: str, value: Value) -> list[E
             f"{holder} holds {describe_form(field.form)}, so it cannot take {describe_form(new)}"
         )
         raise context.error(message, "give all that is stored there one type")
-    refuse_cycle(type, context.span)
     field = type.field(name)
     assert field.form is not None
     leaves = leaves_of(context, value, field.form)

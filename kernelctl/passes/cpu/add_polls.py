@@ -11,7 +11,7 @@ strip-mines the loop and polls once a strip.
 from dataclasses import replace
 
 from kernelctl.analysis.facts import Facts
-from kernelctl.ir.nodes import Body, Expression, For, If, Statement, While
+from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store, While
 from kernelctl.ir.walk import contains, transform_outermost
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.polling import needs_no_poll, with_poll
@@ -20,6 +20,14 @@ from kernelctl.transforms.polling import needs_no_poll, with_poll
 def add_polls(body: Body, context: Context) -> Body:
     values = context.values(body)
     facts = Facts(values)
+
+    def copies_rows(loop: For | While) -> bool:
+        """As a container does when it grows, which takes less time than filling it did."""
+        fields = context.aliases(body).fields if type(loop) is For and loop.schedule.cold else None
+        return bool(fields) and all(
+            isinstance(x, Load | Store) and x.array.base.name in fields  # type: ignore[operator]
+            for x in loop.body
+        )
 
     def branch(arm: Body, test: Expression, truth: bool) -> Body:
         if not contains(arm, For, While):
@@ -35,7 +43,8 @@ def add_polls(body: Body, context: Context) -> Body:
             return (replace(statement, then=then, otherwise=otherwise),)
         if not isinstance(statement, For | While):
             return None
-        if needs_no_poll(statement, values, context.machine.loops.unpolled_trips, facts):
+        most = context.machine.loops.unpolled_trips
+        if copies_rows(statement) or needs_no_poll(statement, values, most, facts):
             return (statement,)
         inner = transform_outermost(statement.body, change)
         return (with_poll(replace(statement, body=inner)),)

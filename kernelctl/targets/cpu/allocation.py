@@ -18,7 +18,7 @@ from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Var
 from kernelctl.ir.types import POINTER
 from kernelctl.ir.walk import variables_in, walk
 from kernelctl.lazy import lazy_property
-from kernelctl.targets.cpu.blocks import Routines
+from kernelctl.targets.cpu.blocks import IN_RING, Routines
 from kernelctl.targets.llvm.statements import StatementEmitter
 from kernelctl.targets.llvm.writer import Value, literal
 
@@ -117,9 +117,23 @@ class LocalMemory:
             spare = self._slot(Variable(f"{allocation.variable.name}.spare", POINTER))
             function.call("void", self._routines.alternate(), slot, spare)
         if cells:
-            row = self.emitter.evaluate(allocation.shape[-1])
-            layout = function.binary("or", function.binary("shl", row, 32), cells)
-        return function.call("ptr", self._routines.reserve(cells), slot, size, layout), size
+            row, mark = self.emitter.evaluate(allocation.shape[-1]), IN_RING * allocation.cyclic
+            layout = function.binary("or", function.binary("shl", row, 32), cells | mark)
+        reserve = self._routines.reserve(cells, allocation.cyclic)
+        return function.call("ptr", reserve, slot, size, layout), size
+
+    def new_ring(self) -> Value:
+        """An empty ring, for the records that may lie on cycles."""
+        ring = self.function.slot("{ ptr, ptr }")
+        for place in ring, self.function.advance(ring, 8):
+            self.function.store(ring, place, 8)
+        return ring
+
+    def enrol(self, ring: Value, record: Variable, end: Value) -> None:
+        self.function.call("void", self._routines.enrol(), ring, end, self.block_of(record))
+
+    def sweep(self, ring: Value) -> None:
+        self.function.call("void", self._routines.sweep(), ring)
 
     def block_of(self, pointer: Expression) -> Value:
         """The block behind a pointer. Memory that needs no holder has none."""

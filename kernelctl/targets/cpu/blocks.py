@@ -3,13 +3,17 @@
 A block starts with three words: the count of its holders, its capacity in bytes, and its layout.
 That is 0, or for a block of rows (ir/objects.py), the cells that start each row plus 2**32 times
 the bytes in a row. Counts are atomic only in code that threads may run beside each other.
+
+A record that may lie on a cycle has IN_RING in its layout, and ends with three more words: its
+neighbours in the ring of all such records that its kernel or task has made, and its own address.
 """
 
-from kernelctl.ir.objects import CELL_BYTES
 from kernelctl.targets.llvm.writer import LlvmModule
 
 _HEADER_BYTES = 24
 _CACHE_LINE = 64
+_NODE_BYTES = 24
+IN_RING = 1 << 31
 
 _HOLD = """define internal void @{name}(ptr %slot, ptr %block) nounwind {{
 entry:
@@ -47,35 +51,123 @@ _ATOMIC_COUNTING = {
     "release": "%count = atomicrmw sub ptr %old, i64 1 acq_rel",
 }
 
-# Releases what the block's cells hold, then frees it.
-_DROP = """define internal void @{name}(ptr %block) nounwind {{
+_UNLINK = """%before = load ptr, ptr %node
+  %after.field = getelementptr ptr, ptr %node, i64 1
+  %after = load ptr, ptr %after.field
+  store ptr %before, ptr %after
+  %onward = getelementptr ptr, ptr %before, i64 1
+  store ptr %after, ptr %onward"""
+
+# Frees a block, and those that only its cells hold. So that a long chain of them needs no stack,
+# they wait in a list that is threaded through their counts.
+_DROP = """define internal void @{name}(ptr %first) nounwind {{
 entry:
+  %waiting = alloca ptr
+  store ptr null, ptr %waiting
+  br label %open
+open:
+  %block = phi ptr [%first, %entry], [%following, %pop]
   %size.field = getelementptr i64, ptr %block, i64 1
   %size = load i64, ptr %size.field
   %layout.field = getelementptr i64, ptr %block, i64 2
   %layout = load i64, ptr %layout.field
-  %cells = and i64 %layout, 4294967295
+  %cells = and i64 %layout, {cell_mask}
   %stride = lshr i64 %layout, 32
-  %blocks = getelementptr i8, ptr %block, i64 {first_block}
+  %data = getelementptr i8, ptr %block, i64 {header}
   %plain = icmp eq i64 %cells, 0
-  br i1 %plain, label %done, label %rows
+  br i1 %plain, label %free, label %rows
 rows:
-  %at = phi i64 [0, %entry], [%next.row, %advance]
-  %row = getelementptr i8, ptr %blocks, i64 %at
+  %at = phi i64 [0, %open], [%next.row, %advance]
+  %row = getelementptr i8, ptr %data, i64 %at
   %inside = icmp ult i64 %at, %size
-  br i1 %inside, label %cell, label %done
+  br i1 %inside, label %cell, label %emptied
 cell:
-  %k = phi i64 [0, %rows], [%next, %cell]
-  %slot = getelementptr [{cell_bytes} x i8], ptr %row, i64 %k
-  call void @{hold}(ptr %slot, ptr null)
+  %k = phi i64 [0, %rows], [%next, %step]
+  %slot = getelementptr [2 x ptr], ptr %row, i64 %k, i64 1
+  %old = load ptr, ptr %slot
+  %held = icmp ne ptr %old, null
+  br i1 %held, label %release, label %step
+release:
+  {release}
+  %last = icmp eq i64 %count, 1
+  br i1 %last, label %push, label %step
+push:
+  %top = load ptr, ptr %waiting
+  store ptr %top, ptr %old
+  store ptr %old, ptr %waiting
+  br label %step
+step:
   %next = add i64 %k, 1
   %more = icmp ult i64 %next, %cells
   br i1 %more, label %cell, label %advance
 advance:
   %next.row = add i64 %at, %stride
   br label %rows
-done:
+emptied:
+  %mark = and i64 %layout, {in_ring}
+  %cyclic = icmp ne i64 %mark, 0
+  br i1 %cyclic, label %unlink, label %free
+unlink:
+  %node = getelementptr i8, ptr %data, i64 %size
+  {unlink}
+  br label %free
+free:
   call void @free(ptr %block)
+  %following = load ptr, ptr %waiting
+  %finished = icmp eq ptr %following, null
+  br i1 %finished, label %done, label %pop
+pop:
+  %rest = load ptr, ptr %following
+  store ptr %rest, ptr %waiting
+  br label %open
+done:
+  ret void
+}}"""
+
+_ENROL = """define internal void @kc.enrol(ptr %ring, ptr %node, ptr %block) nounwind {
+  %last = load ptr, ptr %ring
+  store ptr %last, ptr %node
+  %next = getelementptr ptr, ptr %node, i64 1
+  store ptr %ring, ptr %next
+  %owner = getelementptr ptr, ptr %node, i64 2
+  store ptr %block, ptr %owner
+  %onward = getelementptr ptr, ptr %last, i64 1
+  store ptr %node, ptr %onward
+  store ptr %node, ptr %ring
+  ret void
+}"""
+
+# Empties the cells of each block in a ring. Only cycles still hold those, so they are all freed.
+_SWEEP = """define internal void @{name}(ptr %ring) nounwind {{
+entry:
+  %own = alloca ptr
+  store ptr null, ptr %own
+  br label %test
+test:
+  %node = load ptr, ptr %ring
+  %finished = icmp eq ptr %node, %ring
+  br i1 %finished, label %done, label %take
+take:
+  {unlink}
+  store ptr %node, ptr %node
+  store ptr %node, ptr %after.field
+  %owner = getelementptr ptr, ptr %node, i64 2
+  %block = load ptr, ptr %owner
+  call void @{hold}(ptr %own, ptr %block)
+  %layout.field = getelementptr i64, ptr %block, i64 2
+  %layout = load i64, ptr %layout.field
+  %cells = and i64 %layout, {cell_mask}
+  %data = getelementptr i8, ptr %block, i64 {header}
+  br label %cell
+cell:
+  %k = phi i64 [0, %take], [%next, %cell]
+  %slot = getelementptr [2 x ptr], ptr %data, i64 %k, i64 1
+  call void @{hold}(ptr %slot, ptr null)
+  %next = add i64 %k, 1
+  %more = icmp ult i64 %next, %cells
+  br i1 %more, label %cell, label %test
+done:
+  call void @{hold}(ptr %own, ptr null)
   ret void
 }}"""
 
@@ -99,7 +191,7 @@ replace:
   %sane = icmp sge i64 %bytes, 0
   br i1 %sane, label %request, label %fail
 request:
-  %padded = add i64 %bytes, {padding}
+  %padded = add i64 %bytes, {overhead}
   %new = call ptr @malloc(i64 %padded)
   %given = icmp ne ptr %new, null
   br i1 %given, label %record, label %fail
@@ -132,6 +224,7 @@ fail:
   ret ptr null
 }}"""
 
+_PARTS = {"header": _HEADER_BYTES, "cell_mask": IN_RING - 1, "in_ring": IN_RING, "unlink": _UNLINK}
 _MEMSET = "llvm.memset.p0.i64"
 
 _ALTERNATE = """define internal void @kc.alternate(ptr %slot, ptr %spare) nounwind {
@@ -161,16 +254,25 @@ class Routines:
             self._module.add("free", "declare void @free(ptr)")
             self._module.add(name, _HOLD.format(name=name, free=free, **counting))
             if self._has_cells:
-                places = {"first_block": _HEADER_BYTES + 8, "cell_bytes": CELL_BYTES}
-                self._module.add(free, _DROP.format(name=free, hold=name, **places))
+                self._module.add(free, _DROP.format(name=free, **counting, **_PARTS))
         return self._hold
 
-    def reserve(self, cells: int | None) -> str:
+    def enrol(self) -> str:
+        """Adds a block to a ring, given the ring, the end of the block's data, and the block."""
+        self._module.add("kc.enrol", _ENROL)
+        return "kc.enrol"
+
+    def sweep(self) -> str:
+        name = f"kc.sweep{self._suffix}"
+        self._module.add(name, _SWEEP.format(name=name, hold=self.hold(), **_PARTS))
+        return name
+
+    def reserve(self, cells: int | None, cyclic: bool) -> str:
         """Puts a block in a slot: the one that is there, if it fits and nothing else holds it.
 
         An array starts at a cache line. Rows follow the header, and their cells are empty.
         """
-        kind = "array" if cells is None else "cells" if cells else "rows"
+        kind = "array" if cells is None else "cyclic" if cyclic else "cells" if cells else "rows"
         name, alignment = f"kc.reserve.{kind}{self._suffix}", _CACHE_LINE if cells is None else 8
         self._module.add("malloc", "declare ptr @malloc(i64)")
         self._module.add("madvise", "declare i32 @madvise(ptr, i64, i32)")
@@ -181,6 +283,7 @@ class Routines:
             hold=self.hold(),
             may_reuse="false" if cells else "%some",
             padding=_HEADER_BYTES + alignment - 8,
+            overhead=_HEADER_BYTES + alignment - 8 + _NODE_BYTES * cyclic,
             alignment=alignment,
             clear=f"call void @{_MEMSET}(ptr %data, i8 0, i64 %bytes, i1 false)" if cells else "",
         )

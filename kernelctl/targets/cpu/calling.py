@@ -2,7 +2,8 @@
 
 A function takes a pointer to a link, then its parameters. It returns whether it was stopped, then
 its results, with the heap block behind each pointer. The entry point and each task make one link:
-{ their stack's limit, the kc_fault, the calling thread's record of abi.py, heap left for calls }.
+{ their stack's limit, the kc_fault, the calling thread's record of abi.py, heap left for calls,
+their ring of blocks.py }.
 
 The link whose code claimed the fault is the trace's `holder`. Each call that it then unwinds adds
 its site to the trace, and a task that ends hands the trace to the link that started it.
@@ -12,7 +13,7 @@ from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.native.layouts import WORD
 from kernelctl.targets.llvm.writer import LlvmFunction, Value, literal
 
-_LIMIT, _FAULT, _TRACE, _HEAP = range(4)
+_LIMIT, _FAULT, _TRACE, _HEAP, _RING = range(5)
 _HEAP_BYTES = 1 << 30  # that running recursive calls may hold, lest endless ones use up memory
 _MOST_CHARGED = 1 << 20  # to one call, so that Python's usual depth of 1,000 is always allowed
 _PRINT_BYTES = 96 << 10  # of stack, since `print` goes through Python or stdio
@@ -102,7 +103,7 @@ class Link:
         cls, function: LlvmFunction, fault: Value, prints: bool, parent: Value | None
     ) -> "Link":
         """For the entry point, or for a task that the `parent` link started."""
-        link = cls(function, function.slot("{ i64, ptr, ptr, i64 }"))
+        link = cls(function, function.slot("{ i64, ptr, ptr, i64, ptr }"))
         trace = thread = function.call("ptr", abi.THREAD)
         limit = function.load("i64", _in_record(function, thread, "limit"), WORD)
         if parent:
@@ -121,6 +122,12 @@ class Link:
     def fault(self) -> Value:
         """Read at each use, so that it takes no register across calls."""
         return self._read("ptr", _FAULT)
+
+    def ring(self) -> Value:
+        return self._read("ptr", _RING)
+
+    def set_ring(self, ring: Value) -> None:
+        self.function.store(ring, self.function.advance(self.address, _RING, "i64"), WORD)
 
     def is_out_of_stack(self) -> Value:
         function = self.function

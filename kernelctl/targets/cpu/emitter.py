@@ -58,7 +58,9 @@ def emit_module(
     tasks = [x for x in walk(definition.code) if isinstance(x, nodes.Parallel)]
     concurrent = graph.reachable(call.function for call in calls_in(tasks))
     prints, has_cells = contains(definition.code, nodes.Print), uses_cells(definition.code)
-    unit = _Unit(module, machine, entrypoint, graph.recursive, prints, has_cells, concurrent)
+    has_cycles = any(type(x) is nodes.Allocate and x.cyclic for x in walk(definition.code))
+    traits = prints, has_cells, has_cycles
+    unit = _Unit(module, machine, entrypoint, graph.recursive, concurrent, *traits)
     emitter = _Emitter(unit, entrypoint, definition.span, definition.body)
     function = emitter.function
     function.do(f"store atomic i32 {abi.OK}, {_FAULT} monotonic, align 4")
@@ -89,9 +91,10 @@ class _Unit(NamedTuple):
     machine: Machine
     entrypoint: str
     recursive: set[str]
+    concurrent: list[str]  # the functions that tasks call
     prints: bool
     has_cells: bool
-    concurrent: list[str]  # the functions that tasks call
+    has_cycles: bool
 
     def symbol(self, function: str) -> str:
         return f"{self.entrypoint}.{function}"
@@ -139,6 +142,7 @@ class _Emitter(StatementEmitter):
         is_concurrent = task_in is not None or name in map(unit.symbol, unit.concurrent)
         sharing = Sharing(unit.has_cells, is_concurrent)
         self.locals = LocalMemory(self, body, task_in or body, is_callee, sharing)
+        self._ring: Value | None = None  # a function uses its link's
         self.first_result = 0
         self._streams = any(isinstance(x, nodes.Store) and x.streaming for x in walk(body))
         self._tasks = count(1)
@@ -165,11 +169,17 @@ class _Emitter(StatementEmitter):
         if contains(body, nodes.Parallel):
             # Asked once, so that scratch sized by it fits every job of this call.
             self._workers = function.call("i64", abi.WORKER_COUNT)
+        if self.unit.has_cycles and not isinstance(self, _FunctionEmitter):
+            self._ring = self.locals.new_ring()
+            if self.link:
+                self.link.set_ring(self._ring)
         self.body(body)
         function.jump("exit")
         function.begin("exit")
         self._fence()
         self.locals.release_all()
+        if self._ring:
+            self.locals.sweep(self._ring)
 
     def _fence(self) -> None:
         """Other threads may otherwise see streaming stores late."""
@@ -232,6 +242,9 @@ class _Emitter(StatementEmitter):
                     data, size = self.locals.on_heap(statement)
                     refused = self.function.compute("i1", f"icmp eq {data}, null")
                     self._fault_if(refused, site, (size,))
+                    if statement.cyclic:
+                        ring = self._ring or self.link.ring()  # type: ignore[union-attr]
+                        self.locals.enrol(ring, variable, self.function.advance(data, size))
                 self.values[variable.name] = data
             case nodes.Parallel():
                 self._charged(self._launch, statement)
