@@ -26,6 +26,10 @@ class Method(NamedTuple):
     ufunc: Mapped
     name: str
 
+    @property
+    def function(self) -> Any:
+        return self.ufunc.function
+
 
 def attribute_of(ufunc: Mapped, name: str) -> Any:
     if name in ufunc.attributes:

@@ -24,6 +24,9 @@ class MappedCall:
     def __init__(self, context: Context, mapped: Mapped) -> None:
         self.context, self.name, self.function = context, mapped.name, mapped.function
         self._node, caller = context.node, context.frame
+        if any(x.function is self.function and x.call for x in caller.chain()):
+            hint = "move the recursion into a plain function, and call that"
+            raise context.error(f"{self.name!r} cannot call itself", hint)
         # As library code, so that the function is expanded in place and its result keeps its type.
         self._frame = Frame(caller.function, caller.path, None, caller.constants, caller)
         self._frame.library_call = context.span
@@ -78,8 +81,11 @@ class MappedCall:
 
     def tell_reference(self, operands: str, decided: Any) -> None:
         """Record what was inferred for operands of these types; see reference/mapped.py."""
-        key = self._frame.path, position(self._node), "call"
-        self.context.merges.setdefault(key, {})[operands] = decided  # type: ignore[arg-type]
+        path, place = self._frame.path, position(self._node)
+        # The reference knows no place in library code, such as that of `map`.
+        if self._frame.caller and self._frame.caller.library_call:
+            path, place = (), position(self.function.tree)
+        self.context.merges.setdefault((path, place, "call"), {})[operands] = decided
 
 
 @contextmanager

@@ -255,7 +255,7 @@ def call_method(
     """Of a ufunc or a stencil. Array arguments may be lazy."""
     methods = _METHODS if isinstance(ufunc, Ufunc) else {"__call__": stencils.call}
     if name not in methods:
-        hint = f"in a kernel it has {', '.join(methods)}"
+        hint = "in a kernel, a ufunc has reduce, accumulate and outer"
         raise context.error(f"cannot call the method {name!r} of {ufunc.name!r} here", hint)
     shown = ufunc.name + f".{name}" * (name != "__call__")
     require_arguments(context, shown, methods[name], [NONE, *values], keywords)

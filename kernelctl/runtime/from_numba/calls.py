@@ -10,6 +10,8 @@
 The kernel is fixed when its caller is compiled, as Numba's own functions and globals are.
 """
 
+import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -21,7 +23,7 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
-from kernelctl.errors import ArgumentError, KernelError, KernelFault
+from kernelctl.errors import ArgumentError, KernelError, KernelFault, KernelWarning
 from kernelctl.ir import build
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.definition import KernelInfo
@@ -45,7 +47,11 @@ class _Fault(Exception):
     """Numba raises a class with numbers, and this one makes the fault that they stand for."""
 
     def __new__(cls, variant: int, site: int, *values: int) -> KernelFault:  # type: ignore[misc]
-        return _VARIANTS[variant].definition.sites[site].fault(values)
+        fault = _VARIANTS[variant].definition.sites[site].fault(values)
+        if all(thread.ident != threading.get_ident() for thread in threading.enumerate()):
+            message = f"Numba drops what its own threads raise, so its result is wrong: {fault}"
+            warnings.warn(message, KernelWarning, stacklevel=1)
+        return fault
 
 
 class _Leaf(NamedTuple):
