@@ -342,6 +342,7 @@ class Context(_Body, _Facts):
         value = self.visit(node)
         if type(value) is Instance:
             self._rules[Instance](self, node, value)  # a union is split here
+            value = value.cls.as_operand(self, value, node)
         return self.admitted(value, node)
 
     def admitted(self, value: Value, node: ast.expr) -> Value:
@@ -409,6 +410,8 @@ class Context(_Body, _Facts):
         return self.as_scalar(self.evaluate(node), node)
 
     def as_scalar(self, value: Value, node: Any = None) -> Scalar:
+        if type(value) is Instance:
+            value = value.cls.as_operand(self, value, None)
         if isinstance(value, Scalar):
             return value
         if type(value) is Instance and (number := self._rules[float](self, value)):

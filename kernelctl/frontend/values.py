@@ -158,6 +158,7 @@ class Class:
 
     host: Host | None = None  # the user's own class
     builtin = ""  # or Python's, as `isinstance` knows it: "builtins.range"
+    updates_in_place = False  # whether `x += y` leaves the name `x` as it is
     holds_unions = False  # whether its methods take any item, so that instances merge item by item
 
     def describe(self, instance: "Aggregate") -> str:
@@ -174,6 +175,14 @@ class Class:
     def set_attribute(self, context: Any, instance: "Aggregate", name: str, value: "Value") -> None:
         message = f"cannot assign to the attribute {name!r} of {self.describe(instance)}"
         raise context.error(message, "it cannot change; make a new one")
+
+    def as_operand(self, context: Any, instance: "Instance", node: Any) -> "Value":
+        """What the expression `node` gives to the syntax around it. With None, to arithmetic."""
+        return instance
+
+    def place(self, context: Any, instance: "Instance", key: "Value") -> "View | None":
+        """The elements that a subscript names, if they are an array's."""
+        return None
 
     def member_names(self) -> Iterable[str]:
         """To suggest in place of a name that it lacks."""
@@ -420,6 +429,11 @@ def views_in(values: Iterable[Binding]) -> Iterator[View]:
             yield value
         elif isinstance(value, Aggregate):
             yield from views_in(value.items)
+
+
+def is_updated_in_place(value: Binding | None) -> bool:
+    """Whether `x += y` leaves the name `x` as it is."""
+    return isinstance(value, View) or (isinstance(value, Instance) and value.cls.updates_in_place)
 
 
 def describe(value: Binding) -> str:

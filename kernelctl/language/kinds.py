@@ -20,6 +20,12 @@ class Key(NamedTuple):
     name: str
 
 
+class Subscript(NamedTuple):
+    """A step of a route: any other object's item."""
+
+    key: Any
+
+
 # The steps from an object to a part of it: an attribute's name, a tuple's index, a Key, `len`,
 # or another function to call on it.
 Route = tuple[Any, ...]
@@ -48,6 +54,10 @@ class Kind:
     def claims(self, cls: type) -> bool:
         """Whether arguments of that class are of this kind."""
         return False
+
+    def takes(self, value: Any) -> bool:
+        """Where the class alone does not tell."""
+        return True
 
     def take_apart(self, path: str, value: Any) -> Parts | None:
         """None makes this value a leaf after all."""

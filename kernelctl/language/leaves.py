@@ -18,6 +18,7 @@ from kernelctl.ir.signature import Parameter, Structure
 from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
+from kernelctl.language.records import Records, ZeroAxes
 from kernelctl.language.strings import Bytes, Literal, Strings
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
@@ -28,6 +29,8 @@ KINDS: dict[str, Kind] = {
     "none": Nothing(),
     "member": Members(),
     "tuple": Tuples(),
+    "records": Records(),
+    "0-D": ZeroAxes(),
     "str": Strings(),
     "bytes": Bytes(),
     "literal": Literal(),
@@ -55,8 +58,12 @@ class Flattened(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def kind_of(cls: type) -> str | None:
-    return next((name for name, kind in KINDS.items() if kind.claims(cls)), None)
+def _kinds_of(cls: type) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.claims(cls)]
+
+
+def kind_of(value: Any) -> str | None:
+    return next((name for name in _kinds_of(type(value)) if KINDS[name].takes(value)), None)  # type: ignore[arg-type]
 
 
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:
@@ -86,7 +93,7 @@ def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
             hint="make an array with np.array(...)",
         )
     cls: Any = type(value)
-    kind = kind_of(cls)
+    kind = kind_of(value)
     if kind is None or (parts := KINDS[kind].take_apart(path, value)) is None:
         flat.leaves[path] = value
         return Structure(path)
@@ -102,12 +109,12 @@ def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
 def _visit_field(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
     """A program's objects hold much that its kernels never read."""
     cls: Any = type(value)
-    if kind_of(cls) is None and _may_be_leaf(value):
+    if kind_of(value) is None and _may_be_leaf(value):
         return _visit(path, value, flat, limit)
     problem = f"a {cls.__name__}, which a kernel cannot take"
     if any(x is value and path.startswith(f"{outer}[") for outer, x in flat.objects.items()):
         problem = "an object that holds itself"
-    elif kind_of(cls):
+    elif kind_of(value):
         tables = flat.leaves, flat.objects, flat.probes
         sizes = [*map(len, tables)]
         try:

@@ -26,6 +26,7 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
+from kernelctl.language.records import RecordDtype
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped
 from kernelctl.reference.conversions import Fault, declared, kind_of, merge
@@ -167,6 +168,8 @@ class Inlining:
         if isinstance(symbol, Dimension) and (extent := symbol.extent):
             known = all(name in self.sizes for name in extent.terms)
             return extent.evaluate(self.sizes) if known else symbol
+        if isinstance(symbol, RecordDtype):
+            return symbol.record.dtype()
         if isinstance(symbol, Hidden):
             return symbol.argument(symbol.guard.value())
         if isinstance(symbol, FileConstant):

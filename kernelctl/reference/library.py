@@ -215,6 +215,7 @@ def written_argument(name: str) -> int | None:
 
 def cast_to(kind: type) -> Function:
     def cast(value: Any = 0) -> Any:
+        value = value[()] if isinstance(value, np.ndarray) else value
         return convert(kind(value) if isinstance(value, str | bytes) else value, kind)
 
     return kind if kind is int or kind is bool else cast
@@ -236,6 +237,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return getattr(value, name)
     if isinstance(value, str | bytes) and (method := strings.method_of(value, name)):
         return method
+    if isinstance(value, np.ndarray | np.void) and name in (value.dtype.names or ()):
+        return value[name] if name not in _ATTRIBUTES else getattr(value, name)
     if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)

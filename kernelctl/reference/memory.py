@@ -34,10 +34,37 @@ def load(array: Any, index: Any, name: str) -> Any:
         raise _out_of_range(array, index, name) from None
 
 
+def is_structured(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.void) and value.dtype.names is not None
+
+
+def _field_of(records: Any, key: Any) -> np.ndarray | None:
+    """The view of the field that a key names. That of one record has no axis for the records."""
+    if isinstance(records, np.void) and not isinstance(key, str):
+        key = records.dtype.names[key]  # type: ignore[index]
+    return np.asarray(records)[key] if isinstance(key, str) else None
+
+
+def _by_field(value: Any, records: Any, index: Any) -> Iterator[tuple[Any, np.ndarray, Any]]:
+    """A store into records, as stores into their fields: each value, array and index."""
+    if (field := _field_of(records, index)) is not None:
+        yield value, field, ... if field.ndim else ()
+        return
+    for number, name in enumerate(records.dtype.names):
+        item = value[number] if isinstance(value, tuple) else value
+        item = value[value.dtype.names[number]] if is_structured(value) else item
+        own_axes = (slice(None),) * records.dtype[name].ndim
+        yield item, np.asarray(records)[name], (*np.index_exp[index], *own_axes)
+
+
 def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
     if isinstance(array, int | float | np.number | None):
         raise Fault("TypeError", f"'{name}' has no items to assign")
-    if not isinstance(array, np.ndarray):
+    if is_structured(array):
+        for element, field, key in _by_field(value, array, index):
+            store(element, field, key, name)
+        return
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         array[index] = value
         return
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
@@ -85,7 +112,8 @@ class _Addresses:
 
     @staticmethod
     def _owner(array: np.ndarray) -> np.ndarray:
-        return array.base if isinstance(array.base, np.ndarray) else array
+        base = array.base.base if isinstance(array.base, np.void) else array.base
+        return base if isinstance(base, np.ndarray) else array
 
     def _remember(self, array: np.ndarray, serial: int) -> tuple[int, int, Any]:
         key, known = id(array), self._known
@@ -144,7 +172,10 @@ class WatchedMemory(Memory):
 
     def _load(self, array: Any, index: Any, name: str) -> Any:
         value = load(array, index, name)
-        if self._races.loops and isinstance(array, np.ndarray):
+        if is_structured(array):  # a record is a view, until a field is read
+            if isinstance(array, np.void) and not isinstance(value, np.void | np.ndarray):
+                self._load(_field_of(array, index), (), name)
+        elif self._races.loops and isinstance(array, np.ndarray):
             if isinstance(value, np.generic):
                 self._races.record(self._addresses.of_element(array, index), READ, name, index)
             elif not np.may_share_memory(value, array):  # taking a view reads nothing yet
@@ -152,6 +183,10 @@ class WatchedMemory(Memory):
         return value
 
     def _store(self, value: Any, array: np.ndarray, index: Any, name: str) -> None:
+        if is_structured(array):
+            for element, field, key in _by_field(value, array, index):
+                self._store(element, field, key, name)
+            return None
         if not (self._races.loops and isinstance(array, np.ndarray)):
             return store(value, array, index, name)
         if isinstance(old := load(array, index, name), np.ndarray):
@@ -169,6 +204,8 @@ class WatchedMemory(Memory):
         self, array: Any, index: Any, name: str, kind: str, apply: Binary, old: Any, value: Any
     ) -> None:
         new = apply(old, value)
+        if is_structured(array) and (field := _field_of(array, index)) is not None:
+            array, index = field, ... if field.ndim else ()
         if self._races.loops and isinstance(array, np.ndarray):
             if self._find_races:
                 self._record(array, index, name, kind, old)

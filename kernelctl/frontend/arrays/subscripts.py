@@ -79,9 +79,10 @@ def _require_fit(context: Context, view: View, items: Sequence[Item]) -> None:
 
 
 def _items(context: Context, node: ast.Subscript) -> list[Item]:
-    nodes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    items = [(_item(context, x), x) for x in nodes]
-    if not isinstance(node.slice, ast.Tuple) and isinstance(only := items[0][0], Tuple):
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
+    is_listed = bool(parts) and not any(isinstance(x, ast.Starred) for x in parts)
+    items = [(_item(context, x), x) for x in (parts if is_listed else [node.slice])]
+    if not is_listed and isinstance(only := items[0][0], Tuple):
         items = [(item, node.slice) for item in only.items]
     return [(_as_item(context, x), at) for x, at in items]
 

@@ -28,12 +28,14 @@ from kernelctl.frontend.values import (
     NONE,
     Accumulator,
     Aggregate,
+    Instance,
     LoopVariable,
     Scalar,
     Tuple,
     Value,
     View,
     describe,
+    is_updated_in_place,
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Assign, Check, Operation
@@ -105,7 +107,9 @@ def _place(context: Context, target: ast.Subscript) -> View | Selection | _Item:
     """What a subscript names, with an array's indices checked."""
     owner = context.evaluate(target.value)
     if protocols.bound_method(context, owner, "__setitem__"):
-        return _Item(owner, context.fixed(context.evaluate(target.slice)))
+        key = context.fixed(context.evaluate(target.slice))
+        elements = isinstance(owner, Instance) and owner.cls.place(context, owner, key)
+        return elements or _Item(owner, key)
     if not isinstance(owner, View):
         hint = "only an array's elements can be assigned; make one with np.empty"
         raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
@@ -192,7 +196,7 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     if isinstance(node.target, ast.Name):
         before = context.settled(context.visit(node.target, read_name))
         after = _augmented(context, node, before)
-        if not isinstance(before, View):
+        if not is_updated_in_place(before):
             assign_to(context, node.target, after)
         return
     if isinstance(node.target, ast.Attribute):

@@ -1,7 +1,7 @@
 """Lowers a call, by what is called: a method, a cast, a built-in, the library or a helper."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -47,6 +47,7 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F64
+from kernelctl.language.records import RecordDtype, RecordType
 from kernelctl.language.source import Mapped
 
 _POW = Library("builtins.pow")  # an operator, so it takes integers of any size
@@ -105,6 +106,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         require_known(context, symbol)
         if found := array_function(symbol.name):
             values, keywords = _arguments(context, node, for_arrays)
+            if _has_records(symbol, (*values, *keywords.values())):
+                return _call_on_records(context, symbol, values, keywords)
             return functions.call(context, str(symbol), found, values, keywords)
         if functions.is_ufunc(symbol.name):
             return functions.call_ufunc(context, symbol, *_arguments(context, node, for_arrays))
@@ -122,12 +125,33 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)
+    if isinstance(symbol, Library) and _has_records(symbol, (*values, *keywords.values())):
+        return _call_on_records(context, symbol, values, keywords)
     if isinstance(symbol, Library):
         return _call_builtin(context, symbol, values, keywords)
     assert symbol is not None
     if context.intrinsics and symbol.function in context.intrinsics:
         return _intrinsic(context, context.intrinsics[symbol.function], values)
     return call_helper(context, node, symbol, values, keywords)
+
+
+def _has_records(member: Library, values: Sequence[Value]) -> bool:
+    def is_structured(value: Value) -> bool:
+        if isinstance(value, Tuple):
+            return any(map(is_structured, value.items))
+        if isinstance(value, Instance):
+            return isinstance(getattr(value.cls, "type", None), RecordType)
+        return isinstance(value, Static) and isinstance(value.symbol, RecordDtype)
+
+    return member.name.startswith("numpy.") and any(map(is_structured, values))
+
+
+def _call_on_records(
+    context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
+) -> Value:
+    from kernelctl.frontend.arrays import records
+
+    return records.call(context, str(member), values, keywords)
 
 
 def _is_mapped(value: Value) -> bool:

@@ -41,10 +41,9 @@ _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 def _constant(context: Context, node: ast.Constant) -> Value:
     if isinstance(node.value, int | float):
         return bounded_literal(context, node.value)
-    if node.value is None or isinstance(node.value, str | bytes):
+    if node.value is None or node.value is ... or isinstance(node.value, str | bytes):
         return Static(node.value)
-    what = "a complex number" if isinstance(node.value, complex) else "'...'"
-    raise context.error(f"{what} is not in the kernel language", "use real numbers and indices")
+    raise context.error("a complex number is not in the kernel language", "use real numbers")
 
 
 def _name(context: Context, node: ast.Name) -> Value:

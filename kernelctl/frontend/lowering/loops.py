@@ -30,7 +30,7 @@ from kernelctl.frontend.values import (
     Tuple,
     Unreadable,
     Value,
-    View,
+    is_updated_in_place,
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Block, For, If, Leave, Variable, While
@@ -109,7 +109,7 @@ def lower_iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[
 def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
     """Whether a name that a loop assigns is a prange's reduction, or an array changed in place."""
     binding = binding.value if isinstance(binding, LoopVariable) else binding
-    in_place = isinstance(binding, View) and all(type(x) is ast.AugAssign for x in statements)
+    in_place = is_updated_in_place(binding) and all(type(x) is ast.AugAssign for x in statements)
     return in_place or isinstance(binding, Accumulator)
 
 

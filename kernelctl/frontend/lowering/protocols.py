@@ -19,6 +19,7 @@ _BINARY: dict[type, str] = {
     **{ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"},
 }
+IN_PLACE = {f"__i{name}__": sign for sign, name in _BINARY.items()}
 _UNARY: dict[type, str] = {ast.USub: "__neg__", ast.UAdd: "__pos__", ast.Invert: "__invert__"}
 # The method of the left operand, and failing that, of the right.
 _COMPARISONS: dict[type, tuple[str, str]] = {

@@ -20,10 +20,18 @@ def _tuple(context: Context, structure: Structure, items: Items) -> Value:
     return Tuple(items, structure.fields)
 
 
+def _array(context: Context, structure: Structure, items: Items) -> Value:
+    from kernelctl.frontend.arrays import boxes, records
+
+    return (records if structure.kind == "records" else boxes).argument(context, structure, items)
+
+
 # By the kinds of language/leaves.py. Those that a program defines are in user_values.py.
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
+    "records": _array,
+    "0-D": _array,
     "str": lambda _, __, items: Instance(items, STR),
     "bytes": lambda _, __, items: Instance(items, BYTES),
     "literal": lambda _, structure, __: Static(structure.static),

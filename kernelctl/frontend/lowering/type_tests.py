@@ -39,7 +39,14 @@ ABSTRACT_TYPES = {
     "numpy.floating": "f",
 }
 _OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set")]
-_CONTAINERS = ("numpy.ndarray", "builtins.tuple", "builtins.str", "builtins.bytes", *_OF_INSTANCES)
+_CONTAINERS = (
+    "numpy.ndarray",
+    "builtins.tuple",
+    "builtins.str",
+    "numpy.void",
+    "builtins.bytes",
+    *_OF_INSTANCES,
+)
 
 
 def dtype_attribute(element: Type, name: str) -> Value | None:

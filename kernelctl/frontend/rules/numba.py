@@ -41,6 +41,7 @@ _FOLDED = ast.Constant | ast.UnaryOp | ast.BinOp  # by CPython, before Numba see
 
 
 class NumbaRules(PythonRules):
+    field_attributes = True
     has_float_exceptions = False
 
     def __init__(self, dialect: Dialect) -> None:

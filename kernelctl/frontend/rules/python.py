@@ -18,6 +18,7 @@ Function = Callable[..., Value]
 
 
 class PythonRules:
+    field_attributes = False  # whether any record has its fields as attributes
     has_float_exceptions = True  # for a handler; see scalars/float_errors.py
 
     def __init__(self, dialect: Dialect) -> None:

@@ -47,6 +47,7 @@ from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.hosts import is_plain_class
+from kernelctl.language.records import RecordDtype, record_problem, record_type
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource, Mapped
 from kernelctl.language.subclasses import subclass_refusal, value_refusal
@@ -311,6 +312,10 @@ class Copier:
         found.expect(Same(value))
         if value is None or isinstance(value, Dimension | ScalarKind):
             return value
+        if numpy and isinstance(value, numpy.dtype) and value.names is not None:
+            if problem := record_problem(value):
+                return Namespace(f"a dtype with {problem}", {}, "give each field its own numbers")
+            return RecordDtype(record_type(value))
         if numpy and isinstance(value, numpy.dtype):
             return Library(f"numpy.{value.name}")
         for plain in (int, float, str):
@@ -348,7 +353,8 @@ class Copier:
         if value.dtype.name not in BY_NUMPY_NAME:
             if is_array:
                 self._reader.form(found)
-            return Namespace(f"of type {value.dtype}")
+            hint = "pass it as an argument" if value.dtype.names else None
+            return Namespace(f"of type {value.dtype}", {}, hint)
         if not value.dtype.isnative and value.nbytes > MAX_TABLE_BYTES:
             self._reader.form(found)
             hint = f"convert it with .astype(np.{value.dtype.name})"

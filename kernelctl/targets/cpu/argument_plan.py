@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelctl.frontend.source.guards import Equal, Fetch, Guard, OfType, Same, Test
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Key, Route
+from kernelctl.language.kinds import Key, Route, Subscript
 from kernelctl.language.leaves import Probe
 
 ANYTHING = OfType(None)
@@ -62,6 +62,8 @@ class ArgumentGuards:
     def _step(self, owner: Guard, step: Any, test: Test) -> Guard:
         if isinstance(step, Key):
             fetch, step = Fetch.KEY, step.name
+        elif isinstance(step, Subscript):
+            fetch, step = Fetch.SUBSCRIPT, step.key
         elif step is len or step is None:
             fetch, step = Fetch.SIZE if step else Fetch.ITSELF, None
         elif callable(step):
