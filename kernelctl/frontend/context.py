@@ -158,6 +158,7 @@ class _Body:
         self.loop_depth = 0
         self.innermost_loop: object = object()  # or else what stands for this body
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
+        self.overrides: dict[ast.stmt, Any] = {}  # how those lower the statements that they reduce
         self.reads: list[frozenset[str]] = []
         self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print
         self.write_guards: list[Callable[[View], None]] = []  # each may refuse a later write
@@ -426,7 +427,8 @@ class Context(_Body, _Facts):
             if not self.reachable:
                 return
             try:
-                self._rules[ast.stmt](self, statement)
+                own = self.overrides.get(statement)
+                own(statement) if own else self._rules[ast.stmt](self, statement)
             except Unreachable:
                 self.reachable = False
 

@@ -14,6 +14,7 @@ from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
 from kernelctl.ir.signature import Host, ScalarType, Structure
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 from kernelctl.language.scalars import ScalarKind
+from kernelctl.language.source import Mapped
 
 # Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
@@ -455,7 +456,7 @@ def describe(value: Binding) -> str:
             return "a bytes object"
         case Static(Library() as library):
             return str(library)
-        case Static(ParsedFunction() as function):
+        case Static(ParsedFunction() | Mapped() as function):
             return f"the function {function.name!r}"
         case Static(Namespace(description)):
             return description

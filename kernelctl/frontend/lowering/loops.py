@@ -30,10 +30,11 @@ from kernelctl.frontend.values import (
     Tuple,
     Unreadable,
     Value,
+    View,
     is_updated_in_place,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Block, For, If, Leave, Variable, While
+from kernelctl.ir.nodes import Block, Expression, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
 
 # Adds a loop. It gives the edges back to the head, and whether the loop can run to its end.
@@ -319,10 +320,23 @@ def _unless_caught(context: Context, parallel_loop: Callable[[], bool]) -> bool:
 
 
 def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
+    lower = partial(_reducing_numbers, context, node, iteration)
+    assigned = context.flow.assigned(node)
+    carried = (x for x in assigned if context.flow.is_live_at_head(node, x))
+    if any(isinstance(context.variables.get(name), View) for name in carried):
+        from kernelctl.frontend.lowering.array_totals import with_array_totals
+
+        lower = partial(with_array_totals, context, node, lower)
+    lower()
+    context.run(node.orelse)
+
+
+def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> None:
     outside, private, reduced = dict(context.variables), [], {}
     for name, statements in context.flow.assigned(node).items():
         binding = outside.get(name)
-        if _stays_bound(binding, statements):
+        is_total = isinstance(binding, View) and all(x in context.overrides for x in statements)
+        if is_total or _stays_bound(binding, statements):
             continue
         is_number = isinstance(
             binding.value if isinstance(binding, LoopVariable) else binding, Scalar
@@ -333,6 +347,12 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
             reduced[name] = reductions.family_of(steps[0][0].operator)
         else:
             private.append(name)
+    winners = None
+    if any(x in outside and context.flow.is_live_at_head(node, x) for x in private):
+        from kernelctl.frontend.lowering.winners import Winners
+
+        winners = Winners(context, node)
+        private = [name for name in private if name not in winners.names]
     inherited = {
         x: CARRIED for x in private if x in outside and not isinstance(outside[x], Unreadable)
     }
@@ -340,16 +360,24 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
     inherited |= dict.fromkeys(fresh, UNSET)
     context.record(node, "private", dict.fromkeys(fresh))
 
-    def attempt(accumulators: dict[str, Accumulator]) -> None:
-        context.variables = {**outside, **inherited, **accumulators}
+    def iterate(start: Expression, stop: Expression, carried: list[Carried]) -> list[Edge]:
         counter = _counter(context, node, iteration)
         context.parallel_counters.append(counter)
         with context.into([]) as body, _inside(context, parallel=True) as loop:
+            context.variables = context.variables | {x.name: x.at_head(context) for x in carried}
             _take_item(context, node, iteration, counter)
-            lower_iteration(context, loop, node.body)
+            edges = lower_iteration(context, loop, node.body)
         context.parallel_counters.pop()
-        parallel = counter not in context.in_order
-        context.emit(For(counter, iteration.start, iteration.stop, body, parallel, context.span))
+        parallel = counter not in context.in_order and not carried
+        context.emit(For(counter, start, stop, body, parallel, context.span))
+        return edges
+
+    def attempt(accumulators: dict[str, Accumulator]) -> None:
+        context.variables = {**outside, **inherited, **accumulators}
+        if winners and winners.names:
+            winners.lower(iteration, iterate)
+        else:
+            iterate(iteration.start, iteration.stop, [])
 
     effects = len(context.effects)
     totals = settle_reductions(context, node, reduced, attempt)
@@ -359,4 +387,5 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
         refuse_shared_changes(context, [y for x, y in outside.items() if x not in private], effects)
     context.reachable = True
     context.variables = {**outside, **dict.fromkeys(private, _PRIVATE), **totals}
-    context.run(node.orelse)
+    if winners:
+        winners.finish()
