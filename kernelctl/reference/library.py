@@ -203,7 +203,7 @@ def function_named(name: str) -> Function:
 
 def written_argument(name: str) -> int | None:
     """Which positional argument a function writes, or -1. None if it touches no element at all."""
-    if name in _TOUCH_NOTHING or name.endswith("_like"):
+    if name in _TOUCH_NOTHING or name.startswith("atomic_") or name.endswith("_like"):
         return None
     if isinstance(ufunc := vars(np).get(name), np.ufunc):
         return ufunc.nin
