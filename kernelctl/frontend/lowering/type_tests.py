@@ -126,6 +126,10 @@ def _type(context: Context, obj: Value, /) -> Value:
     raise context.error(f"type() takes an instance of your own class, not {describe(obj)}", hint)
 
 
+def _in_dialect(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
+    return context.rules.function("isinstance", _is_instance)(context, obj, class_or_tuple)
+
+
 def _is_subtype(context: Context, arg1: Value, arg2: Value) -> Value:
     element = element_type(context, arg1, F64)
     if kinds := ABSTRACT_TYPES.get(_name_of(arg2)):
@@ -145,7 +149,7 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
 
 # Each takes the context, then values. Its Python signature is the one that a kernel sees.
 TYPE_TESTS: dict[str, Callable[..., Value]] = {
-    "builtins.isinstance": _is_instance,
+    "builtins.isinstance": _in_dialect,
     "builtins.type": _type,
     "numpy.issubdtype": _is_subtype,
     "numpy.result_type": _result_type,

@@ -48,6 +48,8 @@ class NumbaRules(PythonRules):
         super().__init__(dialect)
         # An array expression is worked out on scalars, and only its result has the array's type.
         self._unrounded: dict[Pending, Pending] = {}
+        # Numba has no `abs` of an array, so an expression with one has only NumPy's meaning.
+        self._numpys: set[Pending] = set()
 
     def value(self, context: Context, value: Value, node: ast.expr | None = None) -> Value:
         is_operand = isinstance(context.node, ast.UnaryOp | ast.BinOp)
@@ -56,6 +58,10 @@ class NumbaRules(PythonRules):
         return boundary.typed(context, value)
 
     def binary(self, context: Context, name: str, left: Value, right: Value) -> Value:
+        if not self._numpys.isdisjoint(_lazy([left, right])):
+            operands = [self.passed(context, x) for x in (left, right)]
+            self._numpys.update(_lazy([result := super().binary(context, name, *operands)]))
+            return result
         if elementwise.any_array(left, right):
             operands = [_operand(context, x) for x in (left, right)]
             element = typing.array_result(name, *(x.element for x in operands))
@@ -101,7 +107,9 @@ class NumbaRules(PythonRules):
             pair = [context.shared(context.as_scalar(x)) for x in operands]
             return Tuple(tuple(self.binary(context, x, *pair) for x in typing.DIVISIONS[1:]))
         if name in _NOT_UFUNCS:
-            return elementwise.apply(context, function, operands)
+            result = elementwise.apply(context, function, operands)
+            self._numpys.update(_lazy([result] * (name == "abs")))
+            return result
         in_loop = partial(_in_loop, context, NUMPY_BINARY.get(name.removeprefix("np.")), function)
         result = elementwise.apply(context, in_loop, operands)
         if type(result) is Pending and any(x in self._unrounded for x in _lazy(operands)):
@@ -119,6 +127,9 @@ class NumbaRules(PythonRules):
 
     def stored(self, context: Context, value: Scalar, to: Type) -> Scalar:
         return scalars.converted(context, value, to)
+
+    def field(self, context: Context, value: Any, declared: Any) -> Any:
+        return boundary.converted(context, value, declared)
 
     def term(self, context: Context, operator: str, total: ScalarType, value: Scalar) -> Scalar:
         if operator not in reductions.FOLDING:

@@ -1,6 +1,8 @@
 """What Numba does to values that enter and leave a function: signatures, and boxing."""
 
-from collections.abc import Callable
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -106,9 +108,25 @@ def receive(
     fixed = {name: types.REALS[element] for name, element in dialect.locals}
     for name, value in zip(names, values, strict=True):
         value = converted(context, value, fixed.get(name))
+        if isinstance(value, Scalar) and value.known is not None and _decides(function, name):
+            value = replace(value, expression=context.let(value.expression, name))
         if value != arguments[name]:
             arguments[name] = context.fixed(value, name)
     return returns
+
+
+def _decides(function: ParsedFunction, name: str) -> bool:
+    """Whether a parameter is tested, and is no axis.
+
+    Numba unifies the types of both branches whatever its value, so it must not be a constant.
+    """
+    tests = (x.test for x in function.nodes if isinstance(x, ast.If | ast.IfExp | ast.While))
+    axes = (x.value for x in function.nodes if isinstance(x, ast.keyword) and x.arg == "axis")
+
+    def is_in(roots: Iterable[ast.expr]) -> bool:
+        return any(getattr(x, "id", None) == name for root in roots for x in ast.walk(root))
+
+    return is_in(tests) and not is_in(axes)
 
 
 def _no_match(

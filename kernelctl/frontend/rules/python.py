@@ -59,6 +59,10 @@ class PythonRules:
         """A number on its way into an element, a declared variable or an integer."""
         return value
 
+    def field(self, context: Context, value: Any, declared: Any) -> Any:
+        """What is read from a field of a jitclass, which holds Python's numbers."""
+        return value
+
     def term(self, context: Context, operator: str, total: ScalarType, value: Scalar) -> Scalar:
         """What a reduction folds into its variable, for `total += value`."""
         return value

@@ -1,0 +1,152 @@
+"""The decorators, types and options of `kernelctl.numba`."""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import kernelctl as kc
+from kernelctl import numba as nb
+from kernelctl.numba import float32, float64, int32, njit, types
+from kernelctl.numba.core.errors import TypingError
+from kernelctl.numba.extending import intrinsic, overload, register_jitable
+
+SCALE = 2
+
+
+def test_it_imports_neither_numba_nor_the_compiler():
+    program = "import sys, kernelctl.numba.core.types; print(sorted({*sys.modules} & {%s}))"
+    program %= "'numba', 'llvmlite', 'kernelctl.frontend.context'"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "signature",
+    ["f4(i4, f8[:, ::1])", float32(int32, float64[:, ::1]), "f4(intc, Array(double, 2, 'C'))"],
+)
+def test_a_signature_converts_and_refuses(signature):
+    function = njit(signature)(lambda n, a: n / a.size)
+    matrix = np.ones((2, 5))
+    assert function(2**32 + 1, matrix) == function(1.9, matrix) == float(np.float32(0.1))
+    assert function.signatures == [(int32, types.Array(float64, 2, "C"))]
+    for wrong in matrix.T, matrix.astype(np.float32), matrix[0], 1.0:
+        with pytest.raises(TypeError, match="No matching definition"):
+            function(1, wrong)
+
+
+def test_the_best_of_several_signatures_is_chosen():
+    square = njit(["i4(i4)", "f4(f4)", "f8(f8)", "c16(c16)"])(lambda x: x * x)
+    assert square(np.int16(-3)) == 9 and square(np.int32(2**16)) == 0
+    assert square(2**16) == 2.0**32 and isinstance(square(2**16), float)
+    assert square(np.float32(0.1)) == float(np.float32(0.1) ** 2)
+
+
+def test_text_reaches_only_types():
+    for text in "f8(open('x'))", "f8(f8).__class__", "f8(", "f8(real)":
+        with pytest.raises(TypeError):
+            njit(text)
+
+
+def test_optional_and_tuple_signatures_and_locals():
+    @njit(types.UniTuple(float64, 2)(nb.optional(float32)), locals={"count": nb.uint8})
+    def pair(x):
+        count = 250
+        count += 10
+        return (0 if x is None else x), count
+
+    assert pair(None) == pair.reference(None) == (0.0, 4.0)
+    assert pair(0.1) == pair.reference(0.1) == (float(np.float32(0.1)), 4.0)
+
+
+def test_globals_are_frozen_at_each_signature(monkeypatch):
+    scaled = njit(lambda x: x * SCALE)
+    powers = []
+    for power in 1, 2:
+        powers.append(njit("i8(i8)")(lambda x: x**power))  # noqa: B023
+    assert [function(3) for function in powers] == [3, 9]
+    assert scaled(1) == 2
+    monkeypatch.setitem(globals(), "SCALE", 3)
+    assert (scaled(1), scaled.py_func(1), scaled(1.0)) == (2, 3, 3.0)
+    assert scaled.signatures == [(nb.int64,), (float64,)]
+
+
+def test_thread_functions():
+    count, before = njit(lambda: nb.get_num_threads()), nb.config.NUMBA_NUM_THREADS
+    try:
+        assert count() == nb.get_num_threads()
+        nb.set_num_threads(1)
+        assert count() == 1
+        with pytest.raises(ValueError, match="between 1 and"):
+            nb.set_num_threads(before + 1)
+    finally:
+        kc.set_thread_count(None)
+
+
+def test_overlapping_arguments_do_not_warn():
+    @njit
+    def shift(a, b):
+        for i in range(len(a)):
+            a[i] = b[i] + 1
+
+    x = np.zeros(4)
+    with warnings.catch_warnings(action="error"):
+        shift(x[1:], x[:-1])
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+def test_ufuncs_and_stencils_have_numbas_rules():
+    @nb.vectorize(["u1(u1, u1)"], target="parallel", cache=True)
+    def mean(a, b):
+        return (a + b) // 2 + 256
+
+    @nb.guvectorize([(nb.uint8[:], nb.int64[:])], "(n)->()", nopython=True)
+    def total(a, out):
+        out[0] = 0
+        for value in a:
+            out[0] += value + value
+
+    pixels = np.uint8([200, 200, 100])
+    assert mean(pixels, pixels).tolist() == [200, 200, 100]
+    assert total(pixels) == 1000
+    assert nb.stencil(lambda a: a[-1] + a[1])(pixels).tolist() == [0, 300, 0]
+
+
+def test_extending_and_object_mode_are_refused_by_name():
+    def stub(x):
+        pass
+
+    @overload(stub)
+    def implementation(x):
+        return lambda x: x
+
+    @intrinsic
+    def raw(context):
+        pass
+
+    @njit
+    def escapes():
+        with nb.objmode():
+            pass
+
+    for function in njit(lambda: stub(1)), njit(lambda: raw()):
+        with pytest.raises(TypingError, match=r"numba\.extending"):
+            function()
+    for function in escapes, nb.jit(forceobj=True)(lambda: 1):
+        with pytest.raises(TypingError, match="object mode"):
+            function()
+
+
+def test_a_jitable_function_follows_its_caller():
+    @register_jitable
+    def double(x):
+        return x + x
+
+    assert njit(lambda x: double(x))(np.uint8(200)) == 400
+    assert kc.kernel(lambda x: double(x))(np.uint8(100)).dtype == np.uint8
+
+
+def test_unknown_options_are_an_error():
+    with pytest.raises(KeyError, match="paralel"):
+        njit(paralel=True)
