@@ -136,6 +136,7 @@ class Cases:
             kernel.settings,
             call.values,
             call.sizes,
+            call.objects,
             wide=True,
             find_races=True,
             safe_loops=safe,

@@ -24,6 +24,7 @@ from kernelctl.frontend.limits import (
 )
 from kernelctl.frontend.source.call_graph import SourceGraph
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.source.syntax import unsupported
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import (
@@ -188,6 +189,11 @@ class _Facts:
         self.conditions: dict[Expression, Expression] = {}  # what each boolean variable stands for
         self.heap: Any = None  # the types of mutable objects, once there is one; see objects/
         self.source_paths: dict[CallPath, CallPath] = {}  # see `shares_source`
+        self.thawed: set[str] = set()  # see containers/thawing.py
+        self.has_frozen = False
+        self.containers: dict[str, Value] = {}  # those among the arguments, by path
+        # By an argument's path: what each return gives the host, to update the caller's object.
+        self.write_backs: dict[str, Callable[[], Value | None]] = {}
         self.python_totals: set[str] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}
@@ -396,9 +402,12 @@ class Context(_Body, _Facts):
 
     def evaluate_listed(self, node: ast.expr) -> Value:
         """Where nothing can keep or change it, a list that is written out means a tuple."""
-        if not isinstance(node, ast.List):
+        if not isinstance(node, ast.List) or any(type(x) is ast.Starred for x in node.elts):
             return self.evaluate(node)
-        return self.visit(node, lambda *_: Tuple(tuple(map(self.evaluate_listed, node.elts))))
+        return self.visit(node, lambda *_: Tuple(tuple(map(self.evaluate, node.elts))))
+
+    def global_container(self, symbol: Contents) -> Value:
+        return self._rules[Contents](self, symbol)
 
     def tuple_of(self, items: tuple[Value, ...]) -> Tuple:
         """A tuple, unless it is huge: `t = (t, t)` doubles one with each line."""

@@ -9,12 +9,13 @@ Everything else, from type and aliasing checks to the C interface, sees only the
 goes the other way: the code gives leaves, and `KernelInfo.returned` has their structure.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Parameter, Structure
+from kernelctl.language.columns import Columns, Containers
 from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
@@ -37,6 +38,9 @@ KINDS: dict[str, Kind] = {
     "function": Functions(),
     "partial": Partials(),
     "constant": Constants(),
+    "container": Kind(),  # these two need the table, and are filled in below
+    "column": Kind(),
+    "alias": Kind(),  # a container that is also at the path in `static`
     "object": Objects(),
     "opaque": Kind(),  # a field that no kernel can take; `static` says what it is
 }
@@ -64,6 +68,9 @@ def _kinds_of(cls: type) -> list[str]:
 
 def kind_of(value: Any) -> str | None:
     return next((name for name in _kinds_of(type(value)) if KINDS[name].takes(value)), None)  # type: ignore[arg-type]
+
+
+KINDS.update(container=Containers(KINDS), column=Columns(KINDS, kind_of))
 
 
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:
@@ -94,12 +101,18 @@ def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
         )
     cls: Any = type(value)
     kind = kind_of(value)
+    if kind == "container" and (first := [x for x, y in flat.objects.items() if y is value]):
+        flat.objects[path], flat.probes[path] = value, Probe(cls, None, ())
+        return Structure(path, "alias", static=first[0])
     if kind is None or (parts := KINDS[kind].take_apart(path, value)) is None:
         flat.leaves[path] = value
         return Structure(path)
     flat.objects[path], flat.probes[path] = value, Probe(cls, parts.routes, parts.expected)
+    is_strict = kind in ("container", "column")
     items = [
-        (_visit_field if type(key) is str else _visit)(f"{path}[{key}]", item, flat, limit)
+        (_visit if is_strict or type(key) is int else _visit_field)(
+            f"{path}[{key}]", item, flat, limit
+        )
         for key, item in parts.items.items()
     ]
     fields = tuple([key for key in parts.items if type(key) is str])
@@ -140,15 +153,15 @@ def host_object(structure: Structure, items: Items) -> Any:
 
 
 def build_result(structure: Structure, leaves: Sequence[Any]) -> Any:
-    return _built(structure, dict(zip(structure.leaves(), leaves, strict=True)))
+    return built(structure, dict(zip(structure.leaves(), leaves, strict=True)), host_object)
 
 
-def _built(structure: Structure, leaves: Mapping[str, Any]) -> Any:
+def built(structure: Structure, leaves: Mapping[str, Any], make: Callable[..., Any]) -> Any:
     """A union has its alternatives and then their flags. Only the chosen one means anything."""
     if structure.kind == "leaf":
         return leaves[structure.path]
     items = structure.items
     if structure.kind == "union":
         pairs = zip(items, items[len(items) // 2 :], strict=False)
-        return _built(next(item for item, flag in pairs if leaves[flag.path]), leaves)
-    return host_object(structure, tuple([_built(item, leaves) for item in items]))
+        return built(next(item for item, flag in pairs if leaves[flag.path]), leaves, make)
+    return make(structure, tuple([built(item, leaves, make) for item in items]))

@@ -14,6 +14,7 @@ _HARMLESS = frozenset(
         *("copy", "deepcopy", "setattr", "delattr", "array_finalize", "array_priority"),
     )
 )
+_CONTAINER_HOMES = ("builtins", "collections", "numba", "kernelctl", "typing")
 _OPERATORS = [name for name in (*dir(int), *dir(float)) if name.startswith("__")]
 _NUMBER_MEMBERS = frozenset([*_OPERATORS, *(f"__i{x[2:]}" for x in _OPERATORS), "__array_ufunc__"])
 _TUPLE_OPERATORS = [f"__{x}__" for x in ("add", "mul", "rmul", "eq", "ne", "lt", "le", "gt", "ge")]
@@ -60,3 +61,11 @@ def value_refusal(kind: type) -> tuple[str, str] | None:
         return None
     hint = "outside the kernel, copy what it gives into a plain tuple or a named one"
     return f"a {kind.__name__}, which has its own fields or operators", hint
+
+
+def container_refusal(kind: type, base: type) -> tuple[str, str] | None:
+    """For a subclass of one of Python's containers, which is `base`."""
+    own = [x for x in kind.__mro__ if x.__module__.partition(".")[0] not in _CONTAINER_HOMES]
+    if not _replaces(own, {*dir(base), "__missing__"}):
+        return None
+    return f"a {kind.__name__}, which has its own methods", f"convert it with {base.__name__}()"

@@ -5,7 +5,7 @@ It shares no arithmetic with the compiler.
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from kernelctl.language.source import KernelSource
 from kernelctl.reference import structures
 from kernelctl.reference.arithmetic import DISCARDS_QUOTIENTS
 from kernelctl.reference.calls import Inlining, Run, typed
+from kernelctl.reference.containers import Copies
 from kernelctl.reference.conversions import Fault, declared
 from kernelctl.reference.memory import Memory, WatchedMemory
 from kernelctl.reference.races import RaceFound
@@ -32,7 +33,8 @@ from kernelctl.reference.statements import Options
 __all__ = ["RaceFound", "ReferenceTooSlow", "run_reference"]
 
 # What Python and NumPy raise themselves: about shapes, numbers that do not fit, memory, or None.
-_PYTHON_ERRORS = (ValueError, OverflowError, ZeroDivisionError, MemoryError, TypeError)
+_PYTHON_ERRORS: Any = (ValueError, OverflowError, ZeroDivisionError, MemoryError, TypeError)
+_PYTHON_ERRORS += IndexError, KeyError, RuntimeError
 
 
 class ReferenceTooSlow(KernelError):
@@ -58,6 +60,7 @@ def run_reference(
     settings: Settings,
     arguments: dict[str, Any],
     sizes: dict[str, int],
+    objects: Mapping[str, Any] | None = None,
     *,
     wide: bool = False,
     find_races: bool = False,
@@ -66,6 +69,8 @@ def run_reference(
     reached: dict[Span, bool] | None = None,
 ) -> Any:
     """Run the kernel on the leaves `arguments`, which it changes in place, and give its result.
+
+    `objects` has the caller's own containers by path, which it changes too.
 
     With `wide`, f32 sums and products in a `prange` (under `fast_math`, in any loop) accumulate in
     f64. `find_races` raises RaceFound at the first conflict between iterations of a loop that is
@@ -84,10 +89,9 @@ def run_reference(
         leaf.name: typed(given[leaf.name], types.get(leaf.name) or leaf.type)
         for leaf in signature.leaves(specialisation.structures)
     }
+    copies = Copies(structures.argument, objects or {})
     values = {
-        name: snapshot.with_symbols(specialisation.structure_of(name)).build(
-            leaves, structures.argument
-        )
+        name: snapshot.with_symbols(specialisation.structure_of(name)).build(leaves, copies.build)
         for name, *_ in signature.parameters
     }
     find_races = find_races and not specialisation.serial
@@ -104,7 +108,7 @@ def run_reference(
         with np.errstate(all="ignore"):
             result = inlining.call_by_name(values)
             result = declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
-            return structures.result(result) if snapshot.classes else result
+            return copies.finish(result, structures.result)
     except RaceFound as race:
         raise RaceFound(race.message, run.span(race.__traceback__), race.hint) from None
     except Fault as fault:

@@ -17,6 +17,7 @@ from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.matching import nested_codes
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
+    Contents,
     FileConstant,
     Library,
     Namespace,
@@ -28,7 +29,8 @@ from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.records import RecordDtype
 from kernelctl.language.source import Mapped
-from kernelctl.reference import mapped
+from kernelctl.reference import mapped, structures
+from kernelctl.reference.containers import Copies
 from kernelctl.reference.conversions import Fault, declared, kind_of, merge
 from kernelctl.reference.iterables import CALLBACK_KEYWORDS, calling_back, takes_callback
 from kernelctl.reference.library import attribute_of, cast_to, function_named
@@ -172,6 +174,9 @@ class Inlining:
             return symbol.record.dtype()
         if isinstance(symbol, Hidden):
             return symbol.argument(symbol.guard.value())
+        if isinstance(symbol, Contents):
+            leaves = {path: self.resolve(leaf) for path, leaf in symbol.leaves.items()}
+            return symbol.resolved().build(leaves, Copies(structures.argument, {}).build)[0]
         if isinstance(symbol, FileConstant):
             return self.run.constants[symbol.name]
         if isinstance(symbol, Library) and symbol.name in _CONSTANTS:

@@ -9,6 +9,7 @@ from kernelctl.frontend.inference.merges import VALUE, Point
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, Namespace
 from kernelctl.reference import arithmetic
+from kernelctl.reference.containers import OrderedSet
 from kernelctl.reference.conversions import UNSET, Fault, merge
 from kernelctl.reference.library import outside, written_argument
 from kernelctl.reference.memory import Memory
@@ -32,7 +33,7 @@ OPERATORS: dict[type, arithmetic.Binary] = {
     ast.MatMult: operator.matmul,
 }
 _UNCHANGED = (
-    *(ast.Constant, ast.Tuple, ast.List, ast.keyword, ast.Starred),
+    *(ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.keyword, ast.Starred),
     *(ast.JoinedStr, ast.FormattedValue, ast.Expr, ast.Pass, ast.Break, ast.Return),
     *(ast.Yield, ast.Global, ast.Nonlocal),
     *(ast.expr_context, ast.cmpop, ast.unaryop, ast.boolop),
@@ -149,6 +150,11 @@ class ExpressionTranslator(ast.NodeVisitor):
         return self.merged(node, self.rebuilt(node))
 
     visit_BoolOp = visit_IfExp
+
+    def visit_Set(self, node: ast.Set) -> ast.expr:
+        return self.call(
+            node, OrderedSet, self.visit(placed(ast.List(node.elts, ast.Load()), node))
+        )
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
         parts = (part and self.visit(part) for part in (node.lower, node.upper, node.step))

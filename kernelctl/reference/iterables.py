@@ -18,6 +18,8 @@ _CALLBACKS = {
     **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
     "itertools.accumulate": 1,
+    "collections.defaultdict": 0,
+    **dict.fromkeys(["heapq.nsmallest", "heapq.nlargest"], 2),
 }
 CALLBACK_KEYWORDS = ("key", "func")
 

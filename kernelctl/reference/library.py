@@ -10,7 +10,7 @@ import numpy as np
 from kernelctl.errors import InternalError
 from kernelctl.frontend.source.symbols import Library, Record
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
-from kernelctl.reference import arithmetic, iterables, strings
+from kernelctl.reference import arithmetic, containers, iterables, strings
 from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
@@ -156,6 +156,7 @@ _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
     **iterables.FUNCTIONS,
+    **containers.FUNCTIONS,
     "builtins.len": len,
     "builtins.type": type,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
@@ -239,6 +240,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return method
     if isinstance(value, np.ndarray | np.void) and name in (value.dtype.names or ()):
         return value[name] if name not in _ATTRIBUTES else getattr(value, name)
+    if method := containers.attribute_of(value, name):
+        return method
     if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.reference import containers
 from kernelctl.reference.arithmetic import Binary
 from kernelctl.reference.conversions import Fault, filler, merge, stored
 from kernelctl.reference.races import READ, WRITE, RaceFinder
@@ -65,7 +66,7 @@ def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
             store(element, field, key, name)
         return
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
-        array[index] = value
+        containers.store(array, index, value)
         return
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
     value = (filler if picks else stored)(value, array.dtype.type)
@@ -88,6 +89,14 @@ class Memory:
         self, array: Any, index: Any, name: str, kind: str, apply: Binary, old: Any, value: Any
     ) -> None:
         store(apply(old, value), array, index, name)
+
+    def augment(
+        self, array: Any, index: Any, name: str, kind: str, apply: Binary, old: Any, value: Any
+    ) -> None:
+        """`array[index] op= value`, which changes an item of a container where it lies."""
+        if isinstance(array, np.ndarray):
+            return self.update(array, index, name, kind, apply, old, value)
+        store(containers.in_place(apply, self.touch(old, name, kind), value), array, index, name)
 
     def touch(self, value: Any, name: str, kind: str = READ) -> Any:
         return value

@@ -8,6 +8,7 @@ from typing import Any, Self
 from kernelctl.frontend.source.desugaring import Builtin
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.reference.containers import OrderedSet
 from kernelctl.reference.expressions import ExpressionTranslator, placed
 
 
@@ -60,7 +61,9 @@ class ScopeTranslator(ExpressionTranslator):
                 tests.insert(0, ast.UnaryOp(ast.Not(), self.call(node, self.ticker)))
             clauses.append(ast.comprehension(clause.target, items, tests, 0))
         parts = (node.key, node.value) if type(node) is ast.DictComp else (node.elt,)
-        return placed(type(node)(*map(inner.visit, parts), clauses), node)
+        kind: Any = ast.ListComp if type(node) is ast.SetComp else type(node)
+        made = placed(kind(*map(inner.visit, parts), clauses), node)
+        return self.call(node, OrderedSet, made) if type(node) is ast.SetComp else made
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp
 

@@ -13,7 +13,7 @@ from kernelctl.frontend.inference.declarations import declarations
 from kernelctl.frontend.inference.merges import Point
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.symbols import PRANGE, Library, exception_class
-from kernelctl.reference import arithmetic, exceptions, patterns
+from kernelctl.reference import containers, exceptions, patterns
 from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
 from kernelctl.reference.expressions import (
     OPERATORS,
@@ -154,11 +154,15 @@ class Translator(ScopeTranslator):
 
         return ast.Expr(self.call(target, assign_attribute, value, owner, target.attr))
 
-    def update(self, target: ast.Subscript, kind: str, apply: Any, value: ast.expr) -> Statements:
+    def update(
+        self, target: ast.Subscript, kind: str, apply: Any, value: ast.expr, how: Any = None
+    ) -> Statements:
         array, index, name = self.place(target)
         (keep_array, array), (keep_index, index) = self.keep(array), self.keep(index)
         old = self.call(target, self.memory.peek, array, index, name)
-        step = self.call(target, self.memory.update, array, index, name, kind, apply, old, value)
+        step = self.call(
+            target, how or self.memory.update, array, index, name, kind, apply, old, value
+        )
         return [keep_array, keep_index, ast.Expr(step)]
 
     def accumulate(self, step: patterns.Accumulation) -> Statements | None:
@@ -200,14 +204,14 @@ class Translator(ScopeTranslator):
         apply, value = OPERATORS[type(node.op)], self.touched(node.value)
         kind = _UPDATES.get(type(node.op), WRITE)
         if isinstance(node.target, ast.Subscript):
-            return self.update(node.target, kind, apply, value)
+            return self.update(node.target, kind, apply, value, self.memory.augment)
         if isinstance(node.target, ast.Attribute):
             keep, owner = self.keep(self.visit(node.target.value))
             old = self.call(node.target, self.inlining.attribute, owner, node.target.attr)
-            new = self.call(node, arithmetic.in_place, apply, old, value)
+            new = self.call(node, containers.in_place, apply, old, value)
             return [keep, self.assign_attribute(node.target, owner, new)]
         target = self.touched(node.target, kind)
-        changed = self.call(node, arithmetic.in_place, apply, target, value)
+        changed = self.call(node, containers.in_place, apply, target, value)
         return self.assign(node.target, changed)
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:

@@ -26,7 +26,10 @@ def argument(structure: Structure, items: Items) -> Any:
     return BUILDERS.get(structure.kind, host_object)(structure, items)
 
 
-def result(value: Any) -> Any:
+def result(value: Any, restored: Callable[[Any], Any]) -> Any:
+    """An object as the host's own. `restored` does the same for each of its fields."""
+    if not hasattr(type(value), "is_stand_in"):
+        return value
     from kernelctl.reference.user_classes import for_host
 
-    return for_host(value)
+    return for_host(value, restored)

@@ -25,6 +25,7 @@ from kernelctl.ir.signature import Structure
 from kernelctl.language.kinds import Items
 from kernelctl.language.leaves import host_object
 from kernelctl.reference.conversions import Fault, kind_of
+from kernelctl.reference.memory import is_structured, store
 
 INLINING = "<inlining>"  # the global of translated code that holds its own `Inlining`
 _COMPARISONS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
@@ -260,6 +261,9 @@ def attribute(value: Any, name: str) -> Any:
 
 def assign_attribute(value: Any, owner: Any, name: str) -> Any:
     """Gives the owner."""
+    if is_structured(owner):
+        store(value, owner, name, name)
+        return owner
     if not isinstance(owner, _Object):
         raise Fault("AttributeError", f"cannot assign to the attribute {name!r}")
     members = _symbol(owner).members
@@ -336,21 +340,14 @@ def argument(structure: Structure, items: Items) -> Any:
     return Namespace("opaque") if structure.kind == "opaque" else symbol
 
 
-def for_host(value: Any) -> Any:
+def for_host(value: Any, restored: Callable[[Any], Any]) -> Any:
     """A result, with the program's own objects in the place of their stand-ins."""
-    if type(value) in (tuple, list, set):
-        items = [*map(for_host, value)]
-        return value if all(map(operator.is_, items, value)) else type(value)(items)
-    if type(value) is dict:
-        keys, values = (for_host(list(part)) for part in (value, value.values()))
-        is_same = all(map(operator.is_, (*keys, *values), (*value, *value.values())))
-        return value if is_same else dict(zip(keys, values, strict=True))
     if not isinstance(type(value), Meta):
         return value
     symbol = _symbol(value)
     if isinstance(value, _Member):
         return host_object(Structure("", "member", host=symbol.host), (value.number,))
-    fields = {x: for_host(y) for x, y in _fields(value).items() if x not in symbol.properties}
+    fields = {x: restored(y) for x, y in _fields(value).items() if x not in symbol.properties}
     kind = "tuple" if symbol.kind == "tuple" else "object"
     structure = Structure("", kind, (), tuple(fields), None, symbol.host)
     return host_object(structure, tuple(fields.values()))

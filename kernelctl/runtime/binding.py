@@ -25,7 +25,7 @@ from kernelctl.ir.signature import (
 from kernelctl.language.leaves import Probe, build_result, flatten
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
-from kernelctl.runtime.returned import finish_results
+from kernelctl.runtime.returned import finish_results, returns_graph
 from kernelctl.runtime.scalars import (
     INT,
     LARGE_INT,
@@ -63,6 +63,10 @@ class Call(NamedTuple):
     def finish(self, info: KernelInfo, returned: Any) -> Any:
         """What the caller gets for what the compiled code returned."""
         finished = finish_results(info, returned, self.given)
+        if returns_graph(info):
+            from kernelctl.runtime.containers import finish_graph
+
+            return finish_graph(info.returned, finished, self.objects, self.given)  # type: ignore[arg-type]
         return build_result(info.returned, finished) if info.returned else finished
 
     def note_writes(self, info: KernelInfo) -> None:
@@ -257,9 +261,8 @@ def _type_of(name: str, value: Any) -> ValueType:
         )
     raise ArgumentError(
         f"argument {name!r} must be a scalar or an array of booleans, integers or floats "
-        "of up to 64 bits, a tuple of them or None, "
+        "of up to 64 bits, a tuple or a container of them, or None, "
         f"but got {describe_value(value if array is None else array)}",
-        hint="make an array with np.array(...)" if isinstance(value, list) else None,
     )
 
 

@@ -33,6 +33,7 @@ from kernelctl.runtime.arrays import (
 )
 from kernelctl.runtime.binding import Call, bind, bind_signature, specialisation_key, with_literals
 from kernelctl.runtime.compilation import compile_kernel, define, tunings_of
+from kernelctl.runtime.containers import contained_arrays, require_unshared, share_memory
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.returned import returns_special_views
 from kernelctl.runtime.scalars import INT, LARGE_INT
@@ -128,7 +129,11 @@ def _tables_in_use(today: Version, call: Call) -> list[Guard]:
 
 
 def check_writable(info: KernelInfo, call: Call) -> None:
+    contained = contained_arrays(call.objects, call.values)
     for name, declared, access, *_ in info.arguments:
+        if access in _WRITES and not all(map(is_writable, contained.get(name, ()))):
+            message = f"the arrays in {name.partition('[')[0]!r} must be writable"
+            raise ArgumentError(f"{message}, since {info.name} writes them", hint="pass copies")
         if access in _WRITES and not is_writable(call.values[name]):
             raise ArgumentError(
                 f"argument {name!r} must be a writable array, since {info.name} writes it, "
@@ -226,6 +231,8 @@ def _select(
 ) -> Variant:
     info = define(kernel, call.specialisation).info
     check_writable(info, call)
+    if info.returned:
+        require_unshared(info.returned, call.objects)
     # Even a call that will run serially is refused if the kernel as written does not compile.
     fast = variant(call.specialisation)
     family = family_of(fast.metadata.target)
@@ -258,12 +265,20 @@ def _select(
 def _overlaps(info: KernelInfo, call: Call) -> Iterator[_Overlap]:
     """Where a written array shares memory with itself, or with another that the kernel uses."""
     used = [a for a in info.arguments if isinstance(a.type, ArrayType) and a.access != "unused"]
-    for argument in used:
-        if argument.access in _WRITES and overlaps_itself(call.values[argument.name]):
-            yield _Overlap(argument.name, argument.name, identical=False)
+    contained = contained_arrays(call.objects, call.values)
+    for name in (x.name for x in used if x.access in _WRITES):
+        own = contained.get(name) or [call.values[name]]
+        if any(map(overlaps_itself, own)) or (name in contained and share_memory(own, None)):
+            yield _Overlap(name, name, identical=False)
     for first, second in combinations(used, 2):
         arrays = call.values[first.name], call.values[second.name]
-        if (first.access in _WRITES or second.access in _WRITES) and overlap(*arrays):
+        if first.access not in _WRITES and second.access not in _WRITES:
+            continue
+        if first.name in contained or second.name in contained:
+            sides = (contained.get(x.name) or [call.values[x.name]] for x in (first, second))
+            if share_memory(*sides):
+                yield _Overlap(first.name, second.name, identical=False)
+        elif overlap(*arrays):
             yield _Overlap(first.name, second.name, are_identical(*arrays))
 
 

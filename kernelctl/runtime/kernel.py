@@ -130,7 +130,9 @@ class Kernel(BaseKernel):
         call.note_writes(info)
         items = {name: call.values[name].view(Items) for name in call.specialisation.sequences}
         values = call.values | items
-        result = run_reference(today.source, call.specialisation, self.settings, values, call.sizes)
+        result = run_reference(
+            today.source, call.specialisation, self.settings, values, call.sizes, call.objects
+        )
         return result if info.returned else call.finish(info, result)
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:

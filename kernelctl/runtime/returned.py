@@ -14,9 +14,15 @@ from kernelctl.runtime.arrays import are_identical, plain_view
 from kernelctl.targets.tensors import is_tensor
 
 
+def returns_graph(info: KernelInfo) -> bool:
+    """Whether its result needs the call's own objects; see containers.py."""
+    return info.returned is not None and info.returned.kind == "graph"
+
+
 def returns_special_views(info: KernelInfo) -> bool:
     """Whether a result may be a diagonal or lie in a global, which no native entry can give."""
-    return any(isinstance(type, ArrayType) and type.view_of for type in info.results)
+    is_special = (isinstance(type, ArrayType) and type.view_of for type in info.results)
+    return returns_graph(info) or any(is_special)
 
 
 def finish_results(info: KernelInfo, returned: Any, given: Mapping[str, Any]) -> Any:

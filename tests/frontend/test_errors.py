@@ -28,9 +28,6 @@ BODIES = [
     ("a = ()\nfor v in x: a = «a» + (v,)", "'a' may have too many types", "a list"),
     # Syntax
     ("«import os»", "an import is not in", "top of a Python file"),
-    ("a = «[1, 2]»", "a list is not in", "tuple"),
-    ("a = «{1: 2}»", "a dict is not in", "tuple"),
-    ("a = «[v for v in x]»", "a comprehension", "for loop"),
     ("a = «lambda: 1»", "a lambda", "outside the kernel"),
     ("if («a := 1»): pass", "':=' is not in", "line of its own"),
     ("a, «*b» = 1, 2, 3", "'*' here", "each item"),

@@ -4,6 +4,7 @@ from kernelctl.frontend.arrays.nests import Operand
 from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import from_items
+from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.values import NONE, Pending, Scalar, Static, Tuple, Value, View, describe
 from kernelctl.language.scalars import ScalarKind
 
@@ -12,7 +13,7 @@ def operand_of(context: Context, value: Value) -> Operand:
     """As in NumPy, numbers that are written out in a tuple or a list make an array."""
     if isinstance(value, Tuple):
         return from_items(context, value)
-    if not isinstance(value, Operand):
+    if not isinstance(value := call_method(context, value, "__array__") or value, Operand):
         hint = "a kernel computes with numbers and arrays of them"
         raise context.error(f"expected an array or a number, not {describe(value)}", hint)
     return value
@@ -22,10 +23,12 @@ def source_for(context: Context, value: Value, target: View) -> Operand:
     """What is stored in `target`. Numbers that are written out each have to fit its type."""
     if isinstance(value, Tuple):
         return from_items(context, value, Static(ScalarKind(target.element)))
-    return operand_of(context, value)
+    typed = call_method(context, value, "__array__", Static(ScalarKind(target.element)))
+    return operand_of(context, typed or value)
 
 
 def array_of(context: Context, value: Value) -> View | Pending:
+    value = call_method(context, value, "__array__") or value
     if not isinstance(value, View | Pending | Tuple):
         hint = "pass an array here"
         raise context.error(f"expected an array, not {describe(value)}", hint)

@@ -25,13 +25,24 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch, by_case
 from kernelctl.frontend.lowering.builtins import element_type, from_items
 from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.signatures import accepts, require_arguments
 from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.scalars.arithmetic import compare, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.numbers import joined, negation, operate, truth
 from kernelctl.frontend.source.symbols import Library
-from kernelctl.frontend.values import NONE, Pending, Scalar, Tuple, Value, View, describe, literal
+from kernelctl.frontend.values import (
+    NONE,
+    Instance,
+    Pending,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    describe,
+    literal,
+)
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F32, Type, limits
@@ -146,6 +157,10 @@ def _copy_in_rows(context: Context, a: Value, /) -> Value:
 
 
 def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
+    if listed := call_method(context, object, "__array__", dtype):
+        return listed
+    if isinstance(object, Tuple) and any(isinstance(x, Instance) for x in object.items):
+        object = Tuple(tuple([array_of(context, x) for x in object.items]))
     if not isinstance(object, Tuple):
         return _copy(context, array_of(context, object), dtype)
     if not elementwise.any_array(*object.items):

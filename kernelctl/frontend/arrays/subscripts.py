@@ -15,7 +15,17 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.lowering.sequences import misuse
 from kernelctl.frontend.scalars.numbers import whole_number
-from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Static, Tuple, Value, View
+from kernelctl.frontend.values import (
+    NEW_AXIS,
+    NONE,
+    Instance,
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+)
 from kernelctl.ir.nodes import Expression
 
 Item = tuple[Value | Slice, ast.expr]
@@ -90,7 +100,8 @@ def _items(context: Context, node: ast.Subscript) -> list[Item]:
 def _as_item(context: Context, item: Any) -> Value | Slice:
     if is_slice(item):
         return Slice(*[None if x == NONE else x.expression for x in item.items])
-    return array_of(context, item) if isinstance(item, Tuple) else item
+    is_list = isinstance(item, Instance) and item.cls.method(context, "__array__") is not None
+    return array_of(context, item) if is_list or isinstance(item, Tuple) else item
 
 
 def _item(context: Context, node: ast.expr) -> Value | Slice:

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelctl.frontend.arrays import functions
+from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.lowering import library, protocols
@@ -103,6 +104,8 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         return construct(context, symbol, *values, **keywords)
     kind = scalar_type_of(symbol)
     if isinstance(symbol, Library):
+        if symbol.name in containers.FUNCTIONS:
+            return containers.call(context, symbol, *_arguments(context, node, context.stored))
         require_known(context, symbol)
         if found := array_function(symbol.name):
             values, keywords = _arguments(context, node, for_arrays)
@@ -215,6 +218,10 @@ def _call_in_library(
     """A call that library code makes of its own helpers, or of a primitive."""
     if function.__module__ == "kernelctl.library.strings.primitives":
         return context.text.PRIMITIVES[function.__name__](context, *values, **keywords) or NONE
+    if function.__module__ == "kernelctl.library.containers.primitives":
+        from kernelctl.frontend.containers import primitives
+
+        return primitives.PRIMITIVES[function.__name__](context, *values, **keywords) or NONE
     if function.__module__ == "kernelctl.library.objects":
         from kernelctl.frontend.objects import classes
 

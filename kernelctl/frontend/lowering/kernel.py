@@ -7,9 +7,11 @@ from typing import Any
 from kernelctl.errors import CompileError, InternalError
 from kernelctl.frontend.arrays.guesses import lower_for_all_layouts
 from kernelctl.frontend.arrays.pending import stored
+from kernelctl.frontend.containers import displays
+from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
-from kernelctl.frontend.lowering import expressions, interface, scoping, statements
+from kernelctl.frontend.lowering import expressions, interface, scoping, statements, structures
 from kernelctl.frontend.lowering.functions import finished_functions
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
@@ -20,6 +22,7 @@ from kernelctl.frontend.scalars.zero_divisors import defer_checks
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import Reader
 from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
+from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.ir.calls import link
@@ -36,6 +39,8 @@ _RULES: dict[type, Callable[..., Any]] = {
     **expressions.RULES,
     **statements.RULES,
     **scoping.RULES,
+    **displays.RULES,
+    Contents: structures.global_container,
     Pending: stored,
 }
 _RULES[Dialect] = rules_for
@@ -83,8 +88,10 @@ def lower_in(
             try:
                 if definition := _lower_kernel(context, source, snapshot, chosen):
                     return definition
-            except CompileError:  # wider types of objects may cure it
-                if not context.heap or context.heap.is_settled():
+            except NeedsHeap as need:
+                thaw(context, need)
+            except CompileError as error:  # wider types of objects may cure it
+                if (not context.heap or context.heap.is_settled()) and not thaw(context, error):
                     raise
             rewind()
     hint = "store values of one type in each list, dict and field"

@@ -26,7 +26,7 @@ from kernelctl.frontend.inference.joining import (
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.signatures import items_in
 from kernelctl.frontend.inference.unions import alternatives
-from kernelctl.frontend.lowering.structures import exported
+from kernelctl.frontend.lowering.structures import exported_results
 from kernelctl.frontend.scalars.numbers import (
     both,
     cast,
@@ -77,10 +77,8 @@ def emit_returns(context: Context) -> Results:
     """Add each Return, now that all are known."""
     function, join = context.frame.function, Join()
     returns = {function.span(x): x for x in function.nodes if type(x) is ast.Return}
+    exported_results(context, returns)
     for edge, span in context.frame.returns:
-        context.node = returns.get(span, function.tree)
-        with context.into(edge.draft):
-            edge.variables[VALUE] = exported(context, edge.variables[VALUE])  # type: ignore[arg-type]
         join = join.including(edge.variables[VALUE])
         if join.problem:
             hint = "return the same type on every path; a path without 'return' gives None"
@@ -117,7 +115,7 @@ def _recorded(part: Structure, items: tuple[Any, ...]) -> Any:
     if part.kind == "union":
         found = [x for x in items[: len(items) // 2] if x is not None]
         return found[0] if len(found) == 1 else None
-    return items if part.kind == "tuple" else None
+    return items if part.kind == "tuple" else items[0] if part.kind == "graph" else None
 
 
 def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE) -> list[Value]:

@@ -3,17 +3,26 @@
 An argument is put together from its leaves. A result is taken apart into them, by `Class.exported`.
 """
 
+import ast
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
+from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.joining import join_of
+from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.splitting import for_each
+from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.text.classes import BYTES, STR
-from kernelctl.frontend.values import NONE, Instance, Static, Tuple, Value
+from kernelctl.frontend.values import NONE, Exported, Instance, Static, Tuple, Value
 from kernelctl.ir.signature import Structure
 
 Items = tuple[Value, ...]
+
+_CONTAINERS = ("builtins.list", "builtins.dict", "builtins.set", "collections.deque")
 
 
 def _tuple(context: Context, structure: Structure, items: Items) -> Value:
@@ -30,6 +39,7 @@ def _array(context: Context, structure: Structure, items: Items) -> Value:
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
+    "alias": lambda context, structure, _: context.containers[structure.static],
     "records": _array,
     "0-D": _array,
     "str": lambda _, __, items: Instance(items, STR),
@@ -39,6 +49,12 @@ ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
 
 
 def _made(context: Context, structure: Structure, items: Items) -> Value:
+    if structure.kind in ("container", "column"):
+        from kernelctl.frontend.containers import importing
+
+        if structure.kind == "column":
+            return importing.column(_made, context, structure, items)
+        return importing.container(context, structure, items)
     if structure.host or structure.kind not in ARGUMENTS:
         from kernelctl.frontend.lowering import user_values
 
@@ -50,12 +66,50 @@ def argument(context: Context, structure: Structure, leaves: Mapping[str, Value]
     return structure.build(leaves, partial(_made, context))
 
 
-def exported(context: Context, value: Value) -> Value:
+def global_container(context: Context, symbol: Contents) -> Value:
+    from kernelctl.frontend.containers import importing
+
+    leaves = {path: from_symbol(context, x, "container") for path, x in symbol.leaves.items()}
+    return importing.global_container(context, argument(context, symbol.resolved(), leaves))
+
+
+def exported_results(context: Context, returns: Mapping[Span, ast.AST]) -> None:
+    """Export what each `return` gives. Some results become a "graph"; see runtime/containers.py."""
+    edges = [(edge, returns.get(span)) for edge, span in context.frame.returns]
+    is_graph = bool(context.write_backs)
+    if context.heap:
+        from kernelctl.frontend.containers.exporting import may_repeat
+
+        values: list[Any] = [edge.variables[VALUE] for edge, _ in edges]
+        join_of(values)  # which unifies the types of their containers
+        is_graph |= any(map(may_repeat, values))
+    context.reachable, results = True, []
+    for edge, node in edges:
+        context.node = node or context.frame.function.tree
+        with context.into(edge.draft):
+            result = exported(context, edge.variables[VALUE], is_graph)  # type: ignore[arg-type]
+            results.append((result, *filter(None, [x() for x in context.write_backs.values()])))
+    is_graph |= any(_has_stored_arrays(result) for result, *_ in results)
+    for (edge, _), items in zip(edges, results, strict=True):
+        edge.variables[VALUE] = Instance(items, Exported("graph")) if is_graph else items[0]
+
+
+def _has_stored_arrays(value: Value) -> bool:
+    cls = getattr(value, "cls", None)
+    is_table = isinstance(cls, Exported) and cls.kind == "column" and cls.static[0] == "arrays"
+    return is_table or any(map(_has_stored_arrays, getattr(value, "items", ())))
+
+
+def exported(context: Context, value: Value, with_identity: bool = False) -> Value:
     """A result in which every instance says how the host builds it, if its class can tell."""
     if is_union(value):
-        return for_each(context, value, partial(exported, context))
+        return for_each(context, value, partial(exported, context, with_identity=with_identity))
+    if isinstance(value, Instance) and value.cls.builtin in _CONTAINERS:
+        from kernelctl.frontend.containers import exporting
+
+        return exporting.exported(context, value, with_identity)
     if isinstance(value, Instance):
         value = value.cls.exported(context, value) or value
     if isinstance(value, Tuple | Instance):
-        return value.holding([exported(context, item) for item in value.items])
+        return value.holding([exported(context, item, with_identity) for item in value.items])
     return value

@@ -14,7 +14,14 @@ from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
 from kernelctl.frontend.source.guards import Hidden
-from kernelctl.frontend.source.symbols import FileConstant, Library, Namespace, Record, is_users
+from kernelctl.frontend.source.symbols import (
+    Contents,
+    FileConstant,
+    Library,
+    Namespace,
+    Record,
+    is_users,
+)
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
     UNSET,
@@ -150,6 +157,8 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         return context.frame.constants[symbol.name]  # type: ignore[return-value]
     if isinstance(symbol, Library) and symbol.name in CONSTANTS:
         return literal(CONSTANTS[symbol.name])
+    if isinstance(symbol, Contents):
+        return context.global_container(symbol)
     if isinstance(symbol, Hidden):
         return _read_hidden(context, symbol, name)
     if isinstance(symbol, Namespace) and symbol.hint:

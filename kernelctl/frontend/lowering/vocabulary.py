@@ -6,6 +6,7 @@ The front end's own tables are asked first, so the library is loaded only if a k
 from kernelctl.errors import suggest
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.arrays.functions import ArrayFunction
+from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import FUNCTIONS
 from kernelctl.frontend.lowering.library import lowering_of
@@ -18,6 +19,7 @@ from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 
 _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
 _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
+_BUILT_IN |= containers.FUNCTIONS.keys()
 
 _ORDER = "order the data outside the kernel; np.min, np.max, np.argmin and np.argmax work"
 _SELECT = "use np.where(mask, a, b) or np.count_nonzero; to collect indices, write a loop"
@@ -46,11 +48,13 @@ _BY_GROUP = {
     "add subtract multiply divide minimum maximum": "use its outer, or np.sum, np.max or np.cumsum",
     "fft": "call it outside the kernel; complex numbers are not supported",
     "flat": "use a.ravel()",
-    "item tolist": "index the array, as in a[0]",
+    "item": "index the array, as in a[0]",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
 HINTS = {
     **ARRAY_HINTS,
+    "frozenset": "use a set, or as a key, a sorted tuple",
+    "OrderedDict": "use a dict, which keeps its order too",
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
@@ -83,7 +87,7 @@ def method_names() -> list[str]:
 
 def has_members(name: str) -> bool:
     """Whether it is a module, or a ufunc with methods."""
-    if name in ("math", "numpy") or functions.is_binary_ufunc(name):
+    if name in ("math", "numpy") or name in containers.OWNERS or functions.is_binary_ufunc(name):
         return True
     return f"{name}." not in (METHOD, UFUNC_METHOD) and any(
         x.startswith(f"{name}.") for x in entries()

@@ -38,7 +38,11 @@ def _is_public(name: str) -> bool:
 class LibraryClass(Class):
     """Its instance is a reference to one record."""
 
-    source: type[Object]
+    source: Any  # a subclass of Object
+
+    @property
+    def builtin(self) -> str:  # type: ignore[override]
+        return getattr(self.source, "builtin", "")
 
     def describe(self, instance: Any) -> str:
         return _with_article(self.source.noun)
@@ -71,7 +75,7 @@ class LibraryClass(Class):
         storage.store(context, _reference(instance), name, value)
 
     def member_names(self) -> Iterable[str]:
-        return [x for x in dir(self.source) if x[0] != "_" and x not in vars(Object)]
+        return [x for x in dir(self.source) if x[0] != "_" and callable(getattr(self.source, x))]
 
 
 class _Column(Class):

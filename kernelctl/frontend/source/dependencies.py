@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Namespace, UserClass
+from kernelctl.frontend.source.symbols import Contents, Namespace, UserClass
 from kernelctl.language.source import Mapped
 
 
@@ -24,6 +24,8 @@ def dependencies_of(kernel: ParsedFunction, given: Mapping[str, Any]) -> dict[st
         elif isinstance(symbol, Namespace):
             pending += [(name, symbol.cls)] if symbol.cls else []
             pending += [(f"{name}.{member}", x) for member, x in symbol.members.items()]
+        elif isinstance(symbol, Contents):
+            pending += [(name, x) for x in (*symbol.leaves.values(), *symbol.hosts.values())]
         elif isinstance(symbol, Mapped):
             pending.append((name, symbol.function))
         elif isinstance(symbol, ParsedFunction) and symbol not in seen:

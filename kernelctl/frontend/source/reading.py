@@ -80,6 +80,7 @@ class Reader:
         self._paths: dict[Path, int] = {}
         self._symbols: dict[Guard, Any] = {}
         self._hidden: dict[str, Hidden] = {}
+        self.containers: dict[Guard, Any] = {}  # what watches each; see containers.py
 
     def read(self, owner: Any, fetch: Fetch, key: Any, path: Path) -> Read:
         """`owner` is a fixed object or an earlier guard. The value is guarded by its type alone."""

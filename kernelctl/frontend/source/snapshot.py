@@ -44,6 +44,7 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import Host, Hosts, Specialisation, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.columns import base_of
 from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.hosts import is_plain_class
@@ -305,6 +306,10 @@ class Copier:
             return self._reader.text(found)
         if isinstance(value, tuple) and (hasattr(value, "_fields") or not uses):
             return self._tuple(found)
+        if base_of(type(value)):
+            from kernelctl.frontend.source.containers import copy_container
+
+            return copy_container(self._reader, found, self.given)
         if _may_be_users(value) and (own := self._classes.copy(found, uses)):
             return own
         if _is_any_instance(value):

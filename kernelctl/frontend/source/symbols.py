@@ -15,12 +15,12 @@ from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import CompileError
-from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.signature import Host, ScalarType, Structure
 from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
 
 _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
-LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg")
+LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg", "heapq", "bisect", "collections")
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +165,21 @@ def is_users(symbol: Any) -> bool:
     if isinstance(symbol, Record):
         return symbol._class is not None
     return isinstance(symbol, Member | Applied | Intrinsic)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Contents:
+    """A list, a dict or a set, as a column whose one row it is; see containers.py."""
+
+    structure: Structure
+    leaves: dict[str, Any]  # the symbol of each array, by path,
+    hosts: dict[str, Any]  # and of each class or function
+
+    def resolved(self, part: Structure | None = None) -> Structure:
+        """The structure, in which the value of each host is its symbol."""
+        part = part or self.structure
+        host = part.host and Host(self.hosts[part.path], part.host.name)
+        return part._replace(items=tuple(map(self.resolved, part.items)), host=host)
 
 
 @dataclass(frozen=True, slots=True)

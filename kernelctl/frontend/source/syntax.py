@@ -9,6 +9,7 @@ from kernelctl.language.dialects import OBJECT_MODE_HINT
 
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
+    *("list", "dict", "set", "sorted"),
     *("filter", "iter", "map", "next", "slice", "type"),
     *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
     *("isinstance", "tuple"),
@@ -26,8 +27,6 @@ _FOREIGN: dict[str, tuple[str, str]] = {
     "ImportFrom": _IMPORT,
     "TryStar": ("'except*'", "a kernel raises no groups of exceptions, so use 'except'"),
     "ClassDef": ("a class", "use tuples and arrays"),
-    "Dict": ("a dict", "use a tuple or an array"),
-    "Set": ("a set", "use a tuple or an array"),
     "With": ("'with'", "remove it"),
     **dict.fromkeys(
         ["Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"], ("'async' code", "remove it")
@@ -35,7 +34,6 @@ _FOREIGN: dict[str, tuple[str, str]] = {
 }
 # These have a meaning in some places, so they are refused only where they are evaluated.
 _MISPLACED: dict[str, tuple[str, str]] = {
-    "List": ("a list", "use a tuple, or an array from np.zeros or np.empty"),
     "Starred": ("'*' here", "name each item"),
     **dict.fromkeys(
         ["Yield", "YieldFrom"], ("the value of a 'yield'", "write 'yield' as a statement")

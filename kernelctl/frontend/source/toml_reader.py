@@ -39,6 +39,7 @@ _SCOPE: dict[str, Any] = {
     "math": Library("math"),
     "np": Library("numpy"),
     "prange": PRANGE,
+    **{name: Library(name) for name in ("heapq", "bisect", "collections")},
 }
 
 

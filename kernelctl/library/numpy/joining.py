@@ -1,5 +1,6 @@
 """New arrays made of pieces: `np.concatenate`, the stacking functions and `np.roll`."""
 
+from kernelctl.library.containers.arrays import joined
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -47,6 +48,8 @@ def _joined(pieces: Value, axis: Value, least_rank: Value = 0, in_rows: Value = 
 
 @implements("numpy.concatenate", out=True)
 def concatenate(arrays: Value, /, axis: Value = 0) -> Value:
+    if isinstance(arrays, list):
+        return joined(arrays, axis)
     if axis is None:
         return _joined([flat(piece) if piece.ndim else piece for piece in _pieces(arrays)], 0, 1)
     return _joined(_pieces(arrays), axis)
@@ -54,13 +57,15 @@ def concatenate(arrays: Value, /, axis: Value = 0) -> Value:
 
 @implements("numpy.hstack")
 def hstack(tup: Value) -> Value:
+    if isinstance(tup, list):
+        return joined(tup, "across", 1)
     pieces = _pieces(tup)
     return _joined(pieces, 1 if pieces[0].ndim > 1 else 0, 1)
 
 
 @implements("numpy.vstack")
 def vstack(tup: Value) -> Value:
-    return _joined(_pieces(tup), 0, 2)
+    return joined(tup, 0, 2) if isinstance(tup, list) else _joined(_pieces(tup), 0, 2)
 
 
 def _layers(arrays: Value, axis: Value) -> Value:
@@ -71,6 +76,8 @@ def _layers(arrays: Value, axis: Value) -> Value:
 
 @implements("numpy.stack", out=True)
 def stack(arrays: Value, axis: Value = 0) -> Value:
+    if isinstance(arrays, list):
+        return joined(arrays, axis, is_new=True)
     return _joined(_layers(arrays, axis), axis)
 
 

@@ -11,6 +11,8 @@ from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
 from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.columns import arrays_behind
+from kernelctl.lazy import lazy_property
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD
 from kernelctl.targets.cpu.process import native_runtime
@@ -55,6 +57,7 @@ def result_offsets(info: KernelInfo) -> list[int]:
 def box_results(info: KernelInfo, arguments: Sequence[Any], address: int) -> Any:
     """The kernel's return value, from the block at `address`. It takes over the arrays' memory."""
     blocks: dict[int, _Block] = {}
+    given = _Arguments(arguments)
 
     def box(type: ValueType, place: int) -> Any:
         if isinstance(type, ScalarType):
@@ -64,7 +67,7 @@ def box_results(info: KernelInfo, arguments: Sequence[Any], address: int) -> Any
         data, owner, *layout = (ctypes.c_int64 * (2 + 2 * rank)).from_address(place)[:]
         memory = _Memory(type, data, tuple(layout[:rank]), tuple(layout[rank:]))
         if not owner:
-            return memory.within(arguments)
+            return memory.within(given)
         return memory.view(_held(blocks, owner))
 
     places = zip(info.results, result_offsets(info), strict=False)
@@ -77,13 +80,13 @@ def arrays_in(table: np.ndarray, dtype: Any, arguments: Sequence[Any]) -> list[n
     type, rank = ArrayType(BY_NUMPY_NAME[np.dtype(dtype).name], ()), (table.shape[1] - 3) // 2
     blocks: dict[int, _Block] = {}
     arrays: dict[tuple[int, ...], np.ndarray] = {}  # one array that is listed twice stays one
-    rows = list(map(tuple, table.tolist()))
+    rows, given = list(map(tuple, table.tolist())), _Arguments(arguments)
     for row in rows:
         base, owner, *layout, offset = row
         block = owner and _held(blocks, owner)
         if row not in arrays:
             memory = _Memory(type, base + offset, tuple(layout[:rank]), tuple(layout[rank:]))
-            arrays[row] = memory.view(block) if block else memory.within(arguments)
+            arrays[row] = memory.view(block) if block else memory.within(given)
     return [arrays[row] for row in rows]
 
 
@@ -109,6 +112,30 @@ class _Block:
             self._free(self._address)
 
 
+class _Arguments:
+    """A call's arrays, with those in its containers, which may be many."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self._values = values
+
+    @lazy_property
+    def by_address(self) -> dict[int, list[np.ndarray]]:
+        found: dict[int, list[np.ndarray]] = {}
+        for value in (x for x in self._values if isinstance(x, np.ndarray)):
+            for array in value, *arrays_behind(value):
+                found.setdefault(array.ctypes.data, []).append(array)
+        return found
+
+    @lazy_property
+    def _extents(self) -> tuple[list[np.ndarray], np.ndarray]:
+        arrays = [x for group in self.by_address.values() for x in group]
+        return arrays, np.array([*map(np.lib.array_utils.byte_bounds, arrays)]).reshape(-1, 2)
+
+    def around(self, address: int) -> list[np.ndarray]:
+        arrays, ends = self._extents
+        return [arrays[k] for k in np.flatnonzero((ends[:, 0] <= address) & (address < ends[:, 1]))]
+
+
 class _Memory:
     """An array result, in the form that NumPy makes a view from. It becomes that view's base."""
 
@@ -129,15 +156,14 @@ class _Memory:
         }
         return np.asarray(self)
 
-    def within(self, arguments: Sequence[Any]) -> np.ndarray:
+    def within(self, arguments: _Arguments) -> np.ndarray:
         """The argument that this is, or a view of the one that it lies in."""
-        arrays = [x for x in arguments if isinstance(x, np.ndarray) and x.dtype == self._dtype]
-        for array in arrays:
-            if array.ctypes.data == self._data and self._has_layout_of(array):
+        for array in arguments.by_address.get(self._data, ()):
+            if array.dtype == self._dtype and self._has_layout_of(array):
                 return array
         if 0 in self._shape:
             return np.empty(self._shape, self._dtype)
-        holders = [array for array in arrays if self._starts_in(array)]
+        holders = [x for x in arguments.around(self._data) if x.dtype == self._dtype]
         if holders:
             return self.view(holders, all(array.flags.writeable for array in holders))
         return self.view(None).copy()  # a constant, which lives only as long as the code
@@ -147,7 +173,3 @@ class _Memory:
             return False
         axes = zip(self._shape, self._strides, array.strides, strict=True)
         return array.size == 0 or all(extent == 1 or ours == its for extent, ours, its in axes)
-
-    def _starts_in(self, array: np.ndarray) -> bool:
-        low, high = np.lib.array_utils.byte_bounds(array)
-        return bool(low <= self._data < high)

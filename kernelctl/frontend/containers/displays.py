@@ -1,0 +1,131 @@
+"""Lists, dicts and sets that are written out.
+
+A list that is only read is lowered as a tuple, which needs no heap and so works on a GPU:
+
+    steps = [(0, 1), (1, 0)]              steps = ((0, 1), (1, 0))
+    for dx, dy in steps: ...       ->     for dx, dy in steps: ...
+"""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kernelctl.frontend.containers.functions import in_library
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.joining import join_of
+from kernelctl.frontend.inference.unions import is_union
+from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.lowering.variables import outer_symbol
+from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value
+
+_MOST_AS_TUPLE = 32  # items, since a run-time index into a tuple tests for each
+_READERS = ("builtins.len", "builtins.enumerate", "builtins.zip", "numpy.array", "numpy.asarray")
+
+
+@dataclass(frozen=True)
+class _Single(Class):
+    """The `[x]` of `[x] * n`, which need not be made."""
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return self._repeat if name in ("__mul__", "__rmul__") else None
+
+    def _repeat(self, context: Context, instance: Instance, times: Value) -> Value:
+        return in_library(context, "lists.filled", *instance.items, times)
+
+
+def _is_only_read(context: Context, use: ast.AST) -> bool:
+    """Whether a tuple would mean the same as a list there."""
+    match context.frame.function.parents.get(use):
+        case ast.Subscript(value, index, ast.Load()):
+            return value is use and _is_one_index(context, index)
+        case ast.For(iter=source) | ast.comprehension(iter=source):
+            return source is use
+        case ast.Compare(_, [ast.In() | ast.NotIn()], [searched]):
+            return searched is use
+        case ast.Assign([ast.Tuple(names)]):
+            return not any(isinstance(x, ast.Starred) for x in names)
+        case ast.Call(function):
+            called = outer_symbol(context, function)
+            return isinstance(called, Library) and called.name in _READERS
+    return False
+
+
+def _is_one_index(context: Context, index: ast.expr) -> bool:
+    held = context.variables.get(getattr(index, "id", ""))
+    return not isinstance(index, ast.Slice) and not isinstance(held, Instance)
+
+
+def _stays_constant(context: Context, node: ast.AST) -> bool:
+    """Whether it is only read, itself or through a name that nothing else assigns."""
+    function = context.frame.function
+    match function.parents.get(node):
+        case ast.Assign([ast.Name(name) as target]) if name not in function.parameter_names:
+            uses = [x for x in ast.walk(function.tree) if getattr(x, "id", None) == name]
+            return all(x is target or _is_read_as_name(context, x) for x in uses)
+    return _is_only_read(context, node)
+
+
+def _is_read_as_name(context: Context, use: Any) -> bool:
+    return type(use.ctx) is ast.Load and _is_only_read(context, use)
+
+
+def _is_plain(item: Value) -> bool:
+    return all(map(_is_plain, item.items)) if isinstance(item, Tuple) else isinstance(item, Scalar)
+
+
+def _items(context: Context, nodes: list[ast.expr]) -> Tuple:
+    return Tuple(tuple([context.fixed(context.stored(x)) for x in nodes]))
+
+
+def _fill(context: Context, made: Value, nodes: list[ast.expr], add: str, add_all: str) -> Value:
+    for x in nodes:
+        if isinstance(x, ast.Starred):
+            call_method(context, made, add_all, context.evaluate(x.value))
+        else:
+            call_method(context, made, add, context.stored(x))
+    return made
+
+
+def _list(context: Context, node: ast.List) -> Value:
+    if any(isinstance(x, ast.Starred) for x in node.elts):
+        return _fill(context, in_library(context, "lists.make_list"), node.elts, "append", "extend")
+    items, parent = _items(context, node.elts), context.frame.function.parents.get(node)
+    if len(items.items) == 1 and isinstance(parent, ast.BinOp) and type(parent.op) is ast.Mult:
+        return Instance(items.items, _Single())
+    if 0 < len(items.items) <= _MOST_AS_TUPLE and _is_plain(items):
+        shell = getattr(join_of(items.items).form, "shell", None)
+        if not is_union(shell) and _stays_constant(context, node):
+            return items
+    return in_library(context, "lists.display", items)
+
+
+def _set(context: Context, node: ast.Set) -> Value:
+    parent = context.frame.function.parents.get(node)
+    is_plain = not any(isinstance(x, ast.Starred) for x in node.elts)
+    if is_plain and isinstance(parent, ast.Compare) and _is_only_read(context, node):
+        return _items(context, node.elts)
+    return _fill(context, in_library(context, "sets.make_set"), node.elts, "add", "update")
+
+
+def _dict(context: Context, node: ast.Dict) -> Value:
+    pairs: list[Value] = []
+    made = in_library(context, "dicts.make_dict")
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is not None:
+            pairs.append(_items(context, [key, value]))
+            continue
+        _add_pairs(context, made, pairs)
+        call_method(context, made, "update", context.evaluate(value))
+    _add_pairs(context, made, pairs)
+    return made
+
+
+def _add_pairs(context: Context, made: Value, pairs: list[Value]) -> None:
+    if pairs:
+        call_method(context, made, "update", Tuple(tuple(pairs)))
+    pairs.clear()
+
+
+RULES: dict[type, Callable[..., Value]] = {ast.List: _list, ast.Set: _set, ast.Dict: _dict}

@@ -1,0 +1,53 @@
+"""The functions that make containers or work on them, by name. The library loads on first use."""
+
+from importlib import import_module
+
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.library import expand, lowering_of
+from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.lowering.signatures import require_arguments
+from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.values import Static, Value
+
+_HEAPQ = "heappush heappop heapify heapreplace heappushpop nsmallest nlargest"
+_BISECT = "bisect_left bisect_right insort_left insort_right"
+
+# Each gives a module of library/containers/, and a function in it.
+FUNCTIONS = {
+    "builtins.list": "lists.make_list",
+    "builtins.sorted": "lists.make_sorted",
+    "builtins.dict": "dicts.make_dict",
+    "builtins.dict.fromkeys": "dicts.from_keys",
+    "builtins.set": "sets.make_set",
+    "collections.deque": "deques.make_deque",
+    "collections.defaultdict": "dicts.make_defaultdict",
+    "collections.Counter": "dicts.make_counter",
+    **{f"heapq.{name}": f"heaps.{name}" for name in _HEAPQ.split()},
+    **{f"bisect.{name}": f"heaps.{name}" for name in _BISECT.split()},
+    "bisect.bisect": "heaps.bisect_right",
+    "bisect.insort": "heaps.insort_right",
+}
+OWNERS = frozenset(name.rpartition(".")[0] for name in FUNCTIONS) - {"builtins"}
+_WITH_NAMED_ITEMS = ("builtins.dict", "collections.Counter")
+
+
+def _function(path: str) -> object:
+    module, _, name = path.partition(".")
+    return getattr(import_module(f"kernelctl.library.containers.{module}"), name)
+
+
+def in_library(context: Context, path: str, *values: Value) -> Value:
+    return expand(context, _function(path), values)  # type: ignore[arg-type]
+
+
+def call(
+    context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
+) -> Value:
+    named, lower = {}, lowering_of(_function(FUNCTIONS[member.name]))
+    if member.name in _WITH_NAMED_ITEMS:
+        named, keywords = keywords, {}
+    require_arguments(context, str(member), lower, values, keywords)
+    result = lower(context, *values, **keywords)
+    for name, value in named.items():
+        call_method(context, result, "__setitem__", Static(name), value)
+    return result

@@ -1,0 +1,310 @@
+"""Containers in the reference: Python's own, but for sets, which keep the order of insertion.
+
+An argument's containers are copied, since they may hold sets or stand-ins for the program's
+objects. `Copies` carries the changes back.
+"""
+
+import bisect
+import heapq
+import operator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelctl.frontend.containers.functions import FUNCTIONS as NAMES
+from kernelctl.ir.signature import Structure
+from kernelctl.language.columns import SAMPLE, Column
+from kernelctl.language.kinds import Items
+from kernelctl.language.rows import FACTORIES, TYPED, Decoder, Sort, refill
+from kernelctl.reference import arithmetic
+from kernelctl.reference.conversions import Limit, convert
+
+_NAN_KEY = "NaN cannot be a key, since it equals nothing"
+_VIEWS: Any = KeysView, type({}.values()), type({}.items())
+CLASSES: Any = list, dict, set, deque
+
+
+def _without_nan(value: Any, message: str) -> Any:
+    if isinstance(value, tuple):
+        for item in value:
+            _without_nan(item, message)
+    elif hasattr(value, "is_integer") and value != value:
+        raise Limit("ValueError", message)
+    return value
+
+
+def _apply(change: Callable[..., None], own: Iterable[Any], *others: Any) -> "OrderedSet":
+    change(result := OrderedSet(own), *others)
+    return result
+
+
+def _in_place(change: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, other: change(self, other) or self
+
+
+class OrderedSet(set[Any]):
+    """The base answers searches and comparisons, and a dict keeps the order."""
+
+    def __init__(self, items: Iterable[Any] = ()) -> None:
+        self._order: dict[Any, None] = {}
+        self.update(items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._order)
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
+
+    def add(self, item: Any) -> None:
+        super().add(_without_nan(item, _NAN_KEY))
+        self._order[item] = None
+
+    def discard(self, item: Any) -> None:
+        super().discard(item)
+        self._order.pop(item, None)
+
+    def remove(self, item: Any) -> None:
+        super().remove(item)
+        del self._order[item]
+
+    def pop(self) -> Any:
+        item = self._order.popitem()[0] if self else super().pop()
+        super().discard(item)
+        return item
+
+    def clear(self) -> None:
+        super().clear()
+        self._order.clear()
+
+    def update(self, *others: Iterable[Any]) -> None:
+        for other in others:
+            for item in other:
+                self.add(item)
+
+    def intersection_update(self, *others: Iterable[Any]) -> None:
+        for kept in map(set, others):
+            self.difference_update([item for item in self if item not in kept])
+
+    def difference_update(self, *others: Iterable[Any]) -> None:
+        for other in others:
+            for item in list(other):
+                self.discard(item)
+
+    def symmetric_difference_update(self, other: Iterable[Any]) -> None:
+        for item in OrderedSet(other):
+            (self.discard if item in self else self.add)(item)
+
+    def union(self: Any, *others: Any) -> Any:
+        return _apply(OrderedSet.update, self, *others)
+
+    def intersection(self: Any, *others: Any) -> Any:
+        return _apply(OrderedSet.intersection_update, self, *others)
+
+    def difference(self: Any, *others: Any) -> Any:
+        return _apply(OrderedSet.difference_update, self, *others)
+
+    def symmetric_difference(self: Any, other: Any) -> Any:
+        return _apply(OrderedSet.symmetric_difference_update, self, other)
+
+    copy = __or__ = union
+    __and__, __sub__, __xor__ = intersection, difference, symmetric_difference
+    __ior__, __iand__ = _in_place(update), _in_place(intersection_update)
+    __isub__, __ixor__ = _in_place(difference_update), _in_place(symmetric_difference_update)
+
+
+class _Keys(KeysView[Any]):
+    __or__, __and__ = OrderedSet.union, OrderedSet.intersection
+    __sub__, __xor__ = OrderedSet.difference, OrderedSet.symmetric_difference
+
+    def __reversed__(self: Any) -> Iterator[Any]:
+        return reversed(self._mapping)
+
+
+def cast_like(value: Any, sample: Any) -> Any:
+    if type(sample) is tuple:
+        return tuple(map(cast_like, value, sample))
+    return convert(value, type(sample)) if isinstance(sample, int | float | np.number) else value
+
+
+_IN_PLACE = {
+    operator.add: operator.iadd,
+    operator.sub: operator.isub,
+    arithmetic.multiply: operator.imul,
+    operator.or_: operator.ior,
+    operator.and_: operator.iand,
+    operator.xor: operator.ixor,
+}
+
+
+def in_place(apply: Any, target: Any, value: Any) -> Any:
+    """`target op= value`, for any target."""
+    if isinstance(target, CLASSES) and apply in _IN_PLACE:
+        return _IN_PLACE[apply](target, value)
+    return arithmetic.in_place(apply, target, value)
+
+
+def store(container: Any, key: Any, value: Any) -> None:
+    container[_without_nan(key, _NAN_KEY) if isinstance(container, dict) else key] = value
+
+
+def _sorting(sort: Callable[..., Any], *values: Any, key: Any = None, reverse: Any = False) -> Any:
+    def rank(item: Any) -> Any:
+        return _without_nan(key(item) if key else item, "cannot sort by NaN, which has no order")
+
+    return sort(*values, key=rank, reverse=bool(reverse))
+
+
+def _first(reverse: bool, n: int, iterable: Iterable[Any], key: Any = None) -> list[Any]:
+    return _sorting(sorted, iterable, key=key, reverse=reverse)[: max(n, 0)]
+
+
+def _call(method: Any, /, *values: Any, **options: Any) -> Any:
+    return method(*values, **options)
+
+
+def attribute_of(container: Any, name: str) -> Any:
+    """One of its public members, or None."""
+    if name.startswith("_") or not isinstance(container, (*CLASSES, *_VIEWS)):
+        return None
+    if name == "keys" and isinstance(container, dict):
+        return partial(_Keys, container)
+    if name == "sort" and isinstance(container, list):
+        return partial(_sorting, container.sort)
+    if name == "setdefault" and isinstance(container, dict):
+        return lambda key, default=None: container.setdefault(_without_nan(key, _NAN_KEY), default)
+    member = getattr(container, name, None)
+    return partial(_call, member) if callable(member) else None
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{x: getattr(heapq, x[6:]) for x in NAMES if x.startswith("heapq.")},
+    **{x: getattr(bisect, x[7:]) for x in NAMES if x.startswith("bisect.")},
+    **{f"{x.__module__}.{x.__name__}": x for x in (list, dict, deque, defaultdict, Counter)},
+    "builtins.dict.fromkeys": dict.fromkeys,
+    "builtins.set": OrderedSet,
+    "builtins.sorted": partial(_sorting, sorted),
+    "heapq.nsmallest": partial(_first, False),
+    "heapq.nlargest": partial(_first, True),
+}
+
+
+class Copies(Decoder):
+    """Builds the reference's arguments. `objects` has the caller's own, by path."""
+
+    def __init__(self, make: Callable[[Structure, Items], Any], objects: Mapping[str, Any]) -> None:
+        super().__init__(lambda structure: partial(make, structure))
+        self._objects = objects
+        self._copies: dict[int, Any] = {}  # by the original's id
+        self._originals: dict[int, tuple[Any, Any]] = {}  # by the copy's id, with the copy
+        self._done: dict[int, tuple[Any, Any]] = {}
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        original = self._objects.get(structure.path)
+        if structure.kind == "alias":
+            return self._copies[id(original)]
+        if structure.kind == "container":
+            sort, (size, rows) = Sort(*structure.static), items
+            rows = [row for _, row in zip(range(size + sort.is_typed), rows, strict=False)]
+            return self._paired(original, self.new(sort, rows))
+        made = super().build(structure, items)
+        if type(original) is Column and structure.static[0] in ("containers", "records"):
+            return list(map(self._paired, original.values, made))
+        return made
+
+    def _paired(self, original: Any, copy: Any) -> Any:
+        copy = self._copies.setdefault(id(original), copy)
+        self._originals[id(copy)] = original, copy
+        return copy
+
+    def new(self, sort: Sort, rows: Any) -> Any:
+        if sort.name in ("set", "frozenset"):
+            return OrderedSet(rows)
+        if sort.is_typed:
+            sample, *rows = rows
+            return (TypedList if sort.name == "list" else TypedDict)(sample, rows)
+        made = super().new(sort, rows)
+        if sort.detail == "set":
+            made.default_factory = OrderedSet
+        return made
+
+    def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
+        return self._objects[structure.path].values
+
+    def finish(self, result: Any, for_host: Callable[[Any, Callable[[Any], Any]], Any]) -> Any:
+        """Update the caller's containers, and give the result as the host's own objects."""
+
+        def restored(value: Any) -> Any:
+            if not isinstance(value, (*CLASSES, tuple)) and not hasattr(type(value), "is_stand_in"):
+                return value
+            if id(value) not in self._done:
+                self._done[id(value)] = self._restored(value, restored, for_host), value
+            return self._done[id(value)][0]
+
+        for _, copy in list(self._originals.values()):
+            restored(copy)
+        return restored(result)
+
+    def _restored(self, value: Any, restored: Callable[[Any], Any], for_host: Any) -> Any:
+        original = self._originals.get(id(value), (None,))[0]
+        if not isinstance(value, CLASSES):
+            if original is not None:
+                return original
+            is_plain = type(value) is tuple
+            return tuple(map(restored, value)) if is_plain else for_host(value, restored)
+        is_mapping = isinstance(value, dict)
+        rows = (
+            [tuple(map(restored, x)) for x in value.items()] if is_mapping else map(restored, value)
+        )
+        if original is not None:
+            refill(original, rows, is_mapping)
+            return original
+        if hasattr(value, SAMPLE) and (make := TYPED.get("dict" if is_mapping else "list")):
+            return make(list(rows), getattr(value, SAMPLE))
+        if isinstance(value, defaultdict):
+            default = value.default_factory()  # type: ignore[misc]
+            return defaultdict(next(x for x in FACTORIES.values() if isinstance(default, x)), rows)
+        if isinstance(value, deque):
+            return deque(rows, value.maxlen)
+        plain: Any = next(x for x in CLASSES if isinstance(value, x))
+        return Counter(dict(rows)) if isinstance(value, Counter) else plain(rows)
+
+
+class TypedList(list[Any]):
+    def __init__(self, sample: Any, items: Iterable[Any] = ()) -> None:
+        setattr(self, SAMPLE, sample)
+        self.extend(items)
+
+    def _cast(self, item: Any) -> Any:
+        return cast_like(item, getattr(self, SAMPLE))
+
+    def append(self, item: Any) -> None:
+        super().append(self._cast(item))
+
+    def extend(self, items: Iterable[Any]) -> None:
+        super().extend([*map(self._cast, items)])
+
+    def insert(self, index: Any, item: Any) -> None:
+        super().insert(index, self._cast(item))
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        is_slice = isinstance(index, slice)
+        super().__setitem__(index, [*map(self._cast, item)] if is_slice else self._cast(item))
+
+
+class TypedDict(dict[Any, Any]):
+    def __init__(self, sample: Any, pairs: Iterable[Any] = ()) -> None:
+        setattr(self, SAMPLE, sample)
+        self.update(pairs)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(*cast_like((key, value), getattr(self, SAMPLE)))
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        return super().setdefault(*cast_like((key, default), getattr(self, SAMPLE)))
+
+    def update(self, other: Any = ()) -> None:  # type: ignore[override]
+        for key, value in dict(other).items():
+            self[key] = value
