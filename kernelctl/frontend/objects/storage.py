@@ -76,15 +76,17 @@ def _kept(field: Field) -> list[tuple[int, Type]]:
 
 
 def _layout(type: ObjectType) -> _Layout:
-    """Cells come first, and then the widest numbers, so that each leaf is aligned."""
+    """Cells come first, and then the widest numbers. Only rows with cells are padded.
+
+    So an integer that may be Python's or NumPy's takes 9 bytes, and not 16.
+    """
     leaves = [(name, *leaf) for name, field in type.root.fields.items() for leaf in _kept(field)]
     offsets, size = {}, 0
     for name, leaf, element in sorted(leaves, key=lambda x: (x[2] != POINTER, -x[2].size)):
         offsets[name, leaf] = size
         size += objects.CELL_BYTES if element == POINTER else element.size
-    alignment = max((element.size for *_, element in leaves), default=1)
     cells = sum(element == POINTER for *_, element in leaves)
-    return _Layout(offsets, cells, -(-size // alignment) * alignment)
+    return _Layout(offsets, cells, size + -size % POINTER.size if cells else size)
 
 
 def _shown(name: str) -> str:
@@ -141,8 +143,10 @@ def places(context: Context, owner: Reference, name: str) -> Iterator[tuple[int,
             gap.append(Let(base, objects.field(owner.pointer, offset, number), span))
 
         type.heap.pending.append(fill)
-        step = _layout(type).stride // element.size if name == ITEM else 1
-        yield leaf, Array(base, element, (_ANY_LENGTH,), (integer(step),), ZERO)
+        stride = _layout(type).stride if name == ITEM else element.size
+        is_bytewise = stride % element.size != 0
+        step = integer(stride if is_bytewise else stride // element.size)
+        yield leaf, Array(base, element, (_ANY_LENGTH,), (step,), ZERO, is_bytewise)
 
 
 def form_in(owner: Reference, name: str) -> Form | None:
