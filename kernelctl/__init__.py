@@ -35,6 +35,17 @@ if TYPE_CHECKING:
         u32,
         u64,
     )
+    from kernelctl.language.atomics import (
+        atomic_add,
+        atomic_and,
+        atomic_cas,
+        atomic_exchange,
+        atomic_max,
+        atomic_min,
+        atomic_or,
+        atomic_sub,
+        atomic_xor,
+    )
     from kernelctl.runtime.compiled import CompiledKernel
     from kernelctl.runtime.kernel import Kernel, kernel
     from kernelctl.runtime.loading import load
@@ -59,6 +70,15 @@ __all__ = [
     "KernelPerformance",
     "KernelWarning",
     "TargetUnavailable",
+    "atomic_add",
+    "atomic_and",
+    "atomic_cas",
+    "atomic_exchange",
+    "atomic_max",
+    "atomic_min",
+    "atomic_or",
+    "atomic_sub",
+    "atomic_xor",
     "b8",
     "dims",
     "f16",
@@ -92,6 +112,7 @@ _HOMES = {
     "ir.definition": "KernelDefinition",
     "ir.records": "DebugInformation KernelId KernelMetadata KernelPerformance",
     "language": "Const b8 dims f16 f32 f64 i8 i16 i32 i64 prange u8 u16 u32 u64",
+    "language.atomics": " ".join(x for x in __all__ if x.startswith("atomic_")),
     "runtime.compiled": "CompiledKernel",
     "runtime.kernel": "Kernel kernel",
     "runtime.loading": "load",

@@ -3,6 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from inspect import signature
 from itertools import islice, pairwise
@@ -17,6 +18,7 @@ from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.matching import nested_codes
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
+    ATOMICS,
     Contents,
     FileConstant,
     Library,
@@ -228,10 +230,13 @@ class Inlining:
         return merge(result, kind) if isinstance(result, float | np.floating) else result
 
     def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
+        if isinstance(symbol, Library) and symbol.name in ATOMICS:
+            return partial(self.memory.atomic, symbol.load())
         if isinstance(symbol, Library):
             return function_named(symbol.name)
         if isinstance(symbol, Mapped | mapped.Method):
             decided = self.run.merges.get((self.path, position(node), "call"), {})
+            decided = decided or self.run.merges[(), position(symbol.function.tree), "call"]
             return mapped.runnable(symbol, lambda x: self._runnable(x, node), decided, self.memory)
         if isinstance(symbol, ParsedFunction):
             run, place = self.run, position(node)

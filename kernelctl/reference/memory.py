@@ -98,6 +98,11 @@ class Memory:
             return self.update(array, index, name, kind, apply, old, value)
         store(containers.in_place(apply, self.touch(old, name, kind), value), array, index, name)
 
+    def atomic(self, function: Any, array: Any, index: Any, *values: Any, **named: Any) -> Any:
+        """A call of `atomic_add` or one of its kin."""
+        load(array, index, "the array")
+        return function(array, index, *values, **named)
+
     def touch(self, value: Any, name: str, kind: str = READ) -> Any:
         return value
 
@@ -225,6 +230,13 @@ class WatchedMemory(Memory):
                 self._sums[element] = merge(new, np.float32), new
         store(new, array, index, name)
 
+    def atomic(self, function: Any, array: Any, index: Any, *values: Any, **named: Any) -> Any:
+        old = super().atomic(function, array, index, *values, **named)
+        if self._races.loops and self._find_races:
+            kind = _ATOMIC_KINDS[function.__name__.removeprefix("atomic_")]
+            self._record(array, index, "an array", kind, old)
+        return old
+
     def elements(self, iterable: Any, name: str = "an array") -> Iterable[Any]:
         if not isinstance(iterable, np.ndarray):
             return iterable
@@ -235,3 +247,9 @@ class WatchedMemory(Memory):
 
 
 _SUMS = (add, sub)
+_ATOMIC_KINDS = {
+    **dict.fromkeys(["add", "sub"], "adds to"),
+    **dict.fromkeys(["exchange", "cas"], "exchanges"),
+    **{x: f"applies {x} to" for x in ("min", "max")},
+    **{x: f"applies {sign} to" for x, sign in (("and", "&"), ("or", "|"), ("xor", "^"))},
+}

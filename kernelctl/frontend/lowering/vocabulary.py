@@ -12,7 +12,7 @@ from kernelctl.frontend.lowering.builtins import FUNCTIONS
 from kernelctl.frontend.lowering.library import lowering_of
 from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
-from kernelctl.frontend.source.symbols import LIBRARY_TYPES, Library
+from kernelctl.frontend.source.symbols import ATOMICS, LIBRARY_TYPES, Library
 from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import Static
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
@@ -67,6 +67,10 @@ def array_function(name: str) -> ArrayFunction | None:
     """The function of that name, unless it is a ufunc or takes no lazy array."""
     if name in _BUILT_IN:
         return functions.FUNCTIONS.get(name)
+    if name in ATOMICS:
+        from kernelctl.frontend.lowering import atomics
+
+        return ArrayFunction(atomics.lowering_of(str(Library(name))))
     if entry := entries().get(name):
         return ArrayFunction(lowering_of(entry.function), entry.out)
     ufunc, _, attribute = name.rpartition(".")

@@ -38,11 +38,15 @@ class Library:
     def load(self) -> Any:
         """The real object."""
         module, _, member = self.name.partition(".")
-        loaded = import_module("kernelctl.language" if module == "kernelctl" else module)
+        loaded = import_module(module)
         return getattr(loaded, member) if member else loaded
 
 
 PRANGE = Library("kernelctl.prange")
+ATOMICS = frozenset(
+    f"kernelctl.atomic_{name}"
+    for name in ("add", "sub", "min", "max", "and", "or", "xor", "exchange", "cas")
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -208,6 +212,8 @@ def library_of(value: Any) -> Library | None:
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str):
         return None
+    if getattr(value, "__module__", None) == "kernelctl.language.atomics":
+        return Library(f"kernelctl.{name}")
     if name == "prange" and value.__module__.partition(".")[0] in ("kernelctl", "numba"):
         return PRANGE
     for module in LIBRARIES:

@@ -17,7 +17,7 @@ from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.snapshot import KernelCode, Snapshot
-from kernelctl.frontend.source.symbols import PRANGE, FileConstant, Library
+from kernelctl.frontend.source.symbols import ATOMICS, PRANGE, FileConstant, Library
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES, refuse_foreign_syntax
 from kernelctl.frontend.source.text import Text, refuse_stray_bytes
 from kernelctl.frontend.source.toml_places import Places, is_indented
@@ -39,6 +39,7 @@ _SCOPE: dict[str, Any] = {
     "math": Library("math"),
     "np": Library("numpy"),
     "prange": PRANGE,
+    **{str(Library(name)): Library(name) for name in ATOMICS},
     **{name: Library(name) for name in ("heapq", "bisect", "collections")},
 }
 
