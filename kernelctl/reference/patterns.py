@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernelctl.frontend.source.syntax import is_whole
+
 
 class Accumulation(NamedTuple):
     """`target = combiner(target, value)`, however it was spelt."""
@@ -19,6 +21,11 @@ def same_place(first: ast.expr, second: ast.expr) -> bool:
     return type(first) is type(second) and ast.unparse(first) == ast.unparse(second)
 
 
+def _reads(operand: ast.expr, target: ast.expr) -> bool:
+    is_all = isinstance(target, ast.Subscript) and is_whole(target)
+    return same_place(operand, target) or (is_all and same_place(operand, target.value))  # type: ignore[attr-defined]
+
+
 def accumulation(statement: ast.AST) -> Accumulation | None:
     match statement:
         case ast.AugAssign(target, operator, value):
@@ -27,9 +34,9 @@ def accumulation(statement: ast.AST) -> Accumulation | None:
             [ast.Name() | ast.Subscript() as target],
             ast.BinOp(left, combiner, right) | ast.Call(combiner, [left, right], []),
         ):
-            if same_place(left, target):
+            if _reads(left, target):
                 return Accumulation(target, combiner, right)
-            if same_place(right, target) and not isinstance(combiner, ast.Sub):
+            if _reads(right, target) and not isinstance(combiner, ast.Sub):
                 return Accumulation(target, combiner, left, reversed=True)
     return None
 

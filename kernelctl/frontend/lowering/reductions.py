@@ -22,6 +22,7 @@ from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import cast, checked, convert, joined, operate
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.source.syntax import is_whole
 from kernelctl.frontend.values import Scalar, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
@@ -155,6 +156,8 @@ def element_step(context: Context, statement: ast.Assign) -> ElementStep | None:
     for side in (0,) if operator == "subtract" else (0, 1):
         if isinstance(element := operands[side], ast.Subscript) and same_text(element, target):
             return ElementStep(operator, element, operands[1 - side], swapped=bool(side))
+        if context.parallel_counters and is_whole(target) and same_text(element, target.value):
+            return ElementStep(operator, target, operands[1 - side], swapped=bool(side))
     return None
 
 

@@ -43,7 +43,7 @@ from kernelctl.language.dimensions import Dimension
 
 CARRIED = Unreadable(
     "is carried from one iteration of a prange to the next",
-    "set it before reading it, reduce it (s += v, s = max(s, v), s = s or v), or use range",
+    "set it before reading it, reduce it (s += v, s = max(s, v), if v > s: s = v), or use range",
 )
 
 

@@ -49,6 +49,12 @@ def unsupported(node: ast.AST, span: Span) -> CompileError:
     return CompileError(f"{what} is not in the kernel language", span, hint)
 
 
+def is_whole(node: ast.Subscript) -> bool:
+    """Whether it selects every element, as `a[:]`, `a[:, :]` and `a[...]` do."""
+    items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    return all(ast.unparse(item) in (":", "...") for item in items)
+
+
 def refuse_foreign_syntax(function: ParsedFunction) -> None:
     """Check all of a function, so that even a branch that is never compiled holds no surprise."""
     for node in function.nodes:
