@@ -432,6 +432,9 @@ class Context(_Body, _Facts):
         raise self.error(f"expected a number, not {describe(value)}", hint, node)
 
     def run(self, statements: list[ast.stmt]) -> None:
+        function = self.frame.function
+        if statements is function.tree.body and function.cells:
+            self._rules[ast.arguments](self)
         for statement in statements:
             if not self.reachable:
                 return

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
@@ -184,6 +185,10 @@ class Class:
     def place(self, context: Any, instance: "Instance", key: "Value") -> "View | None":
         """The elements that a subscript names, if they are an array's."""
         return None
+
+    def stored(self, context: Any, instance: Any) -> Any:
+        """The instance as a container or a mutable object may keep it."""
+        return instance
 
     def member_names(self) -> Iterable[str]:
         """To suggest in place of a name that it lacks."""
@@ -450,6 +455,8 @@ def describe(value: Binding) -> str:
             return f"a {len(value.shape)}-D array of {value.element}"
         case Static(None):
             return "None"
+        case Static(EllipsisType()):
+            return "'...'"
         case Static(str()):
             return "a string"
         case Static(bytes()):

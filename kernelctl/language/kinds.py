@@ -110,6 +110,23 @@ class Tuples(Kind):
         return partial(tuple.__new__, cls)
 
 
+class Bounds(Kind):
+    """A range or a slice."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+
+    def claims(self, cls: type) -> bool:
+        return cls is self.cls
+
+    def take_apart(self, path: str, value: Any) -> Parts:
+        names = ("start", "stop", "step")
+        return Parts({name: getattr(value, name) for name in names}, routes=tuple(zip(names)))
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        return self.cls(*items)
+
+
 @lru_cache(maxsize=64)
 def _named_tuple(fields: tuple[str, ...]) -> type:
     """For a result whose own class this process lacks."""

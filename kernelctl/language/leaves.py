@@ -17,7 +17,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Parameter, Structure
 from kernelctl.language.columns import Columns, Containers
 from kernelctl.language.hosts import is_array_like
-from kernelctl.language.kinds import Items, Kind, Nothing, Route, Tuples
+from kernelctl.language.kinds import Bounds, Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
 from kernelctl.language.records import Records, ZeroAxes
 from kernelctl.language.strings import Bytes, Literal, Strings
@@ -32,6 +32,8 @@ KINDS: dict[str, Kind] = {
     "tuple": Tuples(),
     "records": Records(),
     "0-D": ZeroAxes(),
+    "range": Bounds(range),
+    "slice": Bounds(slice),
     "str": Strings(),
     "bytes": Bytes(),
     "literal": Literal(),

@@ -1,6 +1,7 @@
 """Python's functions of any iterable. Each is the loop that one would write by hand."""
 
-from kernelctl.library.primitives import Value, as_integer, np, require
+from kernelctl.library.intrinsics import unlikely
+from kernelctl.library.primitives import Value, as_integer, np, require, stored
 from kernelctl.library.registry import implements
 
 _UNEVEN = "zip's arguments differ in length"
@@ -52,6 +53,12 @@ def _down_from(sequence: Value, k: Value) -> Value:
         k -= 1
 
 
+def resumed(sequence: Value, position: Value) -> Value:
+    while position[0] < len(sequence):
+        position[0] += 1
+        yield sequence[int(position[0]) - 1]
+
+
 def between(array: Value, start: Value, stop: Value) -> Value:
     return array[start:stop]
 
@@ -89,15 +96,20 @@ def first_of(iterator: Value, /, *default: Value) -> Value:
     return default[0]
 
 
+def kept(x: Value) -> Value:
+    """A value that a loop can carry, which a lazy array is not."""
+    return stored(x) if isinstance(x, np.ndarray) else x
+
+
 def total(iterable: Value, result: Value) -> Value:
     for item in iterable:
-        result = result + item
+        result = kept(result + item)
     return result
 
 
 def product(iterable: Value, result: Value) -> Value:
     for item in iterable:
-        result = result * item
+        result = kept(result * item)
     return result
 
 
@@ -117,19 +129,43 @@ def contains(iterable: Value, wanted: Value) -> Value:
     return False
 
 
-def extreme(name: Value, iterable: Value, key: Value, *default: Value) -> Value:
-    """`min` or `max`: the first item that no later one beats."""
+def extreme(name: Value, iterable: Value, key: Value, worst: Value, *default: Value) -> Value:
+    """`min` or `max`: the first item that no later one beats.
+
+    `worst` is a number that beats no item's rank, or None. With one, the loop has a single test.
+    """
     is_empty = True
+    if worst is not None:
+        best_rank = worst
     for item in iterable:
         rank = item if key is None else key(item)
-        if is_empty:
+        if worst is None:
+            wins = is_empty or bool(rank < best_rank if name == "min" else rank > best_rank)
+        else:
+            wins = is_empty | bool(rank < best_rank if name == "min" else rank > best_rank)
+        if unlikely(wins):
             best, best_rank, is_empty = item, rank, False
-        elif rank < best_rank if name == "min" else rank > best_rank:
-            best, best_rank = item, rank
     if default:
         return default[0] if is_empty else best
     require(not is_empty, f"{name}() of no items has no value")
     return best
+
+
+def extreme_integer(name: Value, iterable: Value, best: Value, *default: Value) -> Value:
+    """The same as a reduction, since equal integers are alike."""
+    count = 0
+    for item in iterable:
+        best = min(best, item) if name == "min" else max(best, item)
+        count += 1
+    if default:
+        return best if count else default[0]
+    require(count != 0, f"{name}() of no items has no value")
+    return best
+
+
+def probed(iterable: Value, key: Value, probe: Value) -> Value:
+    for item in iterable:
+        probe[0] = item if key is None else key(item)
 
 
 @implements("numpy.fromiter")

@@ -16,12 +16,20 @@ Function = Callable[..., Any]
 # Which positional argument is a function.
 _CALLBACKS = {
     **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
+    "functools.partial": 0,
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
     "itertools.accumulate": 1,
     "collections.defaultdict": 0,
     **dict.fromkeys(["heapq.nsmallest", "heapq.nlargest"], 2),
 }
 CALLBACK_KEYWORDS = ("key", "func")
+_MEMBERS: list[tuple[Any, tuple[str, ...]]] = [
+    (range | slice, ("start", "stop", "step", "indices")),
+    (tuple, ("count", "index")),
+    (int | float | np.generic, ("real", "imag", "conjugate", "item")),
+    (np.ndarray, ("item",)),
+    (dict, ("get", "items", "keys", "values")),
+]
 
 
 def takes_callback(symbol: Any) -> bool:
@@ -39,6 +47,25 @@ def calling_back(symbol: Any, function: Function, runnable: Function) -> Functio
         )
 
     return call
+
+
+def member_of(value: Any, name: str) -> list[Any]:
+    """An attribute of a number, a tuple, a range or a slice, if the language has it."""
+    if isinstance(value, float | np.number) and name == "is_integer":
+        return [float(value).is_integer]
+    if isinstance(value, int | np.integer) and name in ("bit_count", "bit_length", "is_integer"):
+        return [(lambda: True) if name == "is_integer" else getattr(int(value), name)]
+    if type(value) in (bool, int, float) and name == "item":  # it may stand for one of NumPy's
+        return [lambda: value]
+    is_known = any(isinstance(value, kinds) and name in names for kinds, names in _MEMBERS)
+    return [getattr(value, name)] if is_known else []
+
+
+def _type(value: Any) -> Any:
+    """Python's own classes are symbols here, but for those of numbers."""
+    if isinstance(value, int | float | np.generic) or hasattr(type(value), "is_stand_in"):
+        return type(value)
+    return Library(f"{type(value).__module__}.{type(value).__name__}")
 
 
 def _sum(items: Iterable[Any], start: Any = None) -> Any:
@@ -67,6 +94,7 @@ def _extreme(of_any: Function, of_numbers: Function, *values: Any, **options: An
 FUNCTIONS: dict[str, Function] = {
     **{f"builtins.{x.__name__}": x for x in (iter, slice, tuple)},
     "builtins.next": _next,
+    "builtins.type": _type,
     "builtins.sum": _sum,
     "builtins.min": partial(_extreme, min, arithmetic.minimum),
     "builtins.max": partial(_extreme, max, arithmetic.maximum),

@@ -117,6 +117,8 @@ def _real(symbol: Any) -> Any:
     """The class that a symbol such as `np.floating` names, or a tuple of such."""
     if isinstance(symbol, tuple):
         return tuple(map(_real, symbol))
+    if symbol is None:
+        return type(None)
     return symbol.load() if isinstance(symbol, Library) else symbol
 
 
@@ -158,7 +160,6 @@ _FUNCTIONS: dict[str, Function] = {
     **iterables.FUNCTIONS,
     **containers.FUNCTIONS,
     "builtins.len": len,
-    "builtins.type": type,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
@@ -234,8 +235,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return value
     if isinstance(value, type | np.dtype) and name in ("type", "kind", "itemsize"):
         return getattr(np.dtype(value), name)
-    if isinstance(value, range | slice) and name in ("start", "stop", "step", "indices"):
-        return getattr(value, name)
+    if member := iterables.member_of(value, name):
+        return member[0]
     if isinstance(value, str | bytes) and (method := strings.method_of(value, name)):
         return method
     if isinstance(value, np.ndarray | np.void) and name in (value.dtype.names or ()):

@@ -67,6 +67,24 @@ class ScopeTranslator(ExpressionTranslator):
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        """`int | np.integer` is a tuple, since some classes are only symbols here."""
+        callee = getattr(self.function.parents.get(node), "func", None)
+        if type(node.op) is ast.BitOr and callee and str(self.outer_value(callee)) == "isinstance":
+            sides: list[ast.expr] = [node]
+            while isinstance(sides[0], ast.BinOp):
+                sides[:1] = sides[0].left, sides[0].right
+            return placed(ast.Tuple([*map(self.visit, sides)], ast.Load()), node)
+        return super().visit_BinOp(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        """Symbols for one class are equal, and may not be identical."""
+        compared: Any = super().visit_Compare(node)
+        if isinstance(self.outer_value(node.comparators[0]), Library):
+            signs: dict[type, ast.cmpop] = {ast.Is: ast.Eq(), ast.IsNot: ast.NotEq()}
+            compared.ops = [signs.get(type(sign), sign) for sign in node.ops]
+        return compared
+
     def visit_Builtin(self, node: Builtin) -> ast.expr:
         return self.embed(self.inlining.resolve(Library(node.name)))
 

@@ -27,11 +27,6 @@ BODIES = [
     ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
     ("a = ()\nfor v in x: a = «a» + (v,)", "'a' may have too many types", "a list"),
     # Syntax
-    ("«import os»", "an import is not in", "top of a Python file"),
-    ("a = «lambda: 1»", "a lambda", "outside the kernel"),
-    ("if («a := 1»): pass", "':=' is not in", "line of its own"),
-    ("a, «*b» = 1, 2, 3", "'*' here", "each item"),
-    ("«del x»", "'del' is not in", "remove"),
     ("x[0] = «1j»", "a complex number", "real"),
     ("«x.size» = 1", "cannot assign to the attribute 'size'", "instance of a class"),
     ("raise «x»", "takes an exception", "ValueError"),

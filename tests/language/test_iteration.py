@@ -1,5 +1,6 @@
 """Generators, iterators, ranges, slices and unpacking, against CPython."""
 
+import itertools
 import math
 
 import numpy as np
@@ -253,3 +254,38 @@ def long_tuple(x):
 def test_refused_by_cause(function, cause):
     with pytest.raises(CompileError, match=cause):
         kernel(function)(X)
+
+
+@pytest.mark.parametrize("place", [0, 1, 40])
+def test_a_nan_is_the_extreme_only_if_it_is_first(place):
+    x = np.arange(41, dtype=np.float32) % 7
+    x[place] = np.nan
+    agrees("def f(x):\n    return max(v for v in x), min(-v for v in x if v != 3)", x)
+
+
+def windows(x, rows, part):
+    return sum(x[i] for i in rows), x[part].sum(), rows[::-1], slice(part.start, len(x))
+
+
+def test_ranges_and_slices_as_arguments_and_results():
+    compiled = kernel(windows)
+    for rows, part in (range(3), slice(2, None)), (range(7, 0, -2), slice(-3, None)):
+        agrees(compiled, X, rows, part)
+    agrees(compiled, X, range(1, 2), np.s_[::2])
+
+
+def test_a_sum_of_arrays():
+    agrees("def f(x):\n    return sum(row * 2 for row in x)", X.reshape(2, 4))
+
+
+def resuming(x):
+    items, tickets = iter(x), itertools.count(5)
+    total = next(items) * next(tickets)
+    for v in items:
+        total += v * next(items, 0.5) + next(tickets)
+    return total, sum(items), next(tickets)
+
+
+def test_an_iterator_of_a_sequence_can_be_resumed():
+    for x in X, X[:5], X[:1]:
+        agrees(resuming, x, number_types=False)

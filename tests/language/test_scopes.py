@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelctl import prange
+from kernelctl import CompileError, kernel, prange
 from tests.support.agreement import agrees
 from tests.support.language import cpu_only
 
@@ -174,3 +174,64 @@ def recursive(x):
 @cpu_only
 def test_nested_functions_call_each_other():
     agrees(recursive, X)
+
+
+def counter(step):
+    total = 0
+
+    def advance():
+        nonlocal total
+        total += step
+        return total
+
+    return advance
+
+
+def counters(x):
+    ones, others = counter(1), counter(x[0])
+    return ones() + ones() * others(), apply(lambda v: v * ones(), x)
+
+
+def search(x):
+    best, visited = -1.0, 0
+
+    def visit(k, total):
+        nonlocal best, visited
+        visited += 1
+        if k == len(x):
+            best = max(best, total)
+            return
+        visit(k + 1, total - 1)
+        visit(k + 1, total * 0.5 + x[k])
+
+    visit(0, 0.0)
+    return best, visited
+
+
+def witnesses(x):
+    total = 0.0
+    peak = max((total := total + v) for v in x)
+    return total, peak, hit if any((hit := v) > 3 for v in x) else 0.0
+
+
+def chosen(x):
+    step = (lambda v: v + x[0]) if x[1] > 0 else scaler(2)
+    return apply(step, x)
+
+
+@cpu_only
+@pytest.mark.parametrize("function", [counters, search, witnesses, chosen])
+def test_shared_variables(function):
+    for x in X, np.abs(X[:4]):
+        agrees(function, x, number_types=False)
+
+
+def racing(x):
+    advance = counter(1)
+    for i in prange(len(x)):
+        x[i] = advance()
+
+
+def test_a_prange_cannot_share_a_nonlocal_variable():
+    with pytest.raises(CompileError, match="share the variable 'total'"):
+        kernel(racing)(X.copy())

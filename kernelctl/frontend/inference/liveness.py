@@ -82,6 +82,8 @@ class Liveness:
             parts = (x for x in ast.iter_child_nodes(statement) if isinstance(x, ast.expr))
             for name in assigned_in_expressions(nodes_of_scope(parts)):
                 found.setdefault(name, []).append(ast.Pass())  # which is no step of a reduction
+        for name in self._function.cells:  # the name stays bound to its cell
+            found.pop(name, None)
         return found
 
     def _bit(self, name: str) -> int:

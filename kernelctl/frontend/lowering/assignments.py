@@ -15,7 +15,7 @@ from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import home_of
 from kernelctl.frontend.lowering import protocols, reductions
 from kernelctl.frontend.lowering.attributes import attribute_of
-from kernelctl.frontend.lowering.closures import opened
+from kernelctl.frontend.lowering.closures import assign_cell, opened
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
 from kernelctl.frontend.lowering.unpacking import unpacked
@@ -46,9 +46,12 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
     if not isinstance(target, ast.Subscript):
         value = context.kept(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):
-        value = opened(context, context.rules.value(context, value))
+        value = context.rules.value(context, value)
         if isinstance(value, Scalar) and (declared := declared_type(context, target.id)):
             value = as_declared(context, value, declared)
+        if assign_cell(context, target.id, value):
+            return
+        value = opened(context, value)
         if by_loop:
             context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
         else:

@@ -12,6 +12,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering import vocabulary
 from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
@@ -26,7 +27,9 @@ from kernelctl.frontend.values import (
     describe,
     literal,
 )
+from kernelctl.ir.build import constant
 from kernelctl.ir.signature import MAX_DIMENSION
+from kernelctl.ir.types import I64
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
 
@@ -52,6 +55,10 @@ def attribute(context: Context, node: ast.Attribute) -> Value:
 def attribute_of(context: Context, owner: Value, name: str) -> Value:
     if name in _ARRAY_ATTRIBUTES and isinstance(owner, Operand) and not getattr(owner, "weak", 0):
         return _array_attribute(context, owner, name)
+    if name in ("real", "imag") and isinstance(owner, Scalar):
+        is_python_bool = owner.weak and owner.element.is_bool
+        number = to_python(context, I64, owner) if is_python_bool else owner
+        return number if name == "real" else Scalar(constant(number.element, 0), number.weak)
     known: Any = ()
     match owner := context.settled(owner):
         case View():

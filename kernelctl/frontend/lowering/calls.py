@@ -14,8 +14,10 @@ from kernelctl.frontend.lowering import library, protocols
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
 from kernelctl.frontend.lowering.closures import closure_class
+from kernelctl.frontend.lowering.extremes import are_numbers, extreme_item
 from kernelctl.frontend.lowering.functions import call_helper
-from kernelctl.frontend.lowering.iteration import in_library
+from kernelctl.frontend.lowering.keywords import named
+from kernelctl.frontend.lowering.methods import plain_method
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
@@ -73,6 +75,10 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         if bound := protocols.bound_method(context, owner, name):
             values, keywords = _arguments(context, node, context.stored)
             return bound(*values, **keywords)
+        if plain := plain_method(owner, name):
+            values, keywords = _arguments(context, node, context.evaluate)
+            require_arguments(context, f".{name}", plain, [owner, *values], keywords)
+            return plain(context, owner, *values)
         if isinstance(owner, View | Pending | Scalar) and (found := method(name)):
             if isinstance(owner, Scalar) and owner.weak:
                 hint = f"call np.{name}, or cast it with f64() or i64()"
@@ -174,10 +180,11 @@ def _arguments(
     values = spread(context, node.args, evaluate)
     keywords: dict[str, Value] = {}
     for keyword in node.keywords:
-        if keyword.arg is None or keyword.arg in keywords:
-            hint = "write name=value"
-            raise context.error("each keyword must be named, and only once", hint, node=keyword)
-        keywords[keyword.arg] = evaluate(keyword.value)
+        value = evaluate(keyword.value)
+        new = {keyword.arg: value} if keyword.arg else named(context, value)
+        for name in sorted(new.keys() & keywords.keys()):
+            raise context.error(f"{name!r} is given twice", "give each keyword once", node=keyword)
+        keywords |= new
     return values, keywords
 
 
@@ -243,8 +250,8 @@ def _call_builtin(
     if function is None:
         hint = HINTS.get(member.name.removeprefix("numpy."), "check its spelling")
         raise context.error(f"cannot call {member}", hint)
-    if member.name in _EXTREMES and values and (keywords or not _are_numbers(values)):
-        return _extreme_item(context, member, values, keywords)
+    if member.name in _EXTREMES and values and (keywords or not are_numbers(values)):
+        return extreme_item(context, member, values, keywords)
     require_arguments(context, str(member), function, values, keywords)
     if member.name in _EXTREMES and len(values) == 1 and isinstance(values[0], View):
         from kernelctl.library.python import extreme
@@ -254,25 +261,6 @@ def _call_builtin(
         for value in (*values, *keywords.values()):
             context.as_scalar(value)
     return context.rules.function(str(member), function)(context, *values, **keywords)
-
-
-def _are_numbers(values: list[Value]) -> bool:
-    """Whether they are numbers, or one tuple or array of them."""
-    items = values[0].items if len(values) == 1 and isinstance(values[0], Tuple) else values
-    return not any(isinstance(x, Tuple | Instance | Static) for x in items)
-
-
-def _extreme_item(
-    context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
-) -> Value:
-    """`min` or `max` of any iterable."""
-    key, default = keywords.pop("key", NONE), keywords.pop("default", None)
-    if keywords or (default and len(values) > 1):
-        hint = f"write {member}(items, key=..., default=...) or {member}(a, b, key=...)"
-        raise context.error(f"wrong arguments for {member}", hint)
-    items = Tuple(tuple(values)) if len(values) > 1 else values[0]
-    defaults = [default] if default else []
-    return in_library("extreme", context, Static(str(member)), items, key, *defaults)
 
 
 def _intrinsic(context: Context, operator: str, values: list[Value]) -> Value:

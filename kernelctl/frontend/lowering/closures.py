@@ -12,14 +12,16 @@ The closures among the captured values stay open, so that functions may call one
 passes the closure as one more argument, from which the body reads its free variables.
 """
 
+import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import CallPath
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.scopes import CLOSURE
+from kernelctl.frontend.source.scopes import CLOSURE, stored_names
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -55,6 +57,34 @@ class Closure(Class):
 
     def describe(self, instance: Aggregate) -> str:
         return f"the function {self.function.name!r}"
+
+    def stored(self, context: Context, instance: Instance) -> Instance:
+        """Nothing closes it again in memory, so its variables must have their last values."""
+        owner, values = self.function.parent, instance.items[len(self.defaults) :]
+        if self.is_sealed or self.captured is None or owner is None:
+            return instance
+        for name, value in zip(self.captured, values, strict=True):
+            is_unset = isinstance(value, Static) and isinstance(value.symbol, Unreadable)
+            if is_unset or _may_change(owner, name):
+                raise changing_capture(context, name)
+        return Instance(instance.items, replace(self, is_sealed=True))
+
+
+def _may_change(function: ParsedFunction, name: str) -> bool:
+    """Whether a variable may be assigned again once it is set."""
+    stores = [x for x in function.own_nodes if name in stored_names([x])]
+    around = list(stores)
+    for node in around:
+        around += [function.parents[node]] if node in function.parents else []
+    repeats = any(isinstance(node, ast.For | ast.While) for node in around)
+    return name not in function.cells and (
+        repeats or len(stores) + (name in function.parameter_names) > 1
+    )
+
+
+def changing_capture(context: Context, name: str) -> CompileError:
+    message = f"this function reads {name!r}, which may change before the function is called"
+    return context.error(message, f"bind its value with a default, as in {name}={name}")
 
 
 @dataclass(frozen=True)
@@ -166,7 +196,19 @@ def _binding(context: Context, name: str) -> Binding:
 
 def binding_of(context: Context, name: str) -> Binding:
     """What a local or free variable holds."""
-    return closed(context, _binding(context, name))
+    binding: Any = _binding(context, name)
+    if name in context.frame.function.cells:
+        return binding.cls.attribute(context, binding, name)
+    return closed(context, binding)
+
+
+def assign_cell(context: Context, name: str, value: Value | None) -> bool:
+    """Assign a variable if it lives in a cell. None unsets it."""
+    if name not in context.frame.function.cells:
+        return False
+    cell: Any = _binding(context, name)
+    cell.cls.set_attribute(context, cell, name, value)
+    return True
 
 
 def closure_of(

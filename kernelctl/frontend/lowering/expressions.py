@@ -11,7 +11,6 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
 from kernelctl.frontend.lowering import (
     attributes,
-    calls,
     conditions,
     library,
     protocols,
@@ -73,6 +72,8 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
                 raise context.error("a tuple repeats a constant number of times", "use np.full")
             enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
             return context.tuple_of(items.items * max(0, min(count.known, enough)))
+    if isinstance(sign, ast.BitOr) and isinstance(left, Static | Tuple) and type(right) is Static:
+        return Tuple((left, right))  # of classes, for isinstance
     if isinstance(sign, ast.MatMult):
         return products.matmul(context, left, right)
     return context.rules.binary(context, BINARY[type(sign)], left, right)
@@ -169,7 +170,6 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.IfExp: conditions.conditional,
     ast.Attribute: attributes.attribute,
     ast.Subscript: _subscript,
-    ast.Call: calls.call_for_value,
     Scalar: in_one_word,
     str: _text_methods,  # type: ignore[dict-item]
 }

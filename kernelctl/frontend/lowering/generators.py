@@ -19,6 +19,9 @@ _DEEPEST = 4  # generators of one function, each made while the last one runs
 class Iterator(Class):
     origin: Any  # the call path and position at which it was made
 
+    def stored(self, context: Context, instance: Instance) -> Instance:
+        raise context.error(f"{describe(instance)} cannot be stored", "store a list of its items")
+
 
 @dataclass(frozen=True)
 class Generator(Iterator):

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from kernelctl.errors import Caller, CompileError, Span, suggest
+from kernelctl.errors import Caller, CompileError, suggest
 from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
 from kernelctl.frontend.inference.joining import Merge, merged_type
 from kernelctl.frontend.inference.merges import VALUE, CallPath
@@ -148,9 +148,6 @@ def bind_arguments(
 ) -> Variables:
     """`defaults` are those of a nested function, which its definition evaluated."""
     arguments, name = function.tree.args, function.name
-    if arguments.kwarg:
-        span: Span = function.span(arguments.kwarg)
-        raise CompileError("a helper cannot take a ** parameter", span, "name each keyword")
     positional = [parameter.arg for parameter in (*arguments.posonlyargs, *arguments.args)]
     by_name = [parameter.arg for parameter in (*arguments.args, *arguments.kwonlyargs)]
     usage = f"it is {name}({', '.join(parameter.arg for parameter in function.parameters)})"
@@ -160,6 +157,13 @@ def bind_arguments(
     given = dict(zip(positional, values, strict=False))
     if arguments.vararg:
         given[arguments.vararg.arg] = context.tuple_of(tuple(values[len(positional) :]))
+    if arguments.kwarg:
+        from kernelctl.frontend.lowering.keywords import keywords_of
+
+        given[arguments.kwarg.arg] = keywords_of(
+            {x: y for x, y in keywords.items() if x not in by_name}
+        )
+        keywords = {name: value for name, value in keywords.items() if name in by_name}
     for keyword, value in keywords.items():
         if keyword not in by_name:
             hint = suggest(keyword, by_name) or usage

@@ -21,6 +21,7 @@ from kernelctl.frontend.scalars.arithmetic import binary
 from kernelctl.frontend.scalars.numbers import any_of, both, operate, whole_number
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.values import (
+    NONE,
     Aggregate,
     Class,
     Instance,
@@ -46,6 +47,20 @@ def in_library(name: str, context: Context, /, *values: Value, **keywords: Value
     from kernelctl.library import iterables
 
     return expand(context, getattr(iterables, name), values, keywords)
+
+
+class Probe(Class):
+    """Stands for an array in a lowering that is taken back, and learns what is stored."""
+
+    def __init__(self) -> None:
+        self.values: list[Value] = []
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return self._store if name == "__setitem__" else None
+
+    def _store(self, context: Context, instance: Value, key: Value, value: Value) -> Value:
+        self.values.append(value)
+        return NONE
 
 
 def is_sequence(context: Context, value: Value) -> bool:
@@ -155,12 +170,34 @@ def _iterable(context: Context, value: Value) -> Value:
     return value
 
 
+class _Bookmark(Class):
+    """An iterator that can be resumed: a sequence, and an array that holds the next position."""
+
+    def describe(self, instance: Aggregate) -> str:
+        return "an iterator"
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return self._resume if name == "__iter__" else None
+
+    def _resume(self, context: Context, instance: Instance) -> Value:
+        return in_library("resumed", context, *instance.items)
+
+
+_BOOKMARK = _Bookmark()
+
+
 def _iter(context: Context, iterable: Value, /) -> Value:
-    return _adapted(context, source_of, _iterable(context, iterable))
+    cls = iterable.cls if isinstance(iterable, Instance) else None
+    if isinstance(iterable, View) or (cls and cls.builtin in ("builtins.range", "builtins.list")):
+        position = arrays.allocate(context, I64, [build.ONE], "position")
+        arrays.write(context, position.at(ZERO), literal(0))
+        return Instance((iterable, position), _BOOKMARK)
+    is_iterator = isinstance(cls, Iterator | _Bookmark)
+    return iterable if is_iterator else _adapted(context, source_of, _iterable(context, iterable))
 
 
 def _next(context: Context, iterator: Value, default: Value | None = None, /) -> Value:
-    if not (isinstance(iterator, Instance) and isinstance(iterator.cls, Iterator)):
+    if not (isinstance(iterator, Instance) and isinstance(iterator.cls, Iterator | _Bookmark)):
         message = f"next takes an iterator, not {describe(iterator)}"
         raise context.error(message, "index it, or write next(iter(...))")
     return in_library("first_of", context, iterator, *([default] if default else []))

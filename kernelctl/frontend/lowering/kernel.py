@@ -1,5 +1,6 @@
 """From a kernel's source to typed IR."""
 
+import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,14 @@ from kernelctl.frontend.containers import displays
 from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
-from kernelctl.frontend.lowering import expressions, interface, scoping, statements, structures
+from kernelctl.frontend.lowering import (
+    comprehensions,
+    expressions,
+    interface,
+    scoping,
+    statements,
+    structures,
+)
 from kernelctl.frontend.lowering.functions import finished_functions
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
@@ -39,6 +47,7 @@ _RULES: dict[type, Callable[..., Any]] = {
     **expressions.RULES,
     **statements.RULES,
     **scoping.RULES,
+    ast.Call: comprehensions.call,
     **displays.RULES,
     Contents: structures.global_container,
     Pending: stored,

@@ -14,6 +14,7 @@ from kernelctl.frontend.values import (
     NONE,
     Aggregate,
     Class,
+    Exported,
     Instance,
     Iteration,
     Scalar,
@@ -36,6 +37,9 @@ class _Bounds(Class):
 
     def member_names(self) -> Iterable[str]:
         return _PARTS
+
+    def exported(self, context: Any, instance: Instance) -> Value | None:
+        return Instance(instance.items, Exported(self.builtin.removeprefix("builtins.")))
 
 
 @dataclass(frozen=True)

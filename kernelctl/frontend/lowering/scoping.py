@@ -8,7 +8,7 @@ from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.applying import Given, call_builtin, call_value
 from kernelctl.frontend.lowering.assignments import assign_to
-from kernelctl.frontend.lowering.closures import closure_of
+from kernelctl.frontend.lowering.closures import assign_cell, closure_of
 from kernelctl.frontend.lowering.inlining import frame_for, run_function
 from kernelctl.frontend.lowering.iteration import listed, source_of
 from kernelctl.frontend.lowering.protocols import call_method
@@ -94,7 +94,8 @@ def _named(context: Context, node: ast.NamedExpr) -> Value:
 def _delete(context: Context, node: Any) -> None:
     if isinstance(node, ast.Name):
         read_name(context, node)
-        context.variables.pop(node.id, None)
+        if not assign_cell(context, node.id, None):
+            context.variables.pop(node.id, None)
     elif isinstance(node, ast.Subscript):
         owner = context.evaluate(node.value)
         if not call_method(context, owner, "__delitem__", context.evaluate(node.slice)):
@@ -115,6 +116,12 @@ def _declaration(context: Context, node: ast.Global | ast.Nonlocal) -> None:
             raise context.error(message, "return the value, or write it to an array")
 
 
+def _make_cells(context: Context) -> None:
+    from kernelctl.frontend.lowering.cells import make_cells
+
+    make_cells(context)
+
+
 def _import(context: Context, node: ast.Import | ast.ImportFrom) -> None:
     """The snapshot has the imported names among the outer ones."""
     function = context.frame.function
@@ -127,6 +134,7 @@ def _import(context: Context, node: ast.Import | ast.ImportFrom) -> None:
 RULES: dict[type, Callable[..., Any]] = {
     ast.FunctionDef: _definition,
     ast.Lambda: _function,
+    ast.arguments: _make_cells,  # at the start of a function
     ast.GeneratorExp: generator_of,
     **dict.fromkeys(_COLLECTIONS, _comprehension),
     ast.NamedExpr: _named,

@@ -52,7 +52,7 @@ from kernelctl.ir.nodes import Check, If
 _MAX_COPIES = 8  # of one statement, by splits that could as well have been of single operations
 _MAX_COPIED_NODES = 4000  # of syntax, in all the copies of a loop
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
-_KEEPING = (ast.Tuple, ast.List, ast.IfExp, ast.BoolOp, ast.Expr)
+_KEEPING = (ast.Tuple, ast.List, ast.IfExp, ast.BoolOp, ast.Expr, ast.Yield, ast.NamedExpr)
 _HINT = "assign it to a variable first, or test which it is with 'is None' or isinstance"
 
 

@@ -13,6 +13,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import join_of
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union
+from kernelctl.frontend.lowering.ranges import make_range, make_slice
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.source.symbols import Contents
@@ -39,6 +40,8 @@ def _array(context: Context, structure: Structure, items: Items) -> Value:
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
+    "range": lambda context, _, items: make_range(False, context, *items),
+    "slice": lambda context, _, items: make_slice(context, *items),
     "alias": lambda context, structure, _: context.containers[structure.static],
     "records": _array,
     "0-D": _array,

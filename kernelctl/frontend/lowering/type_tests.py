@@ -27,6 +27,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, Type
+from kernelctl.language.scalars import ScalarKind
 
 # NumPy's abstract scalar classes, and the `dtype.kind` of their members.
 ABSTRACT_TYPES = {
@@ -62,7 +63,7 @@ def _name_of(value: Value) -> str:
 def _classes(context: Context, classinfo: Value) -> list[Static]:
     if isinstance(classinfo, Tuple):
         return [x for item in classinfo.items for x in _classes(context, item)]
-    is_other = _name_of(classinfo) in (*ABSTRACT_TYPES, *_CONTAINERS)
+    is_other = _name_of(classinfo) in (*ABSTRACT_TYPES, *_CONTAINERS) or classinfo == NONE
     if not (isinstance(classinfo, Static) and (is_other or scalar_type_of(classinfo.symbol))):
         hint = "write int, float, tuple, np.ndarray, np.floating, np.float32, or a tuple of such"
         raise context.error(f"isinstance cannot test for {describe(classinfo)}", hint)
@@ -97,6 +98,8 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
             return literal(any(answers))
         class_or_tuple = Tuple(tuple([x for x, y in zip(items, answers, strict=True) if y is None]))
     classes = _classes(context, class_or_tuple)
+    if obj == NONE:
+        return literal(NONE in classes)
     if isinstance(obj, Scalar):
         matching = [x for x in cases_of(obj) if any(_is_subclass(x.type, y) for y in classes)]
         for case in (x for x in cases_of(obj) if not (x.type.weak or context.frame.library_call)):
@@ -122,8 +125,19 @@ def _type(context: Context, obj: Value, /) -> Value:
     cls = obj.cls if isinstance(obj, Tuple | Instance) else getattr(obj, "member", None)
     if cls and cls.host and (found := cls.attribute(context, obj, "__class__")):  # type: ignore[arg-type]
         return found
-    hint = "test it with isinstance, or for an array read its dtype"
-    raise context.error(f"type() takes an instance of your own class, not {describe(obj)}", hint)
+    if isinstance(obj, Scalar):
+        if len(cases_of(obj)) > 1:
+            message = "the type of this number depends on the path to here"
+            raise context.error(message, "use isinstance, or give it one type")
+        own = cases_of(obj)[0].type
+        if not own.weak and (own.element.is_float or own.element.is_bool):
+            _refuse_stand_ins(context, own.element, "what math or a Python float gives")
+        return Static(Library(f"builtins.{own}") if own.weak else ScalarKind(own.element))
+    for name in _CONTAINERS:
+        is_derived = isinstance(obj, Tuple) and (obj.fields or obj.cls)
+        if not is_derived and _is_instance(context, obj, Static(Library(name))) == literal(True):
+            return Static(Library(name))
+    raise context.error(f"type cannot take {describe(obj)}", "use isinstance, or 'is None'")
 
 
 def _in_dialect(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:

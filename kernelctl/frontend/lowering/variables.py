@@ -9,6 +9,7 @@ from kernelctl.errors import CompileError, suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
+from kernelctl.frontend.lowering.applying import call_builtin
 from kernelctl.frontend.lowering.closures import binding_of
 from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
@@ -151,6 +152,9 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
     if isinstance(symbol, tuple):
         items = tuple([from_symbol(context, item, name) for item in symbol])
         return Tuple(items, symbol._fields if isinstance(symbol, Record) else ())
+    if isinstance(symbol, range | slice):
+        parts = (from_symbol(context, x, name) for x in (symbol.start, symbol.stop, symbol.step))
+        return call_builtin(context, type(symbol).__name__, *parts)
     if isinstance(symbol, Dimension):
         return _read_dimension(context, symbol, name)
     if isinstance(symbol, FileConstant):

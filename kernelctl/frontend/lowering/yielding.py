@@ -26,7 +26,7 @@ from kernelctl.frontend.inference.liveness import Liveness
 from kernelctl.frontend.inference.merges import CallPath, position
 from kernelctl.frontend.lowering import loops
 from kernelctl.frontend.lowering.assignments import assign_to
-from kernelctl.frontend.lowering.closures import closures_in, sealed
+from kernelctl.frontend.lowering.closures import changing_capture, closures_in, sealed
 from kernelctl.frontend.lowering.generators import UNROLLED, consume, is_generator
 from kernelctl.frontend.lowering.iteration import as_iteration, listed, source_of
 from kernelctl.frontend.source.scopes import stored_names
@@ -203,8 +203,7 @@ def yield_item(context: Context, node: ast.Yield) -> None:
     item = context.fixed(context.settled(context.stored(node.value))) if node.value else NONE
     for closure in closures_in(item, frame.function) if frame.function.nested else ():
         for name in set(stored_names(frame.function.own_nodes)) & {*(closure.captured or ())}:
-            message = f"this function reads {name!r}, which may change before it is called"
-            raise context.error(message, f"bind its value with a default, as in {name}={name}")
+            raise changing_capture(context, name)
     if len(context.handlers) > consumer.handlers:
         hint = "compute the item inside the 'try', and yield it after"
         raise context.error("a 'yield' cannot be inside a 'try'", hint)

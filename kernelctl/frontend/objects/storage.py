@@ -197,6 +197,7 @@ def _as_loaded(context: Context, form: Form) -> Form:
 
 def _storable(context: Context, value: Value) -> Value:
     if isinstance(value, Aggregate):
+        value = value.cls.stored(context, value) if value.cls else value
         return value.holding([_storable(context, item) for item in value.items])
     if isinstance(value := context.settled(value), Iteration):
         raise context.error("an iterator cannot be stored", "store a list of its items")

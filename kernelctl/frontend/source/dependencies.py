@@ -65,4 +65,4 @@ def _data(symbol: Any) -> bytes:
         return b"(" + b",".join(parts) + b")" if any(parts) else b""
     if isinstance(symbol, int):
         return f"{type(symbol).__name__} {symbol:x}".encode()
-    return ascii(symbol).encode() if isinstance(symbol, float | str) else b""
+    return ascii(symbol).encode() if isinstance(symbol, float | str | range | slice) else b""

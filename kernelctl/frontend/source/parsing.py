@@ -171,8 +171,10 @@ class ParsedFunction:
 
     @lazy_property
     def parameter_names(self) -> frozenset[str]:
-        """With that of `*args`, which is not among `parameters`."""
-        return frozenset(x.arg for x in (*self.parameters, self.tree.args.vararg) if x)
+        """With those of `*args` and `**keywords`, which are not among `parameters`."""
+        return frozenset(
+            x.arg for x in (*self.parameters, self.tree.args.vararg, self.tree.args.kwarg) if x
+        )
 
     @lazy_property
     def first_line(self) -> int:

@@ -12,7 +12,7 @@ from enum import Enum
 from functools import partial, reduce
 from importlib import import_module
 from operator import is_
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, UnionType
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, CompileError
@@ -312,6 +312,9 @@ class Copier:
             return copy_container(self._reader, found, self.given)
         if _may_be_users(value) and (own := self._classes.copy(found, uses)):
             return own
+        if value is ... or type(value) in (range, slice, UnionType):
+            found.expect(Same(value))
+            return self._syntax_value(value)
         if _is_any_instance(value):
             return self._namespace(found, uses)
         found.expect(Same(value))
@@ -348,6 +351,14 @@ class Copier:
         if isinstance(value, FunctionType):
             return self.helper(value)
         return self._namespace(found, uses)
+
+    def _syntax_value(self, value: Any) -> Any:
+        """A range, a slice, `...`, or the classes of `int | None` as a tuple."""
+        if type(value) is UnionType:
+            return tuple(None if x is type(None) else self.constant(x) for x in value.__args__)
+        parts = () if value is ... else (value.start, value.stop, value.step)
+        is_plain = all(isinstance(x, int | None) for x in parts)
+        return value if is_plain else Namespace("a slice whose bounds are not Python's integers")
 
     def _from_numpy(self, found: Read, is_array: bool) -> Any:
         value = found.value

@@ -20,7 +20,18 @@ from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
 
 _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
-LIBRARIES = ("builtins", "math", "numpy", "numpy.linalg", "heapq", "bisect", "collections")
+LIBRARIES = (
+    "builtins",
+    "math",
+    "numpy",
+    "numpy.linalg",
+    "functools",
+    "itertools",
+    "operator",
+    "heapq",
+    "bisect",
+    "collections",
+)
 
 
 @dataclass(frozen=True, slots=True)
