@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import namedtuple
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -72,6 +73,15 @@ def small_call(schedule: Schedule) -> list[Target]:
 Packed = namedtuple("Packed", "x y out a b")
 
 
+@dataclass
+class Fields:
+    x: np.ndarray
+    y: np.ndarray
+    out: np.ndarray
+    a: float
+    b: float
+
+
 def _flat(x, y, out, a, b):
     for i in range(len(out)):
         out[i] = a * x[i] + b * y[i]
@@ -91,11 +101,16 @@ def tuple_call(schedule: Schedule) -> list[Target]:
     calls = {
         "flat": partial(repeat, kernelctl.kernel(_flat), tuple(p)),
         "named tuple": partial(repeat, kernelctl.kernel(_packed), (p,)),
+        "dataclass": partial(repeat, kernelctl.kernel(_packed), (Fields(*p),)),
     }
     totals = harness.fastest_calls(calls, schedule)
     _note("a call with five leaves", {label: t / _CALLS_PER_SAMPLE for label, t in totals.items()})
-    ratio = totals["named tuple"] / totals["flat"]
-    return [Target("A call with a named tuple, over the flat call", ratio, 2, True)]
+    return [
+        Target(
+            f"A call with a {label}, over the flat call", totals[label] / totals["flat"], 2, True
+        )
+        for label in ("named tuple", "dataclass")
+    ]
 
 
 def compile_time(schedule: Schedule) -> list[Target]:

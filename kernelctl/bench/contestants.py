@@ -11,8 +11,9 @@ import numpy as np
 from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Inputs
-from kernelctl.inputs.outputs import output_names, outputs_of
+from kernelctl.inputs.outputs import output_names, outputs_of, results_of
 from kernelctl.inputs.planning import arrays_read_first
+from kernelctl.ir.signature import spelt
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
 from kernelctl.runtime.variant import Event, Variant, announce
@@ -107,9 +108,8 @@ def restorer(arrays: Iterable[np.ndarray]) -> Callable[[], None] | None:
 
 
 def _bound(function: Callable[..., Any], inputs: Inputs, arrays: Mapping[str, Any]) -> Any:
-    values = {**inputs.values, **arrays}
-    positional = (value for name, value in values.items() if name not in inputs.kwargs)
-    return partial(function, *positional, **_accepted(function, inputs.kwargs))
+    changed = inputs.with_arrays(arrays)
+    return partial(function, *changed.args, **_accepted(function, changed.kwargs))
 
 
 def _accepted(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -143,7 +143,9 @@ def _time_python(call: Callable[[], Any], label: str, repeats: int) -> tuple[int
 def _python_outputs(
     inputs: Inputs, arrays: Outputs, result: Any, label: str, rival: Variant
 ) -> Outputs:
-    outputs = {name: arrays[name] for name in inputs.written}
+    outputs = {spelt(name): arrays[name] for name in inputs.written}
+    if rival.definition.info.returned:
+        return outputs | results_of(result)
     returned = result if isinstance(result, tuple) else () if result is None else (result,)
     try:
         values = [np.array(value) for value in returned]

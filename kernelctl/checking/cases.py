@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
-from kernelctl.checking.comparison import Comparison, Tolerance, compare
+from kernelctl.checking.comparison import Comparison, Tolerance, compare, lacking
 from kernelctl.checking.rounding_bounds import RoundingBounds
 from kernelctl.checking.unoptimised import OutOfTime, Unoptimised, with_line
 from kernelctl.errors import Span
@@ -113,6 +113,8 @@ class Cases:
         self, plan: Plan, expected: Outputs, judge: Callable[..., Comparison]
     ) -> tuple[Comparison, ...]:
         actual = self._shown() if self._shown and plan is self._plan else self._launch(plan)
+        if lone := sorted(actual.keys() ^ expected.keys()):
+            return tuple(lacking(name, name in expected) for name in lone)
         found = tuple(judge(x, actual[x], expected[x], self._tolerance) for x in actual)
         if contains(plan.definition.code, Atomic) and not all(x.passed for x in found):
             found = self._order.revised(plan, found, actual, expected, self._launch)

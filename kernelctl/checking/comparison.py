@@ -56,6 +56,10 @@ def compare(
     if expected.dtype == object:  # what NumPy makes of a Python integer past 64 bits
         detail = f"{name} is {actual}, but an integer of more than 64 bits was expected"
         return Comparison(name, False, actual.size, 0, 0.0, 0.0, 0.0, detail)
+    if "U" in (actual.dtype.kind, expected.dtype.kind):
+        passed = actual.tolist() == expected.tolist()
+        detail = "" if passed else f"{name} is {actual}, but {expected} was expected"
+        return Comparison(name, passed, actual.size, 0, 0.0, 0.0, 0.0, detail)
     inexact = actual.dtype.kind == "f"
     rtol, atol, floor = _limits(actual.dtype, tolerance) if inexact else (0.0, 0.0, 0.0)
     mismatches, within_bound, max_error, detail = 0, 0, 0.0, ""
@@ -83,6 +87,12 @@ def compare(
     passed = mismatches <= tolerance.max_mismatch * actual.size * (1 + 1e-12)
     figures = actual.size, mismatches, rtol, atol, max_error
     return Comparison(name, passed, *figures, detail, within_bound)
+
+
+def lacking(name: str, is_expected: bool) -> Comparison:
+    """For a part of a result that only one side has, as when the other gave None."""
+    detail = f"{name} is missing" if is_expected else f"{name} was not expected"
+    return Comparison(name, False, 0, 0, 0.0, 0.0, 0.0, detail)
 
 
 def _spelt_apart(got: np.generic, wanted: np.generic) -> tuple[str, str]:

@@ -28,7 +28,11 @@ def check_expected(
             if key not in outputs and key not in others:
                 message = f"{path} has {key!r}, which is not an output of {plan.kernel.name}"
                 raise ArgumentError(message, hint=suggest(key, outputs) or hint)
-        stored = {name: open_member(path, name) for name in outputs if name in keys}
+        stored = {
+            name: open_member(path, name, is_text=array.dtype.kind == "U")
+            for name, array in outputs.items()
+            if name in keys
+        }
         if not stored:
             raise ArgumentError(f"{path} has no output of {plan.kernel.name}", hint=hint)
     comparisons = tuple(

@@ -120,7 +120,7 @@ def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Ins
     try:
         plan = plan_inputs(kernel, request)
         specialisation = specialisation._replace(layouts=plan.specialisation.layouts)
-        sizes, scalars = plan.sizes, plan.scalars
+        sizes, scalars = plan.sizes, plan.scalars | plan.inner_scalars
     except ArgumentError as error:
         # Enough was given to compile, though not to make a call.
         output.warn(f"{kernel.name}: operations and bytes are not counted: {error.message}")

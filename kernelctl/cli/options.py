@@ -109,12 +109,15 @@ def requested_format(words: Sequence[str]) -> str:
     return chosen if chosen in output.FORMATS else "table"
 
 
+_NAME = re.compile(r"[^\W\d]\w*(\.\w+|\[\w+\])*")  # with any steps to a part, as in p.k
+
+
 def split_operands(operands: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The KERNEL operands, of which there is at least one, and the NAME=VALUE ones."""
     specs, assignments = [], {}
     for operand in operands:
         name, equals, value = operand.partition("=")
-        if not (equals and name.isidentifier()):
+        if not (equals and _NAME.fullmatch(name)):
             specs.append(operand)
         elif name in assignments:
             raise ArgumentError(f"{name!r} is given twice")

@@ -14,7 +14,7 @@ from kernelctl.cli.options import Options
 from kernelctl.cli.run_tables import Record
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Plan, Request, plan_inputs
-from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, summarise
+from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, rebuilt, summarise
 from kernelctl.inputs.saving import check_destination, save_arrays
 from kernelctl.inputs.sizes import format_sizes
 from kernelctl.runtime.binding import Call, bind
@@ -78,6 +78,7 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
         record[key] = verdict_record(verdict)
         failures += failures_of(kernel.name, verdict)
     if job.destination is not None and not failures:
+        _require_room(job.destination, list(outputs))
         save_arrays(job.destination, outputs)
         record["saved"] = job.destination
     return record, failures
@@ -86,14 +87,20 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
 def _check_output_file(plan: Plan, path: str, expect: str | None) -> None:
     info = plan.definition.info
     names = output_names(plan.written, len(info.results), info.returns_tuple)
+    if info.returned:  # whose outputs only the call can tell
+        names = [*plan.written, "result"]
     if not path.lower().endswith((".npz", ".npy")):
         raise ArgumentError(f"-o writes .npz and .npy files, not {path}")
+    _require_room(path, names)
+    check_destination(path, [*plan.files, plan.request.archive, expect])
+
+
+def _require_room(path: str, names: list[str]) -> None:
     if path.lower().endswith(".npy") and len(names) != 1:
         raise ArgumentError(
             f"an .npy file holds one array, but the outputs are: {', '.join(names) or 'none'}",
             hint="use an .npz file",
         )
-    check_destination(path, [*plan.files, plan.request.archive, expect])
 
 
 def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
@@ -108,11 +115,7 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
     compiled.record_run("run", call.sizes, elapsed)
     outputs = outputs_of(inputs, result)
     summaries = {name: summarise(array) for name, array in outputs.items()}
-    returned = [
-        summaries[name] if array.ndim else array.item()
-        for name, array in outputs.items()
-        if name not in inputs.written
-    ]
+    returned = rebuilt(result, inputs.written, lambda x, y: summaries[x] if y.ndim else y.item())
     record = {
         "name": kernel.name,
         "id": str(compiled.id),
@@ -120,7 +123,7 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
         "cached": compiled.cached,
         "sizes": plan.sizes,
         "outputs": summaries,
-        "result": returned if isinstance(result, tuple) else next(iter(returned), None),
+        "result": returned,
         "time_ns": elapsed,
     }
     if compiled.is_for_gpu:

@@ -1,6 +1,6 @@
 """Where each parameter's value and type come from: the user, the example or a default."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from kernelctl.inputs.examples import Example, example_keywords
 from kernelctl.inputs.files import archive_keys, open_member
 from kernelctl.inputs.generators import Generator, generate, random_stream
 from kernelctl.inputs.grammar import Value, blaming, parse_value
-from kernelctl.inputs.numbers import whole
+from kernelctl.inputs.numbers import parse_number, whole
 from kernelctl.inputs.request import Request, known_names, unknown_name
 from kernelctl.inputs.sizes import as_size
 from kernelctl.ir.signature import (
@@ -36,31 +36,56 @@ class Choices:
         self.seed = request.seed
         self.parameters = {parameter.name: parameter for parameter in kernel.signature.parameters}
         self.known = known_names(kernel, request)
-        self.given = self._read_request(request)
+        # Those that may be neither numbers nor arrays wait for the example, which may need sizes.
+        is_open = {x for x, item in self.parameters.items() if not item.type or item.takes_none}
+        later = {x: y for x, y in request.values.items() if x in is_open or not x.isidentifier()}
+        self.given = self._read_request(request, later)
         # What is given but is no parameter: dimensions, and keywords of the example function.
         self.given_sizes = {
             name: as_size(name, _only_number(value))
             for name, value in self.given.items()
             if name not in self.parameters and type(self._keyword_default(name)) is int
         }
+        early = {x: parse_number(y) if isinstance(y, str) else y for x, y in later.items()}
         numbers = {
             name: whole(value) if type(self._keyword_default(name)) is int else value
-            for name, value in self.given.items()
+            for name, value in (self.given | early).items()
             if isinstance(value, int | float)
         }
         self.example = Example(kernel.source, {**resized, **numbers, **self.given_sizes}, self.seed)
-        self.types = {name: self._type_of(item) for name, item in self.parameters.items()}
+        self.objects = self._read_objects(later) if is_open or later else {}
+        self.types = {
+            name: self._type_of(item)
+            for name, item in self.parameters.items()
+            if name not in self.objects
+        }
+
+    def _read_objects(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that are neither numbers nor arrays. The others join `self.given`."""
+        from kernelctl.inputs.structures import PLAIN, Objects
+
+        reader, objects = Objects(self.kernel, given, self.seed), {}
+        for name, parameter in self.parameters.items():
+            if name in self.given:  # by an archive
+                continue
+            if (value := reader.argument(parameter, self.example)) is not PLAIN:
+                objects[name] = value
+            elif name in given:
+                with blaming(name):
+                    self.given[name] = parse_value(name, given[name])
+        return objects
 
     def _keyword_default(self, name: str) -> Any:
         return example_keywords(self.kernel.source).get(name, 0)
 
-    def _read_request(self, request: Request) -> dict[str, Value]:
+    def _read_request(self, request: Request, later: Collection[str]) -> dict[str, Value]:
         given = {}
         for name, text in request.values.items():
             if name not in self.known:
                 raise unknown_name(name, f"{self.kernel.name} has", self.known)
-            with blaming(name):
-                given[name] = parse_value(name, text)
+            if name not in later:
+                with blaming(name):
+                    given[name] = parse_value(name, text)
         if request.archive is not None:
             keys = archive_keys(request.archive)
             if not (matching := [key for key in keys if key in self.known]):
@@ -69,7 +94,7 @@ class Choices:
                     hint=f"it has {', '.join(keys) or 'none'}; the kernel {', '.join(self.known)}",
                 )
             for key in matching:
-                if key not in given:
+                if key not in request.values:
                     given[key] = open_member(request.archive, key)
         return given
 
@@ -117,14 +142,16 @@ class Choices:
     def specialisation(self, *, named_extents: bool) -> Specialisation:
         """A call knows no names for an unannotated array's extents, but a compilation may."""
         types, constants = {}, {}
-        for name, parameter in self.parameters.items():
-            found = self.types[name]
+        for name, found in self.types.items():
+            parameter = self.parameters[name]
             if isinstance(parameter.type, ConstType):
                 constants[name] = self.scalar(name, {})
             elif parameter.type is None:
                 erase = isinstance(found, ArrayType) and not named_extents
                 types[name] = _unnamed(found) if erase else found
-        return binding.specialise(self.kernel, types=types, constants=constants)
+        # A type that is given sets a default of None aside.
+        objects = dict.fromkeys(self.types, 0) | self.objects
+        return binding.specialise(self.kernel, types, constants, objects)
 
 
 def _unnamed(declared: Any) -> ArrayType:

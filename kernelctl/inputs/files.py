@@ -32,10 +32,13 @@ def unreadable(path: str, error: OSError) -> ArgumentError:
     return ArgumentError(f"cannot read {path}: {error.strerror}", hint=hint)
 
 
-def _header(origin: str, file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+def _header(
+    origin: str, file: IO[bytes], is_text: bool = False
+) -> tuple[tuple[int, ...], np.dtype]:
     first = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-    check_numeric(origin, dtype)
+    if not (is_text and dtype.kind == "U"):
+        check_numeric(origin, dtype)
     if min(shape, default=0) < 0:
         raise ValueError(f"its shape is {shape}")
     return shape, dtype
@@ -65,7 +68,7 @@ def archive_keys(path: str) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
-def open_member(path: str, key: str | None, argument: str = "") -> Data:
+def open_member(path: str, key: str | None, argument: str = "", is_text: bool = False) -> Data:
     """One array of an .npz file. Without a key: its only one, or the one named `argument`."""
     from zipfile import ZipFile
 
@@ -88,4 +91,4 @@ def open_member(path: str, key: str | None, argument: str = "") -> Data:
         return as_dtype(origin, array, dtype, copy=False)
 
     with member() as file:
-        return Data(origin, *_header(origin, file), read, path)
+        return Data(origin, *_header(origin, file, is_text), read, path)

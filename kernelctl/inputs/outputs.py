@@ -1,12 +1,17 @@
 """What a run produced: its outputs by name, and a summary of each."""
 
 import math
+from collections import deque
+from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from kernelctl.inputs import Inputs
 from kernelctl.inputs.data import chunks
+from kernelctl.ir.signature import spelt
+from kernelctl.language.leaves import KINDS, kind_of
 
 Outputs = dict[str, np.ndarray]
 SMALL = 256  # a summary lists the values of an output with no more elements than this
@@ -21,11 +26,55 @@ def output_names(written: tuple[str, ...], results: int, is_tuple: bool) -> list
 
 def outputs_of(inputs: Inputs, result: Any) -> Outputs:
     """Each written array, then the return value as `result`, or `result0`, `result1`, ..."""
-    is_tuple = isinstance(result, tuple)
-    returned = result if is_tuple else () if result is None else (result,)
-    names = output_names(inputs.written, len(returned), is_tuple)
-    values = [*(inputs.values[name] for name in inputs.written), *returned]
-    return dict(zip(names, map(np.asarray, values), strict=True))
+    written = {spelt(name): np.asarray(inputs.values[name]) for name in inputs.written}
+    return written | results_of(result, inputs.written)
+
+
+def results_of(result: Any, written: tuple[str, ...] = ()) -> Outputs:
+    """What lies deeper is named as Python reaches it: `result.x`, `result0[1]`."""
+    outputs: Outputs = {}
+    rebuilt(result, written, outputs.__setitem__)
+    return outputs
+
+
+def rebuilt(result: Any, written: tuple[str, ...], leaf: Callable[[str, np.ndarray], Any]) -> Any:
+    """The result as lists and dicts of what `leaf` makes of each output's name and array."""
+
+    def visit(name: str, value: Any) -> Any:
+        if value is None:
+            return None
+        if (parts := _parts(value)) is None:
+            return leaf(name, np.asarray(_plain(value)))
+        found = {key: visit(spelt(f"{name}[{key}]"), item) for key, item in parts.items()}
+        return found if any(type(key) is str for key in found) else list(found.values())
+
+    if type(result) is not tuple:
+        return visit(output_names(written, 1, False)[-1], result)
+    names = output_names(written, len(result), True)[len(written) :]
+    return list(map(visit, names, result))
+
+
+def _parts(value: Any) -> Mapping[Any, Any] | None:
+    """None for one output: a number, an array, text, or a collection of numbers."""
+    if isinstance(value, dict):
+        return {"keys": list(value), "values": list(value.values())}
+    if isinstance(value, list | set | frozenset | deque):
+        items = _plain(value)
+        is_flat = all(isinstance(x, int | float | np.generic) for x in items)
+        return None if is_flat else dict(enumerate(items))
+    kind = kind_of(value)
+    parts = KINDS[kind].take_apart("result", value) if kind in ("tuple", "object") else None
+    return parts and parts.items
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name or value.value}"
+    if isinstance(value, bytes):
+        return np.frombuffer(value, np.uint8)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=lambda x: (x.__class__.__name__, getattr(x, "value", x)))
+    return list(value) if isinstance(value, deque) else value
 
 
 def summarise(array: np.ndarray) -> dict[str, Any]:
@@ -33,6 +82,8 @@ def summarise(array: np.ndarray) -> dict[str, Any]:
     summary: dict[str, Any] = {"dtype": array.dtype.name, "shape": list(array.shape)}
     if array.size <= SMALL:
         summary["values"] = array.tolist()
+    if array.dtype.kind == "U":
+        return summary | {"dtype": "str", "non_finite": 0}
     lows, highs, sums, count = [], [], [], 0
     for _, piece in chunks(array.T if array.flags.f_contiguous else array):
         low, high = piece.min(), piece.max()

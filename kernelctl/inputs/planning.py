@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,8 +19,9 @@ from kernelctl.inputs.request import Request, unknown_name
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.effects import arrays_read
 from kernelctl.ir.nodes import Allocate, Array, Table
-from kernelctl.ir.signature import ArrayType, Layout, ScalarType, Specialisation
+from kernelctl.ir.signature import ArrayType, Layout, Parameter, ScalarType, Specialisation
 from kernelctl.ir.walk import walk
+from kernelctl.language.leaves import flatten
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.kernel import Kernel
@@ -27,11 +29,27 @@ from kernelctl.transforms.inlining import inline_everywhere
 
 
 class Inputs(NamedTuple):
-    values: dict[str, Any]  # by parameter, in order, `Const` ones too
+    values: dict[str, Any]  # by parameter, `Const` ones too; then the arrays inside those, by path
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     sizes: dict[str, int]
     written: tuple[str, ...]
+    parameters: tuple[Parameter, ...] = ()
+
+    def with_arrays(self, arrays: Mapping[str, np.ndarray]) -> "Inputs":
+        """With other arrays for some, and a new copy of each structured argument."""
+        values, args, kwargs = self.values | dict(arrays), list[Any](), {}
+        for item in self.parameters:
+            value: Any = values[item.name]
+            if not isinstance(value, np.ndarray | np.generic | int | float):
+                from kernelctl.inputs.structures import with_arrays
+
+                values[item.name] = value = with_arrays(item.name, value, values)
+            if item.keyword_only:
+                kwargs[item.name] = value
+            else:
+                args += [*values[item.name]] if item.is_variadic else [value]
+        return self._replace(values=values, args=tuple(args), kwargs=kwargs)
 
 
 def specialise(kernel: Kernel, request: Request) -> Specialisation:
@@ -63,7 +81,9 @@ class Plan:
         self.specialisation = choices.specialisation(named_extents=False)
         self.definition = define(kernel, self.specialisation)
         self._access = {item.name: item.access for item in self.definition.info.arguments}
-        self.written = tuple(name for name in self._arrays if "write" in self._access[name])
+        self._inner = self._inner_arrays()
+        arrays = (x for x in (*self._arrays, *self._inner) if x in self._access)
+        self.written = tuple(name for name in arrays if "write" in self._access[name])
         self._read_first = arrays_read_first(self.definition)
 
         self._check_example()
@@ -80,12 +100,22 @@ class Plan:
                 self.notices += [f"{name}: {note}" for note in value.notes]
         self._note_layouts()
         self.filled = self._describe_filled()
+        inner = flatten([Parameter(x, None) for x in choices.objects], choices.objects).leaves
+        self.inner_scalars = {x: y for x, y in inner.items() if not np.ndim(y)}
+        shapes = self.shapes | {path: np.shape(leaf) for path, leaf in inner.items()}
         for item in self.definition.info.arguments:
-            for axis, length in enumerate(self.shapes.get(item.name, ())):
+            for axis, length in enumerate(shapes.get(item.name, ())):
                 if any(
                     x.name == f"{item.name}.shape{axis}" for x in self.definition.info.dimensions
                 ):
                     self.sizes[f"{item.name}.shape{axis}"] = length
+
+    def _inner_arrays(self) -> dict[str, np.ndarray]:
+        if not (objects := self._choices.objects):
+            return {}
+        from kernelctl.inputs.structures import arrays_in
+
+        return {x: y for name in objects for x, y in arrays_in(name, objects[name]).items()}
 
     @property
     def files(self) -> list[str]:
@@ -126,11 +156,12 @@ class Plan:
             if name in self.written or not self._layout_in_file(name)
         )
         sizing.check_memory(needed, self.sizes)
-        parameters = self._choices.parameters
-        values = {x: self._array(x) if x in self._arrays else self.scalars[x] for x in parameters}
-        args = tuple(values[name] for name, item in parameters.items() if not item.keyword_only)
-        kwargs = {name: values[name] for name, item in parameters.items() if item.keyword_only}
-        return Inputs(values, args, kwargs, dict(self.sizes), self.written)
+        choices = self._choices
+        values = choices.objects | self.scalars | {x: self._array(x) for x in self._arrays}
+        values = {name: values[name] for name in choices.parameters}
+        values |= {x: y.copy("K") if x in self.written else y for x, y in self._inner.items()}
+        parameters = tuple(choices.parameters.values())
+        return Inputs(values, (), {}, dict(self.sizes), self.written, parameters).with_arrays({})
 
     def _array(self, name: str) -> np.ndarray:
         source, shape, dtype = self._sources[name], self.shapes[name], self._dtype(name)
@@ -220,7 +251,14 @@ class Plan:
         sizes = solve_dimensions(supplied, sizes, partial=True)
         if not self._given:
             keywords = choices.example.keywords.items()
-            self.free_sizes = {x: n for x, n in keywords if x in wanted and x not in choices.given}
+            is_shaped = bool(self._inner)  # by keywords that need not be dimensions
+            self.free_sizes = {
+                name: size
+                for name, size in keywords
+                if (name in wanted or (is_shaped and type(size) is int))
+                and name not in choices.given
+                and (name in wanted or name not in choices.parameters)
+            }
         self._require_output_extents(sizes)
 
         def settle(name: str, size: int) -> dict[str, int]:
@@ -243,7 +281,7 @@ class Plan:
         asked = [
             x for name in self._arrays if name in self._choices.given for x in self._extents[name]
         ]
-        for name in self.written if self._given else ():
+        for name in filter(self._arrays.__contains__, self.written if self._given else ()):
             for dimension in sizing.dimensions_of(self._extents[name]):
                 if dimension not in sizes and dimension not in sizing.dimensions_of(asked):
                     element = str(self._arrays[name]).partition("[")[0]
@@ -272,6 +310,8 @@ class Plan:
                 name if isinstance(source, Data) else f"{name}={str(source).replace(' ', '')}"
                 for name, source in self._sources.items()
             ]
+        asked = {re.split(r"[.\[]", name)[0] for name in self.request.values}
+        filled += [name for name in self._choices.objects if name not in asked]
         origin = "example and defaults" if self.kernel.source.example else "defaults"
         return f"from the {origin}: {' '.join(filled)}" if filled else None
 

@@ -1,5 +1,6 @@
 """What the user asked for, before any kernel's signature gives it a meaning."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ def known_names(kernel: Kernel, request: Request) -> list[str]:
     types = [spelt_type(entries.get(name)) for name in names]
     extents = [x for found in types if isinstance(found, ArrayType) for x in found.shape if x]
     names += [*signature.dimensions, *(name for extent in extents for name in extent.terms)]
+    parameters = names[: len(signature.parameters)]
+    names += [name for name in request.values if re.split(r"[.\[]", name)[0] in parameters]
     return list(dict.fromkeys([*names, *example_keywords(kernel.source)]))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.numbers import whole
 from kernelctl.ir.affine import Affine
-from kernelctl.ir.signature import MAX_DIMENSION, ArrayType
+from kernelctl.ir.signature import MAX_DIMENSION, ArrayType, spelt
 
 DEFAULT_ELEMENTS = 1 << 20
 
@@ -59,7 +59,7 @@ def shape_of(name: str, declared: ArrayType, sizes: Mapping[str, int]) -> tuple[
 
 
 def format_sizes(sizes: Mapping[str, int]) -> str:
-    return " ".join(f"{name}={size}" for name, size in sizes.items())
+    return " ".join(f"{spelt(name)}={size}" for name, size in sizes.items())
 
 
 def memory_limit(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> int:

@@ -1,5 +1,6 @@
 """What a kernel declares about its arguments, and what a call adds to that."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from operator import is_
@@ -58,11 +59,14 @@ class Parameter(NamedTuple):
     positional_only: bool = False
     span: Span = NOWHERE
     defaults_to_none: bool = False
+    takes_none: bool = False  # as well as its type
+    is_hint: bool = False  # its type is Python's own, and holds only if a number is given
+    is_variadic: bool = False  # `*name`
 
     @property
     def has_default(self) -> bool:
-        """A default of None counts only without an annotation, since it fits none."""
-        return self.default is not None or (self.defaults_to_none and self.type is None)
+        is_none = self.defaults_to_none and (self.type is None or self.takes_none)
+        return self.default is not None or is_none
 
 
 class Host:
@@ -91,6 +95,11 @@ class Host:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Host, (None, self.name)
+
+
+def spelt(path: str) -> str:
+    """A leaf's path as its user writes it: `p[gain]` is `p.gain`, and `p[0]` stays."""
+    return re.sub(r"\[([^\W\d]\w*)\]", r".\1", path)
 
 
 class Structure(NamedTuple):
@@ -144,6 +153,18 @@ class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     dimensions: tuple[str, ...]  # in order of first appearance
 
+    def spread(self, chosen: "Specialisation") -> "Signature":
+        """With a parameter for each item of `*args`, and no hint that the call set aside."""
+        retyped, parameters = dict(chosen.types), []
+        for parameter in self.parameters:
+            if parameter.is_variadic:
+                items = chosen.structure_of(parameter.name).items
+                parameters += [Parameter(x.path, None, positional_only=True) for x in items]
+            else:
+                is_array = isinstance(retyped.get(parameter.name), ArrayType)
+                parameters.append(parameter._replace(type=None) if is_array else parameter)
+        return self._replace(parameters=tuple(parameters))
+
     def leaves(self, structures: Iterable[Structure]) -> list[Parameter]:
         """The parameters, with an unannotated one for each leaf in place of a structured one."""
         paths = {structure.path: structure.leaves() for structure in structures}
@@ -173,7 +194,9 @@ class Specialisation(NamedTuple):
     structures: tuple[Structure, ...] = ()  # of the arguments that are not themselves leaves
 
     def structure_of(self, parameter: str) -> Structure:
-        return next((x for x in self.structures if x.path == parameter), Structure(parameter))
+        """Of a parameter, or of an item of `*args`."""
+        found = (x for top in self.structures for x in (top, *top.items) if x.path == parameter)
+        return next(found, Structure(parameter))
 
     @property
     def hosts(self) -> Hosts:

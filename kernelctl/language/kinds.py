@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.signature import Host, Structure
+from kernelctl.ir.signature import Host, Structure, spelt
 from kernelctl.language.hosts import class_of, host_of
 from kernelctl.language.subclasses import value_refusal
 
@@ -91,7 +91,9 @@ class Tuples(Kind):
 
     def take_apart(self, path: str, value: Any) -> Parts:
         if refusal := _refusal(type(value)):
-            message = f"argument {path!r} must be a plain or named tuple, but got {refusal[0]}"
+            message = (
+                f"argument {spelt(path)!r} must be a plain or named tuple, but got {refusal[0]}"
+            )
             raise ArgumentError(message, hint=refusal[1])
         positions = range(len(value))
         items = dict(zip(getattr(value, "_fields", positions), value, strict=True))

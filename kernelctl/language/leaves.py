@@ -75,13 +75,21 @@ def kind_of(value: Any) -> str | None:
 KINDS.update(container=Containers(KINDS), column=Columns(KINDS, kind_of))
 
 
+def is_held_to_type(parameter: Parameter, value: Any) -> bool:
+    """Whether the annotation applies to this argument, which is then a leaf."""
+    if parameter.type is None or (value is None and (parameter.takes_none or parameter.is_hint)):
+        return False
+    if not parameter.is_hint or isinstance(value, int | float | str | bytes):
+        return True
+    return not value.ndim if hasattr(type(value), "ndim") else kind_of(value) is None
+
+
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:
-    """An annotated parameter is always a leaf."""
     flat = Flattened({}, [], {}, {})
-    for name, declared, *_ in parameters:
-        if name not in given:
+    for parameter in parameters:
+        if (name := parameter.name) not in given:
             continue
-        if declared is not None:
+        if is_held_to_type(parameter, given[name]):
             flat.leaves[name] = given[name]
             continue
         limit = len(flat.leaves) + len(flat.objects) + MAX_ARGUMENT_ITEMS

@@ -1,13 +1,25 @@
 """The scalar types, and the annotations made from them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 from kernelctl.ir.types import SCALAR_TYPES, Type, saturate, wrap
 
 
+class _Annotation:
+    """It takes `|` as Python's own types do, as in `f32[n] | None`."""
+
+    __slots__ = ()
+
+    def __or__(self, other: Any) -> Any:
+        return Union[self, other]  # noqa: UP007 (which would call this)
+
+    def __ror__(self, other: Any) -> Any:
+        return Union[other, self]  # noqa: UP007
+
+
 @dataclass(frozen=True, slots=True)
-class ScalarKind:
+class ScalarKind(_Annotation):
     """A type such as `f32`: an annotation, a cast, a NumPy dtype or, with brackets, an array's."""
 
     element: Type
@@ -40,11 +52,14 @@ class ScalarKind:
 
 
 @dataclass(frozen=True, slots=True)
-class ArrayAnnotation:
+class ArrayAnnotation(_Annotation):
     """`f32[m, n]`, with its extents as written. They are checked when the kernel is compiled."""
 
     element: Type
     extents: tuple[Any, ...]
+
+    def __hash__(self) -> int:
+        return hash(self.element)  # a slice has no hash before Python 3.12
 
     def __repr__(self) -> str:
         shown = (":" if isinstance(extent, slice) else repr(extent) for extent in self.extents)

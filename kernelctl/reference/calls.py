@@ -95,7 +95,7 @@ def _solve(parameters: tuple[Parameter, ...], values: Mapping[str, Any]) -> dict
     equations = [
         (parameter.name, extent, size)
         for parameter in parameters
-        if isinstance(parameter.type, ArrayType)
+        if isinstance(parameter.type, ArrayType) and values[parameter.name] is not None
         for extent, size in zip(parameter.type.shape, values[parameter.name].shape, strict=True)
         if extent is not None
     ]
@@ -273,7 +273,9 @@ class Inlining:
 
     def call_by_name(self, values: dict[str, Any]) -> Any:
         assert self.function.declaration is not None
-        positional = [values.pop(x.arg) for x in self.function.tree.args.posonlyargs]
+        arguments = self.function.tree.args
+        positional = [values.pop(x.arg) for x in (*arguments.posonlyargs, *arguments.args)]
+        positional += values.pop(arguments.vararg.arg) if arguments.vararg else ()
         result = self.body(*positional, **values)
         returns = self.function.declaration.returns
         return typed(result, returns) if returns else result

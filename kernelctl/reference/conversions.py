@@ -111,7 +111,7 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
     if kind is None or value is UNSET or isinstance(value, np.ndarray):
         return value
     if type(kind) is not tuple:
-        return value if isinstance(value, tuple) or value is None else change(value, kind)
+        return change(value, kind) if isinstance(value, (*INTEGERS, *FLOATS)) else value
     if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
         return value
     items = tuple(_each(change, *pair) for pair in zip(value, kind, strict=False))

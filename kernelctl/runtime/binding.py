@@ -21,8 +21,9 @@ from kernelctl.ir.signature import (
     Specialisation,
     Structure,
     ValueType,
+    spelt,
 )
-from kernelctl.language.leaves import Probe, build_result, flatten
+from kernelctl.language.leaves import Flattened, Probe, build_result, flatten, is_held_to_type
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.returned import finish_results, returns_graph
@@ -36,8 +37,6 @@ from kernelctl.runtime.scalars import (
     widened,
 )
 from kernelctl.targets.tensors import note_writes
-
-_NONE_HINT = "an annotated argument is never None, even by default; pass a value, or drop its type"
 
 
 class Declared(Protocol):
@@ -116,10 +115,7 @@ def bind_signature(
     given = match_arguments(name, signature, args, kwargs)
     if missing := [p for p in signature.parameters if p.name not in given]:
         listed = ", ".join(f"{p.name!r} ({p.type})" if p.type else repr(p.name) for p in missing)
-        raise ArgumentError(
-            f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}",
-            hint=_NONE_HINT if any(p.defaults_to_none for p in missing) else None,
-        )
+        raise ArgumentError(f"{name} is missing the argument{'s' * (len(missing) > 1)} {listed}")
     return convert_arguments(name, signature, given, fixed)
 
 
@@ -127,14 +123,15 @@ def match_arguments(
     name: str, signature: Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Values by parameter, by Python's rules and with defaults. Some may be missing."""
-    parameters = {parameter.name: parameter for parameter in signature.parameters}
-    positional = [p.name for p in signature.parameters if not p.keyword_only]
-    if len(args) > len(positional):
+    parameters = {p.name: p for p in signature.parameters if not p.is_variadic}
+    positional = [p.name for p in parameters.values() if not p.keyword_only]
+    rest = {p.name: tuple(args[len(positional) :]) for p in signature.parameters if p.is_variadic}
+    if len(args) > len(positional) and not rest:
         raise ArgumentError(
             f"{name}({', '.join(positional)}) takes at most {len(positional)} positional "
             f"argument{'s' * (len(positional) != 1)}, but got {len(args)}"
         )
-    given = dict(zip(positional, args, strict=False))
+    given = dict(zip(positional, args, strict=False)) | rest
     for keyword, value in kwargs.items():
         if keyword not in parameters:
             raise _unknown_keyword(name, signature, keyword)
@@ -156,8 +153,23 @@ def convert_arguments(
 
     `fixed` has types for leaves, which then hold as annotations would.
     """
-    given, structures, objects, probes = flatten(signature.parameters, arguments)
+    flat = flatten(signature.parameters, arguments)
+    try:
+        return _converted(name, signature, flat, fixed)
+    except ArgumentError as error:
+        for path in flat.leaves:
+            error.message = error.message.replace(repr(path), repr(spelt(path)))
+        raise
+
+
+def _converted(
+    name: str, signature: Signature, flat: Flattened, fixed: Mapping[str, ValueType] | None
+) -> Call:
+    given, structures, objects, probes = flat
     parameters = signature.leaves(structures)
+    for position, parameter in enumerate(parameters):
+        if parameter.is_hint and not is_held_to_type(parameter, given.get(parameter.name, 0)):
+            parameters[position] = parameter._replace(type=None)
     if fixed:
         parameters = [p._replace(type=fixed.get(p.name, p.type)) for p in parameters]
     values: dict[str, Any] = {}
@@ -190,16 +202,26 @@ def specialise(
     kernel: Declared,
     types: Mapping[str, ValueType] | None = None,
     constants: Mapping[str, Any] | None = None,
+    objects: Mapping[str, Any] | None = None,
 ) -> Specialisation:
-    """The fast variant, from the types of unannotated parameters and the values of `Const` ones."""
+    """The fast variant, from the types of unannotated parameters and the values of `Const` ones.
+
+    `objects` has arguments to use in the place of defaults.
+    """
     signature, types = kernel.signature, dict(types or {})
-    unknown = [p for p in signature.parameters if p.type is None and p.name not in types]
-    defaults, structures, *_ = flatten(
-        unknown, {p.name: p.default for p in unknown if p.has_default}
-    )
+    samples = {p.name: p.default for p in signature.parameters if p.has_default} | {
+        **(objects or {})
+    }
+    unknown = [
+        p
+        for p in signature.parameters
+        if p.name not in types and not is_held_to_type(p, samples.get(p.name, 0))
+    ]
+    defaults, structures, found, probes = flatten(unknown, samples)
     types |= {path: _type_of(path, value) for path, value in defaults.items()}
     chosen = _specialisation(kernel.name, signature.leaves(structures), types, constants or {})
-    return chosen._replace(structures=tuple(structures))
+    call = Call({}, {}, chosen._replace(structures=tuple(structures)), {}, found, probes)
+    return kernel.specialised(call).specialisation
 
 
 def specialisation_key(specialisation: Specialisation) -> tuple[Any, ...]:

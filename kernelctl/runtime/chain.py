@@ -35,8 +35,9 @@ class Link:
     """One variant's place in a chain."""
 
     def __init__(self, choice: Choice) -> None:
-        self.choice, self.compiled = choice, choice.compiled
-        self.hosts = choice.compiled.definition.info.specialisation.hosts
+        chosen = choice.compiled.definition.info.specialisation
+        self.choice = choice._replace(signature=choice.signature.spread(chosen))
+        self.compiled, self.hosts = choice.compiled, chosen.hosts
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
         compiled, signature, limits, guards, probes = self.choice

@@ -21,7 +21,7 @@ from kernelctl.frontend.source.guards import Guard, Guards
 from kernelctl.frontend.source.snapshot import parse_source
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.signature import ArrayType, Signature, Specialisation, Structure
+from kernelctl.ir.signature import ArrayType, Signature, Specialisation, Structure, spelt
 from kernelctl.language.leaves import Probe
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
@@ -136,7 +136,7 @@ def check_writable(info: KernelInfo, call: Call) -> None:
             raise ArgumentError(f"{message}, since {info.name} writes them", hint="pass copies")
         if access in _WRITES and not is_writable(call.values[name]):
             raise ArgumentError(
-                f"argument {name!r} must be a writable array, since {info.name} writes it, "
+                f"argument {spelt(name)!r} must be a writable array, since {info.name} writes it, "
                 f"but got a read-only {declared.element} array",
                 hint=_DLPACK_HINT if _is_foreign(call.given[name]) else "pass a copy",
             )
@@ -242,9 +242,9 @@ def _select(
     for first, second, identical in _overlaps(info, call):
         if not (identical and {first, second} in allowed):
             cause = (
-                f"elements of {first!r} overlap one another"
+                f"elements of {spelt(first)!r} overlap one another"
                 if first == second
-                else f"{first!r} and {stem(second)!r} overlap"
+                else f"{spelt(first)!r} and {spelt(stem(second))!r} overlap"
             )
             if family != "cpu":
                 raise ArgumentError(

@@ -100,9 +100,9 @@ class Variant:
 
     def function_pointer(self) -> int:
         """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
-        from kernelctl.targets.cpu.c_interface import require_no_hidden
+        from kernelctl.targets.cpu.c_interface import require_c_form
 
-        require_no_hidden(self.definition.info)
+        require_c_form(self.definition.info)
         return self.executable().function_pointer()
 
     def listing(self, stage: str) -> str:

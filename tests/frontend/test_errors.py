@@ -102,13 +102,13 @@ def test_an_error_in_a_helper_also_names_the_kernels_call(tmp_path, file, helper
 @pytest.mark.parametrize(
     ("type", "message"),
     [
-        ("str", "str is not a type that a kernel can take"),
+        ("Const[str]", "str is not a type that a kernel can take"),
         ("f32[m * n]", "affine"),
         ("f32[n // 2]", "affine"),
         ("f32[-1]", "negative"),
         ("f32[1, 1, 1, 1, 1, 1, 1]", "1 to 6 axes"),
         ("Const[f32[n]]", "scalar"),
-        ("'flaot'", "unknown type 'flaot'"),
+        ("'f33'", "unknown type 'f33'"),
     ],
 )
 def test_errors_in_an_annotation(tmp_path, type, message):

@@ -159,15 +159,14 @@ def test_dimensions_that_do_not_fit(extents, message):
         solve(extents)
 
 
-def test_a_default_of_none_needs_an_unannotated_parameter():
+def test_a_default_of_none_suits_any_parameter():
     def weighted(x, weights=None):
         return x.sum() if weights is None else (x * weights).sum()
 
     def annotated(x, weights: f32[n] = None):
         return weighted(x, weights)
 
-    with pytest.raises(ArgumentError, match="never None, even by default"):
-        kernel(annotated)(X)
+    assert kernel(annotated)(X) == X.sum()
     assert kernel(weighted)(X, X) == (X * X).sum()
     assert kernel(weighted)(X) == X.sum()
 

@@ -176,7 +176,7 @@ def test_a_compiled_kernel_keeps_its_structure_and_converts_its_leaves():
     for each in compiled, pickle.loads(pickle.dumps(compiled)):
         assert np.array_equal(each(X, Filter(X[:4:2], 3)), convolve(X, Filter(X[:4:2], 3)))
         assert np.array_equal(each(X), convolve(X))
-    with pytest.raises(ArgumentError, match=r"'p' must be \(taps=\.\.\., gain=\.\.\.\), for"):
+    with pytest.raises(ArgumentError, match=r"'p' must be Filter\(taps=\.\.\., gain=\.\.\.\)"):
         compiled(X, Swapped(1.0, X))
     with pytest.raises(ArgumentError, match=r"'out' must be None, .* got a scalar or an array"):
         compiled(X, HALF, X.copy())

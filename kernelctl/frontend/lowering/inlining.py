@@ -13,7 +13,7 @@ from kernelctl.frontend.lowering.generators import suspended
 from kernelctl.frontend.lowering.variables import extent_expression, from_symbol
 from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.scalars.storing import as_declared
-from kernelctl.frontend.source.annotations import Returns
+from kernelctl.frontend.source.annotations import Returns, is_pythons
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Unreadable, Value, View, describe
 from kernelctl.ir import build
@@ -116,13 +116,17 @@ def return_value(context: Context, value: Value) -> None:
     context.reachable = False
 
 
-def _as_declared(context: Context, value: Value, declared: ValueType | list[ValueType]) -> Value:
+def _as_declared(context: Context, value: Value, declared: Returns) -> Value:
+    if declared is None or (is_pythons(declared) and not isinstance(value, Scalar)):
+        return value
     if isinstance(declared, list):
         if not declared and value == NONE:
             return value
         if declared and isinstance(value, Tuple) and len(value.items) == len(declared):
             pairs = zip(value.items, declared, strict=True)
-            return Tuple(tuple([_as_declared(context, *pair) for pair in pairs]))
+            return value.holding([_as_declared(context, *pair) for pair in pairs])
+        if declared and all(map(is_pythons, declared)):
+            return value
         expected = f"a tuple of {len(declared)}" if declared else "None"
     elif conformed := _conformed(context, value, declared):
         return conformed
@@ -187,8 +191,11 @@ def _pass_to_kernel(
 ) -> dict[str, Expression]:
     """Hold the arguments to a kernel's annotations, and give its dimensions."""
     extents: list[tuple[str, Affine, Expression]] = []
-    for name, declared, *_ in parameters:
-        if declared is None:
+    for parameter in parameters:
+        name, declared = parameter.name, parameter.type
+        if declared is None or (parameter.takes_none and variables[name] == NONE):
+            continue
+        if parameter.is_hint and not isinstance(variables[name], Scalar):
             continue
         declared = declared.scalar if isinstance(declared, ConstType) else declared
         value: Value = variables[name]  # type: ignore[assignment]

@@ -32,6 +32,7 @@ from kernelctl.ir.signature import (
     Signature,
     Specialisation,
     ValueType,
+    spelt,
 )
 from kernelctl.ir.types import I64
 from kernelctl.ir.walk import free_variables
@@ -56,7 +57,7 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
             array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
             origins = [name, ITEMS + name] if declared.weak else [name]
-            values[name] = View.whole(array, frozenset(origins), name)
+            values[name] = View.whole(array, frozenset(origins), spelt(name))
     for name, *_ in signature.parameters:
         context.variables[name] = structures.argument(context, chosen.structure_of(name), values)
     context.extents.update(inputs.dimensions.values())

@@ -169,7 +169,7 @@ def _declared_results(context: Context) -> Results:
     declaration = context.frame.function.declaration
     declared = declaration and declaration.returns
     if isinstance(declared, list):
-        return Results(tuple(declared), bool(declared))
+        return Results(tuple(filter(None, declared)), bool(declared))
     return Results((declared,) if declared else (), False)
 
 

@@ -2,8 +2,21 @@
 
 import ast
 import operator
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ForwardRef, NamedTuple, TypeVar, get_args, get_origin
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    ForwardRef,
+    NamedTuple,
+    Optional,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 from kernelctl.errors import CompileError, Span, suggest
 from kernelctl.frontend.limits import MAX_NESTING, MAX_RANK
@@ -28,7 +41,7 @@ from kernelctl.language.dimensions import NOT_AFFINE, Dimension, as_extent
 from kernelctl.language.scalars import SCALAR_KINDS, ArrayAnnotation, Const, ScalarKind
 
 # None leaves the result to inference, and an empty list is `-> None`.
-Returns = ValueType | list[ValueType] | None
+Returns = ValueType | list[ValueType | None] | None
 
 TYPE_NAMES: dict[str, Any] = {
     **SCALAR_KINDS,
@@ -39,6 +52,19 @@ TYPE_NAMES: dict[str, Any] = {
 }
 _AFFINE = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 _TYPES_HINT = "types look like f32, int, f32[m, n], i32[n + 1], f64[:] or Const[int]"
+
+
+_LIKE_OURS = re.compile(r"\s*(Const|[fiub]\d+|(u?int|float)\d+)\b")
+
+
+class _Foreign(CompileError):
+    """An annotation that is no type of ours. In a Python file it is a hint for other tools."""
+
+
+class _Choices(NamedTuple):
+    """A union, as text spells it."""
+
+    items: tuple[Any, ...]
 
 
 class Declaration(NamedTuple):
@@ -52,23 +78,83 @@ def parameter_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Val
     annotation = _evaluated(annotation, names, span)
     if not isinstance(annotation, Const):
         return _value_type(annotation, span)
-    scalar = _value_type(_evaluated(annotation.scalar, names, span), span)
+    with _as_mistakes():
+        scalar = _value_type(_evaluated(annotation.scalar, names, span), span)
     if isinstance(scalar, ArrayType):
         raise CompileError("Const takes a scalar type", span, "write Const[int] or Const[float]")
     return ConstType(scalar)
+
+
+@contextmanager
+def _as_mistakes() -> Iterator[None]:
+    """Within one of our own types, nothing is for other tools."""
+    try:
+        yield
+    except _Foreign as error:
+        raise CompileError(error.message, error.span, error.hint) from None
+
+
+def is_pythons(type: Any) -> bool:
+    """Whether it is `int`, `float` or `bool`, which people also write where more may come."""
+    return isinstance(type, ScalarType) and type.weak
+
+
+def parameter_hint(annotation: Any, names: Mapping[str, Any], span: Span) -> tuple[Any, bool]:
+    """The type that a Python function's annotation gives, if any, and whether None may come too."""
+    choices = _choices(annotation, names, span)
+    types = [_unless_foreign(parameter_type, x, names, span) for x in choices if x is not None]
+    is_optional = len(types) < len(choices)
+    if len(types) != 1 or (is_optional and is_pythons(types[0])):
+        return None, False
+    return types[0], is_optional
+
+
+def _choices(annotation: Any, names: Mapping[str, Any], span: Span) -> list[Any]:
+    """The members of a union, or else the annotation alone."""
+    try:
+        annotation = _evaluated(annotation, names, span)
+    except _Foreign:
+        return [Any]
+    is_union = get_origin(annotation) in (Union, UnionType)
+    if not (is_union or isinstance(annotation, _Choices)):
+        return [None if annotation is type(None) else annotation]
+    items = get_args(annotation) if is_union else annotation.items
+    return [choice for item in items for choice in _choices(item, names, span)]
+
+
+def _unless_foreign(read: Any, annotation: Any, names: Mapping[str, Any], span: Span) -> Any:
+    try:
+        return read(annotation, names, span)
+    except _Foreign:
+        return None
 
 
 def return_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Returns:
     annotation = _evaluated(annotation, names, span)
     if annotation is None:
         return []
+    if (items := _tuple_items(annotation)) is not None:
+        return [_value_type(_evaluated(item, names, span), span) for item in items]
+    return None if annotation is tuple else _value_type(annotation, span)
+
+
+def _tuple_items(annotation: Any) -> tuple[Any, ...] | None:
     if get_origin(annotation) is tuple:
-        annotation = get_args(annotation)
-    if isinstance(annotation, tuple):
-        return [_value_type(_evaluated(item, names, span), span) for item in annotation]
-    return (
-        None if annotation is tuple or _is_any_array(annotation) else _value_type(annotation, span)
-    )
+        return get_args(annotation)
+    return annotation if type(annotation) is tuple else None
+
+
+def result_hint(annotation: Any, names: Mapping[str, Any], span: Span) -> Returns:
+    """Like `return_type`, for a Python function. What is no type of ours is left to inference."""
+    first, *others = choices = _choices(annotation, names, span)
+    if others or (items := _tuple_items(first)) is None:
+        types = [_unless_foreign(return_type, choice, names, span) for choice in choices]
+        return None if others else types[0]
+    types = [result_hint(item, names, span) for item in items]
+    types = [None if isinstance(x, list) else x for x in types]
+    is_ours = any(x and not is_pythons(x) for x in types)
+    has_length = items and not any(item is ... for item in items)
+    return types if has_length and (is_ours or None not in types) else None
 
 
 def unquoted(annotation: ast.expr) -> ast.expr:
@@ -96,15 +182,6 @@ def local_type(annotation: ast.expr, symbols: Mapping[str, Any]) -> ScalarType |
         else:
             symbol = symbol.members.get(member) if isinstance(symbol, Namespace) else None
     return scalar_type_of(symbol)
-
-
-def _is_any_array(annotation: Any) -> bool:
-    return library_of(get_origin(annotation) or annotation) == Library("numpy.ndarray")
-
-
-def says_nothing(annotation: Any, names: Mapping[str, Any], span: Span) -> bool:
-    """Whether it is `np.ndarray`, which leaves the type to the call as no annotation does."""
-    return _is_any_array(_evaluated(annotation, names, span))
 
 
 def dimensions_of(types: Iterable[ValueType | ConstType | None]) -> tuple[str, ...]:
@@ -139,7 +216,7 @@ def _value_type(annotation: Any, span: Span) -> ValueType:
     scalar = scalar_type_of(library_of(annotation) or annotation)
     if scalar is None:
         shown = getattr(annotation, "__name__", annotation)
-        raise CompileError(f"{shown} is not a type that a kernel can take", span, _TYPES_HINT)
+        raise _Foreign(f"{shown} is not a type that a kernel can take", span, _TYPES_HINT)
     return scalar
 
 
@@ -177,7 +254,7 @@ def _aliased(alias: Any, arguments: tuple[Any, ...], span: Span) -> Any:
         value = alias.__value__
     except Exception as error:
         message = f"cannot read the type {alias.__name__}: {error}"
-        raise CompileError(message, span, _TYPES_HINT) from None
+        raise _Foreign(message, span, _TYPES_HINT) from None
     if not isinstance(value, ArrayAnnotation):
         return value
     given = dict(zip(alias.__type_params__, arguments, strict=False))
@@ -202,7 +279,8 @@ def _evaluated(annotation: Any, names: Mapping[str, Any], span: Span) -> Any:
         tree = ast.parse(annotation.strip(), mode="eval").body
         return _evaluated(_evaluate(tree, names, span), names, span)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise CompileError(f"cannot read the type {annotation[:80]!r}", span, _TYPES_HINT) from None
+        error = CompileError if _LIKE_OURS.match(annotation) else _Foreign
+        raise error(f"cannot read the type {annotation[:80]!r}", span, _TYPES_HINT) from None
 
 
 def _evaluate(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
@@ -210,14 +288,17 @@ def _evaluate(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
         case ast.Constant(value):
             return _evaluated(value, names, span)
         case ast.Tuple(items):
-            return tuple(_evaluate(item, names, span) for item in items)
+            return tuple(map(ast.unparse, items))
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _Choices((ast.unparse(left), ast.unparse(right)))
         case ast.Name(name):
             if name in names or name in TYPE_NAMES:
                 return names[name] if name in names else TYPE_NAMES[name]
             hint = suggest(name, TYPE_NAMES) or _TYPES_HINT
             if meant := LIBRARY_TYPES.get(f"numpy.{name}"):
                 hint = f"did you mean '{meant}'?"
-            raise CompileError(f"unknown type {name!r}", span, hint)
+            error = CompileError if _LIKE_OURS.fullmatch(name) else _Foreign
+            raise error(f"unknown type {name!r}", span, hint)
         case ast.Attribute(base, member) if not member.startswith("_"):
             owner = _evaluate(base, names, span)
             if isinstance(owner, Library):
@@ -231,15 +312,17 @@ def _evaluate(node: ast.expr, names: Mapping[str, Any], span: Span) -> Any:
                 return _aliased(owner, tuple(_evaluate_extent(x, names, span) for x in items), span)
             owner = _evaluated(owner, names, span)
             if owner is Const:
-                return Const(_evaluate(inside, names, span))
+                return Const(ast.unparse(inside))
             if owner is Annotated:
                 return _evaluate(items[0], names, span)
             if (get_origin(owner) or owner) is tuple:
-                return tuple(_evaluate(item, names, span) for item in items)
-            if _is_any_array(owner):
-                return owner
+                return tuple([... if ast.unparse(x) == "..." else ast.unparse(x) for x in items])
+            if owner is Union or owner is Optional:
+                members = (ast.unparse(item) for item in items)
+                return _Choices((*members, *[None] * (owner is Optional)))
             if scalar := scalar_type_of(library_of(owner) or owner):
-                extents = tuple(_evaluate_extent(item, names, span) for item in items)
+                with _as_mistakes():
+                    extents = tuple(_evaluate_extent(item, names, span) for item in items)
                 return ScalarKind(scalar.element)[extents]
     raise ValueError
 

@@ -12,7 +12,7 @@ from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.annotations import Declaration
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import resolve_lazy_import
-from kernelctl.ir.signature import Parameter
+from kernelctl.ir.signature import ConstType, Parameter
 
 
 def written_annotations(function: Any) -> dict[str, Any]:
@@ -29,25 +29,29 @@ def written_annotations(function: Any) -> dict[str, Any]:
 
 def declare(parsed: ParsedFunction, function: Any, enclosing: dict[str, Any]) -> Declaration:
     arguments = parsed.tree.args
-    if starred := arguments.vararg or arguments.kwarg:
-        raise CompileError(
-            "a kernel cannot take * or ** parameters", parsed.span(starred), "name each parameter"
-        )
+    if arguments.kwarg:
+        span = parsed.span(arguments.kwarg)
+        raise CompileError("a kernel cannot take a ** parameter", span, "name each keyword")
     names = _Scope(function, enclosing)
     written, defaults = written_annotations(function), _defaults(function)
     parameters = []
     for node in parsed.parameters:
-        name, type, span = node.arg, None, parsed.span(node.annotation or node)
-        if name in written and not annotations.says_nothing(written[name], names, span):
-            type = annotations.parameter_type(written[name], names, span)
+        name, span = node.arg, parsed.span(node.annotation or node)
+        type, is_optional = annotations.parameter_hint(written.get(name, Any), names, span)
         kinds = node in arguments.kwonlyargs, node in arguments.posonlyargs
         default = defaults.get(name)
         is_none = name in defaults and default is None
-        parameters.append(Parameter(name, type, default, *kinds, parsed.span(node), is_none))
+        parameter = Parameter(name, type, default, *kinds, parsed.span(node), is_none)
+        takes_none = (is_optional or is_none) and not isinstance(type, ConstType)
+        is_hint = annotations.is_pythons(type)
+        parameters.append(parameter._replace(takes_none=takes_none, is_hint=is_hint))
+    if starred := arguments.vararg:
+        rest = Parameter(starred.arg, None, (), span=parsed.span(starred), is_variadic=True)
+        parameters.insert(len(arguments.posonlyargs) + len(arguments.args), rest)
     returns = None
     if "return" in written:
         span = parsed.span(parsed.tree.returns or parsed.tree)
-        returns = annotations.return_type(written["return"], names, span)
+        returns = annotations.result_hint(written["return"], names, span)
     return Declaration(annotations.signature_of(parameters), returns)
 
 

@@ -199,7 +199,7 @@ class ParsedFunction:
         parameters = tuple(
             x._replace(default=_as_default(self.defaults[x.name]))
             if (callable(x.default) or isinstance(x.default, int | float | tuple))
-            and not isinstance(x.default, Flag)
+            and not (isinstance(x.default, Flag) or x.is_variadic)
             else x
             for x in signature.parameters
         )

@@ -10,7 +10,7 @@ from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier
-from kernelctl.ir.signature import ArrayType, Layout
+from kernelctl.ir.signature import ArrayType, Layout, spelt
 from kernelctl.targets.cpu import abi
 from kernelctl.version import VERSION
 
@@ -18,6 +18,8 @@ from kernelctl.version import VERSION
 BAD_DIMENSION, OVERLAP, BAD_POINTER = 4, 5, 6
 
 SET_THREADS = "kc_set_threads"
+# The structures that are just their leaves, in order.
+_KINDS = "leaf", "none", "tuple", "object", "member", "function", "partial", "constant", "opaque"
 
 # What the header and the runtime call their own, after "kc_".
 _OWN_NAMES = re.compile(
@@ -126,8 +128,15 @@ def describe_interfaces(definitions: Sequence[KernelDefinition]) -> list[CInterf
     return interfaces
 
 
-def require_no_hidden(info: KernelInfo) -> None:
-    """A C function has only the code, and a global array of any size cannot be part of that."""
+def require_c_form(info: KernelInfo) -> None:
+    """C passes only leaves. It has only the code, and a large global array is no part of that."""
+    structures = *info.specialisation.structures, *filter(None, [info.returned])
+    for part in (x for top in structures for x in top.walk() if x.kind not in _KINDS):
+        raise ArgumentError(
+            f"{info.name} cannot be a C function, because {spelt(part.path)!r} is of the kind "
+            f"{part.kind!r}, which C has no type for",
+            hint="take and return numbers and arrays, alone or in tuples and dataclasses",
+        )
     for name in (argument.name for argument in info.arguments if is_hidden(argument.name)):
         raise ArgumentError(
             f"{info.name} cannot be a C function, because the array {stem(name)!r} that it reads "
@@ -137,7 +146,7 @@ def require_no_hidden(info: KernelInfo) -> None:
 
 
 def _interface(definition: KernelDefinition) -> CInterface:
-    require_no_hidden(info := definition.info)
+    require_c_form(info := definition.info)
     taken = {"fault"}
 
     def parameter(type: str, wanted: str, note: str) -> CParameter:
@@ -168,6 +177,7 @@ def _interface(definition: KernelDefinition) -> CInterface:
             else type.element.format.c_type
         )
         name = f"result{index}" if info.returns_tuple else "result"
+        name = spelt([*info.returned.leaves()][index]) if info.returned else name
         parameters.append(parameter(f"{held} *", name, f"receives {type}"))
     base = identifier(info.name)
     return CInterface(f"kc_{base}{'_' if _OWN_NAMES.fullmatch(base) else ''}", tuple(parameters))

@@ -1,0 +1,119 @@
+"""Structured arguments and results in the shell."""
+
+import numpy as np
+import pytest
+
+from tests.support.cli import invoke
+
+SOURCE = """
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
+import numpy as np
+from kernelctl import f64, kernel, prange
+
+class Mode(enum.Enum):
+    UP = 1
+    DOWN = -1
+
+@dataclass
+class Params:
+    x: np.ndarray
+    k: float = 1.0
+    pair: tuple = (1, 2)
+    twice: float = field(init=False)
+
+    def __post_init__(self):
+        self.twice = 2 * self.k
+
+class Point(NamedTuple):
+    a: float
+    b: int = 1
+
+class Fit(NamedTuple):
+    total: float
+    mode: Mode
+
+def square(v):
+    return v * v
+
+def cube(v):
+    return v * v * v
+
+@kernel(example=lambda rng, n=3: {"params": Params(np.arange(float(n)))})
+def fit(params, mode=Mode.UP, f=square, out: f64[:] | None = None):
+    for i in prange(len(params.x)):
+        params.x[i] = f(params.x[i]) * params.twice * mode.value + params.pair[1]
+    return Fit(params.x.sum(), mode), None if out is None else len(out)
+
+@kernel
+def plain(point: Point, dtype=np.float64, *rest):
+    return np.full(2, point.a + point.b + len(rest), dtype)
+
+@kernel(example={"price": 3.0})
+def payoff(price, kind="call", point=Point(1.0)):
+    return price - point.a if kind == "call" else 1 - price
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "k.py").write_text(SOURCE)
+    return tmp_path / "k.py"
+
+
+def run(file, name, *words):
+    return invoke("run", f"{file}:{name}", *words, "--json").json
+
+
+@pytest.mark.parametrize(
+    ("words", "values", "mode", "length"),
+    [
+        ([], [2, 4, 10], "UP", None),
+        (["params.k=2", "mode=down", "out=none"], [2, -2, -14], "DOWN", None),
+        (["params.pair[1]=0", "f=cube", "n=4", "out=[1, 2]"], [0, 2, 16, 54], "UP", 2),
+        (["params.x=[3, 1]", "params.pair.1=1"], [19, 3], "UP", None),
+    ],
+)
+def test_the_parts_of_an_argument_can_be_given(file, words, values, mode, length):
+    record = run(file, "fit", *words, "--check")
+    assert record["outputs"]["params.x"]["values"] == values and record["check"]["passed"]
+    assert record["result"] == [{"total": sum(values), "mode": f"Mode.{mode}"}, length]
+
+
+def test_an_annotation_gives_the_class_and_a_default_the_kind(file):
+    record = run(file, "plain", "point.a=2", "dtype=i16", "rest=(1, 2)")
+    assert (record["result"]["dtype"], record["result"]["values"]) == ("int16", [5, 5])
+    assert [run(file, "payoff", *x)["result"] for x in ([], ["kind=put"])] == [2, -2]
+
+
+def test_outputs_are_printed_saved_and_expected_by_their_paths(file, tmp_path):
+    kernel, saved = f"{file}:fit", tmp_path / "o.npz"
+    assert "result0.mode = Mode.UP" in invoke("run", kernel).out
+    invoke("run", kernel, "-o", saved)
+    assert list(np.load(saved)) == ["params.x", "result0.total", "result0.mode"]
+    assert run(file, "fit", "--expect", saved)["expect"]["passed"]
+    assert "result0.mode is Mode.DOWN" in invoke("run", kernel, "mode=DOWN", "--expect", saved).err
+
+
+def test_the_other_commands_take_them(file, tmp_path):
+    kernel = f"{file}:fit"
+    assert "params" in invoke("inspect", kernel, "params.k=3").out
+    assert invoke("bench", kernel, "params.k=1,2", "--budget=0.01", "--limits=none").code == 0
+    invoke("compile", kernel, "--emit=header", "-o", tmp_path / "fit.h")
+    assert "result_0__total" in (tmp_path / "fit.h").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "message"),
+    [
+        ("fit", "params.kk=2", "did you mean 'k'"),
+        ("fit", "params.pair[1]=0.5", "params.pair[1]: this takes an integer"),
+        ("fit", "mode=sideways", "its members are UP, DOWN"),
+        ("fit", "f=cub", "did you mean 'cube'"),
+        ("plain", "point.b=2", "point: TypeError"),
+        ("payoff", "price.x=2", "whose class nothing gives"),
+    ],
+)
+def test_mistakes(file, name, word, message):
+    assert message in invoke("run", f"{file}:{name}", word).err
