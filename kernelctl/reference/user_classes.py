@@ -13,6 +13,7 @@ from typing import Any
 
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
+    MATCHED,
     Applied,
     Intrinsic,
     Member,
@@ -248,7 +249,7 @@ def attribute(value: Any, name: str) -> Any:
         is_bound = name in symbol.methods and not is_class
         found = symbol.members[name]
         return partial(invoke, found, value) if is_bound else _resolved(found)
-    if name not in ("_fields", "_make", "_replace", "__class__", "__name__"):
+    if name not in ("_fields", "_make", "_replace", "__class__", "__name__", MATCHED):
         raise Fault("AttributeError", f"{symbol.name!r} object has no attribute {name!r}")
     return {
         "_fields": symbol.fields,
@@ -256,6 +257,7 @@ def attribute(value: Any, name: str) -> Any:
         "_replace": partial(_replaced, value),
         "__class__": stand_in(symbol),
         "__name__": symbol.name,
+        MATCHED: lambda subject, k: attribute(subject, symbol.members["__match_args__"][k]),
     }[name]
 
 

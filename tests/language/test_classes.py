@@ -31,6 +31,9 @@ class Vec(NamedTuple):
 
     __rmul__ = __mul__
 
+    def __abs__(self):
+        return abs(self.x) + abs(self.y)
+
     @property
     def norm(self):
         return math.sqrt(self.x**2 + self.y**2)
@@ -178,7 +181,7 @@ def from_globals(k):
 
 def versions(a, n):
     b = Version(1, n, weight=2.0, scale=3)
-    return a == b, a != b, Version(1) == Version(1, 0, weight=5.0), b
+    return a == b, a != b, Version(1) == Version(1, 0, weight=5.0), a < b, a >= b, b
 
 
 def grids(grid, x):
@@ -190,6 +193,7 @@ def grids(grid, x):
 def enums(kind, weight, k):
     other = Kind.PUT if k > 0 else Kind.CALL
     same = kind is other, kind == Kind.CALL, kind != other, kind in (Kind.PUT,), kind == 1
+    same += (kind.name, sum(x.value for x in Weight))
     return same, kind.payoff(k), weight.value, other, Weight(4.0), Kind["PUT"], len(Kind)
 
 
@@ -205,6 +209,17 @@ def flags(access, bits):
     both = access | Access.RUN
     tests = Access.READ in both, bool(both & Access.WRITE), int(bits | 4), bits == 1
     return both, ~both, both ^ access, both.value, tests, bits & ~Bits.A, Access(3)
+
+
+def matched(item):
+    match item:
+        case Vec(0.0, y):
+            return y
+        case Vec(y=0.5):
+            return abs(item)
+        case Spring(k, mass) if k > 1:
+            return mass
+    return -1.0
 
 
 def by_value(k):
@@ -227,6 +242,7 @@ def by_value(k):
         (int_enums, (Level.HIGH, X)),
         (flags, (Access.READ, Bits.A | Bits.B)),
         (by_value, (-1,)),
+        *((matched, (x,)) for x in (Vec(0.0, 2.0), Vec(-3.0), Damped(2.0), Spring(0.5))),
     ],
 )
 def test_a_kernel_means_what_python_does(function, arguments):

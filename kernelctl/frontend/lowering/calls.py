@@ -119,7 +119,10 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
                 return _call_on_records(context, symbol, values, keywords)
             return functions.call(context, str(symbol), found, values, keywords)
         if functions.is_ufunc(symbol.name):
-            return functions.call_ufunc(context, symbol, *_arguments(context, node, for_arrays))
+            values, keywords = _arguments(context, node, for_arrays)
+            is_abs = symbol.name == "builtins.abs" and len(values) == 1
+            own = protocols.call_method(context, values[0], "__abs__") if is_abs else None
+            return own or functions.call_ufunc(context, symbol, values, keywords)
         if symbol.name in TYPE_TESTS:
             values, keywords = _arguments(context, node, context.stored)
             require_arguments(context, str(symbol), TYPE_TESTS[symbol.name], values, keywords)

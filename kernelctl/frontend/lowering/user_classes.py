@@ -15,7 +15,7 @@ from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering import applying
-from kernelctl.frontend.source.symbols import Intrinsic, Namespace, UserClass
+from kernelctl.frontend.source.symbols import MATCHED, Intrinsic, Namespace, UserClass
 from kernelctl.frontend.values import (
     Aggregate,
     Class,
@@ -423,6 +423,8 @@ class ClassObject(Class):
     def method(self, context: Any, name: str) -> Method | None:
         if name == "_make" and self.symbol.kind == "tuple":
             return self._make
+        if name == MATCHED:
+            return self._matched
         methods: dict[str, Method] = {"__call__": self._construct, "__is__": self._is}
         return methods.get("__is__" if name == "__eq__" else name) or (
             (lambda *x: literal(not self._is(*x).known)) if name == "__ne__" else None
@@ -438,6 +440,13 @@ class ClassObject(Class):
 
     def _construct(self, context: Context, _: Value, /, *values: Value, **keywords: Value) -> Value:
         return construct(context, self.symbol, *values, **keywords)
+
+    def _matched(self, context: Context, _: Value, subject: Any, position: Any) -> Value:
+        names = self.symbol.members.get("__match_args__", ())
+        if position.known >= len(names):
+            message = f"a pattern of {self.symbol.name} takes {len(names)} positions"
+            raise context.error(message, "match the attributes by name")
+        return _field(context, subject, names[position.known])
 
     def _make(self, context: Context, _: Value, iterable: Value) -> Value:
         if not isinstance(iterable, Tuple) or len(iterable.items) != len(self.symbol.fields):

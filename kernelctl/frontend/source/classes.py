@@ -210,6 +210,8 @@ class ClassCopier:
                     self._copy_member(cls, name, {})
         if names := getattr(cls, "__match_args__", None):
             symbol.members["__match_args__"] = names
+            for name in set(names) - set(symbol.fields):
+                self._copy_member(cls, name, {})
 
     def _copy_enum(self, cls: Any, symbol: UserClass) -> None:
         attribute = number_attribute(cls)

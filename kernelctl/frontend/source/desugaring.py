@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.source.scopes import assigned_in_expressions, load, nodes_of_scope, placed
+from kernelctl.frontend.source.symbols import MATCHED
 from kernelctl.frontend.source.text import Text
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers")
@@ -174,7 +175,9 @@ def _pattern(node: ast.pattern, subject: ast.expr, text: Text) -> _Matching:
             found.tests.append(_call("isinstance", subject, cls))
             is_whole = getattr(cls, "id", None) in _MATCH_THEMSELVES and len(parts) == 1
             for k, part in enumerate(parts):
-                field = _call("kernelctl.matched_field", subject, ast.Constant(k))
+                field = ast.Call(
+                    ast.Attribute(cls, MATCHED, ast.Load()), [subject, ast.Constant(k)], []
+                )
                 include(part, subject if is_whole else field)
             for name, part in zip(names, named, strict=True):
                 include(part, ast.Attribute(subject, name, ast.Load()))

@@ -74,6 +74,10 @@ def uncompilable(error: CompileError) -> Namespace:
     return Namespace(f"a function that cannot be compiled: {error.message}", {}, error.hint)
 
 
+# `cls.<matched>(subject, k)` is what a class pattern matches at the position k.
+MATCHED = "<matched>"
+
+
 class Field(NamedTuple):
     """A parameter of the initialiser that a named tuple or a dataclass is given."""
 
