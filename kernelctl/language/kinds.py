@@ -103,13 +103,13 @@ class Tuples(Kind):
         return Parts(items, None, host, tuple(zip(positions)), (((len,), len(value)),))
 
     def build(self, structure: Structure, items: Items) -> Any:
-        return self.builder(structure)(items)
+        return tuple.__new__(tuple_class(structure), items)
 
-    def builder(self, structure: Structure) -> Callable[[Items], Any]:
-        if not (structure.host or structure.fields):
-            return tuple
-        cls = class_of(structure.host) or _named_tuple(structure.fields)
-        return partial(tuple.__new__, cls)
+
+def tuple_class(structure: Structure) -> Any:
+    return (
+        class_of(structure.host) or (structure.fields and _named_tuple(structure.fields)) or tuple
+    )
 
 
 class Bounds(Kind):

@@ -187,6 +187,11 @@ def test_a_field_that_no_kernel_can_take_matters_only_if_it_is_read():
         kernel(lambda p: p.place)(Model(X, 1.0))
 
 
+def test_a_named_result_is_a_whole_instance():
+    made = kernel(lambda k: Pair(k, k + 1))
+    assert {made(1), made(1), (1, 2)} == {Pair(1, 2)} and made(1).k == 2
+
+
 def remade(p, mode):
     return Pair(p.x, p.scaled()), mode is Mode.SLOW
 

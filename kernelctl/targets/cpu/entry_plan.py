@@ -24,6 +24,7 @@ from kernelctl.ir.signature import (
     Signature,
     Structure,
 )
+from kernelctl.language.kinds import tuple_class
 from kernelctl.language.leaves import KINDS, Probe, build_result
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.argument_plan import ArgumentGuards, is_borrowed
@@ -242,10 +243,14 @@ class _Plan:
             yield layouts.STEP.pack(count=-1)
         elif node.kind == "none":
             yield layouts.STEP.pack(constant=self._keep(node.static))
+        elif node.kind == "tuple":
+            cls = tuple_class(node)
+            yield layouts.STEP.pack(
+                count=len(node.items), type=cls is not tuple and self._keep(cls)
+            )
         else:
-            builder = KINDS[node.kind].builder(node)
-            address = 0 if builder is tuple else self._keep(builder)
-            yield layouts.STEP.pack(count=len(node.items), builder=address)
+            builder = self._keep(KINDS[node.kind].builder(node))
+            yield layouts.STEP.pack(count=len(node.items), builder=builder)
 
     def _fetched_parameter(self, guard: Guard) -> _Row:
         if guard in self._inside:

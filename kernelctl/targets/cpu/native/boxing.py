@@ -151,10 +151,21 @@ def _box_flat(address: Word, objects: Word, results: Word) -> None:
 
 
 @routine
+def _new_tuple(type: Word, count: Word) -> None:
+    with when(type == 0):
+        give(external("PyTuple_New", count))
+    made = external("PyType_GenericAlloc", type, count)
+    if layouts.TUPLE_ITEMS > layouts.OBJECT_HEADER + WORD:  # from Python 3.14 it caches its hash
+        with when(made != 0):
+            (made + layouts.OBJECT_HEADER)[1] = -1
+    give(made)
+
+
+@routine
 def _take_step(row: Word, items: Word) -> None:
     """Makes one object of `items`, whose references it takes over."""
     step = RecordPointer(layouts.STEP, row)
-    made = external("PyTuple_New", step.count)
+    made = _new_tuple(step.type, step.count)
     with counting(0, step.count) as index:
         with when(made == 0):
             external("Py_DecRef", items[index])

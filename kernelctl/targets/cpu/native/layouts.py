@@ -132,7 +132,7 @@ PAIR = Record("first", "second", "may_be_identical")  # arrays, at least one of 
 RESULT = Record("slot", "offset", "kind", "type", "rank", "false", "true")
 # A structured result is built on a stack. A step pushes `constant`, or the next result if `count`
 # is negative. Otherwise it pops that many into a tuple, and pushes what any `builder` makes of it.
-STEP = Record("constant", "count", "builder")
+STEP = Record("constant", "count", "builder", "type")  # `type` is a subclass of tuple, or 0
 
 ITSELF, KEY, ITEM, CODE, DEFAULTS, KEYWORD_DEFAULTS = range(6)
 CELL, ATTRIBUTE, SIZE, SUBSCRIPT, CALL = range(6, 11)
