@@ -134,6 +134,10 @@ class Level(enum.IntEnum):
     LOW = 0
     HIGH = 2
 
+    @classmethod
+    def _missing_(cls, value):
+        return cls.LOW
+
 
 class Access(enum.Flag):
     READ = 1
@@ -262,6 +266,7 @@ def test_a_value_that_is_no_member_faults():
         (lambda: Vec(1, z=2), "no field 'z'"),
         (lambda: Spring(1, 2, 3), "too many arguments"),
         (lambda: SPRING.stifness, "a Damped has no attribute 'stifness'"),
+        (lambda: Level(7), "which has _missing_"),
         (lambda: Kind.PUTT, "the class 'Kind' has no attribute 'PUTT'"),
     ],
 )

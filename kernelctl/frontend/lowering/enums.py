@@ -186,6 +186,9 @@ class EnumObject(ClassObject):
         symbol, value = self.symbol, context.fixed(context.exact(value))
         if symbol_of(value) == symbol:
             return value
+        if "_missing_" in symbol.members:
+            message = f"a kernel cannot look up a value in {symbol.name}, which has _missing_"
+            raise context.error(message, "name the member, or pass it in")
         is_whole = isinstance(value, Scalar) and not value.element.is_float
         shown = [cast(value, I64)] if isinstance(value, Scalar) and is_whole else []
         message = f"{'{0}' if shown else 'this'} is not a valid {escaped(symbol.name)}"

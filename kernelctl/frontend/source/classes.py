@@ -129,18 +129,14 @@ class ClassCopier:
         made = Namespace(symbol.instance_name, cls=symbol)
         for name in symbol.fields:
             self._copy_field(found, made, name, uses.get(name, {}))
-        has_methods = False
         for name in uses:
             member = getattr(cls, name, None) if name not in own_attributes(value) else None
             is_method = isinstance(member, FunctionType | MethodType)
-            has_methods |= is_method
             is_constant = symbol.kind == "dataclass" and isinstance(member, int | float | tuple)
             if not (is_method or is_constant):
                 self._copy_field(found, made, name, uses[name])
-        if (has_methods or not uses or symbol.kind == "dataclass") and own_attributes(value):
-            entries = self._reader.member(found, "__dict__").guard
-            size = self._reader.read(entries, Fetch.SIZE, None, ())
-            size.expect(Equal(size.value))  # a new attribute may hide a method
+        if not uses or symbol.kind == "dataclass":
+            self._watch_size(found)
         self._objects.append((found, made))
         return made
 
@@ -174,7 +170,17 @@ class ClassCopier:
             for found, made in list(self._objects):
                 for name in filter(own_attributes(found.value).__contains__, names):
                     self._copy_field(found, made, name, {})
+        for found, made in self._objects:
+            if made.cls and made.cls.methods.difference(_INITIALISERS):
+                self._watch_size(found)
         return tuple(self._classes.values())
+
+    def _watch_size(self, found: Read) -> None:
+        """A new attribute of an object may hide a member of its class."""
+        if type(getattr(found.value, "__dict__", None)) is dict:
+            entries = self._reader.member(found, "__dict__").guard
+            size = self._reader.read(entries, Fetch.SIZE, None, ())
+            size.expect(Equal(size.value))
 
     def _is_new(self, owner: Any, name: str) -> bool:
         is_new = (id(owner), name) not in self._done
@@ -219,6 +225,7 @@ class ClassCopier:
         symbol.mixes = next((x.__name__ for x in (int, float, str) if issubclass(cls, x)), "")
         if attribute != "_value_" and (symbol.kind == "flag" or symbol.mixes == "int"):
             symbol.hint = "give its members values of under 64 bits"
+        self._copy_member(cls, "_missing_", {})
         symbol.is_its_value = attribute == "_value_"
         symbol.numbers = tuple([getattr(x, attribute) for x in cls])
         symbol.all_flags = (~cls(0))._value_ if symbol.kind == "flag" else 0
