@@ -97,6 +97,28 @@ def test_a_function_is_an_argument(function):
     assert [run(X, function) for run in (made, made, made.reference)] == [expected] * 3
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f = lambda v: -v @ v",
+        "import numpy; f = lambda v, k=2: numpy.exp(v[1:-1] / k).sum() ** 2 - abs(v[0])",
+        "f = lambda v: v[::2].sum(axis=0) if v[1] > 0 else 1.5 * v[None, :][0, -1]",
+        "f = (lambda k: lambda v, *, by=None: (k, v[1])[1] if by is None else k)(3.0)",
+    ],
+)
+def test_a_lambda_needs_no_source(text):
+    exec(text, scope := {})
+    made, function = kernel(lambda f, x: f(x)), scope["f"]
+    for x in X, -X:
+        assert made(function, x) == pytest.approx(function(x), rel=1e-14)
+        assert made.reference(function, x) == function(x)
+
+
+def test_a_lambda_that_cannot_be_recovered_says_so():
+    with pytest.raises(CompileError, match="source of '<lambda>' cannot be found"):
+        kernel(apply)(X, eval("lambda v: sum(v for _ in range(2))"))
+
+
 def test_kernels_methods_defaults_and_types_are_arguments():
     made = kernel(apply)
     assert made(X) == made(X, kernel(shifted)) == made.reference(X, kernel(shifted)) == apply(X)

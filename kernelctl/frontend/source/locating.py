@@ -79,6 +79,11 @@ def _search_today(function: FunctionType) -> _Found:
     code, lines = function.__code__, read_lines(function)
     if found := _search(function, lines, not was_saved_since_import(function)):
         return found
+    if code.co_name == "<lambda>" and not lines:
+        from kernelctl.frontend.source.decompiling import lambda_lines
+
+        if found := _search(function, lambda_lines(function), True):
+            return found
     span = Span(code.co_filename, code.co_firstlineno)
     if not lines:
         hint = (
