@@ -14,6 +14,7 @@ from kernelctl.ir.signature import spelt
 from kernelctl.language.leaves import KINDS, kind_of
 
 Outputs = dict[str, np.ndarray]
+Leaf = Callable[[str, np.ndarray], Any]
 SMALL = 256  # a summary lists the values of an output with no more elements than this
 
 
@@ -27,6 +28,9 @@ def output_names(written: tuple[str, ...], results: int, is_tuple: bool) -> list
 def outputs_of(inputs: Inputs, result: Any) -> Outputs:
     """Each written array, then the return value as `result`, or `result0`, `result1`, ..."""
     written = {spelt(name): np.asarray(inputs.values[name]) for name in inputs.written}
+    for name in inputs.changed:
+        if kind_of(inputs.values[name]) in ("container", "object", "tuple"):
+            _visit(name, inputs.values[name], written.__setitem__)
     return written | results_of(result, inputs.written)
 
 
@@ -37,21 +41,24 @@ def results_of(result: Any, written: tuple[str, ...] = ()) -> Outputs:
     return outputs
 
 
-def rebuilt(result: Any, written: tuple[str, ...], leaf: Callable[[str, np.ndarray], Any]) -> Any:
+def rebuilt(result: Any, written: tuple[str, ...], leaf: Leaf) -> Any:
     """The result as lists and dicts of what `leaf` makes of each output's name and array."""
-
-    def visit(name: str, value: Any) -> Any:
-        if value is None:
-            return None
-        if (parts := _parts(value)) is None:
-            return leaf(name, np.asarray(_plain(value)))
-        found = {key: visit(spelt(f"{name}[{key}]"), item) for key, item in parts.items()}
-        return found if any(type(key) is str for key in found) else list(found.values())
-
     if type(result) is not tuple:
-        return visit(output_names(written, 1, False)[-1], result)
+        return _visit(output_names(written, 1, False)[-1], result, leaf)
     names = output_names(written, len(result), True)[len(written) :]
-    return list(map(visit, names, result))
+    return [_visit(name, item, leaf) for name, item in zip(names, result, strict=True)]
+
+
+def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> Any:
+    """What is no data, such as None or a function, gives no output."""
+    if (parts := _parts(value)) is None:
+        array = np.asarray(_plain(value))
+        return leaf(name, array) if array.dtype != object or type(value) is int else None
+    if id(value) in outer:
+        return None
+    outer = (*outer, id(value))
+    found = {key: _visit(spelt(f"{name}[{key}]"), x, leaf, outer) for key, x in parts.items()}
+    return found if any(type(key) is str for key in found) else list(found.values())
 
 
 def _parts(value: Any) -> Mapping[Any, Any] | None:

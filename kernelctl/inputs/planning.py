@@ -35,6 +35,7 @@ class Inputs(NamedTuple):
     sizes: dict[str, int]
     written: tuple[str, ...]
     parameters: tuple[Parameter, ...] = ()
+    changed: tuple[str, ...] = ()  # the containers and objects that the kernel may change
 
     def with_arrays(self, arrays: Mapping[str, np.ndarray]) -> "Inputs":
         """With other arrays for some, and a new copy of each structured argument."""
@@ -161,7 +162,10 @@ class Plan:
         values = {name: values[name] for name in choices.parameters}
         values |= {x: y.copy("K") if x in self.written else y for x, y in self._inner.items()}
         parameters = tuple(choices.parameters.values())
-        return Inputs(values, (), {}, dict(self.sizes), self.written, parameters).with_arrays({})
+        returned = self.definition.info.returned
+        changed = tuple(choices.objects) if returned and returned.kind == "graph" else ()
+        inputs = Inputs(values, (), {}, dict(self.sizes), self.written, parameters, changed)
+        return inputs.with_arrays({})
 
     def _array(self, name: str) -> np.ndarray:
         source, shape, dtype = self._sources[name], self.shapes[name], self._dtype(name)

@@ -136,8 +136,15 @@ minimum = _choosing(operator.lt, _of_array(min))
 maximum = _choosing(operator.gt, _of_array(max))
 
 
+_NAMES: dict[Any, str] = {multiply: "mul", divide: "truediv", floor_divide: "floordiv"}
+_NAMES |= {modulo: "mod", power: "pow", shift_left: "lshift"}
+
+
 def in_place(apply: Binary, target: Any, value: Any) -> Any:
     """`target op= value`: an array changes where it lies, and a number is replaced."""
+    if hasattr(type(target), "is_stand_in"):
+        name = _NAMES.get(apply) or apply.__name__.strip("_")
+        return getattr(operator, f"i{name}")(target, value)
     result = apply(target, value)
     if not isinstance(target, np.ndarray):
         return result

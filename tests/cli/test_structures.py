@@ -50,6 +50,12 @@ def fit(params, mode=Mode.UP, f=square, out: f64[:] | None = None):
 def plain(point: Point, dtype=np.float64, *rest):
     return np.full(2, point.a + point.b + len(rest), dtype)
 
+@kernel(example={"counts": {1: 2}, "rows": [np.ones(2), np.ones(3)]})
+def tally(counts, rows):
+    for row in rows:
+        counts[len(row)] = 1
+    return [len(row) for row in rows], {"a": 0.5}
+
 @kernel(example={"price": 3.0})
 def payoff(price, kind="call", point=Point(1.0)):
     return price - point.a if kind == "call" else 1 - price
@@ -85,6 +91,17 @@ def test_an_annotation_gives_the_class_and_a_default_the_kind(file):
     record = run(file, "plain", "point.a=2", "dtype=i16", "rest=(1, 2)")
     assert (record["result"]["dtype"], record["result"]["values"]) == ("int16", [5, 5])
     assert [run(file, "payoff", *x)["result"] for x in ([], ["kind=put"])] == [2, -2]
+
+
+def test_a_container_that_changes_is_an_output(file):
+    record = run(file, "tally", "--check")
+    assert record["outputs"]["counts.keys"]["values"] == [1, 2, 3] and record["check"]["passed"]
+    assert record["result"][0]["values"] == [2, 3]
+
+
+def test_c_takes_no_container(file, tmp_path):
+    refused = invoke("compile", f"{file}:tally", "--emit=header", "-o", tmp_path / "k.h")
+    assert "tally cannot be a C function, because 'counts'" in refused.err
 
 
 def test_outputs_are_printed_saved_and_expected_by_their_paths(file, tmp_path):

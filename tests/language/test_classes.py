@@ -215,6 +215,27 @@ def flags(access, bits):
     return both, ~both, both ^ access, both.value, tests, bits & ~Bits.A, Access(3)
 
 
+@dataclass(frozen=True)
+class Operated:
+    k: float
+
+    def __imul__(self, other):
+        return Operated(self.k + other)
+
+    def __truediv__(self, other):
+        return self.k - other
+
+    __floordiv__ = __mod__ = __pow__ = __lshift__ = __rtruediv__ = __rpow__ = __truediv__
+
+    def __invert__(self):
+        return -self.k
+
+
+def operated(a, k):
+    a *= k
+    return a / 0, a // 0, a % 0, a**-1, a << -1, k / a, k**a, ~a
+
+
 def matched(item):
     match item:
         case Vec(0.0, y):
@@ -246,6 +267,7 @@ def by_value(k):
         (int_enums, (Level.HIGH, X)),
         (flags, (Access.READ, Bits.A | Bits.B)),
         (by_value, (-1,)),
+        (operated, (Operated(1.5), 2)),
         *((matched, (x,)) for x in (Vec(0.0, 2.0), Vec(-3.0), Damped(2.0), Spring(0.5))),
     ],
 )
