@@ -1,6 +1,6 @@
 """Memory: arrays are never copied, and neither calls nor dropped kernels leave anything behind.
 
-    python benchmarks/memory.py [arrays] [calls] [kernels]
+    python benchmarks/memory.py [arrays] [calls] [containers] [kernels]
 
 Exits 1 if a figure is over its limit.
 """
@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 ARRAY_MEBIBYTES = 1024
 CALLS = 1_000_000
+CONTAINER_CALLS = 10_000
 KERNELS = 2000
 
 FROM_PYTHON = """
@@ -50,6 +51,21 @@ return out
 [args]
 x = "f64[n]"
 at = "i64[n]"
+"""
+
+# Lists of lists, a dict of arrays and a set, some of which are returned.
+GROUPS = """
+body = '''
+groups, copies, seen = [[] for _ in range(10)], {}, set()
+for i in range(n):
+    groups[i % 10].append((i, x[i]))
+    copies[i % 7] = x * i
+    seen.add(i * i)
+return groups[at], copies, len(seen)
+'''
+[args]
+x = "f64[n]"
+at = "int"
 """
 
 
@@ -137,6 +153,27 @@ def calls(folder: str) -> Iterator[Figure]:
         yield Figure(f"Growth over {CALLS:,} calls {name}", growth(call, CALLS), 1)
 
 
+def containers(folder: str) -> Iterator[Figure]:
+    import numpy as np
+
+    import kernelctl
+
+    path = Path(folder, "groups.toml")
+    path.write_text(GROUPS)
+    groups, x = kernelctl.load(path), np.ones(200)
+
+    def fault(_: int) -> None:
+        try:
+            groups(x, 10)
+        except IndexError:
+            return
+        raise AssertionError("the index was out of range")
+
+    for name, call in {"return": lambda _: groups(x, 3), "fault": fault}.items():
+        description = f"Growth over {CONTAINER_CALLS:,} calls that build containers and {name}"
+        yield Figure(description, growth(call, CONTAINER_CALLS), 1)
+
+
 def kernels(folder: str) -> Iterator[Figure]:
     import numpy as np
 
@@ -154,7 +191,7 @@ def kernels(folder: str) -> Iterator[Figure]:
 
 
 # `arrays` is first, and NumPy is imported late, since a child's peak starts at its parent's size.
-MEASURES = {"arrays": arrays, "calls": calls, "kernels": kernels}
+MEASURES = {"arrays": arrays, "calls": calls, "containers": containers, "kernels": kernels}
 
 
 def main() -> int:
