@@ -7,6 +7,7 @@ so a fresh closure of the same code is the same variant.
 from collections.abc import Callable
 from enum import Enum, Flag
 from functools import lru_cache, partial
+from operator import itemgetter
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -32,6 +33,7 @@ from kernelctl.language.hosts import (
 )
 from kernelctl.language.kinds import Items, Key, Kind, Parts, Route
 
+ADDRESSED = "addressed"  # the `static` of a result that is an address, then the object at it
 _fields_of: Callable[[type], tuple[str, ...]] = lru_cache(maxsize=64)(declared_fields)
 
 
@@ -58,6 +60,8 @@ class Objects(Kind):
 
     def builder(self, structure: Structure) -> Callable[[Items], Any]:
         """The kernel has already run any `__init__`."""
+        if structure.static == ADDRESSED:
+            return itemgetter(1)
         cls, fields = class_of(structure.host) or SimpleNamespace, structure.fields
         is_namespace = issubclass(cls, SimpleNamespace)
         base: Any = SimpleNamespace if is_namespace else object

@@ -5,7 +5,7 @@ A kernel whose containers need more than plain decoding returns a "graph": its r
 which they are known wherever they turn up, and their contents if the kernel changes them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -15,6 +15,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Structure
 from kernelctl.language.columns import Column, base_of, is_mapping
 from kernelctl.language.leaves import KINDS, built
+from kernelctl.language.objects import ADDRESSED
 from kernelctl.language.rows import Decoder, Sort, refill
 from kernelctl.targets.cpu.results import arrays_in
 
@@ -45,8 +46,18 @@ def _originals(objects: Mapping[str, Any], path: str) -> Sequence[Any]:
     return found.values if type(found) is Column else [found]
 
 
+def _require_alone(path: str, objects: Mapping[str, Any]) -> None:
+    own = objects[path]
+    for other in objects:
+        if other != path and any(x is own for x in _originals(objects, other)):
+            message = f"argument {path!r} may be changed, and is the same object as {other!r}"
+            raise ArgumentError(message, hint="pass a copy at one of the two places")
+
+
 def require_unshared(returned: Structure, objects: Mapping[str, Any]) -> None:
     """A kernel copies each place's containers apart, so one that changes must be at one place."""
+    for path in (x.static for x in returned.items if x.kind == "fields"):
+        _require_alone(path, objects)
     changed = [x.static for x in returned.items if x.kind == "state" and len(x.items) > 1]
     if not changed:
         return
@@ -65,9 +76,14 @@ def require_unshared(returned: Structure, objects: Mapping[str, Any]) -> None:
 
 class _Results(Decoder):
     def __init__(self, given: Mapping[str, Any]) -> None:
-        super().__init__(lambda structure: KINDS[structure.kind].builder(structure))
+        super().__init__(self._builder)
         self._arrays = list(given.values())
         self.refills: dict[int, bool] = {}  # the addresses of those that are yet to be refilled
+
+    def _builder(self, structure: Structure) -> Callable[[Any], Any]:
+        if (structure.kind, structure.static) == ("object", ADDRESSED):
+            return lambda items: self.known.setdefault(*items)
+        return KINDS[structure.kind].builder(structure)
 
     def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
         return arrays_in(table, structure.static[1].numpy_name, self._arrays)

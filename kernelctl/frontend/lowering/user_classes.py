@@ -5,7 +5,7 @@ A method is a helper whose first argument is that.
 """
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -170,7 +170,10 @@ class Object(Class):
         elif _fields_of(instance).get(name) is value:
             return  # an array or a list that an operator changed in place
         elif not _records().request_record(context, symbol, name):
-            raise context.error(f"{subject}, which is a global", "pass it as an argument")
+            hint = "pass it as an argument of its own"
+            raise context.error(
+                f"{subject}, which is a global or in a container from outside", hint
+            )
 
     def attribute(self, context: Any, instance: Aggregate, name: str) -> Value | None:
         found = self._attribute(context, instance, name)
@@ -202,13 +205,20 @@ class Object(Class):
         """A global instance also holds the values of the properties that the kernel reads."""
         own = {x: y for x, y in _fields_of(instance).items() if x not in self.symbol.properties}
         own |= self.assigned_values(context, instance)
-        return Instance(tuple(own.values()), Exported("object", tuple(own), None, self.host))
+        made = Instance(tuple(own.values()), Exported("object", tuple(own), None, self.host))
+        if not identity_of(instance):
+            return made
+        return _records().with_address(context, instance.items[-1], made)
 
-    def assigned_values(self, context: Context, instance: Instance) -> dict[str, Value]:
+    def assigned_values(
+        self, context: Context, instance: Instance, only: Container[str] | None = None
+    ) -> dict[str, Value]:
         """The fields in its record, for the host. Each must be set by now, unless none ever is."""
         values = {}
         for name in context.heap.assigned[self.host] if identity_of(instance) else ():
             record: Any = instance.items[-1]
+            if only is not None and name not in only:
+                continue
             if record.type.is_recursive:
                 message = f"{describe(instance)} that links to others cannot leave a kernel"
                 raise context.error(message, "walk it in the kernel, and return lists or arrays")

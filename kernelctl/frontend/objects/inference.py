@@ -22,6 +22,7 @@ from kernelctl.frontend.inference.joining import (
     slots_of,
 )
 from kernelctl.frontend.inference.merges import position
+from kernelctl.frontend.values import Reference
 from kernelctl.ir.nodes import Constant
 
 ITEM = "<item>"  # the one field of a column
@@ -120,6 +121,7 @@ class Heap:
         # By class of the program: the fields in its records, and those that are to join them.
         self.assigned: dict[Hashable, list[str]] = {}
         self.requested: dict[Hashable, dict[str, None]] = {}
+        self.arguments: dict[str, Reference] = {}  # the records of the kernel's own, by path
         self.lowering = 0
         self.is_stale = False  # this lowering relied on something that has since changed
         self.pending: list[Callable[[], None]] = []  # fill in what needs the final layouts

@@ -8,10 +8,15 @@ the kernel is lowered again.
 from typing import Any
 
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.objects import storage
 from kernelctl.frontend.objects.inference import heap_of
+from kernelctl.frontend.objects.sharing import references_in
 from kernelctl.frontend.source.symbols import Intrinsic, UserClass
-from kernelctl.frontend.values import Reference, Static, Value, literal
+from kernelctl.frontend.values import Exported, Instance, Reference, Scalar, Static, Value, literal
+from kernelctl.ir.nodes import Operation
+from kernelctl.ir.types import I64
+from kernelctl.language.objects import ADDRESSED
 
 IN_RECORD = Static(Intrinsic("a field in the record"))  # the item of one that is surely set
 
@@ -52,3 +57,48 @@ def request_record(context: Context, symbol: UserClass, name: str | None = None)
     heap.requested.setdefault(symbol.host, {}).update({name: None} if name else {})
     heap.is_stale = True
     return True
+
+
+def needs_address(context: Context, record: Reference) -> bool:
+    """Whether the host may meet it twice, or know it already, among what a kernel gives back."""
+    heap, own = heap_of(context), record.type.root
+    if any(own in type.inner() for type in heap.types):
+        return True
+    is_argument = own in (x.type.root for x in heap.arguments.values())
+    results = (references_in([edge.variables[VALUE]]) for edge, _ in context.frame.returns)
+    return any([x.type.root for x in found].count(own) + is_argument > 1 for found in results)
+
+
+def with_address(context: Context, record: Reference, exported: Value) -> Value:
+    if not needs_address(context, record):
+        return exported  # so that the record does not escape
+    return Instance((_address(record), exported), Exported("object", (), ADDRESSED))
+
+
+def _address(record: Reference) -> Value:
+    return Scalar(Operation("address", I64, (record.pointer,)), weak=True)
+
+
+def write_back(context: Context, path: str, instance: Any) -> None:
+    """Have each return give the host the fields of an argument that may have been assigned."""
+    heap, record, start = heap_of(context), instance.items[-1], len(context.effects)
+    heap.arguments[path] = record
+
+    def address() -> Value | None:
+        state = Instance((_address(record),), Exported("state", (), path))
+        return state if needs_address(context, record) else None
+
+    def fields() -> Value | None:
+        origins = (x for x in set().union(*context.effects[start:]) if x.startswith(storage.FIELD))
+        written = {storage.field_at(context, origin) for origin in origins}
+        names = [name for type, name in written if type is record.type.root]
+        values = instance.cls.assigned_values(context, instance, names)
+        # Even with no change, the host has to see that two such arguments are not one object.
+        if (
+            not values
+            and [x.type.noun for x in heap.arguments.values()].count(record.type.noun) < 2
+        ):
+            return None
+        return Instance(tuple(values.values()), Exported("fields", (*values,), path))
+
+    context.write_backs.update({path: fields, f"{path} address": address})

@@ -1,4 +1,4 @@
-"""`list`: a column that doubles when it is full."""
+"""`list`: a column that grows geometrically when it is full."""
 
 from kernelctl.library.containers.primitives import as_size, i64, kind_of, position
 from kernelctl.library.containers.sequences import Sequence, clamped
@@ -132,7 +132,9 @@ class List(ReadableList):
 
     def _reserve(self: Value, size: Value) -> None:
         if rarely(size > self.capacity):
-            capacity = max(2 * self.capacity + 4, size)
+            # Pages that are never touched cost nothing, but those of each outgrown column did.
+            factor = 4 if 1 << 10 <= self.capacity < 1 << 20 else 2
+            capacity = max(factor * self.capacity + 4, size)
             self.items = resized(self.items, self.size, capacity)
             self.capacity = capacity
 
