@@ -10,6 +10,10 @@ import numpy as np
 from kernelctl.language import numba_types as types
 from kernelctl.language.numba_typing import conversion
 
+PYTHON_NUMBERS = frozenset(map(types.from_dtype, (bool, int, float)))
+# These need no conversion.
+_PLAIN: dict[type, types.Type] = {x: types.typeof(x()) for x in (bool, int, float, str)}
+
 
 def type_named(given: Any) -> types.Type:
     """One of Numba's types, or that for a class of numbers or a type hint."""
@@ -30,7 +34,11 @@ def type_named(given: Any) -> types.Type:
 
 def as_value_of(type: types.Type, value: Any) -> Any:
     """What Numba would give back after storing `value` at that type."""
-    if type == types.UNKNOWN or (value is None and isinstance(type, types.Optional)):
+    if (
+        _PLAIN.get(value.__class__) is type
+        or type == types.UNKNOWN
+        or (value is None and isinstance(type, types.Optional))
+    ):
         return value
     actual = types.typeof(value)
     is_text = types.TEXT in (actual, type)
@@ -50,7 +58,7 @@ def sample_of(type: types.Type | None) -> Any:
     """A value that tells a kernel the type of an empty container's items, or None."""
     match type:
         case types.Real():
-            return type.dtype.type(0)
+            return type.dtype.type(0).item() if type in PYTHON_NUMBERS else type.dtype.type(0)
         case types.Array(dtype=types.Real() as element):
             return np.empty((0,) * type.ndim, element.dtype)
         case types.BaseTuple():
@@ -108,7 +116,9 @@ class List(list[Any]):
         super().insert(index, self._cast(item))
 
     def extend(self, items: Iterable[Any]) -> None:
-        super().extend([self._cast(item) for item in items])
+        items = list(items)
+        is_plain = all(_PLAIN.get(x) is self._item_type for x in set(map(type, items)))
+        super().extend(items if is_plain and self._item_type else list(map(self._cast, items)))
 
     def copy(self) -> "List":
         return self._like(self)
@@ -178,3 +188,16 @@ class Dict(dict[Any, Any]):
 
     def __repr__(self) -> str:
         return f"{self.__kernelctl_type__}({self})"
+
+
+def container_like(name: str, rows: Iterable[Any], sample: Any) -> List | Dict:
+    """The "list" or "dict" that a kernel has made. With no sample, its first row gives the type."""
+    if name == "list":
+        made: Any = List() if sample is None else List.empty_list(_first_type(sample))
+        made.extend(rows)
+    else:
+        made = (
+            Dict() if sample is None else Dict.empty(_first_type(sample[0]), _first_type(sample[1]))
+        )
+        made.update(rows)
+    return made

@@ -17,8 +17,7 @@ from typing import Any, NamedTuple
 from kernelctl.ir.signature import Structure
 from kernelctl.language.kinds import Items, Kind
 
-# How to make the typed containers that kernels return, from the rows and the sample row.
-TYPED: dict[str, Callable[[list[Any], Any], Any]] = {}
+INFERRED = "inferred"  # the detail of one of Numba's containers that has no sample
 FACTORIES = {x.__name__: x for x in (bool, int, float, list, dict, set, str)}  # of a defaultdict
 _PLAIN: dict[str, Any] = {"list": list, "dict": dict, "set": set, "frozenset": frozenset}
 
@@ -57,8 +56,9 @@ class Decoder:
     def new(self, sort: Sort, rows: Any) -> Any:
         if sort.is_typed:
             sample, *rows = rows
-            if sort.name in TYPED:
-                return TYPED[sort.name](rows, sample)
+            return typed_container(sort.name, rows, sample)
+        if sort.detail == INFERRED:
+            return typed_container(sort.name, rows, None)
         if sort.name == "deque":
             return deque(rows, None if type(sort.detail) is bool else sort.detail)
         if sort.name == "defaultdict":
@@ -105,6 +105,12 @@ class Decoder:
                 made[first] if first < row else self.new(sort, [*sample, *islice(rows, size)])
             )
         return made
+
+
+def typed_container(name: str, rows: Iterable[Any], sample: Any) -> Any:
+    from kernelctl.language.numba_values import container_like
+
+    return container_like(name, rows, sample)
 
 
 def _texts(named: dict[str, Any], is_bytes: bool) -> Iterator[Any]:

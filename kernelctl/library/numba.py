@@ -1,8 +1,9 @@
-"""The functions of Numba's that mean the same on the host and in a kernel, which compiles them."""
+"""Numba's own functions, as plain ones that a kernel compiles. The host calls some of them too."""
 
 from typing import Any
 
 import kernelctl
+from kernelctl.language.dialects import Dialect, with_dialect
 
 
 class _Threads:
@@ -32,3 +33,13 @@ def literal_unroll(container: Any) -> Any:
 
 def literally(obj: Any) -> Any:
     return obj
+
+
+def _add_up(items: Any, start: Any = 0) -> Any:
+    total = start
+    for item in items:
+        total = total + item
+    return total
+
+
+builtin_sum = with_dialect(_add_up, Dialect("numba"))  # type: ignore[arg-type]

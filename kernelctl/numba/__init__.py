@@ -8,7 +8,7 @@ from typing import Any
 from kernelctl.language import prange
 from kernelctl.language.numba_types import from_dtype, typeof
 from kernelctl.library.numba import get_num_threads, get_thread_id, literal_unroll, literally
-from kernelctl.numba import config, core, experimental, extending, types
+from kernelctl.numba import config, core, experimental, extending, typed, types
 from kernelctl.numba.core import errors
 from kernelctl.numba.core.errors import *  # noqa: F403
 from kernelctl.numba.decorators import jit, jit_module, njit, objmode
@@ -29,6 +29,7 @@ __all__ = [
     "errors",
     "experimental",
     "extending",
+    "typed",
     "types",
     "from_dtype",
     "typeof",

@@ -18,7 +18,7 @@ from kernelctl.frontend.containers.functions import FUNCTIONS as NAMES
 from kernelctl.ir.signature import Structure
 from kernelctl.language.columns import SAMPLE, Column
 from kernelctl.language.kinds import Items
-from kernelctl.language.rows import FACTORIES, TYPED, Decoder, Sort, refill
+from kernelctl.language.rows import FACTORIES, Decoder, Sort, refill, typed_container
 from kernelctl.reference import arithmetic
 from kernelctl.reference.conversions import Limit, convert
 
@@ -179,6 +179,15 @@ def attribute_of(container: Any, name: str) -> Any:
     return partial(_call, member) if callable(member) else None
 
 
+def _sample(*given: Any) -> Any:
+    """Of an item, or of a key and a value."""
+    from kernelctl.language.numba_types import Tuple
+    from kernelctl.language.numba_values import sample_of, type_named
+
+    found = sample_of(Tuple(list(map(type_named, given))))
+    return found[0] if found and len(given) == 1 else found
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{x: getattr(heapq, x[6:]) for x in NAMES if x.startswith("heapq.")},
     **{x: getattr(bisect, x[7:]) for x in NAMES if x.startswith("bisect.")},
@@ -186,6 +195,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "builtins.dict.fromkeys": dict.fromkeys,
     "builtins.set": OrderedSet,
     "builtins.sorted": partial(_sorting, sorted),
+    "kernelctl.List": lambda items=(): TypedList(None, items),
+    "kernelctl.List.empty_list": lambda item_type, allocated=0: TypedList(_sample(item_type)),
+    "kernelctl.Dict": lambda: TypedDict(None),
+    "kernelctl.Dict.empty": lambda key_type, value_type, n_keys=0: TypedDict(
+        _sample(key_type, value_type)
+    ),
     "heapq.nsmallest": partial(_first, False),
     "heapq.nlargest": partial(_first, True),
 }
@@ -261,8 +276,8 @@ class Copies(Decoder):
         if original is not None:
             refill(original, rows, is_mapping)
             return original
-        if hasattr(value, SAMPLE) and (make := TYPED.get("dict" if is_mapping else "list")):
-            return make(list(rows), getattr(value, SAMPLE))
+        if hasattr(value, SAMPLE):
+            return typed_container("dict" if is_mapping else "list", rows, getattr(value, SAMPLE))
         if isinstance(value, defaultdict):
             default = value.default_factory()  # type: ignore[misc]
             return defaultdict(next(x for x in FACTORIES.values() if isinstance(default, x)), rows)

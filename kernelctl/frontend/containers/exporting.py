@@ -39,7 +39,7 @@ from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Expression, For, If, Operation, Schedule, Store
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import I64, U64
-from kernelctl.language.rows import FACTORIES, Sort
+from kernelctl.language.rows import FACTORIES, INFERRED, Sort
 
 Select = Callable[[Any], Any]
 _CONTAINERS = ("list", "deque", "dict", "set")
@@ -197,15 +197,20 @@ def _containers(context: Context, rows: Value, select: Select, sort: Sort) -> Va
     inner = _gathered(
         context, rows, lambda to, x: in_library(context, "transfer.add_rows", to, select(x))
     )
-    items = _column(context, inner, lambda x: x)
+    items = _column(context, inner, _as_returned(context, sort))
     return _node(("containers", tuple(sort)), addresses=addresses, sizes=sizes, rows=items)
+
+
+def _as_returned(context: Context, sort: Sort) -> Select:
+    """The sample of a typed container must keep its type."""
+    return (lambda x: x) if sort.is_typed else partial(context.user_rules.returned, context)
 
 
 def _sort_of(context: Context, value: Any) -> Sort:
     if isinstance(value.cls, Wrapper) and not value.cls.is_global:
         raise NeedsHeap(value)
     source: Any = class_of(value)
-    detail: Any = None
+    detail: Any = INFERRED if hasattr(source, "is_numbas") else None
     if source.noun == "defaultdict":
         factory = getattr(sample_of(context, lambda: field(context, value, "factory")), "symbol", 0)
         detail = str(factory) if isinstance(factory, Library) else ""
@@ -223,7 +228,7 @@ def exported(context: Context, value: Value, with_identity: bool) -> Value:
     items = {
         "address": Scalar(_address(value) if with_identity else ZERO, True),
         "size": _call(context, rows, "__len__"),
-        "rows": _column(context, rows, lambda x: x),
+        "rows": _column(context, rows, _as_returned(context, sort)),
     }
     if sort.name == "deque" and sort.detail:
         items["maxlen"] = field(context, value, "limit")

@@ -24,6 +24,10 @@ FUNCTIONS = {
     "collections.Counter": "dicts.make_counter",
     **{f"heapq.{name}": f"heaps.{name}" for name in _HEAPQ.split()},
     **{f"bisect.{name}": f"heaps.{name}" for name in _BISECT.split()},
+    "kernelctl.List": "typed.inferred_list",
+    "kernelctl.List.empty_list": "typed.empty_list",
+    "kernelctl.Dict": "typed.inferred_dict",
+    "kernelctl.Dict.empty": "typed.empty_dict",
     "bisect.bisect": "heaps.bisect_right",
     "bisect.insort": "heaps.insort_right",
 }

@@ -111,6 +111,12 @@ def _cast_like(context: Context, x: Value, sample: Value) -> Value:
     return x
 
 
+def _sample_for(context: Context, type: Value) -> Value:
+    from kernelctl.frontend.containers.samples import sample_for
+
+    return sample_for(context, type)
+
+
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     "kind_of": lambda context, x: Static(kind_of(x)),
     "position": _position,
@@ -121,4 +127,5 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "key_parts": _key_parts,
     "array_type": _typed,
     "cast_like": _cast_like,
+    "sample_for": _sample_for,
 }

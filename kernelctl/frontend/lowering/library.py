@@ -32,6 +32,7 @@ from kernelctl.frontend.values import (
     Value,
     describe,
 )
+from kernelctl.language.dialects import dialect_of
 
 Function = Callable[..., Any]
 
@@ -59,6 +60,7 @@ def _parsed(function: Any) -> ParsedFunction:
     Another function of the library stands for itself, and is parsed when it is called.
     """
     parsed = ParsedFunction(function.__name__, *_definition(function))
+    parsed.dialect = dialect_of(function)
     scope = vars(builtins) | function.__globals__
     parsed.scope_types -= {ast.ListComp}
     for inner in parsed.all_scopes():

@@ -208,6 +208,9 @@ class NumbaRules(PythonRules):
         """The types that Numba gives Python's numbers stand for those again."""
         return each_number(lambda x: scalars.boxed(x) if x.element in _PYTHON_TYPES else x, value)
 
+    def returned(self, context: Context, value: Any) -> Any:
+        return each_number(scalars.boxed, boundary.typed(context, value))
+
     def started(self, context: Context) -> Callable[[], None]:
         function = context.frame.function
         declared = boundary.receive(context, function, context.variables, is_kernel=True)

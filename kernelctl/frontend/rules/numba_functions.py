@@ -8,12 +8,14 @@ from typing import Any
 
 from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.rules import numba_scalars as scalars
 from kernelctl.frontend.scalars.numbers import both, cast, choose, operate
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import Pending, Scalar, Static, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.types import F32, F64, I64, Type
+from kernelctl.library.numba import builtin_sum
 
 Function = Callable[..., Value]
 
@@ -81,12 +83,8 @@ def _spread(standard: Function, context: Context, a: Value, *rest: Any, **named:
 
 
 def _sum(standard: Function, context: Context, items: Value, *rest: Any, **named: Any) -> Value:
-    """Python's `sum` starts from an i64."""
-    if isinstance(items, View | Pending):
-        items = with_element(context, items, F64 if items.element.is_float else I64)
-    elif not (rest or named):
-        rest = (Scalar(build.ZERO),)
-    return standard(context, items, *rest, **named)
+    """It starts from an i64, and adds by Numba's rules."""
+    return expand(context, builtin_sum, [context.settled(items), *rest], named)
 
 
 def _is_instance(standard: Function, context: Context, obj: Value, classes: Value) -> Value:

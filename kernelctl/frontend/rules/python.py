@@ -97,6 +97,10 @@ class PythonRules:
         """An argument for a function of another dialect."""
         return value
 
+    def returned(self, context: Context, value: Any) -> Any:
+        """An item of a container that goes to the host."""
+        return value
+
     def started(self, context: Context) -> Callable[[], None]:
         """Convert a kernel's arguments. Gives what converts its results, once all are known."""
         return lambda: None

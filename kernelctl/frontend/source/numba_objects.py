@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from kernelctl.errors import CompileError
 from kernelctl.frontend.source.numba_signatures import as_signature
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import PRANGE, Namespace
+from kernelctl.frontend.source.symbols import PRANGE, Library, Namespace
 from kernelctl.language import numba_types as types
 from kernelctl.language.dialects import Dialect, with_dialect
 
@@ -19,6 +19,7 @@ OVERLOADED = "__kernelctl_overloaded__"  # Numba's code would call something els
 
 _SHARED_FUNCTIONS = ("get_num_threads", "get_thread_id", "literal_unroll", "literally")
 _HOST_FUNCTIONS = ("set_num_threads", "set_parallel_chunksize", "get_parallel_chunksize", "typeof")
+_TYPED_HOMES = ("numba.typed", "kernelctl.language.numba_values")
 _MARKED: WeakKeyDictionary[Any, FunctionType] = WeakKeyDictionary()
 
 EXTENDING_HINT = (
@@ -80,6 +81,8 @@ def stand_in(value: Any, reader: Dialect) -> Any:
     if isinstance(getattr(value, "py_func", None), FunctionType):
         return function_of(value)
     home, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", None)
+    if name in ("List", "Dict") and home.startswith(_TYPED_HOMES):
+        return Library(f"kernelctl.{name}")
     if type(value).__name__ in ("_Intrinsic", "Intrinsic"):
         return Namespace("made by numba.extending, which is not supported", {}, EXTENDING_HINT)
     if home.startswith(("numba.", "kernelctl.numba.")) and name in _SHARED_FUNCTIONS:

@@ -52,3 +52,7 @@ def array_type(x: Value) -> Value:
 
 def cast_like(x: Value, sample: Value) -> Value:
     """`x`, with each number in it cast to the type of that number of `sample`."""
+
+
+def sample_for(type: Value) -> Value:
+    """A value of one of Numba's types, or None if the type says too little."""

@@ -2,7 +2,7 @@
 
 from kernelctl.library.containers.dicts import Dict
 from kernelctl.library.containers.lists import List, make_list
-from kernelctl.library.containers.primitives import cast_like
+from kernelctl.library.containers.primitives import cast_like, sample_for
 from kernelctl.library.objects import admit
 from kernelctl.library.primitives import Value
 
@@ -57,3 +57,38 @@ class TypedDict(Dict):
         result = TypedDict(*self.sample)
         result.update(self)
         return result
+
+
+class InferredList(List):
+    """It is a typed list only for the host, where its first item gives the type."""
+
+    is_numbas = True
+
+
+class InferredDict(Dict):
+    is_numbas = True
+
+
+def inferred_list(items: Value = None, /) -> Value:
+    made = InferredList()
+    if items is not None:
+        made.extend(items)
+    return made
+
+
+def inferred_dict() -> Value:
+    return InferredDict()
+
+
+def empty_list(item_type: Value, allocated: Value = 0) -> Value:
+    sample = sample_for(item_type)
+    if sample is None:
+        return InferredList()
+    return TypedList(sample)
+
+
+def empty_dict(key_type: Value, value_type: Value, n_keys: Value = 0) -> Value:
+    key, value = sample_for(key_type), sample_for(value_type)
+    if key is None or value is None:
+        return InferredDict()
+    return TypedDict(key, value)

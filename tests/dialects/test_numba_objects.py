@@ -1,0 +1,131 @@
+"""`typed.List`, `typed.Dict` and `jitclass`, on the host and in compiled functions."""
+
+import numpy as np
+import pytest
+
+from kernelctl import kernel
+from kernelctl import numba as nb
+from kernelctl.numba import njit, types
+from kernelctl.numba.experimental import jitclass
+from kernelctl.numba.typed import Dict, List
+from tests.support.agreement import difference
+from tests.support.language import cpu_only
+
+pytestmark = cpu_only
+
+TENTH = float(np.float32(0.1))
+INDICES = types.ListType(types.int64)
+
+
+def test_host_containers_cast_and_check_their_items():
+    pixels, gains = List.empty_list(types.uint8), Dict.empty(types.unicode_type, types.float32)
+    pixels.extend([300, 2.9])
+    gains["a"] = 0.1
+    assert (pixels, gains) == ([44, 2], {"a": TENTH})
+    assert nb.typeof(pixels[:1]) == types.ListType(types.uint8)
+    assert nb.typeof(List([np.ones(2)])) == types.ListType(types.float64[:])
+    with pytest.raises(TypeError, match="cannot cast"):
+        pixels.append("text")
+    with pytest.raises(TypeError, match="cannot cast"):
+        gains[1] = 1.0
+
+
+def test_an_empty_argument_has_its_type():
+    @njit
+    def fill(pixels, gains):
+        pixels.append(300)
+        gains[1] = 0.1
+        return pixels[0], gains[1]
+
+    for engine in fill, fill.reference:
+        pixels, gains = List.empty_list(types.uint8), Dict.empty(types.int64, types.float32)
+        assert engine(pixels, gains) == (44, TENTH)
+        assert (pixels, gains) == ([44], {1: TENTH})
+
+
+def test_a_function_makes_typed_containers():
+    @njit
+    def groups(keys):
+        found, small, halves = Dict.empty(types.int64, INDICES), List.empty_list(nb.int8), List()
+        for i, key in enumerate(keys):
+            if key not in found:
+                found[key] = List.empty_list(types.int64)
+            found[key].append(i)
+            small.append(key * 100)
+            halves.append(key / 2)
+        return found, small, halves
+
+    for engine in groups, groups.reference:
+        found, small, halves = engine(np.array([2, 1, 2]))
+        assert (found, small, halves) == ({2: [0, 2], 1: [1]}, [-56, 100, -56], [1, 0.5, 1])
+        assert nb.typeof(found) == types.DictType(types.int64, INDICES)
+        assert nb.typeof(small) == types.ListType(types.int8)
+        assert isinstance(halves, List)
+
+
+def test_a_returned_list_holds_pythons_numbers():
+    @njit
+    def doubled(pixels):
+        values = [pixel + pixel for pixel in pixels]
+        return values, sum(values)
+
+    assert difference(doubled(np.uint8([200, 1])), ([400, 2], 402)) is None
+
+
+def test_real_typed_containers_are_understood():
+    numba = pytest.importorskip("numba")
+    from numba.typed import List as RealList
+
+    @kernel
+    def grow(given):
+        own = RealList.empty_list(numba.uint8)
+        own.append(np.int64(300))
+        given.append(len(given))
+        return own[0]
+
+    given = RealList([7])
+    assert grow(given) == 44
+    assert list(given) == [7, 1]
+
+
+@jitclass([("level", types.uint8), ("gain", types.float32), ("samples", types.float64[:])])
+class Meter:
+    count: int
+
+    def __init__(self, size, gain=0.1):
+        self.level, self.gain, self.count = 250, gain, 0
+        self.samples = np.zeros(size)
+
+    def add(self, value):
+        self.samples[self.count] = value
+        self.count += 1
+        self.level += value
+
+    @property
+    def power(self):
+        return self.gain * self.gain
+
+    def __len__(self):
+        return self.count
+
+
+def test_a_jitclass_in_a_function():
+    @njit
+    def measured():
+        meter = Meter(2)
+        meter.add(10)
+        return meter.level, meter.power, len(meter)
+
+    expected = 4, float(np.float32(0.1) ** 2), 1
+    assert difference(measured(), expected) is None
+    assert difference(measured.reference(), expected) is None
+
+
+def test_a_jitclass_on_the_host_keeps_to_its_spec():
+    meter = Meter(2, gain=0.1)
+    meter.level = 300
+    assert (meter.level, meter.gain, meter.power) == (44, TENTH, float(np.float32(0.1) ** 2))
+    with pytest.raises(TypeError, match="cannot cast"):
+        meter.samples = np.zeros(2, np.float32)
+    with pytest.raises(AttributeError, match="no field 'levle'"):
+        meter.levle = 1
