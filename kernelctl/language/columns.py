@@ -34,6 +34,7 @@ SAMPLE = "__kernelctl_items__"  # of a typed container: one item, or a dict's ke
 _CLASSES = Counter, defaultdict, dict, list, set, frozenset, deque
 _NUMBERS = {bool: BOOL, int: I64, float: F64}
 _MOST_DEPTH = 16
+_MOST_NAMES = 32
 
 
 class Column:
@@ -100,13 +101,29 @@ def _rows_of(sort: Sort, containers: Sequence[Any]) -> list[Any]:
     return rows
 
 
+def has_named_values(value: Any) -> bool:
+    """Whether it may be a dict of settings."""
+    is_small = type(value) is dict and 0 < len(value) <= _MOST_NAMES
+    return is_small and all(type(key) is str for key in value)
+
+
+def _type_of(value: Any) -> Any:
+    return (value.dtype, value.ndim) if hasattr(value, "ndim") else type(value)
+
+
 class Containers(Decoded):
-    """A container that is an argument, or is in one's tuples and fields."""
+    """A container that is an argument, or is in one's tuples and fields.
+
+    A dict of settings whose values differ in type is "named". Its keys are part of the variant, and
+    its values are taken apart one by one, so that each keeps its own type.
+    """
 
     def claims(self, cls: type) -> bool:
         return base_of(cls) is not None
 
     def take_apart(self, path: str, value: Any) -> Parts:
+        if has_named_values(value) and len(set(map(_type_of, value.values()))) > 1:
+            return Parts(dict(enumerate(value.values())), tuple(Sort("named", detail=(*value,))))
         sort = _sort_of(path, value)
         is_plain = type(value) is list
         rows = Column(value if is_plain else _rows_of(sort, [value]))

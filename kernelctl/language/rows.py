@@ -27,7 +27,7 @@ class Sort(NamedTuple):
 
     name: str  # of its class
     is_typed: bool = False  # its first row is the sample
-    detail: Any = None  # a deque's `maxlen`, or the name of a defaultdict's factory
+    detail: Any = None  # a deque's `maxlen`, the name of a defaultdict's factory, or named keys
 
 
 class Decoder:
@@ -85,6 +85,8 @@ class Decoder:
                 return self.arrays(structure, items[0])
             case "text", is_bytes:
                 return _texts(named, is_bytes)
+            case ("one",):
+                return list(items)
             case ("either",):
                 columns = [iter(x) for name, x in named.items() if name.startswith("case")]
                 return map(next, map(columns.__getitem__, items[0].tolist()))

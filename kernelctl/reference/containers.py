@@ -220,6 +220,8 @@ class Copies(Decoder):
         original = self._objects.get(structure.path)
         if structure.kind == "alias":
             return self._copies[id(original)]
+        if structure.kind == "container" and (sort := Sort(*structure.static)).name == "named":
+            return self._paired(original, dict(zip(sort.detail, items, strict=True)))
         if structure.kind == "container":
             sort, (size, rows) = Sort(*structure.static), items
             rows = [row for _, row in zip(range(size + sort.is_typed), rows, strict=False)]
@@ -230,8 +232,9 @@ class Copies(Decoder):
         return made
 
     def _paired(self, original: Any, copy: Any) -> Any:
-        copy = self._copies.setdefault(id(original), copy)
-        self._originals[id(copy)] = original, copy
+        if original is not None:
+            copy = self._copies.setdefault(id(original), copy)
+            self._originals[id(copy)] = original, copy
         return copy
 
     def new(self, sort: Sort, rows: Any) -> Any:

@@ -137,14 +137,14 @@ def grouping(keys, x):
     for k, value in zip(keys, x):  # noqa: B905
         groups[k % 4].append(value)
     counts = Counter(keys)
-    return groups, counts, counts.most_common(3), counts[-1]
+    return groups, counts, counts.most_common(3), counts[-1], max(counts, key=counts.get)
 
 
 def to_arrays(x):
     pieces = [x[: k + 1] * 2 for k in range(3)]
     rows = [[k, k + 1] for k in range(3)]
     joined = np.concatenate(pieces), np.vstack([p[:1] for p in pieces]), np.stack(rows, 1)
-    return pieces, joined, np.array(rows), x[rows[1]], np.mean(rows[0]), x[:2].tolist()
+    return pieces, joined, np.array(rows), x[rows[1]], np.sqrt(rows[0]), x[:2].tolist()
 
 
 @cpu_only

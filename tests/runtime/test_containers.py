@@ -103,6 +103,26 @@ def test_empty_arguments_take_their_types_from_use():
     agrees(collect, np.arange(3.0), [], defaultdict(list))
 
 
+SETTINGS = {"steps": 3, "rate": 0.5, "weights": np.ones(2), "mode": "add"}
+
+
+def test_each_value_in_a_dict_of_settings_keeps_its_type(monkeypatch):
+    def run(given):
+        total = given.get("start", 0.0)
+        for _ in range(given["steps"] + SETTINGS["steps"]):
+            total += given["weights"][0] * SETTINGS["rate"] if given["mode"] == "add" else 0
+        return total
+
+    def count(totals):
+        totals["more"] = totals["calls"] + 1
+
+    compiled = kernel(run)
+    agrees(compiled, SETTINGS)
+    monkeypatch.setitem(SETTINGS, "rate", 2.0)
+    agrees(compiled, SETTINGS)
+    agrees(count, {"calls": 1, "seconds": 0.5})
+
+
 def append_and_read(a, b):
     a.append(1)
     return len(b)

@@ -21,6 +21,7 @@ from kernelctl.frontend.arrays.pending import (
 )
 from kernelctl.frontend.arrays.shapes import Shape, broadcast, same_extent
 from kernelctl.frontend.context import Context, finished
+from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.numbers import both, cast, operate
 from kernelctl.frontend.values import LOCAL, Cost, Pending, Scalar, Tuple, Value, View, views_in
@@ -57,6 +58,7 @@ def apply(
     The result has a ufunc's order, unless it is given one. `whole` are further arguments of
     `function`, which are not broadcast.
     """
+    values = [call_method(context, value, "__array__") or value for value in values]
     if not any(isinstance(value, View | Pending | Tuple) for value in values):
         return function(*map(context.as_scalar, values), *whole)
     operands = [operand_of(context, value) for value in values]

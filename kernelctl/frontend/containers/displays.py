@@ -21,7 +21,7 @@ from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value
 
 _MOST_AS_TUPLE = 32  # items, since a run-time index into a tuple tests for each
-_READERS = ("builtins.len", "builtins.enumerate", "builtins.zip", "numpy.array", "numpy.asarray")
+_READERS = ("builtins.len", "builtins.enumerate", "builtins.zip", "numpy.")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _is_only_read(context: Context, use: ast.AST) -> bool:
             return not any(isinstance(x, ast.Starred) for x in names)
         case ast.Call(function):
             called = outer_symbol(context, function)
-            return isinstance(called, Library) and called.name in _READERS
+            return isinstance(called, Library) and called.name.startswith(_READERS)
     return False
 
 

@@ -55,7 +55,7 @@ def column(make: Make, context: Context, structure: Structure, items: tuple[Valu
         record = structure._replace(kind=static[1], static=static[2])
         if not record.host:  # so that like columns of two arguments merge
             record = record._replace(path="", items=())
-    return Instance(items, Source(static, make, record, not structure.path[0].isidentifier()))
+    return Instance(items, Source(static, make, record, _is_global(structure)))
 
 
 def _subscript(context: Context, source: Instance, row: Scalar) -> Value:
@@ -89,6 +89,8 @@ def _read(context: Context, source: Any, row: Expression) -> Value:
         case "containers", sort:
             first, size = (Scalar(_number(context, x, row)) for x in items[:2])
             return _frozen(Sort(*sort), cls.is_global, first, size, *items[3:])
+        case ("one",):
+            return items[0]
         case ("pool",):
             return call_method(context, items[0], "__at__", Scalar(row))  # type: ignore[return-value]
     context.limit(build.FALSE, "value", "an empty container is read")
@@ -128,8 +130,32 @@ def _sorts_in(structure: Structure) -> list[Sort]:
 
 
 def container(context: Context, structure: Structure, items: tuple[Value, ...]) -> Value:
-    """An argument."""
-    sort, (size, rows) = Sort(*structure.static), items
+    """An argument, or a global dict of settings."""
+    sort = Sort(*structure.static)
+    made = (_named if sort.name == "named" else _from_rows)(context, structure, sort, items)
+    context.containers[structure.path] = made
+    return made
+
+
+def _is_global(structure: Structure) -> bool:
+    return not structure.path[0].isidentifier()
+
+
+def _named(context: Context, structure: Structure, sort: Sort, values: tuple[Value, ...]) -> Value:
+    keys, is_global = Tuple(tuple(map(Static, sort.detail))), _is_global(structure)
+    fields = {"entry_keys": keys, "entry_values": Tuple(values), "size": literal(len(values))}
+    made: Value = wrapper(frozen.NamedDict, is_global, **fields)
+    if is_global or context.thawed.isdisjoint({*argument_leaves(made), EVERY_ARGUMENT}):
+        context.has_frozen |= not is_global
+        return made
+    pairs = Tuple(tuple(map(Tuple, zip(keys.items, values, strict=True))))
+    made = in_library(context, "dicts.make_dict", pairs)
+    _watch(context, structure.path, made, False)
+    return made
+
+
+def _from_rows(context: Context, structure: Structure, sort: Sort, items: Any) -> Value:
+    size, rows = items
     is_lists = all(x.name == "list" for x in _sorts_in(structure))
     leaves = argument_leaves(rows)
     start = Scalar(build.integer(int(sort.is_typed)))
@@ -140,7 +166,6 @@ def container(context: Context, structure: Structure, items: tuple[Value, ...]) 
         rows = _thawed(context, structure.items[1], rows)
         made = in_library(context, "transfer.built", _described(sort), rows, start, size)
         _watch(context, structure.path, made, False)
-    context.containers[structure.path] = made
     return made
 
 

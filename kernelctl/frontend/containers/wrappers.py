@@ -7,7 +7,7 @@ from typing import Any
 from kernelctl.frontend.containers.thawing import NeedsHeap
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.variables import from_symbol
-from kernelctl.frontend.objects.classes import LibraryClass
+from kernelctl.frontend.objects.classes import BoundMethod, LibraryClass
 from kernelctl.frontend.values import Instance, Scalar, Value
 from kernelctl.library.containers.frozen import CHANGING
 
@@ -36,9 +36,7 @@ class Wrapper(LibraryClass):
             return from_symbol(context, getattr(self.source, name), name)
         if context.frame.library_call:  # a field of the real container, as heapq uses
             return self._change(context, instance)
-        if self.method(context, name):
-            raise context.error(f"the method {name!r} must be called", f"write .{name}()")
-        return None
+        return Instance((instance,), BoundMethod(name)) if self.method(context, name) else None
 
 
 def wrapper(source: Any, is_global: bool | None = None, /, **fields: Value) -> Instance:

@@ -35,6 +35,23 @@ def _is_public(name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class BoundMethod(Class):
+    """Such as the `counts.get` of `max(counts, key=counts.get)`. Its item is the owner."""
+
+    name: str
+
+    def describe(self, instance: Any) -> str:
+        return f"the method {self.name!r}"
+
+    def method(self, context: Context, name: str) -> Callable[..., Value] | None:
+        return self._call if name == "__call__" else None
+
+    def _call(self, context: Context, bound: Any, /, *values: Value, **keywords: Value) -> Value:
+        (owner,) = bound.items
+        return owner.cls.method(context, self.name)(context, owner, *values, **keywords)
+
+
+@dataclass(frozen=True)
 class LibraryClass(Class):
     """Its instance is a reference to one record."""
 
@@ -61,7 +78,7 @@ class LibraryClass(Class):
         if isinstance(member, property) and member.fget:
             return expand(context, member.fget, [instance])
         if isinstance(member, FunctionType):
-            raise context.error(f"the method {name!r} must be called", f"write .{name}()")
+            return Instance((instance,), BoundMethod(name))
         if not context.frame.library_call:
             return None
         if member is not None and name not in _reference(instance).type.root.fields:

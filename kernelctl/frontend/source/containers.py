@@ -15,7 +15,8 @@ from kernelctl.frontend.source.guards import Fetch, Same
 from kernelctl.frontend.source.reading import Read, Reader
 from kernelctl.frontend.source.symbols import Contents, Namespace
 from kernelctl.ir.signature import Host, Parameter, Structure
-from kernelctl.language.columns import Column, base_of
+from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.language.columns import Column, base_of, has_named_values
 from kernelctl.language.leaves import flatten
 from kernelctl.language.rows import Sort
 
@@ -79,10 +80,47 @@ def _is_unchanged(seen: tuple[Any, int, list[Any]]) -> bool:
     return len(container) == size and all(map(is_, _contents(container), items))
 
 
+def _is_table_of_containers(settings: dict[str, Any]) -> bool:
+    return all(base_of(type(value)) for value in settings.values())
+
+
+class _Names:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+
+    @property
+    def today(self) -> str:
+        return repr([*self._settings])
+
+
+def _copy_named(reader: Reader, found: Read, given: Callable[[str, Host], Any]) -> Contents:
+    """A dict of settings. Each value is read as a global of its own would be."""
+    settings, path = found.value, found.guard.path
+    names = reader.containers.setdefault(found.guard, _Names(settings))
+    reader.text(reader.read(names, Fetch.ATTRIBUTE, "today", (*path, 0)))
+    leaves: dict[str, Any] = {}
+    for number, key in enumerate(settings):
+        item, leaf = reader.read(settings, Fetch.KEY, key, (*path, key)), f"<global>[{number}]"
+        dtype = getattr(item.value, "dtype", None)
+        if type(item.value) in (bool, int, float):
+            leaves[leaf] = reader.number(item)
+        elif type(item.value).__module__ == "numpy" and getattr(dtype, "name", 0) in BY_NUMPY_NAME:
+            is_array = type(item.value).__name__ == "ndarray"
+            leaves[leaf] = reader.array(item) if is_array else reader.number(item)
+        else:
+            item.expect(Same(item.value))
+            leaves[leaf] = given(repr((*path, key)), Host(item.value, key))
+    sort = tuple(Sort("named", detail=(*settings,)))
+    whole = Structure("<global>", "container", tuple(map(Structure, leaves)), (), sort)
+    return Contents(Structure("<global>", "column", (whole,), (), ("one",)), leaves, {})
+
+
 def copy_container(reader: Reader, found: Read, given: Callable[[str, Host], Any]) -> Any:
     """The symbol of a container. `given` gives that of a class or a function in it."""
     found.expect(Same(found.value))
     path = found.guard.path
+    if has_named_values(found.value) and not _is_table_of_containers(found.value):
+        return _copy_named(reader, found, given)
     if found.guard not in reader.containers:
         reader.containers[found.guard] = Watched(found.value, f"<global>{len(reader.containers)}")
     today = reader.read(reader.containers[found.guard], Fetch.ATTRIBUTE, "today", (*path, 0))

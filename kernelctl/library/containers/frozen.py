@@ -54,6 +54,19 @@ class FrozenDict(_FrozenTable, ReadableDict):
     pass
 
 
+class NamedDict(ReadableDict):
+    """Its keys and values are tuples, so a literal key picks its value at compile time."""
+
+    def _entries(self: Value, backwards: Value = False) -> Value:
+        return reversed(range(self.size)) if backwards else range(self.size)
+
+    def _find(self: Value, key: Value) -> Value:
+        found = -1
+        for entry, name in enumerate(self.entry_keys):
+            found = entry if name == key else found
+        return found
+
+
 class FrozenSet(_FrozenTable, ReadableSet):
     pass
 
