@@ -143,7 +143,7 @@ def _is_global(structure: Structure) -> bool:
 
 def _named(context: Context, structure: Structure, sort: Sort, values: tuple[Value, ...]) -> Value:
     keys, is_global = Tuple(tuple(map(Static, sort.detail))), _is_global(structure)
-    fields = {"entry_keys": keys, "entry_values": Tuple(values), "size": literal(len(values))}
+    fields: Any = {"entry_keys": keys, "entry_values": Tuple(values), "size": literal(len(values))}
     made: Value = wrapper(frozen.NamedDict, is_global, **fields)
     if is_global or context.thawed.isdisjoint({*argument_leaves(made), EVERY_ARGUMENT}):
         context.has_frozen |= not is_global

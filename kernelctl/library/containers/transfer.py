@@ -42,9 +42,10 @@ def pooled(sort: Value, starts: Value, sizes: Value, firsts: Value, rows: Value)
     """The container of each row. Those that were one object on the host are one here."""
     pool = List(len(starts))
     for k in range(len(starts)):
-        pool.items[k] = (
-            built(sort, rows, starts[k], sizes[k]) if firsts[k] == k else pool.items[firsts[k]]
-        )
+        if firsts[k] == k:
+            pool.items[k] = built(sort, rows, starts[k], sizes[k])
+        else:
+            pool.items[k] = pool.items[firsts[k]]
         pool.size += 1
     return pool
 
