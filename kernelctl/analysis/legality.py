@@ -46,6 +46,14 @@ class Obstacle(NamedTuple):
     fix: str = ""
 
 
+_OBJECTS = Obstacle("it makes, grows or stores an object", "fill an array instead")
+
+
+def _changes_objects(statement: nodes.Statement) -> bool:
+    is_made = isinstance(statement, nodes.Allocate) and statement.cells is not None
+    return is_made or (isinstance(statement, Store) and statement.array.element == POINTER)
+
+
 def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
     """An exit, a call or a variable that makes the order of iterations matter."""
     if escaping_labels(loop.body) or may(loop.body, RETURN):
@@ -55,6 +63,8 @@ def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
     if may(loop.body, CALL):
         return Obstacle("it calls a function that is recursive, or too large to inline")
     for variable in changed_variables(loop.body):
+        if variable.type == POINTER and any(map(_changes_objects, walk(loop.body))):
+            return _OBJECTS
         name = "a value" if stem(variable.name) == TEMPORARY else repr(stem(variable.name))
         if reduction_operator(loop, variable) is None:
             carried = "carried from one iteration to the next"
@@ -117,9 +127,8 @@ def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:
     for statement in walk(loop.body):
         if isinstance(statement, nodes.Print):
             return Obstacle("it prints", "remove the print")
-        is_object = isinstance(statement, nodes.Allocate) and statement.cells is not None
-        if is_object or (isinstance(statement, Store) and statement.array.element == POINTER):
-            return Obstacle("it makes, grows or stores an object", "fill an array instead")
+        if _changes_objects(statement):
+            return _OBJECTS
         if isinstance(statement, nodes.Allocate):
             fix = "give the array a small constant size, and index it only in short loops"
             return Obstacle("each iteration makes an array of its own", fix)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from kernelctl.errors import Span
 from kernelctl.ir.loops import LoopId
-from kernelctl.ir.nodes import Body, For, While
+from kernelctl.ir.nodes import Allocate, Body, For, If, Statement, While
 from kernelctl.ir.remarks import AccessPattern, LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
 from kernelctl.transforms.context import Context
@@ -43,6 +43,8 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
 
     def visit(body: Body, depth: int, under_lanes: bool) -> None:
         for statement in body:
+            if _is_growth(statement):
+                continue
             is_loop = isinstance(statement, For | While)
             if isinstance(statement, For | While) and statement.span not in verdicts:
                 spans = dict.fromkeys([statement.span, _host(statement.span, decided)])
@@ -54,6 +56,13 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
 
     visit(source, 0, False)
     return tuple(verdicts.values())
+
+
+def _is_growth(statement: Statement) -> bool:
+    """Whether it is a container's rare path to more memory, whose loops the user never wrote."""
+    inside = walk(statement.then) if isinstance(statement, If) and statement.rare else ()
+    is_made = any(isinstance(x, Allocate) and x.cells is not None for x in inside)
+    return is_made and not statement.otherwise  # type: ignore[union-attr]
 
 
 def _hosts(span: Span, decided: _BySpan) -> list[Span]:

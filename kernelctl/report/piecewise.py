@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelctl.analysis.polytopes import Polytope, at_least, simplify
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.nodes import Constant, Expression, Operation, Variable
-from kernelctl.ir.operators import COMPARISONS, GREATEST, LEAST
+from kernelctl.ir.operators import COMPARISONS, GREATEST, LEAST, OBJECTS
 from kernelctl.ir.types import Type, limits, wrap
 
 MOST_CASES = 64
@@ -110,6 +110,8 @@ class Evaluator:
         operands = [self.evaluate(operand, values) for operand in expression.operands]
         if expression.operator == "select":
             return choose(*operands)
+        if expression.operator in OBJECTS:
+            return None
         if expression.operands and expression.operands[0].type.is_float:
             return operands[0] if expression.type.is_float else _compare(expression, operands)
         choices = combinations(operands)

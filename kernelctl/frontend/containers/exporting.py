@@ -237,8 +237,8 @@ def exported(context: Context, value: Value, with_identity: bool) -> Value:
 
 def _types_under(type: ObjectType) -> Iterator[ObjectType]:
     yield type.root
-    for form in (part for x in type.root.fields.values() for part in parts_of(x.form)):
-        yield from _types_under(form.type) if isinstance(form, ReferenceForm) else ()
+    for inner in () if type.is_recursive else type.inner():
+        yield from _types_under(inner)
 
 
 def may_repeat(result: Value) -> bool:
