@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.source.symbols import ExceptionClass, Library, Namespace, scalar_type_of
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
@@ -461,6 +461,8 @@ def describe(value: Binding) -> str:
             return "a string"
         case Static(bytes()):
             return "a bytes object"
+        case Static(ExceptionClass(exception)):
+            return f"the class {exception.__name__!r}"
         case Static(Library() as library):
             return str(library)
         case Static(ParsedFunction() | Mapped() as function):

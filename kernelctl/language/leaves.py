@@ -20,7 +20,7 @@ from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Bounds, Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
 from kernelctl.language.records import Records, ZeroAxes
-from kernelctl.language.strings import Bytes, Literal, Strings
+from kernelctl.language.strings import Bytes, Formatted, Literal, Strings
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
 MAX_ARGUMENT_ITEMS = 256
@@ -37,6 +37,7 @@ KINDS: dict[str, Kind] = {
     "str": Strings(),
     "bytes": Bytes(),
     "literal": Literal(),
+    "formatted": Formatted(),
     "function": Functions(),
     "partial": Partials(),
     "constant": Constants(),

@@ -5,6 +5,7 @@ from codecs import utf_32_le_decode, utf_32_le_encode
 from functools import cache, partial
 from typing import Any
 
+from kernelctl.ir.messages import formatted
 from kernelctl.ir.signature import Structure
 from kernelctl.language.kinds import Items, Kind, Parts
 
@@ -41,10 +42,19 @@ class Bytes(Strings):
 
 
 class Literal(Kind):
-    """A string that the kernel is compiled for; see runtime/constant_strings.py."""
+    """A constant result, or a string that the kernel is compiled for (constant_strings.py)."""
 
     def build(self, structure: Structure, items: Items) -> Any:
         return structure.static
+
+
+class Formatted(Kind):
+    """A result that the host formats. `static` has its text, and how each item is shown."""
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        values = iter(items)
+        parts = structure.static
+        return "".join(x if isinstance(x, str) else formatted(next(values), *x) for x in parts)
 
 
 def _on_host(array: Any) -> Any:

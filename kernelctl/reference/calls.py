@@ -24,6 +24,7 @@ from kernelctl.frontend.source.symbols import (
     Library,
     Namespace,
     Record,
+    exception_class,
     is_users,
     scalar_type_of,
 )
@@ -230,6 +231,8 @@ class Inlining:
         return merge(result, kind) if isinstance(result, float | np.floating) else result
 
     def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
+        if raised := exception_class(symbol):
+            return raised
         if isinstance(symbol, Library) and symbol.name in ATOMICS:
             return partial(self.memory.atomic, symbol.load())
         if isinstance(symbol, Library):

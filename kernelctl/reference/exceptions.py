@@ -50,13 +50,9 @@ def runs_finally() -> bool:
     return (error := sys.exception()) is None or as_python(error) is not None
 
 
-def make(symbol: Any, /, *values: Any, **keywords: Any) -> Any:
-    kind = exception_class(symbol)
-    return kind(*values, **keywords) if kind else symbol
-
-
 def throw(symbol: Any, cause: Any = None, heading: str | None = None) -> None:
-    original = make(symbol)
+    kind = exception_class(symbol)
+    original = kind() if kind else symbol
     fault = Fault(exception_name(type(original)), shown_exception(original, heading))
     fault.original = original
     raise fault

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import InternalError
-from kernelctl.frontend.source.symbols import Library, Record
+from kernelctl.frontend.source.symbols import Library, Record, exception_class
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic, containers, iterables, strings
 from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
@@ -119,7 +119,7 @@ def _real(symbol: Any) -> Any:
         return tuple(map(_real, symbol))
     if symbol is None:
         return type(None)
-    return symbol.load() if isinstance(symbol, Library) else symbol
+    return exception_class(symbol) or (symbol.load() if isinstance(symbol, Library) else symbol)
 
 
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
@@ -237,6 +237,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return getattr(np.dtype(value), name)
     if member := iterables.member_of(value, name):
         return member[0]
+    if isinstance(value, BaseException) and name == "args":
+        return value.args
     if isinstance(value, str | bytes) and (method := strings.method_of(value, name)):
         return method
     if isinstance(value, np.ndarray | np.void) and name in (value.dtype.names or ()):

@@ -12,7 +12,7 @@ from kernelctl.errors import Span
 from kernelctl.frontend.inference.declarations import declarations
 from kernelctl.frontend.inference.merges import Point
 from kernelctl.frontend.source.scopes import function_def
-from kernelctl.frontend.source.symbols import PRANGE, Library, exception_class
+from kernelctl.frontend.source.symbols import PRANGE, Library
 from kernelctl.reference import containers, exceptions, patterns
 from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
 from kernelctl.reference.expressions import (
@@ -236,15 +236,8 @@ class Translator(ScopeTranslator):
         failure = ast.Expr(self.call(node, exceptions.fail, ast.unparse(node.test), *message))
         return ast.If(self.visit(node.test), [ast.Pass()], [failure])
 
-    def exception(self, node: ast.expr) -> ast.expr:
-        if not (isinstance(node, ast.Call) and exception_class(self.outer_value(node.func))):
-            return self.visit(node)
-        arguments = [self.visit(x) for x in (node.func, *node.args)]
-        keywords = [self.visit(x) for x in node.keywords]
-        return placed(ast.Call(self.embed(exceptions.make), arguments, keywords), node)
-
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-        parts = [self.exception(part) for part in (node.exc, node.cause) if part]
+        parts = [self.visit(part) for part in (node.exc, node.cause) if part]
         return ast.Expr(self.call(node, exceptions.throw, *parts)) if parts else ast.Raise()
 
     def visit_Try(self, node: ast.Try) -> Statements:

@@ -22,6 +22,8 @@ from kernelctl.frontend.source.symbols import (
     UserClass,
     scalar_type_of,
 )
+from kernelctl.frontend.text.layouts import layout_of
+from kernelctl.ir.messages import formatted
 from kernelctl.ir.signature import Structure
 from kernelctl.language.kinds import Items
 from kernelctl.language.leaves import host_object
@@ -135,6 +137,9 @@ def _stand_in(_: int, symbol: UserClass) -> Meta:
     for name in set(_COMPARISONS) & symbol.generated.keys():
         body[name] = _field_comparison(name, symbol.generated[name])
         body["__hash__"] = lambda self: hash(tuple(vars(self).values()))
+    body["__repr__"] = lambda own: _shown(own, True)
+    if "__repr__" not in symbol.methods or symbol.numbers:
+        body["__str__"] = lambda own: _shown(own, False)
     for name in symbol.methods - {"__init__", "__setattr__"}:
         if name.startswith("__"):
             body[name] = _special(symbol.members[name])
@@ -142,6 +147,13 @@ def _stand_in(_: int, symbol: UserClass) -> Meta:
     body |= {x: property(_special(y)) for x, y in symbol.properties.items()}
     body["__match_args__"] = symbol.members.get("__match_args__", ())
     return Meta(symbol.name, (base,), body)
+
+
+def _shown(own: Any, is_repr: bool) -> str:
+    layout = layout_of(_symbol(own), is_repr) or [f"<{_symbol(own).instance_name}>"]
+    return "".join(
+        x if type(x) is str else formatted(attribute(own, x[0]), x[1], "") for x in layout
+    )
 
 
 def _special(function: Any) -> Callable[..., Any]:

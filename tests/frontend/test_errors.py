@@ -123,7 +123,7 @@ def test_errors_in_an_annotation(tmp_path, type, message):
         ("TABLE = np.arange(3)", "«TABLE[0]» = 1", "'TABLE' is a global"),
         ("TABLE = np.zeros(2**18, '>f8')", "return «TABLE»[0]", "bytes are swapped"),
         ("TABLE = [1, 2]", "return «TABLE[0]»", "cannot index 'TABLE', which is a list"),
-        ("import random", "return «random.random()»", "cannot call 'random.random'"),
+        ("import random", "return «random.random»()", "has no random numbers"),
         ("(k,) = dims('k')", "return «k»", "the dimension 'k' is in none of"),
     ],
 )

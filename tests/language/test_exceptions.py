@@ -266,3 +266,24 @@ def test_a_failed_statement_stores_nothing():
     out, counts = np.zeros(len(X)), np.zeros(2, np.uint8)
     roots(X, out, counts, 300)
     assert not out.any() and counts.tolist() == [0, 3]
+
+
+def complaint(position, value):
+    return TooSmall(position, value) if value < -5 else KeyError(f"item {position}")
+
+
+@cpu_only
+def test_a_handler_reads_its_exception():
+    def review(x):
+        notes, total = "", 0
+        for i, value in enumerate(x):
+            try:
+                if value < 0:
+                    raise complaint(i, value)
+            except TooSmall as error:
+                total += error.args[0]
+            except LookupError as error:
+                notes += str(error) if isinstance(error, KeyError) else "?"
+        return notes, total
+
+    agrees(review, X)

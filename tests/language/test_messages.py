@@ -1,5 +1,9 @@
 """The text of `raise`, `assert` and `print` is Python's."""
 
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
@@ -71,4 +75,43 @@ def test_print(tmp_path, capsys, body):
     expected = capsys.readouterr().out
     for run in kernel(function), kernel(function).reference:
         run(X, 3, "né")
+        assert capsys.readouterr().out == expected
+
+
+class Colour(enum.Enum):
+    RED = 1
+
+
+class Point(NamedTuple):
+    x: float
+    name: str
+
+
+@dataclass
+class Tint:
+    colour: Colour
+    at: Point
+
+
+@dataclass
+class Metres:
+    length: float
+
+    def __repr__(self):
+        return f"{self.length:.1f} m"
+
+
+@cpu_only
+def test_print_of_objects_and_containers(capsys):
+    def report(tint, x):
+        print(tint, tint.colour, Metres(2.25), f"{tint.at!r} {(Metres(x[0]),)}")
+        print(
+            [k * 0.5 for k in range(3)], {"a": (1, x[1]), "b": (2, x[0])}, {7}, tint.at.name.split()
+        )
+
+    args = Tint(Colour.RED, Point(1.0, "a b")), X[0]
+    report(*args)
+    expected = capsys.readouterr().out
+    for run in kernel(report), kernel(report).reference:
+        run(*args)
         assert capsys.readouterr().out == expected

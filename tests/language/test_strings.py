@@ -44,6 +44,9 @@ OF_BOTH = [
     "s.isalpha(), s.isdigit(), s.isalnum(), s.isspace(), s.isupper(), s.islower(), s.isascii()",
 ]
 OF_STR = [
+    "repr(s[:8] + chr(k % 128) + '\\\\') * 1 if s.isascii() else t",
+    "s.split(), s.split(t or ' ', k), s.splitlines()",
+    "s.rsplit(t, k)",
     "s.swapcase(), s.capitalize(), s.casefold()",
     "s.encode(), s.encode().decode('utf-8'), s.encode('latin-1')",
     "s.encode()[k:].decode()",
@@ -179,7 +182,7 @@ def test_strings_grow_in_loops_and_go_through_recursion():
 @pytest.mark.parametrize(
     ("expression", "cause"),
     [
-        ("f'{k / 2:.1f}'", "cannot make a string of a float"),
+        ("len(f'{k / 2:.1f}')", "cannot make a string of a float"),
         ("'{0.real}'.format(k)", "no value for the field"),
         ("s + k", "cannot add an int to a string"),
         ("s.encode('utf-16')", "only the strict encodings"),
@@ -189,3 +192,13 @@ def test_strings_grow_in_loops_and_go_through_recursion():
 def test_refusals(tmp_path, expression, cause):
     with pytest.raises(CompileError, match=cause):
         kernel(define(tmp_path, expression))("a", "b", 3)
+
+
+def test_each_return_may_give_other_text():
+    def judge(x, k):
+        if k == 0:
+            return "none"
+        return "one" if k == 1 else f"mean {x.mean():.2f} of {len(x)}"
+
+    for k in range(3):
+        agrees(judge, np.arange(3.0), k)

@@ -6,6 +6,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from kernelctl.errors import exception_name
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
@@ -17,6 +18,7 @@ from kernelctl.frontend.lowering.closures import closure_class
 from kernelctl.frontend.lowering.extremes import are_numbers, extreme_item
 from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.lowering.keywords import named
+from kernelctl.frontend.lowering.messages import new_exception
 from kernelctl.frontend.lowering.methods import plain_method
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
@@ -30,7 +32,7 @@ from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_wrapped
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.source.symbols import Library, exception_class, scalar_type_of
 from kernelctl.frontend.text.classes import BUILTINS, text_class
 from kernelctl.frontend.values import (
     NONE,
@@ -108,6 +110,9 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
 
         values, keywords = _arguments(context, node, context.stored)
         return construct(context, symbol, *values, **keywords)
+    if raised := exception_class(symbol):
+        arguments = _arguments(context, node, context.evaluate)
+        return new_exception(context, "raise", exception_name(raised), *arguments)
     kind = scalar_type_of(symbol)
     if isinstance(symbol, Library):
         if symbol.name in containers.FUNCTIONS:
@@ -130,7 +135,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     elif not (kind or isinstance(symbol, ParsedFunction)):
         is_named = isinstance(getattr(node.func, "value", node.func), ast.Name)
         name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
-        hint = "a kernel can call plain Python functions, other kernels, math and np"
+        hint = "a kernel can call plain Python functions, kernels and its own library, but no C"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
     is_builtin = isinstance(symbol, Library) and not kind
     evaluate = context.evaluate_listed if is_builtin and symbol != _POW else context.stored

@@ -157,7 +157,8 @@ def raise_statement(context: Context, node: ast.Raise) -> None:
 def _exception(context: Context, node: ast.expr) -> Instance:
     call = node if isinstance(node, ast.Call) else None
     value = _evaluate(context, call.func if call else node)
-    if kind := _class_of(value):
+    is_spread = call and any(isinstance(x, ast.Starred) for x in call.args)
+    if (kind := _class_of(value)) and not is_spread:  # made here, so that it points at the `raise`
         values = [context.evaluate(x) for x in call.args] if call else []
         keywords = {x.arg or "**": context.evaluate(x.value) for x in call.keywords} if call else {}
         return new_exception(context, "raise", exception_name(kind), values, keywords)

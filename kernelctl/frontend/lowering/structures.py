@@ -10,14 +10,14 @@ from typing import Any
 
 from kernelctl.errors import Span
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.joining import join_of
+from kernelctl.frontend.inference.joining import MAX_ALTERNATIVES, join_of
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.ranges import make_range, make_slice
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.source.symbols import Contents
-from kernelctl.frontend.text.classes import BYTES, STR
+from kernelctl.frontend.text.classes import BYTES, STR, literal_text, widened
 from kernelctl.frontend.values import NONE, Exported, Instance, Static, Tuple, Value
 from kernelctl.ir.signature import Structure
 
@@ -111,6 +111,13 @@ def exported(context: Context, value: Value, with_identity: bool = False) -> Val
         from kernelctl.frontend.containers import exporting
 
         return exporting.exported(context, value, with_identity)
+    if (text := literal_text(value)) is not None:  # so that those of several returns stay constants
+        is_one_of_few = len(context.frame.returns) <= MAX_ALTERNATIVES // 2
+        value = (
+            Instance((), Exported("literal", static=text))
+            if is_one_of_few
+            else widened(context, value)
+        )
     if isinstance(value, Instance):
         value = value.cls.exported(context, value) or value
     if isinstance(value, Tuple | Instance):

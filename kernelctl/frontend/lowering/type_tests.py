@@ -6,11 +6,12 @@ A branch that such an answer rules out is never lowered, so one helper can serve
 from collections.abc import Callable
 
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import any_of, promote
-from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.source.symbols import Library, exception_class, scalar_type_of
 from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,
@@ -90,6 +91,9 @@ def _refuse_stand_ins(context: Context, kind: Type | None, other: str) -> None:
 def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Value:
     """Only for a number whose type depends on the path to here is it a run-time test."""
     items = class_or_tuple.items if isinstance(class_or_tuple, Tuple) else (class_or_tuple,)
+    if isinstance(obj, Instance) and isinstance(obj.cls, Raised):
+        named = (exception_class(x.symbol) for x in items if isinstance(x, Static))
+        return obj.cls.is_instance(obj, tuple(filter(None, named)))
     if any(isinstance(x, Instance) or getattr(x, "cls", None) for x in (obj, *items)):
         from kernelctl.frontend.lowering.user_values import is_instance, is_own_object
 

@@ -118,9 +118,8 @@ def _is_only_updated(context: Context, name: str) -> bool:
 def _unknown_name(context: Context, name: str, fallback: str) -> CompileError:
     function = context.frame.function
     outer = function.function.__globals__ if function.function else function.names
-    known = {*function.local_names, *function.names, *outer}
-    known.update(() if name in function.local_names else BUILTIN_NAMES)
-    known -= {name, *EXCEPTION_NAMES}
+    known = {*function.local_names, *function.names, *outer, *BUILTIN_NAMES}
+    known -= {name, *EXCEPTION_NAMES, *(BUILTIN_NAMES if name in function.local_names else ())}
     hint = suggest(name, [x for x in known if isinstance(x, str) and not x.startswith("__")])
     return context.error(f"unknown name {name!r}", hint or fallback)
 

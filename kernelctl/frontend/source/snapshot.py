@@ -22,7 +22,7 @@ from kernelctl.frontend.limits import (
     MAX_TUPLE_ITEMS,
     has_too_many_items,
 )
-from kernelctl.frontend.source import annotations
+from kernelctl.frontend.source import annotations, foreign
 from kernelctl.frontend.source.declaring import declare
 from kernelctl.frontend.source.freezing import frozen_scope
 from kernelctl.frontend.source.guards import MISSING, Fetch, Guards, Path, Same, Values, attribute
@@ -139,6 +139,8 @@ class Copier:
                 names.add(node.attr)
             elif type(node) is ast.MatchClass:
                 names.update(node.kwd_attrs)
+            if _shows_values(node):
+                names.update(("__str__", "__repr__", "__format__"))
         return names
 
     def finish(self) -> tuple[frozenset[str], tuple[UserClass, ...]]:
@@ -310,6 +312,10 @@ class Copier:
             from kernelctl.frontend.source.containers import copy_container
 
             return copy_container(self._reader, found, self.given)
+        if (refusal := foreign.refusal(value)) and not library_of(value):
+            if not _is_any_instance(value):
+                found.expect(Same(value))
+            return Namespace(refusal[0], {}, refusal[1])
         if _may_be_users(value) and (own := self._classes.copy(found, uses)):
             return own
         if value is ... or type(value) in (range, slice, UnionType):
@@ -415,6 +421,13 @@ def _may_be_users(value: Any) -> bool:
         return value.__module__ == "dataclasses"
     is_bound = isinstance(value, MethodType | partial)
     return is_bound or value is NotImplemented or is_plain_class(type(value))
+
+
+def _shows_values(node: ast.AST) -> bool:
+    if type(node) is ast.Constant:
+        return type(node.value) is str and ("%s" in node.value or "%r" in node.value)
+    name = node.id if type(node) is ast.Name else getattr(node, "attr", None)
+    return type(node) is ast.JoinedStr or name in ("print", "str", "repr", "ascii", "format")
 
 
 def _is_any_instance(value: Any) -> bool:

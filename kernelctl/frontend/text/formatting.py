@@ -17,7 +17,7 @@ from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import outer_symbol
-from kernelctl.frontend.source.symbols import Library, UserClass, scalar_type_of
+from kernelctl.frontend.source.symbols import Library, UserClass, exception_class, scalar_type_of
 from kernelctl.frontend.text.caught import with_arguments
 from kernelctl.frontend.text.classes import BYTES, STR, Field, Template, literal_text, text_class
 from kernelctl.frontend.text.layouts import layout_of, listed
@@ -46,7 +46,7 @@ _SPECIFICATION = re.compile(
 )
 _PLAIN_FIELDS = Field(), Field("s"), Field("%", "%s")
 _BASES = {"": 10, "d": 10, "x": 16, "X": 16, "o": 8, "b": 2}
-_MESSAGE_HINT = "in print, raise and assert any value works; elsewhere, format the result in Python"
+_MESSAGE_HINT = "print, raise, assert and return take any format; do nothing else with this string"
 
 
 def constant_of(value: Value) -> Any:
@@ -65,7 +65,7 @@ def is_message(context: Context, node: Any = None, follows_names: bool = True) -
     while (parent := function.parents.get(node)) and not isinstance(node, ast.stmt):
         if isinstance(parent, ast.Assert):
             return node is parent.msg
-        if isinstance(parent, ast.Call) and _is_print(outer_symbol(context, parent.func)):
+        if isinstance(parent, ast.Call) and _takes_messages(outer_symbol(context, parent.func)):
             return True
         node = parent
     match node:
@@ -76,8 +76,9 @@ def is_message(context: Context, node: Any = None, follows_names: bool = True) -
     return isinstance(node, ast.Raise)
 
 
-def _is_print(symbol: Any) -> bool:
-    return isinstance(symbol, Library) and symbol.name == "builtins.print"
+def _takes_messages(symbol: Any) -> bool:
+    is_print = isinstance(symbol, Library) and symbol.name == "builtins.print"
+    return is_print or exception_class(symbol) is not None
 
 
 def pieces_of(value: Value, field: Field = Field()) -> list[Piece]:  # noqa: B008
@@ -91,12 +92,16 @@ def pieces_of(value: Value, field: Field = Field()) -> list[Piece]:  # noqa: B00
 def displayed(context: Context, value: Any, field: Field) -> list[Piece] | None:
     """A tuple or one of the program's objects as pieces, in a field that has no format."""
     is_repr = field in (Field("r"), Field("%", "%r"))
+    wanted = Static(field.specification)
+    if not field.conversion and (text := call_method(context, value, "__format__", wanted)):
+        return pieces_of(text)
     if not (is_repr or field in _PLAIN_FIELDS):
         return None
     cls = getattr(value, "cls", None) or getattr(value, "member", None)
     if isinstance(symbol := getattr(cls, "symbol", None), UserClass):
         for name in ("__str__", "__repr__")[is_repr:]:
-            if text := call_method(context, value, name):
+            is_own = name == "__str__" or is_repr or not symbol.numbers  # an enum has its own str
+            if is_own and (text := call_method(context, value, name)):
                 return pieces_of(text)
         layout, read = layout_of(symbol, is_repr), partial(cls.attribute, context, value)  # type: ignore[union-attr]
     elif isinstance(value, Tuple) and not value.fields:
@@ -161,21 +166,21 @@ def template(context: Context, pieces: Iterable[Piece], is_lazy: bool = False) -
     if is_lazy or is_message(context, follows_names=False):
         return made
     is_lasting = all(
-        isinstance(x, Scalar | View | Tuple) or text_class(x) or _is_raised(x) for x in items
+        isinstance(x, Scalar | View | Tuple) or text_class(x) or is_raised(x) for x in items
     )
     if is_lasting and (is_message(context) or not all(map(_can_be_spelt, items))):
         return made
     return spelt(context, made)
 
 
-def _is_raised(value: Value) -> bool:
+def is_raised(value: Value) -> bool:
     return isinstance(value, Instance) and isinstance(value.cls, Raised)
 
 
 def _can_be_spelt(value: Value) -> bool:
     if isinstance(value, Scalar):
         return not value.element.is_float
-    return text_class(value) == STR or _is_raised(value)
+    return text_class(value) == STR or is_raised(value)
 
 
 def spelt(context: Context, value: Instance) -> Value:
@@ -236,7 +241,9 @@ def _spelt_field(context: Context, field: Field, value: Value) -> Value:
             padding = size, Static(fill), Static(align)
             return expand(context, numbers.integer_text, [value, *options, *padding])
         is_plain = bool(text_class(value))
-    if _is_raised(value) and is_plain:
+    if text_class(value) == STR and not is_plain:
+        value, is_plain = expand(context, building.quoted, [value]), True
+    if is_raised(value) and is_plain:
         value = _exception_text(context, value)  # type: ignore[arg-type]
     if text_class(value) != STR or not is_plain or not found:
         what = "the repr of " * (not is_plain) + describe(value)

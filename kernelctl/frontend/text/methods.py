@@ -304,6 +304,9 @@ def packed(context: Context, value: Value, word: int, words: int) -> Scalar:
 
 
 def exported(context: Context, value: Instance) -> Value:
+    if isinstance(value.cls, Template) and not any(map(formatting.is_raised, value.items)):
+        parts = tuple(x if isinstance(x, str) else tuple(x) for x in value.cls.parts)
+        return Instance(value.items, Exported("formatted", static=parts))
     view = points(context, value)
     view = elements.copy(context, view) if CONSTANT in view.origins else view
     return Instance((view,), Exported("bytes" if value.cls == BYTES else "str"))

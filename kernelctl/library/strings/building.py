@@ -4,6 +4,7 @@ from kernelctl.library.primitives import Value, as_integer, at, np, window
 from kernelctl.library.strings.primitives import (
     is_bytes,
     is_character,
+    limit,
     points,
     points_like,
     text_of,
@@ -139,6 +140,28 @@ def zfill(s: Value, width: Value, /) -> Value:
         out[spare] = ord("0")
         out[0] = at(a, 0)
     return text_of(out)
+
+
+def quoted(s: Value) -> Value:
+    """`repr`."""
+    a, digits = points(s), points("0123456789abcdef")
+    quote = ord('"') if "'" in s and '"' not in s else ord("'")
+    out, end = np.empty(4 * len(a) + 2, np.uint32), 1
+    for code in a:
+        limit(code < 128, "a kernel takes the repr only of ASCII text")
+        letter = (
+            ord("t") if code == 9 else ord("n") if code == 10 else ord("r") if code == 13 else 0
+        )
+        out[end] = ord("\\")
+        if letter or code == quote or code == ord("\\"):
+            out[end + 1], end = letter or code, end + 2
+        elif code < 32 or code == 127:
+            out[end + 1], out[end + 2] = ord("x"), at(digits, code >> 4)
+            out[end + 3], end = at(digits, code & 15), end + 4
+        else:
+            out[end], end = code, end + 1
+    out[0] = out[end] = quote
+    return part(out, 0, end + 1)
 
 
 def bytes_of(source: Value) -> Value:
