@@ -22,7 +22,6 @@ LOCAL, CONSTANT = "<local>", "<constant>"
 DIAGONAL = "<diagonal>"  # beside the origins of its matrix, since it is read-only
 STORED = "<stored>"  # beside the origins of an array that has been in an object
 UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL, STORED])
-ITEMS = "<items>"  # and a parameter's name: beside that name, if it is a sequence such as `bytes`
 
 WHOLE = 65  # any demand past the 64 bits that are always right
 
@@ -294,11 +293,6 @@ class View:
             return tuple(range(len(self.axes))) if len(moving) < 2 else None
         ranked = iter(sorted(moving, key=lambda k: known.index(self.axes[k].root_axis)))
         return tuple(next(ranked) if k in moving else k for k in range(len(self.axes)))
-
-    @property
-    def is_sequence(self) -> bool:
-        """Whether it may be one of Python's own sequences, and so no array of NumPy's."""
-        return any(origin.startswith(ITEMS) for origin in self.origins)
 
     @property
     def element(self) -> Type:

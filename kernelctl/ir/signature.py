@@ -29,7 +29,6 @@ class ArrayType(NamedTuple):
 
     element: Type
     shape: tuple[Affine | None, ...]
-    weak: bool = False  # an argument such as `bytes`, whose items are Python's own numbers
     view_of: Literal["", "global", "diagonal"] = ""  # what a result may be, that the host finishes
 
     def __str__(self) -> str:
@@ -130,7 +129,7 @@ class Structure(NamedTuple):
         return make(self, tuple([item.build(leaves, make) for item in self.items]))
 
     def __str__(self) -> str:
-        if self.kind in ("str", "bytes"):
+        if self.kind in ("str", "bytes", "buffer"):
             return self.kind
         if self.kind in ("leaf", "none", "literal"):
             return "..." if self.kind == "leaf" else repr(self.static)
@@ -202,8 +201,3 @@ class Specialisation(NamedTuple):
     def hosts(self) -> Hosts:
         """The classes and functions among the arguments."""
         return tuple([(x.path, x.host) for top in self.structures for x in top.walk() if x.host])
-
-    @property
-    def sequences(self) -> list[str]:
-        """The parameters that are Python's own sequences, such as `bytes`."""
-        return [name for name, type in self.types if isinstance(type, ArrayType) and type.weak]

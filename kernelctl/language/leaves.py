@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Parameter, Structure
+from kernelctl.language.buffers import Buffers
 from kernelctl.language.columns import Columns, Containers
 from kernelctl.language.hosts import is_array_like
 from kernelctl.language.kinds import Bounds, Items, Kind, Nothing, Route, Tuples
@@ -36,6 +37,7 @@ KINDS: dict[str, Kind] = {
     "slice": Bounds(slice),
     "str": Strings(),
     "bytes": Bytes(),
+    "buffer": Buffers(),
     "literal": Literal(),
     "formatted": Formatted(),
     "function": Functions(),
@@ -83,6 +85,12 @@ def is_held_to_type(parameter: Parameter, value: Any) -> bool:
     if not parameter.is_hint or isinstance(value, int | float | str | bytes):
         return True
     return not value.ndim if hasattr(type(value), "ndim") else kind_of(value) is None
+
+
+def is_python_sequence(value: Any) -> bool:
+    """Whether it exports memory, yet is an array only for a parameter that is annotated as one."""
+    cls: Any = type(value)
+    return kind_of(cls) in ("bytes", "buffer")
 
 
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:

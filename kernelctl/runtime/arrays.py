@@ -3,7 +3,6 @@
 Only this file and dispatch.py know where an array lives.
 """
 
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,7 +21,6 @@ AnyArray = np.ndarray | ForeignArray
 
 # Exact overlap is NP-complete. Past this many steps we assume it, which costs only speed.
 _OVERLAP_EFFORT = 100_000
-_ARRAY_PROTOCOLS = "__array__", "__dlpack__"
 
 
 def as_array(name: str, value: Any) -> AnyArray | None:
@@ -49,22 +47,6 @@ def as_array(name: str, value: Any) -> AnyArray | None:
             f"argument {name!r} must be a plain array in host memory, but the "
             f"{type(value).__name__} could not be viewed as one: {error}"
         ) from error
-
-
-def is_sequence(value: Any) -> bool:
-    """Given that it exports host memory, whether its items are Python's numbers, as in `bytes`."""
-    kind = type(value)
-    return hasattr(kind, "__getitem__") and not any(hasattr(kind, x) for x in _ARRAY_PROTOCOLS)
-
-
-class Items(np.ndarray):
-    """A sequence's memory, as the reference reads it."""
-
-    def __getitem__(self, index: Any) -> Any:
-        return super().__getitem__(index).item()
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
 
 
 def plain_view(value: Any) -> Any:

@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import (
@@ -24,7 +22,7 @@ from kernelctl.ir.signature import (
     spelt,
 )
 from kernelctl.language.leaves import Flattened, Probe, build_result, flatten, is_held_to_type
-from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, is_sequence, layout_of
+from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.returned import finish_results, returns_graph
 from kernelctl.runtime.scalars import (
@@ -267,20 +265,7 @@ def _type_of(name: str, value: Any) -> ValueType:
         return scalar
     array = as_array(name, value)
     if array is not None and array.ndim and (found := array_type_of(array)):
-        if not isinstance(array, np.ndarray) or not is_sequence(value):
-            return found
-        if "[" in name:
-            raise ArgumentError(
-                f"argument {name!r} is a {type(value).__name__}, which a tuple cannot bring in",
-                hint="pass it as an argument of its own, or as np.asarray(memoryview(...))",
-            )
-        if array.ndim == 1:
-            return found._replace(weak=True)
-        raise ArgumentError(
-            f"argument {name!r} is a {type(value).__name__} of Python's numbers with "
-            f"{array.ndim} axes, so it needs a type",
-            hint=f"annotate it as {found}, or pass np.asarray(...)",
-        )
+        return found
     raise ArgumentError(
         f"argument {name!r} must be a scalar or an array of booleans, integers or floats "
         "of up to 64 bits, a tuple or a container of them, or None, "

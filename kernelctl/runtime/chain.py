@@ -14,10 +14,11 @@ from operator import is_not
 from typing import Any
 from weakref import WeakSet
 
-from kernelctl.ir.signature import ArrayType, Layout
+from kernelctl.ir.signature import Layout
+from kernelctl.language.leaves import is_python_sequence
 from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
-from kernelctl.runtime.arrays import is_sequence, plain_view
+from kernelctl.runtime.arrays import plain_view
 from kernelctl.runtime.dispatch import Choice, Chooser
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.returned import finish_results, returns_special_views
@@ -52,13 +53,10 @@ class Link:
         names = (parameter.name for parameter in self.choice.signature.parameters)
         return dict(zip(names, args, strict=False), **kwargs)
 
-    def has_kinds_of(self, given: dict[str, Any]) -> bool:
-        """Whether it has sequences just where this call does, which views of them do not show."""
-        return all(
-            type.weak == is_sequence(given.get(name))
-            for name, type in self.compiled.metadata.specialisation.types
-            if isinstance(type, ArrayType)
-        )
+    def takes_as_arrays(self, given: dict[str, Any]) -> bool:
+        """Without an annotation, a sequence such as `bytes` is no array, though its view is."""
+        types = self.compiled.metadata.specialisation.types
+        return not any(is_python_sequence(given.get(name)) for name, _ in types)
 
     def written(self, given: dict[str, Any]) -> Iterator[Any]:
         """The arguments of a call that this variant writes."""
@@ -108,7 +106,7 @@ class Chain:
             return _DECLINED
         for link in self._links.values():
             given = link.by_name(args, kwargs)
-            if link.compiled.definition.info.returned or not link.has_kinds_of(given):
+            if link.compiled.definition.info.returned or not link.takes_as_arrays(given):
                 continue
             result = None  # one that faults may have written, too
             try:
@@ -136,8 +134,7 @@ class Chain:
         # A loose layout's entry may accept tight arrays too, so the tight ones are asked first.
         ordered = sorted(links.items(), key=lambda item: _looseness(item[1]))
         for _, each in reversed(ordered):
-            if not each.compiled.metadata.specialisation.sequences:
-                head = each.entry(head)
+            head = each.entry(head)
         self._links, self._owner.__call__ = dict(ordered), head
 
 

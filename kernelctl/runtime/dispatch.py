@@ -22,11 +22,10 @@ from kernelctl.frontend.source.snapshot import parse_source
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation, Structure, spelt
-from kernelctl.language.leaves import Probe
+from kernelctl.language.leaves import Probe, is_python_sequence
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
     are_identical,
-    is_sequence,
     is_writable,
     overlap,
     overlaps_itself,
@@ -191,13 +190,11 @@ def variants_like(kernel: BaseKernel, compiled: Variant) -> Chooser:
                     f"but got {call.values[name]}",
                     hint="call the kernel itself, which compiles each value on demand",
                 )
-        for name, type in types.items():
-            if isinstance(type, ArrayType) and type.weak != _is_host_sequence(call, name):
-                wanted = "a Python sequence, such as bytes" if type.weak else "an array"
-                raise ArgumentError(
-                    f"argument {name!r} must be {wanted}, for which {compiled.name} was compiled",
-                    hint="call the kernel itself, which compiles each type on demand",
-                )
+        for name in (x for x in types if is_python_sequence(call.given[x])):
+            raise ArgumentError(
+                f"argument {name!r} must be an array, for which {compiled.name} was compiled",
+                hint="call the kernel itself, which compiles each type on demand",
+            )
         chosen = types | dict(call.specialisation.types)
         leaves = typed.leaves(own.structures)
         ordered = tuple((p.name, chosen[p.name]) for p in leaves if p.name in chosen)
@@ -212,10 +209,6 @@ def _by_fields(structure: Structure) -> Structure:
     """Any named tuple with the same fields will do."""
     host = None if structure.kind == "tuple" else structure.host
     return structure._replace(items=tuple(map(_by_fields, structure.items)), host=host)
-
-
-def _is_host_sequence(call: Call, name: str) -> bool:
-    return isinstance(call.values[name], np.ndarray) and is_sequence(call.given[name])
 
 
 def _with_fields(signature: Signature, field: str, values: dict[str, Any]) -> Signature:

@@ -117,7 +117,6 @@ class Kernel(BaseKernel):
         """Run the source in plain Python, on the same arguments and with the same faults."""
         with COMPILER_LOCK:
             from kernelctl.reference import run_reference
-            from kernelctl.runtime.arrays import Items
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define
             from kernelctl.runtime.dispatch import check_writable, require_host_arrays, version_for
@@ -128,8 +127,7 @@ class Kernel(BaseKernel):
         info = define(today, call.specialisation).info
         check_writable(info, call)
         call.note_writes(info)
-        items = {name: call.values[name].view(Items) for name in call.specialisation.sequences}
-        values = call.values | items
+        values = call.values
         result = run_reference(
             today.source, call.specialisation, self.settings, values, call.sizes, call.objects
         )

@@ -76,12 +76,17 @@ def test_a_store_must_fit(statement):
     [
         *("return b * 2", "return b + b", "return b == b", "return b[1:]", "return b", "b += b"),
         *("return np.sum(b)", "a[:] = b", "return a[b]", "return (b, 1)[0] * 2", "b[0] = 1.5"),
-        "c = a\n    if a[0]:\n        c = b\n    return c[0]",
     ],
 )
 def test_what_an_array_would_do_differently_is_refused(statement):
     with pytest.raises(CompileError, match="Python"):
         build(f"def use(b, a):\n    {statement}")(bytearray(2), np.zeros(2, np.uint8))
+
+
+def test_a_variable_may_be_a_sequence_or_an_array():
+    either = build("def either(b, a):\n    c = b if a[0] else a\n    return int(c[1] + c[1])")
+    for first, total in (1, 400), (0, 144):
+        assert either(bytearray([1, 200]), np.uint8([first, 200])) == total
 
 
 def test_a_sequence_of_two_axes_needs_a_type():

@@ -18,7 +18,6 @@ from kernelctl.frontend.inference.joining import (
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.scalars.numbers import both, cast, choose, operate, whole_number
-from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.values import (
@@ -45,7 +44,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.signature import MAX_DIMENSION
-from kernelctl.ir.types import BOOL, F64, I64, POINTER, U64, Type
+from kernelctl.ir.types import I64, POINTER, U64, Type
 
 _FILLING = Schedule(fusible=True)
 
@@ -95,11 +94,7 @@ def read(context: Context, view: View) -> Scalar | View:
     context.reads.append(view.origins)
     variable = context.names.variable(view.element)
     context.emit(Load(variable, view.root, view.start, context.span))
-    return _as_python(context, Scalar(variable)) if view.is_sequence else Scalar(variable)
-
-
-def _as_python(context: Context, x: Scalar) -> Scalar:
-    return to_python(context, F64 if x.element.is_float else BOOL if x.element.is_bool else I64, x)
+    return Scalar(variable)
 
 
 def note_write(context: Context, view: View) -> None:
@@ -117,11 +112,6 @@ def note_write(context: Context, view: View) -> None:
 def write(context: Context, view: View, value: Value) -> None:
     note_write(context, view)
     number = context.as_scalar(value)
-    if view.is_sequence and view.element.is_integer:
-        if number.element.is_float:
-            message = f"{view.name!r} holds Python's integers, and cannot take {describe(number)}"
-            raise context.error(message, "convert it with int()")
-        number = to_python(context, I64, number)  # so that it must fit
     stored = as_element(context, number, view.element)
     context.emit(Store(view.root, view.start, stored, context.span))
 

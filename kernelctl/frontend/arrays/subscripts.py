@@ -13,7 +13,6 @@ from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.ranges import is_slice
-from kernelctl.frontend.lowering.sequences import misuse
 from kernelctl.frontend.scalars.numbers import whole_number
 from kernelctl.frontend.values import (
     NEW_AXIS,
@@ -38,8 +37,6 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
     items = _items(context, node)
     if all(isinstance(item, Scalar) for item, _ in items):
         return arrays.indexed(context, view, items)  # type: ignore[arg-type]
-    if view.is_sequence:
-        raise misuse(context, view)
     _require_fit(context, view, items)
     spare = len(view.axes) - sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
     places = [k for k, (item, _) in enumerate(items) if isinstance(item, Scalar | View | Pending)]

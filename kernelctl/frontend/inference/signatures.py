@@ -13,7 +13,7 @@ from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import AggregateForm, ArrayForm, form_of, leaves_of
 from kernelctl.frontend.scalars.numbers import WIDE
-from kernelctl.frontend.values import ITEMS, Aggregate, Binding, Scalar, View
+from kernelctl.frontend.values import Aggregate, Binding, Scalar, View
 from kernelctl.ir.build import FALSE, ONE
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Expression
@@ -67,8 +67,6 @@ def signature_of(
         if not isinstance(found := form_of(value), ArrayForm):
             return found
         origins = {origin_of(position := next(positions)), f"<group {groups[position]}>"}
-        if value.is_sequence:
-            origins |= {ITEMS + origin for origin in origins}
         return replace(found, origins=frozenset(origins))
 
     forms = {name: form(arguments[name], name in exact) for name in sorted(arguments)}

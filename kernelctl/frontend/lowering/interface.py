@@ -14,7 +14,6 @@ from kernelctl.frontend.source.guards import Hidden, is_hidden
 from kernelctl.frontend.values import (
     CONSTANT,
     DIAGONAL,
-    ITEMS,
     Scalar,
     Value,
     View,
@@ -56,8 +55,7 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
         else:
             array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
-            origins = [name, ITEMS + name] if declared.weak else [name]
-            values[name] = View.whole(array, frozenset(origins), spelt(name))
+            values[name] = View.whole(array, frozenset([name]), spelt(name))
     for name, *_ in signature.parameters:
         context.variables[name] = structures.argument(context, chosen.structure_of(name), values)
     context.extents.update(inputs.dimensions.values())

@@ -184,9 +184,6 @@ def update_number(
     context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
 ) -> bool:
     """`a[i] += v` for one element. False if that takes a load and a store, as a check does."""
-    if view.is_sequence:  # its items are Python's numbers, so each result must fit
-        context.in_order.update(_sharing_counters(context, view))
-        return False
     type, value = promoted_type(value), checked(value)
     result, to = step_type(context, operator, ScalarType(view.element), type).element, view.element
     if context.handlers and operator not in ("min", "max"):

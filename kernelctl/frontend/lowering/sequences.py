@@ -1,56 +1,71 @@
-"""What a kernel may do with `bytes`, `array.array` and their kin, when no annotation types them.
+"""`bytearray`, `array.array` and their kin, when no annotation makes an array of them.
 
 Their items are Python's numbers, and their operators and slices are not NumPy's. So a kernel may
 index them, loop over them and pass them on, and nothing else.
 """
 
-import ast
 from collections.abc import Callable
 from typing import Any
 
+from kernelctl.frontend.arrays import elements
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.symbols import Library
-from kernelctl.frontend.values import ITEMS, View
+from kernelctl.frontend.scalars.numbers import cast
+from kernelctl.frontend.scalars.rounding import to_python
+from kernelctl.frontend.values import NONE, Aggregate, Class, Scalar, Value, View, describe
+from kernelctl.ir.signature import MAX_DIMENSION
+from kernelctl.ir.types import BOOL, F64, I64
 
 _HINT = (
     "for an array with NumPy's arithmetic, which wraps, annotate the parameter, as in u8[:], or "
     "pass np.frombuffer(...)"
 )
-_TAKERS = tuple(Library(f"builtins.{name}") for name in ("len", "enumerate", "zip", "reversed"))
+_REFUSED = frozenset(f"__{name}__" for name in ("add", "radd", "iadd", "mul", "rmul", "imul", "eq"))
 
 
-def require_plain_use(
-    context: Context, node: ast.Name, view: View, symbol_of: Callable[[ast.expr], Any]
-) -> None:
-    """`node` names a sequence. `symbol_of` tells what a call calls."""
-    if any(not x.startswith(ITEMS) and ITEMS + x not in view.origins for x in view.origins):
-        raise context.error(f"{node.id!r} may be a Python sequence or an array", _HINT)
-    parents = context.frame.function.parents
-    match parents.get(node):
-        case ast.Subscript(value) | ast.For(_, value):
-            is_plain = value is node
-        case ast.Assign(targets):
-            is_plain = all(type(target) in (ast.Name, ast.Tuple) for target in targets)
-        case ast.Tuple() as pair if type(statement := parents.get(pair)) is ast.Assign:
-            is_plain = all(map(_is_names, statement.targets))
-        case ast.Call(function):
-            called = symbol_of(function)
-            is_plain = isinstance(called, ParsedFunction) or (
-                isinstance(called, Library) and called in _TAKERS
-            )
-        case ast.keyword() as keyword if type(call := parents.get(keyword)) is ast.Call:
-            is_plain = isinstance(symbol_of(call.func), ParsedFunction)
-        case _:
-            is_plain = False
-    if not is_plain:
-        raise misuse(context, view)
+class _Buffer(Class):
+    """Its one item is a view of its memory."""
+
+    def describe(self, instance: Aggregate) -> str:
+        return "a Python sequence"
+
+    def method(self, context: Any, name: str) -> Callable[..., Value] | None:
+        return _refuse if name in _REFUSED else _METHODS.get(name)
 
 
-def misuse(context: Context, view: View) -> Exception:
-    message = f"{view.name!r} is a Python sequence, so a kernel can only index it or loop over it"
-    return context.error(message, _HINT)
+BUFFER = _Buffer()
 
 
-def _is_names(target: ast.expr) -> bool:
-    return type(target) is ast.Tuple and all(type(item) is ast.Name for item in target.elts)
+def _refuse(context: Context, *_: Value) -> Any:
+    raise context.error("a kernel can only index a Python sequence, or loop over it", _HINT)
+
+
+def _place(context: Context, own: Any, key: Value) -> View:
+    view = own.items[0]
+    if not isinstance(key, Scalar):
+        _refuse(context)
+    name = view.name.removesuffix("[0]")
+    return view.at(elements.checked_index(context, key, view.shape[0], repr(name), name, None))
+
+
+def _item(context: Context, place: View) -> Value:
+    x = context.as_scalar(elements.read(context, place))
+    return to_python(context, F64 if x.element.is_float else BOOL if x.element.is_bool else I64, x)
+
+
+def _set_item(context: Context, own: Value, key: Value, value: Value) -> Value:
+    place, number = _place(context, own, key), context.as_scalar(value)
+    if place.element.is_integer:
+        if number.element.is_float:
+            message = f"this sequence holds Python's integers, and cannot take {describe(number)}"
+            raise context.error(message, "convert it with int()")
+        number = to_python(context, I64, number)  # so that it must fit
+    elements.write(context, place, number)
+    return NONE
+
+
+_METHODS: dict[str, Callable[..., Value]] = {
+    "__len__": lambda _, own: Scalar(own.items[0].shape[0], True, (0, MAX_DIMENSION)),
+    "__at__": lambda context, own, k: _item(context, own.items[0].at(cast(k, I64))),
+    "__getitem__": lambda context, own, key: _item(context, _place(context, own, key)),
+    "__setitem__": _set_item,
+}

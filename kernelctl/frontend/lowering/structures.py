@@ -14,6 +14,7 @@ from kernelctl.frontend.inference.joining import MAX_ALTERNATIVES, join_of
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.ranges import make_range, make_slice
+from kernelctl.frontend.lowering.sequences import BUFFER
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.source.symbols import Contents
@@ -47,6 +48,7 @@ ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "0-D": _array,
     "str": lambda _, __, items: Instance(items, STR),
     "bytes": lambda _, __, items: Instance(items, BYTES),
+    "buffer": lambda _, __, items: Instance(items, BUFFER),
     "literal": lambda _, structure, __: Static(structure.static),
 }
 

@@ -2,7 +2,6 @@
 
 import ast
 from dataclasses import replace
-from functools import partial
 from typing import Any, NoReturn
 
 from kernelctl.errors import CompileError, suggest
@@ -11,7 +10,6 @@ from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering.applying import call_builtin
 from kernelctl.frontend.lowering.closures import binding_of
-from kernelctl.frontend.lowering.sequences import require_plain_use
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
 from kernelctl.frontend.source.guards import Hidden
@@ -65,11 +63,7 @@ def read_name(context: Context, node: ast.Name) -> Value:
     if isinstance(binding, Accumulator):
         message = f"{name!r} is a reduction of this prange, so it cannot be read inside the loop"
         raise context.error(message, "read it after the loop, or use range")
-    if not isinstance(binding, View):
-        return binding
-    if (view := binding.called(name)).is_sequence:
-        require_plain_use(context, node, view, partial(outer_symbol, context))
-    return view
+    return binding.called(name) if isinstance(binding, View) else binding
 
 
 def _unset_message(context: Context, name: str) -> str:
@@ -182,7 +176,7 @@ def _read_table(context: Context, array: Any, name: str) -> View:
 def _read_hidden(context: Context, hidden: Hidden, name: str) -> Value:
     (argument,) = inputs_of(hidden.name, hidden.type, hidden.layout).arguments
     if not isinstance(array := argument.value, Array):
-        return Scalar(array, argument.type.weak)
+        return Scalar(array, getattr(argument.type, "weak", False))
     if len(array.shape) > MAX_RANK:
         message = f"{name!r} has {len(array.shape)} axes, and the limit is {MAX_RANK}"
         raise context.error(message, "merge some axes into one")
