@@ -89,8 +89,7 @@ def is_held_to_type(parameter: Parameter, value: Any) -> bool:
 
 def is_python_sequence(value: Any) -> bool:
     """Whether it exports memory, yet is an array only for a parameter that is annotated as one."""
-    cls: Any = type(value)
-    return kind_of(cls) in ("bytes", "buffer")
+    return kind_of(value) in ("bytes", "buffer")
 
 
 def flatten(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> Flattened:

@@ -59,7 +59,7 @@ BODIES = [
     ("for i in prange(n):\n    «break»", "cannot break out of a prange", "range"),
     ("for i in prange(n):\n    «return i»", "cannot return from inside a prange", "range"),
     ("s = 0\nfor i in prange(n):\n    s = «s» * 2 + 1", "'s' is carried", "reduce it"),
-    ("s = 0\nfor i in prange(n):\n    if i > «s»: s = i", "'s' is carried", "max(s, v)"),
+    ("s = 0\nfor i in prange(n):\n    if i > «s»: s = i + 1", "'s' is carried", "max(s, v)"),
     ("for i in prange(n):\n    t = i\nreturn «t»", "'t' is private", "array"),
     ("s = 0\nfor i in prange(n):\n    s += i\n    x[i] = «s»", "'s' is a reduction", "after"),
     ("s = 0\nfor i in prange(n):\n    s += i\n    «s *= 2»", "'s' with both + and *", "order"),
