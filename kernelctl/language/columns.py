@@ -125,9 +125,8 @@ class Containers(Decoded):
         if has_named_values(value) and len(set(map(_type_of, value.values()))) > 1:
             return Parts(dict(enumerate(value.values())), tuple(Sort("named", detail=(*value,))))
         sort = _sort_of(path, value)
-        is_plain = type(value) is list
-        rows = Column(value if is_plain else _rows_of(sort, [value]))
-        return Parts({"size": len(value), "rows": rows}, tuple(sort))
+        rows = value.copy() if type(value) is list else _rows_of(sort, [value])
+        return Parts({"size": len(rows) - sort.is_typed, "rows": Column(rows)}, tuple(sort))
 
 
 class Columns(Decoded):

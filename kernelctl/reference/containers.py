@@ -214,6 +214,7 @@ class Copies(Decoder):
         self._objects = objects
         self._copies: dict[int, Any] = {}  # by the original's id
         self._originals: dict[int, tuple[Any, Any]] = {}  # by the copy's id, with the copy
+        self._first_fields: dict[int, dict[str, Any]] = {}  # of each instance, by the copy's id
         self._done: dict[int, tuple[Any, Any]] = {}
 
     def build(self, structure: Structure, items: Items) -> Any:
@@ -227,6 +228,8 @@ class Copies(Decoder):
             rows = [row for _, row in zip(range(size + sort.is_typed), rows, strict=False)]
             return self._paired(original, self.new(sort, rows))
         made = super().build(structure, items)
+        if structure.kind == "object" and original is not None and type(original) is not Column:
+            return self._paired(original, made)
         if type(original) is Column and structure.static[0] in ("containers", "records"):
             return list(map(self._paired, original.values, made))
         return made
@@ -235,6 +238,8 @@ class Copies(Decoder):
         if original is not None:
             copy = self._copies.setdefault(id(original), copy)
             self._originals[id(copy)] = original, copy
+        if hasattr(type(copy), "is_stand_in") and not isinstance(copy, tuple | int):
+            self._first_fields.setdefault(id(copy), dict(vars(copy)))
         return copy
 
     def new(self, sort: Sort, rows: Any) -> Any:
@@ -269,6 +274,10 @@ class Copies(Decoder):
         original = self._originals.get(id(value), (None,))[0]
         if not isinstance(value, CLASSES):
             if original is not None:
+                first = self._first_fields.pop(id(value), None)
+                for name, field in vars(value).items() if first is not None else ():
+                    if name not in first or first[name] is not field:  # type: ignore[operator,index]
+                        object.__setattr__(original, name, restored(field))
                 return original
             is_plain = type(value) is tuple
             return tuple(map(restored, value)) if is_plain else for_host(value, restored)

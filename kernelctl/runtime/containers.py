@@ -47,16 +47,19 @@ def _originals(objects: Mapping[str, Any], path: str) -> Sequence[Any]:
 
 
 def _require_alone(path: str, objects: Mapping[str, Any]) -> None:
-    own = objects[path]
+    own = set(map(id, instances := _originals(objects, path)))
+    if len(own) < len(instances):
+        message = f"an object that may be changed is twice in argument {path.partition('[')[0]!r}"
+        raise ArgumentError(message, hint="pass a copy at one of the two places")
     for other in objects:
-        if other != path and any(x is own for x in _originals(objects, other)):
+        if other != path and not own.isdisjoint(map(id, _originals(objects, other))):
             message = f"argument {path!r} may be changed, and is the same object as {other!r}"
             raise ArgumentError(message, hint="pass a copy at one of the two places")
 
 
 def require_unshared(returned: Structure, objects: Mapping[str, Any]) -> None:
     """A kernel copies each place's containers apart, so one that changes must be at one place."""
-    for path in (x.static for x in returned.items if x.kind == "fields"):
+    for path in (x.static for x in returned.items if x.kind in ("fields", "instances")):
         _require_alone(path, objects)
     changed = [x.static for x in returned.items if x.kind == "state" and len(x.items) > 1]
     if not changed:
@@ -107,5 +110,7 @@ def finish_graph(
     for state in states:
         parts = [built(item, leaves, decoder.build) for item in state.items]
         for name, value in zip(state.fields, parts, strict=False):
-            object.__setattr__(objects[state.static], name, value)
+            values = value if state.kind == "instances" else [value]
+            for owner, own in zip(_originals(objects, state.static), values, strict=False):
+                object.__setattr__(owner, name, own)
     return built(result, leaves, decoder.build)

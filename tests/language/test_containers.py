@@ -48,7 +48,7 @@ def growing_while_iterated(n):
 def shared_rows(n):
     same, apart = [[0] * n] * 2, [[0] * n for _ in range(2)]
     same[0][1] = apart[0][1] = 7
-    return same, apart, same[0] is same[1]
+    return same, apart, same[0] is same[1], list(filter(None, [[n], []]))
 
 
 def mixed_items(x):

@@ -103,6 +103,31 @@ def test_empty_arguments_take_their_types_from_use():
     agrees(collect, np.arange(3.0), [], defaultdict(list))
 
 
+@dataclass
+class Particle:
+    x: float
+    speed: float
+    visited: list
+
+
+def test_instances_in_a_list_are_the_callers_own():
+    def step(particles):
+        for particle in particles:
+            particle.x += particle.speed
+            particle.visited.append(particle.x)
+        particles.sort(key=lambda particle: particle.x)
+        return particles[0]
+
+    compiled = kernel(step)
+    for engine in compiled, compiled.reference:
+        fast, slow = Particle(0.0, 3.0, []), Particle(1.0, 1.0, [1.0])
+        particles = [fast, slow]
+        assert engine(particles) is particles[0] is slow
+        assert particles == [Particle(2.0, 1.0, [1.0, 2.0]), Particle(3.0, 3.0, [3.0])]
+    with pytest.raises(ArgumentError, match="twice in argument 'particles'"):
+        compiled([fast, fast])
+
+
 SETTINGS = {"steps": 3, "rate": 0.5, "weights": np.ones(2), "mode": "add"}
 
 

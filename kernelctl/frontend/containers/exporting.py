@@ -153,7 +153,7 @@ def _either(context: Context, rows: Value, select: Select, count: int) -> Value:
 def _records(context: Context, rows: Value, select: Select, sample: Any) -> Value:
     def parts(item: Value) -> Any:
         value = select(item)
-        return value.cls.exported(context, value) if isinstance(value, Instance) else value
+        return (isinstance(value, Instance) and value.cls.exported(context, value)) or value
 
     shown = sample_of(context, lambda: parts(_call(context, rows, "__at__", Scalar(ZERO))))
     match shown:
@@ -187,7 +187,7 @@ def _address(value: Any) -> Expression:
     return (
         ZERO
         if isinstance(value.cls, Wrapper)
-        else Operation("address", I64, (value.items[0].pointer,))
+        else Operation("address", I64, (value.items[-1].pointer,))
     )
 
 
@@ -257,6 +257,23 @@ def argument_state(context: Context, path: str, made: Any, is_pool: bool) -> Val
         first = sample_of(context, lambda: _call(context, made, "__at__", literal(0)))
         contents = _column(context, made, lambda x: x) if _was_changed(first) else None
     return Instance((address, contents) if contents else (address,), Exported("state", (), path))
+
+
+def pool_addresses(context: Context, path: str, pool: Value) -> Value:
+    """Those of the records of an argument's instances."""
+    addresses = _array(context, pool, I64, lambda x: _address(x))
+    return Instance((addresses,), Exported("state", (), path))
+
+
+def assigned_columns(context: Context, path: str, pool: Value) -> Value | None:
+    """A column for each field of those instances that the kernel assigns."""
+
+    def values(item: Any) -> dict[str, Value]:
+        return item.cls.assigned_values(context, item)
+
+    names = sample_of(context, lambda: values(_call(context, pool, "__at__", literal(0))))
+    columns = [_column(context, pool, lambda x, name=name: values(x)[name]) for name in names]  # type: ignore[misc]
+    return Instance(tuple(columns), Exported("instances", (*names,), path)) if names else None
 
 
 def _was_changed(container: Any) -> bool:

@@ -5,22 +5,24 @@ return, and the host updates the caller's.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import views
-from kernelctl.frontend.containers.exporting import argument_state
+from kernelctl.frontend.containers.exporting import argument_state, assigned_columns, pool_addresses
 from kernelctl.frontend.containers.functions import in_library
 from kernelctl.frontend.containers.thawing import EVERY_ARGUMENT, argument_leaves
 from kernelctl.frontend.containers.wrappers import wrapper
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.lowering.user_classes import new_instance
 from kernelctl.frontend.objects import storage
+from kernelctl.frontend.objects.instances import request_record
 from kernelctl.frontend.scalars.numbers import cast, operate
-from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.source.symbols import Library, UserClass
 from kernelctl.frontend.values import NONE, Class, Instance, Scalar, Static, Tuple, Value, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
@@ -73,6 +75,9 @@ def _read(context: Context, source: Any, row: Expression) -> Value:
             return Scalar(_number(context, items[0], row), type.weak)
         case "records", *_:
             return cls.make(context, cls.record, tuple([_read(context, x, row) for x in items]))
+        case "instances", symbol:
+            values = (_read(context, x, row) for x in items)
+            return new_instance(context, symbol, dict(zip(cls.record.fields, values, strict=True)))
         case "arrays", element, rank, is_contiguous:
             (table,) = items
             return storage.foreign_array(
@@ -157,6 +162,8 @@ def _named(context: Context, structure: Structure, sort: Sort, values: tuple[Val
 def _from_rows(context: Context, structure: Structure, sort: Sort, items: Any) -> Value:
     size, rows = items
     is_lists = all(x.name == "list" for x in _sorts_in(structure))
+    assigned = context.heap.assigned if context.heap else ()
+    is_lists &= not any(x.host in assigned for x in map(_mutable_class, structure.walk()) if x)
     leaves = argument_leaves(rows)
     start = Scalar(build.integer(int(sort.is_typed)))
     if is_lists and context.thawed.isdisjoint({*leaves, EVERY_ARGUMENT}):
@@ -181,10 +188,43 @@ def _thawed(context: Context, structure: Structure, source: Any) -> Value:
     """The column, with each column of containers in it replaced by a list of real ones."""
     pairs = zip(structure.items, source.items, strict=True)
     items = [_thawed(context, part, x) if part.kind == "column" else x for part, x in pairs]
+    if (symbol := _mutable_class(structure)) and (count := _row_count(source)):
+        return _instances(context, structure.path, symbol, source.holding(items), count)
     if structure.static[0] != "containers":
         return source.holding(items)
     pool = in_library(context, "transfer.pooled", _described(Sort(*structure.static[1])), *items)
     _watch(context, structure.path, pool, True)
+    return Instance((pool,), Source(("pool",), source.cls.make))
+
+
+def _mutable_class(structure: Structure) -> UserClass | None:
+    """That of a column of instances whose fields a program may assign."""
+    is_of_objects = structure.kind == "column" and structure.static[:2] == ("records", "object")
+    symbol = structure.host.value if is_of_objects and structure.host else None
+    is_mutable = isinstance(symbol, UserClass) and "__setattr__" not in symbol.generated
+    return symbol if is_mutable else None
+
+
+def _row_count(source: Any) -> Expression | None:
+    """None if every row is a constant."""
+    match source.cls.static:
+        case "records", *_:
+            return next(filter(None, map(_row_count, source.items)), None)
+        case "text", _:
+            return build.subtract(source.items[1].shape[0], build.ONE)
+    return source.items[0].shape[0] if source.items else None
+
+
+def _instances(
+    context: Context, path: str, symbol: UserClass, source: Any, count: Expression
+) -> Value:
+    """Each is made once, with a record, by whose address the host knows the caller's own."""
+    if request_record(context, symbol):
+        return source  # this lowering is dropped
+    made = Instance(source.items, replace(source.cls, static=("instances", symbol)))
+    pool = in_library(context, "transfer.listed", made, Scalar(count))
+    context.write_backs[f"{path} addresses"] = partial(pool_addresses, context, path, pool)
+    context.write_backs[path] = partial(assigned_columns, context, path, pool)
     return Instance((pool,), Source(("pool",), source.cls.make))
 
 

@@ -31,4 +31,5 @@ def thaw(context: Context, problem: Exception) -> bool:
     context.has_frozen, context.heap = False, None
     context.loop_types.clear()
     context.instances.clear()
+    context.write_backs.clear()
     return True

@@ -119,7 +119,11 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
             return containers.call(context, symbol, *_arguments(context, node, context.stored))
         require_known(context, symbol)
         if found := array_function(symbol.name):
-            values, keywords = _arguments(context, node, for_arrays)
+            # Python's own functions may give back the lists that are inside their arguments.
+            is_nested = any(type(y) is ast.List for x in node.args for y in getattr(x, "elts", ()))
+            keeps_lists = is_nested and not symbol.name.startswith("numpy.")
+            reader = context.evaluate_listed if keeps_lists else for_arrays
+            values, keywords = _arguments(context, node, reader)
             if _has_records(symbol, (*values, *keywords.values())):
                 return _call_on_records(context, symbol, values, keywords)
             return functions.call(context, str(symbol), found, values, keywords)

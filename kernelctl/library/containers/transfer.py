@@ -50,6 +50,14 @@ def pooled(sort: Value, starts: Value, sizes: Value, firsts: Value, rows: Value)
     return pool
 
 
+def listed(rows: Value, count: Value) -> Value:
+    pool = List(count)
+    for k in range(count):
+        pool.items[k] = rows[k]
+        pool.size += 1
+    return pool
+
+
 def add_rows(rows: Value, container: Value) -> None:
     if container.is_typed:
         rows.append(container.sample)
