@@ -95,6 +95,11 @@ def power(base: Any, exponent: Any) -> Any:
     return base**exponent
 
 
+def fractional_power(base: Any, exponent: Any) -> Any:
+    is_fraction = type(base) in (bool, int) and type(exponent) is int and exponent < 0
+    return base**exponent if is_fraction else power(base, exponent)
+
+
 def shift_left(value: Any, count: Any) -> Any:
     if type(value) in WEAK and type(count) is int and value:
         require_bits(value.bit_length() + count)

@@ -134,6 +134,8 @@ class ExpressionTranslator(ast.NodeVisitor):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         left, right = self.touched(node.left), self.touched(node.right)
+        if self.inlining.joined(node, "value"):
+            return self.call(node, arithmetic.fractional_power, left, right)
         return self.call(node, OPERATORS[type(node.op)], left, right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:

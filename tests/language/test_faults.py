@@ -97,7 +97,7 @@ def test_a_large_unsigned_index_is_not_negative(engine, name, bad):
         ("unused = 7 // x[i]", "zero"),
         ("unused = out[n * (x[i] == 0)]", "out"),
         ("out[i] = 2 ** (x[i] - 1)", "negative"),
-        ("if not x[i]: out[i] = 2**-1", "negative"),
+        ("if not x[i]: out[i] = 2 ** (i - n)", "negative"),
         ("assert x[i] > 0", "assert"),
         ("assert x[i], 'a {zero} is 100% wrong'", "a {zero} is 100% wrong"),
         ("if not x[i]: raise ValueError('no zeros')", "ValueError: no zeros"),

@@ -98,6 +98,31 @@ def test_none_under_a_condition_that_skips_it():
     agrees(weigh, X, None, True, raises=TypeError)
 
 
+def test_more_optionals_than_a_loop_is_copied_for():
+    def total_of(x, wanted):
+        a, b, c, d, e = find(x, 3), find(x, 1), find(x, 7), find(x, 4), find(x, wanted)
+        total = 0
+        for _ in range(3):
+            total += a + b + c + d + e
+        return total
+
+    agrees(total_of, K, 4)
+    agrees(total_of, K, 9, raises=TypeError)
+
+
+def test_unpacking_and_catching():
+    def products(given):
+        total = 0
+        try:
+            for a, b in (1, 2), (3, 4) if given else None:
+                total += a * b
+        except TypeError:
+            total = -total
+        return total
+
+    assert (agrees(products, True), agrees(products, False)) == (14, -2)
+
+
 def test_an_operand_before_a_union_is_evaluated_once():
     def bump(counts):
         counts[0] += 1

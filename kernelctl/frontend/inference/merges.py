@@ -15,6 +15,7 @@ below, and is otherwise plain Python.
              Call of min or max       its value
              Call of a helper         what it returns
              Subscript of a tuple     the item, for a run-time index
+             BinOp, as `10 ** -k`     no type: it may give a fraction
              For over tuples          each item, before it is unpacked
              the kernel's FunctionDef what it returns
     "call"   Call of an IR function   that function's path, not a type    VALUE

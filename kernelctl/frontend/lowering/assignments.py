@@ -13,11 +13,13 @@ from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.accumulators import reduce_variable
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import home_of
+from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering import protocols, reductions
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.closures import assign_cell, opened
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
+from kernelctl.frontend.lowering.splitting import for_each, with_operand
 from kernelctl.frontend.lowering.unpacking import unpacked
 from kernelctl.frontend.lowering.variables import named_load, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, extreme
@@ -43,6 +45,10 @@ from kernelctl.ir.walk import variables_in
 
 
 def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = False) -> None:
+    if is_union(value) and isinstance(target, ast.Tuple | ast.List | ast.Subscript):
+        store = partial(assign_to, context, target, by_loop=by_loop)
+        for_each(context, value, partial(with_operand, context, target, store))
+        return
     if not isinstance(target, ast.Subscript):
         value = context.kept(value, getattr(target, "id", build.TEMPORARY))
     if isinstance(target, ast.Name):

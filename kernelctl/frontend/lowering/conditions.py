@@ -9,6 +9,7 @@ from typing import Any
 from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.context import Context, Edge
 from kernelctl.frontend.inference.branching import branch
+from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.inference.joining import Merge, join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union, possible, union_of
@@ -17,7 +18,7 @@ from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.iteration import in_library, is_iterable
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
-from kernelctl.frontend.scalars.numbers import any_of, both, either, negation, truth
+from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
@@ -34,7 +35,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression
-from kernelctl.ir.types import F64
+from kernelctl.ir.types import BOOL, F64
 
 
 def _recorded(context: Context, node: ast.expr, value: Value) -> Value:
@@ -220,9 +221,12 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
         same := protocols.identical(context, left, right)
     ):
         result = truth_of(context, same)
+    elif isinstance(sign, ast.Is | ast.IsNot) and _is_true_or_false(right):
+        result = _is_boolean(context, left, truth(context.as_scalar(right)) == build.TRUE)
     elif isinstance(sign, ast.Is | ast.IsNot):
         if not (isinstance(left, Static) or isinstance(right, Static)):
-            raise context.error("'is' compares only with None", "use == for numbers")
+            message = "'is' compares only with None, True and False"
+            raise context.error(message, "use == for numbers")
         result = literal(_identity(left) == _identity(right)).expression
     elif is_search and all(map(_is_text, (left, right))):
         result = literal(left.symbol in right.symbol).expression  # type: ignore[union-attr]
@@ -264,6 +268,24 @@ def _in_order(
 
 def _is_text(value: Value) -> bool:
     return isinstance(value, Static) and isinstance(value.symbol, str)
+
+
+def _is_true_or_false(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.type == (BOOL, True) and value.known is not None
+
+
+def _is_boolean(context: Context, value: Value, wanted: bool) -> Expression:
+    """`value is True` or `value is False`, which none of NumPy's booleans is."""
+    if not isinstance(value, Scalar):
+        return build.FALSE
+    cases, hint = cases_of(value), "use ==, or test the value itself"
+    if any(case.type == WEAK_INT for case in cases):  # a merge makes integers of booleans
+        raise context.error("'is' cannot tell a boolean from an integer", hint)
+    if any(case.type == (BOOL, False) for case in cases):
+        error = context.error("'is' cannot tell whether this boolean is Python's or NumPy's", hint)
+        refuse_stand_ins(context, BOOL, error)
+    is_pythons = any_of(case.flag for case in cases if case.type == (BOOL, True))
+    return both(is_pythons, truth(value) if wanted else negation(truth(value)))
 
 
 def _is_dtype(value: Value) -> bool:

@@ -19,7 +19,7 @@ from kernelctl.frontend.lowering.applying import OuterName
 from kernelctl.frontend.lowering.ranges import is_slice, slice_expression
 from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
-from kernelctl.frontend.scalars.arithmetic import BINARY
+from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
 from kernelctl.frontend.source.symbols import Namespace
 from kernelctl.frontend.values import (
@@ -33,6 +33,7 @@ from kernelctl.frontend.values import (
     describe,
 )
 from kernelctl.ir import build
+from kernelctl.ir.types import BOOL
 
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 
@@ -120,6 +121,8 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
     if is_slice(key := context.evaluate(node.slice)):
         return Tuple(owner.items[_constant_slice(context, key, node.slice)])
     index, count = context.as_scalar(key, node.slice), len(owner.items)
+    if index.type == (BOOL, True):
+        index = inexact_unary(context, "positive", index)
     if not count or isinstance(index.known, int):
         if not count or not -count <= index.known < count:
             hint = "the first item is 0, and the last is -1"

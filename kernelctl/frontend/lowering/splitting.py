@@ -52,7 +52,16 @@ from kernelctl.ir.nodes import Check, If
 _MAX_COPIES = 8  # of one statement, by splits that could as well have been of single operations
 _MAX_COPIED_NODES = 4000  # of syntax, in all the copies of a loop
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
-_KEEPING = (ast.Tuple, ast.List, ast.IfExp, ast.BoolOp, ast.Expr, ast.Yield, ast.NamedExpr)
+_KEEPING = (
+    ast.Yield,
+    ast.Tuple,
+    ast.List,
+    ast.IfExp,
+    ast.BoolOp,
+    ast.Expr,
+    ast.Yield,
+    ast.NamedExpr,
+)
 _HINT = "assign it to a variable first, or test which it is with 'is None' or isinstance"
 
 
@@ -132,6 +141,18 @@ def for_each(
         before.update(_narrowed(before, union, union_of(path.option for path in going)))
     _merge_variables(context, merge, going, list(changed), is_statement)
     return going[0].result if len(going) == 1 else _merged_result(context, merge, going)
+
+
+def with_operand(
+    context: Context, node: ast.AST, lower: Callable[[Value], Any], value: Value
+) -> Any:
+    """`lower` an alternative as an operand of `node`, so that a misuse of it becomes a fault."""
+
+    def rule(context: Context, node: ast.AST) -> Any:
+        context.visiting.operands.append((None, value))
+        return lower(value)
+
+    return context.visit(node, rule)
 
 
 def _require_some_use(context: Context, paths: Sequence[_Path]) -> None:
@@ -291,6 +312,8 @@ def split(context: Context, node: Any, lower: Callable[[], Any]) -> Any:
     is_unit = is_loop or isinstance(node, (*_SIMPLE, ast.expr))
     if not (is_unit and any(map(union_in, context.variables.values()))):
         return lower()
+    if any(type(x) in (ast.Yield, ast.YieldFrom) for x in ast.walk(node)):
+        return lower()  # a copy would have the consumer's body in it too
     for name, binding in list(context.variables.items()):
         if (held := union_in(binding)) and (own := context.rules.value(context, held)) is not held:
             context.variables[name] = holding(binding, own)

@@ -11,6 +11,7 @@ from typing import Any
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch, by_case
 from kernelctl.frontend.inference.forms import NumberForm, cases_of, refuse_stand_ins, whole_floats
+from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import alternatives, is_union, union_of
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.scalars import float_errors, integers, mixed, wide
@@ -31,6 +32,7 @@ from kernelctl.frontend.scalars.numbers import (
     operate,
     promote,
     require_fit,
+    truth,
     warn_if_wrapped,
 )
 from kernelctl.frontend.values import Scalar, describe_type, literal
@@ -119,6 +121,8 @@ def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> 
         return _logical(context, name, left, right)
     if joined(left.type, right.type) is None and name != "divide":
         _warn_if_rounded(context, name, left, right)
+    if name == "power" and result == WEAK_INT and _means_a_fraction(context, right):
+        return _fractional_power(context, context.exact(left), context.exact(right))
     if result.weak and element.is_integer:
         return integers.binary(context, name, left, right)
     masks = type(right.known) is int and right.known & (right.known - 1) == 0
@@ -148,6 +152,31 @@ def _one_of_booleans(context: Context, name: str, left: Scalar, right: Scalar) -
         context.emit(Check(build.FALSE, site, (), context.span))
         raise Unreachable
     return inexact_binary(context, name, left, right)
+
+
+def _means_a_fraction(context: Context, exponent: Scalar) -> bool:
+    """Whether an integer's power is written as in `10 ** -k`. Any other must stay an integer."""
+    node, (low, high) = context.node, exponent.interval
+    if type(node) is not ast.BinOp or type(node.op) is not ast.Pow or low >= 0:
+        return False
+    return high <= 0 or (type(node.right) is ast.UnaryOp and type(node.right.op) is ast.USub)
+
+
+def _fractional_power(context: Context, base: Scalar, exponent: Scalar) -> Scalar:
+    """A float where the exponent is negative, and otherwise an integer."""
+    base, exponent = context.shared(base), context.shared(exponent)
+    context.record(context.node, "value", {VALUE: None})
+
+    def fraction() -> Scalar:
+        context.check(truth(base), "division", "zero has no negative power")
+        return binary(context, "power", Scalar(cast(base, F64), weak=True), exponent)
+
+    def whole() -> Scalar:
+        natural = replace(exponent, bounds=(0, max(exponent.interval[1], 0)))
+        return literal(1) if exponent.interval[1] <= 0 else binary(context, "power", base, natural)
+
+    is_negative = compare(context, "less", exponent, literal(0)).expression
+    return context.as_scalar(branch(context, is_negative, fraction, whole))
 
 
 def _logical(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:

@@ -94,5 +94,5 @@ def generate(rng):
     x, y = np.array([2, 0, 1]), np.array([1.0, 4.0, 2.0], np.float32)
     runs = [(x, y, p, q) for p in (0, 1, 3) for q in (0, 2)]
     # What raises on every path that reaches it is refused.
-    refusals = ("None",)
+    refusals = ("None", "an int")
     return Program("\n".join([_HELPERS, *lines]), runs, number_types=False, may_refuse=refusals)
