@@ -16,10 +16,21 @@ from kernelctl.analysis.values import Values, defined_in
 from kernelctl.analysis.variance import range_tests
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import TEMPORARY, apply, array_name, conjunction, stem
-from kernelctl.ir.nodes import Body, Expression, For, If, Index, Let, Load, Statement, Variable
+from kernelctl.ir.nodes import (
+    Allocate,
+    Body,
+    Expression,
+    For,
+    If,
+    Index,
+    Let,
+    Load,
+    Statement,
+    Variable,
+)
 from kernelctl.ir.remarks import KeptCheck
 from kernelctl.ir.types import I64, U64, limits
-from kernelctl.ir.walk import bodies, clone, splice, with_bodies
+from kernelctl.ir.walk import bodies, clone, splice, walk, with_bodies
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.overflow_tests import OverflowTests
 from kernelctl.transforms.versioning import as_cold
@@ -33,6 +44,11 @@ def hoist_checks(body: Body, context: Context) -> Body:
     return hoister.rebuild(body) if hoister.unchecked else body
 
 
+def _grows_objects(loop: For) -> bool:
+    is_made = (isinstance(x, Allocate) and x.cells is not None for x in walk(loop.body))
+    return not loop.schedule.cold and any(is_made)
+
+
 class _Hoister:
     def __init__(self, values: Values, context: Context) -> None:
         self.values = values
@@ -44,20 +60,24 @@ class _Hoister:
         self.tests: dict[Statement, dict[object, Affine]] = {}
         self.conditions: dict[Statement, list[Expression]] = {}  # those that are not affine
 
-    def survey(self, body: Body, loops: list[tuple[For, set[str]]]) -> None:
+    def survey(self, body: Body, loops: list[tuple[For, set[str]]], why: str = "") -> None:
+        """`why` says what keeps a check in place here, if there are no `loops` to leave."""
         for statement in body:
             if loops and (fast := self.overflows.hoist(statement, [loop for loop, _ in loops])):
                 self.unchecked[statement] = fast
                 self.survey(fast.otherwise if isinstance(fast, If) else (), loops)
             elif isinstance(statement, Index):
                 if reason := self.hoist(statement, loops):
-                    self.keep(statement, reason)
+                    self.keep(statement, reason if loops else why or reason)
+            elif isinstance(statement, For) and _grows_objects(statement):
+                why_not = "its loop makes or grows an object, so a second version would gain little"
+                self.survey(statement.body, [], why_not)
             elif isinstance(statement, For):
                 if not statement.schedule.cold:
                     self.survey(statement.body, [*loops, (statement, defined_in(statement))])
             else:
                 for inner in bodies(statement):
-                    self.survey(inner, loops)
+                    self.survey(inner, loops, why)
 
     def keep(self, index: Index, reason: str) -> None:
         if index.site is not None:
