@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from kernelctl import CompileError, kernel, prange
+from kernelctl import ArgumentError, CompileError, kernel, prange
 from tests.support.agreement import agrees
 from tests.support.language import cpu_only
 
@@ -33,7 +33,7 @@ class Stack:
     pushes = 0
 
     def __init__(self, capacity):
-        self.data = np.empty(capacity)
+        self.data = np.zeros(capacity)
         self.clear()
 
     def clear(self):
@@ -41,7 +41,7 @@ class Stack:
 
     def push(self, value):
         if self.size == len(self.data):
-            larger = np.empty(2 * self.size)
+            larger = np.zeros(2 * self.size)
             larger[: self.size] = self.data
             self.data = larger
         self.data[self.size] = value
@@ -259,3 +259,70 @@ def test_refusals_name_the_cause(function, cause):
 def test_a_gpu_refuses_an_object_that_needs_a_heap():
     with pytest.raises(CompileError, match="a Stats needs a heap"):
         kernel(swapped).compile(X, target="cuda:sm_90")
+
+
+def add_all(stats, x):
+    for value in x:
+        stats.add(value)
+
+
+def push_all(stack, x):
+    for value in x:
+        stack.push(value)
+    return stack.top
+
+
+def exchange(pair):
+    pair.left.count += 1
+    pair.left, pair.right = pair.right, pair.left
+    return pair, pair.right
+
+
+def restart(pair, x):
+    pair.left = [*pair.left, *x]
+    pair.right.append(Stats(x[0]))
+
+
+@cpu_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        (add_all, Stats(2.0), X),
+        (push_all, Stack(2), X),
+        (exchange, Pair(Stats(1.0), Stats(2.0, 5))),
+        (restart, Pair([1], []), X),
+    ],
+    ids=lambda call: call[0].__name__,
+)
+def test_the_caller_sees_what_is_assigned(call):
+    agrees(*call, number_types=False)
+
+
+@cpu_only
+@pytest.mark.parametrize("run", [kernel(exchange), kernel(exchange).reference])
+def test_an_argument_keeps_its_identity(run):
+    first, second = Stats(1.0), Stats(2.0)
+    pair = Pair(first, second)
+    returned, right = run(pair)
+    assert returned is pair
+    assert right is pair.right is first
+    assert pair.left is second
+
+
+def twice(x):
+    stats = Stats(1.0)
+    stats.count += 1
+    return stats, stats, [stats]
+
+
+@cpu_only
+def test_an_instance_that_is_returned_twice_is_one_object():
+    first, second, (third,) = kernel(twice)(X)
+    assert first is second is third
+
+
+@cpu_only
+def test_one_instance_that_changes_cannot_be_two_arguments():
+    stats = Stats(1.0)
+    with pytest.raises(ArgumentError, match="same object"):
+        kernel(exchange)(Pair(stats, stats))

@@ -81,20 +81,22 @@ def global_container(context: Context, symbol: Contents) -> Value:
 def exported_results(context: Context, returns: Mapping[Span, ast.AST]) -> None:
     """Export what each `return` gives. Some results become a "graph"; see runtime/containers.py."""
     edges = [(edge, returns.get(span)) for edge, span in context.frame.returns]
-    is_graph = bool(context.write_backs)
+    is_repeated = False
     if context.heap:
         from kernelctl.frontend.containers.exporting import may_repeat
 
         values: list[Any] = [edge.variables[VALUE] for edge, _ in edges]
         join_of(values)  # which unifies the types of their containers
-        is_graph |= any(map(may_repeat, values))
+        is_repeated = any(map(may_repeat, values))
+    is_graph = is_repeated or bool(context.write_backs)
     context.reachable, results = True, []
     for edge, node in edges:
         context.node = node or context.frame.function.tree
         with context.into(edge.draft):
             result = exported(context, edge.variables[VALUE], is_graph)  # type: ignore[arg-type]
-            results.append((result, *filter(None, [x() for x in context.write_backs.values()])))
-    is_graph |= any(_has_stored_arrays(result) for result, *_ in results)
+            states = filter(None, [state() for state in context.write_backs.values()])
+            results.append((result, *[exported(context, x, is_graph) for x in states]))
+    is_graph = is_repeated or any(len(x) > 1 or _has_stored_arrays(x[0]) for x in results)
     for (edge, _), items in zip(edges, results, strict=True):
         edge.variables[VALUE] = Instance(items, Exported("graph")) if is_graph else items[0]
 

@@ -14,6 +14,7 @@ from kernelctl.frontend.lowering.user_classes import (
     ClassObject,
     Partial,
     instance_of,
+    new_instance,
     symbol_of,
 )
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -25,7 +26,7 @@ from kernelctl.frontend.source.symbols import (
     Record,
     UserClass,
 )
-from kernelctl.frontend.values import Instance, Static, Value, literal
+from kernelctl.frontend.values import Instance, Static, Value, identity_of, literal
 from kernelctl.ir.signature import Structure
 
 Items = tuple[Value, ...]
@@ -78,7 +79,15 @@ def _symbol(structure: Structure) -> Any:
 def _instance(context: Context, structure: Structure, items: Items) -> Value:
     if not isinstance(cls := _symbol(structure), UserClass):
         return Static(Namespace(f"an instance of {cls.description}", {}, "use a plain class"))
-    return instance_of(cls, dict(zip(structure.fields, items, strict=True)))
+    fields = dict(zip(structure.fields, items, strict=True))
+    if not structure.path[:1].isidentifier() or "[rows]" in structure.path:
+        return instance_of(cls, fields)  # a row of a container, which is made anew at each read
+    made = new_instance(context, cls, fields)
+    if identity_of(made):
+        from kernelctl.frontend.objects.instances import write_back
+
+        write_back(context, structure.path, made)
+    return made
 
 
 def _function(context: Context, structure: Structure, items: Items) -> Value:
