@@ -68,6 +68,8 @@ device function0(p.3: pointer) as all_of_it {residents=2}:
     a: i64 = i64(group.13)
     barrier
     old.16: u32 = exchange(p.3[thread.14], u32(0), u32(1))
+    old.90: u32 = atomic(p.3[thread.14] add u32(1))
+    old.91: u32 = atomic(p.3[thread.14] exchange u32(1), old.90) {not shared}
 
 settings {name='all of it', not checked, lanes=4}
 specialisation {types=[['x', type(f32[:, :] {weak})]], constants=[['k', 0.5]], layouts=[['x', layout(rows)]], serial}
