@@ -11,6 +11,7 @@ import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ def _has_short_rows(values: Sequence[Any]) -> bool:
     """Whether the arrays are alike and contiguous, with many rows that are too short for lanes."""
     arrays = [x for x in values if getattr(x, "ndim", 0)]
     shape: Any = arrays[0].shape if arrays else ()
-    if len(shape) < 2 or shape[-1] >= _SHORT_ROW or arrays[0].size < _MANY_ROWS * shape[-1]:
+    if len(shape) < 2 or shape[-1] >= _SHORT_ROW or prod(shape[:-1]) < _MANY_ROWS:
         return False
     return all(type(x) is np.ndarray and x.shape == shape and x.flags.c_contiguous for x in arrays)
 

@@ -13,7 +13,9 @@ ARGUMENTS = "x: f32[n]; packed: f32[n]; scaled: f32[n]; count: i32[1]"
 
 
 def verdict(tmp_path):
-    return verdict_on(kernel_file(tmp_path, BODY, ARGUMENTS), n="40", x="uniform(0, 1)", count="[0]")
+    return verdict_on(
+        kernel_file(tmp_path, BODY, ARGUMENTS), n="40", x="uniform(0, 1)", count="[0]"
+    )
 
 
 def reorder(values, sizes):

@@ -97,6 +97,19 @@ def test_a_masked_array_keeps_its_mask():
     assert mixed(np.ma.masked_less(X[0], 1), 1.0).tolist() == [None, 3, 4]
 
 
+def test_another_librarys_array_is_taken_where_it_lies():
+    class Tensor:
+        def __init__(self, array):
+            self.shape, self.ndim = array.shape, array.ndim
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    out = Tensor(written := np.zeros((2, 3)))
+    mixed(Tensor(X), Tensor(X[:1]), out=out)
+    assert_same(written, X + 2 * X[:1])
+    assert_same(mixed(Tensor(X), 1.0), X + 2)
+    assert_same(mixed.reduce(Tensor(X), 1), 2 * X.sum(1))
+
+
 def test_dask():
     blocks = pytest.importorskip("dask.array").from_array(X, chunks=(1, 3))
     assert_same(mixed(blocks, 1.0).compute(), X + 2)

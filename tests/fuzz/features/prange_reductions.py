@@ -20,14 +20,17 @@ def generate(rng):
     for top, where in rng.sample([("top", "where"), ("low", "at")], rng.randint(1, 2)):
         v = rng.choice(("a[i, 0]", "abs(a[i, 1])", "a[i].sum()"))
         test = rng.choice(_TESTS).format(v=v, top=top, sign=rng.choice(("<", "<=", ">", ">=")))
-        step = rng.choice((f"{top} = {v}", f"{top}, {where} = {v}, i", f"{where} = -i; {top} = {v}"))
+        step = rng.choice(
+            (f"{top} = {v}", f"{top}, {where} = {v}, i", f"{where} = -i; {top} = {v}")
+        )
         lines.append(f"if {test}: {step}")
     lines += (step.format(c=rng.randrange(3)) for step in rng.sample(_STEPS, rng.randrange(4)))
     rng.shuffle(lines)
     text = [
         "import numpy as np\nimport kernelctl as kc",
         "def fuzzed(a, row, peak, count):",
-        f"    top, low, where, at, tickets = {rng.choice(('0', '-1.0'))}, a.dtype.type(1), -1, -1, 0",
+        f"    top, low = {rng.choice(('0', '-1.0'))}, a.dtype.type(1)",
+        "    where, at, tickets = -1, -1, 0",
         "    for i in kc.prange(len(a)):",
         *(f"        {line}" for line in lines),
         "    return top, low, where, at, tickets, row",
