@@ -145,6 +145,7 @@ def _stand_in(_: int, symbol: UserClass) -> Meta:
             body[name] = _special(symbol.members[name])
     # A class pattern reads attributes as Python does.
     body |= {x: property(_special(y)) for x, y in symbol.properties.items()}
+    body |= {"__array_ufunc__": None} if symbol.outranks_numpy else {}
     body["__match_args__"] = symbol.members.get("__match_args__", ())
     return Meta(symbol.name, (base,), body)
 

@@ -275,6 +275,23 @@ def test_a_kernel_means_what_python_does(function, arguments):
     agrees(function, *arguments, number_types=function is not operators)
 
 
+class Scaling:
+    def __rmul__(self, k):
+        return k * 0.1
+
+
+class Outranking(Scaling):
+    __array_ufunc__ = None
+
+
+def test_numpys_own_operator_comes_first():
+    single = X.astype(np.float32)
+    agrees(lambda x: (x[2] * Scaling(), x[2] * Outranking(), x * Outranking()), single)
+    for function in lambda x: x[0] * Vec(1.0), lambda x: x * Scaling():
+        with pytest.raises(CompileError, match="NumPy would make an array of a"):
+            kernel(function)(single)
+
+
 def test_a_value_that_is_no_member_faults():
     agrees(by_value, 5, raises=ValueError)
     with pytest.raises(KernelFault, match="5 is not a valid Kind"):

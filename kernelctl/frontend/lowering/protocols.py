@@ -13,13 +13,13 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import Aggregate, Static, Value
 
-_BINARY: dict[type, str] = {
+BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.MatMult: "matmul", ast.Pow: "pow"},
     **{ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
     **{ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"},
 }
-IN_PLACE = {f"__i{name}__": sign for sign, name in _BINARY.items()}
+IN_PLACE = {f"__i{name}__": sign for sign, name in BINARY.items()}
 _UNARY: dict[type, str] = {ast.USub: "__neg__", ast.UAdd: "__pos__", ast.Invert: "__invert__"}
 # The method of the left operand, and failing that, of the right.
 _COMPARISONS: dict[type, tuple[str, str]] = {
@@ -50,13 +50,13 @@ def call_method(context: Context, owner: Value, name: str, /, *values: Any) -> V
 
 
 def binary(context: Context, sign: ast.operator, left: Value, right: Value) -> Value | None:
-    name = _BINARY[type(sign)]
+    name = BINARY[type(sign)]
     found = call_method(context, left, f"__{name}__", right)
     return found or call_method(context, right, f"__r{name}__", left)
 
 
 def in_place(context: Context, sign: ast.operator, left: Value, right: Value) -> Value | None:
-    return call_method(context, left, f"__i{_BINARY[type(sign)]}__", right)
+    return call_method(context, left, f"__i{BINARY[type(sign)]}__", right)
 
 
 def unary(context: Context, sign: ast.unaryop, operand: Value) -> Value | None:

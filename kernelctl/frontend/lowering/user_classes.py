@@ -14,7 +14,8 @@ from kernelctl.errors import suggest
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.unions import is_union
-from kernelctl.frontend.lowering import applying
+from kernelctl.frontend.lowering import applying, protocols
+from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import MATCHED, Intrinsic, Namespace, UserClass
 from kernelctl.frontend.values import (
     Aggregate,
@@ -25,6 +26,7 @@ from kernelctl.frontend.values import (
     Static,
     Tuple,
     Value,
+    View,
     describe,
     identity_of,
     literal,
@@ -32,13 +34,14 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Check
 from kernelctl.ir.signature import Host
-from kernelctl.ir.types import BOOL
+from kernelctl.ir.types import BOOL, F64, I64
 
 Method = Callable[..., Any]
 COMPARISONS: dict[str, ast.cmpop] = {
     **{"__eq__": ast.Eq(), "__ne__": ast.NotEq(), "__lt__": ast.Lt()},
     **{"__le__": ast.LtE(), "__gt__": ast.Gt(), "__ge__": ast.GtE()},
 }
+_REFLECTED = {f"__r{name}__" for name in protocols.BINARY.values()}
 _NOT_IMPLEMENTED = Static(Intrinsic("NotImplemented"))
 
 
@@ -97,7 +100,7 @@ class Object(Class):
         if name in self.fields:
             return None
         if name in symbol.methods:
-            return partial(self._call_own, name)
+            return partial(self._reflected if name in _REFLECTED else self._call_own, name)
         if name == "__ne__" and "__eq__" in symbol.methods:
             return self._differs
         if name in COMPARISONS and (name if name != "__ne__" else "__eq__") in symbol.generated:
@@ -110,6 +113,18 @@ class Object(Class):
         function = applying.symbol_value(context, self.symbol.members[name], name)
         result = applying.call_value(context, function, values, keywords)
         return None if result == _NOT_IMPLEMENTED and name.startswith("__") else result
+
+    def _reflected(self, name: str, context: Context, own: Value, left: Value) -> Any:
+        """NumPy's operator comes first, and unless the class opts out, makes an array of it."""
+        is_numpys = isinstance(left, View) or (isinstance(left, Scalar) and not left.weak)
+        if is_numpys and not self.symbol.outranks_numpy and context.rules.dialect.name == "python":
+            if not isinstance(left, Scalar) or self.symbol.kind == "tuple":
+                message = f"NumPy would make an array of {describe(own)}, and not call its {name}"
+                hint = "put it on the left, or set __array_ufunc__ = None in its class"
+                raise context.error(message, hint)
+            element = F64 if left.element.is_float else BOOL if left.element.is_bool else I64
+            left = to_python(context, element, left)  # as an array of objects holds it
+        return self._call_own(name, context, own, left)
 
     def _differs(self, context: Context, own: Value, other: Value) -> Value | None:
         is_equal = self._call_own("__eq__", context, own, other)

@@ -200,6 +200,9 @@ class ClassCopier:
         symbol.host, symbol.name, symbol.fields = host_of(cls), cls.__name__, declared_fields(cls)
         symbol.bases = tuple(map(host_of, cls.__mro__[:-1]))
         symbol.field_types = getattr(cls, "__kernelctl_fields__", {})
+        priority = getattr(cls, "__array_priority__", 0)
+        has_priority = isinstance(priority, int | float) and priority > 0
+        symbol.outranks_numpy = has_priority or getattr(cls, "__array_ufunc__", 0) is None
         if issubclass(cls, Enum):
             self._copy_enum(cls, symbol)
         elif issubclass(cls, tuple):

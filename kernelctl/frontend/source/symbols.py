@@ -103,6 +103,7 @@ class UserClass(Namespace):
     initialisers: dict[str, Any] = field(default_factory=dict)  # as methods.py rewrites them
     generated: dict[str, tuple[str, ...]] = field(default_factory=dict)  # and the fields compared
     field_types: dict[str, Any] = field(default_factory=dict)  # a jitclass's spec
+    outranks_numpy: bool = False  # NumPy's operators leave their work to its reflected ones
     # Of an enum.
     numbers: tuple[int, ...] = ()  # for which its members stand
     columns: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # an attribute of each member
