@@ -73,8 +73,12 @@ def _refuse(path: str, problem: str, hint: str) -> ArgumentError:
     return ArgumentError(f"argument {path.partition('[')[0]!r} {problem}", hint=hint)
 
 
-def _sort_of(path: str, value: Any) -> Sort:
+def _sort_of(path: str, value: Any, is_global: bool = False) -> Sort:
+    if type(value) in (list, dict, set):
+        return Sort(type(value).__name__)
     base: Any = base_of(type(value))
+    if base is frozenset and not is_global:
+        raise _refuse(path, "is or holds a frozenset", "convert it with set()")
     if not hasattr(value, SAMPLE) and (refusal := container_refusal(type(value), base)):
         raise _refuse(path, f"is or holds {refusal[0]}", refusal[1])
     detail = value.maxlen if base is deque else None
@@ -111,7 +115,29 @@ def _type_of(value: Any) -> Any:
     return (value.dtype, value.ndim) if hasattr(value, "ndim") else type(value)
 
 
-class Containers(Decoded):
+class _Converted(Decoded):
+    """A warm call takes such an object apart again, and checks that the parts mean the same."""
+
+    def parts(self, path: str, value: Any) -> Parts:
+        raise NotImplementedError
+
+    def take_apart(self, path: str, value: Any) -> Parts:
+        parts = self.parts(path, value)
+        if parts.static[0] == "arrays":  # only Python checks those for overlap
+            return parts
+        routes = tuple([(self._again, k + 1) for k in range(len(parts.items))])
+        return parts._replace(routes=routes, expected=(((self._again, 0), _meaning(parts)),))
+
+    def _again(self, value: Any) -> tuple[Any, ...]:
+        parts = self.parts("", value)
+        return _meaning(parts), *parts.items.values()
+
+
+def _meaning(parts: Parts) -> str:
+    return repr((parts.static, *parts.items, parts.host and [*map(id, parts.host.identity)]))
+
+
+class Containers(_Converted):
     """A container that is an argument, or is in one's tuples and fields.
 
     A dict of settings whose values differ in type is "named". Its keys are part of the variant, and
@@ -121,7 +147,7 @@ class Containers(Decoded):
     def claims(self, cls: type) -> bool:
         return base_of(cls) is not None
 
-    def take_apart(self, path: str, value: Any) -> Parts:
+    def parts(self, path: str, value: Any) -> Parts:
         if has_named_values(value) and len(set(map(_type_of, value.values()))) > 1:
             return Parts(dict(enumerate(value.values())), tuple(Sort("named", detail=(*value,))))
         sort = _sort_of(path, value)
@@ -129,7 +155,7 @@ class Containers(Decoded):
         return Parts({"size": len(rows) - sort.is_typed, "rows": Column(rows)}, tuple(sort))
 
 
-class Columns(Decoded):
+class Columns(_Converted):
     def __init__(self, kinds: Mapping[str, Kind], kind_of: Callable[[Any], str | None]) -> None:
         super().__init__(kinds)
         self._kind_of = kind_of
@@ -137,7 +163,7 @@ class Columns(Decoded):
     def claims(self, cls: type) -> bool:
         return cls is Column
 
-    def take_apart(self, path: str, value: Any) -> Parts:
+    def parts(self, path: str, value: Any) -> Parts:
         import numpy as np
 
         values = value.values
@@ -235,7 +261,7 @@ def _containers(path: str, column: Column) -> Parts:
 
     values, count = column.values, len(column.values)
     is_plain = type(values[0]) in (list, dict, set)
-    sorts = {_sort_of(path, x) for x in (values[:1] if is_plain else values)}
+    sorts = {_sort_of(path, x, column.is_global) for x in (values[:1] if is_plain else values)}
     if len(sorts) > 1:
         raise _refuse(path, f"holds {type(values[0]).__name__}s that are unalike", "convert them")
     sort = sorts.pop()

@@ -64,6 +64,15 @@ def test_a_new_length_compiles_nothing():
     assert (compiled([1.0]), compiled([1.0, 2.0])) == (2, 6)
 
 
+def test_a_warm_call_sees_items_of_other_types():
+    compiled = kernel(total)
+    for values in [[1.5], [2.5, 1.0], [3], [1, 0.5], [np.float32(2)], [], [1.5]] * 2:
+        assert compiled(values) == total(values)
+        assert isinstance(compiled(values), np.float32) == isinstance(total(values), np.float32)
+    with pytest.raises(ArgumentError, match="mixes items"):
+        compiled([1.5, "a"])
+
+
 def test_a_list_that_is_only_read_compiles_for_a_gpu():
     def weighted(x, rows, out):
         for i, row in enumerate(rows):
