@@ -133,3 +133,17 @@ class Bounds(Kind):
 def _named_tuple(fields: tuple[str, ...]) -> type:
     """For a result whose own class this process lacks."""
     return namedtuple("Result", fields, rename=True)
+
+
+class Changes(tuple[Any, ...]):
+    """A kernel's result, then for each argument that it changed, the new values of its fields."""
+
+
+class Changed(Kind):
+    """The parts of such a result. runtime/returned.py gives them to the caller's objects."""
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        return self.builder(structure)(items)
+
+    def builder(self, structure: Structure) -> Callable[[Items], Any]:
+        return Changes if structure.kind == "graph" else tuple

@@ -18,7 +18,7 @@ from kernelctl.ir.signature import Parameter, Structure
 from kernelctl.language.buffers import Buffers
 from kernelctl.language.columns import Columns, Containers
 from kernelctl.language.hosts import is_array_like
-from kernelctl.language.kinds import Bounds, Items, Kind, Nothing, Route, Tuples
+from kernelctl.language.kinds import Bounds, Changed, Items, Kind, Nothing, Route, Tuples
 from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
 from kernelctl.language.records import Records, ZeroAxes
 from kernelctl.language.strings import Bytes, Formatted, Literal, Strings
@@ -47,6 +47,8 @@ KINDS: dict[str, Kind] = {
     "column": Kind(),
     "alias": Kind(),  # a container that is also at the path in `static`
     "object": Objects(),
+    "graph": Changed(),
+    "fields": Changed(),
     "opaque": Kind(),  # a field that no kernel can take; `static` says what it is
 }
 

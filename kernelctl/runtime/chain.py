@@ -21,7 +21,12 @@ from kernelctl.runtime import options
 from kernelctl.runtime.arrays import plain_view
 from kernelctl.runtime.dispatch import Choice, Chooser
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.returned import finish_results, returns_special_views
+from kernelctl.runtime.returned import (
+    assigning_fields,
+    finish_results,
+    only_assigns_fields,
+    returns_special_views,
+)
 from kernelctl.targets.tensors import note_writes
 
 # Trying this many entries takes about as long as choosing one in Python.
@@ -42,7 +47,9 @@ class Link:
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
         compiled, signature, limits, guards, probes = self.choice
-        return compiled.executable().entry(fallback, signature, limits, guards, probes)
+        entry = compiled.executable().entry(fallback, signature, limits, guards, probes)
+        info = compiled.definition.info
+        return assigning_fields(entry, info, signature) if only_assigns_fields(info) else entry
 
     @lazy_property
     def alone(self) -> Callable[..., Any]:

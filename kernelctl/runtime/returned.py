@@ -1,6 +1,6 @@
 """Results that lie in a tensor, in a global or on a diagonal, as Python would give them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ from numpy.lib.stride_tricks import as_strided
 
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.definition import KernelInfo
-from kernelctl.ir.signature import ArrayType, ValueType
+from kernelctl.ir.signature import ArrayType, Signature, ValueType
 from kernelctl.language.arrays import strides_that_matter
+from kernelctl.language.kinds import Changes
+from kernelctl.language.objects import ADDRESSED
 from kernelctl.runtime.arrays import are_identical, plain_view
 from kernelctl.targets.tensors import is_tensor
 
@@ -22,7 +24,43 @@ def returns_graph(info: KernelInfo) -> bool:
 def returns_special_views(info: KernelInfo) -> bool:
     """Whether a result may be a diagonal or lie in a global, which no native entry can give."""
     is_special = (isinstance(type, ArrayType) and type.view_of for type in info.results)
-    return returns_graph(info) or any(is_special)
+    return (returns_graph(info) and not only_assigns_fields(info)) or any(is_special)
+
+
+def only_assigns_fields(info: KernelInfo) -> bool:
+    """Whether its graph has only new fields of parameters that no other argument can be."""
+    if not info.returned or info.returned.kind != "graph":
+        return False
+    arguments = info.specialisation.structures
+    hosts = [part.host for argument in arguments for part in argument.walk()]
+    alone = {x.path for x in arguments if x.host and hosts.count(x.host) == 1}
+    needs_call = any(
+        x.kind in ("container", "state") or x.static == ADDRESSED for x in info.returned.walk()
+    )
+    return not needs_call and all(state.static in alone for state in info.returned.items[1:])
+
+
+def assigning_fields(
+    entry: Callable[..., Any], info: KernelInfo, signature: Signature
+) -> Callable[..., Any]:
+    """The native entry of such a kernel, made to update the caller's objects."""
+    assert info.returned is not None
+    parameters = {x.name: (k, x) for k, x in enumerate(signature.parameters)}
+    states = [(*parameters[x.static], x.fields) for x in info.returned.items[1:]]
+    assign = object.__setattr__
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        returned = entry(*args, **kwargs)
+        if type(returned) is not Changes:  # another variant took the call
+            return returned
+        for number, (position, parameter, names) in enumerate(states, 1):
+            is_given = position < len(args) and not parameter.keyword_only
+            owner = args[position] if is_given else kwargs.get(parameter.name, parameter.default)
+            for name, value in zip(names, returned[number], strict=False):
+                assign(owner, name, value)
+        return returned[0]
+
+    return call
 
 
 def finish_results(info: KernelInfo, returned: Any, given: Mapping[str, Any]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kernelctl import ArgumentError, CompileError, kernel, prange
-from tests.support.agreement import agrees
+from tests.support.agreement import agrees, difference
 from tests.support.language import cpu_only
 
 X = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0])
@@ -326,3 +326,13 @@ def test_one_instance_that_changes_cannot_be_two_arguments():
     stats = Stats(1.0)
     with pytest.raises(ArgumentError, match="same object"):
         kernel(exchange)(Pair(stats, stats))
+
+
+@cpu_only
+def test_warm_calls_update_whichever_instance_they_are_given():
+    compiled, ours, theirs = kernel(push_all), [Stack(1), Stack(4)], [Stack(1), Stack(4)]
+    for k in range(12):
+        given = X[: k % 3 + 1].astype("f4" if k % 4 == 3 else "f8")
+        found = compiled(x=given, stack=ours[k % 2]) if k % 5 else compiled(ours[k % 2], given)
+        assert found == push_all(theirs[k % 2], given)
+    assert difference(ours, theirs) is None
