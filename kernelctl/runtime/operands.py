@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.runtime.arrays import are_identical
+from kernelctl.runtime.arrays import are_identical, as_array
 
 _PLAIN = frozenset([np.ndarray, int, float, type(None)])
 _DTYPES = frozenset(map(np.dtype, BY_NUMPY_NAME))
@@ -67,6 +67,13 @@ def as_input(value: Any) -> Any:
             raise OperandError(f"a ufunc takes {wanted}, not {array.dtype}")
         array = array.astype(array.dtype.name)
     return array if array.ndim else array[()]
+
+
+def shape_of(operand: Any) -> tuple[int, ...]:
+    """Of what `as_input` or `as_output` gave. Another library's array need have no attributes."""
+    if hasattr(operand, "shape") or not _is_foreign(operand):
+        return tuple(getattr(operand, "shape", ()))
+    return tuple(getattr(as_array("operand", operand), "shape", ()))
 
 
 def as_output(value: Any) -> Any:

@@ -30,7 +30,7 @@ from kernelctl.runtime.chain import Chain
 from kernelctl.runtime.dispatch import any_variant
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.operands import OperandError, as_input, as_output
+from kernelctl.runtime.operands import OperandError, as_input, as_output, shape_of
 
 _LEFT_OUT: Any = object()
 _SHORT_ROW, _MANY_ROWS = 32, 2048  # so many rows save more as one than a call through Python costs
@@ -74,8 +74,8 @@ def _forms(values: Sequence[Any]) -> tuple[Any, ...]:
 
 def _has_short_rows(values: Sequence[Any]) -> bool:
     """Whether the arrays are alike and contiguous, with many rows that are too short for lanes."""
-    arrays = [x for x in values if getattr(x, "ndim", 0)]
-    shape: Any = arrays[0].shape if arrays else ()
+    arrays = [x for x in values if not (x is None or np.isscalar(x))]
+    shape: Any = getattr(arrays[0], "shape", ()) if arrays else ()
     if len(shape) < 2 or shape[-1] >= _SHORT_ROW or prod(shape[:-1]) < _MANY_ROWS:
         return False
     return all(type(x) is np.ndarray and x.shape == shape and x.flags.c_contiguous for x in arrays)
@@ -228,14 +228,14 @@ class Ufunc:
                 results[k] = np.asarray(results[k], order=order)
             if out is None and subok:
                 results[k] = operands.wrapped(results[k], self, given, k)
-            elif isinstance(out, np.ndarray):
+            elif out is not None:
                 results[k] = out
         return tuple(results) if self.nout > 1 else results[0] if results else None
 
     def _spelt(self, arguments: dict[str, Any]) -> list[str]:
         """Each operand, with the axes that are broadcast made known, as in `x[:, 0, None]`."""
         cores = (*self.mapped.inputs, *self.mapped.outputs)
-        shapes = [tuple(getattr(x, "shape", ())) for x in arguments.values()]
+        shapes = map(shape_of, arguments.values())
         outer = [x[: max(len(x) - len(core), 0)] for x, core in zip(shapes, cores, strict=True)]
         texts = list(arguments)
         for k, axes in enumerate(operands.stretched_axes(outer)[: self.nin]):
@@ -294,21 +294,23 @@ class Ufunc:
         ) is not NotImplemented:
             return result
         source, axis, out = as_input(array), options["axis"], outs[0]
-        if not np.ndim(source) and method == "reduce" and axis in (None, 0, -1, ()):
+        if not shape_of(source) and method == "reduce" and axis in (None, 0, -1, ()):
             source, options = np.array([source]), options | {"axis": 0, "keepdims": False}
         elif axis is not None:
-            axes = normalize_axis_tuple(axis, np.ndim(source))
+            axes = normalize_axis_tuple(axis, len(shape_of(source)))
             options = options | {"axis": axes if method == "reduce" or len(axes) != 1 else axes[0]}
         if options["dtype"] is None and isinstance(out, np.ndarray) and not self.mapped.loops:
             options = options | {"dtype": np.result_type(source, out)}
         arguments = {name: x if x is None else as_input(x) for name, x in start.items()}
         texts = [*self._keywords(options), *(f"{name}={name}" for name in arguments)]
-        if out is not None and np.ndim(out) and not isinstance(out, np.ndarray):
-            arguments["out"], out, texts = as_output(out), None, [*texts, "out=out"]
+        if is_foreign := bool(shape_of(out)) and not isinstance(out, np.ndarray):
+            arguments["out"], texts = as_output(out), [*texts, "out=out"]
         result = self._run(
             f"return _mapped.{method}(array, {', '.join(texts)})", array=source, **arguments
         )
-        return operands.wrapped(result, None, [array], 0) if out is None else _stored(result, out)
+        if out is None:
+            return operands.wrapped(result, None, [array], 0)
+        return out if is_foreign else _stored(result, out)
 
     def reduceat(
         self, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None

@@ -412,3 +412,14 @@ def test_a_returned_view_shares_and_keeps_its_argument_s_memory():
     del x
     gc.collect()
     np.testing.assert_array_equal(kept().read(), counting(8) * np.tile([1, 2], 4))
+
+
+def test_a_ufunc_runs_where_its_arrays_are():
+    scaled = kernelctl.vectorize(lambda a, b: 2 * a + b)
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)
+    out, totals = WithInterface(np.zeros_like(x)), WithDlpack(np.zeros(3, np.float32))
+    for _ in range(2):
+        assert scaled(WithInterface(x), WithDlpack(x[:1]), out=out) is out
+    assert (out.read() == 2 * x + x[:1]).all()
+    assert scaled.reduce(WithDlpack(x), 1, out=totals) is totals
+    assert (totals.read() == x @ [8, 4, 2, 1]).all()
