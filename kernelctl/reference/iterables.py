@@ -92,7 +92,7 @@ def _extreme(of_any: Function, of_numbers: Function, *values: Any, **options: An
 
 
 FUNCTIONS: dict[str, Function] = {
-    **{f"builtins.{x.__name__}": x for x in (iter, slice, tuple)},
+    **{f"builtins.{x.__name__}": x for x in (enumerate, iter, reversed, slice, tuple, zip)},
     "builtins.next": _next,
     "builtins.type": _type,
     "builtins.sum": _sum,

@@ -36,13 +36,6 @@ def _range(*bounds: Any) -> range:
     return range(*map(int, bounds))
 
 
-def _iterate(kind: Function, *sources: Any, **options: Any) -> Any:
-    """Over tuples alone it gives a tuple, as the front end does."""
-    items = kind(*sources, **options)
-    counted = sources[:1] if kind is enumerate else sources
-    return tuple(items) if counted and all(isinstance(x, tuple) for x in counted) else items
-
-
 def _divmod(left: Any, right: Any) -> tuple[Any, Any]:
     return arithmetic.floor_divide(left, right), arithmetic.modulo(left, right)
 
@@ -156,7 +149,6 @@ def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
 
 _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
-    **{f"builtins.{x.__name__}": partial(_iterate, x) for x in (enumerate, zip, reversed)},
     **iterables.FUNCTIONS,
     **containers.FUNCTIONS,
     "builtins.len": len,

@@ -51,6 +51,11 @@ class ScopeTranslator(ExpressionTranslator):
         body = self.inside(node).visit(node.body)
         return placed(ast.Lambda(self.signature(node.args), body), node)
 
+    def target(self, node: ast.expr) -> ast.expr:
+        """A comprehension's, which CPython assigns, so it must be only names."""
+        is_plain = not any(isinstance(x, ast.Attribute | ast.Subscript) for x in ast.walk(node))
+        return node if is_plain else placed(ast.Tuple([], ast.Store()), node)
+
     def visit_GeneratorExp(self, node: Any) -> ast.expr:
         inner, clauses = self.inside(node), list[ast.comprehension]()
         for clause in node.generators:
@@ -59,7 +64,7 @@ class ScopeTranslator(ExpressionTranslator):
             tests = [inner.visit(test) for test in clause.ifs]
             if self.ticker:
                 tests.insert(0, ast.UnaryOp(ast.Not(), self.call(node, self.ticker)))
-            clauses.append(ast.comprehension(clause.target, items, tests, 0))
+            clauses.append(ast.comprehension(self.target(clause.target), items, tests, 0))
         parts = (node.key, node.value) if type(node) is ast.DictComp else (node.elt,)
         kind: Any = ast.ListComp if type(node) is ast.SetComp else type(node)
         made = placed(kind(*map(inner.visit, parts), clauses), node)

@@ -214,6 +214,20 @@ def each_iteration(x):
     return total
 
 
+def kept_across_iterations(x):
+    total = 0.0
+    for i in range(3):
+        if i == 0:
+            items = positives(x)
+        total += sum(items)
+    return total
+
+
+def pairs_twice(x):
+    pairs = zip((1, 2), (3, len(x)), strict=True)
+    return sum(a for a, _ in pairs) + sum(b for _, b in pairs)
+
+
 def countdown(k):
     if k:
         yield k
@@ -244,6 +258,8 @@ def long_tuple(x):
     [
         (twice, "only once"),
         (each_iteration, "made outside this loop"),
+        (kept_across_iterations, "from an earlier iteration"),
+        (pairs_twice, "only once"),
         (recursive, "is recursive"),
         (two_generators, "at most one generator"),
         (moving_bound, "changes 'top'"),

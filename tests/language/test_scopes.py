@@ -1,8 +1,13 @@
 """Nested functions, closures, `:=` and `match`, against CPython."""
 
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
+import kernelctl
 from kernelctl import CompileError, kernel, prange
 from tests.support.agreement import agrees
 from tests.support.language import cpu_only
@@ -235,3 +240,78 @@ def racing(x):
 def test_a_prange_cannot_share_a_nonlocal_variable():
     with pytest.raises(CompileError, match="share the variable 'total'"):
         kernel(racing)(X.copy())
+
+
+TOML = """
+body = '''
+def depth(k):
+    return 0 if k >= n else 1 + depth(k + STEP)
+for i in prange(n):
+    out[i] = sum(w * n for v in above(x) if (w := v - x[i]) > 0)
+return depth(0), sum(map(stepped, x))
+'''
+helpers = '''
+def above(x):
+    yield from (v for v in x if v > STEP)
+def stepped(v):
+    return v + STEP
+'''
+args = { x = "f64[n]", out = "f64[n]" }
+constants = { STEP = 3 }
+"""
+
+
+@cpu_only
+def test_a_nested_function_sees_dimensions_and_constants(tmp_path, engine):
+    (path := tmp_path / "nested.toml").write_text(TOML)
+    out = np.empty_like(X)
+    assert engine(kernelctl.load(path), X, out) == (3, X.sum() + 24)
+    assert out.tolist() == [sum(8 * (v - a) for v in (4, 9, 6) if v > a) for a in X]
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Circle:
+    centre: Point
+    radius: float
+
+
+class Mode(Enum):
+    SUM = 1
+    TOP = 2
+
+
+def size_of(shape):
+    match shape:
+        case Circle(Point(0, y), radius=radius):
+            return y * radius
+        case Circle(_, radius):
+            return radius
+        case Point(x=x, y=y) if x > y:
+            return x
+        case (_, y):
+            return -y
+
+
+def classes(x, mode, unit):
+    total = 0.0
+    for i in range(len(x)):
+        size = size_of(Circle(Point(i % 2, x[i]), 2.5)) + size_of(Point(x[i], x[0]))
+        match mode:
+            case Mode.SUM:
+                total += size
+            case Mode.TOP:
+                total = max(total, size)
+    match unit:
+        case "cm" | "mm":
+            return total / 100
+    return total
+
+
+def test_patterns_of_classes_enums_and_strings():
+    agrees(classes, X, Mode.SUM, "cm", number_types=False)
+    agrees(classes, X, Mode.TOP, "m", number_types=False)

@@ -21,7 +21,7 @@ from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import CallPath
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.scopes import CLOSURE, stored_names
+from kernelctl.frontend.source.scopes import CLOSURE, load, placed, stored_names
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -36,6 +36,7 @@ from kernelctl.frontend.values import (
     Value,
 )
 from kernelctl.ir import build
+from kernelctl.language.dimensions import Dimension
 
 _REDUCED = Unreadable(
     "is a reduction of this prange, so it cannot be read inside the loop",
@@ -144,15 +145,40 @@ def sealed(value: Any, owner: ParsedFunction) -> Any:
     return _changed(value, owner, lambda x, cls: Instance(x.items, replace(cls, is_sealed=True)))
 
 
+def _captured_by(function: ParsedFunction) -> list[str]:
+    """Its free variables, and the dimensions that it reads of the kernel around it."""
+    kernel = function
+    while kernel.parent:
+        kernel = kernel.parent
+    dimensions = (
+        node.id
+        for scope in (function.all_scopes() if kernel.declaration else ())
+        for node in scope.own_nodes
+        if type(node) is ast.Name and node.id not in scope.local_names
+        if isinstance(function.names.get(node.id), Dimension)
+    )
+    return [*function.free_names, *dimensions]
+
+
+def captured_dimension(context: Context, name: str) -> Value | None:
+    closure: Any = context.variables.get(CLOSURE)
+    return _captured(closure).get(name) if closure else None
+
+
+def _captured(closure: Any) -> dict[str, Any]:
+    cls = closure.cls
+    return dict(zip(cls.captured, closure.items[len(cls.defaults) :], strict=True))
+
+
 def _closed(value: Any, owner: Any, look_up: Callable[[str], Value], is_sealed: bool) -> Any:
     def filled(closure: Instance, cls: Closure) -> Value:
         found: dict[str, Value] = {}
-        pending = list(cls.function.free_names)
+        pending = list(_captured_by(cls.function))
         for name in pending:
             if name not in found:
                 found[name] = look_up(name)
                 pending += (
-                    x for y in closures_in(found[name], owner) for x in y.function.free_names
+                    x for y in closures_in(found[name], owner) for x in _captured_by(y.function)
                 )
         names = tuple(sorted(found))
         items = (*closure.items[: len(cls.defaults)], *(found[name] for name in names))
@@ -165,6 +191,8 @@ def closed(context: Context, value: Any) -> Any:
     """The value, with each closure of this function over what its variables hold now."""
 
     def look_up(name: str) -> Value:
+        if name not in context.frame.function.local_names:
+            return context.visit(placed(load(name), context.node))
         binding = _binding(context, name)
         if isinstance(binding, Unreadable | Accumulator):
             return Static(binding if isinstance(binding, Unreadable) else _REDUCED)
@@ -184,8 +212,7 @@ def _binding(context: Context, name: str) -> Binding:
     if name not in function.free_names:
         return context.variables.get(name, UNSET)
     closure: Any = context.variables[CLOSURE]
-    cls = closure.cls
-    captured = dict(zip(cls.captured, closure.items[len(cls.defaults) :], strict=True))
+    cls, captured = closure.cls, _captured(closure)
     value = _closed(captured[name], function.parent, captured.__getitem__, cls.is_sealed)
     if isinstance(value, Instance) and isinstance(value.cls, _MaybeUnset):
         is_set = context.as_scalar(value.items[1]).expression

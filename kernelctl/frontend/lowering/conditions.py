@@ -20,6 +20,7 @@ from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
 from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,
     UNSET,
@@ -317,5 +318,7 @@ def _equal(context: Context, left: Value, right: Value) -> Expression:
         return literal(same).expression
     plain = [x for x in (left, right) if isinstance(x, Tuple) or getattr(x, "weak", False)]
     if NONE in (left, right) or set(map(type, plain)) == {Tuple, Scalar}:
+        return build.FALSE
+    if any(isinstance(x, Scalar) and text_class(y) for x, y in ((left, right), (right, left))):
         return build.FALSE
     return compare(context, "equal", context.as_scalar(left), context.as_scalar(right)).expression

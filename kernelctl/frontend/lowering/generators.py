@@ -10,8 +10,21 @@ from typing import Any, TypeGuard
 from kernelctl.frontend.context import Context, Frame, Variables
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.values import Aggregate, Class, Instance, Value, describe
+from kernelctl.frontend.values import (
+    Aggregate,
+    Binding,
+    Class,
+    Instance,
+    LoopVariable,
+    Unreadable,
+    Value,
+    describe,
+)
 
+_STALE = Unreadable(
+    "may hold an iterator from an earlier iteration, and an iterator can be used only once",
+    "make it again in each iteration, or keep its items with list()",
+)
 _DEEPEST = 4  # generators of one function, each made while the last one runs
 
 
@@ -59,6 +72,17 @@ def consume(context: Context, iterator: Instance) -> None:
         message = f"{describe(iterator)} can be used only once, and this one {problem}"
         raise context.error(message, "make it again here, or keep its items with list()")
     context.iterators.append((origin, None))
+
+
+def _holds_iterator(binding: Any) -> bool:
+    if isinstance(binding, Aggregate):
+        return isinstance(binding.cls, Iterator) or any(map(_holds_iterator, binding.items))
+    return isinstance(binding, LoopVariable) and _holds_iterator(binding.value)
+
+
+def as_carried(binding: Binding) -> Binding:
+    """A variable at a loop's head, where an iterator may be one that an iteration has used."""
+    return _STALE if _holds_iterator(binding) else binding
 
 
 def _settled(context: Context, value: Any) -> Value:

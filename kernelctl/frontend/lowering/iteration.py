@@ -6,7 +6,7 @@ a position that is in range, through which `zip` takes items in step with a gene
 cannot change, it needs no `__iter__`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -164,6 +164,21 @@ def _adapted(context: Context, adapt: Callable[..., Value], *items: Value) -> Va
     return Instance(items, _Adapter(new_origin(context), adapt))
 
 
+def _over_tuple(context: Context, items: Iterable[Value]) -> Value:
+    """An iterator whose items keep their own types and constants. Library code gets the tuple."""
+    whole = Tuple(tuple(items))
+    return whole if context.frame.library_call else _adapted(context, _itself, whole)
+
+
+def _itself(context: Context, whole: Value) -> Value:
+    return whole
+
+
+def _tuple_if_any(context: Context, value: Value) -> Value:
+    cls = value.cls if isinstance(value, Instance) else None
+    return source_of(context, value) if getattr(cls, "adapt", None) is _itself else value
+
+
 def _iterable(context: Context, value: Value) -> Value:
     if not is_iterable(context, value):
         as_iteration(context, value)
@@ -206,10 +221,10 @@ def _next(context: Context, iterator: Value, default: Value | None = None, /) ->
 def _enumerate(context: Context, iterable: Value, start: Value | None = None) -> Value:
     whole_number(context, start or literal(0), "enumerate's start")
     first: Any = context.fixed(to_python(context, I64, context.as_scalar(start or literal(0))))
-    if not isinstance(iterable, Tuple):
+    if not isinstance(iterable := _tuple_if_any(context, iterable), Tuple):
         return _adapted(context, _enumerated, _iterable(context, iterable), first)
     numbers = (_numbered(context, first, literal(k)) for k in range(len(iterable.items)))
-    return Tuple(tuple(map(Tuple, zip(numbers, iterable.items, strict=True))))
+    return _over_tuple(context, map(Tuple, zip(numbers, iterable.items, strict=True)))
 
 
 def _numbered(context: Context, first: Scalar, count: Scalar) -> Scalar:
@@ -234,10 +249,11 @@ def _zip(context: Context, first: Value, /, *rest: Value, strict: Value | None =
     must_match = strict is not None and context.as_scalar(strict).known
     if must_match is None:
         raise context.error("zip's 'strict' must be a constant", "write strict=True")
-    tuples = [value.items for value in (first, *rest) if isinstance(value, Tuple)]
+    given = [_tuple_if_any(context, value) for value in (first, *rest)]
+    tuples = [value.items for value in given if isinstance(value, Tuple)]
     if len(tuples) > len(rest) and not (must_match and len(set(map(len, tuples))) > 1):
-        return Tuple(tuple(map(Tuple, zip(*tuples, strict=False))))
-    iterables = (_iterable(context, value) for value in (first, *rest))
+        return _over_tuple(context, map(Tuple, zip(*tuples, strict=False)))
+    iterables = (_iterable(context, value) for value in given)
     return _adapted(context, _zipped, literal(bool(must_match)), *iterables)
 
 
@@ -304,7 +320,7 @@ def _zipped_in_step(context: Context, strict: Scalar, parts: list[Any]) -> Value
 
 def _reversed(context: Context, sequence: Value, /) -> Value:
     if isinstance(sequence, Tuple):
-        return Tuple(sequence.items[::-1])
+        return _over_tuple(context, sequence.items[::-1])
     if is_sequence(context, sequence) and bound_method(context, sequence, "__iter__"):
         return in_library("backwards", context, sequence)
     return _adapted(context, _backwards, _iterable(context, sequence))

@@ -81,7 +81,7 @@ def expand(
     """What a call of a library function gives."""
     parsed, caller = _parsed(function), context.frame
     path = (*caller.path, (watermark(context), 0, None, None))  # its loops share no inferred types
-    frame = LibraryFrame(parsed, path, None, {}, caller, library_call=context.span)
+    frame = LibraryFrame(parsed, path, None, caller.constants, caller, library_call=context.span)
     frame.nest = nest or enclosing_nest(context)
     node, context.frame, context.node = context.node, frame, parsed.tree
     try:

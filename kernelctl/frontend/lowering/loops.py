@@ -17,6 +17,7 @@ from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.lowering.assignments import assign_to
 from kernelctl.frontend.lowering.conditions import condition
+from kernelctl.frontend.lowering.generators import as_carried
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.values import (
@@ -132,7 +133,9 @@ class _SerialLoop:
             self.outside.pop(name, None)
 
     def fix_all_but_scalars(self, carried: list[Carried]) -> None:
-        self.context.variables = self.outside | {x.name: x.at_head(self.context) for x in carried}
+        self.context.variables = self.outside | {
+            x.name: as_carried(x.at_head(self.context)) for x in carried
+        }
 
     def lower(self, emit: Emit) -> None:
         """Integer sums that their checks would keep in order are lowered as reductions."""

@@ -9,7 +9,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering.applying import call_builtin
-from kernelctl.frontend.lowering.closures import binding_of
+from kernelctl.frontend.lowering.closures import binding_of, captured_dimension
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
 from kernelctl.frontend.source.guards import Hidden
@@ -149,7 +149,7 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         parts = (from_symbol(context, x, name) for x in (symbol.start, symbol.stop, symbol.step))
         return call_builtin(context, type(symbol).__name__, *parts)
     if isinstance(symbol, Dimension):
-        return _read_dimension(context, symbol, name)
+        return captured_dimension(context, name) or _read_dimension(context, symbol, name)
     if isinstance(symbol, FileConstant):
         return context.frame.constants[symbol.name]  # type: ignore[return-value]
     if isinstance(symbol, Library) and symbol.name in CONSTANTS:

@@ -48,7 +48,6 @@ _BY_GROUP = {
     "add subtract multiply divide minimum maximum": "use its outer, or np.sum, np.max or np.cumsum",
     "fft": "call it outside the kernel; complex numbers are not supported",
     "flat": "use a.ravel()",
-    "item": "index the array, as in a[0]",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
 HINTS = {
@@ -58,7 +57,6 @@ HINTS = {
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
-    "type": "use isinstance, or compare x.dtype with a type such as f32",
     "random": "make the random numbers outside, and pass them in an array",
 }
 

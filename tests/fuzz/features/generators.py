@@ -10,7 +10,7 @@ from tests.fuzz.features import Program
 _SOURCES = ("map(int, x)", "range(len(x))", "range(len(x) + 2, 0, -3)", "(1, len(x), 4)")
 _ADAPTERS = (
     "(v * 2 + {c} for v in {0})",
-    "(w for v in {0} if (w := v - {c}) % 3)",
+    "(v for v in {0} if (v - {c}) % 3)",
     "(v + k for v in {0} for k in range(v % 3))",
     "(k * v for k, v in enumerate({0}, {c}))",
     "(int(u) - v for u, v in zip(x, {0}))",
@@ -22,6 +22,7 @@ _ADAPTERS = (
     "itertools.accumulate({0})",
     "(b - a for a, b in itertools.pairwise({0}))",
 )
+_OUTERMOST = ("{0}", "{0}", "(w for v in {0} if (w := v - 1) % 3)")  # := cannot be in an iterable
 _CONSUMERS = (
     "sum({0})",
     "max({0}, default=-1)",
@@ -82,7 +83,7 @@ def generate(rng):
         names.append(name)
     del names[rng.randrange(2)]
     body = [
-        f"for v in {items(1)}:",
+        f"for v in {rng.choice(_OUTERMOST).format(items(1))}:",
         *_indented(_block(rng, consume, lambda: "for v in map(int, x):", 1, True)),
     ]
     body = ["a = total = v = 0", *body, consume(), "return a, total, v"]
