@@ -83,6 +83,9 @@ def conversion(actual: types.Type, formal: types.Type) -> Conversion | None:
     match actual, formal:
         case types.Real(element=source), types.Real(element=to):
             return _between_numbers(source, to)
+        case _, types.Array(dtype=item) if type(item) is types.Type:  # of records
+            is_numbers = isinstance(getattr(actual, "dtype", actual), types.Real)
+            return None if is_numbers else Conversion.SAFE
         case types.Array() as array, types.Array() as wanted:
             is_alike = (array.dtype, array.ndim) == (wanted.dtype, wanted.ndim)
             is_laid_out = wanted.layout in ("A", array.layout) or array.layout == "?"

@@ -20,6 +20,7 @@ from typing import Any
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Host, Structure
+from kernelctl.language import numba_classes
 from kernelctl.language.dialects import PYTHON, dialect_of
 from kernelctl.language.hosts import (
     class_of,
@@ -41,12 +42,14 @@ class Objects(Kind):
     """Instances of dataclasses and of plain classes."""
 
     def claims(self, cls: type) -> bool:
-        return is_plain_class(cls)
+        return is_plain_class(cls) or numba_classes.is_real_instance(cls)
 
     def take_apart(self, path: str, value: Any) -> Parts | None:
         if is_array_like(value):
             return None
         cls: Any = type(value)
+        if numba_classes.is_real_instance(cls):
+            return numba_classes.parts_of(value)
         own = own_attributes(value)
         others = (x for x in own if not isinstance(getattr(cls, x, None), property))
         names = [x for x in (*_fields_of(cls), *others) if hasattr(value, x)]

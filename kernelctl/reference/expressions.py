@@ -5,9 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from kernelctl.frontend.inference.merges import VALUE, Point
+from kernelctl.frontend.source.numba_signatures import array_type
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, Namespace
+from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.reference import arithmetic
 from kernelctl.reference.containers import OrderedSet
 from kernelctl.reference.conversions import UNSET, Fault, merge
@@ -166,6 +170,8 @@ class ExpressionTranslator(ast.NodeVisitor):
         return self.visit(node.value), self.visit(node.slice), ast.unparse(node.value)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if isinstance(kind := self.outer_value(node.value), type) and np.generic in kind.mro():
+            return self.embed(array_type(BY_NUMPY_NAME[np.dtype(kind).name], node))
         return self.merged(node, self.call(node, self.inlining.memory.load, *self.place(node)))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:

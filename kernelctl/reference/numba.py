@@ -165,7 +165,9 @@ class NumbaTranslator(Translator):
             return partial(self._operators, name, standard, raises_on_zero(self.function, node))
         if name in ("min", "max"):
             return partial(_extreme, standard)
-        if not name or name == "print":
+        if name == "print":
+            return lambda *values, **named: standard(*map(_printed, values), **named)
+        if not name:
             return standard
         own = partial(numbers.FUNCTIONS[name], standard) if name in numbers.FUNCTIONS else standard
         return lambda *values, **named: own(*typed(values), **{x: typed(named[x]) for x in named})
@@ -210,6 +212,10 @@ def _folded(node: ast.expr) -> Any:
 
 def _values(value: Any) -> Any:
     return value.values if isinstance(value, Unrounded) else value
+
+
+def _printed(value: Any) -> Any:
+    return list(map(_printed, value)) if type(value) is list else numbers.boxed(value)
 
 
 def _unified(value: Any, kind: Any) -> Any:

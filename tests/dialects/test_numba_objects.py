@@ -63,6 +63,19 @@ def test_a_function_makes_typed_containers():
         assert isinstance(halves, List)
 
 
+def test_array_types_in_a_body_and_records_in_a_signature():
+    record = np.dtype([("n", "u1")])
+
+    @njit((nb.from_dtype(record)[:],))
+    def rows(records):
+        made = List.empty_list(types.float64[:])
+        made.append(np.zeros(records[0].n + records[0].n))
+        return made
+
+    for engine in rows, rows.reference:
+        assert [len(x) for x in engine(np.array([(200,)], record))] == [400]
+
+
 def test_a_returned_list_holds_pythons_numbers():
     @njit
     def doubled(pixels):
@@ -129,3 +142,31 @@ def test_a_jitclass_on_the_host_keeps_to_its_spec():
         meter.samples = np.zeros(2, np.float32)
     with pytest.raises(AttributeError, match="no field 'levle'"):
         meter.levle = 1
+
+
+def test_a_method_changes_the_callers_instance():
+    meter = Meter(2)
+    meter.add(10)
+    meter.add(0.5)
+    assert (meter.level, len(meter), meter.samples.tolist()) == (4, 2, [10, 0.5])
+
+
+def test_a_real_jitclass_is_understood():
+    numba = pytest.importorskip("numba")
+
+    @numba.experimental.jitclass([("level", numba.uint8)])
+    class Real:
+        def __init__(self, level):
+            self.level = level
+
+        def doubled(self):
+            self.level += self.level
+            return self.level
+
+    @kernel
+    def both(given):
+        return given.doubled(), Real(300).doubled()
+
+    given = Real(200)
+    assert both(given) == (144, 88)
+    assert given.level == 144

@@ -17,6 +17,7 @@ from kernelctl.language import numba_typing as typing
 from kernelctl.language.numba_types import REALS
 from kernelctl.numba import njit, prange
 from tests.support.agreement import difference
+from tests.support.language import cpu_only
 
 BYTES = np.uint8([200, 200])
 SINGLES = np.float32([2**24, 1, 1])
@@ -218,3 +219,11 @@ def test_the_tables_are_numbas():
             with contextlib.suppress(numba.TypingError):  # bits of a u64 and a signed integer
                 found = context.resolve_function_type(function, (a[::1], b[::1]), {})
                 assert theirs[typing.array_result(name, left, right)] == found.return_type.dtype
+
+
+@cpu_only
+def test_numbers_print_as_pythons(capfd):
+    show = njit(lambda a: print((a[0], a[0] / 8), [a[1]]))
+    show(BYTES)
+    show.reference(BYTES)
+    assert capfd.readouterr().out == "(200, 25.0) [200]\n" * 2

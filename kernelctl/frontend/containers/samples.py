@@ -16,7 +16,7 @@ def sample_for(context: Context, type: Value) -> Value:
     if scalar := scalar_type_of(symbol):
         symbol = types.REALS[scalar.element]
     if not isinstance(symbol, types.Type):
-        hint = "write types.int64, or name a type such as types.float64[:] outside the function"
+        hint = "write types.int64 or types.float64[:], or name any other type outside the function"
         raise context.error(f"expected one of Numba's types, not {describe(type)}", hint)
     match symbol:
         case types.Real(element=element):

@@ -21,7 +21,7 @@ from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
-from kernelctl.frontend.source.symbols import Namespace
+from kernelctl.frontend.source.symbols import Namespace, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
     Pending,
@@ -113,6 +113,11 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         return read_place(context, subscripts.select(context, owner, node))
     if get_item := protocols.bound_method(context, owner, "__getitem__"):
         return get_item(context.evaluate(node.slice))
+    if isinstance(owner, Static) and (kind := scalar_type_of(owner.symbol)):
+        from kernelctl.frontend.source.numba_signatures import array_type
+
+        if found := array_type(kind.element, node):
+            return Static(found)
     if not isinstance(owner, Tuple):
         hint = "only an array or a tuple has items"
         if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):

@@ -104,6 +104,7 @@ class _Printer:
             self._object(value, field)
 
     def _number(self, value: Scalar, field: Field, is_plain: bool) -> None:
+        value = self.context.user_rules.returned(self.context, value)
         if field == _REPR and not value.cases:
             name = "" if value.element.is_bool else f"{value.element.numpy_name}("
             self.text("" if value.weak else f"np.{name}")

@@ -98,7 +98,7 @@ class PythonRules:
         return value
 
     def returned(self, context: Context, value: Any) -> Any:
-        """An item of a container that goes to the host."""
+        """A value that is printed, or goes to the host in a container."""
         return value
 
     def started(self, context: Context) -> Callable[[], None]:

@@ -12,6 +12,7 @@ from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import PRANGE, Library, Namespace
 from kernelctl.language import numba_types as types
 from kernelctl.language.dialects import Dialect, with_dialect
+from kernelctl.language.numba_classes import plain_class
 
 # Attributes of a function.
 JITABLE = "__kernelctl_jitable__"  # it follows Numba's rules when Numba's code calls it
@@ -75,12 +76,14 @@ def _real_overloads(function: FunctionType) -> list[str]:
 
 
 def stand_in(value: Any, reader: Dialect) -> Any:
-    """The function or symbol for an object that has to do with Numba, or None for any other."""
+    """The function, class or symbol for an object that has to do with Numba, or else None."""
     if types.is_type(value):
         return types.as_type(value)
     if isinstance(getattr(value, "py_func", None), FunctionType):
         return function_of(value)
     home, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", None)
+    if type(value).__name__ == "JitClassType":
+        return plain_class(value.class_type)
     if name in ("List", "Dict") and home.startswith(_TYPED_HOMES):
         return Library(f"kernelctl.{name}")
     if type(value).__name__ in ("_Intrinsic", "Intrinsic"):

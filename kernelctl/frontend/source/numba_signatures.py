@@ -3,7 +3,8 @@
 import ast
 from typing import Any
 
-from kernelctl.language.numba_types import NAMES, Signature, as_type, is_type
+from kernelctl.ir.types import Type
+from kernelctl.language.numba_types import NAMES, REALS, Array, Signature, as_type, is_type
 
 
 def as_signature(given: Any) -> Signature:
@@ -20,6 +21,14 @@ def as_signature(given: Any) -> Signature:
     if not isinstance(given, tuple):
         raise TypeError(f"expected a signature such as 'float64(float64)', not {given!r}")
     return Signature(None, tuple(map(as_type, given)))
+
+
+def array_type(element: Type, node: ast.Subscript) -> Array | None:
+    """That of `float64[:, ::1]` in a function's body, or None if the subscript is no such thing."""
+    try:
+        return REALS[element][_evaluated(node.slice)]
+    except (TypeError, KeyError):
+        return None
 
 
 def _evaluated(node: ast.expr | None) -> Any:
