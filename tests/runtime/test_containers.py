@@ -64,6 +64,16 @@ def test_a_new_length_compiles_nothing():
     assert (compiled([1.0]), compiled([1.0, 2.0])) == (2, 6)
 
 
+def test_a_dict_that_is_only_read_is_seen_afresh():
+    def look_up(table, key):
+        return [sum(table[key])]
+
+    compiled, table = kernel(look_up), {1: [2]}
+    for k in range(3):
+        table[1].append(k)
+        assert compiled(table, 1) == look_up(table, 1)
+
+
 def test_a_warm_call_sees_items_of_other_types():
     compiled = kernel(total)
     for values in [[1.5], [2.5, 1.0], [3], [1, 0.5], [np.float32(2)], [], [1.5]] * 2:

@@ -15,11 +15,12 @@ from kernelctl.frontend.containers.wrappers import Wrapper, kind_of
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.inference.joining import ReferenceForm
+from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import alternatives, is_union
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.objects import storage
 from kernelctl.frontend.objects.classes import class_of, field
-from kernelctl.frontend.objects.inference import ObjectType, parts_of
+from kernelctl.frontend.objects.inference import ObjectType, parts_of, reachable
 from kernelctl.frontend.objects.sharing import references_in
 from kernelctl.frontend.scalars.numbers import cast, choose
 from kernelctl.frontend.source.symbols import Library
@@ -247,8 +248,20 @@ def may_repeat(result: Value) -> bool:
     return len(set(types)) < len(types)
 
 
-def argument_state(context: Context, path: str, made: Any, is_pool: bool) -> Value:
+def _is_only_read(context: Context) -> bool:
+    """Whether just one argument was copied, and nothing of it changes or comes back."""
+    copied = list(references_in(context.containers.values()))
+    if len(copied) != 1 or context.heap.assigned:
+        return False
+    results = references_in(edge.variables[VALUE] for edge, _ in context.frame.returns)
+    returned, own = reachable(x.type for x in results), reachable([copied[0].type])
+    return not storage.was_changed(copied[0]) and set(returned).isdisjoint(own)
+
+
+def argument_state(context: Context, path: str, made: Any, is_pool: bool) -> Value | None:
     """The addresses of an argument's containers, and their contents if those may have changed."""
+    if _is_only_read(context):
+        return None
     if not is_pool:
         address = Scalar(_address(made), True)
         contents = exported(context, made, True) if _was_changed(made) else None

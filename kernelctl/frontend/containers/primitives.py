@@ -26,7 +26,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir.build import ZERO
-from kernelctl.ir.nodes import Operation
+from kernelctl.ir.nodes import For, Operation, Schedule
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import F64, I64, U64, Type
 from kernelctl.library.containers.keys import float_word
@@ -45,6 +45,13 @@ def _position(context: Context, index: Value, size: Scalar, noun: Any) -> Value:
     extent = context.fix(cast(size, I64))
     at = checked_index(context, index, extent, f"a {noun.symbol}", noun.symbol, None)
     return Scalar(at, True, (0, MAX_DIMENSION))
+
+
+def _zero(context: Context, items: Value, count: Scalar) -> None:
+    row, stop = context.names.variable(I64), context.fix(cast(count, I64))
+    with context.into([]) as body:
+        call_method(context, items, "__setitem__", Scalar(row), Scalar(ZERO))
+    context.emit(For(row, ZERO, stop, body, False, context.span, schedule=Schedule(cold=True)))
 
 
 def _key_word(context: Context, x: Scalar) -> Value:
@@ -121,6 +128,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "kind_of": lambda context, x: Static(kind_of(x)),
     "position": _position,
     "limit": lambda context, holds, text: context.limit(truth(holds), "value", text.symbol),
+    "zero": _zero,
     "as_size": _size,
     "wrapper": lambda context, cls=NONE, **fields: wrapper(cls.symbol, **fields),
     "key_word": _key_word,

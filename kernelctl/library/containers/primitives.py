@@ -34,6 +34,10 @@ def as_size(x: Value) -> Value:
     """A Python integer, from one that is known to be valid as a length."""
 
 
+def zero(items: Value, count: Value) -> Value:
+    """Store an i64 zero in a column's first rows, by a loop that is kept small."""
+
+
 def wrapper(cls: Value, **fields: Value) -> Value:
     """An instance of a library class that is only its fields, and so has no memory or identity."""
 

@@ -9,7 +9,7 @@ removes anything has no column `alive`, and none of the code for holes.
 """
 
 from kernelctl.library.containers.keys import tag_of
-from kernelctl.library.containers.primitives import Container, as_size, i64
+from kernelctl.library.containers.primitives import Container, as_size, i64, zero
 from kernelctl.library.containers.sorting import require_no_nan
 from kernelctl.library.objects import admit, column, forget, is_typed, rarely, resized
 from kernelctl.library.primitives import Value
@@ -46,12 +46,7 @@ class Table(Keyed):
         self.slots = column(2 * _FIRST_CAPACITY)
         self.capacity = i64(_FIRST_CAPACITY)
         self.size = self.used = i64(0)
-        self._free_slots()
-
-    def _free_slots(self: Value) -> None:
-        slots = self.slots
-        for at in range(2 * self.capacity):
-            slots[at] = i64(0)
+        zero(self.slots, 2 * self.capacity)
 
     def _probe(self: Value, key: Value, tag: Value) -> Value:
         """The key's slot and entry, or else the free slot for it and -1."""
@@ -101,7 +96,7 @@ class Table(Keyed):
         if self.has_values:
             self.entry_values = resized(self.entry_values, self.used, capacity)
         self.slots, self.capacity = resized(old, 0, 2 * capacity), capacity
-        self._free_slots()
+        zero(self.slots, 2 * self.capacity)
         slots, count = self.slots, 2 * capacity
         for k in range(old_count):
             slot = old[k]
@@ -161,7 +156,7 @@ class Table(Keyed):
             self._forget(entry)
         self.size = self.used = i64(0)
         self.capacity = i64(_FIRST_CAPACITY)
-        self._free_slots()
+        zero(self.slots, 2 * self.capacity)
 
     def _entries(self: Value, backwards: Value = False) -> Value:
         size = left = self.size
