@@ -4,10 +4,11 @@ In each case, « and » mark where the carets belong.
 """
 
 import pickle
+import runpy
 
 import pytest
 
-from kernelctl import CompileError
+from kernelctl import CompileError, kernel
 from tests.support.language_files import FORMS, as_python, load_text, lowered, without_marks
 
 HELPERS = "def twice(value, scale=2):\n    return value * scale"
@@ -122,7 +123,6 @@ def test_errors_in_an_annotation(tmp_path, type, message):
     [
         ("TABLE = np.arange(3)", "«TABLE[0]» = 1", "'TABLE' is a global"),
         ("TABLE = np.zeros(2**18, '>f8')", "return «TABLE»[0]", "bytes are swapped"),
-        ("TABLE = [1, 2]", "return «TABLE[0]»", "cannot index 'TABLE', which is a list"),
         ("import random", "return «random.random»()", "has no random numbers"),
         ("(k,) = dims('k')", "return «k»", "the dimension 'k' is in none of"),
     ],
@@ -149,3 +149,24 @@ def test_the_text_of_an_error(tmp_path, indent):
     ]
     path.unlink()
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
+
+
+@pytest.mark.parametrize(
+    ("heading", "statement", "cause"),
+    [
+        ("", "breakpoint()", "no interpreter"),
+        ("", "open('data')", "cannot reach files"),
+        ("", "with np.errstate(all='ignore'):\n        pass", "neither warn nor raise"),
+        ("import time", "time.time()", "no clock"),
+        ("from os.path import join", "join('a', 'b')", "cannot reach files"),
+        ("import logging\nlog = logging.getLogger()", "log.info('a')", "no log"),
+        ("rng = np.random.default_rng(0)", "rng.normal()", "no random numbers"),
+        ("async def later():\n    pass", "later()", "no event loop"),
+    ],
+)
+def test_a_refusal_names_its_cause(tmp_path, heading, statement, cause):
+    path = tmp_path / "outside.py"
+    path.write_text(f"import numpy as np\n{heading}\ndef f():\n    {statement}\n")
+    with pytest.raises(CompileError, match=cause) as caught:
+        kernel(runpy.run_path(str(path))["f"])()
+    assert caught.value.file == str(path)

@@ -120,7 +120,7 @@ def _place(context: Context, target: ast.Subscript) -> View | Selection | _Item:
         elements = isinstance(owner, Instance) and owner.cls.place(context, owner, key)
         return elements or _Item(owner, key)
     if not isinstance(owner, View):
-        hint = "only an array's elements can be assigned; make one with np.empty"
+        hint = "only the items of an array, a list or a dict can be assigned; copy it into one"
         raise context.error(f"cannot assign to an item of {describe(owner)}", hint)
     return subscripts.select(context, owner, target)
 

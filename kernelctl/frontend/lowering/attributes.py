@@ -14,6 +14,7 @@ from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
+from kernelctl.frontend.text.classes import METHOD_NAMES
 from kernelctl.frontend.values import (
     NONE,
     Class,
@@ -84,6 +85,8 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
         case Static(Mapped() as mapped):
             if name in (known := mapped.attributes):
                 return from_symbol(context, known[name], name)
+        case Static(str() | bytes()):
+            known = METHOD_NAMES
         case Static(Library("numpy")) if name == "newaxis":
             return NONE
         case Static(Library(module)) if vocabulary.has_members(module):

@@ -119,9 +119,9 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         if found := array_type(kind.element, node):
             return Static(found)
     if not isinstance(owner, Tuple):
-        hint = "only an array or a tuple has items"
+        hint = "only an array, a tuple, a string, a container or a class with __getitem__ has items"
         if isinstance(owner, Static) and isinstance(owner.symbol, Namespace):
-            hint = "make the constant a tuple or a NumPy array"
+            hint = "make the constant a tuple, a list, a dict or a NumPy array"
         raise context.error(f"cannot index {_named(node.value, owner)}", hint)
     if is_slice(key := context.evaluate(node.slice)):
         return Tuple(owner.items[_constant_slice(context, key, node.slice)])

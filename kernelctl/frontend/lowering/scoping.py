@@ -113,7 +113,9 @@ def _declaration(context: Context, node: ast.Global | ast.Nonlocal) -> None:
     for name in sorted(set(stored_names(function.own_nodes)).intersection(node.names)):
         if name not in function.cells:
             message = f"a kernel cannot assign to {name!r}, which lives outside it"
-            raise context.error(message, "return the value, or write it to an array")
+            raise context.error(
+                message, "return the value, or keep it in an array or an object that you pass in"
+            )
 
 
 def _make_cells(context: Context) -> None:

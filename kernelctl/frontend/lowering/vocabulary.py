@@ -12,6 +12,7 @@ from kernelctl.frontend.lowering.builtins import FUNCTIONS
 from kernelctl.frontend.lowering.library import lowering_of
 from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
+from kernelctl.frontend.source.foreign import RANDOM_HINT, SYSTEM_HINT
 from kernelctl.frontend.source.symbols import ATOMICS, LIBRARY_TYPES, Library
 from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import Static
@@ -21,8 +22,8 @@ _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES
 _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
 _BUILT_IN |= containers.FUNCTIONS.keys()
 
-_ORDER = "order the data outside the kernel; np.min, np.max, np.argmin and np.argmax work"
-_SELECT = "use np.where(mask, a, b) or np.count_nonzero; to collect indices, write a loop"
+_ORDER = "use sorted, as in np.array(sorted(a)), or order the data outside the kernel"
+_SELECT = "use np.where(mask, a, b), or np.array of a comprehension with an 'if'"
 _BY_GROUP = {
     "sort argsort partition argpartition median percentile quantile unique": _ORDER,
     "nonzero flatnonzero argwhere extract compress select": _SELECT,
@@ -50,6 +51,26 @@ _BY_GROUP = {
     "flat": "use a.ravel()",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
+# What no loop can replace.
+_CAUSES = {
+    "breakpoint": "compiled code has no interpreter to stop in; print, or debug the plain function",
+    "open input save savez savetxt load loadtxt genfromtxt fromfile memmap": (
+        f"a kernel cannot reach files or the terminal; {SYSTEM_HINT}"
+    ),
+    "eval exec compile __import__": "a kernel is compiled before it runs; write the code out",
+    "globals locals vars dir help": "compiled code keeps no table of names; name each variable",
+    "getattr setattr delattr hasattr": "an attribute is found when the kernel is compiled; name it",
+    "id": "a kernel's values have no fixed address; compare objects with 'is'",
+    "hash": "a kernel's hashes are not Python's; use a dict or a set, or mix the bits yourself",
+    "callable issubclass": "test a value with isinstance, or with 'is None'",
+    "object": "use None, or a class of your own",
+    "super": "it works only in a method, as super().name(...)",
+    "bytearray memoryview": "make an array of u8, and bytes(...) of that",
+    "seterr errstate": "remove it: in a kernel, NumPy's floats neither warn nor raise",
+    "set_printoptions": "call it before the kernel, whose print follows it",
+    "vectorize frompyfunc": "decorate the function with kernelctl.vectorize, outside the kernel",
+    "datetime64 timedelta64": "pass times as integers, with .view(np.int64)",
+}
 HINTS = {
     **ARRAY_HINTS,
     "frozenset": "use a set, or as a key, a sorted tuple",
@@ -57,7 +78,8 @@ HINTS = {
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
-    "random": "make the random numbers outside, and pass them in an array",
+    "random": RANDOM_HINT,
+    **{name: hint for names, hint in _CAUSES.items() for name in names.split()},
 }
 
 

@@ -6,6 +6,7 @@ Without this table their Python source would be compiled as a helper's, and fail
 import inspect
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 _OUTSIDE = "call it before or after the kernel"
@@ -28,7 +29,7 @@ _STANDARD = {
     "fractions decimal": ("has only machine numbers", "use floats, or pairs of integers"),
     "statistics": ("does not have", "use np.mean, np.var or np.std"),
     "copy": ("does not have", "call the value's own copy(), or dataclasses.replace"),
-    "pdb bdb": ("has no interpreter to stop in", "debug k.reference(...), or print"),
+    "pdb bdb": ("has no interpreter to stop in", "print, or debug the plain function"),
 }
 _PACKAGES = {
     "scipy": ("cannot run SciPy's compiled code", f"use math's, such as math.erf, or {_OUTSIDE}"),
@@ -54,8 +55,11 @@ def _module_of(value: Any) -> str:
     return str(value.__module__ if is_own else type(value).__module__)
 
 
-def refusal(value: Any) -> tuple[str, str] | None:
-    """For such a function or class: a description that gives the cause, and a hint."""
+def refusal(value: Any, callers: Iterable[Any]) -> tuple[str, str] | None:
+    """For such a function or class: a description that gives the cause, and a hint.
+
+    A package's own kernels, which are among `callers`, may call its helpers.
+    """
     if not callable(value) or (isinstance(value, type) and issubclass(value, BaseException)):
         return None
     if inspect.iscoroutinefunction(value) or inspect.isasyncgenfunction(value):
@@ -72,7 +76,8 @@ def refusal(value: Any) -> tuple[str, str] | None:
         return "another library's ufunc, which has no source to compile", hint
     root = module.partition(".")[0].lstrip("_")
     row = _BY_PACKAGE.get(root) or (_BY_STANDARD.get(root) if _is_standard(module) else None)
-    if row is None:
+    homes = (str(getattr(x, "__module__", "")).partition(".")[0] for x in callers)
+    if row is None or root in homes:
         return None
     return f"from {root}, {'which' if row[0] == 'does not have' else 'and'} a kernel {row[0]}", row[
         1

@@ -312,7 +312,8 @@ class Copier:
             from kernelctl.frontend.source.containers import copy_container
 
             return copy_container(self._reader, found, self.given)
-        if (refusal := foreign.refusal(value)) and not library_of(value):
+        callers = (parsed.function for parsed in self._functions.values())
+        if (refusal := foreign.refusal(value, callers)) and not library_of(value):
             if not _is_any_instance(value):
                 found.expect(Same(value))
             return Namespace(refusal[0], {}, refusal[1])

@@ -26,11 +26,19 @@ _FOREIGN: dict[str, tuple[str, str]] = {
     "Import": _IMPORT,
     "ImportFrom": _IMPORT,
     "TryStar": ("'except*'", "a kernel raises no groups of exceptions, so use 'except'"),
-    "ClassDef": ("a class", "use tuples and arrays"),
-    "With": ("'with'", "remove it"),
+    "ClassDef": ("a class inside a function", "define it outside; TOML has only tuples and arrays"),
+    "With": ("'with'", "call the object's methods yourself, with 'try' and 'finally'"),
     **dict.fromkeys(
-        ["Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"], ("'async' code", "remove it")
+        ["Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"],
+        ("'async' code", "a kernel has no event loop; use a plain 'def'"),
     ),
+}
+# By the name of the context manager.
+_WITH_HINTS = {
+    "errstate": "remove it: in a kernel, NumPy's floats neither warn nor raise",
+    "catch_warnings": "remove it: a running kernel gives no warnings",
+    "suppress": "write 'try', and 'except' with 'pass'",
+    "open": "a kernel cannot reach files; read or write them outside it",
 }
 # These have a meaning in some places, so they are refused only where they are evaluated.
 _MISPLACED: dict[str, tuple[str, str]] = {
@@ -46,6 +54,9 @@ def unsupported(node: ast.AST, span: Span) -> CompileError:
     if type(node) is ast.With and "objmode" in ast.unparse(node.items[0]):
         return CompileError("object mode (numba.objmode) is not supported", span, OBJECT_MODE_HINT)
     what, hint = _FOREIGN.get(kind) or _MISPLACED.get(kind) or ("this syntax", "remove it")
+    if type(node) is ast.With:
+        manager = ast.unparse(node.items[0].context_expr).partition("(")[0]
+        hint = _WITH_HINTS.get(manager.rpartition(".")[2], hint)
     return CompileError(f"{what} is not in the kernel language", span, hint)
 
 
@@ -62,4 +73,6 @@ def refuse_foreign_syntax(function: ParsedFunction) -> None:
             raise unsupported(node, function.span(node))
         if type(node) is ast.Attribute and node.attr.startswith("__"):
             message = f"the attribute {node.attr!r} is not in the kernel language"
-            raise CompileError(message, function.span(node), "arrays have shape, size and ndim")
+            raise CompileError(
+                message, function.span(node), "a TOML kernel reads no special attributes"
+            )

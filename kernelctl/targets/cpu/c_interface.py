@@ -132,6 +132,8 @@ def require_c_form(info: KernelInfo) -> None:
     """C passes only leaves. It has only the code, and a large global array is no part of that."""
     structures = *info.specialisation.structures, *filter(None, [info.returned])
     for part in (x for top in structures for x in top.walk() if x.kind not in _KINDS):
+        if part.kind == "literal" and not part.path.startswith("result"):
+            continue  # an option that the kernel was compiled for
         raise ArgumentError(
             f"{info.name} cannot be a C function, because {spelt(part.path)!r} is of the kind "
             f"{part.kind!r}, which C has no type for",
