@@ -11,7 +11,9 @@ def _pool(iterable: Value) -> Value:
     """The items as they are now, in a form that can be indexed."""
     if isinstance(iterable, np.ndarray):
         return iterable.copy() if iterable.ndim == 1 else iterable
-    return iterable if isinstance(iterable, (range, tuple)) else list(iterable)
+    if isinstance(singles := zip(iterable), tuple):  # as it is for a tuple, or an iterator of one
+        return [single[0] for single in singles]
+    return iterable if isinstance(iterable, range) else list(iterable)
 
 
 @implements("itertools.product")
