@@ -41,7 +41,7 @@ BODIES = [
     ("return x[«n / 2»]", "an index must be an integer, not a float", "//"),
     ("return x[«count > 0»]", "boolean", "int()"),
     ("return «x[0, 1]»", "'x' is 1-D, but has 2 indices", "each axis"),
-    ("return «count[0]»", "cannot index 'count', which is an int", "array or a tuple"),
+    ("return «count[0]»", "cannot index 'count', which is an int", "an array, a tuple, a string"),
     ("return «x.shape[1]»", "out of range for a tuple of 1", "last is -1"),
     ("return «x.shape + 1»", "expected a number, not a tuple", "index it"),
     ("«a, b» = x.shape", "cannot unpack a tuple of 1 into 2 names", "one name"),
