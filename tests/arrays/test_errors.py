@@ -28,7 +28,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("np.linalg.solve(a, x)", "np.linalg.solve is not", "np.linalg.norm"),
         ("np.add.reduce(x)", "np.add.reduce is not", "np.sum"),
         ("np.nancumsum(x)", "np.nancumsum is not", "the nearest that works is np.cumsum"),
-        ("sum(a)", "sum takes a 1-D array, not a 2-D array", "np.sum"),
+        ("any(a)", "any takes a 1-D array, not a 2-D array", "np.any"),
         ("np.cumsun(x)", "np.cumsun is not", "cumsum"),
         ("x.argsort()", "no attribute 'argsort'", "np.argmax"),
         ("x.sum(where=x > 0)", "wrong arguments for sum", "keepdims"),
