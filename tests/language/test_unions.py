@@ -296,6 +296,17 @@ def test_a_kernel_returns_the_type_that_python_gives():
         agrees(compiled, X, way)
 
 
+def test_u64_or_i64_returned_beside_a_float():
+    def least(big, small, halve):
+        if halve:
+            return big[0] / 2
+        if small[1]:
+            return min(big[0], small[0])
+
+    for small in [2, 1], [9, 1], [9, 0]:
+        agrees(least, np.uint64([5]), np.int64(small), False, number_types=False)
+
+
 def test_u64_and_i64_keep_their_types():
     def pick(big, small, first):
         value = big[0] if first else small[0]

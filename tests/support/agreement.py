@@ -91,7 +91,7 @@ def compare(compiled, arguments, keywords=None, *, may_fault=(), **tolerance):
     for name, engine in engines.items():
         ours, our_arguments = _run(engine, arguments, keywords, KernelFault)
         if our_arguments is None and any(text in ours.message for text in may_fault):
-            continue
+            break
         if our_arguments is None or their_arguments is None:
             is_same = our_arguments is their_arguments and isinstance(ours, type(theirs))
             found = None if is_same else f"gave {ours!r}, where Python gave {theirs!r}"

@@ -18,8 +18,12 @@ from kernelctl.frontend.inference.joining import (
     ArrayForm,
     Form,
     Join,
+    assemble,
+    chosen_leaves,
+    deferred_of,
     describe_form,
     is_union_form,
+    leaves_of,
     options_of,
     slot_for,
 )
@@ -32,6 +36,7 @@ from kernelctl.frontend.scalars.numbers import (
     cast,
     checked,
     convert,
+    either,
     fit_test,
     operate,
     word_for,
@@ -121,9 +126,16 @@ def _recorded(part: Structure, items: tuple[Any, ...]) -> Any:
 def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE) -> list[Value]:
     """A value for each leaf. Where `flag` is false it is zero, or an empty array."""
     if is_union_form(form):
-        options, found = options_of(form), {}
-        for option in alternatives(value) if value else ():
-            found[slot_for(option.value, form)] = both(flag, option.flag), option.value
+        options, found = options_of(form), dict[int, tuple[Expression, Any]]()
+        for test, item in alternatives(value) if value else ():
+            test, number = both(flag, test), slot_for(item, form)
+            if number in found:  # as a u64 and an i64 are, beside a float
+                before, other = found[number]
+                test, item = (
+                    either(test, before),
+                    _joined(context, test, item, other, options[number]),
+                )
+            found[number] = test, item
         chosen = [found.get(number, (build.FALSE, None)) for number in range(len(options))]
         rows = (_row(context, x, y, test) for (test, x), y in zip(chosen, options, strict=True))
         return [*(leaf for row in rows for leaf in row), *(Scalar(x, True) for x, _ in chosen)]
@@ -136,6 +148,13 @@ def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE
     if not isinstance(form, NumberForm):
         return []
     return [value or Scalar(build.constant(form.carrier, 0))]
+
+
+def _joined(context: Context, test: Expression, first: Value, second: Value, form: Form) -> Value:
+    leaves = chosen_leaves(
+        context, test, *([*leaves_of(context, x, form)] for x in (first, second))
+    )
+    return assemble(form, filter(None, leaves), "result", deferred_of([first, second]))
 
 
 def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> Structure:
