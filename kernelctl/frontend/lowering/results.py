@@ -23,7 +23,7 @@ from kernelctl.frontend.inference.joining import (
     deferred_of,
     describe_form,
     is_union_form,
-    leaves_of,
+    open_leaves,
     options_of,
     slot_for,
 )
@@ -151,9 +151,8 @@ def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE
 
 
 def _joined(context: Context, test: Expression, first: Value, second: Value, form: Form) -> Value:
-    leaves = chosen_leaves(
-        context, test, *([*leaves_of(context, x, form)] for x in (first, second))
-    )
+    ours, theirs = (open_leaves(context, value, form) for value in (first, second))
+    leaves = chosen_leaves(context, test, ours, theirs)
     return assemble(form, filter(None, leaves), "result", deferred_of([first, second]))
 
 
