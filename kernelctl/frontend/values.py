@@ -390,7 +390,7 @@ UNSET = Unreadable("is read before it is set", "give it a value first")
 
 
 @dataclass(frozen=True, slots=True)
-class LoopVariable:
+class MaybeUnset:
     """A variable that may be unset, as a loop's own is after a loop that ran no iteration."""
 
     value: "Value"
@@ -420,7 +420,7 @@ class Accumulator:
 
 Value = Scalar | Tuple | Instance | Reference | View | Pending | Static | Iteration
 # Reading a variable turns these into a Value or an error.
-Binding = Value | Unreadable | LoopVariable | Accumulator
+Binding = Value | Unreadable | MaybeUnset | Accumulator
 
 
 def views_in(values: Iterable[Binding]) -> Iterator[View]:
@@ -465,7 +465,7 @@ def describe(value: Binding) -> str:
             return description
         case Static(symbol) if scalar_type_of(symbol):
             return f"the type {symbol}"
-        case LoopVariable(inner):
+        case MaybeUnset(inner):
             return describe(inner)
     return "an iterator"
 

@@ -29,7 +29,7 @@ from kernelctl.frontend.values import (
     Deferred,
     Instance,
     Iteration,
-    LoopVariable,
+    MaybeUnset,
     Pending,
     Reference,
     Scalar,
@@ -325,7 +325,7 @@ def chosen_leaves(context: Context, test: Expression, first: Leaves, second: Lea
 def deferred_in(binding: Binding) -> list[Deferred]:
     if isinstance(binding, Aggregate):
         return [deferred for item in binding.items for deferred in deferred_in(item)]
-    if isinstance(binding, LoopVariable):
+    if isinstance(binding, MaybeUnset):
         return deferred_in(binding.value)
     return [binding.deferred] if isinstance(binding, Scalar) and binding.deferred else []
 
@@ -369,7 +369,7 @@ class Join(NamedTuple):
     def including(self, binding: Binding) -> "Join":
         if isinstance(binding, Unreadable):
             return self._replace(missing=binding) if self.missing in (None, UNSET) else self
-        if isinstance(binding, LoopVariable):
+        if isinstance(binding, MaybeUnset):
             join = (
                 self.including(binding.problem) if binding.problem else self._replace(counts=True)
             )
@@ -397,7 +397,7 @@ class Join(NamedTuple):
         if isinstance(binding, Unreadable):
             return [*[None] * len(slots_of(self.form)), build.FALSE]
         is_set: Expression = build.TRUE
-        if isinstance(binding, LoopVariable):
+        if isinstance(binding, MaybeUnset):
             is_set, binding = binding.is_set, binding.value
         found = open_leaves(context, binding, self.form)  # type: ignore[arg-type]
         return [*found, is_set] if self.guarded else found
@@ -406,7 +406,7 @@ class Join(NamedTuple):
         assert self.form is not None
         value = assemble(self.form, iter(leaves), name, deferred)
         problem = None if self.counts else self.missing
-        return LoopVariable(value, leaves[-1], problem) if self.guarded else value
+        return MaybeUnset(value, leaves[-1], problem) if self.guarded else value
 
 
 def join_of(bindings: Sequence[Binding]) -> Join:
@@ -448,7 +448,7 @@ class Merge(NamedTuple):
     @classmethod
     def starting(cls, context: Context) -> "Merge":
         variables = context.variables.items()
-        wide = {x: y for x, y in variables if type(y) in (Instance, LoopVariable)}
+        wide = {x: y for x, y in variables if type(y) in (Instance, MaybeUnset)}
         return cls(context.gap(), watermark(context), wide)
 
     def value(
@@ -542,7 +542,7 @@ def _parts(binding: Binding) -> list[Expression]:
         return [binding.expression, binding.high or build.ZERO, *flags]
     if isinstance(binding, Aggregate):
         return [part for item in binding.items for part in _parts(item)]
-    if isinstance(binding, LoopVariable):
+    if isinstance(binding, MaybeUnset):
         return [*_parts(binding.value), binding.is_set]
     if isinstance(binding, View):
         root, axes = binding.root, (part for axis in binding.axes for part in axis[1:])

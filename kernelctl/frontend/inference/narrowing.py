@@ -14,7 +14,7 @@ from typing import TypeVar
 from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.inference.unions import alternatives, holding, union_in, union_of
 from kernelctl.frontend.scalars.numbers import negation
-from kernelctl.frontend.values import Instance, LoopVariable
+from kernelctl.frontend.values import Instance, MaybeUnset
 from kernelctl.ir.build import TRUE
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.walk import variables_in
@@ -86,7 +86,7 @@ def narrowed(context: Context, test: Expression, truth: bool) -> Variables:
 
     found: Variables = {}
     for name, binding in context.variables.items():
-        if type(binding) is LoopVariable:
+        if type(binding) is MaybeUnset:
             if binding.is_set != TRUE and rules_out({binding.is_set: False}):
                 found[name] = binding = binding.value
         elif type(binding) is not Instance:

@@ -14,7 +14,7 @@ from kernelctl.frontend.values import (
     Binding,
     Class,
     Instance,
-    LoopVariable,
+    MaybeUnset,
     Scalar,
     Value,
     describe,
@@ -64,10 +64,10 @@ def union_of(options: Iterable[Alternative]) -> Value:
 
 def union_in(binding: Binding | None) -> Value | None:
     """The union that a variable holds, if it is set."""
-    value = binding.value if type(binding) is LoopVariable else binding
+    value = binding.value if type(binding) is MaybeUnset else binding
     return value if type(value) is Instance and value.cls is UNION else None
 
 
 def holding(binding: Binding, value: Value) -> Binding:
     """A variable with a narrower value, and as unsure as before whether it is set."""
-    return replace(binding, value=value) if isinstance(binding, LoopVariable) else value
+    return replace(binding, value=value) if isinstance(binding, MaybeUnset) else value

@@ -31,7 +31,7 @@ from kernelctl.frontend.values import (
     Accumulator,
     Aggregate,
     Instance,
-    LoopVariable,
+    MaybeUnset,
     Scalar,
     Tuple,
     Value,
@@ -59,7 +59,7 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
             return
         value = opened(context, value)
         if by_loop:
-            context.variables[target.id] = LoopVariable(context.fixed(value, target.id))
+            context.variables[target.id] = MaybeUnset(context.fixed(value, target.id))
         else:
             _set_name(context, target.id, value)
     elif isinstance(target, ast.Subscript):

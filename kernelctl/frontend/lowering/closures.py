@@ -29,7 +29,7 @@ from kernelctl.frontend.values import (
     Binding,
     Class,
     Instance,
-    LoopVariable,
+    MaybeUnset,
     Scalar,
     Static,
     Unreadable,
@@ -103,7 +103,7 @@ def closure_class(value: Any) -> Closure | None:
 
 def _changed(value: Any, owner: ParsedFunction | None, change: Callable[..., Value]) -> Any:
     """With `change(closure, cls)` applied to each closure of the running call of `owner`."""
-    if isinstance(value, LoopVariable):
+    if isinstance(value, MaybeUnset):
         return replace(value, value=_changed(value.value, owner, change))
     if not isinstance(value, Aggregate):
         return value
@@ -196,7 +196,7 @@ def closed(context: Context, value: Any) -> Any:
         binding = _binding(context, name)
         if isinstance(binding, Unreadable | Accumulator):
             return Static(binding if isinstance(binding, Unreadable) else _REDUCED)
-        if not isinstance(binding, LoopVariable):
+        if not isinstance(binding, MaybeUnset):
             return context.fixed(binding, name)
         if binding.is_set == build.TRUE:
             return context.fixed(binding.value, name)
@@ -216,7 +216,7 @@ def _binding(context: Context, name: str) -> Binding:
     value = _closed(captured[name], function.parent, captured.__getitem__, cls.is_sealed)
     if isinstance(value, Instance) and isinstance(value.cls, _MaybeUnset):
         is_set = context.as_scalar(value.items[1]).expression
-        return LoopVariable(value.items[0], is_set, value.cls.problem)
+        return MaybeUnset(value.items[0], is_set, value.cls.problem)
     is_unreadable = isinstance(value, Static) and isinstance(value.symbol, Unreadable)
     return value.symbol if is_unreadable else value
 

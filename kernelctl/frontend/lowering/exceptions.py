@@ -20,7 +20,7 @@ from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
     Instance,
-    LoopVariable,
+    MaybeUnset,
     Scalar,
     Static,
     Tuple,
@@ -189,7 +189,7 @@ def _integers_in(context: Context, test: ast.expr) -> dict[str, Expression]:
     names = [node for node in ast.walk(test) if isinstance(node, ast.Name)]
     for node in sorted(names, key=lambda node: (node.lineno, node.col_offset)):
         value = context.variables.get(node.id)
-        if isinstance(value, LoopVariable) and value.is_set == build.TRUE:
+        if isinstance(value, MaybeUnset) and value.is_set == build.TRUE:
             value = value.value
         is_integer = isinstance(value, Scalar) and value.element.is_integer
         if (

@@ -15,7 +15,7 @@ from kernelctl.frontend.values import (
     Binding,
     Class,
     Instance,
-    LoopVariable,
+    MaybeUnset,
     Unreadable,
     Value,
     describe,
@@ -77,7 +77,7 @@ def consume(context: Context, iterator: Instance) -> None:
 def _holds_iterator(binding: Any) -> bool:
     if isinstance(binding, Aggregate):
         return isinstance(binding.cls, Iterator) or any(map(_holds_iterator, binding.items))
-    return isinstance(binding, LoopVariable) and _holds_iterator(binding.value)
+    return isinstance(binding, MaybeUnset) and _holds_iterator(binding.value)
 
 
 def as_carried(binding: Binding) -> Binding:

@@ -25,7 +25,7 @@ from kernelctl.frontend.values import (
     Accumulator,
     Binding,
     Iteration,
-    LoopVariable,
+    MaybeUnset,
     Pending,
     Scalar,
     Tuple,
@@ -110,7 +110,7 @@ def lower_iteration(context: Context, loop: Loop, body: list[ast.stmt]) -> list[
 
 def _stays_bound(binding: Binding | None, statements: list[ast.stmt]) -> bool:
     """Whether a name that a loop assigns is a prange's reduction, or an array changed in place."""
-    binding = binding.value if isinstance(binding, LoopVariable) else binding
+    binding = binding.value if isinstance(binding, MaybeUnset) else binding
     in_place = is_updated_in_place(binding) and all(type(x) is ast.AugAssign for x in statements)
     return in_place or isinstance(binding, Accumulator)
 
@@ -342,7 +342,7 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
         if is_total or _stays_bound(binding, statements):
             continue
         is_number = isinstance(
-            binding.value if isinstance(binding, LoopVariable) else binding, Scalar
+            binding.value if isinstance(binding, MaybeUnset) else binding, Scalar
         )
         steps = [reductions.variable_steps(context, x) or [] for x in statements]
         if is_number and all(steps):

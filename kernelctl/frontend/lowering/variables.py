@@ -25,7 +25,7 @@ from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
-    LoopVariable,
+    MaybeUnset,
     Scalar,
     Static,
     Tuple,
@@ -54,7 +54,7 @@ def read_name(context: Context, node: ast.Name) -> Value:
             raise _unknown_name(context, name, hint)
         return from_symbol(context, function.names[name], name)
     binding = binding_of(context, name)
-    if isinstance(binding, LoopVariable):
+    if isinstance(binding, MaybeUnset):
         binding = _if_set(context, name, binding)
     if binding is UNSET:
         _read_unset(context, node)
@@ -72,7 +72,7 @@ def _unset_message(context: Context, name: str) -> str:
     return f"{name!r} is unset, because no assignment to it has run"
 
 
-def _if_set(context: Context, name: str, variable: LoopVariable) -> Value | Unreadable:
+def _if_set(context: Context, name: str, variable: MaybeUnset) -> Value | Unreadable:
     if variable.problem is None:
         message = f"{name!r} is unset, because its loop ran no iterations"
     elif variable.problem is UNSET or variable.is_set == build.TRUE:
