@@ -51,6 +51,12 @@ def shared_rows(n):
     return same, apart, same[0] is same[1], list(filter(None, [[n], []]))
 
 
+def written_out_arguments(n):
+    rows = [[k] for k in range(n)]
+    joined = sum(rows, [])  # noqa: RUF017
+    return joined, max([1], [n]), min(rows[:0], default=[]), next(iter(rows[:0]), [7])
+
+
 def mixed_items(x):
     best, parents = [math.inf] * 4, [None] * 4
     best[0] = 0
@@ -154,6 +160,7 @@ def to_arrays(x):
         (list_methods, KEYS),
         (growing_while_iterated, 9),
         (shared_rows, 3),
+        (written_out_arguments, 3),
         (sorting, X, KEYS),
         (heaps, X),
         (bisecting, KEYS),
@@ -267,6 +274,17 @@ def test_a_list_that_is_only_read_needs_no_heap():
         return total
 
     agrees(neighbours, np.arange(3.0), number_types=False)
+
+
+WEIGHTS = {3: 0.5, 11: 2.0, 7: 4.0}
+
+
+def test_globals_and_arguments_that_are_only_read_need_no_heap():
+    def weighted(keys, rows, out):
+        for i in prange(len(out)):
+            out[i] = WEIGHTS.get(keys[i], 1.0) * sum(rows[i % len(rows)])
+
+    agrees(weighted, KEYS, [[1.0, 2.0], [], [4.0]], np.zeros(len(KEYS)))
 
 
 @cpu_only

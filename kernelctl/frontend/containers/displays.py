@@ -60,8 +60,9 @@ def _is_one_index(context: Context, index: ast.expr) -> bool:
 def _stays_constant(context: Context, node: ast.AST) -> bool:
     """Whether it is only read, itself or through a name that nothing else assigns."""
     function = context.frame.function
+    own_names = function.bound_names - function.parameter_names
     match function.parents.get(node):
-        case ast.Assign([ast.Name(name) as target]) if name not in function.parameter_names:
+        case ast.Assign([ast.Name(name) as target]) if name in own_names:
             uses = [x for x in ast.walk(function.tree) if getattr(x, "id", None) == name]
             return all(x is target or _is_read_as_name(context, x) for x in uses)
     return _is_only_read(context, node)

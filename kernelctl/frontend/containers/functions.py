@@ -1,5 +1,7 @@
 """The functions that make containers or work on them, by name. The library loads on first use."""
 
+import ast
+from collections.abc import Callable
 from importlib import import_module
 
 from kernelctl.frontend.context import Context
@@ -33,6 +35,25 @@ FUNCTIONS = {
 }
 OWNERS = frozenset(name.rpartition(".")[0] for name in FUNCTIONS) - {"builtins"}
 _WITH_NAMED_ITEMS = ("builtins.dict", "collections.Counter")
+# The first argument that each may give back or show as it is, where the earlier ones are only read.
+_KEPT_FROM = {
+    **dict.fromkeys(["builtins.str", "builtins.repr", "builtins.format", "itertools.repeat"], 0),
+    **dict.fromkeys(["builtins.min", "builtins.max", "builtins.next", "builtins.sum"], 1),
+    "functools.reduce": 2,
+}
+
+
+def reader_for(
+    context: Context, member: Library, call: ast.Call
+) -> Callable[[ast.expr], Value] | None:
+    """How to evaluate a call's arguments, unless every list written there may stand as a tuple."""
+    if member.name.startswith("numpy."):
+        return None
+    kept = call.args[_KEPT_FROM.get(member.name, len(call.args)) :]
+    if any(type(x) is ast.List for x in (*kept, *(keyword.value for keyword in call.keywords))):
+        return context.evaluate
+    items = (item for x in call.args for item in getattr(x, "elts", ()))
+    return context.evaluate_listed if any(type(x) is ast.List for x in items) else None
 
 
 def _function(path: str) -> object:

@@ -119,10 +119,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
             return containers.call(context, symbol, *_arguments(context, node, context.stored))
         require_known(context, symbol)
         if found := array_function(symbol.name):
-            # Python's own functions may give back the lists that are inside their arguments.
-            is_nested = any(type(y) is ast.List for x in node.args for y in getattr(x, "elts", ()))
-            keeps_lists = is_nested and not symbol.name.startswith("numpy.")
-            reader = context.evaluate_listed if keeps_lists else for_arrays
+            reader = containers.reader_for(context, symbol, node) or for_arrays
             values, keywords = _arguments(context, node, reader)
             if _has_records(symbol, (*values, *keywords.values())):
                 return _call_on_records(context, symbol, values, keywords)
@@ -141,8 +138,9 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         name = f"{ast.unparse(node.func)!r}, which is " if is_named else ""
         hint = "a kernel can call plain Python functions, kernels and its own library, but no C"
         raise context.error(f"cannot call {name}{describe(callee)}", hint)
-    is_builtin = isinstance(symbol, Library) and not kind
-    evaluate = context.evaluate_listed if is_builtin and symbol != _POW else context.stored
+    evaluate: Callable[[ast.expr], Value] = context.stored
+    if isinstance(symbol, Library) and not kind and symbol != _POW:
+        evaluate = containers.reader_for(context, symbol, node) or context.evaluate_listed
     values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)
