@@ -4,7 +4,6 @@ import numpy as np
 
 from tests.fuzz.features import Program
 
-SEEDS = 20
 _NAMES = "abc"
 _HELPERS = """\
 import numpy as np
