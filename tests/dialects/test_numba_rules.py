@@ -136,6 +136,17 @@ def test_a_parallel_loop_runs_in_order_where_it_must():
     gives(loops, np.array([[0.0, 0], [1, 1], [2, 0]]), expected=expected)
 
 
+def test_an_array_that_a_parallel_loop_rebinds_keeps_its_type():
+    @njit(parallel=True)
+    def columns(m):
+        total = np.zeros(2, np.float32)
+        for i in prange(len(m)):
+            total = total + m[i]
+        return total
+
+    gives(columns, np.int64([[1, 2], [3, 4]]), expected=np.float32([4, 6]))
+
+
 def plain_pair(a):
     return a[0] + a[1]
 

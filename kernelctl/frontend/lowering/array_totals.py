@@ -91,6 +91,7 @@ def _fold(
     def lower(context: Context, statement: Any) -> None:
         for operator, operand, _ in steps[statement]:
             term = operand_of(context, context.operand(operand))
+            term = context.rules.array_term(context, types[total.name], term)
             if len(shape_of(term)) > len(total.shape):
                 message = (
                     f"a prange cannot reduce a {len(shape_of(term))}-D array into {total.name!r}"

@@ -137,6 +137,9 @@ class NumbaRules(PythonRules):
         element = typing.scalar_result(operator, total.element, value.element)
         return scalars.converted(context, value, element)
 
+    def array_term(self, context: Context, total: Type, operand: Any) -> Any:
+        return with_element(context, operand, typing.loop_operands((total, operand.element))[1])
+
     def update_number(
         self, context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
     ) -> bool:
@@ -159,8 +162,8 @@ class NumbaRules(PythonRules):
         return value if to == value.element and operator in typing.BITWISE else None
 
     def update_array(self, context: Context, target: View, name: str, value: Value) -> None:
-        source, to = _operand(context, value), target.element
-        source = with_element(context, source, typing.loop_operands((to, source.element))[1])
+        to = target.element
+        source = self.array_term(context, to, _operand(context, value))
         if name in reductions.FOLDING and (term := self._element_term(context, name, to, source)):
             stores.update(context, target, name, term)
             return

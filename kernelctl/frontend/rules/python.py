@@ -67,6 +67,10 @@ class PythonRules:
         """What a reduction folds into its variable, for `total += value`."""
         return value
 
+    def array_term(self, context: Context, total: Type, operand: Any) -> Any:
+        """The same for an array with elements of that type."""
+        return operand
+
     def update_number(
         self, context: Context, view: View, operator: str, value: Scalar, swapped: bool = False
     ) -> bool:

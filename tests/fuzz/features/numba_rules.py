@@ -1,6 +1,7 @@
 """Arithmetic, merges, stores and array expressions on every type. The oracle is real Numba.
 
 What Numba leaves undefined is avoided: shifts of 64 and more, and floats too large for an integer.
+It also lets LLVM assume that signed integers do not overflow, so a rare seed shows its own fault.
 """
 
 import numpy as np
