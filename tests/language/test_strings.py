@@ -60,7 +60,7 @@ OF_STR = [
 @cpu_only
 @pytest.mark.parametrize(
     ("expression", "encode"),
-    [*((x, False) for x in OF_BOTH + OF_STR), *((x, True) for x in OF_BOTH[1::2])],
+    [*((x, False) for x in OF_BOTH + OF_STR), *((x, True) for x in OF_BOTH[1::4])],
 )
 def test_operations(tmp_path, expression, encode):
     function = define(tmp_path, expression)

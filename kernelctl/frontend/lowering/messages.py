@@ -147,7 +147,9 @@ def new_exception(
 ) -> Instance:
     """`notes` are integers to show after the message, if there is room for them."""
     message = Message(context)
-    found = message.trees([*values, *keywords.values()])
+    found = message.trees(
+        [context.rules.returned(context, x) for x in (*values, *keywords.values())]
+    )
     trees, others = found[: len(values)], found[len(values) :]
     named = [("tuple", ("constant", key), x) for key, x in zip(keywords, others, strict=True)]
     noted = [(key, message.slot(cast(Scalar(x), I64))) for key, x in (notes or {}).items()]

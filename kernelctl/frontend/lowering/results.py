@@ -174,7 +174,9 @@ def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> S
         case AggregateForm(forms, Instance(_, Exported() as shell)):
             pass
         case _:
-            hint = "return numbers and arrays, alone or inside tuples and the like"
+            hint = (
+                "return numbers, arrays and strings, alone or inside tuples, containers or objects"
+            )
             span = context.frame.returns[0][1]
             raise CompileError(f"a kernel cannot return {describe_form(form)}", span, hint)
     labelled = zip(shell.fields or range(len(forms)), forms, strict=True)

@@ -29,6 +29,8 @@ from kernelctl.ir.types import F64, U64, Type, limits
 _GROWING = frozenset(["exp", "exp2", "expm1", "sinh", "cosh", "pow", "gamma", "lgamma", "fma"])
 _GROWING |= {"ldexp"}
 _QUIET = frozenset(["hypot", "degrees", "radians", "nextafter", "ulp", "fmin", "fmax"])
+# How an argument that is outside the domain compares with 0. These need not wait for the result.
+_DOMAINS = {"sqrt": "less", **dict.fromkeys(["log", "log2", "log10"], "less_equal")}
 _ARITHMETIC = frozenset(["add", "subtract", "multiply", "divide", "negate", "absolute", "cast"])
 _DIVISIONS = ("divide", "floor_divide", "modulo")
 
@@ -121,14 +123,14 @@ def check_function(
     if name in _QUIET or not _follows_python(context):
         return
     operands = [context.share(cast(x, F64)) for x in values]
-    x, result = operands[0], context.share(formula(context, *operands))
-    if name == "log":
-        is_outside = reduce(either, (operate("less_equal", y, 0) for y in operands))
+    if outside := _DOMAINS.get(name):
+        is_outside = reduce(either, (operate(outside, y, 0) for y in operands))
         context.raise_if_caught(negation(is_outside), "ValueError", "math domain error")
         for base in operands[1:]:
             is_valid = either(is_outside, operate("not_equal", base, 1))
             context.raise_if_caught(is_valid, "ZeroDivisionError", "division by zero")
         return
+    x, result = operands[0], context.share(formula(context, *operands))
     are_numbers = reduce(both, (operate("equal", y, y) for y in operands))
     is_invalid = both(are_numbers, operate("not_equal", result, result))
     is_huge = both(reduce(both, map(_is_finite, operands)), _is_infinite(result))
