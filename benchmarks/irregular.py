@@ -1,6 +1,8 @@
 """Races ten irregular programs against Numba: the same source, on one thread, our checks on.
 
-A first call is timed in a new process with an empty cache, after the compiler's own import.
+A first call is timed in a new process with an empty cache and NumPy loaded, both with and without
+the compiler's `import`. The target counts it, since kernelctl imports nearly all of itself at the
+first call.
 """
 
 import importlib.util
@@ -44,18 +46,24 @@ def prepare(compiler: str, name: str) -> Callable[[], Any]:
     return partial(getattr(programs, name), *programs.INPUTS[name](np.random.default_rng(1)))
 
 
-def first_call_seconds(compiler: str, name: str) -> float:
+def first_call_seconds(compiler: str, name: str) -> tuple[float, ...]:
+    """With the compiler's import, and without it."""
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "KERNELCTL_CACHE_DIR": cache}
         command = [sys.executable, __file__, FIRST_CALL, compiler, name]
-        return float(subprocess.run(command, env=environment, stdout=-1, check=True).stdout)
+        return tuple(map(float, subprocess.check_output(command, env=environment).split()))
 
 
 def time_first_call(compiler: str, name: str) -> None:
-    call = prepare(compiler, name)
+    importing = seconds_of(partial(importlib.import_module, compiler))
+    calling = seconds_of(prepare(compiler, name))
+    print(importing + calling, calling)
+
+
+def seconds_of(action: Callable[[], Any]) -> float:
     start = time.perf_counter()
-    call()
-    print(time.perf_counter() - start)
+    action()
+    return time.perf_counter() - start
 
 
 def main() -> int:
@@ -64,24 +72,26 @@ def main() -> int:
 
     everything = list(load_programs().INPUTS)
     options = harness.parse_options(__doc__, everything)
-    table = harness.new_table(
-        "Program", "ms", "Numba ms", "Over Numba", "First call s", "Numba s", "Sooner"
-    )
-    runs, starts = [], []
+    headings = "ms", "Numba ms", "Over Numba", "First call s", "Numba s", "Sooner", "Import aside"
+    table = harness.new_table("Program", *headings)
+    runs, starts, bare = columns = list[Result](), list[Result](), list[Result]()
     for name in options.names:
         calls = {compiler: prepare(compiler, name) for compiler in (OURS, NUMBA)}
         if not np.allclose(calls[OURS](), calls[NUMBA](), rtol=1e-9, atol=0):
             raise harness.WrongAnswer(f"{name}: {OURS} and Numba differ")
-        runs.append(run := Result(name, harness.fastest_calls(calls, options.schedule)))
+        runs.append(Result(name, harness.fastest_calls(calls, options.schedule)))
         repeats = range(1 if options.quick else 3)
         firsts = {x: min(first_call_seconds(x, name) for _ in repeats) for x in calls}
-        starts.append(start := Result(name, firsts))
-        times = [f"{1e3 * run.seconds[x]:.2f}" for x in calls]
-        waits = [f"{firsts[x]:.2f}" for x in calls]
-        ratios = [f"{x.speed_over(NUMBA):.2f}x" for x in (run, start)]
-        table.add_row(name, *times, ratios[0], *waits, ratios[1])
-    speed, sooner = (geometric_mean(x.speed_over(NUMBA) for x in part) for part in (runs, starts))
-    table.add_row("Geometric mean", "", "", f"{speed:.2f}x", "", "", f"{sooner:.2f}x")
+        for k, column in enumerate((starts, bare)):
+            column.append(Result(name, {x: seconds[k] for x, seconds in firsts.items()}))
+        times = [f"{1e3 * runs[-1].seconds[x]:.2f}" for x in calls]
+        waits = [f"{starts[-1].seconds[x]:.2f}" for x in calls]
+        ratio, *ratios = (f"{column[-1].speed_over(NUMBA):.2f}x" for column in columns)
+        table.add_row(name, *times, ratio, *waits, *ratios)
+    speed, sooner, aside = (geometric_mean(x.speed_over(NUMBA) for x in part) for part in columns)
+    table.add_row(
+        "Geometric mean", "", "", f"{speed:.2f}x", "", "", f"{sooner:.2f}x", f"{aside:.2f}x"
+    )
     harness.show(table)
     targets = [Target(f"{x.name} over Numba", x.speed_over(NUMBA), 0.85) for x in runs]
     if set(options.names) == set(everything):
