@@ -41,15 +41,3 @@ def forget(items: Value, index: Value) -> Value:
 
 def is_typed(items: Value) -> Value:
     """Whether anything is ever stored in a column. It is known at compile time."""
-
-
-def as_view(items: Value, count: Value) -> Value:
-    """A column's first items as an array on its memory. None unless all are one type of number."""
-
-
-def is_a(x: Value, cls: Value) -> Value:
-    """`isinstance` for one of the library's classes."""
-
-
-def unchecked(x: Value) -> Value:
-    """The low 64 bits of an integer, as a Python integer, with no overflow check."""

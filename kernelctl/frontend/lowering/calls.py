@@ -101,9 +101,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if callee == _PRINT:
         return print_call(context, node)
     if function := library.function_in(callee):
-        is_inexact = function.__name__ == "unchecked"
-        arguments = _arguments(context, node, context.inexact if is_inexact else for_arrays)
-        return _call_in_library(context, function, *arguments)
+        return _call_in_library(context, function, *_arguments(context, node, for_arrays))
     symbol = callee.symbol if isinstance(callee, Static) else None
     if isinstance(symbol, type) and context.frame.library_call:
         from kernelctl.frontend.objects.classes import construct

@@ -11,7 +11,7 @@ from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.objects import storage
 from kernelctl.frontend.objects.inference import ITEM
 from kernelctl.frontend.scalars.numbers import cast
-from kernelctl.frontend.values import NONE, Class, Instance, Reference, Scalar, Value, literal
+from kernelctl.frontend.values import NONE, Class, Instance, Reference, Value, literal
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.types import I64
 from kernelctl.library.objects import Object
@@ -155,7 +155,4 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "admit": _admit,
     "forget": lambda context, c, k: storage.forget(context, _reference(c), _integer(context, k)),
     "is_typed": lambda context, c: literal(storage.form_in(_reference(c), ITEM) is not None),
-    "as_view": lambda context, c, n: storage.as_view(context, _reference(c), _integer(context, n)),
-    "is_a": lambda context, x, cls: literal(issubclass(class_of(x) or Object, cls.symbol)),
-    "unchecked": lambda context, x: Scalar(_integer(context, x), weak=True),
 }

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays.elements import copy
 from kernelctl.frontend.context import Context, Unreachable
-from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import (
     ArrayForm,
     Form,
@@ -265,18 +264,8 @@ def resized(context: Context, old: Reference, used: Expression, capacity: Expres
     return new
 
 
-def as_view(context: Context, column: Reference, count: Expression) -> View | None:
-    """The first rows as an array on the same memory, if each is a number of one type."""
-    form = form_in(column, ITEM)
-    if not isinstance(form, NumberForm) or len(form.slots) > 1:
-        return None
-    ((_, array),) = places(context, column, ITEM)
-    context.extents.add(count := context.fix(count))
-    origins = frozenset([LOCAL, origin_of(column.type, ITEM)])
-    return View.whole(array._replace(shape=(count,)), origins, "items")
-
-
 def mark_clean(owner: Reference) -> None:
+    """From now on, `is_changed` says whether it, or what it holds, has been stored to."""
     for type in reachable([owner.type]):
         type.is_changed = False
 
