@@ -299,8 +299,7 @@ class _Parser:
             case "return":
                 return finish(nodes.Return, line.items(self.operand) if line.peek() else ())
             case "print":
-                tree = "" if line.peek() == "(" else line.string()
-                return finish(nodes.Print, line.items(self.part, "()"), tree=tree)
+                return finish(nodes.Print, line.items(self.part, "()"))
             case "launch":
                 number = line.peek().removeprefix("function")
                 line.expect(f"function{number if number.isdecimal() else 0}", "[")

@@ -266,9 +266,9 @@ class _Printer:
             case nodes.Call(variables, callee, arguments):
                 targets = f"{', '.join(map(_typed, variables))} = " if variables else ""
                 return f"{targets}call {_name(callee)}({_join(arguments)})"
-            case nodes.Print(parts, _, tree):
+            case nodes.Print(parts):
                 texts = (repr(part) if isinstance(part, str) else show(part) for part in parts)
-                return f"print{f' {tree!r}' * bool(tree)}({', '.join(texts)})"
+                return f"print({', '.join(texts)})"
             case nodes.Launch(function, groups, arguments):
                 return f"launch function{function}[{show(groups)}]({_join(arguments)})"
             case nodes.Poll():

@@ -50,6 +50,7 @@ EVERYTHING = r"""kernel $'all of it'(a: int, b: u64 {weak}, $'f32': f32, x: read
     for first.10, end.11, worker.12 in threads(n, cycles=1e+20):
         pass
     print('#é\t\\ "it\'s"\n', bitcast(i64, 2.5))
+    print(bitcast(i64, 2.5)) {tree='gather'}
     r.17: i64, q.18: pointer = call walk(p.3, m) {site=1, reads=[view(p.3, f32[m])], writes=[view(p.3 + 1, f32[1])], effects=[fault, diverge]}
     s.1 = f64(r.17)
     launch function0[m](p.3)
@@ -72,7 +73,7 @@ device function0(p.3: pointer) as all_of_it {residents=2}:
     old.91: u32 = atomic(p.3[thread.14] exchange u32(1), old.90) {not shared}
 
 settings {name='all of it', not checked, lanes=4}
-specialisation {types=[['x', type(f32[:, :] {weak})]], constants=[['k', 0.5]], layouts=[['x', layout(rows)]], serial}
+specialisation {types=[['x', type(f32[:, :])]], constants=[['k', 0.5]], layouts=[['x', layout(rows)]], serial}
 site 0: memory 'no {0} bytes'
 site 1: index '{0} is outside' {subject='x', unsigned, calls=[Caller('walk') {times=2}]}
 remark warning 'careful' {hint='do less'}
