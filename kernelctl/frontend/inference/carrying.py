@@ -82,7 +82,7 @@ def _declare(context: Context, loop: Any, name: str, guess: _Guess, entry: Bindi
             held = cast(start, join.form.carrier)
             inner = own._replace(bounds=clipped(own.bounds, bounds), digits=None)
             before = cases_of(start) if held.type.is_float else start.cases
-            cases = (inner if case.type == WEAK_INT else case for case in before)
+            cases = (inner._replace(flag=x.flag) if x.type == WEAK_INT else x for x in before)
             entry = replace(start, expression=held, bounds=None, high=None, cases=tuple(cases))
     initial = join.leaves(context, entry)
     is_number = isinstance(join.form, NumberForm) and not join.guarded
@@ -144,7 +144,7 @@ def resumed(context: Context, start: Scalar, total: Scalar) -> Scalar:
         return total
     if type.element.is_integer:
         require_fit(context, start, type.element, unless=either(untouched.flag, negation(own.flag)))
-    rest = tuple(case for case in total.cases if case.type != WEAK_INT)
+    rest = tuple(case for case in total.cases if case.type not in (WEAK_INT, (BOOL, True)))
     touched = Scalar(total.expression, type.weak, cases=rest if len(rest) > 1 else ())
     first = partial(as_case, context, start, own)
     return context.as_scalar(branch(context, untouched.flag, first, lambda: touched))

@@ -102,8 +102,7 @@ class NumberForm:
             return None
         merged: Cases = {}
         for own, bounds in cases.items():
-            # Floats differ only in precision, and Python's bool behaves as its int.
-            own = type if own.element.is_float else _as_case(own, type)
+            own = type if own.element.is_float else own  # floats differ only in precision
             if not own.weak and not own.element.is_float:
                 bounds = limits(own.element)
             merged[own] = hull(merged.get(own, bounds), bounds)
@@ -197,8 +196,7 @@ class NumberForm:
         if self.has_digits:
             leaves.append(_digits_of(value))
         for type, _ in self.cases[:-1]:
-            flags = (x.flag for x in cases_of(value) if _as_case(x.type, self.type) == type)
-            leaves.append(any_of(flags))
+            leaves.append(any_of(x.flag for x in cases_of(value) if x.type == type))
         return leaves
 
     def assemble(self, leaves: Iterator[Expression], deferred: Deferred | None) -> Scalar:
@@ -250,11 +248,6 @@ def require_digits(context: Context, value: Scalar, cases: Iterable[Case] | None
                 f"an integer that shares a variable with floats is too large for {value.element}"
             )
             context.defer(either(negation(flag), small), message).require()
-
-
-def _as_case(type: ScalarType, promoted: ScalarType) -> ScalarType:
-    is_python_bool = type.weak and type.element.is_bool
-    return WEAK_INT if is_python_bool and not promoted.element.is_bool else type
 
 
 def _rank(type: ScalarType) -> tuple[bool, bool, bool, int, str]:

@@ -280,7 +280,8 @@ def _is_boolean(context: Context, value: Value, wanted: bool) -> Expression:
     if not isinstance(value, Scalar):
         return build.FALSE
     cases, hint = cases_of(value), "use ==, or test the value itself"
-    if any(case.type == WEAK_INT for case in cases):  # a merge makes integers of booleans
+    types = [case.type for case in cases]
+    if WEAK_INT in types and (BOOL, True) not in types:  # a reduction makes integers of booleans
         raise context.error("'is' cannot tell a boolean from an integer", hint)
     if any(case.type == (BOOL, False) for case in cases):
         error = context.error("'is' cannot tell whether this boolean is Python's or NumPy's", hint)
