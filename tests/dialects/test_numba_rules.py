@@ -147,6 +147,20 @@ def test_an_array_that_a_parallel_loop_rebinds_keeps_its_type():
     gives(columns, np.int64([[1, 2], [3, 4]]), expected=np.float32([4, 6]))
 
 
+def test_numbers_and_arrays_in_one_unrolled_loop():
+    @njit
+    def has_nan(*args):
+        for item in nb.literal_unroll(args):
+            array = np.asarray(item)
+            if array.size != 0 and np.isnan(np.min(array)):
+                return True
+        return False
+
+    gives(has_nan, 1.0, SINGLES, expected=False)
+    gives(has_nan, math.nan, SINGLES, expected=True)
+    gives(has_nan, 1.0, SINGLES * math.nan, expected=True)
+
+
 def plain_pair(a):
     return a[0] + a[1]
 

@@ -30,7 +30,9 @@ from kernelctl.frontend.lowering.signatures import accepts, require_arguments
 from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.scalars.arithmetic import compare, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
+from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import joined, negation, operate, truth
+from kernelctl.frontend.scalars.storing import as_filler
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import (
     NONE,
@@ -157,6 +159,10 @@ def _copy_in_rows(context: Context, a: Value, /) -> Value:
 
 
 def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
+    if isinstance(object, Scalar):
+        refuse_sharing(context, context.node)  # NumPy gives a 0-D array
+        element = element_type(context, dtype, promoted_type(object).element)
+        return Scalar(as_filler(context, object, element))
     if listed := call_method(context, object, "__array__", dtype):
         return listed
     if isinstance(object, Tuple) and any(isinstance(x, Instance) for x in object.items):
