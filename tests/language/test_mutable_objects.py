@@ -135,6 +135,15 @@ def recursive(x):
     return before, stats.count, stats.total
 
 
+def as_keys(x):
+    first, second = Pair(1, 2), Pair(1, 2)
+    totals = {first: 0.0}
+    for value in x:
+        key = first if value > 0 else second
+        totals[key] = totals.get(key, 0.0) + value
+    return totals[first], totals[second], Pair(1, 2) in totals
+
+
 def per_row(x, out):
     shared = Stats(2.0)
     for i in prange(len(out)):
@@ -145,7 +154,7 @@ def per_row(x, out):
 
 
 @cpu_only
-@pytest.mark.parametrize("function", [aliases, stacked, swapped, best_of, recursive])
+@pytest.mark.parametrize("function", [aliases, stacked, swapped, best_of, recursive, as_keys])
 def test_agrees(function):
     agrees(function, X)
 

@@ -11,6 +11,7 @@ from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.unions import possible
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.objects.instances import identity_key
 from kernelctl.frontend.scalars.numbers import cast, promote, truth
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.values import (
@@ -73,6 +74,8 @@ def _key_parts(context: Context, x: Value) -> Value:
         if symbol and "__eq__" in symbol.generated:
             fields = (x.cls.attribute(context, x, name) for name in symbol.generated["__eq__"])
             return Tuple(tuple(fields))  # type: ignore[arg-type]
+        if symbol and symbol.kind != "tuple" and "__eq__" not in symbol.methods:
+            return identity_key(context, x, symbol)
     hint = "use numbers, strings, enums, frozen dataclasses or tuples of them"
     raise context.error(f"{describe(x)} cannot be a key, since it is not hashable", hint)
 

@@ -13,7 +13,16 @@ from kernelctl.frontend.objects import storage
 from kernelctl.frontend.objects.inference import heap_of
 from kernelctl.frontend.objects.sharing import references_in
 from kernelctl.frontend.source.symbols import Intrinsic, UserClass
-from kernelctl.frontend.values import Exported, Instance, Reference, Scalar, Static, Value, literal
+from kernelctl.frontend.values import (
+    Exported,
+    Instance,
+    Reference,
+    Scalar,
+    Static,
+    Value,
+    identity_of,
+    literal,
+)
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.types import I64
 from kernelctl.language.objects import ADDRESSED
@@ -77,6 +86,16 @@ def with_address(context: Context, record: Reference, exported: Value) -> Value:
 
 def _address(record: Reference) -> Value:
     return Scalar(Operation("address", I64, (record.pointer,)), weak=True)
+
+
+def identity_key(context: Context, instance: Any, symbol: UserClass) -> Value:
+    """What a dict or a set hashes, for an instance that equals only itself."""
+    if identity_of(instance):
+        return _address(instance.items[-1])
+    if request_record(context, symbol):
+        return literal(0)  # this lowering is dropped
+    message = f"{symbol.instance_name} from outside the kernel cannot be a key"
+    raise context.error(message, "use one of its fields, or give its class __eq__ and __hash__")
 
 
 def write_back(context: Context, path: str, instance: Any) -> None:
