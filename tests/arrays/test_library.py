@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kernelctl import CompileError
-from kernelctl.frontend.lowering.library import _parsed
+from kernelctl.frontend.lowering.library import _definition
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.ir.walk import walk
 from kernelctl.library import primitives, registry
@@ -72,7 +72,7 @@ def test_every_function_of_the_library_is_read_whole():
     for module in {inspect.getmodule(entry.function) for entry in registry.entries().values()}:
         for node in ast.parse(inspect.getsource(module)).body:
             if isinstance(node, ast.FunctionDef):
-                assert ast.dump(_parsed(getattr(module, node.name)).tree) == ast.dump(node)
+                assert ast.dump(_definition(getattr(module, node.name))[1]) == ast.dump(node)
 
 
 def test_statements_sites_and_remarks_point_at_the_call():

@@ -49,7 +49,7 @@ BODIES = [
     ("for i in «n»: pass", "cannot loop over an int", "range"),
     ("a = «np.zeros(3, 4)»", "expected an element type", "np.int32"),
     ("a = «np.zeros((1,) * 7)»", "1 to 6 axes, not 7", "(m, n)"),
-    ("«return 1, math»", "cannot return math", "numbers and arrays"),
+    ("«return 1, math»", "cannot return math", "numbers, arrays and strings"),
     # Calls
     ("return «twice()»", "'twice' is missing the argument 'value'", "twice(value, scale)"),
     ("return «twice(1, 2, 3)»", "takes 2, not 3", "twice(value, scale)"),

@@ -65,7 +65,7 @@ CASES = {
     "a chain of helpers": (chain(50), 3, "more than 100 deep"),
     "a tuple that doubles": (toml("t = 1\n" + "t = t, t\n" * 60), 3, "10000 items"),
     "a repeated tuple": (toml("t = (1, 2) * 10**15"), 3, "10000 items"),
-    "a tuple that zip doubles": (toml("t = (1,)\n" + "t = zip(t, t)\n" * 60), 3, "10000 items"),
+    "a tuple that zip doubles": (toml("t = (1,)\n" + "t = zip(t, t)\n" * 60), 3, "only once"),
     "a global tuple that doubles": (python("return len(T)", DOUBLED), 3, "10000 items"),
     "a long global tuple": (python("return len(T)", "T = (1,) * 10_001"), 3, "10000 items"),
     "a global tuple that fits": (python("return len(T)", "T = (1,) * 10_000"), 0, ""),

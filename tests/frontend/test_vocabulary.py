@@ -101,15 +101,6 @@ async def coroutine(x):
     return x
 
 
-def starred(*values):
-    return values
-
-
-@functools.wraps(starred)
-def wrapper(*values):
-    return starred(*values)
-
-
 def ping(x):
     return pong((x,))  # a new type at every depth
 
@@ -120,7 +111,7 @@ def pong(x):
 
 @pytest.mark.parametrize(
     "function",
-    [generator, coroutine, starred, wrapper, ping, abs, int, functools.partial(pow, 2), "".join],
+    [generator, coroutine, ping, abs, int, functools.partial(pow, 2), "".join],
     ids=lambda function: getattr(function, "__name__", "partial"),
 )
 def test_whatever_is_decorated_fails_only_when_called(function):

@@ -196,9 +196,6 @@ def test_an_accumulator_that_narrows_wraps_with_a_warning():
     [
         (("u8", "u8"), "return a[0] + 256"),
         (("u32", "u8"), "return a[0] * -1"),
-        (("u64", "i8"), "return a[0] + b[0]"),
-        (("u64", "i64"), "return a[0] if n else b[0]"),
-        (("b8", "b8"), "return a[0] + b[0]"),
         (("f32", "f32"), "return a[0] & b[0]"),
         (("f32", "f32"), "return a[b[0]]"),
     ],

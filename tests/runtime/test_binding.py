@@ -92,7 +92,7 @@ def test_errors_name_the_argument_what_was_expected_and_what_came(args, kwargs, 
         (1, "int"),
         (1.0, "float"),
         (np.float64(1), "f64"),
-        (np.array(1, np.uint8), "u8"),
+        (np.uint8(1), "u8"),
         (np.zeros((2, 3), bool), "b8[:, :]"),
     ],
 )

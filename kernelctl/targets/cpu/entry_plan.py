@@ -241,7 +241,7 @@ class _Plan:
             yield from self._steps(item)
         if node.kind == "leaf":
             yield layouts.STEP.pack(count=-1)
-        elif node.kind == "none":
+        elif node.kind in ("none", "literal"):
             yield layouts.STEP.pack(constant=self._keep(node.static))
         elif node.kind == "tuple":
             cls = tuple_class(node)

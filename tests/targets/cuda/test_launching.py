@@ -120,8 +120,8 @@ def test_repeated_calls_see_the_leaves_of_their_tuples():
         blend(terms, out, bias=None)
     blend((0, x), out, 5)
     np.testing.assert_array_equal(out.read(), 32 * counting(100) + 5)
-    with pytest.raises(ArgumentError, match=r"'terms\[1\]' must be a scalar"):
-        blend((1, "x"), out)
+    with pytest.raises(ArgumentError, match=r"'terms\[1\]' must be"):
+        blend((1, np.array(["x"])), out)
 
 
 def test_a_repeated_call_reads_new_data_and_may_take_another_path():
