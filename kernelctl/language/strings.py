@@ -53,7 +53,7 @@ class Formatted(Kind):
 
     def build(self, structure: Structure, items: Items) -> Any:
         values = iter(items)
-        parts = structure.static
+        parts, _ = structure.static
         return "".join(x if isinstance(x, str) else formatted(next(values), *x) for x in parts)
 
 

@@ -202,3 +202,14 @@ def test_each_return_may_give_other_text():
 
     for k in range(3):
         agrees(judge, np.arange(3.0), k)
+
+
+def test_a_returned_string_shows_a_number_with_the_type_of_its_path():
+    def shown(path, count, scale):
+        number = count if path % 2 else scale
+        if path > 2:
+            return f"{count} {scale}"
+        return f"{scale} {number}" if path else str(number)
+
+    for path in range(4):
+        agrees(shown, path, 1, 2.0)

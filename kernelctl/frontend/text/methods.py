@@ -13,6 +13,7 @@ from typing import Any
 
 from kernelctl.frontend.arrays import elements, views
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.lowering import library
 from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.lowering.signatures import require_arguments
@@ -306,7 +307,13 @@ def packed(context: Context, value: Value, word: int, words: int) -> Scalar:
 def exported(context: Context, value: Instance) -> Value:
     if isinstance(value.cls, Template) and not any(map(formatting.is_raised, value.items)):
         parts = tuple(x if isinstance(x, str) else tuple(x) for x in value.cls.parts)
-        return Instance(value.items, Exported("formatted", static=parts))
+
+        def shown(*items: Value) -> Value:
+            # The types keep an integer from joining a float, which would be shown otherwise.
+            types = tuple(str(x.type) for x in items if isinstance(x, Scalar))
+            return Instance(items, Exported("formatted", static=(parts, types)))
+
+        return by_case(context, shown, value.items)
     view = points(context, value)
     view = elements.copy(context, view) if CONSTANT in view.origins else view
     return Instance((view,), Exported("bytes" if value.cls == BYTES else "str"))
