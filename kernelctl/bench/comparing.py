@@ -31,6 +31,8 @@ def rival_contestant(
     rival: Rival, plan: Plan, inputs: Inputs, compiled: Variant, guard: Guard
 ) -> Contestant:
     """It works on the very same arrays where it can, since their placement affects the time."""
+    if inputs.changed:  # a call has changed those containers and objects
+        inputs = plan.build()
     if isinstance(rival, PythonRival):
         return python_contestant(rival.function, rival.label, inputs, compiled)
     call, renamed = _rival_call(rival, plan, inputs)
@@ -87,8 +89,10 @@ def _rival_call(rival: Kernel, plan: Plan, inputs: Inputs) -> tuple[Call, dict[s
             f"{plan.kernel.name} and its reference take different shapes or types: {error.message}"
         ) from error
     # An array that only one side writes would become the other's input.
+    written = {x.name for x in plan.definition.info.arguments if "write" in x.access}
     for item in define(rival, call.specialisation).info.arguments:
-        written_by_kernel = counterparts.get(item.name) in inputs.written
+        root, bracket, rest = item.name.partition("[")
+        written_by_kernel = counterparts.get(root, "") + bracket + rest in written
         if isinstance(item.type, ArrayType) and ("write" in item.access) != written_by_kernel:
             call.values[item.name] = np.array(call.values[item.name])
     return call, counterparts

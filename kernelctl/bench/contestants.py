@@ -11,11 +11,12 @@ import numpy as np
 from kernelctl.bench.timing import Sampler
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Inputs
-from kernelctl.inputs.outputs import output_names, outputs_of, results_of
+from kernelctl.inputs.outputs import by_field, output_names, outputs_of, results_of
 from kernelctl.inputs.planning import arrays_read_first
 from kernelctl.ir.signature import spelt
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
+from kernelctl.runtime.containers import contained_arrays
 from kernelctl.runtime.variant import Event, Variant, announce
 from kernelctl.targets.gpu.activity import Transfers, as_one_launch, recording, transfers_of
 
@@ -35,12 +36,13 @@ def kernel_contestant(
 ) -> Contestant:
     """With `keep_outputs`, the arrays are left as they were, for another contestant to use."""
     written = names_with_access(compiled, "write", "read_write")
-    restore = restorer(call.values[name] for name in _consumed(compiled))
-    undo = restorer(call.values[name] for name in written) if keep_outputs else None
+    restore = restorer(arrays_of(call, _consumed(compiled)))
+    undo = restorer(arrays_of(call, written)) if keep_outputs else None
     try:
         with guard():
             result = compiled.launch(call)
-        found = outputs_of(Inputs(call.values, (), {}, call.sizes, written), result)
+        whole = _whole_arrays(call, written)
+        found = outputs_of(Inputs(whole, (), {}, call.sizes, tuple(whole)), result)
         outputs = {name: array.copy() for name, array in found.items() if keep_outputs}
         with recording() as on_gpu, guard():
             if compiled.is_for_gpu:
@@ -63,6 +65,23 @@ def kernel_contestant(
     return Contestant(sampler, outputs, transfers_of(on_gpu) if compiled.is_for_gpu else None)
 
 
+def arrays_of(call: Call, leaves: Iterable[str]) -> list[np.ndarray]:
+    """Those leaves, or for the table of a container's arrays, the arrays."""
+    contained = contained_arrays(call.objects, call.values)
+    return [array for name in leaves for array in contained.get(name, [call.values[name]])]
+
+
+def _whole_arrays(call: Call, leaves: Iterable[str]) -> Outputs:
+    """The arguments that leaves are views of, such as records. Containers are not compared."""
+    contained = contained_arrays(call.objects, call.values)
+    wholes = {path: x for path, x in call.objects.items() if isinstance(x, np.ndarray)}
+    found: Outputs = {}
+    for leaf in (x for x in leaves if x not in contained):
+        path = next((x for x in wholes if leaf.startswith(f"{x}[")), leaf)
+        found[path] = wholes[path] if path in wholes else call.values[leaf]
+    return found
+
+
 def python_contestant(
     function: Callable[..., Any], label: str, inputs: Inputs, rival: Variant
 ) -> Contestant:
@@ -70,19 +89,29 @@ def python_contestant(
     arrays = {name: x for name, x in inputs.values.items() if isinstance(x, np.ndarray)}
     copies = {name: np.array(array) for name, array in arrays.items()}
     result = _time_python(_bound(function, inputs, copies), label, 1)[1]
-    outputs = _python_outputs(inputs, copies, result, label, rival)
+    outputs = by_field(_python_outputs(inputs, copies, result, label, rival))
 
     # What it changes beyond the kernel's outputs must not become the kernel's next input.
     spoilt = [
         name
         for name in arrays
-        if name not in inputs.written and not np.array_equal(arrays[name], copies[name], True)
+        if name not in inputs.written and arrays[name].tobytes() != copies[name].tobytes()
     ]
     arrays |= {name: np.array(arrays[name]) for name in spoilt}
-    restore = restorer(arrays[x] for x in (*_consumed(rival), *spoilt))
+    consumed = _consumed(rival)
+    holders = [x for x in inputs.written if any(y.startswith(f"{x}[") for y in consumed)]
+    restore = restorer(arrays[x] for x in (*consumed, *holders, *spoilt) if x in arrays)
     call = _bound(function, inputs, arrays)
+
+    def renew() -> None:
+        nonlocal call
+        call = _bound(function, inputs, arrays)
+        if restore:
+            restore()
+
+    reset = renew if inputs.changed else restore
     return Contestant(
-        Sampler(lambda repeats: _time_python(call, label, repeats)[0], restore), outputs
+        Sampler(lambda repeats: _time_python(call, label, repeats)[0], reset), outputs
     )
 
 

@@ -8,7 +8,14 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from kernelctl.bench.comparing import describe_differences
-from kernelctl.bench.contestants import Contestant, Guard, kernel_contestant, restorer
+from kernelctl.bench.contestants import (
+    Contestant,
+    Guard,
+    arrays_of,
+    kernel_contestant,
+    names_with_access,
+    restorer,
+)
 from kernelctl.bench.statistics import Interval
 from kernelctl.bench.timing import sample_together
 from kernelctl.checking.rounding_bounds import RoundingBounds
@@ -155,7 +162,8 @@ class _Search:
         if self._reset:
             self._reset()
         else:
-            self._reset = restorer(self._call.values[name] for name in self._plan.written)
+            written = names_with_access(compiled, "write", "read_write")
+            self._reset = restorer(arrays_of(self._call, written))
         return kernel_contestant(compiled, self._call, self._first_call, keep_outputs=True)
 
     @contextmanager

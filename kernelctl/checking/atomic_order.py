@@ -50,7 +50,8 @@ class AtomicOrder:
         for comparison in comparisons:
             name = comparison.name
             judge = partial(compare, name, tolerance=self._tolerance)
-            if comparison.passed or judge(forwards[name], reverse[name]).passed:
+            is_in_both = name in forwards and name in reverse
+            if comparison.passed or not is_in_both or judge(forwards[name], reverse[name]).passed:
                 found.append(comparison)
                 continue
             if judge(np.sort(forwards[name], None), np.sort(reverse[name], None)).passed:

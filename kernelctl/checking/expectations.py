@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from kernelctl.checking.cases import Verdict
-from kernelctl.checking.comparison import Tolerance, compare
+from kernelctl.checking.comparison import Tolerance, compare, lacking
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.inputs import Plan
 from kernelctl.inputs.files import archive_keys, open_member, open_npy
+from kernelctl.inputs.outputs import by_field
 
 
 def check_expected(
@@ -35,13 +36,14 @@ def check_expected(
         }
         if not stored:
             raise ArgumentError(f"{path} has no output of {plan.kernel.name}", hint=hint)
-    comparisons = tuple(
-        compare(name, outputs[name], data.read(data.dtype, False), tolerance)
-        for name, data in stored.items()
-    )
     notices = [f"{path} has no {x}, so that was not compared" for x in outputs if x not in stored]
+    actual = by_field({name: outputs[name] for name in stored})
+    expected = by_field({name: data.read(data.dtype, False) for name, data in stored.items()})
+    if lone := sorted(actual.keys() ^ expected.keys()):
+        return Verdict(path, plan.sizes, tuple(lacking(x, x in expected) for x in lone))
+    comparisons = tuple(compare(x, actual[x], expected[x], tolerance) for x in expected)
     for name in (item.name for item in comparisons if not item.passed):
-        theirs, ours = stored[name].dtype, outputs[name].dtype
+        theirs, ours = expected[name].dtype, actual[name].dtype
         if theirs.kind == ours.kind == "f" and theirs.itemsize < ours.itemsize:
             notices.append(
                 f"{path} has {name} as {theirs.name}, with fewer digits than the kernel's "

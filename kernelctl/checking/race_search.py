@@ -56,4 +56,6 @@ class RaceSearch:
             second = self._builds.run(plan, self._seconds, self._backwards)
         except (KernelFault, OutOfTime):
             return True
+        if first.keys() != second.keys():
+            return True
         return not all(compare(x, first[x], second[x], Tolerance(rtol=0)).passed for x in first)

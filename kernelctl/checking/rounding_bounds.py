@@ -30,7 +30,7 @@ class _Range:
         self.unsettled = np.zeros(plain.shape, bool)  # rounding decides whether it is finite
 
     def include(self, sample: np.ndarray) -> None:
-        if sample.shape != self.plain.shape:
+        if sample.shape != self.plain.shape or "U" in (sample.dtype.kind, self.plain.dtype.kind):
             return
         finite = np.isfinite(sample)
         self.unsettled |= finite != np.isfinite(self.plain)
@@ -106,6 +106,6 @@ class RoundingBounds:
         self._seeds.append(seed := self._seeds[-1] ^ (1 << 64) - 1 if count % 2 else fresh)
         with suppress(KernelFault, OutOfTime):  # rounding may tip an index out of its range
             outputs = self._builds.run(self._plan, self._sample_seconds, perturb_rounding, seed)
-            for name, sample in outputs.items():
-                ranges[name].include(sample)
+            for name in outputs.keys() & ranges.keys():
+                ranges[name].include(outputs[name])
         self._spent += time.monotonic() - started

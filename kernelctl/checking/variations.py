@@ -271,4 +271,4 @@ class _Search:
 
 
 def _is_finite(outputs: Outputs) -> bool:
-    return all(np.isfinite(array).all() for array in outputs.values())
+    return all(np.isfinite(array).all() for array in outputs.values() if array.dtype.kind == "f")

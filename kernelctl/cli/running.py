@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +14,15 @@ from kernelctl.cli.options import Options
 from kernelctl.cli.run_tables import Record
 from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Plan, Request, plan_inputs
-from kernelctl.inputs.outputs import Outputs, output_names, outputs_of, rebuilt, summarise
+from kernelctl.inputs.outputs import (
+    Outputs,
+    by_field,
+    each_field,
+    output_names,
+    rebuilt,
+    summarise,
+    whole_outputs,
+)
 from kernelctl.inputs.saving import check_destination, save_arrays
 from kernelctl.inputs.sizes import format_sizes
 from kernelctl.runtime.binding import Call, bind
@@ -63,14 +71,14 @@ def run_kernel(kernel: Kernel, request: Request, job: Job) -> tuple[Record, list
         if job.options.timeout:  # the reference has no limit, and would never end an endless one
             with suppress(OverflowError, ValueError):  # which the kernel itself may let pass
                 _launch(plan_inputs(kernel.with_settings(checked=True), request), job)
-        verdicts["check"] = _check(plan, job, lambda: launch()[1])
+        verdicts["check"] = _check(plan, job, lambda: by_field(launch()[1]))
     record, outputs = launch()
     if job.expect is not None:
         from kernelctl.checking.expectations import check_expected
 
         verdicts["expect"] = check_expected(job.expect, plan, outputs, job.tolerance)
     if job.check and "check" not in verdicts:
-        verdicts["check"] = _check(plan, job, lambda: outputs)
+        verdicts["check"] = _check(plan, job, lambda: by_field(outputs))
     failures: list[KernelError] = []
     for key, verdict in verdicts.items():
         for text in notices_of(verdict):
@@ -88,7 +96,7 @@ def _check_output_file(plan: Plan, path: str, expect: str | None) -> None:
     info = plan.definition.info
     names = output_names(plan.written, len(info.results), info.returns_tuple)
     if info.returned:  # whose outputs only the call can tell
-        names = [*plan.written, "result"]
+        names = [*plan.written] or ["result"]
     if not path.lower().endswith((".npz", ".npy")):
         raise ArgumentError(f"-o writes .npz and .npy files, not {path}")
     _require_room(path, names)
@@ -113,9 +121,10 @@ def _launch(plan: Plan, job: Job) -> tuple[Record, Outputs]:
         result = compiled.launch(call)
         elapsed = time.perf_counter_ns() - start
     compiled.record_run("run", call.sizes, elapsed)
-    outputs = outputs_of(inputs, result)
-    summaries = {name: summarise(array) for name, array in outputs.items()}
-    returned = rebuilt(result, inputs.written, lambda x, y: summaries[x] if y.ndim else y.item())
+    outputs = whole_outputs(inputs, result)
+    summaries = {name: summarise(array) for name, array in by_field(outputs).items()}
+    shown = partial(each_field, lambda name, array: summaries[name] if array.ndim else array.item())
+    returned = rebuilt(result, inputs.written, shown)
     record = {
         "name": kernel.name,
         "id": str(compiled.id),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.inputs.data import Data
+from kernelctl.inputs.data import Data, check_numeric
 from kernelctl.inputs.examples import Example, example_keywords
 from kernelctl.inputs.files import archive_keys, open_member
 from kernelctl.inputs.generators import Generator, generate, random_stream
@@ -66,13 +66,17 @@ class Choices:
 
         reader, objects = Objects(self.kernel, given, self.seed), {}
         for name, parameter in self.parameters.items():
-            if name in self.given:  # by an archive
-                continue
-            if (value := reader.argument(parameter, self.example)) is not PLAIN:
+            is_archived = name in self.given
+            if not is_archived and (value := reader.argument(parameter, self.example)) is not PLAIN:
                 objects[name] = value
-            elif name in given:
+                continue
+            if name in given:
                 with blaming(name):
                     self.given[name] = parse_value(name, given[name])
+            if parameter.type is None:
+                data = self.given[name] if name in self.given else self.example.get(name)
+                if isinstance(data, Data) and data.dtype.names:
+                    objects[name] = reader.records(name, data, self.example)
         return objects
 
     def _keyword_default(self, name: str) -> Any:
@@ -115,7 +119,7 @@ class Choices:
             value = self.fallback(name)
         if (found := _natural_type(name, value)) is None:
             raise ArgumentError(
-                f"{name} has no annotation, so its type must come from a value",
+                f"{name} has no annotation that gives its type, so that must come from a value",
                 parameter.span,
                 f"give a number, a list, a file or a type: {name}='f32[n]', with n=SIZE to run",
             )
@@ -161,6 +165,7 @@ def _unnamed(declared: Any) -> ArrayType:
 def _only_number(value: Any) -> Any:
     """The number in a file that holds just one, and any other value as it is."""
     if isinstance(value, Data) and value.path and set(value.shape) <= {1}:
+        check_numeric(value.origin, value.dtype)
         return value.read(value.dtype, False).item()
     return value
 

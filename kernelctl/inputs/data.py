@@ -36,6 +36,11 @@ def check_numeric(origin: str, dtype: np.dtype) -> None:
             f"{origin} holds pickled objects, which are never loaded",
             hint="save an array of numbers",
         )
+    if dtype.names:
+        raise ArgumentError(
+            f"{origin} holds records, where only real numbers will do",
+            hint="records suit a parameter that has no annotation",
+        )
     if dtype.kind not in "biuf":
         raise ArgumentError(f"{origin} holds {dtype}, but a kernel takes only real numbers")
 
@@ -54,6 +59,8 @@ def as_dtype(origin: str, array: np.ndarray, dtype: np.dtype, copy: bool) -> np.
     """A row-major array of `dtype`: `array` itself if that will do."""
     if array.dtype == dtype:
         return np.array(array, order="C") if copy else np.require(array, requirements=["C", "A"])
+    if array.dtype.names or dtype.names:
+        raise ArgumentError(f"{origin} holds {array.dtype}, but {dtype} is needed")
     return convert(array, dtype, refusal(origin, array.shape, dtype))
 
 

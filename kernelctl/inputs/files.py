@@ -37,7 +37,7 @@ def _header(
 ) -> tuple[tuple[int, ...], np.dtype]:
     first = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-    if not (is_text and dtype.kind == "U"):
+    if dtype.hasobject or not (dtype.names or (is_text and dtype.kind == "U")):
         check_numeric(origin, dtype)
     if min(shape, default=0) < 0:
         raise ValueError(f"its shape is {shape}")

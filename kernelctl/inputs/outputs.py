@@ -26,12 +26,31 @@ def output_names(written: tuple[str, ...], results: int, is_tuple: bool) -> list
 
 
 def outputs_of(inputs: Inputs, result: Any) -> Outputs:
+    """As they are compared and summarised, where each field of records is an output."""
+    return by_field(whole_outputs(inputs, result))
+
+
+def whole_outputs(inputs: Inputs, result: Any) -> Outputs:
     """Each written array, then the return value as `result`, or `result0`, `result1`, ..."""
     written = {spelt(name): np.asarray(inputs.values[name]) for name in inputs.written}
     for name in inputs.changed:
-        if kind_of(inputs.values[name]) in ("container", "object", "tuple"):
-            _visit(name, inputs.values[name], written.__setitem__)
+        _visit(name, inputs.values[name], written.__setitem__)
     return written | results_of(result, inputs.written)
+
+
+def by_field(outputs: Mapping[str, np.ndarray]) -> Outputs:
+    fields: Outputs = {}
+    for name, array in outputs.items():
+        each_field(fields.__setitem__, name, array)
+    return fields
+
+
+def each_field(leaf: Leaf, name: str, array: np.ndarray) -> Any:
+    """`leaf` of an array, or of each of its fields that holds numbers or text."""
+    if array.dtype.names is None:
+        return leaf(name, array)
+    names = (x for x in array.dtype.names if array[x].dtype.kind in "biufU" or array[x].dtype.names)
+    return {x: each_field(leaf, f"{name}.{x}", array[x]) for x in names}
 
 
 def results_of(result: Any, written: tuple[str, ...] = ()) -> Outputs:
@@ -51,6 +70,10 @@ def rebuilt(result: Any, written: tuple[str, ...], leaf: Leaf) -> Any:
 
 def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> Any:
     """What is no data, such as None or a function, gives no output."""
+    if isinstance(value, list | set | frozenset | deque):
+        value = _plain(value)
+        if (column := _column(value)) is not None:
+            return leaf(name, column)
     if (parts := _parts(value)) is None:
         array = np.asarray(_plain(value))
         return leaf(name, array) if array.dtype != object or type(value) is int else None
@@ -61,14 +84,34 @@ def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> An
     return found if any(type(key) is str for key in found) else list(found.values())
 
 
+def _column(items: list[Any], depth: int = 3) -> np.ndarray | None:
+    """One array for numbers or for text, and records for tuples or objects of those."""
+    for kind in (Enum, str, int | float | np.number | np.bool_):
+        if all(isinstance(x, kind) for x in items):
+            array = np.array([*map(_plain, items)] if kind is Enum else items)
+            return None if array.dtype == object else array
+    if not depth or any(kind_of(x) not in ("tuple", "object") for x in items):
+        return None
+    rows = [_parts(x) or {} for x in items]
+    if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
+        return None
+    columns = {}
+    for key in rows[0]:
+        if (column := _column([row[key] for row in rows], depth - 1)) is None:
+            return None
+        columns[key if type(key) is str else f"f{key}"] = column
+    records = np.empty(len(rows), [(name, x.dtype) for name, x in columns.items()])
+    for name, column in columns.items():
+        records[name] = column
+    return records
+
+
 def _parts(value: Any) -> Mapping[Any, Any] | None:
-    """None for one output: a number, an array, text, or a collection of numbers."""
+    """None for one output: a number, an array or text."""
     if isinstance(value, dict):
         return {"keys": list(value), "values": list(value.values())}
-    if isinstance(value, list | set | frozenset | deque):
-        items = _plain(value)
-        is_flat = all(isinstance(x, int | float | np.generic) for x in items)
-        return None if is_flat else dict(enumerate(items))
+    if isinstance(value, list):
+        return dict(enumerate(value))
     kind = kind_of(value)
     parts = KINDS[kind].take_apart("result", value) if kind in ("tuple", "object") else None
     return parts and parts.items
@@ -77,11 +120,20 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
 def _plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return f"{type(value).__name__}.{value.name or value.value}"
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return np.frombuffer(value, np.uint8)
     if isinstance(value, set | frozenset):
-        return sorted(value, key=lambda x: (x.__class__.__name__, getattr(x, "value", x)))
+        return sorted(value, key=_in_order)
     return list(value) if isinstance(value, deque) else value
+
+
+def _in_order(item: Any) -> Any:
+    """A sort key for any item of a set, which is the same for Python's numbers and NumPy's."""
+    if isinstance(item, int | float | np.number | np.bool_):
+        return 0, item
+    if parts := _parts(item):
+        return 1, [*map(_in_order, parts.values())]
+    return 2, str(item)
 
 
 def summarise(array: np.ndarray) -> dict[str, Any]:

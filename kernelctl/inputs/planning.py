@@ -12,7 +12,7 @@ from kernelctl.analysis.overwrites import read_backs
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs import sizes as sizing
 from kernelctl.inputs.choices import Choices
-from kernelctl.inputs.data import Data, describe_conversion, from_array
+from kernelctl.inputs.data import Data, check_numeric, describe_conversion, from_array
 from kernelctl.inputs.generators import UNIFORM, ZEROS, Generator, generate, random_stream
 from kernelctl.inputs.grammar import blaming
 from kernelctl.inputs.request import Request, unknown_name
@@ -83,8 +83,10 @@ class Plan:
         self.definition = define(kernel, self.specialisation)
         self._access = {item.name: item.access for item in self.definition.info.arguments}
         self._inner = self._inner_arrays()
-        arrays = (x for x in (*self._arrays, *self._inner) if x in self._access)
-        self.written = tuple(name for name in arrays if "write" in self._access[name])
+        leaves = [name for name, access in self._access.items() if "write" in access]
+        arrays = (*self._arrays, *self._inner)
+        self.written = tuple(x for x in arrays if any(_is_within(y, x) for y in leaves))
+        self._changed = self._changed_objects(leaves)
         self._read_first = arrays_read_first(self.definition)
 
         self._check_example()
@@ -117,6 +119,14 @@ class Plan:
         from kernelctl.inputs.structures import arrays_in
 
         return {x: y for name in objects for x, y in arrays_in(name, objects[name]).items()}
+
+    def _changed_objects(self, written_leaves: list[str]) -> tuple[str, ...]:
+        """The arguments that the kernel changes other than through the arrays in `written`."""
+        paths = [x for x in written_leaves if not any(_is_within(x, y) for y in self.written)]
+        if (returned := self.definition.info.returned) and returned.kind == "graph":
+            states = returned.items[1:]
+            paths += [x.static for x in states if x.kind != "state" or len(x.items) > 1]
+        return tuple(x for x in self._choices.objects if any(_is_within(y, x) for y in paths))
 
     @property
     def files(self) -> list[str]:
@@ -160,11 +170,11 @@ class Plan:
         choices = self._choices
         values = choices.objects | self.scalars | {x: self._array(x) for x in self._arrays}
         values = {name: values[name] for name in choices.parameters}
-        values |= {x: y.copy("K") if x in self.written else y for x, y in self._inner.items()}
+        for path, array in self._inner.items():
+            is_own = path in self.written or path.partition("[")[0] in self._changed
+            values[path] = array.copy("K") if is_own else array
         parameters = tuple(choices.parameters.values())
-        returned = self.definition.info.returned
-        changed = tuple(choices.objects) if returned and returned.kind == "graph" else ()
-        inputs = Inputs(values, (), {}, dict(self.sizes), self.written, parameters, changed)
+        inputs = Inputs(values, (), {}, dict(self.sizes), self.written, parameters, self._changed)
         return inputs.with_arrays({})
 
     def _array(self, name: str) -> np.ndarray:
@@ -230,6 +240,8 @@ class Plan:
 
     def _fitted(self, name: str, data: Data) -> Data:
         declared = self._arrays[name]
+        with blaming(name):
+            check_numeric(data.origin, data.dtype)
         if data.table and len(declared.shape) == 1 and 1 in data.shape:
             data = data._replace(shape=(math.prod(data.shape),))
         if len(data.shape) != len(declared.shape):
@@ -301,7 +313,8 @@ class Plan:
         """A mapped file in Fortran order is used as it lies, by a variant of its own."""
         found = ((name, self._layout_in_file(name)) for name in self._arrays)
         if layouts := tuple((x, y) for x, y in found if y is not None and y != Layout.CONTIGUOUS):
-            self.specialisation = self.specialisation._replace(layouts=layouts)
+            inner = self.specialisation.layouts
+            self.specialisation = self.specialisation._replace(layouts=(*layouts, *inner))
             self.definition = define(self.kernel, self.specialisation)
 
     def _describe_filled(self) -> str | None:
@@ -314,10 +327,14 @@ class Plan:
                 name if isinstance(source, Data) else f"{name}={str(source).replace(' ', '')}"
                 for name, source in self._sources.items()
             ]
-        asked = {re.split(r"[.\[]", name)[0] for name in self.request.values}
+        asked = {re.split(r"[.\[]", name)[0] for name in (*self.request.values, *given)}
         filled += [name for name in self._choices.objects if name not in asked]
         origin = "example and defaults" if self.kernel.source.example else "defaults"
         return f"from the {origin}: {' '.join(filled)}" if filled else None
+
+
+def _is_within(path: str, outer: str) -> bool:
+    return path == outer or path.startswith(f"{outer}[")
 
 
 def arrays_read_first(definition: KernelDefinition) -> set[str]:

@@ -7,7 +7,7 @@ suits the value that it replaces: a member's name for an enum, a function's name
 import copy
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping, MutableSequence
 from enum import Enum
 from functools import reduce
 from operator import or_
@@ -39,9 +39,11 @@ def split_name(name: str) -> tuple[str, list[str]]:
 
 
 def _parts(value: Any) -> dict[Any, Any]:
-    """The items of a tuple, a list or an object. Anything else has none."""
+    """The items of a tuple, a list, a dict or an object. Anything else has none."""
     if type(value) is list:
         return dict(enumerate(value))
+    if type(value) is dict:
+        return value
     kind = kind_of(value)
     parts = KINDS[kind].take_apart("", value) if kind in ("tuple", "object") else None
     return dict(parts.items) if parts else {}
@@ -52,6 +54,8 @@ def _holding(value: Any, parts: Mapping[Any, Any]) -> Any:
     if isinstance(value, tuple | list):
         items = list(parts.values())
         return items if isinstance(value, list) else tuple.__new__(type(value), items)
+    if type(value) is dict:
+        return dict(parts)
     made = copy.copy(value)
     for name, item in parts.items():
         object.__setattr__(made, name, item)
@@ -77,7 +81,7 @@ def with_arrays(path: str, value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 def _with_arrays(path: str, value: Any, change: Any, outer: tuple[int, ...]) -> Any:
     if isinstance(value, np.ndarray):
         return change(path, value)
-    if isinstance(value, dict | set | bytearray):
+    if isinstance(value, MutableMapping | set | MutableSequence) and type(value) is not list:
         return copy.deepcopy(value)
     if id(value) in outer or not (parts := _parts(value)):
         return [] if type(value) is list and not value else value
@@ -112,12 +116,22 @@ class Objects:
         name = parameter.name
         changes = {x: y for x, y in self._given.items() if x != name and split_name(x)[0] == name}
         value = self._whole(parameter, example, bool(changes))
-        if changes and (value is PLAIN or value is None):
+        is_absent = value is PLAIN and not (
+            parameter.type or parameter.has_default or name in self._given
+        )
+        is_made = is_absent and _fields_of(self._hint(name)) and name not in example.entries
+        if is_made or (changes and (value is PLAIN or value is None)):
             value = self._constructed(parameter, changes)
         for target, text in changes.items():
             with blaming(target):
                 value = self._changed(value, split_name(target)[1], target, text)
         return value
+
+    def records(self, name: str, data: Data, example: Example) -> np.ndarray:
+        """A file's structured array, as a `np.recarray` if the annotation or the example is one."""
+        array = data.read(data.dtype, False)
+        has_attributes = np.recarray in (self._hint(name), type(example.entries.get(name)))
+        return array.view(np.recarray) if has_attributes else array
 
     def _whole(self, parameter: Parameter, example: Example, has_changes: bool) -> Any:
         name, given = parameter.name, self._given.get(parameter.name, _ABSENT)
@@ -126,6 +140,8 @@ class Objects:
             return PLAIN
         if given is None or (isinstance(given, str) and given in ("none", "None")):
             return None
+        if is_open and list in (self._hint(name), type(parameter.default)):
+            return self._list(parameter, given, example)
         if given is not _ABSENT and not (is_open and isinstance(given, str) and _may_be(given)):
             return PLAIN if not is_open or _is_plain(given) or isinstance(given, str) else given
         default = parameter.default if parameter.has_default else _ABSENT
@@ -142,12 +158,20 @@ class Objects:
             return value
         return value if is_open and not _is_plain(value) else PLAIN
 
+    def _list(self, parameter: Parameter, given: Any, example: Example) -> Any:
+        """For a parameter that takes a list, where any other takes the same values as an array."""
+        name, default = parameter.name, parameter.default if parameter.has_default else PLAIN
+        value = example.entries.get(name, default) if given is _ABSENT else given
+        with blaming(name):
+            return self._part(name, value, []) if isinstance(value, str) else value
+
     def _hint(self, name: str) -> Any:
         """The class that a parameter's annotation names, if any."""
         hint = self._hints.get(name)
         if isinstance(hint, str):
             first = re.split(r"[|\[]", hint.removeprefix("Optional["))[0].strip(" ]")
-            return {"str": str, "tuple": tuple}.get(first) or self._look_up(first)
+            built_in = {"str": str, "tuple": tuple, "list": list}.get(first.lower())
+            return built_in or self._look_up(first)
         origin = getattr(hint, "__origin__", hint)
         return next((x for x in (origin, *get_args(hint)) if isinstance(x, type)), None)
 
@@ -165,6 +189,8 @@ class Objects:
             return None
         if isinstance(cls, type) and issubclass(cls, Enum):
             return _member(cls, text)
+        if kind_of(like) == "0-D" and parse_number(text) is not None:
+            return np.array(self._part(name, text, like[()]))
         if text[:1] in "('\"" and text:
             return _literal(text)
         if isinstance(like, str | bytes) or cls is str:
@@ -186,7 +212,7 @@ class Objects:
     def _constructed(self, parameter: Parameter, changes: dict[str, Any]) -> Any:
         """From the annotation's class, with those of `changes` that name its fields."""
         cls, name = self._hint(parameter.name), parameter.name
-        if not (isinstance(cls, type) and (fields := declared_fields(cls))):
+        if not (fields := _fields_of(cls)):
             raise ArgumentError(
                 f"{next(iter(changes))} is a part of {name}, whose class nothing gives",
                 hint="give the kernel an example, a default or an annotation with that class",
@@ -225,11 +251,14 @@ class Objects:
         is_array = isinstance(like, np.ndarray)
         if isinstance(value, Data):
             array = np.array(value.read(like.dtype if is_array else value.dtype, False))
-            return array.ravel() if value.table and 1 in value.shape else array
+            array = array.ravel() if value.table and 1 in value.shape else array
+            return array.tolist() if type(like) is list else array
         if isinstance(value, Generator) and is_array:
             return generate(
                 value, like.shape, like.dtype, {}, lambda: random_stream(self._seed, target)
             )
+        if type(like) is list:
+            raise ArgumentError("this takes a list or a file")
         if is_array or not isinstance(value, int | float | np.generic):
             wanted = "a list, a file or a generator" if is_array else "a number, a list or a file"
             raise ArgumentError(f"this takes {wanted}")
@@ -240,6 +269,10 @@ class Objects:
                 raise ArgumentError(f"this takes an integer, not {value}")
             return _made(type(like), value)
         return value
+
+
+def _fields_of(cls: Any) -> Any:
+    return isinstance(cls, type) and declared_fields(cls)
 
 
 def _is_plain(value: Any) -> bool:

@@ -218,7 +218,11 @@ def specialise(
     defaults, structures, found, probes = flatten(unknown, samples)
     types |= {path: _type_of(path, value) for path, value in defaults.items()}
     chosen = _specialisation(kernel.name, signature.leaves(structures), types, constants or {})
-    call = Call({}, {}, chosen._replace(structures=tuple(structures)), {}, found, probes)
+    arrays = {x: as_array(x, y) for x, y in defaults.items() if isinstance(types[x], ArrayType)}
+    layouts = ((path, layout_of(array)) for path, array in arrays.items() if array is not None)
+    strided = tuple(pair for pair in layouts if pair[1] is not Layout.CONTIGUOUS)
+    chosen = chosen._replace(layouts=strided, structures=tuple(structures))
+    call = Call({}, {}, chosen, {}, found, probes)
     return kernel.specialised(call).specialisation
 
 

@@ -1,5 +1,7 @@
 """Structured arguments and results in the shell."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,35 @@ def tally(counts, rows):
         counts[len(row)] = 1
     return [len(row) for row in rows], {"a": 0.5}
 
+PARTICLE = np.dtype([("x", "f8"), ("hits", "u1")])
+
+@kernel(example={"ps": np.ones(3, PARTICLE), "total": np.array(0.5)})
+def move(ps, total):
+    for i in prange(len(ps)):
+        ps[i]["x"] += ps[i]["hits"]
+    total[()] += 1
+
+@dataclass
+class Log:
+    count: int = 0
+
+@kernel(example={"rows": [np.ones(1), np.ones(2)], "options": {"by": 2, "name": "a"}})
+def scale(rows, options, log: Log, seen: list = None):
+    for row in rows:
+        row *= options["by"]
+        log.count += 1
+    if seen is not None:
+        seen.append(7)
+
+@kernel(example={"stack": [1, 2], "rows": [np.ones(1), np.ones(2)]})
+def drain(stack: list, rows):
+    rows[1] *= 2
+    return stack.pop() + stack.pop() + rows[1].sum()
+
+@kernel
+def ranks(x: f64[:]):
+    return sorted([(v, str(i)) for i, v in enumerate(x) if v > 0.5])
+
 @kernel(example={"price": 3.0})
 def payoff(price, kind="call", point=Point(1.0)):
     return price - point.a if kind == "call" else 1 - price
@@ -97,6 +128,45 @@ def test_a_container_that_changes_is_an_output(file):
     record = run(file, "tally", "--check")
     assert record["outputs"]["counts.keys"]["values"] == [1, 2, 3] and record["check"]["passed"]
     assert record["result"][0]["values"] == [2, 3]
+
+
+def test_records_come_from_files_and_go_to_them(file, tmp_path):
+    given, saved = tmp_path / "ps.npy", tmp_path / "o.npz"
+    np.save(given, np.array([(1, 2), (3, 4)], [("x", "f8"), ("hits", "u1")]))
+    record = run(file, "move", f"ps={given}", "total=2", "--check", "-o", saved)
+    assert list(record["check"]["outputs"]) == ["ps.x", "ps.hits", "total"]
+    assert np.load(saved)["ps"].tolist() == [(3, 2), (7, 4)] and np.load(saved)["total"] == 3
+    assert run(file, "move", f"ps={given}", "total=2", "--expect", saved)["expect"]["passed"]
+    again = invoke("run", f"{file}:move", "--inputs", saved, "total=2", "--expect", saved)
+    assert "ps.x[0] is 5.0, but 3.0 was expected" in again.err
+    assert "holds records" in invoke("run", f"{file}:ranks", f"x={given}").err
+    assert "contiguous: ps" not in invoke("inspect", f"{file}:move").out
+
+
+def test_only_what_changes_is_an_output_and_each_run_has_its_own(file):
+    record = run(file, "scale", "options.by=3", "seen=[1]", "--check")
+    values = {name: summary["values"] for name, summary in record["outputs"].items()}
+    assert values == {"rows[0]": [3], "rows[1]": [3, 3], "log.count": 2, "seen": [1, 7]}
+    assert record["check"]["passed"]
+
+
+def test_a_list_of_tuples_is_records(file, tmp_path):
+    record = run(file, "ranks", "x=[2, 0, 1]", "-o", tmp_path / "r.npy")
+    assert record["result"]["f1"]["values"] == ["2", "0"]
+    assert np.load(tmp_path / "r.npy").tolist() == [(1, "2"), (2, "0")]
+
+
+@pytest.mark.parametrize("words", [["move"], ["scale", "seen=[1]"], ["drain"]])
+def test_each_side_of_a_comparison_starts_from_the_same_arguments(file, tmp_path, words):
+    (tmp_path / "plain.py").write_text(re.sub("@kernel.*", "", SOURCE))
+    kernel, rival = f"{file}:{words[0]}", f"py:{tmp_path / 'plain.py'}:{words[0]}"
+    for other in kernel, rival:
+        done = invoke(
+            "bench", kernel, *words[1:], "--against", other, "--budget=0.01", "--limits=none"
+        )
+        assert done.code == 0 and "differ" not in done.err
+    tuned = invoke("tune", kernel, *words[1:], "--budget=0.3")
+    assert tuned.code == 0 and "rejected" not in tuned.err
 
 
 def test_c_takes_no_container(file, tmp_path):

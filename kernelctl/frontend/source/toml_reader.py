@@ -41,6 +41,7 @@ _SCOPE: dict[str, Any] = {
     "prange": PRANGE,
     **{str(Library(name)): Library(name) for name in ATOMICS},
     **{name: Library(name) for name in ("heapq", "bisect", "collections")},
+    **{name: Library(name) for name in ("itertools", "functools", "operator")},
 }
 
 

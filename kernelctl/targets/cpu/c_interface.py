@@ -19,6 +19,14 @@ BAD_DIMENSION, OVERLAP, BAD_POINTER = 4, 5, 6
 
 SET_THREADS = "kc_set_threads"
 # The structures that are just their leaves, in order.
+_CAUSES = {
+    "graph": "it changes or returns containers or objects that are its caller's",
+    "union": "{} may have several types",
+    "records": "{} is a structured array",
+    "0-D": "{} is a 0-D array",
+    "bytes": "{} is a bytes object",
+    **dict.fromkeys(("str", "literal", "formatted"), "{} is a string"),
+}
 _KINDS = "leaf", "none", "tuple", "object", "member", "function", "partial", "constant", "opaque"
 
 # What the header and the runtime call their own, after "kc_".
@@ -134,9 +142,9 @@ def require_c_form(info: KernelInfo) -> None:
     for part in (x for top in structures for x in top.walk() if x.kind not in _KINDS):
         if part.kind == "literal" and not part.path.startswith("result"):
             continue  # an option that the kernel was compiled for
+        cause = _CAUSES.get(part.kind, "{} is a " + part.kind + ", which C has no type for")
         raise ArgumentError(
-            f"{info.name} cannot be a C function, because {spelt(part.path)!r} is of the kind "
-            f"{part.kind!r}, which C has no type for",
+            f"{info.name} cannot be a C function, because {cause.format(repr(spelt(part.path)))}",
             hint="take and return numbers and arrays, alone or in tuples and dataclasses",
         )
     for name in (argument.name for argument in info.arguments if is_hidden(argument.name)):
