@@ -1,8 +1,8 @@
 """Races ten irregular programs against Numba: the same source, on one thread, our checks on.
 
-A first call is timed in a new process with an empty cache and NumPy loaded, both with and without
-the compiler's `import`. The target counts it, since kernelctl imports nearly all of itself at the
-first call.
+A first call is timed in a new process with an empty cache and NumPy loaded, from just before the
+call. That leaves out `import numba` and the decorators, and counts whatever a compiler imports at
+its first call, which for kernelctl is most of itself. The last column adds each one's `import`.
 """
 
 import importlib.util
@@ -47,7 +47,7 @@ def prepare(compiler: str, name: str) -> Callable[[], Any]:
 
 
 def first_call_seconds(compiler: str, name: str) -> tuple[float, ...]:
-    """With the compiler's import, and without it."""
+    """Without the compiler's import, and with it."""
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "KERNELCTL_CACHE_DIR": cache}
         command = [sys.executable, __file__, FIRST_CALL, compiler, name]
@@ -57,7 +57,7 @@ def first_call_seconds(compiler: str, name: str) -> tuple[float, ...]:
 def time_first_call(compiler: str, name: str) -> None:
     importing = seconds_of(partial(importlib.import_module, compiler))
     calling = seconds_of(prepare(compiler, name))
-    print(importing + calling, calling)
+    print(calling, importing + calling)
 
 
 def seconds_of(action: Callable[[], Any]) -> float:
@@ -72,9 +72,9 @@ def main() -> int:
 
     everything = list(load_programs().INPUTS)
     options = harness.parse_options(__doc__, everything)
-    headings = "ms", "Numba ms", "Over Numba", "First call s", "Numba s", "Sooner", "Import aside"
+    headings = "ms", "Numba ms", "Over Numba", "First call s", "Numba s", "Sooner", "With import"
     table = harness.new_table("Program", *headings)
-    runs, starts, bare = columns = list[Result](), list[Result](), list[Result]()
+    runs, starts, wholes = columns = list[Result](), list[Result](), list[Result]()
     for name in options.names:
         calls = {compiler: prepare(compiler, name) for compiler in (OURS, NUMBA)}
         if not np.allclose(calls[OURS](), calls[NUMBA](), rtol=1e-9, atol=0):
@@ -82,15 +82,15 @@ def main() -> int:
         runs.append(Result(name, harness.fastest_calls(calls, options.schedule)))
         repeats = range(1 if options.quick else 3)
         firsts = {x: min(first_call_seconds(x, name) for _ in repeats) for x in calls}
-        for k, column in enumerate((starts, bare)):
+        for k, column in enumerate((starts, wholes)):
             column.append(Result(name, {x: seconds[k] for x, seconds in firsts.items()}))
         times = [f"{1e3 * runs[-1].seconds[x]:.2f}" for x in calls]
         waits = [f"{starts[-1].seconds[x]:.2f}" for x in calls]
         ratio, *ratios = (f"{column[-1].speed_over(NUMBA):.2f}x" for column in columns)
         table.add_row(name, *times, ratio, *waits, *ratios)
-    speed, sooner, aside = (geometric_mean(x.speed_over(NUMBA) for x in part) for part in columns)
+    speed, sooner, whole = (geometric_mean(x.speed_over(NUMBA) for x in part) for part in columns)
     table.add_row(
-        "Geometric mean", "", "", f"{speed:.2f}x", "", "", f"{sooner:.2f}x", f"{aside:.2f}x"
+        "Geometric mean", "", "", f"{speed:.2f}x", "", "", f"{sooner:.2f}x", f"{whole:.2f}x"
     )
     harness.show(table)
     targets = [Target(f"{x.name} over Numba", x.speed_over(NUMBA), 0.85) for x in runs]

@@ -14,7 +14,7 @@ integer that outgrows 64 bits, never passes through here, and ends the kernel.
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from kernelctl.ir import build
 from kernelctl.ir.definition import FAULT_VALUES, Site
 from kernelctl.ir.nodes import Body, Check, Expression, For, If, Index, Leave, Schedule
 from kernelctl.ir.walk import walk, with_bodies
+from kernelctl.lazy import dataclass
 
 
 class Clause(NamedTuple):

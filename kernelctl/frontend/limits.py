@@ -5,7 +5,9 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ContextDecorator, suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_SOURCE_BYTES = 1 << 20  # of a TOML file
 MAX_SYNTAX_DEPTH = 1000  # of the syntax tree, where a sum is as deep as it has terms
@@ -26,6 +28,17 @@ def has_too_many_items(items: Sequence[Any], items_of: Callable[[Any], Sequence[
         if len(parts) > MAX_TUPLE_ITEMS:
             return True
     return False
+
+
+def with_room_for_frames(function: Function) -> Function:
+    """Speeds up a function under which the compiler recurses.
+
+    CPython keeps frames in chunks of 16 KiB, and maps and unmaps one each time that a call crosses
+    a chunk's end, which a tree walk may do thousands of times. A frame of just over 256 KiB gets a
+    chunk of twice that, whose other half then holds all the frames below it.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=1 << 15)
+    return function
 
 
 class deep_recursion(ContextDecorator):

@@ -1,7 +1,7 @@
 """What an expression of the source can stand for while it is lowered: one class for each kind."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from kernelctl.ir.signature import Host, ScalarType, Structure
 from kernelctl.ir.types import BOOL, F64, I64, Type, limits
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
+from kernelctl.lazy import dataclass
 
 # Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"

@@ -4,7 +4,7 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import (
@@ -19,6 +19,7 @@ from kernelctl.ir.nodes import Array, Body, Function, Variable
 from kernelctl.ir.remarks import Remark
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Layout, ScalarType, Specialisation, Structure, ValueType
+from kernelctl.lazy import dataclass
 
 Access = Literal["read", "write", "read_write", "unused"]
 FaultKind = Literal[

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -15,11 +14,14 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.records import KernelId
 from kernelctl.ir.serialising import serialise
 from kernelctl.ir.settings import SETTING_NAMES
+from kernelctl.lazy import dataclass
 from kernelctl.version import VERSION
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-# These only present or time what the rest of the package compiles.
-_NOT_COMPILER = frozenset(["__pycache__", "bench", "cli", "kernels", "report"])
+# These only feed, present, check or time what the rest of the package compiles.
+_NOT_COMPILER = frozenset(
+    ["__pycache__", "bench", "cli", "inputs", "kernels", "reference", "report"]
+)
 
 
 class Outline(NamedTuple):
@@ -109,6 +111,15 @@ def _stamp(path: str) -> tuple[int, ...]:
     return status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def _contents(path: str) -> bytes:
+    """With fewer system calls than `open` and `read` make, since there are hundreds of files."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(file, 1 << 16), b""))
+    finally:
+        os.close(file)
+
+
 def _read_compiler() -> _Compiler:
     total, stamps, folders = hashlib.sha256(), {}, [_PACKAGE]
     for folder in folders:
@@ -116,9 +127,8 @@ def _read_compiler() -> _Compiler:
         for item in sorted(os.scandir(folder), key=lambda item: item.name):
             if item.name.endswith(".py") and item.is_file():
                 stamps[item.path] = _stamp(item.path)
-                with open(item.path, "rb", buffering=0) as file:
-                    name = os.fsencode(item.path.removeprefix(_PACKAGE))
-                    total.update(name + b"\0" + file.read() + b"\0")
+                total.update(os.fsencode(item.path.removeprefix(_PACKAGE)) + b"\0")
+                total.update(_contents(item.path) + b"\0")
             elif item.name not in _NOT_COMPILER and item.is_dir():
                 folders.append(item.path)
     return _Compiler(f"{VERSION}+{total.hexdigest()[:16]}", stamps)

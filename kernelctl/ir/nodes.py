@@ -7,11 +7,11 @@ so that equal expressions compare equal.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from kernelctl.errors import Span
 from kernelctl.ir.types import Type
+from kernelctl.lazy import dataclass
 
 _Class = TypeVar("_Class")
 
@@ -23,7 +23,7 @@ def node(cls: type[_Class]) -> type[_Class]:
     Only the type checker forbids changes: a frozen dataclass is far slower to define and to build.
     """
     cls.__repr__ = _describe  # type: ignore[method-assign]
-    return dataclass(slots=True, eq=False, repr=False)(cls)
+    return dataclass(slots=True, eq=False)(cls)
 
 
 def _describe(record: Any) -> str:

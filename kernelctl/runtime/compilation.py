@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from kernelctl.cache.entry import CacheEntry
 from kernelctl.cache.measurements import Tunings, load_tunings, size_class, tuning_file_name
 from kernelctl.errors import KernelWarning, Span
+from kernelctl.frontend.limits import with_room_for_frames
 from kernelctl.frontend.lowering.kernel import lower_with_dependencies
 from kernelctl.frontend.source.sources import source_fingerprint, source_text
 from kernelctl.ir import identity
@@ -147,6 +148,7 @@ def _warn(entry: CacheEntry) -> None:
             warnings.warn_explicit(text, KernelWarning, span.file, span.line)
 
 
+@with_room_for_frames
 def build_entry(
     source: KernelSource,
     lowered: Lowered,

@@ -85,10 +85,12 @@ class _CompilerLock(threading.local):
     """Its holder may recurse deeply. While that is the main thread, no Ctrl-C is lost.
 
     The cycle collector waits meanwhile, or it would trace the compiler's many nodes over and over.
+    What was imported meanwhile lasts for ever, so it then goes untraced to the oldest generation.
     """
 
     depth = 0
     was_collecting = False
+    module_count = 0
     interrupts: Interrupts | None = None
 
     def __enter__(self) -> None:
@@ -103,12 +105,16 @@ class _CompilerLock(threading.local):
             raise
         deep_recursion.__enter__()
         if self.depth == 1:
-            self.was_collecting = gc.isenabled()
+            self.was_collecting, self.module_count = gc.isenabled(), len(sys.modules)
             gc.disable()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             if self.depth == 1 and self.was_collecting:
+                # Thawing would also release whatever the program itself has frozen.
+                if len(sys.modules) > self.module_count and not gc.get_freeze_count():
+                    gc.freeze()
+                    gc.unfreeze()
                 gc.enable()
             deep_recursion.__exit__()
         finally:

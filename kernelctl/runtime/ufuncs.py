@@ -1,16 +1,21 @@
 """`@vectorize`, `@guvectorize` and `@stencil`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.declaring import written_annotations
 from kernelctl.frontend.source.wrappers import wrapper_source
 from kernelctl.language.mapped import declare_stencil, declare_ufunc
 from kernelctl.runtime.kernel import Kernel, kernel
-from kernelctl.runtime.ufunc import Ufunc
+from kernelctl.runtime.locking import COMPILER_LOCK
+
+if TYPE_CHECKING:
+    from kernelctl.runtime.ufunc import Ufunc
 
 _SHOWN = ("__module__", "__qualname__")
 
@@ -32,6 +37,9 @@ def _is_function(value: Any) -> bool:
 def _ufunc(
     signatures: Any, layout: str | None, identity: Any, nout: int, settings: Any, function: Any
 ) -> Ufunc:
+    with COMPILER_LOCK:
+        from kernelctl.runtime.ufunc import Ufunc
+
     plain, names = _plain(function)
     home = kernel(function, **settings)
     if not isinstance(signatures, list | None):

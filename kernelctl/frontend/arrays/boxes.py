@@ -6,7 +6,6 @@ for its type. As any other operand it is the number that it holds.
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -29,6 +28,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.signature import Structure
+from kernelctl.lazy import dataclass
 
 _TESTS = Static(Library("builtins.isinstance")), Static(Library("builtins.type"))
 

@@ -6,7 +6,7 @@ lowered again assuming nothing, and a test at its start chooses between the two 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 
 from kernelctl.frontend.context import Context, finished
@@ -16,6 +16,7 @@ from kernelctl.frontend.values import LOCAL, UNNAMED, View, views_in
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Body, Expression, If, Let, Statement, Variable
 from kernelctl.ir.walk import clone, defines, reads, walk
+from kernelctl.lazy import dataclass
 
 Origins = frozenset[str]
 

@@ -6,7 +6,7 @@ record keeps an axis of one element, since no view can have none.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,7 @@ from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import BY_NUMPY_NAME, U8
 from kernelctl.language.records import Field, RecordDtype, RecordForm, RecordType
+from kernelctl.lazy import dataclass
 from kernelctl.library import records as library
 
 _ALL = Instance((NONE,) * 3, SLICE)

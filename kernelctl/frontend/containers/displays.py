@@ -8,7 +8,6 @@ A list that is only read is lowered as a tuple, which needs no heap and so works
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from kernelctl.frontend.containers.functions import in_library
@@ -19,6 +18,7 @@ from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value
+from kernelctl.lazy import dataclass
 
 _MOST_AS_TUPLE = 32  # items, since a run-time index into a tuple tests for each
 _READERS = ("builtins.len", "builtins.enumerate", "builtins.zip", "numpy.")

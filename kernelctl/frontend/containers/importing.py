@@ -5,7 +5,7 @@ return, and the host updates the caller's.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,7 @@ from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import I64
 from kernelctl.language.columns import is_mapping
 from kernelctl.language.rows import Sort
+from kernelctl.lazy import dataclass
 from kernelctl.library.containers import frozen
 
 Make = Callable[[Context, Structure, tuple[Value, ...]], Value]  # builds one record

@@ -1,7 +1,6 @@
 """Instances of the library's classes that are only their fields: views, and frozen containers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from kernelctl.frontend.containers.thawing import NeedsHeap
@@ -9,6 +8,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.objects.classes import BoundMethod, LibraryClass
 from kernelctl.frontend.values import Instance, Scalar, Value
+from kernelctl.lazy import dataclass
 from kernelctl.library.containers.frozen import CHANGING
 
 

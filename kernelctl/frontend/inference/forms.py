@@ -7,7 +7,7 @@ type does, it has a second word. Few uses need these, and the passes drop those 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 from kernelctl.errors import CompileError, Span
@@ -32,6 +32,7 @@ from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
+from kernelctl.lazy import dataclass
 
 Cases = dict[ScalarType, Interval]
 

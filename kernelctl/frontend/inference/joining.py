@@ -6,7 +6,6 @@ leaves) and how to put one together again. Only leaves that differ need a mutabl
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, NamedTuple, TypeGuard
 
@@ -46,6 +45,7 @@ from kernelctl.ir.nodes import Array, Assign, Declare, Expression, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, POINTER, Type
 from kernelctl.ir.walk import variables_in
+from kernelctl.lazy import dataclass
 
 # Type inference must end, though a loop may make a tuple longer or deeper with each iteration.
 MAX_ALTERNATIVES = 12

@@ -4,12 +4,12 @@ As in CPython, each lives in a cell that the closures share. A cell is a record,
 join of all that is assigned to it, and one that does not escape ends up in registers.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.objects import storage
 from kernelctl.frontend.values import Class, Instance, Value, literal
+from kernelctl.lazy import dataclass
 
 
 @dataclass(frozen=True)

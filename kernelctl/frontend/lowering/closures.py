@@ -14,7 +14,7 @@ passes the closure as one more argument, from which the body reads its free vari
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from kernelctl.errors import CompileError
@@ -37,6 +37,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.language.dimensions import Dimension
+from kernelctl.lazy import dataclass
 
 _REDUCED = Unreadable(
     "is a reduction of this prange, so it cannot be read inside the loop",

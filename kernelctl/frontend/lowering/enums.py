@@ -6,7 +6,7 @@ integer does. Any other is an instance that holds it.
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.types import I64
+from kernelctl.lazy import dataclass
 
 _BITS: dict[str, ast.operator] = {"and": ast.BitAnd(), "or": ast.BitOr(), "xor": ast.BitXor()}
 _ARITHMETIC: dict[str, ast.operator] = {

@@ -12,7 +12,7 @@ that they would take as further results.
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -70,6 +70,7 @@ from kernelctl.ir.intervals import magnitude
 from kernelctl.ir.nodes import Block, Call, Declare, Expression, Function, Return, Variable
 from kernelctl.ir.signature import ConstType
 from kernelctl.ir.types import I64, POINTER, Type, limits
+from kernelctl.lazy import dataclass
 
 _TINY = 150  # nodes of syntax with no loop: about five lines, which cost less than a call's frame
 _MOST_SIGNATURES = 12  # of one function, each reached from the last

@@ -4,7 +4,7 @@ An iterator holds only what it was made from, and has no state: the one loop tha
 is expanded from that. yielding.py does so for a generator.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeGuard
 
 from kernelctl.frontend.context import Context, Frame, Variables
@@ -20,6 +20,7 @@ from kernelctl.frontend.values import (
     Value,
     describe,
 )
+from kernelctl.lazy import dataclass
 
 _STALE = Unreadable(
     "may hold an iterator from an earlier iteration, and an iterator can be used only once",

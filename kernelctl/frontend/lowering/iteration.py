@@ -7,7 +7,6 @@ cannot change, it needs no `__iter__`.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -38,6 +37,7 @@ from kernelctl.ir.build import TRUE, ZERO
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64
+from kernelctl.lazy import dataclass
 
 _MOST_LISTED = 256  # items of a loop that is written out to make a tuple
 

@@ -12,6 +12,7 @@ from kernelctl.frontend.containers import displays
 from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
 from kernelctl.frontend.context import Context, Frame, Variables, finished
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
+from kernelctl.frontend.limits import with_room_for_frames
 from kernelctl.frontend.lowering import (
     comprehensions,
     expressions,
@@ -88,6 +89,7 @@ def new_context(function: ParsedFunction, settings: Settings, kind: Any = Contex
     return kind(Frame(function, (), None, {}), settings, _RULES)
 
 
+@with_room_for_frames
 def lower_in(
     context: Context, source: KernelSource, snapshot: Snapshot, chosen: Specialisation
 ) -> KernelDefinition:

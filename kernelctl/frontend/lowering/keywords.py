@@ -1,13 +1,13 @@
 """The value of a `**` parameter: a dict whose keys are known at compile time, and never change."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from kernelctl.frontend.context import Context, Unreachable, escaped
 from kernelctl.frontend.values import NONE, Class, Instance, Static, Tuple, Value, describe, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Check
+from kernelctl.lazy import dataclass
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import builtins
 import inspect
 import linecache
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from types import FunctionType
@@ -33,6 +33,7 @@ from kernelctl.frontend.values import (
     describe,
 )
 from kernelctl.language.dialects import dialect_of
+from kernelctl.lazy import dataclass
 
 Function = Callable[..., Any]
 

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,6 +25,7 @@ from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.intervals import clipped, hull, lies_in
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.types import I64, U64, limits
+from kernelctl.lazy import dataclass
 
 _LONGEST = limits(I64)[1]
 _PARTS = ("start", "stop", "step")

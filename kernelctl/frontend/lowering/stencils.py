@@ -6,7 +6,7 @@ def slope(a):                   =>    for i in prange(1, len(a) - 1):
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
@@ -37,6 +37,7 @@ from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import I64
 from kernelctl.language.mapped import OperandShapeError, OperandTypeError, Stencil
+from kernelctl.lazy import dataclass
 
 _NEIGHBORHOOD_HINT = "give the offsets' range on each axis, as in neighborhood=((-1, 1), (-1, 1))"
 

@@ -6,7 +6,6 @@ A method is a helper whose first argument is that.
 
 import ast
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -35,6 +34,7 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Check
 from kernelctl.ir.signature import Host
 from kernelctl.ir.types import BOOL, F64, I64
+from kernelctl.lazy import dataclass
 
 Method = Callable[..., Any]
 COMPARISONS: dict[str, ast.cmpop] = {

@@ -14,7 +14,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -48,6 +48,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.types import BOOL, I64, POINTER
 from kernelctl.ir.walk import contains
+from kernelctl.lazy import dataclass
 
 # Lowers the loop between two bounds, with the variables that it carries. Gives its back edges.
 Iterate = Callable[[Expression, Expression, list[Carried]], list[Edge]]

@@ -14,7 +14,7 @@ likewise, with a copy of the body for each item.
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ from kernelctl.frontend.lowering.iteration import as_iteration, listed, source_o
 from kernelctl.frontend.source.scopes import stored_names
 from kernelctl.frontend.values import NONE, Aggregate, Instance, Scalar, Tuple, Value, View
 from kernelctl.ir.nodes import Block, Leave
+from kernelctl.lazy import dataclass
 
 _COPY = -2  # in a call path, where no line has this number
 

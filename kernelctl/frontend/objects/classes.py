@@ -1,7 +1,6 @@
 """Lowers the library's classes, and the primitives that library/objects.py describes."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -14,6 +13,7 @@ from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.values import NONE, Class, Instance, Reference, Value, literal
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.types import I64
+from kernelctl.lazy import dataclass
 from kernelctl.library.objects import Object
 
 

@@ -7,7 +7,7 @@ lowered again.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -24,6 +24,7 @@ from kernelctl.frontend.inference.joining import (
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.values import Reference
 from kernelctl.ir.nodes import Constant
+from kernelctl.lazy import dataclass
 
 ITEM = "<item>"  # the one field of a column
 

@@ -6,12 +6,12 @@ it. The CPU's native entry runs the same guards from a table.
 
 import struct
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
 from kernelctl.ir.signature import Layout, ValueType
 from kernelctl.language.arrays import layout_of
+from kernelctl.lazy import dataclass
 
 MISSING: Any = object()  # a name or an attribute that is not there, or a function's absent defaults
 

@@ -9,7 +9,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -18,6 +18,7 @@ from kernelctl.errors import CompileError
 from kernelctl.ir.signature import Host, ScalarType, Structure
 from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
 from kernelctl.language.scalars import ScalarKind
+from kernelctl.lazy import dataclass
 
 _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
 LIBRARIES = (

@@ -9,12 +9,12 @@ Different forms of one type merge as STR or BYTES.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.values import Aggregate, Class, Instance, Scalar, Static, Value
 from kernelctl.ir.nodes import Constant
 from kernelctl.ir.types import U8, U32, Type
+from kernelctl.lazy import dataclass
 
 COMPARED = "<compared>"  # among the origins of a read that only tells a string from a literal
 
