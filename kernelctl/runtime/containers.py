@@ -17,7 +17,6 @@ from kernelctl.language.columns import Column, base_of, is_mapping
 from kernelctl.language.leaves import KINDS, built
 from kernelctl.language.objects import ADDRESSED
 from kernelctl.language.rows import Decoder, Sort, refill
-from kernelctl.targets.cpu.results import arrays_in
 
 
 def _columns(objects: Mapping[str, Any]) -> Iterator[tuple[str, Sequence[Any]]]:
@@ -89,6 +88,8 @@ class _Results(Decoder):
         return KINDS[structure.kind].builder(structure)
 
     def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
+        from kernelctl.targets.cpu.results import arrays_in  # loaded with the code that ran
+
         return arrays_in(table, structure.static[1].numpy_name, self._arrays)
 
     def container(self, sort: Sort, address: int, rows: Iterable[Any]) -> Any:
