@@ -3,6 +3,7 @@
 A function with one of these decorators gets Numba's answers. Numba need not be installed.
 """
 
+from importlib import import_module
 from typing import Any
 
 from kernelctl.language import prange
@@ -54,12 +55,9 @@ __all__ = [
     *errors.__all__,
 ]
 
-_ELSEWHERE = {
-    "cuda": "run a prange on a GPU target instead",
-    "cfunc": "a compiled kernel has a C function pointer",
-}
-
 
 def __getattr__(name: str) -> Any:
-    hint = f": {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+    if name in ("cuda", "np"):
+        return import_module(f"kernelctl.numba.{name}")
+    hint = ": a compiled kernel has a C function pointer" if name == "cfunc" else ""
     raise AttributeError(f"kernelctl.numba has no {name!r}{hint}")

@@ -7,6 +7,8 @@ from kernelctl.targets.cpu.threads import set_thread_count, thread_count
 
 DISABLE_JIT = int(os.environ.get("NUMBA_DISABLE_JIT") or 0)
 THREADING_LAYER = "default"
+THREADING_LAYER_PRIORITY = ["tbb", "omp", "workqueue"]
+CPU_NAME = CPU_FEATURES = None
 BOUNDSCHECK = 1
 CACHE_DIR = ""
 

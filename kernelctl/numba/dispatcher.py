@@ -74,6 +74,9 @@ class Dispatcher(Kernel):
         freezing.refreeze(self._marked)
 
 
+CPUDispatcher = Dispatcher
+
+
 def _example(function: FunctionType, signature: Signature) -> dict[str, str]:
     """The types that the shell gives the arguments, where it is told no others."""
     example = {}

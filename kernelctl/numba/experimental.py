@@ -1,5 +1,6 @@
 """`jitclass`: a plain class whose methods are compiled, and whose fields have declared types."""
 
+import sys
 from collections.abc import Mapping
 from functools import partial, partialmethod, wraps
 from inspect import signature
@@ -10,8 +11,10 @@ from kernelctl.frontend.source.numba_objects import dialect_from
 from kernelctl.language import numba_types as types
 from kernelctl.language.dialects import with_dialect
 from kernelctl.language.numba_values import as_value_of, type_named
-from kernelctl.numba import config
+from kernelctl.numba import config, structref
 from kernelctl.numba.decorators import njit
+
+sys.modules[f"{__name__}.structref"] = structref
 
 _SHOWN_IN_PYTHON = ("__repr__", "__str__", "__format__")
 

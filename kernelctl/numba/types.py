@@ -30,6 +30,13 @@ globals().update(numba_types.NAMES)
 __all__ = [x for x in numba_types.NAMES if x.islower() and x not in _NOT_AT_TOP]
 
 
+class StructRef(Type):
+    """A base for a module's own types, which `structref` refuses to make values of."""
+
+    def __init__(self, fields: Any) -> None:
+        super().__init__(f"{type(self).__name__}({fields})")
+
+
 def NamedTuple(types: Any, cls: type) -> Tuple:
     return Tuple(types)
 

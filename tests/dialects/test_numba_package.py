@@ -150,3 +150,35 @@ def test_a_jitable_function_follows_its_caller():
 def test_unknown_options_are_an_error():
     with pytest.raises(KeyError, match="paralel"):
         njit(paralel=True)
+
+
+def test_a_module_with_optional_cuda_and_extension_code_imports():
+    from kernelctl.numba import cuda
+    from kernelctl.numba.core import cgutils
+    from kernelctl.numba.experimental import structref
+
+    @cuda.jit("void(f4[:])")
+    def on_device(x):
+        x[cuda.grid(1)] = 0
+
+    class Proxy(structref.StructRefProxy):
+        pass
+
+    structref.define_proxy(Proxy, structref.register(type("Kind", (types.StructRef,), {})), ["x"])
+    assert not cuda.is_available()
+    with pytest.raises(TypingError, match=r"numba\.cuda"):
+        on_device[1, 1](np.ones(1))
+    for use in Proxy, cgutils.alloca_once:
+        with pytest.raises(TypingError, match=r"numba\.extending"):
+            use(1)
+
+
+def test_the_longer_names_that_libraries_import():
+    from kernelctl.numba.core.registry import CPUDispatcher
+    from kernelctl.numba.np.numpy_support import as_dtype
+    from kernelctl.numba.np.ufunc.dufunc import DUFunc
+
+    assert [as_dtype(x) for x in (float32, nb.boolean)] == [np.float32, np.bool_]
+    assert nb.np.numpy_support.from_dtype(np.dtype("i4")) == int32
+    assert isinstance(njit(lambda: 1), CPUDispatcher)
+    assert isinstance(nb.vectorize(lambda x: x), DUFunc)

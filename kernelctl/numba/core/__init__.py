@@ -2,9 +2,12 @@
 
 import sys
 
-from kernelctl.numba import config, types
+from kernelctl.numba import config, dispatcher, extending, types
 from kernelctl.numba.core import errors
 
-__all__ = ["config", "errors", "types"]
+cgutils = extending  # whose functions are all refused, and serve only to write an intrinsic
+registry = dispatcher
 
-sys.modules.update({f"{__name__}.config": config, f"{__name__}.types": types})
+__all__ = ["cgutils", "config", "dispatcher", "errors", "extending", "registry", "types"]
+
+sys.modules.update({f"{__name__}.{name}": globals()[name] for name in __all__})

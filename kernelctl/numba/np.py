@@ -1,0 +1,30 @@
+"""What libraries import from `numba.np`: conversions of dtypes, and the classes of ufuncs."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from kernelctl.language.numba_types import Complex, Real, as_type, from_dtype
+from kernelctl.runtime.ufunc import Ufunc
+
+
+def as_dtype(nbtype: Any) -> Any:
+    import numpy
+
+    if not isinstance(found := as_type(nbtype), Real | Complex):
+        raise TypeError(f"{nbtype} cannot be represented as a NumPy dtype")
+    return numpy.dtype(found.name)
+
+
+def _submodule(path: str, **members: Any) -> ModuleType:
+    module = sys.modules[f"{__name__}.{path}"] = ModuleType(f"{__name__}.{path}")
+    vars(module).update(members)
+    return module
+
+
+numpy_support = _submodule("numpy_support", as_dtype=as_dtype, from_dtype=from_dtype)
+ufunc = _submodule(
+    "ufunc",
+    dufunc=_submodule("ufunc.dufunc", DUFunc=Ufunc),
+    gufunc=_submodule("ufunc.gufunc", GUFunc=Ufunc),
+)
