@@ -348,8 +348,8 @@ class Context(_Body, _Facts):
         """Like `operand`, but a Python integer may still be right only in its low bits."""
         value = self.visit(node)
         if type(value) is Instance:
-            self._rules[Instance](self, node, value)  # a union is split here
-            value = value.cls.as_operand(self, value, node)
+            held = self._rules[Instance](self, node, value)  # a union is split here
+            value = held or value.cls.as_operand(self, value, node)
         return self.admitted(value, node)
 
     def admitted(self, value: Value, node: ast.expr) -> Value:

@@ -38,6 +38,13 @@ def all_true(iterable: Value, /) -> Value:
     return not has_truth(iterable, False)
 
 
+def only_element(a: Value) -> Value:
+    """What decides whether an array is true."""
+    message = "the truth value of an array of {0} elements is ambiguous; use any() or all()"
+    require(a.size == 1, message, a.size)
+    return at(stored(a), *[0 for _ in a.shape])
+
+
 def extreme(name: Value, iterable: Value) -> Value:
     """`min` or `max` of one array, which keeps a NaN only if it comes first."""
     a = stored(_vector(iterable, name))

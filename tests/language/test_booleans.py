@@ -103,3 +103,15 @@ def test_u64_indices_and_bounds():
         return total
 
     agrees(between, np.uint64([1, 3]), X, np.int64([-4]))
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 1), (0,), (2,)])
+def test_an_array_of_one_element_is_true_or_false(shape):
+    def tests(x, level):
+        if x > level:
+            return 1 if x else 2
+        return 3 + (not x) + 2 * bool(x[::-1])
+
+    for value, level in product([0.0, 2.0], [-1, 5]):
+        x = np.full(shape, value)
+        agrees(tests, x, level, raises=None if x.size == 1 else ValueError)

@@ -331,3 +331,19 @@ def test_u64_and_i64_keep_their_types():
 def test_refusals(body, message):
     with pytest.raises(CompileError, match=message):
         build(f"def f(x):\n    {body}\n")(X)
+
+
+def test_an_optional_operand_may_change_arrays():
+    def bumped(x, whole):
+        x[0] += 1
+        if x[0] < 9:
+            return x[::-1] * 2 if whole else x[1]
+
+    def updates(x):
+        total = np.zeros(len(x))
+        total += bumped(x, True)
+        x[0] += bumped(x, False)
+        return total, x + bumped(x, True), x * 2 + bumped(x, True)
+
+    agrees(updates, X)
+    agrees(updates, X + 3, raises=TypeError)

@@ -15,6 +15,7 @@ from kernelctl.frontend.lowering import library, protocols
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
 from kernelctl.frontend.lowering.closures import closure_class
+from kernelctl.frontend.lowering.conditions import truth_of
 from kernelctl.frontend.lowering.extremes import are_numbers, extreme_item
 from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.lowering.keywords import named
@@ -51,7 +52,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F64
+from kernelctl.ir.types import BOOL, F64
 from kernelctl.language.records import RecordDtype, RecordType
 from kernelctl.language.source import Mapped
 
@@ -209,6 +210,8 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         "__float__" if to.element.is_float else "__bool__" if to.element.is_bool else "__int__"
     )
     value = protocols.call_method(context, value, special) or value
+    if to == (BOOL, True) and not isinstance(value, Scalar):
+        value = Scalar(truth_of(context, value))
     if isinstance(value, View):
         hint = f"convert an array with astype({to}), or index it"
         raise context.error(f"{to}() takes one number, not {describe(value)}", hint)

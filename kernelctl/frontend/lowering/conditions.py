@@ -16,6 +16,7 @@ from kernelctl.frontend.inference.unions import is_union, possible, union_of
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.iteration import in_library, is_iterable
+from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
@@ -26,10 +27,12 @@ from kernelctl.frontend.values import (
     UNSET,
     DataType,
     Instance,
+    Pending,
     Scalar,
     Static,
     Tuple,
     Value,
+    View,
     describe,
     identity_of,
     literal,
@@ -89,6 +92,10 @@ def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
         return build.TRUE if value.items else build.FALSE
     if isinstance(value, Static):
         return build.TRUE if value.symbol else build.FALSE
+    if isinstance(value, View | Pending):
+        from kernelctl.library.python import only_element
+
+        value = expand(context, only_element, [value])
     return truth(context.as_scalar(value, node))
 
 

@@ -242,30 +242,42 @@ def _takes_unions(callee: Any) -> bool:
     return isinstance(callee, Instance) and callee.cls.holds_unions
 
 
-def offer(context: Context, node: ast.expr, value: Instance) -> None:
-    """Raise Split if the operand is a union that the rule around it cannot take."""
+def offer(context: Context, node: ast.expr, value: Instance) -> Value | None:
+    """Raise Split if the operand is a union that the rule around it cannot take.
+
+    Where the rule cannot be applied again, an optional gives its value instead.
+    """
     visit = context.visiting
     if not is_union(value) or visit.draft is not context.draft or visit.frame is not context.frame:
-        return
+        return None
     if isinstance(visit.node, ast.Call) and visit.operands and node is not visit.node.func:
         first, callee = visit.operands[0]
         if first is visit.node.func and _takes_unions(callee):
-            return
+            return None
     if is_union(context.rules.value(context, value)) and not _keeps_whole(
         context, visit.node, node
     ):
-        raise Split(value)
+        if not _would_read_again(context, visit):
+            raise Split(value)
+        if present := _not_none(context, value, Scalar | View):
+            return present
+        message = f"this operand is {describe(value)}, and evaluating it changes an array"
+        raise context.error(message, _HINT, node)
+    return None
+
+
+def _would_read_again(context: Context, visit: Visit) -> bool:
+    """Whether the rule has read arrays that its last operand may then have changed."""
+    match visit.node:
+        case ast.BinOp(ast.BinOp()) | ast.AugAssign(ast.Subscript() | ast.Attribute()):
+            has_read = any(isinstance(value, View) for _, value in visit.operands[:-1])
+            return has_read and any(context.effects[visit.effects :])
+    return False
 
 
 def split_operation(context: Context, visit: Visit, rule: Callable[..., Any], union: Value) -> Any:
     """Apply a rule again for each alternative of its last operand, with the operands so far."""
     *earlier, (node, _) = visit.operands
-    reads_arrays = isinstance(visit.node, ast.BinOp | ast.AugAssign) and any(
-        isinstance(value, View) for _, value in earlier
-    )
-    if reads_arrays and any(context.effects[visit.effects :]):
-        message = f"this operand is {describe(union)}, and evaluating it changes an array"
-        raise context.error(message, _HINT, node)
     earlier = [(operand, context.settled(value)) for operand, value in earlier]
 
     def lower(value: Value) -> Any:
@@ -350,13 +362,13 @@ def recover(context: Context, visit: Visit, rule: Callable[..., Any], problem: E
     return fault_instead(context, visit, problem)
 
 
-def _only_number(context: Context, value: Value) -> Scalar | None:
-    """An optional number where a number is needed, as an item of a shape is."""
+def _not_none(context: Context, value: Value, kind: Any = Scalar) -> Any:
+    """What an optional of that kind holds, with a fault for None, as in an item of a shape."""
     match possible(value):
-        case [Alternative(is_none, Static(None)), Alternative(_, Scalar() as number)]:
+        case [Alternative(is_none, Static(None)), Alternative(_, held)] if isinstance(held, kind):
             site = context.site("raise", "TypeError: expected a number, not None", "TypeError")
             context.emit(Check(negation(is_none), site, (), context.span))
-            return number
+            return held
     return None
 
 
@@ -364,5 +376,5 @@ RULES: dict[type, Callable[..., Any]] = {
     ast.stmt: split_statement,
     Instance: offer,
     Split: recover,
-    float: _only_number,
+    float: _not_none,
 }
