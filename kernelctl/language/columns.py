@@ -69,6 +69,19 @@ def base_of(cls: type) -> type | None:
     return next((base for base in _CLASSES if issubclass(cls, base)), None)
 
 
+def _sample_in(container: Any) -> Any:
+    """Real Numba's containers give Python's numbers, and only their type says how wide."""
+    if not str(type(container).__module__).startswith("numba.typed") or not container._typed:
+        return getattr(container, SAMPLE, None)
+    from kernelctl.language.numba_types import Tuple
+    from kernelctl.language.numba_values import sample_of, type_named
+
+    type_ = container._numba_type_
+    is_dict = hasattr(container, "keys")
+    item = Tuple([type_.key_type, type_.value_type]) if is_dict else type_named(type_.dtype)
+    return sample_of(item)
+
+
 def _refuse(path: str, problem: str, hint: str) -> ArgumentError:
     return ArgumentError(f"argument {path.partition('[')[0]!r} {problem}", hint=hint)
 
@@ -88,7 +101,7 @@ def _sort_of(path: str, value: Any, is_global: bool = False) -> Sort:
             problem = f"is or holds a defaultdict whose factory is none of {', '.join(FACTORIES)}"
             raise _refuse(path, problem, "convert it with dict(), and use get or setdefault")
     name = "dict" if base is defaultdict and detail is None else base.__name__
-    return Sort(name, getattr(value, SAMPLE, None) is not None, detail)
+    return Sort(name, _sample_in(value) is not None, detail)
 
 
 def is_mapping(sort: Sort) -> bool:
@@ -100,9 +113,23 @@ def is_table(sort: Sort) -> bool:
 
 
 def _rows_of(sort: Sort, containers: Sequence[Any]) -> list[Any]:
-    rows = [getattr(containers[0], SAMPLE)] if sort.is_typed else []
-    rows += chain.from_iterable([x.items() for x in containers] if is_mapping(sort) else containers)
-    return rows
+    rows = chain.from_iterable([x.items() for x in containers] if is_mapping(sort) else containers)
+    if not sort.is_typed:
+        return list(rows)
+    convert = _conversion_to(sample := _sample_in(containers[0]))
+    return [sample, *(map(convert, rows) if convert else rows)]
+
+
+def _conversion_to(sample: Any) -> Any:
+    """What gives a row's Python numbers the widths of the sample's, or None if they have them."""
+    if type(sample) is not tuple:
+        return type(sample) if getattr(sample, "ndim", None) == 0 else None
+    parts = [*map(_conversion_to, sample)]
+    if not any(parts):
+        return None
+    return lambda row: tuple.__new__(
+        type(row), [f(x) if f else x for f, x in zip(parts, row, strict=True)]
+    )
 
 
 def has_named_values(value: Any) -> bool:

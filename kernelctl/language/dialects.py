@@ -19,6 +19,19 @@ class Dialect(NamedTuple):
     signatures: tuple[Any, ...] = ()  # each a `numba_types.Signature`; none allows any types
     locals: tuple[tuple[str, Type], ...] = ()  # the variables that have a fixed type
     object_mode: bool = False  # which is refused when the function is compiled
+    inherits: bool = False  # its decorator names no error model
+    is_inlined: bool = False  # inline="always"
+
+    def called_by(self, caller: "Dialect") -> "Dialect":
+        """Numba lets a caller's options reach its callee. An inlined one keeps none of its own."""
+        if caller.name != "numba" or self.object_mode:
+            return self
+        if self.is_inlined:
+            return self._replace(
+                error_model=caller.error_model, parallel=caller.parallel, signatures=(), locals=()
+            )
+        inherits = self.inherits and not self.signatures
+        return self._replace(error_model=caller.error_model) if inherits else self
 
     @property
     def reads_annotations(self) -> bool:

@@ -38,11 +38,19 @@ ADDRESSED = "addressed"  # the `static` of a result that is an address, then the
 _fields_of: Callable[[type], tuple[str, ...]] = lru_cache(maxsize=64)(declared_fields)
 
 
+def _wraps_function(value: Any) -> bool:
+    """Whether it stands for a function, as Numba's dispatchers do."""
+    return callable(value) and isinstance(own_attributes(value).get("py_func"), FunctionType)
+
+
 class Objects(Kind):
     """Instances of dataclasses and of plain classes."""
 
     def claims(self, cls: type) -> bool:
         return is_plain_class(cls) or numba_classes.is_real_instance(cls)
+
+    def takes(self, value: Any) -> bool:
+        return not _wraps_function(value)
 
     def take_apart(self, path: str, value: Any) -> Parts | None:
         if is_array_like(value):
@@ -120,7 +128,11 @@ class Constants(Kind):
         package, names = str(cls.__module__).partition(".")[0], {x.__name__ for x in cls.__mro__}
         is_callable = any("__call__" in vars(x) for x in cls.__mro__)
         is_type = not names.isdisjoint(["dtype", "ScalarKind", "ParsedFunction"])
-        return package in ("numpy", "numba", "kernelctl") and (is_callable or is_type)
+        is_known = package in ("numpy", "numba", "kernelctl") and (is_callable or is_type)
+        return is_known or (is_callable and is_plain_class(cls))
+
+    def takes(self, value: Any) -> bool:
+        return _wraps_function(value) or not is_plain_class(type(value))
 
     def take_apart(self, path: str, value: Any) -> Parts:
         same = value

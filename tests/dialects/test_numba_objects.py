@@ -170,3 +170,22 @@ def test_a_real_jitclass_is_understood():
     given = Real(200)
     assert both(given) == (144, 88)
     assert given.level == 144
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("package", ["kernelctl.numba.typed", "numba.typed"])
+def test_typed_arguments_keep_their_types(package):
+    typed = pytest.importorskip(package)
+    gains, counts = typed.List([np.float32(0.1)]), typed.Dict()
+    counts[np.int32(1)] = np.uint8(200)
+
+    @njit
+    def change(gains, counts):
+        counts[1] += 100
+        counts[2] = 1000
+        gains.append(0.1)
+        return np.full(1, gains[0] * gains[1]), counts[1]
+
+    assert difference(change(gains, counts), (np.float32([0.1]) ** 2, 44)) is None
+    assert (list(gains), dict(counts)) == ([TENTH, TENTH], {1: 44, 2: 232})
+    assert njit(lambda x: np.full(1, x[0]))(gains).dtype == np.float32

@@ -252,3 +252,47 @@ def test_numbers_print_as_pythons(capfd):
     show(BYTES)
     show.reference(BYTES)
     assert capfd.readouterr().out == "(200, 25.0) [200]\n" * 2
+
+
+@pytest.mark.parametrize("package", ["kernelctl.numba", "numba"])
+def test_an_inlined_helper_keeps_none_of_its_options(package):
+    numba = pytest.importorskip(package)
+
+    @numba.njit("i4(i4, f4[:])", locals={"total": numba.int8}, inline="always")
+    def scaled(n, x):
+        total = n * 100
+        return total + x[0]
+
+    def caller(n, x):
+        return scaled(n, x)
+
+    assert scaled(3, np.float32([0.5])) == 44
+    gives(njit(caller), 2**32, np.array([0.5]), expected=100 * 2**32 + 0.5)
+    assert numba.njit(caller)(2**32, np.array([0.5])) == 100 * 2**32 + 0.5
+
+
+def test_a_helper_inherits_the_error_model_unless_it_has_one():
+    def ratio(a, b):
+        return a / b
+
+    def caller_of(helper):
+        return njit(error_model="numpy")(lambda a, b: helper(a, b))
+
+    gives(caller_of(njit(ratio)), 1.0, 0.0, expected=math.inf)
+    for own in njit(error_model="python"), njit("f8(f8, f8)"):
+        with pytest.raises(ZeroDivisionError):
+            caller_of(own(ratio))(1.0, 0.0)
+
+
+def test_any_callable_with_py_func_stands_for_that_function():
+    class Counted:
+        def __init__(self, function):
+            self.py_func, self.by_type = function, {np.int32: 0}
+
+        def __call__(self, x):
+            raise AssertionError
+
+    def double(x):
+        return x + x
+
+    assert kernel(lambda f, x: f(x))(Counted(double), 2) == 4

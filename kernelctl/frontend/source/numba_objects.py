@@ -39,6 +39,8 @@ def dialect_from(options: dict[str, Any], signatures: Any = (), locals: Any = No
         tuple(map(as_signature, signatures)),
         tuple((name, x.element) for name, x in fixed.items() if isinstance(x, types.Real)),
         bool(options.get("forceobj")),
+        "error_model" not in options,
+        options.get("inline") == "always",
     )
 
 

@@ -45,7 +45,7 @@ from kernelctl.frontend.source.symbols import (
 from kernelctl.ir.signature import Host, Hosts, Specialisation, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.columns import base_of
-from kernelctl.language.dialects import PYTHON, dialect_of
+from kernelctl.language.dialects import PYTHON, Dialect, dialect_of
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.hosts import is_plain_class
 from kernelctl.language.records import RecordDtype, record_problem, record_type
@@ -116,7 +116,7 @@ def parse_source(source: KernelSource) -> ParsedFunction:
 
 
 class Copier:
-    """Each function is copied once, so helpers may call one another."""
+    """A function is copied once for each of its dialects, so helpers may call one another."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -177,8 +177,9 @@ class Copier:
             raise CompileError("it and its caller each read a large array of one name")
         if code.pinned:
             self._inherited.append(code.pinned)
-        if code.pinned or code in self._functions:
-            return code.pinned.function if code.pinned else self._functions[code]
+            return code.pinned.function
+        if (key := (code, self._dialect_for(code.function))) in self._functions:
+            return self._functions[key]
         if isinstance(code.function, FunctionType):
             dialect_of(code.function).require_supported()
             self._reader.same(code.function, Fetch.CODE)
@@ -186,19 +187,22 @@ class Copier:
         self._lines[outline.file, id(code.function.__globals__)] = Earlier(code.lines, code.codes)
         parsed = ParsedFunction(outline.name, outline.text, outline.tree)
         parsed.declaration = declaration = outline.declaration
-        self._fill(code, parsed, code.function, code.enclosing)
+        self._fill(key, parsed, code.function, code.enclosing)
         assert declaration is not None
         for name in declaration.signature.dimensions:
             parsed.names.setdefault(name, Dimension.named(name))
         return parsed
 
     def helper(self, function: FunctionType) -> ParsedFunction:
-        if function not in self._functions:
+        if (key := (function, self._dialect_for(function))) not in self._functions:
             dialect_of(function).require_supported()
-            key = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
-            parsed = parse_function(function, self._lines.get(key, Earlier()))
-            self._fill(function, parsed, function, {})
-        return self._functions[function]
+            place = self._reader.same(function, Fetch.CODE).co_filename, id(function.__globals__)
+            parsed = parse_function(function, self._lines.get(place, Earlier()))
+            self._fill(key, parsed, function, {})
+        return self._functions[key]
+
+    def _dialect_for(self, function: Any) -> Dialect:
+        return dialect_of(function).called_by(self._dialect)
 
     def constant(self, value: Any, path: Path = ()) -> Any:
         """The symbol of a value that no name can replace."""
@@ -207,7 +211,7 @@ class Copier:
     def _fill(
         self, key: Any, parsed: ParsedFunction, function: FunctionType, enclosing: dict[str, Any]
     ) -> None:
-        parsed.dialect = dialect_of(function)
+        parsed.dialect = self._dialect_for(function)
         outer, self._dialect = self._dialect, parsed.dialect
         try:
             self._copy_names(key, parsed, function, enclosing)
