@@ -110,7 +110,9 @@ def _arguments(kernel: Record) -> Table:
         )
         for argument in kernel["args"]
     ]
-    rows += [("(result)", result, "") for result in kernel["results"]]
+    rows += [(name, "", "changed on return") for name in kernel["changes"]]
+    results = [kernel["returns"]] if kernel["returns"] else kernel["results"]
+    rows += [("(result)", result, "") for result in results]
     return Table("", ("Argument", "Type", "Access"), rows)
 
 

@@ -13,6 +13,9 @@ from kernelctl.ir.nodes import Body, For, Statement, While
 from kernelctl.ir.walk import bodies, transform, walk
 
 Loop = For | While
+# For its verdict, the front end gives these as the `origin` of a loop of a container's or a
+# string's own code, and of one that the library writes for the user's `for`.
+INTERNAL, ITERATOR = -1, -2
 
 
 class LoopId(NamedTuple):

@@ -17,7 +17,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.passes.outcome import Outcome
-from kernelctl.passes.verdicts import loop_verdicts
+from kernelctl.passes.verdicts import loop_verdicts, users_remarks
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.simplify import simplify
 
@@ -151,7 +151,7 @@ def _run(
             break
     return Outcome(
         module(body),
-        tuple(context.remarks),
+        users_remarks(definition.body, context),
         loop_verdicts(definition.body, context),
         tuple(context.kept_checks),
         context.identical_pairs,

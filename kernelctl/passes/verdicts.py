@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from kernelctl.errors import Span
-from kernelctl.ir.loops import LoopId
+from kernelctl.ir.loops import INTERNAL, ITERATOR, LoopId
 from kernelctl.ir.nodes import Allocate, Body, For, If, Statement, While
 from kernelctl.ir.remarks import AccessPattern, LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
@@ -45,8 +45,8 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
         for statement in body:
             if _is_growth(statement):
                 continue
-            is_loop = isinstance(statement, For | While)
-            if isinstance(statement, For | While) and statement.span not in verdicts:
+            is_loop = isinstance(statement, For | While) and not _is_internal(statement)
+            if isinstance(statement, For | While) and is_loop and statement.span not in verdicts:
                 spans = dict.fromkeys([statement.span, _host(statement.span, decided)])
                 own = [remark for span in spans for remark in remarks.get(span, [])]
                 verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, decided)
@@ -56,6 +56,20 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
 
     visit(source, 0, False)
     return tuple(verdicts.values())
+
+
+def users_remarks(source: Body, context: Context) -> tuple[Remark, ...]:
+    """Without the advice on a container's or a string's own loops, which nobody can follow."""
+    loops = [x for x in walk(source) if isinstance(x, For | While)] if context.remarks else []
+    hidden = {x.span for x in loops} - {x.span for x in loops if not _is_internal(x)}
+    scalar = {x.span for x in context.remarks if x.topic == "scalar"}
+    growing = {x.span for x in loops if x.span in scalar and any(map(_is_growth, walk(x.body)))}
+    remarks = (x for x in context.remarks if x.topic != "scalar" or x.span not in growing)
+    return tuple(x for x in remarks if x.span not in hidden or x.topic == "warning")
+
+
+def _is_internal(loop: For | While) -> bool:
+    return loop.origin == INTERNAL or (isinstance(loop, For) and loop.schedule.cold)
 
 
 def _is_growth(statement: Statement) -> bool:
@@ -96,6 +110,12 @@ def _verdict(
         notes.insert(0, "runs inside the lanes of an outer loop")
     elif inner_lanes:
         notes.insert(0, "an inner loop has the lanes")
+    elif (causes or isinstance(loop, While)) and any(map(_is_growth, walk(loop.body))):
+        notes.insert(0, "scalar: it adds to a container")
+        hint = "fill an array instead"
+    elif isinstance(loop, While) and loop.origin == ITERATOR:
+        notes.insert(0, "scalar: its iterator has no trip count to divide among lanes")
+        hint = "loop over an array or a range"
     elif causes:
         notes.insert(0, f"scalar: {causes[0].message}")
         hint = causes[0].hint

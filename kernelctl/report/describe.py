@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.errors import ArgumentError, Span
+from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.records import RecordedRun
 from kernelctl.ir.remarks import LoopVerdict
+from kernelctl.ir.signature import Structure
 
 if TYPE_CHECKING:
     from kernelctl.runtime.variant import Variant
@@ -36,6 +38,7 @@ def describe(compiled: "Variant") -> Description:
             for name, type, access, layout in metadata.arguments
         ],
         "results": [str(result) for result in metadata.results],
+        **_boundary(compiled.definition.info),
         "constants": dict(metadata.specialisation.constants),
         "serial": metadata.specialisation.serial,
         "settings": asdict(metadata.settings),
@@ -75,6 +78,32 @@ def describe_fully(
         with suppress(ArgumentError):
             description["performance"]["instructions"] = instruction_mix(compiled.listing("asm"))
     return description
+
+
+def _boundary(info: KernelInfo) -> Description:
+    """What a result that is more than numbers and arrays looks like, and what else is changed."""
+    if info.returned is None:
+        return {"returns": None, "changes": []}
+    types = dict(zip(info.returned.leaves(), info.results, strict=True))
+    result, *states = info.returned.items if info.returned.kind == "graph" else [info.returned]
+    changed = (x.static for x in states if x.kind != "state" or len(x.items) > 1)
+    roots = dict.fromkeys(path.partition("[")[0] for path in changed)
+    return {"returns": _type_name(result, types), "changes": list(roots)}
+
+
+def _type_name(part: Structure, types: Mapping[str, Any]) -> str:
+    match part.kind:
+        case "leaf":
+            return str(types[part.path])
+        case "union":
+            return " | ".join(_type_name(x, types) for x in part.items[: len(part.items) // 2])
+        case "tuple" if not part.host:
+            return f"tuple[{', '.join(_type_name(x, types) for x in part.items)}]"
+        case "container":
+            return str(part.static[0])
+        case "literal" | "formatted":
+            return "str"
+    return str(part._replace(items=(), fields=()))
 
 
 def timestamp(moment: datetime) -> str:

@@ -169,6 +169,15 @@ def test_each_side_of_a_comparison_starts_from_the_same_arguments(file, tmp_path
     assert tuned.code == 0 and "rejected" not in tuned.err
 
 
+def test_inspect_speaks_of_the_users_own_loops_and_types(file):
+    (record,) = invoke("inspect", f"{file}:ranks", "--json").json["kernels"]
+    assert len(record["loops"]) == 1 and record["returns"] == "list"
+    assert "while" not in invoke("inspect", f"{file}:ranks").out
+    (record,) = invoke("inspect", f"{file}:scale", "--json").json["kernels"]
+    assert (record["returns"], record["changes"]) == ("None", ["log"])
+    assert "tuple[Fit, None]" in invoke("inspect", f"{file}:fit").out
+
+
 def test_c_takes_no_container(file, tmp_path):
     refused = invoke("compile", f"{file}:tally", "--emit=header", "-o", tmp_path / "k.h")
     assert "tally cannot be a C function, because 'counts'" in refused.err

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 
 from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable, Variables
 from kernelctl.frontend.handlers import run_finalisers
@@ -35,8 +36,11 @@ from kernelctl.frontend.values import (
     is_updated_in_place,
 )
 from kernelctl.ir import build
+from kernelctl.ir.loops import INTERNAL, ITERATOR
 from kernelctl.ir.nodes import Block, Expression, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
+
+_INTERNAL_FOLDERS = ("containers", "strings")  # of the library
 
 # Adds a loop. It gives the edges back to the head, and whether the loop can run to its end.
 Emit = Callable[[list[Carried], Loop], tuple[list[Edge], bool]]
@@ -245,7 +249,7 @@ def while_loop(context: Context, node: ast.While) -> None:
             if test != build.FALSE:
                 context.variables.update(narrowed(context, test, True))
                 edges = lower_iteration(context, loop, node.body)
-        repeated = While(body, span)
+        repeated = While(body, span, _origin(context))
         context.emit(Block(done.label, [repeated], span) if ends else repeated)  # type: ignore[arg-type]
         return edges, ends
 
@@ -266,10 +270,19 @@ def counted_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
             serial.fix_all_but_scalars(carried)
             _take_item(context, node, iteration, counter)
             edges = lower_iteration(context, loop, node.body)
-        context.emit(For(counter, iteration.start, iteration.stop, body, False, context.span))
+        bounds = iteration.start, iteration.stop
+        context.emit(For(counter, *bounds, body, False, context.span, origin=_origin(context)))
         return edges, True
 
     serial.lower(emit)
+
+
+def _origin(context: Context) -> int:
+    """A generator's loop is its consumer's, so it is the user's if that is."""
+    for frame in takewhile(lambda x: x.library_call, context.frame.chain()):
+        if frame.consumer is None and frame.function.file.split("/")[-2] in _INTERNAL_FOLDERS:
+            return INTERNAL
+    return ITERATOR if context.frame.library_call and context.frame.consumer else 0
 
 
 def _counter(context: Context, node: ast.For, iteration: Iteration) -> Variable:

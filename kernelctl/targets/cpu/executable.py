@@ -16,7 +16,13 @@ from kernelctl.targets.cpu import abi, printing
 from kernelctl.targets.cpu.loading import Library
 from kernelctl.targets.cpu.native.layouts import REPEAT, WATCH, WORD
 from kernelctl.targets.cpu.process import native_runtime
-from kernelctl.targets.cpu.results import box_results, raise_fault, result_offsets
+from kernelctl.targets.cpu.results import (
+    box_results,
+    lists_arrays,
+    raise_fault,
+    release_listed_arrays,
+    result_offsets,
+)
 from kernelctl.targets.cpu.threads import check_environment
 
 _Watch = ctypes.c_int64 * len(WATCH.fields)
@@ -108,6 +114,19 @@ class PackedCall:
         self._owners = _words([results + at + WORD for x, at in places if isinstance(x, ArrayType)])
 
     def run(self, repeats: int) -> int:
+        """The nanoseconds that so many calls take."""
+        info = self._executable.definition.info
+        if not (info.returned and any(map(lists_arrays, info.returned.walk()))):
+            return self._repeat(repeats, len(self._owners))
+        # The native loop frees the results, but knows nothing of the arrays inside a container.
+        total = 0
+        for _ in range(repeats):
+            total += self._repeat(1, 0)
+            found = box_results(info, [*self._held.values()], ctypes.addressof(self.results))
+            release_listed_arrays(info.returned, found)
+        return total
+
+    def _repeat(self, repeats: int, owner_count: int) -> int:
         executable = self._executable
         plan = _words(
             REPEAT.pack(
@@ -115,7 +134,7 @@ class PackedCall:
                 arguments=ctypes.addressof(self.arguments),
                 repeats=repeats,
                 owners=ctypes.addressof(self._owners),
-                owner_count=len(self._owners),
+                owner_count=owner_count,
             )
         )
         executable.call(executable.runtime.address("kc_repeat"), plan)

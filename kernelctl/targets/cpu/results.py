@@ -9,9 +9,10 @@ import numpy as np
 
 from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
-from kernelctl.ir.signature import ArrayType, ScalarType, ValueType
+from kernelctl.ir.signature import ArrayType, ScalarType, Structure, ValueType
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.language.columns import arrays_behind
+from kernelctl.language.leaves import built
 from kernelctl.lazy import lazy_property
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD
@@ -88,6 +89,21 @@ def arrays_in(table: np.ndarray, dtype: Any, arguments: Sequence[Any]) -> list[n
             memory = _Memory(type, base + offset, tuple(layout[:rank]), tuple(layout[rank:]))
             arrays[row] = memory.view(block) if block else memory.within(given)
     return [arrays[row] for row in rows]
+
+
+def lists_arrays(structure: Structure) -> bool:
+    return structure.kind == "column" and structure.static[0] == "arrays"
+
+
+def release_listed_arrays(returned: Structure, results: Sequence[Any]) -> None:
+    """Give up the arrays inside the containers of a result that nobody takes."""
+    blocks: dict[int, _Block] = {}
+
+    def release(part: Structure, items: Sequence[Any]) -> None:
+        for owner in filter(None, items[0][:, 1].tolist() if lists_arrays(part) else ()):
+            _held(blocks, owner)
+
+    built(returned, dict(zip(returned.leaves(), results, strict=True)), release)
 
 
 def _held(blocks: dict[int, "_Block"], address: int) -> "_Block":
