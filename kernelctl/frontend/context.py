@@ -172,6 +172,7 @@ class _Facts:
     def __init__(self) -> None:
         self.extents: set[Expression] = set()  # known to be valid as an array's extent
         self.short_extents: set[Expression] = set()  # known to be 0 or 1
+        self.greatest_extents: dict[Expression, int] = {}  # of slices such as a[i : i + 3]
         self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
         self.allocations: set[Variable] = set()  # no two of these pointers are equal
         self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero

@@ -79,6 +79,18 @@ def length(numbers: Value) -> Value:
     """How many numbers a `range` has."""
 
 
+def bit_cast(x: Value, dtype: Value) -> Value:
+    """A number's bits as another type of the same size."""
+
+
+def greatest_extents(shape: Value) -> Value:
+    """Constants that the extents never exceed, as 3 for `a[i : i + 3]`. None if one is unknown."""
+
+
+def sorting_network(integers: Value) -> Value:
+    """A tuple of integers of one type, sorted with no branch."""
+
+
 # Lazy arrays. A shape here holds the extents of arrays, or those from `as_extent`.
 
 
@@ -143,6 +155,21 @@ def place(target: Value, piece: Value, axis: Value, start: Value) -> Value:
 
 def at(a: Value, *index: Value) -> Value:
     """The element at an index that is known to be in range."""
+
+
+def set_at(a: Value, index: Value, x: Value) -> Value:
+    """Store to a vector, at an index that is known to be in range."""
+
+
+def writable(a: Value) -> Value:
+    """The user's array, which is about to be changed in place. An error if it is read-only."""
+
+
+def for_each_group(function: Value, arrays: Value, rank: Value, *arguments: Value) -> Value:
+    """`function(*groups, *arguments)` in any order, for each index of the first `rank` axes.
+
+    The arrays agree on those axes, and a group is what is left of one. The calls are independent.
+    """
 
 
 # Views

@@ -198,7 +198,7 @@ class ExpressionTranslator(ast.NodeVisitor):
         if not (is_method or isinstance(symbol, Library)):
             return None
         name = node.func.attr if is_method else symbol.name.partition(".")[2]  # type: ignore[attr-defined]
-        written = written_argument(name)
+        written = written_argument(name, is_method)
         if written is None:
             return None
         kinds = [WRITE if number == written else READ for number in range(len(node.args) + 1)]

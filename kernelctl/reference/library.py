@@ -10,7 +10,7 @@ import numpy as np
 from kernelctl.errors import InternalError
 from kernelctl.frontend.source.symbols import Library, Record, exception_class
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
-from kernelctl.reference import arithmetic, containers, iterables, strings
+from kernelctl.reference import arithmetic, containers, iterables, ordering, strings
 from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
 from kernelctl.reference.maths import MATHS, round_number
 
@@ -151,6 +151,7 @@ _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **iterables.FUNCTIONS,
     **containers.FUNCTIONS,
+    **ordering.FUNCTIONS,
     "builtins.len": len,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
     "numpy.ndarray": np.empty,
@@ -175,6 +176,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
+_OWN_METHODS |= ordering.METHODS
 
 
 @cache
@@ -195,13 +197,13 @@ def function_named(name: str) -> Function:
     raise outside(name)
 
 
-def written_argument(name: str) -> int | None:
+def written_argument(name: str, is_method: bool) -> int | None:
     """Which positional argument a function writes, or -1. None if it touches no element at all."""
     if name in _TOUCH_NOTHING or name.startswith("atomic_") or name.endswith("_like"):
         return None
     if isinstance(ufunc := vars(np).get(name), np.ufunc):
         return ufunc.nin
-    names = f"numpy.{name}", METHOD + name, UFUNC_METHOD + name.partition(".")[2]
+    names = (METHOD if is_method else "numpy.") + name, UFUNC_METHOD + name.partition(".")[2]
     if entry := next((entries()[x] for x in names if x in entries()), None):
         return None if entry.view else -1 if entry.writes is None else entry.writes
     return 0 if name == "copyto" else -1

@@ -34,9 +34,11 @@ def sliced(context: Context, view: View, number: int, bounds: Slice) -> View:
     step = _step(context, bounds.step or ONE)
     first, count = _range(context, bounds, step, axis.extent)
     count = as_extent(context, count)
-    is_one = bounds.stop and gap(bounds.stop, bounds.start or ZERO) == 1
+    width = gap(bounds.stop, bounds.start or ZERO) if bounds.stop else None
+    if step == ONE and width is not None and width > 0:
+        context.greatest_extents[count] = width
     is_last = bounds.start == build.integer(-1) and not bounds.stop
-    if (step == ONE and (is_one or is_last)) or axis.extent in context.short_extents:
+    if (step == ONE and (width == 1 or is_last)) or axis.extent in context.short_extents:
         context.short_extents.add(count)
     start, axes = list(view.start), list(view.axes)
     moved = build.add(start[axis.root_axis], build.multiply(first, axis.step))

@@ -11,6 +11,7 @@ from kernelctl.frontend.arrays import (
     elementwise,
     extents,
     nests,
+    networks,
     orders,
     pending,
     reducing,
@@ -166,6 +167,45 @@ def at(context: Context, a: Any, *index: Scalar) -> Value:
     return elements.read(context, elements.element_of(view, list(map(_integer, index))))
 
 
+def set_at(context: Context, a: View, index: Scalar, x: Scalar) -> None:
+    elements.note_write(context, a)
+    nests.put(context, a.at(context.fix(_integer(index))), x)
+
+
+def writable(context: Context, a: Value) -> Value:
+    view = arguments.view_of(context, a)
+    elements.note_write(context, view)
+    return view
+
+
+def for_each_group(
+    context: Context, function: Any, arrays: Any, rank: Scalar, *others: Value
+) -> None:
+    if not rank.known:
+        expand(context, function.symbol, (*arrays.items, *others))
+        return
+    whole, rest = [pending.scratch(context, x) for x in arrays.items], _lasting(context, others)
+    nest = nests.StatementLoops(context, cold=False)
+    nest.fusible = False
+    with nest.loops(whole[0].shape[: rank.known]) as at:
+        expand(context, function.symbol, [*(nests.place_at(x, at) for x in whole), *rest])
+
+
+def bit_cast(context: Context, x: Scalar, dtype: Value) -> Value:
+    bits = Operation("bitcast", element_type(context, dtype, F64), (cast(x, x.element),))
+    return Scalar(context.let(bits))
+
+
+def greatest_extents(context: Context, shape: Tuple) -> Value:
+    found: list[Any] = [networks.greatest_extent(context, x) for x in _shape(shape)]
+    return NONE if None in found else Tuple(tuple(map(literal, found)))
+
+
+def sorting_network(context: Context, integers: Any) -> Value:
+    wires = networks.in_order(context, [x.expression for x in integers.items])
+    return Tuple(tuple(map(Scalar, wires)))
+
+
 def sliced(context: Context, a: Any, axis: Scalar, *bounds: Value) -> Value:
     parts = views.Slice(*(None if x == NONE else _integer(x) for x in bounds))
     return views.sliced(context, pending.stored(context, a), axis.known, parts)
@@ -181,6 +221,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
     **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan)},
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
+    **{x.__name__: x for x in (set_at, writable, for_each_group)},
+    **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,
     "as_number": Context.as_scalar,

@@ -1,0 +1,70 @@
+"""NumPy's sorts and partitions, with the kernel's choice wherever NumPy leaves the order open.
+
+Each calls NumPy's own function first, for its errors and its layout.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def _argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np.ndarray:
+    return np.argsort(a, axis, kind="stable")
+
+
+def _along(a: Any, axis: Any) -> tuple[np.ndarray, int]:
+    return (np.ravel(a), 0) if axis is None else (np.asarray(a), axis)
+
+
+def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np.ndarray:
+    """Unless it is stable, -0.0 precedes 0.0."""
+    a, axis = _along(a, axis)
+    result = np.sort(a, axis, kind="stable")
+    if not (stable or kind in ("stable", "mergesort")) and a.dtype.kind == "f":
+        result[...] = np.take_along_axis(a, np.lexsort((~np.signbit(a), a), axis), axis)
+    return result
+
+
+def _argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> np.ndarray:
+    """Each side keeps its order. At several positions, it is a sort."""
+    a, axis = _along(a, axis)
+    parted = np.partition(a, kth, axis)
+    if np.ndim(kth) or not a.size:
+        return _argsort(a, axis)
+    pivot = np.take(parted, [kth], axis)
+    is_less = (a < pivot) | ((pivot != pivot) & (a == a))
+    is_greater = (a > pivot) | ((a != a) & (pivot == pivot))
+    return _argsort(is_greater.astype(np.int8) - is_less, axis)
+
+
+def _partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> np.ndarray:
+    a, axis = _along(a, axis)
+    result = np.partition(a, kth, axis)
+    order = _argpartition(a, kth, axis)
+    result[...] = _sort(a, axis) if np.ndim(kth) else np.take_along_axis(a, order, axis)
+    return result
+
+
+def _in_place(function: Callable[..., np.ndarray]) -> Callable[..., None]:
+    return lambda a, *values, **keywords: np.copyto(a, function(a, *values, **keywords))
+
+
+def _leaving_input(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *values, overwrite_input=False, **keywords: function(*values, **keywords)
+
+
+_QUANTILES = [nan + x for nan in ("", "nan") for x in ("median", "quantile", "percentile")]
+METHODS: dict[str, Callable[..., Any]] = {
+    "sort": _in_place(_sort),
+    "partition": _in_place(_partition),
+    "argsort": _argsort,
+    "argpartition": _argpartition,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "numpy.sort": _sort,
+    "numpy.partition": _partition,
+    "numpy.argsort": _argsort,
+    "numpy.argpartition": _argpartition,
+    **{f"numpy.{name}": _leaving_input(getattr(np, name)) for name in _QUANTILES},
+}
