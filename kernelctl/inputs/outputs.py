@@ -1,7 +1,7 @@
 """What a run produced: its outputs by name, and a summary of each."""
 
 import math
-from collections import deque
+from collections import UserList, deque
 from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any
@@ -70,7 +70,7 @@ def rebuilt(result: Any, written: tuple[str, ...], leaf: Leaf) -> Any:
 
 def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> Any:
     """What is no data, such as None or a function, gives no output."""
-    if isinstance(value, list | set | frozenset | deque):
+    if isinstance(value, list | set | frozenset | deque | UserList):
         value = _plain(value)
         if (column := _column(value)) is not None:
             return leaf(name, column)
@@ -124,7 +124,7 @@ def _plain(value: Any) -> Any:
         return np.frombuffer(value, np.uint8)
     if isinstance(value, set | frozenset):
         return sorted(value, key=_in_order)
-    return list(value) if isinstance(value, deque) else value
+    return list(value) if isinstance(value, deque | UserList) else value
 
 
 def _in_order(item: Any) -> Any:

@@ -13,21 +13,25 @@ rows are its pairs. The first item of a column's `static` says what sort of colu
     containers  starts, sizes, `firsts`, rows either      tags, positions, a column for each tag
     unknown     nothing, since it has no rows
 
+A typed dict also has `slots`, the index of key_index.py.
+
 rows.py goes the other way.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.signature import ScalarType
+from kernelctl.ir.signature import ScalarType, Structure
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64
-from kernelctl.language.kinds import Kind, Parts
+from kernelctl.language.kinds import Key, Kind, Parts, Tracked
 from kernelctl.language.rows import FACTORIES, Decoded, Sort
 from kernelctl.language.subclasses import container_refusal, subclass_refusal, value_refusal
+from kernelctl.lazy import lazy_property
 
 SAMPLE = "__kernelctl_items__"  # of a typed container: one item, or a dict's key and value
 
@@ -47,12 +51,29 @@ class Column:
         self.is_global = is_global  # its keys are searched in place, and so come with their order
 
 
+def originals(found: Any) -> Sequence[Any]:
+    """The caller's objects at one place of an argument."""
+    return found.values if type(found) is Column else (found,)
+
+
 class _Table:
     """The base of a table of arrays, by which a result that lies in one of them is traced."""
 
     def __init__(self, rows: Any, arrays: Sequence[Any]) -> None:
         self.rows, self.arrays = rows, list(arrays)
         self.__array_interface__ = rows.__array_interface__
+
+    @lazy_property
+    def spans(self) -> tuple[Any, Any]:
+        """Where its arrays begin in memory, in order, and how far those up to each one reach."""
+        import numpy as np
+
+        rank, size = self.arrays[0].ndim, self.arrays[0].itemsize
+        rows = self.rows[self.rows[:, 2 : 2 + rank].all(axis=1)]
+        steps = (rows[:, 2 : 2 + rank] - 1) * rows[:, 2 + rank :] * size
+        starts = rows[:, 0] + np.minimum(steps, 0).sum(axis=1)
+        ends, order = starts + np.abs(steps).sum(axis=1) + size, starts.argsort()
+        return starts[order], np.maximum.accumulate(ends[order])
 
 
 def arrays_behind(leaf: Any) -> Sequence[Any]:
@@ -66,6 +87,8 @@ def base_of(cls: type) -> type | None:
     """Which of Python's containers it is, or stands for as Numba's do."""
     if str(cls.__module__).startswith("numba.typed"):
         return dict if hasattr(cls, "keys") else list
+    if issubclass(cls, Tracked):
+        return dict if issubclass(cls, dict) else list
     return next((base for base in _CLASSES if issubclass(cls, base)), None)
 
 
@@ -108,6 +131,12 @@ def is_mapping(sort: Sort) -> bool:
     return sort.name in ("dict", "defaultdict", "Counter")
 
 
+def is_of_objects(structure: Structure) -> bool:
+    """Whether it is a column of things that can change with no trace in their container."""
+    is_records = structure.kind == "column" and structure.static[0] == "records"
+    return is_records and structure.static[1] not in ("tuple", "none", "member")
+
+
 def is_table(sort: Sort) -> bool:
     return sort.name not in ("list", "deque")
 
@@ -142,53 +171,53 @@ def _type_of(value: Any) -> Any:
     return (value.dtype, value.ndim) if hasattr(value, "ndim") else type(value)
 
 
-class _Converted(Decoded):
-    """A warm call takes such an object apart again, and checks that the parts mean the same."""
-
-    def parts(self, path: str, value: Any) -> Parts:
-        raise NotImplementedError
-
-    def take_apart(self, path: str, value: Any) -> Parts:
-        parts = self.parts(path, value)
-        if parts.static[0] == "arrays":  # only Python checks those for overlap
-            return parts
-        routes = tuple([(self._again, k + 1) for k in range(len(parts.items))])
-        return parts._replace(routes=routes, expected=(((self._again, 0), _meaning(parts)),))
-
-    def _again(self, value: Any) -> tuple[Any, ...]:
-        parts = self.parts("", value)
-        return _meaning(parts), *parts.items.values()
-
-
-def _meaning(parts: Parts) -> str:
-    return repr((parts.static, *parts.items, parts.host and [*map(id, parts.host.identity)]))
-
-
-class Containers(_Converted):
+class Containers(Decoded):
     """A container that is an argument, or is in one's tuples and fields.
 
     A dict of settings whose values differ in type is "named". Its keys are part of the variant, and
-    its values are taken apart one by one, so that each keeps its own type.
+    its values are taken apart one by one, so that each keeps its own type. A warm call takes any
+    other container apart by rereading.py.
     """
 
     def claims(self, cls: type) -> bool:
         return base_of(cls) is not None
 
-    def parts(self, path: str, value: Any) -> Parts:
+    def take_apart(self, path: str, value: Any) -> Parts:
+        parts = self.parts(path, value)
+        if parts.static[0] != "named":
+            return parts
+        routes = tuple([(Key(name),) for name in value])
+        return parts._replace(routes=routes, expected=(((_names,), _names(value)),))
+
+    def parts(self, path: str, value: Any, is_indexed: bool = True) -> Parts:
         if has_named_values(value) and len(set(map(_type_of, value.values()))) > 1:
             return Parts(dict(enumerate(value.values())), tuple(Sort("named", detail=(*value,))))
         sort = _sort_of(path, value)
         rows = value.copy() if type(value) is list else _rows_of(sort, [value])
-        return Parts({"size": len(rows) - sort.is_typed, "rows": Column(rows)}, tuple(sort))
+        items = {"size": len(rows) - sort.is_typed, "rows": Column(rows)}
+        if sort.is_typed and is_mapping(sort):
+            from kernelctl.language import key_index
+
+            if key_index.has_index(sample := rows[0][0]) and len(rows) < key_index.MOST_KEYS:
+                keys = [*map(itemgetter(0), rows)][1:] if is_indexed else []
+                items["slots"] = key_index.index_of(keys, sample)
+        return Parts(items, tuple(sort), routes=())
 
 
-class Columns(_Converted):
+def _names(settings: dict[Any, Any]) -> str:
+    return repr([*settings])
+
+
+class Columns(Decoded):
     def __init__(self, kinds: Mapping[str, Kind], kind_of: Callable[[Any], str | None]) -> None:
         super().__init__(kinds)
         self._kind_of = kind_of
 
     def claims(self, cls: type) -> bool:
         return cls is Column
+
+    def take_apart(self, path: str, value: Any) -> Parts:
+        return self.parts(path, value)._replace(routes=())
 
     def parts(self, path: str, value: Any) -> Parts:
         import numpy as np
@@ -230,12 +259,20 @@ class Columns(_Converted):
         return Parts(items, ("records", kind, first.static), first.host)
 
 
+@lru_cache(maxsize=64)
+def _element_of(dtype: Any) -> Any:
+    """NumPy takes microseconds to spell a dtype's name."""
+    import numpy as np
+
+    return BY_NUMPY_NAME.get(np.dtype(dtype).name)
+
+
 def _numbers(path: str, values: Sequence[Any], cls: type) -> Parts:
     import numpy as np
 
     python = next((x for x in _NUMBERS if issubclass(cls, x)), None)
     is_numpy = issubclass(cls, np.generic)
-    element = BY_NUMPY_NAME.get(np.dtype(cls).name) if is_numpy else _NUMBERS.get(python or cls)
+    element = _element_of(cls) if is_numpy else _NUMBERS.get(python or cls)
     if element is None or value_refusal(cls):
         hint = "a container may hold numbers, strings, arrays, None, and tuples or containers"
         raise _refuse(path, f"holds a {cls.__name__}, which a kernel cannot take", hint)
@@ -266,7 +303,7 @@ def _arrays(path: str, values: Sequence[Any]) -> Parts:
     if len(forms := {(x.dtype, x.ndim) for x in values}) > 1:
         listed = " and ".join(sorted(f"{rank}-D {dtype}" for dtype, rank in forms))
         raise _refuse(path, f"holds arrays that are {listed}", "convert them, or pass a tuple")
-    element, size = BY_NUMPY_NAME.get(first.dtype.name), first.itemsize
+    element, size = _element_of(first.dtype), first.itemsize
     if element is None or not first.dtype.isnative or not first.ndim:
         problem = f"holds {first.ndim}-D arrays of {first.dtype}, which a container cannot bring in"
         raise _refuse(path, problem, "give them an axis and a plain dtype, or pass a tuple")

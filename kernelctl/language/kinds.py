@@ -4,7 +4,7 @@
 """
 
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -70,6 +70,31 @@ class Kind:
     def builder(self, structure: Structure) -> Callable[[Items], Any]:
         """The same for the native entry, which is quickest with one that has no Python frame."""
         return partial(self.build, structure)
+
+
+class Tracked:
+    """A container that hears of every change to it, and keeps its columns until the next.
+
+    The columns of one that holds others are good only for the epoch in which they were read.
+    """
+
+    epoch = 0
+    _forms: dict[str, Any] | None = None
+    _is_inner = False  # whether it is in the kept columns of another
+
+    def _changed(self) -> None:
+        self._forms = None
+        if self._is_inner:
+            self._is_inner = False
+            Tracked.epoch += 1
+
+    def _refill(self, rows: Iterable[Any]) -> None:
+        """Take new contents, which need no cast."""
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = "_forms", "_is_inner", "_sample"
+        return {name: x for name, x in vars(self).items() if name not in derived}
 
 
 class Nothing(Kind):

@@ -59,6 +59,7 @@ class Probe(NamedTuple):
     type: type
     routes: tuple[Route, ...] | None
     expected: tuple[tuple[Route, Any], ...]
+    columns: Structure | None = None  # of a container that has them, in place of routes
 
 
 class Flattened(NamedTuple):
@@ -136,7 +137,10 @@ def _visit(path: str, value: Any, flat: Flattened, limit: int) -> Structure:
         for key, item in parts.items.items()
     ]
     fields = tuple([key for key in parts.items if type(key) is str])
-    return Structure(path, kind, tuple(items), fields, parts.static, parts.host)
+    structure = Structure(path, kind, tuple(items), fields, parts.static, parts.host)
+    if kind == "container" and not parts.routes:
+        flat.probes[path] = Probe(cls, (), (), structure)
+    return structure
 
 
 def _visit_field(path: str, value: Any, flat: Flattened, limit: int) -> Structure:

@@ -1,14 +1,18 @@
 """Values of Numba's types on the host: typed lists and dicts, and conversion to a declared type."""
 
 import typing
-from collections.abc import Iterable, Mapping
+from collections import UserList
+from collections.abc import Iterable, Iterator, Mapping
+from functools import wraps
 from types import UnionType
 from typing import Any
 
 import numpy as np
 
 from kernelctl.language import numba_types as types
+from kernelctl.language.kinds import Tracked
 from kernelctl.language.numba_typing import conversion
+from kernelctl.lazy import lazy_property
 
 PYTHON_NUMBERS = frozenset(map(types.from_dtype, (bool, int, float)))
 # These need no conversion.
@@ -76,12 +80,33 @@ def _first_type(value: Any) -> types.Type:
     return found.copy(layout="A") if isinstance(found, types.Array) else found
 
 
-class List(list[Any]):
-    """`numba.typed.List`: its items are cast to a type that is given, or else is the first's."""
+def _changing(method: Any) -> Any:
+    """A method of the base class, after which the container's kept columns are dropped."""
+
+    @wraps(method)
+    def change(self: Tracked, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self, *args, **kwargs)
+        finally:
+            self._changed()
+
+    return change
+
+
+def _are_plain(type_: types.Type | None, items: Iterable[Any]) -> bool:
+    return type_ is not None and all(_PLAIN.get(x) is type_ for x in set(map(type, items)))
+
+
+class List(Tracked, UserList[Any]):
+    """`numba.typed.List`: its items are cast to a type that is given, or else is the first's.
+
+    Like Numba's it is no `list`, which code in C such as `heapq` could change unnoticed.
+    """
 
     _item_type: types.Type | None = None
 
     def __init__(self, items: Iterable[Any] = (), /, *, lsttype: Any = None) -> None:
+        self.data = []
         if lsttype is not None:
             self._item_type = types.as_type(lsttype).item_type  # type: ignore[attr-defined]
         self.extend(items)
@@ -96,6 +121,10 @@ class List(list[Any]):
 
     @property
     def __kernelctl_items__(self) -> Any:
+        return self._item_type and self._sample
+
+    @lazy_property
+    def _sample(self) -> Any:
         return sample_of(self._item_type)
 
     def _cast(self, item: Any) -> Any:
@@ -106,34 +135,52 @@ class List(list[Any]):
     def _like(self, items: Iterable[Any]) -> "List":
         made = List()
         made._item_type = self._item_type
-        list.extend(made, items)
+        made.data.extend(items)
         return made
 
     def append(self, item: Any) -> None:
-        super().append(self._cast(item))
+        self.data.append(self._cast(item))
+        self._changed()
 
     def insert(self, index: Any, item: Any) -> None:
-        super().insert(index, self._cast(item))
+        self.data.insert(index, self._cast(item))
+        self._changed()
 
     def extend(self, items: Iterable[Any]) -> None:
         items = list(items)
-        is_plain = all(_PLAIN.get(x) is self._item_type for x in set(map(type, items)))
-        super().extend(items if is_plain and self._item_type else list(map(self._cast, items)))
+        if items and self._item_type is None:
+            self._cast(items[0])
+        self.data += items if _are_plain(self._item_type, items) else list(map(self._cast, items))
+        self._changed()
+
+    def _refill(self, rows: Iterable[Any]) -> None:
+        self.data[:] = rows
+        self._changed()
+
+    pop, remove, clear = map(_changing, (UserList.pop, UserList.remove, UserList.clear))
+    sort, reverse = map(_changing, (UserList.sort, UserList.reverse))
+    __delitem__, __imul__ = map(_changing, (UserList.__delitem__, UserList.__imul__))
 
     def copy(self) -> "List":
         return self._like(self)
 
-    def __iadd__(self, items: Iterable[Any]) -> "List":  # type: ignore[misc]
+    __copy__ = copy
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.data)
+
+    def __iadd__(self, items: Iterable[Any]) -> "List":
         self.extend(items)
         return self
 
     def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
+        found = self.data[index]
         return self._like(found) if isinstance(index, slice) else found
 
     def __setitem__(self, index: Any, item: Any) -> None:
         is_slice = isinstance(index, slice)
-        super().__setitem__(index, list(map(self._cast, item)) if is_slice else self._cast(item))
+        self.data[index] = list(map(self._cast, item)) if is_slice else self._cast(item)
+        self._changed()
 
     def __str__(self) -> str:
         return super().__repr__()
@@ -142,7 +189,7 @@ class List(list[Any]):
         return f"{self.__kernelctl_type__}({self})"
 
 
-class Dict(dict[Any, Any]):
+class Dict(Tracked, dict[Any, Any]):
     """`numba.typed.Dict`: keys and values are cast to types that are given, or else the first's."""
 
     _types: tuple[types.Type, types.Type] | None = None
@@ -162,15 +209,39 @@ class Dict(dict[Any, Any]):
 
     @property
     def __kernelctl_items__(self) -> Any:
-        return self._types and sample_of(types.Tuple(self._types))
+        return self._types and self._sample
+
+    @lazy_property
+    def _sample(self) -> Any:
+        return sample_of(types.Tuple(self._types or ()))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._types = self._types or (_first_type(key), _first_type(value))
         super().__setitem__(*map(as_value_of, self._types, (key, value)))
+        self._changed()
+
+    def _refill(self, rows: Iterable[Any]) -> None:
+        dict.clear(self)
+        dict.update(self, rows)
+        self._changed()
+
+    pop, popitem, clear = map(_changing, (dict.pop, dict.popitem, dict.clear))
+    __delitem__ = _changing(dict.__delitem__)
+
+    def __ior__(self, items: Any) -> "Dict":  # type: ignore[misc]
+        self.update(items)
+        return self
 
     def update(self, items: Any = (), /) -> None:  # type: ignore[override]
-        for key, value in items.items() if isinstance(items, Mapping) else items:
+        pairs = list(items.items() if isinstance(items, Mapping) else items)
+        for key, value in pairs[:1]:
             self[key] = value
+        if self._types and all(map(_are_plain, self._types, zip(*pairs, strict=True))):
+            dict.update(self, pairs)
+        else:
+            for key, value in pairs[1:]:
+                self[key] = value
+        self._changed()
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
         if key not in self:

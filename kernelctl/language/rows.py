@@ -136,6 +136,23 @@ def refill(original: Any, rows: Iterable[Any], is_mapping: bool) -> None:
     add(dict(rows) if is_mapping else rows)
 
 
+def _python_numbers(items: Items) -> Any:
+    return items[0].tolist()
+
+
+def _numpy_numbers(items: Items) -> Any:
+    return list(items[0])
+
+
+def _tuples(columns: Items) -> Any:
+    return zip(*columns, strict=False)
+
+
+def _list(items: Items) -> Any:
+    _, size, rows = items
+    return rows if type(rows) is list else list(islice(rows, size))
+
+
 class Decoded(Kind):
     """The kinds of result that hold containers, where no object is at two places."""
 
@@ -144,6 +161,16 @@ class Decoded(Kind):
 
     def build(self, structure: Structure, items: Items) -> Any:
         return Decoder(self._builder).build(structure, items)
+
+    def builder(self, structure: Structure) -> Callable[[Items], Any]:
+        if structure.kind == "column" and structure.static[0] == "numbers":
+            return _python_numbers if structure.static[1].weak else _numpy_numbers
+        if structure.kind == "column" and structure.static[:2] == ("records", "tuple"):
+            is_plain = structure.items and not (structure.fields or structure.host)
+            return _tuples if is_plain else super().builder(structure)
+        if structure.kind == "container" and structure.static == tuple(Sort("list")):
+            return _list
+        return super().builder(structure)
 
     def _builder(self, structure: Structure) -> Callable[[Items], Any]:
         return self._kinds[structure.kind].builder(structure)

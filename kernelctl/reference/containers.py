@@ -224,7 +224,7 @@ class Copies(Decoder):
         if structure.kind == "container" and (sort := Sort(*structure.static)).name == "named":
             return self._paired(original, dict(zip(sort.detail, items, strict=True)))
         if structure.kind == "container":
-            sort, (size, rows) = Sort(*structure.static), items
+            sort, (size, rows, *_) = Sort(*structure.static), items
             rows = [row for _, row in zip(range(size + sort.is_typed), rows, strict=False)]
             return self._paired(original, self.new(sort, rows))
         made = super().build(structure, items)

@@ -34,6 +34,7 @@ from kernelctl.runtime.scalars import (
     scalar_type_of,
     widened,
 )
+from kernelctl.targets.cpu.write_back import finish_graph
 from kernelctl.targets.tensors import note_writes
 
 
@@ -61,9 +62,7 @@ class Call(NamedTuple):
         """What the caller gets for what the compiled code returned."""
         finished = finish_results(info, returned, self.given)
         if returns_graph(info):
-            from kernelctl.runtime.containers import finish_graph
-
-            return finish_graph(info.returned, finished, self.objects, self.given)  # type: ignore[arg-type]
+            return finish_graph(info.returned, finished, self.objects, [*self.given.values()])  # type: ignore[arg-type]
         return build_result(info.returned, finished) if info.returned else finished
 
     def note_writes(self, info: KernelInfo) -> None:

@@ -21,12 +21,8 @@ from kernelctl.runtime import options
 from kernelctl.runtime.arrays import plain_view
 from kernelctl.runtime.dispatch import Choice, Chooser
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.returned import (
-    assigning_fields,
-    finish_results,
-    only_assigns_fields,
-    returns_special_views,
-)
+from kernelctl.runtime.returned import assigning_fields, finish_results, returns_special_views
+from kernelctl.targets.cpu.write_back import needs_originals, only_assigns_fields
 from kernelctl.targets.tensors import note_writes
 
 # Trying this many entries takes about as long as choosing one in Python.
@@ -97,7 +93,9 @@ class Chain:
         self._has_chosen = True
         # An observer hears of every launch, and a serial variant warns at each.
         info = choice.compiled.definition.info
-        if not (before.observers or info.specialisation.serial or returns_special_views(info)):
+        is_special = returns_special_views(info)
+        is_special |= choice.compiled.is_for_gpu and needs_originals(info)
+        if not (before.observers or info.specialisation.serial or is_special):
             limits = choice.limits and tuple(choice.limits.items())
             key = choice.compiled, limits, choice.guards, *(x.type for x in choice.probes.values())
             if key not in self._links:

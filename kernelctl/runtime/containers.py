@@ -1,22 +1,13 @@
-"""Containers at a call: the arrays in them, and carrying a kernel's changes back to the caller.
+"""Containers at a call: the arrays in them, and the sharing that a kernel's copies cannot keep."""
 
-A kernel whose containers need more than plain decoding returns a "graph": its result, and then the
-"state" of each container that it copied from an argument. A state has the copies' addresses, by
-which they are known wherever they turn up, and their contents if the kernel changes them.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Structure
-from kernelctl.language.columns import Column, base_of, is_mapping
-from kernelctl.language.leaves import KINDS, built
-from kernelctl.language.objects import ADDRESSED
-from kernelctl.language.rows import Decoder, Sort, refill
+from kernelctl.language.columns import Column, base_of, originals
 
 
 def _columns(objects: Mapping[str, Any]) -> Iterator[tuple[str, Sequence[Any]]]:
@@ -40,18 +31,13 @@ def share_memory(first: Sequence[np.ndarray], second: Sequence[np.ndarray] | Non
     return False
 
 
-def _originals(objects: Mapping[str, Any], path: str) -> Sequence[Any]:
-    found = objects[path]
-    return found.values if type(found) is Column else [found]
-
-
 def _require_alone(path: str, objects: Mapping[str, Any]) -> None:
-    own = set(map(id, instances := _originals(objects, path)))
+    own = set(map(id, instances := originals(objects[path])))
     if len(own) < len(instances):
         message = f"an object that may be changed is twice in argument {path.partition('[')[0]!r}"
         raise ArgumentError(message, hint="pass a copy at one of the two places")
     for other in objects:
-        if other != path and not own.isdisjoint(map(id, _originals(objects, other))):
+        if other != path and not own.isdisjoint(map(id, originals(objects[other]))):
             message = f"argument {path!r} may be changed, and is the same object as {other!r}"
             raise ArgumentError(message, hint="pass a copy at one of the two places")
 
@@ -74,44 +60,3 @@ def require_unshared(returned: Structure, objects: Mapping[str, Any]) -> None:
                 where = "twice in it" if first == second else f"also in {second!r}"
                 message = f"a container in argument {first!r} is changed, and is {where}"
                 raise ArgumentError(message, hint="pass a copy at one of the two places")
-
-
-class _Results(Decoder):
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        super().__init__(self._builder)
-        self._arrays = list(given.values())
-        self.refills: dict[int, bool] = {}  # the addresses of those that are yet to be refilled
-
-    def _builder(self, structure: Structure) -> Callable[[Any], Any]:
-        if (structure.kind, structure.static) == ("object", ADDRESSED):
-            return lambda items: self.known.setdefault(*items)
-        return KINDS[structure.kind].builder(structure)
-
-    def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
-        from kernelctl.targets.cpu.results import arrays_in  # loaded with the code that ran
-
-        return arrays_in(table, structure.static[1].numpy_name, self._arrays)
-
-    def container(self, sort: Sort, address: int, rows: Iterable[Any]) -> Any:
-        if self.refills.pop(address, False):
-            refill(self.known[address], islice(rows, int(sort.is_typed), None), is_mapping(sort))
-        return super().container(sort, address, rows)
-
-
-def finish_graph(
-    graph: Structure, results: Sequence[Any], objects: Mapping[str, Any], given: Mapping[str, Any]
-) -> Any:
-    """Update the caller's objects, and give the kernel's result."""
-    leaves, decoder = dict(zip(graph.leaves(), results, strict=True)), _Results(given)
-    result, *states = graph.items
-    for state in (x for x in states if x.kind == "state"):
-        addresses = np.atleast_1d(leaves[state.items[0].path]).tolist()
-        decoder.known.update(zip(addresses, _originals(objects, state.static), strict=True))
-        decoder.refills.update(dict.fromkeys(addresses, len(state.items) > 1))
-    for state in states:
-        parts = [built(item, leaves, decoder.build) for item in state.items]
-        for name, value in zip(state.fields, parts, strict=False):
-            values = value if state.kind == "instances" else [value]
-            for owner, own in zip(_originals(objects, state.static), values, strict=False):
-                object.__setattr__(owner, name, own)
-    return built(result, leaves, decoder.build)

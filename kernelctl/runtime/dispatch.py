@@ -39,6 +39,7 @@ from kernelctl.runtime.scalars import INT, LARGE_INT
 from kernelctl.runtime.variant import Variant
 from kernelctl.runtime.versions import BaseKernel, Version, version_of
 from kernelctl.targets import family_of
+from kernelctl.targets.cpu.write_back import needs_originals
 from kernelctl.targets.cuda.arrays import ForeignArray
 
 _WRITES = ("write", "read_write")
@@ -112,7 +113,7 @@ def _tables_in_use(today: Version, call: Call) -> list[Guard]:
     if not (tables := today.snapshot.guards.tables):
         return []
     info, found = define(today.kernel, call.specialisation).info, []
-    if returns_special_views(info):
+    if returns_special_views(info) or needs_originals(info):
         found = [x for x in tables if today.values[x].ndim and today.values[x].dtype.isnative]
     for argument, table in product(info.arguments, tables):
         array = today.values[table]

@@ -11,33 +11,18 @@ from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, ValueType
 from kernelctl.language.arrays import strides_that_matter
 from kernelctl.language.kinds import Changes
-from kernelctl.language.objects import ADDRESSED
 from kernelctl.runtime.arrays import are_identical, plain_view
 from kernelctl.targets.tensors import is_tensor
 
 
 def returns_graph(info: KernelInfo) -> bool:
-    """Whether its result needs the call's own objects; see containers.py."""
+    """Whether its result needs the call's own objects; see targets/cpu/write_back.py."""
     return info.returned is not None and info.returned.kind == "graph"
 
 
 def returns_special_views(info: KernelInfo) -> bool:
     """Whether a result may be a diagonal or lie in a global, which no native entry can give."""
-    is_special = (isinstance(type, ArrayType) and type.view_of for type in info.results)
-    return (returns_graph(info) and not only_assigns_fields(info)) or any(is_special)
-
-
-def only_assigns_fields(info: KernelInfo) -> bool:
-    """Whether its graph has only new fields of parameters that no other argument can be."""
-    if not info.returned or info.returned.kind != "graph":
-        return False
-    arguments = info.specialisation.structures
-    hosts = [part.host for argument in arguments for part in argument.walk()]
-    alone = {x.path for x in arguments if x.host and hosts.count(x.host) == 1}
-    needs_call = any(
-        x.kind in ("container", "state") or x.static == ADDRESSED for x in info.returned.walk()
-    )
-    return not needs_call and all(state.static in alone for state in info.returned.items[1:])
+    return any(isinstance(type, ArrayType) and type.view_of for type in info.results)
 
 
 def assigning_fields(

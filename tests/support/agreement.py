@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import math
 import warnings
+from collections import UserList
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def _parts(value):
         return keys + [(f"[{key!r}]", item) for key, item in value.items()]
     if isinstance(value, set | frozenset):
         return [(f".sorted()[{n}]", item) for n, item in enumerate(sorted(value))]
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | UserList):
         return [(f"[{n}]", item) for n, item in enumerate(value)]
     if isinstance(value, np.ndarray | np.void) and value.dtype.names:
         return [(f"[{name!r}]", value[name]) for name in value.dtype.names]

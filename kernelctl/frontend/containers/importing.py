@@ -112,7 +112,13 @@ def _alternative(context: Context, cases: Any, tag: Expression, row: Expression)
 
 
 def _frozen(
-    sort: Sort, is_global: bool, start: Value, size: Value, rows: Any, ranked: Value = NONE
+    sort: Sort,
+    is_global: bool,
+    start: Value,
+    size: Value,
+    rows: Any,
+    ranked: Value = NONE,
+    slots: Value | None = None,
 ) -> Value:
     extent, is_empty = {"start": start, "size": size}, rows.cls.static == ("unknown",)
     if sort.name in ("list", "deque"):
@@ -122,6 +128,8 @@ def _frozen(
         return wrapper(frozen.FrozenSet, is_global, entry_keys=rows, ranked=ranked, **extent)
     keys, values = (rows, rows) if is_empty else rows.items
     fields = {"entry_keys": keys, "entry_values": values, "ranked": ranked}
+    if slots is not None:
+        return wrapper(frozen.IndexedDict, is_global, **fields, slots=slots, **extent)
     return wrapper(frozen.FrozenDict, is_global, **fields, **extent)
 
 
@@ -161,15 +169,16 @@ def _named(context: Context, structure: Structure, sort: Sort, values: tuple[Val
 
 
 def _from_rows(context: Context, structure: Structure, sort: Sort, items: Any) -> Value:
-    size, rows = items
-    is_lists = all(x.name == "list" for x in _sorts_in(structure))
+    size, rows, *index = items
+    is_lists = all(x.name == "list" for x in _sorts_in(structure)[len(index) :])
     assigned = context.heap.assigned if context.heap else ()
     is_lists &= not any(x.host in assigned for x in map(_mutable_class, structure.walk()) if x)
     leaves = argument_leaves(rows)
     start = Scalar(build.integer(int(sort.is_typed)))
     if is_lists and context.thawed.isdisjoint({*leaves, EVERY_ARGUMENT}):
         context.has_frozen = True
-        made = _frozen(sort, False, start, Scalar(cast(context.as_scalar(size), I64)), rows)
+        size = Scalar(cast(context.as_scalar(size), I64))
+        made = _frozen(sort, False, start, size, rows, slots=index[0] if index else None)
     else:
         rows = _thawed(context, structure.items[1], rows)
         made = in_library(context, "transfer.built", _described(sort), rows, start, size)
@@ -200,8 +209,8 @@ def _thawed(context: Context, structure: Structure, source: Any) -> Value:
 
 def _mutable_class(structure: Structure) -> UserClass | None:
     """That of a column of instances whose fields a program may assign."""
-    is_of_objects = structure.kind == "column" and structure.static[:2] == ("records", "object")
-    symbol = structure.host.value if is_of_objects and structure.host else None
+    has_objects = structure.kind == "column" and structure.static[:2] == ("records", "object")
+    symbol = structure.host.value if has_objects and structure.host else None
     is_mutable = isinstance(symbol, UserClass) and "__setattr__" not in symbol.generated
     return symbol if is_mutable else None
 

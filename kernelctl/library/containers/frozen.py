@@ -1,14 +1,16 @@
 """Containers that are read where the host laid them out, in arrays. They need no heap.
 
-An argument that the kernel only reads is one, and so is a global. `source[k]` gives the item at
-row `k` of those arrays, and the container has `size` rows from `start`.
+A list or a typed dict that the kernel only reads is one, and so is a global. `source[k]` gives the
+item at row `k` of those arrays, and the container has `size` rows from `start`.
 """
 
 from kernelctl.library.containers.dicts import Dict, ReadableDict
+from kernelctl.library.containers.keys import laid_out_tag
 from kernelctl.library.containers.lists import List, ReadableList
-from kernelctl.library.containers.primitives import as_size, i64
+from kernelctl.library.containers.primitives import as_size, cast_like, i64
 from kernelctl.library.containers.sets import ReadableSet, Set
 from kernelctl.library.containers.tables import Keyed
+from kernelctl.library.containers.typed import TypedDict
 from kernelctl.library.primitives import Value
 
 
@@ -52,6 +54,26 @@ class _FrozenTable(Keyed):
 
 class FrozenDict(_FrozenTable, ReadableDict):
     pass
+
+
+class IndexedDict(FrozenDict):
+    """A typed dict, whose sample is row 0. `slots` is its index, from language/key_index.py."""
+
+    def _find(self: Value, key: Value) -> Value:
+        key = cast_like(key, self.entry_keys[0])
+        tag = laid_out_tag(key)
+        at = (tag * (2 * self.size)) >> 31
+        while True:
+            slot = self.slots[at]
+            entry = slot & 0xFFFFFFFF
+            if slot == 0 or (slot >> 32 == tag and self.entry_keys[entry] == key):
+                return entry if slot != 0 else i64(-1)
+            at += 1
+
+    def copy(self: Value) -> Value:
+        result = TypedDict(self.entry_keys[0], self.entry_values[0])
+        result.update(self)
+        return result
 
 
 class NamedDict(ReadableDict):

@@ -1,9 +1,8 @@
 """The hash of a key. Keys that are equal have one hash, whatever their types."""
 
+from kernelctl.language.key_index import GOLDEN
 from kernelctl.library.containers.primitives import i64, key_parts, key_word, kind_of, u64
 from kernelctl.library.primitives import Value
-
-_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, which spreads runs of integers evenly
 
 
 def float_word(x: Value, bits: Value) -> Value:
@@ -13,7 +12,7 @@ def float_word(x: Value, bits: Value) -> Value:
 
 
 def _mixed(word: Value) -> Value:
-    return (word ^ (word >> 32)) * _GOLDEN
+    return (word ^ (word >> 32)) * GOLDEN
 
 
 def _hash(x: Value) -> Value:
@@ -31,3 +30,23 @@ def _hash(x: Value) -> Value:
 def tag_of(key: Value) -> Value:
     """31 bits, of which the top ones are the best."""
     return i64(_mixed(_hash(key)) >> 33)
+
+
+def _laid_out_hash(x: Value) -> Value:
+    """A string's is a polynomial, which NumPy can sum for many strings at once."""
+    if isinstance(x, str):
+        state = u64(0)
+        for letter in x:
+            state = (state + u64(ord(letter))) * GOLDEN
+        return state
+    if not isinstance(x, tuple):
+        return _hash(x)
+    state = u64(1)
+    for item in x:
+        state = _mixed(state) + _laid_out_hash(item)
+    return state
+
+
+def laid_out_tag(key: Value) -> Value:
+    """Its tag in an index that the host has built, by language/key_index.py."""
+    return i64(_mixed(_laid_out_hash(key)) >> 33)

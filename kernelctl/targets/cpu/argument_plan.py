@@ -3,16 +3,18 @@
     p is Spring(stiffness=..., mass=...)
     guards:  type(p) is Spring;  p.__dict__ has 2 entries;  fetch stiffness;  fetch mass
 
-Nested tuples need none of this: the entry borrows their items, which is quicker.
+Nested tuples need none of this: the entry borrows their items, which is quicker. A container's
+columns all come from one call of Python.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from kernelctl.frontend.source.guards import Equal, Fetch, Guard, OfType, Same, Test
 from kernelctl.ir.signature import Structure
 from kernelctl.language.kinds import Key, Route, Subscript
 from kernelctl.language.leaves import Probe
+from kernelctl.targets.cpu.sharing_tests import holds_objects
 
 ANYTHING = OfType(None)
 
@@ -22,8 +24,10 @@ def is_borrowed(structure: Structure) -> bool:
 
 
 class ArgumentGuards:
-    def __init__(self, probes: Mapping[str, Probe]) -> None:
-        self._probes = probes
+    def __init__(self, probes: Mapping[str, Probe], used: Collection[str]) -> None:
+        """`used` has the leaves that the kernel reads or writes."""
+        self._probes, self._used = probes, used
+        self.objects: dict[str, Guard] = {}  # all that are no leaves, by path
         self._fetches: dict[tuple[Guard, Any], Guard] = {}
         self.all: list[Guard] = []
         self.roots: dict[Guard, int] = {}  # each stands for the argument at that position
@@ -45,11 +49,27 @@ class ArgumentGuards:
         if structure.kind == "leaf":
             self.leaves[guard] = structure.path
             return
-        _, routes, expected = self._probes[structure.path]
+        cls, routes, expected, columns = self._probes[structure.path]
+        self.objects[structure.path] = guard
+        if columns:
+            self._enter_columns(columns, cls, guard)
+            return
         for route, value in () if structure.kind == "tuple" else expected:
             self._follow(guard, route, Equal(value) if type(value) in (int, str) else Same(value))
         for item, route in zip(structure.items, routes or (), strict=True):
             self._enter(item, self._follow(guard, route, self._type_test(item)))
+
+    def _enter_columns(self, container: Structure, cls: type, guard: Guard) -> None:
+        from kernelctl.language.rereading import container_reader
+
+        read = container_reader(container, cls, f"{container.path}[slots]" in self._used)
+        _, *nodes = container.walk()
+        found = self._step(guard, read, OfType(tuple, len(nodes)))
+        for position, node in enumerate(nodes):
+            if node.kind == "leaf":
+                self.leaves[self._step(found, position, ANYTHING)] = node.path
+            elif holds_objects(node):
+                self.objects[node.path] = self._step(found, position, ANYTHING)
 
     def _follow(self, owner: Guard, route: Route, test: Test) -> Guard:
         """The steps before the last are shared between routes."""

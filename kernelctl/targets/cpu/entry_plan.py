@@ -34,6 +34,8 @@ from kernelctl.targets.cpu.loading import make_immortal
 from kernelctl.targets.cpu.native import layouts
 from kernelctl.targets.cpu.native.layouts import MAX_ENTRY_SLOTS
 from kernelctl.targets.cpu.results import box_results, raise_fault, result_offsets
+from kernelctl.targets.cpu.sharing_tests import shared_places, sharing_test
+from kernelctl.targets.cpu.write_back import needs_originals, warm_finisher
 
 _Row = list[int]
 _METH_FASTCALL_AND_KEYWORDS = 0x80 | 0x2
@@ -134,7 +136,7 @@ class _Plan:
         self._probes = probes
         # A call's objects begin with its arguments, and the items of each tuple follow in a run.
         self._nodes = [info.specialisation.structure_of(x.name) for x in signature.parameters]
-        inside = ArgumentGuards(probes)
+        inside = ArgumentGuards(probes, {x.name for x in info.arguments if x.access != "unused"})
         for position, node in enumerate(self._nodes):
             if is_borrowed(node):
                 self._nodes += node.items
@@ -152,11 +154,14 @@ class _Plan:
         checked = {*self._hidden, *self._inside, *arrays}
         self._fetched = [x for x in guards.all if x in checked]
         owners = (x.owner for x in guards.all if type(x.owner) is Guard)
-        kept = dict.fromkeys([*self._fetched, *(x for x in owners if x not in inside.roots)])
+        held = {x.path: inside.objects[x.path] for x in shared_places(info)}
+        others = (x for x in (*owners, *held.values()) if x not in inside.roots)
+        kept = dict.fromkeys([*self._fetched, *others])
         self._objects = len(self._nodes) + len(kept)
         self._places = {x: place for place, x in enumerate(kept, len(self._nodes))} | inside.roots
         self._positions |= {x.name: self._places[guard] for guard, x in self._hidden.items()}
         self._positions |= {path: self._places[guard] for guard, path in self._inside.items()}
+        self._positions |= {path: self._places[guard] for path, guard in held.items()}
 
     def _keep(self, value: Any) -> int:
         self.objects.append(value)
@@ -165,7 +170,9 @@ class _Plan:
     def pack(self, fallback: Callable[..., Any], limits: Mapping[str, tuple[int, int]]) -> bytes:
         info, definition = self._info, self._code.definition
         slots = self._inputs + len(info.specialisation.constants) + len(info.results)
-        steps = list(self._steps(info.returned)) if info.returned else []
+        finish = warm_finisher(info, self._positions) if needs_originals(info) else None
+        admit = sharing_test(info, self._positions)
+        steps = list(self._steps(info.returned)) if info.returned and not finish else []
         result_words = result_offsets(info)[-1] // layouts.WORD
         if max(slots, self._objects, len(steps), result_words) > MAX_ENTRY_SLOTS:
             raise _BeyondTheTables
@@ -194,6 +201,8 @@ class _Plan:
             fallback=self._keep(fallback),
             raise_fault=self._keep(partial(raise_fault, definition)),
             box_results=has_arrays and self._keep(lambda *x: box_results(info, x[:-1], x[-1])),
+            admit=self._keep(admit) if admit else 0,
+            finish=self._keep(finish) if finish else 0,
             returns_tuple=info.returns_tuple,
             brief_limit=brief_limit(definition),
             parameter_count=len(self._parameters),

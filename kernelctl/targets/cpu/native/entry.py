@@ -14,12 +14,13 @@ from kernelctl.targets.cpu.native.objects import (
     accept_array,
     convert_scalar,
     ndarray,
+    new_reference,
     overlap,
     rows,
     tuple_items,
     type_of,
 )
-from kernelctl.targets.cpu.native.watching import call_watched
+from kernelctl.targets.cpu.native.watching import call_watched, host
 from kernelctl.targets.cpu.native.writer import (
     Local,
     RecordPointer,
@@ -135,12 +136,28 @@ def _bind(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
 
 
 @routine
+def _ask(address: Word, function: Word, objects: Word, last: Word) -> None:
+    """Calls Python with the call's objects and one more, whose reference it takes over."""
+    count, passed = RecordPointer(layouts.PLAN, address).object_count, scratch(FRAME_BYTES)
+    external("memcpy", passed, objects, count * WORD)
+    passed[count] = last
+    answer = external("PyObject_Vectorcall", function, passed, count + 1, 0)
+    external("Py_DecRef", last)
+    give(answer)
+
+
+@routine
 def _call(address: Word, objects: Word) -> None:
     """Gives the call's value, 0 with an exception set, or _REFUSED."""
     plan = RecordPointer(layouts.PLAN, address)
     arguments, values, results = (scratch(FRAME_BYTES) for _ in range(3))
     largest = _bind(address, objects, arguments, values)
     give_if(largest == _REFUSED, _REFUSED)
+    with when(plan.admit != 0):
+        answer = _ask(address, plan.admit, objects, new_reference(host().none))
+        give_if(answer == 0)
+        external("Py_DecRef", answer)
+        give_if(answer == host().none, _REFUSED)
     with rows(address, "results", layouts.RESULT) as result:
         arguments[result.slot] = results + result.offset
     watch, code, brief = scratch(layouts.WATCH.size), Local(abi.OK), largest <= plan.brief_limit
@@ -149,7 +166,9 @@ def _call(address: Word, objects: Word) -> None:
     with when(~brief):
         code.set(call_watched(plan.function, arguments, watch))
     with when(code == abi.OK):
-        give(box(address, objects, results))
+        boxed = box(address, objects, results)
+        give_if((plan.finish == 0) | (boxed == 0), boxed)
+        give(_ask(address, plan.finish, objects, boxed))
     give_if(code == layouts.PYTHON_ERROR)
     give(external("PyObject_CallFunction", plan.raise_fault, string("LL"), code, watch, fixed=2))
 

@@ -70,6 +70,8 @@ PLAN = Record(
     "fallback",
     "raise_fault",  # called with the code and the address of the kc_fault
     "box_results",  # if any result is an array: called with the arguments and the results' address
+    "admit",  # if any: called with the call's objects, it gives None to refuse them
+    "finish",  # if any: called with those and the tuple of results, it gives the call's value
     "returns_tuple",
     "brief_limit",  # a call with no larger dimension keeps the GIL
     "parameter_count",
