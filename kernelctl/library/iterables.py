@@ -59,6 +59,16 @@ def resumed(sequence: Value, position: Value) -> Value:
         yield sequence[int(position[0]) - 1]
 
 
+def stepped(iterator: Value) -> Value:
+    """The items of an instance that has `__next__`."""
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            break
+        yield item
+
+
 def between(array: Value, start: Value, stop: Value) -> Value:
     return array[start:stop]
 
@@ -94,6 +104,11 @@ def first_of(iterator: Value, /, *default: Value) -> Value:
     if not default:
         raise StopIteration
     return default[0]
+
+
+def require_key(is_found: Value, key: Value) -> None:
+    if not is_found:
+        raise KeyError(key)
 
 
 def kept(x: Value) -> Value:

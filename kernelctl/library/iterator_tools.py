@@ -194,6 +194,39 @@ def starmap(function: Value, iterable: Value, /) -> Value:
         yield function(*items)
 
 
+@implements("itertools.groupby")
+def groupby(iterable: Value, key: Value = None) -> Value:
+    """Each group is gathered before it is given. As in Python, the next one empties it."""
+    group: Value = list()  # noqa: C408 (in the library, a display is a tuple)
+    for item in iterable:
+        label = item if key is None else key(item)
+        if not group:
+            current = label
+        elif not current == label:  # noqa: SIM201 (a class may have just __eq__)
+            yield current, iter(group)
+            group.clear()
+            group, current = list(), label  # noqa: C408
+        group.append(item)
+    if group:
+        yield current, iter(group)
+        group.clear()
+
+
+@implements("itertools.zip_longest")
+def zip_longest(*iterables: Value, fillvalue: Value = None) -> Value:
+    for iterable in iterables:
+        if not isinstance(iterable, (np.ndarray, tuple, range, list, str, bytes)):
+            refuse(f"zip_longest takes sequences, not {iterable!r}", "pass it through list()")
+    return _padded(iterables, fillvalue)
+
+
+def _padded(sequences: Value, fill: Value) -> Value:
+    k = 0
+    while k < max([len(x) for x in sequences]):
+        yield [x[k] if k < len(x) else fill for x in sequences]
+        k += 1
+
+
 @implements("functools.reduce")
 def reduce(function: Value, iterable: Value, /, *initial: Value) -> Value:
     is_empty = not initial
@@ -254,3 +287,68 @@ def or_(a: Value, b: Value, /) -> Value:
 @implements("operator.xor")
 def xor(a: Value, b: Value, /) -> Value:
     return a ^ b
+
+
+@implements("operator.truediv")
+def truediv(a: Value, b: Value, /) -> Value:
+    return a / b
+
+
+@implements("operator.floordiv")
+def floordiv(a: Value, b: Value, /) -> Value:
+    return a // b
+
+
+@implements("operator.mod")
+def mod(a: Value, b: Value, /) -> Value:
+    return a % b
+
+
+@implements("operator.pow")
+def power(a: Value, b: Value, /) -> Value:
+    return a**b
+
+
+@implements("operator.lshift")
+def lshift(a: Value, b: Value, /) -> Value:
+    return a << b
+
+
+@implements("operator.rshift")
+def rshift(a: Value, b: Value, /) -> Value:
+    return a >> b
+
+
+@implements("operator.lt")
+def lt(a: Value, b: Value, /) -> Value:
+    return a < b
+
+
+@implements("operator.le")
+def le(a: Value, b: Value, /) -> Value:
+    return a <= b
+
+
+@implements("operator.eq")
+def eq(a: Value, b: Value, /) -> Value:
+    return a == b
+
+
+@implements("operator.ne")
+def ne(a: Value, b: Value, /) -> Value:
+    return a != b
+
+
+@implements("operator.ge")
+def ge(a: Value, b: Value, /) -> Value:
+    return a >= b
+
+
+@implements("operator.gt")
+def gt(a: Value, b: Value, /) -> Value:
+    return a > b
+
+
+@implements("operator.not_")
+def not_(a: Value, /) -> Value:
+    return not a

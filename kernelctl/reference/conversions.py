@@ -114,7 +114,7 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
         return change(value, kind) if isinstance(value, (*INTEGERS, *FLOATS)) else value
     if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
         return value
-    items = tuple(_each(change, *pair) for pair in zip(value, kind, strict=False))
+    items = tuple(_each(change, *pair) for pair in zip(tuple.__iter__(value), kind, strict=False))
     return value._holding(items) if isinstance(value, Record) else items
 
 

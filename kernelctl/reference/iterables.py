@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.language.source import Mapped
 from kernelctl.reference import arithmetic
 from kernelctl.reference.conversions import Fault
 
@@ -18,7 +20,7 @@ _CALLBACKS = {
     **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
     "functools.partial": 0,
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
-    "itertools.accumulate": 1,
+    **dict.fromkeys(["itertools.accumulate", "itertools.groupby"], 1),
     "collections.defaultdict": 0,
     **dict.fromkeys(["heapq.nsmallest", "heapq.nlargest"], 2),
 }
@@ -42,9 +44,12 @@ def calling_back(symbol: Any, function: Function, runnable: Function) -> Functio
 
     def call(*values: Any, **options: Any) -> Any:
         given = (runnable(x) if k == place else x for k, x in enumerate(values))
-        return function(
-            *given, **{x: runnable(y) if x in CALLBACK_KEYWORDS else y for x, y in options.items()}
-        )
+        for name in CALLBACK_KEYWORDS:  # either may also be None, or a field of the user's
+            if isinstance(
+                option := options.get(name), Library | ParsedFunction | Mapped
+            ) or callable(option):
+                options[name] = runnable(option)
+        return function(*given, **options)
 
     return call
 
@@ -98,5 +103,10 @@ FUNCTIONS: dict[str, Function] = {
     "builtins.sum": _sum,
     "builtins.min": partial(_extreme, min, arithmetic.minimum),
     "builtins.max": partial(_extreme, max, arithmetic.maximum),
+    "operator.truediv": arithmetic.divide,
+    "operator.floordiv": arithmetic.floor_divide,
+    "operator.mod": arithmetic.modulo,
+    "operator.pow": arithmetic.power,
+    "operator.lshift": arithmetic.shift_left,
     "math.prod": lambda items, start=1: reduce(arithmetic.multiply, items, start),
 }

@@ -143,6 +143,8 @@ def _stand_in(_: int, symbol: UserClass) -> Meta:
     for name in symbol.methods - {"__init__", "__setattr__"}:
         if name.startswith("__"):
             body[name] = _special(symbol.members[name])
+    if "__next__" in body:
+        body["__next__"] = _ending(body["__next__"])
     # A class pattern reads attributes as Python does.
     body |= {x: property(_special(y)) for x, y in symbol.properties.items()}
     body |= {"__array_ufunc__": None} if symbol.outranks_numpy else {}
@@ -159,6 +161,20 @@ def _shown(own: Any, is_repr: bool) -> str:
 
 def _special(function: Any) -> Callable[..., Any]:
     return lambda *values, **keywords: invoke(function, *values, **keywords)
+
+
+def _ending(step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A `__next__` whose StopIteration is the real one, at which CPython's loops end."""
+
+    def following(own: Any) -> Any:
+        try:
+            return step(own)
+        except Fault as fault:
+            if fault.args[0] == "StopIteration":
+                raise StopIteration from None
+            raise
+
+    return following
 
 
 def _field_comparison(name: str, fields: tuple[str, ...]) -> Callable[[Any, Any], Any]:
@@ -241,7 +257,7 @@ def instance(symbol: UserClass, fields: dict[str, Any]) -> Any:
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, Record):
-        return dict(zip(value._fields, value, strict=True))
+        return dict(zip(value._fields, tuple.__iter__(value), strict=True))
     return vars(value) if isinstance(value, _Object) else {}
 
 
@@ -262,12 +278,13 @@ def attribute(value: Any, name: str) -> Any:
         is_bound = name in symbol.methods and not is_class
         found = symbol.members[name]
         return partial(invoke, found, value) if is_bound else _resolved(found)
-    if name not in ("_fields", "_make", "_replace", "__class__", "__name__", MATCHED):
+    if name not in ("_fields", "_make", "_replace", "_asdict", "__class__", "__name__", MATCHED):
         raise Fault("AttributeError", f"{symbol.name!r} object has no attribute {name!r}")
     return {
         "_fields": symbol.fields,
         "_make": lambda items: instance(symbol, dict(zip(symbol.fields, items, strict=True))),
         "_replace": partial(_replaced, value),
+        "_asdict": partial(_fields, value),
         "__class__": stand_in(symbol),
         "__name__": symbol.name,
         MATCHED: lambda subject, k: attribute(subject, symbol.members["__match_args__"][k]),

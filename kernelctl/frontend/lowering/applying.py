@@ -60,5 +60,9 @@ def binary(context: Context, sign: ast.operator, left: Value, right: Value) -> V
     return context.visit(placed(ast.BinOp(given(left), sign, given(right)), context.node))
 
 
+def subscript(context: Context, owner: Value, key: Value) -> Value:
+    return context.visit(placed(ast.Subscript(given(owner), given(key), ast.Load()), context.node))
+
+
 def negated(context: Context, value: Value) -> Value:
     return context.visit(placed(ast.UnaryOp(ast.Not(), given(value)), context.node))

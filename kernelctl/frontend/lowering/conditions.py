@@ -179,6 +179,12 @@ def _step(
 
 
 def comparison(context: Context, node: ast.Compare) -> Value:
+    match node:
+        case ast.Compare(ast.Name(name), [sign], [ast.Name(other)]) if name == other:
+            # Python takes an item that is the very same object as equal, even if it is NaN.
+            held = context.variables.get(name)
+            if type(sign) in COMPARING and isinstance(held, Tuple) and not held.cls:
+                return literal(isinstance(sign, ast.Eq | ast.LtE | ast.GtE))
     if len(node.ops) == 1 and isinstance(node.ops[0], ast.Is | ast.IsNot):
         sides = [context.exact(context.stored(side)) for side in (node.left, *node.comparators)]
         return _relation(context, node.ops[0], *sides)

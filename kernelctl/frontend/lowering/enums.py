@@ -14,6 +14,7 @@ from kernelctl.errors import suggest
 from kernelctl.frontend.context import Context, escaped
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering import applying
+from kernelctl.frontend.lowering.iteration import in_library
 from kernelctl.frontend.lowering.user_classes import (
     COMPARISONS,
     ClassObject,
@@ -23,6 +24,7 @@ from kernelctl.frontend.lowering.user_classes import (
 )
 from kernelctl.frontend.scalars.numbers import any_of, cast, operate, truth
 from kernelctl.frontend.source.symbols import Member, UserClass
+from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     Aggregate,
     Exported,
@@ -178,6 +180,11 @@ class EnumObject(ClassObject):
 
     def _by_name(self, context: Context, _: Value, key: Value) -> Value:
         members = {x: y for x, y in self.symbol.members.items() if isinstance(y, Member)}
+        if isinstance(key, Instance) and text_class(key):
+            cases = [(Static(name), member.number) for name, member in members.items()]
+            is_found, number = _matching(context, context.fixed(key), cases)
+            in_library("require_key", context, Scalar(is_found), key)
+            return member_of(self.symbol, Scalar(number, weak=True))
         if not (isinstance(key, Static) and key.symbol in members):
             hint = suggest(str(getattr(key, "symbol", "")), members) or "name one in the source"
             raise context.error(f"this names no member of {self.symbol.name}", hint)
@@ -199,16 +206,22 @@ class EnumObject(ClassObject):
             allowed = (1 << 63) - 1 if symbol.mixes else symbol.all_flags
             context.check(_within(shown[0], allowed), "value", message, *shown)
             return member_of(symbol, Scalar(shown[0], weak=True))
-        tests: list[Expression] = []
-        number: Expression = build.integer(symbol.numbers[0])
-        for each, own in zip(symbol.numbers, symbol.columns["value"], strict=True):
-            own = applying.symbol_value(context, own, "value")
-            is_equal = context.as_scalar(applying.compare(context, ast.Eq(), value, own))
-            tests.append(context.share(truth(is_equal)))
-            number = context.share(build.select(tests[-1], build.integer(each), number))
-        context.check(any_of(tests), "value", message, *shown)
+        values = (applying.symbol_value(context, x, "value") for x in symbol.columns["value"])
+        is_found, number = _matching(context, value, list(zip(values, symbol.numbers, strict=True)))
+        context.check(is_found, "value", message, *shown)
         number = shown[0] if shown and symbol.is_its_value else number
         return member_of(symbol, Scalar(number, weak=True))
+
+
+def _matching(context: Context, wanted: Value, cases: list[Any]) -> tuple[Expression, Expression]:
+    """Whether it equals the value of one of the pairs, and if so the number beside that."""
+    tests: list[Expression] = []
+    number: Expression = build.integer(cases[0][1])
+    for own, each in cases:
+        is_equal = context.as_scalar(applying.compare(context, ast.Eq(), wanted, own))
+        tests.append(context.share(truth(is_equal)))
+        number = context.share(build.select(tests[-1], build.integer(each), number))
+    return any_of(tests), number
 
 
 def class_value(symbol: UserClass) -> Aggregate:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.iteration import Probe, in_library
+from kernelctl.frontend.lowering.iteration import Probe, in_library, is_plain_tuple
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import NONE, Instance, Scalar, Static, Tuple, Value
 from kernelctl.ir import build
@@ -12,9 +12,9 @@ from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.types import limits
 
 
-def are_numbers(values: list[Value]) -> bool:
+def are_numbers(values: list[Any]) -> bool:
     """Whether the arguments are numbers, or one tuple or array of them."""
-    items = values[0].items if len(values) == 1 and isinstance(values[0], Tuple) else values
+    items = values[0].items if len(values) == 1 and is_plain_tuple(values[0]) else values
     return not any(isinstance(x, Tuple | Instance | Static) for x in items)
 
 

@@ -50,6 +50,7 @@ from kernelctl.frontend.source.call_graph import grows_integers
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import CLOSURE
+from kernelctl.frontend.text.classes import widened as widened_text
 from kernelctl.frontend.values import (
     LOCAL,
     STORED,
@@ -156,13 +157,19 @@ def _choose_instance(
     context: Context, function: ParsedFunction, arguments: Variables
 ) -> _Instance | None:
     """The typed function to call, or None to expand the helper in place."""
-    if context.intrinsics is not None or context.frame.library_call or function.is_generator:
+    if context.intrinsics is not None or function.is_generator:
         return None
     graph, frames = context.graph, list(context.frame.chain())
     declared = function.declaration.signature.parameters if function.declaration else ()
     exact = {x.name for x in declared if isinstance(x.type, ConstType)}
-    if graph.is_recursive(function) or any(x.function is function for x in frames[:-1]):
+    is_running = any(x.function is function for x in frames[:-1])
+    if context.frame.library_call and not is_running:
+        return None
+    if is_running or graph.is_recursive(function) or function.name in function.free_names:
         invariant = graph.invariant_parameters(function)
+        # A literal would be another constant at each depth, as in `walk(path + "0")`.
+        for name in [x for x in arguments if x not in invariant]:
+            arguments[name] = widened_text(context, arguments[name])  # type: ignore[arg-type]
         exact |= {x for x in invariant if any(map(_is_constant, items_in(arguments[x])))}
         instance = _instance(context, function, arguments, exact)
         _settle(context, instance)

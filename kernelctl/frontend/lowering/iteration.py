@@ -76,11 +76,18 @@ def is_iterable(context: Context, value: Value) -> bool:
 def source_of(context: Context, value: Value) -> Value:
     """What gives the items of `value`: the end of its chain of `__iter__` methods."""
     while found := call_method(context, value, "__iter__"):
+        if bound_method(context, found, "__next__"):
+            return in_library("stepped", context, found)
         if isinstance(found, Instance) and found.cls == getattr(value, "cls", None):
-            message = f"cannot loop over {describe(value)}, which is its own iterator"
-            raise context.error(message, "write its __iter__ with 'yield'")
+            message = f"cannot loop over {describe(value)}, whose __iter__ gives no iterator"
+            raise context.error(message, "give it a __next__, or write its __iter__ with 'yield'")
         value = context.settled(found)
     return value
+
+
+def is_plain_tuple(value: Any) -> bool:
+    """Whether a loop gives its items. A named tuple's class may have an `__iter__` of its own."""
+    return isinstance(value, Tuple) and not (value.cls and value.cls.method(None, "__iter__"))
 
 
 class _Cursor(NamedTuple):
@@ -176,7 +183,8 @@ def _itself(context: Context, whole: Value) -> Value:
 
 def _tuple_if_any(context: Context, value: Value) -> Value:
     cls = value.cls if isinstance(value, Instance) else None
-    return source_of(context, value) if getattr(cls, "adapt", None) is _itself else value
+    is_own = isinstance(value, Tuple) and not is_plain_tuple(value)
+    return source_of(context, value) if is_own or getattr(cls, "adapt", None) is _itself else value
 
 
 def _iterable(context: Context, value: Value) -> Value:
@@ -207,11 +215,17 @@ def _iter(context: Context, iterable: Value, /) -> Value:
         position = arrays.allocate(context, I64, [build.ONE], "position")
         arrays.write(context, position.at(ZERO), literal(0))
         return Instance((iterable, position), _BOOKMARK)
+    if bound_method(context, iterable, "__next__"):
+        return call_method(context, iterable, "__iter__") or iterable
     is_iterator = isinstance(cls, Iterator | _Bookmark)
     return iterable if is_iterator else _adapted(context, source_of, _iterable(context, iterable))
 
 
 def _next(context: Context, iterator: Value, default: Value | None = None, /) -> Value:
+    if bound_method(context, iterator, "__next__"):
+        if default is None:
+            return call_method(context, iterator, "__next__") or NONE
+        iterator = in_library("stepped", context, iterator)
     if not (isinstance(iterator, Instance) and isinstance(iterator.cls, Iterator | _Bookmark)):
         message = f"next takes an iterator, not {describe(iterator)}"
         raise context.error(message, "index it, or write next(iter(...))")

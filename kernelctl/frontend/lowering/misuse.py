@@ -6,16 +6,22 @@ limit of the language, and stays a CompileError.
 """
 
 import ast
-from typing import NoReturn
+import operator
+from contextlib import suppress
+from itertools import product
+from typing import Any, NoReturn
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, Unreachable, Visit, escaped
+from kernelctl.frontend.context import Context, Unreachable, Variables, Visit, escaped
+from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.inference.signatures import items_in
+from kernelctl.frontend.lowering.protocols import BINARY
+from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,
+    Instance,
     Pending,
     Scalar,
-    Static,
     Tuple,
     Value,
     View,
@@ -26,6 +32,12 @@ from kernelctl.ir.nodes import Check
 
 # An error from under these may come from an operand that Python would skip.
 _CONDITIONAL = (ast.If, ast.While, ast.IfExp, ast.BoolOp, ast.Try, ast.Match)
+_OPERATORS: dict[type, str] = {
+    **BINARY,
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+    **{ast.In: "contains", ast.NotIn: "contains"},
+}
+_CLASSES = str, bytes, list, dict, set
 
 
 def fault_instead(context: Context, visit: Visit, error: CompileError) -> NoReturn:
@@ -39,7 +51,7 @@ def fault_instead(context: Context, visit: Visit, error: CompileError) -> NoRetu
     is_here = visit.draft is context.draft and _arose_in(context, visit.node, error)
     if not (may_not_run or is_guess) or not is_here:
         raise error
-    if not (exception := _exception(visit.node, operands, error.message)):
+    if not (exception := _exception(visit.node, operands, context.variables, error.message)):
         raise error
     exception = "TypeError" if context.frame.library_call else exception
     (context.misuses if may_not_run else context.postponed).append(error)
@@ -74,8 +86,12 @@ def _arose_in(context: Context, node: ast.AST, error: CompileError) -> bool:
     return error.span.file == here.file and 0 <= error.span.line - here.line <= lines
 
 
-def _exception(node: ast.AST, operands: dict[ast.AST, Value], message: str) -> str | None:
+def _exception(
+    node: ast.AST, operands: dict[ast.AST, Value], variables: Variables, message: str
+) -> str | None:
     """The class of Python's exception, if it surely raises one."""
+    if "too many types" in message:  # a limit of the language, whose text may well list None
+        return None
     member = node.func if isinstance(node, ast.Call) else node
     if isinstance(member, ast.Attribute) and _lacks(operands.get(member.value), member.attr):
         return "AttributeError"
@@ -101,12 +117,29 @@ def _exception(node: ast.AST, operands: dict[ast.AST, Value], message: str) -> s
             return "TypeError"
     if any(NONE in items_in(x) for x in operands.values()) and describe(NONE) in message:
         return "TypeError"
-    if isinstance(node, ast.BinOp | ast.Compare) and len(operands) == 2:
-        kinds = {_python_class(x) for x in operands.values()}
-        is_undefined = isinstance(getattr(node, "op", None), ast.Mult | ast.Mod) is False
-        if is_undefined and kinds & {str, tuple} and kinds & {bool, int, float}:
+    signs = getattr(node, "ops", None) or [getattr(node, "op", None)]
+    if isinstance(node, ast.BinOp | ast.Compare | ast.AugAssign) and not signs[1:]:
+        sides = list(operands.values())
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            sides = [variables.get(node.target.id), *sides[-1:]]  # type: ignore[list-item]
+        if len(sides) == 2 and _is_undefined(type(signs[0]), type(node) is ast.AugAssign, *sides):
             return "TypeError"
     return None
+
+
+def _is_undefined(sign: type, is_in_place: bool, left: Any, right: Any) -> bool:
+    """Whether CPython has no such operator for the two classes, going by an instance of each."""
+    pairs = list(product(_python_classes(left), _python_classes(right)))
+    if sign not in _OPERATORS or (sign is ast.Mod and text_class(left)):
+        return False
+    name = _OPERATORS[sign]
+    apply = getattr(operator, f"__i{name}__" if is_in_place else f"__{name}__")
+    for pair in pairs:
+        with suppress(TypeError):
+            samples = [cls(1) if issubclass(cls, int | float) else cls() for cls in pair]
+            apply(*(samples[::-1] if name == "contains" else samples))
+            return False
+    return bool(pairs)
 
 
 def _of_subscript(node: ast.Subscript, operands: dict[ast.AST, Value]) -> str | None:
@@ -122,17 +155,25 @@ def _of_subscript(node: ast.Subscript, operands: dict[ast.AST, Value]) -> str | 
     return None
 
 
-def _python_class(value: Value | None) -> type | None:
-    if isinstance(value, Scalar) and value.weak and not value.cases:
-        return bool if value.element.is_bool else float if value.element.is_float else int
-    if isinstance(value, Static) and isinstance(value.symbol, str | None):
-        return type(value.symbol)
-    return tuple if isinstance(value, Tuple) and not (value.fields or value.cls) else None
+def _python_classes(value: Value | None) -> list[type]:
+    """The built-in classes that it may have. The list is empty if it may have any other."""
+    if isinstance(value, Scalar) and not value.member:
+        types = [case.type for case in cases_of(value)]
+        kinds: list[type] = [
+            bool if x.element.is_bool else float if x.element.is_float else int for x in types
+        ]
+        return kinds if all(x.weak for x in types) else []
+    if value == NONE:
+        return [type(None)]
+    if cls := text_class(value) or (isinstance(value, Instance) and value.cls):
+        is_plain = getattr(getattr(cls, "source", None), "noun", "") in ("", "list", "dict", "set")
+        return [x for x in _CLASSES if is_plain and cls.builtin == f"builtins.{x.__name__}"]
+    return [tuple] if isinstance(value, Tuple) and not (value.fields or value.cls) else []
 
 
 def _lacks(owner: Value | None, name: str) -> bool:
-    if cls := _python_class(owner):
-        return not hasattr(cls, name)
+    if classes := _python_classes(owner):
+        return not any(hasattr(cls, name) for cls in classes)
     if isinstance(owner, Scalar | View | Pending):
         import numpy as np
 

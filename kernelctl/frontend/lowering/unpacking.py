@@ -12,6 +12,7 @@ from kernelctl.frontend.lowering.iteration import (
     from_zero,
     in_library,
     is_iterable,
+    is_plain_tuple,
     is_sequence,
     listed,
     source_of,
@@ -62,16 +63,14 @@ def _starred(context: Context, node: ast.Starred) -> Value:
     value = context.evaluate_listed(node.value)
     if not is_iterable(context, value):
         raise context.error(f"* needs a tuple, not {describe(value)}", "pass each value by itself")
-    return value if isinstance(value, Tuple) else as_tuple(context, value)
+    return value if is_plain_tuple(value) else as_tuple(context, value)
 
 
 def unpacked(context: Context, value: Value, targets: list[ast.expr]) -> list[Value]:
     """One value for each target, safe from the assignments that follow."""
     stars = [k for k, target in enumerate(targets) if isinstance(target, ast.Starred)]
     count, star = len(targets) - len(stars), min(stars, default=None)
-    if is_iterable(context, value) and not (
-        isinstance(value, Tuple) or is_sequence(context, value)
-    ):
+    if is_iterable(context, value) and not (is_plain_tuple(value) or is_sequence(context, value)):
         value = source_of(context, value)
     if is_generator(value):
         rewind = context.checkpoint()

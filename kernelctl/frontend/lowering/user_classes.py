@@ -107,7 +107,10 @@ class Object(Class):
             return partial(self._compare_fields, name)
         if name in ("__is__", "__eq__", "__ne__") and symbol.kind in ("object", "dataclass"):
             return partial(self._compare_identities, name == "__ne__")
-        return replaced if name == "_replace" and symbol.kind == "tuple" else None
+        of_tuples: dict[str, Method] = {"_replace": replaced, "_asdict": _as_dict}
+        # Python writes both with a loop, whose meaning the class's own __iter__ would change.
+        is_plain = symbol.kind == "tuple" and "__iter__" not in symbol.methods
+        return of_tuples.get(name) if is_plain else None
 
     def _call_own(self, name: str, context: Context, /, *values: Value, **keywords: Value) -> Any:
         function = applying.symbol_value(context, self.symbol.members[name], name)
@@ -246,6 +249,35 @@ class Object(Class):
         return values
 
 
+@dataclass(frozen=True)
+class Linked(Object):
+    """A named tuple that may hold others of its class, as in a tree. Those lie in its record."""
+
+    builtin = "builtins.tuple"
+
+    def _whole(self, context: Context, own: Value) -> Value:
+        return instance_of(self.symbol, {x: _field(context, own, x) for x in self.fields})
+
+    def method(self, context: Any, name: str) -> Method | None:
+        if found := super().method(context, name):
+            return found
+        if name in COMPARISONS:
+            return lambda x, own, other: applying.compare(
+                x, COMPARISONS[name], self._whole(x, own), other
+            )
+        methods: dict[str, Method] = {
+            "__iter__": self._whole,
+            "__len__": lambda *_: literal(len(self.fields)),
+            "__getitem__": lambda x, own, key: applying.subscript(x, self._whole(x, own), key),
+        }
+        return methods.get(name)
+
+    def exported(self, context: Any, instance: Instance) -> Value | None:
+        return instance_of(
+            self.symbol, _fields_of(instance) | self.assigned_values(context, instance)
+        )
+
+
 def _for_field(context: Context, symbol: UserClass, name: str, value: Value) -> Value:
     if name not in symbol.field_types:
         return value
@@ -302,7 +334,7 @@ def _note_nesting(context: Context, symbol: UserClass, name: str, value: Value) 
             return True
         return any(nests(item, is_optional or is_union(value)) for item in value.items)
 
-    if symbol.kind != "tuple" and nests(value, False):
+    if nests(value, False):
         _records().request_record(context, symbol, name)
 
 
@@ -314,6 +346,8 @@ def new_instance(context: Context, symbol: UserClass, fields: dict[str, Value]) 
         return instance_of(symbol, fields)
     record = _records().new_record(context, symbol, fields)
     made = instance_of(symbol, fields)
+    if isinstance(made, Tuple):
+        return Instance((*made.items, record), Linked(symbol, made.fields))
     return made.holding([*made.items, record])
 
 
@@ -379,8 +413,13 @@ def replaced(context: Context, instance: Value, /, **changes: Value) -> Value:
     accepted = {x.name for x in symbol.parameters if x.is_parameter} or set(symbol.fields)
     given = {x: _field(context, instance, x) for x in symbol.fields if x in accepted} | changes
     if symbol.kind == "tuple":
-        return instance_of(symbol, _bound(context, symbol, (), given))
+        return new_instance(context, symbol, _bound(context, symbol, (), given))
     return construct(context, symbol, **given)
+
+
+def _as_dict(context: Context, own: Any) -> Value:
+    pairs = [Tuple((Static(x), _field(context, own, x))) for x in own.cls.fields]
+    return applying.call_builtin(context, "dict", Tuple(tuple(pairs)))
 
 
 def _with_field(context: Context, instance: Any, name: Value, value: Value) -> Value:
@@ -477,4 +516,4 @@ class ClassObject(Class):
         if not isinstance(iterable, Tuple) or len(iterable.items) != len(self.symbol.fields):
             message = f"_make needs a tuple of {len(self.symbol.fields)}, not {describe(iterable)}"
             raise context.error(message, "give each field by itself")
-        return instance_of(self.symbol, _bound(context, self.symbol, iterable.items, {}))
+        return new_instance(context, self.symbol, _bound(context, self.symbol, iterable.items, {}))

@@ -223,9 +223,54 @@ class Counter(Dict):
         return _has_counts_of(self, other) and _has_counts_of(other, self)
 
     def __or__(self: Value, other: Value) -> Value:
-        refuse("a Counter has no operators in a kernel", "use update and subtract, or a loop")
+        return self.copy().__ior__(other)
 
-    __ior__ = __add__ = __sub__ = __and__ = __or__
+    def __and__(self: Value, other: Value) -> Value:
+        return self.copy().__iand__(_counter(other))
+
+    def __add__(self: Value, other: Value) -> Value:
+        return self.copy().__iadd__(_counter(other))
+
+    def __sub__(self: Value, other: Value) -> Value:
+        return self.copy().__isub__(_counter(other))
+
+    def __ior__(self: Value, other: Value) -> Value:
+        for key, count in _counter(other).items():
+            if count > self[key]:
+                self[key] = count
+        return self._keep_positive()
+
+    def __iand__(self: Value, other: Value) -> Value:
+        for key, count in self.items():
+            if other[key] < count:
+                self[key] = other[key]
+        return self._keep_positive()
+
+    def __iadd__(self: Value, other: Value) -> Value:
+        self._tally(_counter(other), 1)
+        return self._keep_positive()
+
+    def __isub__(self: Value, other: Value) -> Value:
+        self._tally(_counter(other), -1)
+        return self._keep_positive()
+
+    def _keep_positive(self: Value) -> Value:
+        for key, count in list(self.items()):
+            if not count > 0:
+                self.pop(key)
+        return self
+
+    def __le__(self: Value, other: Value) -> Value:
+        return not self - other
+
+    def __ge__(self: Value, other: Value) -> Value:
+        return not _counter(other) - self
+
+
+def _counter(other: Value) -> Value:
+    if kind_of(other) != "dict" or other.noun != "Counter":
+        refuse(f"this operator needs two Counters, not {other!r}", "convert it with Counter()")
+    return other
 
 
 def _has_counts_of(counter: Value, other: Value) -> Value:

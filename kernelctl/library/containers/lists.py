@@ -265,7 +265,8 @@ def filled(x: Value, times: Value) -> Value:
 
 
 def make_list(iterable: Value = (), /) -> Value:
-    if isinstance(iterable, tuple):
+    # `enumerate` gives no tuple for a named one that has an `__iter__` of its own.
+    if isinstance(iterable, tuple) and isinstance(enumerate(iterable), tuple):
         return display(iterable)
     if kind_of(iterable) == "list":
         return iterable._picked(0, 1, len(iterable))
