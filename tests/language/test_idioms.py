@@ -103,7 +103,7 @@ def member_by_name(name):
 def misuse_of_one_type(n):
     value = "ab" if n > 1 else 1.5
     if n == 3:
-        return "a" in value
+        return "yes" if "a" in value else "no"
     value *= 2.0
     return value
 
