@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from kernelctl.errors import Caller, CompileError, Span, exception_named
@@ -49,7 +49,7 @@ from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import I64, U64, Type, limits
 from kernelctl.ir.walk import variables_in, with_bodies
 from kernelctl.language.dialects import Dialect
-from kernelctl.lazy import lazy_property
+from kernelctl.lazy import dataclass, lazy_property
 
 # Statements, and nested lists that are filled in once the types at a merge are known.
 Draft = Any
@@ -382,7 +382,10 @@ class Context(_Body, _Facts):
             return value
         if type(value.expression) is Constant:
             return value
-        return replace(value, bounds=self._bounds_of(value.expression))
+        bounds, marks = self._bounds_of(value.expression), (value.wrapped, value.member)
+        return Scalar(
+            value.expression, value.weak, bounds, value.high, value.cases, value.deferred, *marks
+        )
 
     def _bounds_of(self, expression: Expression, depth: int = _MAX_EXPRESSION_DEPTH) -> Interval:
         if type(expression) is Constant:
@@ -484,10 +487,15 @@ class Context(_Body, _Facts):
         return self.bounded(value).rewritten(self.share)
 
     def shallow(self, value: Any) -> Any:
+        if type(value) is not Scalar:
+            return value
+        if not (value.cases or value.high or _deeper_than(value.expression, _MAX_EXPRESSION_DEPTH)):
+            return value
+
         def bounded_depth(part: Expression) -> Expression:
             return self.let(part) if _deeper_than(part, _MAX_EXPRESSION_DEPTH) else part
 
-        return value.rewritten(bounded_depth) if type(value) is Scalar else value
+        return value.rewritten(bounded_depth)
 
     def fix(self, expression: Expression, like: str = TEMPORARY) -> Expression:
         """A form of `expression` that no later assignment can change."""
@@ -593,7 +601,10 @@ def _is_pure_integer(value: Scalar) -> bool:
 def _deeper_than(expression: Expression, depth: int) -> bool:
     if type(expression) is not Operation:
         return False
-    return depth == 0 or any(_deeper_than(x, depth - 1) for x in expression.operands)
+    for operand in expression.operands if depth else ():
+        if type(operand) is Operation and _deeper_than(operand, depth - 1):
+            return True
+    return depth == 0
 
 
 def finished(draft: Draft) -> Body:

@@ -39,5 +39,12 @@ def forget(items: Value, index: Value) -> Value:
     """Release the arrays and objects in one item, which is unset from then on."""
 
 
+def is_trial() -> Value:
+    """Whether this lowering will be dropped, since it has widened a type that it relied on.
+
+    Code that can teach type inference nothing may then be left out.
+    """
+
+
 def is_typed(items: Value) -> Value:
     """Whether anything is ever stored in a column. It is known at compile time."""

@@ -76,16 +76,24 @@ def _lower(kernel: BaseKernel, specialisation: Specialisation, settings: Setting
     if key not in kernel.variants.lowered:
         with COMPILER_LOCK:
             start = time.perf_counter_ns()
-            definition, dependencies = lower_with_dependencies(
-                kernel.source, specialisation, settings
-            )
-            shape = identity.outline(definition)
-            dependencies |= {f"constant {name}": repr(x) for name, x in specialisation.constants}
-            lowered = Lowered(
-                definition, dependencies, shape, start, time.perf_counter_ns() - start
-            )
-            kernel.variants.lowered.setdefault(key, lowered)
+            found = lower_with_dependencies(kernel.source, specialisation, settings)
+            keep_lowered(kernel, specialisation, *found, start)
     return kernel.variants.lowered[key]
+
+
+def keep_lowered(
+    version: BaseKernel,
+    specialisation: Specialisation,
+    definition: KernelDefinition,
+    dependencies: dict[str, str],
+    start_ns: int,
+) -> None:
+    """Remember what the front end made of a pinned kernel."""
+    shape = identity.outline(definition)
+    dependencies |= {f"constant {name}": repr(x) for name, x in specialisation.constants}
+    lowered = Lowered(definition, dependencies, shape, start_ns, time.perf_counter_ns() - start_ns)
+    key = specialisation_key(specialisation), definition.settings
+    version.variants.lowered.setdefault(key, lowered)
 
 
 def _compile(

@@ -7,17 +7,21 @@ The kernel is first lowered with every string as data. A string is a constant if
 an option, or if the kernel compiles only so.
 """
 
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from kernelctl.errors import CompileError
 from kernelctl.frontend.lowering.kernel import lower_in, new_context
+from kernelctl.frontend.source.dependencies import dependencies_of
 from kernelctl.frontend.source.snapshot import snapshot_of
 from kernelctl.frontend.text.classes import COMPARED
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime.binding import Call, specialisation_key, with_literals
+from kernelctl.runtime.compilation import keep_lowered
 from kernelctl.runtime.locking import COMPILER_LOCK
-from kernelctl.runtime.versions import BaseKernel
+from kernelctl.runtime.versions import BaseKernel, pinned
 
 # Past this many values a string is data after all, like the word in `word in ("a", "the")`.
 _MOST_VALUES = 8
@@ -51,13 +55,16 @@ def _uses(
     kernel: BaseKernel, chosen: Specialisation, strings: Collection[str]
 ) -> tuple[list[str], list[str], bool]:
     """The strings that are compared with literals, those that are read, and whether it compiles."""
-    snapshot = snapshot_of(kernel.source, chosen.hosts)
-    snapshot = kernel.source.code.given(chosen.hosts).fixed() if snapshot.changing else snapshot
-    context, compiles = new_context(snapshot.function, kernel.settings), True
-    try:
-        lower_in(context, kernel.source, snapshot, chosen)
-    except CompileError:
-        compiles = False
+    start, today = time.perf_counter_ns(), snapshot_of(kernel.source, chosen.hosts)
+    snapshot = kernel.source.code.given(chosen.hosts).fixed() if today.changing else today
+    context, definition = new_context(snapshot.function, kernel.settings), None
+    with suppress(CompileError):
+        definition = lower_in(context, kernel.source, snapshot, chosen)
+    if definition and snapshot is today:  # most often, this is the variant that will be compiled
+        version = pinned(kernel, chosen)
+        if snapshot_of(version.source, chosen.hosts).function is today.function:
+            dependencies = dependencies_of(today.function, today.given)
+            keep_lowered(version, chosen, definition, dependencies, start)
     compared, read = (
         [
             x
@@ -66,7 +73,7 @@ def _uses(
         ]
         for only in (True, False)
     )
-    return compared, read, compiles
+    return compared, read, definition is not None
 
 
 _CHOICES: WeakKeyDictionary[object, dict[object, _Choice]] = WeakKeyDictionary()

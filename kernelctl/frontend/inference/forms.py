@@ -8,7 +8,7 @@ type does, it has a second word. Few uses need these, and the passes drop those 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from kernelctl.errors import CompileError, Span
 from kernelctl.frontend.context import Context
@@ -32,7 +32,7 @@ from kernelctl.ir.intervals import Interval, clipped, hull, lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
-from kernelctl.lazy import dataclass
+from kernelctl.lazy import dataclass, lazy_property
 
 Cases = dict[ScalarType, Interval]
 
@@ -76,7 +76,7 @@ def python_case(value: Scalar) -> Case | None:
     return Case(WEAK_INT, bounds, any_of(case.flag for case in cases), cases[0].digits)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NumberForm:
     type: ScalarType  # the promotion of all the cases
     cases: tuple[tuple[ScalarType, Interval], ...]  # each type that it may have, narrowest first
@@ -86,15 +86,19 @@ class NumberForm:
 
     @staticmethod
     def of(value: Scalar) -> "NumberForm":
-        cases = {case.type: case.bounds for case in cases_of(value)}
+        cases = tuple([(case.type, case.bounds) for case in cases_of(value)])
         form = NumberForm.from_cases(cases, value.deferred is not None)
         assert form is not None
         is_marked = value.wrapped or value.member
         return replace(form, wrapped=value.wrapped, member=value.member) if is_marked else form
 
     @staticmethod
-    def from_cases(cases: Cases, deferred: bool) -> "NumberForm | None":
+    @lru_cache(maxsize=1024)
+    def from_cases(
+        pairs: tuple[tuple[ScalarType, Interval], ...], deferred: bool
+    ) -> "NumberForm | None":
         """None if no type holds them all."""
+        cases = dict(pairs)
         ordered = in_promotion_order(cases)
         type: ScalarType | None = ordered[0]
         for other in ordered:
@@ -115,14 +119,14 @@ class NumberForm:
         for type, bounds in other.cases:
             cases[type] = hull(cases.get(type, bounds), bounds)
         form, wrapped = (
-            NumberForm.from_cases(cases, self.deferred or other.deferred),
+            NumberForm.from_cases(tuple(cases.items()), self.deferred or other.deferred),
             self.wrapped or other.wrapped,
         )
         member = self.member if self.member == other.member else None
         is_marked = wrapped or member
         return replace(form, wrapped=wrapped, member=member) if form and is_marked else form
 
-    @property
+    @lazy_property
     def python_bounds(self) -> Interval | None:
         return dict(self.cases).get(WEAK_INT)
 
@@ -136,11 +140,11 @@ class NumberForm:
         element = self.type.element
         return whole_floats(element) if element.is_float else limits(element)
 
-    @property
+    @lazy_property
     def bounds(self) -> Interval:
         return reduce(hull, (bounds for _, bounds in self.cases))
 
-    @property
+    @lazy_property
     def carrier(self) -> Type:
         """The type of the leaf that holds its value."""
         element, bounds = self.type.element, self.bounds
@@ -150,19 +154,19 @@ class NumberForm:
             return element if _is_held(self.python_bounds or bounds, element) else F64
         return I64 if lies_in(bounds, I64) else U64
 
-    @property
+    @lazy_property
     def has_high_word(self) -> bool:
         return self.carrier == U64 and self.bounds[0] < 0
 
-    @property
+    @lazy_property
     def has_digits(self) -> bool:
         """Whether it may be a float, or an integer that no float holds."""
         return self.type.element.is_float and not all(_is_held(x, F64) for _, x in self.cases)
 
-    @property
-    def slots(self) -> list[Type]:
+    @lazy_property
+    def slots(self) -> tuple[Type, ...]:
         second_word = [I64] * (self.has_high_word or self.has_digits)
-        return [self.carrier, *second_word, *[BOOL] * (len(self.cases) - 1)]
+        return (self.carrier, *second_word, *[BOOL] * (len(self.cases) - 1))
 
     def widened(self, before: "NumberForm") -> "NumberForm":
         """With bounds that a loop can grow only a few more times."""

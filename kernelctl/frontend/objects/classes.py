@@ -8,7 +8,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.objects import storage
-from kernelctl.frontend.objects.inference import ITEM
+from kernelctl.frontend.objects.inference import ITEM, heap_of
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.values import NONE, Class, Instance, Reference, Value, literal
 from kernelctl.ir.nodes import Expression
@@ -154,5 +154,6 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "resized": _resized,
     "admit": _admit,
     "forget": lambda context, c, k: storage.forget(context, _reference(c), _integer(context, k)),
+    "is_trial": lambda context: literal(heap_of(context).is_stale),
     "is_typed": lambda context, c: literal(storage.form_in(_reference(c), ITEM) is not None),
 }

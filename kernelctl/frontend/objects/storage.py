@@ -202,7 +202,7 @@ def _storable(context: Context, value: Value) -> Value:
         raise context.error("an iterator cannot be stored", "store a list of its items")
     if isinstance(value, View):
         context.reads.append(value.origins | {STORED})
-        return replace(value, origins=as_stored(value.origins))
+        return replace(value, origins=as_stored(value.origins) | {STORED})  # as it is loaded
     return context.bounded(context.exact(value))
 
 

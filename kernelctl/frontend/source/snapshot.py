@@ -7,7 +7,7 @@ ones, and takes another when none of their guards hold.
 import ast
 import builtins
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum
 from functools import partial, reduce
 from importlib import import_module
@@ -52,7 +52,7 @@ from kernelctl.language.records import RecordDtype, record_problem, record_type
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource, Mapped
 from kernelctl.language.subclasses import subclass_refusal, value_refusal
-from kernelctl.lazy import lazy_property
+from kernelctl.lazy import dataclass, lazy_property
 
 if TYPE_CHECKING:
     from kernelctl.frontend.source.classes import ClassCopier

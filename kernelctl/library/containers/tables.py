@@ -11,7 +11,7 @@ removes anything has no column `alive`, and none of the code for holes.
 from kernelctl.library.containers.keys import tag_of
 from kernelctl.library.containers.primitives import Container, as_size, i64, zero
 from kernelctl.library.containers.sorting import require_no_nan
-from kernelctl.library.objects import admit, column, forget, is_typed, rarely, resized
+from kernelctl.library.objects import admit, column, forget, is_trial, is_typed, rarely, resized
 from kernelctl.library.primitives import Value
 
 _ENTRY = 0xFFFFFFFF
@@ -48,25 +48,26 @@ class Table(Keyed):
         self.size = self.used = i64(0)
         zero(self.slots, 2 * self.capacity)
 
-    def _probe(self: Value, key: Value, tag: Value) -> Value:
-        """The key's slot and entry, or else the free slot for it and -1."""
-        slots, count = self.slots, 2 * self.capacity
+    def _probe(self: Value, key: Value) -> Value:
+        """The key's slot, entry and tag. If it is missing, the slot is free and the entry is -1."""
+        if is_trial():
+            return (self.used,) * 3
+        tag, slots, count = tag_of(key), self.slots, 2 * self.capacity
         at = (tag * count) >> 31
         while True:
             slot = slots[at]
             entry = (slot & _ENTRY) - 1
             if slot == 0 or (slot >> 32 == tag and self.entry_keys[entry] == key):
-                return at, entry
+                return at, entry, tag
             at = (at + 1) & (count - 1)
 
     def _find(self: Value, key: Value) -> Value:
-        return self._probe(key, tag_of(key))[1]
+        return self._probe(key)[1]
 
     def _put(self: Value, key: Value, value: Value, replaces: Value) -> Value:
         """Add the key if it is missing, and give its entry."""
         admit(self.entry_keys, key)
-        tag = tag_of(key)
-        at, entry = self._probe(key, tag)
+        at, entry, tag = self._probe(key)
         if entry >= 0:
             if replaces:
                 self.entry_values[entry] = value
@@ -80,12 +81,15 @@ class Table(Keyed):
         if is_typed(self.alive):
             self.alive[entry] = True
         self.size, self.used = self.size + 1, entry + 1
+        if is_trial():
+            return entry
         if rarely(entry + 1 == self.capacity):
             self._make_room()
         return self.used - 1
 
     def _make_room(self: Value) -> None:
-        old, old_count, capacity = self.slots, 2 * self.capacity, 2 * self.capacity
+        old = self.slots
+        old_count = capacity = 2 * self.capacity
         if is_typed(self.alive):
             places = self._close_holes()
             capacity = capacity if 2 * self.size > self.capacity else self.capacity
@@ -95,9 +99,10 @@ class Table(Keyed):
         self.entry_keys = resized(self.entry_keys, self.used, capacity)
         if self.has_values:
             self.entry_values = resized(self.entry_values, self.used, capacity)
-        self.slots, self.capacity = resized(old, 0, 2 * capacity), capacity
-        zero(self.slots, 2 * self.capacity)
-        slots, count = self.slots, 2 * capacity
+        count = 2 * capacity
+        self.slots = slots = resized(old, 0, count)
+        self.capacity = capacity
+        zero(slots, count)
         for k in range(old_count):
             slot = old[k]
             if slot != 0:
@@ -124,7 +129,7 @@ class Table(Keyed):
     def _locate(self: Value, key: Value) -> Value:
         """The slot and the entry of a key that is to be removed."""
         admit(self.alive, False)
-        return self._probe(key, tag_of(key))
+        return self._probe(key)[:2]
 
     def _remove(self: Value, at: Value, entry: Value) -> None:
         """Later slots move back into the gap, so that no probe stops short of its key."""
