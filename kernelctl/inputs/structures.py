@@ -29,6 +29,8 @@ from kernelctl.runtime.kernel import Kernel
 
 PLAIN: Any = object()  # the argument is a number or an array, which the grammar gives
 _ABSENT: Any = object()
+# Several words, which are no generator, type or file.
+_PHRASE = re.compile(r"[^\W\d][^(\[/:]*\s[^(\[/:]+(?<!\.txt)(?<!\s)", re.IGNORECASE)
 _STEP = re.compile(r"\.(\w+)|\[(\w+)\]")
 
 
@@ -199,7 +201,8 @@ class Objects:
             return self._named(text, isinstance(like, type | np.dtype) or hasattr(like, "element"))
         if _is_word(text.replace(".", "_")) and callable(found := self._look_up(text)):
             return found
-        return text if _is_word(text) and (like is None or like is _ABSENT) else PLAIN
+        is_text = _is_word(text) or (_PHRASE.fullmatch(text) and _may_be(text))
+        return text if is_text and (like is None or like is _ABSENT) else PLAIN
 
     def _named(self, text: str, is_type: bool) -> Any:
         if is_type and isinstance(spelt := spelt_type(text), ScalarType):

@@ -38,9 +38,9 @@ class Parts(NamedTuple):
     """One object, taken apart. Its items are taken apart in turn, down to numbers and arrays.
 
     A warm call accepts another object of the same type, if each route of `expected` leads to that
-    very object, or to an equal int or str. It then finds the items by `routes`, one for each.
-    Without `routes`, every call goes through Python. A named item that no kernel can take is an
-    error only if the kernel reads it.
+    very object, or to an equal int, str or structured dtype. It then finds the items by `routes`,
+    one for each. Without `routes`, every call goes through Python. A named item that no kernel can
+    take is an error only if the kernel reads it.
     """
 
     items: Mapping[Any, Any] = {}  # by field name, or by position

@@ -146,10 +146,12 @@ class Records(Kind):
         if is_raw := any(not x.element and isinstance(x.type, str) for x in record.fields):
             whole = whole.view(record.dtype(raw=True))
         items = {name: whole[name] for name in record.names}
-        if is_raw or not value.ndim or type(value) is not np.ndarray:
+        if is_raw or not value.ndim:
             return Parts(items, form)
-        routes = tuple([(Subscript(name),) for name in record.names])
-        return Parts(items, form, None, routes, ((("dtype",), dtype), (("ndim",), value.ndim)))
+        plain = () if type(value) is np.ndarray else (np.asarray,)
+        routes = tuple([(*plain, Subscript(name)) for name in record.names])
+        expected = ((*plain, "dtype"), dtype), ((*plain, "ndim"), value.ndim)
+        return Parts(items, form, None, routes, expected)
 
     def build(self, structure: Structure, items: Items) -> Any:
         import numpy as np

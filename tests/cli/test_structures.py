@@ -83,6 +83,10 @@ def drain(stack: list, rows):
     rows[1] *= 2
     return stack.pop() + stack.pop() + rows[1].sum()
 
+@kernel(example={"text": "to be"})
+def echo(text):
+    return text
+
 @kernel
 def ranks(x: f64[:]):
     return sorted([(v, str(i)) for i, v in enumerate(x) if v > 0.5])
@@ -176,6 +180,11 @@ def test_inspect_speaks_of_the_users_own_loops_and_types(file):
     (record,) = invoke("inspect", f"{file}:scale", "--json").json["kernels"]
     assert (record["returns"], record["changes"]) == ("None", ["log"])
     assert "tuple[Fit, None]" in invoke("inspect", f"{file}:fit").out
+
+
+def test_several_words_are_a_string(file):
+    assert run(file, "echo")["result"] == "to be"
+    assert run(file, "echo", "text=or not")["result"] == "or not"
 
 
 def test_c_takes_no_container(file, tmp_path):

@@ -1,5 +1,7 @@
 """Structured arrays and 0-D arrays, against NumPy."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -200,3 +202,20 @@ def test_a_0d_array_is_rebound_by_assignment_and_shared_by_a_prange():
         return x
 
     agrees(use, np.array(1.5), np.array(0), np.arange(5))
+
+
+def test_a_warm_call_tells_dtypes_apart_by_their_layout():
+    @kernel
+    def doubled(records):
+        out = records.copy()
+        records["a"] *= 2
+        return out, records[1:]
+
+    fields = [("a", "u1"), ("b", "f4")]
+    dtypes = [fields, fields, fields[::-1], np.dtype(fields, align=True), [*fields, ("c", "i2")]]
+    for dtype, cls in itertools.product(dtypes, (np.ndarray, np.recarray, np.recarray)):
+        records = np.ones(3, dtype).view(cls)
+        before, rest = doubled(records)
+        assert type(before) is type(rest) is cls and before.dtype == rest.dtype == records.dtype
+        assert before["a"].tolist() == [1] * 3 and rest["a"].tolist() == [2] * 2
+        assert np.shares_memory(rest, records)

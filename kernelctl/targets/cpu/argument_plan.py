@@ -55,7 +55,8 @@ class ArgumentGuards:
             self._enter_columns(columns, cls, guard)
             return
         for route, value in () if structure.kind == "tuple" else expected:
-            self._follow(guard, route, Equal(value) if type(value) in (int, str) else Same(value))
+            by_value = type(value) in (int, str) or structure.kind == "records"
+            self._follow(guard, route, Equal(value) if by_value else Same(value))
         for item, route in zip(structure.items, routes or (), strict=True):
             self._enter(item, self._follow(guard, route, self._type_test(item)))
 
