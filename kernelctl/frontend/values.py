@@ -349,6 +349,7 @@ class Pending:
     draft: list[Any]  # room for its loops at that place,
     effects: int  # and how many writes came before
     order: Any = None  # how NumPy would lay it out, as arrays/orders.py describes
+    selected: Any = None  # if a mask picks its elements, as arrays/masks.py describes
     memory: list[View] = field(default_factory=list, init=False)  # once it has been stored
 
 

@@ -10,7 +10,7 @@ language, expanded in place at the user's call, with these differences:
 - A loop over a tuple is unrolled, and a list comprehension makes a tuple.
 - An f-string is made at compile time. It shows constants and types; `{x!r}` describes any value.
 
-A result of unknown length is `np.empty` of a count that an earlier loop or reduction found.
+A result of unknown length is `a[mask]`, or `np.empty` of a count that an earlier loop found.
 """
 
 from types import ModuleType
@@ -123,7 +123,11 @@ def fold(operator: Value, a: Value, start: Value = None, *, order: Value = "any"
 
 
 def scan(operator: Value, a: Value, axis: Value, dtype: Value) -> Value:
-    """The running results of an operator along `axis`, in order. None flattens the array."""
+    """The running results of an operator along `axis`. None flattens the array."""
+
+
+def true_indices(mask: Value) -> Value:
+    """A new matrix with a column of indices for each true element, in row-major order."""
 
 
 # Memory

@@ -72,8 +72,8 @@ def _fitted(*values: Any) -> list[Any]:
     return [stored(value, kind) if type(value) is int else value for value in values]
 
 
-def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return np.where(condition, *_fitted(if_true, if_false))[()]
+def _where(condition: Any, *sides: Any) -> Any:
+    return np.where(condition, *_fitted(*sides))[()] if sides else np.nonzero(condition)
 
 
 def _astype(value: Any, dtype: Any) -> Any:
@@ -93,8 +93,11 @@ def _fill(array: np.ndarray, value: Any) -> None:
     array.fill(stored(value, array.dtype.type))
 
 
-def _copy_to(dst: np.ndarray, src: Any) -> None:
-    dst[...] = filler(src, dst.dtype.type)
+def _copy_to(dst: np.ndarray, src: Any, where: Any = True) -> None:
+    if where is True:
+        dst[...] = filler(src, dst.dtype.type)
+    else:
+        np.copyto(dst, filler(src, dst.dtype.type), "unsafe", np.copy(where))
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:

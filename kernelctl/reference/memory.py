@@ -46,11 +46,20 @@ def _field_of(records: Any, key: Any) -> np.ndarray | None:
     return np.asarray(records)[key] if isinstance(key, str) else None
 
 
+def _apart(index: Any, array: Any) -> Any:
+    """With copies of the masks and index arrays that a store to `array` may change."""
+    if type(index) is tuple:
+        return tuple([_apart(item, array) for item in index])
+    is_shared = isinstance(index, np.ndarray) and np.may_share_memory(index, array)
+    return index.copy() if is_shared else index
+
+
 def _by_field(value: Any, records: Any, index: Any) -> Iterator[tuple[Any, np.ndarray, Any]]:
     """A store into records, as stores into their fields: each value, array and index."""
     if (field := _field_of(records, index)) is not None:
         yield value, field, ... if field.ndim else ()
         return
+    index = _apart(index, records)
     for number, name in enumerate(records.dtype.names):
         item = value[number] if isinstance(value, tuple) else value
         item = value[value.dtype.names[number]] if is_structured(value) else item
@@ -69,11 +78,12 @@ def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
         containers.store(array, index, value)
         return
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))
+    value = tuple(value) if type(value) is list else value
     value = (filler if picks else stored)(value, array.dtype.type)
     try:
         if type(index) is np.uint64:
             index = int(index)
-        array[index] = value
+        array[_apart(index, array) if picks else index] = value
     except (IndexError, OverflowError):
         raise _out_of_range(array, index, name) from None
 

@@ -33,7 +33,6 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("x.argsort()", "no attribute 'argsort'", "np.argmax"),
         ("x.sum(where=x > 0)", "wrong arguments for sum", "keepdims"),
         ("math.exp(x)", "expected a number, not a 1-D array of f32", "np"),
-        ("x[x > 0]", "boolean-mask indexing", "np.where"),
         ("x[x]", "must hold integers", "astype"),
         ("x[1:, 0]", "'x' is 1-D, but has 2 indices", "one index"),
         ("x[::0]", "step cannot be zero", "leave it out"),

@@ -81,7 +81,9 @@ def apply(
         return Scalar(cast(result, sample.element))
 
     read = [*ready, *views_in(whole)]
-    return pending(context, sample.element, shape, compute, read, cost, True, order)
+    marks = (x.selected for x in ready if isinstance(x, Pending) and x.selected)
+    selected = next((mark.shared_by(ready, shape) for mark in marks), None)
+    return pending(context, sample.element, shape, compute, read, cost, True, order, selected)
 
 
 def _item(function: Callable[..., Tuple], number: int, *operands: Scalar) -> Value:

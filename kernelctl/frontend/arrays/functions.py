@@ -52,7 +52,7 @@ from kernelctl.ir.types import F32, Type, limits
 Function = Callable[..., Value]
 Keywords = dict[str, Value]
 
-_NO_DIGITS = literal(0)
+_NO_DIGITS, _EVERYWHERE = literal(0), literal(True)
 _PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
 _WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
 
@@ -93,6 +93,10 @@ def is_binary_ufunc(name: str) -> bool:
 
 
 def call_ufunc(context: Context, member: Library, values: list[Value], keywords: Keywords) -> Value:
+    if member.name == "numpy.where" and len(values) == 1 and not keywords:
+        from kernelctl.library.numpy.selecting import nonzero
+
+        return expand(context, nonzero, values)
     if member.name == "numpy.where" and all(isinstance(value, Scalar) for value in values):
         refuse_sharing(context, context.node)  # NumPy gives a 0-D array
     function, out = SCALAR_FUNCTIONS[member.name], NONE
@@ -246,8 +250,18 @@ def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
     return elementwise.apply(context, lambda x: rounded(x, digits), [operand], order=order)
 
 
-def _copy_to(context: Context, dst: Value, src: Value) -> Value:
-    stores.assign_result(context, view_of(context, dst), src)
+def _copy_to(context: Context, dst: Value, src: Value, *, where: Value = _EVERYWHERE) -> Value:
+    target = view_of(context, dst)
+    if where == _EVERYWHERE:
+        stores.assign_result(context, target, src)
+        return NONE
+    from kernelctl.frontend.arrays.masks import store_where
+
+    source = operand_of(context, src)
+    is_literal = isinstance(source, Scalar) and source.is_python_integer
+    if not (is_literal and target.element.is_integer):  # which only has to fit
+        stores.require_same_kind(context, source.element, target)
+    store_where(context, target, source, where)
     return NONE
 
 

@@ -31,6 +31,8 @@ class Selection:
     The index arrays broadcast together, and their axes come after `leading` of the view's others.
     """
 
+    is_masked = False  # whether what `read` gives can be the target of an update
+
     def __init__(
         self,
         context: Context,
@@ -39,9 +41,6 @@ class Selection:
         leading: int,
     ) -> None:
         for index, _ in indices.values():
-            if index.element.is_bool:
-                hint = "use np.where(mask, a, b), or a loop with an 'if'"
-                raise context.error("boolean-mask indexing is not in the kernel language", hint)
             if index.element.is_float:
                 message = f"an index array must hold integers, not {index.element}"
                 raise context.error(message, "convert it with astype(np.int64)")

@@ -1,6 +1,6 @@
 """Lazy arrays: making them, and deciding when one must be materialised in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +47,7 @@ def pending(
     cost: Cost = Cost.CHEAP,
     elementwise: bool = False,
     order: Order | None = None,
+    selected: Any = None,
 ) -> Pending:
     """A lazy array. `operands` are all that `compute` reads, each as `current` gave it.
 
@@ -67,6 +68,7 @@ def pending(
         draft=context.gap(),
         effects=len(context.effects),
         order=order,
+        selected=selected,
     )
 
 
@@ -80,15 +82,17 @@ def current(context: Context, operand: Operand, most: Cost = Cost.LOOP) -> Opera
     if isinstance(operand, View):
         return operand
     large = operand.cost > most or operand.operations > _MOST_OPERATIONS
-    return scratch(context, operand) if large or any(_changes(context, operand)) else operand
+    return scratch(context, operand) if large or is_stale(context, operand) else operand
 
 
-def _changes(context: Context, operand: Pending) -> Iterator[bool]:
-    """For each write since `operand` was made, whether it may be to an array that it reads."""
+def is_stale(context: Context, operand: Any) -> bool:
+    """Whether any write since a lazy array or a mask was made may be to an array that it reads."""
     for written in context.effects[operand.effects :]:
         # Two arguments can be one array.
         arguments = written - UNNAMED and operand.origins - UNNAMED
-        yield bool(arguments or written & operand.origins)
+        if arguments or written & operand.origins:
+            return True
+    return False
 
 
 def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> View:
@@ -97,7 +101,9 @@ def stored(context: Context, operand: View | Pending, name: str = TEMPORARY) -> 
         return operand
     if not operand.memory:
         with context.into(operand.draft), at_source_of(context, operand):
-            operand.memory.append(copy_of(context, operand, name, operand.order))
+            subscript = operand.selected and operand.selected.subscript
+            compacted = subscript and subscript.compacted(name)
+            operand.memory.append(compacted or copy_of(context, operand, name, operand.order))
     return operand.memory[0]
 
 

@@ -13,8 +13,11 @@ from typing import Any
 from kernelctl.errors import suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.extents import size_of
+from kernelctl.frontend.arrays.overlap import share_memory
+from kernelctl.frontend.arrays.subscripts import axes_taken
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.ranges import SLICE
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.scalars.numbers import both, negation, truth
@@ -211,8 +214,8 @@ def _each(records: Instance, change: Callable[[View], Any]) -> Instance:
 def _index(context: Context, records: Instance, key: Value) -> tuple[Value, ...]:
     """The items of a subscript, with '...' spelt out so that it leaves a field's own axes alone."""
     items = key.items if isinstance(key, Tuple) else (key,)
-    items = tuple([context.fixed(context.settled(item)) for item in items])
-    used, rank = sum(item not in (NONE, _ELLIPSIS) for item in items), _class(records).rank
+    items = tuple([context.fixed(context.settled(_listed(context, x))) for x in items])
+    used, rank = sum(map(axes_taken, items)), _class(records).rank
     if used > rank:
         message = f"these records are {rank}-D, but have {used} indices here"
         raise context.error(message, "give at most one index for each axis")
@@ -220,6 +223,18 @@ def _index(context: Context, records: Instance, key: Value) -> tuple[Value, ...]
         return items
     at = items.index(_ELLIPSIS)
     return (*items[:at], *(_ALL,) * (rank - used), *items[at + 1 :])
+
+
+def _listed(context: Context, item: Value) -> Value:
+    """A list in a subscript is an array, which may be a mask of several axes."""
+    return call_method(context, item, "__array__") or item
+
+
+def _unshared(context: Context, records: Instance, item: Value) -> Value:
+    """An index array that is a field would change before the later fields are stored."""
+    fields = views_in([records]) if isinstance(item, View) else ()
+    is_shared = any(share_memory(context, item, x) != build.FALSE for x in fields)  # type: ignore[arg-type]
+    return arrays.copy(context, item) if is_shared else item  # type: ignore[arg-type]
 
 
 def _get(context: Context, records: Instance, key: Value) -> Value:
@@ -242,7 +257,8 @@ def _set(context: Context, records: Instance, key: Value, value: Value) -> Value
     if (number := _field_number(context, records, key)) is not None:
         _put(context, _field(context, records, number), (), value)
     else:
-        _put(context, records, _index(context, records, key), value)
+        index = [_unshared(context, records, x) for x in _index(context, records, key)]
+        _put(context, records, tuple(index), value)
     return NONE
 
 

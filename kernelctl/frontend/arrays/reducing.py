@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.arrays.extents import size_of
@@ -39,6 +41,7 @@ def fold(
     start: Expression,
     term: Callable[[StatementLoops, Positions], Expression],
     order: str = "any",
+    loops: Callable[..., AbstractContextManager[Positions]] = StatementLoops.loops,
 ) -> Expression:
     """`start`, combined with the term at every position, as library/primitives.py describes.
 
@@ -50,7 +53,7 @@ def fold(
     context.emit(Declare(total, start, context.span, order == "compensated" and not is_short))
 
     def emit(nest: StatementLoops) -> None:
-        with nest.loops(shape, parallel=order != "serial") as at:
+        with loops(nest, shape, parallel=order != "serial") as at:
             value = term(nest, at)
             if order == "serial":
                 context.emit(Assign(total, build.apply(operator, total, value), context.span))
@@ -84,7 +87,10 @@ def fold_array(
         return cast(nest.read(source, at), first.type)
 
     cold = StatementLoops(context, cold=True) if outer and outer.cold else None
-    return Scalar(fold(context, cold, shape_of(source), operator, first, term, order))
+    loops = StatementLoops.loops
+    if isinstance(source, Pending) and (mark := source.selected):
+        loops = partial(mark.mask.loops, axis=mark.axis, reader=outer)
+    return Scalar(fold(context, cold, shape_of(source), operator, first, term, order, loops))
 
 
 def reduce_axes(
@@ -109,7 +115,9 @@ def reduce_axes(
 
         if axes:
             own = [extents[axis] for axis in axes]
-            group: Value = pending(context, source.element, own, read, cost=cost_of(source))
+            mark = getattr(source, "selected", None)
+            mark, cost = mark and mark.in_group(axes, rank), cost_of(source)
+            group: Value = pending(context, source.element, own, read, cost=cost, selected=mark)
         else:
             group = read(StatementLoops(context, cold=False), ())
         return Scalar(
@@ -128,13 +136,18 @@ def reduce_axes(
 def scan(
     context: Context, operator: str, array: View | Pending, axis: int | None, element: Type
 ) -> View:
-    """Running results along one axis, or all. They are in NumPy's order, so have NumPy's bits."""
+    """Running results along one axis, or all. Floats keep NumPy's bits, but for `fast_math`."""
     source, shape = current(context, array, Cost.COSTLY), array.shape
     along = list(range(len(shape))) if axis is None else [axis]
     across = [number for number in range(len(shape)) if number not in along]
     models = [] if axis is None else [orders.model_of(context, array)]
     result = orders.allocate(context, element, shape, orders.of_ufunc(context, shape, models))
     start = build.constant(element, -0.0) if operator == "add" else _identity(operator, element)
+    if len(shape) == 1 and (context.settings.fast_math or not element.is_float):
+        from kernelctl.frontend.arrays.scans import scan_vector
+
+        scan_vector(context, operator, start, source, result)
+        return result
 
     def emit(nest: StatementLoops) -> None:
         total = context.names.variable(element, mutable=True)

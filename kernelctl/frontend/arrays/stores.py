@@ -1,6 +1,7 @@
 """Stores to views. The right side is read before the left side is written, as in NumPy."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 
 from kernelctl.frontend.arrays import elements as arrays
@@ -9,6 +10,7 @@ from kernelctl.frontend.arrays.arguments import operand_of, source_for
 from kernelctl.frontend.arrays.extents import is_short
 from kernelctl.frontend.arrays.nests import (
     Operand,
+    Positions,
     StatementLoops,
     emit_versions,
     fill,
@@ -32,6 +34,8 @@ from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import Type
 
 Write = Callable[[View, Scalar], object]
+# The loops over some of a target's elements, none twice. They give each, and where its source is.
+Places = Callable[[StatementLoops], AbstractContextManager[tuple[View, Positions]]]
 
 _KINDS = ["bool", "uint", "int", "float"]  # NumPy casts in place only toward the end
 
@@ -80,7 +84,19 @@ def require_same_kind(context: Context, element: Type, target: View) -> None:
         raise context.error(message, "to convert it, assign it: a[:] = a + b")
 
 
-def _store(context: Context, target: View, source: Operand, write: Write) -> None:
+def store_some(
+    context: Context, target: View, source: Operand, write: Write, places: Places
+) -> None:
+    """Write a `current` source to some of the target's elements."""
+    arrays.note_write(context, target)
+    remark_on_fusion(context, source)
+    emit_versions(context, lambda nest: _PartialStore(nest, target, source, write, places).emit())
+
+
+def _store(context: Context, target: View | Pending, source: Operand, write: Write) -> None:
+    if isinstance(target, Pending):  # a mask's selection, which is being updated
+        target.selected.subscript.store(source, write)
+        return
     source = current(context, source)
     rewind, caught = context.checkpoint() if context.handlers else None, caught_count(context)
     arrays.note_write(context, target)
@@ -152,3 +168,21 @@ class _Store:
         result = arrays.allocate(self.context, source.element, shape)
         fill(self.nest, result, source)
         return result
+
+
+class _PartialStore(_Store):
+    def __init__(
+        self, nest: StatementLoops, target: View, source: Operand, write: Write, places: Places
+    ) -> None:
+        super().__init__(nest, target, source, write)
+        self.places = places
+
+    def sweep(self, source: Operand) -> tuple[Expression, ...]:
+        with self.places(self.nest) as (place, at):
+            self.write(place, self.nest.read(source, at))
+        return place.start
+
+    def through_temporaries(self, clashing: list[View]) -> None:
+        """The mask may clash too, so only copies of what is read will do."""
+        self.nest.copies = {view: self.temporary(view, view.shape) for view in clashing}
+        self.sweep(self.source)

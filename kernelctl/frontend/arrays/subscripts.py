@@ -1,4 +1,4 @@
-"""What a subscript selects from an array: an element, a view, or elements by index arrays."""
+"""What a subscript selects from an array: an element, a view, or elements by indices or masks."""
 
 import ast
 from collections.abc import Sequence
@@ -38,10 +38,11 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
     if all(isinstance(item, Scalar) for item, _ in items):
         return arrays.indexed(context, view, items)  # type: ignore[arg-type]
     _require_fit(context, view, items)
-    spare = len(view.axes) - sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
+    spare = len(view.axes) - sum(axes_taken(item) for item, _ in items)
     places = [k for k, (item, _) in enumerate(items) if isinstance(item, Scalar | View | Pending)]
     result, axis, source_axis = view, 0, view.skipped
     index_arrays: dict[int, tuple[View | Pending, str]] = {}
+    masks: dict[int, tuple[View | Pending, str]] = {}
     leading = 0  # axes of the result that come before those of the index arrays
     for number, (item, item_node) in enumerate(items):
         if places and number == places[0] and places[-1] - places[0] == len(places) - 1:
@@ -56,6 +57,10 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
             result = context.visit(
                 item_node, lambda *_, x=(result, axis, item): sliced(context, *x)
             )
+        elif isinstance(item, View | Pending) and item.element.is_bool:
+            _masks().require_fit(context, item, result.shape[axis:], source_axis, view.name)
+            masks[axis], more = (item, place), len(item.shape) - 1
+            axis, source_axis = axis + more, source_axis + more
         elif isinstance(item, View | Pending):
             index_arrays[axis] = item, place
         else:
@@ -68,7 +73,23 @@ def select(context: Context, view: View, node: ast.Subscript) -> View | Selectio
     elif isinstance(node.ctx, ast.Load):
         refuse_sharing(context, node, view)
     result = replace(result, skipped=0)
+    if masks:
+        return _masks().selection(context, result, masks, index_arrays, leading, len(items) == 1)
     return Selection(context, result, index_arrays, leading) if index_arrays else result
+
+
+def _masks() -> Any:
+    """Few kernels need the module, and a first call waits for its import."""
+    from kernelctl.frontend.arrays import masks
+
+    return masks
+
+
+def axes_taken(item: Value | Slice) -> int:
+    """How many of an array's axes an item of its subscript indexes."""
+    if isinstance(item, View | Pending) and item.element.is_bool:
+        return len(item.shape)
+    return int(item not in (NONE, _ELLIPSIS))
 
 
 def _fixed_at(view: View, axis: int, index: Expression) -> View:
@@ -80,7 +101,7 @@ def _require_fit(context: Context, view: View, items: Sequence[Item]) -> None:
     if sum(item == _ELLIPSIS for item, _ in items) > 1:
         hint = "write ':' for each other axis"
         raise context.error("a subscript can hold '...' only once", hint)
-    count = sum(item not in (NONE, _ELLIPSIS) for item, _ in items)
+    count = sum(axes_taken(item) for item, _ in items)
     if count > len(view.axes):
         raise arrays.too_many_indices(context, view, count)
 

@@ -218,6 +218,10 @@ def augmented_assign(context: Context, node: ast.AugAssign) -> None:
     if isinstance(place, _Item):
         _write(context, place, _augmented(context, node, place.read(context)))
         return
+    if isinstance(place, Selection) and place.is_masked:
+        selected: Any = place.read()
+        _update_in_place(context, selected, node.op, context.operand(node.value))
+        return
     if isinstance(place, Selection):
         if context.parallel_counters and (operator := reductions.is_folding(node.op)):
             place.update(operator, context.operand(node.value))

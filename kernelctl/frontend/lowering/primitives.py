@@ -139,6 +139,12 @@ def scan(context: Context, operator: Any, a: Any, axis: Value, dtype: Value) -> 
     return reshaping.flat(context, result) if along is None else result
 
 
+def true_indices(context: Context, mask: Any) -> Value:
+    from kernelctl.frontend.arrays.compaction import mask_of
+
+    return mask_of(context, mask).indices()
+
+
 def repeatable(context: Context, a: Value) -> Value:
     # Computed twice, anything but plain arithmetic might be rounded differently each time.
     if isinstance(a, Pending) and (a.cost > Cost.CHEAP or context.settings.fast_math):
@@ -219,7 +225,7 @@ def window(context: Context, a: Any, axis: Scalar, start: Scalar, count: Scalar)
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (refuse, require, require_same, length, repeatable, allocate, place)},
     **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
-    **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan)},
+    **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan, true_indices)},
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
     **{x.__name__: x for x in (set_at, writable, for_each_group)},
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},

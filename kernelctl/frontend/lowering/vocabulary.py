@@ -23,10 +23,8 @@ _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS
 _BUILT_IN |= containers.FUNCTIONS.keys()
 
 _ORDER = "use sorted, as in np.array(sorted(a)), or order the data outside the kernel"
-_SELECT = "use np.where(mask, a, b), or np.array of a comprehension with an 'if'"
 _BY_GROUP = {
     "sort argsort partition argpartition median percentile quantile unique": _ORDER,
-    "nonzero flatnonzero argwhere extract compress select": _SELECT,
     "einsum tensordot inner vdot kron": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
     "nansum nanmean nanstd nanvar nanprod": "reduce np.where(np.isnan(a), 0, a)",
     "nanmin nanmax nanargmin nanargmax": "reduce np.where(np.isnan(a), np.inf, a), or with -np.inf",
@@ -37,7 +35,6 @@ _BY_GROUP = {
     "diagonal fill_diagonal": "use np.diag, or index with i = np.arange(n), as in a[i, i]",
     "squeeze": "index the axis with 0, or use reshape",
     "moveaxis rollaxis rot90": "use np.transpose and np.flip",
-    "take put take_along_axis": "index with the array, as in a[indices]",
     "average": "use np.mean, or np.sum(a * weights) / np.sum(weights)",
     "ptp": "use np.max(a) - np.min(a)",
     "cov corrcoef": "subtract the mean, and use d.T @ d",

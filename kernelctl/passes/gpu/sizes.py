@@ -7,9 +7,12 @@ On a CPU, `simplify` folds it to the first.
 
 from dataclasses import replace
 
+from kernelctl.ir.build import integer
 from kernelctl.ir.nodes import Body, Let, Operation, Statement
 from kernelctl.ir.walk import transform
 from kernelctl.transforms.context import Context
+
+_WORKERS = integer(1 << 16)  # the front end only asks whether there are several
 
 
 def choose_sizes(body: Body, _: Context) -> Body:
@@ -17,6 +20,8 @@ def choose_sizes(body: Body, _: Context) -> Body:
         match statement:
             case Let(_, Operation("by_target", _, (_, size))):
                 return (replace(statement, value=size),)
+            case Let(_, Operation("worker_count")):
+                return (replace(statement, value=_WORKERS),)
         return None
 
     return transform(body, change)
