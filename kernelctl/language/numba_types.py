@@ -64,11 +64,12 @@ class Real(Type):
         self.element, self.bitwidth, self.signed = element, element.bits, element.kind == "int"
 
     @property
-    def dtype(self) -> Any:
+    def numpy_dtype(self) -> Any:
+        """Not `dtype`, by which programs tell an array's type from a number's."""
         return ScalarKind(self.element).dtype
 
     def cast_python_value(self, value: Any) -> Any:
-        return self.dtype.type(value)
+        return self.numpy_dtype.type(value)
 
 
 class Number(Type):

@@ -52,7 +52,7 @@ def as_value_of(type: types.Type, value: Any) -> Any:
         return as_value_of(type.type, value)
     if isinstance(type, types.Real):
         with np.errstate(all="ignore"):
-            return np.asarray(value).astype(type.dtype).item()
+            return np.asarray(value).astype(type.numpy_dtype).item()
     if isinstance(type, types.BaseTuple):
         return tuple.__new__(value.__class__, map(as_value_of, type.types, value))
     return value
@@ -62,9 +62,9 @@ def sample_of(type: types.Type | None) -> Any:
     """A value that tells a kernel the type of an empty container's items, or None."""
     match type:
         case types.Real():
-            return type.dtype.type(0).item() if type in PYTHON_NUMBERS else type.dtype.type(0)
+            return type(0).item() if type in PYTHON_NUMBERS else type(0)
         case types.Array(dtype=types.Real() as element):
-            return np.empty((0,) * type.ndim, element.dtype)
+            return np.empty((0,) * type.ndim, element.numpy_dtype)
         case types.BaseTuple():
             items = tuple(map(sample_of, type.types))
             return None if any(x is None for x in items) else items

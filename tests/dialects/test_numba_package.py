@@ -180,5 +180,6 @@ def test_the_longer_names_that_libraries_import():
 
     assert [as_dtype(x) for x in (float32, nb.boolean)] == [np.float32, np.bool_]
     assert nb.np.numpy_support.from_dtype(np.dtype("i4")) == int32
+    assert [hasattr(x, "dtype") for x in (float32, float32[:])] == [False, True]
     assert isinstance(njit(lambda: 1), CPUDispatcher)
     assert isinstance(nb.vectorize(lambda x: x), DUFunc)

@@ -294,3 +294,17 @@ def test_a_list_is_no_key():
 
     with pytest.raises(CompileError, match="a list cannot be a key"):
         kernel(keyed)(1)
+
+
+@cpu_only
+@pytest.mark.parametrize("count", [7, 300])
+def test_a_prange_may_change_the_items_of_a_container(count):
+    def grouped(keys, count):
+        groups, total = [{0: 0} for _ in range(count)], 0
+        for i in prange(len(keys)):
+            group = groups[i % count]
+            group[keys[i]] = i
+            total += i
+        return groups, total
+
+    agrees(grouped, KEYS, count)

@@ -260,7 +260,7 @@ def counted_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
     yields = context.frame.consumer and any(type(x) is ast.Yield for x in ast.walk(node))
     in_any_order = partial(_parallel_loop, context, node, iteration)
     parallel_loop = partial(context.rules.parallel_loop, context, node, in_any_order)
-    if iteration.parallel and not yields and _unless_caught(context, parallel_loop):
+    if iteration.parallel and not yields and _unless_in_order(context, parallel_loop):
         return
     serial = _SerialLoop(context, node)
 
@@ -323,15 +323,24 @@ def unroll(context: Context, node: ast.For, value: Tuple) -> bool:
     return True
 
 
-def _unless_caught(context: Context, parallel_loop: Callable[[], bool]) -> bool:
-    """Lower a prange, unless a `try` around it catches what an iteration raises."""
+class _InOrder(Exception):
+    """Why a prange must run in order, and a hint."""
+
+
+def _unless_in_order(context: Context, parallel_loop: Callable[[], bool]) -> bool:
+    """Lower a prange, unless that shows that it must be a serial loop."""
     rewind, before = context.checkpoint(), [len(scope.caught) for scope in context.handlers]
-    is_lowered = parallel_loop()
-    if before == [len(scope.caught) for scope in context.handlers]:
-        return is_lowered
+    try:
+        is_lowered = parallel_loop()
+    except _InOrder as problem:
+        reason, hint = problem.args
+    else:
+        if before == [len(scope.caught) for scope in context.handlers]:
+            return is_lowered
+        reason = "a 'try' around it catches what it may raise"
+        hint = "move the 'try' inside the loop, or catch less"
     rewind()
-    message = "this prange runs in order, since a 'try' around it catches what it may raise"
-    context.remark("threads", message, "move the 'try' inside the loop, or catch less")
+    context.remark("threads", f"this prange runs in order, since {reason}", hint)
     return False
 
 
@@ -398,9 +407,14 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
     effects = len(context.effects)
     totals = settle_reductions(context, node, reduced, attempt)
     if context.heap:
-        from kernelctl.frontend.objects.sharing import refuse_shared_changes
+        from kernelctl.frontend.objects.sharing import changed_item
 
-        refuse_shared_changes(context, [y for x, y in outside.items() if x not in private], effects)
+        shared = [y for x, y in outside.items() if x not in private]
+        if noun := changed_item(context, shared, effects):
+            raise _InOrder(
+                f"it changes {noun} in a container, which may be another iteration's too",
+                "write to an array instead",
+            )
     context.reachable = True
     context.variables = {**outside, **dict.fromkeys(private, _PRIVATE), **totals}
     if winners:

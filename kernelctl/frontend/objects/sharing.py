@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from kernelctl.errors import CompileError
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.objects import storage
-from kernelctl.frontend.objects.inference import ITEM, heap_of, reachable
+from kernelctl.frontend.objects.inference import ITEM, ObjectType, heap_of, reachable
 from kernelctl.frontend.values import STORED, Aggregate, Reference, View
 from kernelctl.ir import build, objects
 from kernelctl.ir.nodes import Array
@@ -23,18 +23,34 @@ def references_in(values: Iterable[object]) -> Iterator[Reference]:
             yield from references_in([value.value])  # type: ignore[attr-defined]
 
 
-def refuse_shared_changes(context: Context, shared: Iterable[object], first_effect: int) -> None:
-    """For a prange: its iterations may change only the objects that they make."""
-    types = reachable(x.type for x in references_in(shared))
+def _held_directly(roots: list[ObjectType]) -> list[ObjectType]:
+    """Those that are reached through no container's items."""
+    found = [x.root for x in roots]
+    for outer in found:
+        found += [] if ITEM in outer.fields else [x for x in outer.inner() if x not in found]
+    return found
+
+
+def changed_item(context: Context, shared: Iterable[object], first_effect: int) -> str | None:
+    """For a prange: an item of an outer container that it changes, as in `rows[i].append(x)`.
+
+    Only the data tells whether two iterations change the same one. It is an error to change any
+    other object that an iteration did not make.
+    """
+    roots = [x.type for x in references_in(shared)]
+    types, direct, found = reachable(roots), _held_directly(roots), None
     for origins in context.effects[first_effect:]:
         for origin in sorted(x for x in origins if x.startswith(storage.FIELD)):
             type, name = storage.field_at(context, origin)
-            if type in types and name in type.fields:
+            if type in direct and name in type.fields:
                 message = f"the iterations of this prange would share {type.noun} that changes"
                 hint = "make it inside the loop, write to an array instead, or use range"
                 raise CompileError(
                     message, heap_of(context).changes.get(origin, context.span), hint
                 )
+            if type in types and name in type.fields:
+                found = type.noun
+    return found
 
 
 def footprint(
