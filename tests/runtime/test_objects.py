@@ -18,6 +18,7 @@ import pytest
 from kernelctl import ArgumentError, CompileError, f32, kernel
 from kernelctl.runtime import compilation
 from tests.runtime.test_leaves import python_calls
+from tests.support.language import cpu_only
 
 X = np.arange(5.0)
 OFFSET = 1.0
@@ -129,7 +130,7 @@ def test_kernels_methods_defaults_and_types_are_arguments():
     assert zeros(2).dtype == np.float32
 
 
-@pytest.mark.cpu_only
+@cpu_only
 def test_a_closure_may_call_itself():
     assert kernel(apply)(X, countdown()) == apply(X, countdown())
 
@@ -148,7 +149,7 @@ def test_new_values_and_fresh_closures_compile_nothing(lowerings):
     assert len(lowerings) == 3
 
 
-@pytest.mark.cpu_only
+@cpu_only
 def test_warm_calls_have_no_python_frame_and_keep_nothing():
     x = X.copy()
     calls = [
@@ -232,3 +233,32 @@ def test_a_compiled_kernel_keeps_its_function():
     assert compiled(X, adder(2.0)) == apply(X, adder(2.0))
     with pytest.raises(ArgumentError, match="'f' must be <lambda>"):
         compiled(X, shifted)
+
+
+def test_a_call_sees_changes_inside_a_class_or_a_dtype():
+    @dataclass
+    class Step:
+        size: float = 1.0
+
+    class Failure(KeyError):
+        pass
+
+    dtype = np.dtype([("a", "i4"), ("b", "f8")])
+
+    def seen():
+        try:
+            raise Failure
+        except KeyError:
+            caught = 1
+        except LookupError:
+            caught = 2
+        return Step().size, caught, np.zeros(1, dtype)["a"].dtype == np.int32
+
+    compiled = kernel(seen)
+    assert compiled() == compiled() == seen() == (1, 1, True)
+    Step.__init__.__defaults__ = (5.0,)
+    assert compiled() == seen() == (5, 1, True)
+    Failure.__bases__ = (IndexError,)
+    assert compiled() == seen() == (5, 2, True)
+    dtype.names = "b", "a"
+    assert compiled() == seen() == (5, 2, False)

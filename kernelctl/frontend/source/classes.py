@@ -248,11 +248,16 @@ class ClassCopier:
         return tuple([Field(name, defaults.get(name, ())) for name in cls._fields])
 
     def _dataclass_parameters(self, cls: Any) -> Iterator[Field]:
-        stored = declared_fields(cls)
+        stored, start = declared_fields(cls), cls.__init__
+        given = {}  # the defaults that calls get, which may have been assigned since
+        if type(start) is FunctionType and _is_generated(start):
+            values, code = self._reader.same(start, Fetch.DEFAULTS), start.__code__
+            names = code.co_varnames[: code.co_argcount]
+            given = dict(zip(names[::-1], () if values is MISSING else values[::-1], strict=False))
         for name, field in cls.__dataclass_fields__.items():
             if name in stored or "INITVAR" in repr(field._field_type):
                 is_made = field.default_factory is not dataclasses.MISSING
-                value = field.default_factory if is_made else field.default
+                value = field.default_factory if is_made else given.get(name, field.default)
                 has_default, path = value is not dataclasses.MISSING, (cls.__qualname__, name)
                 default = (self._copier.constant(value, path),) if has_default else ()
                 yield Field(name, default, is_made, field.kw_only is True, field.init)

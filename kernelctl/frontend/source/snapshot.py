@@ -334,6 +334,7 @@ class Copier:
         if numpy and isinstance(value, numpy.dtype) and value.names is not None:
             if problem := record_problem(value):
                 return Namespace(f"a dtype with {problem}", {}, "give each field its own numbers")
+            self._reader.same(value, Fetch.ATTRIBUTE, "names")  # which can be assigned
             return RecordDtype(record_type(value))
         if numpy and isinstance(value, numpy.dtype):
             return Library(f"numpy.{value.name}")
@@ -345,6 +346,7 @@ class Copier:
         if library := library_of(value):
             return library
         if isinstance(value, type) and issubclass(value, BaseException):
+            self._reader.same(value, Fetch.ATTRIBUTE, "__mro__")
             return ExceptionClass(value)
         if mapped := mapped_of(value):
             if isinstance(mapped.function, ParsedFunction):  # it was unpickled
