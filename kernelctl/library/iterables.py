@@ -158,8 +158,12 @@ def extreme(name: Value, iterable: Value, key: Value, worst: Value, *default: Va
             wins = is_empty or bool(rank < best_rank if name == "min" else rank > best_rank)
         else:
             wins = is_empty | bool(rank < best_rank if name == "min" else rank > best_rank)
-        if unlikely(wins):
+        if key is None and worst is not None:  # a select, which becomes a reduction
+            best_rank, is_empty = item if wins else best_rank, False
+        elif unlikely(wins):
             best, best_rank, is_empty = item, rank, False
+    if key is None and worst is not None:
+        best = best_rank
     if default:
         return default[0] if is_empty else best
     require(not is_empty, f"{name}() of no items has no value")

@@ -39,6 +39,7 @@ from kernelctl.passes.cpu.narrow_sums import narrow_sums
 from kernelctl.passes.cpu.pack_rows import pack_rows
 from kernelctl.passes.cpu.parallelise import parallelise
 from kernelctl.passes.cpu.peel_edges import peel_edges
+from kernelctl.passes.cpu.peel_flags import peel_flags
 from kernelctl.passes.cpu.share_counters import share_counters
 from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
 from kernelctl.passes.cpu.sink_declarations import sink_declarations
@@ -57,6 +58,7 @@ from kernelctl.transforms.simplify import simplify
 
 CPU_PASSES = (
     *COMMON_PASSES,
+    Pass("peel-flags", peel_flags),
     Pass("peel-edges", peel_edges),
     Pass("prove-middle", prove),
     # Until its check is gone an index might wrap, and no later pass could reason about it.
