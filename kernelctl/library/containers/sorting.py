@@ -57,11 +57,13 @@ def _merge(source: Value, target: Value, bounds: Value, has_keys: Value, reverse
     front, middle, back = bounds
     left, right, last_left, last_right = front, middle, middle - 1, back - 1
     while back - front > 1:
-        step = i64(_precedes(source[right], source[left], has_keys, reverse))
-        target[front] = source[right if step else left]
+        first, second = source[left], source[right]
+        step = i64(_precedes(second, first, has_keys, reverse))
+        target[front] = second if step else first
         left, right, front, back = left + 1 - step, right + step, front + 1, back - 1
-        step = i64(_precedes(source[last_right], source[last_left], has_keys, reverse))
-        target[back] = source[last_left if step else last_right]
+        first, second = source[last_left], source[last_right]
+        step = i64(_precedes(second, first, has_keys, reverse))
+        target[back] = first if step else second
         last_left, last_right = last_left - step, last_right - 1 + step
     is_consistent = (left <= last_left + 1) & (right <= last_right + 1)
     limit(is_consistent, "cannot sort items whose comparisons contradict each other")
