@@ -50,6 +50,7 @@ class NativeRuntime:
         for name in ("kc_forget_threads", "kc_forget_calls"):
             os.register_at_fork(after_in_child=PYFUNCTYPE(None)(address(name)))
         make_immortal(self)
+        _keep_small_blocks()
 
     def _describe_host(self) -> None:
         self._objects = {
@@ -67,6 +68,16 @@ class NativeRuntime:
         )
         host: Any = (c_int64 * len(words)).from_address(self.address("kc_host"))
         host[:] = words
+
+
+def _keep_small_blocks() -> None:
+    """Have glibc keep freed memory that is too small for huge pages, rather than fault it in again.
+
+    It raises its thresholds for mapping and trimming to fit the largest mapped block that has been
+    freed, unless the program has set them. So this does what dropping one 4 MiB array does.
+    """
+    allocate = PYFUNCTYPE(c_void_p, c_int64)(("malloc", pythonapi))
+    PYFUNCTYPE(None, c_void_p)(("free", pythonapi))(allocate(4 << 20))
 
 
 class _State:
