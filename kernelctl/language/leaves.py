@@ -11,9 +11,10 @@ goes the other way: the code gives leaves, and `KernelInfo.returned` has their s
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from kernelctl.errors import ArgumentError
+from kernelctl.errors import ArgumentError, InternalError
 from kernelctl.ir.signature import Parameter, Structure
 from kernelctl.language.buffers import Buffers
 from kernelctl.language.columns import Columns, Containers
@@ -178,6 +179,25 @@ def host_object(structure: Structure, items: Items) -> Any:
 
 def build_result(structure: Structure, leaves: Sequence[Any]) -> Any:
     return built(structure, dict(zip(structure.leaves(), leaves, strict=True)), host_object)
+
+
+def result_builder(structure: Structure, numbers: Mapping[str, int]) -> Callable[[Items], Any]:
+    """`build_result`, prepared for many calls. `numbers` has each leaf's place in the results."""
+    if structure.kind == "leaf":
+        return itemgetter(numbers[structure.path])
+    parts = [result_builder(item, numbers) for item in structure.items]
+    if structure.kind != "union":
+        build = KINDS[structure.kind].builder(structure)
+        return lambda results: build(tuple([part(results) for part in parts]))
+    pairs = list(zip(parts, parts[len(parts) // 2 :], strict=False))
+
+    def choose(results: Items) -> Any:
+        for part, flag in pairs:
+            if flag(results):
+                return part(results)
+        raise InternalError("no alternative of a result was chosen")
+
+    return choose
 
 
 def built(structure: Structure, leaves: Mapping[str, Any], make: Callable[..., Any]) -> Any:

@@ -10,6 +10,7 @@ from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.runtime.arrays import are_identical, as_array
 
 _PLAIN = frozenset([np.ndarray, int, float, type(None)])
+_PLAIN_OR_LISTED = _PLAIN | {list, tuple}
 _DTYPES = frozenset(map(np.dtype, BY_NUMPY_NAME))
 _OWN_PROTOCOL = np.ndarray.__array_ufunc__
 
@@ -67,6 +68,19 @@ def as_input(value: Any) -> Any:
             raise OperandError(f"a ufunc takes {wanted}, not {array.dtype}")
         array = array.astype(array.dtype.name)
     return array if array.ndim else array[()]
+
+
+def is_plain_array(value: Any) -> bool:
+    """Whether it needs no conversion, and has no protocol of its own."""
+    return type(value) is np.ndarray and value.ndim > 0 and value.dtype in _DTYPES
+
+
+def without_lists(values: Sequence[Any]) -> list[Any] | None:
+    """The inputs with arrays for their lists and tuples, if they have any and no other protocol."""
+    classes = set(map(type, values))
+    if classes <= _PLAIN or not classes <= _PLAIN_OR_LISTED:
+        return None
+    return [x if type(x) in _PLAIN else np.asarray(x) for x in values]
 
 
 def shape_of(operand: Any) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import prod
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,9 @@ class _UfuncChain(Chain):
         ufunc = self._owner
         if ufunc._broadcasting and not kwargs and (known := ufunc._broadcasting.get(_forms(args))):
             return known(*args, *[None] * ufunc.nout)
+        is_bare = len(args) == ufunc.nin and not kwargs
+        if is_bare and (converted := operands.without_lists(args)):
+            return ufunc(*converted)
         return ufunc._apply(args, kwargs, super()._call_in_python)
 
 
@@ -99,6 +103,7 @@ class Ufunc:
         self._inputs = [x + "_" * (x in self._outputs) for x in names[: self.nin]]
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._broadcasting: dict[tuple[Any, ...], Kernel] = {}  # by the inputs of a plain call
+        self._folds: dict[tuple[Any, ...], Kernel] = {}  # by the options of a plain fold
         self._runs_reference = False
         self.__call__ = self._first_call
 
@@ -288,6 +293,12 @@ class Ufunc:
         return self._fold("accumulate", array, out, {"axis": axis, "dtype": dtype}, {})
 
     def _fold(self, method: str, array: Any, out: Any, options: Any, start: Any) -> Any:
+        key = None
+        is_bare = out is None and options["dtype"] is None and not (start or self._runs_reference)
+        if is_bare and type(options["axis"]) in (int, NoneType) and operands.is_plain_array(array):
+            key = method, array.ndim, options["axis"], "keepdims" in options
+            if key in self._folds:
+                return self._folds[key](array)
         outs = self._outs((), out)
         if (
             result := self._overridden(method, [array], outs, options | start)
@@ -305,9 +316,10 @@ class Ufunc:
         texts = [*self._keywords(options), *(f"{name}={name}" for name in arguments)]
         if is_foreign := bool(shape_of(out)) and not isinstance(out, np.ndarray):
             arguments["out"], texts = as_output(out), [*texts, "out=out"]
-        result = self._run(
-            f"return _mapped.{method}(array, {', '.join(texts)})", array=source, **arguments
-        )
+        body = f"return _mapped.{method}(array, {', '.join(texts)})"
+        result = self._run(body, array=source, **arguments)
+        if key:
+            self._folds[key] = self._kernel_for(["array"], body)
         if out is None:
             return operands.wrapped(result, None, [array], 0)
         return out if is_foreign else _stored(result, out)

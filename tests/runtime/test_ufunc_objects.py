@@ -145,3 +145,18 @@ def test_numbas_own_keep_their_meaning_in_a_kernel():
     for engine in kernel(each), kernel(each).reference:
         for found, wanted in zip(engine(x), each(x), strict=True):
             assert_same(found, wanted)
+
+
+def test_repeated_folds_and_lists_follow_their_operands():
+    minus, x = vectorize(lambda a, b: a - b), np.arange(6.0).reshape(2, 3)
+    for _ in range(2):
+        for array, options in (x, {}), (x[0], {}), (x, {"axis": -1}), (x.astype("i4"), {}):
+            assert_same(
+                minus.reduce(array, **options),
+                np.subtract.reduce(array, dtype=array.dtype, **options),
+            )
+        assert_same(minus.reduce(x, keepdims=True), np.subtract.reduce(x, keepdims=True))
+        assert_same(minus.accumulate(x), np.subtract.accumulate(x))
+        assert_same(minus([[1], [2]], (0.5, 1.5)), np.subtract([[1], [2]], (0.5, 1.5)))
+        with pytest.raises(TypeError, match="a ufunc takes"):
+            minus(["a"], [1])

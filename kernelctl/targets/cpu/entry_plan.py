@@ -25,7 +25,7 @@ from kernelctl.ir.signature import (
     Structure,
 )
 from kernelctl.language.kinds import tuple_class
-from kernelctl.language.leaves import KINDS, Probe, build_result
+from kernelctl.language.leaves import KINDS, Probe, result_builder
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.argument_plan import ArgumentGuards, is_borrowed
 from kernelctl.targets.cpu.brevity import brief_limit
@@ -243,7 +243,8 @@ class _Plan:
     def _steps(self, node: Structure) -> Iterator[_Row]:
         if node.kind == "union":  # whose other alternatives must not be built
             leaves = [layouts.STEP.pack(count=-1) for _ in node.leaves()]
-            chosen = self._keep(partial(build_result, node))
+            numbers = {path: number for number, path in enumerate(node.leaves())}
+            chosen = self._keep(result_builder(node, numbers))
             yield from (*leaves, layouts.STEP.pack(count=len(leaves), builder=chosen))
             return
         for item in node.items:

@@ -5,6 +5,7 @@ from kernelctl.targets.cpu.native.layouts import OBJECT_HEADER
 from kernelctl.targets.cpu.native.objects import (
     C_CONTIGUOUS,
     ndarray,
+    new_reference,
     overlap,
     rows,
     tuple_items,
@@ -91,6 +92,45 @@ def run_guards(address: Word, objects: Word) -> Word:
     return holds
 
 
+def _run_one(row: Word, objects: Word) -> None:
+    """Leaves the routine unless the guard holds."""
+    guard = RecordPointer(layouts.GUARD, row)
+    owner, value, fetch = Local(guard.owner), Local(0), guard.fetch
+    with when(guard.owner == 0):
+        owner.set(objects[guard.owner_place])
+    is_owned = fetch >= layouts.CELL
+    with when(~is_owned):
+        value.set(_fetch_borrowed(guard.address, owner))
+    with when(fetch == layouts.CELL):
+        value.set(external("PyCell_Get", owner))
+    with when(fetch == layouts.ATTRIBUTE):
+        value.set(external("PyObject_GetAttr", owner, guard.key))
+    with when(fetch == layouts.SUBSCRIPT):
+        value.set(external("PyObject_GetItem", owner, guard.key))
+    with when(fetch == layouts.CALL):
+        value.set(external("PyObject_CallOneArg", guard.key, owner))
+    with when(fetch == layouts.SIZE):
+        size = external("PyObject_Size", owner)
+        with when(size >= 0):
+            value.set(external("PyLong_FromSsize_t", size))
+    # A property can raise anything, but Ctrl-C must get through.
+    with when((fetch >= layouts.ATTRIBUTE) & (value == 0)):
+        is_usual = external("PyErr_ExceptionMatches", guard.usual_error, returns="i32")
+        give_if(is_usual == 0, layouts.PYTHON_ERROR)
+        external("PyErr_Clear")
+    holds = Local(1)
+    with when(value != guard.expected):
+        holds.set(_passes(guard.address, value))
+    is_kept = guard.place >= 0
+    with when(is_kept):
+        objects[guard.place] = value
+        with when(~is_owned):
+            external("Py_IncRef", value)
+    with when(is_owned & ~is_kept):
+        external("Py_DecRef", value)
+    give_if(holds != 1)
+
+
 @routine
 def _run_each(address: Word, first: Word, objects: Word) -> None:
     plan = RecordPointer(layouts.PLAN, address)
@@ -98,40 +138,15 @@ def _run_each(address: Word, first: Word, objects: Word) -> None:
         objects[index] = 0
     with counting(address + first, address + plan.tables, layouts.GUARD.size) as row:
         guard = RecordPointer(layouts.GUARD, row)
-        owner, value, fetch = Local(guard.owner), Local(0), guard.fetch
-        with when(guard.owner == 0):
-            owner.set(objects[guard.owner_place])
-        is_owned = fetch >= layouts.CELL
-        with when(~is_owned):
-            value.set(_fetch_borrowed(guard.address, owner))
-        with when(fetch == layouts.CELL):
-            value.set(external("PyCell_Get", owner))
-        with when(fetch == layouts.ATTRIBUTE):
-            value.set(external("PyObject_GetAttr", owner, guard.key))
-        with when(fetch == layouts.SUBSCRIPT):
-            value.set(external("PyObject_GetItem", owner, guard.key))
-        with when(fetch == layouts.CALL):
-            value.set(external("PyObject_CallOneArg", guard.key, owner))
-        with when(fetch == layouts.SIZE):
-            size = external("PyObject_Size", owner)
-            with when(size >= 0):
-                value.set(external("PyLong_FromSsize_t", size))
-        # A property can raise anything, but Ctrl-C must get through.
-        with when((fetch >= layouts.ATTRIBUTE) & (value == 0)):
-            is_usual = external("PyErr_ExceptionMatches", guard.usual_error, returns="i32")
-            give_if(is_usual == 0, layouts.PYTHON_ERROR)
-            external("PyErr_Clear")
-        holds = Local(1)
-        with when(value != guard.expected):
-            holds.set(_passes(guard.address, value))
-        is_kept = guard.place >= 0
-        with when(is_kept):
-            objects[guard.place] = value
-            with when(~is_owned):
-                external("Py_IncRef", value)
-        with when(is_owned & ~is_kept):
-            external("Py_DecRef", value)
-        give_if(holds != 1)
+        # Most rows only fetch a leaf of an argument, which its own row then tests.
+        is_leaf = (guard.test == layouts.ANY) & (guard.owner == 0) & (guard.place >= 0)
+        is_leaf &= guard.fetch == layouts.KEY
+        with when(is_leaf):
+            leaf = external("PyDict_GetItemWithError", objects[guard.owner_place], guard.key)
+            give_if(leaf == 0)
+            objects[guard.place] = new_reference(leaf)
+        with when(~is_leaf):
+            _run_one(row, objects)
     give(1)
 
 
