@@ -187,6 +187,7 @@ class _Facts:
         # Type inference keeps its guesses, so that an inner loop or function settles only once.
         self.loop_types: dict[Any, Any] = {}
         self.instances: list[Any] = []  # each function with each signature; see functions.py
+        self.repeated: dict[ParsedFunction, bool] = {}  # whether its copies have grown too large
         self.conditions: dict[Expression, Expression] = {}  # what each boolean variable stands for
         self.heap: Any = None  # the types of mutable objects, once there is one; see objects/
         self.source_paths: dict[CallPath, CallPath] = {}  # see `shares_source`
@@ -219,6 +220,7 @@ class Context(_Body, _Facts):
         self.merges: MergeTypes = {}
         self.functions: dict[CallPath, Any] = {}  # the instances that have been lowered
         self.creations: list[Any] = []  # the place that made each mutable object
+        self.expansions: list[tuple[ParsedFunction, int]] = []  # each copy in place, with its size
         self.postponed: list[CompileError] = []  # errors that wider types may yet cure
         self.misuses: list[CompileError] = []  # errors that became faults; see misuse.py
         self.copies = 1  # of the code here, one for each choice of alternatives of unions
@@ -226,7 +228,7 @@ class Context(_Body, _Facts):
         self.iterators: list[tuple[Any, object]] = []  # each with its loop, or None once used
         self._rules = rules
         self._rows: dict[ParsedFunction, Any] = {}
-        self._depth = self._size = self._work = 0
+        self._depth = self.size = self._work = 0
 
     @contextmanager
     def new_body(self) -> Iterator[None]:
@@ -315,12 +317,12 @@ class Context(_Body, _Facts):
             raise unsupported(node, self.frame.span(node))
         outer, self.node = self.node, node
         self._depth += 1
-        self._size += 1
+        self.size += 1
         self._work += 1
         if self._depth > MAX_NESTING:
             message = f"statements and expressions nest more than {MAX_NESTING} deep here"
             raise self.error(message, TOO_DEEP_HINT)
-        if self._size > MAX_INLINED_NODES or self._work > _MAX_WORK:
+        if self.size > MAX_INLINED_NODES or self._work > _MAX_WORK:
             message = f"the kernel is too large: the limit is {MAX_INLINED_NODES} operations"
             raise self.error(message, "each call of a helper counts in full; use loops")
         effects = len(self.effects)
@@ -581,14 +583,14 @@ class Context(_Body, _Facts):
             if not frame.consumer:
                 break
         logs += (scope.caught for scope in self.handlers)
-        logs.append(self.creations)
-        lengths, size, variables = list(map(len, logs)), self._size, dict(self.variables)
+        logs += self.creations, self.expansions
+        lengths, size, variables = list(map(len, logs)), self.size, dict(self.variables)
 
         def rewind() -> None:
             for log, length in zip(logs, lengths, strict=True):
                 while len(log) > length:
                     log.popitem() if isinstance(log, dict) else log.pop()
-            self._size, self.variables, self.reachable = size, dict(variables), True
+            self.size, self.variables, self.reachable = size, dict(variables), True
 
         return rewind
 

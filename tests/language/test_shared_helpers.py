@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from kernelctl import kernel
+from kernelctl.frontend.lowering import functions
 from kernelctl.ir.calls import calls_in
 from kernelctl.targets import get_target
+from tests.support.agreement import agrees
 from tests.support.language import assert_like_python, build, cpu_only, sample
 
 HEAP_SORT = """
@@ -112,3 +115,36 @@ def test_a_shared_helper_reads_tables_and_large_globals(engine):
             f(x[1:], 3)
     """)
     assert_like_python(engine, lookups, np.zeros(9, "i8"))
+
+
+class Ledger:
+    def __init__(self):
+        self.totals, self.order = {}, []
+
+    def post(self, account, amount):
+        if account not in self.totals:
+            self.order.append(account)
+        self.totals[account] = self.totals.get(account, 0) + amount
+        return self.totals[account]
+
+    def move(self, source, target, amount):
+        return self.post(source, -amount) + self.post(target, amount)
+
+
+def settle_accounts(accounts, amounts):
+    ledger, other, seen = Ledger(), Ledger(), 0
+    for k in range(len(accounts) - 2):
+        a, b, c, amount = accounts[k], accounts[k + 1], accounts[k + 2], amounts[k]
+        seen += ledger.move(a, b, amount) + ledger.move(b, c, amount) + ledger.move(c, a, amount)
+        seen += ledger.move(a, c, amount) + ledger.move(a, a, amount) + len(ledger.order)
+        other.move(a, b, amount / 2)
+    return seen, ledger.totals, ledger.order, other.totals
+
+
+@cpu_only
+def test_a_method_with_many_copies_becomes_a_function(monkeypatch):
+    monkeypatch.setattr(functions, "_LARGE_KERNEL", 1000)
+    arguments = np.arange(40) * 7 % 13, np.arange(40)
+    agrees(settle_accounts, *arguments)
+    definition = kernel(settle_accounts).compile(*arguments).definition
+    assert "move" in {function.name.partition(".")[0] for function in definition.functions}

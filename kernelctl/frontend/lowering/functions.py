@@ -8,6 +8,10 @@ A helper is expanded in place, with all that is known at its call, if there is n
 has one call, or is tiny), or if a signature would lose some of its meaning. That holds inside a
 `try` too. A recursive function there is typed for the handlers that wait, and returns an exception
 that they would take as further results.
+
+Methods, and helpers that are given mutable objects, are expanded in place so that the objects'
+fields can stay in registers, which is about a quarter faster. Copies multiply with each level of
+calls, so once the kernel is large, a function that has many is called instead.
 """
 
 import ast
@@ -74,6 +78,9 @@ from kernelctl.ir.types import I64, POINTER, Type, limits
 from kernelctl.lazy import dataclass
 
 _TINY = 150  # nodes of syntax with no loop: about five lines, which cost less than a call's frame
+_SMALL_COPY = 150  # statements and expressions, with the library's: several accesses to lists
+_MOST_COPIED = 1000  # the same, in all the larger copies of one function
+_LARGE_KERNEL = 15_000  # the same, in a kernel that takes about three seconds to compile
 _MOST_SIGNATURES = 12  # of one function, each reached from the last
 _NO_EXCEPTION = (build.integer(-1), *[build.ZERO] * FAULT_VALUES)
 _ROOMY = 1 << 56  # sums and small multiples of such integers stay within one word
@@ -144,8 +151,31 @@ def _call_bound(
     with inlining.naming_the_call(context, function):
         instance = _choose_instance(context, function, arguments)
         if instance is None:
-            return inlining.run_function(context, frame, arguments, node)
+            size, creations = context.size, len(context.creations)
+            result = inlining.run_function(context, frame, arguments, node)
+            _count_copy(context, function, context.size - size, len(context.creations) > creations)
+            return result
     return _call(context, node, instance, arguments)
+
+
+def _count_copy(context: Context, function: ParsedFunction, size: int, makes_objects: bool) -> None:
+    """A function's objects have one type at all its calls, where each copy's have their own."""
+    if makes_objects:
+        context.repeated[function] = False
+    elif size > _SMALL_COPY:
+        context.expansions.append((function, size))
+        sizes = [size for other, size in context.expansions if other is function]
+        if len(sizes) > 1 and sum(sizes) > _MOST_COPIED and context.size > _LARGE_KERNEL:
+            context.repeated.setdefault(function, True)
+
+
+def _is_repeated(context: Context, function: ParsedFunction) -> bool:
+    """The reference finds a function by the place of its call.
+
+    Special methods may share a place, as may the methods of a union's alternatives.
+    """
+    is_alone = not function.name.startswith("__") and context.copies == 1
+    return is_alone and context.repeated.get(function, False)
 
 
 def finished_functions(context: Context) -> tuple[Function, ...]:
@@ -174,18 +204,17 @@ def _choose_instance(
         instance = _instance(context, function, arguments, exact)
         _settle(context, instance)
         return instance
-    if context.handlers:
-        return None
-    inlined = (x.function for x in context.frame.chain(inlined_only=True))
     # In a prange, only the helper's own accesses show that the iterations are independent.
-    if context.parallel_counters or all(graph.mentions[x] < 2 for x in (function, *inlined)):
+    if context.handlers or context.parallel_counters:
         return None
-    syntax = graph.nodes_under(function)
-    if len(syntax) <= _TINY and not any(type(x) in (ast.For, ast.While) for x in syntax):
-        return None
-    grows = any(map(grows_integers, syntax))
     items = [item for value in arguments.values() for item in items_in(value)]
-    if not all(_can_be_passed(item, grows) for item in items):
+    if _is_worth_sharing(context, function, items):
+        grows = any(map(grows_integers, graph.nodes_under(function)))
+    elif _is_repeated(context, function):
+        grows = True  # its syntax does not show which methods it calls
+    else:
+        return None
+    if not all(isinstance(item, Reference) or _can_be_passed(item, grows) for item in items):
         return None
     needs_bounds = grows or any(map(_is_large, items))
     for names in (exact, arguments)[needs_bounds:]:
@@ -197,6 +226,16 @@ def _choose_instance(
         ):
             return instance
     return None
+
+
+def _is_worth_sharing(context: Context, function: ParsedFunction, items: list[Binding]) -> bool:
+    """Whether the source shows that a helper has several calls, and is not tiny."""
+    graph, inlined = context.graph, (x.function for x in context.frame.chain(inlined_only=True))
+    if all(graph.mentions[x] < 2 for x in (function, *inlined)):
+        return False
+    syntax = graph.nodes_under(function)
+    is_large = len(syntax) > _TINY or any(type(x) in (ast.For, ast.While) for x in syntax)
+    return is_large and not any(isinstance(item, Reference) for item in items)
 
 
 def _is_constant(item: Binding) -> bool:

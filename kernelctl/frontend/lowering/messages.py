@@ -54,7 +54,7 @@ class Message:
         context = self.context
         count = max((FAULT_VALUES - len(self.words)) // len(self.texts), 1)
         for text in list(self.texts)[: FAULT_VALUES - len(self.words)]:
-            words = (context.text.packed(context, text, k, count).expression for k in range(count))
+            words = (x.expression for x in context.text.packed(context, text, count))
             kind = "bytes" if text_class(text) == BYTES else "str"
             self.texts[text] = "packed", kind, *map(self.slot, words)
         return [self.tree(value) for value in values]

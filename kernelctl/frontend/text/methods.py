@@ -298,10 +298,11 @@ def parsed(context: Context, kind: str, values: list[Value], keywords: dict[str,
     return _call(f"__{kind}__", context, *values, **keywords)
 
 
-def packed(context: Context, value: Value, word: int, words: int) -> Scalar:
-    """Part of the start of a string, for a message. A constant would show all of it."""
-    lower = partial(_in_library, "packed", context, value, literal(word), literal(words))
-    return context.as_scalar(_as_option(context, lower, Static("")))
+def packed(context: Context, value: Value, words: int) -> list[Scalar]:
+    """The start of a string, for a message. A constant would show all of it."""
+    lower = partial(_in_library, "packed", context, value, literal(words))
+    found: Any = _as_option(context, lower, Static(""))
+    return [context.as_scalar(word) for word in found.items]
 
 
 def exported(context: Context, value: Instance) -> Value:

@@ -178,12 +178,16 @@ def bytes_of(source: Value) -> Value:
     return part(out, 0, end)
 
 
-def packed(s: Value, word: Value, words: Value) -> Value:
-    """Eight characters, a byte each, as ir/messages.py reads them."""
-    a, bits = points(s), np.uint64(0)
-    for k in range(8 * word, min(8 * word + 8, len(a))):
-        code = np.uint64(at(a, k) if 0 < at(a, k) < 255 else ord("?"))
-        if k == 8 * words - 1 and len(a) > k + 1:
-            code = np.uint64(255)
-        bits |= code << np.uint64(8 * (k - 8 * word))
-    return np.int64(bits)
+def packed(s: Value, words: Value) -> Value:
+    """Up to four words of eight characters, a byte each, as ir/messages.py reads them."""
+    a, room = points(s), 8 * words
+    first = np.uint64(255 if len(a) > room else 0)
+    second = third = fourth = np.uint64(0)
+    k = np.int64(room - 1 if len(a) > room else len(a))
+    while k > 0:
+        k -= 1
+        code = at(a, k)
+        fourth, third = fourth << 8 | third >> 56, third << 8 | second >> 56
+        second = second << 8 | first >> 56
+        first = first << 8 | np.uint64(code if 0 < code < 255 else ord("?"))
+    return (np.int64(first), np.int64(second), np.int64(third), np.int64(fourth))[:words]
