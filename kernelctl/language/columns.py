@@ -18,7 +18,7 @@ A typed dict also has `slots`, the index of key_index.py.
 rows.py goes the other way.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -35,7 +35,7 @@ from kernelctl.lazy import lazy_property
 
 SAMPLE = "__kernelctl_items__"  # of a typed container: one item, or a dict's key and value
 
-_CLASSES = Counter, defaultdict, dict, list, set, frozenset, deque
+_CLASSES = Counter, OrderedDict, defaultdict, dict, list, set, frozenset, deque
 _NUMBERS = {bool: BOOL, int: I64, float: F64}
 _MOST_DEPTH = 16
 _MOST_NAMES = 32
@@ -109,12 +109,10 @@ def _refuse(path: str, problem: str, hint: str) -> ArgumentError:
     return ArgumentError(f"argument {path.partition('[')[0]!r} {problem}", hint=hint)
 
 
-def _sort_of(path: str, value: Any, is_global: bool = False) -> Sort:
+def _sort_of(path: str, value: Any) -> Sort:
     if type(value) in (list, dict, set):
         return Sort(type(value).__name__)
     base: Any = base_of(type(value))
-    if base is frozenset and not is_global:
-        raise _refuse(path, "is or holds a frozenset", "convert it with set()")
     if not hasattr(value, SAMPLE) and (refusal := container_refusal(type(value), base)):
         raise _refuse(path, f"is or holds {refusal[0]}", refusal[1])
     detail = value.maxlen if base is deque else None
@@ -128,7 +126,7 @@ def _sort_of(path: str, value: Any, is_global: bool = False) -> Sort:
 
 
 def is_mapping(sort: Sort) -> bool:
-    return sort.name in ("dict", "defaultdict", "Counter")
+    return sort.name in ("dict", "defaultdict", "Counter", "OrderedDict")
 
 
 def is_of_objects(structure: Structure) -> bool:
@@ -325,7 +323,7 @@ def _containers(path: str, column: Column) -> Parts:
 
     values, count = column.values, len(column.values)
     is_plain = type(values[0]) in (list, dict, set)
-    sorts = {_sort_of(path, x, column.is_global) for x in (values[:1] if is_plain else values)}
+    sorts = {_sort_of(path, x) for x in (values[:1] if is_plain else values)}
     if len(sorts) > 1:
         raise _refuse(path, f"holds {type(values[0]).__name__}s that are unalike", "convert them")
     sort = sorts.pop()

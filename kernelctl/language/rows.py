@@ -8,7 +8,7 @@ A result's columns differ a little from an argument's, since a kernel writes the
 A column is decoded to an iterable, which is endless if its value is a constant.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import accumulate, islice, pairwise, repeat
@@ -19,7 +19,7 @@ from kernelctl.language.kinds import Items, Kind
 
 INFERRED = "inferred"  # the detail of one of Numba's containers that has no sample
 FACTORIES = {x.__name__: x for x in (bool, int, float, list, dict, set, str)}  # of a defaultdict
-_PLAIN: dict[str, Any] = {"list": list, "dict": dict, "set": set, "frozenset": frozenset}
+_PLAIN: dict[str, Any] = {x.__name__: x for x in (list, tuple, dict, set, frozenset, OrderedDict)}
 
 
 class Sort(NamedTuple):

@@ -106,11 +106,6 @@ def first_of(iterator: Value, /, *default: Value) -> Value:
     return default[0]
 
 
-def require_key(is_found: Value, key: Value) -> None:
-    if not is_found:
-        raise KeyError(key)
-
-
 def kept(x: Value) -> Value:
     """A value that a loop can carry, which a lazy array is not."""
     return stored(x) if isinstance(x, np.ndarray) else x

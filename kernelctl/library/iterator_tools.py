@@ -1,5 +1,7 @@
 """The usual parts of `itertools`, `functools` and `operator`."""
 
+from kernelctl.library.containers.primitives import is_constant
+from kernelctl.library.containers.tuples import arrangements, products, rising
 from kernelctl.library.iterables import kept
 from kernelctl.library.primitives import Value, as_constant, as_integer, np, refuse, require
 from kernelctl.library.registry import implements
@@ -18,6 +20,8 @@ def _pool(iterable: Value) -> Value:
 
 @implements("itertools.product")
 def product(*iterables: Value, repeat: Value = 1) -> Value:
+    if not is_constant(repeat):
+        return products(iterables, repeat)
     return _product([_pool(x) for x in iterables] * as_constant(repeat, "product's repeat"))
 
 
@@ -38,12 +42,12 @@ def _count(r: Value) -> Value:
 
 @implements("itertools.combinations")
 def combinations(iterable: Value, r: Value) -> Value:
-    return _rising(_pool(iterable), _count(r), 0, 1)
+    return _rising(_pool(iterable), _count(r), 0, 1) if is_constant(r) else rising(iterable, r, 1)
 
 
 @implements("itertools.combinations_with_replacement")
 def combinations_with_replacement(iterable: Value, r: Value) -> Value:
-    return _rising(_pool(iterable), _count(r), 0, 0)
+    return _rising(_pool(iterable), _count(r), 0, 0) if is_constant(r) else rising(iterable, r, 0)
 
 
 def _rising(pool: Value, count: Value, start: Value, gap: Value) -> Value:
@@ -58,6 +62,8 @@ def _rising(pool: Value, count: Value, start: Value, gap: Value) -> Value:
 @implements("itertools.permutations")
 def permutations(iterable: Value, r: Value = None) -> Value:
     pool = _pool(iterable)
+    if not is_constant(len(pool) if r is None else r):
+        return arrangements(pool, r)
     return _distinct(pool, _count(len(pool) if r is None else r), ())
 
 

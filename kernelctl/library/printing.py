@@ -28,6 +28,11 @@ def print_list(items: Value) -> Value:
     _print_items(items, "[", "]")
 
 
+def print_tuple(items: Value) -> Value:
+    _print_items(items, "(", "")
+    show(",)" if len(items) == 1 else ")")
+
+
 def print_set(items: Value) -> Value:
     if len(items):
         _print_items(items, "{", "}")

@@ -66,6 +66,12 @@ def prod(items: Value, /, *, start: Value = 1) -> Value:
 
 @implements("math.dist")
 def dist(p: Value, q: Value, /) -> Value:
+    if not (isinstance(p, tuple) and isinstance(q, tuple)):
+        require(len(p) == len(q), "the two points differ in length: {0} and {1}", len(p), len(q))
+        result = 0.0
+        for ours, theirs in zip(p, q):  # noqa: B905
+            result = math.hypot(result, float(ours) - float(theirs))
+        return result
     p, q = _numbers(p, "math.dist"), _numbers(q, "math.dist")
     if len(p) != len(q):
         refuse("the two points differ in length", "give tuples of one length")

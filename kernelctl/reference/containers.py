@@ -7,9 +7,9 @@ objects. `Copies` carries the changes back.
 import bisect
 import heapq
 import operator
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
-from functools import partial
+from functools import cmp_to_key, partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from kernelctl.reference.conversions import Limit, convert
 
 _NAN_KEY = "NaN cannot be a key, since it equals nothing"
 _VIEWS: Any = KeysView, type({}.values()), type({}.items())
-CLASSES: Any = list, dict, set, deque
+CLASSES: Any = list, dict, set, frozenset, deque
 
 
 def _without_nan(value: Any, message: str) -> Any:
@@ -115,6 +115,27 @@ class OrderedSet(set[Any]):
     __isub__, __ixor__ = _in_place(difference_update), _in_place(symmetric_difference_update)
 
 
+def _frozen(operation: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *others: OrderedFrozenset(operation(self, *others))
+
+
+class OrderedFrozenset(frozenset[Any]):
+    _order: OrderedSet
+
+    def __new__(cls, items: Iterable[Any] = ()) -> "OrderedFrozenset":
+        made = super().__new__(cls, order := OrderedSet(items))
+        made._order = order
+        return made
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._order)
+
+    copy = union = __or__ = _frozen(OrderedSet.union)
+    intersection = __and__ = _frozen(OrderedSet.intersection)
+    difference = __sub__ = _frozen(OrderedSet.difference)
+    symmetric_difference = __xor__ = _frozen(OrderedSet.symmetric_difference)
+
+
 class _Keys(KeysView[Any]):
     __or__, __and__ = OrderedSet.union, OrderedSet.intersection
     __sub__, __xor__ = OrderedSet.difference, OrderedSet.symmetric_difference
@@ -192,6 +213,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{x: getattr(heapq, x[6:]) for x in NAMES if x.startswith("heapq.")},
     **{x: getattr(bisect, x[7:]) for x in NAMES if x.startswith("bisect.")},
     **{f"{x.__module__}.{x.__name__}": x for x in (list, dict, deque, defaultdict, Counter)},
+    "collections.OrderedDict": OrderedDict,
+    "builtins.frozenset": OrderedFrozenset,
+    "functools.cmp_to_key": cmp_to_key,
     "builtins.dict.fromkeys": dict.fromkeys,
     "builtins.set": OrderedSet,
     "builtins.sorted": partial(_sorting, sorted),
@@ -244,7 +268,7 @@ class Copies(Decoder):
 
     def new(self, sort: Sort, rows: Any) -> Any:
         if sort.name in ("set", "frozenset"):
-            return OrderedSet(rows)
+            return (OrderedSet if sort.name == "set" else OrderedFrozenset)(rows)
         if sort.is_typed:
             sample, *rows = rows
             return (TypedList if sort.name == "list" else TypedDict)(sample, rows)
@@ -286,7 +310,8 @@ class Copies(Decoder):
             [tuple(map(restored, x)) for x in value.items()] if is_mapping else map(restored, value)
         )
         if original is not None:
-            refill(original, rows, is_mapping)
+            if not isinstance(original, frozenset):
+                refill(original, rows, is_mapping)
             return original
         if hasattr(value, SAMPLE):
             return typed_container("dict" if is_mapping else "list", rows, getattr(value, SAMPLE))
@@ -295,7 +320,7 @@ class Copies(Decoder):
             return defaultdict(next(x for x in FACTORIES.values() if isinstance(default, x)), rows)
         if isinstance(value, deque):
             return deque(rows, value.maxlen)
-        plain: Any = next(x for x in CLASSES if isinstance(value, x))
+        plain: Any = next(x for x in (OrderedDict, *CLASSES) if isinstance(value, x))
         return Counter(dict(rows)) if isinstance(value, Counter) else plain(rows)
 
 

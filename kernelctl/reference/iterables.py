@@ -18,7 +18,7 @@ Function = Callable[..., Any]
 # Which positional argument is a function.
 _CALLBACKS = {
     **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
-    "functools.partial": 0,
+    **dict.fromkeys(["functools.partial", "functools.cmp_to_key"], 0),
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
     **dict.fromkeys(["itertools.accumulate", "itertools.groupby"], 1),
     "collections.defaultdict": 0,

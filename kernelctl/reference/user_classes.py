@@ -77,8 +77,11 @@ class Meta(type):
             return invoke(
                 symbol.initialisers["__init__"], instance(symbol, {}), *values, **keywords
             )
-        positional = (x.name for x in symbol.parameters if x.is_parameter and not x.keyword_only)
+        positional = [x.name for x in symbol.parameters if x.is_parameter and not x.keyword_only]
         given = dict(zip(positional, values, strict=False), **keywords)
+        needed = {x.name for x in symbol.parameters if x.is_parameter and not x.default}
+        if len(values) > len(positional) or needed - given.keys():
+            raise TypeError(f"{symbol.name} takes other arguments")
         for field in (x for x in symbol.parameters if x.default and x.name not in given):
             given[field.name] = (invoke if field.is_made else _resolved)(field.default[0])
         made = instance(symbol, {x: given.pop(x) for x in symbol.fields if x in given})

@@ -26,7 +26,7 @@ BODIES = [
     ("for i, j in «np.ndindex»(m, n): pass", "np.ndindex is not in", "each axis"),
     ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
     ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
-    ("a = ()\nfor v in x: a = «a» + (v,)", "'a' may have too many types", "a list"),
+    ("a = ()\nfor v in x: a = («a», v)", "'a' may have too many types", "a list"),
     # Syntax
     ("x[0] = «1j»", "a complex number", "real"),
     ("«x.size» = 1", "cannot assign to the attribute 'size'", "instance of a class"),

@@ -249,10 +249,6 @@ def moving_bound(x):
     return top
 
 
-def long_tuple(x):
-    return len(tuple(positives(x)))
-
-
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
@@ -263,7 +259,6 @@ def long_tuple(x):
         (recursive, "is recursive"),
         (two_generators, "at most one generator"),
         (moving_bound, "changes 'top'"),
-        (long_tuple, "constant length"),
         (positives, "cannot itself be a generator"),
     ],
 )

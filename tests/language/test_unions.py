@@ -321,7 +321,6 @@ def test_u64_and_i64_keep_their_types():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("t = ()\n    for v in x:\n        t = t + (v,)\n    return len(t)", "too many types"),
         ("t = 0\n    for v in x:\n        t = (t, v)\n    return t is None", "too many types"),
         ("t = None\n    for v in x:\n        x[0] = t + v", "expected a number, not None"),
         ("t = x if x[0] else None\n    return t.shap", "no attribute 'shap'"),

@@ -12,8 +12,9 @@ from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.ranges import is_slice
-from kernelctl.frontend.scalars.numbers import whole_number
+from kernelctl.frontend.scalars.numbers import operate, whole_number
 from kernelctl.frontend.values import (
     NEW_AXIS,
     NONE,
@@ -24,6 +25,7 @@ from kernelctl.frontend.values import (
     Tuple,
     Value,
     View,
+    literal,
 )
 from kernelctl.ir.nodes import Expression
 
@@ -34,7 +36,7 @@ _ELLIPSIS = Static(...)
 
 def select(context: Context, view: View, node: ast.Subscript) -> View | Selection:
     """What the subscript selects. A view without axes stands for one element."""
-    items = _items(context, node)
+    items = _items(context, node, len(view.axes))
     if all(isinstance(item, Scalar) for item, _ in items):
         return arrays.indexed(context, view, items)  # type: ignore[arg-type]
     _require_fit(context, view, items)
@@ -106,13 +108,28 @@ def _require_fit(context: Context, view: View, items: Sequence[Item]) -> None:
         raise arrays.too_many_indices(context, view, count)
 
 
-def _items(context: Context, node: ast.Subscript) -> list[Item]:
+def _items(context: Context, node: ast.Subscript, rank: int) -> list[Item]:
     parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
     is_listed = bool(parts) and not any(isinstance(x, ast.Starred) for x in parts)
     items = [(_item(context, x), x) for x in (parts if is_listed else [node.slice])]
+    if (
+        not is_listed
+        and isinstance(only := items[0][0], Instance)
+        and only.cls.builtin == "builtins.tuple"
+    ):
+        items = [(_one_for_each_axis(context, only, rank), node.slice)]
     if not is_listed and isinstance(only := items[0][0], Tuple):
         items = [(item, node.slice) for item in only.items]
     return [(_as_item(context, x), at) for x, at in items]
+
+
+def _one_for_each_axis(context: Context, indices: Value, rank: int) -> Value:
+    """The items of a tuple whose length is known only at run time."""
+    count = context.as_scalar(call_method(context, indices, "__len__") or NONE).expression
+    message = "a tuple of run-time length needs one index for each axis, and this has {0}"
+    context.limit(operate("equal", count, rank), "value", message, count)
+    items = (call_method(context, indices, "__getitem__", literal(k)) for k in range(rank))
+    return Tuple(tuple(filter(None, items)))
 
 
 def _as_item(context: Context, item: Any) -> Value | Slice:

@@ -43,7 +43,7 @@ from kernelctl.ir.types import I64, U64
 from kernelctl.language.rows import FACTORIES, INFERRED, Sort
 
 Select = Callable[[Any], Any]
-_CONTAINERS = ("list", "deque", "dict", "set")
+_CONTAINERS = ("list", "deque", "dict", "set", "tuple")
 
 
 def is_container(value: Value) -> bool:

@@ -21,6 +21,9 @@ FUNCTIONS = {
     "builtins.dict": "dicts.make_dict",
     "builtins.dict.fromkeys": "dicts.from_keys",
     "builtins.set": "sets.make_set",
+    "builtins.frozenset": "sets.make_frozenset",
+    "functools.cmp_to_key": "comparing.cmp_to_key",
+    "collections.OrderedDict": "dicts.make_ordered_dict",
     "collections.deque": "deques.make_deque",
     "collections.defaultdict": "dicts.make_defaultdict",
     "collections.Counter": "dicts.make_counter",
@@ -33,8 +36,17 @@ FUNCTIONS = {
     "bisect.bisect": "heaps.bisect_right",
     "bisect.insort": "heaps.insort_right",
 }
+# For a call whose one argument is `*items`, of a number that only the run can tell.
+SPREAD = {
+    "builtins.zip": "tuples.transposed",
+    "itertools.product": "tuples.products",
+    "builtins.min": "spreading.least",
+    "builtins.max": "spreading.greatest",
+    "itertools.chain": "spreading.chain",
+    **{f"math.{name}": f"spreading.{name}" for name in ("hypot", "gcd", "lcm")},
+}
 OWNERS = frozenset(name.rpartition(".")[0] for name in FUNCTIONS) - {"builtins"}
-_WITH_NAMED_ITEMS = ("builtins.dict", "collections.Counter")
+_WITH_NAMED_ITEMS = ("builtins.dict", "collections.Counter", "collections.OrderedDict")
 # The first argument that each may give back or show as it is, where the earlier ones are only read.
 _KEPT_FROM = {
     **dict.fromkeys(["builtins.str", "builtins.repr", "builtins.format", "itertools.repeat"], 0),
@@ -61,8 +73,8 @@ def _function(path: str) -> object:
     return getattr(import_module(f"kernelctl.library.containers.{module}"), name)
 
 
-def in_library(context: Context, path: str, *values: Value) -> Value:
-    return expand(context, _function(path), values)  # type: ignore[arg-type]
+def in_library(context: Context, path: str, *values: Value, **keywords: Value) -> Value:
+    return expand(context, _function(path), values, keywords)  # type: ignore[arg-type]
 
 
 def call(

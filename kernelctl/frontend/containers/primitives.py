@@ -11,6 +11,7 @@ from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.unions import possible
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.objects.classes import LibraryClass
 from kernelctl.frontend.objects.instances import identity_key
 from kernelctl.frontend.scalars.numbers import cast, promote, truth
 from kernelctl.frontend.scalars.rounding import to_python
@@ -76,7 +77,7 @@ def _key_parts(context: Context, x: Value) -> Value:
             return Tuple(tuple(fields))  # type: ignore[arg-type]
         if symbol and symbol.kind != "tuple" and "__eq__" not in symbol.methods:
             return identity_key(context, x, symbol)
-    hint = "use numbers, strings, enums, frozen dataclasses or tuples of them"
+    hint = "use numbers, strings, enums, frozen dataclasses, or tuples or frozensets of them"
     raise context.error(f"{describe(x)} cannot be a key, since it is not hashable", hint)
 
 
@@ -96,7 +97,7 @@ def _array_type(context: Context, x: Value) -> tuple[Type | None, int]:
         return x.element, len(x.axes)
     if isinstance(x, Tuple):
         items = list(x.items)
-    elif kind_of(x) in ("list", "deque"):
+    elif kind_of(x) in ("list", "deque", "tuple"):
         item = sample_of(context, lambda: call_method(context, x, "__at__", Scalar(ZERO)))
         items = [option.value for option in possible(item)] if item else []
     else:
@@ -129,11 +130,13 @@ def _sample_for(context: Context, type: Value) -> Value:
 
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     "kind_of": lambda context, x: Static(kind_of(x)),
+    "is_constant": lambda context, x: literal(getattr(x, "known", None) is not None),
     "position": _position,
     "limit": lambda context, holds, text: context.limit(truth(holds), "value", text.symbol),
     "zero": _zero,
     "as_size": _size,
     "wrapper": lambda context, cls=NONE, **fields: wrapper(cls.symbol, **fields),
+    "recast": lambda context, x, cls: Instance(x.items, LibraryClass(cls.symbol)),
     "key_word": _key_word,
     "key_parts": _key_parts,
     "array_type": _typed,

@@ -25,7 +25,7 @@ from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.lowering.type_tests import TYPE_TESTS
-from kernelctl.frontend.lowering.unpacking import spread
+from kernelctl.frontend.lowering.unpacking import call_with_star, spread
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.lowering.vocabulary import HINTS, array_function, method, require_known
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
@@ -69,6 +69,10 @@ def call_for_value(context: Context, node: ast.Call) -> Value:
 
 
 def call(context: Context, node: ast.Call) -> Value | Unreadable:
+    if len(node.args) == 1 and type(node.args[0]) is ast.Starred:
+        member = outer_symbol(context, node.func)
+        if isinstance(member, Library) and member.name in containers.SPREAD:
+            return call_with_star(context, node, member)
     for_arrays = partial(functions.argument, context)
     is_member = isinstance(node.func, ast.Attribute) and outer_symbol(context, node.func) is None
     if isinstance(node.func, ast.Attribute) and is_member:

@@ -14,7 +14,6 @@ from kernelctl.errors import suggest
 from kernelctl.frontend.context import Context, escaped
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering import applying
-from kernelctl.frontend.lowering.iteration import in_library
 from kernelctl.frontend.lowering.user_classes import (
     COMPARISONS,
     ClassObject,
@@ -37,7 +36,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Expression
+from kernelctl.ir.nodes import Check, Expression
 from kernelctl.ir.types import I64
 from kernelctl.lazy import dataclass
 
@@ -183,7 +182,8 @@ class EnumObject(ClassObject):
         if isinstance(key, Instance) and text_class(key):
             cases = [(Static(name), member.number) for name, member in members.items()]
             is_found, number = _matching(context, context.fixed(key), cases)
-            in_library("require_key", context, Scalar(is_found), key)
+            text = f"KeyError: this names no member of {escaped(self.symbol.name)}"
+            context.emit(Check(is_found, context.site("raise", text, "KeyError"), (), context.span))
             return member_of(self.symbol, Scalar(number, weak=True))
         if not (isinstance(key, Static) and key.symbol in members):
             hint = suggest(str(getattr(key, "symbol", "")), members) or "name one in the source"

@@ -7,6 +7,8 @@ from typing import Any
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import products, subscripts
 from kernelctl.frontend.arrays.index_arrays import Selection
+from kernelctl.frontend.containers import functions as containers
+from kernelctl.frontend.containers.thawing import may_grow
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
 from kernelctl.frontend.lowering import (
@@ -17,7 +19,7 @@ from kernelctl.frontend.lowering import (
 )
 from kernelctl.frontend.lowering.applying import OuterName
 from kernelctl.frontend.lowering.ranges import is_slice, slice_expression
-from kernelctl.frontend.lowering.unpacking import spread
+from kernelctl.frontend.lowering.unpacking import tuple_display
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
@@ -54,10 +56,6 @@ def _name(context: Context, node: ast.Name) -> Value:
     return array if isinstance(array, View) else read_name(context, node)
 
 
-def _tuple(context: Context, node: ast.Tuple) -> Value:
-    return context.tuple_of(tuple(spread(context, node.elts, context.stored)))
-
-
 def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> Value:
     """A binary operator on any values. Python integers may be inexact, and so may the result."""
     if isinstance(left, Scalar) and isinstance(right, Scalar) and type(sign) in BINARY:
@@ -66,11 +64,13 @@ def combine(context: Context, sign: ast.operator, left: Value, right: Value) -> 
     if result := protocols.binary(context, sign, left, right):
         return result
     if isinstance(left, Tuple) and isinstance(right, Tuple) and isinstance(sign, ast.Add):
+        if may_grow(context):
+            return containers.in_library(context, "tuples.joined", left, right)
         return context.tuple_of(left.items + right.items)
     for items, count in (left, right), (right, left):
         if isinstance(items, Tuple) and isinstance(count, Scalar) and isinstance(sign, ast.Mult):
             if type(count.known) is not int:
-                raise context.error("a tuple repeats a constant number of times", "use np.full")
+                return containers.in_library(context, "tuples.repeated", items, count)
             enough = MAX_TUPLE_ITEMS // max(len(items.items), 1) + 1
             return context.tuple_of(items.items * max(0, min(count.known, enough)))
     if isinstance(sign, ast.BitOr) and isinstance(left, Static | Tuple) and type(right) is Static:
@@ -124,6 +124,9 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
             hint = "make the constant a tuple, a list, a dict or a NumPy array"
         raise context.error(f"cannot index {_named(node.value, owner)}", hint)
     if is_slice(key := context.evaluate(node.slice)):
+        if any(x != NONE and x.known is None for x in key.items):  # type: ignore[union-attr]
+            whole = containers.in_library(context, "tuples.make_tuple", Tuple(owner.items))
+            return protocols.call_method(context, whole, "__getitem__", key) or NONE
         return Tuple(owner.items[_constant_slice(context, key, node.slice)])
     index, count = context.as_scalar(key, node.slice), len(owner.items)
     if index.type == (BOOL, True):
@@ -169,7 +172,7 @@ RULES: dict[type, Callable[..., Value]] = {
     ast.Constant: _constant,
     ast.Name: _name,
     OuterName: lambda context, node: from_symbol(context, node.symbol, node.name),
-    ast.Tuple: _tuple,
+    ast.Tuple: tuple_display,
     ast.Slice: slice_expression,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,

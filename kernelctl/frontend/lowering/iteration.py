@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import elements as arrays
+from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.generators import Iterator, consume, is_generator, new_origin
 from kernelctl.frontend.lowering.library import expand
@@ -39,6 +40,7 @@ from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64
 from kernelctl.lazy import dataclass
 
+_RESUMABLE = ("builtins.range", "builtins.list", "builtins.tuple")
 _MOST_LISTED = 256  # items of a loop that is written out to make a tuple
 
 
@@ -211,7 +213,7 @@ _BOOKMARK = _Bookmark()
 
 def _iter(context: Context, iterable: Value, /) -> Value:
     cls = iterable.cls if isinstance(iterable, Instance) else None
-    if isinstance(iterable, View) or (cls and cls.builtin in ("builtins.range", "builtins.list")):
+    if isinstance(iterable, View) or (cls and cls.builtin in _RESUMABLE and not cls.host):
         position = arrays.allocate(context, I64, [build.ONE], "position")
         arrays.write(context, position.at(ZERO), literal(0))
         return Instance((iterable, position), _BOOKMARK)
@@ -259,16 +261,21 @@ def _enumerated(context: Context, iterable: Value, first: Scalar) -> Value:
     return Iteration(ZERO, inner.stop, item, inner.parallel)
 
 
-def _zip(context: Context, first: Value, /, *rest: Value, strict: Value | None = None) -> Value:
+def _zip(context: Context, /, *parts: Value, strict: Value | None = None) -> Value:
     must_match = strict is not None and context.as_scalar(strict).known
     if must_match is None:
         raise context.error("zip's 'strict' must be a constant", "write strict=True")
-    given = [_tuple_if_any(context, value) for value in (first, *rest)]
+    given = [_tuple_if_any(context, value) for value in parts]
     tuples = [value.items for value in given if isinstance(value, Tuple)]
-    if len(tuples) > len(rest) and not (must_match and len(set(map(len, tuples))) > 1):
+    if len(tuples) == len(parts) and not (must_match and len(set(map(len, tuples))) > 1):
         return _over_tuple(context, map(Tuple, zip(*tuples, strict=False)))
     iterables = (_iterable(context, value) for value in given)
     return _adapted(context, _zipped, literal(bool(must_match)), *iterables)
+
+
+def _is_table(value: Value) -> bool:
+    source = getattr(getattr(value, "cls", None), "source", None)
+    return getattr(source, "kind", "") in ("dict", "set", "keys", "values", "items")
 
 
 def _zipped(context: Context, strict: Scalar, *iterables: Value) -> Value:
@@ -278,7 +285,12 @@ def _zipped(context: Context, strict: Scalar, *iterables: Value) -> Value:
         source = source_of(context, value)
         return source if is_generator(source) else from_zero(context, source)
 
-    inners = list(map(part, iterables))
+    # Only one part can drive the loop. Tables can do without, by the numbers of their entries.
+    given = list(iterables)
+    others = [x for x in given if not (isinstance(x, View | Tuple) or is_sequence(context, x))]
+    for table in [x for x in others if _is_table(x)][len(others) == sum(map(_is_table, others)) :]:
+        given[given.index(table)] = containers.in_library(context, "dicts.numbered", table)
+    inners = list(map(part, given))
     if not all(isinstance(inner, Iteration) for inner in inners):
         return _zipped_in_step(context, strict, inners)
     lengths = list(dict.fromkeys(inner.stop for inner in inners))
@@ -325,7 +337,7 @@ def _zipped_in_step(context: Context, strict: Scalar, parts: list[Any]) -> Value
     if not pushed:
         return in_library("zipped", context, Instance((), _InStep(parts)), strict)
     if len(pushed) > 1:
-        message = "zip takes at most one generator, dict or set, since each is expanded as a loop"
+        message = "zip takes at most one generator, since each is expanded as a loop"
         raise context.error(message, "pass the others through list()")
     (k,) = pushed
     before, after = (Instance((), _InStep(x)) for x in (parts[:k], parts[k + 1 :]))

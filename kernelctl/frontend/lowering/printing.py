@@ -126,7 +126,7 @@ class _Printer:
         if is_union(value):
             self.flush()
             for_each(context, value, lambda x: _print(context, [x], field))
-        elif (noun := getattr(source, "noun", "")) in ("list", "dict", "set"):
+        elif (noun := getattr(source, "noun", "")) in ("list", "dict", "set", "tuple"):
             from kernelctl.library import printing
 
             self.flush()

@@ -24,7 +24,8 @@ from kernelctl.ir.signature import Structure
 
 Items = tuple[Value, ...]
 
-_CONTAINERS = ("builtins.list", "builtins.dict", "builtins.set", "collections.deque")
+_CONTAINERS = [f"builtins.{x}" for x in ("list", "dict", "set", "frozenset", "tuple")]
+_CONTAINERS += ["collections.deque"]
 
 
 def _tuple(context: Context, structure: Structure, items: Items) -> Value:
@@ -111,7 +112,7 @@ def exported(context: Context, value: Value, with_identity: bool = False) -> Val
     """A result in which every instance says how the host builds it, if its class can tell."""
     if is_union(value):
         return for_each(context, value, partial(exported, context, with_identity=with_identity))
-    if isinstance(value, Instance) and value.cls.builtin in _CONTAINERS:
+    if isinstance(value, Instance) and value.cls.builtin in _CONTAINERS and not value.cls.host:
         from kernelctl.frontend.containers import exporting
 
         return exporting.exported(context, value, with_identity)

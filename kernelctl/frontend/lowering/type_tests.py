@@ -40,7 +40,7 @@ ABSTRACT_TYPES = {
     "numpy.inexact": "f",
     "numpy.floating": "f",
 }
-_OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set")]
+_OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set", "frozenset")]
 _CONTAINERS = (
     "numpy.ndarray",
     "builtins.tuple",
@@ -115,6 +115,8 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
         is_sure = len(matching) == len(cases_of(obj))
         return literal(True) if is_sure else Scalar(any_of(x.flag for x in matching), weak=True)
     if isinstance(obj, Instance):
+        if context.frame.library_call and obj.cls.builtin == "builtins.tuple":
+            return literal(False)  # the library asks for one whose items it can take one by one
         return literal(any(_name_of(x) == obj.cls.builtin != "" for x in classes))
     if text := text_class(obj):
         return literal(text.builtin in map(_name_of, classes))

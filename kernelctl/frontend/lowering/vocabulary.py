@@ -70,8 +70,6 @@ _CAUSES = {
 }
 HINTS = {
     **ARRAY_HINTS,
-    "frozenset": "use a set, or as a key, a sorted tuple",
-    "OrderedDict": "use a dict, which keeps its order too",
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),

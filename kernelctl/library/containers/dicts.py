@@ -1,8 +1,8 @@
 """`dict`, its views, `defaultdict` and `Counter`."""
 
 from kernelctl.library.containers.heaps import nlargest
-from kernelctl.library.containers.lists import make_sorted
-from kernelctl.library.containers.primitives import Container, kind_of, wrapper
+from kernelctl.library.containers.lists import make_list, make_sorted
+from kernelctl.library.containers.primitives import Container, i64, kind_of, wrapper
 from kernelctl.library.containers.sets import SetOperators
 from kernelctl.library.containers.tables import Keyed, Table
 from kernelctl.library.objects import admit
@@ -44,6 +44,25 @@ class Items(_View):
 
     def _shown(self: Value, entry: Value) -> Value:
         return self.mapping.entry_keys[entry], self.mapping.entry_values[entry]
+
+
+class _Numbered(Container):
+    """A view as a sequence, so that `zip` can read it in step with a generator."""
+
+    noun = "view of a dict"
+
+    def __len__(self: Value) -> Value:
+        return len(self.entries)
+
+    def __at__(self: Value, k: Value) -> Value:
+        self.view.mapping._require_entry(self.entries[k], len(self.entries))
+        return self.view._shown(self.entries[k])
+
+
+def numbered(container: Value) -> Value:
+    """For a dict, a set or a view."""
+    view = wrapper(Keys, mapping=container) if kind_of(container) in ("dict", "set") else container
+    return wrapper(_Numbered, view=view, entries=make_list(view.mapping._entries()))
 
 
 class ReadableDict(Keyed):
@@ -169,6 +188,61 @@ def make_defaultdict(factory: Value, iterable: Value = (), /) -> Value:
         refuse("a defaultdict needs a function that makes its values", "use a dict")
     result: Value = DefaultDict()
     result.factory = factory
+    result.update(iterable)
+    return result
+
+
+class OrderedDict(Dict):
+    """No entry before `first` is alive."""
+
+    noun = "OrderedDict"
+
+    def __init__(self: Value) -> None:
+        self._start()
+        self.first = i64(0)
+
+    def _renumbered(self: Value) -> None:
+        self.first = i64(0)
+
+    def popitem(self: Value, last: Value = True) -> Value:
+        if self.size == 0:
+            raise KeyError("dictionary is empty")
+        if last:
+            at, entry = self._last()
+        else:
+            admit(self.alive, False)
+            while not self.alive[self.first]:
+                self.first += 1
+            at, entry = self._locate(self.entry_keys[self.first])
+        item = self.entry_keys[entry], self.entry_values[entry]
+        self._remove(at, entry)
+        return item
+
+    def move_to_end(self: Value, key: Value, last: Value = True) -> None:
+        at, entry = self._locate(key)
+        if entry < 0:
+            raise KeyError(key)
+        key, value = self.entry_keys[entry], self.entry_values[entry]
+        self._remove(at, entry)
+        if last:
+            self[key] = value
+        else:
+            others = make_list(self.items())
+            others.insert(0, (key, value))
+            self.clear()
+            self.update(others)
+
+    def copy(self: Value) -> Value:
+        return make_ordered_dict(self)
+
+    def __eq__(self: Value, other: Value) -> Value:
+        if kind_of(other) == "dict" and other.noun == "OrderedDict":
+            return make_list(self.items()) == make_list(other.items())
+        return self._equals(other)
+
+
+def make_ordered_dict(iterable: Value = (), /) -> Value:
+    result = OrderedDict()
     result.update(iterable)
     return result
 

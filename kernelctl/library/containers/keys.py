@@ -19,9 +19,12 @@ def _hash(x: Value) -> Value:
     if kind_of(x) == "number":
         return key_word(x)
     state = u64(1)
-    if isinstance(x, tuple):
+    if isinstance(x, tuple) or kind_of(x) == "tuple":
         for item in x:
             state = _mixed(state) + _hash(item)
+    elif isinstance(x, frozenset):
+        for item in x:
+            state += _mixed(_mixed(_hash(item) + u64(1)))
     elif x is not None:
         return _hash(key_parts(x))
     return state

@@ -9,12 +9,21 @@ from kernelctl.library.primitives import Value, as_integer, np, refuse, require
 _LONGEST = 1 << 48
 
 
-def _slice_of(index: Value, size: Value) -> Value:
+def slice_of(index: Value, size: Value) -> Value:
     """The first position, the step and the count."""
     start, stop, step = index.indices(size)
     if index.step is None:
         return i64(start), 1, max(i64(stop) - start, i64(0))
     return i64(start), i64(step), i64(len(range(start, stop, step)))
+
+
+def picked(sequence: Value, start: Value, step: Value, count: Value) -> Value:
+    result = List(count)
+    items = result.items
+    for k in range(count):
+        items[k] = sequence.__at__(start + i64(k) * step)
+    result.size = i64(count)
+    return result
 
 
 class ReadableList(Sequence):
@@ -24,20 +33,12 @@ class ReadableList(Sequence):
 
     def __getitem__(self: Value, index: Value) -> Value:
         if isinstance(index, slice):
-            start, step, count = _slice_of(index, len(self))
-            return self._picked(start, step, count)
+            start, step, count = slice_of(index, len(self))
+            return picked(self, start, step, count)
         return self.__at__(position(index, len(self), "list"))
 
-    def _picked(self: Value, start: Value, step: Value, count: Value) -> Value:
-        result = List(count)
-        items = result.items
-        for k in range(count):
-            items[k] = self.__at__(start + i64(k) * step)
-        result.size = i64(count)
-        return result
-
     def copy(self: Value) -> Value:
-        return self._picked(0, 1, len(self))
+        return picked(self, 0, 1, len(self))
 
     def __add__(self: Value, other: Value) -> Value:
         if isinstance(other, np.ndarray):
@@ -97,8 +98,8 @@ class List(ReadableList):
 
     def __getitem__(self: Value, index: Value) -> Value:
         if isinstance(index, slice):
-            start, step, count = _slice_of(index, len(self))
-            return self._picked(start, step, count)
+            start, step, count = slice_of(index, len(self))
+            return picked(self, start, step, count)
         return self.items[position(index, self.size, "list")]
 
     def __setitem__(self: Value, index: Value, x: Value) -> None:
@@ -108,7 +109,7 @@ class List(ReadableList):
             self.items[position(index, self.size, "list")] = x
 
     def _assign_slice(self: Value, index: Value, new: Value) -> None:
-        start, step, count = _slice_of(index, len(self))
+        start, step, count = slice_of(index, len(self))
         if step == 1:
             self._splice(start, count, new.size)
         else:
@@ -147,7 +148,7 @@ class List(ReadableList):
         if not isinstance(index, slice):
             self._close_gap(i64(position(index, self.size, "list")))
             return
-        start, step, count = _slice_of(index, len(self))
+        start, step, count = slice_of(index, len(self))
         if count == 0:
             return
         if step < 0:
@@ -269,7 +270,7 @@ def make_list(iterable: Value = (), /) -> Value:
     if isinstance(iterable, tuple) and isinstance(enumerate(iterable), tuple):
         return display(iterable)
     if kind_of(iterable) == "list":
-        return iterable._picked(0, 1, len(iterable))
+        return picked(iterable, 0, 1, len(iterable))
     is_sized = isinstance(iterable, (np.ndarray, range)) or kind_of(iterable) != ""
     result = List(len(iterable) if is_sized else 0)
     result.extend(iterable)

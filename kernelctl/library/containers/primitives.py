@@ -22,6 +22,10 @@ def kind_of(x: Value) -> Value:
     """The constant "number", a container's `kind` such as "list", or else ""."""
 
 
+def is_constant(x: Value) -> Value:
+    """Whether it is a number that is known at compile time."""
+
+
 def position(index: Value, size: Value, noun: Value) -> Value:
     """An index that is counted from the start and in range, or else an IndexError."""
 
@@ -40,6 +44,10 @@ def zero(items: Value, count: Value) -> Value:
 
 def wrapper(cls: Value, **fields: Value) -> Value:
     """An instance of a library class that is only its fields, and so has no memory or identity."""
+
+
+def recast(x: Value, cls: Value) -> Value:
+    """The same record as an instance of another class. Nothing else may refer to it."""
 
 
 def key_word(x: Value) -> Value:

@@ -1,4 +1,4 @@
-"""What lists and deques share: all that only reads them, in terms of `len` and `__at__`."""
+"""What lists, deques and tuples share: all that only reads them, in terms of `len` and `__at__`."""
 
 from kernelctl.library.containers.primitives import (
     Container,
@@ -25,7 +25,11 @@ def _first_difference(left: Value, right: Value) -> Value:
     return shorter
 
 
-def _precedes(left: Value, right: Value, or_equals: Value) -> Value:
+def same_items(left: Value, right: Value) -> Value:
+    return len(left) == len(right) and _first_difference(left, right) == len(left)
+
+
+def precedes(left: Value, right: Value, or_equals: Value) -> Value:
     if kind_of(left) != kind_of(right):
         refuse(f"cannot order {left!r} and {right!r}", "convert one with list() or tuple()")
     k = _first_difference(left, right)
@@ -65,22 +69,22 @@ class Sequence(Container):
             return np.array(self) == other
         if kind_of(other) != self.kind:
             return False
-        return len(self) == len(other) and _first_difference(self, other) == len(self)
+        return same_items(self, other)
 
     def __ne__(self: Value, other: Value) -> Value:
         return np.array(self) != other if isinstance(other, np.ndarray) else not self == other
 
     def __lt__(self: Value, other: Value) -> Value:
-        return _precedes(self, other, 0)
+        return precedes(self, other, 0)
 
     def __le__(self: Value, other: Value) -> Value:
-        return _precedes(self, other, 1)
+        return precedes(self, other, 1)
 
     def __gt__(self: Value, other: Value) -> Value:
-        return _precedes(other, self, 0)
+        return precedes(other, self, 0)
 
     def __ge__(self: Value, other: Value) -> Value:
-        return _precedes(other, self, 1)
+        return precedes(other, self, 1)
 
     def __array__(self: Value, dtype: Value = None) -> Value:
         own, rank = array_type(self)

@@ -1,6 +1,6 @@
 """`set`: a table without values. It iterates in the order of insertion."""
 
-from kernelctl.library.containers.primitives import kind_of
+from kernelctl.library.containers.primitives import kind_of, recast
 from kernelctl.library.containers.tables import Keyed, Table
 from kernelctl.library.primitives import Value, refuse
 
@@ -34,16 +34,20 @@ class SetOperators(Keyed):
     """What a dict's keys have too."""
 
     def __or__(self: Value, other: Value) -> Value:
-        return make_set(self).__ior__(other)
+        return self._like(make_set(self).__ior__(other))
 
     def __and__(self: Value, other: Value) -> Value:
-        return _filtered(self, _operand(other), True)
+        return self._like(_filtered(self, _operand(other), True))
 
     def __sub__(self: Value, other: Value) -> Value:
-        return _filtered(self, _operand(other), False)
+        return self._like(_filtered(self, _operand(other), False))
 
     def __xor__(self: Value, other: Value) -> Value:
-        return make_set(self).__ixor__(other)
+        return self._like(make_set(self).__ixor__(other))
+
+    def _like(self: Value, result: Value) -> Value:
+        """A new set, in the class of this one."""
+        return result
 
     def __eq__(self: Value, other: Value) -> Value:
         if kind_of(other) not in ("set", "keys"):
@@ -73,23 +77,23 @@ class ReadableSet(SetOperators):
     noun, kind, builtin = "set", "set", "builtins.set"
 
     def copy(self: Value) -> Value:
-        return make_set(self)
+        return self._like(make_set(self))
 
     def union(self: Value, *others: Value) -> Value:
         result = make_set(self)
         result.update(*others)
-        return result
+        return self._like(result)
 
     def intersection(self: Value, *others: Value) -> Value:
         if not others:
-            return make_set(self)
+            return self.copy()
         result = _filtered(self, _searchable(others[0]), True)
-        return result.intersection(*others[1:]) if others[1:] else result
+        return self._like(result.intersection(*others[1:]) if others[1:] else result)
 
     def difference(self: Value, *others: Value) -> Value:
         result = make_set(self)
         result.difference_update(*others)
-        return result
+        return self._like(result)
 
     def symmetric_difference(self: Value, other: Value, /) -> Value:
         return self ^ make_set(other)
@@ -177,3 +181,18 @@ def make_set(iterable: Value = None, /) -> Value:
     if iterable is not None:
         result.update(iterable)
     return result
+
+
+class ImmutableSet(Table, ReadableSet):
+    noun, builtin, has_values = "frozenset", "builtins.frozenset", False
+    clear = None  # type: ignore[assignment]
+
+    def _changed_size(self: Value) -> None:
+        pass
+
+    def _like(self: Value, result: Value) -> Value:
+        return recast(result, ImmutableSet)
+
+
+def make_frozenset(iterable: Value = None, /) -> Value:
+    return recast(make_set(iterable), ImmutableSet)

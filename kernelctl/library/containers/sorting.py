@@ -7,7 +7,7 @@ from kernelctl.library.primitives import Value
 
 def require_no_nan(x: Value, message: Value) -> None:
     """What Python does with a NaN here depends on the object's identity, or on its algorithm."""
-    if isinstance(x, tuple):
+    if isinstance(x, tuple) or kind_of(x) == "tuple":
         for item in x:
             require_no_nan(item, message)
     elif kind_of(x) == "number":

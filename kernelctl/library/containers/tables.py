@@ -32,6 +32,9 @@ class Keyed(Container):
         for entry in self._entries():
             yield self.entry_keys[entry]
 
+    def _require_entry(self: Value, entry: Value, size: Value) -> None:
+        pass
+
 
 class Table(Keyed):
     has_values = True
@@ -47,6 +50,8 @@ class Table(Keyed):
         self.capacity = i64(_FIRST_CAPACITY)
         self.size = self.used = i64(0)
         zero(self.slots, 2 * self.capacity)
+
+    _start = __init__  # for a subclass with fields of its own
 
     def _probe(self: Value, key: Value) -> Value:
         """The key's slot, entry and tag. If it is missing, the slot is free and the entry is -1."""
@@ -124,7 +129,11 @@ class Table(Keyed):
                 kept += 1
             places[entry] = kept
         self.used = kept
+        self._renumbered()
         return places
+
+    def _renumbered(self: Value) -> None:
+        """For a class that remembers an entry's number."""
 
     def _locate(self: Value, key: Value) -> Value:
         """The slot and the entry of a key that is to be removed."""
@@ -162,6 +171,16 @@ class Table(Keyed):
         self.size = self.used = i64(0)
         self.capacity = i64(_FIRST_CAPACITY)
         zero(self.slots, 2 * self.capacity)
+        self._renumbered()
+
+    def _require_entry(self: Value, entry: Value, size: Value) -> None:
+        """That an entry which was there when the table had that size still is."""
+        if (
+            self.size != size
+            or entry >= self.used
+            or (is_typed(self.alive) and not self.alive[entry])
+        ):
+            self._changed_size()
 
     def _entries(self: Value, backwards: Value = False) -> Value:
         size = left = self.size

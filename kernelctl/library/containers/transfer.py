@@ -1,10 +1,10 @@
 """Building containers from the rows that the host gives, and listing their rows for it."""
 
 from kernelctl.library.containers.deques import Deque
-from kernelctl.library.containers.dicts import Counter, Dict, make_defaultdict
+from kernelctl.library.containers.dicts import Counter, Dict, OrderedDict, make_defaultdict
 from kernelctl.library.containers.lists import List
 from kernelctl.library.containers.primitives import kind_of
-from kernelctl.library.containers.sets import Set
+from kernelctl.library.containers.sets import ImmutableSet, Set
 from kernelctl.library.containers.typed import TypedDict, TypedList
 from kernelctl.library.primitives import Value
 
@@ -19,6 +19,10 @@ def _empty(sort: Value, rows: Value, size: Value) -> Value:
         return Deque(detail)
     if name == "defaultdict":
         return make_defaultdict(detail)
+    if name == "frozenset":
+        return ImmutableSet()
+    if name == "OrderedDict":
+        return OrderedDict()
     return Dict() if name == "dict" else Counter() if name == "Counter" else Set()
 
 
@@ -29,7 +33,7 @@ def built(sort: Value, rows: Value, start: Value, size: Value) -> Value:
             key, value = rows[start + k]
             result[key] = value
         elif kind_of(result) == "set":
-            result.add(rows[start + k])
+            result._put(rows[start + k], None, False)
         elif kind_of(result) == "list" and not result.is_typed:
             result.items[k] = rows[start + k]
             result.size += 1
