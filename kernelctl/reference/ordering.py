@@ -1,6 +1,6 @@
 """NumPy's sorts and partitions, with the kernel's choice wherever NumPy leaves the order open.
 
-Each calls NumPy's own function first, for its errors and its layout.
+Each builds on NumPy's stable sort. The partitions also call NumPy's, for its errors and its layout.
 """
 
 from collections.abc import Callable
@@ -29,10 +29,10 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np
 def _argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> np.ndarray:
     """Each side keeps its order. At several positions, it is a sort."""
     a, axis = _along(a, axis)
-    parted = np.partition(a, kth, axis)
+    np.partition(a, kth, axis)
     if np.ndim(kth) or not a.size:
         return _argsort(a, axis)
-    pivot = np.take(parted, [kth], axis)
+    pivot = np.take(np.sort(a, axis, kind="stable"), [kth], axis)
     is_less = (a < pivot) | ((pivot != pivot) & (a == a))
     is_greater = (a > pivot) | ((a != a) & (pivot == pivot))
     return _argsort(is_greater.astype(np.int8) - is_less, axis)

@@ -1,19 +1,29 @@
-"""Searches in sorted arrays: `np.searchsorted`, and `np.interp`, which builds on it."""
+"""Searches in sorted arrays: `np.searchsorted`, and what builds on it."""
 
-from kernelctl.language import f64, i64, u64
+from kernelctl.language import f64, i64, prange, u64
+from kernelctl.library.ordering import fits_registers
 from kernelctl.library.primitives import (
     Value,
+    allocate,
     as_array,
+    as_constant,
     as_number,
     as_operand,
     at,
     each,
+    flat,
+    fold,
     in_rows,
     np,
     refuse,
     require,
+    set_at,
+    stored,
+    window,
 )
 from kernelctl.library.registry import implements
+
+_BLOCK = 256  # keys that are searched for together
 
 
 def _vector(a: Value, role: Value) -> Value:
@@ -28,6 +38,10 @@ def _sorts_before(x: Value, y: Value) -> Value:
     return x < y or (x.dtype.kind == "f" and y != y and x == x)
 
 
+def _is_beyond(key: Value, x: Value, side: Value) -> Value:
+    return _sorts_before(x, key) if side == "left" else not _sorts_before(key, x)
+
+
 def _position(key: Value, a: Value, side: Value, sorter: Value) -> Value:
     """Binary search. Every key takes the same number of steps, so the lanes stay together."""
     low, count = i64(0), i64(a.shape[0] + 1)
@@ -38,10 +52,34 @@ def _position(key: Value, a: Value, side: Value, sorter: Value) -> Value:
             probe = i64(at(sorter, probe))
             require(0 <= probe < a.shape[0], "the sorter's index {0} is out of range", probe)
         x = key.dtype.type(at(a, probe))
-        is_beyond = _sorts_before(x, key) if side == "left" else not _sorts_before(key, x)
-        low += half if is_beyond else i64(0)
+        low += half if _is_beyond(key, x, side) else i64(0)
         count -= half
     return low
+
+
+def _positions(keys: Value, a: Value, side: Value) -> Value:
+    """Searches for a block of keys take each step together, so that their loads overlap.
+
+    They start from the part of `a` between the block's extremes, which is short if keys are sorted.
+    """
+    size = keys.shape[0]
+    result = allocate((size,), i64)
+    for number in prange((size + _BLOCK - 1) // _BLOCK):
+        start = number * _BLOCK
+        length = min(size - start, _BLOCK)
+        block, out = window(keys, 0, start, length), window(result, 0, start, length)
+        first = _position(fold("min", block), a, side, None)
+        count = _position(fold("maximum", block), a, side, None) - first + 1
+        for i in range(length):
+            set_at(out, i, first)
+        while count > 1:
+            half = count >> 1
+            for i in range(length):
+                low = at(out, i)
+                x = keys.dtype.type(at(a, low + half - 1))
+                set_at(out, i, low + (half & -i64(_is_beyond(at(block, i), x, side))))
+            count -= half
+    return result
 
 
 @implements("numpy.searchsorted", "numpy.ndarray.searchsorted")
@@ -55,7 +93,33 @@ def searchsorted(a: Value, v: Value, side: Value = "left", sorter: Value = None)
             refuse(f"the sorter cannot hold {sorter.dtype}", "convert it with astype(np.int64)")
         sizes = sorter.shape + a.shape
         require(sizes[0] == sizes[1], "the sorter has {0} elements, and the array {1}", *sizes)
-    return in_rows(each(_position, (v.astype(np.result_type(a, v)),), a, side, sorter))
+    common = np.result_type(a, v)
+    if sorter is None and v.ndim and not (fits_registers(a) or fits_registers(v)):
+        keys = flat(v if v.dtype == common else v.astype(common))
+        return _positions(keys, stored(a), side).reshape(v.shape)
+    return in_rows(each(_position, (v.astype(common),), a, side, sorter))
+
+
+@implements("numpy.digitize")
+def digitize(x: Value, bins: Value, right: Value = False) -> Value:
+    bins = stored(_vector(bins, "'bins'"))
+    side, size = "left" if as_constant(right, "'right'") else "right", bins.shape[0]
+    falls, is_decided, is_monotonic = False, False, True
+    for i in range(1, size):
+        before, edge = f64(at(bins, i - 1)), f64(at(bins, i))
+        if is_decided:
+            is_monotonic = is_monotonic and not (before < edge if falls else before > edge)
+        elif before != edge:
+            falls, is_decided = not before < edge, True
+    require(is_monotonic, "the bins must be monotonically increasing or decreasing")
+    rising = allocate(bins.shape, bins.dtype)
+    for i in range(size):
+        set_at(rising, i, at(bins, size - 1 - i if falls else i))
+    return each(_from_either_end, (searchsorted(rising, x, side),), i64(size), falls)
+
+
+def _from_either_end(position: Value, size: Value, falls: Value) -> Value:
+    return size - position if falls else position
 
 
 def _interpolated(x: Value, xp: Value, fp: Value, left: Value, right: Value) -> Value:
