@@ -8,8 +8,9 @@ import binascii
 import os
 import threading
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p, py_object, pythonapi
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,7 @@ def _keep_small_blocks() -> None:
 
 class _State:
     runtime: NativeRuntime | None = None
+    packed = ""  # once it has been compiled here
     chosen_threads = 0
 
 
@@ -105,6 +107,31 @@ def packed_runtime() -> str:
     return _State.runtime.packed if _State.runtime else _compile()
 
 
+@contextmanager
+def compiling_runtime() -> Iterator[None]:
+    """Compile the runtime, if this process lacks it, on a thread that ends with the block.
+
+    LLVM works without the GIL, so this overlaps a kernel's passes, which never call LLVM.
+    """
+    if _State.runtime or _State.packed:
+        yield
+        return
+    generate = _generator()
+
+    def attempt() -> None:
+        with suppress(Exception):  # `packed_runtime` then tries again, and reports it
+            generate()
+
+    thread = threading.Thread(target=attempt, name="kernelctl-runtime")
+    with suppress(RuntimeError):  # no thread can be started
+        thread.start()
+    try:
+        yield
+    finally:
+        if thread.ident:
+            thread.join()
+
+
 def choose_threads(count: int) -> int:
     """Gives the choice before. 0 is the default. Loads nothing: a choice waits for the runtime."""
     with LLVM_LOCK:
@@ -126,11 +153,21 @@ def runtime_text(architecture: str) -> str:
     return NativeModule(architecture, in_python=True).write(routines)
 
 
-@cache
 def _compile() -> str:
+    return _State.packed or _generator()()
+
+
+def _generator() -> Callable[[], str]:
+    """Does all the imports and Python's part of the work, and gives what does the rest."""
     from kernelctl.targets.cpu.codegen import RUNTIME_LEVEL, parsed
 
     cpu = baseline_cpu(host_cpu().architecture)
-    with parsed(runtime_text(cpu.architecture), cpu, RUNTIME_LEVEL) as unit:
-        code = unit.object_code()
-    return _PYTHON_TAG + binascii.b2a_base64(zlib.compress(code), newline=False).decode()
+    text = runtime_text(cpu.architecture)
+
+    def generate() -> str:
+        with parsed(text, cpu, RUNTIME_LEVEL) as unit:
+            code = zlib.compress(unit.object_code())
+        _State.packed = _PYTHON_TAG + binascii.b2a_base64(code, newline=False).decode()
+        return _State.packed
+
+    return generate

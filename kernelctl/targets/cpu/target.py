@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -51,9 +52,13 @@ class CpuTarget:
         return emit_module(outcome.definition, entrypoint, self.machine, line_tables)
 
     def build(self, definition: KernelDefinition, entrypoint: str) -> Build:
-        started = perf_counter()
-        outcome = self.optimise(definition)
-        seconds = {"passes": perf_counter() - started}
+        from kernelctl.targets.cpu.process import compiling_runtime
+
+        is_host = self.cpu.architecture == host_architecture()
+        with compiling_runtime() if is_host else nullcontext():
+            started = perf_counter()
+            outcome = self.optimise(definition)
+            seconds = {"passes": perf_counter() - started}
         build = self.generate(outcome, entrypoint)
         return build._replace(seconds=seconds | build.seconds)
 
