@@ -9,7 +9,6 @@ from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.objects.classes import BoundMethod, LibraryClass
 from kernelctl.frontend.values import Instance, Scalar, Value
 from kernelctl.lazy import dataclass
-from kernelctl.library.containers.frozen import CHANGING
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,8 @@ class Wrapper(LibraryClass):
     is_global: bool | None = None  # None for a view
 
     def method(self, context: Context, name: str) -> Callable[..., Value] | None:
+        from kernelctl.library.containers.frozen import CHANGING  # which imports every container
+
         if self.is_global is not None and name in CHANGING[self.source.kind]:
             return self._change
         return super().method(context, name)

@@ -30,6 +30,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     require_fit,
 )
+from kernelctl.frontend.source.scopes import all_nodes
 from kernelctl.frontend.values import UNSET, Binding, Deferred, Scalar
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval, clipped, lies_in
@@ -216,7 +217,7 @@ def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
     """Whether the loop only adds to a variable, and nothing can read it before the loop is over."""
     consumer = context.frame.consumer
     if consumer and name in consumer.names:
-        jumps = any(type(node) in (ast.Return, ast.Break) for node in ast.walk(loop))
+        jumps = any(type(node) in (ast.Return, ast.Break) for node in all_nodes(loop))
         return name in consumer.sums and not (jumps or loop.orelse)
     if name in context.frame.function.read_later:
         return False
@@ -226,7 +227,7 @@ def is_sum(context: Context, loop: ast.For | ast.While, name: str) -> bool:
         return False
     if any(scope.frame is context.frame for scope in context.handlers):
         return False
-    nodes = list(ast.walk(loop))
+    nodes = all_nodes(loop)
     mentions = sum(type(node) is ast.Name and node.id == name for node in nodes)
     own = sum(1 if type(statement) is ast.AugAssign else 2 for statement in statements)
     return mentions == own and not any(type(node) in (ast.Return, ast.Break) for node in nodes)
@@ -251,5 +252,5 @@ def _accumulates(statement: ast.stmt, name: str) -> bool:
         isinstance(node, ast.BinOp)
         and isinstance(node.op, growing)
         and any(isinstance(side, ast.Name) and side.id == name for side in (node.left, node.right))
-        for node in ast.walk(statement)
+        for node in all_nodes(statement)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.scopes import assigned_in_expressions, nodes_of_scope
+from kernelctl.frontend.source.scopes import all_nodes, assigned_in_expressions, nodes_of_scope
 
 Compound = ast.If | ast.For | ast.While
 
@@ -92,7 +92,7 @@ class Liveness:
     def _reads(self, root: ast.AST) -> int:
         if root not in self._read:
             mask, both = 0, getattr(root, "target", None) if type(root) is ast.AugAssign else None
-            for node in ast.walk(root):
+            for node in all_nodes(root):
                 if type(node) is ast.Name and (type(node.ctx) is not ast.Store or node is both):
                     mask |= self._bit(node.id)
             self._read[root] = mask

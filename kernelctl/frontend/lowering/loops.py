@@ -21,6 +21,7 @@ from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.generators import as_carried
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
+from kernelctl.frontend.source.scopes import all_nodes
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -225,7 +226,7 @@ class _SerialLoop:
 
 def store_lazy_arrays(context: Context, loop: ast.For | ast.While) -> None:
     """Give memory to the lazy arrays that a library function's loop names, once and before it."""
-    for node in ast.walk(loop) if context.frame.library_call else ():
+    for node in all_nodes(loop) if context.frame.library_call else ():
         if type(node) is ast.Name and type(array := context.variables.get(node.id)) is Pending:
             context.variables[node.id] = context.settled(array)
 
@@ -257,7 +258,7 @@ def while_loop(context: Context, node: ast.While) -> None:
 
 
 def counted_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
-    yields = context.frame.consumer and any(type(x) is ast.Yield for x in ast.walk(node))
+    yields = context.frame.consumer and any(type(x) is ast.Yield for x in all_nodes(node))
     in_any_order = partial(_parallel_loop, context, node, iteration)
     parallel_loop = partial(context.rules.parallel_loop, context, node, in_any_order)
     if iteration.parallel and not yields and _unless_in_order(context, parallel_loop):
@@ -302,7 +303,7 @@ def unroll(context: Context, node: ast.For, value: Tuple) -> bool:
     """Write out a loop over a tuple, so that its constants stay constants."""
     simple = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr | ast.Assert | ast.Pass
     if context.frame.library_call:  # whose tuples hold axes and arrays of any type
-        if any(isinstance(x, ast.Break | ast.Continue) for x in ast.walk(node)):
+        if any(isinstance(x, ast.Break | ast.Continue) for x in all_nodes(node)):
             return False
     elif not 0 < len(value.items) <= _MAX_UNROLLED or not all(
         isinstance(x, simple) for x in node.body

@@ -34,6 +34,7 @@ from kernelctl.frontend.inference.unions import (
 from kernelctl.frontend.lowering.misuse import fault_instead
 from kernelctl.frontend.scalars.numbers import any_of, both, negation
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.scopes import all_nodes
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -295,7 +296,7 @@ def _operands(parent: ast.AST) -> Iterator[ast.AST]:
 
 def _unions_used(context: Context, root: ast.AST, is_loop: bool) -> Iterator[tuple[str, Value]]:
     """The variables that hold unions, and are operands somewhere in `root`."""
-    for parent in ast.walk(root):
+    for parent in all_nodes(root):
         for node in _operands(parent):
             if type(node) is ast.Name and (union := union_in(context.variables.get(node.id))):
                 is_read = type(node.ctx) is ast.Load or type(parent) is ast.AugAssign
@@ -324,7 +325,7 @@ def split(context: Context, node: Any, lower: Callable[[], Any]) -> Any:
     is_unit = is_loop or isinstance(node, (*_SIMPLE, ast.expr))
     if not (is_unit and any(map(union_in, context.variables.values()))):
         return lower()
-    if any(type(x) in (ast.Yield, ast.YieldFrom) for x in ast.walk(node)):
+    if any(type(x) in (ast.Yield, ast.YieldFrom) for x in all_nodes(node)):
         return lower()  # a copy would have the consumer's body in it too
     for name, binding in list(context.variables.items()):
         if (held := union_in(binding)) and (own := context.rules.value(context, held)) is not held:
@@ -338,7 +339,7 @@ def split(context: Context, node: Any, lower: Callable[[], Any]) -> Any:
             continue
         outer, context.node = context.node, node
         try:
-            if is_loop and copies * sum(1 for _ in ast.walk(node)) > _MAX_COPIED_NODES:
+            if is_loop and copies * len(all_nodes(node)) > _MAX_COPIED_NODES:
                 continue
             if is_loop and not context.frame.library_call:
                 message = f"this loop is compiled for each type of {name!r}: {describe(union)}"

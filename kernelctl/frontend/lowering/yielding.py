@@ -29,7 +29,7 @@ from kernelctl.frontend.lowering.assignments import assign_to
 from kernelctl.frontend.lowering.closures import changing_capture, closures_in, sealed
 from kernelctl.frontend.lowering.generators import UNROLLED, consume, is_generator
 from kernelctl.frontend.lowering.iteration import as_iteration, listed, source_of
-from kernelctl.frontend.source.scopes import stored_names
+from kernelctl.frontend.source.scopes import all_nodes, stored_names
 from kernelctl.frontend.values import NONE, Aggregate, Instance, Scalar, Tuple, Value, View
 from kernelctl.ir.nodes import Block, Leave
 from kernelctl.lazy import dataclass
@@ -84,7 +84,7 @@ def for_statement(context: Context, node: ast.For) -> None:
 
 
 def _has_yield(node: ast.For) -> bool:
-    return any(type(x) is ast.Yield for x in ast.walk(node))
+    return any(type(x) is ast.Yield for x in all_nodes(node))
 
 
 def _kind(value: Any) -> Any:

@@ -90,6 +90,19 @@ def _evaluated_outside(scope: Any) -> list[ast.expr]:
     return [*getattr(scope, "decorator_list", ()), *(x for _, x in defaults_of(scope.args))]
 
 
+def all_nodes(root: ast.AST) -> list[ast.AST]:
+    """What `ast.walk` gives, in a third of its time."""
+    found = [root]
+    for node in found:
+        for field in node._fields:
+            value = getattr(node, field, None)
+            if type(value) is list:
+                found += [item for item in value if isinstance(item, ast.AST)]
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return found
+
+
 def nodes_of_scope(roots: Iterable[ast.AST], scopes: Collection[type] = SCOPES) -> list[ast.AST]:
     """The nodes under `roots`, with each nested scope but not what is inside it."""
     found = list(roots)
