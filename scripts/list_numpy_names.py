@@ -32,7 +32,7 @@ def table() -> str:
     for title, names in sorted(groups().items()):
         members = {x.removeprefix(METHOD) for x in names if x.startswith(METHOD)}
         others = (x for x in names if x.startswith("numpy.") and not x.startswith(METHOD))
-        cells = (x.removeprefix("numpy.") for x in others), members
+        cells = (x.removeprefix("numpy.").removesuffix(".__getitem__") for x in others), members
         listed = (", ".join(f"`{name}`" for name in sorted(cell)) for cell in cells)
         rows.append(f"| {title} | {' | '.join(listed)} |")
     return "\n".join(rows)

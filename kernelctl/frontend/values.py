@@ -20,9 +20,9 @@ from kernelctl.lazy import dataclass
 
 # Where an array's memory can come from, besides a parameter. None is an identifier.
 LOCAL, CONSTANT = "<local>", "<constant>"
-DIAGONAL = "<diagonal>"  # beside the origins of its matrix, since it is read-only
+READ_ONLY = "<read-only>"  # beside the origins of a diagonal, a broadcast or a sliding window
 STORED = "<stored>"  # beside the origins of an array that has been in an object
-UNNAMED = frozenset([LOCAL, CONSTANT, DIAGONAL, STORED])
+UNNAMED = frozenset([LOCAL, CONSTANT, READ_ONLY, STORED])
 
 WHOLE = 65  # any demand past the 64 bits that are always right
 

@@ -32,6 +32,10 @@ def require(condition: Value, message: Value, *integers: Value) -> Value:
     """A ValueError fault unless `condition` holds. `{0}`, `{1}`... show the integers."""
 
 
+def limit(condition: Value, message: Value, *integers: Value) -> Value:
+    """The same where NumPy would go on, so no `except` catches it."""
+
+
 def require_same(first: Value, second: Value, axes: Value, message: Value) -> Value:
     """An error, or else a fault, unless two shapes agree on `axes`. `{}` shows each shape."""
 
@@ -73,6 +77,14 @@ def as_axis(axis: Value, rank: Value) -> Value:
 
 def as_axes(axis: Value, rank: Value) -> Value:
     """A tuple of them, from one, several or None for all."""
+
+
+def is_known(x: Value) -> Value:
+    """Whether a number is a constant."""
+
+
+def is_short(extent: Value) -> Value:
+    """Whether the source shows that an extent is at most 1."""
 
 
 def length(numbers: Value) -> Value:
@@ -149,8 +161,12 @@ def in_rows(a: Value) -> Value:
     """A lazy array, to be row-major when it is stored. Anything else stays as it is."""
 
 
-def allocate(shape: Value, dtype: Value, like: Value = ()) -> Value:
-    """A new array whose axes are ordered as `order="K"` orders those of the arrays `like`."""
+def allocate(shape: Value, dtype: Value, like: Value = (), order: Value = "K") -> Value:
+    """A new array whose axes are ordered as NumPy's `order` does after the arrays `like`."""
+
+
+def apart(x: Value, target: Value) -> Value:
+    """A number, or an array with memory that no store to `target` changes."""
 
 
 def place(target: Value, piece: Value, axis: Value, start: Value) -> Value:
@@ -187,8 +203,24 @@ def window(a: Value, axis: Value, start: Value, count: Value) -> Value:
     """`count` elements along one axis, which are known to be in range."""
 
 
-def diagonal(matrix: Value) -> Value:
-    """Read-only, as NumPy's is."""
+def last_diagonal(a: Value) -> Value:
+    """Of the last two axes. It is read-only, as the next two are."""
+
+
+def stretched(a: Value, shape: Value) -> Value:
+    """The array broadcast to a shape, with an error or a fault if it does not fit."""
+
+
+def slid(a: Value, axis: Value, count: Value, width: Value) -> Value:
+    """`count` windows along an axis, each along a new last one. They are known to fit."""
+
+
+def flat_iterator(a: Value) -> Value:
+    """`a.flat`."""
+
+
+def strides_of(a: Value) -> Value:
+    """In bytes."""
 
 
 def flat(a: Value) -> Value:

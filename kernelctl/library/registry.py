@@ -22,16 +22,18 @@ class Entry(NamedTuple):
     out: bool = False  # it also takes `out=`, which the front end stores its result to
     view: bool = False  # it touches no element, and any array that it gives is a view
     writes: int | None = None  # the position of an argument that it changes in place
+    gives_list: bool = False  # a tuple that it gives stands for NumPy's list
+    attribute: bool = False  # of arrays, which is read and not called
 
 
 _ENTRIES: dict[str, Entry] = {}
 
 
-def implements(
-    *names: str, out: bool = False, view: bool = False, writes: int | None = None
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def implements(*names: str, **traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`traits` are the fields of `Entry`."""
+
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        _ENTRIES.update(dict.fromkeys(names, Entry(function, out, view, writes)))
+        _ENTRIES.update(dict.fromkeys(names, Entry(function, **traits)))
         return function
 
     return register

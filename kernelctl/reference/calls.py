@@ -287,4 +287,5 @@ class Inlining:
 _CONSTANTS = frozenset(
     [f"math.{name}" for name in ("pi", "e", "tau", "inf", "nan")]
     + [f"numpy.{name}" for name in ("pi", "e", "euler_gamma", "inf", "nan", "newaxis")]
+    + ["numpy.mgrid", "numpy.ogrid"]
 )

@@ -50,13 +50,15 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return pow(int(base), int(exp), int(mod))
 
 
-def _full(shape: Any, fill_value: Any, dtype: Any = None) -> np.ndarray:
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> np.ndarray:
     kind = np.result_type(fill_value if dtype is None else dtype)
-    return np.full(shape, filler(fill_value, kind.type), kind)
+    return np.full(shape, filler(fill_value, kind.type), kind, order)
 
 
-def _full_like(a: np.ndarray, fill_value: Any, dtype: Any = None, shape: Any = None) -> np.ndarray:
-    result = np.empty_like(a, dtype, shape=shape)
+def _full_like(
+    a: np.ndarray, fill_value: Any, dtype: Any = None, order: Any = "K", shape: Any = None
+) -> np.ndarray:
+    result = np.empty_like(a, dtype, order, shape=shape)
     _fill(result, fill_value)
     return result
 
@@ -87,6 +89,11 @@ def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
         return np.array(items, dtype).reshape(numbers.shape)
     array = make(a)
     return array if dtype is None or array.dtype == dtype else _astype(array, dtype)
+
+
+def _array(object: Any, dtype: Any = None, *, order: Any = None) -> np.ndarray:
+    array = _converting(np.array, object, dtype)
+    return array if order is None else np.array(array, order=order)
 
 
 def _fill(array: np.ndarray, value: Any) -> None:
@@ -171,7 +178,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.where": _where,
     "numpy.clip": _clip,
     "numpy.copyto": _copy_to,
-    "numpy.array": lambda object, dtype=None: _converting(np.array, object, dtype),
+    "numpy.array": _array,
     **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
@@ -245,10 +252,11 @@ def attribute_of(value: Any, name: str) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         if name in _OWN_METHODS:
             return partial(_OWN_METHODS[name], value)
-        if name in _METHODS or METHOD + name in entries():
-            return partial(_call_method, getattr(value, name))
-        if name in _ATTRIBUTES:
+        entry = None if name in _ATTRIBUTES else entries().get(METHOD + name)
+        if name in _ATTRIBUTES or (entry and entry.attribute):
             return getattr(value, name)
+        if name in _METHODS or entry:
+            return partial(_call_method, getattr(value, name))
     is_plain = isinstance(value, int | float | str | tuple | np.ndarray | np.generic | None)
     if is_plain and not hasattr(value, name):  # it is one alternative of a union
         raise Fault("AttributeError", f"{type(value).__name__} has no attribute {name!r}")

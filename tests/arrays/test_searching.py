@@ -77,7 +77,7 @@ def test_value_errors(call, message):
         ("np.searchsorted(x, x, 'middle')", "'left' or 'right'"),
         ("np.searchsorted(x, x, sorter=x)", "the sorter cannot hold f32"),
         ("np.interp(x, 1.0, x)", "expected an array, not a float"),
-        ("np.interp(x, x, x, period=2)", "wrong arguments for np.interp"),
+        ("np.interp(x, x, x, kind=2)", "wrong arguments for np.interp"),
     ],
 )
 def test_refusals(call, message):

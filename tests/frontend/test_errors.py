@@ -23,7 +23,7 @@ BODIES = [
     ("größe = 1; x[0] = größe + «zzz»", "unknown name 'zzz'", "arguments"),
     ("x[0] = «math.sqr»(2)", "math.sqr is not in", "'sqrt'"),
     ("x[0] = «np.random».rand()", "np.random is not in", "outside"),
-    ("for i, j in «np.ndindex»(m, n): pass", "np.ndindex is not in", "each axis"),
+    ("for i, j in «np.nditer»(m, n): pass", "np.nditer is not in", "np.ndindex"),
     ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
     ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
     ("a = ()\nfor v in x: a = («a», v)", "'a' may have too many types", "a list"),

@@ -22,8 +22,8 @@ from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.values import (
     CONSTANT,
-    DIAGONAL,
     LOCAL,
+    READ_ONLY,
     Scalar,
     Tuple,
     Value,
@@ -98,9 +98,9 @@ def read(context: Context, view: View) -> Scalar | View:
 
 
 def note_write(context: Context, view: View) -> None:
-    if DIAGONAL in view.origins:
-        message = f"{view.name!r} may be a diagonal, so it cannot be written"
-        raise context.error(message, "write to a copy, or index the matrix, as in a[i, i]")
+    if READ_ONLY in view.origins:
+        message = f"{view.name!r} may be a diagonal, a broadcast or a window, which is read-only"
+        raise context.error(message, "write to a copy, or to the array that it views")
     if CONSTANT in view.origins or any(map(is_hidden, view.origins)):
         message = f"{view.name!r} is a global or a read-only view, so it cannot be written"
         raise context.error(message, "pass the array as an argument")

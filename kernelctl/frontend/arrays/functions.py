@@ -18,9 +18,10 @@ from kernelctl.frontend.arrays import (
     views,
 )
 from kernelctl.frontend.arrays.arguments import array_of, operand_of, view_of
-from kernelctl.frontend.arrays.pending import in_rows, shape_of, stored
+from kernelctl.frontend.arrays.pending import copy_of, in_rows, shape_of, stored
 from kernelctl.frontend.arrays.shapes import require, same_extent
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
+from kernelctl.frontend.containers.displays import as_list
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch, by_case
 from kernelctl.frontend.lowering.builtins import element_type, from_items
@@ -62,6 +63,7 @@ class ArrayFunction(NamedTuple):
 
     lower: Function
     out: bool = False  # it also takes `out=`
+    gives_list: bool = False  # a tuple that it gives stands for a list
 
 
 def argument(context: Context, node: ast.expr) -> Value:
@@ -80,6 +82,8 @@ def call(
     out = keywords.pop("out", NONE) if function.out else NONE
     require_arguments(context, shown.removeprefix("."), function.lower, values, keywords)
     result = context.rules.function(shown, function.lower)(context, *values, **keywords)
+    if function.gives_list and isinstance(result, Tuple):
+        return as_list(context, context.node, result)
     return result if out == NONE else _deliver(context, result, out, stretches=False)
 
 
@@ -152,17 +156,28 @@ def _copy(context: Context, a: Value, dtype: Value = NONE) -> Value:
     return elementwise.converted(context, operand, element_type(context, dtype, operand.element))
 
 
-def _numpy_copy(context: Context, a: Value) -> Value:
+def _in_order(context: Context, a: Value, order: Value) -> Value:
+    """A copy, laid out as `order=` asks."""
+    if isinstance(a, Scalar):
+        return a
+    view = view_of(context, a)
+    named = orders.by_name(context, order, len(view.axes), view)
+    return copy_of(context, view, order=named or orders.kept(context, view))
+
+
+def _numpy_copy(context: Context, a: Value, order: Value = NONE) -> Value:
     if isinstance(a, Scalar):
         refuse_sharing(context, context.node)  # NumPy gives a 0-D array
-    return _copy(context, a)
+    return _copy(context, a) if order == NONE else _in_order(context, a, order)
 
 
-def _copy_in_rows(context: Context, a: Value, /) -> Value:
-    return in_rows(_copy(context, a))
+def _copy_in_rows(context: Context, a: Value, /, order: Value = NONE) -> Value:
+    return in_rows(_copy(context, a)) if order == NONE else _in_order(context, a, order)
 
 
-def _array(context: Context, object: Value, dtype: Value = NONE) -> Value:
+def _array(context: Context, object: Value, dtype: Value = NONE, *, order: Value = NONE) -> Value:
+    if order != NONE:
+        return _in_order(context, _as_array(context, object, dtype), order)
     if isinstance(object, Scalar):
         refuse_sharing(context, context.node)  # NumPy gives a 0-D array
         element = element_type(context, dtype, promoted_type(object).element)

@@ -26,6 +26,7 @@ class _Guesses:
     # For each guess, the condition that makes it wrong, and the arrays that it assumes are copied.
     doubts: dict[Variable, Origins | None] = field(default_factory=dict)
     reshapes_locals: bool = False
+    reads_strides: bool = False
 
 
 def presume(context: Context, doubt: Expression, copied: Origins | None = None) -> bool:
@@ -43,6 +44,11 @@ def presume(context: Context, doubt: Expression, copied: Origins | None = None) 
 def note_reshape(context: Context, view: View) -> None:
     if context.guesses and LOCAL in view.origins:
         context.guesses.reshapes_locals = True
+
+
+def note_strides(context: Context) -> None:
+    if context.guesses:
+        context.guesses.reads_strides = True
 
 
 def lower_for_all_layouts(context: Context, lower: Callable[[], None]) -> None:
@@ -78,6 +84,8 @@ def _that_could_show(context: Context, guesses: _Guesses, body: Body) -> list[Va
     exposed = frozenset().union(*context.effects, *(x.origins for x in results))
 
     def could_show(copied: Origins | None) -> bool:
+        if guesses.reads_strides:
+            return True
         if copied is None:
             return shows_order or guesses.reshapes_locals
         # Two arguments can be one array.

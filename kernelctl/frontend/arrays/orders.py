@@ -17,7 +17,7 @@ from kernelctl.frontend.arrays.shapes import Shape, same_extent
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.scalars.numbers import both, choose, either, negation, operate
-from kernelctl.frontend.values import Pending, Scalar, View
+from kernelctl.frontend.values import NONE, Pending, Scalar, Static, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, ONE, TEMPORARY
 from kernelctl.ir.nodes import Constant, Expression
@@ -123,6 +123,24 @@ def kept(context: Context, operand: Scalar | View | Pending) -> Order:
     """`order="K"`."""
     model = model_of(context, operand)
     return of_copy(context, model.shape, [model])
+
+
+def by_name(context: Context, order: Value, rank: int, like: View | None = None) -> Order | None:
+    """What `order=` asks for. None stands for "K", which like "A" needs an array to follow."""
+    names = ("C", "F", "A", "K") if like else ("C", "F")
+    name = order.symbol if isinstance(order, Static) else ""
+    if order != NONE and name not in names:
+        message = f"the order must be {' or '.join(map(repr, names))}"
+        raise context.error(message, "write it as a literal string")
+    rows, columns = row_major(rank), column_major(rank)
+    if name != "A" or not like:
+        return rows if name == "C" else columns if name == "F" else None
+    if rank < 2:
+        return rows
+    by_columns = both(is_by_columns(like), negation(has_no_gaps(like)))
+    if model_of(context, like).order.likely == columns.likely:
+        return chosen(context, by_columns, columns, rows)
+    return chosen(context, negation(by_columns), rows, columns)
 
 
 def of_prototype(context: Context, prototype: View, shape: Shape) -> Order | None:

@@ -1,4 +1,4 @@
-"""Views: slices, transposes, new axes and diagonals, none of which copies an element."""
+"""Views: slices, transposes and new axes, none of which copies an element."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from kernelctl.frontend.arrays.extents import as_extent, at_least_zero, gap, las
 from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import choose, operate
-from kernelctl.frontend.values import DIAGONAL, NEW_AXIS, NONE, Axis, Tuple, Value, View
+from kernelctl.frontend.values import NEW_AXIS, NONE, Axis, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Constant, Expression
@@ -115,16 +115,6 @@ def transpose(context: Context, a: Value, axes: Value = NONE) -> View:
             f"a {len(view.axes)}-D array needs that many axes, not {len(order)}", hint
         )
     return with_axes(view, [view.axes[axis] for axis in order])
-
-
-def diagonal(context: Context, matrix: View) -> View:
-    """Read-only, as NumPy's is."""
-    array = matrix.as_array()
-    rows, columns = array.shape
-    size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
-    stride, offset = (lasting(context, x) for x in (build.add(*array.strides), array.offset))
-    root = array._replace(shape=(size,), strides=(stride,), offset=offset)
-    return View.whole(root, matrix.origins | {DIAGONAL}, f"np.diag({matrix.name})")
 
 
 def expand_dims(context: Context, a: Value, axis: Value) -> View:

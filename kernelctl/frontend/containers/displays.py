@@ -48,7 +48,8 @@ def _is_only_read(context: Context, use: ast.AST) -> bool:
             return not any(isinstance(x, ast.Starred) for x in names)
         case ast.Call(function):
             called = outer_symbol(context, function)
-            return isinstance(called, Library) and called.name.startswith(_READERS)
+            name = called.name if isinstance(called, Library) else ""
+            return name.startswith(_READERS) and not name.endswith(".at")
     return False
 
 
@@ -100,6 +101,12 @@ def _list(context: Context, node: ast.List) -> Value:
         if not is_union(shell) and _stays_constant(context, node):
             return items
     return in_library(context, "lists.display", items)
+
+
+def as_list(context: Context, call: ast.AST, items: Tuple) -> Value:
+    """The list that a call gives, whose length is a constant."""
+    is_only_read = context.frame.library_call or _stays_constant(context, call)
+    return items if is_only_read else in_library(context, "lists.display", items)
 
 
 def _set(context: Context, node: ast.Set) -> Value:

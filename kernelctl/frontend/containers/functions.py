@@ -59,8 +59,8 @@ def reader_for(
     context: Context, member: Library, call: ast.Call
 ) -> Callable[[ast.expr], Value] | None:
     """How to evaluate a call's arguments, unless every list written there may stand as a tuple."""
-    if member.name.startswith("numpy."):
-        return None
+    if member.name.startswith("numpy."):  # a ufunc's `at` takes an index, as a subscript does
+        return context.operand if member.name.endswith(".at") else None
     kept = call.args[_KEPT_FROM.get(member.name, len(call.args)) :]
     if any(type(x) is ast.List for x in (*kept, *(keyword.value for keyword in call.keywords))):
         return context.evaluate

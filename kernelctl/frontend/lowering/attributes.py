@@ -65,6 +65,8 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
         case View():
             if name == "T":
                 return views.transpose(context, owner)
+            if getter := vocabulary.getter(name):
+                return getter(context, owner)
             if vocabulary.method(name):
                 raise context.error(f"the method {name!r} must be called", f"write .{name}()")
             known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]

@@ -63,36 +63,57 @@ def _filled(context: Context, view: View, value: Value | None) -> View:
     return view
 
 
-def _new(value: Value | None, context: Context, shape: Value, dtype: Value = NONE) -> View:
-    element = element_type(context, dtype, F64)
-    view = arrays.allocate(context, element, arrays.extents_of(context, shape))
+def _allocate(context: Context, element: Type, shape: Value, order: Value) -> View:
+    extents = tuple(arrays.extents_of(context, shape))
+    if order == NONE:
+        return arrays.allocate(context, element, extents)
+    return orders.allocate(context, element, extents, orders.by_name(context, order, len(extents)))
+
+
+def _new(
+    value: Value | None, context: Context, shape: Value, dtype: Value = NONE, order: Value = NONE
+) -> View:
+    view = _allocate(context, element_type(context, dtype, F64), shape, order)
     return _filled(context, view, value)
 
 
-def _full(context: Context, shape: Value, fill_value: Value, dtype: Value = NONE) -> View:
+def _full(
+    context: Context, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = NONE
+) -> View:
     element = element_type(context, dtype, context.as_scalar(fill_value).element)
-    view = arrays.allocate(context, element, arrays.extents_of(context, shape))
-    return _filled(context, view, fill_value)
+    return _filled(context, _allocate(context, element, shape, order), fill_value)
 
 
 def _new_like(
-    value: Value | None, context: Context, a: Value, dtype: Value = NONE, *, shape: Value = NONE
+    value: Value | None,
+    context: Context,
+    a: Value,
+    dtype: Value = NONE,
+    order: Value = NONE,
+    *,
+    shape: Value = NONE,
 ) -> View:
     model = _array(context, a)
     element = element_type(context, dtype, model.element)
     extents = model.shape if shape == NONE else tuple(arrays.extents_of(context, shape))
-    order = (
+    chosen = orders.by_name(context, order, len(extents), model) or (
         orders.kept(context, model)
         if shape == NONE
         else orders.of_prototype(context, model, extents)
     )
-    return _filled(context, orders.allocate(context, element, extents, order), value)
+    return _filled(context, orders.allocate(context, element, extents, chosen), value)
 
 
 def _full_like(
-    context: Context, a: Value, fill_value: Value, dtype: Value = NONE, *, shape: Value = NONE
+    context: Context,
+    a: Value,
+    fill_value: Value,
+    dtype: Value = NONE,
+    order: Value = NONE,
+    *,
+    shape: Value = NONE,
 ) -> View:
-    return _new_like(fill_value, context, a, dtype, shape=shape)
+    return _new_like(fill_value, context, a, dtype, order, shape=shape)
 
 
 def from_items(context: Context, object: Value, dtype: Value = NONE) -> View:
@@ -156,7 +177,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **ITERATORS,
     **{f"numpy.{name}": partial(_new, value) for name, value in _FILLS.items()},
     **{f"numpy.{name}_like": partial(_new_like, value) for name, value in _FILLS.items()},
-    "numpy.ndarray": partial(_new, None),
+    "numpy.ndarray": lambda context, shape, dtype=NONE: _new(None, context, shape, dtype),
     "numpy.full": _full,
     "numpy.full_like": _full_like,
     "numpy.dtype": _dtype,

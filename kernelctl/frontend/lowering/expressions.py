@@ -23,7 +23,7 @@ from kernelctl.frontend.lowering.unpacking import tuple_display
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation
-from kernelctl.frontend.source.symbols import Namespace, scalar_type_of
+from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.values import (
     NONE,
     Pending,
@@ -37,6 +37,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.types import BOOL
 
+_GRIDS = Static(Library("numpy.mgrid")), Static(Library("numpy.ogrid"))
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 
 
@@ -113,6 +114,10 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         return read_place(context, subscripts.select(context, owner, node))
     if get_item := protocols.bound_method(context, owner, "__getitem__"):
         return get_item(context.evaluate(node.slice))
+    if owner in _GRIDS:
+        from kernelctl.frontend.arrays.grid_slices import grid
+
+        return grid(context, owner, node.slice)
     if isinstance(owner, Static) and (kind := scalar_type_of(owner.symbol)):
         from kernelctl.frontend.source.numba_signatures import array_type
 

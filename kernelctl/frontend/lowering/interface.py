@@ -13,7 +13,7 @@ from kernelctl.frontend.source import annotations
 from kernelctl.frontend.source.guards import Hidden, is_hidden
 from kernelctl.frontend.values import (
     CONSTANT,
-    DIAGONAL,
+    READ_ONLY,
     Scalar,
     Value,
     View,
@@ -108,14 +108,14 @@ def with_access(context: Context, arguments: list[Argument]) -> tuple[Argument, 
 
 
 def with_views(context: Context, results: tuple[ValueType, ...]) -> tuple[ValueType, ...]:
-    """Mark each result that may be a diagonal, or lie in a global."""
+    """Mark each result that may be read-only, as a diagonal is, or lie in a global."""
     origins: list[set[str]] = [set() for _ in results]
     for edge, _ in context.frame.returns:
         for found, item in zip(origins, result_leaves(edge.variables[VALUE]), strict=False):
             found.update(item.origins if isinstance(item, View) else ())
 
     def marked(type: ValueType, found: set[str]) -> ValueType:
-        if isinstance(type, ArrayType) and DIAGONAL in found:
+        if isinstance(type, ArrayType) and READ_ONLY in found:
             return type._replace(view_of="diagonal")
         if isinstance(type, ArrayType) and (CONSTANT in found or any(map(is_hidden, found))):
             return type._replace(view_of="global")

@@ -10,12 +10,15 @@ from kernelctl.frontend.arrays import (
     elements,
     elementwise,
     extents,
+    guesses,
     nests,
     networks,
     orders,
+    overlap,
     pending,
     reducing,
     reshaping,
+    restriding,
     shapes,
     views,
 )
@@ -28,7 +31,7 @@ from kernelctl.frontend.lowering.ranges import length
 from kernelctl.frontend.scalars import storing
 from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
-from kernelctl.ir.build import ONE, ZERO
+from kernelctl.ir.build import FALSE, ONE, ZERO, multiply
 from kernelctl.ir.nodes import Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
@@ -55,6 +58,10 @@ def refuse(context: Context, message: Any, hint: Any) -> None:
 
 def require(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
     context.check(truth(condition), "value", message.symbol, *map(_integer, integers))
+
+
+def limit(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
+    context.limit(truth(condition), "value", message.symbol, *map(_integer, integers))
 
 
 def require_same(context: Context, first: Tuple, second: Tuple, axes: Any, message: Any) -> None:
@@ -152,8 +159,12 @@ def repeatable(context: Context, a: Value) -> Value:
     return a
 
 
-def allocate(context: Context, shape: Tuple, dtype: Value, like: Any = None) -> Value:
+def allocate(
+    context: Context, shape: Tuple, dtype: Value, like: Any = None, order: Any = None
+) -> Value:
     whole = tuple([_extent(context, x) for x in shape.items])
+    if order and (named := orders.by_name(context, order, len(whole), like.items[0])):
+        return orders.allocate(context, element_type(context, dtype, F64), whole, named)
     models = [orders.model_of(context, x) for x in like.items] if like else []
     order = orders.of_copy(context, whole, models)
     return orders.allocate(context, element_type(context, dtype, F64), whole, order)
@@ -222,6 +233,34 @@ def window(context: Context, a: Any, axis: Scalar, start: Scalar, count: Scalar)
     return views.part(view, axis.known, _extent(context, start), _extent(context, count))
 
 
+def stretched(context: Context, a: Any, shape: Tuple) -> Value:
+    whole = tuple([_extent(context, x) for x in shape.items])
+    return restriding.stretched(context, pending.stored(context, a), whole)
+
+
+def slid(context: Context, a: View, axis: Scalar, count: Scalar, width: Scalar) -> Value:
+    return restriding.slid(context, a, axis.known, _extent(context, count), _extent(context, width))
+
+
+def flat_iterator(context: Context, a: View) -> Value:
+    from kernelctl.frontend.arrays import flat
+
+    return flat.flat_iterator(context, a)
+
+
+def strides_of(context: Context, a: View) -> Value:
+    guesses.note_strides(context)
+    array = a.as_array()
+    unit = 1 if array.bytewise else a.element.size
+    return Tuple(tuple([Scalar(multiply(stride, unit), True) for stride in array.strides]))
+
+
+def apart(context: Context, x: Any, target: View) -> Value:
+    if not isinstance(x, View):
+        return _lasting(context, (x,))[0]
+    return x if overlap.share_memory(context, target, x) == FALSE else pending.copy_of(context, x)
+
+
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (refuse, require, require_same, length, repeatable, allocate, place)},
     **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
@@ -229,6 +268,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
     **{x.__name__: x for x in (set_at, writable, for_each_group)},
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
+    **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
+    "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,
     "as_number": Context.as_scalar,
@@ -236,5 +277,6 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "as_constant": lambda context, x, role: literal(int(constant_integer(context, x, role.symbol))),
     "as_axis": lambda context, axis, rank: literal(arguments.axis_of(context, axis, rank.known)),
     "in_rows": lambda context, a: pending.in_rows(a),
-    "diagonal": lambda context, matrix: views.diagonal(context, pending.stored(context, matrix)),
+    "is_known": lambda context, x: literal(x.known is not None),
+    "is_short": lambda context, extent: literal(extents.is_short(context, _integer(extent))),
 }

@@ -3,6 +3,8 @@
 The front end's own tables are asked first, so the library is loaded only if a kernel needs it.
 """
 
+from collections.abc import Callable
+
 from kernelctl.errors import suggest
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.arrays.functions import ArrayFunction
@@ -15,7 +17,7 @@ from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
 from kernelctl.frontend.source.foreign import RANDOM_HINT, SYSTEM_HINT
 from kernelctl.frontend.source.symbols import ATOMICS, LIBRARY_TYPES, Library
 from kernelctl.frontend.text import classes as text
-from kernelctl.frontend.values import Static
+from kernelctl.frontend.values import Static, Value
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 
 _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
@@ -25,27 +27,14 @@ _BUILT_IN |= containers.FUNCTIONS.keys()
 _ORDER = "use sorted, as in np.array(sorted(a)), or order the data outside the kernel"
 _BY_GROUP = {
     "sort argsort partition argpartition median percentile quantile unique": _ORDER,
-    "einsum tensordot inner vdot kron": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
-    "nansum nanmean nanstd nanvar nanprod": "reduce np.where(np.isnan(a), 0, a)",
-    "nanmin nanmax nanargmin nanargmax": "reduce np.where(np.isnan(a), np.inf, a), or with -np.inf",
-    "tile repeat broadcast_to meshgrid": "broadcast with a[:, None] and b[None, :]",
-    "pad": "make the larger array with np.zeros, and assign to a slice of it",
-    "append insert column_stack dstack block": "use np.concatenate, np.hstack or np.vstack",
-    "split array_split hsplit vsplit delete": "take slices, as in a[:k] and a[k:]",
-    "diagonal fill_diagonal": "use np.diag, or index with i = np.arange(n), as in a[i, i]",
-    "squeeze": "index the axis with 0, or use reshape",
-    "moveaxis rollaxis rot90": "use np.transpose and np.flip",
-    "average": "use np.mean, or np.sum(a * weights) / np.sum(weights)",
-    "ptp": "use np.max(a) - np.min(a)",
-    "cov corrcoef": "subtract the mean, and use d.T @ d",
-    "allclose array_equal": "use np.isclose(a, b).all() or (a == b).all()",
-    "convolve correlate gradient": "add shifted slices, as in a[2:] - a[:-2]",
-    "bincount histogram": "write a prange with counts[index] += 1",
+    "einsum tensordot inner vdot": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
+    "block": "use np.concatenate, np.hstack or np.vstack",
+    "view": "use astype to convert the values; to reinterpret their bits, view it outside",
+    "rollaxis": "use np.moveaxis",
     "cross": "write the three components, as in a[1] * b[2] - a[2] * b[1]",
     "linalg": "np.linalg.norm, @ and np.dot work; write a solver by rows, or call it outside",
-    "add subtract multiply divide minimum maximum": "use its outer, or np.sum, np.max or np.cumsum",
+    "add subtract multiply divide minimum maximum": "a ufunc has at, reduce, accumulate and outer",
     "fft": "call it outside the kernel; complex numbers are not supported",
-    "flat": "use a.ravel()",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
 # What no loop can replace.
@@ -72,7 +61,7 @@ HINTS = {
     **ARRAY_HINTS,
     "fsum": "use np.sum of an array, or a loop",
     **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
-    **dict.fromkeys(["ndindex", "ndenumerate", "nditer"], "write one loop for each axis"),
+    "nditer": "loop over a.flat, np.ndindex or np.ndenumerate",
     "random": RANDOM_HINT,
     **{name: hint for names, hint in _CAUSES.items() for name in names.split()},
 }
@@ -87,7 +76,7 @@ def array_function(name: str) -> ArrayFunction | None:
 
         return ArrayFunction(atomics.lowering_of(str(Library(name))))
     if entry := entries().get(name):
-        return ArrayFunction(lowering_of(entry.function), entry.out)
+        return ArrayFunction(lowering_of(entry.function), entry.out, entry.gives_list)
     ufunc, _, attribute = name.rpartition(".")
     if functions.is_binary_ufunc(ufunc) and (entry := entries().get(UFUNC_METHOD + attribute)):
         return ArrayFunction(lowering_of(entry.function, Static(Library(ufunc))), entry.out)
@@ -97,7 +86,13 @@ def array_function(name: str) -> ArrayFunction | None:
 def method(name: str) -> ArrayFunction | None:
     if name == "type":  # a dtype's, which is not worth loading the library for
         return None
-    return functions.METHODS.get(name) or array_function(METHOD + name)
+    return functions.METHODS.get(name) or (None if getter(name) else array_function(METHOD + name))
+
+
+def getter(name: str) -> Callable[..., Value] | None:
+    """What lowers an attribute that the library gives arrays."""
+    entry = entries().get(METHOD + name)
+    return lowering_of(entry.function) if entry and entry.attribute else None
 
 
 def method_names() -> list[str]:

@@ -26,6 +26,7 @@ LIBRARIES = (
     "math",
     "numpy",
     "numpy.linalg",
+    "numpy.lib.stride_tricks",
     "functools",
     "itertools",
     "operator",

@@ -9,10 +9,11 @@ from kernelctl.library.primitives import (
     as_extent,
     as_integer,
     as_number,
-    diagonal,
+    at,
     each,
     in_rows,
     indices,
+    is_known,
     length,
     np,
     refuse,
@@ -108,12 +109,19 @@ def tril(m: Value, k: Value = 0) -> Value:
     return each(_kept, (_diagonals((m.shape * 2)[-2:]) <= as_integer(k, "the diagonal"), m))
 
 
+def _on_diagonal(row: Value, column: Value, v: Value, k: Value) -> Value:
+    return at(v, min(row, column)) if column - row == k else v.dtype.type(0)
+
+
 @implements("numpy.diag")
-def diag(v: Value) -> Value:
+def diag(v: Value, k: Value = 0) -> Value:
     """The matrix with a vector on its diagonal, or a matrix's diagonal."""
     v = stored(as_array(v))
     if v.ndim > 2:
         refuse("np.diag takes a 1-D or 2-D array", "index the other axes first")
     if v.ndim == 2:
-        return diagonal(v)
-    return in_rows(each(_kept, (_diagonals(v.shape * 2) == 0, v[:, None])))
+        return np.diagonal(v, k)
+    k = as_integer(k, "the diagonal")
+    if is_known(k) and k == 0:
+        return in_rows(each(_kept, (_diagonals(v.shape * 2) == 0, v[:, None])))
+    return each(_on_diagonal, indices((as_extent(len(v) + abs(k)),) * 2), v, k)

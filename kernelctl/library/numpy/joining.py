@@ -1,6 +1,7 @@
 """New arrays made of pieces: `np.concatenate`, the stacking functions and `np.roll`."""
 
 from kernelctl.library.containers.arrays import joined
+from kernelctl.library.containers.primitives import array_type
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -66,6 +67,21 @@ def hstack(tup: Value) -> Value:
 @implements("numpy.vstack")
 def vstack(tup: Value) -> Value:
     return joined(tup, 0, 2) if isinstance(tup, list) else _joined(_pieces(tup), 0, 2)
+
+
+@implements("numpy.column_stack")
+def column_stack(tup: Value) -> Value:
+    if isinstance(tup, list):
+        return joined(tup, 1, is_new=array_type(tup)[1] == 2)
+    return _joined([x if x.ndim > 1 else np.atleast_2d(x).T for x in _pieces(tup)], 1)
+
+
+@implements("numpy.dstack")
+def dstack(tup: Value) -> Value:
+    if isinstance(tup, list):
+        depth = array_type(tup)[1]
+        return joined(tup, 1, is_new=True)[None] if depth == 2 else joined(tup, 2, 0, depth == 3)
+    return _joined([np.atleast_3d(x) for x in _pieces(tup)], 2)
 
 
 def _layers(arrays: Value, axis: Value) -> Value:

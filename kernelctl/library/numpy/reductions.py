@@ -8,9 +8,9 @@ from kernelctl.library.primitives import (
     Value,
     as_array,
     as_axes,
+    as_element,
     as_number,
     as_operand,
-    diagonal,
     each,
     fold,
     in_rows,
@@ -20,6 +20,7 @@ from kernelctl.library.primitives import (
     refuse,
     repeatable,
     require,
+    require_same,
     scan,
 )
 from kernelctl.library.registry import implements
@@ -51,10 +52,36 @@ def _sum(group: Value, dtype: Value) -> Value:
     return fold("add", terms, f64(0), order="compensated" if dtype == f64 else "any")
 
 
+def _chosen(x: Value, is_chosen: Value, filler: Value) -> Value:
+    return x if is_chosen else x.dtype.type(filler)
+
+
+def masked(a: Value, where: Value, filler: Value) -> Value:
+    """The array with `filler` for each element that `where=` leaves out."""
+    if where is None:
+        return a
+    where = as_operand(where)
+    if where.dtype != b8 or where.ndim > a.ndim:
+        refuse(f"'where' must be a mask for {a!r}, not {where!r}", "compare it, as in w != 0")
+    result = each(_chosen, (a, where), filler)
+    message = "'where' would broadcast the shape {} to {}"
+    require_same(a.shape, result.shape, as_axes(None, a.ndim), message)
+    return result
+
+
 @implements("numpy.sum", "numpy.ndarray.sum", out=True)
-def sum(a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = None) -> Value:
-    a = as_operand(a)
-    return reduce_axes(_sum, a, axis, keepdims, _total_type(a, dtype))
+def sum(
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    a = masked(as_operand(a), where, 0)
+    total = reduce_axes(_sum, a, axis, keepdims, _total_type(a, dtype))
+    return total if initial is None else np.add(total, as_element(initial, total.dtype))
 
 
 def _fold(group: Value, dtype: Value, operator: Value) -> Value:
@@ -62,20 +89,29 @@ def _fold(group: Value, dtype: Value, operator: Value) -> Value:
 
 
 @implements("numpy.prod", "numpy.ndarray.prod", out=True)
-def prod(a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = None) -> Value:
-    a = as_operand(a)
+def prod(
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    a = masked(as_operand(a), where, 1)
     dtype = _total_type(a, dtype)
-    return reduce_axes(_fold, a, axis, keepdims, dtype, "and" if dtype == b8 else "multiply")
+    total = reduce_axes(_fold, a, axis, keepdims, dtype, "and" if dtype == b8 else "multiply")
+    return total if initial is None else np.multiply(total, as_element(initial, dtype))
 
 
 @implements("numpy.any", "numpy.ndarray.any", out=True)
-def any(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    return reduce_axes(_fold, as_operand(a), axis, keepdims, b8, "or")
+def any(a: Value, axis: Value = None, *, keepdims: Value = None, where: Value = None) -> Value:
+    return reduce_axes(_fold, masked(as_operand(a), where, 0), axis, keepdims, b8, "or")
 
 
 @implements("numpy.all", "numpy.ndarray.all", out=True)
-def all(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    return reduce_axes(_fold, as_operand(a), axis, keepdims, b8, "and")
+def all(a: Value, axis: Value = None, *, keepdims: Value = None, where: Value = None) -> Value:
+    return reduce_axes(_fold, masked(as_operand(a), where, 1), axis, keepdims, b8, "and")
 
 
 @implements("numpy.count_nonzero")
@@ -85,20 +121,50 @@ def count_nonzero(a: Value, axis: Value = None, *, keepdims: Value = None) -> Va
 
 
 @implements("numpy.trace", "numpy.ndarray.trace")
-def trace(a: Value) -> Value:
-    a = as_array(a)
-    if a.ndim != 2:
-        refuse("np.trace takes a 2-D array", "index the other axes first")
-    return sum(diagonal(a))
+def trace(
+    a: Value, offset: Value = 0, axis1: Value = 0, axis2: Value = 1, dtype: Value = None
+) -> Value:
+    return sum(np.diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
 def _mean(group: Value, dtype: Value) -> Value:
     return _sum(group, dtype) / f64(group.size)
 
 
+def _wide_sum(group: Value, wide: Value, dtype: Value) -> Value:
+    return _sum(group, dtype)
+
+
+def _masked_sum(a: Value, axis: Value, dtype: Value, keepdims: Value, where: Value) -> Value:
+    """As an f64, to be divided."""
+    return reduce_axes(_wide_sum, masked(a, where, 0), axis, keepdims, f64, dtype)
+
+
+def _counted(x: Value, is_chosen: Value) -> Value:
+    return is_chosen
+
+
+def _masked_count(a: Value, axis: Value, keepdims: Value, where: Value) -> Value:
+    return sum(each(_counted, (a, as_operand(where))), axis, keepdims=keepdims)
+
+
+def _masked_mean(a: Value, axis: Value, dtype: Value, keepdims: Value, where: Value) -> Value:
+    total = _masked_sum(a, axis, dtype, keepdims, where)
+    return (total / _masked_count(a, axis, keepdims, where)).astype(dtype)
+
+
 @implements("numpy.mean", "numpy.ndarray.mean", out=True)
-def mean(a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = None) -> Value:
+def mean(
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    keepdims: Value = None,
+    where: Value = None,
+) -> Value:
     a = as_operand(a)
+    if where is not None:
+        return _masked_mean(a, axis, _float_type(a, dtype), keepdims, where)
     return reduce_axes(_mean, a, axis, keepdims, _float_type(a, dtype))
 
 
@@ -108,11 +174,40 @@ def _variance(group: Value, dtype: Value, ddof: Value) -> Value:
     return _sum(np.square(deviations), dtype) / freedom
 
 
+def masked_variance(
+    a: Value,
+    axis: Value,
+    dtype: Value,
+    ddof: Value,
+    keepdims: Value,
+    where: Value,
+    no_freedom: Value,
+) -> Value:
+    """`no_freedom` is the divisor where `ddof` leaves no degree of freedom."""
+    dtype = _float_type(a, dtype)
+    deviations = a.astype(dtype) - _masked_mean(a, axis, dtype, True, where)
+    total = _masked_sum(np.square(deviations), axis, dtype, keepdims, where)
+    freedom = _masked_count(a, axis, keepdims, where) - f64(as_number(ddof))
+    return (total / each(_positive, (freedom,), no_freedom)).astype(dtype)
+
+
+def _positive(x: Value, otherwise: Value) -> Value:
+    return x if x > 0 else f64(otherwise)
+
+
 @implements("numpy.var", "numpy.ndarray.var", out=True)
 def var(
-    a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = None
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    ddof: Value = 0,
+    keepdims: Value = None,
+    where: Value = None,
 ) -> Value:
     a = as_operand(a)
+    if where is not None:
+        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0)
     return reduce_axes(_variance, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
 
 
@@ -122,9 +217,17 @@ def _deviation(group: Value, dtype: Value, ddof: Value) -> Value:
 
 @implements("numpy.std", "numpy.ndarray.std", out=True)
 def std(
-    a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = None
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    ddof: Value = 0,
+    keepdims: Value = None,
+    where: Value = None,
 ) -> Value:
     a = as_operand(a)
+    if where is not None:
+        return np.sqrt(masked_variance(a, axis, dtype, ddof, keepdims, where, 0))
     return reduce_axes(_deviation, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
 
 
@@ -139,7 +242,7 @@ def norm(x: Value, *, axis: Value = None, keepdims: Value = None) -> Value:
     return reduce_axes(_norm, x, axis, keepdims, _float_type(x, None))
 
 
-def _with_elements(a: Value, axis: Value, name: Value) -> Value:
+def with_elements(a: Value, axis: Value, name: Value) -> Value:
     a, some = as_operand(a), True
     for k in as_axes(axis, a.ndim):
         some = some and a.shape[k] != 0
@@ -147,16 +250,45 @@ def _with_elements(a: Value, axis: Value, name: Value) -> Value:
     return a
 
 
+def _extreme(
+    operator: Value, a: Value, axis: Value, keepdims: Value, initial: Value, where: Value
+) -> Value:
+    if initial is None:
+        if where is not None:
+            refuse(f"a {operator} with 'where' needs 'initial'", "give the result for no element")
+        a = with_elements(a, axis, f"the {operator}")
+        return reduce_axes(_fold, a, axis, keepdims, a.dtype, operator)
+    a = as_operand(a)
+    start = as_element(initial, a.dtype)
+    return reduce_axes(fold_from, masked(a, where, start), axis, keepdims, a.dtype, operator, start)
+
+
+def fold_from(group: Value, dtype: Value, operator: Value, start: Value) -> Value:
+    return fold(operator, group, start)
+
+
 @implements("numpy.min", "numpy.amin", "numpy.ndarray.min", out=True)
-def amin(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    a = _with_elements(a, axis, "the minimum")
-    return reduce_axes(_fold, a, axis, keepdims, a.dtype, "minimum")
+def amin(
+    a: Value,
+    axis: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    return _extreme("minimum", a, axis, keepdims, initial, where)
 
 
 @implements("numpy.max", "numpy.amax", "numpy.ndarray.max", out=True)
-def amax(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    a = _with_elements(a, axis, "the maximum")
-    return reduce_axes(_fold, a, axis, keepdims, a.dtype, "maximum")
+def amax(
+    a: Value,
+    axis: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    return _extreme("maximum", a, axis, keepdims, initial, where)
 
 
 def _position_if_best(x: Value, position: Value, best: Value) -> Value:
@@ -175,7 +307,7 @@ def _first_extreme(group: Value, dtype: Value, operator: Value) -> Value:
 def _arg_extreme(name: Value, operator: Value, a: Value, axis: Value, keepdims: Value) -> Value:
     if isinstance(axis, tuple):
         refuse(f"{name} takes one axis, not a tuple", "merge the axes with reshape")
-    a = _with_elements(repeatable(a), axis, name)
+    a = with_elements(repeatable(a), axis, name)
     return in_rows(reduce_axes(_first_extreme, a, axis, keepdims, i64, operator))
 
 

@@ -136,12 +136,29 @@ def _interpolated(x: Value, xp: Value, fp: Value, left: Value, right: Value) -> 
     return left if after == 0 else right if after > last and x > x1 else y
 
 
+def _one_period(xp: Value, fp: Value, period: Value) -> Value:
+    """The samples in order of phase, with one more from the period on either side."""
+    phases = xp.astype(f64) % period
+    order = np.argsort(phases, kind="stable")
+    around = np.concatenate((order[-1:], order, order[:1]))
+    phases = phases[around]
+    phases[0] -= period
+    phases[-1] += period
+    return phases, fp[around]
+
+
 @implements("numpy.interp")
-def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
+def interp(
+    x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None, period: Value = None
+) -> Value:
     x, xp, fp = as_operand(x), _vector(xp, "'xp'"), _vector(fp, "'fp'")
     sizes = xp.shape + fp.shape
     require(sizes[0] == sizes[1], "'xp' has {0} elements, and 'fp' has {1}", *sizes)
     require(sizes[0] != 0, "np.interp has no sample points")
+    if period is not None:
+        period = abs(f64(as_number(period)))
+        require(period != 0, "the period of np.interp is zero")
+        return interp(x.astype(f64) % period, *_one_period(xp, fp, period))
     left = f64(at(fp, 0) if left is None else as_number(left))
     right = f64(at(fp, sizes[0] - 1) if right is None else as_number(right))
     return in_rows(each(_interpolated, (x.astype(f64),), xp, fp, left, right))

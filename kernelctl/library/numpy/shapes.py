@@ -67,8 +67,10 @@ def ascontiguousarray(a: Value, dtype: Value = None) -> Value:
 
 
 @implements("numpy.ndarray.flatten")
-def flatten(a: Value) -> Value:
-    return flat(as_array(a).copy())
+def flatten(a: Value, order: Value = "C") -> Value:
+    if not isinstance(order, str) or order not in ("C", "F"):
+        refuse("the order must be 'C' or 'F'", "write it as a literal string")
+    return flat((as_array(a) if order == "C" else np.transpose(a)).copy())
 
 
 @implements("numpy.ndarray.fill", writes=0)
@@ -76,11 +78,23 @@ def fill(a: Value, value: Value, /) -> None:
     as_array(a)[...] = as_number(value)
 
 
+def _end(x: Value, a: Value, axis: Value) -> Value:
+    """What np.diff joins to an array. A number stands for one layer."""
+    x = as_operand(x)
+    return x if x.ndim else np.full([1 if k == axis else a.shape[k] for k in range(a.ndim)], x)
+
+
 @implements("numpy.diff")
-def diff(a: Value, n: Value = 1, axis: Value = -1) -> Value:
+def diff(
+    a: Value, n: Value = 1, axis: Value = -1, prepend: Value = None, append: Value = None
+) -> Value:
     n = as_constant(n, "the order of np.diff")
     if not 0 <= n <= _MOST_DIFFERENCES:
         refuse(f"the order of np.diff is 0 to {_MOST_DIFFERENCES}, not {n}", "call it in a loop")
+    if n and not (prepend is None and append is None):
+        a = as_array(a)
+        k = as_axis(axis, a.ndim)
+        a = np.concatenate([_end(x, a, k) for x in (prepend, a, append) if x is not None], k)
     for _ in (None,) * n:
         a = stored(as_array(a))
         k = as_axis(axis, a.ndim)

@@ -1,0 +1,32 @@
+"""Statistics, histograms and signals."""
+
+from typing import Any
+
+import numpy as np
+
+
+def cases(size: int) -> dict[str, tuple[Any, ...]]:
+    rng = np.random.default_rng(0)
+    x, keys = rng.normal(size=size), rng.integers(0, 256, size)
+    holed = np.where(x > 1, np.nan, x)
+    return {
+        "nanmean": (lambda a: np.nanmean(a), holed),
+        "nanstd": (lambda a: np.nanstd(a), holed),
+        "nanmax": (lambda a: np.nanmax(a), holed),
+        "nan_to_num": (lambda a: np.nan_to_num(a), holed),
+        "average": (lambda a, w: np.average(a, weights=w), x, x * x),
+        "ptp": (lambda a: np.ptp(a), x),
+        "cov": (lambda a: np.cov(a), x[: size // 10 * 10].reshape(10, -1)),
+        "allclose": (lambda a, b: np.allclose(a, b), x, x),
+        "bincount": (lambda i, w: np.bincount(i, w), keys, x),
+        "histogram": (lambda a: np.histogram(a, 64), x),
+        "histogram by edges": (lambda a, e: np.histogram(a, e), x, np.linspace(-3, 3, 65)),
+        "convolve": (lambda a, v: np.convolve(a, v, "same"), x, x[:9]),
+        "correlate": (lambda a: np.correlate(a, a, "full"), x[: round(size**0.5)]),
+        "gradient": (lambda a: np.gradient(a), x),
+        "trapezoid": (lambda a: np.trapezoid(a), x),
+        "polyval": (lambda p, a: np.polyval(p, a), x[:6], x),
+        "hanning": (lambda n: np.hanning(n), size),
+        "add.at": (lambda a, i, v: np.add.at(a, i, v), np.zeros(256), keys, x),
+        "maximum.accumulate": (lambda a: np.maximum.accumulate(a), x),
+    }

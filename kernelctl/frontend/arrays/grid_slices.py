@@ -1,0 +1,27 @@
+"""The subscript of `np.mgrid` or `np.ogrid`, whose slices may hold floats or an imaginary step."""
+
+import ast
+from typing import Any
+
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.values import NONE, Tuple, Value, literal
+from kernelctl.library.registry import entries
+
+
+def grid(context: Context, owner: Any, node: ast.expr) -> Value:
+    is_several = isinstance(node, ast.Tuple) and node.elts
+    slices = tuple([_slice(context, x) for x in (node.elts if is_several else [node])])  # type: ignore[attr-defined]
+    function = entries()[f"{owner.symbol.name}.__getitem__"].function
+    return expand(context, function, [Tuple(slices) if is_several else slices[0]])
+
+
+def _slice(context: Context, node: ast.expr) -> Value:
+    """Its start, stop and step, and the number of points that a step such as `5j` means."""
+    if not isinstance(node, ast.Slice) or node.upper is None:
+        raise context.error("a grid takes slices with a stop", "write them out, as in [0:1:0.1]")
+    start = context.scalar(node.lower) if node.lower else literal(0)
+    stop, step = context.scalar(node.upper), node.step
+    if isinstance(step, ast.Constant) and isinstance(step.value, complex):
+        return Tuple((start, stop, literal(1), literal(int(abs(step.value)))))
+    return Tuple((start, stop, context.scalar(step) if step else literal(1), NONE))

@@ -1,0 +1,205 @@
+"""Convolution, derivatives and integrals of samples, polynomials, and window functions."""
+
+from kernelctl.language import b8, f32, f64, i64, prange
+from kernelctl.library.numpy.axes import along, with_rank
+from kernelctl.library.primitives import (
+    Value,
+    allocate,
+    as_array,
+    as_axes,
+    as_axis,
+    as_constant,
+    as_extent,
+    as_integer,
+    as_operand,
+    at,
+    each,
+    flat,
+    in_rows,
+    indices,
+    np,
+    place,
+    refuse,
+    require,
+    sliced,
+    stored,
+    window,
+)
+from kernelctl.library.registry import implements
+
+_FEWEST_SIDE_BY_SIDE = 32  # outputs that fill a few vectors. Fewer get lanes along their sums
+
+
+def _signals(a: Value, v: Value, mode: Value) -> Value:
+    if not isinstance(mode, str) or mode not in ("full", "same", "valid"):
+        refuse("the mode must be 'full', 'same' or 'valid'", "write it as a literal string")
+    a, v = with_rank(a, 1), with_rank(v, 1)
+    if a.ndim != 1 or v.ndim != 1:
+        refuse(f"expected two 1-D arrays, not {a!r} and {v!r}", "loop over the other axes")
+    require(a.size != 0 and v.size != 0, "a signal cannot be empty")
+    dtype = np.result_type(a, v)
+    return flat(np.asarray(a, dtype)), flat(np.asarray(v, dtype))
+
+
+def _convolved(a: Value, v: Value, mode: Value, start_of_same: Value) -> Value:
+    """The part of the full convolution that the mode asks for."""
+    long, short = (a, v) if len(a) >= len(v) else (v, a)
+    n, m, backward = len(long), len(short), stored(short[::-1].copy())
+    start = 0 if mode == "full" else m - 1 if mode == "valid" else start_of_same
+    count = n + m - 1 if mode == "full" else n - m + 1 if mode == "valid" else n
+    result = np.empty(count, a.dtype)
+    working = f32 if a.dtype == np.float16 else i64 if a.dtype == b8 else a.dtype.type
+    # Where the short signal overlaps in full, all sums are equally long and run side by side.
+    overlapping = n - m + 1 if n - m >= _FEWEST_SIDE_BY_SIDE else 0
+    middle = window(result, 0, as_extent(m - 1 - start), overlapping)
+    for k in prange(overlapping):
+        total = working(0)
+        for j in range(m):
+            total += working(at(long, k + j)) * working(at(backward, j))
+        middle[k] = total
+    for other in prange(count - overlapping):
+        k = start + other + (overlapping if start + other >= m - 1 else 0)
+        total = working(0)
+        for j in prange(max(k - m + 1, 0), min(k + 1, n)):
+            total += working(at(long, j)) * working(at(backward, m - 1 - k + j))
+        result[k - start] = total
+    return result
+
+
+@implements("numpy.convolve")
+def convolve(a: Value, v: Value, mode: Value = "full") -> Value:
+    a, v = _signals(a, v, mode)
+    return _convolved(a, v, mode, (min(len(a), len(v)) - 1) // 2)
+
+
+@implements("numpy.correlate")
+def correlate(a: Value, v: Value, mode: Value = "valid") -> Value:
+    a, v = _signals(a, v, mode)
+    start_of_same = (len(v) - 1) // 2 if len(a) >= len(v) else len(a) // 2
+    return _convolved(a, stored(v[::-1].copy()), mode, start_of_same)
+
+
+def _central(before: Value, here: Value, after: Value, g: Value, h: Value, is_even: Value) -> Value:
+    """The parabola's slope, between gaps of `g` and `h`. With even gaps, `here` has no part."""
+    uneven = -h / (g * (g + h)) * before + (h - g) / (g * h) * here + g / (h * (g + h)) * after
+    return (after - before) / (2.0 * g) if is_even else uneven
+
+
+def _one_sided(end: Value, near: Value, far: Value, g: Value, h: Value) -> Value:
+    """The same at an end. The gaps are negative at the last element."""
+    return -(2.0 * g + h) / (g * (g + h)) * end + (g + h) / (g * h) * near - g / (h * (g + h)) * far
+
+
+def _gaps(coordinates: Value, extent: Value) -> Value:
+    x = as_array(coordinates)
+    if x.ndim != 1:
+        refuse(f"the coordinates must be 1-D, not {x!r}", "give a spacing, or a vector")
+    require(x.size == extent, "{0} coordinates do not fit an axis of {1}", x.size, extent)
+    return stored(np.diff(window(x if x.dtype.kind == "f" else x.astype(f64), 0, 0, extent)))
+
+
+def _slopes(f: Value, axis: Value, spacing: Value, edge_order: Value) -> Value:
+    extent = f.shape[axis]
+    require(extent > edge_order, "an axis of {0} is too short for this gradient", extent)
+    result = allocate(f.shape, f.dtype if f.dtype.kind == "f" else f64, (f,))
+    before, here, after = sliced(f, axis, 0, -2), sliced(f, axis, 1, -1), sliced(f, axis, 2, None)
+    is_step = isinstance(spacing, (int, float, np.generic))
+    if is_step:
+        middle = (_real(after) - _real(before)) / (2.0 * spacing)
+    else:
+        gaps = _gaps(spacing, extent)
+        pair = along(gaps[:-1], axis, f.ndim), along(gaps[1:], axis, f.ndim)
+        is_even = np.all(gaps == at(gaps, 0))
+        middle = each(_central, (_real(before), _real(here), _real(after), *pair), is_even)
+    place(result, middle, axis, 1)
+    for end, inward in (0, 1), (max(extent - 1, 0), -1):
+        layers = [
+            _real(window(f, axis, max(end + inward * k, 0), 1)) for k in range(edge_order + 1)
+        ]
+        steps = [
+            inward * (1.0 * spacing if is_step else gaps[k if inward > 0 else -1 - k])
+            for k in range(edge_order)
+        ]
+        if edge_order == 1:
+            place(result, (layers[1] - layers[0]) / steps[0], axis, end)
+        else:
+            place(result, each(_one_sided, layers, *steps), axis, end)
+    return result
+
+
+def _real(a: Value) -> Value:
+    return a if a.dtype.kind == "f" else a.astype(f64)
+
+
+@implements("numpy.gradient")
+def gradient(f: Value, *varargs: Value, axis: Value = None, edge_order: Value = 1) -> Value:
+    f, edge_order = stored(as_array(f)), as_constant(edge_order, "'edge_order'")
+    axes, spacings = as_axes(axis, f.ndim), varargs or (1.0,)
+    if edge_order not in (1, 2):
+        refuse(f"'edge_order' is 1 or 2, not {edge_order}", "use 2")
+    if len(spacings) == 1 and isinstance(spacings[0], (int, float, np.generic)):
+        spacings = spacings * len(axes)
+    if len(spacings) != len(axes):
+        refuse(f"{len(spacings)} spacings do not fit {len(axes)} axes", "give one for each axis")
+    slopes = [_slopes(f, axes[k], spacings[k], edge_order) for k in range(len(axes))]
+    return slopes[0] if len(axes) == 1 else slopes
+
+
+@implements("numpy.trapezoid")
+def trapezoid(y: Value, x: Value = None, dx: Value = 1.0, axis: Value = -1) -> Value:
+    y = stored(as_array(y))
+    k = as_axis(axis, y.ndim)
+    if x is not None:
+        x = as_array(x)
+        dx = along(np.diff(x), k, y.ndim) if x.ndim == 1 else np.diff(x, axis=axis)
+    return np.sum(dx * (sliced(y, k, 1, None) + sliced(y, k, None, -1)) / 2.0, axis)
+
+
+def _horner(x: Value, p: Value) -> Value:
+    dtype = np.result_type(x, p)
+    y = dtype.type(0)
+    for k in range(len(p)):
+        y = y * dtype.type(x) + dtype.type(at(p, k))
+    return y
+
+
+@implements("numpy.polyval")
+def polyval(p: Value, x: Value) -> Value:
+    p = as_array(p)
+    if p.ndim != 1:
+        refuse(f"the coefficients must be 1-D, not {p!r}", "evaluate one polynomial at a time")
+    return each(_horner, (as_operand(x),), p)
+
+
+def _tapered(k: Value, count: Value, weights: Value) -> Value:
+    """A sum of cosines, or without weights a triangle."""
+    offset, reach = f64(2 * k + 1 - count), f64(count - 1)
+    value = f64(weights[0]) if weights else 1 - abs(offset) / reach
+    for harmonic, weight in enumerate(weights[1:], 1):
+        value = value + weight * np.cos(harmonic * np.pi * offset / reach)
+    return f64(1) if count == 1 else value
+
+
+def _taper(length: Value, weights: Value) -> Value:
+    count = as_extent(max(as_integer(length, "the length of a window"), 0))
+    return in_rows(each(_tapered, indices((count,)), count, weights))
+
+
+@implements("numpy.hanning")
+def hanning(M: Value) -> Value:
+    return _taper(M, (0.5, 0.5))
+
+
+@implements("numpy.hamming")
+def hamming(M: Value) -> Value:
+    return _taper(M, (0.54, 0.46))
+
+
+@implements("numpy.blackman")
+def blackman(M: Value) -> Value:
+    return _taper(M, (0.42, 0.5, 0.08))
+
+
+@implements("numpy.bartlett")
+def bartlett(M: Value) -> Value:
+    return _taper(M, ())
