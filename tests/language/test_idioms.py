@@ -1,6 +1,7 @@
 """What textbooks write without a thought, against CPython."""
 
 import enum
+import heapq
 import itertools
 import math
 import operator
@@ -123,7 +124,41 @@ def counter_arithmetic(n):
     return a - b, a | b, a & b, b <= a
 
 
+class Task:
+    def __init__(self, cost):
+        self.cost = cost
+
+
+def queued(step):
+    """With a step of 0 the numbers tie, and Python compares the tasks."""
+    heap = []
+    for k in range(4):
+        heapq.heappush(heap, (k % 2, k * step, Task(k), abs))
+    return heapq.heappop(heap)[2].cost
+
+
+def list_or_none(items):
+    if len(items) < 2:
+        return None
+    items.reverse()
+    return items
+
+
+def count_or_infinity(n):
+    counts = [n, math.inf]
+    return [0] * counts[n // 3], "abc"[counts[0] % 3]
+
+
+def unbound_methods(text):
+    letters = iter(text)
+    return list(text), all(x in letters for x in "ba")
+
+
 CASES = {
+    queued: [1, 0],
+    list_or_none: [[1], [1, 2]],
+    count_or_infinity: [2, 3],
+    unbound_methods: ["abc", "bca"],
     own_iteration: [1],
     equal_to_itself: [math.nan],
     brackets: [0, 3],

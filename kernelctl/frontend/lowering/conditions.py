@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise
-from kernelctl.frontend.context import Context, Edge
+from kernelctl.frontend.context import Context, Edge, escaped
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.inference.joining import Merge, join_of, merged_type
@@ -15,12 +15,14 @@ from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union, possible, union_of
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
+from kernelctl.frontend.lowering.closures import closure_class
 from kernelctl.frontend.lowering.iteration import in_library, is_iterable
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
-from kernelctl.frontend.source.symbols import scalar_type_of
+from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,
@@ -38,7 +40,7 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir import build
-from kernelctl.ir.nodes import Constant, Expression
+from kernelctl.ir.nodes import Check, Constant, Expression
 from kernelctl.ir.types import BOOL, F64
 
 
@@ -276,8 +278,45 @@ def _in_order(
     def plain(compute: Callable[..., Scalar], *operands: Any) -> Callable[[], Value]:
         return lambda: Scalar(compute(context, sign, *operands).expression, weak=True)
 
-    sides = plain(_in_order, left[1:], right[1:]), plain(_relation, first, second)
-    return context.shallow(branch(context, _equal(context, first, second), *sides))
+    sides = plain(_in_order, left[1:], right[1:]), plain(_ordered, first, second)
+    return context.shallow(branch(context, _tied(context, first, second), *sides))
+
+
+def _tied(context: Context, first: Value, second: Value) -> Expression:
+    """An entry of a heap, as `(time, number, task)`, may end with what is never compared."""
+    if any(_is_function(context, x.value) for side in (first, second) for x in possible(side)):
+        context.limit(build.FALSE, "value", "a comparison of tuples reaches a function")
+        return build.FALSE
+    return _equal(context, first, second)
+
+
+def _is_function(context: Context, value: Value) -> bool:
+    if isinstance(value, Static):
+        return isinstance(value.symbol, ParsedFunction | Library)
+    cls = value.cls if isinstance(value, Instance) else None
+    return bool(
+        cls
+        and not cls.host
+        and (closure_class(value) or protocols.bound_method(context, value, "__call__"))
+    )
+
+
+def _ordered(context: Context, sign: ast.cmpop, first: Value, second: Value) -> Scalar:
+    """Items that have no order are a TypeError only if the earlier ones tie."""
+    if is_union(first):
+        return for_each(context, first, lambda x: _ordered(context, sign, x, second))
+    if is_union(second):
+        return for_each(context, second, lambda x: _ordered(context, sign, first, x))
+    sides: Any = first, second
+    is_own = any(isinstance(x, Instance) and x.cls.host and not x.cls.builtin for x in sides)
+    if is_own and (answer := protocols.compare(context, sign, first, second)):
+        return context.as_scalar(context.exact(answer))
+    is_dict = any(isinstance(x, Instance) and x.cls.builtin == "builtins.dict" for x in sides)
+    if not (is_own or is_dict or NONE in sides or any(_is_function(context, x) for x in sides)):
+        return _relation(context, sign, first, second)
+    text = escaped(f"TypeError: cannot order {describe(first)} and {describe(second)}")
+    context.emit(Check(build.FALSE, context.site("raise", text, "TypeError"), (), context.span))
+    return literal(False)
 
 
 def _is_text(value: Value) -> bool:

@@ -40,7 +40,7 @@ from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64
 from kernelctl.lazy import dataclass
 
-_RESUMABLE = ("builtins.range", "builtins.list", "builtins.tuple")
+_RESUMABLE = ("builtins.range", "builtins.list", "builtins.tuple", "builtins.str")
 _MOST_LISTED = 256  # items of a loop that is written out to make a tuple
 
 

@@ -28,6 +28,10 @@ _CONTAINERS = [f"builtins.{x}" for x in ("list", "dict", "set", "frozenset", "tu
 _CONTAINERS += ["collections.deque"]
 
 
+class _Graph(Exported):
+    holds_unions = True  # since it must be the whole of a result, whatever each return gives
+
+
 def _tuple(context: Context, structure: Structure, items: Items) -> Value:
     return Tuple(items, structure.fields)
 
@@ -99,7 +103,7 @@ def exported_results(context: Context, returns: Mapping[Span, ast.AST]) -> None:
             results.append((result, *[exported(context, x, is_graph) for x in states]))
     is_graph = is_repeated or any(len(x) > 1 or _has_stored_arrays(x[0]) for x in results)
     for (edge, _), items in zip(edges, results, strict=True):
-        edge.variables[VALUE] = Instance(items, Exported("graph")) if is_graph else items[0]
+        edge.variables[VALUE] = Instance(items, _Graph("graph")) if is_graph else items[0]
 
 
 def _has_stored_arrays(value: Value) -> bool:

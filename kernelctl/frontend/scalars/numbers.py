@@ -10,13 +10,13 @@ from functools import cache, reduce
 from typing import Any
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context
+from kernelctl.frontend.context import Context, escaped
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
-from kernelctl.frontend.values import Scalar, describe_type, literal
+from kernelctl.frontend.values import Case, Scalar, describe_type, literal
 from kernelctl.ir import build
 from kernelctl.ir.evaluation import evaluator, folded
 from kernelctl.ir.intervals import Interval, clipped, lies_in
-from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.nodes import Check, Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, OPERATORS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, FLOAT_TYPES, I64, U64, Type, limits
@@ -243,9 +243,23 @@ def truth(value: Scalar) -> Expression:
     )
 
 
+def _if_whole(context: Context, value: Scalar, case: Case, role: str) -> Expression:
+    """Python's integer on some paths and its float on others, like a count beside `inf`."""
+    site = context.site("raise", escaped(f"TypeError: {role} must be an integer"), "TypeError")
+    context.emit(Check(case.flag, site, (), context.span))
+    if case.digits:
+        return case.digits
+    is_exact = operate("less", operate("absolute", value.expression), 2.0**53)
+    context.limit(is_exact, "value", "an integer that shares a variable with floats is too large")
+    return cast(value, I64)
+
+
 def whole_number(context: Context, value: Any, role: str, node: Any = None) -> Expression:
     """An integer of any type as i64, where Python would use `__index__`."""
     scalar = context.as_scalar(value, node)
+    whole = [case for case in scalar.cases if case.type == WEAK_INT and lies_in(case.bounds, I64)]
+    if scalar.element.is_float and whole and all(case.type.weak for case in scalar.cases):
+        return _if_whole(context, scalar, whole[0], role)
     if scalar.element.is_float:
         message = f"{role} must be an integer, not {describe_type(scalar.type)}"
         raise context.error(message, "use // to divide, or convert with int()", node)
