@@ -163,10 +163,13 @@ def sort_keys(keys: Value, order: Value = None) -> None:
     Each long bucket is split by its own range, until only short or constant ones are left. One
     insertion sort then finishes them all.
     """
-    size = keys.shape[0]
-    if size > _MOST_INSERTED:
+    size, unsorted = keys.shape[0], i64(1)
+    while unsorted < size and at(keys, unsorted - 1) <= at(keys, unsorted):
+        unsorted += 1
+    if unsorted < size and size > _MOST_INSERTED:
         _split_buckets(keys, order)
-    for i in range(1, size):
+        unsorted = i64(1)
+    for i in range(unsorted, size):
         key = at(keys, i)
         if key < at(keys, i - 1):
             hole, item = i64(i), None if order is None else at(order, i)

@@ -59,12 +59,13 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
 
 
 def users_remarks(source: Body, context: Context) -> tuple[Remark, ...]:
-    """Without the advice on a container's or a string's own loops, which nobody can follow."""
+    """Without the advice on the library's own loops, which nobody can follow."""
     loops = [x for x in walk(source) if isinstance(x, For | While)] if context.remarks else []
     hidden = {x.span for x in loops} - {x.span for x in loops if not _is_internal(x)}
     scalar = {x.span for x in context.remarks if x.topic == "scalar"}
     growing = {x.span for x in loops if x.span in scalar and any(map(_is_growth, walk(x.body)))}
-    remarks = (x for x in context.remarks if x.topic != "scalar" or x.span not in growing)
+    unadvised = growing | {x.span for x in loops if x.origin == INTERNAL}
+    remarks = (x for x in context.remarks if x.topic != "scalar" or x.span not in unadvised)
     return tuple(x for x in remarks if x.span not in hidden or x.topic == "warning")
 
 

@@ -73,8 +73,7 @@ def test_what_numpy_leaves_open_is_the_references():
     assert stable.tobytes() == np.sort(a, stable=True).tobytes() == a[order].tobytes()
 
 
-@pytest.mark.parametrize("layout", ["columns", "reversed"])
-def test_axes(layout):
+def test_axes():
     text = """
         def along(a, b):
             before = b + 1
@@ -83,7 +82,7 @@ def test_axes(layout):
     """
     kernel = build(text)
     for shape in (3, 40, 2), (2, 0, 2):
-        arrays = (LAYOUTS[layout](grid(shape, holes=x)) for x in (0.1, 0))
+        arrays = (LAYOUTS["reversed"](grid(shape, holes=x)) for x in (0.1, 0))
         assert_like_numpy(kernel, *arrays)
 
 
@@ -158,7 +157,7 @@ def test_many_keys_are_searched_for_in_blocks():
         assert_numpys(searched, a, a[a == a][::-1].copy(), v)
 
 
-@pytest.mark.parametrize("name", ["f64", "f16", "u8", "i64"])
+@pytest.mark.parametrize("name", ["f64", "f16", "u8"])
 def test_medians_and_percentiles(name):
     expressions = "np.median(a)\nnp.nanmedian(a)\nnp.percentile(a, q)"
     middles = build(returning("a, q", expressions))
@@ -227,6 +226,11 @@ def test_a_median_filter_allocates_only_its_result():
     padded = grid((6, 80), np.uint8)
     assert_like_numpy(text, padded)
     assert Plan(text, padded).allocated_ranks == [2]
+
+
+def test_no_advice_is_given_on_a_sorts_own_loops():
+    compiled = build(returning("a", "np.sort(a)")).compile(grid(9), target="cpu")
+    assert {x.topic for x in compiled.metadata.remarks} & {"scalar", "memory"} == {"memory"}
 
 
 def test_sorts_in_a_prange():

@@ -41,7 +41,7 @@ from kernelctl.ir.loops import INTERNAL, ITERATOR
 from kernelctl.ir.nodes import Block, Expression, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
 
-_INTERNAL_FOLDERS = ("containers", "strings")  # of the library
+_INTERNAL_PARTS = {"containers", "strings", "numpy", "ordering.py"}  # of the library
 
 # Adds a loop. It gives the edges back to the head, and whether the loop can run to its end.
 Emit = Callable[[list[Carried], Loop], tuple[list[Edge], bool]]
@@ -281,7 +281,7 @@ def counted_loop(context: Context, node: ast.For, iteration: Iteration) -> None:
 def _origin(context: Context) -> int:
     """A generator's loop is its consumer's, so it is the user's if that is."""
     for frame in takewhile(lambda x: x.library_call, context.frame.chain()):
-        if frame.consumer is None and frame.function.file.split("/")[-2] in _INTERNAL_FOLDERS:
+        if frame.consumer is None and _INTERNAL_PARTS & {*frame.function.file.split("/")[-2:]}:
             return INTERNAL
     return ITERATOR if context.frame.library_call and context.frame.consumer else 0
 
