@@ -24,9 +24,7 @@ _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES
 _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
 _BUILT_IN |= containers.FUNCTIONS.keys()
 
-_ORDER = "use sorted, as in np.array(sorted(a)), or order the data outside the kernel"
 _BY_GROUP = {
-    "sort argsort partition argpartition median percentile quantile unique": _ORDER,
     "einsum tensordot inner vdot": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
     "block": "use np.concatenate, np.hstack or np.vstack",
     "view": "use astype to convert the values; to reinterpret their bits, view it outside",
