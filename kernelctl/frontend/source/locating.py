@@ -15,6 +15,7 @@ from kernelctl.frontend.source.matching import Definition, is_source_of, nested_
 from kernelctl.frontend.source.parsing import ParsedFunction, first_line_of
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.text import Text
+from kernelctl.language.dialects import dialect_of
 
 
 class _Found(NamedTuple):
@@ -85,6 +86,8 @@ def _search_today(function: FunctionType) -> _Found:
         if found := _search(function, lambda_lines(function), True):
             return found
     span = Span(code.co_filename, code.co_firstlineno)
+    if not lines and dialect_of(function).name == "numba":
+        return _from_bytecode(code, span)
     if not lines:
         hint = (
             "define it in a file or in a notebook's own cell; python -c, exec, the plain prompt "
@@ -93,6 +96,19 @@ def _search_today(function: FunctionType) -> _Found:
         raise CompileError(f"the source of {code.co_name!r} cannot be found", span, hint)
     hint = "if its file has changed since it was imported, reload its module or restart Python"
     raise CompileError(f"its file has no plain 'def {code.co_name}' with this code", span, hint)
+
+
+def _from_bytecode(code: CodeType, span: Span) -> _Found:
+    """Numba needs no source, so code that is written for it may be generated."""
+    from kernelctl.frontend.source.structuring import function_text
+
+    name = code.co_name if code.co_name.isidentifier() else "function"
+    if (content := function_text(code, name)) is None:
+        hint = "define it in a file, or use no try, yield, comprehension or inner function"
+        message = f"the source of {code.co_name!r} cannot be found, nor read from its bytecode"
+        raise CompileError(message, span, hint)
+    text, module = _parse_file(code.co_filename, content)
+    return _Found(code, text, _as_def(module.body[0]))  # type: ignore[arg-type]
 
 
 def _search(function: FunctionType, lines: Sequence[str], is_trusted: bool) -> _Found | None:
