@@ -55,6 +55,9 @@ class Signature(NamedTuple):
     def __repr__(self) -> str:
         return f"{self.args} -> {self.return_type}"
 
+    def as_type(self) -> "FunctionType":
+        return FunctionType(self)
+
 
 class Real(Type):
     """A scalar type that kernels have."""
@@ -91,6 +94,12 @@ class Float(Real, Number):
 
 class Complex(Number):
     """It may be named, as in a list of signatures, but no value has it."""
+
+
+class Record(Type):
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Record({dtype})")
+        self.dtype = dtype  # NumPy's
 
 
 class NoneType(Type):
@@ -250,6 +259,8 @@ def as_type(value: Any) -> Type:
         return Array(value.dtype, value.ndim, value.layout, not value.mutable)
     if "BaseTuple" in classes:
         return Tuple(value.types)
+    if "Record" in classes:
+        return Record(value.dtype)
     if "Optional" in classes:
         return Optional(value.type)
     if "Omitted" in classes:
@@ -266,8 +277,8 @@ def as_type(value: Any) -> Type:
 def from_dtype(dtype: Any) -> Type:
     import numpy
 
-    name = numpy.dtype(dtype).name
-    return NAMES.get(name) or Type(f"Record({dtype})")
+    dtype = numpy.dtype(dtype)
+    return Record(dtype) if dtype.names else NAMES.get(dtype.name) or Type(str(dtype))
 
 
 def typeof(value: Any) -> Type:

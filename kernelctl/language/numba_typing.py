@@ -83,7 +83,7 @@ def conversion(actual: types.Type, formal: types.Type) -> Conversion | None:
     match actual, formal:
         case types.Real(element=source), types.Real(element=to):
             return _between_numbers(source, to)
-        case _, types.Array(dtype=item) if type(item) is types.Type:  # of records
+        case _, types.Array(dtype=item) if type(item) in (types.Type, types.Record):  # of records
             is_numbers = isinstance(getattr(actual, "dtype", actual), types.Real)
             return None if is_numbers else Conversion.SAFE
         case types.Array() as array, types.Array() as wanted:

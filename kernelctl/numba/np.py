@@ -4,14 +4,16 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from kernelctl.language.numba_types import Complex, Real, as_type, from_dtype
+from kernelctl.language.numba_types import Complex, Real, Record, as_type, from_dtype
 from kernelctl.runtime.ufunc import Ufunc
 
 
 def as_dtype(nbtype: Any) -> Any:
     import numpy
 
-    if not isinstance(found := as_type(nbtype), Real | Complex):
+    if isinstance(found := as_type(nbtype), Record):
+        return found.dtype
+    if not isinstance(found, Real | Complex):
         raise TypeError(f"{nbtype} cannot be represented as a NumPy dtype")
     return numpy.dtype(found.name)
 

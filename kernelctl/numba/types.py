@@ -18,6 +18,7 @@ from kernelctl.language.numba_types import (  # noqa: F401
     Number,
     Omitted,
     Optional,
+    Record,
     Set,
     Tuple,
     Type,

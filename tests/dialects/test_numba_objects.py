@@ -189,3 +189,19 @@ def test_typed_arguments_keep_their_types(package):
     assert difference(change(gains, counts), (np.float32([0.1]) ** 2, 44)) is None
     assert (list(gains), dict(counts)) == ([TENTH, TENTH], {1: 44, 2: 232})
     assert njit(lambda x: np.full(1, x[0]))(gains).dtype == np.float32
+
+
+@pytest.mark.parametrize("package", ["kernelctl.numba", "numba"])
+def test_a_record_type_serves_as_a_dtype(package):
+    pair = np.dtype([("weight", "f4"), ("count", "i8")])
+    record = pytest.importorskip(package).from_dtype(pair)
+
+    @njit((record[:],))
+    def doubled(rows):
+        made = np.zeros(len(rows), dtype=record)
+        for i in range(len(rows)):
+            made[i].weight = rows[i].weight * 2
+        return made
+
+    result = doubled(np.ones(2, pair))
+    assert (result.dtype, result.tolist()) == (pair, [(2, 0), (2, 0)])

@@ -8,6 +8,7 @@ from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, descri
 from kernelctl.ir import build
 from kernelctl.language import numba_types as types
 from kernelctl.language.numba_values import PYTHON_NUMBERS
+from kernelctl.language.records import RecordDtype
 
 
 def sample_for(context: Context, type: Value) -> Value:
@@ -15,6 +16,8 @@ def sample_for(context: Context, type: Value) -> Value:
     symbol = type.symbol if isinstance(type, Static) else None
     if scalar := scalar_type_of(symbol):
         symbol = types.REALS[scalar.element]
+    if isinstance(symbol, RecordDtype):
+        return NONE
     if not isinstance(symbol, types.Type):
         hint = "write types.int64 or types.float64[:], or name any other type outside the function"
         raise context.error(f"expected one of Numba's types, not {describe(type)}", hint)

@@ -78,9 +78,10 @@ def _real_overloads(function: FunctionType) -> list[str]:
 
 
 def stand_in(value: Any, reader: Dialect) -> Any:
-    """The function, class or symbol for an object that has to do with Numba, or else None."""
+    """The function, class, dtype or symbol for an object that has to do with Numba, or None."""
     if types.is_type(value):
-        return types.as_type(value)
+        own = types.as_type(value)
+        return own.dtype if isinstance(own, types.Record) else own
     if isinstance(getattr(value, "py_func", None), FunctionType):
         return function_of(value)
     home, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", None)

@@ -360,7 +360,7 @@ class Copier:
             from kernelctl.frontend.source.numba_objects import stand_in
 
             if (other := stand_in(value, self._dialect)) is not None:
-                if isinstance(other, type):
+                if isinstance(other, type) or (numpy and isinstance(other, numpy.dtype)):
                     return self.symbol(self._reader.fixed(other, found.guard.path), uses)
                 return self.helper(other) if isinstance(other, FunctionType) else other
         if isinstance(value, FunctionType):

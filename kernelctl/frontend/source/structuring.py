@@ -246,7 +246,7 @@ class _Structurer(Reader):
         return join if going else None
 
     def _spill(self, stack: list[Any], lines: Lines, also: Any = None) -> None:
-        """Evaluate now, in order, all that is not stable, and the stable items that `also` picks."""
+        """Evaluate now, in order, what is not stable, and the stable items that `also` picks."""
         for k, item in enumerate(stack):
             if isinstance(item, list):
                 self._spill(copy := [*item], lines, also)
