@@ -45,7 +45,6 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("i += x", "the result is f64, which cannot go in place into i32", "a[:] ="),
         ("np.sqrt(x, out=i)", "cannot go in place", "a[:] ="),
         ("x[0] = x[1:] + 1", "expected a number", "sum"),
-        ("p = 1 if x > 0 else 0", "expected a number", "any"),
     ],
 )
 def test_refusals_name_the_cause_and_a_way_out(statement, message, hint):

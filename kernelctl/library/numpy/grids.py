@@ -143,7 +143,8 @@ def _integers(x: Value) -> Value:
 
 def _coordinate(position: Value, size: Value, stride: Value, extent: Value) -> Value:
     require(0 <= position < size, "the index {0} is out of range for {1} elements", position, size)
-    return position // stride % extent
+    steps = position // stride
+    return steps if extent is None else steps % extent
 
 
 @implements("numpy.unravel_index")
@@ -152,7 +153,8 @@ def unravel_index(indices: Value, shape: Value, order: Value = "C") -> Value:
     size = _size(shape)
     coordinates: Value = ()
     for k, extent in enumerate(shape):
-        found = each(_coordinate, (positions,), size, _size(shape[k + 1 :]), i64(extent))
+        stride = _size(shape[k + 1 :])
+        found = each(_coordinate, (positions,), size, stride, i64(extent) if k else None)
         coordinates = (*coordinates, stored(found) if positions.ndim else found)
     return _slowest_first(coordinates, order)
 
