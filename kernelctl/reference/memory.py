@@ -47,7 +47,7 @@ def _field_of(records: Any, key: Any) -> np.ndarray | None:
 
 
 def _apart(index: Any, array: Any) -> Any:
-    """With copies of the masks and index arrays that a store to `array` may change."""
+    """With copies of the masks, indices and values that a store to `array` may change."""
     if type(index) is tuple:
         return tuple([_apart(item, array) for item in index])
     is_shared = isinstance(index, np.ndarray) and np.may_share_memory(index, array)
@@ -83,7 +83,8 @@ def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
     try:
         if type(index) is np.uint64:
             index = int(index)
-        array[_apart(index, array) if picks else index] = value
+        index, value = _apart((index, value), array) if picks else (index, value)
+        array[index] = value
     except (IndexError, OverflowError):
         raise _out_of_range(array, index, name) from None
 

@@ -11,10 +11,10 @@ from tests.arrays.support import strides_that_matter
 from tests.support.language import build
 
 
-def generate(seed):
+def generate(seed, kind=Generator):
     """The generator and its text, from the first seed at or after this one that gives a program."""
     for attempt in range(100):
-        generator = Generator(seed * 100 + attempt)
+        generator = kind(seed * 100 + attempt)
         try:
             return generator, generator.source()
         except Rejected:
@@ -53,9 +53,9 @@ def assert_agree(actual, expected, where):
             assert strides_that_matter(got) == strides_that_matter(wanted), note
 
 
-def check(seed):
+def check(seed, kind=Generator):
     """Gives the number of shapes on which there were values to compare."""
-    generator, text = generate(seed)
+    generator, text = generate(seed, kind)
     kernel = build(text)
     layouts = generator.layouts
     compared = 0
