@@ -107,6 +107,23 @@ def _copy_to(dst: np.ndarray, src: Any, where: Any = True) -> None:
         np.copyto(dst, filler(src, dst.dtype.type), "unsafe", np.copy(where))
 
 
+def _wrapped(indices: Any, extent: int, mode: str) -> Any:
+    """NumPy wraps an index by repeated subtraction, which for a huge one takes years."""
+    return np.asarray(indices).astype(np.intp) % max(extent, 1) if mode == "wrap" else indices
+
+
+def _take(a: Any, indices: Any, axis: Any = None, *, out: Any = None, mode: Any = "raise") -> Any:
+    return np.take(a, _wrapped(indices, np.size(a, axis), mode), axis, out, mode)
+
+
+def _put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    np.put(a, _wrapped(ind, a.size, mode), v, mode)
+
+
+def _choose(a: Any, choices: Any, *, out: Any = None, mode: Any = "raise") -> Any:
+    return np.choose(_wrapped(a, len(choices), mode), choices, out, mode)
+
+
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
     low, high = options.pop("min", a_min), options.pop("max", a_max)
     # NumPy before 2.1 refuses a bound that leaves the whole type alone.
@@ -178,6 +195,9 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.where": _where,
     "numpy.clip": _clip,
     "numpy.copyto": _copy_to,
+    "numpy.take": _take,
+    "numpy.put": _put,
+    "numpy.choose": _choose,
     "numpy.array": _array,
     **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
     "numpy.fix": partial(_ufunc, np.trunc),
@@ -187,6 +207,8 @@ _FUNCTIONS: dict[str, Function] = {
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 _OWN_METHODS |= ordering.METHODS
+_OWN_METHODS |= {"take": _take, "choose": _choose}
+_OWN_METHODS["put"] = lambda a, /, indices, values, mode="raise": _put(a, indices, values, mode)
 
 
 @cache

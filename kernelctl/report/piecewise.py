@@ -104,6 +104,8 @@ class Evaluator:
             return known(expression.value)
         if isinstance(expression, Variable):
             return values.get(expression.name)
+        if expression.operator == "worker_count":
+            return known(1)  # a scan's second pass is the price of threads, and not of the kernel
         widens = expression.operator == "cast" and expression.operands[0].type.is_float
         if expression.type.is_float and not (widens and expression.type.bits == 64):
             return None

@@ -5,6 +5,7 @@ import pytest
 
 import kernelctl
 from kernelctl import CompileError, KernelFault
+from kernelctl.report.counting import count_work
 from tests.arrays.support import LAYOUTS, Plan, assert_like_numpy, numbers, returning
 from tests.support.language import build, cpu_only
 from tests.support.language_files import lowered
@@ -236,6 +237,11 @@ def test_scans_have_numpys_bits_at_every_thread_count():
         for results in at_each_thread_count(kernel, i, x):
             for actual, wanted in zip(results, kernel.__wrapped__(i, x), strict=True):
                 np.testing.assert_array_equal(actual, wanted, strict=True)
+
+
+def test_the_work_of_a_scan_is_that_of_one_pass():
+    definition = lowered(build("def running(i: i64[n]):\n    return np.cumsum(i)"))
+    assert count_work(definition, {"n": 100_000}).bytes_written == 800_000
 
 
 def test_a_fast_math_scan_has_the_same_bits_at_every_thread_count():

@@ -73,6 +73,19 @@ def test_storing(dtype, layout):
         assert_like_numpy(kernel, a, b, c, numbers(5, np.int64), numbers(count, dtype))
 
 
+def test_huge_indices_wrap_at_once():
+    """NumPy's own loop would not end, so `--check` cannot leave them to it."""
+    text = """
+        def wrapped(a, i):
+            a.put(i, values=9, mode="wrap")
+            return np.take(a, i + 1, mode="wrap"), i.choose((4, 5, 6), mode="wrap")
+    """
+    kernel = build(text)
+    for function in kernel, kernel.reference:
+        taken, chosen = function(a := np.arange(3), np.array([2**62]))
+        assert (a.tolist(), taken.tolist(), chosen.tolist()) == ([0, 9, 2], [2], [5])
+
+
 def test_faults():
     text = """
         def faulty(case, a, i):
