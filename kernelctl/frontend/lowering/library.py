@@ -7,11 +7,9 @@ made at compile time, are here too.
 import ast
 import builtins
 import inspect
-import linecache
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 from types import FunctionType
 from typing import Any
 
@@ -20,9 +18,9 @@ from kernelctl.frontend.arrays.nests import StatementLoops
 from kernelctl.frontend.context import Context, Frame
 from kernelctl.frontend.inference.joining import watermark
 from kernelctl.frontend.lowering.inlining import bind_arguments, run_function
+from kernelctl.frontend.source.locating import library_definition
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import library_of, scalar_type_of
-from kernelctl.frontend.source.text import Text
 from kernelctl.frontend.values import (
     Pending,
     Scalar,
@@ -43,24 +41,13 @@ class LibraryFrame(Frame):
     nest: StatementLoops | None = None  # of the statement for which it computes one element
 
 
-def _definition(function: Any) -> tuple[Text, Any]:
-    """The text and tree of a function or method. To parse its whole file would take longer."""
-    code = function.__code__
-    lines, last = linecache.getlines(code.co_filename), max(x or 0 for *_, x in code.co_lines())
-    own = lines[code.co_firstlineno - 1 : last]
-    margin = len(own[0]) - len(own[0].lstrip())
-    rest = takewhile(lambda x: not x[: margin + 1].strip() or x[margin:][:1] == ")", lines[last:])
-    text = Text(code.co_filename, "".join(x[margin:] or "\n" for x in (*own, *rest)))
-    return text, text.parse().body[0]
-
-
 @cache
 def _parsed(function: Any) -> ParsedFunction:
     """The library is part of the compiler, so unlike a user's helper it needs no guards.
 
     Another function of the library stands for itself, and is parsed when it is called.
     """
-    parsed = ParsedFunction(function.__name__, *_definition(function))
+    parsed = ParsedFunction(function.__name__, *library_definition(function))
     parsed.dialect = dialect_of(function)
     scope = vars(builtins) | function.__globals__
     parsed.scope_types -= {ast.ListComp}

@@ -5,6 +5,7 @@ import linecache
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,6 +17,8 @@ from kernelctl.frontend.source.parsing import ParsedFunction, first_line_of
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.text import Text
 from kernelctl.language.dialects import dialect_of
+
+_MATHS = "kernelctl.library.maths"
 
 
 class _Found(NamedTuple):
@@ -76,7 +79,21 @@ def give_source(function: FunctionType, text: Text, tree: ast.FunctionDef) -> No
     _FOUND[function] = _Found(function.__code__, text, tree)
 
 
+def library_definition(function: Any) -> tuple[Text, Any]:
+    """The text and tree of a function or method of our own, from its lines alone."""
+    code = function.__code__
+    lines, last = linecache.getlines(code.co_filename), max(x or 0 for *_, x in code.co_lines())
+    own = lines[code.co_firstlineno - 1 : last]
+    margin = len(own[0]) - len(own[0].lstrip())
+    rest = takewhile(lambda x: not x[: margin + 1].strip() or x[margin:][:1] == ")", lines[last:])
+    above = "\n" * (code.co_firstlineno - 1)
+    text = Text(code.co_filename, above + "".join(x[margin:] or "\n" for x in (*own, *rest)))
+    return text, text.parse().body[0]
+
+
 def _search_today(function: FunctionType) -> _Found:
+    if function.__globals__.get("__package__") == _MATHS and function.__name__ != "<lambda>":
+        return _Found(function.__code__, *library_definition(function))
     code, lines = function.__code__, read_lines(function)
     if found := _search(function, lines, not was_saved_since_import(function)):
         return found
