@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from inspect import signature
 from itertools import islice, pairwise
@@ -52,6 +52,7 @@ class Run:
         self.memory = memory
         self.options = options
         self.functions: dict[CallPath, Inlining] = {}  # each may be called from many places
+        self.caches: dict[ParsedFunction, Any] = {}  # each cached helper, with its table
         self.sources: dict[int, tuple[CodeType, ParsedFunction]] = {}
 
     def span(self, traceback: TracebackType | None) -> Span | None:
@@ -251,6 +252,8 @@ class Inlining:
             if called:
                 run.functions[path] = inlining
             body = inlining.call_as_kernel if symbol.declaration else inlining.body
+            for size in symbol.cache_size:
+                body = run.caches.setdefault(symbol, lru_cache(size)(body))
             is_alike = symbol.dialect.name == self.function.dialect.name
             return body if is_alike else _numba().across_dialects(symbol, body)
         if isinstance(symbol, type) and (

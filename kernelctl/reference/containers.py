@@ -9,6 +9,8 @@ import heapq
 import operator
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from copy import copy as shallow_copy
+from copy import deepcopy
 from functools import cmp_to_key, partial
 from typing import Any
 
@@ -109,7 +111,7 @@ class OrderedSet(set[Any]):
     def symmetric_difference(self: Any, other: Any) -> Any:
         return _apply(OrderedSet.symmetric_difference_update, self, other)
 
-    copy = __or__ = union
+    copy = __copy__ = __or__ = union
     __and__, __sub__, __xor__ = intersection, difference, symmetric_difference
     __ior__, __iand__ = _in_place(update), _in_place(intersection_update)
     __isub__, __ixor__ = _in_place(difference_update), _in_place(symmetric_difference_update)
@@ -215,6 +217,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"{x.__module__}.{x.__name__}": x for x in (list, dict, deque, defaultdict, Counter)},
     "collections.OrderedDict": OrderedDict,
     "builtins.frozenset": OrderedFrozenset,
+    "copy.copy": shallow_copy,
+    "copy.deepcopy": deepcopy,
     "functools.cmp_to_key": cmp_to_key,
     "builtins.dict.fromkeys": dict.fromkeys,
     "builtins.set": OrderedSet,

@@ -2,36 +2,49 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.text.classes import METHOD_NAMES
 from kernelctl.language.source import Mapped
 from kernelctl.reference import arithmetic
 from kernelctl.reference.conversions import Fault
+from kernelctl.reference.strings import method_of
 
 Function = Callable[..., Any]
 
 # Which positional argument is a function.
 _CALLBACKS = {
     **dict.fromkeys(["builtins.map", "builtins.filter", "functools.reduce"], 0),
-    **dict.fromkeys(["functools.partial", "functools.cmp_to_key"], 0),
+    **dict.fromkeys(
+        ["functools.partial", "functools.cmp_to_key", "functools.cache", "functools.lru_cache"], 0
+    ),
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
     **dict.fromkeys(["itertools.accumulate", "itertools.groupby"], 1),
     "collections.defaultdict": 0,
     **dict.fromkeys(["heapq.nsmallest", "heapq.nlargest"], 2),
 }
+_LRU_CACHE = Library("functools.lru_cache")
 CALLBACK_KEYWORDS = ("key", "func")
 _MEMBERS: list[tuple[Any, tuple[str, ...]]] = [
     (range | slice, ("start", "stop", "step", "indices")),
     (tuple, ("count", "index")),
     (int | float | np.generic, ("real", "imag", "conjugate", "item")),
     (np.ndarray, ("item",)),
+    (type(cache(len)), ("cache_clear",)),
     (dict, ("get", "items", "keys", "values")),
 ]
+
+
+def _lru_cache(runnable: Function, maxsize: Any = 128, typed: Any = False) -> Any:
+    if maxsize is None or isinstance(maxsize, int | np.integer):
+        size = None if maxsize is None else int(maxsize)
+        return lambda function: lru_cache(size)(runnable(function))
+    return lru_cache(runnable(maxsize))
 
 
 def takes_callback(symbol: Any) -> bool:
@@ -40,6 +53,8 @@ def takes_callback(symbol: Any) -> bool:
 
 def calling_back(symbol: Any, function: Function, runnable: Function) -> Function:
     """`function`, with `runnable` applied to each symbol that it is to call."""
+    if symbol == _LRU_CACHE:
+        return partial(_lru_cache, runnable)
     place = _CALLBACKS[symbol.name] if takes_callback(symbol) else None
 
     def call(*values: Any, **options: Any) -> Any:
@@ -81,6 +96,11 @@ def _sum(items: Iterable[Any], start: Any = None) -> Any:
     return reduce(operator.add, items, start)
 
 
+def _of_string(name: str, text: str, /, *values: Any, **keywords: Any) -> Any:
+    method: Any = method_of(text, name)
+    return method(*values, **keywords)
+
+
 def _next(*arguments: Any) -> Any:
     try:
         return next(*arguments)
@@ -108,5 +128,8 @@ FUNCTIONS: dict[str, Function] = {
     "operator.mod": arithmetic.modulo,
     "operator.pow": arithmetic.power,
     "operator.lshift": arithmetic.shift_left,
+    "functools.cache": cache,
+    "functools.lru_cache": lru_cache,
+    **{f"builtins.str.{name}": partial(_of_string, name) for name in METHOD_NAMES},
     "math.prod": lambda items, start=1: reduce(arithmetic.multiply, items, start),
 }

@@ -151,10 +151,45 @@ def count_or_infinity(n):
 
 def unbound_methods(text):
     letters = iter(text)
-    return list(text), all(x in letters for x in "ba")
+    return list(map(str.upper, text)), all(x in letters for x in "ba")
+
+
+def _in_order(node):
+    if node is not None:
+        yield from _in_order(node.left)
+        yield node.key
+        yield from _in_order(node.right)
+
+
+def _orders(items):
+    if len(items) < 2:
+        yield items
+        return
+    for k, first in enumerate(items):
+        for rest in _orders(items[:k] + items[k + 1 :]):
+            yield [first, *rest]
+
+
+def recursive_generators(n):
+    return list(_in_order(_tree(0, n))), [x[0] for x in _orders(list(range(n)))]
+
+
+def backtracking_generator(n):
+    path = []
+
+    def extend(start):
+        yield sum(path)
+        for k in range(start, n):
+            path.append(k)
+            yield from extend(k + 1)
+            path.pop()
+
+    return list(extend(0))
 
 
 CASES = {
+    recursive_generators: [1, 4],
+    backtracking_generator: [0, 4],
     queued: [1, 0],
     list_or_none: [[1], [1, 2]],
     count_or_infinity: [2, 3],

@@ -235,7 +235,7 @@ def countdown(k):
 
 
 def recursive(x):
-    return sum(countdown(len(x)))
+    return all(countdown(len(x)))
 
 
 def two_generators(x):

@@ -22,6 +22,8 @@ FUNCTIONS = {
     "builtins.dict.fromkeys": "dicts.from_keys",
     "builtins.set": "sets.make_set",
     "builtins.frozenset": "sets.make_frozenset",
+    **{f"functools.{name}": f"memos.{name}" for name in ("cache", "lru_cache")},
+    **{f"copy.{name}": f"copying.{name}" for name in ("copy", "deepcopy")},
     "functools.cmp_to_key": "comparing.cmp_to_key",
     "collections.OrderedDict": "dicts.make_ordered_dict",
     "collections.deque": "deques.make_deque",

@@ -5,7 +5,8 @@ from functools import partial, reduce
 from typing import Any
 
 from kernelctl.frontend.arrays.elements import checked_index
-from kernelctl.frontend.containers.wrappers import kind_of, wrapper
+from kernelctl.frontend.containers.thawing import NeedsHeap
+from kernelctl.frontend.containers.wrappers import Wrapper, kind_of, wrapper
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.unions import possible
@@ -54,6 +55,15 @@ def _zero(context: Context, items: Value, count: Scalar) -> None:
     with context.into([]) as body:
         call_method(context, items, "__setitem__", Scalar(row), Scalar(ZERO))
     context.emit(For(row, ZERO, stop, body, False, context.span, schedule=Schedule(cold=True)))
+
+
+def _address_of(context: Context, x: Any) -> Value:
+    if isinstance(x.cls, Wrapper) and not x.cls.is_global:
+        raise NeedsHeap(x)
+    if isinstance(x.cls, Wrapper):
+        hint = "copy it with a comprehension, or pass it as an argument"
+        raise context.error("a kernel cannot tell whether a global's containers are one", hint)
+    return Scalar(Operation("address", I64, (x.items[-1].pointer,)))
 
 
 def _key_word(context: Context, x: Scalar) -> Value:
@@ -136,6 +146,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "zero": _zero,
     "as_size": _size,
     "wrapper": lambda context, cls=NONE, **fields: wrapper(cls.symbol, **fields),
+    "address_of": _address_of,
     "recast": lambda context, x, cls: Instance(x.items, LibraryClass(cls.symbol)),
     "key_word": _key_word,
     "key_parts": _key_parts,

@@ -10,11 +10,12 @@ from kernelctl.frontend.arrays.nests import Operand
 from kernelctl.frontend.arrays.pending import shape_of
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering import vocabulary
+from kernelctl.frontend.lowering.protocols import bound_method
 from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
-from kernelctl.frontend.text.classes import METHOD_NAMES
+from kernelctl.frontend.text.classes import METHOD_NAMES, STR, text_class
 from kernelctl.frontend.values import (
     NONE,
     Class,
@@ -33,8 +34,28 @@ from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
+from kernelctl.lazy import dataclass
 
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
+
+
+@dataclass(frozen=True)
+class _Unbound(Class):
+    """A method that is named through its class, as in `key=str.lower`."""
+
+    name: str
+
+    def describe(self, instance: Any) -> str:
+        return f"the method {self.name!r}"
+
+    def method(self, context: Any, name: str) -> Any:
+        return self._call if name == "__call__" else None
+
+    def _call(self, context: Context, _: Value, /, *values: Value, **keywords: Value) -> Value:
+        is_text = values and text_class(values[0]) == STR
+        if not (bound := is_text and bound_method(context, values[0], self.name)):
+            raise context.error(f"str.{self.name} takes a string first", "convert it with str()")
+        return bound(*values[1:], **keywords)
 
 
 def _array_attribute(context: Context, owner: Operand, name: str) -> Value:
@@ -89,6 +110,8 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
                 return from_symbol(context, known[name], name)
         case Static(str() | bytes()):
             known = METHOD_NAMES
+        case Static(Library("builtins.str")) if name in METHOD_NAMES:
+            return Instance((), _Unbound(name))
         case Static(Library("numpy")) if name == "newaxis":
             return NONE
         case Static(Library(module)) if vocabulary.has_members(module):

@@ -17,6 +17,7 @@ calls, so once the kernel is large, a function that has many is called instead.
 import ast
 from collections.abc import Iterator
 from dataclasses import field
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -130,6 +131,37 @@ def call_helper(
     closure: Instance | None = None,
 ) -> Value | Unreadable:
     """`closure` is the value of a nested function."""
+    if function.is_generator and not context.frame.library_call:
+        from kernelctl.frontend.source import gathering
+
+        if gathering.can_gather(context.frame.function, node, function):
+            function = gathering.as_function(function)
+    call = partial(_call_uncached, context, node, function, boxes=boxes, closure=closure)
+    if function.cache_size:
+        return _caching().call_cached(context, function, call, values, keywords)
+    return call(values, keywords)
+
+
+def _caching() -> Any:
+    from kernelctl.frontend.lowering import caching
+
+    return caching
+
+
+def start_caches(context: Context) -> None:
+    if context.heap and context.heap.cached:
+        _caching().make_tables(context)
+
+
+def _call_uncached(
+    context: Context,
+    node: ast.Call,
+    function: ParsedFunction,
+    values: list[Value],
+    keywords: dict[str, Value],
+    boxes: bool,
+    closure: Instance | None,
+) -> Value | Unreadable:
     cls = closures.closure_class(closure)
     defaults = dict(zip(cls.defaults, closure.items, strict=False)) if cls and closure else None
     values = [context.settled(value) for value in values]  # library code keeps arrays lazy
@@ -200,12 +232,14 @@ def _choose_instance(
         # A literal would be another constant at each depth, as in `walk(path + "0")`.
         for name in [x for x in arguments if x not in invariant]:
             arguments[name] = widened_text(context, arguments[name])  # type: ignore[arg-type]
+        if context.heap and context.heap.cached:
+            arguments |= _caching().hidden_arguments(context)
         exact |= {x for x in invariant if any(map(_is_constant, items_in(arguments[x])))}
         instance = _instance(context, function, arguments, exact)
         _settle(context, instance)
         return instance
     # In a prange, only the helper's own accesses show that the iterations are independent.
-    if context.handlers or context.parallel_counters:
+    if context.handlers or context.parallel_counters or (context.heap and context.heap.cached):
         return None
     items = [item for value in arguments.values() for item in items_in(value)]
     if _is_worth_sharing(context, function, items):

@@ -97,7 +97,7 @@ def suspended(context: Context, frame: Frame, arguments: Variables) -> Instance:
     function = frame.function
     if not frame.library_call and sum(x.function is function for x in frame.chain()) > _DEEPEST:
         message = f"the generator {function.name!r} is recursive, so it cannot be expanded in place"
-        raise context.error(message, "keep a stack in a list, or append the items to a list")
+        raise context.error(message, "pass its call to list(), or keep a stack in a list")
     origin = frame.path, None
     context.iterators.append((origin, context.innermost_loop))
     items = tuple([_settled(context, value) for value in arguments.values()])

@@ -21,7 +21,7 @@ from kernelctl.frontend.lowering import (
     statements,
     structures,
 )
-from kernelctl.frontend.lowering.functions import finished_functions
+from kernelctl.frontend.lowering.functions import finished_functions, start_caches
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
 from kernelctl.frontend.lowering.variables import from_symbol
@@ -130,6 +130,7 @@ def _lower_kernel(
     resolved = chosen._replace(structures=tuple(map(snapshot.with_symbols, chosen.structures)))
     inputs = interface.bind_parameters(context, function.declaration.signature, resolved)
     finish_results = context.rules.started(context)
+    start_caches(context)
 
     def lower_body() -> None:
         context.run(function.tree.body)

@@ -12,7 +12,7 @@ from kernelctl.errors import CompileError
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch
-from kernelctl.frontend.inference.forms import NumberForm, require_digits, whole_floats
+from kernelctl.frontend.inference.forms import NumberForm, cases_of, require_digits, whole_floats
 from kernelctl.frontend.inference.joining import (
     AggregateForm,
     ArrayForm,
@@ -56,14 +56,14 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
-from kernelctl.ir.nodes import Array, Expression, Operation, Return
+from kernelctl.ir.nodes import Array, Expression, Operation, Return, Variable
 from kernelctl.ir.signature import (
     ArrayType,
     ScalarType,
     Structure,
     ValueType,
 )
-from kernelctl.ir.types import F64, U64, Type, limits
+from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
 
 
 class Results(NamedTuple):
@@ -147,7 +147,33 @@ def _row(context: Context, value: Any, form: Form, flag: Expression = build.TRUE
         return [branch(context, flag, lambda: value, empty)]
     if not isinstance(form, NumberForm):
         return []
+    if _keeps_its_type(context, form):
+        return _by_type(context, value, form, flag)
     return [value or Scalar(build.constant(form.carrier, 0))]
+
+
+def _keeps_its_type(context: Context, form: NumberForm) -> bool:
+    """Whether a result that is Python's integer or float comes back as the one that it is.
+
+    A kernel of arrays and numbers alone gives the float, which is one result for C and for a GPU.
+    """
+    is_mixed = form.type == (F64, True) and len(form.cases) > 1 and lies_in(form.bounds, I64)
+    return is_mixed and bool(context.heap or context.has_frozen)
+
+
+def _by_type(context: Context, value: Any, form: NumberForm, flag: Expression) -> list[Value]:
+    """The leaves of a union that has an alternative for each type."""
+    number = value and context.exact(context.shared(value))
+    cases = {case.type: case for case in cases_of(number)} if number else {}
+    numbers, flags = list[Value](), list[Value]()
+    if number and not number.has_digits:
+        require_digits(context, number)
+    for type, _ in form.cases:
+        case = cases.get(type)
+        own = case and cast(Scalar(case.digits) if case.digits else number, type.element)
+        numbers.append(Scalar(own or build.constant(type.element, 0), True))
+        flags.append(Scalar(both(flag, case.flag) if case else build.FALSE, True))
+    return numbers + flags
 
 
 def _joined(context: Context, test: Expression, first: Value, second: Value, form: Form) -> Value:
@@ -162,6 +188,10 @@ def _structure(context: Context, path: str, form: Form, leaves: list[Form]) -> S
         case NumberForm(member=Class(host=host)):
             leaves.append(form)
             return Structure(path, "member", (Structure(f"{path}[0]"),), host=host)
+        case NumberForm(cases=cases) if _keeps_its_type(context, form):
+            types = *(type.element for type, _ in cases), *[BOOL] * len(cases)
+            forms: Any = [NumberForm.of(Scalar(Variable("part", x), True)) for x in types]
+            shell = Exported("union")
         case NumberForm() | ArrayForm():
             leaves.append(form)
             return Structure(path)

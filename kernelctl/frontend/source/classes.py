@@ -14,7 +14,7 @@ from types import FunctionType, MethodType
 from typing import Any, Protocol
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.source import methods
+from kernelctl.frontend.source import foreign, methods
 from kernelctl.frontend.source.guards import MISSING, Equal, Fetch, Same
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import Read, Reader
@@ -297,6 +297,9 @@ class ClassCopier:
         elif isinstance(value, staticmethod) and not isinstance(value.__func__, FunctionType):
             if name != "__new__":
                 symbol.members[name] = self._copier.constant(value.__func__)
+        elif foreign.is_cached_function(value):
+            symbol.members[name] = self._copier.constant(value)
+            symbol.methods.add(name)
         elif isinstance(value, FunctionType):
             self._copy_function(cls, base, name, value)
 

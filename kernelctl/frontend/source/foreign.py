@@ -28,7 +28,6 @@ _STANDARD = {
     "cmath": ("has no complex numbers", "keep the two parts as real numbers"),
     "fractions decimal": ("has only machine numbers", "use floats, or pairs of integers"),
     "statistics": ("does not have", "use np.mean, np.var or np.std"),
-    "copy": ("does not have", "call the value's own copy(), or dataclasses.replace"),
     "pdb bdb": ("has no interpreter to stop in", "print, or debug the plain function"),
 }
 _PACKAGES = {
@@ -55,6 +54,14 @@ def _module_of(value: Any) -> str:
     return str(value.__module__ if is_own else type(value).__module__)
 
 
+def is_cached_function(value: Any) -> bool:
+    """Whether it is a plain function under `functools.cache` or an untyped `lru_cache`."""
+    if type(value).__name__ != "_lru_cache_wrapper" or not inspect.isfunction(value.__wrapped__):
+        return False
+    is_lazy = inspect.isgeneratorfunction(value.__wrapped__)
+    return not (is_lazy or value.cache_parameters()["typed"] or refusal(value.__wrapped__, ()))
+
+
 def refusal(value: Any, callers: Iterable[Any]) -> tuple[str, str] | None:
     """For such a function or class: a description that gives the cause, and a hint.
 
@@ -66,7 +73,7 @@ def refusal(value: Any, callers: Iterable[Any]) -> tuple[str, str] | None:
         return "an 'async' function, and a kernel has no event loop", "write it as a plain 'def'"
     if type(value).__name__ == "_lru_cache_wrapper":
         hint = "call the plain function, and keep its results in a dict that you pass along"
-        return "a cached function, and a kernel cannot reach its cache", hint
+        return "a cached function that is typed, or is not written in Python", hint
     module = _module_of(value)
     if module.startswith("numpy.random"):
         return "from np.random, and a kernel has no random numbers", RANDOM_HINT

@@ -26,6 +26,7 @@ class ParsedFunction:
     dialect: Dialect = PYTHON
     parent: "ParsedFunction | None" = None  # of a nested function, a lambda or a comprehension
     is_comprehension = False
+    cache_size: tuple[int | None, ...] = ()  # the `maxsize` of its `lru_cache`, if it has one
     scope_types = scopes.SCOPES  # the syntax that has a scope of its own
 
     def __init__(self, name: str, text: Text, tree: ast.FunctionDef) -> None:
@@ -186,9 +187,8 @@ class ParsedFunction:
         return "\n".join(self.text.lines[self.first_line - 1 : self.tree.end_lineno]) + "\n"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {
-            key: getattr(self, key) for key in ("name", "text", "names", "defaults", "dialect")
-        }
+        kept = "name", "text", "names", "defaults", "dialect", "cache_size"
+        state = {key: getattr(self, key) for key in kept}
         return state | {"tree": _flattened(self.tree), "declaration": self._portable_declaration()}
 
     def _portable_declaration(self) -> Declaration | None:

@@ -316,6 +316,11 @@ class Copier:
             from kernelctl.frontend.source.containers import copy_container
 
             return copy_container(self._reader, found, self.given)
+        if foreign.is_cached_function(value):
+            found.expect(Same(value))
+            parsed = self.rewritten(value.__wrapped__, value, lambda tree: tree)
+            parsed.cache_size = (value.cache_parameters()["maxsize"],)
+            return parsed
         callers = (parsed.function for parsed in self._functions.values())
         if (refusal := foreign.refusal(value, callers)) and not library_of(value):
             if not _is_any_instance(value):

@@ -33,6 +33,7 @@ LIBRARIES = (
     "heapq",
     "bisect",
     "collections",
+    "copy",
 )
 
 

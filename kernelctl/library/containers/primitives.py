@@ -46,6 +46,10 @@ def wrapper(cls: Value, **fields: Value) -> Value:
     """An instance of a library class that is only its fields, and so has no memory or identity."""
 
 
+def address_of(x: Value) -> Value:
+    """An integer that tells a container from all others."""
+
+
 def recast(x: Value, cls: Value) -> Value:
     """The same record as an instance of another class. Nothing else may refer to it."""
 
