@@ -48,7 +48,8 @@ def _general(form: Form) -> Form:
     """With room for any value of its types. What is stored has had its overflow checks."""
     if not isinstance(form, NumberForm):
         return form
-    return replace(form.unbounded(), deferred=False, wrapped=None)
+    cases = tuple((x, (0, 1) if x.element.is_bool else y) for x, y in form.unbounded().cases)
+    return replace(form, cases=cases, deferred=False, wrapped=None)
 
 
 @dataclass(slots=True, eq=False)
