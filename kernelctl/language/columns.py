@@ -39,6 +39,7 @@ _CLASSES = Counter, OrderedDict, defaultdict, dict, list, set, frozenset, deque
 _NUMBERS = {bool: BOOL, int: I64, float: F64}
 _MOST_DEPTH = 16
 _MOST_NAMES = 32
+_MOST_CLASSES = 8  # at one place, besides numbers and None
 
 
 class Column:
@@ -359,14 +360,15 @@ def _pattern(key: Any) -> Any:
 
 
 def _either(path: str, column: Column, classes: set[type]) -> Parts:
-    """Numbers of several types, and None beside anything."""
+    """Items of several classes, which the kernel holds as a union."""
     import numpy as np
 
     ordered = sorted(classes, key=lambda cls: (cls.__module__, cls.__name__))
     others = [cls for cls in ordered if cls is not type(None)]
-    if len(others) > 1 and not all(
-        issubclass(x, int | float | np.number | np.bool_) for x in others
-    ):
+    rest = [x for x in others if not issubclass(x, int | float | np.number | np.bool_)]
+    # In a ragged nest of containers, each depth would be another type.
+    is_nested = any(base_of(x) or issubclass(x, np.ndarray) for x in rest)
+    if len(others) > 1 and (is_nested or len(rest) > _MOST_CLASSES):
         listed = " and ".join(cls.__name__ for cls in others)
         raise _refuse(path, f"mixes items of the types {listed}", "use one type, or a tuple")
     values, numbers = column.values, {cls: tag for tag, cls in enumerate(ordered)}

@@ -37,7 +37,8 @@ def _require_alone(path: str, objects: Mapping[str, Any]) -> None:
         message = f"an object that may be changed is twice in argument {path.partition('[')[0]!r}"
         raise ArgumentError(message, hint="pass a copy at one of the two places")
     for other in objects:
-        if other != path and not own.isdisjoint(map(id, originals(objects[other]))):
+        is_apart = other != path and not path.startswith(f"{other}[case")  # of several classes
+        if is_apart and not own.isdisjoint(map(id, originals(objects[other]))):
             message = f"argument {path!r} may be changed, and is the same object as {other!r}"
             raise ArgumentError(message, hint="pass a copy at one of the two places")
 

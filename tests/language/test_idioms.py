@@ -187,7 +187,30 @@ def backtracking_generator(n):
     return list(extend(0))
 
 
+class Chore(Task):
+    pass
+
+
+def of_several_classes(tasks):
+    for task in tasks:
+        task.cost += 10 if isinstance(task, Chore) else 1
+
+
+def rows_as_dicts(rows):
+    return [row["name"].upper() for row in rows if row["age"] > 25]
+
+
+def numbers_and_signs(tokens):
+    total = 0
+    for token in tokens:
+        total = -total if token == "-" else total + token
+    return total
+
+
 CASES = {
+    of_several_classes: [[Task(1), Chore(2), Task(3)], [Chore(1), Task(2)]],
+    rows_as_dicts: [[{"name": "a", "age": 30}, {"name": "b", "age": 20}]],
+    numbers_and_signs: [[1, "-", 5], [1, "+"]],
     recursive_generators: [1, 4],
     backtracking_generator: [0, 4],
     queued: [1, 0],

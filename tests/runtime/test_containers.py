@@ -80,7 +80,7 @@ def test_a_warm_call_sees_items_of_other_types():
         assert compiled(values) == total(values)
         assert isinstance(compiled(values), np.float32) == isinstance(total(values), np.float32)
     with pytest.raises(ArgumentError, match="mixes items"):
-        compiled([1.5, "a"])
+        compiled([1.5, [2.5]])
 
 
 def test_a_list_that_is_only_read_compiles_for_a_gpu():
@@ -210,7 +210,7 @@ def test_arrays_in_a_list_are_the_callers_memory():
 @pytest.mark.parametrize(
     ("items", "message"),
     [
-        ([1, "a"], "mixes items of the types int and str"),
+        ([1, [2]], "mixes items of the types int and list"),
         ([(1,), (1, 2)], "tuples of different lengths"),
         ([np.ones(2), np.ones((2, 2))], "1-D float64 and 2-D float64"),
         ([2**64], "do not fit 64 bits"),
