@@ -114,5 +114,5 @@ def collect(x):
 def test_inspect_lists_only_the_loops_that_were_written():
     described = describe_fully(kernel(collect).compile(X), {"x.shape0": len(X)}, {})
     (loop,) = described["loops"]
-    assert "grows" in loop["note"]
+    assert "adds to a container" in loop["note"]
     assert described["performance"]["bytes_read"] == X.nbytes

@@ -208,7 +208,7 @@ def test_calls_leak_no_reference():
         for _ in range(200):
             assert mixed(x, at=1)[0] is x
             echo(1, number, 1.0, 1.0, False, number, 0.5)
-            for bad, error in ((number, KernelFault), (x, ArgumentError)):
+            for bad, error in ((number, KernelFault), (1.5, ArgumentError)):
                 try:
                     mixed(x, bad)
                 except error:
