@@ -29,7 +29,7 @@ from kernelctl.ir.remarks import Remark, Topic
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import ArrayType, Layout, Specialisation, ValueType
 from kernelctl.ir.tokens import LAYOUTS, Line, lines_of
-from kernelctl.ir.types import BOOL, F64, I32, I64, POINTER, Type
+from kernelctl.ir.types import BY_PYTHON_TYPE, I32, I64, POINTER, Type
 
 _INFIX = {
     symbol: (operator, binding)
@@ -429,7 +429,7 @@ class _Parser:
             return line.between("(", self.expression, ")")
         if self.is_number():
             value = line.literal()
-            return self.constant({bool: BOOL, int: I64, float: F64}[type(value)], value)
+            return self.constant(BY_PYTHON_TYPE[type(value)], value)
         if line.kind() != "name":
             line.missing("an expression")
         if line.peek(1) == "[":

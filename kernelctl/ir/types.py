@@ -143,6 +143,13 @@ SCALAR_TYPES = tuple(FORMATS)
 FLOAT_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar.is_float)
 BY_NAME = {str(scalar): scalar for scalar in SCALAR_TYPES}
 BY_NUMPY_NAME = {scalar.numpy_name: scalar for scalar in SCALAR_TYPES}
+BY_PYTHON_TYPE: dict[type, Type] = {bool: BOOL, int: I64, float: F64}
+_KINDS = ("bool", "uint", "int", "float")
+
+
+def casts_as_same_kind(source: Type, to: Type) -> bool:
+    """NumPy's rule "same_kind", which also governs an operator that works in place."""
+    return _KINDS.index(source.kind) <= _KINDS.index(to.kind)
 
 
 def struct_code(type: Type) -> str:

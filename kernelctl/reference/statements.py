@@ -11,7 +11,7 @@ import numpy as np
 from kernelctl.errors import Span
 from kernelctl.frontend.inference.declarations import declarations
 from kernelctl.frontend.inference.merges import Point
-from kernelctl.frontend.source.scopes import function_def
+from kernelctl.frontend.source.scopes import assignment, function_def, store
 from kernelctl.frontend.source.symbols import PRANGE, Library
 from kernelctl.reference import containers, exceptions, patterns
 from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
@@ -60,10 +60,6 @@ def _narrow(value: Any, before: Any) -> Any:
     return type(before)(value) if is_narrow else value
 
 
-def _assignment(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([ast.Name(name, ast.Store())], value)
-
-
 def _names_in(target: ast.expr) -> set[str]:
     return {x.id for x in ast.walk(target) if type(x) is ast.Name and type(x.ctx) is ast.Store}
 
@@ -97,7 +93,7 @@ class Translator(ScopeTranslator):
         function = self.function
         unset = sorted(function.bound_names - function.parameter_names)
         self.maybe_unset.update(unset)
-        body = [_assignment(name, self.embed(UNSET)) for name in unset]
+        body = [assignment(name, self.embed(UNSET)) for name in unset]
         return [*body, *self.tick(function.tree), *self.block(function.tree.body)]
 
     def block(self, statements: Statements) -> Statements:
@@ -119,26 +115,24 @@ class Translator(ScopeTranslator):
 
     def keep(self, value: ast.expr) -> tuple[ast.stmt, ast.expr]:
         name = next(self._temporaries)
-        return _assignment(name, value), variable(name)
+        return assignment(name, value), variable(name)
 
     def merges(self, node: ast.stmt, point: Point) -> Iterator[ast.stmt]:
         for name, kind in self.inlining.joined(node, point).items():
             if kind is not None and name not in self._widened:
-                yield _assignment(name, self.call(node, merge, variable(name), kind))
+                yield assignment(name, self.call(node, merge, variable(name), kind))
 
     def assign(self, target: ast.expr, value: ast.expr) -> Iterator[ast.stmt]:
         if isinstance(target, ast.Name):
             kind = None if target.id in self._widened else self._declared.get(target.id)
-            yield _assignment(
-                target.id, self.call(target, declared, value, kind) if kind else value
-            )
+            yield assignment(target.id, self.call(target, declared, value, kind) if kind else value)
         elif isinstance(target, ast.Subscript):
             yield ast.Expr(self.call(target, self.memory.store, value, *self.place(target)))
         elif isinstance(target, ast.Attribute):
             yield self.assign_attribute(target, self.visit(target.value), value)
         elif isinstance(target, ast.Tuple | ast.List):
             names = [next(self._temporaries) for _ in target.elts]
-            items: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
+            items: list[ast.expr] = [store(name) for name in names]
             for k in (k for k, x in enumerate(target.elts) if type(x) is ast.Starred):
                 items[k] = ast.Starred(items[k], ast.Store())
             value = self.call(target, self.memory.elements, value)
@@ -184,7 +178,7 @@ class Translator(ScopeTranslator):
             if isinstance(callee, Library) and callee in _PYTHON_EXTREMES:
                 # With the accumulator first, a NaN never wins.
                 folded = self.call(node, function_named(callee.name), variable(name), *others)
-                return [_assignment(name, folded)]
+                return [assignment(name, folded)]
         if (step := patterns.accumulation(node)) and (special := self.accumulate(step)):
             return special
         if len(node.targets) == 1:
@@ -221,7 +215,7 @@ class Translator(ScopeTranslator):
     def visit_Delete(self, node: Any) -> Iterator[ast.stmt]:
         for target in node.targets if type(node) is ast.Delete else node.elts:
             if isinstance(target, ast.Name):
-                yield from (ast.Expr(self.visit(target)), _assignment(target.id, self.embed(UNSET)))
+                yield from (ast.Expr(self.visit(target)), assignment(target.id, self.embed(UNSET)))
             elif isinstance(target, ast.Subscript):
                 yield ast.Expr(self.call(target, delitem, *self.place(target)[:2]))
             elif isinstance(target, ast.Tuple | ast.List):
@@ -249,7 +243,7 @@ class Translator(ScopeTranslator):
             lines = [*self.merges(handler, "head"), *self.block(handler.body)]  # type: ignore[arg-type]
             if handler.name:
                 error = self.call(handler, exceptions.as_python, variable(name))
-                lines.insert(0, _assignment(handler.name, error))
+                lines.insert(0, assignment(handler.name, error))
             test = self.call(handler, exceptions.matches, variable(name), kinds)
             choice = [ast.If(test, lines, choice)]
         if node.handlers:
@@ -283,8 +277,8 @@ class Translator(ScopeTranslator):
             self._widened = outer.union(names)
             for name in names:
                 keep, old = self.keep(variable(name))
-                before += [keep, _assignment(name, self.call(node, _widen, old))]
-                after.append(_assignment(name, self.call(node, _narrow, variable(name), old)))
+                before += [keep, assignment(name, self.call(node, _widen, old))]
+                after.append(assignment(name, self.call(node, _narrow, variable(name), old)))
         loop = build()
         self._widened = outer
         return [*before, loop, *after, *self.merges(node, "exit")]
@@ -324,10 +318,10 @@ class Translator(ScopeTranslator):
             private = self.inlining.joined(node, "private")
             self.maybe_unset = unset.union(private) - _names_in(node.target)
             self._folded = folded.union(patterns.folded_by_calls(node) if parallel else ())
-            start = [_assignment(name, self.embed(UNSET)) for name in private]
+            start = [assignment(name, self.embed(UNSET)) for name in private]
             start += self.assign(node.target, self.merged(node, variable(item)))
             body = self.iteration(node, start)
             self.maybe_unset, self._folded = unset, folded
-            return ast.For(ast.Name(item, ast.Store()), items, body, self.block(node.orelse))
+            return ast.For(store(item), items, body, self.block(node.orelse))
 
         return [keep, *self.around(node, parallel, build)]

@@ -25,7 +25,7 @@ from kernelctl.frontend.containers.displays import as_list
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch, by_case
 from kernelctl.frontend.lowering.builtins import element_type, from_items
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.signatures import accepts, require_arguments
 from kernelctl.frontend.lowering.unpacking import spread
@@ -98,9 +98,7 @@ def is_binary_ufunc(name: str) -> bool:
 
 def call_ufunc(context: Context, member: Library, values: list[Value], keywords: Keywords) -> Value:
     if member.name == "numpy.where" and len(values) == 1 and not keywords:
-        from kernelctl.library.numpy.selecting import nonzero
-
-        return expand(context, nonzero, values)
+        return call_library("numpy.selecting.nonzero", context, *values)
     if member.name == "numpy.where" and all(isinstance(value, Scalar) for value in values):
         refuse_sharing(context, context.node)  # NumPy gives a 0-D array
     function, out = SCALAR_FUNCTIONS[member.name], NONE
@@ -190,9 +188,7 @@ def _array(context: Context, object: Value, dtype: Value = NONE, *, order: Value
         return _copy(context, array_of(context, object), dtype)
     if not elementwise.any_array(*object.items):
         return from_items(context, object, dtype)
-    from kernelctl.library.numpy.joining import stack_in_rows
-
-    stacked = expand(context, stack_in_rows, [object])
+    stacked = call_library("numpy.joining.stack_in_rows", context, object)
     return stacked if dtype == NONE else _copy(context, stacked, dtype)
 
 

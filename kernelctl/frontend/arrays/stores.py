@@ -31,13 +31,11 @@ from kernelctl.frontend.values import Pending, Scalar, Value, View
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Expression, If
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import Type
+from kernelctl.ir.types import Type, casts_as_same_kind
 
 Write = Callable[[View, Scalar], object]
 # The loops over some of a target's elements, none twice. They give each, and where its source is.
 Places = Callable[[StatementLoops], AbstractContextManager[tuple[View, Positions]]]
-
-_KINDS = ["bool", "uint", "int", "float"]  # NumPy casts in place only toward the end
 
 
 def assign(context: Context, target: View, value: Value) -> None:
@@ -79,7 +77,7 @@ def fold_into(context: Context, target: View, name: str, value: Value) -> None:
 
 
 def require_same_kind(context: Context, element: Type, target: View) -> None:
-    if _KINDS.index(element.kind) > _KINDS.index(target.element.kind):
+    if not casts_as_same_kind(element, target.element):
         message = f"the result is {element}, which cannot go in place into {target.element}"
         raise context.error(message, "to convert it, assign it: a[:] = a + b")
 

@@ -20,14 +20,19 @@ from kernelctl.frontend.lowering.extremes import are_numbers, extreme_item
 from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.lowering.keywords import named
 from kernelctl.frontend.lowering.messages import new_exception
-from kernelctl.frontend.lowering.methods import plain_method
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
 from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.lowering.type_tests import TYPE_TESTS
 from kernelctl.frontend.lowering.unpacking import call_with_star, spread
 from kernelctl.frontend.lowering.variables import outer_symbol
-from kernelctl.frontend.lowering.vocabulary import HINTS, array_function, method, require_known
+from kernelctl.frontend.lowering.vocabulary import (
+    HINTS,
+    array_function,
+    method,
+    plain_method,
+    require_known,
+)
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_wrapped
@@ -269,9 +274,7 @@ def _call_builtin(
         return extreme_item(context, member, values, keywords)
     require_arguments(context, str(member), function, values, keywords)
     if member.name in _EXTREMES and len(values) == 1 and isinstance(values[0], View):
-        from kernelctl.library.python import extreme
-
-        return library.expand(context, extreme, [Static(str(member)), *values])
+        return library.call_library("python.extreme", context, Static(str(member)), *values)
     if member.name not in FUNCTIONS:
         for value in (*values, *keywords.values()):
             context.as_scalar(value)

@@ -16,8 +16,8 @@ from kernelctl.frontend.inference.unions import is_union, possible, union_of
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.closures import closure_class
-from kernelctl.frontend.lowering.iteration import in_library, is_iterable
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.iteration import is_iterable
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
@@ -95,9 +95,7 @@ def truth_of(context: Context, value: Value, node: Any = None) -> Expression:
     if isinstance(value, Static):
         return build.TRUE if value.symbol else build.FALSE
     if isinstance(value, View | Pending):
-        from kernelctl.library.python import only_element
-
-        value = expand(context, only_element, [value])
+        value = call_library("python.only_element", context, value)
     return truth(context.as_scalar(value, node))
 
 
@@ -250,7 +248,7 @@ def _relation(context: Context, sign: ast.cmpop, left: Value, right: Value) -> S
         if not is_iterable(context, right):
             hint = "it takes a tuple, an array, a range, a container or a generator"
             raise context.error(f"'in' cannot search {describe(right)}", hint)
-        result = truth_of(context, in_library("contains", context, right, left))
+        result = truth_of(context, call_library("iterables.contains", context, right, left))
     elif is_search and isinstance(right, Tuple):
         left, result = context.fixed(left), build.FALSE
         for item in right.items:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.iteration import Probe, in_library, is_plain_tuple
+from kernelctl.frontend.lowering.iteration import Probe, is_plain_tuple
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import NONE, Instance, Scalar, Static, Tuple, Value
 from kernelctl.ir import build
@@ -29,14 +30,14 @@ def extreme_item(
     name, defaults = Static(str(member)), [default] if default else []
     worst = _worst(context, str(member), items, key)
     if key == NONE and worst and worst.element.is_integer:
-        return in_library("extreme_integer", context, name, items, worst, *defaults)
-    return in_library("extreme", context, name, items, key, worst or NONE, *defaults)
+        return call_library("iterables.extreme_integer", context, name, items, worst, *defaults)
+    return call_library("iterables.extreme", context, name, items, key, worst or NONE, *defaults)
 
 
 def _worst(context: Context, name: str, items: Value, key: Value) -> Scalar | None:
     """If all ranks are numbers of one type, the one that beats none. From it, a loop gets lanes."""
     rewind, probe = context.checkpoint(), Probe()
-    in_library("probed", context, items, key, Instance((), probe))
+    call_library("iterables.probed", context, items, key, Instance((), probe))
     rewind()
     found: list[Any] = probe.values
     if not found or any(type(x) is not Scalar or x.cases or x.type != found[0].type for x in found):

@@ -14,7 +14,7 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.generators import Iterator, consume, is_generator, new_origin
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import bound_method, call_method
 from kernelctl.frontend.lowering.ranges import make_range, make_slice
 from kernelctl.frontend.scalars.arithmetic import binary
@@ -42,13 +42,6 @@ from kernelctl.lazy import dataclass
 
 _RESUMABLE = ("builtins.range", "builtins.list", "builtins.tuple", "builtins.str")
 _MOST_LISTED = 256  # items of a loop that is written out to make a tuple
-
-
-def in_library(name: str, context: Context, /, *values: Value, **keywords: Value) -> Value:
-    """A call of a function of library/iterables.py."""
-    from kernelctl.library import iterables
-
-    return expand(context, getattr(iterables, name), values, keywords)
 
 
 class Probe(Class):
@@ -79,7 +72,7 @@ def source_of(context: Context, value: Value) -> Value:
     """What gives the items of `value`: the end of its chain of `__iter__` methods."""
     while found := call_method(context, value, "__iter__"):
         if bound_method(context, found, "__next__"):
-            return in_library("stepped", context, found)
+            return call_library("iterables.stepped", context, found)
         if isinstance(found, Instance) and found.cls == getattr(value, "cls", None):
             message = f"cannot loop over {describe(value)}, whose __iter__ gives no iterator"
             raise context.error(message, "give it a __next__, or write its __iter__ with 'yield'")
@@ -205,7 +198,7 @@ class _Bookmark(Class):
         return self._resume if name == "__iter__" else None
 
     def _resume(self, context: Context, instance: Instance) -> Value:
-        return in_library("resumed", context, *instance.items)
+        return call_library("iterables.resumed", context, *instance.items)
 
 
 _BOOKMARK = _Bookmark()
@@ -227,11 +220,11 @@ def _next(context: Context, iterator: Value, default: Value | None = None, /) ->
     if bound_method(context, iterator, "__next__"):
         if default is None:
             return call_method(context, iterator, "__next__") or NONE
-        iterator = in_library("stepped", context, iterator)
+        iterator = call_library("iterables.stepped", context, iterator)
     if not (isinstance(iterator, Instance) and isinstance(iterator.cls, Iterator | _Bookmark)):
         message = f"next takes an iterator, not {describe(iterator)}"
         raise context.error(message, "index it, or write next(iter(...))")
-    return in_library("first_of", context, iterator, *([default] if default else []))
+    return call_library("iterables.first_of", context, iterator, *([default] if default else []))
 
 
 def _enumerate(context: Context, iterable: Value, start: Value | None = None) -> Value:
@@ -250,7 +243,7 @@ def _numbered(context: Context, first: Scalar, count: Scalar) -> Scalar:
 def _enumerated(context: Context, iterable: Value, first: Scalar) -> Value:
     source = source_of(context, iterable)
     if is_generator(source):
-        return in_library("enumerated", context, source, first)
+        return call_library("iterables.enumerated", context, source, first)
     inner = from_zero(context, source)
 
     def item(counter: Expression) -> Value:
@@ -335,20 +328,20 @@ class _InStep(Class):
 def _zipped_in_step(context: Context, strict: Scalar, parts: list[Any]) -> Value:
     pushed = [k for k, part in enumerate(parts) if is_generator(part)]
     if not pushed:
-        return in_library("zipped", context, Instance((), _InStep(parts)), strict)
+        return call_library("iterables.zipped", context, Instance((), _InStep(parts)), strict)
     if len(pushed) > 1:
         message = "zip takes at most one generator, since each is expanded as a loop"
         raise context.error(message, "pass the others through list()")
     (k,) = pushed
     before, after = (Instance((), _InStep(x)) for x in (parts[:k], parts[k + 1 :]))
-    return in_library("zipped_around", context, before, parts[k], after, strict)
+    return call_library("iterables.zipped_around", context, before, parts[k], after, strict)
 
 
 def _reversed(context: Context, sequence: Value, /) -> Value:
     if isinstance(sequence, Tuple):
         return _over_tuple(context, sequence.items[::-1])
     if is_sequence(context, sequence) and bound_method(context, sequence, "__iter__"):
-        return in_library("backwards", context, sequence)
+        return call_library("iterables.backwards", context, sequence)
     return _adapted(context, _backwards, _iterable(context, sequence))
 
 

@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from types import FunctionType
 from typing import Any
 
@@ -86,6 +87,17 @@ def expand(
 
 def enclosing_nest(context: Context) -> StatementLoops | None:
     return context.frame.nest if isinstance(context.frame, LibraryFrame) else None
+
+
+def library_function(path: str) -> Function:
+    """The one at a path such as "ranges.range_slice". Its module is imported on first use."""
+    module, _, name = path.rpartition(".")
+    function: Function = getattr(import_module(f"kernelctl.library.{module}"), name)
+    return function
+
+
+def call_library(path: str, context: Context, /, *values: Value, **keywords: Value) -> Value:
+    return expand(context, library_function(path), values, keywords)
 
 
 @cache

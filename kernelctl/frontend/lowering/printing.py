@@ -11,7 +11,7 @@ from typing import Any
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.inference.unions import is_union
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.messages import Message, as_word
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.text.classes import (
@@ -76,9 +76,7 @@ class _Printer:
         self._start()
 
     def gathered(self, function: str, view: View, type: str, field: Field) -> None:
-        from kernelctl.library import printing
-
-        expand(self.context, getattr(printing, function), [view])
+        call_library(f"printing.{function}", self.context, view)
         self.add(("gathered", type, *map(self.message.slot, view.shape)), field)
 
     def value(self, value: Value, field: Field = _PLAIN) -> None:
@@ -127,10 +125,8 @@ class _Printer:
             self.flush()
             for_each(context, value, lambda x: _print(context, [x], field))
         elif (noun := getattr(source, "noun", "")) in ("list", "dict", "set", "tuple"):
-            from kernelctl.library import printing
-
             self.flush()
-            expand(context, getattr(printing, f"print_{noun}"), [value])
+            call_library(f"printing.print_{noun}", context, value)
         elif (pieces := context.text.displayed(context, value, field)) is None:
             hint = "print the numbers in it, or give a class of yours a __repr__"
             raise context.error(f"cannot print {describe(value)}", hint)

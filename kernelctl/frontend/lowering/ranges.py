@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelctl.frontend.arrays.elements import checked_index
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.scalars.numbers import both, choose, either, operate, whole_number
 from kernelctl.frontend.values import (
     NONE,
@@ -62,7 +62,7 @@ class _Slice(_Bounds):
         return "a slice"
 
     def method(self, context: Any, name: str) -> Callable[..., Value] | None:
-        return partial(_in_library, "slice_indices") if name == "indices" else None
+        return partial(call_library, "ranges.slice_indices") if name == "indices" else None
 
 
 SLICE = _Slice()
@@ -70,12 +70,6 @@ SLICE = _Slice()
 
 def is_slice(value: Any) -> bool:
     return type(value) is Instance and value.cls is SLICE
-
-
-def _in_library(name: str, context: Context, /, *values: Value) -> Value:
-    from kernelctl.library import ranges
-
-    return expand(context, getattr(ranges, name), values)
 
 
 def _index(context: Context, value: Value, role: str, node: Any = None) -> Scalar:
@@ -169,7 +163,7 @@ def length(context: Context, numbers: Value) -> Scalar:
 
 def _item(context: Context, numbers: Instance, key: Value) -> Value:
     if is_slice(key):
-        return _in_library("range_slice", context, numbers, key)
+        return call_library("ranges.range_slice", context, numbers, key)
     count = context.fix(length(context, numbers).expression)
     position = checked_index(context, context.exact(key), count, "a range", "range", context.node)
     loop = counted(context, numbers)
@@ -180,7 +174,7 @@ _RANGE_METHODS: dict[str, Callable[..., Value]] = {
     "__iter__": counted,
     "__len__": length,
     "__getitem__": _item,
-    "__contains__": partial(_in_library, "range_contains"),
-    "__eq__": partial(_in_library, "range_equals"),
-    "__ne__": partial(_in_library, "range_differs"),
+    "__contains__": partial(call_library, "ranges.range_contains"),
+    "__eq__": partial(call_library, "ranges.range_equals"),
+    "__ne__": partial(call_library, "ranges.range_differs"),
 }

@@ -11,10 +11,9 @@ from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import convert, joined
 from kernelctl.frontend.values import NONE, Scalar, Static, Value
 from kernelctl.ir.signature import ArrayType, ScalarType
-from kernelctl.ir.types import F64, Type
+from kernelctl.ir.types import F64, Type, casts_as_same_kind
 from kernelctl.language.mapped import Loop, OperandTypeError, Ufunc
 
-_KINDS = ["bool", "uint", "int", "float"]
 _CATEGORIES = {"bool": 0, "uint": 1, "int": 1, "float": 2}
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
@@ -25,7 +24,7 @@ def can_cast(source: ScalarType, to: Type, casting: str = "safe") -> bool:
     if source.weak:
         return _CATEGORIES[source.element.kind] <= _CATEGORIES[to.kind]
     if casting == "same_kind":
-        return _KINDS.index(source.element.kind) <= _KINDS.index(to.kind)
+        return casts_as_same_kind(source.element, to)
     is_safe = _CATEGORIES[source.element.kind] <= _CATEGORIES[to.kind]
     return casting == "safe" and is_safe and joined(source, ScalarType(to)) == ScalarType(to)
 

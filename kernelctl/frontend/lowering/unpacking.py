@@ -14,13 +14,13 @@ from kernelctl.frontend.lowering.closures import closure_class
 from kernelctl.frontend.lowering.generators import UNROLLED, is_generator
 from kernelctl.frontend.lowering.iteration import (
     from_zero,
-    in_library,
     is_iterable,
     is_plain_tuple,
     is_sequence,
     listed,
     source_of,
 )
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.ranges import make_slice
 from kernelctl.frontend.lowering.variables import outer_symbol
@@ -48,7 +48,7 @@ def _of_constant_length(context: Context, source: Value) -> Value | None:
     rewind = context.checkpoint()
     try:
         if is_generator(source):
-            return in_library("gathered", context, Instance((source,), UNROLLED))
+            return call_library("iterables.gathered", context, Instance((source,), UNROLLED))
         if isinstance(found := listed(context, source), Tuple):
             return context.tuple_of(found.items)
     except CompileError:  # any other cause comes again from the loop that takes its place
@@ -205,7 +205,7 @@ def _by_position(context: Context, value: Value, count: int, star: int | None) -
 
 def _part(context: Context, value: Any, key: Any) -> Value:
     if isinstance(value, View):
-        return in_library("between", context, value, *key.items[:2])
+        return call_library("iterables.between", context, value, *key.items[:2])
     if found := call_method(context, value, "__getitem__", key):
         return found
     raise context.error(f"cannot unpack {describe(value)} with a *", "pass it through list()")

@@ -11,18 +11,25 @@ from kernelctl.frontend.arrays.functions import ArrayFunction
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import FUNCTIONS
-from kernelctl.frontend.lowering.library import lowering_of
+from kernelctl.frontend.lowering.library import library_function, lowering_of
 from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
 from kernelctl.frontend.source.foreign import RANDOM_HINT, SYSTEM_HINT
 from kernelctl.frontend.source.symbols import ATOMICS, LIBRARY_TYPES, Library
 from kernelctl.frontend.text import classes as text
-from kernelctl.frontend.values import Static, Value
+from kernelctl.frontend.values import Pending, Scalar, Static, Tuple, Value, View
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 
 _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
 _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
 _BUILT_IN |= containers.FUNCTIONS.keys()
+# The methods of numbers and tuples, which library/methods.py has.
+_PLAIN_METHODS: dict[type, tuple[str, ...]] = {
+    Scalar: ("bit_count", "bit_length", "is_integer", "item", "conjugate"),
+    Tuple: ("count", "index"),
+    View: ("item",),
+    Pending: ("item",),
+}
 
 _BY_GROUP = {
     "einsum tensordot inner vdot": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
@@ -85,6 +92,13 @@ def method(name: str) -> ArrayFunction | None:
     if name == "type":  # a dtype's, which is not worth loading the library for
         return None
     return functions.METHODS.get(name) or (None if getter(name) else array_function(METHOD + name))
+
+
+def plain_method(owner: Value, name: str) -> Callable[..., Value] | None:
+    """It takes the context, then `owner` and the arguments."""
+    if name not in _PLAIN_METHODS.get(type(owner), ()) or name in getattr(owner, "fields", ()):
+        return None
+    return lowering_of(library_function(f"methods.{name}"))
 
 
 def getter(name: str) -> Callable[..., Value] | None:

@@ -20,7 +20,14 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.source.scopes import assigned_in_expressions, load, nodes_of_scope, placed
+from kernelctl.frontend.source.scopes import (
+    assigned_in_expressions,
+    assignment,
+    load,
+    nodes_of_scope,
+    placed,
+    store,
+)
 from kernelctl.frontend.source.symbols import MATCHED
 from kernelctl.frontend.source.text import Text
 
@@ -41,10 +48,6 @@ def builtin(name: str) -> Builtin:
 
 def _call(name: str, *arguments: ast.expr) -> ast.expr:
     return ast.Call(builtin(name), list(arguments), [])
-
-
-def _assignment(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([ast.Name(name, ast.Store())], value)
 
 
 def _temporary(stem: str, node: ast.stmt) -> str:
@@ -84,20 +87,20 @@ def _rewritten(node: Any, text: Text) -> list[Any]:
         return _while(node)
     item = _temporary("item", node)
     body: list[ast.stmt] = [ast.Expr(ast.Yield(load(item)))]
-    return [placed(ast.For(ast.Name(item, ast.Store()), node.value.value, body, []), node)]
+    return [placed(ast.For(store(item), node.value.value, body, []), node)]
 
 
 def _while(node: ast.While) -> list[ast.stmt]:
     """The `else` moves to where the test fails, unless it jumps to an outer loop."""
     jumps = any(type(x) in (ast.Break, ast.Continue) for x in nodes_of_scope(node.orelse))
     ended = _temporary("ended", node)
-    leaving = [_assignment(ended, ast.Constant(True))] if jumps else node.orelse
+    leaving = [assignment(ended, ast.Constant(True))] if jumps else node.orelse
     test = ast.If(ast.UnaryOp(ast.Not(), node.test), [*leaving, ast.Break()], [])
     loop = placed(ast.While(ast.Constant(True), [placed(test, node.test), *node.body], []), node)
     if not jumps:
         return [loop]
     after = placed(ast.If(load(ended), node.orelse, []), node.test)
-    return [placed(_assignment(ended, ast.Constant(False)), node), loop, after]
+    return [placed(assignment(ended, ast.Constant(False)), node), loop, after]
 
 
 class _Matching(NamedTuple):
@@ -115,16 +118,16 @@ def _match(node: ast.Match, text: Text) -> list[ast.stmt]:
     subject, first = node.subject, []
     if type(subject) is not ast.Name or subject.id in rebound:
         subject = placed(load(name := _temporary("subject", node)), subject)
-        first.append(placed(_assignment(name, node.subject), node))
+        first.append(placed(assignment(name, node.subject), node))
     rest: list[ast.stmt] = []
     for case in reversed(node.cases):
         tests, captures = _pattern(case.pattern, subject, text)
         body = _block(case.body, text)
         if case.guard and captures:
-            named: Any = [ast.NamedExpr(ast.Name(x, ast.Store()), y) for x, y in captures.items()]
+            named: Any = [ast.NamedExpr(store(x), y) for x, y in captures.items()]
             tests.append(ast.Tuple(named, ast.Load()))
         else:
-            body[:0] = [placed(_assignment(*pair), case.pattern) for pair in captures.items()]
+            body[:0] = [placed(assignment(*pair), case.pattern) for pair in captures.items()]
         tests += [case.guard] if case.guard else []
         rest = [placed(ast.If(_all(tests), body, rest), case.pattern)] if tests else body
     return first + rest

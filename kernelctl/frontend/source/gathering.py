@@ -18,7 +18,7 @@ from typing import Any
 
 from kernelctl.frontend.source.desugaring import builtin
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.source.scopes import load, placed
+from kernelctl.frontend.source.scopes import assignment, load, placed
 from kernelctl.frontend.source.symbols import Library
 
 _FOUND = "found.0"
@@ -41,7 +41,7 @@ class _Appending(ast.NodeTransformer):
 @lru_cache(maxsize=64)
 def as_function(generator: ParsedFunction) -> ParsedFunction:
     tree: Any = _Appending().generic_visit(deepcopy(generator.tree))
-    start = ast.Assign([ast.Name(_FOUND, ast.Store())], ast.Call(builtin("list"), [], []))
+    start = assignment(_FOUND, ast.Call(builtin("list"), [], []))
     tree.body = [placed(start, tree), *tree.body, placed(ast.Return(load(_FOUND)), tree)]
     made = generator.child(tree, ast.FunctionDef)
     made.parent, made.defaults, made.dialect = (

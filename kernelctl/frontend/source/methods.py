@@ -15,6 +15,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelctl.errors import CompileError
+from kernelctl.frontend.source.scopes import assignment, load, placed, store
 from kernelctl.frontend.source.symbols import Intrinsic
 
 UNCHANGED = Intrinsic("unchanged")
@@ -38,21 +39,6 @@ def needs_rewriting(function: FunctionType) -> bool:
     return is_private or "__class__" in code.co_freevars
 
 
-def _load(name: str) -> ast.Name:
-    return ast.Name(name, ast.Load())
-
-
-def _assignment(name: str, value: ast.expr) -> ast.Assign:
-    return ast.Assign([ast.Name(name, ast.Store())], value)
-
-
-def _placed(new: Any, old: ast.AST) -> Any:
-    for node in ast.walk(new):
-        if not hasattr(node, "lineno"):
-            ast.copy_location(node, old)
-    return new
-
-
 class Rewriter(ast.NodeTransformer):
     """Call it with a method's tree. It notes the outer names that the new tree needs."""
 
@@ -67,7 +53,7 @@ class Rewriter(ast.NodeTransformer):
         tree = deepcopy(tree)
         if self._initialises:
             self._refuse_aliases(tree)
-            tree.body.append(_placed(ast.Return(None), tree.body[-1]))
+            tree.body.append(placed(ast.Return(None), tree.body[-1]))
         self.generic_visit(tree)
         return tree
 
@@ -94,37 +80,37 @@ class Rewriter(ast.NodeTransformer):
         statements: list[Any] = [self.generic_visit(node)]
         for name in fields:
             if isinstance(node, ast.AugAssign):
-                before = ast.Attribute(_load(self._self), name, ast.Load())
-                statements.insert(0, _assignment(self._local(name), before))
-            statements.append(self._with_field(ast.Constant(name), _load(self._local(name))))
-        return [_placed(statement, node) for statement in statements]
+                before = ast.Attribute(load(self._self), name, ast.Load())
+                statements.insert(0, assignment(self._local(name), before))
+            statements.append(self._with_field(ast.Constant(name), load(self._local(name))))
+        return [placed(statement, node) for statement in statements]
 
     def _local(self, field: str) -> str:
         return f"{self._self}_{field}\N{MIDDLE DOT}"
 
     def _with_field(self, *arguments: ast.expr) -> ast.stmt:
         self.names[_WITH_FIELD] = Intrinsic("with_field")
-        return _assignment(
-            self._self, ast.Call(_load(_WITH_FIELD), [_load(self._self), *arguments], [])
+        return assignment(
+            self._self, ast.Call(load(_WITH_FIELD), [load(self._self), *arguments], [])
         )
 
     def _inherited_call(self, node: Any, name: str, arguments: Any, keywords: Any) -> ast.expr:
         alias = f"super().{name}"
         self.inherited[alias] = name
-        return _placed(ast.Call(_load(alias), [_load(self._self), *arguments], keywords), node)
+        return placed(ast.Call(load(alias), [load(self._self), *arguments], keywords), node)
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
         if self._initialises:
-            return _placed(ast.Return(_load(self._self)), node)
+            return placed(ast.Return(load(self._self)), node)
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         match node.value if self._initialises else None:
             case ast.Call(ast.Attribute(ast.Name("object"), "__setattr__"), [ast.Name(own), *rest]):
                 if own == self._self:
-                    return _placed(self._with_field(*map(self.visit, rest)), node)
+                    return placed(self._with_field(*map(self.visit, rest)), node)
             case ast.Call(ast.Attribute(owner, "__init__" | "__post_init__")) if _is_super(owner):
-                return _placed(_assignment(self._self, self.visit(node.value)), node)
+                return placed(assignment(self._self, self.visit(node.value)), node)
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -141,7 +127,7 @@ class Rewriter(ast.NodeTransformer):
         is_own = getattr(node.value, "id", None) == self._self
         if self._initialises and is_own and isinstance(node.ctx, ast.Store):
             self._assigned.append(node.attr)
-            return ast.copy_location(ast.Name(self._local(node.attr), ast.Store()), node)
+            return ast.copy_location(store(self._local(node.attr)), node)
         return self.generic_visit(node)
 
 

@@ -29,14 +29,13 @@ from kernelctl.frontend.source.guards import (
 from kernelctl.frontend.source.symbols import resolve_lazy_import
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.signature import ArrayType, Layout, ScalarType, ValueType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, limits
+from kernelctl.ir.types import BY_NUMPY_NAME, BY_PYTHON_TYPE, I64, limits
 from kernelctl.language.arrays import layout_of
 
 # A call compares an array of up to this size with its compiled copy in a few tens of nanoseconds.
 _MOST_COMPARED_BYTES = 2048
 _CHANGES_TO_HIDE = 2  # one change is an edit, and a second a habit
 _MOST_WATCHED_ITEMS = 32  # of a tuple whose items are guarded one by one
-_PYTHON_NUMBERS = {bool: BOOL, int: I64, float: F64}
 
 
 def _state_of(array: Any) -> Any:
@@ -136,12 +135,12 @@ class Reader:
     def _number(self, found: Read) -> Any:
         guard, value = found
         kind = type(value)
-        element = _PYTHON_NUMBERS.get(kind) or BY_NUMPY_NAME[value.dtype.name]
+        element = BY_PYTHON_TYPE.get(kind) or BY_NUMPY_NAME[value.dtype.name]
         whole = Within(*limits(I64))
         can_pass = guard.fetch is not Fetch.ITSELF and (kind is not int or whole.passes(value))
         if can_pass and self._hides(guard.path, bits_of(value)):
             guard.test = whole if kind is int else OfType(kind)
-            return self._hidden_as(guard, ScalarType(element, weak=kind in _PYTHON_NUMBERS))
+            return self._hidden_as(guard, ScalarType(element, weak=kind in BY_PYTHON_TYPE))
         guard.test = Equal(value)
         return value
 

@@ -43,6 +43,14 @@ def load(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
 
 
+def store(name: str) -> ast.Name:
+    return ast.Name(name, ast.Store())
+
+
+def assignment(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([store(name)], value)
+
+
 def function_def(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
     """A definition with whatever other fields this version of Python wants."""
     tree: Any = ast.parse("def _(): pass").body[0]

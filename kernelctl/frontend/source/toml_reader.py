@@ -23,7 +23,7 @@ from kernelctl.frontend.source.text import Text, refuse_stray_bytes
 from kernelctl.frontend.source.toml_places import Places, is_indented
 from kernelctl.ir.settings import SETTING_NAMES, Settings
 from kernelctl.ir.signature import ConstType, Parameter, ScalarType
-from kernelctl.ir.types import BOOL, F64, I64
+from kernelctl.ir.types import BY_PYTHON_TYPE
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.scalars import SCALAR_KINDS
 from kernelctl.language.source import KernelSource
@@ -32,7 +32,6 @@ _KEYS = {
     **dict.fromkeys(["name", "doc", "body", "returns", "helpers"], str),
     **dict.fromkeys(["args", "constants", "settings", "example"], dict),
 }
-_CONSTANT_TYPES = {bool: BOOL, int: I64, float: F64}
 _SCOPE: dict[str, Any] = {
     **{name: Library(f"builtins.{name}") for name in (*BUILTIN_NAMES, *EXCEPTION_NAMES)},
     **SCALAR_KINDS,
@@ -137,13 +136,13 @@ def _read_parameters(table: dict[str, Any], places: Places) -> list[Parameter]:
         parameters.append(Parameter(name, declared, span=places.key("args", name)))
     for name, value in table.get("constants", {}).items():
         span = places.key("constants", name)
-        if type(value) not in _CONSTANT_TYPES:
+        if type(value) not in BY_PYTHON_TYPE:
             hint = "write it without quotes; arrays go under [args]"
             raise CompileError(f"the constant {name!r} must be a number or a boolean", span, hint)
         if name in table.get("args", {}):
             hint = "remove or rename one"
             raise CompileError(f"{name!r} is both an argument and a constant", span, hint)
-        declared = ConstType(ScalarType(_CONSTANT_TYPES[type(value)], weak=True))
+        declared = ConstType(ScalarType(BY_PYTHON_TYPE[type(value)], weak=True))
         parameters.append(Parameter(name, declared, value, keyword_only=True, span=span))
     for parameter in parameters:
         name = parameter.name
