@@ -35,6 +35,14 @@ def admit(items: Value, x: Value) -> Value:
     """Widen a column's type as storing `x` would, which may spare lowering the kernel again."""
 
 
+def as_item(items: Value, x: Value) -> Value:
+    """`x`, as the rules of this method's caller assign it to an item of that column."""
+
+
+def as_first(items: Value, x: Value, is_stored: Value) -> Value:
+    """`x`, in the type that the first such store gave the column."""
+
+
 def forget(items: Value, index: Value) -> Value:
     """Release the arrays and objects in one item, which is unset from then on."""
 

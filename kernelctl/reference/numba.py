@@ -7,6 +7,7 @@ puts Numba's in their place. A number of Python's counts as an i64 or an f64 whe
 import ast
 import dis
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce, wraps
 from inspect import signature
 from typing import Any
@@ -22,6 +23,7 @@ from kernelctl.ir.types import Type
 from kernelctl.language import numba_types as types
 from kernelctl.language import numba_typing as typing
 from kernelctl.reference import arithmetic, conversions
+from kernelctl.reference import numba_items as items
 from kernelctl.reference import numba_numbers as numbers
 from kernelctl.reference.expressions import OPERATORS, Inlining, placed
 from kernelctl.reference.library import function_named
@@ -46,6 +48,7 @@ class NumbaTranslator(Translator):
             arithmetic.in_place: _in_place,
             self.memory.store: self._store,
             self.memory.update: self._update,
+            self.memory.augment: self._augment,
             inlining.attribute: self._attribute,
         }
 
@@ -127,6 +130,14 @@ class NumbaTranslator(Translator):
         sides = (self.call(x, _values, self._operand(x)) for x in (node.left, *node.comparators))
         return placed(ast.Compare(next(sides), node.ops, list(sides)), node)
 
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        is_named = all(type(getattr(x, "value", None)) is str for x in node.keys)
+        make = items.FirstTypedDict if is_named or None in node.keys else items.display
+        return self.call(node, make, self.generic_visit(copy(node)))
+
+    def visit_DictComp(self, node: ast.DictComp) -> ast.expr:
+        return self.call(node, items.FirstTypedDict, super().visit_DictComp(node))
+
     def _ufunc_in(self, node: ast.expr) -> Library | None:
         """The ufunc that is called, if there is no `out`."""
         if not isinstance(node, ast.Call) or node.keywords:
@@ -167,6 +178,8 @@ class NumbaTranslator(Translator):
             return partial(_extreme, standard)
         if name == "print":
             return lambda *values, **named: standard(*map(_printed, values), **named)
+        if name and symbol.name in items.MAKERS:
+            return items.MAKERS[symbol.name]
         if not name:
             return standard
         own = partial(numbers.FUNCTIONS[name], standard) if name in numbers.FUNCTIONS else standard
@@ -189,7 +202,15 @@ class NumbaTranslator(Translator):
         return numbers.as_formal(self.inlining.attribute(value, name), spec.get(name))
 
     def _store(self, value: Any, array: Any, *place: Any) -> Any:
+        if type(array) is list:
+            value = items.as_item(array, place[0], value)
         return self.memory.store(_as_item_of(array, value), array, *place)
+
+    def _augment(self, array: Any, index: Any, name: str, kind: str, *rest: Any) -> Any:
+        apply, old, value = rest
+        if type(array) is list and isinstance(old, numbers.NUMBERS):
+            return self._store(apply(old, value), array, index, name)
+        return self.memory.augment(array, index, name, kind, *rest)
 
     def _update(self, array: Any, index: Any, name: str, kind: str, *rest: Any) -> Any:
         apply, old, value = rest

@@ -205,3 +205,53 @@ def test_a_record_type_serves_as_a_dtype(package):
 
     result = doubled(np.ones(2, pair))
     assert (result.dtype, result.tolist()) == (pair, [(2, 0), (2, 0)])
+
+
+def first_store_types_a_dict(byte):
+    plain, called, shown = {}, dict(), {1: byte, 2: 300}  # noqa: C408
+    plain[1] = byte
+    plain[1] += 100
+    called[byte] = np.float32(1)
+    called[456] = 0.1
+    return plain[1], plain.setdefault(2, 301), shown[2], len(called), called[712], 968 in called
+
+
+def first_store_types_a_typed_list(byte):
+    items = List()
+    items.append(byte)
+    items.append(301)
+    items[0] += 100
+    return items[0], items[1]
+
+
+def a_list_widens_only_as_it_grows(byte):
+    grown, changed, counts, pairs = [byte], [byte], [0] * 3, [(byte, 0)]
+    grown[0] += 100
+    grown.append(0.5)
+    changed[0] += 100
+    counts[1] = 2.5
+    pairs[0] = (300, 2.5)
+    return grown[0], grown[1], changed[0], counts[1], pairs[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "numbas"),
+    [
+        (first_store_types_a_dict, (44, 45, 44, 1, TENTH, True)),
+        (first_store_types_a_typed_list, (44, 45)),
+        (a_list_widens_only_as_it_grows, (300, 0.5, 44, 2, (44, 2))),
+    ],
+)
+def test_a_store_converts_to_the_type_that_is_inferred(function, numbas):
+    jitted = njit(function)
+    assert jitted(np.uint8(200)) == jitted.reference(np.uint8(200)) == numbas
+
+
+def test_one_signature_of_a_helper_does_not_narrow_another():
+    @njit
+    def kept(x, depth):
+        held = {}
+        held[0] = x
+        return kept(x, depth - 1) if depth else held[0]
+
+    assert njit(lambda a, b, n: (kept(a, n), kept(b, n)))(np.uint8(200), 1000, 1) == (200, 1000)

@@ -119,7 +119,7 @@ def _set(context: Context, node: ast.Set) -> Value:
 
 def _dict(context: Context, node: ast.Dict) -> Value:
     pairs: list[Value] = []
-    made = in_library(context, "dicts.make_dict")
+    made = in_library(context, context.rules.new_dict)
     for key, value in zip(node.keys, node.values, strict=True):
         if key is not None:
             pairs.append(_items(context, [key, value]))
@@ -132,7 +132,7 @@ def _dict(context: Context, node: ast.Dict) -> Value:
 
 def _add_pairs(context: Context, made: Value, pairs: list[Value]) -> None:
     if pairs:
-        call_method(context, made, "update", Tuple(tuple(pairs)))
+        call_method(context, made, "update", Tuple(tuple(context.rules.pairs(context, pairs))))
     pairs.clear()
 
 

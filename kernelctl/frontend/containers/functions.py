@@ -82,7 +82,8 @@ def in_library(context: Context, path: str, *values: Value, **keywords: Value) -
 def call(
     context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
-    named, lower = {}, lowering_of(_function(FUNCTIONS[member.name]))
+    path = context.rules.new_dict if member.name == "builtins.dict" else FUNCTIONS[member.name]
+    named, lower = {}, lowering_of(_function(path))
     if member.name in _WITH_NAMED_ITEMS:
         named, keywords = keywords, {}
     require_arguments(context, str(member), lower, values, keywords)

@@ -149,10 +149,23 @@ def _admit(context: Context, items: Value, x: Value) -> None:
     storage.admit(context, _reference(items), ITEM, x)
 
 
+def _as_item(context: Context, items: Value, x: Value) -> Value:
+    caller: Any = context.frame.caller
+    return context.rules_of(caller.function).item(context, _reference(items), x)
+
+
+def _as_first(context: Context, items: Value, x: Value, is_stored: Any) -> Value:
+    from kernelctl.frontend.rules.numba_items import as_first
+
+    return as_first(context, _reference(items), x, bool(is_stored.known))
+
+
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     "column": _column,
     "resized": _resized,
     "admit": _admit,
+    "as_item": _as_item,
+    "as_first": _as_first,
     "forget": lambda context, c, k: storage.forget(context, _reference(c), _integer(context, k)),
     "is_trial": lambda context: literal(heap_of(context).is_stale),
     "is_typed": lambda context, c: literal(storage.form_in(_reference(c), ITEM) is not None),

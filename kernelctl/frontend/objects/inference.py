@@ -58,6 +58,7 @@ class Field:
     # The leaves that every store gives one constant, such as a unit stride. They take no memory.
     constants: list[Constant | None] | None = None
     used_in: int = -1  # the last lowering that relied on the two
+    first_stores: frozenset[Span] = frozenset()  # those that type it; see rules/numba_items.py
 
 
 class ObjectType:
@@ -172,6 +173,7 @@ class Heap:
         for target, source in (ours, theirs), (theirs, ours):
             if source.constants is not None:
                 self.meet(target, source.constants)
+        ours.first_stores |= theirs.first_stores
         ours.used_in = max(ours.used_in, theirs.used_in)
         return True
 

@@ -19,17 +19,30 @@ from kernelctl.frontend.arrays.arguments import operand_of
 from kernelctl.frontend.arrays.pending import shape_of
 from kernelctl.frontend.arrays.shapes import require_stretch
 from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.inference.joining import form_of
 from kernelctl.frontend.lowering import reductions
+from kernelctl.frontend.objects.inference import ITEM
 from kernelctl.frontend.rules import numba_boundary as boundary
 from kernelctl.frontend.rules import numba_scalars as scalars
 from kernelctl.frontend.rules.numba_boundary import each_number
 from kernelctl.frontend.rules.numba_functions import FUNCTIONS, with_element
+from kernelctl.frontend.rules.numba_items import fitted
 from kernelctl.frontend.rules.python import Function, PythonRules
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.maths import NUMPY_BINARY
 from kernelctl.frontend.source.numba_objects import raises_on_zero
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.values import Pending, Scalar, Tuple, Unreadable, Value, View, literal
+from kernelctl.frontend.values import (
+    Pending,
+    Reference,
+    Scalar,
+    Static,
+    Tuple,
+    Unreadable,
+    Value,
+    View,
+    literal,
+)
 from kernelctl.ir.nodes import For
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64, I8, I64, Type
@@ -43,6 +56,7 @@ _FOLDED = ast.Constant | ast.UnaryOp | ast.BinOp  # by CPython, before Numba see
 class NumbaRules(PythonRules):
     field_attributes = True
     has_float_exceptions = False
+    new_dict = "typed.first_typed_dict"
 
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
@@ -127,6 +141,16 @@ class NumbaRules(PythonRules):
 
     def stored(self, context: Context, value: Scalar, to: Type) -> Scalar:
         return scalars.converted(context, value, to)
+
+    def item(self, context: Context, column: Reference, value: Value) -> Value:
+        return fitted(context, value, column.type.used(ITEM).form, truncates=True)
+
+    def pairs(self, context: Context, pairs: list[Any]) -> list[Any]:
+        """The first gives the types, unless every key is a literal string."""
+        if all(type(x.items[0]) is Static for x in pairs):
+            return pairs
+        fit, forms = partial(fitted, context), list(map(form_of, pairs[0].items))
+        return [x.holding(map(fit, x.items, forms)) for x in pairs]
 
     def field(self, context: Context, value: Any, declared: Any) -> Any:
         return boundary.converted(context, value, declared)

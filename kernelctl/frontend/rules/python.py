@@ -9,7 +9,7 @@ from kernelctl.frontend.context import Context, Variables
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.source.parsing import ParsedFunction
-from kernelctl.frontend.values import Scalar, Value, View
+from kernelctl.frontend.values import Reference, Scalar, Value, View
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import Type
 from kernelctl.language.dialects import Dialect
@@ -20,6 +20,7 @@ Function = Callable[..., Value]
 class PythonRules:
     field_attributes = False  # whether any record has its fields as attributes
     has_float_exceptions = True  # for a handler; see scalars/float_errors.py
+    new_dict = "dicts.make_dict"  # the library's function for `{}` and `dict()`
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -58,6 +59,14 @@ class PythonRules:
     def stored(self, context: Context, value: Scalar, to: Type) -> Scalar:
         """A number on its way into an element, a declared variable or an integer."""
         return value
+
+    def item(self, context: Context, column: Reference, value: Value) -> Value:
+        """What is assigned to an item of a list."""
+        return value
+
+    def pairs(self, context: Context, pairs: list[Any]) -> list[Any]:
+        """The keys and values of a dict's display."""
+        return pairs
 
     def field(self, context: Context, value: Any, declared: Any) -> Any:
         """What is read from a field of a jitclass, which holds Python's numbers."""

@@ -3,7 +3,7 @@
 from kernelctl.library.containers.primitives import as_size, i64, kind_of, position
 from kernelctl.library.containers.sequences import Sequence, clamped
 from kernelctl.library.containers.sorting import sort_column
-from kernelctl.library.objects import admit, column, forget, rarely, resized
+from kernelctl.library.objects import admit, as_item, column, forget, rarely, resized
 from kernelctl.library.primitives import Value, as_integer, np, refuse, require
 
 _LONGEST = 1 << 48
@@ -106,7 +106,8 @@ class List(ReadableList):
         if isinstance(index, slice):
             self._assign_slice(index, make_list(x))
         else:
-            self.items[position(index, self.size, "list")] = x
+            items = self.items
+            items[position(index, self.size, "list")] = as_item(items, x)
 
     def _assign_slice(self: Value, index: Value, new: Value) -> None:
         start, step, count = slice_of(index, len(self))

@@ -3,7 +3,7 @@
 from kernelctl.library.containers.dicts import Dict
 from kernelctl.library.containers.lists import List, make_list
 from kernelctl.library.containers.primitives import cast_like, sample_for
-from kernelctl.library.objects import admit
+from kernelctl.library.objects import admit, as_first
 from kernelctl.library.primitives import Value
 
 _new_list, _append, _set_item = List.__init__, List.append, List.__setitem__
@@ -60,13 +60,47 @@ class TypedDict(Dict):
 
 
 class InferredList(List):
-    """It is a typed list only for the host, where its first item gives the type."""
+    """`List()`: its first store gives the type, and for the host its first item does."""
+
+    is_numbas = True
+
+    def append(self: Value, x: Value, /) -> None:
+        _append(self, as_first(self.items, x, True))
+
+    def __setitem__(self: Value, index: Value, x: Value) -> None:
+        if isinstance(index, slice):
+            self._assign_slice(index, make_list(x))
+        else:
+            _set_item(self, index, as_first(self.items, x, False))
+
+
+class FirstTypedDict(Dict):
+    """`{}` by Numba's rules: its first store gives the types."""
+
+    def _put(self: Value, key: Value, value: Value, replaces: Value) -> Value:
+        key = as_first(self.entry_keys, key, True)
+        return _put(self, key, as_first(self.entry_values, value, True), replaces)
+
+    def _find(self: Value, key: Value) -> Value:
+        return _find(self, as_first(self.entry_keys, key, False))
+
+    def _locate(self: Value, key: Value) -> Value:
+        return _locate(self, as_first(self.entry_keys, key, False))
+
+    def copy(self: Value) -> Value:
+        return first_typed_dict(self)
+
+
+class InferredDict(FirstTypedDict):
+    """`Dict()`, which is typed for the host too."""
 
     is_numbas = True
 
 
-class InferredDict(Dict):
-    is_numbas = True
+def first_typed_dict(iterable: Value = (), /) -> Value:
+    made = FirstTypedDict()
+    made.update(iterable)
+    return made
 
 
 def inferred_list(items: Value = None, /) -> Value:
