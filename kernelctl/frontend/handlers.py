@@ -18,9 +18,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from kernelctl.frontend.context import Context, Draft, Edge, Rewritten
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.scalars.numbers import any_of, both, negation, operate
+from kernelctl.frontend.state import Draft, Edge, Rewritten
 from kernelctl.frontend.values import Aggregate, Class, Instance, Scalar, Tuple, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FAULT_VALUES, Site

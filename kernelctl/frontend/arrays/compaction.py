@@ -22,8 +22,9 @@ from kernelctl.frontend.arrays.pending import current, is_stale, scratch
 from kernelctl.frontend.arrays.reducing import fold
 from kernelctl.frontend.arrays.scans import block_bounds, counting, scan_vector
 from kernelctl.frontend.arrays.views import part
-from kernelctl.frontend.context import Context, Draft, Rewritten, finished
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import cast, operate
+from kernelctl.frontend.state import Draft, Rewritten, finished
 from kernelctl.frontend.values import Cost, Pending, Scalar, View
 from kernelctl.ir import build, nodes
 from kernelctl.ir.build import ONE, ZERO

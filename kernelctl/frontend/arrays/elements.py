@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import (
     assemble,

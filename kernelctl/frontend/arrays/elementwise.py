@@ -20,10 +20,11 @@ from kernelctl.frontend.arrays.pending import (
     stored,
 )
 from kernelctl.frontend.arrays.shapes import Shape, broadcast, same_extent
-from kernelctl.frontend.context import Context, finished
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.numbers import both, cast, operate
+from kernelctl.frontend.state import finished
 from kernelctl.frontend.values import LOCAL, Cost, Pending, Scalar, Tuple, Value, View, views_in
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import field
 from functools import reduce
 
-from kernelctl.frontend.context import Context, finished
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.scalars.numbers import either
+from kernelctl.frontend.state import finished
 from kernelctl.frontend.values import LOCAL, UNNAMED, View, views_in
 from kernelctl.ir.build import FALSE, TRUE
 from kernelctl.ir.nodes import Body, Expression, If, Let, Statement, Variable

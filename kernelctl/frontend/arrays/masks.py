@@ -24,7 +24,8 @@ from kernelctl.frontend.arrays.nests import Operand, Positions, StatementLoops, 
 from kernelctl.frontend.arrays.pending import current, is_stale, pending, scratch, shape_of
 from kernelctl.frontend.arrays.shapes import Shape, require_stretch, same_extent
 from kernelctl.frontend.arrays.views import with_axes
-from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.scalars.numbers import either, operate, truth
 from kernelctl.frontend.scalars.storing import as_filler
 from kernelctl.frontend.values import Pending, Scalar, Value, View, describe

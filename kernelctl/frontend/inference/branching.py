@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, Draft, Unreachable, escaped
+from kernelctl.frontend.context import Context, Unreachable
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.inference.forms import NumberForm, require_digits
 from kernelctl.frontend.inference.joining import (
     Merge,
@@ -26,6 +27,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     operate,
 )
+from kernelctl.frontend.state import Draft
 from kernelctl.frontend.values import Case, Deferred, Scalar, Value
 from kernelctl.ir import build
 from kernelctl.ir.definition import FaultKind

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from kernelctl.frontend.context import Context, Edge, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import as_case, branch
 from kernelctl.frontend.inference.forms import NumberForm, cases_of, python_case
 from kernelctl.frontend.inference.joining import (
@@ -31,6 +31,7 @@ from kernelctl.frontend.scalars.numbers import (
     require_fit,
 )
 from kernelctl.frontend.source.scopes import all_nodes
+from kernelctl.frontend.state import Edge, Variables
 from kernelctl.frontend.values import UNSET, Binding, Deferred, Scalar
 from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval, clipped, lies_in

@@ -10,12 +10,13 @@ from itertools import starmap
 from typing import Any, NamedTuple, TypeGuard
 
 from kernelctl.errors import InternalError
-from kernelctl.frontend.context import Context, Draft, Edge, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.merges import MergedType
 from kernelctl.frontend.inference.narrowing import is_stable
 from kernelctl.frontend.inference.unions import UNION, alternatives, is_union
 from kernelctl.frontend.scalars.numbers import choose, either, negation
+from kernelctl.frontend.state import Draft, Edge, Variables
 from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import (
     CONSTANT,

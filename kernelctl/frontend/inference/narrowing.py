@@ -11,9 +11,10 @@ helpers and copies. A flag is false if assuming it true would give the test the 
 from collections.abc import Callable
 from typing import TypeVar
 
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.unions import alternatives, holding, union_in, union_of
 from kernelctl.frontend.scalars.numbers import negation
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import Instance, MaybeUnset
 from kernelctl.ir.build import TRUE
 from kernelctl.ir.nodes import Constant, Expression, Operation

@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays.overlap import share_memory
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import AggregateForm, ArrayForm, form_of, leaves_of
 from kernelctl.frontend.scalars.numbers import WIDE
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import Aggregate, Binding, Scalar, View
 from kernelctl.ir.build import FALSE, ONE
 from kernelctl.ir.intervals import lies_in

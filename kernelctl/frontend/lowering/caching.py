@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from kernelctl.frontend.containers.functions import in_library
-from kernelctl.frontend.context import Context, Unreachable, Variables
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.objects.inference import heap_of
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import NONE, Aggregate, Class, Instance, Tuple, Value, literal
 from kernelctl.lazy import dataclass
 

@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any
 
 from kernelctl.frontend.arrays import elements, reshaping
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering import calls
@@ -30,6 +30,7 @@ from kernelctl.frontend.source.desugaring import builtin
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import function_of, load, placed, stored_names
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import NONE, Instance, Scalar, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.signature import ScalarType

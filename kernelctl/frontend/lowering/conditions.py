@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise
-from kernelctl.frontend.context import Context, Edge, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.inference.joining import Merge, join_of, merged_type
@@ -23,6 +24,7 @@ from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
+from kernelctl.frontend.state import Edge
 from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,

@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any
 
 from kernelctl.errors import suggest
-from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering import applying
 from kernelctl.frontend.lowering.user_classes import (

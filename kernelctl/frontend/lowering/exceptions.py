@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from kernelctl.errors import exception_name
-from kernelctl.frontend.context import Context, Edge, Jump, Unreachable
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.handlers import Caught, Clause, Raised, Scope, merged_exception, throw
 from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
@@ -16,6 +16,7 @@ from kernelctl.frontend.lowering.messages import new_exception
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.numbers import negation
 from kernelctl.frontend.source.symbols import exception_class
+from kernelctl.frontend.state import Edge, Jump
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,

@@ -25,7 +25,7 @@ from kernelctl.errors import CompileError
 from kernelctl.frontend import handlers
 from kernelctl.frontend.arrays.elements import note_write
 from kernelctl.frontend.arrays.guesses import note_reshape
-from kernelctl.frontend.context import Context, Unreachable, Variables, finished
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import (
     AggregateForm,
@@ -55,6 +55,7 @@ from kernelctl.frontend.source.call_graph import grows_integers
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import CLOSURE
+from kernelctl.frontend.state import Variables, finished
 from kernelctl.frontend.text.classes import widened as widened_text
 from kernelctl.frontend.values import (
     LOCAL,

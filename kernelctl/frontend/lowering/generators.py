@@ -7,9 +7,10 @@ is expanded from that. yielding.py does so for a generator.
 from dataclasses import field
 from typing import Any, TypeGuard
 
-from kernelctl.frontend.context import Context, Frame, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Frame, Variables
 from kernelctl.frontend.values import (
     Aggregate,
     Binding,

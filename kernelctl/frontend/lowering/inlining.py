@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from kernelctl.errors import Caller, CompileError, suggest
-from kernelctl.frontend.context import Context, Edge, Frame, Unreachable, Variables
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.joining import Merge, merged_type
 from kernelctl.frontend.inference.merges import VALUE, CallPath
 from kernelctl.frontend.lowering.closures import sealed
@@ -15,6 +15,7 @@ from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.scalars.storing import as_declared
 from kernelctl.frontend.source.annotations import Returns, is_pythons
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Edge, Frame, Variables
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Unreadable, Value, View, describe
 from kernelctl.ir import build
 from kernelctl.ir.affine import Affine

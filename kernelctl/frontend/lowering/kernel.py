@@ -10,7 +10,7 @@ from kernelctl.frontend.arrays.guesses import lower_for_all_layouts
 from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.containers import displays
 from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
-from kernelctl.frontend.context import Context, Frame, Variables, finished
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
 from kernelctl.frontend.limits import with_room_for_frames
 from kernelctl.frontend.lowering import (
@@ -33,6 +33,7 @@ from kernelctl.frontend.source.reading import Reader
 from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
 from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
+from kernelctl.frontend.state import Frame, Variables, finished
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.ir.calls import link
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site

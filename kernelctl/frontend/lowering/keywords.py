@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from kernelctl.frontend.context import Context, Unreachable, escaped
+from kernelctl.frontend.context import Context, Unreachable
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.values import NONE, Class, Instance, Static, Tuple, Value, describe, literal
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Check

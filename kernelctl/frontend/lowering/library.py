@@ -16,12 +16,13 @@ from typing import Any
 
 from kernelctl.errors import InternalError
 from kernelctl.frontend.arrays.nests import StatementLoops
-from kernelctl.frontend.context import Context, Frame
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import watermark
 from kernelctl.frontend.lowering.inlining import bind_arguments, run_function
 from kernelctl.frontend.source.locating import library_definition
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import library_of, scalar_type_of
+from kernelctl.frontend.state import Frame
 from kernelctl.frontend.values import (
     Pending,
     Scalar,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 
-from kernelctl.frontend.context import Context, Draft, Edge, Jump, Loop, Unreachable, Variables
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.handlers import run_finalisers
 from kernelctl.frontend.inference.accumulators import has_budget, settle_reductions
 from kernelctl.frontend.inference.carrying import Carried, is_sum, resumed, settle
@@ -22,6 +22,7 @@ from kernelctl.frontend.lowering.generators import as_carried
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.source.scopes import all_nodes
+from kernelctl.frontend.state import Draft, Edge, Jump, Loop, Variables
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kernelctl.frontend.arrays.nests import Position, Positions
-from kernelctl.frontend.context import Context, Frame, Unreachable, finished
+from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.functions import call_helper
 from kernelctl.frontend.scalars.storing import as_element
+from kernelctl.frontend.state import Frame, finished
 from kernelctl.frontend.values import Scalar, Tuple, Unreadable, Value, describe
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Body, Expression, For, Schedule

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kernelctl.errors import exception_name
-from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.handlers import Raised, exception, words_of
 from kernelctl.frontend.inference.branching import as_case
 from kernelctl.frontend.scalars.numbers import cast

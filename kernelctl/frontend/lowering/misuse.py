@@ -12,10 +12,12 @@ from itertools import product
 from typing import Any, NoReturn
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, Unreachable, Variables, Visit, escaped
+from kernelctl.frontend.context import Context, Unreachable, Visit
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.inference.forms import cases_of
 from kernelctl.frontend.inference.signatures import items_in
 from kernelctl.frontend.lowering.protocols import BINARY
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.text.classes import text_class
 from kernelctl.frontend.values import (
     NONE,

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.applying import Given, call_builtin, call_value
 from kernelctl.frontend.lowering.assignments import assign_to
@@ -25,6 +25,7 @@ from kernelctl.frontend.source.scopes import (
     stored_names,
 )
 from kernelctl.frontend.source.symbols import Library
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import Static, Tuple, Value, describe
 
 _COLLECTIONS = {ast.ListComp: "list", ast.SetComp: "set", ast.DictComp: "dict"}

@@ -18,7 +18,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, Draft, Edge, Split, Unreachable, Variables, Visit
+from kernelctl.frontend.context import Context, Split, Unreachable, Visit
 from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import Merge, merged_type
@@ -35,6 +35,7 @@ from kernelctl.frontend.lowering.misuse import fault_instead
 from kernelctl.frontend.scalars.numbers import any_of, both, negation
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import all_nodes
+from kernelctl.frontend.state import Draft, Edge, Variables
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,

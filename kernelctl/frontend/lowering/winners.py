@@ -19,7 +19,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.context import Context, Draft, Edge, Variables, finished
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.carrying import Carried, settle
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.forms import NumberForm
@@ -27,6 +27,7 @@ from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.reductions import same_text
 from kernelctl.frontend.scalars.arithmetic import compare
 from kernelctl.frontend.scalars.numbers import both, choose, joined, operate
+from kernelctl.frontend.state import Draft, Edge, Variables, finished
 from kernelctl.frontend.values import Iteration, Scalar, View
 from kernelctl.ir import build
 from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, add, multiply

@@ -18,7 +18,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kernelctl.frontend.context import Context, Frame, Jump, Loop, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.carrying import is_sum
 from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import Merge
@@ -30,6 +30,7 @@ from kernelctl.frontend.lowering.closures import changing_capture, closures_in, 
 from kernelctl.frontend.lowering.generators import UNROLLED, consume, is_generator
 from kernelctl.frontend.lowering.iteration import as_iteration, listed, source_of
 from kernelctl.frontend.source.scopes import all_nodes, stored_names
+from kernelctl.frontend.state import Frame, Jump, Loop, Variables
 from kernelctl.frontend.values import NONE, Aggregate, Instance, Scalar, Tuple, Value, View
 from kernelctl.ir.nodes import Block, Leave
 from kernelctl.lazy import dataclass

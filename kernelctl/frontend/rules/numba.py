@@ -18,7 +18,7 @@ from kernelctl.frontend.arrays import elementwise, stores
 from kernelctl.frontend.arrays.arguments import operand_of
 from kernelctl.frontend.arrays.pending import shape_of
 from kernelctl.frontend.arrays.shapes import require_stretch
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import form_of
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.objects.inference import ITEM
@@ -32,6 +32,7 @@ from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.scalars.maths import NUMPY_BINARY
 from kernelctl.frontend.source.numba_objects import raises_on_zero
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import (
     Pending,
     Reference,

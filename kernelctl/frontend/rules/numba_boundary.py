@@ -7,12 +7,13 @@ from functools import partial, reduce
 from typing import Any
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import Alternative, alternatives, is_union, union_of
 from kernelctl.frontend.rules import numba_scalars as scalars
 from kernelctl.frontend.scalars.numbers import any_of, cast, choose
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import (
     NONE,
     Instance,

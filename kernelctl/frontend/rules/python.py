@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise, stores
-from kernelctl.frontend.context import Context, Variables
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.scalars import arithmetic
 from kernelctl.frontend.source.parsing import ParsedFunction
+from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import Reference, Scalar, Value, View
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import Type

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from kernelctl.frontend.context import Context, Draft, Rewritten
+from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import (
     as_unsigned,
     both,
@@ -20,6 +20,7 @@ from kernelctl.frontend.scalars.numbers import (
     negation,
     operate,
 )
+from kernelctl.frontend.state import Draft, Rewritten
 from kernelctl.frontend.values import Scalar
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Body, Expression, If, Let, Load, Operation, Variable

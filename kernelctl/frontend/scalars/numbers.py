@@ -10,7 +10,8 @@ from functools import cache, reduce
 from typing import Any
 
 from kernelctl.errors import CompileError
-from kernelctl.frontend.context import Context, escaped
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
 from kernelctl.frontend.values import Case, Scalar, describe_type, literal
 from kernelctl.ir import build
