@@ -27,7 +27,7 @@ from typing import Any
 
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType, Structure
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64
+from kernelctl.ir.types import BY_NUMPY_NAME, BY_PYTHON_TYPE, U64
 from kernelctl.language.kinds import Key, Kind, Parts, Tracked
 from kernelctl.language.rows import FACTORIES, Decoded, Sort
 from kernelctl.language.subclasses import container_refusal, subclass_refusal, value_refusal
@@ -36,7 +36,6 @@ from kernelctl.lazy import lazy_property
 SAMPLE = "__kernelctl_items__"  # of a typed container: one item, or a dict's key and value
 
 _CLASSES = Counter, OrderedDict, defaultdict, dict, list, set, frozenset, deque
-_NUMBERS = {bool: BOOL, int: I64, float: F64}
 _MOST_DEPTH = 16
 _MOST_NAMES = 32
 _MOST_CLASSES = 8  # at one place, besides numbers and None
@@ -269,9 +268,9 @@ def _element_of(dtype: Any) -> Any:
 def _numbers(path: str, values: Sequence[Any], cls: type) -> Parts:
     import numpy as np
 
-    python = next((x for x in _NUMBERS if issubclass(cls, x)), None)
+    python = next((x for x in BY_PYTHON_TYPE if issubclass(cls, x)), None)
     is_numpy = issubclass(cls, np.generic)
-    element = _element_of(cls) if is_numpy else _NUMBERS.get(python or cls)
+    element = _element_of(cls) if is_numpy else BY_PYTHON_TYPE.get(python or cls)
     if element is None or value_refusal(cls):
         hint = "a container may hold numbers, strings, arrays, None, and tuples or containers"
         raise _refuse(path, f"holds a {cls.__name__}, which a kernel cannot take", hint)
@@ -351,7 +350,7 @@ def _containers(path: str, column: Column) -> Parts:
 def _has_order(key: Any) -> bool:
     if isinstance(key, tuple):
         return all(map(_has_order, key))
-    is_number = type(key) in _NUMBERS or type(key).__module__ == "numpy"
+    is_number = type(key) in BY_PYTHON_TYPE or type(key).__module__ == "numpy"
     return type(key) in (str, bytes) or (is_number and key == key)
 
 

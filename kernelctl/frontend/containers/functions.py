@@ -2,10 +2,9 @@
 
 import ast
 from collections.abc import Callable
-from importlib import import_module
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.library import expand, lowering_of
+from kernelctl.frontend.lowering.library import call_library, library_function, lowering_of
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.source.symbols import Library
@@ -70,20 +69,15 @@ def reader_for(
     return context.evaluate_listed if any(type(x) is ast.List for x in items) else None
 
 
-def _function(path: str) -> object:
-    module, _, name = path.partition(".")
-    return getattr(import_module(f"kernelctl.library.containers.{module}"), name)
-
-
 def in_library(context: Context, path: str, *values: Value, **keywords: Value) -> Value:
-    return expand(context, _function(path), values, keywords)  # type: ignore[arg-type]
+    return call_library(f"containers.{path}", context, *values, **keywords)
 
 
 def call(
     context: Context, member: Library, values: list[Value], keywords: dict[str, Value]
 ) -> Value:
     path = context.rules.new_dict if member.name == "builtins.dict" else FUNCTIONS[member.name]
-    named, lower = {}, lowering_of(_function(path))
+    named, lower = {}, lowering_of(library_function(f"containers.{path}"))
     if member.name in _WITH_NAMED_ITEMS:
         named, keywords = keywords, {}
     require_arguments(context, str(member), lower, values, keywords)
