@@ -333,6 +333,13 @@ class TypedList(list[Any]):
         setattr(self, SAMPLE, sample)
         self.extend(items)
 
+    def copy(self) -> Any:
+        return self[:]
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return TypedList(getattr(self, SAMPLE), found) if isinstance(index, slice) else found
+
     def _cast(self, item: Any) -> Any:
         return cast_like(item, getattr(self, SAMPLE))
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from kernelctl import CompileError, kernel
+from kernelctl.numba import int64, njit, typed
 from tests.support.agreement import compare
 from tests.support.language import cpu_only
 
@@ -134,3 +135,16 @@ def test_a_star_of_any_length_needs_a_function_without_defaults():
 
     with pytest.raises(CompileError, match="number of these arguments is not a constant"):
         spread_over([1])
+
+
+def test_a_copy_or_a_slice_of_a_typed_list_keeps_its_type():
+    @njit
+    def copies():
+        items = typed.List.empty_list(int64)
+        items.append(1)
+        whole, part = items.copy(), items[:]
+        whole.append(2.5)
+        part.append(2.5)
+        return whole[1], part[1]
+
+    assert copies() == copies.reference() == (2, 2)

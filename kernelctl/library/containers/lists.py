@@ -34,11 +34,13 @@ class ReadableList(Sequence):
     def __getitem__(self: Value, index: Value) -> Value:
         if isinstance(index, slice):
             start, step, count = slice_of(index, len(self))
-            return picked(self, start, step, count)
+            return self._picked(start, step, count)
         return self.__at__(position(index, len(self), "list"))
 
+    _picked = picked  # a typed list has its own
+
     def copy(self: Value) -> Value:
-        return picked(self, 0, 1, len(self))
+        return self._picked(0, 1, len(self))
 
     def __add__(self: Value, other: Value) -> Value:
         if isinstance(other, np.ndarray):
@@ -99,7 +101,7 @@ class List(ReadableList):
     def __getitem__(self: Value, index: Value) -> Value:
         if isinstance(index, slice):
             start, step, count = slice_of(index, len(self))
-            return picked(self, start, step, count)
+            return self._picked(start, step, count)
         return self.items[position(index, self.size, "list")]
 
     def __setitem__(self: Value, index: Value, x: Value) -> None:
