@@ -25,7 +25,7 @@ from kernelctl.frontend.lowering.functions import finished_functions, start_cach
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
 from kernelctl.frontend.lowering.variables import from_symbol
-from kernelctl.frontend.rules.choice import rules_for
+from kernelctl.frontend.rules.python import PythonRules
 from kernelctl.frontend.scalars.numbers import convert
 from kernelctl.frontend.scalars.zero_divisors import defer_checks
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -44,6 +44,15 @@ from kernelctl.ir.types import Type
 from kernelctl.language.dialects import Dialect
 from kernelctl.language.source import KernelSource
 
+
+def _rules_for(dialect: Dialect) -> PythonRules:
+    if dialect.name == "python":
+        return PythonRules(dialect)
+    from kernelctl.frontend.rules.numba import NumbaRules
+
+    return NumbaRules(dialect)
+
+
 _MOST_LOWERINGS = 30
 _RULES: dict[type, Callable[..., Any]] = {
     **expressions.RULES,
@@ -54,7 +63,7 @@ _RULES: dict[type, Callable[..., Any]] = {
     Contents: structures.global_container,
     Pending: stored,
 }
-_RULES[Dialect] = rules_for
+_RULES[Dialect] = _rules_for
 
 
 def lower(
