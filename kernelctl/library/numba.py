@@ -35,6 +35,13 @@ def literally(obj: Any) -> Any:
     return obj
 
 
+def pndindex(*shape: Any) -> Any:
+    """Its loop runs in order."""
+    import numpy
+
+    return numpy.ndindex(*shape)
+
+
 def _add_up(items: Any, start: Any = 0) -> Any:
     total = start
     for item in items:

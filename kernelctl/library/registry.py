@@ -43,6 +43,7 @@ def implements(*names: str, **traits: Any) -> Callable[[Callable[..., Any]], Cal
 def entries() -> Mapping[str, Entry]:
     """Every entry. The first call imports their modules, so most kernels never do."""
     import_module(f"{__package__}.python")
+    import_module(f"{__package__}.hashing")
     import_module(f"{__package__}.iterables")
     import_module(f"{__package__}.iterator_tools")
     for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "numpy"))):

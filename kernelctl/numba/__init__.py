@@ -8,7 +8,13 @@ from typing import Any
 
 from kernelctl.language import prange
 from kernelctl.language.numba_types import from_dtype, typeof
-from kernelctl.library.numba import get_num_threads, get_thread_id, literal_unroll, literally
+from kernelctl.library.numba import (
+    get_num_threads,
+    get_thread_id,
+    literal_unroll,
+    literally,
+    pndindex,
+)
 from kernelctl.numba import config, core, experimental, extending, typed, types
 from kernelctl.numba.core import errors
 from kernelctl.numba.core.errors import *  # noqa: F403
@@ -39,6 +45,7 @@ __all__ = [
     "njit",
     "objmode",
     "prange",
+    "pndindex",
     "get_num_threads",
     "get_thread_id",
     "set_num_threads",

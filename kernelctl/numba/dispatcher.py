@@ -1,5 +1,8 @@
 """What `jit` makes: a kernel with Numba's rules, and the attributes of Numba's dispatcher."""
 
+from functools import lru_cache
+from importlib import import_module
+from operator import attrgetter
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -18,6 +21,7 @@ from kernelctl.language.numba_types import (
     typeof,
 )
 from kernelctl.language.scalars import ScalarKind
+from kernelctl.lazy import lazy_property
 from kernelctl.runtime.kernel import Kernel
 
 
@@ -41,6 +45,9 @@ class Dispatcher(Kernel):
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (*super().__reduce__()[1], self.__module__, self.__qualname__)
 
     def _chooser(self) -> Any:
         standard = super()._chooser()
@@ -75,6 +82,35 @@ class Dispatcher(Kernel):
 
 
 CPUDispatcher = Dispatcher
+
+
+class Unpickled(Kernel):
+    """It needs nothing of the module that defined it, until `py_func` is read."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (*super().__reduce__()[1], self.__module__, self.__qualname__)
+
+    @lazy_property
+    def py_func(self) -> FunctionType:
+        try:
+            found = attrgetter(self.__qualname__)(import_module(self.__module__))
+        except (AttributeError, ImportError):
+            found = None
+        function = getattr(found, "py_func", found) if found is not self else None
+        if not isinstance(function, FunctionType):
+            name = f"{self.__module__}.{self.__qualname__}"
+            raise AttributeError(f"py_func is lost in pickling, since {name} cannot be imported")
+        return function
+
+
+# A worker gets the same function with every task, and should keep its warm variants.
+@lru_cache(maxsize=128)
+def _unpickle(source: bytes, module: str, name: str) -> Unpickled:
+    import pickle
+
+    made = Unpickled(pickle.loads(source))
+    made.__module__, made.__qualname__ = module, name
+    return made
 
 
 def _example(function: FunctionType, signature: Signature) -> dict[str, str]:

@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from kernelctl.language.numba_types import Complex, Real, Record, as_type, from_dtype
+from kernelctl.numba import extending
 from kernelctl.runtime.ufunc import Ufunc
 
 
@@ -25,6 +26,9 @@ def _submodule(path: str, **members: Any) -> ModuleType:
 
 
 numpy_support = _submodule("numpy_support", as_dtype=as_dtype, from_dtype=from_dtype)
+# These serve only to write an extension.
+arrayobj = _submodule("arrayobj", __getattr__=extending.__getattr__)
+linalg = _submodule("linalg", __getattr__=extending.__getattr__)
 ufunc = _submodule(
     "ufunc",
     dufunc=_submodule("ufunc.dufunc", DUFunc=Ufunc),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.errors import InternalError
+from kernelctl.frontend.arrays.flags import TESTS as FLAGS
 from kernelctl.frontend.source.symbols import Library, Record, exception_class
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic, containers, iterables, ordering, strings
@@ -16,7 +17,7 @@ from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
 
-_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "dtype", "T"])
+_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "dtype", "T", "flags"])
 # What the front end lowers itself. The registry names the rest.
 _VIEWS = ("transpose", "reshape", "ravel")
 _METHODS = frozenset([*_VIEWS, "copy", "round"])
@@ -174,12 +175,24 @@ def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
     return ufunc(*widened, *inputs[count:])
 
 
+def _without_identity(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_without_identity, value))
+    return 0 if value != value else value
+
+
+def _hash(value: Any) -> int:
+    """Python hashes NaN by its address, and a kernel as 0."""
+    return hash(_without_identity(value))
+
+
 _FUNCTIONS: dict[str, Function] = {
     **{f"math.{name}": function for name, function in MATHS.items()},
     **iterables.FUNCTIONS,
     **containers.FUNCTIONS,
     **ordering.FUNCTIONS,
     "builtins.len": len,
+    "builtins.hash": _hash,
     "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
@@ -263,6 +276,8 @@ def attribute_of(value: Any, name: str) -> Any:
         return getattr(np.dtype(value), name)
     if member := iterables.member_of(value, name):
         return member[0]
+    if name in FLAGS and type(value) is type(np.empty(0).flags):
+        return getattr(value, name)
     if isinstance(value, BaseException) and name == "args":
         return value.args
     if isinstance(value, str | bytes) and (method := strings.method_of(value, name)):

@@ -168,6 +168,8 @@ class NumbaTranslator(Translator):
         return self.call(node, adapted, self.visit(node.func))
 
     def _adapted(self, node: ast.Call, runnable: Function, symbol: Any) -> Any:
+        if isinstance(symbol, Library) and symbol.name == "numpy.nditer":
+            return lambda op: (op.T if op.flags.f_contiguous else op).flat
         standard, name = runnable(symbol), str(symbol) if isinstance(symbol, Library) else ""
         kind = symbol.type if isinstance(symbol, np.dtype) else symbol
         if kind in (bool, int, float) or (isinstance(kind, type) and np.generic in kind.mro()):

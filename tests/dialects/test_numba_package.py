@@ -1,8 +1,10 @@
 """The decorators, types and options of `kernelctl.numba`."""
 
+import pickle
 import subprocess
 import sys
 import warnings
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -183,3 +185,78 @@ def test_the_longer_names_that_libraries_import():
     assert [hasattr(x, "dtype") for x in (float32, float32[:])] == [False, True]
     assert isinstance(njit(lambda: 1), CPUDispatcher)
     assert isinstance(nb.vectorize(lambda x: x), DUFunc)
+
+
+def test_internals_are_refused_at_their_use():
+    from kernelctl.numba.core.imputils import lower_builtin
+    from kernelctl.numba.core.typing.typeof import typeof_impl
+    from kernelctl.numba.np.linalg import _LAPACK
+
+    from kernelctl.numba.extending import models, overload_method, register_model
+
+    def stub():
+        pass
+
+    for register in lower_builtin(stub, types.Any), typeof_impl.register(dict), overload(np.sum):
+        assert register(len) is len
+    register_model(types.Type)(type("Model", (models.StructModel,), {}))
+    overload_method(types.Array, "twice")(lambda a: lambda a: 2 * a)
+    for use in _LAPACK, njit(lambda: _LAPACK()), njit(lambda: stub()):
+        with pytest.raises(TypingError, match=r"numba\.extending"):
+            use()
+    with pytest.raises(TypingError, match="no attribute 'twice'"):
+        njit(lambda a: a.twice())(np.ones(1))
+
+
+@njit
+def doubled(x):
+    return x + x
+
+
+def test_an_unpickled_dispatcher_finds_its_function():
+    copy = pickle.loads(pickle.dumps(doubled))
+    assert (copy(np.uint8(200)), copy.py_func) == (400, doubled.py_func)
+    assert pickle.loads(pickle.dumps(copy)).py_func is doubled.py_func
+    with pytest.raises(AttributeError, match="cannot be imported"):
+        _ = pickle.loads(pickle.dumps(njit(lambda: 1))).py_func
+
+
+def test_a_decorator_inside_a_function_is_refused_as_one():
+    with pytest.raises(TypingError, match="a decorator, which works only on the host"):
+        njit(lambda x: nb.stencil(lambda a: a[-1] + a[1])(x))(np.ones(3))
+
+
+def test_pndindex_and_nditer():
+    @njit
+    def numbered(a):
+        for i, j in nb.pndindex(a.shape):
+            a[i, j] = 10 * i + j
+        return [k * x for k, x in enumerate(np.nditer(a))]
+
+    for engine in numbered, numbered.reference:
+        assert engine(np.zeros((2, 2))) == [0, 1, 20, 33]
+        assert engine(np.zeros((2, 2), order="F")) == [0, 10, 2, 33]
+
+
+def test_flags_tell_contiguity():
+    def layouts(a):
+        return a.flags.c_contiguous, a.flags.f_contiguous, a[:, 1:].flags.contiguous
+
+    jitted, grid = njit(layouts), np.ones((4, 3))
+    for a in grid, grid.T, grid[::2], grid[:1], grid[::2][:0]:
+        assert jitted(a) == jitted.reference(a) == layouts(a)
+
+
+def test_hashes_are_pythons():
+    def hashes(n, big, x):
+        return hash(n), hash(big), hash(x), hash((n, (x, True), ()))
+
+    cases = [(-1, 2**64 - 1, -0.1), (-(2**63), 2**61 - 1, 5e-324), (7, 0, -np.inf), (0, 1, 1e300)]
+    for compiled in njit(hashes), kc.kernel(hashes):
+        for n, big, x in cases:
+            arguments = n, np.uint64(big), x
+            assert compiled(*arguments) == compiled.reference(*arguments) == hashes(*arguments)
+    with pytest.raises(TypingError, match="numbers and tuples"):
+        njit(lambda: hash("text"))()
+    with pytest.raises(TypingError, match="plain tuples"):
+        njit(lambda x: hash(x))(namedtuple("Point", "x")(1))

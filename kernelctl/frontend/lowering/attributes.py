@@ -86,6 +86,10 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
         case View():
             if name == "T":
                 return views.transpose(context, owner)
+            if name == "flags":
+                from kernelctl.frontend.arrays.flags import Flags
+
+                return Instance((owner,), Flags())
             if getter := vocabulary.getter(name):
                 return getter(context, owner)
             if vocabulary.method(name):
@@ -116,6 +120,8 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
             return NONE
         case Static(Library(module)) if vocabulary.has_members(module):
             member = Library(f"{module}.{name}")
+            if own := context.rules.extra_function(member.name):
+                return Static(own)
             vocabulary.require_known(context, member)
             return from_symbol(context, member, name)
         case Static(Namespace(_, members)):

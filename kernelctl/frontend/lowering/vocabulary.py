@@ -52,7 +52,6 @@ _CAUSES = {
     "globals locals vars dir help": "compiled code keeps no table of names; name each variable",
     "getattr setattr delattr hasattr": "an attribute is found when the kernel is compiled; name it",
     "id": "a kernel's values have no fixed address; compare objects with 'is'",
-    "hash": "a kernel's hashes are not Python's; use a dict or a set, or mix the bits yourself",
     "callable issubclass": "test a value with isinstance, or with 'is None'",
     "object": "use None, or a class of your own",
     "super": "it works only in a method, as super().name(...)",

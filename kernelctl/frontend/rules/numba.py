@@ -134,6 +134,13 @@ class NumbaRules(PythonRules):
     def function(self, name: str, standard: Function) -> Function:
         return partial(FUNCTIONS[name], standard) if name in FUNCTIONS else standard
 
+    def extra_function(self, name: str) -> Any:
+        if name != "numpy.nditer":
+            return None
+        from kernelctl.library.numba_arrays import nditer
+
+        return nditer
+
     def cast(self, context: Context, value: Scalar, to: ScalarType) -> Scalar | None:
         """`int` leaves any integer as it is, and `float` any float."""
         own, element = scalars.typed(context, value).element, to.element

@@ -53,6 +53,9 @@ class PythonRules:
         """What lowers a call such as "round", "np.mean", or of the method "mean"."""
         return standard
 
+    def extra_function(self, name: str) -> Any:
+        """The library's function for a name such as "numpy.nditer", if only this row has it."""
+
     def cast(self, context: Context, value: Scalar, to: ScalarType) -> Scalar | None:
         """`to(value)`, or None if that converts as in Python."""
         return None

@@ -18,7 +18,8 @@ from kernelctl.language.numba_classes import plain_class
 JITABLE = "__kernelctl_jitable__"  # it follows Numba's rules when Numba's code calls it
 OVERLOADED = "__kernelctl_overloaded__"  # Numba's code would call something else in its place
 
-_SHARED_FUNCTIONS = ("get_num_threads", "get_thread_id", "literal_unroll", "literally")
+_SHARED_FUNCTIONS = ("get_num_threads", "get_thread_id", "literal_unroll", "literally", "pndindex")
+_DECORATORS = ("stencil", "vectorize", "guvectorize", "jit", "njit")
 _HOST_FUNCTIONS = ("set_num_threads", "set_parallel_chunksize", "get_parallel_chunksize", "typeof")
 _TYPED_HOMES = ("numba.typed", "kernelctl.language.numba_values")
 _MARKED: WeakKeyDictionary[Any, FunctionType] = WeakKeyDictionary()
@@ -97,6 +98,9 @@ def stand_in(value: Any, reader: Dialect) -> Any:
         return getattr(numba, name)
     if home.startswith(("numba.", "kernelctl.")) and name in _HOST_FUNCTIONS:
         return Namespace("for the host only", {}, "call it before the function")
+    if home.startswith(("numba.", "kernelctl.numba.")) and name in _DECORATORS:
+        hint = f"apply {name} outside the function, and call what it gives"
+        return Namespace("a decorator, which works only on the host", {}, hint)
     is_plain = isinstance(value, FunctionType) and reader.name == "numba"
     return _as_called_by_numba(value) if is_plain else None
 
