@@ -1,7 +1,7 @@
-"""Containers in the reference: Python's own, but for sets, which keep the order of insertion.
+"""Containers in the reference, which are Python's own.
 
-An argument's containers are copied, since they may hold sets or stand-ins for the program's
-objects. `Copies` carries the changes back.
+An argument's containers are copied, since they may hold stand-ins for the program's objects.
+`Copies` carries the changes back.
 """
 
 import bisect
@@ -38,112 +38,65 @@ def _without_nan(value: Any, message: str) -> Any:
     return value
 
 
-def _apply(change: Callable[..., None], own: Iterable[Any], *others: Any) -> "OrderedSet":
-    change(result := OrderedSet(own), *others)
-    return result
+def checked_set(made: Any) -> Any:
+    _without_nan(tuple(made), _NAN_KEY)
+    return made
 
 
-def _in_place(change: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, other: change(self, other) or self
+def new_set(items: Iterable[Any] = ()) -> Any:
+    return checked_set(set(items))
 
 
-class OrderedSet(set[Any]):
-    """The base answers searches and comparisons, and a dict keeps the order."""
+def _adding(container: set[Any], name: str, *values: Any) -> None:
+    """Call a method that adds keys. It gets sets and dicts as they are, for the sake of order."""
+    given = [x if name == "add" or isinstance(x, CLASSES) else list(x) for x in values]
+    _without_nan(tuple(given if name == "add" else map(tuple, given)), _NAN_KEY)
+    getattr(container, name)(*given)
 
-    def __init__(self, items: Iterable[Any] = ()) -> None:
-        self._order: dict[Any, None] = {}
-        self.update(items)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._order)
+class _FromHost:
+    """A copy of a set, which iterates as the original does until it changes."""
 
-    def __repr__(self) -> str:
-        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
+    def __init__(self: Any, rows: list[Any]) -> None:
+        if isinstance(self, set):
+            set.update(self, rows)
+        self._given, self._own = rows, list(super().__iter__())  # type: ignore[misc]
 
-    def add(self, item: Any) -> None:
-        super().add(_without_nan(item, _NAN_KEY))
-        self._order[item] = None
+    def _is_unchanged(self: Any) -> bool:
+        if self._given and self._own != list(super().__iter__()):  # type: ignore[misc]
+            self._given = []
+        return bool(self._given)
 
-    def discard(self, item: Any) -> None:
-        super().discard(item)
-        self._order.pop(item, None)
+    def __iter__(self: Any) -> Iterator[Any]:
+        is_given = self._is_unchanged()
+        for k, key in enumerate(super().__iter__()):  # type: ignore[misc]
+            yield self._given[k] if is_given and self._given else key
 
-    def remove(self, item: Any) -> None:
-        super().remove(item)
-        del self._order[item]
+    def __repr__(self: Any) -> str:
+        text = f"{{{', '.join(map(repr, self))}}}" if self else ""
+        return (text or "set()") if isinstance(self, set) else f"frozenset({text})"
 
+
+class _HostSet(_FromHost, set[Any]):
     def pop(self) -> Any:
-        item = self._order.popitem()[0] if self else super().pop()
-        super().discard(item)
-        return item
+        if not self._is_unchanged():
+            return super().pop()
+        self.remove(key := self._given[0])
+        return key
 
-    def clear(self) -> None:
-        super().clear()
-        self._order.clear()
+    def remove(self, key: Any) -> None:
+        super().remove(key)
+        self._given = []
 
-    def update(self, *others: Iterable[Any]) -> None:
-        for other in others:
-            for item in other:
-                self.add(item)
+    def discard(self, key: Any) -> None:
+        if key in self:
+            self.remove(key)
 
-    def intersection_update(self, *others: Iterable[Any]) -> None:
-        for kept in map(set, others):
-            self.difference_update([item for item in self if item not in kept])
-
-    def difference_update(self, *others: Iterable[Any]) -> None:
-        for other in others:
-            for item in list(other):
-                self.discard(item)
-
-    def symmetric_difference_update(self, other: Iterable[Any]) -> None:
-        for item in OrderedSet(other):
-            (self.discard if item in self else self.add)(item)
-
-    def union(self: Any, *others: Any) -> Any:
-        return _apply(OrderedSet.update, self, *others)
-
-    def intersection(self: Any, *others: Any) -> Any:
-        return _apply(OrderedSet.intersection_update, self, *others)
-
-    def difference(self: Any, *others: Any) -> Any:
-        return _apply(OrderedSet.difference_update, self, *others)
-
-    def symmetric_difference(self: Any, other: Any) -> Any:
-        return _apply(OrderedSet.symmetric_difference_update, self, other)
-
-    copy = __copy__ = __or__ = union
-    __and__, __sub__, __xor__ = intersection, difference, symmetric_difference
-    __ior__, __iand__ = _in_place(update), _in_place(intersection_update)
-    __isub__, __ixor__ = _in_place(difference_update), _in_place(symmetric_difference_update)
+    __copy__ = set.copy
 
 
-def _frozen(operation: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *others: OrderedFrozenset(operation(self, *others))
-
-
-class OrderedFrozenset(frozenset[Any]):
-    _order: OrderedSet
-
-    def __new__(cls, items: Iterable[Any] = ()) -> "OrderedFrozenset":
-        made = super().__new__(cls, order := OrderedSet(items))
-        made._order = order
-        return made
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._order)
-
-    copy = union = __or__ = _frozen(OrderedSet.union)
-    intersection = __and__ = _frozen(OrderedSet.intersection)
-    difference = __sub__ = _frozen(OrderedSet.difference)
-    symmetric_difference = __xor__ = _frozen(OrderedSet.symmetric_difference)
-
-
-class _Keys(KeysView[Any]):
-    __or__, __and__ = OrderedSet.union, OrderedSet.intersection
-    __sub__, __xor__ = OrderedSet.difference, OrderedSet.symmetric_difference
-
-    def __reversed__(self: Any) -> Iterator[Any]:
-        return reversed(self._mapping)
+class _HostFrozenset(_FromHost, frozenset[Any]):
+    pass
 
 
 def cast_like(value: Any, sample: Any) -> Any:
@@ -192,8 +145,8 @@ def attribute_of(container: Any, name: str) -> Any:
     """One of its public members, or None."""
     if name.startswith("_") or not isinstance(container, (*CLASSES, *_VIEWS)):
         return None
-    if name == "keys" and isinstance(container, dict):
-        return partial(_Keys, container)
+    if name in ("add", "update", "symmetric_difference_update") and isinstance(container, set):
+        return partial(_adding, container, name)
     if name == "sort" and isinstance(container, list):
         return partial(_sorting, container.sort)
     if name == "setdefault" and isinstance(container, dict):
@@ -216,12 +169,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{x: getattr(bisect, x[7:]) for x in NAMES if x.startswith("bisect.")},
     **{f"{x.__module__}.{x.__name__}": x for x in (list, dict, deque, defaultdict, Counter)},
     "collections.OrderedDict": OrderedDict,
-    "builtins.frozenset": OrderedFrozenset,
+    "builtins.frozenset": lambda items=(): checked_set(frozenset(items)),
     "copy.copy": shallow_copy,
     "copy.deepcopy": deepcopy,
     "functools.cmp_to_key": cmp_to_key,
     "builtins.dict.fromkeys": dict.fromkeys,
-    "builtins.set": OrderedSet,
+    "builtins.set": new_set,
     "builtins.sorted": partial(_sorting, sorted),
     "kernelctl.List": lambda items=(): TypedList(None, items),
     "kernelctl.List.empty_list": lambda item_type, allocated=0: TypedList(_sample(item_type)),
@@ -272,14 +225,11 @@ class Copies(Decoder):
 
     def new(self, sort: Sort, rows: Any) -> Any:
         if sort.name in ("set", "frozenset"):
-            return (OrderedSet if sort.name == "set" else OrderedFrozenset)(rows)
+            return (_HostSet if sort.name == "set" else _HostFrozenset)(list(rows))
         if sort.is_typed:
             sample, *rows = rows
             return (TypedList if sort.name == "list" else TypedDict)(sample, rows)
-        made = super().new(sort, rows)
-        if sort.detail == "set":
-            made.default_factory = OrderedSet
-        return made
+        return super().new(sort, rows)
 
     def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
         return self._objects[structure.path].values

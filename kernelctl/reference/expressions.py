@@ -8,12 +8,13 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from kernelctl.frontend.inference.merges import VALUE, Point
+from kernelctl.frontend.source import set_displays
 from kernelctl.frontend.source.numba_signatures import array_type
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, Namespace
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.reference import arithmetic
-from kernelctl.reference.containers import OrderedSet
+from kernelctl.reference.containers import checked_set, new_set
 from kernelctl.reference.conversions import UNSET, Fault, merge
 from kernelctl.reference.library import outside, written_argument
 from kernelctl.reference.memory import Memory
@@ -158,9 +159,11 @@ class ExpressionTranslator(ast.NodeVisitor):
     visit_BoolOp = visit_IfExp
 
     def visit_Set(self, node: ast.Set) -> ast.expr:
-        return self.call(
-            node, OrderedSet, self.visit(placed(ast.List(node.elts, ast.Load()), node))
-        )
+        items, is_copied = set_displays.plan(node, self.function.parents.get(node))
+        if any(isinstance(x, ast.Starred) for x in items):
+            return self.call(node, checked_set, self.rebuilt(node))
+        made = self.call(node, new_set, self.visit(placed(ast.List(items, ast.Load()), node)))
+        return self.call(node, set, made) if is_copied else made
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
         parts = (part and self.visit(part) for part in (node.lower, node.upper, node.step))

@@ -8,7 +8,7 @@ from typing import Any, Self
 from kernelctl.frontend.source.desugaring import Builtin
 from kernelctl.frontend.source.scopes import function_def
 from kernelctl.frontend.source.symbols import Library
-from kernelctl.reference.containers import OrderedSet
+from kernelctl.reference.containers import new_set
 from kernelctl.reference.expressions import ExpressionTranslator, placed
 
 
@@ -68,13 +68,14 @@ class ScopeTranslator(ExpressionTranslator):
         parts = (node.key, node.value) if type(node) is ast.DictComp else (node.elt,)
         kind: Any = ast.ListComp if type(node) is ast.SetComp else type(node)
         made = placed(kind(*map(inner.visit, parts), clauses), node)
-        return self.call(node, OrderedSet, made) if type(node) is ast.SetComp else made
+        return self.call(node, new_set, made) if type(node) is ast.SetComp else made
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         """`int | np.integer` is a tuple, since some classes are only symbols here."""
-        callee = getattr(self.function.parents.get(node), "func", None)
+        call: Any = self.function.parents.get(node)
+        callee = call.func if type(call) is ast.Call and node in call.args[1:] else None
         if type(node.op) is ast.BitOr and callee and str(self.outer_value(callee)) == "isinstance":
             sides: list[ast.expr] = [node]
             while isinstance(sides[0], ast.BinOp):

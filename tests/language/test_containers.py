@@ -235,18 +235,6 @@ def test_nan_has_no_place_in_an_order_or_a_table():
 
 
 @cpu_only
-def test_a_set_keeps_the_order_of_insertion():
-    def ordered(keys):
-        s = set(keys)
-        s.remove(keys[0])
-        return s.pop(), list(s | {99})
-
-    compiled = kernel(ordered)
-    for engine in compiled, compiled.reference:
-        assert engine(np.array([5, 30, 2, 30, 17, 1])) == (1, [30, 2, 17, 99])
-
-
-@cpu_only
 def test_a_prange_may_read_a_container_or_make_its_own():
     def reading(keys, out):
         squares = {k: k * k for k in range(40)}

@@ -16,6 +16,7 @@ from kernelctl.frontend.inference.joining import join_of
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import outer_symbol
+from kernelctl.frontend.source import set_displays
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value
 from kernelctl.lazy import dataclass
@@ -114,7 +115,12 @@ def _set(context: Context, node: ast.Set) -> Value:
     is_plain = not any(isinstance(x, ast.Starred) for x in node.elts)
     if is_plain and isinstance(parent, ast.Compare) and _is_only_read(context, node):
         return _items(context, node.elts)
-    return _fill(context, in_library(context, "sets.make_set"), node.elts, "add", "update")
+    nodes, is_copied = set_displays.plan(node, parent)
+    if is_copied:
+        items = in_library(context, "lists.display", _items(context, nodes))
+        made = in_library(context, "sets.make_set", items)
+        return in_library(context, "sets.make_set", made)
+    return _fill(context, in_library(context, "sets.make_set"), nodes, "add", "update")
 
 
 def _dict(context: Context, node: ast.Dict) -> Value:

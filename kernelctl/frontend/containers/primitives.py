@@ -32,7 +32,7 @@ from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import For, Operation, Schedule
 from kernelctl.ir.signature import MAX_DIMENSION, ScalarType
 from kernelctl.ir.types import F64, I64, U64, Type
-from kernelctl.library.containers.keys import float_word
+from kernelctl.library.containers.keys import float_hash, float_word, integer_hash
 
 
 def _size(context: Context, x: Value) -> Scalar:
@@ -73,6 +73,15 @@ def _key_word(context: Context, x: Scalar) -> Value:
         return Scalar(cast(x, U64))
     wide = context.fix(cast(x, F64))
     return expand(context, float_word, [Scalar(wide), Scalar(Operation("bitcast", U64, (wide,)))])
+
+
+def _number_hash(context: Context, x: Scalar) -> Value:
+    if x.cases and x.element.is_float:
+        return by_case(context, partial(_number_hash, context), [x])
+    if x.element.is_float:
+        bits = Operation("bitcast", U64, (context.fix(cast(x, F64)),))
+        return expand(context, float_hash, [Scalar(bits)])
+    return expand(context, integer_hash, [Scalar(cast(x, U64 if x.element == U64 else I64))])
 
 
 def _key_parts(context: Context, x: Value) -> Value:
@@ -149,6 +158,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "address_of": _address_of,
     "recast": lambda context, x, cls: Instance(x.items, LibraryClass(cls.symbol)),
     "key_word": _key_word,
+    "number_hash": _number_hash,
     "key_parts": _key_parts,
     "array_type": _typed,
     "cast_like": _cast_like,

@@ -33,7 +33,7 @@ class Wrapper(LibraryClass):
     def attribute(self, context: Context, instance: Any, name: str) -> Value | None:
         if context.frame.library_call and name in self.fields:
             return instance.items[self.fields.index(name)]
-        if context.frame.library_call and name in ("noun", "kind", "is_typed"):
+        if context.frame.library_call and name in ("noun", "kind", "is_typed", "has_table"):
             return from_symbol(context, getattr(self.source, name), name)
         if context.frame.library_call:  # a field of the real container, as heapq uses
             return self._change(context, instance)

@@ -37,13 +37,15 @@ def _deep(x: Value, seen: Value) -> Value:
     """`seen` has the address of each container that has been copied."""
     if kind_of(x) not in _CHANGING:
         return _unchanged(x)
+    if kind_of(x) == "set":
+        keys = Set()
+        for item in x:
+            keys.add(_unchanged(item))
+        return x._like(keys)
     result, copies = x.copy(), Dict()
     if kind_of(x) == "dict":
         for key, value in x.items():
             result[_unchanged(key)] = _part(value, copies, seen)
-    elif kind_of(x) == "set":
-        for item in x:
-            _unchanged(item)
     else:
         for k in range(len(x)):
             result[k] = _part(x[k], copies, seen)

@@ -58,6 +58,10 @@ def key_word(x: Value) -> Value:
     """A u64 that is the same for equal numbers of any types."""
 
 
+def number_hash(x: Value) -> Value:
+    """CPython's hash of a number, as a u64."""
+
+
 def key_parts(x: Value) -> Value:
     """What decides whether two instances are the same key. Any other value is refused."""
 

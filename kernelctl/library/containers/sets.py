@@ -1,8 +1,21 @@
-"""`set`: a table without values. It iterates in the order of insertion."""
+"""`set` and `frozenset`.
 
-from kernelctl.library.containers.primitives import kind_of, recast
-from kernelctl.library.containers.tables import Keyed, Table
+Each operation adds and removes keys in the sequence that CPython does, which decides their order.
+"""
+
+from kernelctl.library.containers.primitives import i64, kind_of, recast
+from kernelctl.library.containers.set_tables import SetTable
+from kernelctl.library.containers.tables import Keyed
+from kernelctl.library.objects import column
 from kernelctl.library.primitives import Value, refuse
+
+
+def _is_plain_dict(x: Value) -> Value:
+    return kind_of(x) == "dict" and x.noun == "dict"
+
+
+def _are_one(a: Value, b: Value) -> Value:
+    return kind_of(b) == "set" and a.has_table and b.has_table and a is b
 
 
 def _searchable(iterable: Value) -> Value:
@@ -19,8 +32,49 @@ def _filtered(items: Value, other: Value, wanted: Value) -> Value:
     result = Set()
     for x in items:
         if (x in other) == wanted:
-            result.add(x)
+            result._put(x)
     return result
+
+
+def _common(a: Value, b: Value, goes_through_a: Value) -> Value:
+    """The keys are listed first, so that the code that adds them is there only once."""
+    found, count = column(min(len(a), len(b)) + 1), i64(0)
+    if goes_through_a:
+        for x in a:
+            found[count] = x
+            count += i64(x in b)
+    else:
+        for x in b:
+            found[count] = x
+            count += i64(x in a)
+    result = Set()
+    for k in range(count):
+        result._put(found[k])
+    return result
+
+
+def _intersection(own: Value, other: Value) -> Value:
+    if kind_of(other) != "set":
+        return _filtered(other, own, True)
+    if _are_one(own, other):
+        return make_set(own)
+    return _common(own, other, len(other) > len(own))
+
+
+def _difference(own: Value, other: Value) -> Value:
+    if (kind_of(other) == "set" or _is_plain_dict(other)) and len(own) >> 2 <= len(other):
+        return _filtered(own, other, False)
+    return make_set(own)._without(other)
+
+
+def _view_intersection(keys: Value, other: Value) -> Value:
+    if kind_of(other) == "keys":
+        return _common(keys, other, len(other) > len(keys))
+    return _common(keys, other, other.noun == "set" and len(keys) <= len(other))
+
+
+def _copied(x: Value) -> Value:
+    return make_set(x.mapping if kind_of(x) == "keys" else x)
 
 
 def _none_is(items: Value, other: Value, found: Value) -> Value:
@@ -34,16 +88,27 @@ class SetOperators(Keyed):
     """What a dict's keys have too."""
 
     def __or__(self: Value, other: Value) -> Value:
-        return self._like(make_set(self).__ior__(other))
+        result = _copied(self)
+        if kind_of(self) == "keys" or not _are_one(self, other):
+            result.update(_operand(other))
+        return self._like(result)
 
     def __and__(self: Value, other: Value) -> Value:
-        return self._like(_filtered(self, _operand(other), True))
+        if kind_of(self) == "keys":
+            return _view_intersection(self, _operand(other))
+        if kind_of(other) == "keys":
+            return self._like(_view_intersection(other, self))
+        return self._like(_intersection(self, _operand(other)))
 
     def __sub__(self: Value, other: Value) -> Value:
-        return self._like(_filtered(self, _operand(other), False))
+        if kind_of(self) == "keys":
+            return _copied(self)._without(_operand(other))
+        return self._like(_difference(self, _operand(other)))
 
     def __xor__(self: Value, other: Value) -> Value:
-        return self._like(make_set(self).__ixor__(other))
+        if kind_of(self) == "set" and kind_of(other) == "set":
+            return self.symmetric_difference(other)
+        return self._like(_copied(self).__ixor__(other))
 
     def _like(self: Value, result: Value) -> Value:
         """A new set, in the class of this one."""
@@ -75,28 +140,33 @@ class SetOperators(Keyed):
 
 class ReadableSet(SetOperators):
     noun, kind, builtin = "set", "set", "builtins.set"
+    has_table = False
 
     def copy(self: Value) -> Value:
         return self._like(make_set(self))
 
     def union(self: Value, *others: Value) -> Value:
         result = make_set(self)
-        result.update(*others)
+        for other in others:
+            if not _are_one(self, other):
+                result.update(other)
         return self._like(result)
 
     def intersection(self: Value, *others: Value) -> Value:
         if not others:
-            return self.copy()
-        result = _filtered(self, _searchable(others[0]), True)
+            return self._like(make_set(self))
+        result = _intersection(self, others[0])
         return self._like(result.intersection(*others[1:]) if others[1:] else result)
 
     def difference(self: Value, *others: Value) -> Value:
-        result = make_set(self)
-        result.difference_update(*others)
+        if not others:
+            return self._like(make_set(self))
+        result = _difference(self, others[0])
+        result.difference_update(*others[1:])
         return self._like(result)
 
     def symmetric_difference(self: Value, other: Value, /) -> Value:
-        return self ^ make_set(other)
+        return self._like(make_set(other)._toggled(self))
 
     def issubset(self: Value, other: Value, /) -> Value:
         return _none_is(self, _searchable(other), False)
@@ -105,59 +175,78 @@ class ReadableSet(SetOperators):
         return _none_is(other, self, False)
 
 
-class Set(Table, ReadableSet):
-    has_values = False
-
+class Set(SetTable, ReadableSet):
     def _changed_size(self: Value) -> None:
         raise RuntimeError("Set changed size during iteration")
 
     def add(self: Value, x: Value, /) -> None:
-        self._put(x, None, False)
+        self._put(x)
 
     def discard(self: Value, x: Value, /) -> None:
-        at, entry = self._locate(x)
-        if entry >= 0:
-            self._remove(at, entry)
+        at = self._find(x)
+        if at >= 0:
+            self._remove(at)
 
     def remove(self: Value, x: Value, /) -> None:
-        at, entry = self._locate(x)
-        if entry < 0:
+        at = self._find(x)
+        if at < 0:
             raise KeyError(x)
-        self._remove(at, entry)
+        self._remove(at)
 
     def pop(self: Value) -> Value:
         if self.size == 0:
             raise KeyError("pop from an empty set")
-        at, entry = self._last()
-        x = self.entry_keys[entry]
-        self._remove(at, entry)
+        at = self._next_to_pop()
+        x = self.entry_keys[at]
+        self._remove(at)
         return x
+
+    def clear(self: Value) -> None:
+        self._clear()
 
     def update(self: Value, *others: Value) -> None:
         for other in others:
-            for x in other:
-                self._put(x, None, False)
+            if kind_of(other) == "set":
+                self._merge(other)
+            else:
+                if _is_plain_dict(other):
+                    self._reserve(len(other))
+                for x in other:
+                    self._put(x, not _is_plain_dict(other))
 
     def intersection_update(self: Value, *others: Value) -> None:
-        for other in others:
-            for x in _filtered(self, _searchable(other), False):
-                self.discard(x)
+        self._take_table(self.intersection(*others))
 
     def difference_update(self: Value, *others: Value) -> None:
         for other in others:
-            if kind_of(other) == "set" and other is self:
-                self.clear()
+            if _are_one(self, other):
+                self._clear()
             else:
-                for x in other:
-                    self.discard(x)
+                self._without(other)
+
+    def _without(self: Value, other: Value) -> Value:
+        for x in other:
+            self.discard(x)
+        if self.fill - self.size > self.mask >> 2:
+            self._refit()
+        return self
 
     def symmetric_difference_update(self: Value, other: Value, /) -> None:
-        for x in make_set(other):
-            at, entry = self._locate(x)
-            if entry >= 0:
-                self._remove(at, entry)
+        if _are_one(self, other):
+            self._clear()
+        elif kind_of(other) == "set" or _is_plain_dict(other):
+            self._toggled(other)
+        else:
+            self._toggled(make_set(other))
+
+    def _toggled(self: Value, other: Value) -> Value:
+        for x in other:
+            at = self._find(x)
+            if at >= 0:
+                self._remove(at)
             else:
-                self.add(x)
+                self._put(x)
+        return self
 
     def __ior__(self: Value, other: Value) -> Value:
         self.update(_operand(other))
@@ -178,14 +267,18 @@ class Set(Table, ReadableSet):
 
 def make_set(iterable: Value = None, /) -> Value:
     result = Set()
-    if iterable is not None:
+    if kind_of(iterable) == "set" and iterable.has_table:
+        result._copy_from(iterable)
+    elif iterable is not None:
         result.update(iterable)
     return result
 
 
-class ImmutableSet(Table, ReadableSet):
-    noun, builtin, has_values = "frozenset", "builtins.frozenset", False
-    clear = None  # type: ignore[assignment]
+class ImmutableSet(SetTable, ReadableSet):
+    noun, builtin = "frozenset", "builtins.frozenset"
+
+    def copy(self: Value) -> Value:
+        return self
 
     def _changed_size(self: Value) -> None:
         pass
@@ -195,4 +288,6 @@ class ImmutableSet(Table, ReadableSet):
 
 
 def make_frozenset(iterable: Value = None, /) -> Value:
+    if kind_of(iterable) == "set" and iterable.noun == "frozenset":
+        return iterable
     return recast(make_set(iterable), ImmutableSet)

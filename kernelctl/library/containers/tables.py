@@ -1,4 +1,4 @@
-"""The hash table behind dicts and sets, which keeps its entries in the order of insertion.
+"""The hash table behind dicts, which keeps its entries in the order of insertion.
 
 Entries lie in columns. The index is a column of slots, at most half full and probed linearly. A
 slot holds 31 bits of its key's hash, the tag, above the entry's number plus one, and 0 is free. So
@@ -37,12 +37,9 @@ class Keyed(Container):
 
 
 class Table(Keyed):
-    has_values = True
-
     def __init__(self: Value) -> None:
         self.entry_keys = column(_FIRST_CAPACITY)
-        if self.has_values:
-            self.entry_values = column(_FIRST_CAPACITY)
+        self.entry_values = column(_FIRST_CAPACITY)
         self.alive = column(0)
         if is_typed(self.alive):
             self.alive = resized(self.alive, 0, _FIRST_CAPACITY)
@@ -81,8 +78,7 @@ class Table(Keyed):
         entry = self.used
         self.slots[at] = (tag << 32) | (entry + 1)
         self.entry_keys[entry] = key
-        if self.has_values:
-            self.entry_values[entry] = value
+        self.entry_values[entry] = value
         if is_typed(self.alive):
             self.alive[entry] = True
         self.size, self.used = self.size + 1, entry + 1
@@ -100,10 +96,9 @@ class Table(Keyed):
             capacity = capacity if 2 * self.size > self.capacity else self.capacity
             self.alive = resized(self.alive, self.used, capacity)
         if capacity > _MOST_ENTRIES:
-            raise MemoryError("a dict or a set holds fewer than 2**30 keys")
+            raise MemoryError("a dict holds fewer than 2**30 keys")
         self.entry_keys = resized(self.entry_keys, self.used, capacity)
-        if self.has_values:
-            self.entry_values = resized(self.entry_values, self.used, capacity)
+        self.entry_values = resized(self.entry_values, self.used, capacity)
         count = 2 * capacity
         self.slots = slots = resized(old, 0, count)
         self.capacity = capacity
@@ -124,8 +119,7 @@ class Table(Keyed):
         for entry in range(self.used):
             if self.alive[entry]:
                 self.entry_keys[kept], self.alive[kept] = self.entry_keys[entry], True
-                if self.has_values:
-                    self.entry_values[kept] = self.entry_values[entry]
+                self.entry_values[kept] = self.entry_values[entry]
                 kept += 1
             places[entry] = kept
         self.used = kept
@@ -155,8 +149,7 @@ class Table(Keyed):
 
     def _forget(self: Value, entry: Value) -> None:
         forget(self.entry_keys, entry)
-        if self.has_values:
-            forget(self.entry_values, entry)
+        forget(self.entry_values, entry)
 
     def _last(self: Value) -> Value:
         """The slot and the entry of the newest key, of which there must be one."""

@@ -33,12 +33,14 @@ def built(sort: Value, rows: Value, start: Value, size: Value) -> Value:
             key, value = rows[start + k]
             result[key] = value
         elif kind_of(result) == "set":
-            result._put(rows[start + k], None, False)
+            result._put(rows[start + k])
         elif kind_of(result) == "list" and not result.is_typed:
             result.items[k] = rows[start + k]
             result.size += 1
         else:
             result.append(rows[start + k])
+    if kind_of(result) == "set":
+        result._keep_order(rows, start)
     return result
 
 
