@@ -226,8 +226,8 @@ def first_store_types_a_typed_list(byte):
 
 def a_list_widens_only_as_it_grows(byte):
     grown, changed, counts, pairs = [byte], [byte], [0] * 3, [(byte, 0)]
-    grown[0] += 100
     grown.append(0.5)
+    grown[0] += 100
     changed[0] += 100
     counts[1] = 2.5
     pairs[0] = (300, 2.5)
@@ -245,6 +245,19 @@ def a_list_widens_only_as_it_grows(byte):
 def test_a_store_converts_to_the_type_that_is_inferred(function, numbas):
     jitted = njit(function)
     assert jitted(np.uint8(200)) == jitted.reference(np.uint8(200)) == numbas
+
+
+def test_a_later_append_widens_an_earlier_assignment():
+    """The reference gives 44, since it knows only the stores that have run."""
+
+    @njit
+    def grown(byte):
+        items = [byte]
+        items[0] += 100
+        items.append(0.5)
+        return items[0]
+
+    assert grown(np.uint8(200)) == 300
 
 
 def test_one_signature_of_a_helper_does_not_narrow_another():
