@@ -74,6 +74,8 @@ def _operand(value: Any) -> Any:
 
 
 def _as_kind(value: Any, kind: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == kind:
+        return value  # which the function may write
     return stored(value, kind) if type(value) in WEAK else convert(value, kind)
 
 
@@ -119,7 +121,7 @@ class _Ufunc(_Call):
             if written is not target:
                 target[...] = convert(written, target.dtype.type)
         found = [x if x.ndim else x[()] for x in outs]
-        return None if not found else found[0] if len(found) == 1 else tuple(found)
+        return found[0] if len(found) == 1 else tuple(found)
 
     def _apply(self, parts: list[Any], outputs: list[np.ndarray], kinds: Sequence[Any]) -> None:
         parts = [np.array([x]) if k in self.mapped.boxed else x for k, x in enumerate(parts)]

@@ -235,7 +235,7 @@ class Ufunc:
                 results[k] = operands.wrapped(results[k], self, given, k)
             elif out is not None:
                 results[k] = out
-        return tuple(results) if self.nout > 1 else results[0] if results else None
+        return results[0] if self.nout == 1 else tuple(results)
 
     def _spelt(self, arguments: dict[str, Any]) -> list[str]:
         """Each operand, with the axes that are broadcast made known, as in `x[:, 0, None]`."""

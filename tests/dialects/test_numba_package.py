@@ -260,3 +260,14 @@ def test_hashes_are_pythons():
         njit(lambda: hash("text"))()
     with pytest.raises(TypingError, match="plain tuples"):
         njit(lambda x: hash(x))(namedtuple("Point", "x")(1))
+
+
+def test_a_gufunc_without_outputs_gives_an_empty_tuple():
+    @nb.guvectorize(["(f8[:], f8[:])"], "(n), (k)")
+    def add_first(x, out):
+        out[0] += x[0]
+
+    out = np.zeros((2, 1))
+    for engine in add_first, add_first, add_first.reference:
+        assert engine(np.ones((2, 3)), out) == ()
+    assert out.tolist() == [[3], [3]]

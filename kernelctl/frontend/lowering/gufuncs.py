@@ -153,7 +153,7 @@ class CoreLoops:
             if target and written is not target:
                 stores.assign(context, target, written)
         values = [arrays.read(context, result) for result in results]
-        return NONE if not values else values[0] if len(values) == 1 else Tuple(tuple(values))
+        return values[0] if len(values) == 1 else Tuple(tuple(values))
 
     def _require_room(self, number: int, target: View | None, shape: Shape) -> None:
         """An output is never broadcast, and a new one needs every extent from some operand."""
