@@ -1,5 +1,6 @@
 """Values of Numba's types on the host: typed lists and dicts, and conversion to a declared type."""
 
+import sys
 import typing
 from collections import UserList
 from collections.abc import Iterable, Iterator, Mapping
@@ -261,8 +262,13 @@ class Dict(Tracked, dict[Any, Any]):
         return f"{self.__kernelctl_type__}({self})"
 
 
-def container_like(name: str, rows: Iterable[Any], sample: Any) -> List | Dict:
-    """The "list" or "dict" that a kernel has made. With no sample, its first row gives the type."""
+def container_like(name: str, rows: Iterable[Any], sample: Any) -> Any:
+    """The "list" or "dict" that a kernel has made. With no sample, its first row gives the type.
+
+    While real Numba's JIT is disabled, its typed containers are Python's own, and so are these.
+    """
+    if getattr(sys.modules.get("numba.core.config"), "DISABLE_JIT", False):
+        return list(rows) if name == "list" else dict(rows)
     if name == "list":
         made: Any = List() if sample is None else List.empty_list(_first_type(sample))
         made.extend(rows)

@@ -53,7 +53,7 @@ def takes_callback(symbol: Any) -> bool:
 
 def calling_back(symbol: Any, function: Function, runnable: Function) -> Function:
     """`function`, with `runnable` applied to each symbol that it is to call."""
-    if symbol == _LRU_CACHE:
+    if isinstance(symbol, Library) and symbol == _LRU_CACHE:
         return partial(_lru_cache, runnable)
     place = _CALLBACKS[symbol.name] if takes_callback(symbol) else None
 

@@ -268,3 +268,18 @@ def test_one_signature_of_a_helper_does_not_narrow_another():
         return kept(x, depth - 1) if depth else held[0]
 
     assert njit(lambda a, b, n: (kept(a, n), kept(b, n)))(np.uint8(200), 1000, 1) == (200, 1000)
+
+
+def test_a_typed_result_is_a_plain_list_while_numbas_jit_is_disabled(monkeypatch):
+    numba = pytest.importorskip("numba")
+    typed = pytest.importorskip("numba.typed")
+
+    def squares(count):
+        found = typed.List.empty_list(numba.intp)
+        for i in range(count):
+            found.append(i * i)
+        return found
+
+    assert type(kernel(squares)(3)) is List
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    assert difference(kernel(squares)(3), squares(3)) is None
