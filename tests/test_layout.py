@@ -15,7 +15,17 @@ from kernelctl.passes.gpu.state import Decisions
 PACKAGE = Path(kernelctl.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("version", "lazy", "errors", "ir", "language", "library", "frontend", "reference"),
+    *(
+        "version",
+        "lazy",
+        "errors",
+        "ir",
+        "language",
+        "boundary",
+        "library",
+        "frontend",
+        "reference",
+    ),
     *(
         "analysis",
         "transforms",

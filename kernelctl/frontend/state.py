@@ -85,7 +85,7 @@ class Frame:
     # Of a library function: the user's call, where its errors, faults and remarks all point.
     library_call: Span | None = None
     call: Caller | None = None  # of a user's helper that is expanded in place
-    consumer: Any = None  # of a running generator; see lowering/yielding.py
+    consumer: Any = None  # of a running generator; see iterators/yielding.py
 
     def chain(self, inlined_only: bool = False) -> Iterator["Frame"]:
         """It and its callers, out to the kernel, or as far as they are expanded in place."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.leaves import KINDS, kind_of
 from kernelctl.inputs import Inputs
 from kernelctl.inputs.data import chunks
 from kernelctl.ir.signature import spelt
-from kernelctl.language.leaves import KINDS, kind_of
 
 Outputs = dict[str, np.ndarray]
 Leaf = Callable[[str, np.ndarray], Any]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.analysis.overwrites import read_backs
+from kernelctl.boundary.leaves import flatten
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs import sizes as sizing
 from kernelctl.inputs.choices import Choices
@@ -21,7 +22,6 @@ from kernelctl.ir.effects import arrays_read
 from kernelctl.ir.nodes import Allocate, Array, Table
 from kernelctl.ir.signature import ArrayType, Layout, Parameter, ScalarType, Specialisation
 from kernelctl.ir.walk import walk
-from kernelctl.language.leaves import flatten
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.kernel import Kernel

@@ -15,6 +15,8 @@ from typing import Any, get_args
 
 import numpy as np
 
+from kernelctl.boundary.hosts import declared_fields
+from kernelctl.boundary.leaves import KINDS, kind_of
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.frontend.source.declaring import written_annotations
 from kernelctl.inputs.data import Data
@@ -23,8 +25,6 @@ from kernelctl.inputs.generators import GENERATORS, Generator, generate, random_
 from kernelctl.inputs.grammar import blaming, parse_value, spelt_type
 from kernelctl.inputs.numbers import parse_number, shorten, whole
 from kernelctl.ir.signature import Parameter, ScalarType
-from kernelctl.language.hosts import declared_fields
-from kernelctl.language.leaves import KINDS, kind_of
 from kernelctl.runtime.kernel import Kernel
 
 PLAIN: Any = object()  # the argument is a number or an array, which the grammar gives

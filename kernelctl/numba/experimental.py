@@ -7,10 +7,10 @@ from inspect import signature
 from types import FunctionType, SimpleNamespace
 from typing import Any, get_type_hints
 
+from kernelctl.boundary.numba_values import as_value_of, type_named
 from kernelctl.frontend.source.numba_objects import dialect_from
 from kernelctl.language import numba_types as types
 from kernelctl.language.dialects import with_dialect
-from kernelctl.language.numba_values import as_value_of, type_named
 from kernelctl.numba import config, structref
 from kernelctl.numba.decorators import njit
 

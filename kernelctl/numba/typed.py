@@ -1,5 +1,5 @@
 """`List` and `Dict`. A kernel takes and returns them, and makes its own by the same calls."""
 
-from kernelctl.language.numba_values import Dict, List
+from kernelctl.boundary.numba_values import Dict, List
 
 __all__ = ["Dict", "List"]

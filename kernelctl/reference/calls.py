@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.records import RecordDtype
 from kernelctl.errors import Caller, KernelFault, Span, fault_class
 from kernelctl.frontend.inference.merges import VALUE, CallPath, MergeTypes, Point, position
 from kernelctl.frontend.source.guards import Hidden
@@ -30,7 +31,6 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
-from kernelctl.language.records import RecordDtype
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped, structures
 from kernelctl.reference.containers import Copies

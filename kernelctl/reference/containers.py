@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.columns import SAMPLE, Column
+from kernelctl.boundary.kinds import Items
+from kernelctl.boundary.rows import FACTORIES, Decoder, Sort, refill, typed_container
 from kernelctl.frontend.containers.functions import FUNCTIONS as NAMES
 from kernelctl.ir.signature import Structure
-from kernelctl.language.columns import SAMPLE, Column
-from kernelctl.language.kinds import Items
-from kernelctl.language.rows import FACTORIES, Decoder, Sort, refill, typed_container
 from kernelctl.reference import arithmetic
 from kernelctl.reference.conversions import Limit, convert
 
@@ -157,8 +157,8 @@ def attribute_of(container: Any, name: str) -> Any:
 
 def _sample(*given: Any) -> Any:
     """Of an item, or of a key and a value."""
+    from kernelctl.boundary.numba_values import sample_of, type_named
     from kernelctl.language.numba_types import Tuple
-    from kernelctl.language.numba_values import sample_of, type_named
 
     found = sample_of(Tuple(list(map(type_named, given))))
     return found[0] if found and len(given) == 1 else found

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
+from kernelctl.boundary.columns import SAMPLE
 from kernelctl.language import numba_typing as typing
-from kernelctl.language.columns import SAMPLE
 from kernelctl.reference.containers import TypedList
 from kernelctl.reference.numba_numbers import NUMBERS, converted, element_of
 

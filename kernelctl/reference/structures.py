@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from kernelctl.boundary.kinds import Items
+from kernelctl.boundary.leaves import host_object
 from kernelctl.frontend.source.symbols import Record
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Items
-from kernelctl.language.leaves import host_object
 
 
 def _tuple(structure: Structure, items: Items) -> Any:
     return Record.of(dict(zip(structure.fields, items, strict=True))) if structure.fields else items
 
 
-# By the kinds of language/leaves.py. Any other is built as the host's own object.
+# By the kinds of boundary/leaves.py. Any other is built as the host's own object.
 BUILDERS: dict[str, Callable[[Structure, Items], Any]] = {"tuple": _tuple}
 
 

@@ -11,6 +11,8 @@ from itertools import islice
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
+from kernelctl.boundary.kinds import Items
+from kernelctl.boundary.leaves import host_object
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
     MATCHED,
@@ -25,8 +27,6 @@ from kernelctl.frontend.source.symbols import (
 from kernelctl.frontend.text.layouts import layout_of
 from kernelctl.ir.messages import formatted
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Items
-from kernelctl.language.leaves import host_object
 from kernelctl.reference.conversions import Fault, kind_of
 from kernelctl.reference.memory import is_structured, store
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary import arrays as language
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ArrayType, Layout
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language import arrays as language
 from kernelctl.runtime.scalars import describe_value, require_plain_arithmetic
 from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from kernelctl.boundary.leaves import Flattened, Probe, build_result, flatten, is_held_to_type
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import (
@@ -21,7 +22,6 @@ from kernelctl.ir.signature import (
     ValueType,
     spelt,
 )
-from kernelctl.language.leaves import Flattened, Probe, build_result, flatten, is_held_to_type
 from kernelctl.runtime.arrays import array_type_of, as_array, convert_array, layout_of
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.returned import finish_results, returns_graph

@@ -14,8 +14,8 @@ from operator import is_not
 from typing import Any
 from weakref import WeakSet
 
+from kernelctl.boundary.leaves import is_python_sequence
 from kernelctl.ir.signature import Layout
-from kernelctl.language.leaves import is_python_sequence
 from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import plain_view

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.columns import Column, base_of, originals
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Structure
-from kernelctl.language.columns import Column, base_of, originals
 
 
 def _columns(objects: Mapping[str, Any]) -> Iterator[tuple[str, Sequence[Any]]]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.boundary.leaves import Probe, is_python_sequence
 from kernelctl.cache.measurements import size_limits
 from kernelctl.errors import ArgumentError, CompileError, KernelWarning
 from kernelctl.frontend.source.guards import Guard, Guards
@@ -22,7 +23,6 @@ from kernelctl.frontend.source.snapshot import parse_source
 from kernelctl.ir.build import stem
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, Specialisation, Structure, spelt
-from kernelctl.language.leaves import Probe, is_python_sequence
 from kernelctl.runtime import options
 from kernelctl.runtime.arrays import (
     are_identical,

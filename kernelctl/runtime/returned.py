@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from kernelctl.boundary.arrays import strides_that_matter
+from kernelctl.boundary.kinds import Changes
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Signature, ValueType
-from kernelctl.language.arrays import strides_that_matter
-from kernelctl.language.kinds import Changes
 from kernelctl.runtime.arrays import are_identical, plain_view
 from kernelctl.targets.tensors import is_tensor
 

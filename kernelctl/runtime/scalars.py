@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.subclasses import subclass_refusal, value_refusal
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, Type, limits
-from kernelctl.language.subclasses import subclass_refusal, value_refusal
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from kernelctl.boundary.leaves import Probe
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.ir.signature import MAX_DIMENSION, Layout
-from kernelctl.language.leaves import Probe
 
 if TYPE_CHECKING:
     from kernelctl.frontend.source.guards import Guards

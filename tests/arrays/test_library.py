@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from kernelctl import CompileError
-from kernelctl.frontend.lowering.library import _definition
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
+from kernelctl.frontend.source.locating import library_definition
 from kernelctl.ir.walk import walk
 from kernelctl.library import primitives, registry
 from tests.arrays.support import assert_like_numpy, numbers, returning
@@ -72,7 +72,7 @@ def test_every_function_of_the_library_is_read_whole():
     for module in {inspect.getmodule(entry.function) for entry in registry.entries().values()}:
         for node in ast.parse(inspect.getsource(module)).body:
             if isinstance(node, ast.FunctionDef):
-                assert ast.dump(_definition(getattr(module, node.name))[1]) == ast.dump(node)
+                assert ast.dump(library_definition(getattr(module, node.name))[1]) == ast.dump(node)
 
 
 def test_statements_sites_and_remarks_point_at_the_call():

@@ -17,7 +17,9 @@ from tests.support.language import build
 def test_the_reference_knows_every_function_and_method():
     names = [x.replace(UFUNC_METHOD, "numpy.add.") for x in entries() if METHOD not in x]
     assert all(callable(function_named(name)) for name in (*FUNCTIONS, *names))
-    assert all(callable(attribute_of(np.zeros(1), name)) for name in method_names())
+    array = np.zeros(1)
+    for name in method_names():
+        assert callable(attribute_of(array, name)) == callable(getattr(array, name))
 
 
 def test_operators_and_ufuncs():

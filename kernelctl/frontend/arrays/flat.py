@@ -8,8 +8,8 @@ from kernelctl.frontend.arrays import elementwise, reshaping
 from kernelctl.frontend.arrays.extents import size_of
 from kernelctl.frontend.arrays.orders import has_no_gaps
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.iterators.generators import Iterator, consume, new_origin
 from kernelctl.frontend.lowering.builtins import element_type
-from kernelctl.frontend.lowering.generators import Iterator, consume, new_origin
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.scalars.numbers import operate
 from kernelctl.frontend.values import NONE, Instance, Iteration, Scalar, Tuple, Value, View

@@ -24,11 +24,11 @@ from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.containers.displays import as_list
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch, by_case
+from kernelctl.frontend.iterators.unpacking import spread
 from kernelctl.frontend.lowering.builtins import element_type, from_items
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.signatures import accepts, require_arguments
-from kernelctl.frontend.lowering.unpacking import spread
 from kernelctl.frontend.scalars.arithmetic import compare, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import promoted_type

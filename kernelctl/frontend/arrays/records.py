@@ -10,15 +10,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kernelctl.boundary.records import Field, RecordDtype, RecordForm, RecordType
 from kernelctl.errors import suggest
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays.extents import size_of
 from kernelctl.frontend.arrays.overlap import share_memory
 from kernelctl.frontend.arrays.subscripts import axes_taken
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.iterators.ranges import SLICE
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.lowering.ranges import SLICE
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.scalars.numbers import both, negation, truth
 from kernelctl.frontend.values import (
@@ -41,7 +42,6 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import BY_NUMPY_NAME, U8
-from kernelctl.language.records import Field, RecordDtype, RecordForm, RecordType
 from kernelctl.lazy import dataclass
 from kernelctl.library import records as library
 

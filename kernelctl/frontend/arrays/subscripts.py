@@ -12,8 +12,8 @@ from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.iterators.ranges import is_slice
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.scalars.numbers import operate, whole_number
 from kernelctl.frontend.values import (
     NEW_AXIS,

@@ -1,4 +1,4 @@
-"""Containers that a kernel returns or has changed, as the columns of language/columns.py.
+"""Containers that a kernel returns or has changed, as the columns of boundary/columns.py.
 
 Each column is filled by a loop over a list of rows, in which `select` picks one part of each row.
 """
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from kernelctl.boundary.rows import FACTORIES, INFERRED, Sort
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.containers.functions import in_library
 from kernelctl.frontend.containers.primitives import sample_of
@@ -40,7 +41,6 @@ from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Expression, For, If, Operation, Schedule, Store
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import I64, U64
-from kernelctl.language.rows import FACTORIES, INFERRED, Sort
 
 Select = Callable[[Any], Any]
 _CONTAINERS = ("list", "deque", "dict", "set", "tuple")

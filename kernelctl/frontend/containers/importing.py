@@ -1,4 +1,4 @@
-"""Containers that are arguments or globals, from the columns of language/columns.py.
+"""Containers that are arguments or globals, from the columns of boundary/columns.py.
 
 One is frozen or thawed, as thawing.py says. A thawed container that changes is exported at each
 return, and the host updates the caller's.
@@ -9,8 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kernelctl.boundary.columns import is_mapping
+from kernelctl.boundary.rows import Sort
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import views
+from kernelctl.frontend.classes.user_classes import new_instance
 from kernelctl.frontend.containers.exporting import argument_state, assigned_columns, pool_addresses
 from kernelctl.frontend.containers.functions import in_library
 from kernelctl.frontend.containers.thawing import EVERY_ARGUMENT, argument_leaves
@@ -18,7 +21,6 @@ from kernelctl.frontend.containers.wrappers import wrapper
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.lowering.user_classes import new_instance
 from kernelctl.frontend.objects import storage
 from kernelctl.frontend.objects.instances import request_record
 from kernelctl.frontend.scalars.numbers import cast, operate
@@ -28,8 +30,6 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import I64
-from kernelctl.language.columns import is_mapping
-from kernelctl.language.rows import Sort
 from kernelctl.lazy import dataclass
 from kernelctl.library.containers import frozen
 

@@ -1,5 +1,7 @@
 """A value of one of Numba's types, from which a typed container learns that of its items."""
 
+from kernelctl.boundary.numba_values import PYTHON_NUMBERS
+from kernelctl.boundary.records import RecordDtype
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.containers.functions import in_library
 from kernelctl.frontend.context import Context
@@ -7,8 +9,6 @@ from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import NONE, Scalar, Static, Tuple, Value, describe
 from kernelctl.ir import build
 from kernelctl.language import numba_types as types
-from kernelctl.language.numba_values import PYTHON_NUMBERS
-from kernelctl.language.records import RecordDtype
 
 
 def sample_for(context: Context, type: Value) -> Value:

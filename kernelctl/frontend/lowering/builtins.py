@@ -7,8 +7,8 @@ from itertools import product
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.iteration import ITERATORS
-from kernelctl.frontend.lowering.unpacking import as_tuple
+from kernelctl.frontend.iterators.iteration import ITERATORS
+from kernelctl.frontend.iterators.unpacking import as_tuple
 from kernelctl.frontend.scalars.arithmetic import extreme
 from kernelctl.frontend.scalars.numbers import promote
 from kernelctl.frontend.scalars.storing import as_filler

@@ -6,25 +6,22 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from kernelctl.boundary.records import RecordDtype, RecordType
 from kernelctl.errors import exception_name
 from kernelctl.frontend.arrays import functions
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
+from kernelctl.frontend.iterators.extremes import are_numbers, extreme_item
+from kernelctl.frontend.iterators.unpacking import call_with_star, spread
 from kernelctl.frontend.lowering import library, protocols
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.builtins import FUNCTIONS, element_type
-from kernelctl.frontend.lowering.closures import closure_class
 from kernelctl.frontend.lowering.conditions import truth_of
-from kernelctl.frontend.lowering.extremes import are_numbers, extreme_item
 from kernelctl.frontend.lowering.functions import call_helper
-from kernelctl.frontend.lowering.keywords import named
-from kernelctl.frontend.lowering.messages import new_exception
 from kernelctl.frontend.lowering.primitives import PRIMITIVES
-from kernelctl.frontend.lowering.printing import print_call
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.lowering.type_tests import TYPE_TESTS
-from kernelctl.frontend.lowering.unpacking import call_with_star, spread
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.lowering.vocabulary import (
     HINTS,
@@ -37,9 +34,13 @@ from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_wrapped
 from kernelctl.frontend.scalars.rounding import to_python
+from kernelctl.frontend.scopes.closures import closure_class
+from kernelctl.frontend.scopes.keywords import named
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, exception_class, scalar_type_of
 from kernelctl.frontend.text.classes import BUILTINS, text_class
+from kernelctl.frontend.text.messages import new_exception
+from kernelctl.frontend.text.printing import print_call
 from kernelctl.frontend.values import (
     NONE,
     WHOLE,
@@ -58,7 +59,6 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64
-from kernelctl.language.records import RecordDtype, RecordType
 from kernelctl.language.source import Mapped
 
 _POW = Library("builtins.pow")  # an operator, so it takes integers of any size
@@ -186,7 +186,7 @@ def _is_mapped(value: Value) -> bool:
 
 
 def _call_mapped(context: Context, owner: Any, name: str, node: ast.Call) -> Value:
-    from kernelctl.frontend.lowering.ufuncs import call_method
+    from kernelctl.frontend.mapped.ufuncs import call_method
 
     values, keywords = _arguments(context, node, partial(functions.argument, context))
     return call_method(context, owner.symbol, name, values, keywords)

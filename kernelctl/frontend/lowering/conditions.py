@@ -14,14 +14,14 @@ from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
 from kernelctl.frontend.inference.joining import Merge, join_of, merged_type
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union, possible, union_of
+from kernelctl.frontend.iterators.iteration import is_iterable
 from kernelctl.frontend.lowering import protocols
 from kernelctl.frontend.lowering.builtins import element_type
-from kernelctl.frontend.lowering.closures import closure_class
-from kernelctl.frontend.lowering.iteration import is_iterable
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.splitting import for_each, split
 from kernelctl.frontend.scalars.arithmetic import COMPARING, compare
 from kernelctl.frontend.scalars.numbers import WEAK_INT, any_of, both, either, negation, truth
+from kernelctl.frontend.scopes.closures import closure_class
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import Library, scalar_type_of
 from kernelctl.frontend.state import Edge

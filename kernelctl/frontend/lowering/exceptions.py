@@ -12,11 +12,11 @@ from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.inference.narrowing import narrowed
 from kernelctl.frontend.lowering.conditions import condition
-from kernelctl.frontend.lowering.messages import new_exception
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.numbers import negation
 from kernelctl.frontend.source.symbols import exception_class
 from kernelctl.frontend.state import Edge, Jump
+from kernelctl.frontend.text.messages import new_exception
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,

@@ -10,6 +10,8 @@ from kernelctl.frontend.arrays.index_arrays import Selection
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.containers.thawing import may_grow
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.iterators.ranges import is_slice, slice_expression
+from kernelctl.frontend.iterators.unpacking import tuple_display
 from kernelctl.frontend.limits import MAX_TUPLE_ITEMS
 from kernelctl.frontend.lowering import (
     attributes,
@@ -18,8 +20,6 @@ from kernelctl.frontend.lowering import (
     protocols,
 )
 from kernelctl.frontend.lowering.applying import OuterName
-from kernelctl.frontend.lowering.ranges import is_slice, slice_expression
-from kernelctl.frontend.lowering.unpacking import tuple_display
 from kernelctl.frontend.lowering.variables import from_symbol, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, inexact_unary
 from kernelctl.frontend.scalars.numbers import bounded_literal, in_one_word, negation

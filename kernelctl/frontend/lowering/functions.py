@@ -49,8 +49,9 @@ from kernelctl.frontend.inference.signatures import (
     signature_of,
     views_in,
 )
-from kernelctl.frontend.lowering import closures, inlining
+from kernelctl.frontend.lowering import inlining
 from kernelctl.frontend.scalars.zero_divisors import defer_checks
+from kernelctl.frontend.scopes import closures
 from kernelctl.frontend.source.call_graph import grows_integers
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -144,7 +145,7 @@ def call_helper(
 
 
 def _caching() -> Any:
-    from kernelctl.frontend.lowering import caching
+    from kernelctl.frontend.scopes import caching
 
     return caching
 

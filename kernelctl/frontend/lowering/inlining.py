@@ -8,11 +8,11 @@ from kernelctl.errors import Caller, CompileError, suggest
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.inference.joining import Merge, merged_type
 from kernelctl.frontend.inference.merges import VALUE, CallPath
-from kernelctl.frontend.lowering.closures import sealed
-from kernelctl.frontend.lowering.generators import suspended
+from kernelctl.frontend.iterators.generators import suspended
 from kernelctl.frontend.lowering.variables import extent_expression, from_symbol
 from kernelctl.frontend.scalars.numbers import both, operate
 from kernelctl.frontend.scalars.storing import as_declared
+from kernelctl.frontend.scopes.closures import sealed
 from kernelctl.frontend.source.annotations import Returns, is_pythons
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.state import Edge, Frame, Variables
@@ -163,7 +163,7 @@ def bind_arguments(
     if arguments.vararg:
         given[arguments.vararg.arg] = context.tuple_of(tuple(values[len(positional) :]))
     if arguments.kwarg:
-        from kernelctl.frontend.lowering.keywords import keywords_of
+        from kernelctl.frontend.scopes.keywords import keywords_of
 
         given[arguments.kwarg.arg] = keywords_of(
             {x: y for x, y in keywords.items() if x not in by_name}

@@ -12,15 +12,9 @@ from kernelctl.frontend.containers import displays
 from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
+from kernelctl.frontend.iterators import comprehensions
 from kernelctl.frontend.limits import with_room_for_frames
-from kernelctl.frontend.lowering import (
-    comprehensions,
-    expressions,
-    interface,
-    scoping,
-    statements,
-    structures,
-)
+from kernelctl.frontend.lowering import expressions, interface, statements, structures
 from kernelctl.frontend.lowering.functions import finished_functions, start_caches
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
@@ -28,6 +22,7 @@ from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.rules.python import PythonRules
 from kernelctl.frontend.scalars.numbers import convert
 from kernelctl.frontend.scalars.zero_divisors import defer_checks
+from kernelctl.frontend.scopes import scoping
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.reading import Reader
 from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of

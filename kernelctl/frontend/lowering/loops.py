@@ -14,11 +14,11 @@ from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import Merge, home_of, watermark
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.inference.narrowing import narrowed
+from kernelctl.frontend.iterators.generators import as_carried
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.lowering.assignments import assign_to
 from kernelctl.frontend.lowering.conditions import condition
-from kernelctl.frontend.lowering.generators import as_carried
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.source.scopes import all_nodes
@@ -351,7 +351,7 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
     assigned = context.flow.assigned(node)
     carried = (x for x in assigned if context.flow.is_live_at_head(node, x))
     if any(isinstance(context.variables.get(name), View) for name in carried):
-        from kernelctl.frontend.lowering.array_totals import with_array_totals
+        from kernelctl.frontend.parallel.array_totals import with_array_totals
 
         lower = partial(with_array_totals, context, node, lower)
     lower()
@@ -376,7 +376,7 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
             private.append(name)
     winners = None
     if any(x in outside and context.flow.is_live_at_head(node, x) for x in private):
-        from kernelctl.frontend.lowering.winners import Winners
+        from kernelctl.frontend.parallel.winners import Winners
 
         winners = Winners(context, node)
         private = [name for name in private if name not in winners.names]

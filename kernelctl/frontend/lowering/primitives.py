@@ -24,12 +24,12 @@ from kernelctl.frontend.arrays import (
 )
 from kernelctl.frontend.arrays.arguments import constant_integer
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering import printing
+from kernelctl.frontend.iterators.ranges import length
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
-from kernelctl.frontend.lowering.ranges import length
 from kernelctl.frontend.scalars import storing
 from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
+from kernelctl.frontend.text import printing
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
 from kernelctl.ir.build import FALSE, ONE, ZERO, multiply
 from kernelctl.ir.nodes import Expression, Operation

@@ -8,7 +8,8 @@ from kernelctl.frontend.handlers import run_finalisers
 from kernelctl.frontend.inference.branching import emit_exit
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.inference.narrowing import narrowed
-from kernelctl.frontend.lowering import assignments, calls, exceptions, loops, splitting, yielding
+from kernelctl.frontend.iterators import yielding
+from kernelctl.frontend.lowering import assignments, calls, exceptions, loops, splitting
 from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.inlining import return_value
 from kernelctl.frontend.lowering.variables import outer_symbol

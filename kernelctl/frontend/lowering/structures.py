@@ -13,7 +13,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import MAX_ALTERNATIVES, join_of
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import is_union
-from kernelctl.frontend.lowering.ranges import make_range, make_slice
+from kernelctl.frontend.iterators.ranges import make_range, make_slice
 from kernelctl.frontend.lowering.sequences import BUFFER
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.lowering.variables import from_symbol
@@ -42,7 +42,7 @@ def _array(context: Context, structure: Structure, items: Items) -> Value:
     return (records if structure.kind == "records" else boxes).argument(context, structure, items)
 
 
-# By the kinds of language/leaves.py. Those that a program defines are in user_values.py.
+# By the kinds of boundary/leaves.py. Those that a program defines are in user_values.py.
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
     "tuple": _tuple,
@@ -66,7 +66,7 @@ def _made(context: Context, structure: Structure, items: Items) -> Value:
             return importing.column(_made, context, structure, items)
         return importing.container(context, structure, items)
     if structure.host or structure.kind not in ARGUMENTS:
-        from kernelctl.frontend.lowering import user_values
+        from kernelctl.frontend.classes import user_values
 
         return user_values.ARGUMENTS[structure.kind](context, structure, items)
     return ARGUMENTS[structure.kind](context, structure, items)

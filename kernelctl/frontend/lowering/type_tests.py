@@ -95,7 +95,7 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
         named = (exception_class(x.symbol) for x in items if isinstance(x, Static))
         return obj.cls.is_instance(obj, tuple(filter(None, named)))
     if any(isinstance(x, Instance) or getattr(x, "cls", None) for x in (obj, *items)):
-        from kernelctl.frontend.lowering.user_values import is_instance, is_own_object
+        from kernelctl.frontend.classes.user_values import is_instance, is_own_object
 
         answers = [is_instance(obj, x) for x in items]
         if any(answers) or is_own_object(obj) or None not in answers:

@@ -9,9 +9,9 @@ from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering.applying import call_builtin
-from kernelctl.frontend.lowering.closures import binding_of, captured_dimension
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
+from kernelctl.frontend.scopes.closures import binding_of, captured_dimension
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.symbols import (
     Contents,
@@ -133,7 +133,7 @@ def outer_symbol(context: Context, node: ast.expr) -> Any:
 
 def from_symbol(context: Context, symbol: Any, name: str) -> Value:
     if is_users(symbol):
-        from kernelctl.frontend.lowering import user_values
+        from kernelctl.frontend.classes import user_values
 
         return user_values.from_symbol(context, symbol, name)
     if hasattr(symbol, "tobytes"):

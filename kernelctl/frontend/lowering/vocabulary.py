@@ -76,7 +76,7 @@ def array_function(name: str) -> ArrayFunction | None:
     if name in _BUILT_IN:
         return functions.FUNCTIONS.get(name)
     if name in ATOMICS:
-        from kernelctl.frontend.lowering import atomics
+        from kernelctl.frontend.parallel import atomics
 
         return ArrayFunction(atomics.lowering_of(str(Library(name))))
     if entry := entries().get(name):

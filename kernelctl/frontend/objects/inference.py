@@ -125,7 +125,7 @@ class Heap:
         self.assigned: dict[Hashable, list[str]] = {}
         self.requested: dict[Hashable, dict[str, None]] = {}
         self.arguments: dict[str, Reference] = {}  # the records of the kernel's own, by path
-        self.cached: list[Any] = []  # the helpers that have a table; see lowering/caching.py
+        self.cached: list[Any] = []  # the helpers that have a table; see scopes/caching.py
         self.lowering = 0
         self.is_stale = False  # this lowering relied on something that has since changed
         self.pending: list[Callable[[], None]] = []  # fill in what needs the final layouts

@@ -7,6 +7,7 @@ the kernel is lowered again.
 
 from typing import Any
 
+from kernelctl.boundary.objects import ADDRESSED
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.objects import storage
@@ -25,7 +26,6 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.types import I64
-from kernelctl.language.objects import ADDRESSED
 
 IN_RECORD = Static(Intrinsic("a field in the record"))  # the item of one that is surely set
 

@@ -13,6 +13,14 @@ from enum import Enum, Flag
 from types import FunctionType, MethodType
 from typing import Any, Protocol
 
+from kernelctl.boundary.hosts import (
+    declared_fields,
+    host_of,
+    is_plain_class,
+    number_attribute,
+    own_attributes,
+    own_bases,
+)
 from kernelctl.errors import CompileError
 from kernelctl.frontend.source import foreign, methods
 from kernelctl.frontend.source.guards import MISSING, Equal, Fetch, Same
@@ -26,14 +34,6 @@ from kernelctl.frontend.source.symbols import (
     Namespace,
     UserClass,
     uncompilable,
-)
-from kernelctl.language.hosts import (
-    declared_fields,
-    host_of,
-    is_plain_class,
-    number_attribute,
-    own_attributes,
-    own_bases,
 )
 
 Uses = dict[str, Any]

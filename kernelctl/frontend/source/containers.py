@@ -1,4 +1,4 @@
-"""Global lists, dicts and sets, which a snapshot reads as the columns of language/columns.py.
+"""Global lists, dicts and sets, which a snapshot reads as the columns of boundary/columns.py.
 
 The columns are guarded as any global arrays are: small ones are compiled in until they are seen to
 change, and the rest are hidden arguments. Each call first checks the container for changes.
@@ -10,15 +10,15 @@ from operator import is_
 from types import SimpleNamespace
 from typing import Any
 
+from kernelctl.boundary.columns import Column, base_of, has_named_values
+from kernelctl.boundary.leaves import flatten
+from kernelctl.boundary.rows import Sort
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.guards import Fetch, Same
 from kernelctl.frontend.source.reading import Read, Reader
 from kernelctl.frontend.source.symbols import Contents, Namespace
 from kernelctl.ir.signature import Host, Parameter, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.columns import Column, base_of, has_named_values
-from kernelctl.language.leaves import flatten
-from kernelctl.language.rows import Sort
 
 _FROZEN_SORTS = ("list", "dict", "set", "frozenset")
 

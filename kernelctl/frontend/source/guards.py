@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.arrays import layout_of
 from kernelctl.ir.signature import Layout, ValueType
-from kernelctl.language.arrays import layout_of
 from kernelctl.lazy import dataclass
 
 MISSING: Any = object()  # a name or an attribute that is not there, or a function's absent defaults

@@ -6,13 +6,13 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from kernelctl.boundary.numba_classes import plain_class
 from kernelctl.errors import CompileError
 from kernelctl.frontend.source.numba_signatures import as_signature
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import PRANGE, Library, Namespace
 from kernelctl.language import numba_types as types
 from kernelctl.language.dialects import Dialect, with_dialect
-from kernelctl.language.numba_classes import plain_class
 
 # Attributes of a function.
 JITABLE = "__kernelctl_jitable__"  # it follows Numba's rules when Numba's code calls it
@@ -21,7 +21,7 @@ OVERLOADED = "__kernelctl_overloaded__"  # Numba's code would call something els
 _SHARED_FUNCTIONS = ("get_num_threads", "get_thread_id", "literal_unroll", "literally", "pndindex")
 _DECORATORS = ("stencil", "vectorize", "guvectorize", "jit", "njit")
 _HOST_FUNCTIONS = ("set_num_threads", "set_parallel_chunksize", "get_parallel_chunksize", "typeof")
-_TYPED_HOMES = ("numba.typed", "kernelctl.language.numba_values")
+_TYPED_HOMES = ("numba.typed", "kernelctl.boundary.numba_values")
 _MARKED: WeakKeyDictionary[Any, FunctionType] = WeakKeyDictionary()
 
 EXTENDING_HINT = (

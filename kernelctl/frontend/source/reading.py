@@ -8,6 +8,7 @@ from collections.abc import Collection
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.arrays import layout_of
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
 from kernelctl.frontend.source.guards import (
     FETCHERS,
@@ -30,7 +31,6 @@ from kernelctl.frontend.source.symbols import resolve_lazy_import
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.signature import ArrayType, Layout, ScalarType, ValueType
 from kernelctl.ir.types import BY_NUMPY_NAME, BY_PYTHON_TYPE, I64, limits
-from kernelctl.language.arrays import layout_of
 
 # A call compares an array of up to this size with its compiled copy in a few tens of nanoseconds.
 _MOST_COMPARED_BYTES = 2048

@@ -15,6 +15,10 @@ from operator import is_
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, UnionType
 from typing import TYPE_CHECKING, Any
 
+from kernelctl.boundary.columns import base_of
+from kernelctl.boundary.hosts import is_plain_class
+from kernelctl.boundary.records import RecordDtype, record_problem, record_type
+from kernelctl.boundary.subclasses import subclass_refusal, value_refusal
 from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend.limits import (
     MAX_NESTING,
@@ -44,14 +48,10 @@ from kernelctl.frontend.source.symbols import (
 )
 from kernelctl.ir.signature import Host, Hosts, Specialisation, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.columns import base_of
 from kernelctl.language.dialects import PYTHON, Dialect, dialect_of
 from kernelctl.language.dimensions import Dimension
-from kernelctl.language.hosts import is_plain_class
-from kernelctl.language.records import RecordDtype, record_problem, record_type
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import KernelSource, Mapped
-from kernelctl.language.subclasses import subclass_refusal, value_refusal
 from kernelctl.lazy import dataclass, lazy_property
 
 if TYPE_CHECKING:

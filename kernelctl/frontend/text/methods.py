@@ -14,8 +14,8 @@ from typing import Any
 from kernelctl.frontend.arrays import elements, views
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
+from kernelctl.frontend.iterators.ranges import is_slice
 from kernelctl.frontend.lowering import library
-from kernelctl.frontend.lowering.ranges import is_slice
 from kernelctl.frontend.lowering.signatures import require_arguments
 from kernelctl.frontend.lowering.variables import from_symbol
 from kernelctl.frontend.scalars.arithmetic import compare

@@ -57,7 +57,7 @@ class FrozenDict(_FrozenTable, ReadableDict):
 
 
 class IndexedDict(FrozenDict):
-    """A typed dict, whose sample is row 0. `slots` is its index, from language/key_index.py."""
+    """A typed dict, whose sample is row 0. `slots` is its index, from boundary/key_index.py."""
 
     def _find(self: Value, key: Value) -> Value:
         key = cast_like(key, self.entry_keys[0])

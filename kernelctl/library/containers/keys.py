@@ -3,7 +3,7 @@
 A dict's order does not depend on its hash, so it takes a fast one. A set takes CPython's.
 """
 
-from kernelctl.language.key_index import GOLDEN
+from kernelctl.boundary.key_index import GOLDEN
 from kernelctl.library.containers.primitives import (
     i64,
     key_parts,
@@ -66,7 +66,7 @@ def _laid_out_hash(x: Value) -> Value:
 
 
 def laid_out_tag(key: Value) -> Value:
-    """Its tag in an index that the host has built, by language/key_index.py."""
+    """Its tag in an index that the host has built, by boundary/key_index.py."""
     return i64(_mixed(_laid_out_hash(key)) >> 33)
 
 

@@ -10,10 +10,10 @@ columns all come from one call of Python.
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from kernelctl.boundary.kinds import Key, Route, Subscript
+from kernelctl.boundary.leaves import Probe
 from kernelctl.frontend.source.guards import Equal, Fetch, Guard, OfType, Same, Test
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Key, Route, Subscript
-from kernelctl.language.leaves import Probe
 from kernelctl.targets.cpu.sharing_tests import holds_objects
 
 ANYTHING = OfType(None)
@@ -61,7 +61,7 @@ class ArgumentGuards:
             self._enter(item, self._follow(guard, route, self._type_test(item)))
 
     def _enter_columns(self, container: Structure, cls: type, guard: Guard) -> None:
-        from kernelctl.language.rereading import container_reader
+        from kernelctl.boundary.rereading import container_reader
 
         read = container_reader(container, cls, f"{container.path}[slots]" in self._used)
         _, *nodes = container.walk()

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelctl.boundary.kinds import tuple_class
+from kernelctl.boundary.leaves import KINDS, Probe, result_builder
 from kernelctl.frontend.source.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
 from kernelctl.ir.affine import Affine
@@ -24,8 +26,6 @@ from kernelctl.ir.signature import (
     Signature,
     Structure,
 )
-from kernelctl.language.kinds import tuple_class
-from kernelctl.language.leaves import KINDS, Probe, result_builder
 from kernelctl.targets.base import stride_unit
 from kernelctl.targets.cpu.argument_plan import ArgumentGuards, is_borrowed
 from kernelctl.targets.cpu.brevity import brief_limit

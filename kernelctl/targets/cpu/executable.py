@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.leaves import Probe
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.signature import ArrayType, Signature
-from kernelctl.language.leaves import Probe
 from kernelctl.targets.base import Artefact, geometry
 from kernelctl.targets.cpu import abi, printing
 from kernelctl.targets.cpu.loading import Library

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from kernelctl.boundary.columns import arrays_behind
+from kernelctl.boundary.leaves import built
 from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.signature import ArrayType, ScalarType, Structure, ValueType
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.columns import arrays_behind
-from kernelctl.language.leaves import built
 from kernelctl.lazy import lazy_property
 from kernelctl.targets.cpu import abi, stopping
 from kernelctl.targets.cpu.native.layouts import WORD

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.columns import is_of_objects, originals
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import ArrayType, Structure
-from kernelctl.language.columns import is_of_objects, originals
 from kernelctl.targets.cpu.write_back import needs_originals
 
 _Test = Callable[[Sequence[Any]], bool]  # of a call's objects

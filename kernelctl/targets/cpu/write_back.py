@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.columns import is_mapping, originals
+from kernelctl.boundary.kinds import Tracked
+from kernelctl.boundary.leaves import KINDS, built
+from kernelctl.boundary.objects import ADDRESSED
+from kernelctl.boundary.rows import Decoder, Sort, refill
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.signature import Structure
-from kernelctl.language.columns import is_mapping, originals
-from kernelctl.language.kinds import Tracked
-from kernelctl.language.leaves import KINDS, built
-from kernelctl.language.objects import ADDRESSED
-from kernelctl.language.rows import Decoder, Sort, refill
 
 _Read = Callable[[Sequence[Any]], Any]  # one part of a graph, from the kernel's results
 

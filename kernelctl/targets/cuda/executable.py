@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.leaves import Probe, build_result, flatten
 from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.build import constant
@@ -20,7 +21,6 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
 from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature, Structure
 from kernelctl.ir.types import SCALAR_TYPES, Type, limits
-from kernelctl.language.leaves import Probe, build_result, flatten
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import fingerprint

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from kernelctl.boundary.leaves import Probe
 from kernelctl.errors import TargetUnavailable
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import ScalarType, Signature, ValueType
-from kernelctl.language.leaves import Probe
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.gpu.activity import EVENTS
 from kernelctl.targets.gpu.arguments import Arguments, Packed, copying

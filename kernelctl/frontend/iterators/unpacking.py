@@ -9,10 +9,8 @@ from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.containers.thawing import may_grow
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.unions import is_union, possible
-from kernelctl.frontend.lowering.applying import call_builtin, given
-from kernelctl.frontend.lowering.closures import closure_class
-from kernelctl.frontend.lowering.generators import UNROLLED, is_generator
-from kernelctl.frontend.lowering.iteration import (
+from kernelctl.frontend.iterators.generators import UNROLLED, is_generator
+from kernelctl.frontend.iterators.iteration import (
     from_zero,
     is_iterable,
     is_plain_tuple,
@@ -20,11 +18,13 @@ from kernelctl.frontend.lowering.iteration import (
     listed,
     source_of,
 )
+from kernelctl.frontend.iterators.ranges import make_slice
+from kernelctl.frontend.lowering.applying import call_builtin, given
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.lowering.ranges import make_slice
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.numbers import operate
+from kernelctl.frontend.scopes.closures import closure_class
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import placed
 from kernelctl.frontend.source.symbols import Library, UserClass

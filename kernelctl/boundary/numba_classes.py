@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
+from kernelctl.boundary.hosts import host_of
+from kernelctl.boundary.kinds import Parts
 from kernelctl.language.dialects import Dialect, with_dialect
-from kernelctl.language.hosts import host_of
-from kernelctl.language.kinds import Parts
 
 _RULES = Dialect("numba", "python", parallel=False)
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.iteration import Probe, is_plain_tuple
+from kernelctl.frontend.iterators.iteration import Probe, is_plain_tuple
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import NONE, Instance, Scalar, Static, Tuple, Value

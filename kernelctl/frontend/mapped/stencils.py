@@ -14,10 +14,10 @@ from kernelctl.frontend.arrays import stores, views
 from kernelctl.frontend.arrays.extents import as_extent
 from kernelctl.frontend.arrays.shapes import require
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.iterators.ranges import is_slice
 from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.inlining import bind_arguments
-from kernelctl.frontend.lowering.mapping import MappedCall, pranges
-from kernelctl.frontend.lowering.ranges import is_slice
+from kernelctl.frontend.mapped.mapping import MappedCall, pranges
 from kernelctl.frontend.scalars.numbers import operate, whole_number
 from kernelctl.frontend.values import (
     NONE,

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.containers import functions as containers
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.generators import Iterator, consume, is_generator, new_origin
+from kernelctl.frontend.iterators.generators import Iterator, consume, is_generator, new_origin
+from kernelctl.frontend.iterators.ranges import make_range, make_slice
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import bound_method, call_method
-from kernelctl.frontend.lowering.ranges import make_range, make_slice
 from kernelctl.frontend.scalars.arithmetic import binary
 from kernelctl.frontend.scalars.numbers import any_of, both, operate, whole_number
 from kernelctl.frontend.scalars.rounding import to_python

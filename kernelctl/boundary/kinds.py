@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.hosts import class_of, host_of
+from kernelctl.boundary.subclasses import value_refusal
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Host, Structure, spelt
-from kernelctl.language.hosts import class_of, host_of
-from kernelctl.language.subclasses import value_refusal
 
 
 class Key(NamedTuple):

@@ -11,11 +11,11 @@ from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.kinds import Items, Kind, Parts, Subscript
+from kernelctl.boundary.subclasses import subclass_refusal
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import BY_NUMPY_NAME
-from kernelctl.language.kinds import Items, Kind, Parts, Subscript
-from kernelctl.language.subclasses import subclass_refusal
 
 
 class Field(NamedTuple):

@@ -6,10 +6,8 @@ In a structure that reaches here, the value of each host is its symbol.
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.applying import symbol_value
-from kernelctl.frontend.lowering.enums import class_value, member_of
-from kernelctl.frontend.lowering.user_classes import (
+from kernelctl.frontend.classes.enums import class_value, member_of
+from kernelctl.frontend.classes.user_classes import (
     Builtin,
     ClassObject,
     Partial,
@@ -17,6 +15,8 @@ from kernelctl.frontend.lowering.user_classes import (
     new_instance,
     symbol_of,
 )
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.applying import symbol_value
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.symbols import (
     Applied,

@@ -24,11 +24,11 @@ from kernelctl.frontend.inference.declarations import declared_type
 from kernelctl.frontend.inference.joining import Merge
 from kernelctl.frontend.inference.liveness import Liveness
 from kernelctl.frontend.inference.merges import CallPath, position
+from kernelctl.frontend.iterators.generators import UNROLLED, consume, is_generator
+from kernelctl.frontend.iterators.iteration import as_iteration, listed, source_of
 from kernelctl.frontend.lowering import loops
 from kernelctl.frontend.lowering.assignments import assign_to
-from kernelctl.frontend.lowering.closures import changing_capture, closures_in, sealed
-from kernelctl.frontend.lowering.generators import UNROLLED, consume, is_generator
-from kernelctl.frontend.lowering.iteration import as_iteration, listed, source_of
+from kernelctl.frontend.scopes.closures import changing_capture, closures_in, sealed
 from kernelctl.frontend.source.scopes import all_nodes, stored_names
 from kernelctl.frontend.state import Frame, Jump, Loop, Variables
 from kernelctl.frontend.values import NONE, Aggregate, Instance, Scalar, Tuple, Value, View

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.kinds import Tracked
 from kernelctl.language import numba_types as types
-from kernelctl.language.kinds import Tracked
 from kernelctl.language.numba_typing import conversion
 from kernelctl.lazy import lazy_property
 

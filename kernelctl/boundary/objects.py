@@ -18,11 +18,8 @@ from types import (
 )
 from typing import Any
 
-from kernelctl.errors import ArgumentError
-from kernelctl.ir.signature import Host, Structure
-from kernelctl.language import numba_classes
-from kernelctl.language.dialects import PYTHON, dialect_of
-from kernelctl.language.hosts import (
+from kernelctl.boundary import numba_classes
+from kernelctl.boundary.hosts import (
     class_of,
     code_name,
     declared_fields,
@@ -32,7 +29,10 @@ from kernelctl.language.hosts import (
     number_attribute,
     own_attributes,
 )
-from kernelctl.language.kinds import Items, Key, Kind, Parts, Route
+from kernelctl.boundary.kinds import Items, Key, Kind, Parts, Route
+from kernelctl.errors import ArgumentError
+from kernelctl.ir.signature import Host, Structure
+from kernelctl.language.dialects import PYTHON, dialect_of
 
 ADDRESSED = "addressed"  # the `static` of a result that is an address, then the object at it
 _fields_of: Callable[[type], tuple[str, ...]] = lru_cache(maxsize=64)(declared_fields)

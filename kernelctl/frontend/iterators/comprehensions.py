@@ -17,15 +17,15 @@ from typing import Any
 from kernelctl.frontend.arrays import elements, reshaping
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import cases_of
+from kernelctl.frontend.iterators.generators import Iterator, is_generator
+from kernelctl.frontend.iterators.iteration import Probe, from_zero, source_of
 from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering import calls
 from kernelctl.frontend.lowering.applying import given
 from kernelctl.frontend.lowering.builtins import element_type
-from kernelctl.frontend.lowering.generators import Iterator, is_generator
-from kernelctl.frontend.lowering.iteration import Probe, from_zero, source_of
-from kernelctl.frontend.lowering.scoping import generator_of, run_scope
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.numbers import operate, promote
+from kernelctl.frontend.scopes.scoping import generator_of, run_scope
 from kernelctl.frontend.source.desugaring import builtin
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import function_of, load, placed, stored_names

@@ -25,12 +25,12 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+from kernelctl.boundary.kinds import Key, Kind, Parts, Tracked
+from kernelctl.boundary.rows import FACTORIES, Decoded, Sort
+from kernelctl.boundary.subclasses import container_refusal, subclass_refusal, value_refusal
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import ScalarType, Structure
 from kernelctl.ir.types import BY_NUMPY_NAME, BY_PYTHON_TYPE, U64
-from kernelctl.language.kinds import Key, Kind, Parts, Tracked
-from kernelctl.language.rows import FACTORIES, Decoded, Sort
-from kernelctl.language.subclasses import container_refusal, subclass_refusal, value_refusal
 from kernelctl.lazy import lazy_property
 
 SAMPLE = "__kernelctl_items__"  # of a typed container: one item, or a dict's key and value
@@ -96,8 +96,8 @@ def _sample_in(container: Any) -> Any:
     """Real Numba's containers give Python's numbers, and only their type says how wide."""
     if not str(type(container).__module__).startswith("numba.typed") or not container._typed:
         return getattr(container, SAMPLE, None)
+    from kernelctl.boundary.numba_values import sample_of, type_named
     from kernelctl.language.numba_types import Tuple
-    from kernelctl.language.numba_values import sample_of, type_named
 
     type_ = container._numba_type_
     is_dict = hasattr(container, "keys")
@@ -194,7 +194,7 @@ class Containers(Decoded):
         rows = value.copy() if type(value) is list else _rows_of(sort, [value])
         items = {"size": len(rows) - sort.is_typed, "rows": Column(rows)}
         if sort.is_typed and is_mapping(sort):
-            from kernelctl.language import key_index
+            from kernelctl.boundary import key_index
 
             if key_index.has_index(sample := rows[0][0]) and len(rows) < key_index.MOST_KEYS:
                 keys = [*map(itemgetter(0), rows)][1:] if is_indexed else []

@@ -6,7 +6,7 @@ from typing import Any
 from kernelctl.frontend.arrays.nests import Operand
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import element_type
-from kernelctl.frontend.lowering.mapping import MappedCall
+from kernelctl.frontend.mapped.mapping import MappedCall
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import convert, joined
 from kernelctl.frontend.values import NONE, Scalar, Static, Value

@@ -14,15 +14,15 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.buffers import Buffers
+from kernelctl.boundary.columns import Columns, Containers
+from kernelctl.boundary.hosts import is_array_like
+from kernelctl.boundary.kinds import Bounds, Changed, Items, Kind, Nothing, Route, Tuples
+from kernelctl.boundary.objects import Constants, Functions, Members, Objects, Partials
+from kernelctl.boundary.records import Records, ZeroAxes
+from kernelctl.boundary.strings import Bytes, Formatted, Literal, Strings
 from kernelctl.errors import ArgumentError, InternalError
 from kernelctl.ir.signature import Parameter, Structure
-from kernelctl.language.buffers import Buffers
-from kernelctl.language.columns import Columns, Containers
-from kernelctl.language.hosts import is_array_like
-from kernelctl.language.kinds import Bounds, Changed, Items, Kind, Nothing, Route, Tuples
-from kernelctl.language.objects import Constants, Functions, Members, Objects, Partials
-from kernelctl.language.records import Records, ZeroAxes
-from kernelctl.language.strings import Bytes, Formatted, Literal, Strings
 
 # Each leaf is an input of the code, and loops over tuples are unrolled. More belong in an array.
 MAX_ARGUMENT_ITEMS = 256

@@ -1,4 +1,4 @@
-"""Host containers from columns: those of a kernel's results, and those of language/columns.py.
+"""Host containers from columns: those of a kernel's results, and those of boundary/columns.py.
 
 A result's columns differ a little from an argument's, since a kernel writes them in order:
 
@@ -14,8 +14,8 @@ from functools import partial
 from itertools import accumulate, islice, pairwise, repeat
 from typing import Any, NamedTuple
 
+from kernelctl.boundary.kinds import Items, Kind
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Items, Kind
 
 INFERRED = "inferred"  # the detail of one of Numba's containers that has no sample
 FACTORIES = {x.__name__: x for x in (bool, int, float, list, dict, set, str)}  # of a defaultdict
@@ -110,7 +110,7 @@ class Decoder:
 
 
 def typed_container(name: str, rows: Iterable[Any], sample: Any) -> Any:
-    from kernelctl.language.numba_values import container_like
+    from kernelctl.boundary.numba_values import container_like
 
     return container_like(name, rows, sample)
 

@@ -13,11 +13,11 @@ from kernelctl.frontend.arrays.nests import Position, StatementLoops, emit_versi
 from kernelctl.frontend.arrays.pending import current, shape_of
 from kernelctl.frontend.arrays.shapes import require, same_extent
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering import stencils
 from kernelctl.frontend.lowering.builtins import element_type
-from kernelctl.frontend.lowering.gufuncs import CoreLoops
 from kernelctl.frontend.lowering.signatures import require_arguments
-from kernelctl.frontend.lowering.ufunc_loops import UfuncCall, type_of
+from kernelctl.frontend.mapped import stencils
+from kernelctl.frontend.mapped.gufuncs import CoreLoops
+from kernelctl.frontend.mapped.ufunc_loops import UfuncCall, type_of
 from kernelctl.frontend.scalars.numbers import cast, operate
 from kernelctl.frontend.scalars.storing import as_filler
 from kernelctl.frontend.values import (

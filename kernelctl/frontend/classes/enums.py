@@ -11,17 +11,17 @@ from functools import partial
 from typing import Any
 
 from kernelctl.errors import suggest
-from kernelctl.frontend.context import Context
-from kernelctl.frontend.emitting import escaped
-from kernelctl.frontend.inference.branching import branch
-from kernelctl.frontend.lowering import applying
-from kernelctl.frontend.lowering.user_classes import (
+from kernelctl.frontend.classes.user_classes import (
     COMPARISONS,
     ClassObject,
     Method,
     Object,
     symbol_of,
 )
+from kernelctl.frontend.context import Context
+from kernelctl.frontend.emitting import escaped
+from kernelctl.frontend.inference.branching import branch
+from kernelctl.frontend.lowering import applying
 from kernelctl.frontend.scalars.numbers import any_of, cast, operate, truth
 from kernelctl.frontend.source.symbols import Member, UserClass
 from kernelctl.frontend.text.classes import text_class

@@ -20,8 +20,8 @@ from kernelctl.frontend.arrays.overlap import share_memory
 from kernelctl.frontend.arrays.pending import copy_of, require_rank, scratch, shape_of
 from kernelctl.frontend.arrays.shapes import Shape, broadcast, require, same_extent
 from kernelctl.frontend.arrays.views import with_axes
-from kernelctl.frontend.lowering.mapping import pranges
-from kernelctl.frontend.lowering.ufunc_loops import UfuncCall, type_of
+from kernelctl.frontend.mapped.mapping import pranges
+from kernelctl.frontend.mapped.ufunc_loops import UfuncCall, type_of
 from kernelctl.frontend.scalars.numbers import cast, joined, promote, truth
 from kernelctl.frontend.values import NEW_AXIS, NONE, Scalar, Tuple, Value, View
 from kernelctl.ir import build

@@ -5,9 +5,9 @@ from codecs import utf_32_le_decode, utf_32_le_encode
 from functools import cache, partial
 from typing import Any
 
+from kernelctl.boundary.kinds import Items, Kind, Parts
 from kernelctl.ir.messages import formatted
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Items, Kind, Parts
 
 
 @cache

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.columns import Column, is_of_objects
+from kernelctl.boundary.kinds import Tracked
+from kernelctl.boundary.leaves import KINDS
 from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import U64
-from kernelctl.language.columns import Column, is_of_objects
-from kernelctl.language.kinds import Tracked
-from kernelctl.language.leaves import KINDS
 
 _Read = Callable[[Any, list[Any]], bool]  # adds to the list, and tells whether the value is alike
 _PYTHON_TYPES = {"bool": bool, "int": int, "float": float}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from kernelctl.boundary.kinds import Items, Kind, Parts
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.signature import Structure
-from kernelctl.language.kinds import Items, Kind, Parts
 
 _ARRAY_PROTOCOLS = "__array__", "__dlpack__"
 # Only from Python 3.12 does a class show that it exports memory.

@@ -12,7 +12,6 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.library import call_library
-from kernelctl.frontend.lowering.messages import Message, as_word
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.text.classes import (
     BYTES,
@@ -22,6 +21,7 @@ from kernelctl.frontend.text.classes import (
     literal_text,
     text_class,
 )
+from kernelctl.frontend.text.messages import Message, as_word
 from kernelctl.frontend.values import (
     NONE,
     DataType,

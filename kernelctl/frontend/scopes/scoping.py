@@ -6,13 +6,13 @@ from typing import Any
 
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.merges import position
+from kernelctl.frontend.iterators.iteration import listed, source_of
 from kernelctl.frontend.lowering.applying import Given, call_builtin, call_value
 from kernelctl.frontend.lowering.assignments import assign_to
-from kernelctl.frontend.lowering.closures import assign_cell, closure_of
 from kernelctl.frontend.lowering.inlining import frame_for, run_function
-from kernelctl.frontend.lowering.iteration import listed, source_of
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import read_name
+from kernelctl.frontend.scopes.closures import assign_cell, closure_of
 from kernelctl.frontend.source.desugaring import Builtin
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import (
@@ -120,7 +120,7 @@ def _declaration(context: Context, node: ast.Global | ast.Nonlocal) -> None:
 
 
 def _make_cells(context: Context) -> None:
-    from kernelctl.frontend.lowering.cells import make_cells
+    from kernelctl.frontend.scopes.cells import make_cells
 
     make_cells(context)
 

@@ -1,0 +1,1 @@
+"""Host objects as they enter and leave a kernel: taken apart into leaves, and built again."""

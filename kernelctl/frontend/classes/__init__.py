@@ -1,0 +1,1 @@
+"""A program's own classes, enums and functions, as values."""

@@ -1,0 +1,1 @@
+"""What a `for` can run over, and what else consumes it."""

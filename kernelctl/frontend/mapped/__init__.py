@@ -1,0 +1,1 @@
+"""Ufuncs and stencils: a user's function, applied across arrays."""

@@ -1,0 +1,1 @@
+"""What only a `prange` needs: running extremes, totals of arrays, and atomics."""

@@ -1,0 +1,1 @@
+"""Nested functions, and the variables that they share."""
