@@ -267,7 +267,7 @@ def test_value_errors(call, message):
         ("np.sort(x, kind='bubble')", "not a kind of sort"),
         ("np.sort(x, order='a')", "order"),
         ("np.argsort(x, kind='stable', stable=True)", "cannot both be given"),
-        ("np.diag(a).sort()", "cannot be written"),
+        ("np.diag(a).sort()", "read-only"),
         ("np.partition(x, 0.5)", "'kth' must be an integer"),
         ("np.quantile(x, 0.5, method='cubic')", "not a method"),
         ("np.quantile(x, 0.5, weights=x)", "weights"),

@@ -145,7 +145,6 @@ def test_faults():
         np.repeat(x, x[1:])
         np.delete(x, p)
         np.insert(x, p, 0)
-        np.split(x, p)
         np.squeeze(x, 0)
         np.broadcast_to(x, p)
         np.lib.stride_tricks.sliding_window_view(x, p)
@@ -154,6 +153,11 @@ def test_faults():
         x.flat[p]
     """
     assert_faults("x, p", calls, np.arange(3), 4)
+
+
+@cpu_only
+def test_an_uneven_split_faults():
+    assert_faults("x, p", "np.split(x, p)", np.arange(3), 4)
 
 
 def test_a_rank_cannot_depend_on_an_extent():

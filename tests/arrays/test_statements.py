@@ -154,7 +154,7 @@ out -= np.add.outer(a.mean(axis=1), np.arange(n))[:, np.newaxis, :][:, 0]
         "x.astype('O')",
         "x.view(np.int64)",
         "np.linalg.inv(x)",
-        "np.add.at(x, 0, 1)",
+        "np.add.at.__self__",
         "np.add.outer.outer",
         "np.load('read')",
         "np.sum(x, dtype=object)",

@@ -6,6 +6,7 @@ import pytest
 from kernelctl.numba import njit
 from tests.arrays.batches import assert_batch, assert_faults, assert_refused, assert_same
 from tests.arrays.support import assert_like_numpy, numbers
+from tests.support.language import cpu_only
 
 
 def holed(shape, dtype, share=0.3):
@@ -122,6 +123,7 @@ def test_at_applies_each_index_in_turn():
     assert_like_numpy(text, holed(9, "f4"), numbers((3, 5), "i2"), np.array([1, 4, 1, -1, 0]))
 
 
+@cpu_only
 def test_at_tells_a_list_from_a_tuple():
     text = """
         def updated(a):
