@@ -10,6 +10,7 @@ import pytest
 
 from kernelctl import prange
 from tests.support.agreement import agrees
+from tests.support.language import cpu_only
 
 X = np.array([3.0, -1.0, 4.0, 1.0, -5.0, 9.0, 2.0, 6.0])
 INNER, EVERY, REAL = np.s_[1:-1], range(0, 4, 2), int | float
@@ -109,3 +110,13 @@ def outer_values(x):
 def test_agrees_with_python(function):
     for x in X, X[:4]:
         agrees(function, x, number_types=False)
+
+
+@cpu_only
+def test_a_set_takes_generators_that_choose_between_values():
+    def remainders(x):
+        found = {int(a) if a % 2 else -int(a) for a in x}
+        found.update((int(a) * 3 if a > 2 else 7 for a in x), (max(int(a), 9) for a in x))
+        return sorted(found)
+
+    agrees(remainders, np.arange(5))

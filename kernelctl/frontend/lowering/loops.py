@@ -14,7 +14,7 @@ from kernelctl.frontend.inference.forms import NumberForm
 from kernelctl.frontend.inference.joining import Merge, home_of, watermark
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.inference.narrowing import narrowed
-from kernelctl.frontend.iterators.generators import as_carried
+from kernelctl.frontend.iterators.generators import as_carried, is_generator
 from kernelctl.frontend.limits import MAX_LOOP_NESTING
 from kernelctl.frontend.lowering import reductions
 from kernelctl.frontend.lowering.assignments import assign_to
@@ -311,6 +311,8 @@ def unroll(context: Context, node: ast.For, value: Tuple) -> bool:
     ):
         return False
     rewind, merges = context.checkpoint(), len(context.merges)
+    # A generator's merges are its own, and no real loop could run it.
+    must_unroll = context.intrinsics is not None or any(map(is_generator, value.items))
     for item in [context.fixed(item) for item in value.items]:
         if context.frame.library_call:  # so that each copy of an inner loop infers its own types
             context.frame.path = (*context.frame.path[:-1], (watermark(context), 0, None, None))
@@ -318,7 +320,7 @@ def unroll(context: Context, node: ast.For, value: Tuple) -> bool:
             assign_to(context, node.target, item, by_loop=True)
             context.run(node.body)
         # A merge has one type for all iterations, which only a real loop can find.
-        if len(context.merges) > merges and context.intrinsics is None:
+        if len(context.merges) > merges and not must_unroll:
             rewind()
             return False
     context.run(node.orelse)
