@@ -29,6 +29,7 @@ _EXPORTS = (
     *("kc_forget_threads", "kc_forget_calls", "kc_usable_cpus"),
 )
 # An artefact may come from another version of Python, whose objects differ.
+_LLVM_STACK_BYTES = 8 << 20  # as a main thread usually has
 _PYTHON_TAG = f"{layouts.OBJECT_HEADER}.{layouts.TUPLE_ITEMS}.{layouts.BYTES_DATA}:"
 
 _capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
@@ -123,8 +124,12 @@ def compiling_runtime() -> Iterator[None]:
             generate()
 
     thread = threading.Thread(target=attempt, name="kernelctl-runtime")
-    with suppress(RuntimeError):  # no thread can be started
-        thread.start()
+    chosen = threading.stack_size(_LLVM_STACK_BYTES)  # the program's own may be far too small
+    try:
+        with suppress(RuntimeError):  # no thread can be started
+            thread.start()
+    finally:
+        threading.stack_size(chosen)
     try:
         yield
     finally:
