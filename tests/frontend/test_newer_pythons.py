@@ -6,7 +6,7 @@ from typing import Annotated, ForwardRef
 import numpy as np
 import pytest
 
-from kernelctl import CompileError, Const, f32, kernel
+from kernelctl import Const, f32, kernel
 from tests.support.language_files import load_text
 
 HEADING = "from kernelctl import *\nimport numpy as np\n"
@@ -59,9 +59,8 @@ def k(x: Vector, a: Real, grid: Grid[m, 2], count: Const[Real]) -> Both:
 @pytest.mark.parametrize("future", FUTURES)
 @pytest.mark.parametrize("value", ["missing", "Vector", "'Vector'"])
 def test_an_alias_that_means_nothing(tmp_path, future, value):
-    text = f"type Vector = {value}\n@kernel\ndef k(x: Vector):\n    pass\n"
-    with pytest.raises(CompileError, match="Vector"):
-        load_text(tmp_path / "k.py", future + HEADING + text)(1)
+    text = f"type Vector = {value}\n@kernel\ndef k(x: Vector):\n    return x + 1\n"
+    assert load_text(tmp_path / "k.py", future + HEADING + text)(1) == 2
 
 
 @since(14)
@@ -76,8 +75,8 @@ Later = f32
     made = load_text(tmp_path / "k.py", HEADING + text)
     assert types_of(made) == ["f32[n + 1]", "f32"]
     assert made(np.float32([1, 2]), 3) == made.with_settings(checked=False)(np.float32([2]), 3) == 6
-    with pytest.raises(CompileError, match="unknown type 'Later'"):
-        load_text(tmp_path / "k.py", HEADING + text.replace("Later = f32", ""))(1, 1)
+    undefined = load_text(tmp_path / "k.py", HEADING + text.replace("Later = f32", ""))
+    assert [x.type for x in undefined.signature.parameters] == [None, None]
 
 
 def test_annotations_mean_what_they_did_at_the_definition():

@@ -72,6 +72,8 @@ def _is_generated(function: Any) -> bool:
     """By `dataclass` or `namedtuple`, or for a protocol, so that it has no source."""
     code = getattr(function, "__code__", None)
     origin = getattr(function, "__globals__", {}).get("__name__", "")
+    if origin == "reprlib":  # from Python 3.13, the wrapper of a dataclass's __repr__
+        return _is_generated(function.__wrapped__)
     is_library = origin in ("typing", "collections", "enum", "dataclasses")
     is_made = code and code.co_qualname.startswith("__create_fn__")
     return bool(not code or is_made or is_library or origin.startswith("namedtuple_"))
