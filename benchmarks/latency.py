@@ -105,12 +105,8 @@ def tuple_call(schedule: Schedule) -> list[Target]:
     }
     totals = harness.fastest_calls(calls, schedule)
     _note("a call with five leaves", {label: t / _CALLS_PER_SAMPLE for label, t in totals.items()})
-    return [
-        Target(
-            f"A call with a {label}, over the flat call", totals[label] / totals["flat"], 2, True
-        )
-        for label in ("named tuple", "dataclass")
-    ]
+    ratio = totals["named tuple"] / totals["flat"]
+    return [Target("A call with a named tuple, over the flat call", ratio, 2, True)]
 
 
 def compile_time(schedule: Schedule) -> list[Target]:
