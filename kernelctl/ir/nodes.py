@@ -484,3 +484,4 @@ class Function(NamedTuple):
     span: Span
     extents: tuple[Variable, ...] = ()  # the parameters that lie from 0 to MAX_DIMENSION
     aliased: tuple[tuple[str, str], ...] = ()  # the pointer parameters that may be equal
+    shared: bool = False  # by the library's calls, so that only a GPU inlines it

@@ -178,7 +178,7 @@ def at(a: Value, *index: Value) -> Value:
 
 
 def set_at(a: Value, index: Value, x: Value) -> Value:
-    """Store to a vector, at an index that is known to be in range."""
+    """Store at an index that is known to be in range: an integer, or a tuple of them."""
 
 
 def writable(a: Value) -> Value:
@@ -189,6 +189,22 @@ def for_each_group(function: Value, arrays: Value, rank: Value, *arguments: Valu
     """`function(*groups, *arguments)` in any order, for each index of the first `rank` axes.
 
     The arrays agree on those axes, and a group is what is left of one. The calls are independent.
+    """
+
+
+def for_each_index(function: Value, shape: Value, *arguments: Value) -> Value:
+    """`function(*index, *arguments)` in any order. The calls are independent, and nothing tests
+    that. The extents are any integers."""
+
+
+# Calls
+
+
+def shared(function: Value, *arguments: Value) -> Value:
+    """Call a large function, of which a kernel for the CPU has one copy for each set of types.
+
+    It takes stored arrays, numbers and tuples of them, and returns nothing. A number loses its
+    value and bounds. No `except` catches its faults, so the caller checks the arguments.
     """
 
 

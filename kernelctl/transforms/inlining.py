@@ -97,6 +97,8 @@ class _Inliner:
     def pays(self, call: Call, loops: tuple[For, ...]) -> bool:
         if call.function in self.graph.recursive:
             return False
+        if self.done[call.function].shared:
+            return self.everywhere
         # Only the callee's own accesses can show that a parallel loop's iterations are independent.
         if self.everywhere or any(loop.parallel for loop in loops):
             return True

@@ -184,9 +184,10 @@ def at(context: Context, a: Any, *index: Scalar) -> Value:
     return elements.read(context, elements.element_of(view, list(map(_integer, index))))
 
 
-def set_at(context: Context, a: View, index: Scalar, x: Scalar) -> None:
+def set_at(context: Context, a: View, index: Any, x: Scalar) -> None:
     elements.note_write(context, a)
-    nests.put(context, a.at(context.fix(_integer(index))), x)
+    indices = index.items if isinstance(index, Tuple) else (index,)
+    nests.put(context, elements.element_of(a, [context.fix(_integer(k)) for k in indices]), x)
 
 
 def writable(context: Context, a: Value) -> Value:
@@ -206,6 +207,19 @@ def for_each_group(
     nest.fusible = False
     with nest.loops(whole[0].shape[: rank.known]) as at:
         expand(context, function.symbol, [*(nests.place_at(x, at) for x in whole), *rest])
+
+
+def for_each_index(context: Context, function: Any, shape: Tuple, *others: Value) -> None:
+    rest, nest = _lasting(context, others), nests.StatementLoops(context, cold=False)
+    nest.fusible = False
+    with nest.loops([context.fix(x) for x in _shape(shape)]) as at:
+        expand(context, function.symbol, [*(Scalar(x.offset) for x in at), *rest])
+
+
+def shared(context: Context, function: Any, *values: Value) -> None:
+    from kernelctl.frontend.lowering.subroutines import call_subroutine
+
+    call_subroutine(context, function.symbol, _lasting(context, values))
 
 
 def bit_cast(context: Context, x: Scalar, dtype: Value) -> Value:
@@ -266,7 +280,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (as_operand, as_extent, as_element, as_axes, at, sliced, window)},
     **{x.__name__: x for x in (indices, each, reduce_axes, fold, scan, true_indices)},
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
-    **{x.__name__: x for x in (set_at, writable, for_each_group)},
+    **{x.__name__: x for x in (set_at, writable, for_each_group, for_each_index, shared)},
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
     "last_diagonal": restriding.last_diagonal,
