@@ -8,14 +8,24 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.effects import ASSIGN, CALL, DIVERGE, EXIT, FAULT, GUARD, POLL, effects
 from kernelctl.ir.nodes import Body, Call, For, Function, Load, Statement, Store, Variable
 from kernelctl.ir.types import I64
-from kernelctl.ir.walk import free_variables, transform, walk
+from kernelctl.ir.walk import contains, free_variables, transform, walk
 
 _PRIVATE = ASSIGN | EXIT | GUARD | CALL  # effects that a caller cannot see
 _MOST_SITES = 20_000  # past this, a fault in an inlined function names fewer of its callers
 
 
+def is_foreign(call: Call) -> bool:
+    """Whether it calls a C function, and not one of the kernel's."""
+    return ":" in call.function
+
+
 def calls_in(body: Iterable[Statement]) -> list[Call]:
-    return [statement for statement in walk(body) if type(statement) is Call]
+    """Those of the kernel's own functions."""
+    return [x for x in walk(body) if type(x) is Call and not is_foreign(x)]
+
+
+def foreign_calls_in(body: Iterable[Statement]) -> list[Call]:
+    return [x for x in walk(body) if type(x) is Call and is_foreign(x)]
 
 
 class CallGraph:
@@ -67,7 +77,7 @@ def link(definition: KernelDefinition) -> KernelDefinition:
             summaries[name] |= direct[other]
 
     def complete(call: Statement) -> Body | None:
-        if type(call) is not Call:
+        if type(call) is not Call or is_foreign(call):
             return None
         arguments = (*call.arguments, *captured[call.function])
         return (replace(call, arguments=arguments, effects=summaries[call.function]),)
@@ -117,4 +127,4 @@ def with_footprints(body: Body, names: Names) -> Body:
                 nest = (For(index, ZERO, extent, nest, False, call.span),)
             yield from nest
 
-    return transform(body, change) if calls_in(body) else body
+    return transform(body, change) if contains(body, Call) else body

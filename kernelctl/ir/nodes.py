@@ -366,6 +366,9 @@ class Call:
 
     A pointer result counts as newly allocated, so where it may equal an older pointer, the code
     uses a `select` between the two.
+
+    A name such as "lapack:dgesv" is that of a C function, which is found when the code is loaded.
+    It has no site and at most one result, and keeps no pointer.
     """
 
     variables: tuple[Variable, ...]

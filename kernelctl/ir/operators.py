@@ -164,6 +164,8 @@ MACHINE = {
     "by_target": Operator(2, lambda on_cpu, _: on_cpu),  # of constants; see passes/gpu/sizes.py
     "address": Operator(1),  # a pointer as an i64
     "worker_count": Operator(0),  # an i64 above every `worker` of a Parallel
+    "calls_c": Operator(0),  # whether C functions can be called; decided before any pass
+    "advance": Operator(2),  # a pointer, moved by an i64 number of bytes
 }
 
 # Pointers to the mutable objects of objects.py.
@@ -179,7 +181,6 @@ GPU = {
     "shuffle_xor": Operator(1),
     "pack2": Operator(2),  # a vector of these scalars
     "pack4": Operator(4),
-    "advance": Operator(2),  # a pointer, moved by an i64 number of bytes
     "quick_divide": Operator(2, python.truediv, folds=False),  # f32, within 2 ULP
 }
 

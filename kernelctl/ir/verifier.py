@@ -3,6 +3,7 @@
 from kernelctl.errors import InternalError
 from kernelctl.ir import nodes, operators
 from kernelctl.ir.build import constant
+from kernelctl.ir.calls import is_foreign
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import GRID_SITE
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Operation, Statement, Variable
@@ -103,6 +104,8 @@ class _Verifier:
                 _require(variable.type == POINTER, "not a pointer")
             case nodes.Leave(label):
                 _require(self.labels.get(label) == self.depth, "cannot leave that block")
+            case nodes.Call(variables) if is_foreign(statement):
+                _require(len(variables) < 2 and site is None, "not a call of a C function")
             case nodes.Call(variables, name, arguments):
                 callee = next((x for x in self.definition.functions if x.name == name), None)
                 if callee is None:
@@ -184,6 +187,8 @@ def _well_typed(operation: Operation) -> bool:
             return result == POINTER and types == [POINTER, I64]
         case "field":
             return result == POINTER and same and len(operation.detail) == 2
+        case "calls_c":
+            return result == BOOL
         case "null":
             return result == POINTER
         case "address":

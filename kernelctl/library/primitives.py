@@ -32,6 +32,10 @@ def require(condition: Value, message: Value, *integers: Value) -> Value:
     """A ValueError fault unless `condition` holds. `{0}`, `{1}`... show the integers."""
 
 
+def require_else(condition: Value, exception: Value, message: Value) -> Value:
+    """`require`, with another class of exception."""
+
+
 def limit(condition: Value, message: Value, *integers: Value) -> Value:
     """The same where NumPy would go on, so no `except` catches it."""
 
@@ -241,6 +245,21 @@ def strides_of(a: Value) -> Value:
 
 def flat(a: Value) -> Value:
     """`np.ravel`, where no result can show whether it is a view or a copy."""
+
+
+# C functions, which foreign.py finds
+
+
+def call_c(name: Value, dtype: Value, *arguments: Value) -> Value:
+    """Call "provider:symbol", which returns a `dtype` or None. GPUs and exported code refuse it.
+
+    A number is passed in its own type. An array is passed as the address of its first element, and
+    any of its elements may be read or written.
+    """
+
+
+def can_call_c(provider: Value) -> Value:
+    """Whether it is installed, and the target can call it. It costs nothing at run time."""
 
 
 # Printing

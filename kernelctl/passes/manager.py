@@ -19,6 +19,7 @@ from kernelctl.ir.nodes import Body
 from kernelctl.passes.outcome import Outcome
 from kernelctl.passes.verdicts import loop_verdicts, users_remarks
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.foreign import decide_calls_c
 from kernelctl.transforms.simplify import simplify
 
 
@@ -46,6 +47,7 @@ def apply_passes(
     forget: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Optimise a kernel, and each function that inlining leaves."""
+    definition = decide_calls_c(definition, machine.architecture != "gpu")
     if not definition.functions:
         return _optimise(definition, machine, stop_after, passes, forget)
     from kernelctl.transforms import inlining  # most kernels have no function

@@ -16,7 +16,7 @@ from dataclasses import replace
 from kernelctl.errors import CompileError
 from kernelctl.ir import nodes
 from kernelctl.ir.build import Names
-from kernelctl.ir.calls import CallGraph, calls_in
+from kernelctl.ir.calls import CallGraph, calls_in, is_foreign
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Body, Call, Constant, Expression, For, Function, Statement
 from kernelctl.ir.walk import (
@@ -75,7 +75,7 @@ class _Inliner:
 
     def body(self, body: Body, names: Names, loops: tuple[For, ...] = ()) -> Body:
         def change(statement: Statement) -> Body | None:
-            if type(statement) is Call:
+            if type(statement) is Call and not is_foreign(statement):
                 return self.inlined(statement, names) if self.pays(statement, loops) else None
             around = (*loops, statement) if type(statement) is For else loops
             return (with_bodies(statement, lambda inner: self.body(inner, names, around)),)
@@ -166,7 +166,7 @@ def _propagate_constants(definition: KernelDefinition) -> KernelDefinition:
         values: dict[str, Expression] = {x: y for (f, x), y in known.items() if y and f == owner}
 
         def change(statement: Statement) -> Body:
-            if type(statement) is Call:
+            if type(statement) is Call and not is_foreign(statement):
                 callee = functions[statement.function]
                 pairs = zip(callee.parameters, statement.arguments, strict=True)
                 arguments = tuple(value for x, value in pairs if not known[callee.name, x.name])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kernelctl.errors import exception_name
 from kernelctl.frontend.arrays import (
     arguments,
     elements,
@@ -25,14 +26,17 @@ from kernelctl.frontend.arrays import (
 from kernelctl.frontend.arrays.arguments import constant_integer
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.iterators.ranges import length
+from kernelctl.frontend.lowering import foreign
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
 from kernelctl.frontend.scalars import storing
 from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
+from kernelctl.frontend.source.symbols import exception_class
 from kernelctl.frontend.text import printing
+from kernelctl.frontend.text.messages import new_exception
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
-from kernelctl.ir.build import FALSE, ONE, ZERO, multiply
-from kernelctl.ir.nodes import Expression, Operation
+from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, multiply
+from kernelctl.ir.nodes import Check, Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
 
@@ -58,6 +62,15 @@ def refuse(context: Context, message: Any, hint: Any) -> None:
 
 def require(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
     context.check(truth(condition), "value", message.symbol, *map(_integer, integers))
+
+
+def require_else(context: Context, condition: Scalar, exception: Any, message: Any) -> None:
+    kind = exception_class(exception.symbol)
+    assert kind is not None
+    if truth(condition) != TRUE:
+        raised = new_exception(context, "raise", exception_name(kind), [message], {})
+        site = context.sites.setdefault(raised.cls.sites[0], len(context.sites))  # type: ignore[attr-defined]
+        context.emit(Check(truth(condition), site, (), context.span))
 
 
 def limit(context: Context, condition: Scalar, message: Any, *integers: Scalar) -> None:
@@ -283,6 +296,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (set_at, writable, for_each_group, for_each_index, shared)},
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
+    **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
     "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,

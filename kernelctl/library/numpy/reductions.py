@@ -231,17 +231,6 @@ def std(
     return reduce_axes(_deviation, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
 
 
-def _norm(group: Value, dtype: Value) -> Value:
-    return np.sqrt(_sum(np.square(group.astype(dtype)), dtype))
-
-
-@implements("numpy.linalg.norm")
-def norm(x: Value, *, axis: Value = None, keepdims: Value = None) -> Value:
-    """The Euclidean norm, which for a matrix is Frobenius's."""
-    x = as_operand(x)
-    return reduce_axes(_norm, x, axis, keepdims, _float_type(x, None))
-
-
 def with_elements(a: Value, axis: Value, name: Value) -> Value:
     a, some = as_operand(a), True
     for k in as_axes(axis, a.ndim):

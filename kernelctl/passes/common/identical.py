@@ -12,8 +12,7 @@ from itertools import combinations
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
-from kernelctl.ir.calls import calls_in
-from kernelctl.ir.nodes import Array, Body, Constant, Expression, For, Load
+from kernelctl.ir.nodes import Array, Body, Call, Constant, Expression, For, Load
 from kernelctl.ir.walk import variables_in, walk
 from kernelctl.transforms.context import Context
 
@@ -24,7 +23,7 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
     values = Values(body, context.info, raw_indices=True)
     aliases = Aliases(body, context.info)
     # A function is compiled for arrays that share no memory unless the source shows that they may.
-    passed = (x for call in calls_in(body) for x in variables_in(call.arguments))
+    passed = (x for call in walk(body) if type(call) is Call for x in variables_in(call.arguments))
     in_calls = {aliases.root(variable.name) for variable in passed}
     loops = [
         (Dependence(loop, values), _accesses(loop, values))

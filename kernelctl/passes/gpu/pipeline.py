@@ -38,6 +38,7 @@ from kernelctl.passes.gpu.unroll import unroll_marked
 from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.passes.outcome import Outcome
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.foreign import refuse_foreign_calls
 from kernelctl.transforms.restructure import restructure
 
 
@@ -58,6 +59,10 @@ def _find_overwritten(body: Body, context: Context, decisions: Decisions) -> Bod
     return body
 
 
+def _refuse_c_calls(body: Body, _: Context) -> Body:
+    return refuse_foreign_calls(body, "a GPU", "call it outside the kernel, or run it on the CPU")
+
+
 def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
     def deciding(run: Callable[..., Body]) -> Callable[[Body, Context], Body]:
         return partial(run, decisions=decisions)
@@ -67,6 +72,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         *COMMON_PASSES,
         Pass("refuse-objects", refuse_objects, optional=False),
         Pass("refuse-printing", refuse_printing, optional=False),
+        Pass("refuse-c-calls", _refuse_c_calls, optional=False),
         Pass("overwritten", deciding(_find_overwritten)),
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import cast, multiply
-from kernelctl.ir.calls import CallGraph, calls_in
+from kernelctl.ir.calls import CallGraph, calls_in, is_foreign
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement
 from kernelctl.ir.types import F64, I64, POINTER, Type
 from kernelctl.ir.walk import bodies, contains, defines, free_variables, walk
+from kernelctl.library.foreign import symbol_of
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.allocation import NULL, LocalMemory, Sharing, is_cell, uses_cells
 from kernelctl.targets.cpu.calling import Link
@@ -191,6 +192,8 @@ class _Emitter(StatementEmitter):
             return self._workers or literal("i64", 1)
         if operation.operator == "field":
             return self.function.advance(operands[0], operation.detail[0])
+        if operation.operator == "advance":
+            return self.function.advance(*operands)
         if operation.operator == "null":
             return NULL
         if operation.operator == "estimate_rsqrt":
@@ -251,6 +254,8 @@ class _Emitter(StatementEmitter):
             case nodes.Return(results):
                 self.give(results)
                 self.function.leave_for("exit")
+            case nodes.Call() if is_foreign(statement):
+                self._call_c(statement)
             case nodes.Call():
                 self._charged(self._call, statement)
             case nodes.Print(parts, _, tree):
@@ -357,6 +362,14 @@ class _Emitter(StatementEmitter):
             self.values[variable.name] = next(fields)
             if variable.type == POINTER:
                 self.locals.take_over(variable, next(fields))
+
+    def _call_c(self, call: nodes.Call) -> None:
+        self.memory.lane_accesses.origins.clear()
+        self._fence()
+        type = self.operations.type_of(call.variables[0].type) if call.variables else "void"
+        arguments = map(self.evaluate, call.arguments)
+        result = self.function.call(type, symbol_of(call.function), *arguments)
+        self.values.update((variable.name, result) for variable in call.variables)
 
     def _launch(self, parallel: nodes.Parallel) -> None:
         function = self.function

@@ -40,7 +40,12 @@ class CpuExecutable:
         self.runtime = native_runtime(artefact.launch.get("runtime", ""), debug)
         self.identical_pairs = {frozenset(pair) for pair in artefact.launch["identical_pairs"]}
         self.prints: bool = artefact.launch["prints"]
-        self._library = Library(artefact.code, [name], self.runtime.kernel_imports, debug)
+        imports = self.runtime.kernel_imports
+        if names := artefact.launch.get("foreign"):
+            from kernelctl.library.foreign import addresses_of
+
+            imports = {**imports, **addresses_of(names)}
+        self._library = Library(artefact.code, [name], imports, debug)
         self._address = self._library.address(name)
         if debug:
             from kernelctl.targets.cpu.profiling import add_to_perf_map

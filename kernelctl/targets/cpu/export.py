@@ -18,6 +18,7 @@ from kernelctl.targets.cpu.native.stdout import print_through_c
 from kernelctl.targets.cpu.native.typed import TypedKernel
 from kernelctl.targets.cpu.native.writer import NativeModule, Routine
 from kernelctl.targets.cpu.target import CpuTarget
+from kernelctl.transforms.foreign import decide_calls_c, refuse_foreign_calls
 
 
 class Exported(NamedTuple):
@@ -44,7 +45,7 @@ def export(kernels: Sequence[Exported], target: Target, kind: str, library: str)
 def _object_code(
     kernels: Sequence[Exported], interfaces: Sequence[CInterface], target: CpuTarget
 ) -> bytes:
-    outcomes = [target.optimise(kernel.definition) for kernel in kernels]
+    outcomes = [target.optimise(decide_calls_c(kernel.definition, False)) for kernel in kernels]
     entrypoints = [kernel.entrypoint for kernel in kernels]
     routines = _runtime_for(outcomes)
     for outcome, entrypoint, interface in zip(outcomes, entrypoints, interfaces, strict=True):
@@ -64,6 +65,8 @@ def _runtime_for(outcomes: Sequence[Outcome]) -> list[Routine]:
     for span in (x.span for x in walk(statements) if isinstance(x, Print) and x.tree):
         message = "without Python, a kernel prints only literal text and plain numbers"
         raise CompileError(message, span, "leave out the formats, arrays and run-time strings")
+    hint = "call it outside the kernel, and pass in its result"
+    refuse_foreign_calls(tuple(statements), "code without Python", hint)
     # Weak, as is the count that it sets, so that one call serves every library of a program.
     setter = capacity.choose_threads.write
     routines = [Routine(setter, c_interface.SET_THREADS, ["i32"], "void", "weak")]

@@ -84,12 +84,14 @@ class CpuTarget:
         return Build(artefact, outcome, seconds)
 
     def _launch(self, outcome: Outcome) -> dict[str, Any]:
+        from kernelctl.ir.calls import foreign_calls_in
         from kernelctl.ir.nodes import Print
         from kernelctl.ir.walk import contains
         from kernelctl.targets.cpu.process import packed_runtime
 
         return {
             "identical_pairs": [list(pair) for pair in outcome.identical_pairs],
+            "foreign": sorted({x.function for x in foreign_calls_in(outcome.definition.code)}),
             "prints": contains(outcome.definition.code, Print),
             "runtime": packed_runtime() if self.cpu.architecture == host_architecture() else "",
         }
