@@ -142,6 +142,21 @@ def scan(operator: Value, a: Value, axis: Value, dtype: Value) -> Value:
     """The running results of an operator along `axis`. None flattens the array."""
 
 
+def sum_of_products(a: Value, b: Value, labels: Value, message: Value) -> Value:
+    """`labels` names the axes of `a`, `b` and the result by integers. The others are summed.
+
+    Those must agree, or `message` shows both shapes. Negative labels lead, and broadcast.
+    """
+
+
+def einstein_sum(arguments: Value, dtype: Value, out: Value, order: Value, casting: Value) -> Value:
+    """What `np.einsum` gives or stores to `out`."""
+
+
+def layer(a: Value, axis: Value, index: Value) -> Value:
+    """The elements at an index of one axis, which is known to be in range."""
+
+
 def true_indices(mask: Value) -> Value:
     """A new matrix with a column of indices for each true element, in row-major order."""
 

@@ -232,7 +232,7 @@ def function_named(name: str) -> Function:
     if module == "numpy" and member in _AS_THEY_ARE:
         return getattr(np, member)
     if module == "numpy" and isinstance(ufunc := vars(np).get(member), np.ufunc):
-        return partial(_ufunc, ufunc)
+        return ufunc if ufunc.signature else partial(_ufunc, ufunc)
     owner, _, method = member.partition(".")
     is_of_ufunc = isinstance(vars(np).get(owner), np.ufunc) and UFUNC_METHOD + method in entries()
     if is_of_ufunc and method == "outer":

@@ -30,7 +30,7 @@ def reshape(context: Context, a: Value, /, shape: Value) -> View:
     extents = _new_shape(context, array.shape, shape)
     view = stored(context, in_rows(array) if len(extents) == 1 else array)
     note_reshape(context, view)
-    return _reshaped(context, view, extents)
+    return reshaped(context, view, extents)
 
 
 def ravel(context: Context, a: Value) -> View:
@@ -89,7 +89,7 @@ def _has_no_overflow(extents: Sequence[Expression]) -> Expression:
     return operate("less", reduce(lambda x, y: operate("multiply", x, y), sizes), 2.0**62)
 
 
-def _reshaped(context: Context, view: View, shape: Shape) -> View:
+def reshaped(context: Context, view: View, shape: Shape) -> View:
     axes = [axis for axis in view.axes if axis.extent != ONE]
     old, new = [axis.extent for axis in axes], [extent for extent in shape if extent != ONE]
     if old == new:

@@ -39,14 +39,16 @@ def broadcast(context: Context, first: Shape, second: Shape) -> Shape:
     rank = max(len(first), len(second))
     shape, conditions = [], []
     for left, right in zip(_padded(first, rank), _padded(second, rank), strict=True):
-        extent, valid = _joined(context, left, right)
+        extent, valid = joined_extent(context, left, right)
         shape.append(extent)
         conditions.append(valid)
     require(context, conditions, "the shapes {} and {} cannot be broadcast together", first, second)
     return tuple(shape)
 
 
-def _joined(context: Context, left: Expression, right: Expression) -> tuple[Expression, Expression]:
+def joined_extent(
+    context: Context, left: Expression, right: Expression
+) -> tuple[Expression, Expression]:
     """The extent that both broadcast to, and whether they can."""
     options = [(left, _stretches(context, right, left)), (right, _stretches(context, left, right))]
     for extent, valid in options:

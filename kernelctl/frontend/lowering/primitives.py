@@ -17,6 +17,7 @@ from kernelctl.frontend.arrays import (
     orders,
     overlap,
     pending,
+    products,
     reducing,
     reshaping,
     restriding,
@@ -159,6 +160,31 @@ def scan(context: Context, operator: Any, a: Any, axis: Value, dtype: Value) -> 
     return reshaping.flat(context, result) if along is None else result
 
 
+def sum_of_products(context: Context, a: Any, b: Any, labels: Any, message: Any) -> Value:
+    first, second, kept = (tuple([x.known for x in row.items]) for row in labels.items)
+    factors = products.Factor(a, first), products.Factor(b, second)
+    return products.product(context, *factors, kept, message.symbol)
+
+
+def einstein_sum(context: Context, *values: Any) -> Value:
+    from kernelctl.frontend.arrays.einsum import einsum
+
+    return einsum(context, *values)
+
+
+def layer(context: Context, a: Any, axis: Scalar, index: Scalar) -> Value:
+    k, source = axis.known, pending.current(context, a, Cost.COSTLY)
+    position = nests.Position(context.fix(_integer(index)), a.shape[k])
+
+    def compute(nest: nests.StatementLoops, at: nests.Positions) -> Scalar:
+        return nest.read(source, [*at[:k], position, *at[k:]])
+
+    if len(a.shape) == 1:
+        return compute(nests.StatementLoops(context, cold=True), ())
+    shape, order = orders.model_of(context, a).picked([x for x in range(len(a.shape)) if x != k])
+    return pending.pending(context, a.element, shape, compute, [source], order=order)
+
+
 def true_indices(context: Context, mask: Any) -> Value:
     from kernelctl.frontend.arrays.compaction import mask_of
 
@@ -297,6 +323,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
     **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
+    **{x.__name__: x for x in (sum_of_products, einstein_sum, layer)},
     "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,

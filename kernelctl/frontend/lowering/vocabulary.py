@@ -32,11 +32,9 @@ _PLAIN_METHODS: dict[type, tuple[str, ...]] = {
 }
 
 _BY_GROUP = {
-    "einsum tensordot inner vdot": "use @, np.dot, np.outer, or (a * b).sum(axis=...)",
     "block": "use np.concatenate, np.hstack or np.vstack",
     "view": "use astype to convert the values; to reinterpret their bits, view it outside",
     "rollaxis": "use np.moveaxis",
-    "cross": "write the three components, as in a[1] * b[2] - a[2] * b[1]",
     "linalg": "np.linalg.norm, @ and np.dot work; write a solver by rows, or call it outside",
     "add subtract multiply divide minimum maximum": "a ufunc has at, reduce, accumulate and outer",
     "fft": "call it outside the kernel; complex numbers are not supported",

@@ -10,8 +10,10 @@ from kernelctl.library.primitives import (
     as_integer,
     as_operand,
     at,
+    each,
     flat,
     in_rows,
+    indices,
     is_known,
     np,
     refuse,
@@ -19,6 +21,8 @@ from kernelctl.library.primitives import (
     stored,
 )
 from kernelctl.library.registry import implements
+
+_MOST_AXES = 6  # of an array
 
 
 def _copies(a: Value, axis: Value, count: Value, of_each_element: Value) -> Value:
@@ -71,7 +75,15 @@ def kron(a: Value, b: Value) -> Value:
         return np.multiply(a, b)
     rank = max(a.ndim, b.ndim)
     a, b = with_rank(a, rank), with_rank(b, rank)
+    shape = [as_extent(a.shape[k] * b.shape[k]) for k in range(rank)]
+    if 2 * rank > _MOST_AXES:
+        return each(_kron_element, indices(shape), a, b)
     outer = np.expand_dims(a, [2 * k + 1 for k in range(rank)])
     inner = np.expand_dims(b, [2 * k for k in range(rank)])
-    products = stored(in_rows(np.multiply(outer, inner)))
-    return products.reshape([a.shape[k] * b.shape[k] for k in range(rank)])
+    return stored(in_rows(np.multiply(outer, inner))).reshape(shape)
+
+
+def _kron_element(*values: Value) -> Value:
+    index, (a, b) = values[:-2], values[-2:]
+    parts = [divmod(index[k], b.shape[k]) for k in range(b.ndim)]
+    return np.multiply(at(a, *[x[0] for x in parts]), at(b, *[x[1] for x in parts]))
