@@ -82,7 +82,7 @@ def _rival_call(rival: Kernel, plan: Plan, inputs: Inputs) -> tuple[Call, dict[s
         for parameter in parameters:
             value = values[parameter.name]
             if isinstance(parameter.type, ArrayType) and isinstance(value, np.ndarray):
-                values[parameter.name] = value.astype(parameter.type.element.numpy_name, copy=False)
+                values[parameter.name] = value.astype(parameter.type.element.dtype, copy=False)
         call = convert_arguments(rival.name, rival.signature, values)
     except ArgumentError as error:
         raise ArgumentError(

@@ -276,7 +276,7 @@ def _numbers(path: str, values: Sequence[Any], cls: type) -> Parts:
         raise _refuse(path, f"holds a {cls.__name__}, which a kernel cannot take", hint)
     for choice in element, U64:
         try:
-            array = np.fromiter(values, choice.numpy_name, len(values))
+            array = np.fromiter(values, choice.dtype, len(values))
         except OverflowError:
             continue
         return Parts({"values": array}, ("numbers", ScalarType(choice, not is_numpy)))

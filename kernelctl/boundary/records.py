@@ -82,7 +82,8 @@ def record_type(dtype: Any) -> RecordType:
             return Field(name, offset, record_type(own), whole.shape, "", whole.shape)
         element = own.name if own.name in BY_NUMPY_NAME and own.isnative else ""
         axes = whole.shape if element else (*whole.shape, own.itemsize)
-        return Field(name, offset, own.str, whole.shape, element, axes)
+        spelt = element if element and own.kind == "V" else own.str  # a bfloat16 has no such string
+        return Field(name, offset, spelt, whole.shape, element, axes)
 
     return RecordType(tuple(map(field, dtype.names)), dtype.itemsize)
 

@@ -130,7 +130,7 @@ def _reader(node: Structure) -> _Read:
     if node.static[0] != "numbers" or node.static[1].element == U64:
         return read
     element, is_weak = node.static[1]
-    dtype = np.dtype(element.numpy_name)
+    dtype = element.dtype
     usual = {_PYTHON_TYPES[element.kind] if is_weak else dtype.type}
 
     def read_numbers(column: Column, found: list[Any]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.inputs.data import chunks, index_text
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.types import BY_NUMPY_NAME
 
 
@@ -60,7 +61,7 @@ def compare(
         passed = actual.tolist() == expected.tolist()
         detail = "" if passed else f"{name} is {actual}, but {expected} was expected"
         return Comparison(name, passed, actual.size, 0, 0.0, 0.0, 0.0, detail)
-    inexact = actual.dtype.kind == "f"
+    inexact = is_float(actual.dtype)
     rtol, atol, floor = _limits(actual.dtype, tolerance) if inexact else (0.0, 0.0, 0.0)
     mismatches, within_bound, max_error, detail = 0, 0, 0.0, ""
     arrays = (actual, expected) if bounds is None else (actual, expected, bounds)
@@ -104,8 +105,9 @@ def _spelt_apart(got: np.generic, wanted: np.generic) -> tuple[str, str]:
 
 def _limits(dtype: np.dtype, tolerance: Tolerance) -> tuple[float, float, float]:
     """`rtol`, `atol`, and what underflow may lose, since a subnormal has few digits."""
-    rtol = BY_NUMPY_NAME[dtype.name].format.rtol if tolerance.rtol is None else tolerance.rtol
-    floor = float(np.finfo(dtype).smallest_normal) if tolerance.allows_rounding else 0.0
+    format = BY_NUMPY_NAME[dtype.name].format
+    rtol = format.rtol if tolerance.rtol is None else tolerance.rtol
+    floor = format.smallest_normal if tolerance.allows_rounding else 0.0
     return rtol, tolerance.atol or 0.0, floor
 
 
@@ -122,7 +124,7 @@ def _float_mismatches(
 
 
 def _integer_mismatches(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    if wanted.dtype.kind != "f":
+    if not is_float(wanted.dtype):
         return got != wanted
     # Against a float, NumPy would round an integer above 2^53 first.
     with np.errstate(all="ignore"):

@@ -8,6 +8,7 @@ from kernelctl.checking.cases import Verdict
 from kernelctl.checking.comparison import Tolerance, compare, lacking
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.inputs import Plan
+from kernelctl.inputs.data import has_fewer_digits
 from kernelctl.inputs.files import archive_keys, open_member, open_npy
 from kernelctl.inputs.outputs import by_field
 
@@ -44,7 +45,7 @@ def check_expected(
     comparisons = tuple(compare(x, actual[x], expected[x], tolerance) for x in expected)
     for name in (item.name for item in comparisons if not item.passed):
         theirs, ours = expected[name].dtype, actual[name].dtype
-        if theirs.kind == ours.kind == "f" and theirs.itemsize < ours.itemsize:
+        if has_fewer_digits(theirs, ours):
             notices.append(
                 f"{path} has {name} as {theirs.name}, with fewer digits than the kernel's "
                 f"{ours.name}; --rtol can allow for that"

@@ -11,6 +11,7 @@ from kernelctl.errors import KernelFault
 from kernelctl.inputs import Plan
 from kernelctl.inputs.generators import random_stream
 from kernelctl.inputs.outputs import Outputs
+from kernelctl.ir.dtypes import is_float
 
 _MOST_SAMPLES = 32
 # Past this time, sampling ends once so many samples in a row have explained no mismatch, or have
@@ -96,7 +97,7 @@ class RoundingBounds:
         from kernelctl.passes.checking.rounding import is_reproducible, rounds
 
         definition = self._plan.definition
-        return rounds(definition) and (output.dtype.kind == "f" or not is_reproducible(definition))
+        return rounds(definition) and (is_float(output.dtype) or not is_reproducible(definition))
 
     def _sample(self, ranges: dict[str, _Range]) -> None:
         from kernelctl.passes.checking.rounding import perturb_rounding

@@ -20,6 +20,7 @@ from kernelctl.inputs.generators import random_stream
 from kernelctl.inputs.outputs import Outputs
 from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.walk import expressions, reads, variables_in, walk
 from kernelctl.transforms.inlining import inline_everywhere
@@ -140,7 +141,7 @@ class _Search:
         self.inputs = {
             name: dtype
             for name, dtype in plan.unspecified_inputs().items()
-            if dtype.kind != "f" or name in self.deciding
+            if not is_float(dtype) or name in self.deciding
         }
         self.offsets = offset_arrays(plan.definition)
         indices = (x for x in walk(plan.definition.code) if isinstance(x, nodes.Index))
@@ -180,7 +181,7 @@ class _Search:
         def draws(name: str, steps: tuple[int, ...]) -> list[_Draw]:
             dtype, constants = self.inputs[name], self.deciding[name]
             values = [x + step for x in constants for step in steps if abs(x) <= _GREATEST_SCALAR]
-            if dtype.kind != "f":
+            if not is_float(dtype):
                 least, greatest = integer_limits(dtype)
                 values = [int(x) for x in values if least <= x <= greatest]
             return [_Draw(value, str(value)) for value in dict.fromkeys(values)]
@@ -213,7 +214,7 @@ class _Search:
 
     def ranges(self, name: str, style: _Style) -> Iterator[tuple[int, int]]:
         """From the widest down, each without its upper end. A divisor needs those from 1."""
-        if self.inputs[name].kind == "f":
+        if is_float(self.inputs[name]):
             if style.signed and name in self.plan.shapes:
                 sizes = [abs(x) for x in self.deciding[name] if abs(x) < _GREATEST_SCALAR]
                 high = 1 if style.width < _BYTE else max(1, math.ceil(2 * max(sizes, default=0)))
@@ -236,7 +237,7 @@ class _Search:
         dtype, shape, seed = self.inputs[name], self.plan.shapes.get(name), self.plan.request.seed
         # An array has the stream that its generator would have on the command line.
         stream = random_stream(seed, name if shape else f"{name} {number}")
-        if dtype.kind == "f":
+        if is_float(dtype):
             return _Draw(stream.uniform(low, high, shape).astype(dtype), f"uniform({low},{high})")
         if not style.constants:
             value, text = stream.integers(low, high, shape, dtype), f"randint({low},{high})"
@@ -264,11 +265,11 @@ class _Search:
             outputs = self.builds.run(self.variation(chosen).plan, self.seconds)
         except (KernelFault, OutOfTime, ArgumentError) as error:  # a generator may use a scalar
             return error
-        has_floats = any(self.inputs[name].kind == "f" for name in chosen)
+        has_floats = any(is_float(self.inputs[name]) for name in chosen)
         if has_floats and self.is_finite and not _is_finite(outputs):
             return ArgumentError("the floats are outside a function's domain")
         return None
 
 
 def _is_finite(outputs: Outputs) -> bool:
-    return all(np.isfinite(array).all() for array in outputs.values() if array.dtype.kind == "f")
+    return all(np.isfinite(array).all() for array in outputs.values() if is_float(array.dtype))

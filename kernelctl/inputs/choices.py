@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.data import Data, check_numeric
 from kernelctl.inputs.examples import Example, example_keywords
@@ -14,6 +12,7 @@ from kernelctl.inputs.grammar import Value, blaming, parse_value
 from kernelctl.inputs.numbers import parse_number, whole
 from kernelctl.inputs.request import Request, known_names, unknown_name
 from kernelctl.inputs.sizes import as_size
+from kernelctl.ir.dtypes import is_float, readable
 from kernelctl.ir.signature import (
     ArrayType,
     ConstType,
@@ -133,14 +132,14 @@ class Choices:
             value = self.fallback(name)
         if value is None or isinstance(value, ScalarType):
             value = 1
-        dtype = np.dtype(declared.element.numpy_name)
+        dtype = readable(declared.element.dtype)
         with blaming(name):
             if isinstance(value, Generator):
                 value = generate(value, (), dtype, sizes, lambda: random_stream(self.seed, name))
             value = _only_number(value)
             if isinstance(value, Data | ArrayType):
                 raise ArgumentError(f"this is one number ({declared}), but an array was given")
-        number = value if dtype.kind == "f" else whole(value)
+        number = value if is_float(dtype) else whole(value)
         return convert_scalar(name, widened(declared, number), number)
 
     def specialisation(self, *, named_extents: bool) -> Specialisation:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import BY_NUMPY_NAME, limits
 
@@ -41,7 +42,7 @@ def check_numeric(origin: str, dtype: np.dtype) -> None:
             f"{origin} holds records, where only real numbers will do",
             hint="records suit a parameter that has no annotation",
         )
-    if dtype.kind not in "biuf":
+    if not (dtype.kind in "biu" or is_float(dtype)):
         raise ArgumentError(f"{origin} holds {dtype}, but a kernel takes only real numbers")
 
 
@@ -94,7 +95,7 @@ def integer_limits(dtype: np.dtype) -> tuple[int, int]:
 
 def cannot_hold(dtype: np.dtype) -> str:
     """The end of a sentence about a value that was refused."""
-    span = "" if dtype.kind == "f" else " (whole numbers from {} to {})"
+    span = "" if is_float(dtype) else " (whole numbers from {} to {})"
     return f"which {type_name(dtype)} cannot hold" + (span and span.format(*integer_limits(dtype)))
 
 
@@ -102,12 +103,21 @@ def index_text(position: int, shape: tuple[int, ...]) -> str:
     return f"[{', '.join(str(index) for index in np.unravel_index(position, shape))}]"
 
 
+def has_fewer_digits(first: np.dtype, second: np.dtype) -> bool:
+    """Whether both are floats, and the first is the coarser."""
+
+    def fraction_bits(dtype: np.dtype) -> int:
+        known = BY_NUMPY_NAME.get(dtype.name)
+        return known.format.fraction_bits if known else np.finfo(dtype).nmant
+
+    return is_float(first) and is_float(second) and fraction_bits(first) < fraction_bits(second)
+
+
 def describe_conversion(source: np.dtype, target: np.dtype) -> str | None:
     """What the user should hear about a conversion, if anything."""
     steps = [] if source.isnative else ["swapped its bytes"]
     if source.name != target.name:
-        narrows = source.kind == target.kind == "f" and source.itemsize > target.itemsize
-        verb = "narrowed" if narrows else "converted"
+        verb = "narrowed" if has_fewer_digits(target, source) else "converted"
         steps.append(f"{verb} {source.name} to {target.name}")
     return " and ".join(steps) or None
 
@@ -129,9 +139,9 @@ def convert(
 
 
 def _lost(source: np.ndarray, converted: np.ndarray) -> np.ndarray:
-    if converted.dtype.kind == "f":
+    if is_float(converted.dtype):
         return np.isinf(converted) & np.isfinite(source)
-    if source.dtype.kind != "f":
+    if not is_float(source.dtype):
         return converted != source
     low, high = integer_limits(converted.dtype)
     # A float rounds `high`, but holds the power of two after it exactly.

@@ -10,6 +10,8 @@ from numpy.lib import format as npy
 
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.inputs.data import Data, as_dtype, check_numeric
+from kernelctl.ir.dtypes import readable
+from kernelctl.ir.types import BF16
 from kernelctl.runtime.arrays import layout_of
 
 
@@ -37,6 +39,8 @@ def _header(
 ) -> tuple[tuple[int, ...], np.dtype]:
     first = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    if dtype == np.dtype("V2"):  # which is how `np.save` writes a bfloat16
+        dtype = readable(BF16.dtype)
     if dtype.hasobject or not (dtype.names or (is_text and dtype.kind == "U")):
         check_numeric(origin, dtype)
     if min(shape, default=0) < 0:
@@ -49,7 +53,7 @@ def open_npy(path: str) -> Data:
 
     def mapped(mode: Any) -> np.ndarray:
         with _reading(path, ".npy"):
-            return np.asarray(np.load(path, mmap_mode=mode, allow_pickle=False))
+            return np.asarray(np.load(path, mmap_mode=mode, allow_pickle=False)).view(stored)
 
     def read(dtype: np.dtype, written: bool) -> np.ndarray:
         if dtype == stored:
@@ -88,7 +92,8 @@ def open_member(path: str, key: str | None, argument: str = "", is_text: bool = 
     def read(dtype: np.dtype, written: bool) -> np.ndarray:
         with member() as file:
             array = npy.read_array(file, allow_pickle=False)
-        return as_dtype(origin, array, dtype, copy=False)
+        return as_dtype(origin, array.view(stored), dtype, copy=False)
 
     with member() as file:
-        return Data(origin, *_header(origin, file, is_text), read, path)
+        shape, stored = _header(origin, file, is_text)
+    return Data(origin, shape, stored, read, path)

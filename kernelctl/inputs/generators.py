@@ -11,6 +11,7 @@ import numpy as np
 from kernelctl.errors import ArgumentError, suggest
 from kernelctl.inputs.data import CHUNK, cannot_hold, integer_limits, type_name
 from kernelctl.inputs.numbers import parse_number, shorten, whole
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.types import BY_NUMPY_NAME
 
 # How each is written, and the operands that it has when it is given none.
@@ -95,7 +96,7 @@ def generate(
 
 
 def _check(generator: Generator, operands: list[Any], size: int, dtype: np.dtype) -> None:
-    if generator.name in ("uniform", "normal") and dtype.kind != "f":
+    if generator.name in ("uniform", "normal") and not is_float(dtype):
         raise ArgumentError(
             f"{generator} makes fractions, {cannot_hold(dtype)}", hint="use randint(LOW, HIGH)"
         )
@@ -105,7 +106,7 @@ def _check(generator: Generator, operands: list[Any], size: int, dtype: np.dtype
             raise ArgumentError(f"{generator} has a negative deviation")
     elif second < first or (second == first and generator.name == "randint"):
         raise ArgumentError(f"{generator} has no values: {second} is not above {first}")
-    if dtype.kind == "f" and max(abs(first), abs(second)) > float(np.finfo(dtype).max):
+    if is_float(dtype) and max(abs(first), abs(second)) > BY_NUMPY_NAME[dtype.name].format.largest:
         raise ArgumentError(f"{generator} makes values too large for {type_name(dtype)}")
     if generator.name in ("uniform", "normal"):
         return
@@ -119,12 +120,12 @@ def _check(generator: Generator, operands: list[Any], size: int, dtype: np.dtype
 
 
 def _integer_dtype(dtype: np.dtype) -> np.dtype:
-    return np.dtype(np.int64) if dtype.kind == "f" else dtype
+    return np.dtype(np.int64) if is_float(dtype) else dtype
 
 
 def _drawn_dtype(dtype: np.dtype) -> np.dtype:
     """NumPy draws no storage-only floats."""
-    return np.dtype(BY_NUMPY_NAME[dtype.name].computed_in.numpy_name)
+    return BY_NUMPY_NAME[dtype.name].computed_in.dtype
 
 
 def _uniform(random: Any, piece: np.ndarray, low: float, high: float) -> None:

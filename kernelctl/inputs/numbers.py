@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.data import convert, integer_limits
+from kernelctl.ir.dtypes import is_float
 
 _BOOLEANS = {"true": True, "false": False}
 _EXACT_BELOW = 2.0**53
@@ -87,7 +88,7 @@ class Numbers:
     def to_array(self, dtype: np.dtype, refuse: Callable[[int, Any], ArgumentError]) -> np.ndarray:
         """A flat array. `refuse(position, value)` gives the error for what `dtype` cannot hold."""
         values = np.array(self._values)
-        if dtype.kind == "f":
+        if is_float(dtype):
             return convert(values, dtype, refuse)
         values[list(self._big)] = 0
         result = convert(values, dtype, lambda position, value: refuse(position, _spelt(value)))

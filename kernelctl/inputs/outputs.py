@@ -11,7 +11,9 @@ import numpy as np
 from kernelctl.boundary.leaves import KINDS, kind_of
 from kernelctl.inputs import Inputs
 from kernelctl.inputs.data import chunks
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.signature import spelt
+from kernelctl.ir.types import BF16
 
 Outputs = dict[str, np.ndarray]
 Leaf = Callable[[str, np.ndarray], Any]
@@ -49,7 +51,8 @@ def each_field(leaf: Leaf, name: str, array: np.ndarray) -> Any:
     """`leaf` of an array, or of each of its fields that holds numbers or text."""
     if array.dtype.names is None:
         return leaf(name, array)
-    names = (x for x in array.dtype.names if array[x].dtype.kind in "biufU" or array[x].dtype.names)
+    dtypes = {name: array[name].dtype for name in array.dtype.names}
+    names = (name for name, x in dtypes.items() if x.kind in "biuU" or is_float(x) or x.names)
     return {x: each_field(leaf, f"{name}.{x}", array[x]) for x in names}
 
 
@@ -86,7 +89,7 @@ def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> An
 
 def _column(items: list[Any], depth: int = 3) -> np.ndarray | None:
     """One array for numbers or for text, and records for tuples or objects of those."""
-    for kind in (Enum, str, int | float | np.number | np.bool_):
+    for kind in (Enum, str, int | float | np.number | np.bool_ | BF16.dtype.type):
         if all(isinstance(x, kind) for x in items):
             array = np.array([*map(_plain, items)] if kind is Enum else items)
             return None if array.dtype == object else array

@@ -18,6 +18,7 @@ from kernelctl.inputs.generators import UNIFORM, ZEROS, Generator, generate, ran
 from kernelctl.inputs.grammar import blaming
 from kernelctl.inputs.request import Request, unknown_name
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.dtypes import readable
 from kernelctl.ir.effects import arrays_read
 from kernelctl.ir.nodes import Allocate, Array, Table
 from kernelctl.ir.signature import ArrayType, Layout, Parameter, ScalarType, Specialisation
@@ -145,7 +146,7 @@ class Plan:
             return all(x is None or isinstance(x, ArrayType | ScalarType) for x in sources)
 
         return {
-            name: np.dtype(declared.element.numpy_name)
+            name: declared.element.dtype
             for name, declared, *_ in self.definition.info.arguments
             if name in self.scalars or (name in self.shapes and name in self._read_first)
             if is_unspecified(name)
@@ -191,7 +192,7 @@ class Plan:
                 raise ArgumentError(f"there is no memory for an array of shape {shape}") from None
 
     def _dtype(self, name: str) -> np.dtype:
-        return np.dtype(self._arrays[name].element.numpy_name)
+        return readable(self._arrays[name].element.dtype)
 
     def _layout_in_file(self, name: str) -> Layout | None:
         source = self._sources[name]

@@ -206,7 +206,7 @@ class Objects:
 
     def _named(self, text: str, is_type: bool) -> Any:
         if is_type and isinstance(spelt := spelt_type(text), ScalarType):
-            return np.dtype(spelt.element.numpy_name).type
+            return spelt.element.dtype.type
         if not callable(found := self._look_up(text)):
             hint = suggest(text, [x for x, value in self._scope.items() if callable(value)])
             raise ArgumentError(f"the kernel's file has no function {shorten(text)}", hint=hint)

@@ -9,7 +9,7 @@ from typing import Any
 from kernelctl.errors import InternalError
 from kernelctl.ir.nodes import Constant, Operation
 from kernelctl.ir.operators import FITS, OPERATORS, Function
-from kernelctl.ir.types import Type, fitted, limits, saturate, struct_code, wrap
+from kernelctl.ir.types import Type, fitted, limits, packed, saturate, unpacked, wrap
 
 
 def folded(operation: Operation) -> Constant | None:
@@ -64,8 +64,7 @@ def _partial(name: str, result: Type, source: Type) -> Function:
         low, high = limits(source)
         return lambda *operands: low <= exact(*operands) <= high
     if name == "bitcast":
-        packer, reader = (struct.Struct(f"<{struct_code(x)}") for x in (source, result))
-        return lambda value: reader.unpack(packer.pack(value))[0]
+        return lambda value: unpacked(packed(value, source), result)
     if source.is_float and result.is_integer:
         return partial(saturate, integer=result)
     if result.is_integer:

@@ -36,6 +36,10 @@ def identifier(name: str) -> str:
     return (f"_{text}" if re.match(r"\d|_GLOBAL_", text) else text)[:_LONGEST_NAME]
 
 
+def _in_base_36(number: int) -> str:
+    return (_in_base_36(number // 36) if number >= 36 else "") + _DIGITS[number % 36]
+
+
 def _parameter(argument: Argument, seen: list[str]) -> tuple[str, str]:
     format = argument.type.element.format
     code, text = format.mangled, format.demangled
@@ -47,6 +51,6 @@ def _parameter(argument: Argument, seen: list[str]) -> tuple[str, str]:
         components, text = [f"K{code}", f"PK{code}"], f"{text} const*"
     if components[-1] in seen:  # the ABI requires a repeated type to refer back to its first use
         position = seen.index(components[-1])
-        return f"S{_DIGITS[position - 1] if position else ''}_", text
+        return f"S{_in_base_36(position - 1) if position else ''}_", text
     seen += components
     return components[-1], text

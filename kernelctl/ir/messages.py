@@ -49,18 +49,18 @@ def formatted(value: Any, conversion: str, specification: str) -> str:
 
 
 def number(word: int, type: str) -> Any:
-    """A float is held as its bits, and a `float16` as those of a `float32`."""
+    """A float is held as its bits, and one of 16 bits as those of a `float32`."""
     if type in ("float", "float64"):
         value = struct.unpack("<d", struct.pack("<q", word))[0]
-    elif type.startswith("float"):
+    elif "float" in type:
         value = struct.unpack_from("<f", struct.pack("<q", word))[0]
     else:
         value = word % (1 << 64) if type.startswith("uint") else word
     if type in ("int", "uint", "float", "boolean"):
         return bool(value) if type == "boolean" else value
-    import numpy as np
+    from kernelctl.ir.dtypes import scalar_to_show
 
-    return np.dtype(type).type(value)
+    return scalar_to_show(value, type)
 
 
 def _unpacked(type: str, words: Sequence[int]) -> Any:

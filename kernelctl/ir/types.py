@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import InternalError
 
-Kind = Literal["bool", "int", "uint", "float", "pointer"]
-_PREFIXES = {"int": "i", "uint": "u", "float": "f"}
+Kind = Literal["bool", "int", "uint", "float", "bfloat", "pointer"]
+_PREFIXES = {"int": "i", "uint": "u", "float": "f", "bfloat": "bf"}
 
 
 class Type(NamedTuple):
@@ -35,7 +35,12 @@ class Type(NamedTuple):
 
     @property
     def is_float(self) -> bool:
-        return self.kind == "float"
+        return self.kind == "float" or self.kind == "bfloat"
+
+    @property
+    def category(self) -> str:
+        """Its kind, where all floats are alike."""
+        return "float" if self.kind == "bfloat" else self.kind
 
     @property
     def is_bool(self) -> bool:
@@ -55,6 +60,13 @@ class Type(NamedTuple):
         return "bool" if self.kind == "bool" else f"{self.kind}{self.bits}"
 
     @property
+    def dtype(self) -> Any:
+        """NumPy's, or a stand-in of the same name and size where ml_dtypes is missing."""
+        from kernelctl.ir.dtypes import dtype_named
+
+        return dtype_named(self.numpy_name)
+
+    @property
     def format(self) -> "Format":
         if found := FORMATS.get(self) or FORMATS.get(self.element):
             return found
@@ -63,12 +75,12 @@ class Type(NamedTuple):
     @property
     def is_storage_only(self) -> bool:
         """Whether values are only moved and converted in this type, and computed in another."""
-        return self.kind == "float" and self.format.computed_in is not None
+        return self.is_float and self.format.computed_in is not None
 
     @property
     def computed_in(self) -> "Type":
         """The type in which arithmetic on this one is done: itself, unless it is storage-only."""
-        wider = self.format.computed_in if self.kind == "float" else None
+        wider = self.format.computed_in if self.is_float else None
         return wider.with_lanes(self.lanes) if wider else self
 
     @property
@@ -84,7 +96,7 @@ class Format(NamedTuple):
     """One scalar type of the language. A float has IEEE 754's layout, infinities and NaN."""
 
     type: Type
-    code: str  # in Python's `struct`; a float's is also its character in NumPy
+    code: str  # in Python's `struct`, if that has it; a float's is also its character in NumPy
     c_type: str  # in an exported header
     mangled: str  # in the Itanium C++ ABI
     demangled: str
@@ -121,6 +133,7 @@ BOOL = Type("bool", 8)
 I8, I16, I32, I64 = (Type("int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
 F16, F32, F64 = (Type("float", bits) for bits in (16, 32, 64))
+BF16 = Type("bfloat", 16)  # the upper half of an f32
 POINTER = Type("pointer", 64)
 
 # Within a kind, the narrowest comes first.
@@ -135,12 +148,14 @@ _TABLE = (
     Format(U32, "I", "uint32_t", "j", "unsigned int", "uintc"),
     Format(U64, "Q", "uint64_t", "m", "unsigned long", "uint uintp ulong ulonglong"),
     Format(F16, "e", "uint16_t", "Dh", "half", "half", 10, 5e-3, computed_in=F32),
+    Format(BF16, "E", "uint16_t", "DF16b", "std::bfloat16_t", "", 7, 4e-2, computed_in=F32),
     Format(F32, "f", "float", "f", "float", "single", 23, 1e-4),
     Format(F64, "d", "double", "d", "double", "double", 52, 1e-10),
 )
 FORMATS = {format.type: format for format in _TABLE}
 SCALAR_TYPES = tuple(FORMATS)
 FLOAT_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar.is_float)
+NUMPY_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar != BF16)  # NumPy's own
 BY_NAME = {str(scalar): scalar for scalar in SCALAR_TYPES}
 BY_NUMPY_NAME = {scalar.numpy_name: scalar for scalar in SCALAR_TYPES}
 BY_PYTHON_TYPE: dict[type, Type] = {bool: BOOL, int: I64, float: F64}
@@ -149,11 +164,24 @@ _KINDS = ("bool", "uint", "int", "float")
 
 def casts_as_same_kind(source: Type, to: Type) -> bool:
     """NumPy's rule "same_kind", which also governs an operator that works in place."""
-    return _KINDS.index(source.kind) <= _KINDS.index(to.kind)
+    return _KINDS.index(source.category) <= _KINDS.index(to.category)
 
 
 def struct_code(type: Type) -> str:
     return "Q" if type == POINTER else type.format.code
+
+
+def packed(value: Any, type: Type) -> bytes:
+    """A number that `type` holds, as it lies in memory."""
+    if type.kind == "bfloat":
+        return packed(value, F32)[2:]
+    return struct.pack(f"<{struct_code(type)}", value)
+
+
+def unpacked(data: bytes, type: Type) -> Any:
+    if type.kind == "bfloat":
+        return unpacked(b"\0\0" + data, F32)
+    return struct.unpack(f"<{struct_code(type)}", data)[0]
 
 
 @cache
@@ -182,17 +210,17 @@ def fitted(value: Any, type: Type) -> Any:
     """A Python number, wrapped or rounded to `type`."""
     if type.kind == "bool":
         return bool(value)
-    if type.kind != "float":
+    if not type.is_float:
         return wrap(int(value), type)
     if type.bits == 64:
         return float(value)
-    code = f"<{type.format.code}"
-    try:
-        return struct.unpack(code, struct.pack(code, float(value)))[0]
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
+    value, format = float(value), type.format
+    if not abs(value) < format.overflow:
+        return value * math.inf
+    last_place = max(math.frexp(value)[1] - 1, 1 - format.bias) - format.fraction_bits
+    return math.copysign(math.ldexp(round(math.ldexp(value, -last_place)), last_place), value)
 
 
 def bit_pattern(value: float, type: Type) -> int:
     """The bits of a value that `type` holds, as an unsigned integer."""
-    return int.from_bytes(struct.pack(f"<{type.format.code}", value), "little")
+    return int.from_bytes(packed(value, type), "little")

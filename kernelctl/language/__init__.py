@@ -4,6 +4,7 @@ from kernelctl.language.dimensions import dims
 from kernelctl.language.scalars import (
     Const,
     b8,
+    bf16,
     f16,
     f32,
     f64,
@@ -20,6 +21,7 @@ from kernelctl.language.scalars import (
 __all__ = [
     "Const",
     "b8",
+    "bf16",
     "dims",
     "f16",
     "f32",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError, CompileError
-from kernelctl.ir.types import SCALAR_TYPES, Type
+from kernelctl.ir.types import NUMPY_TYPES, SCALAR_TYPES, Type
 from kernelctl.language.source import Mapped
 
 Core = tuple[str | int, ...]  # the core dimensions of one operand: names, or fixed extents
@@ -22,8 +22,8 @@ _TYPES = {
 }
 _TYPES |= {"boolean": _TYPES["bool"], "float_": _TYPES["float32"]}
 # Text counts bytes, as NumPy and Numba do: "i8" has 64 bits.
-_TYPES |= {f"{element.kind[0]}{element.size}": element for element in SCALAR_TYPES}
-_TYPES |= {f"f{x.bits}": x for x in SCALAR_TYPES if x.is_float}
+_TYPES |= {f"{element.kind[0]}{element.size}": element for element in NUMPY_TYPES}
+_TYPES |= {str(x): x for x in SCALAR_TYPES if x.is_float}
 _TYPES |= {str(x): x for x in SCALAR_TYPES if x.is_integer and x.bits > 8}
 _TYPES |= {"int": _TYPES["int64"], "float": _TYPES["float64"], "b8": _TYPES["bool"]}
 _LACKING = re.compile(r"complex|c8|c16|datetime|timedelta|pyobject")

@@ -195,7 +195,7 @@ class DeferredType(Type):
 
 
 _CLASSES = {"bool": Boolean, "int": Integer, "uint": Integer, "float": Float}
-REALS: dict[ir.Type, Real] = {x: _CLASSES[x.kind](x) for x in ir.SCALAR_TYPES}
+REALS: dict[ir.Type, Real] = {x: _CLASSES[x.category](x) for x in ir.SCALAR_TYPES}
 NONE, TEXT, UNKNOWN = NoneType("none"), Type("unicode_type"), Type("pyobject")
 
 _ALIASES = {
@@ -209,6 +209,7 @@ _ALIASES = {
     "uint32": "u4 uintc",
     "uint64": "u8 uintp uint ulong ulonglong size_t",
     "float16": "f2",
+    "bfloat16": "",
     "float32": "f4",
     "float64": "f8 double",
     "complex64": "c8",

@@ -20,6 +20,8 @@ def unified(first: Type, second: Type) -> Type:
         return second if first == BOOL else first
     if first.kind == second.kind:
         return max(first, second, key=lambda x: x.bits)
+    if first.is_float and second.is_float:  # one is a bf16
+        return F64 if F64 in (first, second) else F32
     if first.is_float or second.is_float:
         real, whole = (first, second) if first.is_float else (second, first)
         return unified(real, F32 if whole.bits <= 16 else F64)

@@ -29,9 +29,9 @@ class ScalarKind(_Annotation):
 
     @property
     def dtype(self) -> Any:
-        import numpy
+        from kernelctl.ir.dtypes import readable
 
-        return numpy.dtype(self.element.numpy_name)
+        return readable(self.element.dtype)
 
     def __getitem__(self, extents: Any) -> "ArrayAnnotation":
         return ArrayAnnotation(self.element, extents if isinstance(extents, tuple) else (extents,))
@@ -77,4 +77,4 @@ class Const:
 
 
 SCALAR_KINDS = {repr(kind): kind for kind in map(ScalarKind, SCALAR_TYPES)}
-b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64 = SCALAR_KINDS.values()
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 = SCALAR_KINDS.values()

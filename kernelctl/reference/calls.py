@@ -34,7 +34,7 @@ from kernelctl.language.dimensions import Dimension
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped, structures
 from kernelctl.reference.containers import Copies
-from kernelctl.reference.conversions import Fault, declared, kind_of, merge
+from kernelctl.reference.conversions import FLOATS, Fault, declared, kind_of, merge
 from kernelctl.reference.iterables import CALLBACK_KEYWORDS, calling_back, takes_callback
 from kernelctl.reference.library import attribute_of, cast_to, function_named
 from kernelctl.reference.memory import Memory
@@ -229,7 +229,7 @@ class Inlining:
             self._callees[key] = self._runnable(callee, node)
         result = self._callees[key](*arguments, **keywords)
         kind = self.joined(node, "value").get(VALUE)
-        return merge(result, kind) if isinstance(result, float | np.floating) else result
+        return merge(result, kind) if isinstance(result, FLOATS) else result
 
     def _runnable(self, symbol: Any, node: ast.Call) -> Callable[..., Any]:
         if raised := exception_class(symbol):

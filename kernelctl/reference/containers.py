@@ -22,7 +22,7 @@ from kernelctl.boundary.rows import FACTORIES, Decoder, Sort, refill, typed_cont
 from kernelctl.frontend.containers.functions import FUNCTIONS as NAMES
 from kernelctl.ir.signature import Structure
 from kernelctl.reference import arithmetic
-from kernelctl.reference.conversions import Limit, convert
+from kernelctl.reference.conversions import FLOATS, Limit, convert
 
 _NAN_KEY = "NaN cannot be a key, since it equals nothing"
 _VIEWS: Any = KeysView, type({}.values()), type({}.items())
@@ -102,7 +102,7 @@ class _HostFrozenset(_FromHost, frozenset[Any]):
 def cast_like(value: Any, sample: Any) -> Any:
     if type(sample) is tuple:
         return tuple(map(cast_like, value, sample))
-    return convert(value, type(sample)) if isinstance(sample, int | float | np.number) else value
+    return convert(value, type(sample)) if isinstance(sample, (int, np.number, *FLOATS)) else value
 
 
 _IN_PLACE = {

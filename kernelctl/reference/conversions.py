@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from kernelctl.frontend.source.symbols import Record
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.signature import ArrayType, ScalarType
+from kernelctl.ir.types import BF16
 
 WEAK = (bool, int, float)
 INTEGERS = (int, np.integer, np.bool_)
-FLOATS = (float, np.floating)
+NUMPY_FLOATS = (np.floating, BF16.dtype.type)
+FLOATS = (float, *NUMPY_FLOATS)
 UNSET = object()  # a local variable's value until it is assigned
 _MOST_BITS = 1 << 22  # one operation on a larger integer could outlast any deadline
 
@@ -39,7 +42,7 @@ def kind_of(declared: Any) -> Any:
     if isinstance(declared, ScalarType):
         if declared.weak:
             return {"bool": bool, "int": int, "uint": int, "float": float}[declared.element.kind]
-        return np.dtype(declared.element.numpy_name).type
+        return declared.element.dtype.type
     if declared is None or isinstance(declared, ArrayType):
         return None
     return tuple(map(kind_of, declared))
@@ -49,6 +52,15 @@ def kind_of(declared: Any) -> Any:
 def bounds(kind: Any) -> tuple[int, int]:
     info = np.iinfo(np.int64 if kind is int else kind)
     return int(info.min), int(info.max)
+
+
+def float_facts(kind: Any) -> Any:
+    """`np.finfo`, which not every version of NumPy has for a `bfloat16`."""
+    if np.dtype(kind) != BF16.dtype:
+        return np.finfo(kind)
+    from ml_dtypes import finfo
+
+    return finfo(kind)
 
 
 def convert(value: Any, kind: Any) -> Any:
@@ -70,7 +82,7 @@ def convert(value: Any, kind: Any) -> Any:
 
 def convert_array(array: np.ndarray, kind: Any) -> np.ndarray:
     target = np.dtype(kind)
-    if array.dtype.kind != "f" or target.kind not in "iu":
+    if not is_float(array.dtype) or target.kind not in "iu":
         return array.astype(target)
     low, high = bounds(target.type)
     wide = array.astype(np.float64)

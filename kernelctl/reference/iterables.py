@@ -12,7 +12,7 @@ from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.text.classes import METHOD_NAMES
 from kernelctl.language.source import Mapped
 from kernelctl.reference import arithmetic
-from kernelctl.reference.conversions import Fault
+from kernelctl.reference.conversions import FLOATS, Fault
 from kernelctl.reference.strings import method_of
 
 Function = Callable[..., Any]
@@ -71,7 +71,7 @@ def calling_back(symbol: Any, function: Function, runnable: Function) -> Functio
 
 def member_of(value: Any, name: str) -> list[Any]:
     """An attribute of a number, a tuple, a range or a slice, if the language has it."""
-    if isinstance(value, float | np.number) and name == "is_integer":
+    if isinstance(value, (np.number, *FLOATS)) and name == "is_integer":
         return [float(value).is_integer]
     if isinstance(value, int | np.integer) and name in ("bit_count", "bit_length", "is_integer"):
         return [(lambda: True) if name == "is_integer" else getattr(int(value), name)]

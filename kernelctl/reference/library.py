@@ -12,7 +12,7 @@ from kernelctl.frontend.arrays.flags import TESTS as FLAGS
 from kernelctl.frontend.source.symbols import Library, Record, exception_class
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic, containers, iterables, ordering, strings
-from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, stored
+from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, float_facts, stored
 from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
@@ -216,7 +216,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
-    "numpy.finfo": partial(_limits, np.finfo, "eps min max tiny smallest_normal"),
+    "numpy.finfo": partial(_limits, float_facts, "eps min max tiny smallest_normal"),
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 _OWN_METHODS |= ordering.METHODS

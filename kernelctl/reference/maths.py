@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.reference.conversions import FLOATS, WEAK, join, require_bits
+from kernelctl.reference.conversions import FLOATS, WEAK, float_facts, join, require_bits
 from kernelctl.reference.exceptions import is_handled
 
 Function = Callable[..., Any]
@@ -16,7 +16,7 @@ Function = Callable[..., Any]
 
 def float_kind(*values: Any) -> Any:
     kind = reduce(join, map(type, values))
-    return float if kind in WEAK else kind if issubclass(kind, np.floating) else np.float64
+    return float if kind in WEAK else kind if issubclass(kind, FLOATS) else np.float64
 
 
 def _real(exact: Function, special: Function) -> Function:
@@ -96,12 +96,12 @@ def _nextafter(value: Any, toward: Any) -> Any:
 def _ulp(value: Any) -> Any:
     kind = float_kind(value)
     # A narrower type has fewer bits than an f64, and its spacing stops shrinking sooner.
-    facts = np.finfo(kind)
+    facts = float_facts(kind)
     return kind(max(math.ulp(value) * 2.0 ** (52 - facts.nmant), float(facts.smallest_subnormal)))
 
 
 def _least_normal(value: Any) -> float:
-    return float(np.finfo(float_kind(value)).smallest_normal)
+    return float(float_facts(float_kind(value)).smallest_normal)
 
 
 def _fma(*values: Any) -> float:

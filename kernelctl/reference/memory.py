@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.ir.dtypes import is_float
 from kernelctl.reference import containers
 from kernelctl.reference.arithmetic import Binary
 from kernelctl.reference.conversions import Fault, filler, merge, stored
@@ -74,7 +75,9 @@ def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
         for element, field, key in _by_field(value, array, index):
             store(element, field, key, name)
         return
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+    if not isinstance(array, np.ndarray) or not (
+        array.dtype.kind in "biu" or is_float(array.dtype)
+    ):
         containers.store(array, index, value)
         return
     picks = any(isinstance(x, np.ndarray) for x in (index if type(index) is tuple else [index]))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.frontend.source.symbols import Record
+from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, I8, Type
 from kernelctl.language import numba_types as types
 from kernelctl.language import numba_typing as typing
@@ -81,7 +82,7 @@ def converted(value: Any, kind: Any) -> Any:
         return value
     to = np.dtype(kind.numpy_name if isinstance(kind, Type) else kind)
     array = np.asarray(_typed(value))
-    if array.dtype.kind != "f" or to.kind not in "iu":
+    if not is_float(array.dtype) or to.kind not in "iu":
         return array.astype(to, copy=False)[()]
     real, top = array.astype(np.float64), 2.0 ** (31 if np.can_cast(to, np.int32) else 63)
     whole = np.where((real >= -top) & (real < top), real, -top).astype(np.int64).astype(to)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.ir.dtypes import is_float
+
 
 def _argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np.ndarray:
     return np.argsort(a, axis, kind="stable")
@@ -21,7 +23,7 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np
     """Unless it is stable, -0.0 precedes 0.0."""
     a, axis = _along(a, axis)
     result = np.sort(a, axis, kind="stable")
-    if not (stable or kind in ("stable", "mergesort")) and a.dtype.kind == "f":
+    if not (stable or kind in ("stable", "mergesort")) and is_float(a.dtype):
         result[...] = np.take_along_axis(a, np.lexsort((~np.signbit(a), a), axis), axis)
     return result
 

@@ -14,7 +14,7 @@ from kernelctl.frontend.inference.merges import Point
 from kernelctl.frontend.source.scopes import assignment, function_def, store
 from kernelctl.frontend.source.symbols import PRANGE, Library
 from kernelctl.reference import containers, exceptions, patterns
-from kernelctl.reference.conversions import UNSET, declared, kind_of, merge
+from kernelctl.reference.conversions import NUMPY_FLOATS, UNSET, declared, kind_of, merge
 from kernelctl.reference.expressions import (
     OPERATORS,
     Inlining,
@@ -52,11 +52,11 @@ class Options(NamedTuple):
 
 
 def _widen(value: Any) -> Any:
-    return np.float64(value) if isinstance(value, np.floating) else value
+    return np.float64(value) if isinstance(value, NUMPY_FLOATS) else value
 
 
 def _narrow(value: Any, before: Any) -> Any:
-    is_narrow = isinstance(before, np.floating) and before.itemsize < 8
+    is_narrow = isinstance(before, NUMPY_FLOATS) and before.itemsize < 8
     return type(before)(value) if is_narrow else value
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from kernelctl.boundary import arrays as language
 from kernelctl.errors import ArgumentError
+from kernelctl.ir.dtypes import array_over, dtype_named
 from kernelctl.ir.signature import ArrayType, Layout
-from kernelctl.ir.types import BY_NUMPY_NAME
+from kernelctl.ir.types import BY_NUMPY_NAME, NUMPY_TYPES
 from kernelctl.runtime.scalars import describe_value, require_plain_arithmetic
 from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack
@@ -67,16 +68,17 @@ def _from_dlpack(value: Any) -> np.ndarray:
     found = dlpack.export(value, None)
     if found.device_type not in dlpack.HOST_DEVICE_TYPES:
         raise BufferError(f"it is on a device of DLPack's type {found.device_type}")
+    dtype = dtype_named(found.dtype)
     if 0 in found.shape:  # it may have no address
-        return np.empty(found.shape, found.dtype)
+        return np.empty(found.shape, dtype)
     interface = {
         "version": 3,
-        "typestr": np.dtype(found.dtype).str,
+        "typestr": dtype.str,
         "data": (found.address, not found.writable),
         "shape": found.shape,
         "strides": found.strides,
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=found.capsule))
+    return array_over(SimpleNamespace(__array_interface__=interface, owner=found.capsule), dtype)
 
 
 def array_type_of(array: AnyArray) -> ArrayType | None:
@@ -88,11 +90,12 @@ def array_type_of(array: AnyArray) -> ArrayType | None:
 def convert_array(name: str, declared: ArrayType, value: Any) -> AnyArray:
     """A view of `value`, which has the declared dtype and rank."""
     array, dtype = as_array(name, value), declared.element.numpy_name
+    spelt = f"{'np' if declared.element in NUMPY_TYPES else 'ml_dtypes'}.{dtype}"
     if array is None:
-        expected, hint = "an array", f"make one with np.array(..., dtype=np.{dtype})"
-    elif array.dtype != dtype:
+        expected, hint = "an array", f"make one with np.array(..., dtype={spelt})"
+    elif array.dtype != declared.element.dtype or array.dtype.name != dtype:
         order = "native-endian " if array.dtype.name == dtype else ""
-        expected, hint = f"an array of {order}{dtype}", f"convert it with .astype(np.{dtype})"
+        expected, hint = f"an array of {order}{dtype}", f"convert it with .astype({spelt})"
     elif array.ndim != len(declared.shape):
         expected, hint = f"a {len(declared.shape)}-dimensional array", None
     else:

@@ -9,8 +9,9 @@ import numpy as np
 
 from kernelctl.boundary.subclasses import subclass_refusal, value_refusal
 from kernelctl.errors import ArgumentError
+from kernelctl.ir.dtypes import is_float, is_stand_in
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, Type, limits
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, Type, fitted, limits
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
@@ -72,6 +73,8 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
     number = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
     if isinstance(number, np.bool_):
         number = bool(number)
+    elif isinstance(number, np.generic) and number.dtype.kind == "V" and is_float(number.dtype):
+        number = number.item()
     wanted: Any = numbers.Real if element.is_float else numbers.Integral
     if not isinstance(number, wanted) or isinstance(number, np.timedelta64):
         what = "a number" if element.is_float else "a boolean" if element.is_bool else "an integer"
@@ -89,7 +92,9 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
         raise ArgumentOverflow(
             f"argument {name!r} must fit {declared}{span}, but got {describe_value(value)}"
         )
-    converted = np.dtype(element.numpy_name).type(plain)
+    if is_stand_in(element.dtype):
+        return fitted(plain, element)
+    converted = element.dtype.type(plain)
     return converted.item() if declared.weak else converted
 
 

@@ -127,7 +127,7 @@ class Ufunc:
     def types(self) -> list[str]:
         """Its signatures in NumPy's letters, such as "ff->f"."""
         letters = (
-            ["".join(np.dtype(x.numpy_name).char for x in side) for side in loop]
+            ["".join(x.dtype.char for x in side) for side in loop]
             for loop in self.mapped.loops or ()
         )
         return list(map("->".join, letters))

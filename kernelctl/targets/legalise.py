@@ -190,7 +190,9 @@ def _convert(
         return _convert(wide or _widen(value), target, has, saturates)
     if target.is_storage_only:
         # A wider float is rounded directly: by way of another type it would be rounded twice.
-        wide = value if source.is_float else cast(target.computed_in, value)
+        wide = (
+            value if source.is_float else cast(target.computed_in, _rounded_to_odd(value, target))
+        )
         is_native = target.element in has.conversions and wide.type == target.computed_in
         return cast(target, wide) if is_native else _narrow(wide, target)
     if source.is_float and target.is_integer:
@@ -217,11 +219,33 @@ def _saturate(value: Expression, target: Type) -> Expression:
     return whole
 
 
+def _rounded_to_odd(whole: Expression, target: Type) -> Expression:
+    """An integer that rounds to `target` as `whole` does, and that the wider float holds exactly.
+
+    Of a large one, the bits that cannot matter become one bit that says whether any was set.
+    """
+    type, digits = whole.type, target.computed_in.format.fraction_bits + 1
+    step = digits - target.format.fraction_bits - 3
+    for power in range(digits, min(type.bits, target.format.bias + 1), step):
+        low = (1 << power - digits + step) - 1
+        odd = apply("and", apply("or", whole, apply("add", apply("and", whole, low), low)), ~low)
+        size = unsigned(integer_absolute(whole))
+        whole = select(_test("less", size, 1 << power), whole, odd)
+    return whole
+
+
+def _is_upper_part(narrow: Type, wide: Type) -> bool:
+    """Whether two floats have the same exponents, so that only their last bits differ."""
+    return narrow.format.bias == wide.format.bias
+
+
 def _widen(value: Expression) -> Expression:
     """A storage-only float in the type that it is computed in, from integer instructions."""
     source, target = value.type, value.type.computed_in
     narrow, wide = source.format, target.format
     bits = cast(target._replace(kind="int"), unsigned(value))
+    if _is_upper_part(source, target):
+        return bitcast(target, apply("shift_up", bits, target.bits - source.bits))
     size = apply("and", bits, (1 << source.bits - 1) - 1)
     moved = apply("shift_up", size, wide.fraction_bits - narrow.fraction_bits)
     normal = apply("add", moved, wide.bias - narrow.bias << wide.fraction_bits)
@@ -235,7 +259,8 @@ def _widen(value: Expression) -> Expression:
 
 def _narrow(value: Expression, target: Type) -> Expression:
     """A wider float rounded to a storage-only one, with ties to even, from integer instructions."""
-    source = value.type
+    if _is_upper_part(target, source := value.type):
+        return _narrow_fraction(value, target)
     narrow, wide = target.format, source.format
     dropped = wide.fraction_bits - narrow.fraction_bits
     bits = _signed(value)
@@ -262,3 +287,13 @@ def _narrow(value: Expression, target: Type) -> Expression:
         result = select(_test("less", size, end), below, result)
     sign = apply("and", apply("shift_down", bits, source.bits - target.bits), sign_bit)
     return bitcast(target, cast(target.held_as, apply("or", result, sign)))
+
+
+def _narrow_fraction(value: Expression, target: Type) -> Expression:
+    """The same where the exponent stays, so that a carry into it serves every size of number."""
+    bits, dropped = unsigned(value), value.type.bits - target.bits
+    last_kept = apply("and", apply("shift_down", bits, dropped), 1)
+    rounded = apply("add", apply("add", bits, (1 << dropped - 1) - 1), last_kept)
+    quiet_nan = apply("or", bits, 1 << value.type.format.fraction_bits - 1)
+    result = select(_test("equal", value, value), rounded, quiet_nan)
+    return bitcast(target, cast(target.held_as, apply("shift_down", result, dropped)))

@@ -105,7 +105,7 @@ def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
     if operation.operator == "bitcast":
         exact = True
     elif original.is_float:
-        exact = middle.is_float and middle.bits >= original.bits
+        exact = middle == original or (middle.is_float and middle.bits > original.bits)
     elif middle.is_integer:
         (low, high), (least, most) = limits(original.element), limits(middle.element)
         exact = (least <= low and high <= most) or (

@@ -12,7 +12,7 @@ import pytest
 
 from kernelctl import CompileError, kernel
 from kernelctl import numba as nb
-from kernelctl.ir.types import F16, SCALAR_TYPES
+from kernelctl.ir.types import F16, NUMPY_TYPES
 from kernelctl.language import numba_typing as typing
 from kernelctl.language.numba_types import REALS
 from kernelctl.numba import njit, prange
@@ -228,7 +228,7 @@ def test_the_tables_are_numbas():
 
     context = cpu_target.typing_context
     context.refresh()
-    theirs = {x: numba.from_dtype(np.dtype(x.numpy_name)) for x in SCALAR_TYPES if x != F16}
+    theirs = {x: numba.from_dtype(np.dtype(x.numpy_name)) for x in NUMPY_TYPES if x != F16}
     operators = {"subtract": operator.sub, "divide": operator.truediv, "power": operator.pow}
     operators |= {"modulo": operator.mod, "xor": operator.xor, "shift_right": operator.rshift}
     for left, right in itertools.product(theirs, repeat=2):

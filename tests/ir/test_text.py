@@ -16,7 +16,7 @@ from kernelctl.ir.gpu import Capabilities
 from kernelctl.ir.parser import parse_definition, parse_program
 from kernelctl.ir.printer import format_definition, format_program
 from kernelctl.ir.serialising import serialise
-from kernelctl.ir.types import F32, SCALAR_TYPES, limits
+from kernelctl.ir.types import F32, SCALAR_TYPES, limits, unpacked
 from kernelctl.ir.walk import walk
 from kernelctl.passes.cpu.pipeline import CPU_PASSES, run_passes
 from kernelctl.passes.gpu import pipeline as gpu_pipeline
@@ -189,7 +189,7 @@ def test_every_statement_is_printed_as_it_was_read():
 def test_constants_keep_their_bits(type):
     if type.is_float:
         noise = np.random.default_rng(0).bytes(200 * type.size)
-        values = np.frombuffer(noise, type.numpy_name).tolist()
+        values = [unpacked(noise[k : k + type.size], type) for k in range(0, len(noise), type.size)]
         (payload,) = struct.unpack(">d", bytes.fromhex("7ffc000000000000"))
         values += [0.0, -0.0, math.inf, -math.inf, math.nan, -math.nan, payload]
     else:

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import struct
 import subprocess
 
 import numpy as np
@@ -13,13 +12,15 @@ from kernelctl.errors import ArgumentError, InternalError
 from kernelctl.frontend.scalars.numbers import joined
 from kernelctl.inputs.generators import generate, parse_generator
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import FLOAT_TYPES, SCALAR_TYPES, Type
+from kernelctl.ir.types import BF16, F16, FLOAT_TYPES, SCALAR_TYPES, Type, packed
 from kernelctl.language.scalars import ScalarKind
+from kernelctl.reference.conversions import float_facts
 from kernelctl.runtime.binding import specialise
 from kernelctl.runtime.compilation import define
 from kernelctl.targets import get_target
 from kernelctl.targets.llvm.writer import storage_type
 from tests.support.checking import kernel_file, verdict_on
+from tests.support.halves import needs_ml_dtypes
 from tests.support.language import ON_CPU, ON_VULKAN, assert_same, build, cpu_only, in_python
 
 NUMBERS = [x for x in SCALAR_TYPES if not x.is_bool]
@@ -29,7 +30,8 @@ TARGETS = [None] + ["cpu:x86-64"] * (ON_CPU and not get_target("cpu:x86-64").una
 
 
 def each(types):
-    return pytest.mark.parametrize("type", types, ids=str)
+    marked = [pytest.param(x, marks=[needs_ml_dtypes] * (x == BF16)) for x in types]
+    return pytest.mark.parametrize("type", marked, ids=str)
 
 
 def kernel_for(type, text):
@@ -38,14 +40,14 @@ def kernel_for(type, text):
 
 def patterns(type, count, seed=0):
     """Values with random bits. Vulkan need not keep the subnormals that a device computes with."""
-    values = np.frombuffer(np.random.default_rng(seed).bytes(count * type.size), type.numpy_name)
+    values = np.frombuffer(np.random.default_rng(seed).bytes(count * type.size), type.dtype)
     if ON_VULKAN and type.is_float and not type.is_storage_only:
         return np.where((abs(values) > 1e-15) & (abs(values) < 1e15), values, 1)
     return values.copy()
 
 
 def every_value(type):
-    return np.arange(1 << type.bits).astype(type.held_as.numpy_name).view(type.numpy_name)
+    return np.arange(1 << type.bits).astype(type.held_as.numpy_name).view(type.dtype)
 
 
 def assert_like_numpy(kernel, *arguments, target=None):
@@ -60,18 +62,20 @@ def assert_like_numpy(kernel, *arguments, target=None):
 
 @each(SCALAR_TYPES)
 def test_a_record_agrees_with_numpy(type):
-    format, dtype = type.format, np.dtype(type.numpy_name)
-    assert getattr(kernelctl, repr(ScalarKind(type))).dtype == dtype == np.dtype(format.code)
-    assert struct.calcsize(f"<{format.code}") == dtype.itemsize == type.size
+    format, dtype = type.format, type.dtype
+    assert getattr(kernelctl, repr(ScalarKind(type))).dtype == dtype
+    assert dtype.char == format.code or dtype == np.dtype(format.code)
+    assert packed(1, type) == np.ones(1, dtype).tobytes()
+    assert len(packed(1, type)) == dtype.itemsize == type.size
     assert all(np.dtype(getattr(np, name)) == dtype for name in format.numpy_aliases.split())
     for other in SCALAR_TYPES:
         if both := joined(ScalarType(type), ScalarType(other)):
-            assert both.element.numpy_name == np.result_type(dtype, other.numpy_name)
+            assert both.element.numpy_name == np.result_type(dtype, other.dtype)
     if type.is_float:
-        facts = np.finfo(dtype)
+        facts = float_facts(dtype)
         assert (format.epsilon, format.largest) == (facts.eps, facts.max)
         assert format.smallest_normal == facts.smallest_normal
-        assert format.epsilon < format.rtol < 0.01
+        assert format.epsilon < format.rtol < max(0.01, 6 * format.epsilon)
         with np.errstate(over="ignore"):
             assert dtype.type(format.overflow) == np.inf
             assert dtype.type(np.nextafter(format.overflow, 0)) == facts.max
@@ -118,7 +122,7 @@ def test_a_float_argument_that_would_be_infinite_is_refused(type):
 @each(FLOAT_TYPES)
 def test_generated_inputs_stay_in_range(type):
     def made(name):
-        generator, dtype = parse_generator(name, None), np.dtype(type.numpy_name)
+        generator, dtype = parse_generator(name, None), type.dtype
         return generate(generator, (50_000,), dtype, {}, lambda: np.random.default_rng(0))
 
     assert 0 <= made("uniform").min() < 0.01 and 0.99 < made("uniform").max() < 1
@@ -174,11 +178,13 @@ def test_functions_that_depend_on_the_format(type):
     y = patterns(type, len(x))
     after, floor, exp, greatest, ulps, whole = kernel_for(type, text)(x, y)
     with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(after, np.nextafter(x, y), strict=True)
-        np.testing.assert_array_equal(greatest, np.maximum(x, y), strict=True)
+        np.testing.assert_array_equal(after.astype(float), np.nextafter(x, y).astype(float))
+        np.testing.assert_array_equal(greatest.astype(float), np.maximum(x, y).astype(float))
+        assert after.dtype == greatest.dtype == x.dtype
         assert_same(floor, np.floor(x))
-        wide, numbers, inner = x.astype(float), ~np.isnan(x), abs(x) < np.finfo(x.dtype).max
-        np.testing.assert_array_max_ulp(exp[numbers], np.exp(wide[numbers]).astype(x.dtype), 1)
+        wide, numbers, inner = x.astype(float), ~np.isnan(x), abs(x) < float_facts(x.dtype).max
+        bits = [y.view(np.int16) for y in (exp[numbers], np.exp(wide[numbers]).astype(x.dtype))]
+        assert abs(bits[0] - bits[1]).max() <= 1
         assert_same(ulps[inner], np.spacing(abs(x[inner])))
         assert_same(whole, np.nan_to_num(wide).clip(-32768, 32767).astype(np.int16))
 
@@ -195,7 +201,7 @@ def test_reductions_are_rounded_once_and_serial_sums_at_each_step(type):
         return parallel, x.sum(), x @ x, x.mean(), a @ a.transpose(), serial, np.cumsum(x), x.max()
     """
     rng = np.random.default_rng(0)
-    x = rng.integers(0, 3, 20_001).astype(type.numpy_name)
+    x = rng.integers(0, 3, 20_001).astype(type.dtype)
     a = rng.integers(0, 8, (300, 300)).astype(x.dtype)
     wide, matrix = x.astype(float), a.astype(float)
     exact = wide.sum(), wide.sum(), wide @ wide, wide.mean(), matrix @ matrix.T
@@ -231,7 +237,7 @@ def test_parallel_updates_of_one_element_are_not_lost(type):
         for i in prange(n):
             counts[bins[i]] += 1
     """
-    bins, counts = patterns(Type("uint", 8), 200_000), np.zeros(256, type.numpy_name)
+    bins, counts = patterns(Type("uint", 8), 200_000), np.zeros(256, type.dtype)
     kernel_for(type, text)(bins, counts)
     assert_same(counts, np.bincount(bins).astype(counts.dtype))
 
@@ -257,7 +263,8 @@ def test_no_conversion_calls_a_compiler_s_runtime(type, target):
     kernel = kernel_for(type, text)
     code = get_target(f"cpu:{target}").listing(define(kernel, specialise(kernel)), "f", "asm")
     assert not re.findall(r"__(?:extend|trunc|float|fix|gnu)\w+", code)
-    assert bool(re.search(r"vcvtph2ps|fcvtl", code)) == (target != "x86-64")
+    if type == F16:
+        assert bool(re.search(r"vcvtph2ps|fcvtl", code)) == (target != "x86-64")
 
 
 @cpu_only
@@ -272,4 +279,4 @@ def test_the_shell_checks_it(type, tmp_path):
 @each(STORAGE_ONLY)
 def test_a_constant_power_is_rounded_once(type):
     kernel = kernel_for(type, "def powers(x: T[n]):\n    return x**3, x**4")
-    assert_like_numpy(kernel, (np.arange(1, 128) / 16).astype(type.numpy_name))
+    assert_like_numpy(kernel, (np.arange(1, 128) / 16).astype(type.dtype))

@@ -1,7 +1,6 @@
 """Access to single elements: bounds checks, loads, stores, allocation and constant tables."""
 
 import ast
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -45,7 +44,7 @@ from kernelctl.ir.nodes import (
     Variable,
 )
 from kernelctl.ir.signature import MAX_DIMENSION
-from kernelctl.ir.types import I64, POINTER, U64, Type
+from kernelctl.ir.types import I64, POINTER, U64, Type, packed
 
 _FILLING = Schedule(fusible=True)
 
@@ -152,7 +151,7 @@ def tuple_item(context: Context, items: Sequence[Value], index: Expression, node
 
 def _look_up(context: Context, constants: Sequence[Any], index: Expression) -> Expression:
     element, count = constants[0].type, len(constants)
-    data = struct.pack(f"<{count}{element.format.code}", *(x.value for x in constants))
+    data = b"".join(packed(x.value, element) for x in constants)
     loaded = read(context, table(context, element, [count], data, "table").at(index))
     return context.as_scalar(loaded).expression
 

@@ -106,7 +106,7 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
         case Static(symbol) if kind := scalar_type_of(symbol):
             if name == "type":
                 return Static(ScalarKind(kind.element)) if type(symbol) is DataType else owner
-            if fact := dtype_attribute(kind.element, name):
+            if fact := dtype_attribute(context, kind.element, name):
                 return fact
             known = ["type", "kind", "itemsize"]
         case Static(Mapped() as mapped):

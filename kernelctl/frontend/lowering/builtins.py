@@ -26,11 +26,12 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir import build
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F64, SCALAR_TYPES, Type, limits
+from kernelctl.ir.types import BF16, F64, NUMPY_TYPES, Type, limits
 from kernelctl.language.scalars import ScalarKind
 
 # NumPy's codes such as "f4", which count bytes.
-_TYPE_CODES = {f"{str(x)[0]}{x.size}": ScalarKind(x) for x in SCALAR_TYPES}
+_TYPE_CODES = {f"{str(x)[0]}{x.size}": ScalarKind(x) for x in NUMPY_TYPES}
+_TYPE_CODES[BF16.numpy_name] = ScalarKind(BF16)
 
 
 def element_type(context: Context, dtype: Value, default: Type) -> Type:

@@ -27,12 +27,12 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F64, Type
+from kernelctl.ir.types import BF16, BOOL, F64, Type
 from kernelctl.language.scalars import ScalarKind
 
 # NumPy's abstract scalar classes, and the `dtype.kind` of their members.
 ABSTRACT_TYPES = {
-    "numpy.generic": "biuf",
+    "numpy.generic": "biufV",
     "numpy.number": "iuf",
     "numpy.integer": "iu",
     "numpy.signedinteger": "i",
@@ -51,8 +51,14 @@ _CONTAINERS = (
 )
 
 
-def dtype_attribute(element: Type, name: str) -> Value | None:
-    facts: dict[str, Value] = {"kind": Static(element.kind[0]), "itemsize": literal(element.size)}
+def _kind_of(context: Context, element: Type) -> str:
+    """`dtype.kind`. To NumPy a `bfloat16` is no number, but to the library it is a float."""
+    return "V" if element == BF16 and not context.frame.library_call else element.category[0]
+
+
+def dtype_attribute(context: Context, element: Type, name: str) -> Value | None:
+    kind = Static(_kind_of(context, element))
+    facts: dict[str, Value] = {"kind": kind, "itemsize": literal(element.size)}
     return facts.get(name)
 
 
@@ -71,8 +77,8 @@ def _classes(context: Context, classinfo: Value) -> list[Static]:
     return [classinfo]
 
 
-def _is_subclass(own: ScalarType, other: Static) -> bool:
-    kind, wanted = own.element.kind[0], scalar_type_of(other.symbol)
+def _is_subclass(context: Context, own: ScalarType, other: Static) -> bool:
+    kind, wanted = _kind_of(context, own.element), scalar_type_of(other.symbol)
     if wanted is None:
         return not own.weak and kind in ABSTRACT_TYPES.get(_name_of(other), "")
     if not wanted.weak:
@@ -105,10 +111,12 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
     if obj == NONE:
         return literal(NONE in classes)
     if isinstance(obj, Scalar):
-        matching = [x for x in cases_of(obj) if any(_is_subclass(x.type, y) for y in classes)]
+        matching = [
+            x for x in cases_of(obj) if any(_is_subclass(context, x.type, y) for y in classes)
+        ]
         for case in (x for x in cases_of(obj) if not (x.type.weak or context.frame.library_call)):
             python = ScalarType(F64 if case.type.element.is_float else BOOL, weak=True)
-            if (case in matching) != any(_is_subclass(python, x) for x in classes):
+            if (case in matching) != any(_is_subclass(context, python, x) for x in classes):
                 _refuse_stand_ins(context, case.type.element, "what math or a Python float gives")
             if (case in matching) != ("numpy.ndarray" in map(_name_of, classes)):
                 _refuse_stand_ins(context, None, "a 0-D array")
@@ -153,7 +161,7 @@ def _in_dialect(context: Context, obj: Value, class_or_tuple: Value, /) -> Value
 def _is_subtype(context: Context, arg1: Value, arg2: Value) -> Value:
     element = element_type(context, arg1, F64)
     if kinds := ABSTRACT_TYPES.get(_name_of(arg2)):
-        return literal(element.kind[0] in kinds)
+        return literal(_kind_of(context, element) in kinds)
     return literal(element == element_type(context, arg2, F64))
 
 

@@ -11,7 +11,7 @@ from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.values import NONE, Scalar, Tuple, Value, View, describe
 from kernelctl.ir.nodes import Atomic, Update
 
-_NUMBERS, _BITS = ("int", "uint", "float"), ("int", "uint", "bool")
+_NUMBERS, _BITS = ("int", "uint", "float", "bfloat"), ("int", "uint", "bool")
 # The operator of each, and the kinds of element that it takes.
 _OPERATIONS = {
     "atomic_add": ("add", _NUMBERS),

@@ -20,11 +20,11 @@ from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Check, Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, OPERATORS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F64, FLOAT_TYPES, I64, U64, Type, limits
+from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
 
 WEAK_INT = ScalarType(I64, weak=True)
 WIDE = (-(1 << 64), (1 << 64) - 1)  # what a Python integer holds in two words
-_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2}
+_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2}
 
 # Each operator on Python's own numbers, before any wrapping or rounding.
 PYTHON_OPERATORS = {name: x.evaluate for name, x in OPERATORS.items() if x.evaluate}
@@ -44,12 +44,18 @@ def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
     if low.is_bool or high.kind == low.kind:
         return first if high.bits >= low.bits else second
     if high.is_float:  # the narrowest float that holds both, or else the widest
-        wide = (x for x in FLOAT_TYPES if x.format.fraction_bits >= low.bits)
-        return ScalarType(next((x for x in wide if x.bits >= high.bits), F64))
+        wide = (x for x in (high, F32) if _holds(x, high) and _holds(x, low))
+        return ScalarType(next(wide, F64))
     signed, unsigned = (high, low) if high.kind == "int" else (low, high)
     if unsigned.bits == 64:
         return None
     return ScalarType(Type("int", max(signed.bits, 2 * unsigned.bits)))
+
+
+def _holds(real: Type, other: Type) -> bool:
+    if other.is_float:
+        return real == other or real.bits > other.bits
+    return real.format.fraction_bits + 1 >= other.bits
 
 
 def in_promotion_order(types: Iterable[ScalarType]) -> list[ScalarType]:

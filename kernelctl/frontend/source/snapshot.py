@@ -42,6 +42,7 @@ from kernelctl.frontend.source.symbols import (
     Namespace,
     Record,
     UserClass,
+    extension_symbol,
     library_of,
     resolve_lazy_import,
     uncompilable,
@@ -341,6 +342,8 @@ class Copier:
                 return Namespace(f"a dtype with {problem}", {}, "give each field its own numbers")
             self._reader.same(value, Fetch.ATTRIBUTE, "names")  # which can be assigned
             return RecordDtype(record_type(value))
+        if extension := extension_symbol(value):
+            return extension
         if numpy and isinstance(value, numpy.dtype):
             return Library(f"numpy.{value.name}")
         for plain in (int, float, str):

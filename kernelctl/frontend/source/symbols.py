@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.ir.signature import Host, ScalarType, Structure
-from kernelctl.ir.types import BOOL, F64, I64, SCALAR_TYPES
+from kernelctl.ir.types import BF16, BOOL, F64, I64, NUMPY_TYPES
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.lazy import dataclass
 
@@ -241,13 +241,22 @@ def library_of(value: Any) -> Library | None:
     return None
 
 
+def extension_symbol(value: Any) -> ScalarKind | Library | None:
+    """What a type, a dtype or a function of ml_dtypes is in a kernel."""
+    if (module := sys.modules.get("ml_dtypes")) is None:
+        return None
+    if value is module.bfloat16 or type(value) is type(BF16.dtype):
+        return ScalarKind(BF16)
+    return Library("numpy.finfo") if value is module.finfo else None
+
+
 LIBRARY_TYPES = {
     "builtins.bool": ScalarType(BOOL, weak=True),
     "builtins.int": ScalarType(I64, weak=True),
     "builtins.float": ScalarType(F64, weak=True),
     **{
         f"numpy.{name}": ScalarType(element)
-        for element in SCALAR_TYPES
+        for element in NUMPY_TYPES
         for name in (element.numpy_name, *element.format.numpy_aliases.split())
     },
 }

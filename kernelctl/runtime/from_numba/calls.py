@@ -83,7 +83,7 @@ def numba_type(kernel: BaseKernel) -> Any:
 def _scalar_type(element: Type) -> Any:
     if element.is_storage_only:
         raise ArgumentError(f"Numba has no {element}")
-    return numba.from_dtype(np.dtype(element.numpy_name))
+    return numba.from_dtype(element.dtype)
 
 
 class _Writer:

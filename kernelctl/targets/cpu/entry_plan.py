@@ -16,6 +16,7 @@ from kernelctl.frontend.source.guards import ArrayLike, Guard, Guards, Within
 from kernelctl.ir import types
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.definition import Argument, KernelDefinition, KernelInfo
+from kernelctl.ir.dtypes import readable
 from kernelctl.ir.signature import (
     MAX_DIMENSION,
     ArrayType,
@@ -118,7 +119,9 @@ def _bits(element: types.Type, value: Any) -> int:
     """A scalar as the entry's conversion leaves it."""
     if not element.is_float:
         return types.wrap(int(value), types.I64)
-    return int(np.array(value, element.numpy_name).view(f"i{element.size}"))
+    return int.from_bytes(
+        types.packed(types.fitted(value, element), element), "little", signed=True
+    )
 
 
 def _is_written(argument: Argument) -> bool:
@@ -277,8 +280,7 @@ class _Plan:
         return layouts.PARAMETER.pack(
             slot=slot,
             kind=layouts.ARRAY,
-            dtype_kind=ord(test.dtype.kind),
-            itemsize=test.dtype.itemsize,
+            **self._dtype(test.dtype),
             rank=len(test.shape),
             layout=_LAYOUTS[test.layout],
         )
@@ -292,11 +294,15 @@ class _Plan:
                     place = {"parameter": self._places[guard], "axis": axis, "constant": extent}
                     yield layouts.EQUATION.pack(**place, dimension=_NO_SLOT, other=_NO_SLOT)
 
+    def _dtype(self, dtype: np.dtype) -> dict[str, int]:
+        """A dtype that NumPy lacks has the kind of raw bytes, so only its class tells it apart."""
+        own_type = self._keep(dtype.type) if dtype.kind == "V" else 0
+        return {"dtype_kind": ord(dtype.kind), "itemsize": dtype.itemsize, "own_type": own_type}
+
     def _array(self, argument: Argument, type: ArrayType) -> dict[str, int]:
         return {
             "kind": layouts.ARRAY,
-            "dtype_kind": ord(np.dtype(type.element.numpy_name).kind),
-            "itemsize": type.element.size,
+            **self._dtype(type.element.dtype),
             "rank": len(type.shape),
             "layout": _LAYOUTS[argument.layout],
             "written": _is_written(argument),
@@ -308,13 +314,13 @@ class _Plan:
             low, high = 0, _bits(types.F64, element.format.overflow)
         else:
             low, high = types.limits(element)
-        own_type = np.dtype(element.numpy_name).type
+        own_type = element.dtype.type
         # The entry cannot round to a storage-only type, so other numbers take the general path.
         converts = converts and not element.is_storage_only
         return {
             "kind": _kind(type),
             "own_type": self._keep(own_type) if converts or not type.weak else 0,
-            "python_type": id(_PYTHON_TYPES[element.kind]) if converts or type.weak else 0,
+            "python_type": id(_PYTHON_TYPES[element.category]) if converts or type.weak else 0,
             "converts": converts,
             "low": low,
             "high": min(high, types.limits(types.I64)[1]),
@@ -392,7 +398,7 @@ class _Plan:
         offsets = result_offsets(self._info)
         for index, type in enumerate(self._info.results):
             place = {"slot": self._inputs + index, "offset": offsets[index]}
-            element, dtype = type.element, np.dtype(type.element.numpy_name)
+            element, dtype = type.element, readable(type.element.dtype)
             if isinstance(type, ArrayType):
                 yield layouts.RESULT.pack(
                     **place, kind=layouts.ARRAY, type=self._keep(dtype), rank=len(type.shape)

@@ -11,6 +11,7 @@ from kernelctl.boundary.leaves import Probe
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.signature import ArrayType, Signature
+from kernelctl.ir.types import Type, fitted, packed
 from kernelctl.targets.base import Artefact, geometry
 from kernelctl.targets.cpu import abi, printing
 from kernelctl.targets.cpu.loading import Library
@@ -30,6 +31,10 @@ _Watch = ctypes.c_int64 * len(WATCH.fields)
 
 def _words(values: Sequence[int]) -> Any:
     return (ctypes.c_int64 * len(values))(*values)
+
+
+def _in_memory(number: Any, type: Type) -> np.ndarray:
+    return np.ndarray((), type.dtype, bytearray(packed(fitted(number, type), type)))
 
 
 class CpuExecutable:
@@ -99,7 +104,7 @@ class PackedCall:
         self._held = {
             argument.name: value
             if isinstance(argument.type, ArrayType)
-            else np.array(value, argument.type.element.numpy_name)
+            else _in_memory(value, argument.type.element)
             for argument, value in zip(info.arguments, values, strict=True)
         }
         shapes = {name: array.shape for name, array in self._held.items()}

@@ -11,14 +11,15 @@ from functools import lru_cache
 from threading import get_ident
 from typing import Any
 
-import numpy as np
-
+from kernelctl.ir.dtypes import scalar_to_show
 from kernelctl.ir.messages import GATHER, rebuilt
 from kernelctl.ir.serialising import deserialise
+from kernelctl.ir.types import FLOAT_TYPES
 from kernelctl.targets.cpu import abi
 from kernelctl.targets.cpu.native.layouts import WATCH, WORD
 
 _CODES = {"i": "q", "u": "Q", "b": "?"}  # any other letter is a float's, held as a double
+_FLOATS = {x.format.code: x.numpy_name for x in FLOAT_TYPES}
 
 # The calls that print and are running, each with the errors that it has to raise.
 _running: dict[int, tuple[Any, list[BaseException]]] = {}
@@ -37,7 +38,9 @@ def format_message(template: str, address: int) -> str:
             return "%"
         (value,) = struct.unpack_from(_CODES.get(match[1], "d"), ctypes.string_at(address, WORD))
         address += WORD
-        return str(value if match[1] in (*_CODES, "d") else np.dtype(match[1]).type(value))
+        return str(
+            value if match[1] in (*_CODES, "d") else scalar_to_show(value, _FLOATS[match[1]])
+        )
 
     return re.sub("%(.)", convert, template)
 

@@ -11,6 +11,7 @@ from kernelctl.boundary.columns import arrays_behind
 from kernelctl.boundary.leaves import built
 from kernelctl.errors import KernelFault
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
+from kernelctl.ir.dtypes import array_over, readable
 from kernelctl.ir.signature import ArrayType, ScalarType, Structure, ValueType
 from kernelctl.ir.types import BY_NUMPY_NAME
 from kernelctl.lazy import lazy_property
@@ -62,7 +63,7 @@ def box_results(info: KernelInfo, arguments: Sequence[Any], address: int) -> Any
 
     def box(type: ValueType, place: int) -> Any:
         if isinstance(type, ScalarType):
-            scalar = np.frombuffer(ctypes.string_at(place, WORD), type.element.numpy_name)[0]
+            scalar = np.frombuffer(ctypes.string_at(place, WORD), readable(type.element.dtype))[0]
             return scalar.item() if type.weak else scalar
         rank = len(type.shape)
         data, owner, *layout = (ctypes.c_int64 * (2 + 2 * rank)).from_address(place)[:]
@@ -158,7 +159,7 @@ class _Memory:
     def __init__(
         self, type: ArrayType, data: int, shape: tuple[int, ...], strides: tuple[int, ...]
     ) -> None:
-        self._dtype = np.dtype(type.element.numpy_name)
+        self._dtype = readable(type.element.dtype)
         self._data, self._shape, self._strides = data, shape, strides
 
     def view(self, owner: object, writable: bool = True) -> np.ndarray:
@@ -170,7 +171,7 @@ class _Memory:
             "shape": self._shape,
             "strides": self._strides,
         }
-        return np.asarray(self)
+        return array_over(self, self._dtype)
 
     def within(self, arguments: _Arguments) -> np.ndarray:
         """The argument that this is, or a view of the one that it lies in."""

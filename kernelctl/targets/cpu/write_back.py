@@ -55,7 +55,7 @@ class _Results(Decoder):
     def arrays(self, structure: Structure, table: Any) -> Iterable[Any]:
         from kernelctl.targets.cpu.results import arrays_in  # loaded with the code that ran
 
-        return arrays_in(table, structure.static[1].numpy_name, self._arrays)
+        return arrays_in(table, structure.static[1].dtype, self._arrays)
 
     def container(self, sort: Sort, address: int, rows: Iterable[Any]) -> Any:
         if self.refills.pop(address, False):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError
+from kernelctl.ir.dtypes import array_over, dtype_named
 from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack, driver
 from kernelctl.targets.gpu.device import DeviceArray
@@ -122,7 +123,7 @@ class ForeignArray(DeviceArray):
     def outline(self) -> np.ndarray:
         """For NumPy to judge layout and overlap by. Reading an element of it would crash."""
         described = _interface(self._replace(address=self.address or self.dtype.itemsize))
-        return np.asarray(SimpleNamespace(__array_interface__=described)).view(_Outline)
+        return array_over(SimpleNamespace(__array_interface__=described), self.dtype).view(_Outline)
 
 
 class _Outline(np.ndarray):
@@ -144,7 +145,7 @@ def foreign_array(value: Any) -> ForeignArray | None:
     address, element, shape, strides, writable, *_, ordinal = placement
     name = str(element).removeprefix("torch.")
     try:
-        dtype = np.dtype(name)
+        dtype = dtype_named(name)
     except TypeError:
         raise BufferError(f"its elements are {name}") from None
     strides = strides or _row_major(shape, dtype)

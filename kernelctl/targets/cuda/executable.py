@@ -20,7 +20,7 @@ from kernelctl.ir.build import constant
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Variable
 from kernelctl.ir.signature import ArrayType, ConstType, ScalarType, Signature, Structure
-from kernelctl.ir.types import SCALAR_TYPES, Type, limits
+from kernelctl.ir.types import NUMPY_TYPES, Type, limits
 from kernelctl.targets.base import Artefact
 from kernelctl.targets.cpu.stopping import DEADLINE
 from kernelctl.targets.cuda.arrays import fingerprint
@@ -34,7 +34,7 @@ from kernelctl.targets.tensors import note_writes
 
 _MOST_REPLAYS = 64
 _MOST_HELD_BYTES = 1 << 20  # of scratch memory, by each
-_NUMBERS = frozenset([bool, int, float, *(np.dtype(x.numpy_name).type for x in SCALAR_TYPES)])
+_NUMBERS = frozenset([bool, int, float, *(x.dtype.type for x in NUMPY_TYPES)])
 
 # Set while a call that has not been seen takes the long way, to be given that call's replay.
 _KEEP: ContextVar[Callable[[_Replay], None] | None] = ContextVar("keep", default=None)
@@ -149,7 +149,7 @@ def _plainly_fits(value: float, type: Type) -> bool:
 
 
 def _box_for(result: ScalarType) -> Callable[[Any], Any]:
-    return (lambda value: value) if result.weak else np.dtype(result.element.numpy_name).type
+    return (lambda value: value) if result.weak else result.element.dtype.type
 
 
 class _Replay:

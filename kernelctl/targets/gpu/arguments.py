@@ -14,6 +14,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.ir.definition import Argument, KernelInfo
 from kernelctl.ir.nodes import Array
 from kernelctl.ir.signature import Layout
+from kernelctl.ir.types import fitted
 from kernelctl.targets.base import geometry
 from kernelctl.targets.gpu.activity import EVENTS, Copied
 from kernelctl.targets.gpu.device import Device, DeviceArray
@@ -79,8 +80,7 @@ class Arguments:
         strides, shapes = {}, {}
         for argument, value in zip(info.arguments, values, strict=True):
             if not isinstance(argument.value, Array):
-                scalar = np.array(value, argument.type.element.numpy_name).item()
-                self.inputs[argument.value.name] = scalar
+                self.inputs[argument.value.name] = fitted(value, argument.type.element)
                 continue
             place = self._use if isinstance(value, DeviceArray) else self._pack
             self.inputs[argument.value.base.name], steps = place(argument, value)

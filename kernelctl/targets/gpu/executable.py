@@ -13,6 +13,7 @@ from kernelctl.boundary.leaves import Probe
 from kernelctl.errors import TargetUnavailable
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
+from kernelctl.ir.dtypes import readable
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import ScalarType, Signature, ValueType
 from kernelctl.targets.base import Artefact
@@ -130,7 +131,9 @@ def box_results(results: Sequence[Any], arguments: Arguments, work: Work) -> Any
     copies: dict[int, np.ndarray] = {}
 
     def box(type: ValueType, value: Any) -> Any:
-        dtype = np.dtype(type.element.numpy_name)
+        dtype = type.element.dtype
+        if isinstance(type, ScalarType) or not arguments.resident:
+            dtype = readable(dtype)
         if isinstance(type, ScalarType):
             return value if type.weak else dtype.type(value)
         block = value.block

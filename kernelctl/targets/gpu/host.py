@@ -16,7 +16,7 @@ from kernelctl.ir import nodes
 from kernelctl.ir.evaluation import evaluator
 from kernelctl.ir.gpu import FIRST_GROUP, RECORD
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, Launch, Variable
-from kernelctl.ir.types import POINTER, Type, struct_code
+from kernelctl.ir.types import POINTER, Type, packed, unpacked
 from kernelctl.targets.gpu.device import Entry
 from kernelctl.targets.gpu.pool import Block
 from kernelctl.targets.gpu.work import Step, Work
@@ -185,22 +185,22 @@ def _check(check: nodes.Check) -> Action:
 
 def _load(load: nodes.Load) -> Action:
     place = _readers((load.array.base, *load.indices))
-    format = struct.Struct(f"<{struct_code(load.array.element)}")
+    element, size = load.array.element, load.array.element.size
 
     def read(frame: Frame) -> Any:
         block, index = place(frame)
-        return format.unpack(frame[WORK].read(block, index * format.size, format.size))[0]
+        return unpacked(frame[WORK].read(block, index * size, size), element)
 
     return _setter(load.variable, read)
 
 
 def _store(store: nodes.Store) -> Action:
     parts = _readers((store.array.base, *store.indices, store.value))
-    format = struct.Struct(f"<{struct_code(store.array.element)}")
+    element = store.array.element
 
     def write(frame: Frame) -> None:
         block, index, value = parts(frame)
-        frame[WORK].write(block, index * format.size, format.pack(value))
+        frame[WORK].write(block, index * element.size, packed(value, element))
 
     return write
 

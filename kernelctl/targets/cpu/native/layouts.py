@@ -109,7 +109,7 @@ PARAMETER = Record(
     "layout",
     "written",
     # Scalars.
-    "own_type",  # the NumPy scalar that needs no conversion
+    "own_type",  # the NumPy scalar that needs no conversion, or that an array's dtype must have
     "converts",  # whether any fitting number will do; otherwise only those two types
     "python_type",
     "low",

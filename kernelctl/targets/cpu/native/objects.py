@@ -81,6 +81,7 @@ def accept_array(row: Word, value: Word) -> None:
     dtype, flags, written = array.dtype, array.flags, parameter.written != 0
     give_if(
         (load(dtype + _DTYPE_KIND, "i8") != parameter.dtype_kind)
+        | ((parameter.own_type != 0) & (load(dtype + OBJECT_HEADER) != parameter.own_type))
         | (load(dtype + _DTYPE_BYTE_ORDER, "i8") == ord(">"))
         | (_itemsize(array) != parameter.itemsize)
         | (_rank(array) != parameter.rank)
