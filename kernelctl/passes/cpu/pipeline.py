@@ -25,6 +25,7 @@ from kernelctl.passes.common.pipeline import COMMON_PASSES
 from kernelctl.passes.common.promote import promote_elements
 from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.common.sink_contractions import sink_contractions
+from kernelctl.passes.common.widen_updates import widen_updates
 from kernelctl.passes.cpu.add_polls import add_polls
 from kernelctl.passes.cpu.choose_lanes import choose_lanes
 from kernelctl.passes.cpu.clear_factors import clear_factors
@@ -65,6 +66,7 @@ CPU_PASSES = (
     Pass("hoist-checks", hoist_checks),
     Pass("overflow-checks", lower_overflow_checks, optional=False),
     Pass("extreme-flags", detach_extreme_flags),
+    Pass("widen-updates", widen_updates, optional=False),
     Pass("reduce-updates", reduce_fixed_updates),
     Pass("resolve-updates", resolve_updates, optional=False),
     # These three leave plain loads and stores in the shapes that promote and tile look for.

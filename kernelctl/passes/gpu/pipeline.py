@@ -19,6 +19,7 @@ from kernelctl.passes.common.pipeline import COMMON_PASSES
 from kernelctl.passes.common.promote import promote_elements
 from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
 from kernelctl.passes.common.sink_contractions import sink_contractions
+from kernelctl.passes.common.widen_updates import widen_updates
 from kernelctl.passes.gpu.compensate import compensate_shares
 from kernelctl.passes.gpu.hoist_uniforms import hoist_uniforms
 from kernelctl.passes.gpu.mapping import map_loops, refuse_printing
@@ -77,6 +78,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         # Until its check is gone an index might wrap, and no later pass could reason about it.
         Pass("hoist-checks", hoist_checks),
         Pass("overflow-checks", lower_overflow_checks, optional=False),
+        Pass("widen-updates", widen_updates, optional=False),
         Pass("reduce-updates", reduce_fixed_updates),
         Pass("resolve-updates", resolve_updates, optional=False),
         Pass("sink-contractions", sink_contractions),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.dtypes import array_over, dtype_named
+from kernelctl.ir.dtypes import array_over, dtype_named, readable
 from kernelctl.targets import tensors
 from kernelctl.targets.cuda import dlpack, driver
 from kernelctl.targets.gpu.device import DeviceArray
@@ -183,6 +183,15 @@ def give_to_library(result: DeviceArray, arguments: Sequence[ForeignArray]) -> A
     for argument in arguments:
         if argument[:4] == result[:4]:
             return argument.owner.source
+    if result.dtype.kind == "V":  # the interface has no type string for a bfloat16
+        bits = give_to_library(result._replace(dtype=np.dtype(np.int16)), arguments)
+        if isinstance(bits, SimpleNamespace):
+            raise ArgumentError(
+                "the kernel returns an array of bf16, which its arguments' library cannot take",
+                hint="convert it to f32, or store it into an argument",
+            )
+        is_tensor = tensors.is_tensor(bits)
+        return bits.view(sys.modules["torch"].bfloat16 if is_tensor else readable(result.dtype))
     for argument in arguments:
         # Of an array that cannot change, such as JAX's, a copy is as good as a view.
         if argument.writable and 0 not in result.shape and _holds(argument, result.address):
@@ -221,8 +230,15 @@ def _view_of(argument: ForeignArray, result: DeviceArray) -> Any:
                 "the kernel returns a reversed view of a tensor, which PyTorch cannot represent",
                 hint="return its .copy()",
             )
-        offset = source.storage_offset() + (result.address - argument.address) // unit
-        return source.as_strided(result.shape, [abs(x) // unit for x in result.strides], offset)
+        start = (
+            source.storage_offset() * argument.dtype.itemsize + result.address - argument.address
+        )
+        if result.dtype != argument.dtype:
+            # One run of elements, as long as the wider of the two types, suits any view.
+            run = max(unit // argument.dtype.itemsize, 1)
+            source = source.as_strided((run,), (1,), 0).view(getattr(torch, result.dtype.name))
+        strides = [abs(x) // unit for x in result.strides]
+        return source.as_strided(result.shape, strides, start // unit)
     view = SimpleNamespace(__cuda_array_interface__=_interface(result), owner=argument.owner)
     if type(source).__module__.partition(".")[0] == "cupy":
         return sys.modules["cupy"].asarray(view)
