@@ -22,6 +22,7 @@ _ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "dtype", "T", "fla
 _VIEWS = ("transpose", "reshape", "ravel")
 _METHODS = frozenset([*_VIEWS, "copy", "round"])
 _AS_THEY_ARE = _METHODS | {"around", "expand_dims", "result_type", "dtype"}
+_AS_THEY_ARE |= {"promote_types", "can_cast"}
 _AS_THEY_ARE |= {name + like for name in ("empty", "zeros", "ones") for like in ("", "_like")}
 _TOUCH_NOTHING = frozenset([*_VIEWS, "expand_dims", "asarray", "ascontiguousarray", "result_type"])
 _TOUCH_NOTHING |= {"len", "zip", "enumerate", "reversed", "isinstance"}
@@ -52,6 +53,8 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> np.ndarray:
+    if np.ndim(fill_value):
+        return np.full(shape, _converting(np.asarray, fill_value, dtype), order=order)
     kind = np.result_type(fill_value if dtype is None else dtype)
     return np.full(shape, filler(fill_value, kind.type), kind, order)
 
@@ -60,7 +63,7 @@ def _full_like(
     a: np.ndarray, fill_value: Any, dtype: Any = None, order: Any = "K", shape: Any = None
 ) -> np.ndarray:
     result = np.empty_like(a, dtype, order, shape=shape)
-    _fill(result, fill_value)
+    _copy_to(result, fill_value) if np.ndim(fill_value) else _fill(result, fill_value)
     return result
 
 
@@ -79,8 +82,9 @@ def _where(condition: Any, *sides: Any) -> Any:
     return np.where(condition, *_fitted(*sides))[()] if sides else np.nonzero(condition)
 
 
-def _astype(value: Any, dtype: Any) -> Any:
-    return convert(value, np.dtype(dtype).type)
+def _astype(value: Any, /, dtype: Any, order: Any = "K", casting: Any = "", copy: Any = 1) -> Any:
+    result = convert(value, np.dtype(dtype).type) if copy or value.dtype != dtype else value
+    return np.asarray(result, order=order) if np.ndim(value) else result
 
 
 def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
@@ -92,16 +96,19 @@ def _converting(make: Function, a: Any, dtype: Any = None) -> np.ndarray:
     return array if dtype is None or array.dtype == dtype else _astype(array, dtype)
 
 
-def _array(object: Any, dtype: Any = None, *, order: Any = None) -> np.ndarray:
-    array = _converting(np.array, object, dtype)
-    return array if order is None else np.array(array, order=order)
+def _array(object: Any, dtype: Any = None, **options: Any) -> np.ndarray:
+    return np.array(_converting(np.asarray, object, dtype), **options)
+
+
+def _as_array(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> np.ndarray:
+    return _array(a, dtype, order=order, copy=copy)
 
 
 def _fill(array: np.ndarray, value: Any) -> None:
     array.fill(stored(value, array.dtype.type))
 
 
-def _copy_to(dst: np.ndarray, src: Any, where: Any = True) -> None:
+def _copy_to(dst: np.ndarray, src: Any, casting: Any = "", where: Any = True) -> None:
     if where is True:
         dst[...] = filler(src, dst.dtype.type)
     else:
@@ -113,7 +120,7 @@ def _wrapped(indices: Any, extent: int, mode: str) -> Any:
     return np.asarray(indices).astype(np.intp) % max(extent, 1) if mode == "wrap" else indices
 
 
-def _take(a: Any, indices: Any, axis: Any = None, *, out: Any = None, mode: Any = "raise") -> Any:
+def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
     return np.take(a, _wrapped(indices, np.size(a, axis), mode), axis, out, mode)
 
 
@@ -121,17 +128,17 @@ def _put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     np.put(a, _wrapped(ind, a.size, mode), v, mode)
 
 
-def _choose(a: Any, choices: Any, *, out: Any = None, mode: Any = "raise") -> Any:
+def _choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     return np.choose(_wrapped(a, len(choices), mode), choices, out, mode)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, **options: Any) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *out: Any, **options: Any) -> Any:
     low, high = options.pop("min", a_min), options.pop("max", a_max)
     # NumPy before 2.1 refuses a bound that leaves the whole type alone.
     if (kind := np.result_type(a)).kind in "iu":
         low = max(low, np.iinfo(kind).min) if type(low) is int else low
         high = min(high, np.iinfo(kind).max) if type(high) is int else high
-    return np.clip(a, low, high, **options)
+    return np.clip(a, low, high, *out, **options)
 
 
 def _real(symbol: Any) -> Any:
@@ -151,13 +158,22 @@ _FAULTING: dict[Any, Function] = {np.power: arithmetic.power}
 _FAULTING |= dict.fromkeys([np.floor_divide, np.remainder, np.fmod, np.divmod], _divmod)
 
 
-def _ufunc(ufunc: np.ufunc, *operands: Any, out: Any = None) -> Any:
-    result = _result_of(ufunc, operands[: ufunc.nin])
-    for output in (*operands[ufunc.nin :], *(out if type(out) is tuple else [out])):
-        if output is not None:
-            _copy_to(output, result)
-            return output
-    return result
+def _ufunc(
+    ufunc: np.ufunc, *operands: Any, out: Any = None, where: Any = True, **options: Any
+) -> Any:
+    inputs, dtype = operands[: ufunc.nin], options.get("dtype")
+    if dtype is not None and np.dtype(dtype) != bool:
+        inputs = tuple(convert(np.asarray(x)[()], np.dtype(dtype).type) for x in inputs)
+    outputs = (*operands[ufunc.nin :], *(out if type(out) is tuple else [out]))
+    if (output := next((x for x in outputs if x is not None), None)) is None:
+        return _result_of(ufunc, inputs)
+    if where is True:
+        _copy_to(output, _result_of(ufunc, inputs))
+        return output
+    mask = np.broadcast_to(np.copy(where), output.shape)
+    chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in inputs)
+    output[mask] = filler(_result_of(ufunc, tuple(chosen)), output.dtype.type)
+    return output
 
 
 def _result_of(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
@@ -212,7 +228,9 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.put": _put,
     "numpy.choose": _choose,
     "numpy.array": _array,
-    **{f"numpy.{x.__name__}": partial(_converting, x) for x in (np.asarray, np.ascontiguousarray)},
+    **dict.fromkeys(["numpy.asarray", "numpy.asanyarray"], _as_array),
+    "numpy.ascontiguousarray": partial(_converting, np.ascontiguousarray),
+    "numpy.astype": _astype,
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
@@ -250,8 +268,10 @@ def written_argument(name: str, is_method: bool) -> int | None:
         return ufunc.nin
     names = (METHOD if is_method else "numpy.") + name, UFUNC_METHOD + name.partition(".")[2]
     if entry := next((entries()[x] for x in names if x in entries()), None):
+        if entry.out:  # which may follow the other arguments
+            return entry.function.__code__.co_argcount - (entry is entries().get(names[1]))
         return None if entry.view else -1 if entry.writes is None else entry.writes
-    return 0 if name == "copyto" else -1
+    return {"copyto": 0, "clip": 3, "round": 2, "around": 2}.get(name, -1)
 
 
 def cast_to(kind: type) -> Function:

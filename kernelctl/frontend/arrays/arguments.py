@@ -51,6 +51,12 @@ def flag(context: Context, value: Value, name: str) -> bool:
     return value != NONE and bool(constant_integer(context, value, repr(name)))
 
 
+def is_fortran(context: Context, order: Value) -> bool:
+    if order not in (NONE, Static("C"), Static("F")):
+        raise context.error("the order must be 'C' or 'F'", "write it as a literal string")
+    return order == Static("F")
+
+
 def axis_of(context: Context, value: Value, rank: int) -> int:
     axis = constant_integer(context, value, "an axis")
     if isinstance(axis, bool):

@@ -9,6 +9,7 @@ from typing import Any
 
 from kernelctl.frontend.arrays import elementwise, orders, restriding
 from kernelctl.frontend.arrays.arguments import constant_integer, operand_of
+from kernelctl.frontend.arrays.casting import SAFE, require_cast
 from kernelctl.frontend.arrays.extents import gap, is_short
 from kernelctl.frontend.arrays.pending import require_rank, shape_of, stored
 from kernelctl.frontend.arrays.products import Extents, Factor, Labels, contracted, matmul
@@ -41,7 +42,7 @@ def einsum(
     if len(factors) == 1 and out == NONE and kept and {*kept} == {*factors[0].labels}:
         return _view(context, factors[0], kept)
     element = _element(context, operands, dtype, out, casting)
-    if dtype != NONE and casting.symbol != "safe":
+    if dtype != NONE and casting != SAFE:
         factors = [Factor(elementwise.converted(context, x, element), y) for x, y in factors]
     named = order != Static("K") and orders.by_name(context, order, len(kept))
     layout = named or _order(context, factors, kept)
@@ -149,21 +150,12 @@ def _view(context: Context, factor: Factor, kept: Labels) -> View:
 
 def _element(context: Context, operands: list[Any], dtype: Value, out: Any, casting: Any) -> Type:
     """The type to compute in. Unlike a ufunc's, it follows `out` too."""
-
-    def common(*elements: Type) -> Type:
-        return promote(context, map(ScalarType, elements)).element
-
-    if casting not in map(Static, ("safe", "same_kind", "unsafe")):
-        message = "the casting must be 'safe', 'same_kind' or 'unsafe'"
-        raise context.error(message, "write it as a literal string")
     inputs, outputs = [x.element for x in operands], [out.element] if isinstance(out, View) else []
-    element = element_type(context, dtype, common(*inputs, *outputs))
+    element = element_type(
+        context, dtype, promote(context, map(ScalarType, inputs + outputs)).element
+    )
     for source, target in [(x, element) for x in inputs] + [(element, x) for x in outputs]:
-        kinds = ["buifc".index(x.kind[0]) for x in (source, target)]
-        is_allowed = {"safe": common(source, target) == target, "same_kind": kinds[0] <= kinds[1]}
-        if not is_allowed.get(casting.symbol, True):
-            message = f"np.einsum cannot cast {source} to {target} by the rule {casting.symbol!r}"
-            raise context.error(message, "convert with astype, or give casting='unsafe'")
+        require_cast(context, source, target, casting)
     return element
 
 

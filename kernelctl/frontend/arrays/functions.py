@@ -17,7 +17,8 @@ from kernelctl.frontend.arrays import (
     stores,
     views,
 )
-from kernelctl.frontend.arrays.arguments import array_of, operand_of, view_of
+from kernelctl.frontend.arrays.arguments import array_of, flag, is_fortran, operand_of, view_of
+from kernelctl.frontend.arrays.casting import SAME_KIND, UNSAFE, require_cast
 from kernelctl.frontend.arrays.pending import copy_of, in_rows, shape_of, stored
 from kernelctl.frontend.arrays.shapes import require, same_extent
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
@@ -28,7 +29,7 @@ from kernelctl.frontend.iterators.unpacking import spread
 from kernelctl.frontend.lowering.builtins import element_type, from_items
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.lowering.signatures import accepts, require_arguments
+from kernelctl.frontend.lowering.signatures import accepts, positional_names, require_arguments
 from kernelctl.frontend.scalars.arithmetic import compare, extreme
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import promoted_type
@@ -40,6 +41,7 @@ from kernelctl.frontend.values import (
     Instance,
     Pending,
     Scalar,
+    Static,
     Tuple,
     Value,
     View,
@@ -53,7 +55,7 @@ from kernelctl.ir.types import F32, Type, limits
 Function = Callable[..., Value]
 Keywords = dict[str, Value]
 
-_NO_DIGITS, _EVERYWHERE = literal(0), literal(True)
+_NO_DIGITS, _EVERYWHERE, _ALWAYS = literal(0), literal(True), literal(True)
 _PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
 _WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
 
@@ -79,9 +81,25 @@ def call(
     context: Context, shown: str, function: ArrayFunction, values: list[Value], keywords: Keywords
 ) -> Value:
     """`shown` is as in "np.sum", or for a method, ".sum"."""
+    names = positional_names(function.lower)
+    if function.out and len(values) == len(names) + 1 and "out" not in keywords:
+        values, keywords = values[:-1], keywords | {"out": values[-1]}
     out = keywords.pop("out", NONE) if function.out else NONE
     require_arguments(context, shown.removeprefix("."), function.lower, values, keywords)
-    result = context.rules.function(shown, function.lower)(context, *values, **keywords)
+
+    def lower(axis: Value) -> Value:
+        given = [axis if name == "axis" else x for name, x in zip(names, values, strict=False)]
+        named = {name: axis if name == "axis" else x for name, x in keywords.items()}
+        standard = context.rules.function(shown, function.lower)
+        return standard(context, *given, *values[len(names) :], **named)
+
+    axis = keywords.get("axis") or dict(zip(names, values, strict=False)).get("axis", NONE)
+    if isinstance(axis, Scalar) and axis.known is None and axis.element.is_integer:
+        from kernelctl.frontend.arrays.varying_axis import for_each_axis
+
+        result = for_each_axis(context, shown, axis, [*values, *keywords.values()], lower)
+    else:
+        result = lower(axis)
     if function.gives_list and isinstance(result, Tuple):
         return as_list(context, context.node, result)
     return result if out == NONE else _deliver(context, result, out, stretches=False)
@@ -101,19 +119,42 @@ def call_ufunc(context: Context, member: Library, values: list[Value], keywords:
         return call_library("numpy.selecting.nonzero", context, *values)
     if member.name == "numpy.where" and all(isinstance(value, Scalar) for value in values):
         refuse_sharing(context, context.node)  # NumPy gives a 0-D array
+    if member.name == "numpy.isclose" and "equal_nan" in keywords:
+        return call_library("numpy.statistics.are_close", context, *values, **keywords)
     function, out = SCALAR_FUNCTIONS[member.name], NONE
+    options: Keywords = {}
     if member.name not in _WITHOUT_OUT:
         out = keywords.pop("out", NONE)  # type: ignore[assignment]
+        options = {x: keywords.pop(x) for x in ("where", "dtype", "casting") if x in keywords}
         ends_with_array = out == NONE and values and isinstance(values[-1], View)
         if ends_with_array and accepts(function, values[:-1], keywords):
             *values, out = values  # type: ignore[assignment]
     require_arguments(context, str(member), function, values, keywords)
     function = partial(_where, function) if member.name == "numpy.where" else function
     function = partial(function, context, **keywords)
+    dtype, casting = options.pop("dtype", NONE), options.get("casting", SAME_KIND)
+    if dtype != NONE:
+        values = [_in_loop_type(context, x, dtype, casting) for x in values]
     result = context.rules.ufunc(context, str(member), function, values)
+    if dtype != NONE and getattr(result, "element", None) != element_type(context, dtype, F32):
+        raise context.error(f"{member} cannot give that dtype", "convert its result with astype")
+    if out == NONE and options.get("where", _EVERYWHERE) != _EVERYWHERE:
+        hint = "give out= too, or use np.where"
+        raise context.error("'where' would leave the other elements unset", hint)
     if member.name == "numpy.isclose" and isinstance(result, Pending):
         result = _in_order_of_isclose(context, result, values[1])
-    return result if out == NONE else _deliver(context, result, out, stretches=True)
+    return result if out == NONE else _deliver(context, result, out, stretches=True, **options)
+
+
+def _in_loop_type(context: Context, value: Value, dtype: Value, casting: Value) -> Value:
+    """An operand of a ufunc that is given `dtype=`. Booleans come of operands of any type."""
+    operand, element = operand_of(context, value), element_type(context, dtype, F32)
+    if element.is_bool:
+        return operand
+    if isinstance(operand, Scalar) and operand.is_python_integer:
+        return Scalar(as_filler(context, operand, element))
+    require_cast(context, operand.element, element, casting)
+    return elementwise.converted(context, operand, element)
 
 
 def _in_order_of_isclose(context: Context, result: Pending, second: Value) -> Pending:
@@ -134,7 +175,9 @@ def _where(function: Callable[..., Value], context: Context, test: Scalar, *side
     return function(context, test, *sides)
 
 
-def _deliver(context: Context, result: Value, out: Value, stretches: bool) -> View:
+def _deliver(
+    context: Context, result: Value, out: Value, stretches: bool, **options: Value
+) -> View:
     if isinstance(out, Tuple) and len(out.items) == 1:
         out = out.items[0]
     out = context.settled(out)
@@ -145,7 +188,7 @@ def _deliver(context: Context, result: Value, out: Value, stretches: bool) -> Vi
         shape = shape_of(operand_of(context, result))
         same = [*map(same_extent, shape, out.shape)] if len(shape) == len(out.shape) else [FALSE]
         require(context, same, "the result has the shape {}, but 'out' has {}", shape, out.shape)
-    stores.assign_result(context, out, result)
+    _copy_to(context, out, result, **options)
     return out
 
 
@@ -173,7 +216,20 @@ def _copy_in_rows(context: Context, a: Value, /, order: Value = NONE) -> Value:
     return in_rows(_copy(context, a)) if order == NONE else _in_order(context, a, order)
 
 
-def _array(context: Context, object: Value, dtype: Value = NONE, *, order: Value = NONE) -> Value:
+def _array(
+    context: Context,
+    object: Value,
+    dtype: Value = NONE,
+    *,
+    copy: Value = _ALWAYS,
+    order: Value = NONE,
+    ndmin: Value = NONE,
+) -> Value:
+    if flag(context, ndmin, "ndmin"):
+        array = _array(context, object, dtype, copy=copy, order=order)
+        return call_library("numpy.axes.with_rank", context, array, ndmin)
+    if not flag(context, copy, "copy"):
+        return _as_array(context, object, dtype, order, copy=copy)
     if order != NONE:
         return _in_order(context, _as_array(context, object, dtype), order)
     if isinstance(object, Scalar):
@@ -192,9 +248,38 @@ def _array(context: Context, object: Value, dtype: Value = NONE, *, order: Value
     return stacked if dtype == NONE else _copy(context, stacked, dtype)
 
 
-def _as_array(context: Context, a: Value, dtype: Value = NONE) -> Value:
+def _as_array(
+    context: Context, a: Value, dtype: Value = NONE, order: Value = NONE, *, copy: Value = NONE
+) -> Value:
+    if flag(context, copy, "copy"):
+        return _array(context, a, dtype, order=order)
     same = isinstance(a, View | Pending) and element_type(context, dtype, a.element) == a.element
-    return a if same else _array(context, a, dtype)
+    keeps_order = order in (NONE, Static("K"))
+    if copy != NONE and not (same and keeps_order):
+        raise context.error("copy=False forbids the copy that this may need", "write copy=None")
+    array = a if same else _array(context, a, dtype)
+    if keeps_order or isinstance(array, Scalar):
+        return array
+    path = "axes.asfortranarray" if is_fortran(context, order) else "shapes.ascontiguousarray"
+    return call_library(f"numpy.{path}", context, array)
+
+
+def _astype(
+    context: Context,
+    a: Value,
+    /,
+    dtype: Value,
+    order: Value = NONE,
+    casting: Value = UNSAFE,
+    *,
+    copy: Value = _ALWAYS,
+) -> Value:
+    source = operand_of(context, a).element
+    require_cast(context, source, element_type(context, dtype, source), casting)
+    is_copy = flag(context, copy, "copy")
+    if isinstance(a, Scalar) or (is_copy and order == NONE):
+        return _copy(context, a, dtype)
+    return _as_array(context, a, dtype, order, copy=copy if is_copy else NONE)
 
 
 def _clip(
@@ -261,17 +346,24 @@ def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
     return elementwise.apply(context, lambda x: rounded(x, digits), [operand], order=order)
 
 
-def _copy_to(context: Context, dst: Value, src: Value, *, where: Value = _EVERYWHERE) -> Value:
-    target = view_of(context, dst)
+def _copy_to(
+    context: Context,
+    dst: Value,
+    src: Value,
+    casting: Value = SAME_KIND,
+    where: Value = _EVERYWHERE,
+) -> Value:
+    target, source = view_of(context, dst), operand_of(context, src)
+    is_literal = isinstance(source, Scalar) and source.is_python_integer
+    if not (is_literal and target.element.is_integer):  # which only has to fit
+        if casting == SAME_KIND:
+            stores.require_same_kind(context, source.element, target)
+        require_cast(context, source.element, target.element, casting)
     if where == _EVERYWHERE:
-        stores.assign_result(context, target, src)
+        stores.assign(context, target, src)
         return NONE
     from kernelctl.frontend.arrays.masks import store_where
 
-    source = operand_of(context, src)
-    is_literal = isinstance(source, Scalar) and source.is_python_integer
-    if not (is_literal and target.element.is_integer):  # which only has to fit
-        stores.require_same_kind(context, source.element, target)
     store_where(context, target, source, where)
     return NONE
 
@@ -279,10 +371,10 @@ def _copy_to(context: Context, dst: Value, src: Value, *, where: Value = _EVERYW
 def _spread(function: Function) -> Function:
     """A method that takes a tuple, or its items one by one."""
 
-    def method(context: Context, a: Value, /, *items: Value) -> Value:
-        return function(
-            context, a, items[0] if len(items) == 1 else Tuple(items) if items else NONE
-        )
+    def method(context: Context, a: Value, /, *items: Value, **keywords: Value) -> Value:
+        values = a, items[0] if len(items) == 1 else Tuple(items) if items else NONE
+        require_arguments(context, function.__name__, function, values, keywords)
+        return function(context, *values, **keywords)
 
     return method
 
@@ -294,7 +386,8 @@ FUNCTIONS = {
     "numpy.ravel": ArrayFunction(reshaping.ravel),
     "numpy.copy": ArrayFunction(_numpy_copy),
     "numpy.array": ArrayFunction(_array),
-    "numpy.asarray": ArrayFunction(_as_array),
+    **dict.fromkeys(["numpy.asarray", "numpy.asanyarray"], ArrayFunction(_as_array)),
+    "numpy.astype": ArrayFunction(_astype),
     "numpy.copyto": ArrayFunction(_copy_to),
     "numpy.clip": ArrayFunction(_clip, out=True),
     **dict.fromkeys(["numpy.round", "numpy.around"], ArrayFunction(_round, out=True)),
@@ -304,7 +397,7 @@ METHODS = {
     "reshape": ArrayFunction(_spread(reshaping.reshape)),
     "ravel": FUNCTIONS["numpy.ravel"],
     "copy": ArrayFunction(_copy_in_rows),
-    "astype": ArrayFunction(lambda context, a, dtype: _copy(context, a, dtype)),
+    "astype": FUNCTIONS["numpy.astype"],
     "clip": ArrayFunction(lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max), True),
     "round": FUNCTIONS["numpy.round"],
 }

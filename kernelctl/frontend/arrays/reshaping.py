@@ -3,42 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 from kernelctl.frontend.arrays import elements as arrays
-from kernelctl.frontend.arrays.arguments import array_of
+from kernelctl.frontend.arrays.arguments import array_of, is_fortran
 from kernelctl.frontend.arrays.extents import as_extent, lasting, size_of
 from kernelctl.frontend.arrays.guesses import note_reshape, presume
 from kernelctl.frontend.arrays.orders import has_no_gaps, row_strides, unit_of
 from kernelctl.frontend.arrays.pending import copy_of, in_rows, require_rank, stored
 from kernelctl.frontend.arrays.shapes import Shape, require, same_extent
-from kernelctl.frontend.arrays.views import with_axes
+from kernelctl.frontend.arrays.views import transpose, with_axes
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import branch
-from kernelctl.frontend.scalars.numbers import both, cast, choose, either, negation, operate
-from kernelctl.frontend.values import NEW_AXIS, Pending, Scalar, Tuple, Value, View
+from kernelctl.frontend.scalars.numbers import (
+    both,
+    cast,
+    choose,
+    either,
+    negation,
+    operate,
+    whole_number,
+)
+from kernelctl.frontend.values import NEW_AXIS, NONE, Pending, Scalar, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, TRUE
-from kernelctl.ir.nodes import Constant, Expression
-from kernelctl.ir.types import F64
+from kernelctl.ir.nodes import Constant, Expression, Operation
+from kernelctl.ir.types import F64, I64
 
 _UNKNOWN = build.integer(-1)
 _MESSAGE = "an array of the shape {} cannot be reshaped to {}"
 
 
-def reshape(context: Context, a: Value, /, shape: Value) -> View:
-    array = array_of(context, a)
+def reshape(context: Context, a: Value, /, shape: Value, order: Value = NONE) -> View:
+    array = _with_axes(context, a)
+    if is_fortran(context, order):
+        backward = Tuple(shape.items[::-1]) if isinstance(shape, Tuple) else shape
+        return transpose(context, reshape(context, transpose(context, array), backward))
     extents = _new_shape(context, array.shape, shape)
     view = stored(context, in_rows(array) if len(extents) == 1 else array)
     note_reshape(context, view)
     return reshaped(context, view, extents)
 
 
-def ravel(context: Context, a: Value) -> View:
+def ravel(context: Context, a: Value, order: Value = NONE) -> View:
     """Unlike `reshape`, it gives a view only of a C-contiguous array."""
-    array = array_of(context, a)
+    array = _with_axes(context, a)
+    array = transpose(context, array) if is_fortran(context, order) else array
     if isinstance(array, View):
         note_reshape(context, array)
     return flat(context, array)
+
+
+def _with_axes(context: Context, a: Value) -> View | Pending:
+    return array_of(context, Tuple((a,)) if isinstance(a, Scalar) else a)
 
 
 def flat(context: Context, array: View | Pending) -> View:
@@ -53,6 +70,7 @@ def flat(context: Context, array: View | Pending) -> View:
 def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
     items = shape.items if isinstance(shape, Tuple) else (shape,)
     require_rank(context, len(items))
+    items = _inferred(context, old, items)
     asked = tuple(
         _UNKNOWN if isinstance(x, Scalar) and x.known == -1 else arrays.extents_of(context, x)[0]
         for x in items
@@ -79,6 +97,28 @@ def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
     require(context, [*conditions, _has_no_overflow(given), divides], _MESSAGE, old, asked)
     rest = as_extent(context, size if divisor == ONE else operate("floor_divide", size, divisor))
     return tuple(rest if extent == _UNKNOWN else extent for extent in asked)
+
+
+def _inferred(context: Context, old: Shape, items: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The items, of which one that turns out to be -1 takes what the others leave."""
+    if not all(isinstance(x, Scalar) and x.element.is_integer and x.known != -1 for x in items):
+        return items
+    numbers = [cast(x, I64) for x in items]
+
+    def inferred(k: int) -> Value:
+        number, is_sum = numbers[k], type(numbers[k]) is Operation
+        if items[k].interval[0] >= 0 or is_sum or number in context.extents:
+            return items[k]
+        number, others = (
+            whole_number(context, items[k], "an extent"),
+            numbers[:k] + numbers[k + 1 :],
+        )
+        divisor = context.share(size_of(others))
+        is_open = both(operate("equal", number, -1), operate("greater", divisor, 0))
+        rest = operate("floor_divide", size_of(old), operate("max", divisor, 1))
+        return Scalar(context.let(choose(is_open, rest, number)), weak=True)
+
+    return tuple(map(inferred, range(len(items))))
 
 
 def _has_no_overflow(extents: Sequence[Expression]) -> Expression:

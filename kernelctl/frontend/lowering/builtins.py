@@ -9,6 +9,7 @@ from kernelctl.frontend.arrays import orders
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.iterators.iteration import ITERATORS
 from kernelctl.frontend.iterators.unpacking import as_tuple
+from kernelctl.frontend.lowering.applying import call_value
 from kernelctl.frontend.scalars.arithmetic import extreme
 from kernelctl.frontend.scalars.numbers import promote
 from kernelctl.frontend.scalars.storing import as_filler
@@ -58,7 +59,9 @@ def _array(context: Context, value: Value) -> View:
 
 
 def _filled(context: Context, view: View, value: Value | None) -> View:
-    if value is not None:
+    if isinstance(value, View | Tuple):
+        call_value(context, Static(Library("numpy.copyto")), (view, value, Static("unsafe")))
+    elif value is not None:
         stored = Scalar(context.fix(as_filler(context, context.as_scalar(value), view.element)))
         arrays.fill(context, view, lambda _: stored)
     return view
@@ -81,8 +84,10 @@ def _new(
 def _full(
     context: Context, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = NONE
 ) -> View:
-    element = element_type(context, dtype, context.as_scalar(fill_value).element)
-    return _filled(context, _allocate(context, element, shape, order), fill_value)
+    filler = from_items(context, fill_value, dtype) if isinstance(fill_value, Tuple) else fill_value
+    own = filler.element if isinstance(filler, View) else context.as_scalar(filler).element
+    element = element_type(context, dtype, own)
+    return _filled(context, _allocate(context, element, shape, order), filler)
 
 
 def _new_like(

@@ -15,6 +15,12 @@ def _signature(function: Function) -> inspect.Signature:
     return inspect.signature(function)
 
 
+def positional_names(function: Function) -> list[str]:
+    """Of the parameters that a call may give by position, up to any `*rest`."""
+    _, *parameters = _signature(function).parameters.values()
+    return [x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
+
+
 def accepts(function: Function, values: Sequence[Value], keywords: Mapping[str, Value]) -> bool:
     try:
         _signature(function).bind(None, *values, **keywords)

@@ -5,6 +5,7 @@ A branch that such an answer rules out is never lowered, so one helper can serve
 
 from collections.abc import Callable
 
+from kernelctl.frontend.arrays.casting import SAFE, can_cast
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.inference.forms import cases_of, refuse_stand_ins
@@ -175,10 +176,17 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
     return Static(DataType(promote(context, map(type_of, (first, *rest))).element))
 
 
+def _can_cast(context: Context, from_: Value, to: Value, casting: Value = SAFE) -> Value:
+    source, target = (element_type(context, _result_type(context, x), F64) for x in (from_, to))
+    return literal(can_cast(context, source, target, casting))
+
+
 # Each takes the context, then values. Its Python signature is the one that a kernel sees.
 TYPE_TESTS: dict[str, Callable[..., Value]] = {
     "builtins.isinstance": _in_dialect,
     "builtins.type": _type,
     "numpy.issubdtype": _is_subtype,
     "numpy.result_type": _result_type,
+    "numpy.promote_types": lambda context, first, second, /: _result_type(context, first, second),
+    "numpy.can_cast": _can_cast,
 }

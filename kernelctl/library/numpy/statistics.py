@@ -150,13 +150,19 @@ def corrcoef(x: Value, y: Value = None, rowvar: Value = True, *, dtype: Value = 
     return np.clip(matrix / deviations[:, None] / deviations, -1, 1)
 
 
+def are_close(
+    a: Value, b: Value, rtol: Value = 1e-5, atol: Value = 1e-8, equal_nan: Value = False
+) -> Value:
+    """`np.isclose`, which is a ufunc without its last argument."""
+    a, b = [x if np.ndim(x) == 0 else repeatable(as_array(x)) for x in (a, b)]
+    return np.isclose(a, b, rtol, atol) | ((a != a) & (b != b) & bool(equal_nan))
+
+
 @implements("numpy.allclose")
 def allclose(
     a: Value, b: Value, rtol: Value = 1e-5, atol: Value = 1e-8, equal_nan: Value = False
 ) -> Value:
-    a, b = [x if np.ndim(x) == 0 else repeatable(as_array(x)) for x in (a, b)]
-    are_nan = (a != a) & (b != b) & bool(equal_nan)
-    return bool(np.all(np.isclose(a, b, rtol, atol) | are_nan))
+    return bool(np.all(are_close(a, b, rtol, atol, equal_nan)))
 
 
 @implements("numpy.array_equal")
