@@ -110,6 +110,16 @@ class Nothing(Kind):
         return structure.static
 
 
+class ComplexResult(Kind):
+    """A complex number comes back as its parts. `static` names its type, if that is NumPy's."""
+
+    def build(self, structure: Structure, items: Items) -> Any:
+        import numpy as np
+
+        number = complex(*items)
+        return np.dtype(structure.static).type(number) if structure.static else number
+
+
 class Tuples(Kind):
     def claims(self, cls: type) -> bool:
         return issubclass(cls, tuple)

@@ -17,7 +17,16 @@ from typing import Any, NamedTuple
 from kernelctl.boundary.buffers import Buffers
 from kernelctl.boundary.columns import Columns, Containers
 from kernelctl.boundary.hosts import is_array_like
-from kernelctl.boundary.kinds import Bounds, Changed, Items, Kind, Nothing, Route, Tuples
+from kernelctl.boundary.kinds import (
+    Bounds,
+    Changed,
+    ComplexResult,
+    Items,
+    Kind,
+    Nothing,
+    Route,
+    Tuples,
+)
 from kernelctl.boundary.objects import Constants, Functions, Members, Objects, Partials
 from kernelctl.boundary.records import Records, ZeroAxes
 from kernelctl.boundary.strings import Bytes, Formatted, Literal, Strings
@@ -32,6 +41,7 @@ KINDS: dict[str, Kind] = {
     "none": Nothing(),
     "member": Members(),
     "tuple": Tuples(),
+    "complex": ComplexResult(),
     "records": Records(),
     "0-D": ZeroAxes(),
     "range": Bounds(range),
@@ -86,7 +96,7 @@ def is_held_to_type(parameter: Parameter, value: Any) -> bool:
     """Whether the annotation applies to this argument, which is then a leaf."""
     if parameter.type is None or (value is None and (parameter.takes_none or parameter.is_hint)):
         return False
-    if not parameter.is_hint or isinstance(value, int | float | str | bytes):
+    if not parameter.is_hint or isinstance(value, int | float | complex | str | bytes):
         return True
     return not value.ndim if hasattr(type(value), "ndim") else kind_of(value) is None
 
@@ -170,7 +180,7 @@ def _visit_field(path: str, value: Any, flat: Flattened, limit: int) -> Structur
 
 def _may_be_leaf(value: Any) -> bool:
     is_numeric = getattr(getattr(value, "dtype", None), "kind", "f") not in "OUSMm"
-    return isinstance(value, int | float) or (is_array_like(value) and is_numeric)
+    return isinstance(value, int | float | complex) or (is_array_like(value) and is_numeric)
 
 
 def host_object(structure: Structure, items: Items) -> Any:

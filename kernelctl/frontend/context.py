@@ -206,7 +206,7 @@ class Context(Emitter):
     def admitted(self, value: Value, node: ast.expr) -> Value:
         """The value that a rule gave for an expression, as an operand."""
         value = self.rules.value(self, value, node)
-        if type(value) is Scalar and not value.element.is_float:
+        if type(value) is Scalar and not value.element.is_inexact:
             is_u64 = value.element == U64 and not (value.weak and value.bounds)
             self.has_unsigned_words |= is_u64 or (value.known or 0) >= 1 << 63
         return self.shallow(self.bounded(value))

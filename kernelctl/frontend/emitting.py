@@ -122,7 +122,7 @@ class Emitter(BodyState, Facts):
         if expression in self.extents:
             return 0, MAX_DIMENSION
         found = None
-        if type(expression) is Operation and depth and not expression.operands[-1].type.is_float:
+        if type(expression) is Operation and depth and not expression.operands[-1].type.is_inexact:
             *rest, last = (self._bounds_of(x, depth - 1) for x in expression.operands[-2:])
             is_cast = expression.operator == "cast"
             found = (

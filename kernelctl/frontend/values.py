@@ -13,7 +13,7 @@ from kernelctl.ir import build
 from kernelctl.ir.intervals import Interval
 from kernelctl.ir.nodes import Array, Body, Constant, Expression, If, Variable
 from kernelctl.ir.signature import Host, ScalarType, Structure
-from kernelctl.ir.types import BOOL, F64, I64, Type, limits
+from kernelctl.ir.types import BOOL, C128, F64, I64, Type, limits
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
 from kernelctl.lazy import dataclass
@@ -121,7 +121,7 @@ class Scalar:
     @property
     def interval(self) -> Interval:
         """The values that an integer or a boolean may have."""
-        if type(self.expression) is Constant and self.high is None:
+        if type(self.expression) is Constant and self.high is None and not self.element.is_complex:
             return int(self.expression.value), int(self.expression.value)
         return self.bounds or limits(self.expression.type)
 
@@ -147,8 +147,9 @@ class Scalar:
         return self.expression.value if is_known else None  # type: ignore[union-attr]
 
 
-def literal(value: bool | int | float) -> Scalar:
-    element = BOOL if isinstance(value, bool) else I64 if isinstance(value, int) else F64
+def literal(value: complex) -> Scalar:
+    inexact = C128 if isinstance(value, complex) else F64
+    element = BOOL if isinstance(value, bool) else I64 if isinstance(value, int) else inexact
     return Scalar(Constant(element, value), weak=True)
 
 
@@ -473,4 +474,5 @@ def describe(value: Binding) -> str:
 
 
 def describe_type(type: ScalarType) -> str:
-    return f"{'an' if str(type)[0] in 'if' and str(type) != 'float' else 'a'} {type}"
+    name = "complex number" if type == (C128, True) else str(type)
+    return f"{'an' if name[0] in 'if' and name != 'float' else 'a'} {name}"

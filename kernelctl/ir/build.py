@@ -120,6 +120,19 @@ def row_major(base: Variable, element: Type, shape: Sequence[Expression]) -> Arr
     return Array(base, element, tuple(shape), tuple(strides), ZERO)
 
 
+def in_parts(array: Array) -> Array:
+    """A complex array as one of floats, with a last axis for the real and the imaginary part."""
+    part, shape = array.element.part, (*array.shape, integer(2))
+    if array.bytewise:
+        return array._replace(
+            element=part, shape=shape, strides=(*array.strides, integer(part.size))
+        )
+    strides = (*(multiply(stride, 2) for stride in array.strides), ONE)
+    if array.strides == row_major(array.base, part, array.shape).strides:
+        strides = row_major(array.base, part, shape).strides
+    return Array(array.base, part, shape, strides, multiply(array.offset, 2))
+
+
 def updated(update: Update, old: Expression) -> Expression:
     """What an element becomes, if it held `old`."""
     value = update.value

@@ -16,7 +16,7 @@ def folded(operation: Operation) -> Constant | None:
     """The operation's value, if its operands are constants and every target would agree on it."""
     values = []
     for operand in operation.operands:
-        if type(operand) is not Constant or type(operand.value) is tuple:
+        if type(operand) is not Constant or type(operand.value) in (tuple, complex):
             return None
         values.append(operand.value)
     name, result, record = operation.operator, operation.type, OPERATORS[operation.operator]

@@ -151,6 +151,16 @@ LIBRARY_INTEGER = {
 # `power` takes floats or integers of any width, with the same rule for a negative exponent.
 LIBRARY = {**LIBRARY_FLOAT, **LIBRARY_INTEGER, **_library(2, "power")}
 
+# Made by the front end alone, which ends by splitting complex numbers into their parts. Until then
+# the arithmetic and the functions above take them too.
+COMPLEX = {
+    "complex": Operator(2),  # from its parts
+    "real": Operator(1),
+    "imag": Operator(1),
+    **_library(1, "sign"),
+    **_library(2, "rect"),  # from its size and angle
+}
+
 # Made by passes alone.
 MACHINE = {
     "broadcast": Operator(1, _same),  # a scalar in every lane
@@ -200,6 +210,7 @@ OPERATORS = {
     **OVERFLOW_TESTS,
     **CONVERSIONS,
     **LIBRARY,
+    **COMPLEX,
     **MACHINE,
     **OBJECTS,
     **GPU,

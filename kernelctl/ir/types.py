@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import InternalError
 
-Kind = Literal["bool", "int", "uint", "float", "bfloat", "pointer"]
-_PREFIXES = {"int": "i", "uint": "u", "float": "f", "bfloat": "bf"}
+Kind = Literal["bool", "int", "uint", "float", "bfloat", "complex", "pointer"]
+_PREFIXES = {"int": "i", "uint": "u", "float": "f", "bfloat": "bf", "complex": "c"}
 
 
 class Type(NamedTuple):
@@ -41,6 +41,20 @@ class Type(NamedTuple):
     def category(self) -> str:
         """Its kind, where all floats are alike."""
         return "float" if self.kind == "bfloat" else self.kind
+
+    @property
+    def is_complex(self) -> bool:
+        """Only the front end and a kernel's interface have these types."""
+        return self.kind == "complex"
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.is_float or self.is_complex
+
+    @property
+    def part(self) -> "Type":
+        """The type of its real part."""
+        return Type("float", self.bits // 2) if self.is_complex else self
 
     @property
     def is_bool(self) -> bool:
@@ -134,6 +148,7 @@ I8, I16, I32, I64 = (Type("int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
 F16, F32, F64 = (Type("float", bits) for bits in (16, 32, 64))
 BF16 = Type("bfloat", 16)  # the upper half of an f32
+C64, C128 = (Type("complex", bits) for bits in (64, 128))
 POINTER = Type("pointer", 64)
 
 # Within a kind, the narrowest comes first.
@@ -151,15 +166,18 @@ _TABLE = (
     Format(BF16, "E", "uint16_t", "DF16b", "std::bfloat16_t", "", 7, 4e-2, computed_in=F32),
     Format(F32, "f", "float", "f", "float", "single", 23, 1e-4),
     Format(F64, "d", "double", "d", "double", "double", 52, 1e-10),
+    Format(C64, "F", "float", "f", "float", "csingle", 23, 1e-4),  # C sees its parts
+    Format(C128, "D", "double", "d", "double", "cdouble", 52, 1e-10),
 )
 FORMATS = {format.type: format for format in _TABLE}
-SCALAR_TYPES = tuple(FORMATS)
+ELEMENT_TYPES = tuple(FORMATS)
+SCALAR_TYPES = tuple(scalar for scalar in FORMATS if not scalar.is_complex)  # those of the IR
 FLOAT_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar.is_float)
-NUMPY_TYPES = tuple(scalar for scalar in SCALAR_TYPES if scalar != BF16)  # NumPy's own
-BY_NAME = {str(scalar): scalar for scalar in SCALAR_TYPES}
-BY_NUMPY_NAME = {scalar.numpy_name: scalar for scalar in SCALAR_TYPES}
-BY_PYTHON_TYPE: dict[type, Type] = {bool: BOOL, int: I64, float: F64}
-_KINDS = ("bool", "uint", "int", "float")
+NUMPY_TYPES = tuple(scalar for scalar in ELEMENT_TYPES if scalar != BF16)  # NumPy's own
+BY_NAME = {str(scalar): scalar for scalar in ELEMENT_TYPES}
+BY_NUMPY_NAME = {scalar.numpy_name: scalar for scalar in ELEMENT_TYPES}
+BY_PYTHON_TYPE: dict[type, Type] = {bool: BOOL, int: I64, float: F64, complex: C128}
+_KINDS = ("bool", "uint", "int", "float", "complex")
 
 
 def casts_as_same_kind(source: Type, to: Type) -> bool:
@@ -210,6 +228,8 @@ def fitted(value: Any, type: Type) -> Any:
     """A Python number, wrapped or rounded to `type`."""
     if type.kind == "bool":
         return bool(value)
+    if type.is_complex:
+        return complex(fitted(value.real, type.part), fitted(value.imag, type.part))
     if not type.is_float:
         return wrap(int(value), type)
     if type.bits == 64:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Union
 
-from kernelctl.ir.types import SCALAR_TYPES, Type, saturate, wrap
+from kernelctl.ir.types import ELEMENT_TYPES, Type, saturate, wrap
 
 
 class _Annotation:
@@ -76,5 +76,5 @@ class Const:
         return cls(scalar)
 
 
-SCALAR_KINDS = {repr(kind): kind for kind in map(ScalarKind, SCALAR_TYPES)}
-b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 = SCALAR_KINDS.values()
+SCALAR_KINDS = {repr(kind): kind for kind in map(ScalarKind, ELEMENT_TYPES)}
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = SCALAR_KINDS.values()

@@ -20,6 +20,7 @@ def _marker(operator: str) -> Callable[..., Value]:
 muladd = _marker("muladd")  # rounded once only where Format.fused
 bitcast = _marker("bitcast")  # bitcast(type, value)
 truncate = _marker("truncate")  # truncate(type, value), for a value that fits
+pair = _marker("complex")  # of the parts' precision
 copysign = _marker("copysign")
 sqrt = _marker("sqrt")
 floor = _marker("floor")

@@ -32,6 +32,8 @@ def is_integer(x: Value) -> Value:
 
 
 def conjugate(x: Value) -> Value:
+    if isinstance(x, (complex, np.complexfloating)):
+        return np.conjugate(x) if isinstance(x, np.generic) else complex(x.real, -x.imag)
     return int(x) if isinstance(x, bool) else x
 
 
@@ -40,6 +42,8 @@ def item(x: Value) -> Value:
         require(x.size == 1, "item() needs an array of one element, not {0}", x.size)
         return item(x[(0,) * x.ndim])
     kind = np.result_type(x).kind
+    if kind == "c":
+        return complex(x)
     return float(x) if kind == "f" else bool(x) if kind == "b" else int(x)
 
 

@@ -270,8 +270,8 @@ def _type_of(name: str, value: Any) -> ValueType:
     if array is not None and array.ndim and (found := array_type_of(array)):
         return found
     raise ArgumentError(
-        f"argument {name!r} must be a scalar or an array of booleans, integers or floats "
-        "of up to 64 bits, a tuple or a container of them, or None, "
+        f"argument {name!r} must be a scalar or an array of booleans, integers, floats "
+        "of up to 64 bits or complex numbers, a tuple or a container of them, or None, "
         f"but got {describe_value(value if array is None else array)}",
     )
 

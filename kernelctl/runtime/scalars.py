@@ -11,7 +11,7 @@ from kernelctl.boundary.subclasses import subclass_refusal, value_refusal
 from kernelctl.errors import ArgumentError
 from kernelctl.ir.dtypes import is_float, is_stand_in
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, F64, I64, U64, Type, fitted, limits
+from kernelctl.ir.types import BY_NUMPY_NAME, BY_PYTHON_TYPE, I64, U64, Type, fitted, limits
 from kernelctl.targets.gpu.device import DeviceArray
 
 _PROTOCOLS = ("__dlpack__", "__cuda_array_interface__")
@@ -39,7 +39,7 @@ def scalar_type_of(value: Any) -> ScalarType | None:
         return ScalarType(element) if element and value.ndim == 0 else None
     if is_large_int(value):
         return LARGE_INT
-    for kind, element in ((bool, BOOL), (int, I64), (float, F64)):
+    for kind, element in BY_PYTHON_TYPE.items():
         if isinstance(value, kind):
             return ScalarType(element, weak=True)
     return None
@@ -51,7 +51,7 @@ def require_plain_arithmetic(name: str, value: Any) -> None:
     refusal, wanted = None, "array"
     if isinstance(value, np.ndarray):
         refusal = subclass_refusal(kind)
-    elif isinstance(value, int | float | np.number):
+    elif isinstance(value, int | float | complex | np.number):
         refusal, wanted = value_refusal(kind), "number"
     elif hasattr(kind, "__getattr__") and hasattr(kind, "__mul__") and _forwards_protocols(value):
         hint = "a kernel would see only its numbers; pass the array inside it"
@@ -76,13 +76,20 @@ def convert_scalar(name: str, declared: ScalarType, value: Any) -> Any:
     elif isinstance(number, np.generic) and number.dtype.kind == "V" and is_float(number.dtype):
         number = number.item()
     wanted: Any = numbers.Real if element.is_float else numbers.Integral
+    if element.is_complex:
+        wanted = numbers.Complex
     if not isinstance(number, wanted) or isinstance(number, np.timedelta64):
-        what = "a number" if element.is_float else "a boolean" if element.is_bool else "an integer"
+        real = "a real number" if isinstance(number, complex | np.complexfloating) else "a number"
+        what = real if element.is_inexact else "a boolean" if element.is_bool else "an integer"
         raise ArgumentError(
             f"argument {name!r} must be {what} ({declared}), but got {describe_value(value)}"
         )
-    if element.is_float:
-        plain: Any = _fitting_float(number, element)
+    if element.is_complex:
+        parts: list[Any] = [_fitting_float(x, element.part) for x in (number.real, number.imag)]
+        plain: Any = None if None in parts else complex(*parts)
+        span = ""
+    elif element.is_float:
+        plain = _fitting_float(number, element)
         span = ""
     else:
         low, high = limits(element)

@@ -147,7 +147,7 @@ def binary(
         name = arithmetic.LOGICAL.get(name, name)
     # NumPy takes this power of an array as a square root, which differs at -0.0 and -inf.
     is_half = name == "power" and isinstance(right, Scalar) and right.weak and right.known == 0.5
-    if is_half and isinstance(left, View | Pending) and left.element.is_float:
+    if is_half and isinstance(left, View | Pending) and left.element.is_inexact:
         return apply(context, lambda x: Scalar(build.apply("sqrt", x.expression)), [left], shape)
     order = None
     if shape is None and isinstance(left, View | Pending) and isinstance(right, View | Pending):

@@ -41,7 +41,7 @@ class Selection:
         leading: int,
     ) -> None:
         for index, _ in indices.values():
-            if index.element.is_float:
+            if index.element.is_inexact:
                 message = f"an index array must hold integers, not {index.element}"
                 raise context.error(message, "convert it with astype(np.int64)")
         self.context, self.view, self.leading = context, view, leading

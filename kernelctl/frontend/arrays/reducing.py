@@ -142,8 +142,9 @@ def scan(
     across = [number for number in range(len(shape)) if number not in along]
     models = [] if axis is None else [orders.model_of(context, array)]
     result = orders.allocate(context, element, shape, orders.of_ufunc(context, shape, models))
-    start = build.constant(element, -0.0) if operator == "add" else _identity(operator, element)
-    if len(shape) == 1 and (context.settings.fast_math or not element.is_float):
+    zero = -0j if element.is_complex else -0.0
+    start = build.constant(element, zero) if operator == "add" else _identity(operator, element)
+    if len(shape) == 1 and (context.settings.fast_math or not element.is_inexact):
         from kernelctl.frontend.arrays.scans import scan_vector
 
         scan_vector(context, operator, start, source, result)

@@ -58,7 +58,7 @@ def scan_vector(
     with context.into([]) as together:
         emit_versions(context, scan.in_parallel)
     with context.into([]) as alone:
-        emit_versions(context, scan.by_blocks if start.type.is_float else scan.in_order)
+        emit_versions(context, scan.by_blocks if start.type.is_inexact else scan.in_order)
     context.emit(If(both(is_long, has_threads), together, alone, context.span))
 
 

@@ -348,7 +348,7 @@ def _add_term(
         message = f"{name!r} is one of NumPy's booleans, so this is '{LOGICAL[operator]}'"
         raise context.error(message, "start it from a number to count, or write | or &")
     if accumulator.is_declared:
-        if result.element.is_float and not variable.type.is_float:
+        if result.element.is_inexact and not variable.type.is_inexact:
             message = f"a prange cannot reduce floats into {name!r}, which is {accumulator.type}"
             raise context.error(message, "the order would matter; convert each term, or use range")
         term = signed(operator, as_element(context, value, variable.type))

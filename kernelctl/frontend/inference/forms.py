@@ -64,12 +64,12 @@ def cases_of(value: Scalar) -> tuple[Case, ...]:
     if value.cases:
         return value.cases
     type = WEAK_INT if value.is_python_integer else value.type
-    return (Case(type, _NO_BOUNDS if type.element.is_float else value.interval, TRUE),)
+    return (Case(type, _NO_BOUNDS if type.element.is_inexact else value.interval, TRUE),)
 
 
 def python_case(value: Scalar) -> Case | None:
     """Where the number may be one of Python's integers or booleans."""
-    cases = [x for x in cases_of(value) if x.type.weak and not x.type.element.is_float]
+    cases = [x for x in cases_of(value) if x.type.weak and not x.type.element.is_inexact]
     if not cases:
         return None
     bounds = reduce(hull, (case.bounds for case in cases))
@@ -97,8 +97,10 @@ class NumberForm:
     def from_cases(
         pairs: tuple[tuple[ScalarType, Interval], ...], deferred: bool
     ) -> "NumberForm | None":
-        """None if no type holds them all."""
+        """None if no type holds them all. A real number does not act as a complex one would."""
         cases = dict(pairs)
+        if len({type.element.is_complex for type in cases}) > 1:
+            return None
         ordered = in_promotion_order(cases)
         type: ScalarType | None = ordered[0]
         for other in ordered:
@@ -107,12 +109,12 @@ class NumberForm:
             return None
         merged: Cases = {}
         for own, bounds in cases.items():
-            own = type if own.element.is_float else own  # floats differ only in precision
-            if not own.weak and not own.element.is_float:
+            own = type if own.element.is_inexact else own  # floats differ only in precision
+            if not own.weak and not own.element.is_inexact:
                 bounds = limits(own.element)
             merged[own] = hull(merged.get(own, bounds), bounds)
         ranked = tuple(sorted(merged.items(), key=lambda case: _rank(case[0])))
-        return NumberForm(type, ranked, deferred and not type.element.is_float)
+        return NumberForm(type, ranked, deferred and not type.element.is_inexact)
 
     def joined(self, other: "NumberForm") -> "NumberForm | None":
         cases = dict(self.cases)
@@ -138,7 +140,7 @@ class NumberForm:
     def room(self) -> Interval:
         """The integers that its promoted type holds."""
         element = self.type.element
-        return whole_floats(element) if element.is_float else limits(element)
+        return whole_floats(element) if element.is_inexact else limits(element)
 
     @lazy_property
     def bounds(self) -> Interval:
@@ -188,11 +190,11 @@ class NumberForm:
     def leaves(self, context: Context, value: Scalar) -> list[Expression]:
         carrier = self.carrier
         context.float_conversions += carrier.is_float and value.element != carrier
-        if value.weak and value.element.is_float and not self.type.weak:
+        if value.weak and value.element.is_inexact and not self.type.weak:
             note_stand_in(context, self.type.element)
         if value.deferred and not self.deferred:
             value.deferred.require()
-        holds = carrier.is_float or lies_in(value.interval, WIDE if carrier == U64 else carrier)
+        holds = carrier.is_inexact or lies_in(value.interval, WIDE if carrier == U64 else carrier)
         leaves = [cast(value, carrier) if holds else convert(context, value, carrier)]
         if self.has_high_word:
             leaves.append(high_word(value))

@@ -227,7 +227,8 @@ def merged_type(form: Form | None) -> MergedType:
     if is_union_form(form):
         found = [x for x in map(merged_type, options_of(form)) if x is not None]
         if len(found) > 1 and all(isinstance(x, ScalarType) for x in found):
-            return ScalarType(F64)  # of a u64 and a signed integer
+            is_real = not any(x.element.is_complex for x in found)  # type: ignore[union-attr]
+            return ScalarType(F64) if is_real else None  # of a u64 and a signed integer
         return found[0] if len(found) == 1 else None
     if is_tuple_form(form):
         return tuple(map(merged_type, form.items))

@@ -16,7 +16,7 @@ from kernelctl.frontend.inference.joining import home_of
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.iterators.unpacking import unpacked
 from kernelctl.frontend.lowering import protocols, reductions
-from kernelctl.frontend.lowering.attributes import attribute_of
+from kernelctl.frontend.lowering.attributes import PARTS, attribute_of
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
 from kernelctl.frontend.lowering.splitting import for_each, with_operand
@@ -76,6 +76,11 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
 
 
 def _set_attribute(context: Context, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, View) and name in PARTS:
+        part: Any = attribute_of(context, owner, name)
+        if part != value:  # as after `a.real += b`
+            stores.assign(context, part, context.exact(value))
+        return
     if not (isinstance(owner, Aggregate) and owner.cls):
         message = f"cannot assign to the attribute {name!r} of {describe(owner)}"
         if owner == NONE and context.copies > 1:  # one alternative of a union, which may never come

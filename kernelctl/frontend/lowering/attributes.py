@@ -1,23 +1,27 @@
 """Reading an attribute of an array, an instance, a type or a module."""
 
 import ast
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kernelctl.errors import CompileError, suggest
-from kernelctl.frontend.arrays import views
+from kernelctl.frontend.arrays import elementwise, views
 from kernelctl.frontend.arrays.extents import size_of
 from kernelctl.frontend.arrays.nests import Operand
-from kernelctl.frontend.arrays.pending import shape_of
+from kernelctl.frontend.arrays.pending import shape_of, stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering import vocabulary
 from kernelctl.frontend.lowering.protocols import bound_method
 from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol
+from kernelctl.frontend.scalars.complex_numbers import part
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.text.classes import METHOD_NAMES, STR, text_class
 from kernelctl.frontend.values import (
     NONE,
+    READ_ONLY,
     Class,
     DataType,
     Instance,
@@ -29,13 +33,14 @@ from kernelctl.frontend.values import (
     describe,
     literal,
 )
-from kernelctl.ir.build import constant
+from kernelctl.ir.build import constant, in_parts, integer
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
 from kernelctl.lazy import dataclass
 
+PARTS = ("real", "imag")
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
 
 
@@ -70,6 +75,28 @@ def _array_attribute(context: Context, owner: Operand, name: str) -> Value:
     return literal(len(shape) if name == "ndim" else owner.element.size)
 
 
+def _part(context: Context, name: str, owner: Operand) -> Value:
+    if isinstance(owner, Scalar):
+        if owner.element.is_complex:
+            return part(name, owner)
+        is_python_bool = owner.weak and owner.element.is_bool
+        number = to_python(context, I64, owner) if is_python_bool else owner
+        return number if name == "real" else Scalar(constant(number.element, 0), number.weak)
+    if isinstance(owner, View) and owner.element.is_complex:
+        place = integer(PARTS.index(name))
+        order = owner.root_order and (*owner.root_order, len(owner.start))
+        return replace(
+            owner, root=in_parts(owner.root), start=(*owner.start, place), root_order=order
+        )
+    if name == "real" and not owner.element.is_complex:
+        return owner
+    parts = elementwise.apply(context, partial(_part, context, name), [owner])
+    if context.frame.library_call:
+        return parts
+    zeros = stored(context, parts)
+    return replace(zeros, origins=zeros.origins | {READ_ONLY})
+
+
 def attribute(context: Context, node: ast.Attribute) -> Value:
     return attribute_of(context, context.exact(context.stored(node.value)), node.attr)
 
@@ -77,10 +104,8 @@ def attribute(context: Context, node: ast.Attribute) -> Value:
 def attribute_of(context: Context, owner: Value, name: str) -> Value:
     if name in _ARRAY_ATTRIBUTES and isinstance(owner, Operand) and not getattr(owner, "weak", 0):
         return _array_attribute(context, owner, name)
-    if name in ("real", "imag") and isinstance(owner, Scalar):
-        is_python_bool = owner.weak and owner.element.is_bool
-        number = to_python(context, I64, owner) if is_python_bool else owner
-        return number if name == "real" else Scalar(constant(number.element, 0), number.weak)
+    if name in PARTS and isinstance(owner, Operand):
+        return _part(context, name, owner)
     known: Any = ()
     match owner := context.settled(owner):
         case View():
@@ -94,7 +119,7 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
                 return getter(context, owner)
             if vocabulary.method(name):
                 raise context.error(f"the method {name!r} must be called", f"write .{name}()")
-            known = [*_ARRAY_ATTRIBUTES, "T", *vocabulary.method_names()]
+            known = [*_ARRAY_ATTRIBUTES, *PARTS, "T", *vocabulary.method_names()]
         case Tuple(items, fields, None) if name in fields:
             return items[fields.index(name)]
         case Tuple(cls=Class() as cls) | Instance(cls=cls) | Scalar(member=Class() as cls):

@@ -164,7 +164,7 @@ def _extreme(name: str, context: Context, first: Value, /, *rest: Value) -> Valu
 
 def _type_limits(of_float: bool, context: Context, dtype: Value, /) -> Value:
     """`np.finfo` and `np.iinfo`."""
-    element = element_type(context, dtype, F64)
+    element = element_type(context, dtype, F64).part
     if not (element.is_float if of_float else element.is_integer):
         hint = "np.finfo is for floats, and np.iinfo for integers"
         raise context.error(f"expected {'a float' if of_float else 'an integer'} type", hint)

@@ -30,9 +30,18 @@ from kernelctl.frontend.lowering.vocabulary import (
     plain_method,
     require_known,
 )
+from kernelctl.frontend.scalars.complex_maths import from_parts
+from kernelctl.frontend.scalars.complex_numbers import require_real
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.mixed import as_promoted
-from kernelctl.frontend.scalars.numbers import cast, convert, promote, warn_if_wrapped
+from kernelctl.frontend.scalars.numbers import (
+    cast,
+    checked,
+    convert,
+    paired,
+    promote,
+    warn_if_wrapped,
+)
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.scopes.closures import closure_class
 from kernelctl.frontend.scopes.keywords import named
@@ -207,6 +216,8 @@ def _arguments(
 
 
 def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Any]) -> Value:
+    if to.element.is_complex:
+        return _complex(context, to, values, keywords)
     if values and text_class(values[0]) and to.element.is_bool:
         values = [protocols.call_method(context, values[0], "__len__") or NONE, *values[1:]]
     elif values and text_class(values[0]):
@@ -225,6 +236,8 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
         hint = f"convert an array with astype({to}), or index it"
         raise context.error(f"{to}() takes one number, not {describe(value)}", hint)
     number = context.as_scalar(value)
+    if not to.element.is_bool:
+        require_real(context, number, to)
     if converted := context.rules.cast(context, number, to):
         return converted
     if to.element.is_float or to.element.bits > number.element.bits:
@@ -237,6 +250,21 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
     if number.deferred:
         number.deferred.require(to.element.bits if to.element.is_integer else WHOLE)
     return Scalar(cast(number, to.element))
+
+
+def _complex(
+    context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Value]
+) -> Scalar:
+    require_arguments(context, str(to), lambda context, real=0, imag=0: None, values, keywords)
+    given = dict(zip(("real", "imag"), values, strict=False)) | keywords
+    first = given.get("real", literal(0))
+    if text_class(first):
+        raise context.error("a kernel cannot read a complex number from text", "use float() twice")
+    first = protocols.call_method(context, first, "__complex__") or first
+    number = checked(context.as_scalar(first))
+    if "imag" in given:
+        number = from_parts(context, number, context.as_scalar(given["imag"]))
+    return Scalar(cast(number, to.element), to.weak)
 
 
 def _call_in_library(
@@ -289,4 +317,5 @@ def _intrinsic(context: Context, operator: str, values: list[Value]) -> Value:
     operands = [as_promoted(context, context.as_scalar(value)) for value in values]
     result = promote(context, (operand.type for operand in operands))
     converted = [convert(context, operand, result.element) for operand in operands]
-    return Scalar(build.apply(operator, *converted), result.weak)
+    value = paired(*converted) if operator == "complex" else build.apply(operator, *converted)
+    return Scalar(value, result.weak)

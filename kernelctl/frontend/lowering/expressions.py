@@ -42,11 +42,9 @@ _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 
 
 def _constant(context: Context, node: ast.Constant) -> Value:
-    if isinstance(node.value, int | float):
+    if isinstance(node.value, int | float | complex):
         return bounded_literal(context, node.value)
-    if node.value is None or node.value is ... or isinstance(node.value, str | bytes):
-        return Static(node.value)
-    raise context.error("a complex number is not in the kernel language", "use real numbers")
+    return Static(node.value)
 
 
 def _name(context: Context, node: ast.Name) -> Value:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from kernelctl.errors import CompileError, InternalError
@@ -15,6 +16,7 @@ from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
 from kernelctl.frontend.iterators import comprehensions
 from kernelctl.frontend.limits import with_room_for_frames
 from kernelctl.frontend.lowering import expressions, interface, statements, structures
+from kernelctl.frontend.lowering.complex_parts import without_complex
 from kernelctl.frontend.lowering.functions import finished_functions, start_caches
 from kernelctl.frontend.lowering.inlining import finish_function, run_function
 from kernelctl.frontend.lowering.results import emit_returns
@@ -32,10 +34,22 @@ from kernelctl.frontend.state import Frame, Variables, finished
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.ir.calls import link
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
-from kernelctl.ir.nodes import Body, Function, Return
+from kernelctl.ir.nodes import (
+    Assign,
+    Body,
+    Function,
+    If,
+    Index,
+    Leave,
+    Let,
+    Operation,
+    Return,
+    Statement,
+)
 from kernelctl.ir.settings import Settings
 from kernelctl.ir.signature import Specialisation
 from kernelctl.ir.types import Type
+from kernelctl.ir.walk import reads, transform, walk
 from kernelctl.language.dialects import Dialect
 from kernelctl.language.source import KernelSource
 
@@ -162,7 +176,18 @@ def _lower_kernel(
     )
     sites, remarks = tuple(context.sites), tuple(context.remarks)
     settings = context.settings
-    return link(KernelDefinition(body, info, settings, sites, source.span, remarks, functions))
+    definition = KernelDefinition(body, info, settings, sites, source.span, remarks, functions)
+    return link(without_complex(definition, context.names, _complex_function))
+
+
+@cache
+def _complex_function(operator: str, part: Type, count: int, as_python: bool) -> Function:
+    from kernelctl.library.intrinsics import OPERATORS
+    from kernelctl.library.maths import complex_functions, formats
+
+    form = formats.DOUBLE if part.bits == 64 else formats.SINGLE
+    arguments = [*[part] * count, form, as_python]
+    return lower_function(getattr(complex_functions, operator), arguments, OPERATORS)
 
 
 def _body(context: Context) -> Body:
@@ -201,5 +226,30 @@ def lower_function(
     # A result that is weak on every path takes the type of the function's first operand.
     element = parameters[0].type if result.weak and parameters else result.element
     value = convert(context, result, element)
-    body = (*_body(context), Return((value,), context.span))
+    body = (*transform(_body(context), _tidied), Return((value,), context.span))
     return Function(parsed.name, tuple(parameters), (value.type,), body, context.span)
+
+
+def _tidied(statement: Statement) -> list[Statement] | None:
+    match statement:
+        case If(condition, then, otherwise, span, rare=True) if _only_passes_on(statement):
+            return [*otherwise, If(condition, then, (), span, rare=True)]
+        case If(condition, (Leave(),) as then, (), span):  # a loop's exit, which is taken once
+            return [If(condition, then, (), span, rare=True)]
+    # No index here is negative, and the passes that handle indices run before inlining.
+    if isinstance(statement, Index):
+        return [Let(statement.variable, statement.value, statement.span)]
+    return None
+
+
+def _only_passes_on(branch: If) -> bool:
+    """Whether its `else` only passes on old values, as the front end adds where paths merge.
+
+    Those assignments can then go in front, since the other path overwrites them unread.
+    """
+    overwritten = {x.variable for x in branch.then if isinstance(x, Assign)}
+    overwritten -= {variable for x in walk((branch,)) for variable in reads(x)}
+    return all(
+        isinstance(x, Assign) and x.variable in overwritten and not isinstance(x.value, Operation)
+        for x in branch.otherwise
+    )

@@ -12,6 +12,7 @@ from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.arithmetic import (
     BINARY,
     LOGICAL,
+    binary,
     exact_type,
     extreme,
     require_comparable,
@@ -219,7 +220,12 @@ def update_element(
     element = step_type(context, operator, ScalarType(view.element), promoted_type(value)).element
     value = replace(value, cases=())
     operator = LOGICAL.get(operator, operator) if element.is_bool else operator
-    if operator in ("min", "max") and not element.is_float:
+    if element.is_complex and operator == "multiply":  # each part of a product needs the other
+        context.in_order.update(_sharing_counters(context, view))
+        before = context.as_scalar(arrays.read(context, view))
+        arrays.write(context, view, binary(context, operator, before, value))
+        return True
+    if operator in ("min", "max") and not element.is_inexact:
         value = context.exact(value)
         held = Scalar(Variable(view.name, view.element))
         require_comparable(context, held, value)

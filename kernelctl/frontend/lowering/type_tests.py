@@ -28,17 +28,18 @@ from kernelctl.frontend.values import (
     literal,
 )
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BF16, BOOL, F64, Type
+from kernelctl.ir.types import BF16, BOOL, C128, F64, Type
 from kernelctl.language.scalars import ScalarKind
 
 # NumPy's abstract scalar classes, and the `dtype.kind` of their members.
 ABSTRACT_TYPES = {
-    "numpy.generic": "biufV",
-    "numpy.number": "iuf",
+    "numpy.generic": "biufcV",
+    "numpy.number": "iufc",
     "numpy.integer": "iu",
     "numpy.signedinteger": "i",
     "numpy.unsignedinteger": "u",
-    "numpy.inexact": "f",
+    "numpy.inexact": "fc",
+    "numpy.complexfloating": "c",
     "numpy.floating": "f",
 }
 _OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set", "frozenset")]
@@ -84,8 +85,8 @@ def _is_subclass(context: Context, own: ScalarType, other: Static) -> bool:
         return not own.weak and kind in ABSTRACT_TYPES.get(_name_of(other), "")
     if not wanted.weak:
         return own == wanted
-    if wanted.element.is_float:
-        return own.element == F64  # np.float64 is a subclass of float
+    if wanted.element.is_inexact:
+        return own.element == wanted.element  # np.float64 is a subclass of float
     return own.weak and kind in ("biu" if wanted.element.is_integer else "b")
 
 
@@ -116,7 +117,8 @@ def _is_instance(context: Context, obj: Value, class_or_tuple: Value, /) -> Valu
             x for x in cases_of(obj) if any(_is_subclass(context, x.type, y) for y in classes)
         ]
         for case in (x for x in cases_of(obj) if not (x.type.weak or context.frame.library_call)):
-            python = ScalarType(F64 if case.type.element.is_float else BOOL, weak=True)
+            inexact = C128 if case.type.element.is_complex else F64
+            python = ScalarType(inexact if case.type.element.is_inexact else BOOL, weak=True)
             if (case in matching) != any(_is_subclass(context, python, x) for x in classes):
                 _refuse_stand_ins(context, case.type.element, "what math or a Python float gives")
             if (case in matching) != ("numpy.ndarray" in map(_name_of, classes)):
@@ -145,7 +147,7 @@ def _type(context: Context, obj: Value, /) -> Value:
             message = "the type of this number depends on the path to here"
             raise context.error(message, "use isinstance, or give it one type")
         own = cases_of(obj)[0].type
-        if not own.weak and (own.element.is_float or own.element.is_bool):
+        if not own.weak and (own.element.is_inexact or own.element.is_bool):
             _refuse_stand_ins(context, own.element, "what math or a Python float gives")
         return Static(Library(f"builtins.{own}") if own.weak else ScalarKind(own.element))
     for name in _CONTAINERS:

@@ -140,7 +140,7 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         if symbol.ndim:
             return _read_table(context, symbol, name)
         return Scalar(build.constant(BY_NUMPY_NAME[symbol.dtype.name], symbol.item()))
-    if isinstance(symbol, int | float):
+    if isinstance(symbol, int | float | complex):
         return bounded_literal(context, symbol)
     if isinstance(symbol, tuple):
         items = tuple([from_symbol(context, item, name) for item in symbol])

@@ -62,7 +62,6 @@ _CAUSES = {
 HINTS = {
     **ARRAY_HINTS,
     "fsum": "use np.sum of an array, or a loop",
-    **dict.fromkeys(["complex", "complex64", "complex128"], "keep the two parts as real numbers"),
     "nditer": "loop over a.flat, np.ndindex or np.ndenumerate",
     "random": RANDOM_HINT,
     **{name: hint for names, hint in _CAUSES.items() for name in names.split()},
@@ -110,7 +109,11 @@ def method_names() -> list[str]:
 
 def has_members(name: str) -> bool:
     """Whether it is a module, or a ufunc with methods."""
-    if name in ("math", "numpy") or name in containers.OWNERS or functions.is_binary_ufunc(name):
+    if (
+        name in ("math", "cmath", "numpy")
+        or name in containers.OWNERS
+        or functions.is_binary_ufunc(name)
+    ):
         return True
     return f"{name}." not in (METHOD, UFUNC_METHOD) and any(
         x.startswith(f"{name}.") for x in entries()

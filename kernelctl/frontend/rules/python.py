@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise, stores
@@ -12,7 +13,7 @@ from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.state import Variables
 from kernelctl.frontend.values import Reference, Scalar, Value, View
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import Type
+from kernelctl.ir.types import C128, F64, Type
 from kernelctl.language.dialects import Dialect
 
 Function = Callable[..., Value]
@@ -32,6 +33,12 @@ class PythonRules:
 
     def binary(self, context: Context, name: str, left: Value, right: Value) -> Value:
         if isinstance(left, Scalar) and isinstance(right, Scalar):
+            if (
+                left.type == (C128, True)
+                and right.type == (F64, False)
+                and not context.frame.library_call
+            ):
+                right = replace(right, weak=True)  # Python's complex takes it for a float
             return arithmetic.inexact_binary(context, name, left, right)
         return elementwise.binary(context, name, left, right)
 

@@ -14,7 +14,7 @@ from kernelctl.frontend.inference.forms import NumberForm, cases_of, refuse_stan
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.inference.unions import alternatives, is_union, union_of
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
-from kernelctl.frontend.scalars import float_errors, integers, mixed, wide
+from kernelctl.frontend.scalars import complex_numbers, float_errors, integers, mixed, wide
 from kernelctl.frontend.scalars.numbers import (
     PYTHON_OPERATORS,
     WEAK_INT,
@@ -82,10 +82,10 @@ def result_type(context: Context, name: str, left: ScalarType, right: ScalarType
         if name == "subtract" and not result.weak:
             raise context.error(_NO_DIFFERENCE, "convert one with int(), or use ^")
         result = WEAK_INT if result.weak else result if name in LOGICAL else ScalarType(I8)
-    if result.element.is_float and name in _BIT_SIGNS:
+    if result.element.is_inexact and name in _BIT_SIGNS:
         message = f"{_BIT_SIGNS[name]} needs integers, not {describe_type(result)}"
         raise context.error(message, "convert with int()")
-    if name == "divide" and not result.element.is_float:
+    if name == "divide" and not result.element.is_inexact:
         return ScalarType(F64, result.weak)
     if context.loop_depth and not (left.weak or right.weak):
         _remark_on_widening(context, left.element, right.element, result.element)
@@ -105,6 +105,9 @@ def binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
 
 def inexact_binary(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """Like `binary`, but the operands and the result may have overflow checks to come."""
+    if left.element.is_complex or right.element.is_complex:
+        left, right = (mixed.as_promoted(context, x) for x in (left, right))
+        return complex_numbers.binary(context, name, left, right)
     if (left.cases or right.cases) and left.element.is_bool and right.element.is_bool:
         return by_case(context, partial(_one_of_booleans, context, name), [left, right])
     if left.cases or right.cases:
@@ -285,6 +288,8 @@ def unary(context: Context, name: str, value: Scalar) -> Scalar:
 
 
 def inexact_unary(context: Context, name: str, value: Scalar) -> Scalar:
+    if value.element.is_complex:
+        return complex_numbers.unary(context, name, value)
     if value.cases:
         plain = partial(inexact_unary, context, name)
         return mixed.apply(context, name, mixed.promoted_type(value), plain, [value])
@@ -340,6 +345,9 @@ def require_comparable(context: Context, left: Scalar, right: Scalar) -> None:
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
     """The operands may have overflow checks to come, and be in two words."""
     left, right = checked(left), checked(right)
+    if left.element.is_complex or right.element.is_complex:
+        left, right = (mixed.as_promoted(context, x) for x in (left, right))
+        return complex_numbers.compare(context, name, left, right)
     require_comparable(context, left, right)
     if _needs_digits(left, right) or _needs_digits(right, left):
         return context.as_scalar(by_case(context, partial(compare, context, name), [left, right]))
@@ -428,6 +436,8 @@ def _better(context: Context, name: str, first: Any, second: Scalar) -> Any:
         (flag, one), *rest = alternatives(first)
         arms = (partial(_better, context, name, x, second) for x in (one, union_of(rest)))
         return branch(context, flag, *arms)
+    if first.element.is_complex or second.element.is_complex:
+        raise context.error(complex_numbers.NO_ORDER, complex_numbers.ORDER_HINT)
     if all(x.weak and x.known is not None and not x.cases for x in (first, second)):
         return second if PYTHON_OPERATORS[order](second.known, first.known) else first
     require_comparable(context, first, second)

@@ -10,7 +10,13 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import note_stand_in
 from kernelctl.frontend.limits import MAX_CONSTANT_BITS
-from kernelctl.frontend.scalars import arithmetic, float_errors, wide
+from kernelctl.frontend.scalars import (
+    arithmetic,
+    complex_maths,
+    complex_numbers,
+    float_errors,
+    wide,
+)
 from kernelctl.frontend.scalars.arithmetic import binary, compare, unary
 from kernelctl.frontend.scalars.mixed import as_promoted
 from kernelctl.frontend.scalars.modular import power_modulo
@@ -24,6 +30,7 @@ from kernelctl.frontend.scalars.numbers import (
     either,
     negation,
     operate,
+    paired,
     promote,
     truth,
     whole_number,
@@ -50,6 +57,7 @@ CONSTANTS = {
     **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "tau", "inf", "nan")},
     **{f"numpy.{name}": getattr(math, name) for name in ("pi", "e", "inf", "nan")},
     "numpy.euler_gamma": 0.5772156649015329,
+    **complex_maths.CONSTANTS,
 }
 
 
@@ -296,13 +304,14 @@ def _numpy_is_close(
 ) -> Scalar:
     """Unlike `math.isclose`, it is relative to `b` alone, and works in the operands' type."""
     x = context.shared(a)
-    y = context.shared(b if b.element.is_float else Scalar(cast(b, F64), b.weak))
+    y = context.shared(b if b.element.is_inexact else Scalar(cast(b, F64), b.weak))
     relative = binary(context, "multiply", rtol or literal(1e-5), unary(context, "absolute", y))
     allowed = binary(context, "add", atol or literal(1e-8), relative)
     gap = unary(context, "absolute", binary(context, "subtract", x, y))
     near = compare(context, "less_equal", gap, allowed).expression
     equal = compare(context, "equal", x, y).expression
-    return Scalar(either(equal, both(near, _TESTS["isfinite"](y.expression))))
+    is_finite = context.as_scalar(SCALAR_FUNCTIONS["numpy.isfinite"](context, y)).expression
+    return Scalar(either(equal, both(near, is_finite)))
 
 
 def _divmod(context: Context, x: Scalar, y: Scalar, /) -> Tuple:
@@ -314,7 +323,7 @@ def _power(context: Context, base: Scalar, exp: Scalar, mod: Scalar | None = Non
     if mod is None:
         return arithmetic.inexact_binary(context, "power", base, exp)
     for value in base, exp, mod:
-        if value.element.is_float:
+        if value.element.is_inexact:
             whole_number(context, value, "each argument of pow with a modulus")
     number, exponent, modulus = (
         context.shared(to_python(context, I64, x)) for x in (base, context.exact(exp), checked(mod))
@@ -388,7 +397,7 @@ def _fmod(context: Context, x: Scalar, y: Scalar) -> Scalar:
 
 
 def _reciprocal(context: Context, x: Scalar) -> Scalar:
-    if not x.element.is_float:
+    if not x.element.is_inexact:
         raise context.error("np.reciprocal of an integer loses its value", "write 1 / x")
     return binary(context, "divide", literal(1), x)
 
@@ -414,7 +423,16 @@ def _whole_float(name: str, context: Context, x: Scalar) -> Scalar:
 
 
 def _numpy_round(context: Context, a: Scalar, decimals: Scalar | None = None) -> Scalar:
+    if a.element.is_complex:
+        halves = (
+            _numpy_round(context, Scalar(x), decimals) for x in complex_numbers.parts(context, a)
+        )
+        return Scalar(paired(*(x.expression for x in halves)))
     return round_number(context, _strong(context, a), decimals or literal(0))
+
+
+def _conjugate(context: Context, x: Scalar) -> Scalar:
+    return Scalar(cast(x, I8)) if x.element.is_bool else x
 
 
 def _square(context: Context, x: Scalar) -> Scalar:
@@ -469,6 +487,7 @@ _NUMPY: dict[str, Function] = {
     **{name: _ufunc(partial(_numpy_whole, name), 2) for name in ("gcd", "lcm")},
     **{f"logical_{name}": _ufunc(partial(_logic, name), 2) for name in ("and", "or", "xor")},
     "logical_not": lambda context, x, /: Scalar(negation(truth(x))),
+    **dict.fromkeys(["conj", "conjugate"], _ufunc(_conjugate, 1)),
     "fix": _ufunc(partial(_whole_float, "trunc"), 1),
     "float_power": lambda context, x, y, /: Scalar(
         arithmetic.float_power(context, cast(x, F64), cast(y, F64))
@@ -487,6 +506,34 @@ _NUMPY: dict[str, Function] = {
     "ldexp": partial(_ldexp, True),
     "modf": partial(_modf, True),
 }
+
+
+# Those whose rule holds for complex numbers too, or else refuses them.
+_FOR_ANY_NUMBER = {
+    *NUMPY_BINARY,
+    *_NUMPY_UNARY,
+    *COMPARISONS,
+    *(x for x in _NUMPY if "logical" in x),
+}
+_FOR_ANY_NUMBER |= {"round", "around", "square", "reciprocal", "where", "isclose"}
+
+
+def _with_complex(name: str, function: Function) -> Function:
+    module, _, member = name.partition(".")
+    if module == "numpy" and member in _FOR_ANY_NUMBER:
+        return function
+
+    @wraps(function)
+    def lowered(context: Context, *values: Any, **keywords: Any) -> Value:
+        if not any(isinstance(x, Scalar) and x.element.is_complex for x in values):
+            return function(context, *values, **keywords)
+        if module == "numpy" and member in complex_numbers.UFUNCS:
+            return complex_numbers.UFUNCS[member](context, *values)
+        if module == "math" and member in complex_maths.FUNCTIONS:
+            raise complex_numbers.refusal(context, name, f"use cmath.{member}")
+        raise complex_numbers.refusal(context, name.replace("numpy", "np"))
+
+    return lowered
 
 
 def _for_each_type(function: Function) -> Function:
@@ -516,3 +563,7 @@ SCALAR_FUNCTIONS: dict[str, Function] = {
     "builtins.divmod": _divmod,
     "builtins.round": _for_each_type(round_number),
 }
+SCALAR_FUNCTIONS |= {
+    x: _with_complex(x, f) for x, f in SCALAR_FUNCTIONS.items() if "builtins" not in x
+}
+SCALAR_FUNCTIONS |= {f"cmath.{x}": f for x, f in complex_maths.FUNCTIONS.items()}

@@ -20,11 +20,11 @@ from kernelctl.ir.intervals import Interval, clipped, lies_in
 from kernelctl.ir.nodes import Check, Constant, Expression, Operation
 from kernelctl.ir.operators import COMPARISONS, OPERATORS, OPPOSITES
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F32, F64, I64, U64, Type, limits
+from kernelctl.ir.types import BOOL, C64, C128, F32, F64, I64, U64, Type, limits
 
 WEAK_INT = ScalarType(I64, weak=True)
 WIDE = (-(1 << 64), (1 << 64) - 1)  # what a Python integer holds in two words
-_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2}
+_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2, "complex": 3}
 
 # Each operator on Python's own numbers, before any wrapping or rounding.
 PYTHON_OPERATORS = {name: x.evaluate for name, x in OPERATORS.items() if x.evaluate}
@@ -39,6 +39,9 @@ def joined(first: ScalarType, second: ScalarType) -> ScalarType | None:
     high, low = first.element, second.element
     if second.weak:
         return first
+    if high.is_complex and not (first.weak and low.is_complex):
+        part = joined(ScalarType(high.part, first.weak), ScalarType(low.part))
+        return ScalarType(C128 if part == ScalarType(F64) else C64)
     if first.weak:
         return second if _RANKS[high.kind] == _RANKS[low.kind] else ScalarType(high)
     if low.is_bool or high.kind == low.kind:
@@ -60,7 +63,7 @@ def _holds(real: Type, other: Type) -> bool:
 
 def in_promotion_order(types: Iterable[ScalarType]) -> list[ScalarType]:
     """A float takes in any integers, and a weak number adapts to the strong ones."""
-    return sorted(types, key=lambda x: (not x.element.is_float, x.weak, x.element.is_bool))
+    return sorted(types, key=lambda x: (not x.element.is_inexact, x.weak, x.element.is_bool))
 
 
 def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
@@ -68,7 +71,7 @@ def promote(context: Context, types: Iterable[ScalarType]) -> ScalarType:
     return reduce(lambda x, y: joined(x, y) or ScalarType(F64), in_promotion_order(types))
 
 
-def bounded_literal(context: Context, value: bool | int | float) -> Scalar:
+def bounded_literal(context: Context, value: complex) -> Scalar:
     if isinstance(value, int) and value.bit_length() > MAX_CONSTANT_BITS:
         message = f"this constant has more than {MAX_CONSTANT_BITS} bits"
         raise context.error(message, "integers have 64 bits; write a float such as 1e300")
@@ -78,8 +81,16 @@ def bounded_literal(context: Context, value: bool | int | float) -> Scalar:
 def cast(value: Scalar, to: Type) -> Expression:
     """As an explicit cast converts: integers wrap, and floats saturate."""
     known, bits = value.known, value.expression
-    if value.high and to.is_bool:
+    if (value.high or value.element.is_complex) and to.is_bool:
         return truth(value)
+    if to.is_complex and not value.element.is_complex:
+        return paired(cast(value, to.part), Constant(to.part, 0.0))
+    if value.element.is_complex:
+        return (
+            build.constant(to, known)
+            if known is not None and to.is_complex
+            else build.cast(to, bits)
+        )
     if value.high and to.is_float:
         size = choose(operate("equal", bits, 0), build.constant(to, 2.0**64), _negated(bits, to))
         negative = operate("less", value.high, 0)
@@ -89,6 +100,14 @@ def cast(value: Scalar, to: Type) -> Expression:
     if value.weak and to.is_float:
         return build.constant(to, float(known))  # by way of f64, as in NumPy
     return Constant(to, evaluator("cast", to, value.element)(known))
+
+
+def paired(real: Expression, imag: Expression) -> Expression:
+    """The complex number with those parts."""
+    type = C128 if real.type == F64 else C64
+    if isinstance(real, Constant) and isinstance(imag, Constant):
+        return Constant(type, complex(real.value, imag.value))
+    return Operation("complex", type, (real, imag))
 
 
 def _negated(bits: Expression, to: Type) -> Expression:
@@ -124,7 +143,7 @@ def convert(context: Context, value: Scalar, to: Type) -> Expression:
             require_fit(context, value, to)
         elif not fits(value.known, to):
             context.postponed.append(too_large(context, value.known, to))
-    if to.is_float or to.bits > value.element.bits:
+    if to.is_inexact or to.bits > value.element.bits:
         warn_if_wrapped(context, value, "widened")
     return cast(value, to)
 
@@ -206,7 +225,7 @@ def negation(condition: Expression) -> Expression:
     if type(condition) is Operation:
         if condition.operator == "not":
             return condition.operands[0]
-        if condition.operator in COMPARISONS and not condition.operands[0].type.is_float:
+        if condition.operator in COMPARISONS and not condition.operands[0].type.is_inexact:
             return Operation(OPPOSITES[condition.operator], BOOL, condition.operands)
     return build.apply("not", condition)
 
@@ -267,7 +286,7 @@ def whole_number(context: Context, value: Any, role: str, node: Any = None) -> E
     whole = [case for case in scalar.cases if case.type == WEAK_INT and lies_in(case.bounds, I64)]
     if scalar.element.is_float and whole and all(case.type.weak for case in scalar.cases):
         return _if_whole(context, scalar, whole[0], role)
-    if scalar.element.is_float:
+    if scalar.element.is_inexact:
         message = f"{role} must be an integer, not {describe_type(scalar.type)}"
         raise context.error(message, "use // to divide, or convert with int()", node)
     if scalar.element == U64 and not scalar.weak:

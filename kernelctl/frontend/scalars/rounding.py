@@ -9,6 +9,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import require_digits
 from kernelctl.frontend.scalars.arithmetic import binary
+from kernelctl.frontend.scalars.complex_numbers import refusal, require_real
 from kernelctl.frontend.scalars.numbers import (
     both,
     bounded_literal,
@@ -30,6 +31,7 @@ _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
 
 def to_integer(name: str, context: Context, x: Scalar, /) -> Scalar:
     """`round` and `math.floor`, `ceil` or `trunc`, which give a Python integer."""
+    require_real(context, x, "an integer")
     if x.has_digits:
         return context.as_scalar(by_case(context, partial(to_integer, name, context), [x]))
     if x.element.is_float:
@@ -59,6 +61,8 @@ def to_python(context: Context, element: Type, x: Scalar) -> Scalar:
 
 
 def round_number(context: Context, number: Scalar, ndigits: Scalar | None = None) -> Scalar:
+    if number.element.is_complex:
+        raise refusal(context, "round", "use np.round, or round each part")
     if ndigits is None:
         return to_integer("rint", context, number)
     digits = whole_number(context, ndigits, "the number of digits")

@@ -9,6 +9,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.branching import by_case
 from kernelctl.frontend.inference.forms import cases_of, require_digits, whole_floats
 from kernelctl.frontend.scalars import float_errors
+from kernelctl.frontend.scalars.complex_numbers import require_real
 from kernelctl.frontend.scalars.numbers import (
     WEAK_INT,
     as_unsigned,
@@ -28,9 +29,11 @@ from kernelctl.ir.types import I64, U64, Type, limits
 
 
 def as_element(context: Context, value: Scalar, to: Type) -> Expression:
+    if not (to.is_complex or to.is_bool):
+        require_real(context, value, to)
     value = context.user_rules.stored(context, value, to)
     value = checked(as_unsigned(value) if to == U64 else value)
-    if to.is_float or to.bits > value.element.bits:
+    if to.is_inexact or to.bits > value.element.bits:
         warn_if_wrapped(context, value, "widened")
     if not to.is_integer:
         return cast(value, to)

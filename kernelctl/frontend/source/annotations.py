@@ -45,7 +45,7 @@ Returns = ValueType | list[ValueType | None] | None
 
 TYPE_NAMES: dict[str, Any] = {
     **SCALAR_KINDS,
-    **{name: Library(f"builtins.{name}") for name in ("bool", "int", "float")},
+    **{name: Library(f"builtins.{name}") for name in ("bool", "int", "float", "complex")},
     "Const": Const,
     "tuple": tuple,
     "np": Library("numpy"),
@@ -54,7 +54,7 @@ _AFFINE = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 _TYPES_HINT = "types look like f32, int, f32[m, n], i32[n + 1], f64[:] or Const[int]"
 
 
-_LIKE_OURS = re.compile(r"\s*(Const|[fiub]\d+|(u?int|float)\d+)\b")
+_LIKE_OURS = re.compile(r"\s*(Const|[fiubc]\d+|(u?int|float|complex)\d+)\b")
 
 
 class _Foreign(CompileError):

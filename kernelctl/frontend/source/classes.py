@@ -134,7 +134,9 @@ class ClassCopier:
         for name in uses:
             member = getattr(cls, name, None) if name not in own_attributes(value) else None
             is_method = isinstance(member, FunctionType | MethodType)
-            is_constant = symbol.kind == "dataclass" and isinstance(member, int | float | tuple)
+            is_constant = symbol.kind == "dataclass" and isinstance(
+                member, int | float | complex | tuple
+            )
             if not (is_method or is_constant):
                 self._copy_field(found, made, name, uses[name])
         if not uses or symbol.kind == "dataclass":

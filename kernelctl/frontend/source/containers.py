@@ -102,7 +102,7 @@ def _copy_named(reader: Reader, found: Read, given: Callable[[str, Host], Any]) 
     for number, key in enumerate(settings):
         item, leaf = reader.read(settings, Fetch.KEY, key, (*path, key)), f"<global>[{number}]"
         dtype = getattr(item.value, "dtype", None)
-        if type(item.value) in (bool, int, float):
+        if type(item.value) in (bool, int, float, complex):
             leaves[leaf] = reader.number(item)
         elif type(item.value).__module__ == "numpy" and getattr(dtype, "name", 0) in BY_NUMPY_NAME:
             is_array = type(item.value).__name__ == "ndarray"

@@ -25,7 +25,6 @@ _STANDARD = {
     "threading thread multiprocessing concurrent asyncio": ("starts no tasks", "use prange"),
     "re sre": ("has no regular expressions", "use find, split, startswith or a loop"),
     "json pickle struct csv": ("has no serialisers", SYSTEM_HINT),
-    "cmath": ("has no complex numbers", "keep the two parts as real numbers"),
     "fractions decimal": ("has only machine numbers", "use floats, or pairs of integers"),
     "statistics": ("does not have", "use np.mean, np.var or np.std"),
     "pdb bdb": ("has no interpreter to stop in", "print, or debug the plain function"),

@@ -51,7 +51,7 @@ def _capture(function: FunctionType, scope: dict[str, Any], name: str) -> None:
     if numpy and type(value) is numpy.ndarray and value.nbytes <= _MOST_COPIED_BYTES:
         if not _is_same_array(scope.get(name), value):
             scope[name] = value.copy(order="K")
-    elif isinstance(value, int | float | str | tuple) or hasattr(type(value), "dtype"):
+    elif isinstance(value, int | float | complex | str | tuple) or hasattr(type(value), "dtype"):
         scope[name] = value
     else:
         scope.pop(name, None)

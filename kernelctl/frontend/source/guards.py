@@ -79,7 +79,9 @@ def bits_of(value: Any) -> Any:
     """Unlike the number itself, this tells the two zeros apart, and is equal for a NaN."""
     if hasattr(value, "tobytes"):
         return value.tobytes()
-    return struct.pack("d", value) if isinstance(value, float) else value
+    return (
+        struct.pack("2d", value.real, value.imag) if isinstance(value, float | complex) else value
+    )
 
 
 class OfType(NamedTuple):

@@ -198,7 +198,7 @@ class ParsedFunction:
         signature = self.declaration.signature
         parameters = tuple(
             x._replace(default=_as_default(self.defaults[x.name]))
-            if (callable(x.default) or isinstance(x.default, int | float | tuple))
+            if (callable(x.default) or isinstance(x.default, int | float | complex | tuple))
             and not (isinstance(x.default, Flag) or x.is_variadic)
             else x
             for x in signature.parameters

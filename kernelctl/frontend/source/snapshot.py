@@ -299,7 +299,7 @@ class Copier:
         value, numpy = found.value, sys.modules.get("numpy")
         if numpy and isinstance(value, numpy.ndarray | numpy.generic):
             return self._from_numpy(found, isinstance(value, numpy.ndarray))
-        if type(value) is bool or (type(value) in (int, float) and not uses):
+        if type(value) in (bool, complex) or (type(value) in (int, float) and not uses):
             return self._reader.number(found)
         if isinstance(value, Enum):
             found.expect(Same(value))
@@ -454,7 +454,9 @@ def _is_any_instance(value: Any) -> bool:
     if callable(value) or annotations.is_alias(value) or isinstance(value, Mapped):
         return False
     is_type = type(value).__module__.partition(".")[0] in ("numpy", "numba")
-    return not (is_type or isinstance(value, None | int | float | str | Dimension | ModuleType))
+    return not (
+        is_type or isinstance(value, None | int | float | complex | str | Dimension | ModuleType)
+    )
 
 
 def _outer_uses(parsed: ParsedFunction) -> Uses:

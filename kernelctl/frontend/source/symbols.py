@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 from kernelctl.errors import CompileError
 from kernelctl.ir.signature import Host, ScalarType, Structure
-from kernelctl.ir.types import BF16, BOOL, F64, I64, NUMPY_TYPES
+from kernelctl.ir.types import BF16, BOOL, C128, F64, I64, NUMPY_TYPES
 from kernelctl.language.scalars import ScalarKind
 from kernelctl.lazy import dataclass
 
@@ -24,6 +24,7 @@ _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as
 LIBRARIES = (
     "builtins",
     "math",
+    "cmath",
     "numpy",
     "numpy.linalg",
     "numpy.lib.stride_tricks",
@@ -254,6 +255,7 @@ LIBRARY_TYPES = {
     "builtins.bool": ScalarType(BOOL, weak=True),
     "builtins.int": ScalarType(I64, weak=True),
     "builtins.float": ScalarType(F64, weak=True),
+    "builtins.complex": ScalarType(C128, weak=True),
     **{
         f"numpy.{name}": ScalarType(element)
         for element in NUMPY_TYPES

@@ -9,7 +9,7 @@ from kernelctl.language.dialects import OBJECT_MODE_HINT
 
 BUILTIN_NAMES = (
     *("abs", "bool", "divmod", "float", "int", "len", "max", "min", "pow", "print", "round"),
-    *("list", "dict", "set", "sorted"),
+    *("list", "dict", "set", "sorted", "complex"),
     *("filter", "iter", "map", "next", "slice", "type"),
     *("all", "any", "sum", "enumerate", "range", "reversed", "zip"),
     *("isinstance", "tuple"),

@@ -32,7 +32,7 @@ def _total_type(a: Value, dtype: Value) -> Value:
     """The type of a sum or a product: NumPy widens integers."""
     if dtype is not None:
         return np.dtype(dtype)
-    return a.dtype if a.dtype.kind == "f" else u64 if a.dtype.kind == "u" else i64
+    return a.dtype if np.issubdtype(a.dtype, np.inexact) else u64 if a.dtype.kind == "u" else i64
 
 
 def _float_type(a: Value, dtype: Value) -> Value:

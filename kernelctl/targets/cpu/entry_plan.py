@@ -310,6 +310,14 @@ class _Plan:
 
     def _scalar(self, type: ScalarType, converts: bool) -> dict[str, int]:
         element = type.element
+        if element.is_complex:  # the kernel reads it where it lies, so nothing can be converted
+            own = self._keep(np.dtype(element.numpy_name).type) if converts or not type.weak else 0
+            is_python = element == types.C128 and (converts or type.weak)
+            return {
+                "kind": layouts.COMPLEX,
+                "own_type": own,
+                "python_type": is_python and id(complex),
+            }
         if element.is_float:
             low, high = 0, _bits(types.F64, element.format.overflow)
         else:
@@ -327,6 +335,8 @@ class _Plan:
         }
 
     def _constant(self, name: str, type: ScalarType) -> dict[str, int]:
+        if type.element.is_complex:
+            raise _BeyondTheTables
         constants = dict(self._info.specialisation.constants)
         if type == (types.I64, True) and constants[name] > types.limits(types.I64)[1]:
             type = ScalarType(types.U64, weak=True)

@@ -108,7 +108,7 @@ def _test(test: Test, keep: Keep) -> dict[str, int]:
         return {"expected": 0 if test.value is MISSING else keep(test.value)}
     if isinstance(test, Equal):
         value = test.value
-        size = 8 if type(value) is float else getattr(value, "nbytes", 0)  # of NumPy's scalars
+        size = {float: 8, complex: 16}.get(type(value)) or getattr(value, "nbytes", 0)  # NumPy's
         how = layouts.BYTES if size else layouts.COMPARE
         return {"expected": keep(value), "type": keep(type(value)), "test": how, "size": size}
     if test is ANYTHING:

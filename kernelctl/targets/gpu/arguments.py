@@ -79,6 +79,10 @@ class Arguments:
         self.resident: dict[int, list[DeviceArray]] = {}  # by address
         strides, shapes = {}, {}
         for argument, value in zip(info.arguments, values, strict=True):
+            if not isinstance(argument.value, Array) and argument.type.element.is_complex:
+                held = np.array([value], argument.type.element.numpy_name)  # it goes by address
+                self.inputs[argument.value.name] = self._pack(argument, held)[0]
+                continue
             if not isinstance(argument.value, Array):
                 self.inputs[argument.value.name] = fitted(value, argument.type.element)
                 continue

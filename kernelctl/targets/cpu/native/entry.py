@@ -93,7 +93,12 @@ def _unpack(plan: Word, objects: Word, arguments: Word, values: Word) -> None:
         with when(is_array):
             give_if(accept_array(parameter.address, given) == 0, _REFUSED)
             arguments[slot] = ndarray(given).data
-        with when(~is_array):
+        is_complex = parameter.kind == layouts.COMPLEX
+        with when(is_complex):
+            type = type_of(given)
+            give_if((type != parameter.own_type) & (type != parameter.python_type), _REFUSED)
+            arguments[slot] = given + layouts.OBJECT_HEADER
+        with when(~is_array & ~is_complex):
             arguments[slot] = place = values + slot * WORD
             with when(convert_scalar(parameter.address, given, place) == 0):
                 give_if(_flatten(parameter.address, given, objects) == 0, _REFUSED)
