@@ -28,7 +28,7 @@ BODIES = [
     ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
     ("a = ()\nfor v in x: a = («a», v)", "'a' may have too many types", "a list"),
     # Syntax
-    ("x[0] = «1j»", "a complex number", "real"),
+    ("«x[0]» = 1j", "drop its imaginary part", "z.real"),
     ("«x.size» = 1", "cannot assign to the attribute 'size'", "instance of a class"),
     ("raise «x»", "takes an exception", "ValueError"),
     ("print(f'{count}', «file=None»)", "only the strings 'sep' and 'end'", "sep="),

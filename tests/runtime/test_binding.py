@@ -101,7 +101,7 @@ def test_an_unannotated_parameter_takes_the_type_of_its_argument(value, type):
 
 
 @pytest.mark.parametrize(
-    "value", [1j, [1j], 1 << 64, np.complex64(1), np.zeros(2, complex), np.zeros(2, ">i4")]
+    "value", [1 << 64, np.datetime64(1, "s"), np.zeros(2, "m8[s]"), np.zeros(2, ">i4")]
 )
 def test_an_unannotated_parameter_refuses_what_the_language_lacks(value):
     with pytest.raises(ArgumentError, match="'value'"):
