@@ -351,6 +351,7 @@ def _has_order(key: Any) -> bool:
     if isinstance(key, tuple):
         return all(map(_has_order, key))
     is_number = type(key) in BY_PYTHON_TYPE or type(key).__module__ == "numpy"
+    is_number = is_number and "complex" not in type(key).__name__
     return type(key) in (str, bytes) or (is_number and key == key)
 
 
@@ -364,7 +365,7 @@ def _either(path: str, column: Column, classes: set[type]) -> Parts:
 
     ordered = sorted(classes, key=lambda cls: (cls.__module__, cls.__name__))
     others = [cls for cls in ordered if cls is not type(None)]
-    rest = [x for x in others if not issubclass(x, int | float | np.number | np.bool_)]
+    rest = [x for x in others if not issubclass(x, int | float | complex | np.number | np.bool_)]
     # In a ragged nest of containers, each depth would be another type.
     is_nested = any(base_of(x) or issubclass(x, np.ndarray) for x in rest)
     if len(others) > 1 and (is_nested or len(rest) > _MOST_CLASSES):

@@ -15,9 +15,9 @@ from kernelctl.language import numba_types as types
 from kernelctl.language.numba_typing import conversion
 from kernelctl.lazy import lazy_property
 
-PYTHON_NUMBERS = frozenset(map(types.from_dtype, (bool, int, float)))
+PYTHON_NUMBERS = frozenset(map(types.from_dtype, (bool, int, float, complex)))
 # These need no conversion.
-_PLAIN: dict[type, types.Type] = {x: types.typeof(x()) for x in (bool, int, float, str)}
+_PLAIN: dict[type, types.Type] = {x: types.typeof(x()) for x in (bool, int, float, complex, str)}
 
 
 def type_named(given: Any) -> types.Type:
@@ -31,7 +31,9 @@ def type_named(given: Any) -> types.Type:
         return types.Tuple(list(map(type_named, items)))
     if origin in (list, dict):
         return (types.ListType if origin is list else types.DictType)(*map(type_named, items))
-    is_number = isinstance(given, type) and issubclass(given, int | float | np.number | np.bool_)
+    is_number = isinstance(given, type) and issubclass(
+        given, int | float | complex | np.number | np.bool_
+    )
     if is_number or isinstance(given, np.dtype):
         return types.from_dtype(given)
     return types.TEXT if given is str else types.UNKNOWN
@@ -51,7 +53,7 @@ def as_value_of(type: types.Type, value: Any) -> Any:
         raise types.ArgumentMismatch(f"cannot cast {actual} to {type}")
     if isinstance(type, types.Optional):
         return as_value_of(type.type, value)
-    if isinstance(type, types.Real):
+    if isinstance(type, types.Scalar):
         with np.errstate(all="ignore"):
             return np.asarray(value).astype(type.numpy_dtype).item()
     if isinstance(type, types.BaseTuple):
@@ -62,9 +64,9 @@ def as_value_of(type: types.Type, value: Any) -> Any:
 def sample_of(type: types.Type | None) -> Any:
     """A value that tells a kernel the type of an empty container's items, or None."""
     match type:
-        case types.Real():
+        case types.Scalar():
             return type(0).item() if type in PYTHON_NUMBERS else type(0)
-        case types.Array(dtype=types.Real() as element):
+        case types.Array(dtype=types.Scalar() as element):
             return np.empty((0,) * type.ndim, element.numpy_dtype)
         case types.BaseTuple():
             items = tuple(map(sample_of, type.types))

@@ -136,7 +136,7 @@ class Constants(Kind):
 
     def take_apart(self, path: str, value: Any) -> Parts:
         same = value
-        if getattr(value, "isbuiltin", None) == 0 and value.kind in "biuf" and value.isnative:
+        if getattr(value, "isbuiltin", None) == 0 and value.kind in "biufc" and value.isnative:
             same = type(value)()  # the one object for this dtype, which a copy is not
         return Parts({}, None, host_of(same), (), (((), value),))
 

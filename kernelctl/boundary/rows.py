@@ -18,7 +18,9 @@ from kernelctl.boundary.kinds import Items, Kind
 from kernelctl.ir.signature import Structure
 
 INFERRED = "inferred"  # the detail of one of Numba's containers that has no sample
-FACTORIES = {x.__name__: x for x in (bool, int, float, list, dict, set, str)}  # of a defaultdict
+FACTORIES = {
+    x.__name__: x for x in (bool, int, float, complex, list, dict, set, str)
+}  # of a defaultdict
 _PLAIN: dict[str, Any] = {x.__name__: x for x in (list, tuple, dict, set, frozenset, OrderedDict)}
 
 

@@ -10,23 +10,29 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kernelctl.errors import ArgumentError, CompileError
-from kernelctl.ir.types import NUMPY_TYPES, SCALAR_TYPES, Type
+from kernelctl.ir.types import ELEMENT_TYPES, NUMPY_TYPES, SCALAR_TYPES, Type
 from kernelctl.language.source import Mapped
 
 Core = tuple[str | int, ...]  # the core dimensions of one operand: names, or fixed extents
 
 _TYPES = {
     name: element
-    for element in SCALAR_TYPES
+    for element in ELEMENT_TYPES
     for name in (element.numpy_name, *element.format.numpy_aliases.split())
 }
 _TYPES |= {"boolean": _TYPES["bool"], "float_": _TYPES["float32"]}
 # Text counts bytes, as NumPy and Numba do: "i8" has 64 bits.
 _TYPES |= {f"{element.kind[0]}{element.size}": element for element in NUMPY_TYPES}
 _TYPES |= {str(x): x for x in SCALAR_TYPES if x.is_float}
+_TYPES |= {str(x): x for x in ELEMENT_TYPES if x.is_complex}
 _TYPES |= {str(x): x for x in SCALAR_TYPES if x.is_integer and x.bits > 8}
-_TYPES |= {"int": _TYPES["int64"], "float": _TYPES["float64"], "b8": _TYPES["bool"]}
-_LACKING = re.compile(r"complex|c8|c16|datetime|timedelta|pyobject")
+_TYPES |= {
+    "int": _TYPES["int64"],
+    "float": _TYPES["float64"],
+    "complex": _TYPES["complex128"],
+    "b8": _TYPES["bool"],
+}
+_LACKING = re.compile(r"datetime|timedelta|pyobject")
 _SIGNATURE_HINT = 'write "float32(float32, int64)", or "void(float32[:], float32[:])" with a layout'
 
 
@@ -209,6 +215,6 @@ def declare_stencil(
 
 def plain_number(value: Any, role: str) -> bool | int | float:
     number = value.item() if hasattr(value, "dtype") and not value.ndim else value
-    if not isinstance(number, int | float):
+    if not isinstance(number, int | float | complex):
         raise ArgumentError(f"{role} must be a number, not {value!r}")
     return number

@@ -59,7 +59,7 @@ class Signature(NamedTuple):
         return FunctionType(self)
 
 
-class Real(Type):
+class Scalar(Type):
     """A scalar type that kernels have."""
 
     def __init__(self, element: ir.Type) -> None:
@@ -79,21 +79,21 @@ class Number(Type):
     pass
 
 
-class Boolean(Real):
+class Boolean(Scalar):
     pass
 
 
-class Integer(Real, Number):
+class Integer(Scalar, Number):
     minval = property(lambda self: ir.limits(self.element)[0])
     maxval = property(lambda self: ir.limits(self.element)[1])
 
 
-class Float(Real, Number):
+class Float(Scalar, Number):
     pass
 
 
-class Complex(Number):
-    """It may be named, as in a list of signatures, but no value has it."""
+class Complex(Scalar, Number):
+    pass
 
 
 class Record(Type):
@@ -194,8 +194,8 @@ class DeferredType(Type):
         """Fields that hold instances take their types from what is stored, so this keeps none."""
 
 
-_CLASSES = {"bool": Boolean, "int": Integer, "uint": Integer, "float": Float}
-REALS: dict[ir.Type, Real] = {x: _CLASSES[x.category](x) for x in ir.SCALAR_TYPES}
+_CLASSES = {"bool": Boolean, "int": Integer, "uint": Integer, "float": Float, "complex": Complex}
+SCALARS: dict[ir.Type, Scalar] = {x: _CLASSES[x.category](x) for x in ir.ELEMENT_TYPES}
 NONE, TEXT, UNKNOWN = NoneType("none"), Type("unicode_type"), Type("pyobject")
 
 _ALIASES = {
@@ -221,7 +221,7 @@ _ALIASES = {
 # What the text of a signature can name.
 NAMES: dict[str, Any] = {
     name: type
-    for type in (*REALS.values(), Complex("complex64"), Complex("complex128"), NONE, TEXT, UNKNOWN)
+    for type in (*SCALARS.values(), NONE, TEXT, UNKNOWN)
     for name in (type.name, *_ALIASES[type.name].split())
 }
 NAMES |= {
@@ -252,7 +252,7 @@ def as_type(value: Any) -> Type:
     if isinstance(value, Type):
         return value
     if isinstance(value, ScalarKind):
-        return REALS[value.element]
+        return SCALARS[value.element]
     if not is_type(value):
         raise TypeError(f"expected a Numba type such as float64, not {value!r}")
     classes = {kind.__name__ for kind in type(value).__mro__}
@@ -296,7 +296,7 @@ def typeof(value: Any) -> Type:
     if isinstance(value, numpy.generic):
         return from_dtype(value.dtype)
     if isinstance(value, int) and not isinstance(value, bool):
-        return REALS[ir.U64 if value >> 63 == 1 else ir.I64]
+        return SCALARS[ir.U64 if value >> 63 == 1 else ir.I64]
     if isinstance(value, bool | float | complex):
         return from_dtype(type(value))
     if isinstance(value, tuple):

@@ -6,7 +6,7 @@ Operators have the IR's names. The front end and the reference both read these.
 from collections.abc import Sequence
 from enum import IntEnum
 
-from kernelctl.ir.types import BOOL, F32, F64, I8, I32, I64, U16, U64, Type
+from kernelctl.ir.types import BOOL, C64, C128, F32, F64, I8, I32, I64, U16, U64, Type
 from kernelctl.language import numba_types as types
 
 BITWISE = ("and", "or", "xor")
@@ -22,6 +22,8 @@ def unified(first: Type, second: Type) -> Type:
         return max(first, second, key=lambda x: x.bits)
     if first.is_float and second.is_float:  # one is a bf16
         return F64 if F64 in (first, second) else F32
+    if first.is_complex or second.is_complex:
+        return C128 if unified(first.part, second.part) == F64 else C64
     if first.is_float or second.is_float:
         real, whole = (first, second) if first.is_float else (second, first)
         return unified(real, F32 if whole.bits <= 16 else F64)
@@ -35,6 +37,8 @@ def widened(whole: Type) -> Type:
 
 def scalar_result(operator: str, left: Type, right: Type) -> Type:
     """Integers work in 64 bits, which are unsigned only if both operands are."""
+    if left.is_complex or right.is_complex:
+        return C128 if U16 in (left, right) else unified(left, right)
     if operator == "power" and not right.is_float and left.is_float:
         return left
     if left.is_float or right.is_float:
@@ -50,7 +54,7 @@ def scalar_result(operator: str, left: Type, right: Type) -> Type:
 
 def loop_operands(operands: Sequence[Type]) -> list[Type]:
     """Of a ufunc. Beside a float, an integer of any width takes that float's type."""
-    floats = [x for x in operands if x.is_float]
+    floats = [x.part for x in operands if x.is_inexact]
     widest = max(floats, key=lambda x: x.bits, default=None)
     return [widest if widest and x.is_integer else x for x in operands]
 
@@ -59,7 +63,7 @@ def array_result(operator: str, left: Type, right: Type) -> Type:
     """The elements of an operator's result on arrays, which are those of its ufunc."""
     result = unified(*loop_operands((left, right)))
     if operator == "divide":
-        return unified(unified(left, F32), right) if not result.is_float else result
+        return unified(unified(left, F32), right) if not result.is_inexact else result
     if result.is_float and operator in (*BITWISE, *SHIFTS):
         return scalar_result(operator, left, right)
     return I8 if result == BOOL and operator not in ("add", "multiply", *BITWISE) else result
@@ -83,10 +87,11 @@ def _between_numbers(source: Type, to: Type) -> Conversion:
 def conversion(actual: types.Type, formal: types.Type) -> Conversion | None:
     """How a value converts to a signature's type, or None if it does not."""
     match actual, formal:
-        case types.Real(element=source), types.Real(element=to):
-            return _between_numbers(source, to)
+        case types.Scalar(element=source), types.Scalar(element=to):
+            is_lost = source.is_complex and not (to.is_complex or to.is_bool)
+            return None if is_lost else _between_numbers(source, to)
         case _, types.Array(dtype=item) if type(item) in (types.Type, types.Record):  # of records
-            is_numbers = isinstance(getattr(actual, "dtype", actual), types.Real)
+            is_numbers = isinstance(getattr(actual, "dtype", actual), types.Scalar)
             return None if is_numbers else Conversion.SAFE
         case types.Array() as array, types.Array() as wanted:
             is_alike = (array.dtype, array.ndim) == (wanted.dtype, wanted.ndim)
@@ -109,7 +114,7 @@ def conversion(actual: types.Type, formal: types.Type) -> Conversion | None:
     if actual == types.UNKNOWN:
         return Conversion.UNSAFE
     # Containers, text, records, instances and functions keep the types that they come with.
-    known = types.Real | types.Complex | types.Array | types.BaseTuple | types.NoneType
+    known = types.Scalar | types.Array | types.BaseTuple | types.NoneType
     return None if isinstance(actual, known) or isinstance(formal, known) else Conversion.SAFE
 
 

@@ -15,7 +15,7 @@ from kernelctl.language.dialects import Dialect, dialect_of, with_dialect
 from kernelctl.language.numba_types import (
     ArgumentMismatch,
     Array,
-    Real,
+    Scalar,
     Signature,
     Type,
     typeof,
@@ -117,9 +117,9 @@ def _example(function: FunctionType, signature: Signature) -> dict[str, str]:
     """The types that the shell gives the arguments, where it is told no others."""
     example = {}
     for name, type in zip(function.__code__.co_varnames, signature.args, strict=False):
-        if isinstance(type, Real):
+        if isinstance(type, Scalar):
             example[name] = repr(ScalarKind(type.element))
-        elif isinstance(type, Array) and isinstance(type.dtype, Real):
+        elif isinstance(type, Array) and isinstance(type.dtype, Scalar):
             example[name] = repr(ScalarKind(type.dtype.element)[(slice(None),) * type.ndim])
     return example
 

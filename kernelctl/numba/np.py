@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from kernelctl.language.numba_types import Complex, Real, Record, as_type, from_dtype
+from kernelctl.language.numba_types import Record, Scalar, as_type, from_dtype
 from kernelctl.numba import extending
 from kernelctl.runtime.ufunc import Ufunc
 
@@ -14,7 +14,7 @@ def as_dtype(nbtype: Any) -> Any:
 
     if isinstance(found := as_type(nbtype), Record):
         return found.dtype
-    if not isinstance(found, Real | Complex):
+    if not isinstance(found, Scalar):
         raise TypeError(f"{nbtype} cannot be represented as a NumPy dtype")
     return numpy.dtype(found.name)
 

@@ -48,7 +48,7 @@ def divide(left: Any, right: Any) -> Any:
     try:
         return left / right
     except ZeroDivisionError as error:
-        if is_handled(error):
+        if is_handled(error) or complex in (type(left), type(right)):
             raise
         return float(np.float64(left) / np.float64(right))
 
@@ -80,6 +80,8 @@ floor_divide, modulo = _dividing(operator.floordiv), _dividing(operator.mod)
 
 
 def power(base: Any, exponent: Any) -> Any:
+    if complex in (type(base), type(exponent)):
+        return base**exponent
     weak = type(base) in WEAK and type(exponent) in WEAK
     if not (is_integer(base) and is_integer(exponent)):
         if weak:

@@ -34,7 +34,7 @@ from kernelctl.language.dimensions import Dimension
 from kernelctl.language.source import Mapped
 from kernelctl.reference import mapped, structures
 from kernelctl.reference.containers import Copies
-from kernelctl.reference.conversions import FLOATS, Fault, declared, kind_of, merge
+from kernelctl.reference.conversions import FLOATS, WEAK, Fault, declared, kind_of, merge
 from kernelctl.reference.iterables import CALLBACK_KEYWORDS, calling_back, takes_callback
 from kernelctl.reference.library import attribute_of, cast_to, function_named
 from kernelctl.reference.memory import Memory
@@ -256,9 +256,7 @@ class Inlining:
                 body = run.caches.setdefault(symbol, lru_cache(size)(body))
             is_alike = symbol.dialect.name == self.function.dialect.name
             return body if is_alike else _numba().across_dialects(symbol, body)
-        if isinstance(symbol, type) and (
-            symbol in (bool, int, float) or np.generic in symbol.mro()
-        ):
+        if isinstance(symbol, type) and (symbol in WEAK or np.generic in symbol.mro()):
             return cast_to(symbol)
         if isinstance(symbol, np.dtype):
             return cast_to(symbol.type)
@@ -290,5 +288,6 @@ class Inlining:
 _CONSTANTS = frozenset(
     [f"math.{name}" for name in ("pi", "e", "tau", "inf", "nan")]
     + [f"numpy.{name}" for name in ("pi", "e", "euler_gamma", "inf", "nan", "newaxis")]
+    + [f"cmath.{name}" for name in ("pi", "e", "tau", "inf", "nan", "infj", "nanj")]
     + ["numpy.mgrid", "numpy.ogrid"]
 )

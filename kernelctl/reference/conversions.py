@@ -11,10 +11,11 @@ from kernelctl.ir.dtypes import is_float
 from kernelctl.ir.signature import ArrayType, ScalarType
 from kernelctl.ir.types import BF16
 
-WEAK = (bool, int, float)
+WEAK = (bool, int, float, complex)
 INTEGERS = (int, np.integer, np.bool_)
 NUMPY_FLOATS = (np.floating, BF16.dtype.type)
 FLOATS = (float, *NUMPY_FLOATS)
+COMPLEX = (complex, np.complexfloating)
 UNSET = object()  # a local variable's value until it is assigned
 _MOST_BITS = 1 << 22  # one operation on a larger integer could outlast any deadline
 
@@ -41,7 +42,9 @@ def kind_of(declared: Any) -> Any:
     """The class for a scalar type, a tuple of classes for several, and None for an array."""
     if isinstance(declared, ScalarType):
         if declared.weak:
-            return {"bool": bool, "int": int, "uint": int, "float": float}[declared.element.kind]
+            return {"bool": bool, "int": int, "uint": int, "float": float, "complex": complex}[
+                declared.element.kind
+            ]
         return declared.element.dtype.type
     if declared is None or isinstance(declared, ArrayType):
         return None
@@ -71,7 +74,7 @@ def convert(value: Any, kind: Any) -> Any:
         return convert_array(np.asarray(value), kind)
     if kind is bool or kind is np.bool_:
         return kind(value != 0)
-    if issubclass(kind, FLOATS):
+    if issubclass(kind, (*FLOATS, *COMPLEX)):
         return kind(value)
     low, high = bounds(kind)
     if isinstance(value, FLOATS):
@@ -123,7 +126,7 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
     if kind is None or value is UNSET or isinstance(value, np.ndarray):
         return value
     if type(kind) is not tuple:
-        return change(value, kind) if isinstance(value, (*INTEGERS, *FLOATS)) else value
+        return change(value, kind) if isinstance(value, (*INTEGERS, *FLOATS, *COMPLEX)) else value
     if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
         return value
     items = tuple(_each(change, *pair) for pair in zip(tuple.__iter__(value), kind, strict=False))
@@ -131,7 +134,7 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
 
 
 def _rounded(value: Any, kind: Any) -> Any:
-    return convert(value, kind) if isinstance(value, FLOATS) else value
+    return convert(value, kind) if isinstance(value, (*FLOATS, *COMPLEX)) else value
 
 
 def merge(value: Any, kind: Any) -> Any:

@@ -33,7 +33,7 @@ CALLBACK_KEYWORDS = ("key", "func")
 _MEMBERS: list[tuple[Any, tuple[str, ...]]] = [
     (range | slice, ("start", "stop", "step", "indices")),
     (tuple, ("count", "index")),
-    (int | float | np.generic, ("real", "imag", "conjugate", "item")),
+    (int | float | complex | np.generic, ("real", "imag", "conjugate", "item")),
     (np.ndarray, ("item",)),
     (type(cache(len)), ("cache_clear",)),
     (dict, ("get", "items", "keys", "values")),
@@ -75,7 +75,9 @@ def member_of(value: Any, name: str) -> list[Any]:
         return [float(value).is_integer]
     if isinstance(value, int | np.integer) and name in ("bit_count", "bit_length", "is_integer"):
         return [(lambda: True) if name == "is_integer" else getattr(int(value), name)]
-    if type(value) in (bool, int, float) and name == "item":  # it may stand for one of NumPy's
+    if (
+        type(value) in (bool, int, float, complex) and name == "item"
+    ):  # it may stand for one of NumPy's
         return [lambda: value]
     is_known = any(isinstance(value, kinds) and name in names for kinds, names in _MEMBERS)
     return [getattr(value, name)] if is_known else []
@@ -83,7 +85,7 @@ def member_of(value: Any, name: str) -> list[Any]:
 
 def _type(value: Any) -> Any:
     """Python's own classes are symbols here, but for those of numbers."""
-    if isinstance(value, int | float | np.generic) or hasattr(type(value), "is_stand_in"):
+    if isinstance(value, int | float | complex | np.generic) or hasattr(type(value), "is_stand_in"):
         return type(value)
     return Library(f"{type(value).__module__}.{type(value).__name__}")
 

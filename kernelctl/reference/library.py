@@ -12,12 +12,23 @@ from kernelctl.frontend.arrays.flags import TESTS as FLAGS
 from kernelctl.frontend.source.symbols import Library, Record, exception_class
 from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 from kernelctl.reference import arithmetic, containers, iterables, ordering, strings
-from kernelctl.reference.conversions import WEAK, Fault, Limit, convert, filler, float_facts, stored
+from kernelctl.reference.conversions import (
+    COMPLEX,
+    WEAK,
+    Fault,
+    Limit,
+    convert,
+    filler,
+    float_facts,
+    stored,
+)
 from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
 
-_ATTRIBUTES = frozenset(["shape", "size", "ndim", "itemsize", "dtype", "T", "flags"])
+_ATTRIBUTES = frozenset(
+    ["shape", "size", "ndim", "itemsize", "dtype", "T", "flags", "real", "imag"]
+)
 # What the front end lowers itself. The registry names the rest.
 _VIEWS = ("transpose", "reshape", "ravel")
 _METHODS = frozenset([*_VIEWS, "copy", "round"])
@@ -247,6 +258,8 @@ def function_named(name: str) -> Function:
     module, _, member = name.partition(".")
     if name in _FUNCTIONS:
         return _FUNCTIONS[name]
+    if module == "cmath":
+        return Library(name).load()
     if module == "numpy" and member in _AS_THEY_ARE:
         return getattr(np, member)
     if module == "numpy" and isinstance(ufunc := vars(np).get(member), np.ufunc):
@@ -279,7 +292,7 @@ def cast_to(kind: type) -> Function:
         value = value[()] if isinstance(value, np.ndarray) else value
         return convert(kind(value) if isinstance(value, str | bytes) else value, kind)
 
-    return kind if kind is int or kind is bool else cast
+    return kind if kind in (int, bool) or issubclass(kind, COMPLEX) else cast
 
 
 def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -314,7 +327,9 @@ def attribute_of(value: Any, name: str) -> Any:
             return getattr(value, name)
         if name in _METHODS or entry:
             return partial(_call_method, getattr(value, name))
-    is_plain = isinstance(value, int | float | str | tuple | np.ndarray | np.generic | None)
+    is_plain = isinstance(
+        value, int | float | complex | str | tuple | np.ndarray | np.generic | None
+    )
     if is_plain and not hasattr(value, name):  # it is one alternative of a union
         raise Fault("AttributeError", f"{type(value).__name__} has no attribute {name!r}")
     raise outside(f"the attribute {name!r}")

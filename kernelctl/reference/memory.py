@@ -69,7 +69,7 @@ def _by_field(value: Any, records: Any, index: Any) -> Iterator[tuple[Any, np.nd
 
 
 def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
-    if isinstance(array, int | float | np.number | None):
+    if isinstance(array, int | float | complex | np.number | None):
         raise Fault("TypeError", f"'{name}' has no items to assign")
     if is_structured(array):
         for element, field, key in _by_field(value, array, index):

@@ -172,7 +172,11 @@ class NumbaTranslator(Translator):
             return lambda op: (op.T if op.flags.f_contiguous else op).flat
         standard, name = runnable(symbol), str(symbol) if isinstance(symbol, Library) else ""
         kind = symbol.type if isinstance(symbol, np.dtype) else symbol
-        if kind in (bool, int, float) or (isinstance(kind, type) and np.generic in kind.mro()):
+        if kind in (bool, int, float) or (
+            isinstance(kind, type)
+            and issubclass(kind, np.generic)
+            and not issubclass(kind, np.complexfloating)
+        ):
             return partial(numbers.cast, kind)
         if name in ("pow", "divmod"):
             return partial(self._operators, name, standard, raises_on_zero(self.function, node))
@@ -246,7 +250,7 @@ def _unified(value: Any, kind: Any) -> Any:
 
 
 def _as_item_of(array: Any, value: Any) -> Any:
-    is_numbers = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
+    is_numbers = isinstance(array, np.ndarray) and array.dtype.kind in "biufc"
     return converted(value, array.dtype) if is_numbers else value
 
 

@@ -14,7 +14,7 @@ from kernelctl.language import numba_typing as typing
 from kernelctl.reference.conversions import Fault
 
 Function = Callable[..., Any]
-NUMBERS = int | float | np.number | np.bool_
+NUMBERS = int | float | complex | np.number | np.bool_
 
 OPERATORS: dict[str, Function] = {
     **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "power")},
@@ -50,7 +50,7 @@ def each(change: Function, value: Any, *kinds: Any) -> Any:
 def _typed(number: Any) -> Any:
     if type(number) is int:
         return np.uint64(number) if number >> 63 == 1 else np.int64(number)
-    return np.float64(number) if type(number) is float else number
+    return np.asarray(number)[()] if type(number) in (float, complex) else number
 
 
 def typed(value: Any) -> Any:
@@ -63,7 +63,10 @@ def boxed(value: Any) -> Any:
 
 def passed(value: Any) -> Any:
     """To a function with Python's rules."""
-    return each(lambda x: x.item() if type(x) in (np.int64, np.float64, np.bool_) else x, value)
+    return each(
+        lambda x: x.item() if type(x) in (np.int64, np.float64, np.complex128, np.bool_) else x,
+        value,
+    )
 
 
 def is_numeric(value: Any) -> bool:
@@ -97,7 +100,7 @@ def as_formal(value: Any, formal: types.Type | None) -> Any:
     formal = formal.type if isinstance(formal, types.Optional) else formal
     if isinstance(formal, types.BaseTuple) and isinstance(value, tuple):
         return each(lambda x, type: as_formal(x, type), value, _nested(formal))
-    is_number = isinstance(formal, types.Real) and isinstance(value, NUMBERS)
+    is_number = isinstance(formal, types.Scalar) and isinstance(value, NUMBERS)
     return converted(value, formal.element) if is_number else value  # type: ignore[union-attr]
 
 
@@ -113,7 +116,7 @@ def scalar_binary(name: str, raises: bool, left: Any, right: Any) -> Any:
         raise Fault("ZeroDivisionError", "division by zero")
     if name in typing.SHIFTS:
         y = y & 63
-    if name != "power" or element.is_float:
+    if name != "power" or element.is_inexact:
         return OPERATORS[name](x, y)
     is_negative = np.asarray(right) < 0
     if raises and is_negative and x == 0:
@@ -212,7 +215,7 @@ def _is_instance(standard: Function, value: Any, classes: Any) -> bool:
     listed = classes if isinstance(classes, tuple) else (classes,)
     if not isinstance(value, NUMBERS):
         return standard(value, classes)
-    strong = tuple(np.dtype(x).type if x in (bool, int, float) else x for x in listed)
+    strong = tuple(np.dtype(x).type if x in (bool, int, float, complex) else x for x in listed)
     return standard(np.asarray(value)[()], strong)
 
 

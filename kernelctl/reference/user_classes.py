@@ -11,6 +11,8 @@ from itertools import islice
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from kernelctl.boundary.kinds import Items
 from kernelctl.boundary.leaves import host_object
 from kernelctl.frontend.source.parsing import ParsedFunction
@@ -298,6 +300,9 @@ def assign_attribute(value: Any, owner: Any, name: str) -> Any:
     """Gives the owner."""
     if is_structured(owner):
         store(value, owner, name, name)
+        return owner
+    if isinstance(owner, np.ndarray):
+        store(value, getattr(owner, name), ..., name)
         return owner
     if not isinstance(owner, _Object):
         raise Fault("AttributeError", f"cannot assign to the attribute {name!r}")

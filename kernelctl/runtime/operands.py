@@ -57,14 +57,16 @@ def dispatch(ufunc: Any, method: str, asked: list[Any], inputs: Any, options: An
 
 def as_input(value: Any) -> Any:
     """A number or an array as a kernel takes it, which is `value` itself if it is one."""
-    if type(value) in (int, float) or (type(value) is not np.ndarray and _is_foreign(value)):
+    if type(value) in (int, float, complex) or (
+        type(value) is not np.ndarray and _is_foreign(value)
+    ):
         return value
     if isinstance(value, np.generic) and value.dtype in _DTYPES:
         return value
     array = np.asarray(value)
     if array.dtype not in _DTYPES:
         if array.dtype.name not in BY_NUMPY_NAME:
-            wanted = "booleans, integers or floats of up to 64 bits"
+            wanted = "booleans, integers, floats of up to 64 bits or complex numbers"
             raise OperandError(f"a ufunc takes {wanted}, not {array.dtype}")
         array = array.astype(array.dtype.name)
     return array if array.ndim else array[()]

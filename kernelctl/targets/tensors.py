@@ -27,6 +27,8 @@ def require_plain(tensor: Any) -> None:
         raise BufferError("it has a tangent, which no kernel carries forward; pass .detach()")
     if tensor.is_neg():
         raise BufferError("its elements are yet to be negated; pass .resolve_neg()")
+    if tensor.is_conj():
+        raise BufferError("its elements are yet to be conjugated; pass .resolve_conj()")
     for base in type(tensor).__mro__:
         if base is sys.modules["torch"].Tensor:
             break

@@ -14,7 +14,7 @@ from kernelctl import CompileError, kernel
 from kernelctl import numba as nb
 from kernelctl.ir.types import F16, NUMPY_TYPES
 from kernelctl.language import numba_typing as typing
-from kernelctl.language.numba_types import REALS
+from kernelctl.language.numba_types import SCALARS
 from kernelctl.numba import njit, prange
 from tests.support.agreement import difference
 from tests.support.language import cpu_only
@@ -234,10 +234,13 @@ def test_the_tables_are_numbas():
     for left, right in itertools.product(theirs, repeat=2):
         a, b = theirs[left], theirs[right]
         assert theirs[typing.unified(left, right)] == context.unify_pairs(a, b)
-        level = typing.conversion(REALS[left], REALS[right])
-        assert level.name[:4].lower() == context.can_convert(a, b).name[:4]
+        level = typing.conversion(SCALARS[left], SCALARS[right])
+        wanted = context.can_convert(a, b)
+        assert getattr(level, "name", "")[:4].lower() == getattr(wanted, "name", "")[:4]
         for name, function in operators.items():
-            if name in ("xor", "shift_right") and (left.is_float or right.is_float):
+            if name in ("xor", "shift_right") and (left.is_inexact or right.is_inexact):
+                continue
+            if name == "modulo" and (left.is_complex or right.is_complex):
                 continue
             found = context.resolve_function_type(function, (a, b), {})
             assert theirs[typing.scalar_result(name, left, right)] == found.return_type, name

@@ -154,6 +154,9 @@ class Tensor(Old):
     def is_neg(self):
         return self.negated
 
+    def is_conj(self):
+        return False
+
     def is_inference(self):
         return False
 

@@ -160,7 +160,7 @@ class Doubled(Filter):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ((1, (1 << 64,)), r"'items\[1\]\[0\]' must be a scalar"),
+        ((1, (np.datetime64(1, "s"),)), r"'items\[1\]\[0\]' must be a scalar"),
         (Doubled(X, 1.0), "its own fields"),
         (((0,) * 200,) * 2, "'items' has over 256 items"),
     ],

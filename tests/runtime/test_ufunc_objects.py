@@ -7,7 +7,7 @@ import pytest
 
 import kernelctl as kc
 from kernelctl import guvectorize, kernel, stencil, vectorize
-from kernelctl.ir.types import BOOL, F32, F64, I64
+from kernelctl.ir.types import BOOL, C64, C128, F32, F64, I64
 from kernelctl.language.mapped import Loop
 from tests.support.language import assert_same
 
@@ -42,7 +42,8 @@ def test_attributes():
         ("boolean(i8, float32)", [Loop((I64, F32), (BOOL,))]),
         ("f8, f32", [Loop((F64, F32))]),
         ((np.float32, int), [Loop((F32, I64))]),
-        ("f8(complex128, f8)", []),
+        ("f8(complex128, c8)", [Loop((C128, C64), (F64,))]),
+        ("f8(datetime64, f8)", []),
     ],
 )
 def test_signatures(signature, loops):

@@ -15,16 +15,16 @@ def sample_for(context: Context, type: Value) -> Value:
     """None for a type, such as a class's, that is left to inference."""
     symbol = type.symbol if isinstance(type, Static) else None
     if scalar := scalar_type_of(symbol):
-        symbol = types.REALS[scalar.element]
+        symbol = types.SCALARS[scalar.element]
     if isinstance(symbol, RecordDtype):
         return NONE
     if not isinstance(symbol, types.Type):
         hint = "write types.int64 or types.float64[:], or name any other type outside the function"
         raise context.error(f"expected one of Numba's types, not {describe(type)}", hint)
     match symbol:
-        case types.Real(element=element):
+        case types.Scalar(element=element):
             return Scalar(build.constant(element, 0), weak=symbol in PYTHON_NUMBERS)
-        case types.Array(dtype=types.Real(element=element)):
+        case types.Array(dtype=types.Scalar(element=element)):
             return arrays.allocate(context, element, [build.ZERO] * symbol.ndim)
         case types.BaseTuple():
             items = tuple([sample_for(context, Static(x)) for x in symbol.types])

@@ -264,7 +264,7 @@ def _widened(output: View, body: Body) -> Type:
     """A float keeps its precision, as it does in NumPy's own gufuncs."""
     element = output.element
     values: dict[Any, Any] = {x.variable: x.value for x in walk(body) if isinstance(x, Let)}
-    for write in walk(body) if not element.is_float else ():
+    for write in walk(body) if not element.is_inexact else ():
         if isinstance(write, Store | Update) and write.array.base == output.root.base:
             value = values.get(write.value, write.value)
             if isinstance(value, Operation) and value.operator in ("cast", "truncate"):

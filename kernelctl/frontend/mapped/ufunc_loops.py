@@ -14,7 +14,7 @@ from kernelctl.ir.signature import ArrayType, ScalarType
 from kernelctl.ir.types import F64, Type, casts_as_same_kind
 from kernelctl.language.mapped import Loop, OperandTypeError, Ufunc
 
-_CATEGORIES = {"bool": 0, "uint": 1, "int": 1, "float": 2, "bfloat": 2}
+_CATEGORIES = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3, "bfloat": 2}
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 

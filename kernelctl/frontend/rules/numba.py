@@ -46,7 +46,7 @@ from kernelctl.frontend.values import (
 )
 from kernelctl.ir.nodes import For
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import BOOL, F64, I8, I64, Type
+from kernelctl.ir.types import BOOL, C128, F64, I8, I64, Type
 from kernelctl.language import numba_typing as typing
 from kernelctl.language.dialects import Dialect
 
@@ -84,7 +84,11 @@ class NumbaRules(PythonRules):
             return self._fused(context, function, operands, element)
         left, right = context.as_scalar(left), context.as_scalar(right)
         if _is_literal(left) and _is_literal(right) and BOOL not in (left.element, right.element):
-            if name == "power" and right.known < 0:
+            if (
+                name == "power"
+                and not (left.element.is_complex or right.element.is_complex)
+                and right.known < 0
+            ):
                 left = literal(float(left.known))
             with context.into([]):
                 folded = arithmetic.inexact_binary(context, name, left, right)
@@ -187,7 +191,7 @@ class NumbaRules(PythonRules):
 
     def _element_term(self, context: Context, operator: str, to: Type, value: Any) -> Any:
         """The operand with which NumPy's update of an element gives Numba's, if there is one."""
-        if to.is_float:
+        if to.is_inexact:
             return value
         if to.is_integer and not value.element.is_float:  # only the low bits are kept
             return with_element(context, value, to)
@@ -199,7 +203,7 @@ class NumbaRules(PythonRules):
         if name in reductions.FOLDING and (term := self._element_term(context, name, to, source)):
             stores.update(context, target, name, term)
             return
-        if not to.is_float and (source.element.is_float or name == "divide"):
+        if not to.is_inexact and (source.element.is_float or name == "divide"):
             stores.require_same_kind(context, F64, target)
         require_stretch(context, shape_of(source), target.shape)
         function = partial(_in_loop, context, name, None)
@@ -252,7 +256,7 @@ class NumbaRules(PythonRules):
         return partial(boundary.box_results, context, declared)
 
 
-_PYTHON_TYPES = (BOOL, I64, F64)
+_PYTHON_TYPES = (BOOL, I64, F64, C128)
 
 
 def _is_literal(value: Value) -> bool:

@@ -25,7 +25,6 @@ from kernelctl.frontend.values import (
     describe,
 )
 from kernelctl.ir import build
-from kernelctl.ir.types import F64
 from kernelctl.language import numba_types as types
 from kernelctl.language import numba_typing as typing
 
@@ -48,10 +47,11 @@ def typed(context: Context, value: Any) -> Any:
     numbers = [x for x in alternatives(value) if isinstance(x.value, Scalar)]
     if len(numbers) < 2:
         return value
+    to = reduce(typing.unified, (scalars.typed(context, x.value).element for x in numbers))  # type: ignore[arg-type]
     real = reduce(
-        lambda rest, x: choose(x.flag, cast(x.value, F64), rest),  # type: ignore[arg-type]
+        lambda rest, x: choose(x.flag, cast(x.value, to), rest),  # type: ignore[arg-type]
         numbers[1:],
-        cast(numbers[0].value, F64),  # type: ignore[arg-type]
+        cast(numbers[0].value, to),  # type: ignore[arg-type]
     )
     others = [x for x in alternatives(value) if x not in numbers]
     return union_of([*others, Alternative(any_of(x.flag for x in numbers), Scalar(real))])
@@ -60,10 +60,10 @@ def typed(context: Context, value: Any) -> Any:
 def _type_of(value: Any, knows_layout: bool = False) -> types.Type:
     """Only a kernel's own arguments have a layout that is sure."""
     if isinstance(value, Scalar):
-        return types.REALS[value.element]
+        return types.SCALARS[value.element]
     if isinstance(value, View | Pending):
         layout = _layout_of(value) if knows_layout and isinstance(value, View) else "?"
-        return types.Array(types.REALS[value.element], len(value.shape), layout)
+        return types.Array(types.SCALARS[value.element], len(value.shape), layout)
     if isinstance(value, Tuple):
         return types.Tuple([_type_of(item, knows_layout) for item in value.items])
     if is_union(value):
@@ -86,7 +86,7 @@ def converted(context: Context, value: Any, formal: types.Type | None) -> Any:
     if is_union(value):
         options = alternatives(value)
         return union_of(x._replace(value=converted(context, x.value, formal)) for x in options)
-    if isinstance(value, Scalar) and isinstance(formal, types.Real):
+    if isinstance(value, Scalar) and isinstance(formal, types.Scalar):
         return scalars.converted(context, value, formal.element)
     if isinstance(value, Tuple) and isinstance(formal, types.BaseTuple):
         return value.holding(map(partial(converted, context), value.items, formal.types))
@@ -106,7 +106,7 @@ def receive(
             raise _no_match(context, function, actual, is_kernel)
         values = [converted(context, *pair) for pair in zip(values, chosen.args, strict=True)]
         returns = chosen.return_type
-    fixed = {name: types.REALS[element] for name, element in dialect.locals}
+    fixed = {name: types.SCALARS[element] for name, element in dialect.locals}
     for name, value in zip(names, values, strict=True):
         value = converted(context, value, fixed.get(name))
         if isinstance(value, Scalar) and value.known is not None and _decides(function, name):
@@ -179,6 +179,6 @@ def box_results(context: Context, declared: types.Type | None) -> None:
 def _common_type(values: list[Any]) -> types.Type:
     values = [x.value for value in values for x in alternatives(value)]
     if elements := [x.element for x in values if isinstance(x, Scalar)]:
-        return types.REALS[reduce(typing.unified, elements)]
+        return types.SCALARS[reduce(typing.unified, elements)]
     rows = [x.items for x in values if isinstance(x, Tuple)]
     return types.Tuple([_common_type(list(column)) for column in zip(*rows, strict=False)])

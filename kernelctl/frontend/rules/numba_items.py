@@ -24,6 +24,7 @@ def fitted(context: Context, value: Any, form: Form | None, truncates: bool = Fa
     if isinstance(value, Scalar) and isinstance(form, NumberForm):
         to = reduce(typing.unified, (type.element for type, _ in form.cases))
         is_refused = value.element.is_float and to.is_integer and not truncates
+        is_refused |= value.element.is_complex and not to.is_complex
         return value if is_refused else scalars.converted(context, value, to)
     parts = form.items if isinstance(form, AggregateForm) and type(form.shell) is Tuple else ()
     if isinstance(value, Tuple) and len(value.items) == len(parts):

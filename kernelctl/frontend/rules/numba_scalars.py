@@ -9,7 +9,7 @@ from kernelctl.frontend.values import Scalar
 from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.types import F64, I32, I64, U64, Type, limits
+from kernelctl.ir.types import C128, F64, I32, I64, U64, Type, limits
 from kernelctl.language import numba_typing as typing
 
 _BY_ZERO = {"divide": "division", "floor_divide": "division", "modulo": "modulo"}
@@ -37,7 +37,9 @@ def boxed(value: Scalar) -> Scalar:
     if element.is_integer:
         word = I64 if lies_in(value.interval, I64) else U64
         return Scalar(cast(value, word), True, value.bounds, member=value.member)
-    return Scalar(cast(value, F64) if element.is_float else value.expression, True)
+    return Scalar(
+        cast(value, C128 if element.is_complex else F64 if element.is_float else element), True
+    )
 
 
 def converted(context: Context, value: Scalar, to: Type) -> Scalar:

@@ -38,7 +38,7 @@ def dialect_from(options: dict[str, Any], signatures: Any = (), locals: Any = No
         options.get("error_model", "python"),
         bool(parallel.get("prange", True) if isinstance(parallel, dict) else parallel),
         tuple(map(as_signature, signatures)),
-        tuple((name, x.element) for name, x in fixed.items() if isinstance(x, types.Real)),
+        tuple((name, x.element) for name, x in fixed.items() if isinstance(x, types.Scalar)),
         bool(options.get("forceobj")),
         "error_model" not in options,
         options.get("inline") == "always",

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from kernelctl.ir.types import Type
-from kernelctl.language.numba_types import NAMES, REALS, Array, Signature, as_type, is_type
+from kernelctl.language.numba_types import NAMES, SCALARS, Array, Signature, as_type, is_type
 
 
 def as_signature(given: Any) -> Signature:
@@ -26,7 +26,7 @@ def as_signature(given: Any) -> Signature:
 def array_type(element: Type, node: ast.Subscript) -> Array | None:
     """That of `float64[:, ::1]` in a function's body, or None if the subscript is no such thing."""
     try:
-        return REALS[element][_evaluated(node.slice)]
+        return SCALARS[element][_evaluated(node.slice)]
     except (TypeError, KeyError):
         return None
 

@@ -52,7 +52,9 @@ def place(value: Any) -> tuple[Placement, Any] | None:
 def fingerprint(value: Any, exported: list[Any]) -> Hashable | None:
     """Equal just when `place` would be, and quicker to get. `exported` keeps the memory valid."""
     if type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
-        if not value.is_cuda or value.requires_grad or value.is_neg() or tensors.has_tangent(value):
+        if not value.is_cuda or value.requires_grad or tensors.has_tangent(value):
+            return None
+        if value.is_neg() or value.is_conj():
             return None
         stream = sys.modules["torch"]._C._cuda_getCurrentRawStream(value.get_device())
         return value.data_ptr(), value.dtype, value.shape, value.stride(), stream

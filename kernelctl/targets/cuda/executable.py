@@ -34,7 +34,7 @@ from kernelctl.targets.tensors import note_writes
 
 _MOST_REPLAYS = 64
 _MOST_HELD_BYTES = 1 << 20  # of scratch memory, by each
-_NUMBERS = frozenset([bool, int, float, *(x.dtype.type for x in NUMPY_TYPES)])
+_NUMBERS = frozenset([bool, int, float, *(x.dtype.type for x in NUMPY_TYPES if not x.is_complex)])
 
 # Set while a call that has not been seen takes the long way, to be given that call's replay.
 _KEEP: ContextVar[Callable[[_Replay], None] | None] = ContextVar("keep", default=None)
