@@ -191,6 +191,8 @@ def struct_code(type: Type) -> str:
 
 def packed(value: Any, type: Type) -> bytes:
     """A number that `type` holds, as it lies in memory."""
+    if type.is_complex:
+        return packed(value.real, type.part) + packed(value.imag, type.part)
     if type.kind == "bfloat":
         return packed(value, F32)[2:]
     return struct.pack(f"<{struct_code(type)}", value)

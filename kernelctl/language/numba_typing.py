@@ -79,7 +79,7 @@ class Conversion(IntEnum):
 def _between_numbers(source: Type, to: Type) -> Conversion:
     if source == to:
         return Conversion.EXACT
-    if unified(source, to) != to or (source, to) == (U16, F32):
+    if unified(source, to) != to or (source, to.part) == (U16, F32):
         return Conversion.UNSAFE
     return Conversion.PROMOTION if source.kind == to.kind else Conversion.SAFE
 
@@ -88,7 +88,7 @@ def conversion(actual: types.Type, formal: types.Type) -> Conversion | None:
     """How a value converts to a signature's type, or None if it does not."""
     match actual, formal:
         case types.Scalar(element=source), types.Scalar(element=to):
-            is_lost = source.is_complex and not (to.is_complex or to.is_bool)
+            is_lost = source.is_complex and not to.is_complex
             return None if is_lost else _between_numbers(source, to)
         case _, types.Array(dtype=item) if type(item) in (types.Type, types.Record):  # of records
             is_numbers = isinstance(getattr(actual, "dtype", actual), types.Scalar)

@@ -102,7 +102,11 @@ class _HostFrozenset(_FromHost, frozenset[Any]):
 def cast_like(value: Any, sample: Any) -> Any:
     if type(sample) is tuple:
         return tuple(map(cast_like, value, sample))
-    return convert(value, type(sample)) if isinstance(sample, (int, np.number, *FLOATS)) else value
+    return (
+        convert(value, type(sample))
+        if isinstance(sample, (int, complex, np.number, *FLOATS))
+        else value
+    )
 
 
 _IN_PLACE = {

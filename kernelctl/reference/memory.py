@@ -76,7 +76,7 @@ def store(value: Any, array: np.ndarray, index: Any, name: str) -> None:
             store(element, field, key, name)
         return
     if not isinstance(array, np.ndarray) or not (
-        array.dtype.kind in "biu" or is_float(array.dtype)
+        array.dtype.kind in "biuc" or is_float(array.dtype)
     ):
         containers.store(array, index, value)
         return

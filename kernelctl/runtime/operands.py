@@ -11,7 +11,7 @@ from kernelctl.runtime.arrays import are_identical, as_array
 
 _PLAIN = frozenset([np.ndarray, int, float, type(None)])
 _PLAIN_OR_LISTED = _PLAIN | {list, tuple}
-_DTYPES = frozenset(map(np.dtype, BY_NUMPY_NAME))
+_DTYPES = frozenset(x.dtype for x in BY_NUMPY_NAME.values())
 _OWN_PROTOCOL = np.ndarray.__array_ufunc__
 
 

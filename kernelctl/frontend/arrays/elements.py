@@ -137,11 +137,7 @@ def tuple_item(context: Context, items: Sequence[Value], index: Expression, node
         raise context.error(message, "give every item the same type")
     context.record(node, "value", {VALUE: merged_type(join.form)})
     scalars = [item for item in items if isinstance(item, Scalar) and item.known is not None]
-    if (
-        isinstance(join.form, NumberForm)
-        and len(scalars) == len(items) > 4
-        and not join.form.type.element.is_complex
-    ):
+    if isinstance(join.form, NumberForm) and len(scalars) == len(items) > 4:
         columns = list(zip(*(join.form.leaves(context, item) for item in scalars), strict=True))
         if all(type(leaf) is Constant for column in columns for leaf in column):
             return join.form.assemble(iter([_look_up(context, x, index) for x in columns]), None)
