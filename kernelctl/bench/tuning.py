@@ -24,6 +24,7 @@ from kernelctl.inputs import Plan
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import bind
 from kernelctl.runtime.compilation import compile_kernel
+from kernelctl.runtime.small_sizes import with_small_sizes
 from kernelctl.targets import family_of
 from kernelctl.targets.cpu.stopping import time_limit
 
@@ -152,7 +153,8 @@ class _Search:
     def _contestant(self, choice: Mapping[str, int]) -> Contestant | None:
         """None when the settings give code that has been seen."""
         kernel = self._plan.kernel.with_settings(**choice)
-        compiled = compile_kernel(kernel, self._call.specialisation)
+        sized = with_small_sizes(kernel, self._call.specialisation, self._call.sizes)
+        compiled = compile_kernel(kernel, sized)
         code = compiled.module.code + repr(compiled.module.launch).encode()
         if code in self._seen_code:
             return None

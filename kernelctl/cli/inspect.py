@@ -115,6 +115,7 @@ def _inspect_kernels(
 def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Inspected:
     from kernelctl.inputs import plan_inputs, specialise
     from kernelctl.runtime.compilation import compile_kernel
+    from kernelctl.runtime.small_sizes import with_small_sizes
 
     specialisation, sizes, scalars = specialise(kernel, request), None, None
     try:
@@ -125,6 +126,7 @@ def _inspect_one(kernel: "Kernel", request: "Request", stage: str | None) -> Ins
         # Enough was given to compile, though not to make a call.
         output.warn(f"{kernel.name}: operations and bytes are not counted: {error.message}")
     try:
+        specialisation = with_small_sizes(kernel, specialisation, sizes or {})
         compiled = compile_kernel(kernel, specialisation, sizes=sizes)
     except Exception as error:
         if not (stage and stage.startswith("ir")):

@@ -128,6 +128,8 @@ class Facts:
         self.extents: set[Expression] = set()  # known to be valid as an array's extent
         self.short_extents: set[Expression] = set()  # known to be 0 or 1
         self.greatest_extents: dict[Expression, int] = {}  # of slices such as a[i : i + 3]
+        self.sized_by: set[str] = set()  # the names of extents that would better be constants
+        self.sized_arguments: set[str] = set()  # and of arrays whose inner extents would
         self.broadcasts: dict[Expression, frozenset[Expression]] = {}  # what stretches to each
         self.allocations: set[Variable] = set()  # no two of these pointers are equal
         self.divisors: set[Variable] = set()  # of NumPy's integer divisions, which accept a zero

@@ -148,6 +148,7 @@ class KernelInfo:
     specialisation: Specialisation
     aliased: tuple[tuple[str, str], ...] = ()  # for a function's body: `Function.aliased`
     returned: Structure | None = None  # what the host builds from that tuple, if it is not flat
+    sized_by: tuple[str, ...] = ()  # dimensions that are worth a variant for each small value
 
     @property
     def inputs(self) -> tuple[Variable, ...]:

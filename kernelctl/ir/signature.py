@@ -12,6 +12,7 @@ from kernelctl.ir.types import Type
 
 # The prover relies on this to rule out overflow, so every launcher must refuse larger dimensions.
 MAX_DIMENSION = 1 << 48
+SMALL_EXTENTS = range(2, 7)  # of a matrix in registers; a larger one is slow to compile
 
 
 class ScalarType(NamedTuple):
@@ -191,6 +192,7 @@ class Specialisation(NamedTuple):
     layouts: tuple[tuple[str, Layout], ...] = ()  # of arrays that are not contiguous
     serial: bool = False  # written arrays may overlap, so everything runs in source order
     structures: tuple[Structure, ...] = ()  # of the arguments that are not themselves leaves
+    sizes: tuple[tuple[str, int], ...] = ()  # dimensions that are constants, in order of name
 
     def structure_of(self, parameter: str) -> Structure:
         """Of a parameter, or of an item of `*args`."""

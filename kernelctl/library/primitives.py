@@ -33,7 +33,7 @@ def require(condition: Value, message: Value, *integers: Value) -> Value:
 
 
 def require_else(condition: Value, exception: Value, message: Value) -> Value:
-    """`require`, with another class of exception."""
+    """`require`, with the exception that has a name such as "numpy.linalg.LinAlgError"."""
 
 
 def limit(condition: Value, message: Value, *integers: Value) -> Value:
@@ -101,6 +101,15 @@ def bit_cast(x: Value, dtype: Value) -> Value:
 
 def greatest_extents(shape: Value) -> Value:
     """Constants that the extents never exceed, as 3 for `a[i : i + 3]`. None if one is unknown."""
+
+
+def prefer_constant_shape(a: Value, rank: Value, is_repeated: Value) -> Value:
+    """Ask for a variant of the kernel in which the last `rank` extents are constants, if they turn
+    out to be small. That pays only in a loop, or for work that `is_repeated` in another way."""
+
+
+def named(fields: Value, *items: Value) -> Value:
+    """A named tuple. Spaces part the names in `fields`."""
 
 
 def sorting_network(integers: Value) -> Value:
@@ -204,10 +213,13 @@ def writable(a: Value) -> Value:
     """The user's array, which is about to be changed in place. An error if it is read-only."""
 
 
-def for_each_group(function: Value, arrays: Value, rank: Value, *arguments: Value) -> Value:
+def for_each_group(
+    function: Value, arrays: Value, rank: Value, *arguments: Value, broadcasts: Value = False
+) -> Value:
     """`function(*groups, *arguments)` in any order, for each index of the first `rank` axes.
 
     The arrays agree on those axes, and a group is what is left of one. The calls are independent.
+    With `broadcasts`, any array but the first may have the extent 1 on them.
     """
 
 

@@ -303,6 +303,8 @@ def _call_method(method: Any, /, *args: Any, **kwargs: Any) -> Any:
 def attribute_of(value: Any, name: str) -> Any:
     if isinstance(value, Record) and name in value._fields:
         return vars(value)[name]
+    if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
+        return getattr(value, name)
     if isinstance(value, type) and name == "type":
         return value
     if isinstance(value, type | np.dtype) and name in ("type", "kind", "itemsize"):

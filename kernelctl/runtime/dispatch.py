@@ -36,6 +36,7 @@ from kernelctl.runtime.containers import contained_arrays, require_unshared, sha
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.returned import returns_special_views
 from kernelctl.runtime.scalars import INT, LARGE_INT
+from kernelctl.runtime.small_sizes import narrowed, with_small_sizes
 from kernelctl.runtime.variant import Variant
 from kernelctl.runtime.versions import BaseKernel, Version, version_of
 from kernelctl.targets import family_of
@@ -77,7 +78,8 @@ def _select_today(kernel: BaseKernel, call: Call, target: str | None) -> tuple[V
     today = version_for(kernel, call)
     variant = partial(compile_kernel, today.kernel, target=target, sizes=call.sizes)
     try:
-        return today, _select(today.kernel, call, variant)
+        sized = with_small_sizes(today.kernel, call.specialisation, call.sizes)
+        return today, _select(today.kernel, call._replace(specialisation=sized), variant)
     except CompileError:
         if not today.snapshot.changing:
             raise
@@ -152,8 +154,9 @@ def any_variant(kernel: BaseKernel) -> Chooser:
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Choice]:
         call = bind(kernel, args, kwargs)
         (version, snapshot, _), compiled = _select_today(kernel, call, target_for(call))
-        tuned = tunings_of(version, call.specialisation, compiled.target)
-        limits = size_limits(call.sizes) if tuned else None
+        sized = call.specialisation._replace(sizes=compiled.metadata.specialisation.sizes)
+        tuned = size_limits(call.sizes) if tunings_of(version, sized, compiled.target) else None
+        limits = narrowed(tuned, define(version, call.specialisation).info, call.sizes)
         return call, Choice(compiled, version.signature, limits, snapshot.guards, call.probes)
 
     return choose

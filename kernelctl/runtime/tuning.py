@@ -9,6 +9,7 @@ from kernelctl.cache.measurements import TUNABLE, load_limits, store_limits, sto
 from kernelctl.ir.signature import Specialisation
 from kernelctl.runtime import options
 from kernelctl.runtime.compilation import tuning_file_of
+from kernelctl.runtime.small_sizes import with_small_sizes
 from kernelctl.runtime.versions import BaseKernel
 
 
@@ -23,7 +24,8 @@ def save_tuning(
     chosen = {name: getattr(settings, name) for name in TUNABLE if winner.get(name) is not None}
     if (cache := options.active_cache()) is None:
         return False
-    file_name = tuning_file_of(kernel, specialisation, options.resolve_target(None))
+    sized = with_small_sizes(kernel, specialisation, sizes)
+    file_name = tuning_file_of(kernel, sized, options.resolve_target(None))
     stored = store_tuning(cache, file_name, kernel.name, sizes, chosen)
     options.configure()  # so that kernels which are already warm look again
     return stored

@@ -1,6 +1,7 @@
 """A kernel's ways in and out: its arguments as values, and what it does with them."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 from kernelctl.errors import ArgumentError, CompileError
 from kernelctl.frontend.context import Context
@@ -19,6 +20,8 @@ from kernelctl.frontend.values import (
     View,
     literal,
 )
+from kernelctl.ir.affine import Affine
+from kernelctl.ir.build import integer
 from kernelctl.ir.definition import Access, Argument
 from kernelctl.ir.inputs import Inputs, add_array, add_scalar, inputs_of
 from kernelctl.ir.nodes import Array, Body, Variable
@@ -34,7 +37,7 @@ from kernelctl.ir.signature import (
     spelt,
 )
 from kernelctl.ir.types import I64
-from kernelctl.ir.walk import free_variables
+from kernelctl.ir.walk import free_variables, variables_in
 
 
 def bind_parameters(context: Context, signature: Signature, chosen: Specialisation) -> Inputs:
@@ -44,7 +47,8 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
     types = {x.name: _type_of(x, given) for x in leaves}
     named = annotations.dimensions_of(types.values())
     annotations.refuse_shared_names(signature.parameters, named)
-    inputs = Inputs([], {name: Variable(name, I64) for name in named}, [])
+    sizes = dict(chosen.sizes)
+    inputs = Inputs([], {name: Variable(name, I64) for name in named if name not in sizes}, [])
     values: dict[str, Value] = {}
     for parameter in leaves:
         name, declared = parameter.name, types[parameter.name]
@@ -53,15 +57,33 @@ def bind_parameters(context: Context, signature: Signature, chosen: Specialisati
         elif isinstance(declared, ScalarType):
             values[name] = Scalar(add_scalar(name, declared, inputs), declared.weak)
         else:
+            declared = _with_sizes(name, declared, sizes)
             array = add_array(name, declared, layouts.get(name, Layout.CONTIGUOUS), inputs)
             context.extents.update(array.shape)
             values[name] = View.whole(array, frozenset([name]), spelt(name))
     for name, *_ in signature.parameters:
         context.variables[name] = structures.argument(context, chosen.structure_of(name), values)
     context.extents.update(inputs.dimensions.values())
-    context.frame.dimensions = dict(inputs.dimensions)
+    context.frame.dimensions = {**inputs.dimensions, **{x: integer(y) for x, y in sizes.items()}}
     context.frame.constants = dict(context.variables)
     return inputs
+
+
+def _with_sizes(name: str, declared: ArrayType, sizes: dict[str, int]) -> ArrayType:
+    def sized(axis: int, extent: Affine | None) -> Affine | None:
+        form = extent or Affine.atom(f"{name}.shape{axis}")
+        for dimension in sizes.keys() & form.terms.keys():
+            extent = form = form.replace(dimension, Affine(sizes[dimension]))
+        return extent
+
+    return declared._replace(shape=tuple(starmap(sized, enumerate(declared.shape))))
+
+
+def sized_by(context: Context, inputs: Inputs) -> tuple[str, ...]:
+    arrays = (x.value for x in inputs.arguments if x.name in context.sized_arguments)
+    inner = (x for array in arrays if isinstance(array, Array) for x in array.shape[1:])
+    names = context.sized_by | {x.name for x in variables_in(inner)}
+    return tuple(name for name in inputs.dimensions if name in names)
 
 
 def _type_of(parameter: Parameter, given: dict[str, ValueType]) -> ValueType | ConstType:

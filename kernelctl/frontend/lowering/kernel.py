@@ -173,6 +173,7 @@ def _lower_kernel(
         returns_tuple,
         chosen,
         returned=returned,
+        sized_by=interface.sized_by(context, inputs),
     )
     sites, remarks = tuple(context.sites), tuple(context.remarks)
     settings = context.settings

@@ -32,7 +32,7 @@ from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
 from kernelctl.frontend.scalars import storing
 from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
-from kernelctl.frontend.source.symbols import exception_class
+from kernelctl.frontend.source.symbols import Library, exception_class
 from kernelctl.frontend.text import printing
 from kernelctl.frontend.text.messages import new_exception
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
@@ -40,6 +40,7 @@ from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, multiply
 from kernelctl.ir.nodes import Check, Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
+from kernelctl.ir.walk import variables_in
 
 
 def _integer(value: Any) -> Expression:
@@ -66,7 +67,7 @@ def require(context: Context, condition: Scalar, message: Any, *integers: Scalar
 
 
 def require_else(context: Context, condition: Scalar, exception: Any, message: Any) -> None:
-    kind = exception_class(exception.symbol)
+    kind = exception_class(Library(exception.symbol))
     assert kind is not None
     if truth(condition) != TRUE:
         raised = new_exception(context, "raise", exception_name(kind), [message], {})
@@ -236,16 +237,25 @@ def writable(context: Context, a: Value) -> Value:
 
 
 def for_each_group(
-    context: Context, function: Any, arrays: Any, rank: Scalar, *others: Value
+    context: Context,
+    function: Any,
+    arrays: Any,
+    rank: Scalar,
+    *others: Value,
+    broadcasts: Any = None,
 ) -> None:
     if not rank.known:
         expand(context, function.symbol, (*arrays.items, *others))
         return
     whole, rest = [pending.scratch(context, x) for x in arrays.items], _lasting(context, others)
-    nest = nests.StatementLoops(context, cold=False)
-    nest.fusible = False
-    with nest.loops(whole[0].shape[: rank.known]) as at:
-        expand(context, function.symbol, [*(nests.place_at(x, at) for x in whole), *rest])
+
+    def emit(nest: nests.StatementLoops) -> None:
+        nest.fusible = False
+        with nest.loops(whole[0].shape[: rank.known]) as at:
+            places = (nest.fit(x.shape[: rank.known], at) if broadcasts else at for x in whole)
+            expand(context, function.symbol, [*map(nests.place_at, whole, places), *rest])
+
+    nests.emit_versions(context, emit)
 
 
 def for_each_index(context: Context, function: Any, shape: Tuple, *others: Value) -> None:
@@ -269,6 +279,18 @@ def bit_cast(context: Context, x: Scalar, dtype: Value) -> Value:
 def greatest_extents(context: Context, shape: Tuple) -> Value:
     found: list[Any] = [networks.greatest_extent(context, x) for x in _shape(shape)]
     return NONE if None in found else Tuple(tuple(map(literal, found)))
+
+
+def prefer_constant_shape(context: Context, a: Any, rank: Scalar, is_repeated: Scalar) -> None:
+    if is_repeated.known or context.loop_depth:
+        own = a.shape[-rank.known :]
+        parts = (part for extent in own for part in (extent, *context.broadcasts.get(extent, ())))
+        context.sized_by.update(x.name for x in variables_in(parts))
+        context.sized_arguments.update(a.origins)
+
+
+def named(context: Context, fields: Any, *items: Value) -> Value:
+    return Tuple(items, tuple(fields.symbol.split()))
 
 
 def sorting_network(context: Context, integers: Any) -> Value:
@@ -324,6 +346,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
     **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
     **{x.__name__: x for x in (sum_of_products, einstein_sum, layer)},
+    **{x.__name__: x for x in (prefer_constant_shape, named)},
     "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,

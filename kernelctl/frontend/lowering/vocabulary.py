@@ -35,7 +35,7 @@ _BY_GROUP = {
     "block": "use np.concatenate, np.hstack or np.vstack",
     "view": "use astype to convert the values; to reinterpret their bits, view it outside",
     "rollaxis": "use np.moveaxis",
-    "linalg": "np.linalg.norm, @ and np.dot work; write a solver by rows, or call it outside",
+    "linalg": "docs/linear-algebra.md lists what works; call any other outside the kernel",
     "add subtract multiply divide minimum maximum": "a ufunc has at, reduce, accumulate and outer",
     "fft": "call it outside the kernel; complex numbers are not supported",
 }

@@ -1,0 +1,84 @@
+"""What the functions of `np.linalg` share: their checks, dtypes and working copies.
+
+As in NumPy, the work is done in double precision, on a copy that is stored by columns as LAPACK
+wants it. So the first index of a working copy is that of a column.
+"""
+
+from kernelctl.language import f32, f64
+from kernelctl.library.primitives import (
+    Value,
+    allocate,
+    as_array,
+    at,
+    is_known,
+    np,
+    place,
+    refuse,
+    require_else,
+)
+
+
+def require_valid(condition: Value, message: Value) -> None:
+    require_else(condition, "numpy.linalg.LinAlgError", message)
+
+
+def as_matrices(a: Value) -> Value:
+    a = as_array(a)
+    if a.ndim < 2:
+        refuse(f"this needs a matrix or a stack of them, not {a!r}", "add an axis with None")
+    return a
+
+
+def as_square(a: Value) -> Value:
+    a = as_matrices(a)
+    rows, columns = a.shape[-2:]
+    if is_known(rows) and is_known(columns) and rows != columns:
+        refuse(f"this needs a square matrix, not {rows} x {columns}", "slice or pad it")
+    require_valid(rows == columns, "Last 2 dimensions of the array must be square")
+    return a
+
+
+def result_type(a: Value) -> Value:
+    if a.dtype.kind not in "fc":
+        return np.dtype(f64)
+    if a.dtype.itemsize < 4:
+        refuse(f"np.linalg does not take {a.dtype}, in NumPy either", "convert it with astype")
+    return a.dtype
+
+
+def working_type(dtype: Value) -> Value:
+    return np.result_type(dtype, f64)
+
+
+def real_type(dtype: Value) -> Value:
+    return dtype if dtype.kind != "c" else np.dtype(f32 if dtype.itemsize == 8 else f64)
+
+
+def conjugate(x: Value) -> Value:
+    return np.conj(x) if x.dtype.kind == "c" else x
+
+
+def transposed(a: Value) -> Value:
+    return np.swapaxes(a, -1, -2)
+
+
+def by_columns(matrix: Value, dtype: Value) -> Value:
+    """A working copy, for results of that type."""
+    work = allocate((matrix.shape[1], matrix.shape[0]), working_type(dtype))
+    copy_to(work, matrix.T)
+    return work
+
+
+def copy_to(out: Value, a: Value) -> None:
+    """Fill the start of a new array."""
+    place(out, a if a.dtype == out.dtype else a.astype(out.dtype), 0, 0)
+
+
+def new_stack(a: Value, shape: Value, dtype: Value) -> Value:
+    """A new array of that shape for each matrix of `a`."""
+    return allocate((*a.shape[:-2], *shape), dtype)
+
+
+def numbers_in(stack: Value) -> Value:
+    """The elements of a stack of vectors that have one each."""
+    return at(stack, 0) if stack.ndim == 1 else stack[..., 0]
