@@ -15,6 +15,7 @@ from kernelctl.library.primitives import (
     place,
     refuse,
     require_else,
+    window,
 )
 
 
@@ -35,7 +36,12 @@ def as_square(a: Value) -> Value:
     if is_known(rows) and is_known(columns) and rows != columns:
         refuse(f"this needs a square matrix, not {rows} x {columns}", "slice or pad it")
     require_valid(rows == columns, "Last 2 dimensions of the array must be square")
-    return a
+    return with_extent(with_extent(a, a.ndim - 1, rows), a.ndim - 2, columns)
+
+
+def with_extent(a: Value, axis: Value, extent: Value) -> Value:
+    """The array, whose axis is known to have that extent. If that is a constant, so is its own."""
+    return window(a, axis, 0, extent) if is_known(extent) and not is_known(a.shape[axis]) else a
 
 
 def result_type(a: Value) -> Value:

@@ -23,7 +23,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("np.vstack((a, b))", "(m, 3) and (m, 4) cannot be joined", "never"),
         ("a[0].reshape(2, 2)", "(3,) cannot be reshaped to (2, 2)", "never"),
         ("np.sum(a, axis=1, out=b)", "the result has the shape (m,), but 'out' has", "never"),
-        ("np.linalg.solve(a, x)", "np.linalg.solve is not", "np.linalg.norm"),
+        ("np.linalg.tensorinv(a)", "np.linalg.tensorinv is not", "linear-algebra.md"),
         ("np.add.reduceat(x, i)", "np.add.reduceat is not", "accumulate"),
         ("np.histogram2d(x, x)", "np.histogram2d is not", "the nearest that works is np.histogram"),
         ("any(a)", "any takes a 1-D array, not a 2-D array", "np.any"),

@@ -153,7 +153,7 @@ out -= np.add.outer(a.mean(axis=1), np.arange(n))[:, np.newaxis, :][:, 0]
         "x.sum.__self__",
         "x.astype('O')",
         "x.view(np.int64)",
-        "np.linalg.inv(x)",
+        "np.linalg.LinAlgError.__init__",
         "np.add.at.__self__",
         "np.add.outer.outer",
         "np.load('read')",

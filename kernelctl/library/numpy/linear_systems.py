@@ -12,6 +12,7 @@ from kernelctl.library.matrices import (
     require_valid,
     result_type,
     transposed,
+    with_extent,
 )
 from kernelctl.library.primitives import (
     Value,
@@ -69,8 +70,10 @@ def solve(a: Value, b: Value) -> Value:
     prefer_constant_shape(b, len(own), a.ndim > 2 or b.ndim > 2)
     message = "a matrix of the shape {} does not fit a right side of the shape {}"
     require_same(a.shape[-2:], own, (0,), message)
+    a = with_extent(with_extent(a, a.ndim - 1, own[0]), a.ndim - 2, own[0])
+    b = with_extent(b, b.ndim - len(own), a.shape[-1])
     stack = _broadcast(a.shape[:-2], b.shape[:-2])
-    out = allocate((*stack, *own), np.result_type(result_type(a), result_type(b)))
+    out = allocate((*stack, *b.shape[-2:]), np.result_type(result_type(a), result_type(b)))
     arrays = out, _with_rank(a, len(stack) + 2), _with_rank(b, out.ndim)
     for_each_group(_solve, arrays, len(stack), broadcasts=True)
     return out
