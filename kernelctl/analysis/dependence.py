@@ -194,7 +194,7 @@ class Dependence:
         """Whether equal indices, and only those, mean the same element."""
         if not (self.is_fixed(first) and (first is second or self.is_fixed(second))):
             return False
-        if first.strides == second.strides and first.offset == second.offset:
+        if first.layout == second.layout:
             return True
         arguments = self.values.arguments
         return first in arguments and second in arguments and len(first.shape) == len(second.shape)

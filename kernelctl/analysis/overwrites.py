@@ -89,12 +89,19 @@ class _Finder:
         }
 
     def whole(self, array: Array) -> _Written:
-        view = tuple(map(self._number, array_expressions(array)))
-        return _Written(view, tuple((Affine(), self._number(extent)) for extent in array.shape))
+        axes = tuple((Affine(), self._number(extent)) for extent in array.shape)
+        return _Written(self._view(array), axes)
+
+    def _view(self, array: Array) -> tuple[Affine, ...]:
+        unit = 1 if array.bytewise else array.element.size
+        return (
+            Affine(array.element.size),
+            Affine(unit),
+            *map(self._number, array_expressions(array)),
+        )
 
     def _element(self, access: Access) -> _Written:
-        view = tuple(map(self._number, array_expressions(access.array)))
-        return _Written(view, tuple(map(self._number, access.indices)))
+        return _Written(self._view(access.array), tuple(map(self._number, access.indices)))
 
     def _covers(self, written: _Written, element: _Written, array: Array) -> bool:
         return written.view == element.view and all(

@@ -1,6 +1,8 @@
 """NumPy's dtypes for the scalar formats. That of `bf16` is in ml_dtypes, which is optional."""
 
+from collections.abc import Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -46,6 +48,20 @@ def scalar_to_show(value: float, name: str) -> Any:
 def is_float(dtype: np.dtype) -> bool:
     """To NumPy, `bfloat16` is of no kind of number."""
     return dtype.kind == "f" or (dtype.kind == "V" and dtype.name == "bfloat16")
+
+
+def view_in(
+    array: np.ndarray, dtype: np.dtype, first: int, shape: Sequence[int], strides: Sequence[int]
+) -> np.ndarray:
+    """Elements that start `first` bytes past the first of `array`. They are writable if it is."""
+    interface = {
+        "version": 3,
+        "typestr": dtype.str,
+        "data": (array.ctypes.data + first, not array.flags.writeable),
+        "shape": tuple(shape),
+        "strides": tuple(strides),
+    }
+    return array_over(SimpleNamespace(__array_interface__=interface, base=array), dtype)
 
 
 def array_over(exporter: Any, dtype: np.dtype) -> np.ndarray:

@@ -25,9 +25,12 @@ def folded(operation: Operation) -> Constant | None:
     if name in ("floor_divide", "modulo") and result.is_float and result.bits < 64:
         return None  # the steps of these round, and in f64 they would round otherwise
     try:
-        return Constant(result, _partial(name, result, operation.operands[0].type)(*values))
+        value = _partial(name, result, operation.operands[0].type)(*values)
     except (ZeroDivisionError, ValueError):
         return None
+    if name == "bitcast" and packed(value, result) != packed(values[0], operation.operands[0].type):
+        return None  # Python's floats do not keep the bits of every NaN
+    return Constant(result, value)
 
 
 def evaluator(name: str, result: Type, source: Type) -> Function:

@@ -99,7 +99,7 @@ class Array(NamedTuple):
     """Element `index` lies `offset + sum(index * strides)` units past the pointer `base`.
 
     A unit is one element, or one byte if `bytewise`. All expressions are i64. A view is another
-    Array on the same base.
+    Array on the same base, and its elements may have another type and size.
     """
 
     base: Variable
@@ -108,6 +108,11 @@ class Array(NamedTuple):
     strides: tuple[Expression, ...]
     offset: Expression
     bytewise: bool = False
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        """On one base, equal indices of arrays with equal layouts lead to the same bytes."""
+        return self.element.size, self.strides, self.offset, self.bytewise
 
 
 class Lanes(NamedTuple):

@@ -30,7 +30,7 @@ _ATTRIBUTES = frozenset(
     ["shape", "size", "ndim", "itemsize", "dtype", "T", "flags", "real", "imag"]
 )
 # What the front end lowers itself. The registry names the rest.
-_VIEWS = ("transpose", "reshape", "ravel")
+_VIEWS = ("transpose", "reshape", "ravel", "view")
 _METHODS = frozenset([*_VIEWS, "copy", "round"])
 _AS_THEY_ARE = _METHODS | {"around", "expand_dims", "result_type", "dtype"}
 _AS_THEY_ARE |= {"promote_types", "can_cast"}

@@ -5,6 +5,7 @@ The real classes are not used: their methods may since have changed, and lead ou
 
 import operator
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
@@ -300,6 +301,10 @@ def assign_attribute(value: Any, owner: Any, name: str) -> Any:
     """Gives the owner."""
     if is_structured(owner):
         store(value, owner, name, name)
+        return owner
+    if name == "shape" and isinstance(owner, np.ndarray):
+        with warnings.catch_warnings(action="ignore"):  # NumPy 2.5 deprecates this
+            owner.shape = value
         return owner
     if isinstance(owner, np.ndarray):
         store(value, getattr(owner, name), ..., name)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from kernelctl.boundary.arrays import strides_that_matter
 from kernelctl.boundary.kinds import Changes
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.definition import KernelInfo
+from kernelctl.ir.dtypes import view_in
 from kernelctl.ir.signature import ArrayType, Signature, ValueType
 from kernelctl.runtime.arrays import are_identical, plain_view
-from kernelctl.targets.tensors import is_tensor
+from kernelctl.targets.tensors import is_tensor, view_in_tensor
 
 
 def returns_graph(info: KernelInfo) -> bool:
@@ -61,7 +61,7 @@ def _finished(type: ValueType, result: Any, given: Mapping[str, Any]) -> Any:
     if not (isinstance(type, ArrayType) and isinstance(result, np.ndarray)):
         return result
     if type.view_of == "diagonal":
-        return as_strided(result, writeable=False)
+        return _read_only(result)
     for name, owner in given.items():
         if is_tensor(owner) and _lies_in(result, array := plain_view(owner)):
             return owner if are_identical(result, array) else _tensor_view(owner, array, result)
@@ -71,20 +71,24 @@ def _finished(type: ValueType, result: Any, given: Mapping[str, Any]) -> Any:
 
 
 def _lies_in(result: np.ndarray, array: Any) -> bool:
-    is_alike = isinstance(array, np.ndarray) and array.dtype == result.dtype
-    return is_alike and np.may_share_memory(result, array)
+    return isinstance(array, np.ndarray) and np.may_share_memory(result, array)
+
+
+def _read_only(result: np.ndarray) -> np.ndarray:
+    view = result.view()
+    view.flags.writeable = False
+    return view
 
 
 def _array_view(array: np.ndarray, result: np.ndarray) -> np.ndarray:
     """It is writable if `array` is, though the kernel had that read-only."""
-    corner = as_strided(array, (2,), (result.ctypes.data - array.ctypes.data,))[1:]
-    return as_strided(corner, result.shape, result.strides)
+    first = result.ctypes.data - array.ctypes.data
+    return view_in(array, result.dtype, first, result.shape, result.strides)
 
 
 def _tensor_view(tensor: Any, array: np.ndarray, result: np.ndarray) -> Any:
     """It shares the tensor's version, so autograd hears of writes to it."""
-    steps = [stride // result.itemsize for stride in strides_that_matter(result)]
-    if min(steps) < 0:  # which PyTorch cannot represent
-        return as_strided(result, writeable=False)
-    offset = (result.ctypes.data - array.ctypes.data) // result.itemsize
-    return tensor.as_strided(result.shape, steps, tensor.storage_offset() + offset)
+    strides, first = strides_that_matter(result), result.ctypes.data - array.ctypes.data
+    if (view := view_in_tensor(tensor, result.dtype, first, result.shape, strides)) is None:
+        return _read_only(result)
+    return view

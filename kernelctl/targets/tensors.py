@@ -1,7 +1,7 @@
 """What PyTorch keeps about a tensor beside its memory, on the host or on a GPU."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _ARITHMETIC = frozenset(
@@ -34,6 +34,20 @@ def require_plain(tensor: Any) -> None:
             break
         if base.__module__ != "torch.nn.parameter" and not _ARITHMETIC.isdisjoint(vars(base)):
             raise BufferError("it has its own arithmetic; pass a plain tensor")
+
+
+def view_in_tensor(
+    tensor: Any, dtype: Any, first: int, shape: Sequence[int], strides: Sequence[int]
+) -> Any:
+    """Elements that start `first` bytes past its first, or None if PyTorch has no such view."""
+    unit, own = dtype.itemsize, tensor.element_size()
+    start = tensor.storage_offset() * own + first
+    if any(distance < 0 or distance % unit for distance in (start, *strides)):
+        return None
+    if (wanted := getattr(sys.modules["torch"], dtype.name)) != tensor.dtype:
+        # PyTorch would judge the tensor's own last axis, so only the storage's start is viewed.
+        tensor = tensor.as_strided((max(unit // own, 1),), (1,), 0).view(wanted)
+    return tensor.as_strided(shape, [stride // unit for stride in strides], start // unit)
 
 
 def note_writes(values: Iterable[Any]) -> None:

@@ -93,6 +93,8 @@ class _Tests:
             elif bases[0] != bases[1] and not self._symbols.inside & {x.name for x in bases}:
                 clashes[apply("equal", *sorted(bases, key=str))] = None
                 arrays.append(write.array)
+            elif write.array.element.size != other.array.element.size:
+                raise TooHard  # elements could overlap and yet start at different bytes
             else:
                 for system in overlaps.add(write, other, self._by_address(write, other)):
                     arrays.append(write.array)
@@ -113,7 +115,7 @@ class _Tests:
         ours, theirs = first.array, second.array
         layout = (ours.offset, *ours.strides)
         varies = any(getattr(x, "name", "") in self._symbols.inside for x in layout)
-        return varies or layout != (theirs.offset, *theirs.strides)
+        return varies or ours.layout != theirs.layout
 
     def _is_usual(self, system: System) -> bool:
         """Whether it holds for all but the smallest sizes."""

@@ -85,7 +85,7 @@ class Provenance:
     def listed(self, load: Load) -> list[int] | None:
         """The integers among which a load chooses, if the source lists them."""
         table, type = self.values.definitions.get(load.array.base.name), load.array.element
-        if not (isinstance(table, Table) and type.is_integer):
+        if not (isinstance(table, Table) and type.is_integer and type == table.element):
             return None
         starts = range(0, len(table.data), type.size)
         if not 0 < len(starts) <= _FEW:

@@ -14,6 +14,7 @@ from kernelctl.frontend.arrays import (
     elementwise,
     orders,
     reshaping,
+    retyping,
     stores,
     views,
 )
@@ -398,6 +399,7 @@ METHODS = {
     "transpose": ArrayFunction(_spread(views.transpose)),
     "reshape": ArrayFunction(_spread(reshaping.reshape)),
     "ravel": FUNCTIONS["numpy.ravel"],
+    "view": ArrayFunction(retyping.view),
     "copy": ArrayFunction(_copy_in_rows),
     "astype": FUNCTIONS["numpy.astype"],
     "clip": ArrayFunction(lambda context, a, min=NONE, max=NONE: _clip(context, a, min, max), True),

@@ -44,7 +44,8 @@ def misses(
     `written` and `read` are one iteration's indices into the two roots.
     """
     arguments_overlap = context.serial and source.root.base != target.root.base
-    if arguments_overlap or source.root._replace(base=target.root.base) != target.root:
+    is_alike = (source.root.shape, source.root.layout) == (target.root.shape, target.root.layout)
+    if arguments_overlap or not is_alike:
         return FALSE
     moving = {axis.root_axis for axis in target.axes if not is_short(context, axis.extent)}
     if all(gap(written[axis], read[axis]) == 0 for axis in moving):

@@ -70,9 +70,18 @@ def assign_to(context: Context, target: ast.expr, value: Value, by_loop: bool = 
             assign_to(context, inner.value if type(inner) is ast.Starred else inner, item, by_loop)
     elif isinstance(target, ast.Attribute):
         owner = context.stored(target.value)
-        context.visit(target, lambda *_: _set_attribute(context, owner, target.attr, value))
+        if target.attr == "shape" and isinstance(owner, View):
+            context.visit(target, lambda *_: _set_shape(context, target, owner, value))
+        else:
+            context.visit(target, lambda *_: _set_attribute(context, owner, target.attr, value))
     else:
         raise unsupported(target, context.frame.span(target))
+
+
+def _set_shape(context: Context, target: ast.Attribute, array: View, shape: Value) -> None:
+    from kernelctl.frontend.arrays.shape_assignment import with_shape
+
+    assign_to(context, target.value, with_shape(context, target, array, shape))
 
 
 def _set_attribute(context: Context, owner: Value, name: str, value: Value) -> None:

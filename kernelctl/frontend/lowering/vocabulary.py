@@ -33,7 +33,6 @@ _PLAIN_METHODS: dict[type, tuple[str, ...]] = {
 
 _BY_GROUP = {
     "block": "use np.concatenate, np.hstack or np.vstack",
-    "view": "use astype to convert the values; to reinterpret their bits, view it outside",
     "rollaxis": "use np.moveaxis",
     "linalg": "docs/linear-algebra.md lists what works; call any other outside the kernel",
     "add subtract multiply divide minimum maximum": "a ufunc has at, reduce, accumulate and outer",

@@ -23,6 +23,7 @@ from kernelctl.ir.build import (
     element_offset,
     integer,
     multiply,
+    row_major,
 )
 from kernelctl.ir.definition import FAULT_VALUES, SCRATCH_SITE, KernelDefinition, Site
 from kernelctl.ir.nodes import Array, Body, Expression, For, Statement, Variable
@@ -113,7 +114,25 @@ def _pointer_groups(definition: KernelDefinition) -> Iterator[set[Variable]]:
             groups |= dict.fromkeys(group, group)
             if getattr(value, "operator", "select") == "select":  # and so no field of an object
                 dense.add(statement.variable)
-    return (group for group in {id(x): x for x in groups.values()}.values() if group <= dense)
+    # A shadow has one row for each element, so all accesses must count in the same elements.
+    return (
+        group
+        for group in {id(x): x for x in groups.values()}.values()
+        if group <= dense and len({*map(_unit, _arrays_on(definition, group))}) < 2
+    )
+
+
+def _arrays_on(definition: KernelDefinition, group: set[Variable]) -> Iterator[Array]:
+    arguments = (x.value for x in definition.info.arguments if isinstance(x.value, Array))
+    yield from (x for x in arguments if x.base in group)
+    for statement in walk(definition.body):
+        if isinstance(statement, nodes.Allocate) and statement.variable in group:
+            yield row_major(statement.variable, statement.element, statement.shape)
+    yield from (x.array for x in _accesses(definition.body, group))
+
+
+def _unit(array: Array) -> tuple[int, bool]:
+    return array.element.size, array.bytewise
 
 
 def _is_harmless(loop: For, group: set[Variable]) -> bool:

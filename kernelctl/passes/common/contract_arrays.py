@@ -160,7 +160,7 @@ def _hands_over(body: Body, old: Variable, new: Variable) -> bool:
     if not (isinstance(both, For) and both.schedule.generated and _is_plain(both.body, new)):
         return False
     accesses = [x for x in accesses_in(both.body) if x.array.base in (old, new)]
-    layouts = {x.array[2:] for x in accesses}
+    layouts = {(x.array.shape, x.array.layout) for x in accesses}
     axes = zip(*(x.indices for x in accesses), strict=False)
     in_step = len(layouts) == 1 and any(set(indices) == {both.variable} for indices in axes)
     return in_step and _hands_over(both.body, old, new)

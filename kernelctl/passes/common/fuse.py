@@ -236,7 +236,8 @@ class _Fuser:
             separate = self.pointers.differ(a.array.base, b.array.base)
             if separate or not self.aliases.may_share(a.array, b.array):
                 continue
-            axes = a_axes.keys() & b_axes.keys() if a.array[2:] == b.array[2:] else ()
+            is_alike = (a.array.shape, a.array.layout) == (b.array.shape, b.array.layout)
+            axes = a_axes.keys() & b_axes.keys() if is_alike else ()
             reuses |= bool(axes)
             only_read = isinstance(a, Load) and isinstance(b, Load)
             if not only_read and not any(a_axes[axis] == b_axes[axis] for axis in axes):

@@ -181,8 +181,12 @@ class LocalArrays:
 def _pointers_with_addresses(body: Body, launcher: Launcher) -> set[str]:
     """Those used as more than the base of a plain access, or of one that the device has."""
     found = set()
+    elements = {x.variable: x.element for x in walk(body) if isinstance(x, Allocate)}
     for statement in walk(body):
-        if isinstance(statement, Update):
+        array = statement.array if isinstance(statement, Access) else None
+        if array and elements.get(array.base, array.element) != array.element:
+            found.add(array.base.name)  # a view as another type
+        elif isinstance(statement, Update):
             element = statement.array.element
             native = (statement.operator, element) in launcher.capabilities.atomics
             if not native or statement.value.type != element:

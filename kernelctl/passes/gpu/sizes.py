@@ -7,7 +7,7 @@ On a CPU, `simplify` folds it to the first.
 
 from dataclasses import replace
 
-from kernelctl.ir.build import integer
+from kernelctl.ir.build import bitcast, integer
 from kernelctl.ir.nodes import Body, Let, Operation, Statement
 from kernelctl.ir.walk import transform
 from kernelctl.transforms.context import Context
@@ -22,6 +22,8 @@ def choose_sizes(body: Body, _: Context) -> Body:
                 return (replace(statement, value=size),)
             case Let(_, Operation("worker_count")):
                 return (replace(statement, value=_WORKERS),)
+            case Let(_, Operation("address", type, (pointer,))):
+                return (replace(statement, value=bitcast(type, pointer)),)
         return None
 
     return transform(body, change)

@@ -101,6 +101,7 @@ class Team:
             return None
         return (
             phase.lanes,
+            array.element,
             array.strides,
             tuple(own),
             tuple(form.coefficient(axis.name) for form in forms),

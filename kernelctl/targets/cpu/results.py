@@ -180,8 +180,7 @@ class _Memory:
                 return array
         if 0 in self._shape:
             return np.empty(self._shape, self._dtype)
-        holders = [x for x in arguments.around(self._data) if x.dtype == self._dtype]
-        if holders:
+        if holders := arguments.around(self._data):
             return self.view(holders, all(array.flags.writeable for array in holders))
         return self.view(None).copy()  # a constant, which lives only as long as the code
 

@@ -224,23 +224,17 @@ def _holds(array: ForeignArray, address: int) -> bool:
 
 
 def _view_of(argument: ForeignArray, result: DeviceArray) -> Any:
-    source, unit = argument.owner.source, result.dtype.itemsize
-    torch = sys.modules.get("torch")
-    if torch and isinstance(source, torch.Tensor):
-        if any(x < 0 for extent, x in zip(result.shape, result.strides, strict=True) if extent > 1):
+    if tensors.is_tensor(source := argument.owner.source):
+        axes = zip(result.shape, result.strides, strict=True)
+        strides = [stride if extent > 1 else result.dtype.itemsize for extent, stride in axes]
+        first = result.address - argument.address
+        tensor = tensors.view_in_tensor(source, result.dtype, first, result.shape, strides)
+        if tensor is None:
             raise ArgumentError(
                 "the kernel returns a reversed view of a tensor, which PyTorch cannot represent",
                 hint="return its .copy()",
             )
-        start = (
-            source.storage_offset() * argument.dtype.itemsize + result.address - argument.address
-        )
-        if result.dtype != argument.dtype:
-            # One run of elements, as long as the wider of the two types, suits any view.
-            run = max(unit // argument.dtype.itemsize, 1)
-            source = source.as_strided((run,), (1,), 0).view(getattr(torch, result.dtype.name))
-        strides = [abs(x) // unit for x in result.strides]
-        return source.as_strided(result.shape, strides, start // unit)
+        return tensor
     view = SimpleNamespace(__cuda_array_interface__=_interface(result), owner=argument.owner)
     if type(source).__module__.partition(".")[0] == "cupy":
         return sys.modules["cupy"].asarray(view)

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from kernelctl.boundary.leaves import Probe
 from kernelctl.errors import TargetUnavailable
 from kernelctl.frontend.source.guards import Guards
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.dtypes import readable
+from kernelctl.ir.dtypes import readable, view_in
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.signature import ScalarType, Signature, ValueType
 from kernelctl.targets.base import Artefact
@@ -138,7 +137,7 @@ def box_results(results: Sequence[Any], arguments: Arguments, work: Work) -> Any
             return value if type.weak else dtype.type(value)
         block = value.block
         if block.address in packed:
-            return _within(packed[block.address], value)
+            return _within(packed[block.address], value, dtype)
         work.finish()
         if arguments.resident:
             address = block.address + value.offset
@@ -156,17 +155,17 @@ def box_results(results: Sequence[Any], arguments: Arguments, work: Work) -> Any
     return boxed if info.returns_tuple else boxed[0] if boxed else None
 
 
-def _within(packed: Packed, view: ArrayResult) -> np.ndarray:
+def _within(packed: Packed, view: ArrayResult, dtype: np.dtype) -> np.ndarray:
     """The same view of the caller's own array as `view` is of its packed copy."""
     array = packed.array
-    if view.shape == array.shape and (view.offset, view.strides) == (0, packed.packing.strides):
+    is_whole = (view.shape, view.offset, view.strides) == (array.shape, 0, packed.packing.strides)
+    if is_whole and dtype == array.dtype:
         return array
     if 0 in view.shape:
-        return np.empty(view.shape, array.dtype)
+        return np.empty(view.shape, dtype)
     first = packed.packing.host_offset(array, view.offset)
     strides = [
         packed.packing.host_offset(array, view.offset + stride) - first if extent > 1 else 0
         for extent, stride in zip(view.shape, view.strides, strict=True)
     ]
-    corner = as_strided(array, (2,), (first,))[1:]
-    return as_strided(corner, view.shape, strides)
+    return view_in(array, dtype, first, view.shape, strides)
