@@ -251,7 +251,7 @@ def window(a: Value, axis: Value, start: Value, count: Value) -> Value:
 
 
 def last_diagonal(a: Value) -> Value:
-    """Of the last two axes. It is read-only, as the next two are."""
+    """Of the last two axes. It is read-only, as the next three are."""
 
 
 def stretched(a: Value, shape: Value) -> Value:
@@ -260,6 +260,10 @@ def stretched(a: Value, shape: Value) -> Value:
 
 def slid(a: Value, axis: Value, count: Value, width: Value) -> Value:
     """`count` windows along an axis, each along a new last one. They are known to fit."""
+
+
+def restrided(a: Value, shape: Value, strides: Value) -> Value:
+    """From the first element of `a`, with strides in bytes that are known to stay inside it."""
 
 
 def flat_iterator(a: Value) -> Value:

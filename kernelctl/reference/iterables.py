@@ -26,10 +26,12 @@ _CALLBACKS = {
     **{f"itertools.{name}": 0 for name in ("starmap", "takewhile", "dropwhile", "filterfalse")},
     **dict.fromkeys(["itertools.accumulate", "itertools.groupby"], 1),
     "collections.defaultdict": 0,
+    **dict.fromkeys(["numpy.apply_along_axis", "numpy.fromfunction"], 0),
+    "numpy.piecewise": 2,  # or a list of functions and numbers
     **dict.fromkeys(["heapq.nsmallest", "heapq.nlargest"], 2),
 }
 _LRU_CACHE = Library("functools.lru_cache")
-CALLBACK_KEYWORDS = ("key", "func")
+CALLBACK_KEYWORDS = ("key", "func", "func1d", "function")
 _MEMBERS: list[tuple[Any, tuple[str, ...]]] = [
     (range | slice, ("start", "stop", "step", "indices")),
     (tuple, ("count", "index")),
@@ -57,8 +59,13 @@ def calling_back(symbol: Any, function: Function, runnable: Function) -> Functio
         return partial(_lru_cache, runnable)
     place = _CALLBACKS[symbol.name] if takes_callback(symbol) else None
 
+    def each_runnable(x: Any) -> Any:
+        return list(map(runnable, x)) if type(x) in (list, tuple) else runnable(x)
+
     def call(*values: Any, **options: Any) -> Any:
-        given = (runnable(x) if k == place else x for k, x in enumerate(values))
+        given = (each_runnable(x) if k == place else x for k, x in enumerate(values))
+        if "funclist" in options:
+            options["funclist"] = each_runnable(options["funclist"])
         for name in CALLBACK_KEYWORDS:  # either may also be None, or a field of the user's
             if isinstance(
                 option := options.get(name), Library | ParsedFunction | Mapped

@@ -170,8 +170,8 @@ def test_a_rank_cannot_depend_on_an_extent():
     [
         ("np.broadcast_to(x, a.shape)[0] = 1", "read-only"),
         ("np.lib.stride_tricks.sliding_window_view(x, 2)[0, 0] = 1", "read-only"),
-        ("np.pad(x, 1, 'mean')", "does not have this mode"),
-        ("np.pad(x, 1, 'reflect', reflect_type='odd')", "reflect_type"),
+        ("np.pad(x, 1, 'mirror')", "does not have this mode"),
+        ("np.pad(x, 1, 'edge', reflect_type='odd')", "reflect_type"),
         ("np.pad(a, (1, 2, 3))", "pad_width does not fit"),
         ("np.zeros(3, order='K')", "the order must be"),
         ("x.strides()", "cannot call"),

@@ -156,7 +156,7 @@ def test_the_text_of_an_error(tmp_path, indent):
     [
         ("", "breakpoint()", "no interpreter"),
         ("", "open('data')", "cannot reach files"),
-        ("", "with np.errstate(all='ignore'):\n        pass", "neither warn nor raise"),
+        ("", "with np.errstate(all='raise'):\n        pass", "neither warn nor raise"),
         ("import time", "time.time()", "no clock"),
         ("from os.path import join", "join('a', 'b')", "cannot reach files"),
         ("import logging\nlog = logging.getLogger()", "log.info('a')", "no log"),

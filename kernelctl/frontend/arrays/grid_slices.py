@@ -1,8 +1,9 @@
-"""The subscript of `np.mgrid` or `np.ogrid`, whose slices may hold floats or an imaginary step."""
+"""The subscript of `np.mgrid`, `np.r_` and their kin, whose slices may hold any numbers."""
 
 import ast
 from typing import Any
 
+from kernelctl.frontend.arrays.functions import argument
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.values import NONE, Tuple, Value, literal
@@ -11,9 +12,16 @@ from kernelctl.library.registry import entries
 
 def grid(context: Context, owner: Any, node: ast.expr) -> Value:
     is_several = isinstance(node, ast.Tuple) and node.elts
-    slices = tuple([_slice(context, x) for x in (node.elts if is_several else [node])])  # type: ignore[attr-defined]
+    nodes = node.elts if is_several else [node]  # type: ignore[attr-defined]
     function = entries()[f"{owner.symbol.name}.__getitem__"].function
+    if not owner.symbol.name.endswith("grid"):
+        return expand(context, function, [Tuple(tuple([_item(context, x) for x in nodes]))])
+    slices = tuple([_slice(context, x) for x in nodes])
     return expand(context, function, [Tuple(slices) if is_several else slices[0]])
+
+
+def _item(context: Context, node: ast.expr) -> Value:
+    return _slice(context, node) if type(node) is ast.Slice else Tuple((argument(context, node),))
 
 
 def _slice(context: Context, node: ast.expr) -> Value:

@@ -15,7 +15,7 @@ from kernelctl.ir.build import ZERO, add
 from kernelctl.ir.nodes import Expression
 
 
-def _restrided(
+def restrided(
     context: Context, view: View, shape: Shape, strides: Sequence[Expression], name: str
 ) -> View:
     """It starts at the view's first element."""
@@ -37,18 +37,18 @@ def stretched(context: Context, view: View, shape: Shape) -> View:
         return ZERO if is_short(context, extent) else choose(is_single, ZERO, own)
 
     strides = map(stride, view.as_array().strides, view.shape, shape[added:])
-    return _restrided(context, view, shape, [*[ZERO] * added, *strides], "np.broadcast_to")
+    return restrided(context, view, shape, [*[ZERO] * added, *strides], "np.broadcast_to")
 
 
 def slid(context: Context, view: View, axis: int, count: Expression, width: Expression) -> View:
     """`count` windows along an axis, each along a new last one. They are known to fit."""
     shape = (*view.shape[:axis], count, *view.shape[axis + 1 :], width)
     strides = view.as_array().strides
-    return _restrided(context, view, shape, [*strides, strides[axis]], "sliding_window_view")
+    return restrided(context, view, shape, [*strides, strides[axis]], "sliding_window_view")
 
 
 def last_diagonal(context: Context, view: View) -> View:
     """Of the last two axes."""
     (*shape, rows, columns), (*strides, down, across) = view.shape, view.as_array().strides
     size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
-    return _restrided(context, view, (*shape, size), [*strides, add(down, across)], "np.diag")
+    return restrided(context, view, (*shape, size), [*strides, add(down, across)], "np.diag")

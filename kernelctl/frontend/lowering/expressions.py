@@ -37,7 +37,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.types import BOOL
 
-_GRIDS = Static(Library("numpy.mgrid")), Static(Library("numpy.ogrid"))
+_GRIDS = tuple(Static(Library(f"numpy.{name}")) for name in ("mgrid", "ogrid", "r_", "c_"))
 _UNARY = {ast.USub: "negate", ast.UAdd: "positive", ast.Invert: "not"}
 
 

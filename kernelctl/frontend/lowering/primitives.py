@@ -31,7 +31,7 @@ from kernelctl.frontend.lowering import foreign
 from kernelctl.frontend.lowering.builtins import element_type
 from kernelctl.frontend.lowering.library import enclosing_nest, expand
 from kernelctl.frontend.scalars import storing
-from kernelctl.frontend.scalars.numbers import cast, convert, truth, whole_number
+from kernelctl.frontend.scalars.numbers import cast, convert, operate, truth, whole_number
 from kernelctl.frontend.source.symbols import Library, exception_class
 from kernelctl.frontend.text import printing
 from kernelctl.frontend.text.messages import new_exception
@@ -317,6 +317,12 @@ def slid(context: Context, a: View, axis: Scalar, count: Scalar, width: Scalar) 
     return restriding.slid(context, a, axis.known, _extent(context, count), _extent(context, width))
 
 
+def restrided(context: Context, a: View, shape: Tuple, strides: Tuple) -> Value:
+    whole, unit = tuple([_extent(context, x) for x in shape.items]), a.element.size
+    steps = [operate("floor_divide", x, 1 if a.root.bytewise else unit) for x in _shape(strides)]
+    return restriding.restrided(context, a, whole, steps, "as_strided")
+
+
 def flat_iterator(context: Context, a: View) -> Value:
     from kernelctl.frontend.arrays import flat
 
@@ -345,7 +351,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
     **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
-    **{x.__name__: x for x in (sum_of_products, einstein_sum, layer)},
+    **{x.__name__: x for x in (sum_of_products, einstein_sum, layer, restrided)},
     **{x.__name__: x for x in (prefer_constant_shape, named)},
     "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,

@@ -178,6 +178,11 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
     return Static(DataType(promote(context, map(type_of, (first, *rest))).element))
 
 
+def _is_scalar(context: Context, element: Value) -> Value:
+    names = "builtins.int", "builtins.float", "builtins.str", "builtins.bytes", "numpy.generic"
+    return _is_instance(context, element, Tuple(tuple(Static(Library(x)) for x in names)))
+
+
 def _can_cast(context: Context, from_: Value, to: Value, casting: Value = SAFE) -> Value:
     source, target = (element_type(context, _result_type(context, x), F64) for x in (from_, to))
     return literal(can_cast(context, source, target, casting))
@@ -190,5 +195,6 @@ TYPE_TESTS: dict[str, Callable[..., Value]] = {
     "numpy.issubdtype": _is_subtype,
     "numpy.result_type": _result_type,
     "numpy.promote_types": lambda context, first, second, /: _result_type(context, first, second),
+    "numpy.isscalar": _is_scalar,
     "numpy.can_cast": _can_cast,
 }

@@ -32,10 +32,10 @@ _PLAIN_METHODS: dict[type, tuple[str, ...]] = {
 }
 
 _BY_GROUP = {
-    "block": "use np.concatenate, np.hstack or np.vstack",
-    "rollaxis": "use np.moveaxis",
     "linalg": "docs/linear-algebra.md lists what works; call any other outside the kernel",
-    "add subtract multiply divide minimum maximum": "a ufunc has at, reduce, accumulate and outer",
+    "add subtract multiply divide minimum maximum": (
+        "a ufunc has at, outer, reduce, reduceat and accumulate"
+    ),
     "fft": "call it outside the kernel; complex numbers are not supported",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
@@ -53,7 +53,7 @@ _CAUSES = {
     "object": "use None, or a class of your own",
     "super": "it works only in a method, as super().name(...)",
     "bytearray memoryview": "make an array of u8, and bytes(...) of that",
-    "seterr errstate": "remove it: in a kernel, NumPy's floats neither warn nor raise",
+    "seterr": "remove it: in a kernel, NumPy's floats neither warn nor raise",
     "set_printoptions": "call it before the kernel, whose print follows it",
     "vectorize frompyfunc": "decorate the function with kernelctl.vectorize, outside the kernel",
     "datetime64 timedelta64": "pass times as integers, with .view(np.int64)",

@@ -129,6 +129,17 @@ def _log_of_sum(context: Context, x: Expression, y: Expression) -> Expression:
     return choose(apply("equal", x, y), apply("add", x, math.log(2)), general)
 
 
+def _log2_of_sum(context: Context, x: Expression, y: Expression) -> Expression:
+    x, y = context.share(x), context.share(y)
+    smaller = apply("exp2", apply("negate", apply("absolute", apply("subtract", x, y))))
+    excess = choose(
+        apply("equal", x, y),
+        build.constant(x.type, 1),
+        apply("multiply", apply("log1p", smaller), 1 / math.log(2)),
+    )
+    return apply("add", apply("maximum", x, y), excess)
+
+
 def _heaviside(context: Context, x: Expression, at_zero: Expression) -> Expression:
     x = context.share(x)
     step = choose(apply("equal", x, 0), at_zero, build.cast(x.type, apply("greater", x, 0)))
@@ -159,6 +170,7 @@ _NUMPY_REAL: dict[str, tuple[Formula, int]] = {
     "rad2deg": _SHARED["degrees"],
     "deg2rad": _SHARED["radians"],
     "logaddexp": (_log_of_sum, 2),
+    "logaddexp2": (_log2_of_sum, 2),
     "heaviside": (_heaviside, 2),
 }
 _log = _real("log", _logarithm, numpy=False)

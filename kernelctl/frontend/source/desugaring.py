@@ -12,6 +12,8 @@
 
     yield from items                for item in items: yield item
 
+    with np.errstate(...): ...      np.errstate(...); ...
+
 New nodes take the places of those that they stand for. No old node changes.
 """
 
@@ -54,9 +56,18 @@ def _temporary(stem: str, node: ast.stmt) -> str:
     return f"{stem}.{node.col_offset}"  # statements that nest start in different columns
 
 
+def _sets_float_errors(item: ast.withitem) -> bool:
+    match item:
+        case ast.withitem(ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "errstate")), None):
+            return True
+    return False
+
+
 def _is_sugar(node: ast.AST) -> bool:
     if type(node) is ast.While:
         return bool(assigned_in_expressions(nodes_of_scope([node.test])))
+    if type(node) is ast.With:
+        return all(_sets_float_errors(x) for x in node.items)
     return type(node) is ast.Match or (type(node) is ast.Expr and type(node.value) is ast.YieldFrom)
 
 
@@ -85,6 +96,8 @@ def _rewritten(node: Any, text: Text) -> list[Any]:
         return [node]
     if type(node) is ast.While:
         return _while(node)
+    if type(node) is ast.With:
+        return [*(placed(ast.Expr(x.context_expr), node) for x in node.items), *node.body]
     item = _temporary("item", node)
     body: list[ast.stmt] = [ast.Expr(ast.Yield(load(item)))]
     return [placed(ast.For(store(item), node.value.value, body, []), node)]

@@ -35,7 +35,7 @@ _FOREIGN: dict[str, tuple[str, str]] = {
 }
 # By the name of the context manager.
 _WITH_HINTS = {
-    "errstate": "remove it: in a kernel, NumPy's floats neither warn nor raise",
+    "errstate": "write it as np.errstate(...), by itself and without 'as'",
     "catch_warnings": "remove it: a running kernel gives no warnings",
     "suppress": "write 'try', and 'except' with 'pass'",
     "open": "a kernel cannot reach files; read or write them outside it",

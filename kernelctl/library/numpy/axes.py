@@ -9,13 +9,17 @@ from kernelctl.library.primitives import (
     as_extent,
     as_integer,
     as_operand,
+    each,
+    flat,
     flat_iterator,
+    indices,
     is_short,
     last_diagonal,
     limit,
     np,
     refuse,
     require,
+    restrided,
     sliced,
     slid,
     stored,
@@ -46,6 +50,12 @@ def with_rank(a: Value, rank: Value) -> Value:
     if a.ndim >= rank:
         return a
     return np.expand_dims(a, as_axes(None, rank - a.ndim))
+
+
+def with_axis(a: Value, axis: Value) -> Value:
+    """An array with memory, and its axis. None stands for that of the flattened array."""
+    a = with_rank(a, 1)
+    return (flat(a), 0) if axis is None else (stored(a), as_axis(axis, a.ndim))
 
 
 def along(vector: Value, axis: Value, rank: Value) -> Value:
@@ -110,15 +120,27 @@ def moveaxis(a: Value, source: Value, destination: Value) -> Value:
     return np.transpose(a, order)
 
 
+@implements("numpy.rollaxis", view=True)
+def rollaxis(a: Value, axis: Value, start: Value = 0) -> Value:
+    a, start = as_array(a), as_constant(start, "'start'")
+    axis, start = as_axis(axis, a.ndim), as_axis(start + a.ndim if start < 0 else start, a.ndim + 1)
+    return moveaxis(a, axis, start - int(axis < start))
+
+
+@implements("numpy.permute_dims", view=True)
+def permute_dims(a: Value, axes: Value = None) -> Value:
+    return np.transpose(a, axes)
+
+
 @implements("numpy.rot90", view=True)
 def rot90(m: Value, k: Value = 1, axes: Value = (0, 1)) -> Value:
-    m, quarters = stored(as_array(m)), as_constant(k, "the number of rotations") % 4
+    m, quarters = stored(as_array(m)), as_integer(k, "the number of rotations") % 4
     plane = as_axes(as_items(axes), m.ndim)
     if len(plane) != 2:
         refuse("np.rot90 rotates in the plane of two axes", "give two")
     if quarters % 2 == 0:
         return np.flip(m, plane) if quarters else m
-    return np.swapaxes(np.flip(m, plane[1] if quarters == 1 else plane[0]), *plane)
+    return np.swapaxes(np.flip(m, plane[1]) if quarters == 1 else np.flip(m, plane[0]), *plane)
 
 
 @implements("numpy.diagonal", "numpy.ndarray.diagonal", view=True)
@@ -139,6 +161,43 @@ def broadcast_to(array: Value, shape: Value) -> Value:
     return stretched(with_rank(array, 1), shape)
 
 
+def first_of(*values: Value) -> Value:
+    return values[0]
+
+
+@implements("numpy.broadcast_shapes")
+def broadcast_shapes(*args: Value) -> Value:
+    arrays = [indices(shape)[0] for shape in [as_shape(x) for x in args] if len(shape)]
+    return each(first_of, arrays).shape if arrays else ()
+
+
+@implements("numpy.broadcast_arrays", view=True)
+def broadcast_arrays(*args: Value) -> Value:
+    arrays = [as_operand(a) for a in args]
+    shape = broadcast_shapes(*[a.shape for a in arrays])
+    return [broadcast_to(a, shape) for a in arrays] if shape else arrays
+
+
+@implements("numpy.lib.stride_tricks.as_strided", view=True)
+def as_strided(
+    x: Value, shape: Value = None, strides: Value = None, *, writeable: Value = True
+) -> Value:
+    """Unlike NumPy's it is checked, and so has to stay inside `x`."""
+    x = stored(as_array(x))
+    shape = x.shape if shape is None else as_shape(shape)
+    if strides is None or len(as_items(strides)) != len(shape):
+        refuse(f"as_strided needs {len(shape)} strides here", "give one for each axis")
+    strides = [as_integer(stride, "a stride") for stride in as_items(strides)]
+    limit(x.flags.c_contiguous, "as_strided needs a C-contiguous array in a kernel")
+    reach, is_empty = 0.0, False
+    for k, stride in enumerate(strides):
+        is_whole = stride >= 0 and stride % x.itemsize == 0
+        limit(is_whole, "a stride of {0} bytes is negative, or splits an element", stride)
+        reach, is_empty = reach + float(shape[k] - 1) * stride, is_empty or shape[k] == 0
+    limit(is_empty or reach < x.size * x.itemsize, "as_strided would reach outside its array")
+    return restrided(x, shape, strides)
+
+
 @implements("numpy.lib.stride_tricks.sliding_window_view", view=True)
 def sliding_window_view(x: Value, window_shape: Value, axis: Value = None) -> Value:
     x, widths = stored(as_array(x)), as_shape(window_shape)
@@ -157,6 +216,12 @@ def asfortranarray(a: Value, dtype: Value = None) -> Value:
     return np.ascontiguousarray(np.transpose(with_rank(a, 1)), dtype).T
 
 
+@implements("numpy.isfortran", view=True)
+def isfortran(a: Value) -> Value:
+    flags = stored(as_array(a)).flags
+    return flags.f_contiguous and not flags.c_contiguous
+
+
 @implements("numpy.ndarray.nbytes", attribute=True)
 def nbytes(a: Value) -> Value:
     return a.size * a.itemsize
@@ -168,5 +233,5 @@ def strides(a: Value) -> Value:
 
 
 @implements("numpy.ndarray.flat", attribute=True)
-def flat(a: Value) -> Value:
+def flat_of(a: Value) -> Value:
     return flat_iterator(a)

@@ -4,11 +4,13 @@ from kernelctl.language import f64, i64
 from kernelctl.library.primitives import (
     Value,
     as_array,
+    as_axis,
     as_constant,
     as_element,
     as_extent,
     as_integer,
     as_number,
+    as_operand,
     at,
     each,
     in_rows,
@@ -18,6 +20,7 @@ from kernelctl.library.primitives import (
     np,
     refuse,
     require,
+    scratch,
     stored,
 )
 from kernelctl.library.registry import implements
@@ -62,18 +65,68 @@ def _point(index: Value, first: Value, step: Value, last: Value, end: Value, dty
     return dtype.type(np.floor(value) if dtype.kind in "iu" else value)
 
 
+def _at_axis(points: Value, axis: Value) -> Value:
+    return np.moveaxis(points, 0, axis) if as_axis(axis, points.ndim) else points
+
+
 @implements("numpy.linspace")
 def linspace(
-    start: Value, stop: Value, num: Value = 50, endpoint: Value = True, *, dtype: Value = None
+    start: Value,
+    stop: Value,
+    num: Value = 50,
+    endpoint: Value = True,
+    retstep: Value = False,
+    dtype: Value = None,
+    axis: Value = 0,
 ) -> Value:
-    real = np.result_type(as_number(start), as_number(stop), 0.0)
-    first, last = real.type(start), real.type(stop)
-    count = as_extent(as_integer(num, "the number of points"))
-    closed = endpoint is not None and as_constant(endpoint, "'endpoint'") != 0
+    ends = [as_array(x) if np.ndim(x) else as_number(x) for x in (start, stop)]
+    real = np.result_type(*ends, 0.0)
+    first, last = [scratch(x.astype(real)) if np.ndim(x) else real.type(x) for x in ends]
+    count, closed = as_extent(as_integer(num, "the number of points")), bool(endpoint)
     gaps = max(count - int(closed), 1)
     step = (last - first) / real.type(gaps)
     dtype = real if dtype is None else np.dtype(dtype)
-    return each(_point, indices((count,)), first, step, last, gaps if closed else None, dtype)
+    end = None if is_known(closed) and not closed else gaps
+    grid = indices((count, *(1,) * step.ndim))[0]
+    points = _at_axis(each(_point, (grid, first, step, last), end, dtype), axis)
+    if not as_constant(retstep, "'retstep'"):
+        return points
+    step = step * real.type(1 if count > closed else np.nan)
+    return stored(points), stored(step) if step.ndim else step
+
+
+@implements("numpy.logspace")
+def logspace(
+    start: Value,
+    stop: Value,
+    num: Value = 50,
+    endpoint: Value = True,
+    base: Value = 10.0,
+    dtype: Value = None,
+    axis: Value = 0,
+) -> Value:
+    powers = np.power(as_number(base), linspace(start, stop, num, endpoint, axis=axis))
+    return powers if dtype is None else powers.astype(dtype)
+
+
+@implements("numpy.geomspace")
+def geomspace(
+    start: Value,
+    stop: Value,
+    num: Value = 50,
+    endpoint: Value = True,
+    dtype: Value = None,
+    axis: Value = 0,
+) -> Value:
+    ends = as_operand(start), as_operand(stop)
+    first, last = [x.astype(np.result_type(*ends, np.dtype(dtype))) + 0.0 for x in ends]
+    require(np.all((first != 0) & (last != 0)), "a geometric sequence cannot hold zero")
+    sign = np.sign(first)
+    points = stored(logspace(np.log10(first / sign), np.log10(last / sign), num, endpoint) * sign)
+    if endpoint:
+        points[-1:] = last
+    points[:1] = first
+    return _at_axis(points if dtype is None else points.astype(dtype), axis)
 
 
 def _diagonals(shape: Value) -> Value:
@@ -83,9 +136,16 @@ def _diagonals(shape: Value) -> Value:
 
 
 @implements("numpy.eye")
-def eye(N: Value, M: Value = None, k: Value = 0, dtype: Value = None) -> Value:
+def eye(N: Value, M: Value = None, k: Value = 0, dtype: Value = None, order: Value = "C") -> Value:
     shape = as_extent(as_number(N)), as_extent(as_number(N if M is None else M))
-    return (_diagonals(shape) == as_integer(k, "the diagonal")).astype(np.dtype(dtype))
+    ones = (_diagonals(shape) == as_integer(k, "the diagonal")).astype(np.dtype(dtype))
+    return ones if order == "C" else np.asarray(ones, order=order)
+
+
+@implements("numpy.tri")
+def tri(N: Value, M: Value = None, k: Value = 0, dtype: Value = None) -> Value:
+    shape = [as_extent(max(as_integer(x, "an extent"), 0)) for x in (N, N if M is None else M)]
+    return (_diagonals(shape) <= as_integer(k, "the diagonal")).astype(np.dtype(dtype))
 
 
 @implements("numpy.identity")
@@ -125,3 +185,8 @@ def diag(v: Value, k: Value = 0) -> Value:
     if is_known(k) and k == 0:
         return in_rows(each(_kept, (_diagonals(v.shape * 2) == 0, v[:, None])))
     return each(_on_diagonal, indices((as_extent(len(v) + abs(k)),) * 2), v, k)
+
+
+@implements("numpy.diagflat")
+def diagflat(v: Value, k: Value = 0) -> Value:
+    return diag(np.ravel(v), k)

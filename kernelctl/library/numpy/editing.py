@@ -1,7 +1,7 @@
 """Copies with elements added or left out, and the views that splitting an array gives."""
 
 from kernelctl.language import b8, i64
-from kernelctl.library.numpy.axes import replaced, with_rank
+from kernelctl.library.numpy.axes import replaced, with_axis, with_rank
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -30,11 +30,6 @@ def append(arr: Value, values: Value, axis: Value = None) -> Value:
     return np.concatenate((arr, values), axis)
 
 
-def _with_axis(arr: Value, axis: Value) -> Value:
-    a = with_rank(arr, 1)
-    return (flat(a), 0) if axis is None else (stored(a), as_axis(axis, a.ndim))
-
-
 def _resized(a: Value, axis: Value, extent: Value) -> Value:
     return allocate(replaced(a.shape, axis, as_extent(extent)), a.dtype, (a,), "A")
 
@@ -51,7 +46,7 @@ def _positions(obj: Value) -> Value:
 
 @implements("numpy.delete")
 def delete(arr: Value, obj: Value, axis: Value = None) -> Value:
-    a, axis = _with_axis(arr, axis)
+    a, axis = with_axis(arr, axis)
     extent = a.shape[axis]
     if isinstance(obj, (int, np.integer)):
         index = as_integer(obj, "the index")
@@ -87,7 +82,7 @@ def _insertion_points(obj: Value, extent: Value) -> Value:
 
 @implements("numpy.insert")
 def insert(arr: Value, obj: Value, values: Value, axis: Value = None) -> Value:
-    a, axis = _with_axis(arr, axis)
+    a, axis = with_axis(arr, axis)
     extent, new = a.shape[axis], stored(with_rank(np.asarray(values, a.dtype), a.ndim))
     if new.ndim > a.ndim:
         refuse(f"cannot insert {new!r} into {a!r}", "give 'axis', or use ravel")
@@ -116,15 +111,33 @@ def insert(arr: Value, obj: Value, values: Value, axis: Value = None) -> Value:
 
 
 @implements("numpy.fill_diagonal", writes=0)
-def fill_diagonal(a: Value, val: Value) -> None:
+def fill_diagonal(a: Value, val: Value, wrap: Value = False) -> None:
     a = stored(as_array(a))
     if a.ndim < 2:
         refuse(f"{a!r} has no diagonal", "pass a matrix")
     for extent in a.shape[1:] if a.ndim > 2 else ():
         require(extent == a.shape[0], "np.fill_diagonal needs axes of one extent beyond 2-D")
     values = flat(with_rank(np.array(val, a.dtype), 1))
-    for i in range(min(a.shape) if len(values) else 0):
-        a[(i,) * a.ndim] = at(values, i % len(values))
+    count = min(a.shape)
+    if a.ndim == 2 and wrap:  # it starts again after one row without
+        count = (a.size + a.shape[1]) // (a.shape[1] + 1)
+    for i in range(count if len(values) else 0):
+        laps, k = divmod(i, max(a.shape[1], 1)) if wrap else (0, i)
+        a[(i + laps, *(k,) * (a.ndim - 1))] = at(values, i % len(values))
+
+
+@implements("numpy.trim_zeros")
+def trim_zeros(filt: Value, trim: Value = "fb") -> Value:
+    if not isinstance(filt, np.ndarray) or filt.ndim != 1:
+        refuse(f"np.trim_zeros takes a 1-D array in a kernel, not {filt!r}", "use np.nonzero")
+    if not isinstance(trim, str) or trim.lower() not in ("f", "b", "fb", "bf"):
+        refuse("'trim' must be 'f', 'b' or 'fb'", "write it as a literal string")
+    a, start, stop = stored(filt), 0, len(filt)
+    while "f" in trim.lower() and start < stop and at(a, start) == 0:
+        start += 1
+    while "b" in trim.lower() and start < stop and at(a, stop - 1) == 0:
+        stop -= 1
+    return a[start:stop]
 
 
 def _section(a: Value, axis: Value, k: Value, count: Value) -> Value:
@@ -182,3 +195,16 @@ def vsplit(ary: Value, indices_or_sections: Value) -> Value:
     if a.ndim < 2:
         refuse("np.vsplit takes an array of two or more axes", "use np.split")
     return _split(a, indices_or_sections, 0, True)
+
+
+@implements("numpy.dsplit", view=True, gives_list=True)
+def dsplit(ary: Value, indices_or_sections: Value) -> Value:
+    return _split(ary, indices_or_sections, 2, True)
+
+
+@implements("numpy.unstack", view=True)
+def unstack(x: Value, /, *, axis: Value = 0) -> Value:
+    layers = np.moveaxis(x, axis, 0)
+    if not is_known(len(layers)):
+        refuse("np.unstack needs an axis of constant extent", "unpack np.moveaxis(x, axis, 0)")
+    return [layers[k] for k in range(len(layers))]

@@ -30,12 +30,17 @@ def _spread(vector: Value, axis: Value, shape: Value) -> Value:
 
 
 @implements("numpy.meshgrid")
-def meshgrid(*xi: Value, sparse: Value = False, indexing: Value = "xy") -> Value:
+def meshgrid(
+    *xi: Value, copy: Value = True, sparse: Value = False, indexing: Value = "xy"
+) -> Value:
     if not isinstance(indexing, str) or indexing not in ("xy", "ij"):
         refuse("the indexing must be 'xy' or 'ij'", "write it as a literal string")
     vectors, axes = [flat(with_rank(x, 1)) for x in xi], as_axes(None, len(xi))
     if indexing == "xy" and len(xi) > 1:
         axes = (1, 0, *axes[2:])
+    if not as_constant(copy, "'copy'"):
+        views = [along(vectors[k], axes[k], len(xi)) for k in range(len(xi))]
+        return views if as_constant(sparse, "'sparse'") else np.broadcast_arrays(*views)
     if as_constant(sparse, "'sparse'"):
         return [stored(along(vectors[k], axes[k], len(xi)).copy()) for k in range(len(xi))]
     shape = [len(vectors[k]) for k in axes]

@@ -2,11 +2,13 @@
 
 from kernelctl.library.containers.arrays import joined
 from kernelctl.library.containers.primitives import array_type
+from kernelctl.library.numpy.axes import with_rank
 from kernelctl.library.primitives import (
     Value,
     allocate,
     as_array,
     as_axis,
+    as_element,
     as_integer,
     as_operand,
     flat,
@@ -47,8 +49,24 @@ def _joined(pieces: Value, axis: Value, least_rank: Value = 0, in_rows: Value = 
     return result
 
 
-@implements("numpy.concatenate", out=True)
-def concatenate(arrays: Value, /, axis: Value = 0) -> Value:
+def _converted(a: Value, dtype: Value, casting: Value) -> Value:
+    a = as_operand(a)
+    return a.astype(dtype, casting=casting, copy=False)
+
+
+def _typed(join: Value, arrays: Value, dtype: Value, casting: Value, *arguments: Value) -> Value:
+    """What a function that joins gives with `dtype=`. Each piece is converted by itself."""
+    if isinstance(arrays, list):
+        return _converted(join(arrays, *arguments), dtype, casting)
+    return join([_converted(x, dtype, casting) for x in _pieces(arrays)], *arguments)
+
+
+@implements("numpy.concatenate", "numpy.concat", out=True)
+def concatenate(
+    arrays: Value, /, axis: Value = 0, *, dtype: Value = None, casting: Value = "same_kind"
+) -> Value:
+    if dtype is not None:
+        return _typed(concatenate, arrays, dtype, casting, axis)
     if isinstance(arrays, list):
         return joined(arrays, axis)
     if axis is None:
@@ -57,7 +75,9 @@ def concatenate(arrays: Value, /, axis: Value = 0) -> Value:
 
 
 @implements("numpy.hstack")
-def hstack(tup: Value) -> Value:
+def hstack(tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> Value:
+    if dtype is not None:
+        return _typed(hstack, tup, dtype, casting)
     if isinstance(tup, list):
         return joined(tup, "across", 1)
     pieces = _pieces(tup)
@@ -65,7 +85,9 @@ def hstack(tup: Value) -> Value:
 
 
 @implements("numpy.vstack")
-def vstack(tup: Value) -> Value:
+def vstack(tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> Value:
+    if dtype is not None:
+        return _typed(vstack, tup, dtype, casting)
     return joined(tup, 0, 2) if isinstance(tup, list) else _joined(_pieces(tup), 0, 2)
 
 
@@ -85,13 +107,17 @@ def dstack(tup: Value) -> Value:
 
 
 def _layers(arrays: Value, axis: Value) -> Value:
-    pieces = [as_array(piece) for piece in _pieces(arrays)]
+    pieces = _pieces(arrays)
     axis = as_axis(axis, pieces[0].ndim + 1)
-    return [np.expand_dims(piece, min(axis, piece.ndim)) for piece in pieces]
+    return [np.expand_dims(x, min(axis, x.ndim)) if x.ndim else with_rank(x, 1) for x in pieces]
 
 
 @implements("numpy.stack", out=True)
-def stack(arrays: Value, axis: Value = 0) -> Value:
+def stack(
+    arrays: Value, axis: Value = 0, *, dtype: Value = None, casting: Value = "same_kind"
+) -> Value:
+    if dtype is not None:
+        return _typed(stack, arrays, dtype, casting, axis)
     if isinstance(arrays, list):
         return joined(arrays, axis, is_new=True)
     return _joined(_layers(arrays, axis), axis)
@@ -100,6 +126,51 @@ def stack(arrays: Value, axis: Value = 0) -> Value:
 def stack_in_rows(arrays: Value) -> Value:
     """`np.array` of a sequence of arrays."""
     return _joined(_layers(arrays, 0), 0, in_rows=True)
+
+
+def _depth(blocks: Value) -> Value:
+    if isinstance(blocks, list):
+        refuse("np.block takes lists that are written out", "use np.hstack and np.vstack")
+    depths = [_depth(x) + 1 for x in blocks] if isinstance(blocks, tuple) else (0,)
+    if not depths or depths != depths[:1] * len(depths):
+        refuse("the lists of np.block must be equally deep, and not empty", "add brackets")
+    return depths[0]
+
+
+def _assembled(blocks: Value, depth: Value) -> Value:
+    if not depth:
+        return as_operand(blocks)
+    pieces = [_assembled(x, depth - 1) for x in blocks]
+    return _joined(pieces, -depth, max(depth, *[x.ndim for x in pieces]))
+
+
+@implements("numpy.block")
+def block(arrays: Value) -> Value:
+    depth = _depth(arrays)
+    return _assembled(arrays, depth) if depth else np.copy(arrays)
+
+
+def _run(start: Value, stop: Value, step: Value, count: Value) -> Value:
+    return np.arange(start, stop, step) if count is None else np.linspace(start, stop, count)
+
+
+def _listed(items: Value) -> Value:
+    """Each item of a subscript comes as its value, or as a slice's parts. Numbers are weak."""
+    parts = [x[0] if len(x) == 1 else _run(*x) for x in items]
+    if [x for x in parts if isinstance(x, str)]:
+        refuse("np.r_ and np.c_ take no string in a kernel", "use np.concatenate or np.stack")
+    parts = [as_array(x) if np.ndim(x) else x for x in parts]
+    return [x if np.ndim(x) else as_element(x, np.result_type(*parts)) for x in parts]
+
+
+@implements("numpy.r_.__getitem__")
+def in_a_row(items: Value) -> Value:
+    return _joined(_listed(items), 0, 1)
+
+
+@implements("numpy.c_.__getitem__")
+def in_columns(items: Value) -> Value:
+    return _joined([x if x.ndim > 1 else np.atleast_2d(x).T for x in _listed(items)], -1)
 
 
 @implements("numpy.roll")

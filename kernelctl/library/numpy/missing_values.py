@@ -1,6 +1,6 @@
 """The reductions that skip NaN, and `np.nan_to_num`."""
 
-from kernelctl.library.numpy.reductions import fold_from, masked_variance, with_elements
+from kernelctl.library.numpy.reductions import fold_from, masked, masked_variance, with_elements
 from kernelctl.library.primitives import (
     Value,
     as_array,
@@ -62,44 +62,87 @@ def nancumprod(a: Value, axis: Value = None, dtype: Value = None) -> Value:
     return np.cumprod(_filled(a, 1), axis, dtype)
 
 
+def _present(a: Value, where: Value) -> Value:
+    return masked(a == a, where, False) if a.dtype.kind in "fc" else where
+
+
 @implements("numpy.nanmean", out=True)
-def nanmean(a: Value, axis: Value = None, dtype: Value = None, *, keepdims: Value = None) -> Value:
+def nanmean(
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    keepdims: Value = None,
+    where: Value = None,
+) -> Value:
     a = repeatable(as_operand(a))
-    present = a == a if a.dtype.kind == "f" else None
-    return np.mean(a, axis, dtype, keepdims=keepdims, where=present)
+    return np.mean(a, axis, dtype, keepdims=keepdims, where=_present(a, where))
 
 
 @implements("numpy.nanvar", out=True)
 def nanvar(
-    a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = None
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    ddof: Value = 0,
+    keepdims: Value = None,
+    where: Value = None,
 ) -> Value:
     a = repeatable(as_operand(a))
-    if a.dtype.kind != "f":
-        return np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims)
-    return masked_variance(a, axis, dtype, ddof, keepdims, a == a, np.nan)
+    if a.dtype.kind not in "fc":
+        return np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where)
+    return masked_variance(a, axis, dtype, ddof, keepdims, _present(a, where), np.nan)
 
 
 @implements("numpy.nanstd", out=True)
 def nanstd(
-    a: Value, axis: Value = None, dtype: Value = None, *, ddof: Value = 0, keepdims: Value = None
+    a: Value,
+    axis: Value = None,
+    dtype: Value = None,
+    *,
+    ddof: Value = 0,
+    keepdims: Value = None,
+    where: Value = None,
 ) -> Value:
-    return np.sqrt(nanvar(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    return np.sqrt(nanvar(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where))
+
+
+def _extreme(
+    is_least: Value, a: Value, axis: Value, keepdims: Value, initial: Value, where: Value
+) -> Value:
+    a = as_operand(a)
+    if a.dtype.kind != "f" or (initial is None and where is not None):
+        extreme = np.min if is_least else np.max
+        return extreme(a, axis, keepdims=keepdims, initial=initial, where=where)
+    if initial is None:
+        a = with_elements(a, axis, "the minimum" if is_least else "the maximum")
+    a, start = masked(a, where, np.nan), a.dtype.type(np.nan if initial is None else initial)
+    return reduce_axes(fold_from, a, axis, keepdims, a.dtype, "fmin" if is_least else "fmax", start)
 
 
 @implements("numpy.nanmin", out=True)
-def nanmin(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    a = with_elements(a, axis, "the minimum")
-    if a.dtype.kind != "f":
-        return np.min(a, axis, keepdims=keepdims)
-    return reduce_axes(fold_from, a, axis, keepdims, a.dtype, "fmin", a.dtype.type(np.nan))
+def nanmin(
+    a: Value,
+    axis: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    return _extreme(True, a, axis, keepdims, initial, where)
 
 
 @implements("numpy.nanmax", out=True)
-def nanmax(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
-    a = with_elements(a, axis, "the maximum")
-    if a.dtype.kind != "f":
-        return np.max(a, axis, keepdims=keepdims)
-    return reduce_axes(fold_from, a, axis, keepdims, a.dtype, "fmax", a.dtype.type(np.nan))
+def nanmax(
+    a: Value,
+    axis: Value = None,
+    *,
+    keepdims: Value = None,
+    initial: Value = None,
+    where: Value = None,
+) -> Value:
+    return _extreme(False, a, axis, keepdims, initial, where)
 
 
 def _searchable(a: Value, axis: Value, filler: Value) -> Value:

@@ -22,12 +22,13 @@ from kernelctl.library.primitives import (
 )
 from kernelctl.library.registry import implements
 
-_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+_COPYING = ("constant", "empty", "edge", "reflect", "symmetric", "wrap")
+_COMPUTING = ("linear_ramp", "minimum", "maximum", "mean", "median")
 
 
 def _pairs(x: Value, rank: Value, name: Value) -> Value:
     """For each axis, the number for its start and that for its end."""
-    if not isinstance(x, tuple) and np.ndim(x):
+    if x is not None and not isinstance(x, tuple) and np.ndim(x):
         table = np.broadcast_to(x, (rank, 2))
         return [(at(table, k, 0), at(table, k, 1)) for k in range(rank)]
     rows = [as_items(row) for row in x] if _is_nested(x) else (as_items(x),)
@@ -60,15 +61,66 @@ def _border(*values: Value) -> Value:
     return at(a, *folded, *index[len(starts) :])
 
 
+def _statistic(mode: Value, values: Value, axis: Value) -> Value:
+    if mode in ("minimum", "maximum"):
+        return (np.min if mode == "minimum" else np.max)(values, axis, keepdims=True)
+    middle = (np.mean if mode == "mean" else np.median)(values, axis, keepdims=True)
+    return np.round(middle) if values.dtype.kind in "iu" else middle
+
+
+def _extend(rows: Value, start: Value, extent: Value, mode: Value, option: Value) -> None:
+    """Fill the rows before `start` from the `extent` that follow. The other end is its mirror."""
+    if mode == "linear_ramp":
+        rows[:start] = np.linspace(option, rows[start], start, False, dtype=rows.dtype)
+    elif mode in ("reflect", "symmetric"):  # of the odd type, which turns about a point
+        skip = min(extent - 1, int(mode == "reflect"))
+        for k in range(start):
+            laps, step = divmod(k, extent - skip)
+            edge = start - laps * (extent - skip)
+            rows[start - 1 - k] = 2 * rows[edge] - rows[edge + skip + step]
+    else:
+        count = extent if option is None else min(as_extent(option), extent)
+        rows[:start] = _statistic(mode, window(rows, 0, start, count), 0)
+
+
+def _compute_borders(
+    result: Value, shape: Value, widths: Value, mode: Value, options: Value
+) -> None:
+    """Axis by axis, each from the borders that the earlier ones have been given."""
+    for k in as_axes(None, len(shape)):
+        region = result
+        for later in as_axes(None, len(shape))[k + 1 :]:
+            region = window(region, later, widths[later][0], shape[later])
+        rows = np.moveaxis(region, k, 0)
+        for side, ends in (0, rows), (1, rows[::-1]):
+            if widths[k][side]:
+                require(shape[k] != 0, f"cannot extend the empty axis {k} in the mode '{mode}'")
+                _extend(ends, widths[k][side], shape[k], mode, options[k][side])
+
+
 @implements("numpy.pad")
 def pad(
-    array: Value, pad_width: Value, mode: Value = "constant", *, constant_values: Value = None
+    array: Value,
+    pad_width: Value,
+    mode: Value = "constant",
+    *,
+    constant_values: Value = None,
+    end_values: Value = None,
+    stat_length: Value = None,
+    reflect_type: Value = None,
 ) -> Value:
-    if not isinstance(mode, str) or mode not in _MODES:
-        hint = "write 'constant', 'edge', 'reflect', 'symmetric' or 'wrap' as a literal string"
-        refuse("np.pad does not have this mode in a kernel", hint)
-    if mode != "constant" and constant_values is not None:
-        refuse(f"the mode '{mode}' takes no constant_values", "leave them out")
+    if not isinstance(mode, str) or mode not in _COPYING + _COMPUTING:
+        refuse("np.pad does not have this mode in a kernel", "name one of NumPy's by a literal")
+    for name, value, modes in (
+        ("constant_values", constant_values, ("constant",)),
+        ("end_values", end_values, ("linear_ramp",)),
+        ("stat_length", stat_length, _COMPUTING[1:]),
+        ("reflect_type", reflect_type, ("reflect", "symmetric")),
+    ):
+        if value is not None and mode not in modes:
+            refuse(f"the mode '{mode}' takes no {name}", "leave it out")
+    if mode == "empty":
+        return pad(array, pad_width)
     a = stored(as_array(array))
     widths = [
         [as_extent(as_integer(width, "a width")) for width in pair]
@@ -77,6 +129,13 @@ def pad(
     fills = _pairs(0 if constant_values is None else constant_values, a.ndim, "constant_values")
     shape = [as_extent(widths[k][0] + a.shape[k] + widths[k][1]) for k in range(a.ndim)]
     result = region = allocate(shape, a.dtype, (a,), "A")
+    if mode in _COMPUTING or (reflect_type is not None and reflect_type == "odd"):
+        for k in as_axes(None, a.ndim):
+            region = window(region, k, widths[k][0], a.shape[k])
+        place(region, a, 0, 0)
+        option = stat_length if mode != "linear_ramp" else 0 if end_values is None else end_values
+        _compute_borders(result, a.shape, widths, mode, _pairs(option, a.ndim, "the option"))
+        return result
     # The borders of a later axis take the corners.
     for k in as_axes(None, a.ndim)[::-1]:
         (before, after), extent = widths[k], a.shape[k]

@@ -120,7 +120,7 @@ def count_nonzero(a: Value, axis: Value = None, *, keepdims: Value = None) -> Va
     return sum(a if a.dtype == b8 else a.astype(b8), axis, keepdims=keepdims)
 
 
-@implements("numpy.trace", "numpy.ndarray.trace")
+@implements("numpy.trace", "numpy.ndarray.trace", out=True)
 def trace(
     a: Value, offset: Value = 0, axis1: Value = 0, axis2: Value = 1, dtype: Value = None
 ) -> Value:

@@ -1,4 +1,4 @@
-"""Arrays made of copies of another's elements: `np.tile`, `np.repeat` and `np.kron`."""
+"""Arrays made of copies of another's elements: `np.tile`, `np.repeat` and their kin."""
 
 from kernelctl.language import i64
 from kernelctl.library.numpy.axes import as_shape, replaced, with_rank
@@ -16,9 +16,11 @@ from kernelctl.library.primitives import (
     indices,
     is_known,
     np,
+    place,
     refuse,
     require,
     stored,
+    window,
 )
 from kernelctl.library.registry import implements
 
@@ -65,6 +67,19 @@ def repeat(a: Value, repeats: Value, axis: Value = None) -> Value:
         for j in range(count):
             target[done + j] = item
         done += count
+    return result
+
+
+@implements("numpy.resize")
+def resize(a: Value, new_shape: Value) -> Value:
+    source, result = flat(with_rank(a, 1)), allocate(as_shape(new_shape), as_operand(a).dtype)
+    target = flat(result)
+    if len(source) == 0:
+        target[:] = 0
+    else:
+        laps, rest = divmod(len(target), len(source))
+        window(target, 0, 0, laps * len(source)).reshape(laps, len(source))[...] = source
+        place(target, window(source, 0, 0, rest), 0, len(target) - rest)
     return result
 
 

@@ -130,7 +130,8 @@ def _target(a: Value, name: Value) -> Value:
 def put_along_axis(arr: Value, indices: Value, values: Value, axis: Value) -> None:
     arr = _target(arr, "np.put_along_axis")
     if axis is None:
-        refuse("np.put_along_axis does not take axis=None in a kernel", "use np.put")
+        put(arr, indices, np.broadcast_to(values, np.shape(indices)))
+        return
     arr[_key_along(arr.shape, as_array(indices), axis, "np.put_along_axis")] = values
 
 

@@ -6,18 +6,20 @@ from kernelctl.library.primitives import (
     as_array,
     as_axes,
     as_axis,
-    as_constant,
+    as_integer,
     as_number,
     as_operand,
     flat,
+    is_known,
     np,
     refuse,
+    require,
     sliced,
     stored,
 )
 from kernelctl.library.registry import implements
 
-_MOST_DIFFERENCES = 16
+_MOST_DIFFERENCES = 16  # that are written out. More come from a loop
 
 
 @implements("numpy.shape", view=True)
@@ -31,8 +33,9 @@ def ndim(a: Value) -> Value:
 
 
 @implements("numpy.size", view=True)
-def size(a: Value) -> Value:
-    return as_operand(a).size
+def size(a: Value, axis: Value = None) -> Value:
+    a = as_operand(a)
+    return a.size if axis is None else a.shape[as_axis(axis, a.ndim)]
 
 
 @implements("numpy.swapaxes", "numpy.ndarray.swapaxes", view=True)
@@ -66,6 +69,13 @@ def ascontiguousarray(a: Value, dtype: Value = None) -> Value:
     return np.ravel(a).reshape(a.shape)
 
 
+@implements("numpy.asarray_chkfinite")
+def asarray_chkfinite(a: Value, dtype: Value = None, order: Value = None) -> Value:
+    a = stored(np.asarray(as_array(a), dtype, order))
+    require(np.all(np.isfinite(a)), "the array holds an infinity or NaN")
+    return a
+
+
 @implements("numpy.ndarray.flatten")
 def flatten(a: Value, order: Value = "C") -> Value:
     if not isinstance(order, str) or order not in ("C", "F"):
@@ -88,9 +98,15 @@ def _end(x: Value, a: Value, axis: Value) -> Value:
 def diff(
     a: Value, n: Value = 1, axis: Value = -1, prepend: Value = None, append: Value = None
 ) -> Value:
-    n = as_constant(n, "the order of np.diff")
-    if not 0 <= n <= _MOST_DIFFERENCES:
-        refuse(f"the order of np.diff is 0 to {_MOST_DIFFERENCES}, not {n}", "call it in a loop")
+    n = as_integer(n, "the order of np.diff")
+    if not (is_known(n) and 0 <= n <= _MOST_DIFFERENCES):
+        require(n >= 0, "the order of np.diff cannot be {0}", n)
+        a = stored(as_array(a))
+        if n:
+            a = stored(diff(a, 1, axis, prepend, append))
+        for _ in range(min(n - 1, a.shape[as_axis(axis, a.ndim)])):
+            a = stored(diff(a, 1, axis))
+        return a
     if n and not (prepend is None and append is None):
         a = as_array(a)
         k = as_axis(axis, a.ndim)
@@ -101,3 +117,14 @@ def diff(
         later, earlier = sliced(a, k, 1, None), sliced(a, k, None, -1)
         a = np.logical_xor(later, earlier) if a.dtype == b8 else np.subtract(later, earlier)
     return a
+
+
+@implements("numpy.ediff1d")
+def ediff1d(ary: Value, to_end: Value = None, to_begin: Value = None) -> Value:
+    a = np.ravel(ary)
+    steps = np.subtract(a[1:], a[:-1])
+    if to_end is None and to_begin is None:
+        return steps
+    return np.concatenate(
+        [x for x in (to_begin, steps, to_end) if x is not None], None, dtype=a.dtype
+    )

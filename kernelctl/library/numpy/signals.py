@@ -1,4 +1,4 @@
-"""Convolution, derivatives and integrals of samples, polynomials, and window functions."""
+"""Convolution, derivatives and integrals of samples, and window functions."""
 
 from kernelctl.language import b8, f32, f64, i64, prange
 from kernelctl.library.numpy.axes import along, with_rank
@@ -11,7 +11,7 @@ from kernelctl.library.primitives import (
     as_constant,
     as_extent,
     as_integer,
-    as_operand,
+    as_number,
     at,
     each,
     flat,
@@ -155,20 +155,23 @@ def trapezoid(y: Value, x: Value = None, dx: Value = 1.0, axis: Value = -1) -> V
     return np.sum(dx * (sliced(y, k, 1, None) + sliced(y, k, None, -1)) / 2.0, axis)
 
 
-def _horner(x: Value, p: Value) -> Value:
-    dtype = np.result_type(x, p)
-    y = dtype.type(0)
-    for k in range(len(p)):
-        y = y * dtype.type(x) + dtype.type(at(p, k))
-    return y
+def _turns(step: Value, period: Value, discont: Value) -> Value:
+    """What brings a step to within half a period. One of exactly half keeps its sign."""
+    half = period / 2 if step.dtype.kind == "f" else period // 2
+    least = (step + half) % period - half
+    is_tied = least == -half and step > 0 and (step.dtype.kind == "f" or period % 2 == 0)
+    return step.dtype.type(0 if abs(step) < discont else (half if is_tied else least) - step)
 
 
-@implements("numpy.polyval")
-def polyval(p: Value, x: Value) -> Value:
-    p = as_array(p)
-    if p.ndim != 1:
-        refuse(f"the coefficients must be 1-D, not {p!r}", "evaluate one polynomial at a time")
-    return each(_horner, (as_operand(x),), p)
+@implements("numpy.unwrap")
+def unwrap(p: Value, discont: Value = None, axis: Value = -1, *, period: Value = None) -> Value:
+    p, period = stored(as_array(p)), 2 * np.pi if period is None else as_number(period)
+    axis, dtype = as_axis(axis, p.ndim), np.result_type(p, period)
+    steps = np.diff(p, 1, axis).astype(dtype)
+    turns = each(_turns, (steps,), period, period / 2 if discont is None else as_number(discont))
+    result = stored(p.astype(dtype))
+    sliced(result, axis, 1, None)[...] += np.cumsum(turns, axis)
+    return result
 
 
 def _tapered(k: Value, count: Value, weights: Value) -> Value:
@@ -203,3 +206,10 @@ def blackman(M: Value) -> Value:
 @implements("numpy.bartlett")
 def bartlett(M: Value) -> Value:
     return _taper(M, ())
+
+
+@implements("numpy.kaiser")
+def kaiser(M: Value, beta: Value) -> Value:
+    count = as_extent(max(as_integer(M, "the length of a window"), 0))
+    offsets = (2 * indices((count,))[0] + 1 - count) / f64(max(count - 1, 1))
+    return np.i0(f64(beta) * np.sqrt(1 - offsets * offsets)) / np.i0(f64(beta))

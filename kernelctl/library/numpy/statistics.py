@@ -1,7 +1,7 @@
 """Ranges, weighted means, covariances, and comparisons of whole arrays."""
 
 from kernelctl.language import f64
-from kernelctl.library.numpy.axes import along, with_rank
+from kernelctl.library.numpy.axes import with_rank
 from kernelctl.library.primitives import (
     Value,
     as_array,
@@ -32,15 +32,15 @@ def ptp(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
 
 
 def _aligned(weights: Value, a: Value, axis: Value) -> Value:
-    """The weights, which have the array's shape or lie along its one reduced axis."""
+    """The weights, which have the array's shape or lie along its reduced axes."""
     axes, message = as_axes(axis, a.ndim), "weights of the shape {} do not fit the shape {}"
     if weights.ndim == a.ndim:
         require_same(weights.shape, a.shape, as_axes(None, a.ndim), message)
         return weights
-    if weights.ndim != 1 or len(axes) != 1:
-        refuse(f"cannot weigh {a!r} with {weights!r}", "give one axis, or weights of its shape")
-    require_same(weights.shape, (a.shape[axes[0]],), (0,), message)
-    return along(weights, axes[0], a.ndim)
+    if weights.ndim != len(axes):
+        refuse(f"cannot weigh {a!r} with {weights!r}", "give their axes, or weights of its shape")
+    require_same(weights.shape, [a.shape[k] for k in axes], as_axes(None, len(axes)), message)
+    return np.moveaxis(with_rank(weights, a.ndim), as_axes(None, a.ndim)[-len(axes) :], axes)
 
 
 @implements("numpy.average")
@@ -177,3 +177,13 @@ def array_equal(a1: Value, a2: Value, equal_nan: Value = False) -> Value:
     for k, extent in enumerate(a.shape):
         b = window(b, k, 0, extent)  # so that nothing is left to broadcast
     return bool(np.all((a == b) | ((a != a) & (b != b) & bool(equal_nan))))
+
+
+@implements("numpy.array_equiv")
+def array_equiv(a1: Value, a2: Value) -> Value:
+    a, b = as_operand(a1), as_operand(a2)
+    for k in as_axes(None, min(a.ndim, b.ndim)):
+        ours, theirs = a.shape[-1 - k], b.shape[-1 - k]
+        if ours != theirs and ours != 1 and theirs != 1:
+            return False
+    return bool(np.all(a == b))

@@ -1,17 +1,19 @@
-"""`reduce`, `accumulate` and `at`, of any ufunc of two operands."""
+"""`reduce`, `accumulate`, `reduceat` and `at`, of any ufunc of two operands."""
 
-from kernelctl.language import b8
-from kernelctl.library.numpy.axes import as_items
+from kernelctl.language import b8, prange
+from kernelctl.library.numpy.axes import as_items, first_of, replaced, with_rank
 from kernelctl.library.numpy.grids import in_row_order
 from kernelctl.library.numpy.reductions import fold_from, masked
 from kernelctl.library.primitives import (
     Value,
+    allocate,
     apart,
     as_array,
     as_axes,
     as_axis,
     as_constant,
     as_element,
+    as_extent,
     as_operand,
     at,
     each,
@@ -21,6 +23,7 @@ from kernelctl.library.primitives import (
     require,
     scan,
     stored,
+    window,
 )
 from kernelctl.library.registry import implements
 
@@ -93,7 +96,7 @@ def reduce(
     if ufunc in (np.fmin, np.fmax) and start is None:
         return (np.nanmin if ufunc == np.fmin else np.nanmax)(a, axis, keepdims=keepdims)
     axes = as_axes(axis, a.ndim)
-    has_identity = ufunc in (np.hypot, np.gcd, np.logaddexp)
+    has_identity = ufunc in (np.hypot, np.gcd, np.logaddexp, np.logaddexp2)
     if len(axes) != 1 and not (has_identity or ufunc in (np.fmin, np.fmax)):
         refuse(f"{ufunc!r} is not reorderable, so it can reduce only one axis", "give one axis")
     if start is None and has_identity:
@@ -127,8 +130,52 @@ def accumulate(ufunc: Value, /, array: Value, axis: Value = 0, dtype: Value = No
     return result
 
 
-def _first(*values: Value) -> Value:
-    return values[0]
+@implements("numpy.ufunc.reduceat", out=True)
+def reduceat(
+    ufunc: Value, /, array: Value, indices: Value, axis: Value = 0, dtype: Value = None
+) -> Value:
+    a, starts = stored(as_array(array)), stored(as_array(indices))
+    if starts.ndim != 1 or starts.dtype.kind not in "iu":
+        refuse(f"the indices cannot be {starts!r}", "give a 1-D array of integers")
+    axis, count = as_axis(axis, a.ndim), len(starts)
+    if np.any((starts < 0) | (starts >= a.shape[axis])):
+        raise IndexError("an index of reduceat is out of range")
+    if ufunc in (np.add, np.multiply):
+        dtype = np.sum(a.dtype.type(0), dtype=dtype).dtype
+    result = allocate(replaced(a.shape, axis, count), _running_type(ufunc, a, dtype))
+    rows, totals = np.moveaxis(a, axis, 0), np.moveaxis(result, axis, 0)
+    for k in prange(count):
+        start = int(at(starts, k))
+        stop = int(at(starts, k + 1)) if k + 1 < count else len(rows)
+        run = window(rows, 0, start, as_extent(max(stop - start, 1)))
+        totals[k] = reduce(ufunc, run, 0, result.dtype)
+    return result
+
+
+def _cumulative(ufunc: Value, x: Value, axis: Value, dtype: Value, include_initial: Value) -> Value:
+    x = with_rank(x, 1)
+    if axis is None and x.ndim > 1:
+        refuse(f"{x!r} needs an axis here", "give one")
+    axis = 0 if axis is None else as_axis(axis, x.ndim)
+    totals = accumulate(ufunc, x, axis, dtype)
+    if not as_constant(include_initial, "'include_initial'"):
+        return totals
+    identity = np.full_like(totals, ufunc == np.multiply, shape=replaced(x.shape, axis, 1))
+    return np.concatenate((identity, totals), axis)
+
+
+@implements("numpy.cumulative_sum", out=True)
+def cumulative_sum(
+    x: Value, /, *, axis: Value = None, dtype: Value = None, include_initial: Value = False
+) -> Value:
+    return _cumulative(np.add, x, axis, dtype, include_initial)
+
+
+@implements("numpy.cumulative_prod", out=True)
+def cumulative_prod(
+    x: Value, /, *, axis: Value = None, dtype: Value = None, include_initial: Value = False
+) -> Value:
+    return _cumulative(np.multiply, x, axis, dtype, include_initial)
 
 
 def _index_array(key: Value, a: Value) -> Value:
@@ -167,7 +214,7 @@ def ufunc_at(ufunc: Value, a: Value, indices: Value, b: Value, /) -> None:
     keys, values = [_index_array(key, a) for key in as_items(indices)], apart(as_operand(b), a)
     if not 0 < len(keys) <= a.ndim:
         refuse(f"{len(keys)} indices do not fit {a!r}", "give at most one for each axis")
-    picked = each(_first, keys).shape
+    picked = each(first_of, keys).shape
     if len(keys) > 1:
         keys = [np.broadcast_to(key, picked) if key.ndim else key for key in keys]
     if values.ndim:
