@@ -75,11 +75,16 @@ class WrongAnswer(Exception):
     """Two contestants disagree, so their times would mean nothing."""
 
 
-def parse_options(description: str | None, names: Sequence[str]) -> argparse.Namespace:
+def parse_options(
+    description: str | None, names: Sequence[str], switches: Mapping[str, str] | None = None
+) -> argparse.Namespace:
+    """`switches` are a benchmark's own flags, each with its help."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="take fewer samples")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    for flag, purpose in (switches or {}).items():
+        parser.add_argument(flag, action="store_true", help=purpose)
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in names]:
         parser.error(f"unknown: {', '.join(unknown)}; choose from {', '.join(names)}")
@@ -128,8 +133,9 @@ def check_answers(
     calls: Mapping[str, Callable[[], Any]],
     arguments: Sequence[Any],
     tolerance: Tolerance,
+    oracle: str = NUMBA,
 ) -> None:
-    """Compare every array and the return value with Numba's, each time from the same start."""
+    """Compare every array and the return value with `oracle`'s, each time from the same start."""
     arrays = [value for value in arguments if isinstance(value, np.ndarray)]
     originals = [array.copy() for array in arrays]
 
@@ -139,11 +145,12 @@ def check_answers(
         returned = calls[label]()
         return [*arrays, np.asarray(returned if np.isscalar(returned) else 0)]
 
-    expected = [array.copy() for array in answer(NUMBA)]
-    for label in (label for label in calls if label != NUMBA):
+    expected = [array.copy() for array in answer(oracle)]
+    for label in (label for label in calls if label != oracle):
         for actual, wanted in zip(answer(label), expected, strict=True):
             if (share := _share_wrong(actual, wanted, tolerance.relative)) > tolerance.outliers:
-                raise WrongAnswer(f"{name}: {label} and Numba differ in {share:.4%} of an output")
+                pair = f"{label} and {oracle}"
+                raise WrongAnswer(f"{name}: {pair} differ in {share:.4%} of an output")
 
 
 def _share_wrong(actual: np.ndarray, expected: np.ndarray, relative: float) -> float:
@@ -152,8 +159,27 @@ def _share_wrong(actual: np.ndarray, expected: np.ndarray, relative: float) -> f
     return float(np.mean(~(np.abs(actual - expected) <= relative * np.abs(expected).max())))
 
 
-def fastest_calls(calls: Mapping[str, Callable[[], Any]], schedule: Schedule) -> dict[str, float]:
-    """The least time that each call took. Every round starts with a different contestant."""
+def restorer(arguments: Sequence[Any], originals: Sequence[Any]) -> Callable[[], None]:
+    """Puts back the arrays that a call has changed, so that every call does the same work."""
+    pairs = [pair for pair in zip(arguments, originals, strict=True) if not np.array_equal(*pair)]
+
+    def restore() -> None:
+        for array, original in pairs:
+            array[...] = original
+
+    return restore
+
+
+def fastest_calls(
+    calls: Mapping[str, Callable[[], Any]],
+    schedule: Schedule,
+    prepare: Callable[[], Any] = lambda: None,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
+    """The least time that each call took. Every round starts with a different contestant.
+
+    `prepare` runs before each call, and is not timed.
+    """
     labels = list(calls)
     best = dict.fromkeys(labels, math.inf)
     time.sleep(max(_EXTRA_PAUSE_SECONDS.get(label, 0) for label in labels))
@@ -161,18 +187,23 @@ def fastest_calls(calls: Mapping[str, Callable[[], Any]], schedule: Schedule) ->
         first = number % len(labels)
         for label in labels[first:] + labels[:first]:
             time.sleep(schedule.pause_seconds)
-            best[label] = min(best[label], _fastest_in_turn(calls[label], schedule.turn_seconds))
+            fastest = _fastest_in_turn(calls[label], schedule.turn_seconds, prepare, clock)
+            best[label] = min(best[label], fastest)
             time.sleep(_EXTRA_PAUSE_SECONDS.get(label, 0))
     return best
 
 
-def _fastest_in_turn(call: Callable[[], Any], seconds: float) -> float:
+def _fastest_in_turn(
+    call: Callable[[], Any], seconds: float, prepare: Callable[[], Any], clock: Callable[[], float]
+) -> float:
     best, count = math.inf, 0
-    deadline = time.perf_counter() + seconds
+    deadline = clock() + seconds
     # The first call of a turn wakes its threads, so there is always a second.
-    while (start := time.perf_counter()) < deadline or count < 2:
+    while clock() < deadline or count < 2:
+        prepare()
+        start = clock()
         call()
-        best = min(best, time.perf_counter() - start)
+        best = min(best, clock() - start)
         count += 1
     return best
 

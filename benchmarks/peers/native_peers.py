@@ -32,14 +32,18 @@ def build(folder):
     return {label: ctypes.CDLL(str(Path(folder, f"{label}.so").resolve())) for label in labels}
 
 
+def as_c_value(value):
+    """An array's address, or a number in the C type of its dtype."""
+    if isinstance(value, np.ndarray):
+        return ctypes.c_void_p(value.ctypes.data)
+    return np.ctypeslib.as_ctypes_type(np.asarray(value).dtype)(value)
+
+
 def bind(libraries, name, args):
     """The peers that have this workload, by label, each a call with nothing left to convert."""
     words = []
     for value in args:
-        if isinstance(value, np.ndarray):
-            words += [ctypes.c_void_p(value.ctypes.data), *map(ctypes.c_long, value.shape)]
-        else:
-            words.append(np.ctypeslib.as_ctypes_type(value.dtype)(value))
+        words += map(as_c_value, (value, *np.shape(value)))
     calls = {}
     for label, library in libraries.items():
         if function := getattr(library, name, None):
