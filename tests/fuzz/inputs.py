@@ -14,8 +14,10 @@ _TINY = 1e-3 if TARGET.startswith("vulkan") else 1e-40  # Vulkan may flush subno
 _FLOAT_EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, np.inf, -np.inf, np.nan, _TINY, 3e9, -1e19, 1e30]
 
 
-def random_values(rng, dtype, shape, fill="any"):
+def random_values(rng, dtype, shape, fill="any", ordinary=False):
     style, rarity, signs = rng.integers(0, (3, 3, 2))
+    if ordinary:
+        style = rarity = 0
     if dtype.kind == "b":
         return rng.random(shape) < 0.5
     if fill == "index":
@@ -48,10 +50,11 @@ def laid_out(shape, dtype, layout, at_end):
     return array[..., last.get(layout, slice(None))], memory
 
 
-def make_arguments(case, inputs, inexact=False, moved=False):
+def make_arguments(case, inputs, inexact=False, moved=False, ordinary=False):
     """The arguments by name, and every byte that they lie in.
 
     `inexact` makes the order of a sum matter. `moved` puts each array against its other guard.
+    `ordinary` leaves out the large and unusual numbers, which fault or slow a CPU down.
     """
 
     def generator(name):
@@ -65,7 +68,7 @@ def make_arguments(case, inputs, inexact=False, moved=False):
         dtype, rng = dtype_of(array.element), generator(array.name)
         layout, at_end = inputs.layouts.get(array.name), (rng.random() < 0.75) != moved
         arguments[array.name], memory = laid_out(shape, dtype, layout, at_end)
-        values = random_values(rng, dtype, shape, array.fill)
+        values = random_values(rng, dtype, shape, array.fill, ordinary)
         if inexact and dtype.kind == "f":
             values = values * rng.random(shape)
         arguments[array.name][...] = values
@@ -87,5 +90,7 @@ def make_arguments(case, inputs, inexact=False, moved=False):
         elif type == "float":
             arguments[name] = generator(name).normal()
         else:
-            arguments[name] = random_values(generator(name), dtype_of(type), (1,))[0]
+            arguments[name] = random_values(generator(name), dtype_of(type), (1,), "any", ordinary)[
+                0
+            ]
     return arguments, memories
