@@ -37,6 +37,8 @@ _AS_THEY_ARE |= {"promote_types", "can_cast", "isscalar"}
 _AS_THEY_ARE |= {name + like for name in ("empty", "zeros", "ones") for like in ("", "_like")}
 _TOUCH_NOTHING = frozenset([*_VIEWS, "expand_dims", "asarray", "ascontiguousarray", "result_type"])
 _TOUCH_NOTHING |= {"len", "zip", "enumerate", "reversed", "isinstance"}
+_FLOAT_FACTS = "eps min max tiny smallest_normal epsneg smallest_subnormal resolution"
+_FLOAT_FACTS += " bits precision nmant"
 
 
 def outside(what: str) -> InternalError:
@@ -245,7 +247,7 @@ _FUNCTIONS: dict[str, Function] = {
     "numpy.fix": partial(_ufunc, np.trunc),
     "numpy.isclose": np.isclose,
     "numpy.iinfo": partial(_limits, np.iinfo, "min max bits"),
-    "numpy.finfo": partial(_limits, float_facts, "eps min max tiny smallest_normal"),
+    "numpy.finfo": partial(_limits, float_facts, _FLOAT_FACTS),
 }
 _OWN_METHODS: dict[str, Function] = {"astype": _astype, "fill": _fill, "clip": _clip}
 _OWN_METHODS |= ordering.METHODS

@@ -5,6 +5,7 @@ from typing import Any
 
 from kernelctl.frontend.arrays.functions import argument
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.lowering.applying import call_builtin
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.values import NONE, Tuple, Value, literal
 from kernelctl.library.registry import entries
@@ -29,7 +30,10 @@ def _slice(context: Context, node: ast.expr) -> Value:
     if not isinstance(node, ast.Slice) or node.upper is None:
         raise context.error("a grid takes slices with a stop", "write them out, as in [0:1:0.1]")
     start = context.scalar(node.lower) if node.lower else literal(0)
-    stop, step = context.scalar(node.upper), node.step
-    if isinstance(step, ast.Constant) and isinstance(step.value, complex):
-        return Tuple((start, stop, literal(1), literal(int(abs(step.value)))))
-    return Tuple((start, stop, context.scalar(step) if step else literal(1), NONE))
+    stop, step = context.scalar(node.upper), context.scalar(node.step) if node.step else literal(1)
+    if not step.element.is_complex:
+        return Tuple((start, stop, step, NONE))
+    if step.known is not None:
+        return Tuple((start, stop, literal(1), literal(int(abs(step.known)))))
+    count = call_builtin(context, "int", call_builtin(context, "abs", step))
+    return Tuple((start, stop, literal(1), count))

@@ -1,5 +1,6 @@
 """The built-in functions that take more than scalars: local arrays, `len`, `min` and the like."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -173,7 +174,11 @@ def _type_limits(of_float: bool, context: Context, dtype: Value, /) -> Value:
     format = element.format
     eps, tiny, largest = format.epsilon, format.smallest_normal, format.largest
     facts = {"eps": eps, "min": -largest, "max": largest, "tiny": tiny, "smallest_normal": tiny}
-    return Tuple(tuple(Scalar(build.constant(element, x)) for x in facts.values()), tuple(facts))
+    digits = int(-math.log10(eps))
+    facts |= {"epsneg": eps / 2, "smallest_subnormal": tiny * eps, "resolution": 10.0**-digits}
+    counts = {"bits": element.bits, "precision": digits, "nmant": round(-math.log2(eps))}
+    floats = (Scalar(build.constant(element, x)) for x in facts.values())
+    return Tuple((*floats, *map(literal, counts.values())), (*facts, *counts))
 
 
 _FILLS = {"empty": None, "zeros": literal(0), "ones": literal(1)}

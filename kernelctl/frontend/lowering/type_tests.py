@@ -179,7 +179,7 @@ def _result_type(context: Context, first: Value, /, *rest: Value) -> Value:
 
 
 def _is_scalar(context: Context, element: Value) -> Value:
-    names = "builtins.int", "builtins.float", "builtins.str", "builtins.bytes", "numpy.generic"
+    names = "numpy.generic", *(f"builtins.{x}" for x in ("int", "float", "complex", "str", "bytes"))
     return _is_instance(context, element, Tuple(tuple(Static(Library(x)) for x in names)))
 
 

@@ -60,7 +60,7 @@ def piecewise(x: Value, condlist: Value, funclist: Value, *args: Value, **kw: Va
         masks = (*masks, stored(~covered))
     result = np.zeros_like(x)
     for mask, piece in [(masks[k], funclist[k]) for k in range(len(masks))]:
-        if isinstance(piece, (int, float, np.generic, np.ndarray)):
+        if isinstance(piece, (int, float, complex, np.generic, np.ndarray)):
             result[mask] = piece
         elif len(chosen := stored(x[mask])):
             result[mask] = piece(chosen, *args, **kw)

@@ -1,10 +1,11 @@
 """Polynomials, as vectors of coefficients with the highest power first."""
 
 from kernelctl.language import f32, f64, i64, prange
-from kernelctl.library.numpy.axes import with_rank
+from kernelctl.library.numpy.axes import along, with_rank
 from kernelctl.library.primitives import (
     Value,
     allocate,
+    as_array,
     as_axes,
     as_constant,
     as_extent,
@@ -137,3 +138,19 @@ def vander(x: Value, N: Value = None, increasing: Value = False) -> Value:
             set_at(result, (i, k if increasing else count - 1 - k), power)
             power = power * result.dtype.type(at(x, i))
     return result
+
+
+@implements("numpy.polyfit")
+def polyfit(x: Value, y: Value, deg: Value, rcond: Value = None, *, w: Value = None) -> Value:
+    """Least squares, with each power scaled to the norm 1 to condition the system."""
+    x, y, deg = stored(_vector(x) + 0.0), stored(as_array(y) + 0.0), as_integer(deg, "the degree")
+    require(deg >= 0, "the degree of a polynomial cannot be {0}", deg)
+    if len(x) == 0 or len(x) != len(y) or (w is not None and len(w) != len(y)):
+        raise TypeError("np.polyfit needs some points, with a value and any weight for each")
+    powers = vander(x, deg + 1)
+    if w is not None:
+        weights = stored(_vector(w) + 0.0)
+        powers, y = stored(powers * weights[:, None]), y * along(weights, 0, y.ndim)
+    norms = stored(np.sqrt(np.sum(powers * powers, 0)))
+    cutoff = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
+    return np.linalg.lstsq(powers / norms, y, cutoff)[0] / along(norms, 0, y.ndim)

@@ -2,6 +2,7 @@
 
 from kernelctl.language import b8
 from kernelctl.library.numpy.axes import as_items, with_rank
+from kernelctl.library.numpy.complex_numbers import conjugate
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -17,6 +18,7 @@ from kernelctl.library.primitives import (
     layer,
     limit,
     np,
+    prefer_constant_shape,
     refuse,
     repeatable,
     require,
@@ -94,10 +96,6 @@ def tensordot(a: Value, b: Value, axes: Value = 2) -> Value:
     return _over(a, b, first, second) if a.ndim and b.ndim else in_rows(np.multiply(a, b))
 
 
-def _conjugate(a: Value) -> Value:
-    return a
-
-
 def _vector(a: Value) -> Value:
     a = with_rank(a, 1)
     return a if a.ndim == 1 else flat(a)
@@ -105,7 +103,7 @@ def _vector(a: Value) -> Value:
 
 @implements("numpy.vdot")
 def vdot(a: Value, b: Value, /) -> Value:
-    return _over(_conjugate(_vector(a)), _vector(b), (0,), (0,))
+    return _over(conjugate(_vector(a)), _vector(b), (0,), (0,))
 
 
 def _stacked(a: Value, core: Value, axis: Value) -> Value:
@@ -125,7 +123,7 @@ def _stack_of_products(a: Value, b: Value, first: Value, second: Value, own: Val
 
 @implements("numpy.vecdot", "numpy.linalg.vecdot", out=True)
 def vecdot(x1: Value, x2: Value, /, *, axis: Value = -1, keepdims: Value = False) -> Value:
-    a, b = _conjugate(as_array(x1)), as_array(x2)
+    a, b = conjugate(as_array(x1)), as_array(x2)
     result = _stack_of_products(a, b, _stacked(a, (0,), axis), _stacked(b, (0,), axis), ())
     if not as_constant(keepdims, "'keepdims'"):
         return result
@@ -140,7 +138,7 @@ def matvec(x1: Value, x2: Value, /) -> Value:
 
 @implements("numpy.vecmat", out=True)
 def vecmat(x1: Value, x2: Value, /) -> Value:
-    a, b = _conjugate(as_array(x1)), as_array(x2)
+    a, b = conjugate(as_array(x1)), as_array(x2)
     return _stack_of_products(a, b, _stacked(a, (0,), -1), _stacked(b, (0, 1), -2), (1,))
 
 
@@ -193,6 +191,8 @@ def _components(a: Value, axis: Value, dtype: Value) -> Value:
     """A rank is a constant, so a vector lies in the plane only where the source shows that."""
     a, axis = repeatable(a), as_axis(axis, a.ndim)
     extent = a.shape[axis]
+    if axis == a.ndim - 1:
+        prefer_constant_shape(a, 1, a.ndim > 1)
     require(extent in (2, 3), "a cross product takes vectors of 2 or 3, not {0}", extent)
     count = 2 if is_known(extent) and extent == 2 else 3
     limit(extent == count, "np.cross of 2-vectors needs that extent in the annotation")
