@@ -6,7 +6,6 @@
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from kernelctl.boundary.hosts import class_of, host_of
@@ -165,19 +164,9 @@ class Bounds(Kind):
         return self.cls(*items)
 
 
-_OF_LINALG: dict[tuple[str, ...], str] = {
-    ("sign", "logabsdet"): "SlogdetResult",
-    ("Q", "R"): "QRResult",
-    ("eigenvalues", "eigenvectors"): "EighResult",
-    ("U", "S", "Vh"): "SVDResult",
-}
-
-
 @lru_cache(maxsize=64)
 def _named_tuple(fields: tuple[str, ...]) -> type:
-    """For a result of `np.linalg`, or one whose own class this process lacks."""
-    if fields in _OF_LINALG:
-        return getattr(import_module("numpy.linalg._linalg"), _OF_LINALG[fields])
+    """For a result whose own class this process lacks."""
     return namedtuple("Result", fields, rename=True)
 
 

@@ -135,3 +135,8 @@ def best_signature(
         if (levels := _conversions(actual, signature.args)) is not None
     ]
     return signatures[min(rated)[1]] if rated else None
+
+
+# These refuse a matrix that holds an infinity or NaN.
+_FINITE = "solve inv det slogdet qr eigh eigvalsh svd pinv matrix_rank"
+FINITE_LINALG = tuple(f"np.linalg.{name}" for name in _FINITE.split())

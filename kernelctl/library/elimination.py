@@ -8,11 +8,12 @@ A large matrix goes to LAPACK where there is one.
 from kernelctl.ir.signature import SMALL_EXTENTS
 from kernelctl.language import b8, i64
 from kernelctl.library.lapack import gesv, getrf, potrf
-from kernelctl.library.matrices import conjugate
+from kernelctl.library.numpy.complex_numbers import conjugate
 from kernelctl.library.primitives import Value, at, can_call_c, is_known, np, set_at
 
 _MOST_UNROLLED = SMALL_EXTENTS[-1]
-_LEAST_FOR_LAPACK = 16  # rows; with fewer, its call costs more than its blocking saves
+# Rows from which LAPACK is faster. With fewer, its call costs more than its blocking saves.
+_LEAST_FOR_LU, _LEAST_FOR_CHOLESKY = 32, 20
 
 
 def _is_small(extent: Value) -> Value:
@@ -24,8 +25,8 @@ def steps(start: Value, stop: Value, extent: Value) -> Value:
     return [k for k in range(start, stop)] if _is_small(extent) else range(start, stop)  # noqa: C416
 
 
-def _suits_lapack(a: Value) -> Value:
-    return a.shape[0] >= _LEAST_FOR_LAPACK and can_call_c("lapack")
+def _suits_lapack(a: Value, least: Value = _LEAST_FOR_LU) -> Value:
+    return a.shape[0] >= least and can_call_c("lapack")
 
 
 def _size(x: Value) -> Value:
@@ -113,11 +114,11 @@ def solve_in_place(a: Value, b: Value) -> Value:
 
 def cholesky_in_place(a: Value) -> Value:
     """Replace the lower triangle by L, and give whether the matrix is positive definite."""
-    if _suits_lapack(a):
+    if _suits_lapack(a, _LEAST_FOR_CHOLESKY):
         return potrf(a)
     n, is_refused = a.shape[0], b8(False)
     for k in steps(0, n, n):
-        square = at(a, k, k).real if a.dtype.kind == "c" else at(a, k, k)
+        square = at(a, k, k).real
         is_refused |= square <= 0  # NaN passes, as it does in NumPy
         root = np.sqrt(square)
         set_at(a, (k, k), a.dtype.type(root))

@@ -90,6 +90,15 @@ def syevd(job: Value, triangle: Value, a: Value, w: Value) -> Value:
     return _call_with_room(name, arguments, _spaces(a), len(_spaces(a)))
 
 
+def geev(job: Value, a: Value, w: Value, v: Value) -> Value:
+    """For a real matrix, `w` has a row for each part of the eigenvalues."""
+    n, is_complex = a.shape[0], a.dtype.kind == "c"
+    parts = (w,) if is_complex else (w[0], w[1])
+    arguments = "N", job, n, *_leading(a), *parts, v, 1, *_leading(v)
+    rest = (np.empty(2 * n + 1),) if is_complex else ()
+    return _call_with_room("geev", arguments, (a.dtype,), 1, rest)
+
+
 def gesdd(job: Value, a: Value, s: Value, u: Value, vh: Value) -> Value:
     (n, m), least = a.shape, s.shape[0]
     rest = (np.empty(8 * least + 1, i32),)

@@ -23,6 +23,10 @@ def require_valid(condition: Value, message: Value) -> None:
     require_else(condition, "numpy.linalg.LinAlgError", message)
 
 
+def require_finite(a: Value) -> None:
+    require_valid(np.all(np.isfinite(a)), "Array must not contain infs or NaNs")
+
+
 def as_matrices(a: Value) -> Value:
     a = as_array(a)
     if a.ndim < 2:
@@ -58,10 +62,6 @@ def working_type(dtype: Value) -> Value:
 
 def real_type(dtype: Value) -> Value:
     return dtype if dtype.kind != "c" else np.dtype(f32 if dtype.itemsize == 8 else f64)
-
-
-def conjugate(x: Value) -> Value:
-    return np.conj(x) if x.dtype.kind == "c" else x
 
 
 def transposed(a: Value) -> Value:

@@ -1,6 +1,7 @@
 """The NumPy functions that only Numba's rules have, since NumPy's own mean something else."""
 
-from kernelctl.library.primitives import Value, np, refuse, stored
+from kernelctl.library.numpy.eigenvalues import complex_eigenpairs
+from kernelctl.library.primitives import Value, as_array, np, refuse, require, stored
 
 
 def nditer(op: Value) -> Value:
@@ -11,3 +12,21 @@ def nditer(op: Value) -> Value:
     if a.ndim > 1:
         a = a.T if a.flags.f_contiguous else a
     return a.flat
+
+
+def _eigenpairs(a: Value, has_vectors: Value) -> Value:
+    """Those of a real matrix are real."""
+    results = complex_eigenpairs(a, has_vectors)
+    if as_array(a).dtype.kind == "c":
+        return results
+    message = "this real matrix has complex eigenvalues: convert it to complex first"
+    require(np.all(results[0].imag == 0), message)
+    return [x.real.copy() for x in results]
+
+
+def eig(a: Value) -> Value:
+    return _eigenpairs(a, True)
+
+
+def eigvals(a: Value) -> Value:
+    return _eigenpairs(a, False)[0]

@@ -108,8 +108,8 @@ def prefer_constant_shape(a: Value, rank: Value, is_repeated: Value) -> Value:
     out to be small. That pays only in a loop, or for work that `is_repeated` in another way."""
 
 
-def named(fields: Value, *items: Value) -> Value:
-    """A named tuple. Spaces part the names in `fields`."""
+def named(name: Value, *items: Value) -> Value:
+    """One of the named tuples of `np.linalg`, such as "QRResult"."""
 
 
 def sorting_network(integers: Value) -> Value:

@@ -219,6 +219,27 @@ def _is_instance(standard: Function, value: Any, classes: Any) -> bool:
     return standard(np.asarray(value)[()], strong)
 
 
+def _of_finite(standard: Function, *values: Any, **named: Any) -> Any:
+    arrays = (x for x in (*values, *named.values()) if isinstance(x, np.ndarray))
+    if not all(np.isfinite(x).all() for x in arrays):
+        raise np.linalg.LinAlgError("Array must not contain infs or NaNs")
+    return standard(*values, **named)
+
+
+def _least_squares(standard: Function, a: Any, b: Any, rcond: Any = -1.0) -> Any:
+    return _of_finite(standard, a, b, rcond)
+
+
+def _eigen(standard: Function, a: Any) -> Any:
+    found = standard(a)
+    results = tuple(found) if isinstance(found, tuple) else (found,)
+    if a.dtype.kind != "c":
+        if results[0].imag.any():
+            raise Fault("ValueError", "this real matrix has complex eigenvalues")
+        results = tuple(x.real.copy() for x in results)
+    return results if isinstance(found, tuple) else results[0]
+
+
 # Each takes the function of Python's rules, and then the arguments.
 FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(["range", "prange"], _range),
@@ -231,4 +252,7 @@ FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(["np.var", "np.std"], _spread),
     "np.full": _full,
     "np.full_like": _full_like,
+    **dict.fromkeys(typing.FINITE_LINALG, _of_finite),
+    "np.linalg.lstsq": _least_squares,
+    **dict.fromkeys(["np.linalg.eig", "np.linalg.eigvals"], _eigen),
 }

@@ -289,8 +289,10 @@ def prefer_constant_shape(context: Context, a: Any, rank: Scalar, is_repeated: S
         context.sized_arguments.update(a.origins)
 
 
-def named(context: Context, fields: Any, *items: Value) -> Value:
-    return Tuple(items, tuple(fields.symbol.split()))
+def named(context: Context, name: Any, *items: Value) -> Value:
+    from kernelctl.frontend.classes.linalg_results import result_of
+
+    return result_of(name.symbol, items)
 
 
 def sorting_network(context: Context, integers: Any) -> Value:

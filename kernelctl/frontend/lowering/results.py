@@ -110,7 +110,7 @@ def emit_returns(context: Context) -> Results:
             context.emit(Return(tuple(results), span))
     if structure.kind == "leaf" or join.form == NONE:
         return Results(types, False)
-    is_plain = structure.kind == "tuple" and not (structure.host or structure.fields)
+    is_plain = structure.kind == "tuple" and not structure.host
     is_flat = is_plain and all(item.kind == "leaf" for item in structure.items)
     return Results(types, True, None if is_flat else structure)
 

@@ -4,17 +4,19 @@ Each takes the usual lowering and the context, and then the call's arguments.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kernelctl.frontend.arrays import elementwise
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.lowering.library import expand
+from kernelctl.frontend.lowering.library import call_library, expand
 from kernelctl.frontend.rules import numba_scalars as scalars
 from kernelctl.frontend.scalars.numbers import both, cast, choose, operate
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.values import Pending, Scalar, Static, Tuple, Value, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.types import F32, F64, I64, Type
+from kernelctl.language.numba_typing import FINITE_LINALG
 from kernelctl.library.numba import builtin_sum
 
 Function = Callable[..., Value]
@@ -99,6 +101,25 @@ def _is_instance(standard: Function, context: Context, obj: Value, classes: Valu
     return standard(context, obj, Tuple(others))
 
 
+def _of_finite(standard: Function, context: Context, *values: Value, **named: Value) -> Value:
+    """An infinity or NaN is a LinAlgError."""
+    for value in (*values, *named.values()):
+        if isinstance(value, View | Pending):
+            call_library("matrices.require_finite", context, value)
+    return standard(context, *values, **named)
+
+
+def _least_squares(standard: Function, context: Context, *values: Value, **named: Value) -> Value:
+    """`rcond` is the machine's precision by default."""
+    if len(values) < 3:
+        named.setdefault("rcond", literal(-1.0))
+    return _of_finite(standard, context, *values, **named)
+
+
+def _eigen(name: str, _: Function, context: Context, a: Value) -> Value:
+    return call_library(f"numba_arrays.{name}", context, a)
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(["range", "prange"], _range),
     "isinstance": _is_instance,
@@ -108,4 +129,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(["np.round", "np.around"], _numpy_round),
     **dict.fromkeys(["np.clip", ".clip"], _clip),
     **dict.fromkeys(["np.var", "np.std", ".var", ".std"], _spread),
+    **dict.fromkeys(FINITE_LINALG, _of_finite),
+    "np.linalg.lstsq": _least_squares,
+    **{f"np.linalg.{name}": partial(_eigen, name) for name in ("eig", "eigvals")},
 }

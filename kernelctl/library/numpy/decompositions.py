@@ -1,12 +1,10 @@
-"""QR, eigenvalues, singular values and what rests on them. These call LAPACK, as NumPy does."""
+"""QR, singular values and what rests on them. These call LAPACK, as NumPy does."""
 
 from kernelctl.language import f64, i64
-from kernelctl.library.lapack import gelsd, geqrf, gesdd, orgqr, syevd
+from kernelctl.library.lapack import gelsd, geqrf, gesdd, orgqr
 from kernelctl.library.matrices import (
     as_matrices,
-    as_square,
     by_columns,
-    conjugate,
     copy_to,
     new_stack,
     real_type,
@@ -15,6 +13,8 @@ from kernelctl.library.matrices import (
     transposed,
     working_type,
 )
+from kernelctl.library.numpy.complex_numbers import conjugate, squared_size
+from kernelctl.library.numpy.eigenvalues import eigh, eigvalsh
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -76,41 +76,7 @@ def qr(a: Value, mode: Value = "reduced") -> Value:
         return r
     q = new_stack(a, (m, inner), dtype)
     for_each_group(_qr, (a, r, q), a.ndim - 2)
-    return named("Q R", q, r)
-
-
-def _spectrum(a: Value, values: Value, triangle: Value, job: Value) -> Value:
-    work, found = by_columns(a, result_type(a)), allocate(values.shape, f64)
-    require_valid(syevd(job, triangle, work, found), "Eigenvalues did not converge")
-    copy_to(values, found)
-    return work
-
-
-def _eigenpairs(a: Value, values: Value, vectors: Value, triangle: Value) -> None:
-    copy_to(vectors, _spectrum(a, values, triangle, "V").T)
-
-
-def _triangle(name: Value) -> Value:
-    if not isinstance(name, str) or name not in ("L", "U", "l", "u"):
-        refuse("UPLO must be 'L' or 'U'", "write it as a literal string")
-    return name
-
-
-@implements("numpy.linalg.eigh")
-def eigh(a: Value, UPLO: Value = "L") -> Value:
-    a = as_square(a)
-    vectors = new_stack(a, a.shape[-2:], result_type(a))
-    values = new_stack(a, a.shape[-1:], real_type(vectors.dtype))
-    for_each_group(_eigenpairs, (a, values, vectors), a.ndim - 2, _triangle(UPLO))
-    return named("eigenvalues eigenvectors", values, vectors)
-
-
-@implements("numpy.linalg.eigvalsh")
-def eigvalsh(a: Value, UPLO: Value = "L") -> Value:
-    a = as_square(a)
-    values = new_stack(a, a.shape[-1:], real_type(result_type(a)))
-    for_each_group(_spectrum, (a, values), a.ndim - 2, _triangle(UPLO), "N")
-    return values
+    return named("QRResult", q, r)
 
 
 def _singular(a: Value, values: Value, u: Value, vh: Value, job: Value) -> None:
@@ -132,8 +98,10 @@ def _singular_values(a: Value, values: Value) -> None:
 
 
 def _svd(a: Value, values: Value, u: Value, vh: Value, job: Value) -> None:
-    # LAPACK leaves those of an empty matrix as they are.
-    left, right = [by_columns(np.eye(*x.shape), x.dtype) for x in (u, vh)]
+    left, right = [allocate((x.shape[1], x.shape[0]), working_type(x.dtype)) for x in (u, vh)]
+    if values.shape[0] == 0:  # LAPACK then sets neither
+        for vectors in left, right:
+            copy_to(vectors, np.eye(*vectors.shape))
     _singular(a, values, left, right, job)
     copy_to(u, left.T)
     copy_to(vh, right.T)
@@ -154,7 +122,7 @@ def _hermitian_svd(a: Value) -> Value:
     u = stored(np.take_along_axis(vectors, order[..., None, :], -1))
     signs = np.copysign(values.dtype.type(1), values)
     return named(
-        "U S Vh", u, stored(np.abs(values)), transposed(conjugate(u * signs[..., None, :]))
+        "SVDResult", u, stored(np.abs(values)), transposed(conjugate(u * signs[..., None, :]))
     )
 
 
@@ -173,7 +141,7 @@ def svd(
     vh = new_stack(a, (n if is_full else least, n), dtype)
     values = new_stack(a, (least,), real_type(dtype))
     for_each_group(_svd, (a, values, u, vh), a.ndim - 2, "A" if is_full else "S")
-    return named("U S Vh", u, values, vh)
+    return named("SVDResult", u, values, vh)
 
 
 def _for_each_value(x: Value) -> Value:
@@ -239,7 +207,7 @@ def lstsq(a: Value, b: Value, rcond: Value = None) -> Value:
     require_valid(has_converged, message)
     # Below the solution, LAPACK leaves the parts of the right sides that no solution can reach.
     rest = x[: i64(count) if rank == n and m > n else i64(0), n:]
-    residuals = stored(np.square(np.abs(rest)).sum(1).astype(real_type(dtype)))
+    residuals = stored(squared_size(rest).sum(1).astype(real_type(dtype)))
     found = window(window(x, 1, 0, n), 0, 0, count)
     solution = stored(found[0].astype(dtype) if b.ndim == 1 else in_rows(found.T.astype(dtype)))
     return solution, residuals, rank, stored(values.astype(real_type(dtype)))

@@ -151,7 +151,7 @@ def slogdet(a: Value) -> Value:
     signs = new_stack(a, (1,), result_type(a))
     logarithms = new_stack(a, (1,), real_type(signs.dtype))
     for_each_group(_log_determinant, (signs, logarithms, a), a.ndim - 2)
-    return named("sign logabsdet", numbers_in(signs), numbers_in(logarithms))
+    return named("SlogdetResult", numbers_in(signs), numbers_in(logarithms))
 
 
 def _cholesky(out: Value, a: Value, is_upper: Value) -> None:

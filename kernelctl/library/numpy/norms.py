@@ -8,6 +8,7 @@ from kernelctl.library.matrices import (
     result_type,
     working_type,
 )
+from kernelctl.library.numpy.complex_numbers import squared_size
 from kernelctl.library.numpy.decompositions import svdvals
 from kernelctl.library.numpy.linear_systems import inverse
 from kernelctl.library.ordering import with_axes_last
@@ -33,15 +34,9 @@ def _inexact(x: Value) -> Value:
     return x if x.dtype.kind in "fc" else x.astype(f64)
 
 
-def _root_of_squares(group: Value, dtype: Value) -> Value:
-    if group.dtype.kind == "c":
-        return np.sqrt(np.sum(np.square(group.real) + np.square(group.imag)))
-    return np.sqrt(np.sum(np.square(group)))
-
-
 def _of_order(group: Value, dtype: Value, order: Value) -> Value:
     if order == 2:
-        return _root_of_squares(group, dtype)
+        return np.sqrt(np.sum(squared_size(group)))
     if order == 1:
         return np.sum(np.abs(group))
     if order == np.inf:
