@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.errors import KernelError, Span
+from kernelctl.errors import KernelError, Span, exception_name
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import deep_recursion
 from kernelctl.frontend.lowering.kernel import lower_with_merges
@@ -120,6 +120,8 @@ def run_reference(
     except RecursionError as error:
         message = "this recursion is too deep for plain Python"
         raise ReferenceTooDeep(message, run.span(error.__traceback__)) from None
+    except np.linalg.LinAlgError as error:
+        raise run.fault(exception_name(type(error)), str(error), error.__traceback__) from None
     except _PYTHON_ERRORS as error:
         exception = next(kind.__name__ for kind in _PYTHON_ERRORS if isinstance(error, kind))
         raise run.fault(exception, str(error), error.__traceback__) from None

@@ -130,7 +130,9 @@ def _each(change: Callable[[Any, Any], Any], value: Any, kind: Any) -> Any:
     if not isinstance(value, tuple) or len(value) != len(kind):  # another alternative of a union
         return value
     items = tuple(_each(change, *pair) for pair in zip(tuple.__iter__(value), kind, strict=False))
-    return value._holding(items) if isinstance(value, Record) else items
+    if isinstance(value, Record):
+        return value._holding(items)
+    return tuple.__new__(type(value), items) if hasattr(value, "_fields") else items
 
 
 def _rounded(value: Any, kind: Any) -> Any:

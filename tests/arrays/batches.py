@@ -23,7 +23,7 @@ def assert_same(actual, wanted, note):
         for pair in zip(actual, wanted, strict=True):
             assert_same(*pair, note)
         return
-    if (dtype := np.asarray(wanted).dtype).kind == "f":
+    if (dtype := np.asarray(wanted).dtype).kind in "fc":
         precision = 40 * np.finfo(dtype).eps
         np.testing.assert_allclose(actual, wanted, precision, precision, err_msg=note, strict=True)
     else:

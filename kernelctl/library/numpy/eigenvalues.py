@@ -107,15 +107,20 @@ def _is_real(a: Value, values: Value) -> Value:
     return _MAY_BE_REAL and as_array(a).dtype.kind != "c" and np.all(values.imag == 0)
 
 
+def _real(a: Value) -> Value:
+    """NumPy's is a view in double precision, and is rounded to a new array in single."""
+    return a.real.copy() if a.dtype == c64 else a.real
+
+
 @implements("numpy.linalg.eig")
 def eig(a: Value) -> Value:
     values, vectors = complex_eigenpairs(a, True)
     if _is_real(a, values):
-        return named("EigResult", values.real, vectors.real)
+        return named("EigResult", _real(values), _real(vectors))
     return named("EigResult", values, vectors)
 
 
 @implements("numpy.linalg.eigvals")
 def eigvals(a: Value) -> Value:
     (values,) = complex_eigenpairs(a, False)
-    return values.real if _is_real(a, values) else values
+    return _real(values) if _is_real(a, values) else values
