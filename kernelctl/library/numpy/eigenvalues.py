@@ -24,6 +24,7 @@ from kernelctl.library.primitives import (
     np,
     refuse,
     set_at,
+    stored,
 )
 from kernelctl.library.registry import implements
 
@@ -109,7 +110,7 @@ def _is_real(a: Value, values: Value) -> Value:
 
 def _real(a: Value) -> Value:
     """NumPy's is a view in double precision, and is rounded to a new array in single."""
-    return a.real.copy() if a.dtype == c64 else a.real
+    return stored(a.real.copy()) if a.dtype == c64 else a.real
 
 
 @implements("numpy.linalg.eig")
