@@ -4,7 +4,7 @@ As in NumPy, the work is done in double precision, on a copy that is stored by c
 wants it. So the first index of a working copy is that of a column.
 """
 
-from kernelctl.language import f32, f64
+from kernelctl.language import bf16, f32, f64
 from kernelctl.library.primitives import (
     Value,
     allocate,
@@ -49,7 +49,7 @@ def with_extent(a: Value, axis: Value, extent: Value) -> Value:
 
 
 def result_type(a: Value) -> Value:
-    if a.dtype.kind not in "fc":
+    if a.dtype.kind not in "fc" or a.dtype == bf16:  # which to NumPy is no float
         return np.dtype(f64)
     if a.dtype.itemsize < 4:
         refuse(f"np.linalg does not take {a.dtype}, in NumPy either", "convert it with astype")

@@ -22,6 +22,7 @@ from kernelctl.reference.conversions import (
     float_facts,
     stored,
 )
+from kernelctl.reference.halves import for_halves
 from kernelctl.reference.maths import MATHS, round_number
 
 Function = Callable[..., Any]
@@ -259,7 +260,7 @@ _OWN_METHODS["put"] = lambda a, /, indices, values, mode="raise": _put(a, indice
 def function_named(name: str) -> Function:
     module, _, member = name.partition(".")
     if name in _FUNCTIONS:
-        return _FUNCTIONS[name]
+        return for_halves(member, _FUNCTIONS[name]) if module == "numpy" else _FUNCTIONS[name]
     if module == "cmath":
         return Library(name).load()
     if module == "numpy" and member in _AS_THEY_ARE:
@@ -271,7 +272,7 @@ def function_named(name: str) -> Function:
     if is_of_ufunc and method == "outer":
         return partial(_outer, vars(np)[owner])
     if is_of_ufunc or name in entries():
-        return attrgetter(member)(Library(module).load())
+        return for_halves(member, attrgetter(member)(Library(module).load()))
     raise outside(name)
 
 
@@ -330,7 +331,7 @@ def attribute_of(value: Any, name: str) -> Any:
         if name in _ATTRIBUTES or (entry and entry.attribute):
             return getattr(value, name)
         if name in _METHODS or entry:
-            return partial(_call_method, getattr(value, name))
+            return partial(_call_method, for_halves(name, getattr(type(value), name)), value)
     is_plain = isinstance(
         value, int | float | complex | str | tuple | np.ndarray | np.generic | None
     )

@@ -36,6 +36,18 @@ def test_a_view_of_another_size_changes_the_last_axis():
     assert_batch("a", expressions, [(noise((rows, 6)),) for rows in (5, 1, 0)])
 
 
+def test_complex_numbers_are_pairs_of_floats():
+    text = """
+    def paired(z, x):
+        parts, pairs = z.view(np.float64), x[1:-1].view(np.complex64)
+        parts[:, 1::2] *= -1
+        pairs *= 1j
+        x[2] += pairs[0].real
+        return z + 1, (z * 2).view(np.float64), pairs, x.view("c8").view("i8"), z.view(np.complex64)
+    """
+    assert_like_numpy(text, numbers((3, 5)) + 1j * numbers((3, 5), seed=1), numbers(42, "f4"))
+
+
 def test_a_view_of_another_size_faults_as_in_numpy():
     expressions = """
         a[:, ::2].view(np.uint8)

@@ -28,7 +28,7 @@ from kernelctl.frontend.values import Cost, Pending, Scalar, Value, View, litera
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import Type
+from kernelctl.ir.types import BF16, F32, Type
 
 _MESSAGE = "the shapes {} and {} do not fit a matrix product"
 _BANDS = 5  # more would skip more of a symmetric result, but reuse less of what they load
@@ -45,13 +45,19 @@ class Factor(NamedTuple):
     labels: Labels
 
 
-def matmul(context: Context, x1: Value, x2: Value, /) -> Operand:
+def matmul(context: Context, x1: Value, x2: Value, /, element: Type | None = None) -> Operand:
     if isinstance(x1, Scalar) or isinstance(x2, Scalar):
         raise context.error("@ takes arrays, not numbers", "use * to scale")
     left, right = array_of(context, x1), array_of(context, x2)
     if isinstance(left, View) and isinstance(right, View) and _is_gram(context, left, right):
         return _gram(context, left)
-    return _product(context, left, right)
+    if element is None and _common_type(context, left, right) == BF16:
+        element = F32  # as in NumPy, whose `@` has no loop for the narrow type
+    return _product(context, left, right, element)
+
+
+def _common_type(context: Context, *arrays: View | Pending) -> Type:
+    return promote(context, (ScalarType(x.element) for x in arrays)).element
 
 
 def _is_gram(context: Context, left: View, right: View) -> bool:
@@ -101,15 +107,24 @@ def _gram(context: Context, matrix: View) -> View:
     return result
 
 
-def _product(context: Context, left: View | Pending, right: View | Pending) -> Operand:
+def _product(
+    context: Context, left: View | Pending, right: View | Pending, element: Type | None = None
+) -> Operand:
     row, depth, column = range(3)
     first = (*range(2 - len(left.shape), 0), row, depth)[-len(left.shape) :]
     second = (*range(2 - len(right.shape), 0), depth, column)[: len(right.shape)]
     kept = tuple(sorted({*first, *second} - {depth}))
-    return product(context, Factor(left, first), Factor(right, second), kept, _MESSAGE)
+    return product(context, Factor(left, first), Factor(right, second), kept, _MESSAGE, element)
 
 
-def product(context: Context, left: Factor, right: Factor, kept: Labels, message: str) -> Operand:
+def product(
+    context: Context,
+    left: Factor,
+    right: Factor,
+    kept: Labels,
+    message: str,
+    element: Type | None = None,
+) -> Operand:
     """The sum over the labels that are not kept, on which both sides must agree exactly.
 
     Negative labels lead, and are a stack of such products, which broadcasts.
@@ -124,7 +139,7 @@ def product(context: Context, left: Factor, right: Factor, kept: Labels, message
     ]
     stack = broadcast(context, stacks[0].shape, stacks[1].shape)
     extents = second | first | dict(zip(kept, stack, strict=False))
-    element = promote(context, (ScalarType(x.array.element) for x in factors)).element
+    element = element or _common_type(context, left.array, right.array)
     # Each product is row-major, and a stack of them follows the operands' stacks.
     order = orders.of_ufunc(context, stack, stacks).around(orders.row_major(len(kept) - len(stack)))
     return contracted(context, factors, extents, kept, element, order, is_exact=True)

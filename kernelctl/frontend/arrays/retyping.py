@@ -28,17 +28,22 @@ def view(context: Context, a: Scalar | View | Pending, /, dtype: Value = NONE) -
     if isinstance(a, Scalar) and element.size != a.element.size:
         message = f"a number of {a.element} cannot be viewed as {element}, which has another size"
         raise context.error(message, "view an array of one element")
-    if isinstance(a, Scalar):
-        return _same_bits(element, a)
     if element == a.element:
         return a
+    has_complex = element.is_complex or a.element.is_complex
+    if isinstance(a, Scalar) and has_complex:
+        raise context.error("a number cannot be viewed as complex, or as real", "view an array")
+    if isinstance(a, Scalar):
+        return _same_bits(element, a)
     if element.size != a.element.size:
         return _resized(context, stored(context, a), element)
-    if isinstance(a, Pending) and not element.is_bool:
+    if isinstance(a, Pending) and not (element.is_bool or has_complex):
         order = orders.kept(context, a)
         return elementwise.apply(context, partial(_same_bits, element), [a], order=order)
     whole = stored(context, a)
     root = whole.root._replace(element=element)
+    if element.part.size > a.element.part.size:
+        _require_alignment_on_a_gpu(context, whole.as_array()._replace(element=element))
     return View(root, whole.start, whole.axes, whole.origins, _name(whole), 0, whole.root_order)
 
 
@@ -76,7 +81,7 @@ def _resized(context: Context, source: View, element: Type) -> View:
     )
     shape, step = (*outer, as_extent(context, extent)), build.integer(new if bytewise else 1)
     root = Array(array.base, element, shape, (*strides, step), offset, bytewise)
-    if new > old:
+    if element.part.size > source.element.part.size:
         _require_alignment_on_a_gpu(context, root)
     order = source.order if source.order and source.order[-1] == len(outer) else None
     return View.whole(root, source.origins, _name(source), order)
@@ -88,8 +93,8 @@ def _require_alignment_on_a_gpu(context: Context, array: Array) -> None:
         for extent, stride in zip(array.shape, array.strides, strict=True)
     )
     address = context.let(Operation("address", I64, (array.base,)))
-    distances = reduce(partial(operate, "or"), steps, operate("or", address, array.offset))
-    low_bits = context.let(build.apply("by_target", ZERO, array.element.size - 1))
+    distances = reduce(partial(operate, "or"), (array.offset, *steps) * array.bytewise, address)
+    low_bits = context.let(build.apply("by_target", ZERO, array.element.part.size - 1))
     is_aligned = operate("equal", operate("and", distances, low_bits), 0)
     context.limit(
         either(is_aligned, operate("equal", size_of(array.shape), 0)), "value", _UNALIGNED

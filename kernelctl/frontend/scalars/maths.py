@@ -44,7 +44,7 @@ from kernelctl.ir.intervals import lies_in, magnitude
 from kernelctl.ir.nodes import Expression
 from kernelctl.ir.operators import ARITY, COMPARISONS
 from kernelctl.ir.signature import ScalarType
-from kernelctl.ir.types import F32, F64, I8, I32, I64, U64
+from kernelctl.ir.types import BF16, F32, F64, I8, I32, I64, U64
 
 # Takes the context, then scalars. Its Python signature is the one that a kernel sees.
 Function = Callable[..., Value]
@@ -380,7 +380,18 @@ def _pairwise(name: str, context: Context, x: Scalar, y: Scalar) -> Scalar:
 
 def _clip(context: Context, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
     operand, least, most = _common(context, _strong(context, x), low, high)
+    if operand.type == BF16:  # which has no `clip` of its own, so even a constant stays an f32
+        return _clip(context, _beyond_bf16(Scalar(operand)), low, high)
     return Scalar(apply("minimum", apply("maximum", operand, least), most))
+
+
+def _beyond_bf16(x: Scalar) -> Scalar:
+    """The operand of one of the few ufuncs that ml_dtypes leaves to NumPy's f32."""
+    return Scalar(cast(x, F32)) if x.element == BF16 else x
+
+
+def _with_wider_operand(function: Function) -> Function:
+    return lambda context, x, /: function(context, _beyond_bf16(x))
 
 
 def _where(context: Context, condition: Scalar, x: Scalar, y: Scalar, /) -> Scalar:
@@ -518,6 +529,7 @@ _NUMPY: dict[str, Function] = {
     "ldexp": partial(_ldexp, True),
     "modf": partial(_modf, True),
 }
+_NUMPY |= {name: _with_wider_operand(_NUMPY[name]) for name in ("degrees", "radians")}
 
 
 # Those whose rule holds for complex numbers too, or else refuses them.

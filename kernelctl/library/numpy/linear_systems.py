@@ -1,6 +1,6 @@
 """Solutions, inverses, determinants and powers of square matrices, for every target."""
 
-from kernelctl.language import f64, i64
+from kernelctl.language import bf16, f32, f64, i64
 from kernelctl.library.elimination import cholesky_in_place, factorise, solve_in_place, steps
 from kernelctl.library.matrices import (
     as_square,
@@ -28,6 +28,7 @@ from kernelctl.library.primitives import (
     named,
     np,
     prefer_constant_shape,
+    refuse,
     require_same,
     scratch,
     set_at,
@@ -190,6 +191,8 @@ def _power(out: Value, a: Value, n: Value) -> None:
 @implements("numpy.linalg.matrix_power")
 def matrix_power(a: Value, n: Value) -> Value:
     a, n = stored(_operand(a)), as_integer(n, "the exponent")
+    if a.dtype == bf16 and not is_known(n):
+        refuse("the dtype of a power of bf16 depends on the exponent", "convert it to f32")
     if a.dtype.kind not in "fc" and not is_known(n):
         message = "the power {0} of integers has another dtype: convert them to floats first"
         limit(n >= 0, message, n)
@@ -199,6 +202,8 @@ def matrix_power(a: Value, n: Value) -> Value:
         a = inv(a)
     if n == 1 or n == -1:
         return a
+    if a.dtype == bf16 and n != 0:
+        a = stored(a.astype(f32))  # which is what `@` gives
     if is_known(n) and 2 <= abs(n) <= 3:
         return stored(a @ a if abs(n) == 2 else a @ a @ a)
     out = new_stack(a, (a.shape[-1], a.shape[-1]), a.dtype)

@@ -1,6 +1,6 @@
 """Norms of vectors and matrices, and condition numbers."""
 
-from kernelctl.language import f64
+from kernelctl.language import bf16, f64
 from kernelctl.library.matrices import (
     as_matrices,
     real_type,
@@ -31,7 +31,7 @@ _MATRIX_ORDERS = "'fro', 'nuc', 1, -1, 2, -2, np.inf or -np.inf"
 
 def _inexact(x: Value) -> Value:
     x = as_operand(x)
-    return x if x.dtype.kind in "fc" else x.astype(f64)
+    return x if x.dtype.kind in "fc" and x.dtype != bf16 else x.astype(f64)
 
 
 def _of_order(group: Value, dtype: Value, order: Value) -> Value:

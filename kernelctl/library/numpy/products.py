@@ -1,6 +1,6 @@
 """Products of vectors, matrices and tensors."""
 
-from kernelctl.language import b8
+from kernelctl.language import b8, bf16, f32
 from kernelctl.library.numpy.axes import as_items, with_rank
 from kernelctl.library.numpy.complex_numbers import conjugate
 from kernelctl.library.primitives import (
@@ -74,7 +74,8 @@ def dot(a: Value, b: Value) -> Value:
         by_blas = scaled.dtype.kind in "fc" and scaled.ndim <= 2
         return in_rows(scaled) if by_blas else scaled
     if a.ndim == 1 or b.ndim <= 2:
-        return in_rows(a @ b)
+        product = a @ b
+        return in_rows(product.astype(bf16) if np.result_type(a, b) == bf16 else product)
     return _over(a, b, (a.ndim - 1,), (b.ndim - 2,))
 
 
@@ -124,6 +125,7 @@ def _stack_of_products(a: Value, b: Value, first: Value, second: Value, own: Val
 @implements("numpy.vecdot", "numpy.linalg.vecdot", out=True)
 def vecdot(x1: Value, x2: Value, /, *, axis: Value = -1, keepdims: Value = False) -> Value:
     a, b = conjugate(as_array(x1)), as_array(x2)
+    a = a.astype(f32) if np.result_type(a, b) == bf16 else a  # as for `@`
     result = _stack_of_products(a, b, _stacked(a, (0,), axis), _stacked(b, (0,), axis), ())
     if not as_constant(keepdims, "'keepdims'"):
         return result
@@ -146,8 +148,8 @@ def _chain(arrays: Value, from_left: Value) -> Value:
     if len(arrays) == 1:
         return arrays[0]
     if from_left:
-        return _chain(arrays[:-1], True) @ arrays[-1]
-    return arrays[0] @ _chain(arrays[1:], False)
+        return dot(_chain(arrays[:-1], True), arrays[-1])
+    return dot(arrays[0], _chain(arrays[1:], False))
 
 
 @implements("numpy.linalg.multi_dot", out=True)

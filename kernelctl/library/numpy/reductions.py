@@ -3,7 +3,7 @@
 Each reduction is a function of one group of elements, which `reduce_axes` applies along the axes.
 """
 
-from kernelctl.language import b8, f64, i64, u64
+from kernelctl.language import b8, f32, f64, i64, u64
 from kernelctl.library.primitives import (
     Value,
     as_array,
@@ -168,7 +168,13 @@ def mean(
     return reduce_axes(_mean, a, axis, keepdims, _float_type(a, dtype))
 
 
+def _for_deviations(dtype: Value) -> Value:
+    """In 16 bits a mean would be too coarse, and a square could overflow."""
+    return np.dtype(f32 if dtype.itemsize == 2 else dtype)
+
+
 def _variance(group: Value, dtype: Value, ddof: Value) -> Value:
+    dtype = _for_deviations(dtype)
     freedom = max(f64(group.size) - f64(ddof), f64(0))
     deviations = group.astype(dtype) - dtype.type(_mean(group, dtype))
     return _sum(np.square(deviations), dtype) / freedom
@@ -185,8 +191,9 @@ def masked_variance(
 ) -> Value:
     """`no_freedom` is the divisor where `ddof` leaves no degree of freedom."""
     dtype = _float_type(a, dtype)
-    deviations = a.astype(dtype) - _masked_mean(a, axis, dtype, True, where)
-    total = _masked_sum(np.square(deviations), axis, dtype, keepdims, where)
+    working = _for_deviations(dtype)
+    deviations = a.astype(working) - _masked_mean(a, axis, working, True, where)
+    total = _masked_sum(np.square(deviations), axis, working, keepdims, where)
     freedom = _masked_count(a, axis, keepdims, where) - f64(as_number(ddof))
     return (total / each(_positive, (freedom,), no_freedom)).astype(dtype)
 

@@ -1,6 +1,6 @@
 """Convolution, derivatives and integrals of samples, and window functions."""
 
-from kernelctl.language import b8, f32, f64, i64, prange
+from kernelctl.language import b8, bf16, f16, f32, f64, i64, prange
 from kernelctl.library.numpy.axes import along, with_rank
 from kernelctl.library.primitives import (
     Value,
@@ -48,7 +48,7 @@ def _convolved(a: Value, v: Value, mode: Value, start_of_same: Value) -> Value:
     start = 0 if mode == "full" else m - 1 if mode == "valid" else start_of_same
     count = n + m - 1 if mode == "full" else n - m + 1 if mode == "valid" else n
     result = np.empty(count, a.dtype)
-    working = f32 if a.dtype == np.float16 else i64 if a.dtype == b8 else a.dtype.type
+    working = f32 if a.dtype in (f16, bf16) else i64 if a.dtype == b8 else a.dtype.type
     # Where the short signal overlaps in full, all sums are equally long and run side by side.
     overlapping = n - m + 1 if n - m >= _FEWEST_SIDE_BY_SIDE else 0
     middle = window(result, 0, as_extent(m - 1 - start), overlapping)
@@ -101,7 +101,7 @@ def _gaps(coordinates: Value, extent: Value) -> Value:
 def _slopes(f: Value, axis: Value, spacing: Value, edge_order: Value) -> Value:
     extent = f.shape[axis]
     require(extent > edge_order, "an axis of {0} is too short for this gradient", extent)
-    result = allocate(f.shape, f.dtype if f.dtype.kind == "f" else f64, (f,))
+    result = allocate(f.shape, f.dtype if f.dtype.kind == "f" and f.dtype != bf16 else f64, (f,))
     before, here, after = sliced(f, axis, 0, -2), sliced(f, axis, 1, -1), sliced(f, axis, 2, None)
     is_step = isinstance(spacing, (int, float, np.generic))
     if is_step:
