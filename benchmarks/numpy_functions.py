@@ -22,6 +22,7 @@ import kernelctl
 
 NUMPY = "numpy"
 SIZE = 1_000_000
+PRECISIONS = {"float32": 1e-4, "float16": 5e-3, "bfloat16": 4e-2}
 FAMILIES = sorted(x.stem for x in (Path(__file__).parent / "numpy_cases").glob("[a-z]*.py"))
 
 
@@ -40,14 +41,14 @@ def race_case(name: str, function: Any, arguments: Sequence[Any], rounds: int) -
 
     calls = {OURS: kernelctl.kernel(function), NUMPY: function, NUMBA: numba.njit(function)}
     for ours, theirs in zip(*(timed(calls[x], arguments)[1] for x in (OURS, NUMPY)), strict=True):
-        precision = 1e-4 if np.asarray(theirs).dtype == np.float32 else 1e-9
+        precision = PRECISIONS.get(np.asarray(theirs).dtype.name, 1e-9)
         if np.shape(ours) != np.shape(theirs) or not np.allclose(
             ours, theirs, precision, precision, equal_nan=True
         ):
             raise harness.WrongAnswer(f"{name}: the kernel and NumPy differ")
     try:
         timed(calls[NUMBA], arguments)
-    except (numba.TypingError, numba.UnsupportedError):
+    except (numba.TypingError, numba.UnsupportedError, NotImplementedError):
         del calls[NUMBA]
     best = dict.fromkeys(calls, math.inf)
     for _ in range(rounds):

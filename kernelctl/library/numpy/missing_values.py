@@ -105,6 +105,10 @@ def nanstd(
     keepdims: Value = None,
     where: Value = None,
 ) -> Value:
+    a = as_operand(a)
+    if a.dtype.kind == "f" and a.itemsize == 2 and dtype is None:  # its variance would be rounded
+        wide = nanvar(a, axis, np.float32, ddof=ddof, keepdims=keepdims, where=where)
+        return np.sqrt(wide).astype(a.dtype)
     return np.sqrt(nanvar(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=where))
 
 

@@ -1,6 +1,6 @@
 """Norms of vectors and matrices, and condition numbers."""
 
-from kernelctl.language import bf16, f64
+from kernelctl.language import bf16, f16, f32, f64
 from kernelctl.library.matrices import (
     as_matrices,
     real_type,
@@ -35,6 +35,8 @@ def _inexact(x: Value) -> Value:
 
 
 def _of_order(group: Value, dtype: Value, order: Value) -> Value:
+    if dtype == f16:  # whose squares soon overflow
+        group, dtype = group.astype(f32), np.dtype(f32)
     if order == 2:
         return np.sqrt(np.sum(squared_size(group)))
     if order == 1:

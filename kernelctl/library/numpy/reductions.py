@@ -188,6 +188,7 @@ def masked_variance(
     keepdims: Value,
     where: Value,
     no_freedom: Value,
+    is_root: Value = False,
 ) -> Value:
     """`no_freedom` is the divisor where `ddof` leaves no degree of freedom."""
     dtype = _float_type(a, dtype)
@@ -195,7 +196,8 @@ def masked_variance(
     deviations = a.astype(working) - _masked_mean(a, axis, working, True, where)
     total = _masked_sum(np.square(deviations), axis, working, keepdims, where)
     freedom = _masked_count(a, axis, keepdims, where) - f64(as_number(ddof))
-    return (total / each(_positive, (freedom,), no_freedom)).astype(dtype)
+    variance = total / each(_positive, (freedom,), no_freedom)
+    return (np.sqrt(variance.astype(working)) if is_root else variance).astype(dtype)
 
 
 def _positive(x: Value, otherwise: Value) -> Value:
@@ -234,7 +236,7 @@ def std(
 ) -> Value:
     a = as_operand(a)
     if where is not None:
-        return np.sqrt(masked_variance(a, axis, dtype, ddof, keepdims, where, 0))
+        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0, is_root=True)
     return reduce_axes(_deviation, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
 
 
