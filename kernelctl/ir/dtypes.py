@@ -39,10 +39,10 @@ def readable(dtype: np.dtype) -> np.dtype:
     return dtype
 
 
-def scalar_to_show(value: float, name: str) -> Any:
-    """For a message, in which a `bf16` is an `f32` if need be."""
+def type_to_show(name: str) -> Any:
+    """The scalar class for a message, in which a `bf16` is an `f32` if need be."""
     dtype = dtype_named(name)
-    return np.float32(value) if is_stand_in(dtype) else dtype.type(value)
+    return np.float32 if is_stand_in(dtype) else dtype.type
 
 
 def is_float(dtype: np.dtype) -> bool:

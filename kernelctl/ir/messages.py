@@ -58,9 +58,9 @@ def number(word: int, type: str) -> Any:
         value = word % (1 << 64) if type.startswith("uint") else word
     if type in ("int", "uint", "float", "boolean"):
         return bool(value) if type == "boolean" else value
-    from kernelctl.ir.dtypes import scalar_to_show
+    from kernelctl.ir.dtypes import type_to_show
 
-    return scalar_to_show(value, type)
+    return type_to_show(type)(value)
 
 
 def _unpacked(type: str, words: Sequence[int]) -> Any:
@@ -90,7 +90,9 @@ def _gathered(type: str, shape: Sequence[int], elements: Any) -> Any:
         return bytes(codes) if type == "bytes" else "".join(map(chr, codes))
     import numpy as np
 
-    array = np.zeros(shape, type)
+    from kernelctl.ir.dtypes import type_to_show
+
+    array = np.zeros(shape, type_to_show(type))
     is_long = array.size > MOST_SHOWN
     axes = (
         [*range(EDGE_ITEMS), *range(-EDGE_ITEMS, 0)] if is_long and x > 2 * EDGE_ITEMS else range(x)

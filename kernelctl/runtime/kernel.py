@@ -116,6 +116,7 @@ class Kernel(BaseKernel):
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the source in plain Python, on the same arguments and with the same faults."""
         with COMPILER_LOCK:
+            from kernelctl.ir.dtypes import readable
             from kernelctl.reference import run_reference
             from kernelctl.runtime.binding import bind
             from kernelctl.runtime.compilation import define
@@ -126,6 +127,8 @@ class Kernel(BaseKernel):
         today = version_for(self, call).kernel
         info = define(today, call.specialisation).info
         check_writable(info, call)
+        for argument in info.arguments:
+            readable(argument.type.element.dtype)
         call.note_writes(info)
         values = call.values
         result = run_reference(

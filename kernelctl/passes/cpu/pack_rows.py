@@ -77,9 +77,11 @@ def _packed(
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in loads:
-        fill, read = pack_panel(load, along, strips.column, width, strips.across, values, names)
+        fill, reads = pack_panel(
+            load, along, strips.column, integer(width), strips.across, values, names
+        )
         packing += fill
-        packed[load] = (read,)
+        packed |= reads
     work = (*packing, *clone((strips.across(transform(loop.body, packed.get)),), names))
     sources = " and ".join(dict.fromkeys(array_name(load.array) for load in loads))
     context.remark("tiling", loop.span, f"short rows of {sources} packed, {width} at a time")

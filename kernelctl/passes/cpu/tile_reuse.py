@@ -23,7 +23,7 @@ from kernelctl.analysis.nests import (
 )
 from kernelctl.analysis.values import Values
 from kernelctl.ir import nodes
-from kernelctl.ir.build import apply, array_name, conjunction, subtract, trip_count
+from kernelctl.ir.build import apply, array_name, conjunction, integer, subtract, trip_count
 from kernelctl.ir.effects import COMPUTE, does_only
 from kernelctl.ir.nodes import Body, Expression, For, If, Load, Statement, Store
 from kernelctl.ir.walk import (
@@ -44,6 +44,7 @@ class _Reuse(NamedTuple):
     depth: For  # the innermost loop
     conditions: list[Expression]  # under which it runs
     panels: list[Load]
+    narrow: list[Load]  # of storage-only floats for the rows, which are widened beforehand
 
 
 def tile_reuse(body: Body, context: Context) -> Body:
@@ -75,12 +76,18 @@ def _find_reuse(nest: LoopNest) -> _Reuse | None:
     if stores and all(map(rows.streams, stores)):
         rows, columns = columns, rows
     loads = (x for x in depth.body if isinstance(x, Load) and nest.aliases.is_read_only(x.array))
-    panels = [
-        load
-        for load, axis in contraction_operands(loads, rows, columns).items()
-        if axis is columns and nest.is_affine_load(load, depth, columns.loop)
-    ]
-    return _Reuse(rows, columns, depth, contraction.conditions, panels) if panels else None
+    operands = contraction_operands(loads, rows, columns)
+    affine = [x for x, axis in operands.items() if nest.is_affine_load(x, depth, axis.loop)]
+    panels = [load for load in affine if operands[load] is columns]
+    counters = rows.loop.variable.name, depth.variable.name
+
+    def is_matrix(load: Load) -> bool:
+        """A copy of overlapping windows would be far larger than their array."""
+        return not any(all(map(nest.values.form(x).coefficient, counters)) for x in load.indices)
+
+    narrow = [x for x in affine if operands[x] is rows and x.array.element.is_storage_only]
+    narrow = [*filter(is_matrix, narrow)]
+    return _Reuse(rows, columns, depth, contraction.conditions, panels, narrow) if panels else None
 
 
 def _tile_shape(reuse: _Reuse, native: int, sums: int, context: Context) -> tuple[int, int]:
@@ -114,9 +121,28 @@ def _tiled(
     packing: list[Statement] = []
     packed: dict[Statement, Body] = {}
     for load in reuse.panels:
-        fill, read = pack_panel(load, depth, column, lanes, tiles.across, values, names)
+        fill, reads = pack_panel(load, depth, column, integer(lanes), tiles.across, values, names)
         packing += fill
-        packed[load] = (read,)
+        packed |= reads
+    widening: list[Statement] = []
+    along = subtract(depth.variable, depth.start)
+
+    def through_depth(copy: Body) -> For:
+        return For(
+            depth.variable,
+            depth.start,
+            depth.stop,
+            copy,
+            False,
+            depth.span,
+            1,
+            nodes.Schedule(native),
+        )
+
+    for load in reuse.narrow:
+        fill, reads = pack_panel(load, rows.loop, along, length, through_depth, values, names)
+        widening += (replace(x, parallel=nest.loop.parallel) if type(x) is For else x for x in fill)
+        packed |= reads
     hot = replace(depth, body=transform(depth.body, packed.get), schedule=nodes.Schedule(hot=True))
     body = transform_outermost(nest.body, lambda x: (hot,) if x is depth else None)
     work = (*packing, *tiles.sweep(body))
@@ -134,4 +160,4 @@ def _tiled(
             *reuse.conditions,
         ]
     )
-    return (If(worthwhile, (tiled,), (loop,), loop.span),)
+    return (If(worthwhile, (*widening, tiled), (loop,), loop.span),)

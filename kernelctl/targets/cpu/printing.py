@@ -11,7 +11,7 @@ from functools import lru_cache
 from threading import get_ident
 from typing import Any
 
-from kernelctl.ir.dtypes import scalar_to_show
+from kernelctl.ir.dtypes import type_to_show
 from kernelctl.ir.messages import GATHER, rebuilt
 from kernelctl.ir.serialising import deserialise
 from kernelctl.ir.types import FLOAT_TYPES
@@ -38,9 +38,7 @@ def format_message(template: str, address: int) -> str:
             return "%"
         (value,) = struct.unpack_from(_CODES.get(match[1], "d"), ctypes.string_at(address, WORD))
         address += WORD
-        return str(
-            value if match[1] in (*_CODES, "d") else scalar_to_show(value, _FLOATS[match[1]])
-        )
+        return str(value if match[1] in (*_CODES, "d") else type_to_show(_FLOATS[match[1]])(value))
 
     return re.sub("%(.)", convert, template)
 
