@@ -70,6 +70,9 @@ class Memory(NamedTuple):
     def streamed_output_bytes(self) -> int:
         """The least output that is written past the cache: a sixth of what overflows it."""
         return self.last_cache_bytes // 6
+    # The most elements of 16-bit floats that are copied for a loop to update them in f32: so many,
+    # and so many more for each of its cycles, so that the copy never dwarfs the loop.
+    widened_elements: tuple[int, int] = (1 << 16, 4)
 
     @property
     def spread_table_bytes(self) -> int:
