@@ -65,14 +65,14 @@ class Memory(NamedTuple):
     panel_columns: int = 64  # short rows that are packed together, one to a column
     panel_longest_row: int = 256  # a longer one fills the lanes well by itself
     panel_least_reuse: int = 4  # readings of a row, to repay the copy
+    # The most elements of 16-bit floats that are copied for a loop to update them in f32: so many,
+    # and so many more for each of its cycles, so that the copy never dwarfs the loop.
+    widened_elements: tuple[int, int] = (1 << 16, 4)
 
     @property
     def streamed_output_bytes(self) -> int:
         """The least output that is written past the cache: a sixth of what overflows it."""
         return self.last_cache_bytes // 6
-    # The most elements of 16-bit floats that are copied for a loop to update them in f32: so many,
-    # and so many more for each of its cycles, so that the copy never dwarfs the loop.
-    widened_elements: tuple[int, int] = (1 << 16, 4)
 
     @property
     def spread_table_bytes(self) -> int:
