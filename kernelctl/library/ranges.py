@@ -1,6 +1,6 @@
 """The methods of `range` and `slice`."""
 
-from kernelctl.library.primitives import Value, as_integer, np, require
+from kernelctl.library.primitives import Value, as_element, as_integer, np, require, stored
 
 
 def _within(bound: Value, length: Value, low: Value, high: Value) -> Value:
@@ -25,6 +25,14 @@ def range_slice(numbers: Value, key: Value) -> Value:
     return range(first + start * stride, first + stop * stride, step * stride)
 
 
+def range_array(numbers: Value, dtype: Value = None) -> Value:
+    items = np.arange(numbers.start, numbers.stop, numbers.step)
+    if dtype is not None and len(numbers):  # both ends have to fit
+        as_element(numbers[0], dtype)
+        as_element(numbers[-1], dtype)
+    return stored(items if dtype is None else items.astype(dtype))
+
+
 def range_contains(numbers: Value, x: Value) -> Value:
     if not isinstance(x, (int, float, np.generic)):
         return False
@@ -34,6 +42,8 @@ def range_contains(numbers: Value, x: Value) -> Value:
 
 
 def range_equals(numbers: Value, other: Value) -> Value:
+    if isinstance(other, np.ndarray):
+        return range_array(numbers) == other
     if not isinstance(other, range):
         return False
     count = len(numbers)
@@ -42,4 +52,5 @@ def range_equals(numbers: Value, other: Value) -> Value:
 
 
 def range_differs(numbers: Value, other: Value) -> Value:
-    return not range_equals(numbers, other)
+    equal = range_equals(numbers, other)
+    return ~equal if isinstance(other, np.ndarray) else not equal

@@ -289,5 +289,5 @@ _CONSTANTS = frozenset(
     [f"math.{name}" for name in ("pi", "e", "tau", "inf", "nan")]
     + [f"numpy.{name}" for name in ("pi", "e", "euler_gamma", "inf", "nan", "newaxis")]
     + [f"cmath.{name}" for name in ("pi", "e", "tau", "inf", "nan", "infj", "nanj")]
-    + ["numpy.mgrid", "numpy.ogrid", "numpy.r_", "numpy.c_"]
+    + ["numpy.mgrid", "numpy.ogrid", "numpy.r_", "numpy.c_", "numpy.s_"]
 )

@@ -88,7 +88,7 @@ def _limits(describe: Function, names: str, dtype: Any) -> Record:
 
 def _fitted(*values: Any) -> list[Any]:
     """Before version 2.5, `np.where` wraps a Python integer that does not fit."""
-    kind = np.result_type(*values).type
+    kind = np.result_type(*(np.asarray(x) if np.ndim(x) else x for x in values)).type
     return [stored(value, kind) if type(value) is int else value for value in values]
 
 
@@ -292,6 +292,8 @@ def written_argument(name: str, is_method: bool) -> int | None:
 
 def cast_to(kind: type) -> Function:
     def cast(value: Any = 0) -> Any:
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+            return _as_array(value, kind)
         value = value[()] if isinstance(value, np.ndarray) else value
         return convert(kind(value) if isinstance(value, str | bytes) else value, kind)
 

@@ -36,7 +36,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("x[0.5:]", "a slice's bound must be an integer", "int()"),
         ("x[None, None, None, None, None, None]", "1 to 6 axes, not 7", "reshape"),
         ("a.sum(axis=2)", "the axis 2 is out of range for a 2-D array", "-2 to 1"),
-        ("np.float64(x)", "takes one number, not a 1-D array", "astype"),
+        ("float(x)", "takes one number, not a 1-D array", "astype"),
         ("a.min(True)", "an axis cannot be a boolean", "keepdims"),
         ("np.round(x, None)", "expected a number, not None", "numbers"),
         ("np.isclose(x, x, out=x)", "wrong arguments for np.isclose", "rtol"),

@@ -4,15 +4,40 @@ from kernelctl.frontend.arrays.nests import Operand
 from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.lowering.builtins import from_items
+from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.values import NONE, Pending, Scalar, Static, Tuple, Value, View, describe
+from kernelctl.frontend.values import (
+    NONE,
+    Instance,
+    Pending,
+    Scalar,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
 from kernelctl.language.scalars import ScalarKind
+
+
+def holds_arrays(context: Context, value: Value) -> bool:
+    if isinstance(value, Tuple):
+        return any(holds_arrays(context, x) for x in value.items)
+    if isinstance(value, Instance):
+        return value.cls.method(context, "__array__") is not None
+    return isinstance(value, View | Pending)
+
+
+def _written_out(context: Context, items: Tuple) -> View:
+    if not holds_arrays(context, items):
+        return from_items(context, items)
+    return call_library("numpy.joining.stack_in_rows", context, items)  # type: ignore[return-value]
 
 
 def operand_of(context: Context, value: Value) -> Operand:
     """As in NumPy, numbers that are written out in a tuple or a list make an array."""
     if isinstance(value, Tuple):
-        return from_items(context, value)
+        return _written_out(context, value)
     if not isinstance(value := call_method(context, value, "__array__") or value, Operand):
         hint = "a kernel computes with numbers and arrays of them"
         raise context.error(f"expected an array or a number, not {describe(value)}", hint)
@@ -21,7 +46,7 @@ def operand_of(context: Context, value: Value) -> Operand:
 
 def source_for(context: Context, value: Value, target: View) -> Operand:
     """What is stored in `target`. Numbers that are written out each have to fit its type."""
-    if isinstance(value, Tuple):
+    if isinstance(value, Tuple) and not holds_arrays(context, value):
         return from_items(context, value, Static(ScalarKind(target.element)))
     typed = call_method(context, value, "__array__", Static(ScalarKind(target.element)))
     return operand_of(context, typed or value)
@@ -32,7 +57,7 @@ def array_of(context: Context, value: Value) -> View | Pending:
     if not isinstance(value, View | Pending | Tuple):
         hint = "pass an array here"
         raise context.error(f"expected an array, not {describe(value)}", hint)
-    return from_items(context, value) if isinstance(value, Tuple) else value
+    return _written_out(context, value) if isinstance(value, Tuple) else value
 
 
 def view_of(context: Context, value: Value) -> View:

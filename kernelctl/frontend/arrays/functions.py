@@ -18,7 +18,14 @@ from kernelctl.frontend.arrays import (
     stores,
     views,
 )
-from kernelctl.frontend.arrays.arguments import array_of, flag, is_fortran, operand_of, view_of
+from kernelctl.frontend.arrays.arguments import (
+    array_of,
+    flag,
+    holds_arrays,
+    is_fortran,
+    operand_of,
+    view_of,
+)
 from kernelctl.frontend.arrays.casting import SAME_KIND, UNSAFE, require_cast
 from kernelctl.frontend.arrays.pending import copy_of, in_rows, shape_of, stored
 from kernelctl.frontend.arrays.shapes import require, same_extent
@@ -39,7 +46,6 @@ from kernelctl.frontend.scalars.storing import as_filler
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.values import (
     NONE,
-    Instance,
     Pending,
     Scalar,
     Static,
@@ -239,13 +245,11 @@ def _array(
         return Scalar(as_filler(context, object, element))
     if listed := call_method(context, object, "__array__", dtype):
         return listed
-    if isinstance(object, Tuple) and any(isinstance(x, Instance) for x in object.items):
-        object = Tuple(tuple([array_of(context, x) for x in object.items]))
     if not isinstance(object, Tuple):
         return _copy(context, array_of(context, object), dtype)
-    if not elementwise.any_array(*object.items):
+    if not holds_arrays(context, object):
         return from_items(context, object, dtype)
-    stacked = call_library("numpy.joining.stack_in_rows", context, object)
+    stacked = array_of(context, object)
     return stacked if dtype == NONE else _copy(context, stacked, dtype)
 
 

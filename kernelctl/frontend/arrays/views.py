@@ -9,7 +9,7 @@ from kernelctl.frontend.arrays.extents import as_extent, at_least_zero, gap, las
 from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.scalars.numbers import choose, operate
-from kernelctl.frontend.values import NEW_AXIS, NONE, Axis, Tuple, Value, View
+from kernelctl.frontend.values import NEW_AXIS, NONE, Axis, Scalar, Tuple, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Constant, Expression
@@ -118,8 +118,11 @@ def transpose(context: Context, a: Value, axes: Value = NONE) -> View:
 
 
 def expand_dims(context: Context, a: Value, axis: Value) -> View:
-    view = view_of(context, a)
     added = axis if isinstance(axis, Tuple) else Tuple((axis,))
+    if isinstance(a, Scalar):
+        axes_of(context, added, len(added.items))
+        return with_axes(view_of(context, Tuple((a,))), [NEW_AXIS] * len(added.items))
+    view = view_of(context, a)
     rank, old = len(view.axes) + len(added.items), iter(view.axes)
     require_rank(context, rank)
     new = axes_of(context, added, rank)

@@ -174,6 +174,7 @@ _RANGE_METHODS: dict[str, Callable[..., Value]] = {
     "__iter__": counted,
     "__len__": length,
     "__getitem__": _item,
+    "__array__": partial(call_library, "ranges.range_array"),
     "__contains__": partial(call_library, "ranges.range_contains"),
     "__eq__": partial(call_library, "ranges.range_equals"),
     "__ne__": partial(call_library, "ranges.range_differs"),

@@ -22,13 +22,16 @@ from kernelctl.frontend.iterators.ranges import make_slice
 from kernelctl.frontend.lowering.applying import call_builtin, given
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.protocols import call_method
+from kernelctl.frontend.lowering.signatures import accepts
 from kernelctl.frontend.lowering.variables import outer_symbol
+from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.numbers import operate
 from kernelctl.frontend.scopes.closures import closure_class
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import placed
 from kernelctl.frontend.source.symbols import Library, UserClass
 from kernelctl.frontend.values import (
+    NONE,
     Instance,
     Scalar,
     Static,
@@ -120,6 +123,10 @@ def _missing_count(context: Context, call: ast.Call) -> int | None:
     if isinstance(callee, UserClass) and "__init__" not in callee.methods:
         is_fixed = all(x.is_parameter and not x.default for x in callee.parameters)
         count = len(callee.parameters)
+    elif isinstance(callee, Library):
+        lower = SCALAR_FUNCTIONS.get(callee.name)
+        fitting = [n for n in range(4) if lower and accepts(lower, [NONE] * n, {})]
+        is_fixed, count = len(fitting) == 1, sum(fitting)
     else:
         is_method = isinstance(callee, UserClass)
         callee = callee.members["__init__"] if isinstance(callee, UserClass) else callee

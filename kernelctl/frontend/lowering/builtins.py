@@ -34,6 +34,9 @@ from kernelctl.language.scalars import ScalarKind
 # NumPy's codes such as "f4", which count bytes.
 _TYPE_CODES = {f"{str(x)[0]}{x.size}": ScalarKind(x) for x in NUMPY_TYPES}
 _TYPE_CODES[BF16.numpy_name] = ScalarKind(BF16)
+_TYPE_CODES |= {"int": _TYPE_CODES["i8"], "float": _TYPE_CODES["f8"]}
+_TYPE_CODES |= {x.format.code: ScalarKind(x) for x in NUMPY_TYPES if not x.is_complex}
+_TYPE_CODES |= {"complex": _TYPE_CODES["c16"], "F": _TYPE_CODES["c8"], "D": _TYPE_CODES["c16"]}
 
 
 def element_type(context: Context, dtype: Value, default: Type) -> Type:
@@ -41,7 +44,7 @@ def element_type(context: Context, dtype: Value, default: Type) -> Type:
         return default
     symbol = dtype.symbol if isinstance(dtype, Static) else None
     if isinstance(symbol, str):
-        symbol = _TYPE_CODES.get(symbol) or Library(f"numpy.{symbol}")
+        symbol = _TYPE_CODES.get(symbol.lstrip("<=|")) or Library(f"numpy.{symbol}")
     found = scalar_type_of(symbol)
     if found is None:
         hint = "write f32, np.int32, float or x.dtype"
@@ -100,6 +103,8 @@ def _new_like(
     *,
     shape: Value = NONE,
 ) -> View:
+    if isinstance(a, Tuple) or getattr(getattr(a, "cls", None), "builtin", "") == "builtins.list":
+        a = context.settled(call_value(context, Static(Library("numpy.asarray")), (a,)))
     model = _array(context, a)
     element = element_type(context, dtype, model.element)
     extents = model.shape if shape == NONE else tuple(arrays.extents_of(context, shape))

@@ -68,6 +68,7 @@ from kernelctl.ir import build
 from kernelctl.ir.nodes import Operation
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BOOL, F64
+from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
 
 _POW = Library("builtins.pow")  # an operator, so it takes integers of any size
@@ -158,6 +159,9 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     evaluate: Callable[[ast.expr], Value] = context.stored
     if isinstance(symbol, Library) and not kind and symbol != _POW:
         evaluate = containers.reader_for(context, symbol, node) or context.evaluate_listed
+    elif kind and not kind.weak:  # an array stays lazy, and numbers in brackets need no list
+        is_listed = any(type(x) is ast.List for x in node.args)
+        evaluate = for_arrays if is_listed else context.inexact
     values, keywords = _arguments(context, node, evaluate)
     if kind:
         return _cast(context, kind, values, keywords)
@@ -215,7 +219,16 @@ def _arguments(
     return values, keywords
 
 
+def _is_array_like(value: Value) -> bool:
+    if isinstance(value, Instance):
+        return value.cls.builtin in ("builtins.list", "builtins.range")
+    return isinstance(value, View | Pending | Tuple)
+
+
 def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Any]) -> Value:
+    if len(values) == 1 and not (to.weak or keywords) and _is_array_like(values[0]):
+        dtype = Static(ScalarKind(to.element))
+        return functions.FUNCTIONS["numpy.asarray"].lower(context, values[0], dtype)
     if to.element.is_complex:
         return _complex(context, to, values, keywords)
     if values and text_class(values[0]) and to.element.is_bool:

@@ -112,6 +112,8 @@ def subscript_of(context: Context, owner: Value, node: ast.Subscript) -> Value:
         return read_place(context, subscripts.select(context, owner, node))
     if get_item := protocols.bound_method(context, owner, "__getitem__"):
         return get_item(context.evaluate(node.slice))
+    if owner == Static(Library("numpy.s_")):
+        return context.evaluate(node.slice)
     if owner in _GRIDS:
         from kernelctl.frontend.arrays.grid_slices import grid
 

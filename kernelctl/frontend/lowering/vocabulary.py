@@ -22,7 +22,7 @@ from kernelctl.library.registry import METHOD, UFUNC_METHOD, entries
 
 _BUILT_IN = frozenset([*FUNCTIONS, *SCALAR_FUNCTIONS, *CONSTANTS, *LIBRARY_TYPES, "builtins.print"])
 _BUILT_IN |= {*functions.FUNCTIONS, *TYPE_TESTS, *ABSTRACT_TYPES, *text.BUILTINS}
-_BUILT_IN |= containers.FUNCTIONS.keys()
+_BUILT_IN |= {*containers.FUNCTIONS, "numpy.s_"}
 # The methods of numbers and tuples, which library/methods.py has.
 _PLAIN_METHODS: dict[type, tuple[str, ...]] = {
     Scalar: ("bit_count", "bit_length", "is_integer", "item", "conjugate"),

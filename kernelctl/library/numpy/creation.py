@@ -34,9 +34,11 @@ def _term(value: Value, dtype: Value, exists: Value) -> Value:
 
 
 @implements("numpy.arange")
-def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = None) -> Value:
-    if stop is None:
-        start, stop = 0, start
+def arange(
+    start: Value = None, stop: Value = None, step: Value = None, dtype: Value = None
+) -> Value:
+    if stop is None or start is None:
+        start, stop = 0, start if stop is None else stop
     start, stop, step = as_number(start), as_number(stop), as_number(1 if step is None else step)
     has_floats = "f" in [np.result_type(x).kind for x in (start, stop, step)]
     dtype = (f64 if has_floats else i64) if dtype is None else np.dtype(dtype)

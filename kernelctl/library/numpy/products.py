@@ -13,8 +13,8 @@ from kernelctl.library.primitives import (
     as_operand,
     einstein_sum,
     flat,
+    greatest_extents,
     in_rows,
-    is_known,
     layer,
     limit,
     np,
@@ -196,7 +196,8 @@ def _components(a: Value, axis: Value, dtype: Value) -> Value:
     if axis == a.ndim - 1:
         prefer_constant_shape(a, 1, a.ndim > 1)
     require(extent in (2, 3), "a cross product takes vectors of 2 or 3, not {0}", extent)
-    count = 2 if is_known(extent) and extent == 2 else 3
+    greatest = greatest_extents((extent,))
+    count = 2 if greatest is not None and greatest[0] == 2 else 3
     limit(extent == count, "np.cross of 2-vectors needs that extent in the annotation")
     return [layer(a, axis, k).astype(dtype) for k in range(count)]
 
