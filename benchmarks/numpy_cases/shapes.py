@@ -22,5 +22,11 @@ def cases(size: int) -> dict[str, tuple[Any, ...]]:
         "meshgrid": (lambda a: np.meshgrid(a, a), image[0]),
         "unravel_index": (lambda i, n: np.unravel_index(i, (n, n + 1)), keys, side),
         "sliding mean": (lambda a: sliding_window_view(a, 5).sum(axis=1) / 5, x),
+        "resize": (lambda a, n: np.resize(a, n), x[:1001], size),
+        "block": (lambda a: np.block([[a, a], [a, a]]), image[: side // 2, : side // 2].copy()),
+        "triu_indices": (lambda n: np.triu_indices(n, 1), side),
+        "vander": (lambda a: np.vander(a, 10), x[: size // 10]),
+        "pad by means": (lambda a: np.pad(a, 3, "mean"), image),
+        "unpackbits": (lambda a: np.unpackbits(a), np.packbits(x > 0)),
         "kron": (lambda a, b: np.kron(a, b), image[:32, :32], image[:31, :31]),
     }

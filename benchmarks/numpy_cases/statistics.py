@@ -27,6 +27,11 @@ def cases(size: int) -> dict[str, tuple[Any, ...]]:
         "trapezoid": (lambda a: np.trapezoid(a), x),
         "polyval": (lambda p, a: np.polyval(p, a), x[:6], x),
         "hanning": (lambda n: np.hanning(n), size),
+        "histogram2d": (lambda a, b: np.histogram2d(a, b, 50), x, x[::-1].copy()),
+        "unwrap": (lambda a: np.unwrap(a), 3 * x),
+        "sinc": (lambda a: np.sinc(a), x),
+        "kaiser": (lambda n: np.kaiser(n, 8.6), size),
+        "add.reduceat": (lambda a, i: np.add.reduceat(a, i), x, np.arange(0, size, 10)),
         "add.at": (lambda a, i, v: np.add.at(a, i, v), np.zeros(256), keys, x),
         "maximum.accumulate": (lambda a: np.maximum.accumulate(a), x),
     }

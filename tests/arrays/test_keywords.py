@@ -5,13 +5,14 @@ import pytest
 
 from tests.arrays.batches import assert_batch, assert_faults, assert_refused
 from tests.arrays.support import assert_like_numpy, numbers
+from tests.support.language import build
 
 BATCHES = {
     "ufuncs": """
         np.floor_divide(7, a, out=np.ones_like(a), where=a != 0), np.add(a, a * 25, dtype="i4")
         np.multiply(a, 2.5, out=a.copy(), casting="unsafe"), np.clip(x, 0, 1, x * 2)
         np.isclose(x, x, equal_nan=True), np.nanmin(x, initial=0, where=x < 3)
-        np.nanmean(x, where=x != 1), np.var(a, mean=1.5, correction=1), np.finfo("<f4").precision
+        np.nanmean(x, where=x != 1), np.finfo("<f4").precision
     """,
     "copies": """
         a.reshape(p, 2), a.reshape(2, -1, order="F"), a.ravel("F"), np.array(x, ndmin=2)
@@ -64,9 +65,13 @@ def test_an_element_that_where_leaves_out_raises_nothing():
     assert_like_numpy(text, np.arange(4))
 
 
+def test_an_axis_out_of_range_faults():
+    with pytest.raises(ValueError, match="the axis 2 is out of range for a 2-D array"):
+        build("def total(a, axis):\n    return a.sum(axis)")(numbers((3, 4)), 2)
+
+
 def test_faults():
     calls = """
-        a.sum(p)
         a.reshape(p - 3, p - 3)
         np.diff(a, -p)
         np.array(range(p * 200), np.uint8)

@@ -55,7 +55,7 @@ from kernelctl.frontend.values import (
     describe,
     literal,
 )
-from kernelctl.ir.build import FALSE, TRUE
+from kernelctl.ir.build import FALSE, TRUE, constant
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import F32, Type, limits
 
@@ -148,6 +148,10 @@ def call_ufunc(context: Context, member: Library, values: list[Value], keywords:
     if out == NONE and options.get("where", _EVERYWHERE) != _EVERYWHERE:
         hint = "give out= too, or use np.where"
         raise context.error("'where' would leave the other elements unset", hint)
+    if "where" in options and context.handlers and isinstance(result, Pending):
+        # It is computed in full before any store, so what is left out has to be discarded.
+        sides = [options["where"], result, Scalar(constant(result.element, 0))]
+        result = call_ufunc(context, Library("numpy.where"), sides, {})
     if member.name == "numpy.isclose" and isinstance(result, Pending):
         result = _in_order_of_isclose(context, result, values[1])
     return result if out == NONE else _deliver(context, result, out, stretches=True, **options)

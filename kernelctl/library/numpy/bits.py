@@ -46,8 +46,9 @@ def _byte(*values: Value) -> Value:
     index, (a, axis, start, count, bitorder) = values[:-5], values[-5:]
     byte = u8(0)
     for k in (0, 1, 2, 3, 4, 5, 6, 7):
-        if k < count and at(a, *replaced(index, axis, 8 * (start + index[axis]) + k)) != 0:
-            byte = byte | (u8(1) << _shift(k, bitorder))
+        if k < count:
+            element = at(a, *replaced(index, axis, 8 * (start + index[axis]) + k))
+            byte = byte | (u8(element != 0) << _shift(k, bitorder))
     return byte
 
 

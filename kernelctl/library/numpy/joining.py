@@ -29,6 +29,15 @@ def _pieces(arrays: Value) -> Value:
     return [as_operand(piece) for piece in arrays]
 
 
+def _joined_shape(shapes: Value, axis: Value) -> Value:
+    first = shapes[0]
+    across, total = [k for k in range(len(first)) if k != axis], first[axis]
+    for shape in shapes[1:]:
+        require_same(first, shape, across, "arrays of the shapes {} and {} cannot be joined")
+        total = total + shape[axis]
+    return [total if k == axis else first[k] for k in range(len(first))]
+
+
 def _joined(pieces: Value, axis: Value, least_rank: Value = 0, in_rows: Value = False) -> Value:
     """A piece with fewer than `least_rank` axes gains leading ones."""
     shapes = [(1,) * (least_rank - piece.ndim) + piece.shape for piece in pieces]
@@ -37,11 +46,7 @@ def _joined(pieces: Value, axis: Value, least_rank: Value = 0, in_rows: Value = 
         hint = "add an axis with a[None], or use np.hstack or np.vstack"
         refuse(f"the arrays to join need the same number of axes, not {ranks}", hint)
     axis = as_axis(axis, len(first))
-    across, total = [k for k in range(len(first)) if k != axis], first[axis]
-    for shape in shapes[1:]:
-        require_same(first, shape, across, "arrays of the shapes {} and {} cannot be joined")
-        total = total + shape[axis]
-    whole = [total if k == axis else first[k] for k in range(len(first))]
+    whole = _joined_shape(shapes, axis)
     result, start = allocate(whole, np.result_type(*pieces), () if in_rows else pieces), 0
     for k, piece in enumerate(pieces):
         place(result, piece, axis, start)
@@ -137,17 +142,39 @@ def _depth(blocks: Value) -> Value:
     return depths[0]
 
 
-def _assembled(blocks: Value, depth: Value) -> Value:
+def _leaves(blocks: Value) -> Value:
+    if not isinstance(blocks, tuple):
+        return (as_operand(blocks),)
+    return _leaves(blocks[0]) + _leaves(blocks[1:]) if blocks else ()
+
+
+def _block_shape(blocks: Value, depth: Value, rank: Value) -> Value:
     if not depth:
-        return as_operand(blocks)
-    pieces = [_assembled(x, depth - 1) for x in blocks]
-    return _joined(pieces, -depth, max(depth, *[x.ndim for x in pieces]))
+        return (1,) * (rank - np.ndim(blocks)) + np.shape(blocks)
+    return _joined_shape([_block_shape(x, depth - 1, rank) for x in blocks], rank - depth)
+
+
+def _lay_out(target: Value, blocks: Value, depth: Value) -> None:
+    axis, start = target.ndim - depth, 0
+    for item in blocks:
+        extent = _block_shape(item, depth - 1, target.ndim)[axis]
+        if depth == 1:
+            place(target, as_operand(item), axis, start)
+        else:
+            _lay_out(window(target, axis, start, extent), item, depth - 1)
+        start = start + extent
 
 
 @implements("numpy.block")
 def block(arrays: Value) -> Value:
     depth = _depth(arrays)
-    return _assembled(arrays, depth) if depth else np.copy(arrays)
+    if not depth:
+        return np.copy(arrays)
+    leaves = _leaves(arrays)
+    shape = _block_shape(arrays, depth, max(depth, *[x.ndim for x in leaves]))
+    result = allocate(shape, np.result_type(*leaves), leaves)
+    _lay_out(result, arrays, depth)
+    return result
 
 
 def _run(start: Value, stop: Value, step: Value, count: Value) -> Value:

@@ -92,10 +92,16 @@ def _compute_borders(
         for later in as_axes(None, len(shape))[k + 1 :]:
             region = window(region, later, widths[later][0], shape[later])
         rows = np.moveaxis(region, k, 0)
-        for side, ends in (0, rows), (1, rows[::-1]):
-            if widths[k][side]:
-                require(shape[k] != 0, f"cannot extend the empty axis {k} in the mode '{mode}'")
-                _extend(ends, widths[k][side], shape[k], mode, options[k][side])
+        (before, after), extent = widths[k], shape[k]
+        if before or after:
+            require(extent != 0, f"cannot extend the empty axis {k} in the mode '{mode}'")
+            if mode in _COMPUTING[1:] and options[k][0] is None and options[k][1] is None:
+                rows[:before] = rows[before + extent :] = stored(
+                    _statistic(mode, window(rows, 0, before, extent), 0)
+                )
+            else:
+                _extend(rows, before, extent, mode, options[k][0])
+                _extend(rows[::-1], after, extent, mode, options[k][1])
 
 
 @implements("numpy.pad")

@@ -127,6 +127,18 @@ def poly(seq_of_zeros: Value) -> Value:
     return p
 
 
+@implements("numpy.roots")
+def roots(p: Value) -> Value:
+    """The eigenvalues of the companion matrix, and a zero for each trailing zero."""
+    p = np.trim_zeros(_vector(p), "f")
+    core = stored(np.trim_zeros(p, "b") + 0.0)
+    limit(len(core) > 1 or core.dtype == f64, "the roots of a monomial have another dtype")
+    companion = stored(np.eye(max(len(core) - 1, 0), k=-1, dtype=core.dtype))
+    if len(core) > 1:
+        companion[0] = -core[1:] / core[0]
+    return np.pad(np.linalg.eigvals(companion), (0, len(p) - len(core)))
+
+
 @implements("numpy.vander")
 def vander(x: Value, N: Value = None, increasing: Value = False) -> Value:
     x = _vector(x)
