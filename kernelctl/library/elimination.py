@@ -6,12 +6,13 @@ A large matrix goes to LAPACK where there is one.
 """
 
 from kernelctl.ir.signature import SMALL_EXTENTS
-from kernelctl.language import b8, i64
+from kernelctl.language import b8, f64, i64
 from kernelctl.library.lapack import gesv, getrf, potrf
 from kernelctl.library.numpy.complex_numbers import conjugate
-from kernelctl.library.primitives import Value, at, can_call_c, is_known, np, set_at
+from kernelctl.library.primitives import Value, allocate, at, can_call_c, is_known, np, set_at
 
 _MOST_UNROLLED = SMALL_EXTENTS[-1]
+_LARGE = 2.0**500
 # Rows from which LAPACK is faster. With fewer, its call costs more than its blocking saves.
 _LEAST_FOR_LU, _LEAST_FOR_CHOLESKY = 32, 20
 
@@ -67,25 +68,41 @@ def _subtract(b: Value, j: Value, factor: Value, a: Value, k: Value, rows: Value
 
 
 def _divide(a: Value, k: Value, divisor: Value) -> None:
-    """Column `k`, below the diagonal."""
+    """Column `k`, below the diagonal. A divisor whose reciprocal might overflow is scaled first."""
+    scale = np.where(_size(divisor) < 1 / _LARGE, f64(_LARGE), f64(1))
+    reciprocal = 1 / (divisor * scale)
     for i in steps(k + 1, a.shape[0], a.shape[0]):
-        set_at(a, (k, i), at(a, k, i) / divisor)
+        set_at(a, (k, i), at(a, k, i) * scale * reciprocal)
+
+
+def _update(a: Value, j: Value, sums: Value) -> None:
+    """Apply the columns before it to column `j`. Each element's terms are summed first."""
+    n = a.shape[0]
+    for i in steps(1, n, n):
+        set_at(sums, (0, i), -(at(a, j, 0) * at(a, 0, i)))
+    for k in steps(1, j, n):
+        set_at(a, (j, k), at(a, j, k) + at(sums, 0, k))
+        _subtract(sums, 0, at(a, j, k), a, k, steps(k + 1, n, n))
+    for i in steps(j, n, n):
+        set_at(a, (j, i), at(a, j, i) + at(sums, 0, i))
 
 
 def _eliminate(a: Value, b: Value) -> Value:
     """Leave U in the upper triangle of `a`, and do the same to the rows of `b`, unless it is None.
 
-    Gives whether no pivot is zero, and whether the number of exchanges is odd.
+    Gives whether no pivot is zero, and whether the number of exchanges is odd. It is left-looking
+    and multiplies by reciprocals, as NumPy's LAPACK does, so that the same pivots round to zero.
     """
     n, is_regular, is_odd = a.shape[0], b8(True), b8(False)
+    sums = allocate((1, n), a.dtype)
     for k in steps(0, n, n):
+        if k > 0:
+            _update(a, k, sums)
         row = _pivot_row(a, k)
-        _exchange(a, k, k, row)
+        for j in steps(0, n, n):
+            _exchange(a, j, k, row)
         is_regular, is_odd = is_regular & (at(a, k, k) != 0), is_odd ^ (row != k)
         _divide(a, k, at(a, k, k))
-        for j in steps(k + 1, n, n):
-            _exchange(a, j, k, row)
-            _subtract(a, j, at(a, j, k), a, k, steps(k + 1, n, n))
         if b is not None:
             for j in steps(0, b.shape[0], b.shape[0]):
                 _exchange(b, j, k, row)

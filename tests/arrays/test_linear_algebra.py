@@ -24,6 +24,8 @@ SOLVES = """
         for i in prange(len(a)):
             x[i] = np.linalg.solve(a[i], b[i])
 """
+DETERMINANT = "def determinant(a):\n    return np.linalg.det(a)"
+INVERTS = "def inverts(a):\n    return np.linalg.inv(a)"
 
 
 def normal(*shape, dtype=np.float64):
@@ -105,9 +107,14 @@ def test_determinants_at_the_edges():
 
 
 @cpu_only
+def test_a_subnormal_pivot_has_no_reciprocal():
+    a = np.array([[2.0**-1030, 1], [2.0**-1031, 1]])
+    assert build(DETERMINANT)(a) == 2.0**-1031
+
+
+@cpu_only
 def test_a_long_product_of_pivots_does_not_underflow():
-    kernel = build("def determinant(a):\n    return np.linalg.det(a)")
-    assert kernel(np.eye(1100)) == 1
+    assert build(DETERMINANT)(np.eye(1100)) == 1
 
 
 def test_powers():
@@ -155,6 +162,8 @@ def test_errors_are_numpys():
     stack[13] = 1
     for n in 3, 40:
         assert_faults("a, stack", listed(calls), np.ones((n, n)), stack)
+    with pytest.raises(np.linalg.LinAlgError):  # in another order, its last pivot rounds to 7e-16
+        build(INVERTS)(np.arange(1.0, 10).reshape(3, 3))
 
 
 def test_a_singular_matrix_is_caught_in_a_prange_or_by_the_caller():
@@ -336,7 +345,7 @@ def test_cached_code_finds_lapack_in_another_process(tmp_path):
 def test_without_the_extra_only_what_needs_it_is_refused(monkeypatch):
     monkeypatch.setattr(foreign, "find_spec", lambda _: None)
     assert_refused("np.linalg.svd(a)", r"(?s)needs the package scipy.*kernelctl\[lapack\]")
-    kernel = build("def alone(a):\n    return np.linalg.inv(a)")
+    kernel = kernelctl.kernel(build(INVERTS).__wrapped__)
     assert_same(kernel(a := regular(40, 40)), np.linalg.inv(a), "")
     assert not variants_of(kernel)[0].module.launch.get("foreign")
 
