@@ -15,6 +15,7 @@ from functools import partial
 
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.machine import Machine
+from kernelctl.passes.common.compare_squares import compare_squares
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
 from kernelctl.passes.common.inline_maths import call_maths, inline_long_maths, inline_maths_by_cost
@@ -91,6 +92,7 @@ CPU_PASSES = (
     Pass("add-polls", add_polls, tidy=False, optional=False),
     Pass("parallelise", parallelise),
     Pass("stream-stores", stream_stores),
+    Pass("compare-squares", compare_squares),
     # Before "fast-math", which would make a quotient a product.
     Pass("estimate-roots", estimate_roots),
     Pass("fast-math", apply_fast_math, tidy=False),

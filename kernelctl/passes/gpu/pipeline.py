@@ -9,6 +9,7 @@ from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Cycles, Machine
 from kernelctl.ir.nodes import Array, Body
+from kernelctl.passes.common.compare_squares import compare_squares
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
 from kernelctl.passes.common.inline_maths import inline_long_maths, inline_maths
@@ -84,6 +85,7 @@ def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:
         Pass("sink-contractions", sink_contractions),
         Pass("promote", promote_elements),
         Pass("spread", deciding(spread_rows)),
+        Pass("compare-squares", compare_squares),
         # Before "fast-math", which would hide the squares under a root in multiply-adds.
         Pass("reciprocal-roots", use_reciprocal_roots),
         Pass("fast-math", apply_fast_math),
