@@ -4,6 +4,7 @@ Python itself then formats them, so the text is Python's. A tree is one of:
 
     ("constant", value)
     ("number", slot, type)           a NumPy type's name, or "int", "uint", "float" or "boolean"
+    ("complex", type, real, imag)    a NumPy type's name or "complex", and its parts
     ("either", slot, first, second)  the first if that slot is not zero
     ("tuple", *items)
     ("join", *strings)
@@ -63,6 +64,12 @@ def number(word: int, type: str) -> Any:
     return type_to_show(type)(value)
 
 
+def _complex(type: str, real: float, imag: float) -> Any:
+    import numpy as np
+
+    return complex(real, imag) if type == "complex" else np.dtype(type).type(complex(real, imag))
+
+
 def _unpacked(type: str, words: Sequence[int]) -> Any:
     data = struct.pack(f"<{len(words)}q", *words).rstrip(b"\0").replace(bytes([CUT]), b"...")
     return data if type == "bytes" else data.decode("latin-1")
@@ -98,8 +105,9 @@ def _gathered(type: str, shape: Sequence[int], elements: Any) -> Any:
         [*range(EDGE_ITEMS), *range(-EDGE_ITEMS, 0)] if is_long and x > 2 * EDGE_ITEMS else range(x)
         for x in shape
     )
-    for index in product(*axes):
-        array[index] = number(elements.popleft(), type)
+    parts = (array.real, array.imag) if array.dtype.kind == "c" else (array,)
+    for index, part in product(product(*axes), parts):
+        part[index] = number(elements.popleft(), part.dtype.name if parts[1:] else type)
     return _Abridged(array) if is_long else array
 
 
@@ -112,6 +120,8 @@ def rebuilt(tree: Tree, words: Any, elements: Any = None) -> Any:
             return _Shown(text)
         case "number", slot, type:
             return number(words[slot], type)
+        case "complex", type, *parts:
+            return _complex(type, *(rebuilt(part, words) for part in parts))
         case "character", slot:
             return chr(words[slot])
         case "packed", type, *slots:

@@ -7,6 +7,7 @@ from kernelctl.library.registry import implements
 
 _MODULUS = (1 << 61) - 1
 _OF_INFINITY = 314159
+_OF_IMAGINARY = 1000003  # the factor of that part's hash
 # A tuple's items are mixed by rounds of xxHash.
 _PRIME_1, _PRIME_2, _PRIME_5 = 11400714785074694791, 14029467366897019727, 2870177450012600261
 
@@ -43,6 +44,10 @@ def hash_of(obj: Value, /) -> Value:
         return _of_tuple(obj)
     if isinstance(obj, (float, np.floating)):
         return _of_float(float(obj))
+    if isinstance(obj, (complex, np.complexfloating)):
+        real, imag = np.int64(_of_float(float(obj.real))), np.int64(_of_float(float(obj.imag)))
+        result = int(real + imag * _OF_IMAGINARY)
+        return -2 if result == -1 else result
     if not isinstance(obj, (int, np.integer, np.bool_)):
         hint = "use it as a key of a dict or a set, or mix its bits yourself"
         refuse(f"hash takes numbers and tuples of them, not {obj!r}", hint)

@@ -18,6 +18,7 @@ from kernelctl.library.primitives import (
     greatest_extents,
     in_rows,
     np,
+    refuse,
     set_at,
     sorting_network,
     stored,
@@ -43,6 +44,8 @@ def with_axes_last(a: Value, axes: Value) -> Value:
 
 
 def key_type(dtype: Value) -> Value:
+    if dtype.kind == "c":
+        refuse("a kernel cannot sort complex numbers", "use np.lexsort((z.imag, z.real))")
     if dtype.kind != "f":
         return np.dtype(u8) if dtype.kind == "b" else dtype
     size = dtype.itemsize

@@ -17,7 +17,7 @@ from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply,
 from kernelctl.ir.effects import ASSIGN, COMPUTE, FAULT, GUARD, LEAVE, POLL, does_only, own_effects
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
-from kernelctl.ir.walk import clone, escaping_labels, expressions, walk, with_expressions
+from kernelctl.ir.walk import clone, contains, escaping_labels, expressions, walk, with_expressions
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.updates import in_own_row
 from kernelctl.transforms.widen_values import ValueWidener
@@ -41,6 +41,7 @@ class StatementWidener(ValueWidener):
         super().__init__(variance, lanes, mask_bits, context)
         self._machine = context.machine
         self._staying: dict[str, Variable] = {}  # the lanes that have not left each block
+        self._loop_exits: set[str] = set()  # those of the blocks that are around the inner loop
         self._out: list[Statement] = []
 
     def body(self, body: Body, mask: Mask, occupied: bool = True, exit: str | None = None) -> Body:
@@ -214,7 +215,10 @@ class StatementWidener(ValueWidener):
             usual = clone(self.body(branch.otherwise, mask), self.names)
             self._out.append(nodes.If(_any(taken), mixed, usual, span, True))
             return
-        if branch.rare:
+        # A lane leaves its loop once, so a test costs less than a masked store on every iteration.
+        last = branch.then[-1] if branch.then else None
+        exits = type(last) is nodes.Leave and last.label in self._loop_exits
+        if branch.rare or (exits and contains(branch.then, nodes.Store)):
             self._out.append(nodes.If(_any(taken), self.body(branch.then, taken), (), span, True))
         else:
             self._out.extend(self.body(branch.then, taken, occupied=False))
@@ -240,7 +244,9 @@ class StatementWidener(ValueWidener):
                 self._out.append(nodes.Let(loop.variable, index, span))
             loop = replace(loop, variable=iteration, start=ZERO, stop=integer(limits(I64)[1]))
         head, self._out = self._out, outer
+        around, self._loop_exits = self._loop_exits, set(self._staying)
         loop = replace(loop, body=(*head, *self.body(loop.body, mask, exit=exit)))
+        self._loop_exits = around
         if isinstance(loop, nodes.For):
             loop = replace(
                 loop, parallel=False, schedule=nodes.Schedule(hot=loop.schedule.hot and not mask)

@@ -198,7 +198,7 @@ class EnumObject(ClassObject):
         if "_missing_" in symbol.members:
             message = f"a kernel cannot look up a value in {symbol.name}, which has _missing_"
             raise context.error(message, "name the member, or pass it in")
-        is_whole = isinstance(value, Scalar) and not value.element.is_float
+        is_whole = isinstance(value, Scalar) and not value.element.is_inexact
         shown = [cast(value, I64)] if isinstance(value, Scalar) and is_whole else []
         message = f"{'{0}' if shown else 'this'} is not a valid {escaped(symbol.name)}"
         if symbol.kind == "flag":

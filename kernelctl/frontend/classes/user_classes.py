@@ -33,7 +33,7 @@ from kernelctl.frontend.values import (
 from kernelctl.ir import build
 from kernelctl.ir.nodes import Check
 from kernelctl.ir.signature import Host
-from kernelctl.ir.types import BOOL, F64, I64
+from kernelctl.ir.types import BOOL, C128, F64, I64
 from kernelctl.lazy import dataclass
 
 Method = Callable[..., Any]
@@ -126,6 +126,7 @@ class Object(Class):
                 hint = "put it on the left, or set __array_ufunc__ = None in its class"
                 raise context.error(message, hint)
             element = F64 if left.element.is_float else BOOL if left.element.is_bool else I64
+            element = C128 if left.element.is_complex else element
             left = to_python(context, element, left)  # as an array of objects holds it
         return self._call_own(name, context, own, left)
 

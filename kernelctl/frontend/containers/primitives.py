@@ -40,7 +40,7 @@ def _size(context: Context, x: Value) -> Scalar:
 
 
 def _position(context: Context, index: Value, size: Scalar, noun: Any) -> Value:
-    if not isinstance(index, Scalar) or (index.element.is_float and not index.cases):
+    if not isinstance(index, Scalar) or (index.element.is_inexact and not index.cases):
         hint = "use an integer, or convert the list with np.array"
         raise context.error(f"cannot index a {noun.symbol} with {describe(index)}", hint)
     if index.element.is_bool:

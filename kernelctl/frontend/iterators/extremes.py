@@ -43,8 +43,10 @@ def _worst(context: Context, name: str, items: Value, key: Value) -> Scalar | No
     if not found or any(type(x) is not Scalar or x.cases or x.type != found[0].type for x in found):
         return None
     element, weak = found[0].type
-    if element.is_bool or not (
-        element.is_float or all(lies_in(x.interval, element) for x in found)
+    if (
+        element.is_bool
+        or element.is_complex
+        or not (element.is_float or all(lies_in(x.interval, element) for x in found))
     ):
         return None
     ends = (-math.inf, math.inf) if element.is_float else limits(element)

@@ -137,7 +137,8 @@ class _Splitter:
         if type(statement) is nodes.Declare:
             self._products.discard(statement.variable)
         if type(statement) is nodes.For and statement.parallel and self._multiplies(statement):
-            statement = replace(statement, parallel=False)
+            schedule = statement.schedule._replace(fusible=False)
+            statement = replace(statement, parallel=False, schedule=schedule)
         self.output.append(statement)
 
     def _multiplies(self, loop: nodes.For) -> bool:

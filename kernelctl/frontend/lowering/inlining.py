@@ -202,7 +202,7 @@ def _pass_to_kernel(
         value: Value = variables[name]  # type: ignore[assignment]
         conformed = _conformed(context, value, declared)
         truncates = isinstance(value, Scalar) and value.element.is_float
-        if conformed is None or (truncates and not declared.element.is_float):
+        if conformed is None or (truncates and not declared.element.is_inexact):
             hint = "cast it, or change that kernel's annotation"
             raise context.error(
                 f"the argument {name!r} must be {declared}, not {describe(value)}", hint

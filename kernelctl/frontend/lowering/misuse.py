@@ -138,7 +138,7 @@ def _is_undefined(sign: type, is_in_place: bool, left: Any, right: Any) -> bool:
     apply = getattr(operator, f"__i{name}__" if is_in_place else f"__{name}__")
     for pair in pairs:
         with suppress(TypeError):
-            samples = [cls(1) if issubclass(cls, int | float) else cls() for cls in pair]
+            samples = [cls(1) if issubclass(cls, int | float | complex) else cls() for cls in pair]
             apply(*(samples[::-1] if name == "contains" else samples))
             return False
     return bool(pairs)
@@ -161,9 +161,8 @@ def _python_classes(value: Value | None) -> list[type]:
     """The built-in classes that it may have. The list is empty if it may have any other."""
     if isinstance(value, Scalar) and not value.member:
         types = [case.type for case in cases_of(value)]
-        kinds: list[type] = [
-            bool if x.element.is_bool else float if x.element.is_float else int for x in types
-        ]
+        classes = {"bool": bool, "float": float, "complex": complex}
+        kinds: list[type] = [classes.get(x.element.kind, int) for x in types]
         return kinds if all(x.weak for x in types) else []
     if value == NONE:
         return [type(None)]

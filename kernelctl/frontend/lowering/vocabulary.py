@@ -60,6 +60,8 @@ _CAUSES = {
 }
 HINTS = {
     **ARRAY_HINTS,
+    "real_if_close": "a result's type cannot depend on its values; take .real",
+    "sort_complex": "write z[np.lexsort((z.imag, z.real))]",
     "fsum": "use np.sum of an array, or a loop",
     "nditer": "loop over a.flat, np.ndindex or np.ndenumerate",
     "random": RANDOM_HINT,

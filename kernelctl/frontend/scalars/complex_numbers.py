@@ -26,7 +26,7 @@ from kernelctl.frontend.values import Scalar, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
 from kernelctl.ir.nodes import Check, Constant, Expression, Operation
-from kernelctl.ir.types import BOOL
+from kernelctl.ir.types import BOOL, C128
 
 NO_ORDER, ORDER_HINT = "complex numbers have no order", "compare abs(z), z.real or z.imag"
 PART_HINT = "take z.real, z.imag or abs(z)"
@@ -182,6 +182,10 @@ def _function(name: str, context: Context, z: Scalar) -> Scalar:
     return Scalar(apply(name, z.expression))
 
 
+def _float_power(context: Context, x: Scalar, y: Scalar) -> Scalar:
+    return binary(context, "power", Scalar(cast(x, C128)), y)
+
+
 def _test(what: str, context: Context, z: Scalar) -> Scalar:
     return Scalar(has(context, what, z))
 
@@ -193,6 +197,7 @@ _INVERSE = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
 UFUNCS: dict[str, Callable[..., Scalar]] = {
     **{name: partial(_function, name) for name in (*_PLAIN.split(), *_INVERSE)},
     **{f"arc{name[1:]}": partial(_function, name) for name in _INVERSE},
+    "float_power": _float_power,
     "isnan": partial(_test, "nan"),
     "isinf": partial(_test, "inf"),
     "isfinite": lambda context, z: Scalar(negation(has(context, "nonfinite", z))),

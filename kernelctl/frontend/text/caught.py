@@ -7,7 +7,7 @@ from kernelctl.frontend.context import Context, Unreachable
 from kernelctl.frontend.handlers import words_of
 from kernelctl.frontend.inference.branching import branch
 from kernelctl.frontend.lowering.variables import from_symbol
-from kernelctl.frontend.scalars.numbers import operate
+from kernelctl.frontend.scalars.numbers import operate, paired
 from kernelctl.frontend.text.classes import Field, Template, character
 from kernelctl.frontend.values import Instance, Scalar, Tuple, Value
 from kernelctl.ir import build
@@ -36,6 +36,9 @@ def _value(context: Context, tree: Tree, words: Sequence[Expression]) -> Value:
                 held = element.computed_in
                 word = Operation("bitcast", held, (build.cast(Type("int", held.bits), word),))
             return Scalar(context.share(build.cast(element, word)), type in _PYTHONS)
+        case "complex", type, *halves:
+            real, imag = (context.as_scalar(inner(x)).expression for x in halves)
+            return Scalar(paired(real, imag), type == "complex")
         case "character", slot:
             return character(Scalar(build.cast(U32, words[slot])))
         case "either", slot, first, second:

@@ -122,6 +122,8 @@ def _opened(context: Context, pieces: Iterable[Piece]) -> Iterator[Piece]:
 
 def _sample(value: Value) -> Any:
     """One of Python's objects that takes the same formats."""
+    if isinstance(value, Scalar) and value.element.is_complex:
+        return 0j
     if isinstance(value, Scalar):
         kind = value.element.kind.replace("bool", "boolean")
         return number(0, kind if value.weak else value.element.numpy_name)
@@ -179,7 +181,7 @@ def is_raised(value: Value) -> bool:
 
 def _can_be_spelt(value: Value) -> bool:
     if isinstance(value, Scalar):
-        return not value.element.is_float
+        return not value.element.is_inexact
     return text_class(value) == STR or is_raised(value)
 
 
@@ -222,7 +224,7 @@ def _spelt_field(context: Context, field: Field, value: Value) -> Value:
     )
     fill, is_plain = fill or zero or " ", field.conversion in ("", "s")
     size = literal(int(width) if found and width else 0)
-    if isinstance(value, Scalar) and found and not value.element.is_float:
+    if isinstance(value, Scalar) and found and not value.element.is_inexact:
         is_word = value.element.is_bool and (field.conversion or not field.specification)
         if is_word and (is_plain or value.weak):
             value = expand(context, numbers.boolean_text, [value])

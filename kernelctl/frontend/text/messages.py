@@ -8,6 +8,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.handlers import Raised, exception, words_of
 from kernelctl.frontend.inference.branching import as_case
+from kernelctl.frontend.scalars.complex_numbers import part
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.text.classes import BYTES, Template, is_character, text_class
@@ -100,6 +101,9 @@ class Message:
         return "exception", which, tuple(slots), *options
 
     def _number(self, value: Scalar) -> Tree:
+        if value.element.is_complex:
+            halves = [self._number(part(name, value)) for name in ("real", "imag")]
+            return _LOST if _LOST in halves else ("complex", type_name(value), *halves)
         if value.weak and value.known is not None and not value.cases:
             return "constant", value.known
         first, others = next(iter(value.cases), None), value.cases[1:]
@@ -131,6 +135,8 @@ def template(tree: Tree) -> str:
             return template(inner)
         case "tuple", *items:
             return f"({', '.join(map(template, items))}{',' * (len(items) == 1)})"
+        case "complex", _, real, imag:
+            return f"complex({template(real)}, {template(imag)})"
         case "join", *items:
             return "".join(map(template, items))
         case (("character" | "packed" | "exception"), *_):

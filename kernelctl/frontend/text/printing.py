@@ -13,6 +13,7 @@ from kernelctl.frontend.handlers import Raised
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.lowering.library import call_library
 from kernelctl.frontend.lowering.splitting import for_each
+from kernelctl.frontend.scalars.complex_numbers import parts
 from kernelctl.frontend.text.classes import (
     BYTES,
     Field,
@@ -103,7 +104,9 @@ class _Printer:
 
     def _number(self, value: Scalar, field: Field, is_plain: bool) -> None:
         value = self.context.user_rules.returned(self.context, value)
-        if field == _REPR and not value.cases:
+        if value.element.is_complex:
+            self.add(self.message.tree(value), field)
+        elif field == _REPR and not value.cases:
             name = "" if value.element.is_bool else f"{value.element.numpy_name}("
             self.text("" if value.weak else f"np.{name}")
             self._number(value, _PLAIN, True)
@@ -167,7 +170,8 @@ def print_call(context: Context, node: ast.Call) -> Value:
 
 
 def gather(context: Context, x: Scalar) -> None:
-    context.emit(Print((as_word(x),), context.span, GATHER))
+    for number in map(Scalar, parts(context, x)) if x.element.is_complex else (x,):
+        context.emit(Print((as_word(number),), context.span, GATHER))
 
 
 def show(context: Context, x: Value, conversion: Any = None) -> Value:

@@ -40,7 +40,7 @@ def joined(pieces: Value, axis: Value, least_rank: Value = 0, is_new: Value = Fa
 @implements("numpy.ndarray.tolist")
 def to_list(a: Value) -> Value:
     if not isinstance(a, np.ndarray):
-        return bool(a) if a.dtype.kind == "b" else float(a) if a.dtype.kind == "f" else int(a)
+        return a.item()
     result = list()  # noqa: C408
     for item in a:
         result.append(to_list(item))

@@ -12,7 +12,7 @@ from kernelctl.library.containers.primitives import (
     number_hash,
     u64,
 )
-from kernelctl.library.primitives import Value
+from kernelctl.library.primitives import Value, np
 
 DUMMY = 1 << 62  # the mark of no key
 _PRIME = (1 << 61) - 1  # a number's hash is its value modulo this, with its sign
@@ -30,7 +30,13 @@ def _mixed(word: Value) -> Value:
     return (word ^ (word >> 32)) * GOLDEN
 
 
+def _is_complex(x: Value) -> Value:
+    return kind_of(x) == "number" and np.result_type(x).kind == "c"
+
+
 def _hash(x: Value) -> Value:
+    if _is_complex(x):
+        return key_word(x.real) + _mixed(key_word(x.imag))
     if kind_of(x) == "number":
         return key_word(x)
     state = u64(1)
@@ -92,6 +98,8 @@ def float_hash(bits: Value) -> Value:
 
 def _python_hash(x: Value) -> Value:
     """As a u64. For a string, whose hash CPython draws at random, it is any."""
+    if _is_complex(x):
+        return u64(i64(hash(x)))
     if kind_of(x) == "number":
         return number_hash(x)
     if isinstance(x, tuple) or kind_of(x) == "tuple":
@@ -113,4 +121,5 @@ def _python_hash(x: Value) -> Value:
 def mark_of(key: Value) -> Value:
     """What a set's slot holds for a key: its hash plus one, but never 0 or `DUMMY`."""
     mark = i64(_python_hash(key) + u64(1))
-    return mark if kind_of(key) == "number" or mark & ~DUMMY != 0 else i64(1)
+    is_real = kind_of(key) == "number" and not _is_complex(key)
+    return mark if is_real or mark & ~DUMMY != 0 else i64(1)

@@ -31,7 +31,7 @@ def divide(a: Value, b: Value, x: Value, y: Value, form: Format, as_python: bool
     above, below = _size(a, b), _size(x, y)
     if unlikely((max(above, below) > _huge(form)) | (below < form.smallest_normal)):
         up = form.real(2.0**60) if above < 1.0 else form.real(1.0)
-        scale = 0.125 if max(above, below) > _huge(form) else up
+        scale = 0.125 if _huge(form) < max(above, below) < math.inf else up
         a, b, x, y = a * scale, b * scale, x * scale, y * scale
     steep = abs(y) > abs(x)
     larger, smaller = y if steep else x, x if steep else y
@@ -126,7 +126,8 @@ def _grown(x: Value, y: Value, first: Value, second: Value, share: float) -> Val
             real = copysign(share, first) * root * cosine * root
             imag = copysign(share, second) * root * sine * root
         z = _mended(pair(real, imag), first, second, cosine, sine)
-        real, imag = z.real, z.imag
+        is_lost = (cosine != cosine) & (0.0 < abs(x) < math.inf)
+        real, imag = cosine if is_lost else z.real, cosine if is_lost else z.imag
     return pair(real, imag)
 
 

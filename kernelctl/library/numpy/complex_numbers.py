@@ -11,6 +11,11 @@ def squared_size(a: Value) -> Value:
     return np.square(a.real) + np.square(a.imag) if a.dtype.kind == "c" else np.square(a)
 
 
+def from_parts(real: Value, imag: Value) -> Value:
+    """The complex number of that precision."""
+    return np.result_type(real, 1j).type(complex(real, imag))
+
+
 def _with_parts(val: Value) -> Value:
     return val if isinstance(val, (int, float, complex, np.generic)) else as_array(val)
 

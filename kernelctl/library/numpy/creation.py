@@ -28,7 +28,7 @@ from kernelctl.library.registry import implements
 
 def _term(value: Value, dtype: Value, exists: Value) -> Value:
     """An element of a range, which has to fit `dtype` if the range is long enough to hold it."""
-    if dtype.kind != "f" and exists:
+    if dtype.kind not in "fc" and exists:
         as_element(int(value), dtype)
     return dtype.type(value)
 

@@ -1,5 +1,6 @@
 """The reductions that skip NaN, and `np.nan_to_num`."""
 
+from kernelctl.library.numpy.complex_numbers import from_parts
 from kernelctl.library.numpy.reductions import fold_from, masked, masked_variance, with_elements
 from kernelctl.library.primitives import (
     Value,
@@ -23,7 +24,7 @@ def _or_else(x: Value, other: Value) -> Value:
 
 def _filled(a: Value, filler: Value) -> Value:
     a = as_operand(a)
-    return each(_or_else, (a,), filler) if a.dtype.kind == "f" else a
+    return each(_or_else, (a,), filler) if a.dtype.kind in "fc" else a
 
 
 @implements("numpy.nansum", out=True)
@@ -167,6 +168,8 @@ def nanargmax(a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
 
 
 def _finite(x: Value, nan: Value, highest: Value, lowest: Value) -> Value:
+    if x.dtype.kind == "c":
+        return from_parts(*[_finite(y, nan, highest, lowest) for y in (x.real, x.imag)])
     return nan if x != x else highest if x == np.inf else lowest if x == -np.inf else x
 
 
@@ -176,11 +179,11 @@ def nan_to_num(
 ) -> Value:
     x = as_operand(x)
     is_in_place = x.ndim > 0 and not as_constant(copy, "'copy'")
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in "fc":
         return x if is_in_place or x.ndim == 0 else np.copy(x)
     largest = np.finfo(x.dtype).max
     given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
-    fillers = [x.dtype.type(as_number(filler)) for filler in given]
+    fillers = [largest.dtype.type(as_number(filler)) for filler in given]
     if not is_in_place:
         return each(_finite, (x,), *fillers)
     x = stored(as_array(x))

@@ -4,6 +4,7 @@ Each reduction is a function of one group of elements, which `reduce_axes` appli
 """
 
 from kernelctl.language import b8, f32, f64, i64, u64
+from kernelctl.library.numpy.complex_numbers import squared_size
 from kernelctl.library.primitives import (
     Value,
     as_array,
@@ -32,24 +33,33 @@ def _total_type(a: Value, dtype: Value) -> Value:
     """The type of a sum or a product: NumPy widens integers."""
     if dtype is not None:
         return np.dtype(dtype)
-    return a.dtype if np.issubdtype(a.dtype, np.inexact) else u64 if a.dtype.kind == "u" else i64
+    return a.dtype if a.dtype.kind in "fc" else u64 if a.dtype.kind == "u" else i64
 
 
 def _float_type(a: Value, dtype: Value) -> Value:
     if dtype is None:
-        return a.dtype if a.dtype.kind == "f" else f64
+        return a.dtype if a.dtype.kind in "fc" else f64
     dtype = np.dtype(dtype)
-    if dtype.kind != "f":
+    if dtype.kind not in "fc":
         refuse(f"this dtype must be a float, not {dtype}", "leave it out, and cast the result")
     return dtype
 
 
 def _sum(group: Value, dtype: Value) -> Value:
-    """That of floats is an f64, for accuracy."""
+    """That of floats is an f64, for accuracy, and that of complex numbers a c128."""
     terms = group if group.dtype == dtype else group.astype(dtype)
-    if dtype.kind != "f":
+    if dtype.kind not in "fc":
         return fold("or" if dtype == b8 else "add", terms)
-    return fold("add", terms, f64(0), order="compensated" if dtype == f64 else "any")
+    wide = _widest(dtype)
+    return fold("add", terms, wide.type(0), order="compensated" if dtype == wide else "any")
+
+
+def _widest(dtype: Value) -> Value:
+    return np.result_type(dtype, f64)
+
+
+def _real_type(dtype: Value) -> Value:
+    return dtype.type(0).real.dtype
 
 
 def _chosen(x: Value, is_chosen: Value, filler: Value) -> Value:
@@ -136,8 +146,8 @@ def _wide_sum(group: Value, wide: Value, dtype: Value) -> Value:
 
 
 def _masked_sum(a: Value, axis: Value, dtype: Value, keepdims: Value, where: Value) -> Value:
-    """As an f64, to be divided."""
-    return reduce_axes(_wide_sum, masked(a, where, 0), axis, keepdims, f64, dtype)
+    """In the widest type, to be divided."""
+    return reduce_axes(_wide_sum, masked(a, where, 0), axis, keepdims, _widest(dtype), dtype)
 
 
 def _counted(x: Value, is_chosen: Value) -> Value:
@@ -173,11 +183,19 @@ def _for_deviations(dtype: Value) -> Value:
     return np.dtype(f32 if dtype.itemsize == 2 else dtype)
 
 
-def _variance(group: Value, dtype: Value, ddof: Value) -> Value:
-    dtype = _for_deviations(dtype)
+def _variance(group: Value, real: Value, dtype: Value, ddof: Value) -> Value:
+    real, dtype = _for_deviations(real), _for_deviations(dtype)
     freedom = max(f64(group.size) - f64(ddof), f64(0))
     deviations = group.astype(dtype) - dtype.type(_mean(group, dtype))
-    return _sum(np.square(deviations), dtype) / freedom
+    return _sum(squared_size(deviations), real) / freedom
+
+
+def _spread_types(a: Value, dtype: Value) -> Value:
+    """Those of the deviations, and of the result."""
+    if dtype is not None and "c" in (a.dtype.kind, np.dtype(dtype).kind):
+        refuse("a variance of complex numbers takes no dtype", "leave it out, and cast the array")
+    dtype = np.dtype(_float_type(a, dtype))
+    return dtype, _real_type(dtype)
 
 
 def masked_variance(
@@ -191,13 +209,13 @@ def masked_variance(
     is_root: Value = False,
 ) -> Value:
     """`no_freedom` is the divisor where `ddof` leaves no degree of freedom."""
-    dtype = _float_type(a, dtype)
-    working = _for_deviations(dtype)
-    deviations = a.astype(working) - _masked_mean(a, axis, working, True, where)
-    total = _masked_sum(np.square(deviations), axis, working, keepdims, where)
+    dtype, real = _spread_types(a, dtype)
+    dtype, working = _for_deviations(dtype), _for_deviations(real)
+    deviations = a.astype(dtype) - _masked_mean(a, axis, dtype, True, where)
+    total = _masked_sum(squared_size(deviations), axis, working, keepdims, where)
     freedom = _masked_count(a, axis, keepdims, where) - f64(as_number(ddof))
     variance = total / each(_positive, (freedom,), no_freedom)
-    return (np.sqrt(variance.astype(working)) if is_root else variance).astype(dtype)
+    return (np.sqrt(variance.astype(working)) if is_root else variance).astype(real)
 
 
 def _positive(x: Value, otherwise: Value) -> Value:
@@ -217,11 +235,12 @@ def var(
     a = as_operand(a)
     if where is not None:
         return masked_variance(a, axis, dtype, ddof, keepdims, where, 0)
-    return reduce_axes(_variance, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
+    dtype, real = _spread_types(a, dtype)
+    return reduce_axes(_variance, a, axis, keepdims, real, dtype, as_number(ddof))
 
 
-def _deviation(group: Value, dtype: Value, ddof: Value) -> Value:
-    return np.sqrt(_variance(group, dtype, ddof))
+def _deviation(group: Value, real: Value, dtype: Value, ddof: Value) -> Value:
+    return np.sqrt(_variance(group, real, dtype, ddof))
 
 
 @implements("numpy.std", "numpy.ndarray.std", out=True)
@@ -237,7 +256,8 @@ def std(
     a = as_operand(a)
     if where is not None:
         return masked_variance(a, axis, dtype, ddof, keepdims, where, 0, is_root=True)
-    return reduce_axes(_deviation, a, axis, keepdims, _float_type(a, dtype), as_number(ddof))
+    dtype, real = _spread_types(a, dtype)
+    return reduce_axes(_deviation, a, axis, keepdims, real, dtype, as_number(ddof))
 
 
 def with_elements(a: Value, axis: Value, name: Value) -> Value:

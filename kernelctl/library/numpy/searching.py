@@ -1,6 +1,7 @@
 """Searches in sorted arrays: `np.searchsorted`, and what builds on it."""
 
 from kernelctl.language import f64, i64, prange, u64
+from kernelctl.library.numpy.complex_numbers import from_parts
 from kernelctl.library.ordering import fits_registers
 from kernelctl.library.primitives import (
     Value,
@@ -152,6 +153,10 @@ def interp(
     x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None, period: Value = None
 ) -> Value:
     x, xp, fp = as_operand(x), _vector(xp, "'xp'"), _vector(fp, "'fp'")
+    if fp.dtype.kind == "c":
+        real = interp(x, xp, *[None if y is None else y.real for y in (fp, left, right)], period)
+        imag = interp(x, xp, *[None if y is None else y.imag for y in (fp, left, right)], period)
+        return in_rows(each(from_parts, (real, imag)))
     sizes = xp.shape + fp.shape
     require(sizes[0] == sizes[1], "'xp' has {0} elements, and 'fp' has {1}", *sizes)
     require(sizes[0] != 0, "np.interp has no sample points")

@@ -76,7 +76,7 @@ def convolve(a: Value, v: Value, mode: Value = "full") -> Value:
 def correlate(a: Value, v: Value, mode: Value = "valid") -> Value:
     a, v = _signals(a, v, mode)
     start_of_same = (len(v) - 1) // 2 if len(a) >= len(v) else len(a) // 2
-    return _convolved(a, stored(v[::-1].copy()), mode, start_of_same)
+    return _convolved(a, stored(v[::-1].conj().copy()), mode, start_of_same)
 
 
 def _central(before: Value, here: Value, after: Value, g: Value, h: Value, is_even: Value) -> Value:
@@ -101,7 +101,7 @@ def _gaps(coordinates: Value, extent: Value) -> Value:
 def _slopes(f: Value, axis: Value, spacing: Value, edge_order: Value) -> Value:
     extent = f.shape[axis]
     require(extent > edge_order, "an axis of {0} is too short for this gradient", extent)
-    result = allocate(f.shape, f.dtype if f.dtype.kind == "f" and f.dtype != bf16 else f64, (f,))
+    result = allocate(f.shape, f.dtype if f.dtype.kind in "fc" and f.dtype != bf16 else f64, (f,))
     before, here, after = sliced(f, axis, 0, -2), sliced(f, axis, 1, -1), sliced(f, axis, 2, None)
     is_step = isinstance(spacing, (int, float, np.generic))
     if is_step:
@@ -128,7 +128,7 @@ def _slopes(f: Value, axis: Value, spacing: Value, edge_order: Value) -> Value:
 
 
 def _real(a: Value) -> Value:
-    return a if a.dtype.kind == "f" else a.astype(f64)
+    return a if a.dtype.kind in "fc" else a.astype(f64)
 
 
 @implements("numpy.gradient")

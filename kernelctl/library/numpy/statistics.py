@@ -2,6 +2,7 @@
 
 from kernelctl.language import f64
 from kernelctl.library.numpy.axes import with_rank
+from kernelctl.library.numpy.complex_numbers import from_parts
 from kernelctl.library.primitives import (
     Value,
     as_array,
@@ -10,6 +11,7 @@ from kernelctl.library.primitives import (
     as_integer,
     as_operand,
     at,
+    each,
     in_rows,
     is_short,
     limit,
@@ -58,7 +60,7 @@ def average(
         total = mean.dtype.type(f64(a.size) / f64(mean.size))
     else:
         weights = _aligned(repeatable(as_operand(weights)), a, axis)
-        dtype = np.result_type(a, weights) if a.dtype.kind == "f" else f64
+        dtype = np.result_type(a, weights) if a.dtype.kind in "fc" else np.result_type(weights, f64)
         total = repeatable(np.sum(weights, axis, dtype, keepdims=keepdims))
         if np.any(total == 0):
             raise ZeroDivisionError("the weights sum to zero")
@@ -91,12 +93,13 @@ def _weights(given: Value, count: Value) -> Value:
 def _covariances(
     m: Value, y: Value, rowvar: Value, ddof: Value, fweights: Value, aweights: Value, dtype: Value
 ) -> Value:
-    is_by_rows, dtype = as_constant(rowvar, "'rowvar'"), np.dtype(dtype)
-    if dtype.kind != "f":
-        refuse(f"this dtype must be a float, not {dtype}", "leave it out, and cast the result")
+    is_by_rows = as_constant(rowvar, "'rowvar'")
     x = _variables(m, is_by_rows)
     if y is not None:
         x = np.concatenate((x, _variables(y, is_by_rows)))
+    dtype = np.result_type(x, f64) if dtype is None else np.dtype(dtype)
+    if dtype.kind not in "fc":
+        refuse(f"this dtype must be a float, not {dtype}", "leave it out, and cast the result")
     x, count = repeatable(x.astype(dtype)), x.shape[1]
     if fweights is None and aweights is None:
         freedom = f64(count - ddof)
@@ -111,7 +114,7 @@ def _covariances(
         freedom = total - ddof * np.sum(weights * reliabilities) / total
         centred = scratch((x - average(x, 1, weights, keepdims=True)).astype(dtype))
         weighted = scratch(centred * weights)
-    return stored(in_rows((centred @ weighted.T) * (1 / max(freedom, f64(0)))))
+    return stored(in_rows((centred @ weighted.T.conj()) * (1 / max(freedom, f64(0)))))
 
 
 def _squeezed(matrix: Value) -> Value:
@@ -146,8 +149,14 @@ def corrcoef(x: Value, y: Value = None, rowvar: Value = True, *, dtype: Value = 
     matrix = cov(x, y, rowvar, dtype=dtype)
     if matrix.ndim == 0:
         return matrix / matrix
-    deviations = stored(np.sqrt(np.diag(matrix)))
-    return np.clip(matrix / deviations[:, None] / deviations, -1, 1)
+    deviations = stored(np.sqrt(np.diag(matrix).real))
+    return each(_within_one, (matrix / deviations[:, None] / deviations,))
+
+
+def _within_one(x: Value) -> Value:
+    if x.dtype.kind == "c":
+        return from_parts(_within_one(x.real), _within_one(x.imag))
+    return np.clip(x, -1, 1)
 
 
 def are_close(

@@ -192,7 +192,7 @@ def _item(x: Value, index: Value) -> Value:
 def _update(ufunc: Value, a: Value, index: Value, value: Value) -> None:
     """Those that are spelt as updates are safe from many iterations of a `prange`."""
     wraps_alike = a.dtype.kind in "iu" and np.result_type(a, value).kind in "iu"
-    is_plain = wraps_alike or a.dtype.kind == "f"
+    is_plain = wraps_alike or a.dtype.kind in "fc"
     term = value.astype(a.dtype) if wraps_alike else value
     if ufunc == np.add and is_plain:
         a[index] += term

@@ -68,9 +68,7 @@ def _may_be_tame(bound: Expression) -> bool:
     return type(bound) is not Constant or low < bound.value < high
 
 
-def _by_squares(
-    let: Let, test: Operation, side: int, length: Operation, context: Context
-) -> Body:
+def _by_squares(let: Let, test: Operation, side: int, length: Operation, context: Context) -> Body:
     name, bound, span = test.operator, test.operands[1 - side], let.span
     (x, y), (low, high) = length.operands, _tame_range(bound)
     limit = apply("multiply", bound, bound)
