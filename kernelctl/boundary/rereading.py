@@ -17,7 +17,7 @@ from kernelctl.ir.signature import Structure
 from kernelctl.ir.types import U64
 
 _Read = Callable[[Any, list[Any]], bool]  # adds to the list, and tells whether the value is alike
-_PYTHON_TYPES = {"bool": bool, "int": int, "float": float}
+_PYTHON_TYPES = {"bool": bool, "int": int, "float": float, "complex": complex}
 
 
 def container_reader(node: Structure, cls: type, is_indexed: bool) -> Callable[[Any], Any]:

@@ -63,7 +63,7 @@ from kernelctl.ir.signature import (
     Structure,
     ValueType,
 )
-from kernelctl.ir.types import BOOL, F64, I64, U64, Type, limits
+from kernelctl.ir.types import BOOL, BY_NUMPY_NAME, C128, F64, I64, U64, Type, limits
 
 
 class Results(NamedTuple):
@@ -117,6 +117,8 @@ def emit_returns(context: Context) -> Results:
 
 def _recorded(part: Structure, items: tuple[Any, ...]) -> Any:
     """The types that the reference gives to the numbers in this part of the result."""
+    if part.kind == "complex":
+        return ScalarType(BY_NUMPY_NAME.get(part.static, C128), weak=not part.static)
     if part.kind == "union":
         found = [x for x in items[: len(items) // 2] if x is not None]
         return found[0] if len(found) == 1 else None

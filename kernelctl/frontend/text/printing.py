@@ -105,7 +105,7 @@ class _Printer:
     def _number(self, value: Scalar, field: Field, is_plain: bool) -> None:
         value = self.context.user_rules.returned(self.context, value)
         if value.element.is_complex:
-            self.add(self.message.tree(value), field)
+            self.add(self.message.tree(value), Field("s") if is_plain else field)
         elif field == _REPR and not value.cases:
             name = "" if value.element.is_bool else f"{value.element.numpy_name}("
             self.text("" if value.weak else f"np.{name}")

@@ -51,7 +51,11 @@ def _forwarded(body: Body, known: Elements | None, aliases: Aliases) -> Body:
         if known:
             written = [array for x in walk((statement,)) for array in arrays_written(x)]
             groups = set(map(aliases.group, written))
-            known = {key: x for key, x in known.items() if aliases.group(key[0]) not in groups}
+            known = {
+                key: x
+                for key, x in known.items()
+                if aliases.group(key[0]) not in groups or _stores_beside(statement, *key)
+            }
         if isinstance(statement, Load) and known:
             if value := known.get((statement.array, statement.indices)):
                 statement = Let(statement.variable, value, statement.span)
@@ -60,6 +64,14 @@ def _forwarded(body: Body, known: Elements | None, aliases: Aliases) -> Body:
         within = known or {} if isinstance(statement, For) and statement.schedule.fusible else known
         result.append(with_bodies(statement, lambda x, known=within: _forwarded(x, known, aliases)))  # type: ignore[misc]
     return body if tuple(result) == body else tuple(result)
+
+
+def _stores_beside(statement: Statement, array: Array, indices: tuple[Expression, ...]) -> bool:
+    """Whether it stores at another constant index, as to the other part of a complex number."""
+    if not isinstance(statement, Store) or statement.array != array:
+        return False
+    pairs = zip(statement.indices, indices, strict=True)
+    return any(type(x) is type(y) is Constant and x != y for x, y in pairs)
 
 
 def _stores_number(statement: Statement) -> bool:

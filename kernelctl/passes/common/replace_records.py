@@ -9,6 +9,8 @@ only used where it is made needs no heap, so it also works on a GPU.
     n = size[0]
 """
 
+from collections.abc import Hashable
+
 from kernelctl.ir.build import ONE
 from kernelctl.ir.nodes import (
     Allocate,
@@ -46,7 +48,7 @@ def _replaced(body: Body, context: Context) -> Body:
         return body
     records: dict[str, For | None] = {}  # with the parallel loop that each is private to
     fields: dict[str, tuple[str, int]] = {}  # the record and the offset
-    cells: dict[str, dict[int, Variable]] = {}
+    cells: dict[str, dict[Hashable, Variable]] = {}  # by offset, and part of a complex number
 
     def survey(statements: Body, parallel: For | None) -> None:
         for statement in statements:
@@ -59,8 +61,8 @@ def _replaced(body: Body, context: Context) -> Body:
             elif isinstance(statement, Load | Store) and statement.array.base.name in fields:
                 base, element = statement.array.base.name, statement.array.element
                 record, offset = fields[base]
-                if offset not in cells[record]:
-                    cells[record][offset] = context.names.variable(element, base, mutable=True)
+                if (place := (offset, statement.indices[1:])) not in cells[record]:
+                    cells[record][place] = context.names.variable(element, base, mutable=True)
                 if isinstance(statement, Load) or records.get(record) is parallel:
                     used.remove(base)
             for name in used:
@@ -81,8 +83,9 @@ def _replaced(body: Body, context: Context) -> Body:
         if not isinstance(statement, Load | Store) or statement.array.base.name not in gone:
             return None
         record, offset = gone[statement.array.base.name]
+        cell = cells[record][offset, statement.indices[1:]]
         if isinstance(statement, Load):
-            return [Let(statement.variable, cells[record][offset], span)]
-        return [Assign(cells[record][offset], statement.value, span)]
+            return [Let(statement.variable, cell, span)]
+        return [Assign(cell, statement.value, span)]
 
     return transform(body, change) if records else body
