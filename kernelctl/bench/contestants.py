@@ -13,7 +13,7 @@ from kernelctl.errors import ArgumentError, KernelError
 from kernelctl.inputs import Inputs
 from kernelctl.inputs.outputs import by_field, output_names, outputs_of, results_of
 from kernelctl.inputs.planning import arrays_read_first
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_inexact
 from kernelctl.ir.signature import spelt
 from kernelctl.runtime import options
 from kernelctl.runtime.binding import Call
@@ -181,8 +181,8 @@ def _python_outputs(
         values = [np.array(value) for value in returned]
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"{label} returned something that is no array: {error}") from error
-    if any(not (value.dtype.kind in "biu" or is_float(value.dtype)) for value in values):
-        raise ArgumentError(f"{label} returned {type(result).__name__}, not real numbers")
+    if any(not (value.dtype.kind in "biu" or is_inexact(value.dtype)) for value in values):
+        raise ArgumentError(f"{label} returned {type(result).__name__}, not numbers")
     info = rival.definition.info
     if not info.results and len(values) == len(outputs):
         return dict(zip(outputs, values, strict=True))

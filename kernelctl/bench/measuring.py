@@ -26,7 +26,7 @@ from kernelctl.inputs import Plan
 from kernelctl.inputs.numbers import parse_number
 from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_inexact
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Body
 from kernelctl.ir.walk import reads, walk, with_bodies
@@ -127,7 +127,7 @@ class Measurement:
         )
         arrays = [value for value in call.values.values() if isinstance(value, np.ndarray)]
         held = sum(array.nbytes for array in arrays)
-        floats = {array.dtype.name for array in arrays if is_float(array.dtype)}
+        floats = {x.real.dtype.name for x in arrays if is_inexact(x.dtype)}
         return Result(
             case=self.case,
             id=compiled.id,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.inputs.data import chunks, index_text
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_float, is_inexact
 from kernelctl.ir.types import BY_NUMPY_NAME
 
 
@@ -61,7 +61,9 @@ def compare(
         passed = actual.tolist() == expected.tolist()
         detail = "" if passed else f"{name} is {actual}, but {expected} was expected"
         return Comparison(name, passed, actual.size, 0, 0.0, 0.0, 0.0, detail)
-    inexact = is_float(actual.dtype)
+    if "c" in (actual.dtype.kind, expected.dtype.kind):
+        actual = actual.astype(np.result_type(actual, 1j), copy=False)
+    inexact = is_inexact(actual.dtype)
     rtol, atol, floor = _limits(actual.dtype, tolerance) if inexact else (0.0, 0.0, 0.0)
     mismatches, within_bound, max_error, detail = 0, 0, 0.0, ""
     arrays = (actual, expected) if bounds is None else (actual, expected, bounds)
@@ -115,7 +117,8 @@ def _float_mismatches(
     got: np.ndarray, wanted: np.ndarray, rtol: float, atol: float | np.ndarray
 ) -> tuple[np.ndarray, float]:
     with np.errstate(all="ignore"):
-        got, wanted = got.astype(np.float64), wanted.astype(np.float64)
+        wide = np.complex128 if got.dtype.kind == "c" else np.float64
+        got, wanted = got.astype(wide), wanted.astype(wide)
         errors = np.abs(got - wanted)
         finite = np.isfinite(errors)
         close = (finite & (errors <= atol + rtol * np.abs(wanted))) | (got == wanted)

@@ -11,7 +11,7 @@ from kernelctl.errors import KernelFault
 from kernelctl.inputs import Plan
 from kernelctl.inputs.generators import random_stream
 from kernelctl.inputs.outputs import Outputs
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_inexact
 
 _MOST_SAMPLES = 32
 # Past this time, sampling ends once so many samples in a row have explained no mismatch, or have
@@ -21,16 +21,22 @@ _SAMPLING_SECONDS, _IDLE_SAMPLES, _IDLE_CHANCES = 3.0, 5, 64
 _SLOWDOWN, _LEAST_SECONDS = 200, 0.2
 
 
+def _in_parts(array: np.ndarray) -> np.ndarray:
+    """With a last axis for the one or two parts of each number."""
+    return np.stack((array.real, array.imag), -1) if array.dtype.kind == "c" else array[..., None]
+
+
 class _Range:
     """The least and greatest finite value that each element of one output has had."""
 
     def __init__(self, plain: np.ndarray) -> None:
-        self.plain = plain
-        self.low = self.high = plain
+        self.shape = plain.shape
+        self.low = self.high = self.plain = plain = _in_parts(plain)
         self.samples = 0
         self.unsettled = np.zeros(plain.shape, bool)  # rounding decides whether it is finite
 
     def include(self, sample: np.ndarray) -> None:
+        sample = _in_parts(sample)
         if sample.shape != self.plain.shape or "U" in (sample.dtype.kind, self.plain.dtype.kind):
             return
         finite = np.isfinite(sample)
@@ -46,7 +52,8 @@ class _Range:
         with np.errstate(all="ignore"):
             low, high, plain = (x.astype(np.float64) for x in (self.low, self.high, self.plain))
             bounds = 3 * (high - low) + np.fmax(0, np.maximum(low - plain, plain - high))
-        either_way = self.unsettled & (np.isfinite(actual) != np.isfinite(expected))
+            bounds = bounds.sum(-1)
+        either_way = self.unsettled.any(-1) & (np.isfinite(actual) != np.isfinite(expected))
         return np.where(either_way, np.inf, np.where(np.isfinite(bounds), bounds, 0))
 
 
@@ -80,7 +87,7 @@ class RoundingBounds:
             with suppress(KernelFault, OutOfTime):
                 self.start_from(self._builds.run(self._plan, self._seconds))
         seen, idle = self._ranges.get(name), 0
-        while seen and seen.plain.shape == actual.shape:
+        while seen and seen.shape == actual.shape:
             if len(self._seeds) > 1:
                 before = result.mismatches
                 result = compare(name, actual, expected, tolerance, seen.bounds(actual, expected))
@@ -97,7 +104,7 @@ class RoundingBounds:
         from kernelctl.passes.checking.rounding import is_reproducible, rounds
 
         definition = self._plan.definition
-        return rounds(definition) and (is_float(output.dtype) or not is_reproducible(definition))
+        return rounds(definition) and (is_inexact(output.dtype) or not is_reproducible(definition))
 
     def _sample(self, ranges: dict[str, _Range]) -> None:
         from kernelctl.passes.checking.rounding import perturb_rounding

@@ -20,7 +20,7 @@ from kernelctl.inputs.generators import random_stream
 from kernelctl.inputs.outputs import Outputs
 from kernelctl.ir import nodes
 from kernelctl.ir.definition import KernelDefinition
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_float, is_inexact
 from kernelctl.ir.operators import COMPARISONS
 from kernelctl.ir.walk import expressions, reads, variables_in, walk
 from kernelctl.transforms.inlining import inline_everywhere
@@ -141,7 +141,7 @@ class _Search:
         self.inputs = {
             name: dtype
             for name, dtype in plan.unspecified_inputs().items()
-            if not is_float(dtype) or name in self.deciding
+            if dtype.kind != "c" and (not is_float(dtype) or name in self.deciding)
         }
         self.offsets = offset_arrays(plan.definition)
         indices = (x for x in walk(plan.definition.code) if isinstance(x, nodes.Index))
@@ -272,4 +272,4 @@ class _Search:
 
 
 def _is_finite(outputs: Outputs) -> bool:
-    return all(np.isfinite(array).all() for array in outputs.values() if is_float(array.dtype))
+    return all(np.isfinite(array).all() for array in outputs.values() if is_inexact(array.dtype))

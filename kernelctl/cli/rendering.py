@@ -211,7 +211,9 @@ def _simplified(value: Any, toml: bool) -> Any:
         return [_simplified("" if toml and item is None else item, toml) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, float) and not math.isfinite(value) and not toml:
+    if isinstance(value, complex) or (
+        isinstance(value, float) and not (toml or math.isfinite(value))
+    ):
         return str(value)
     if isinstance(value, int) and toml and not -(1 << 63) <= value < 1 << 63:
         return str(value)

@@ -9,7 +9,7 @@ from kernelctl.inputs.examples import Example, example_keywords
 from kernelctl.inputs.files import archive_keys, open_member
 from kernelctl.inputs.generators import Generator, generate, random_stream
 from kernelctl.inputs.grammar import Value, blaming, parse_value
-from kernelctl.inputs.numbers import parse_number, whole
+from kernelctl.inputs.numbers import parse_scalar, whole
 from kernelctl.inputs.request import Request, known_names, unknown_name
 from kernelctl.inputs.sizes import as_size
 from kernelctl.ir.dtypes import is_float, readable
@@ -45,11 +45,11 @@ class Choices:
             for name, value in self.given.items()
             if name not in self.parameters and type(self._keyword_default(name)) is int
         }
-        early = {x: parse_number(y) if isinstance(y, str) else y for x, y in later.items()}
+        early = {x: parse_scalar(y) if isinstance(y, str) else y for x, y in later.items()}
         numbers = {
             name: whole(value) if type(self._keyword_default(name)) is int else value
             for name, value in (self.given | early).items()
-            if isinstance(value, int | float)
+            if isinstance(value, int | float | complex)
         }
         self.example = Example(kernel.source, {**resized, **numbers, **self.given_sizes}, self.seed)
         self.objects = self._read_objects(later) if is_open or later else {}

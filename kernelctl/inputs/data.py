@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.errors import ArgumentError
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_float, is_inexact
 from kernelctl.ir.signature import Layout
 from kernelctl.ir.types import BY_NUMPY_NAME, limits
 
@@ -39,11 +39,11 @@ def check_numeric(origin: str, dtype: np.dtype) -> None:
         )
     if dtype.names:
         raise ArgumentError(
-            f"{origin} holds records, where only real numbers will do",
+            f"{origin} holds records, where only numbers will do",
             hint="records suit a parameter that has no annotation",
         )
-    if not (dtype.kind in "biu" or is_float(dtype)):
-        raise ArgumentError(f"{origin} holds {dtype}, but a kernel takes only real numbers")
+    if not (dtype.kind in "biu" or is_inexact(dtype)):
+        raise ArgumentError(f"{origin} holds {dtype}, but a kernel takes only numbers")
 
 
 def refusal(
@@ -95,7 +95,7 @@ def integer_limits(dtype: np.dtype) -> tuple[int, int]:
 
 def cannot_hold(dtype: np.dtype) -> str:
     """The end of a sentence about a value that was refused."""
-    span = "" if is_float(dtype) else " (whole numbers from {} to {})"
+    span = "" if is_inexact(dtype) else " (whole numbers from {} to {})"
     return f"which {type_name(dtype)} cannot hold" + (span and span.format(*integer_limits(dtype)))
 
 
@@ -104,13 +104,13 @@ def index_text(position: int, shape: tuple[int, ...]) -> str:
 
 
 def has_fewer_digits(first: np.dtype, second: np.dtype) -> bool:
-    """Whether both are floats, and the first is the coarser."""
+    """Whether neither is an integer, and the first is the coarser."""
 
     def fraction_bits(dtype: np.dtype) -> int:
         known = BY_NUMPY_NAME.get(dtype.name)
         return known.format.fraction_bits if known else np.finfo(dtype).nmant
 
-    return is_float(first) and is_float(second) and fraction_bits(first) < fraction_bits(second)
+    return is_inexact(first) and is_inexact(second) and fraction_bits(first) < fraction_bits(second)
 
 
 def describe_conversion(source: np.dtype, target: np.dtype) -> str | None:
@@ -131,15 +131,16 @@ def convert(
     with np.errstate(all="ignore"):
         for start, piece in chunks(array):
             converted = flat[start : start + len(piece)]
-            converted[:] = piece
-            if (lost := _lost(piece, converted)).any():
+            kept = piece if dtype.kind == "c" else piece.real
+            converted[:] = kept
+            if (lost := _lost(kept, converted) | (kept is not piece and piece.imag != 0)).any():
                 position = int(lost.argmax())
                 raise refuse(start + position, piece[position].item())
     return result
 
 
 def _lost(source: np.ndarray, converted: np.ndarray) -> np.ndarray:
-    if is_float(converted.dtype):
+    if is_inexact(converted.dtype):
         return np.isinf(converted) & np.isfinite(source)
     if not is_float(source.dtype):
         return converted != source

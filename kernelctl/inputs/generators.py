@@ -83,6 +83,11 @@ def generate(
     if generator.name in ("zeros", "ones") or 0 in shape:
         # np.zeros would leave its page faults for the kernel's first call, which is timed.
         return np.full(shape, generator.name == "ones", dtype)
+    if dtype.kind == "c":  # each part is drawn by itself, but a count is real
+        is_count = generator.name == "arange"
+        extents = shape if is_count else (*shape, 2)
+        parts = generate(generator, extents, np.finfo(dtype).dtype, names, stream)
+        return parts.astype(dtype) if is_count else parts.view(dtype).reshape(shape)
     _check(generator, operands, math.prod(shape), dtype)
     array = np.empty(shape, dtype)
     flat, random = array.reshape(-1), stream() if operands else None

@@ -13,17 +13,17 @@ from kernelctl.frontend.source.sources import parse_type
 from kernelctl.inputs.data import Data, from_array, refusal
 from kernelctl.inputs.files import open_member, open_npy
 from kernelctl.inputs.generators import GENERATORS, Generator, parse_generator
-from kernelctl.inputs.numbers import Numbers, parse_number, shorten
+from kernelctl.inputs.numbers import Numbers, parse_number, parse_scalar, shorten
 from kernelctl.ir.signature import ArrayType, ScalarType
 from kernelctl.ir.types import BY_NAME
 
-Value = bool | int | float | np.generic | Data | Generator | ArrayType | ScalarType
+Value = bool | int | float | complex | np.generic | Data | Generator | ArrayType | ScalarType
 
 _TABLE = re.compile(r"(.*\.(?:csv|tsv|txt|dat))(?::([^/]*))?", re.IGNORECASE | re.DOTALL)
 _TABLE_OPTION = re.compile(r"(skiprows|skipcols)=([0-9]{1,18})")
 _MEMBER = re.compile(r"(.*\.npz)(?::(.*))?", re.IGNORECASE | re.DOTALL)
 _CALL = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
-_TYPE_NAMES = (*BY_NAME, "b8", "int", "float")
+_TYPE_NAMES = (*BY_NAME, "b8", "int", "float", "complex")
 _FORMS = (
     "a value is a number, a list such as [1, 2], a .npy, .npz, .csv or .txt file, a type such as "
     f"f32[n], or one of {', '.join(usage for usage, _ in GENERATORS.values())}"
@@ -44,7 +44,7 @@ def parse_value(name: str, value: Any, folder: str = "") -> Value:
     """The meaning of text, or of a value from an example. Files are relative to `folder`."""
     if isinstance(value, str | os.PathLike):
         return _parse_text(name, os.fspath(value).strip(), folder)
-    if isinstance(value, bool | int | float | np.generic | Data):
+    if isinstance(value, bool | int | float | complex | np.generic | Data):
         return value
     if isinstance(value, np.ndarray):
         return from_array("the array", value)
@@ -67,7 +67,7 @@ def sweep_values(text: Any) -> list[str] | None:
 
 
 def _parse_text(name: str, text: str, folder: str) -> Value:
-    if (number := parse_number(text)) is not None:
+    if (number := parse_scalar(text)) is not None:
         return number
     if (data := _open_file(name, text, folder)) is not None:
         return data
@@ -136,10 +136,12 @@ def _from_nested(nested: Any) -> Data:
         if len(lengths) > 32:
             raise ArgumentError("the list is nested more than 32 deep")
         level = [inner for item in level for inner in item]
-    values = [parse_number(str(item)) for item in level]
+    values = [parse_scalar(str(item)) for item in level]
     if None in values:
         raise ArgumentError(f"{shorten(str(level[values.index(None)]))} is not a number")
     numbers, shape = Numbers(), tuple(lengths)
+    if any(isinstance(value, complex) for value in values):
+        return from_array("the list", np.array(values).reshape(shape))._replace(from_text=True)
     numbers.extend(values)
 
     def read(dtype: np.dtype, written: bool) -> np.ndarray:

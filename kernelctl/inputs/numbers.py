@@ -5,13 +5,14 @@ import re
 import reprlib
 from array import array
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs.data import convert, integer_limits
-from kernelctl.ir.dtypes import is_float
+from kernelctl.ir.dtypes import is_inexact
 
 _BOOLEANS = {"true": True, "false": False}
 _EXACT_BELOW = 2.0**53
@@ -43,6 +44,15 @@ def parse_number(text: str) -> bool | int | float | None:
     rounded = WholeFloat(value)
     rounded.exact = int(exact)
     return rounded
+
+
+def parse_scalar(text: str) -> complex | None:
+    """The same, where a complex number such as `1+2j` will do too."""
+    if (number := parse_number(text)) is not None:
+        return number
+    with suppress(ValueError):
+        return complex(text.replace(" ", "")) if any(map(str.isdigit, text)) else None
+    return None
 
 
 def whole(value: Any) -> Any:
@@ -88,7 +98,7 @@ class Numbers:
     def to_array(self, dtype: np.dtype, refuse: Callable[[int, Any], ArgumentError]) -> np.ndarray:
         """A flat array. `refuse(position, value)` gives the error for what `dtype` cannot hold."""
         values = np.array(self._values)
-        if is_float(dtype):
+        if is_inexact(dtype):
             return convert(values, dtype, refuse)
         values[list(self._big)] = 0
         result = convert(values, dtype, lambda position, value: refuse(position, _spelt(value)))

@@ -89,7 +89,7 @@ def _visit(name: str, value: Any, leaf: Leaf, outer: tuple[int, ...] = ()) -> An
 
 def _column(items: list[Any], depth: int = 3) -> np.ndarray | None:
     """One array for numbers or for text, and records for tuples or objects of those."""
-    for kind in (Enum, str, int | float | np.number | np.bool_ | BF16.dtype.type):
+    for kind in (Enum, str, int | float | complex | np.number | np.bool_ | BF16.dtype.type):
         if all(isinstance(x, kind) for x in items):
             array = np.array([*map(_plain, items)] if kind is Enum else items)
             return None if array.dtype == object else array
@@ -132,15 +132,18 @@ def _plain(value: Any) -> Any:
 
 def _in_order(item: Any) -> Any:
     """A sort key for any item of a set, which is the same for Python's numbers and NumPy's."""
-    if isinstance(item, int | float | np.number | np.bool_):
-        return 0, item
+    if isinstance(item, int | float | complex | np.number | np.bool_):
+        return 0, item.real, item.imag
     if parts := _parts(item):
         return 1, [*map(_in_order, parts.values())]
     return 2, str(item)
 
 
 def summarise(array: np.ndarray) -> dict[str, Any]:
-    """`min`, `max` and `mean` are of the finite elements, and absent when there is none."""
+    """`min`, `max` and `mean` are of the finite elements, and absent when there is none.
+
+    Those of complex numbers are of their sizes.
+    """
     summary: dict[str, Any] = {"dtype": array.dtype.name, "shape": list(array.shape)}
     if array.size <= SMALL:
         summary["values"] = array.tolist()
@@ -148,6 +151,7 @@ def summarise(array: np.ndarray) -> dict[str, Any]:
         return summary | {"dtype": "str", "non_finite": 0}
     lows, highs, sums, count = [], [], [], 0
     for _, piece in chunks(array.T if array.flags.f_contiguous else array):
+        piece = np.abs(piece) if array.dtype.kind == "c" else piece
         low, high = piece.min(), piece.max()
         if not (math.isfinite(low) and math.isfinite(high)):
             piece = piece[np.isfinite(piece)]
@@ -157,7 +161,7 @@ def summarise(array: np.ndarray) -> dict[str, Any]:
         lows.append(low.item())
         highs.append(high.item())
         # Only f64 values can overflow their own sum, so only they are scaled first.
-        if array.dtype == np.float64:
+        if piece.dtype == np.float64:
             sums.append(float((piece / array.size).sum()))
         else:
             sums.append(float(piece.sum(dtype=np.float64)) / array.size)

@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
         values, args, kwargs = self.values | dict(arrays), list[Any](), {}
         for item in self.parameters:
             value: Any = values[item.name]
-            if not isinstance(value, np.ndarray | np.generic | int | float):
+            if not isinstance(value, np.ndarray | np.generic | int | float | complex):
                 from kernelctl.inputs.structures import with_arrays
 
                 values[item.name] = value = with_arrays(item.name, value, values)
@@ -229,7 +229,7 @@ class Plan:
             if reads and value is ZEROS:
                 self.notices.append(f"{name} is read too, but was not given: it starts as zeros")
         if value is None or isinstance(value, ArrayType):
-            return UNIFORM if reads and declared.element.is_float else ZEROS
+            return UNIFORM if reads and declared.element.is_inexact else ZEROS
         if isinstance(value, Data):
             return self._fitted(name, value)
         if isinstance(value, Generator):

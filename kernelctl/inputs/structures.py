@@ -23,7 +23,7 @@ from kernelctl.inputs.data import Data
 from kernelctl.inputs.examples import Example
 from kernelctl.inputs.generators import GENERATORS, Generator, generate, random_stream
 from kernelctl.inputs.grammar import blaming, parse_value, spelt_type
-from kernelctl.inputs.numbers import parse_number, shorten, whole
+from kernelctl.inputs.numbers import parse_scalar, shorten, whole
 from kernelctl.ir.signature import Parameter, ScalarType
 from kernelctl.runtime.kernel import Kernel
 
@@ -95,12 +95,12 @@ def _with_arrays(path: str, value: Any, change: Any, outer: tuple[int, ...]) -> 
 def _is_array_literal(value: Any) -> bool:
     if type(value) in (list, tuple, range):
         return all(map(_is_array_literal, value))
-    return isinstance(value, int | float | np.number) and not isinstance(value, Enum)
+    return isinstance(value, int | float | complex | np.number) and not isinstance(value, Enum)
 
 
 def _is_word(text: str) -> bool:
     """Whether it can only be a string, and is not a slip for something of the grammar."""
-    is_other = parse_number(text) is not None or spelt_type(text) or text in GENERATORS
+    is_other = parse_scalar(text) is not None or spelt_type(text) or text in GENERATORS
     return text.isidentifier() and not (is_other or suggest(text, GENERATORS))
 
 
@@ -191,7 +191,7 @@ class Objects:
             return None
         if isinstance(cls, type) and issubclass(cls, Enum):
             return _member(cls, text)
-        if kind_of(like) == "0-D" and parse_number(text) is not None:
+        if kind_of(like) == "0-D" and parse_scalar(text) is not None:
             return np.array(self._part(name, text, like[()]))
         if text[:1] in "('\"" and text:
             return _literal(text)
@@ -262,10 +262,14 @@ class Objects:
             )
         if type(like) is list:
             raise ArgumentError("this takes a list or a file")
-        if is_array or not isinstance(value, int | float | np.generic):
+        if is_array or not isinstance(value, int | float | complex | np.generic):
             wanted = "a list, a file or a generator" if is_array else "a number, a list or a file"
             raise ArgumentError(f"this takes {wanted}")
+        if np.iscomplexobj(value) and isinstance(like, float | np.floating):
+            raise ArgumentError(f"this takes a real number, not {value}")
         if isinstance(like, float | np.floating):
+            return type(like)(value)
+        if isinstance(like, complex | np.complexfloating):
             return type(like)(value)
         if isinstance(like, int | np.integer | np.bool_):
             if not isinstance(value := whole(value), int):
@@ -297,7 +301,7 @@ def _like_field(cls: Any, name: str) -> Any:
     if isinstance(hint, type) and issubclass(hint, Enum):
         return next(iter(hint))
     written = str(getattr(hint, "__name__", hint))
-    return {"float": 0.0, "int": 0, "bool": False, "str": ""}.get(written)
+    return {"float": 0.0, "int": 0, "bool": False, "complex": 0j, "str": ""}.get(written)
 
 
 def _made(make: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -333,5 +337,5 @@ def _literal(text: str) -> Any:
     if text[0] + text[-1] != "()" or not all(re.fullmatch(r"[\w.+-]+", word) for word in words):
         hint = "write a tuple as (1, 2.5), and a string as 'text'"
         raise ArgumentError(f"cannot understand {shorten(text)}", hint=hint)
-    numbers = zip(map(parse_number, words), words, strict=True)
+    numbers = zip(map(parse_scalar, words), words, strict=True)
     return tuple([None if y.lower() == "none" else y if x is None else x for x, y in numbers])

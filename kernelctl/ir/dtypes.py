@@ -64,6 +64,10 @@ def view_in(
     return array_over(SimpleNamespace(__array_interface__=interface, base=array), dtype)
 
 
+def is_inexact(dtype: np.dtype) -> bool:
+    return dtype.kind == "c" or is_float(dtype)
+
+
 def array_over(exporter: Any, dtype: np.dtype) -> np.ndarray:
     """The array of an `__array_interface__`, whose type strings have none for `bfloat16`."""
     array = np.asarray(exporter)

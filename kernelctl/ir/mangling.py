@@ -43,7 +43,7 @@ def _in_base_36(number: int) -> str:
 def _parameter(argument: Argument, seen: list[str]) -> tuple[str, str]:
     format = argument.type.element.format
     code, text = format.mangled, format.demangled
-    if not isinstance(argument.type, ArrayType):
+    if not (isinstance(argument.type, ArrayType) or argument.type.element.is_complex):
         return code, text
     if argument.access in ("write", "read_write"):
         components, text = [f"P{code}"], f"{text}*"

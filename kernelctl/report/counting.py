@@ -21,7 +21,7 @@ from kernelctl.analysis.polytopes import (
 )
 from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
-from kernelctl.ir.build import ZERO, apply, constant, element_offset, select
+from kernelctl.ir.build import ZERO, apply, constant, element_offset, integer, select
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.nodes import Array, Body, Expression, Operation, Statement, Variable
 from kernelctl.ir.operators import ARITHMETIC, LIBRARY
@@ -116,7 +116,7 @@ class _Memory(NamedTuple):
     name: str
     element: Type
     shape: tuple[int, ...] | None  # with the axis that varies fastest last
-    order: int = 1  # -1 when that is the reverse of the array's own axes
+    axes: tuple[int, ...] = ()  # for an argument, which of its own axes each of those is
 
 
 class _Counter:
@@ -134,14 +134,22 @@ class _Counter:
     ) -> Values:
         values: Values = {name: known(int(size)) for name, size in sizes.items()}
         strides = {}
-        for name, _, _, value, layout in definition.info.arguments:
+        for name, type, _, value, layout in definition.info.arguments:
             if isinstance(value, Array):
                 # A footprint is the same in any layout, so open strides are taken to leave no gaps.
                 order = -1 if layout is Layout.COLUMNS else 1
                 self.external[len(self.memories)] = None
-                shape = self._allocate(value.base, value.element, value.shape[::order], values)
-                self.memories[-1] = self.memories[-1]._replace(order=order)
-                strides[name] = _packed_strides(shape or (), value)[::order]
+                rank = len(value.shape) - type.element.is_complex  # the parts vary fastest
+                axes = *range(rank)[::order], *range(rank, len(value.shape))
+                shape = self._allocate(
+                    value.base, value.element, [value.shape[k] for k in axes], values
+                )
+                self.memories[-1] = self.memories[-1]._replace(axes=axes)
+                unit = type.element.size if value.bytewise else 1
+                own = (shape or ())[:rank]
+                strides[name] = [prod(own[k + 1 :]) * unit for k in range(len(own))][::order]
+            elif type.element.is_complex:  # which comes by its address
+                self._allocate(value, type.element.part, [integer(2)], values)
             elif isinstance(value, Variable) and name in scalars:
                 values[value.name] = known(constant(value.type, scalars[name]).value)
         for variable, name, axis in definition.info.strides:
@@ -299,11 +307,12 @@ class _Counter:
         """Where an access lands in the axes of its memory, which a view's own axes are not."""
         if memory.shape is None:
             return None
-        order, packed = memory.order, (0, *_packed_strides(memory.shape, array))
-        geometry = (array.offset, *array.strides[::order], *array.shape[::order])
+        rank, packed = len(indices), (0, *_packed_strides(memory.shape, array))
+        axes = memory.axes if len(memory.axes) == rank else range(rank)
+        geometry = (array.offset, *(x[k] for x in (array.strides, array.shape) for k in axes))
         whole = self._numbers(geometry, values) == (*packed, *memory.shape)
         if whole:
-            indices = indices[::order]
+            indices = tuple([indices[k] for k in axes])
         else:
             indices = (apply("floor_divide", element_offset(array, indices), _unit(array)),)
         cases = piecewise.combinations(self.evaluator.evaluate(x, values) for x in indices)

@@ -226,7 +226,8 @@ def test_narrowing_is_noted_and_loss_is_refused():
 def test_files_that_hold_no_numbers(tmp_path):
     np.save("objects.npy", np.array([{}, 1], dtype=object))
     np.savez("objects.npz", x=np.array([{}, 1], dtype=object))
-    np.save("complex.npy", np.ones(3, complex))
+    np.save("complex.npy", np.array([1, 1j]))
+    np.save("times.npy", np.ones(3, "m8[s]"))
     np.save("whole.npy", np.ones(300, np.float32))
     (tmp_path / "cut.npy").write_bytes((tmp_path / "whole.npy").read_bytes()[:200])
     (tmp_path / "text.npz").write_text("1, 2")
@@ -234,7 +235,8 @@ def test_files_that_hold_no_numbers(tmp_path):
         "objects.npy": "pickled",
         "objects.npz": "pickled",
         "objects.npz:y": "no array called 'y'",
-        "complex.npy": "only real numbers",
+        "complex.npy": r"has 1j at \[1\], which f32 cannot hold",
+        "times.npy": "only numbers",
         "cut.npy": "not a whole .npy file",
         "text.npz": "not a whole .npz file",
     }

@@ -16,12 +16,13 @@ from kernelctl.frontend.inference.joining import home_of
 from kernelctl.frontend.inference.unions import is_union
 from kernelctl.frontend.iterators.unpacking import unpacked
 from kernelctl.frontend.lowering import protocols, reductions
-from kernelctl.frontend.lowering.attributes import PARTS, attribute_of
+from kernelctl.frontend.lowering.attributes import attribute_of
 from kernelctl.frontend.lowering.expressions import combine, read_place
 from kernelctl.frontend.lowering.reductions import ElementStep
 from kernelctl.frontend.lowering.splitting import for_each, with_operand
 from kernelctl.frontend.lowering.variables import named_load, read_name
 from kernelctl.frontend.scalars.arithmetic import BINARY, extreme
+from kernelctl.frontend.scalars.complex_numbers import PARTS
 from kernelctl.frontend.scalars.maths import SCALAR_FUNCTIONS
 from kernelctl.frontend.scalars.storing import as_declared
 from kernelctl.frontend.scopes.closures import assign_cell, opened

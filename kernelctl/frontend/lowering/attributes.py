@@ -15,7 +15,7 @@ from kernelctl.frontend.lowering import vocabulary
 from kernelctl.frontend.lowering.protocols import bound_method
 from kernelctl.frontend.lowering.type_tests import dtype_attribute
 from kernelctl.frontend.lowering.variables import from_symbol
-from kernelctl.frontend.scalars.complex_numbers import part
+from kernelctl.frontend.scalars.complex_numbers import PARTS, part
 from kernelctl.frontend.scalars.rounding import to_python
 from kernelctl.frontend.source.symbols import Library, Namespace, scalar_type_of
 from kernelctl.frontend.text.classes import METHOD_NAMES, STR, text_class
@@ -40,7 +40,6 @@ from kernelctl.language.scalars import ScalarKind
 from kernelctl.language.source import Mapped
 from kernelctl.lazy import dataclass
 
-PARTS = ("real", "imag")
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize")
 
 

@@ -100,7 +100,7 @@ def _type_of(parameter: Parameter, given: dict[str, ValueType]) -> ValueType | C
 def _constant(parameter: Parameter, declared: ScalarType, constants: dict[str, float]) -> Scalar:
     value = constants.get(parameter.name, parameter.default)
     value = value.item() if hasattr(value, "item") else value
-    if not isinstance(value, int | float | complex):
+    if not isinstance(value, int | float):
         raise ArgumentError(f"the constant {parameter.name!r} needs a number", parameter.span)
     exact = literal(value)
     return exact if exact.type == declared else Scalar(cast(exact, declared.element), declared.weak)

@@ -17,7 +17,7 @@ from kernelctl.frontend.iterators.ranges import make_range, make_slice
 from kernelctl.frontend.lowering.sequences import BUFFER
 from kernelctl.frontend.lowering.splitting import for_each
 from kernelctl.frontend.lowering.variables import from_symbol
-from kernelctl.frontend.scalars.complex_numbers import parts
+from kernelctl.frontend.scalars.complex_numbers import PARTS, parts
 from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.text.classes import BYTES, STR, literal_text, widened
 from kernelctl.frontend.values import NONE, Exported, Instance, Scalar, Static, Tuple, Value
@@ -120,7 +120,7 @@ def exported(context: Context, value: Value, with_identity: bool = False) -> Val
     if isinstance(value, Scalar) and value.element.is_complex:
         halves = tuple([Scalar(x, value.weak) for x in parts(context, value)])
         return Instance(
-            halves, Exported("complex", static=not value.weak and value.element.numpy_name)
+            halves, Exported("complex", PARTS, not value.weak and value.element.numpy_name)
         )
     if isinstance(value, Instance) and value.cls.builtin in _CONTAINERS and not value.cls.host:
         from kernelctl.frontend.containers import exporting

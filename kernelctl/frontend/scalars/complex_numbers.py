@@ -29,6 +29,7 @@ from kernelctl.ir.nodes import Check, Constant, Expression, Operation
 from kernelctl.ir.types import BOOL, C128
 
 NO_ORDER, ORDER_HINT = "complex numbers have no order", "compare abs(z), z.real or z.imag"
+PARTS = ("real", "imag")
 PART_HINT = "take z.real, z.imag or abs(z)"
 AS_PYTHON = (1,)  # the `detail` of a quotient or a power that rounds as Python's does
 

@@ -82,6 +82,8 @@ def parameter_type(annotation: Any, names: Mapping[str, Any], span: Span) -> Val
         scalar = _value_type(_evaluated(annotation.scalar, names, span), span)
     if isinstance(scalar, ArrayType):
         raise CompileError("Const takes a scalar type", span, "write Const[int] or Const[float]")
+    if scalar.element.is_complex:
+        raise CompileError("Const takes a real number", span, "use a plain argument, or a global")
     return ConstType(scalar)
 
 

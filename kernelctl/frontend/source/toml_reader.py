@@ -36,6 +36,7 @@ _SCOPE: dict[str, Any] = {
     **{name: Library(f"builtins.{name}") for name in (*BUILTIN_NAMES, *EXCEPTION_NAMES)},
     **SCALAR_KINDS,
     "math": Library("math"),
+    "cmath": Library("cmath"),
     "np": Library("numpy"),
     "prange": PRANGE,
     **{str(Library(name)): Library(name) for name in ATOMICS},

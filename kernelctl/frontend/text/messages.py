@@ -8,7 +8,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.emitting import escaped
 from kernelctl.frontend.handlers import Raised, exception, words_of
 from kernelctl.frontend.inference.branching import as_case
-from kernelctl.frontend.scalars.complex_numbers import part
+from kernelctl.frontend.scalars.complex_numbers import PARTS, part
 from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.source.symbols import scalar_type_of
 from kernelctl.frontend.text.classes import BYTES, Template, is_character, text_class
@@ -102,7 +102,7 @@ class Message:
 
     def _number(self, value: Scalar) -> Tree:
         if value.element.is_complex:
-            halves = [self._number(part(name, value)) for name in ("real", "imag")]
+            halves = [self._number(part(name, value)) for name in PARTS]
             return _LOST if _LOST in halves else ("complex", type_name(value), *halves)
         if value.weak and value.known is not None and not value.cases:
             return "constant", value.known

@@ -40,7 +40,7 @@ from kernelctl.runtime.versions import BaseKernel
 # Numba never frees a caller's code, so what that code points to has to last too.
 _VARIANTS: list[CompiledKernel] = []
 _DISPATCHERS: dict[BaseKernel, Any] = {}
-_PYTHON_NUMBERS = {types.boolean: False, types.int64: 0, types.float64: 0.0}
+_PYTHON_NUMBERS = {types.boolean: False, types.int64: 0, types.float64: 0.0, types.complex128: 0j}
 
 
 class _Fault(Exception):
@@ -188,7 +188,7 @@ class _Writer:
             text, given = self.leaves[name]
             if isinstance(type, ArrayType):
                 extents += [(name, x, f"{text}.shape[{k}]") for k, x in enumerate(type.shape)]
-            elif isinstance(given, types.Integer) and not type.element.is_float:
+            elif isinstance(given, types.Integer) and not type.element.is_inexact:
                 low, high = limits(type.element)
                 low, high = max(low, given.minval), min(high, given.maxval)
                 message = f"argument {name!r} of {info.name} must fit {type}"
@@ -279,6 +279,8 @@ def _returned(info: KernelInfo) -> str:
     def text_of(structure: Structure) -> str:
         if structure.kind == "leaf":
             return next(names)
+        if structure.kind == "complex":
+            return f"np.{structure.static or 'complex128'}(complex({next(names)}, {next(names)}))"
         if structure.kind not in ("tuple", "none") or structure.fields:
             hint = "to Numba, a kernel gives numbers, arrays, plain tuples and None"
             raise ArgumentError(f"it returns {structure}", hint=hint)

@@ -27,7 +27,18 @@ _CAUSES = {
     "bytes": "{} is a bytes object",
     **dict.fromkeys(("str", "literal", "formatted"), "{} is a string"),
 }
-_KINDS = "leaf", "none", "tuple", "object", "member", "function", "partial", "constant", "opaque"
+_KINDS: tuple[str, ...] = (
+    "leaf",
+    "none",
+    "tuple",
+    "object",
+    "member",
+    "function",
+    "partial",
+    "constant",
+    "opaque",
+)
+_KINDS += ("complex",)
 
 # What the header and the runtime call their own, after "kc_".
 _OWN_NAMES = re.compile(
@@ -175,9 +186,10 @@ def _interface(definition: KernelDefinition) -> CInterface:
                 hint=f"give its type in place of a file, as in {name}='{type}'",
             )
         declared, note = f"{type.element.format.c_type} ", str(type)
-        if isinstance(type, ArrayType):
+        if isinstance(type, ArrayType) or type.element.is_complex:
             declared = f"{'' if 'write' in access else 'const '}{declared}*"
             note += f", {access.replace('_', ' and ').replace('write', 'written')}"
+        note += ", as real and imaginary parts" * type.element.is_complex
         parameters.append(parameter(declared, name, note))
     parameters += [parameter("int64_t ", x.name, f"dimension {x.name}") for x in info.dimensions]
     for index, type in enumerate(info.results):

@@ -335,8 +335,6 @@ class _Plan:
         }
 
     def _constant(self, name: str, type: ScalarType) -> dict[str, int]:
-        if type.element.is_complex:
-            raise _BeyondTheTables
         constants = dict(self._info.specialisation.constants)
         if type == (types.I64, True) and constants[name] > types.limits(types.I64)[1]:
             type = ScalarType(types.U64, weak=True)

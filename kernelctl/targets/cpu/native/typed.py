@@ -41,7 +41,8 @@ _OTHER_CODES = {
 
 
 def _llvm_type(type: ValueType) -> str:
-    return "ptr" if isinstance(type, ArrayType) else storage_type(type.element)
+    is_address = isinstance(type, ArrayType) or type.element.is_complex
+    return "ptr" if is_address else storage_type(type.element)
 
 
 @routine
@@ -83,6 +84,9 @@ class TypedKernel:
             message = f"dimension {name} must be from 0 to {MAX_DIMENSION}, not {{0}}"
             self._refuse_if(size.above(MAX_DIMENSION), BAD_DIMENSION, message, size)
         self._check_arrays(dict(zip(info.arguments, inputs, strict=False)))
+        for argument, place in zip(info.arguments, inputs, strict=False):
+            if argument.type.element.is_complex and not isinstance(argument.type, ArrayType):
+                self._refuse_if(place == 0, BAD_POINTER, f"{argument.name!r} is NULL")
         for place in inputs[first_result:]:
             self._refuse_if(place == 0, BAD_POINTER, "the pointer for a result is NULL")
         arguments, values = (scratch(max(len(inputs), 1) * WORD) for _ in range(2))
@@ -132,7 +136,7 @@ class TypedKernel:
             self._refuse_if(extent.above(MAX_DIMENSION), BAD_DIMENSION, message, extent)
             size = _capped_product(size, extent)
         self._refuse_if(size >= _MOST_BYTES, BAD_DIMENSION, f"{name!r} cannot be that large")
-        unusable = (size > 0) & ((start == 0) | ((start & type.element.size - 1) != 0))
+        unusable = (size > 0) & ((start == 0) | ((start & type.element.part.size - 1) != 0))
         self._refuse_if(unusable, BAD_POINTER, f"{name!r} is NULL or not aligned for its type")
         return shape, size
 
