@@ -161,6 +161,19 @@ def test_each_format_gives_the_result():
     assert "result = 11.0" in invoke("run", "dot", "x=[1, 2]", "y=[3, 4]").out
 
 
+def test_complex_inputs_are_checked_saved_and_shown():
+    Path("turn.py").write_text(
+        "from kernelctl import c64, kernel\n@kernel\n"
+        "def turn(a: c64[:], by: complex):\n    return a * by - 1\n"
+    )
+    record = invoke("run", "turn.py", "a=[1, 2j]", "by=1+2j", "-o", "turned.npy", "--json").json
+    assert record["outputs"]["result"]["values"] == ["2j", "(-5+2j)"]
+    assert "result = [ 0.+2.j, -5.+2.j]" in invoke("run", "turn.py", "a=[1, 2j]", "by=1+2j").out
+    assert invoke("run", "turn.py", "a=turned.npy", "by=-1j", "--check").code == 0
+    assert invoke("run", "turn.py", "a=normal(0, 1)", "by=1j", "--check").code == 0
+    assert invoke("run", "turn.py", "a=[1, 2j]", "by=1+3j", "--expect", "turned.npy").code == 1
+
+
 def test_check_takes_every_kernel_and_reports_every_failure():
     result = invoke("run", "several.py", "differences.toml", "n=9", "--check", "--json")
     verdicts = {x["name"]: x["check"]["passed"] for x in result.json["kernels"]}

@@ -47,7 +47,8 @@ def difference(ours, theirs, path="result", *, rtol=0, number_types=True):
     """
     report = f"{path} is {ours!r}, where Python has {theirs!r}"
     are_numbers = all(
-        type(x) in (bool, int, float) or isinstance(x, np.number | np.bool_) for x in (ours, theirs)
+        type(x) in (bool, int, float, complex) or isinstance(x, np.number | np.bool_)
+        for x in (ours, theirs)
     )
     if type(ours) is not type(theirs) and (number_types or not are_numbers):
         return f"{report}: a {type(ours).__name__} for a {type(theirs).__name__}"

@@ -345,9 +345,8 @@ def _round(context: Context, a: Value, decimals: Value = _NO_DIGITS) -> Value:
     order = orders.of_ufunc(context, model.shape, [model])
     rows = orders.row_major(len(model.shape))
     # Where NumPy has to scale, it keeps no order but that of whole columns.
-    plain = operate(
-        "equal" if operand.element.is_inexact else "greater_equal", digits.expression, 0
-    )
+    plain = operate("equal" if operand.element.is_float else "greater_equal", digits.expression, 0)
+    plain = TRUE if operand.element.is_complex else plain
     if order != rows and plain != TRUE and not isinstance(operand, Scalar):
         operand = stored(context, operand)
         columns = orders.column_major(len(model.shape))

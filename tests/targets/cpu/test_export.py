@@ -97,6 +97,18 @@ def test_another_thread_can_stop_a_kernel(library):
     assert call.result() == 3
 
 
+def test_complex_numbers_come_by_address_and_return_in_parts(tmp_path):
+    (tmp_path / "turn.py").write_text(
+        "from kernelctl import c128, kernel\n@kernel\n"
+        "def turn(a: c128[2], by: complex):\n    return a[1] * by\n"
+    )
+    emit(tmp_path / "turn.py", "so", tmp_path / "libturn.so")
+    a, by, result = (ctypes.c_double * 4)(0, 0, 1, 2), (ctypes.c_double * 2)(0, 1), np.zeros((2, 1))
+    turn = ctypes.CDLL(str(tmp_path / "libturn.so")).kc_turn
+    assert turn(a, by, result[0].ctypes, result[1].ctypes, None) == 0
+    assert result.tolist() == [[-2], [1]]
+
+
 def test_a_library_recurses_and_checks_its_stack(tmp_path):
     (tmp_path / "depth.py").write_text(
         "from kernelctl import kernel\n@kernel\n"
