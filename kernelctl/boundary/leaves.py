@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from kernelctl.boundary.buffers import Buffers
 from kernelctl.boundary.columns import Columns, Containers
+from kernelctl.boundary.generators import Generators
 from kernelctl.boundary.hosts import is_array_like
 from kernelctl.boundary.kinds import (
     Bounds,
@@ -51,6 +52,7 @@ KINDS: dict[str, Kind] = {
     "buffer": Buffers(),
     "literal": Literal(),
     "formatted": Formatted(),
+    "generator": Generators(),
     "function": Functions(),
     "partial": Partials(),
     "constant": Constants(),

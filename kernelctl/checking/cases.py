@@ -16,6 +16,7 @@ from kernelctl.ir.nodes import Atomic
 from kernelctl.ir.walk import contains
 from kernelctl.reference import RaceFound, ReferenceTooSlow, run_reference
 from kernelctl.runtime.binding import bind
+from kernelctl.runtime.compilation import for_target
 from kernelctl.runtime.dispatch import select_variant
 
 PYTHON, UNOPTIMISED = "plain Python", "the serial, unoptimised build"
@@ -134,7 +135,7 @@ class Cases:
         started = time.monotonic()
         result = run_reference(
             kernel.source,
-            call.specialisation,
+            for_target(kernel, call.specialisation),
             kernel.settings,
             call.values,
             call.sizes,

@@ -9,8 +9,9 @@ from kernelctl.inputs import Plan
 from kernelctl.inputs.outputs import Outputs, outputs_of
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.runtime.binding import bind, specialisation_key
-from kernelctl.runtime.compilation import define
+from kernelctl.runtime.compilation import define, for_target
 from kernelctl.runtime.dispatch import version_for
+from kernelctl.runtime.generators import holding_locks, locks_for
 from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.targets.base import Executable
@@ -62,7 +63,7 @@ class Unoptimised:
         version = version_for(self._kernel, call).kernel
         key = version, specialisation_key(call.specialisation), wraps, rewrite
         if key not in self._builds:
-            definition = define(version, call.specialisation)
+            definition = define(version, for_target(version, call.specialisation))
             definition = wrapping(definition) if wraps else definition
             self._builds[key] = definition, _build(rewrite(definition) if rewrite else definition)
         definition, executable = self._builds[key]
@@ -70,7 +71,8 @@ class Unoptimised:
         started = time.monotonic()
         try:
             with time_limit(seconds):
-                result = executable.launch([*values, *extra], call.sizes)
+                launch = holding_locks(executable.launch, locks_for(definition), call)
+                result = launch([*values, *extra], call.sizes)
                 return outputs_of(inputs, call.finish(definition.info, result))
         except KernelFault:
             if seconds is None or time.monotonic() - started < seconds:

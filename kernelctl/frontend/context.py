@@ -84,6 +84,7 @@ class Context(Emitter):
     ) -> None:
         super().__init__(frame, settings)
         self.serial = False  # array arguments may overlap
+        self.is_counted = False  # every random draw is counter-based, as on a GPU
         self.tables: dict[Any, Any] = {}
         # These only grow, so that `checkpoint` can take back an attempt.
         self.merges: MergeTypes = {}

@@ -17,6 +17,7 @@ from kernelctl.frontend.values import (
     Value,
     View,
 )
+from kernelctl.ir.build import ZERO
 from kernelctl.ir.nodes import Body, Expression, Variable
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import Type
@@ -86,6 +87,7 @@ class Frame:
     library_call: Span | None = None
     call: Caller | None = None  # of a user's helper that is expanded in place
     consumer: Any = None  # of a running generator; see iterators/yielding.py
+    is_mapped: bool = False  # it applies a ufunc or a stencil
 
     def chain(self, inlined_only: bool = False) -> Iterator["Frame"]:
         """It and its callers, out to the kernel, or as far as they are expanded in place."""
@@ -96,6 +98,26 @@ class Frame:
 
     def span(self, node: ast.AST) -> Span:
         return self.library_call or self.function.span(node)
+
+
+DRAWS = "<draws>"  # among the effects: a random generator was advanced
+
+
+@dataclass(slots=True)
+class DrawScope:
+    """A prange, with room for the random streams that its body turns out to need.
+
+    Keys and streams are by generator; see drawing.py. A whole kernel for a GPU is one too.
+    """
+
+    mark: int  # above the number of each variable from outside it
+    before: Draft
+    keys: dict[Any, tuple[Value, str]] = field(default_factory=dict)  # each with its label
+    obstacle: tuple[str, str] | None = None  # why it has to run in order, and a hint
+    # Of the copy of its body that is being lowered.
+    start: Draft = None
+    iteration: Expression = ZERO
+    streams: dict[Any, Any] = field(default_factory=dict)
 
 
 class BodyState:
@@ -114,6 +136,7 @@ class BodyState:
         self.loop_depth = 0
         self.innermost_loop: object = object()  # or else what stands for this body
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
+        self.draw_scopes: list[DrawScope] = []
         self.overrides: dict[ast.stmt, Any] = {}  # how those lower the statements that they reduce
         self.reads: list[frozenset[str]] = []
         self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print

@@ -162,6 +162,7 @@ class Class:
     host: Host | None = None  # the user's own class
     builtin = ""  # or Python's, as `isinstance` knows it: "builtins.range"
     updates_in_place = False  # whether `x += y` leaves the name `x` as it is
+    takes_arrays = False  # whether its methods read their arguments as NumPy's functions do
     holds_unions = False  # whether its methods take any item, so that instances merge item by item
 
     def describe(self, instance: "Aggregate") -> str:

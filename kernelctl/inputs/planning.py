@@ -17,6 +17,7 @@ from kernelctl.inputs.data import Data, check_numeric, describe_conversion, from
 from kernelctl.inputs.generators import UNIFORM, ZEROS, Generator, generate, random_stream
 from kernelctl.inputs.grammar import blaming
 from kernelctl.inputs.request import Request, unknown_name
+from kernelctl.ir.calls import draws
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.dtypes import readable
 from kernelctl.ir.effects import arrays_read
@@ -26,7 +27,10 @@ from kernelctl.ir.walk import walk
 from kernelctl.runtime.compilation import define
 from kernelctl.runtime.dimensions import solve_dimensions
 from kernelctl.runtime.kernel import Kernel
+from kernelctl.runtime.versions import version_of
 from kernelctl.transforms.inlining import inline_everywhere
+
+_FIRST_STATES: dict[Any, Any] = {}
 
 
 class Inputs(NamedTuple):
@@ -169,6 +173,8 @@ class Plan:
         )
         sizing.check_memory(needed, self.sizes)
         choices = self._choices
+        if draws(self.definition):
+            self._restart_generators()
         values = choices.objects | self.scalars | {x: self._array(x) for x in self._arrays}
         values = {name: values[name] for name in choices.parameters}
         for path, array in self._inner.items():
@@ -177,6 +183,16 @@ class Plan:
         parameters = tuple(choices.parameters.values())
         inputs = Inputs(values, (), {}, dict(self.sizes), self.written, parameters, self._changed)
         return inputs.with_arrays({})
+
+    def _restart_generators(self) -> None:
+        """Seed the global states. Put each global generator back as the first run found it."""
+        from kernelctl.library.random.states import seed_all
+
+        seed_all(self.request.seed)
+        snapshot = version_of(self.kernel, self.specialisation).snapshot
+        for generator in (x.generator() for x in snapshot.guards.hidden if x.engine):
+            owner = getattr(generator, "bit_generator", generator)
+            owner.__setstate__(_FIRST_STATES.setdefault(owner, owner.__getstate__()))
 
     def _array(self, name: str) -> np.ndarray:
         source, shape, dtype = self._sources[name], self.shapes[name], self._dtype(name)

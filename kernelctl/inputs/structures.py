@@ -31,6 +31,7 @@ PLAIN: Any = object()  # the argument is a number or an array, which the grammar
 _ABSENT: Any = object()
 # Several words, which are no generator, type or file.
 _PHRASE = re.compile(r"[^\W\d][^(\[/:]*\s[^(\[/:]+(?<!\.txt)(?<!\s)", re.IGNORECASE)
+_GENERATOR = re.compile(r"default_rng(?:\((\d{0,40})\))?")
 _STEP = re.compile(r"\.(\w+)|\[(\w+)\]")
 
 
@@ -83,6 +84,8 @@ def with_arrays(path: str, value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 def _with_arrays(path: str, value: Any, change: Any, outer: tuple[int, ...]) -> Any:
     if isinstance(value, np.ndarray):
         return change(path, value)
+    if kind_of(value) == "generator":
+        return copy.deepcopy(value)
     if isinstance(value, MutableMapping | set | MutableSequence) and type(value) is not list:
         return copy.deepcopy(value)
     if id(value) in outer or not (parts := _parts(value)):
@@ -121,6 +124,8 @@ class Objects:
         is_absent = value is PLAIN and not (
             parameter.type or parameter.has_default or name in self._given
         )
+        if is_absent and self._hint(name) is np.random.Generator and name not in example.entries:
+            return random_stream(self._seed, name)
         is_made = is_absent and _fields_of(self._hint(name)) and name not in example.entries
         if is_made or (changes and (value is PLAIN or value is None)):
             value = self._constructed(parameter, changes)
@@ -189,6 +194,10 @@ class Objects:
         cls = type(like) if like is not None and kind_of(like) and like is not _ABSENT else hint
         if text in ("none", "None"):
             return None
+        if made := _GENERATOR.fullmatch(text):
+            return (
+                np.random.default_rng(int(made[1])) if made[1] else random_stream(self._seed, name)
+            )
         if isinstance(cls, type) and issubclass(cls, Enum):
             return _member(cls, text)
         if kind_of(like) == "0-D" and parse_scalar(text) is not None:

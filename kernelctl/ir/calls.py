@@ -28,6 +28,15 @@ def foreign_calls_in(body: Iterable[Statement]) -> list[Call]:
     return [x for x in walk(body) if type(x) is Call and is_foreign(x)]
 
 
+def is_draw(call: Call) -> bool:
+    return call.function.startswith("random:")
+
+
+def draws(definition: KernelDefinition) -> bool:
+    """Whether it uses a random generator's own stream."""
+    return any(map(is_draw, foreign_calls_in(definition.code)))
+
+
 class CallGraph:
     """The functions that a body can reach."""
 

@@ -373,7 +373,8 @@ class Call:
     uses a `select` between the two.
 
     A name such as "lapack:dgesv" is that of a C function, which is found when the code is loaded.
-    It has no site and at most one result, and keeps no pointer.
+    It has no site and at most one result, and keeps no pointer. "provider:&symbol" only gives an
+    address.
     """
 
     variables: tuple[Variable, ...]

@@ -17,6 +17,7 @@ Topic = Literal[
     "unroll",
     "tiling",
     "fusion",
+    "random",
     "scatter",
     "memory",
     "message",

@@ -193,6 +193,7 @@ class Specialisation(NamedTuple):
     serial: bool = False  # written arrays may overlap, so everything runs in source order
     structures: tuple[Structure, ...] = ()  # of the arguments that are not themselves leaves
     sizes: tuple[tuple[str, int], ...] = ()  # dimensions that are constants, in order of name
+    counted: bool = False  # every random draw is counter-based, as on a GPU
 
     def structure_of(self, parameter: str) -> Structure:
         """Of a parameter, or of an item of `*args`."""

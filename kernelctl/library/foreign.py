@@ -24,7 +24,8 @@ class Provider(NamedTuple):
 
     @property
     def remedy(self) -> str:
-        return f"pip install 'kernelctl[{self.extra}]'"
+        wanted = f"'kernelctl[{self.extra}]'" if self.extra else f"--upgrade {self.package}"
+        return f"pip install {wanted}"
 
 
 def _in_scipy(symbol: str) -> int:
@@ -38,7 +39,14 @@ def _in_scipy(symbol: str) -> int:
     return int(pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature))
 
 
-_PROVIDERS = {"lapack": Provider("LAPACK", "scipy", "lapack", _in_scipy)}
+def _for_drawing(symbol: str) -> int:
+    return int(import_module("kernelctl.library.random.states").address_of(symbol))
+
+
+_PROVIDERS = {
+    "lapack": Provider("LAPACK", "scipy", "lapack", _in_scipy),
+    "random": Provider("a random generator", "numpy", "", _for_drawing),
+}
 
 
 def provider_of(name: str) -> Provider:
@@ -47,7 +55,7 @@ def provider_of(name: str) -> Provider:
 
 def symbol_of(name: str) -> str:
     """What object code calls it. No library in the process has such a symbol."""
-    return f"kc.{name.replace(':', '.')}"
+    return f"kc.{name.replace(':', '.').replace('&', 'at.')}"
 
 
 def addresses_of(names: Iterable[str]) -> dict[str, int]:

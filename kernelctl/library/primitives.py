@@ -289,6 +289,10 @@ def call_c(name: Value, dtype: Value, *arguments: Value) -> Value:
     """
 
 
+def address_in_c(name: Value) -> Value:
+    """The address of "provider:&symbol", as an i64."""
+
+
 def can_call_c(provider: Value) -> Value:
     """Whether it is installed, and the target can call it. It costs nothing at run time."""
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelctl.boundary.generators import engine_of
 from kernelctl.errors import KernelError, Span, exception_name
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import deep_recursion
@@ -89,11 +90,6 @@ def run_reference(
         leaf.name: typed(given[leaf.name], types.get(leaf.name) or leaf.type)
         for leaf in signature.leaves(specialisation.structures)
     }
-    copies = Copies(structures.argument, objects or {})
-    values = {
-        name: snapshot.with_symbols(specialisation.structure_of(name)).build(leaves, copies.build)
-        for name, *_ in signature.parameters
-    }
     find_races = find_races and not specialisation.serial
     memory = WatchedMemory(leaves.values(), find_races, wide) if find_races or wide else Memory()
     # Watching every operand is slow, so it is left out where none can be an array.
@@ -101,12 +97,24 @@ def run_reference(
     tick = None if deadline is None else _watch_clock(deadline)
     watch_arrays = find_races and has_arrays
     options = Options(wide, settings.fast_math, tick, watch_arrays, reached, safe_loops)
-    run = Run(merges, {name: values[name] for name, _ in specialisation.constants}, memory, options)
+    run = Run(merges, {name: leaves[name] for name, _ in specialisation.constants}, memory, options)
+    if specialisation.counted:
+        run.draws.is_counted = True
+    objects = {
+        path: run.draws.given(x, path) if engine_of(type(x)) else x
+        for path, x in (objects or {}).items()
+    }
+    copies = Copies(structures.argument, objects)
+    values = {
+        name: snapshot.with_symbols(specialisation.structure_of(name)).build(leaves, copies.build)
+        for name, *_ in signature.parameters
+    }
     inlining = Inlining(run, kernel, (), sizes)
     DISCARDS_QUOTIENTS.set(any(site.subject == DISCARDABLE for site in definition.sites))
     try:
         with np.errstate(all="ignore"):
-            result = inlining.call_by_name(values)
+            for _ in inlining.keyed(kernel.tree, [0]):
+                result = inlining.call_by_name(values)
             result = declared(result, inlining.joined(kernel.tree, "value").get(VALUE))
             return copies.finish(result, structures.result)
     except RaceFound as race:

@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from importlib import import_module
 from inspect import signature
@@ -26,12 +26,14 @@ from kernelctl.frontend.source.symbols import (
     Namespace,
     Record,
     exception_class,
+    is_random,
     is_users,
     scalar_type_of,
 )
 from kernelctl.ir.signature import ArrayType, ConstType, Parameter
 from kernelctl.language.dimensions import Dimension
 from kernelctl.language.source import Mapped
+from kernelctl.lazy import lazy_property
 from kernelctl.reference import mapped, structures
 from kernelctl.reference.containers import Copies
 from kernelctl.reference.conversions import FLOATS, WEAK, Fault, declared, kind_of, merge
@@ -54,6 +56,12 @@ class Run:
         self.functions: dict[CallPath, Inlining] = {}  # each may be called from many places
         self.caches: dict[ParsedFunction, Any] = {}  # each cached helper, with its table
         self.sources: dict[int, tuple[CodeType, ParsedFunction]] = {}
+
+    @lazy_property
+    def draws(self) -> Any:
+        from kernelctl.reference.drawing import Draws
+
+        return Draws()
 
     def span(self, traceback: TracebackType | None) -> Span | None:
         """The innermost place in the user's source that an exception passed through."""
@@ -176,6 +184,8 @@ class Inlining:
             return extent.evaluate(self.sizes) if known else symbol
         if isinstance(symbol, RecordDtype):
             return symbol.record.dtype()
+        if isinstance(symbol, Hidden) and symbol.engine:
+            return self.run.draws.given(symbol.generator(), symbol.name)
         if isinstance(symbol, Hidden):
             return symbol.argument(symbol.guard.value())
         if isinstance(symbol, Contents):
@@ -196,6 +206,8 @@ class Inlining:
             return attribute(value, name)
         if isinstance(value, Library):
             return self.resolve(Library(f"{value.name}.{name}"))
+        if hasattr(type(value), "is_random"):
+            return partial(value.call, name)
         if isinstance(value, Namespace):
             return self.resolve(value.members.get(name))
         if isinstance(value, Mapped):
@@ -205,6 +217,11 @@ class Inlining:
     def joined(self, node: Any, point: Point) -> dict[str, Any]:
         types = self.run.merges.get((self.path, position(node), point), {})
         return {name: kind_of(joined) for name, joined in types.items()}
+
+    def keyed(self, node: Any, items: Iterable[Any]) -> Iterable[Any]:
+        """The items of a prange, which may give each iteration its own random streams."""
+        labels = self.joined(node, "draws")
+        return self.run.draws.keyed(labels, items) if labels else items
 
     def call_site(self, node: ast.Call) -> Callable[[Any], Any]:
         last_symbol: Any = None
@@ -236,6 +253,9 @@ class Inlining:
             return raised
         if isinstance(symbol, Library) and symbol.name in ATOMICS:
             return partial(self.memory.atomic, symbol.load())
+        if is_random(symbol):
+            is_numba = self.function.dialect.name == "numba"
+            return self.run.draws.function(symbol.name, is_numba, str(position(node)))  # type: ignore[no-any-return]
         if isinstance(symbol, Library):
             return function_named(symbol.name)
         if isinstance(symbol, Mapped | mapped.Method):

@@ -204,6 +204,8 @@ class Copies(Decoder):
 
     def build(self, structure: Structure, items: Items) -> Any:
         original = self._objects.get(structure.path)
+        if structure.kind == "generator":
+            return original
         if structure.kind == "alias":
             return self._copies[id(original)]
         if structure.kind == "container" and (sort := Sort(*structure.static)).name == "named":

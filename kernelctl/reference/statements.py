@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from itertools import count
 from operator import delitem
 from typing import Any, NamedTuple
@@ -311,6 +312,8 @@ class Translator(ScopeTranslator):
             may_race = (place.file, place.line) not in safe
             target = ast.unparse(node.target)
             items = self.call(node.iter, self.memory.parallel, target, items, may_race)
+        if self.inlining.joined(node, "draws"):
+            items = self.call(node.iter, partial(self.inlining.keyed, node), items)
         keep, items = self.keep(items)
 
         def build() -> ast.stmt:

@@ -43,7 +43,14 @@ class Link:
 
     def entry(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
         compiled, signature, limits, guards, probes = self.choice
-        entry = compiled.executable().entry(fallback, signature, limits, guards, probes)
+
+        def native(fallback: Callable[..., Any]) -> Callable[..., Any]:
+            return compiled.executable().entry(fallback, signature, limits, guards, probes)
+
+        locks = compiled.locks
+        entry = (
+            locks.entry(native, fallback, signature, guards, probes) if locks else native(fallback)
+        )
         info = compiled.definition.info
         return assigning_fields(entry, info, signature) if only_assigns_fields(info) else entry
 

@@ -14,6 +14,7 @@ from kernelctl.frontend.limits import with_room_for_frames
 from kernelctl.frontend.lowering.kernel import lower_with_dependencies
 from kernelctl.frontend.source.sources import source_fingerprint, source_text
 from kernelctl.ir import identity
+from kernelctl.ir.calls import draws
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.mangling import mangle
 from kernelctl.ir.records import ArgumentRecord, DebugInformation, KernelId, KernelMetadata
@@ -25,12 +26,22 @@ from kernelctl.runtime.binding import specialisation_key
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.runtime.variant import Event, Variant, announce
 from kernelctl.runtime.versions import BaseKernel, Lowered, pinned
+from kernelctl.targets import family_of
 from kernelctl.targets.base import Target
 
 
 def define(kernel: BaseKernel, specialisation: Specialisation) -> KernelDefinition:
     """The typed IR of one variant, before any pass."""
     return _lower(kernel, specialisation, kernel.settings).definition
+
+
+def for_target(
+    kernel: BaseKernel, specialisation: Specialisation, target: str | None = None
+) -> Specialisation:
+    """A kernel that draws random numbers is another variant on a GPU."""
+    is_gpu = family_of(options.resolve_target(target).name) != "cpu"
+    is_counted = is_gpu and (specialisation.counted or draws(define(kernel, specialisation)))
+    return specialisation._replace(counted=is_counted)
 
 
 def compile_kernel(
@@ -48,6 +59,7 @@ def compile_kernel(
     if key not in kernel.variants.compiled:
         with COMPILER_LOCK:
             if key not in kernel.variants.compiled:
+                specialisation = for_target(kernel, specialisation, target)
                 kernel.variants.compiled[key] = _compile(kernel, specialisation, chosen, tuned)
     return kernel.variants.compiled[key]
 

@@ -103,6 +103,7 @@ def version_for(kernel: BaseKernel, call: Call) -> Version:
             guards = today.snapshot.guards
             call.values.update(guards.arguments(today.values))
             call.given.update((x.name, today.values[x.guard]) for x in guards.hidden)
+            call.objects.update((x.name, x.generator()) for x in guards.hidden if x.engine)
             return today
         with COMPILER_LOCK:
             code = kernel.source.code.given(call.specialisation.hosts)

@@ -119,7 +119,7 @@ class Kernel(BaseKernel):
             from kernelctl.ir.dtypes import readable
             from kernelctl.reference import run_reference
             from kernelctl.runtime.binding import bind
-            from kernelctl.runtime.compilation import define
+            from kernelctl.runtime.compilation import define, for_target
             from kernelctl.runtime.dispatch import check_writable, require_host_arrays, version_for
 
         call = bind(self, args, kwargs)
@@ -130,9 +130,9 @@ class Kernel(BaseKernel):
         for argument in info.arguments:
             readable(argument.type.element.dtype)
         call.note_writes(info)
-        values = call.values
+        values, chosen = call.values, for_target(today, call.specialisation)
         result = run_reference(
-            today.source, call.specialisation, self.settings, values, call.sizes, call.objects
+            today.source, chosen, self.settings, values, call.sizes, call.objects
         )
         return result if info.returned else call.finish(info, result)
 

@@ -13,7 +13,9 @@ from kernelctl.errors import ArgumentError
 from kernelctl.frontend.source.snapshot import pinned_state
 from kernelctl.ir.identity import compiler_version
 from kernelctl.ir.records import KernelPerformance, RecordedRun
+from kernelctl.lazy import lazy_property
 from kernelctl.runtime import options
+from kernelctl.runtime.generators import Locks, holding_locks, locks_for
 from kernelctl.runtime.locking import COMPILER_LOCK
 from kernelctl.targets.gpu.activity import recording
 
@@ -80,6 +82,10 @@ class Variant:
     def target(self) -> Target:
         return options.resolve_target(self.metadata.target)
 
+    @lazy_property
+    def locks(self) -> Locks | None:
+        return locks_for(self.definition)
+
     @property
     def is_for_gpu(self) -> bool:
         return self.module.kind != "object"
@@ -103,6 +109,9 @@ class Variant:
         from kernelctl.targets.cpu.c_interface import require_c_form
 
         require_c_form(self.definition.info)
+        if self.locks:
+            message = f"{self.name} cannot be a C function, because it draws random numbers"
+            raise ArgumentError(message, hint="draw them outside, and pass them in an array")
         return self.executable().function_pointer()
 
     def listing(self, stage: str) -> str:
@@ -131,21 +140,24 @@ class Variant:
         return call.finish(self.definition.info, self._launch(call))
 
     def _launch(self, call: Call) -> Any:
-        executable = self.executable()
+        launch = holding_locks(self.executable().launch, self.locks, call)
         call.note_writes(self.definition.info)
         if not options.current().observers:
-            return executable.launch(self._values(call), call.sizes)
+            return launch(self._values(call), call.sizes)
         with recording() if self.is_for_gpu else nullcontext() as on_gpu:
             start = time.perf_counter_ns()
             try:
-                return executable.launch(self._values(call), call.sizes)
+                return launch(self._values(call), call.sizes)
             finally:
                 times = start, time.perf_counter_ns() - start
                 event = Event("launch", self.name, *times, self, call.sizes, on_gpu)
                 announce(event)
 
     def prepare(self, call: Call) -> Prepared:
-        return self.executable().prepare(self._values(call), call.sizes)
+        prepared: Any = self.executable().prepare(self._values(call), call.sizes)
+        if self.locks:
+            prepared.run = holding_locks(prepared.run, self.locks, call)
+        return prepared  # type: ignore[no-any-return]
 
     def record_run(
         self,

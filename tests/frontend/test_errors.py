@@ -22,7 +22,7 @@ BODIES = [
     ("for i in «prang»(n): pass", "unknown name 'prang'", "'prange'"),
     ("größe = 1; x[0] = größe + «zzz»", "unknown name 'zzz'", "arguments"),
     ("x[0] = «math.sqr»(2)", "math.sqr is not in", "'sqrt'"),
-    ("x[0] = «np.random».rand()", "np.random is not in", "outside"),
+    ("x[0] = «np.random.bytes»(1)[0]", "np.random has no 'bytes'", "outside"),
     ("for i, j in «np.nditer»(m, n): pass", "np.nditer is not in", "np.ndindex"),
     ("x[0] = «x.shap»[0]", "no attribute 'shap'", "'shape'"),
     ("x[0] = «value»\nvalue = 1", "'value' is read before it is set", "a value first"),
@@ -123,7 +123,7 @@ def test_errors_in_an_annotation(tmp_path, type, message):
     [
         ("TABLE = np.arange(3)", "«TABLE[0]» = 1", "'TABLE' is a global"),
         ("TABLE = np.zeros(2**18, '>f8')", "return «TABLE»[0]", "bytes are swapped"),
-        ("import random", "return «random.random»()", "has no random numbers"),
+        ("import random", "return «random.getstate»()", "random has no 'getstate'"),
         ("(k,) = dims('k')", "return «k»", "the dimension 'k' is in none of"),
     ],
 )
@@ -160,7 +160,7 @@ def test_the_text_of_an_error(tmp_path, indent):
         ("import time", "time.time()", "no clock"),
         ("from os.path import join", "join('a', 'b')", "cannot reach files"),
         ("import logging\nlog = logging.getLogger()", "log.info('a')", "no log"),
-        ("rng = np.random.default_rng(0)", "rng.normal()", "no random numbers"),
+        ("import random\nown = random.Random(0)", "own.random()", "only that module's own"),
         ("async def later():\n    pass", "later()", "no event loop"),
     ],
 )

@@ -428,7 +428,7 @@ def _number(name: str) -> int:
     return int(suffix) if suffix.isdecimal() else 0
 
 
-def _is_older(leaves: Sequence[Expression], mark: int) -> bool:
+def is_older(leaves: Sequence[Expression], mark: int) -> bool:
     return all(_number(variable.name) < mark for variable in variables_in(leaves))
 
 
@@ -466,7 +466,7 @@ class Merge(NamedTuple):
         if join.problem:
             return join.problem, join
         is_old = all(deferred.mark < self.mark for deferred in deferred_in(first))
-        if is_old and all(x == first for x in bindings) and _is_older(_parts(first), self.mark):
+        if is_old and all(x == first for x in bindings) and is_older(_parts(first), self.mark):
             return first, join
         paths = []
         for draft, binding in zip(drafts, bindings, strict=True):
@@ -480,7 +480,7 @@ class Merge(NamedTuple):
         pending: list[list[Assign]] = [[] for _ in paths]
         for number, column in enumerate(columns):
             given = [leaf for leaf in column if leaf]
-            if len(set(given)) == 1 and _is_older(given[:1], self.mark):
+            if len(set(given)) == 1 and is_older(given[:1], self.mark):
                 is_home = given[0] in homes and not number
                 merged.append(given[0] if is_home else context.fix(given[0], name))
                 continue
@@ -488,7 +488,7 @@ class Merge(NamedTuple):
                 merged.append(flag)
                 continue
             own = (x for x in homes if x in column and not number)
-            home = next((x for x in own if _is_older([x], self.mark)), None)
+            home = next((x for x in own if is_older([x], self.mark)), None)
             variable = home or self._declare(context, given[0].type, name, all(column))
             for assignments, new in zip(pending, column, strict=True):
                 if new is not None and new != variable:
@@ -523,7 +523,7 @@ class Merge(NamedTuple):
         for name, wide in self.wide.items():
             if (narrow := result.get(name, wide)) is not wide or len(edges) > 1:
                 is_common = all(edge.variables.get(name) is narrow for edge in edges)
-                if not (is_common and (narrow is wide or _is_older(_parts(narrow), self.mark))):
+                if not (is_common and (narrow is wide or is_older(_parts(narrow), self.mark))):
                     result[name] = wide
         for name in dead:
             result.pop(name, None)

@@ -20,6 +20,7 @@ below, and is otherwise plain Python.
              the kernel's FunctionDef what it returns
     "call"   Call of an IR function   that function's path, not a type    VALUE
     "private" For, a prange           unset as each iteration starts    variables
+    "draws"  For, a prange            each gives it a key as it starts  generators
 
 A missing entry or name means no conversion: the variable is dead, unchanged, or on one path only,
 or the condition is a constant. A listed variable may be unset (a loop's variable before its
@@ -39,7 +40,7 @@ from kernelctl.ir.signature import ScalarType
 
 Position = tuple[int, int, int | None, int | None]
 CallPath = tuple[Position, ...]
-Point = Literal["head", "exit", "value", "call", "private"]
+Point = Literal["head", "exit", "value", "call", "private", "draws"]
 # A plain tuple has one entry for each item of a tuple value. None (an array) converts nothing.
 # ScalarType is itself a tuple, so test for it first.
 MergedType = Union[ScalarType, tuple["MergedType", ...], None]  # noqa: UP007 (recursive)

@@ -142,6 +142,8 @@ def attribute_of(context: Context, owner: Value, name: str) -> Value:
             return Instance((), _Unbound(name))
         case Static(Library("numpy")) if name == "newaxis":
             return NONE
+        case Static(Library("numpy")) if name == "random":
+            return from_symbol(context, Library("numpy.random"), name)
         case Static(Library(module)) if vocabulary.has_members(module):
             member = Library(f"{module}.{name}")
             if own := context.rules.extra_function(member.name):

@@ -95,7 +95,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
         if _is_mapped(owner):
             return _call_mapped(context, owner, name, node)
         if bound := protocols.bound_method(context, owner, name):
-            values, keywords = _arguments(context, node, context.stored)
+            values, keywords = _arguments(context, node, _reader_of(context, owner))
             return bound(*values, **keywords)
         if plain := plain_method(owner, name):
             values, keywords = _arguments(context, node, context.evaluate)
@@ -113,7 +113,7 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if _is_mapped(callee):
         return _call_mapped(context, callee, "__call__", node)
     if bound := protocols.bound_method(context, callee, "__call__"):
-        values, keywords = _arguments(context, node, context.stored)
+        values, keywords = _arguments(context, node, _reader_of(context, callee))
         return bound(*values, **keywords)
     if closure := closure_class(callee):
         values, keywords = _arguments(context, node, context.stored)
@@ -173,6 +173,11 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if context.intrinsics and symbol.function in context.intrinsics:
         return _intrinsic(context, context.intrinsics[symbol.function], values)
     return call_helper(context, node, symbol, values, keywords)
+
+
+def _reader_of(context: Context, owner: Value) -> Callable[[ast.expr], Value]:
+    takes_arrays = isinstance(owner, Instance) and owner.cls.takes_arrays
+    return partial(functions.argument, context) if takes_arrays else context.stored
 
 
 def _has_records(member: Library, values: Sequence[Value]) -> bool:

@@ -9,7 +9,7 @@ from kernelctl.frontend.scalars.numbers import cast
 from kernelctl.frontend.values import NONE, Scalar, Value, View, literal
 from kernelctl.ir.build import ZERO, multiply
 from kernelctl.ir.nodes import Call, Expression, Operation
-from kernelctl.ir.types import BOOL, F64, POINTER
+from kernelctl.ir.types import BOOL, F64, I64, POINTER
 from kernelctl.library.foreign import provider_of
 
 
@@ -35,6 +35,12 @@ def call_c(context: Context, name: Any, dtype: Value, *arguments: Any) -> Value:
     passed = tuple(map(_passed, arguments))
     context.emit(Call(results, name.symbol, passed, context.span, None, arrays, arrays))
     return Scalar(results[0]) if results else NONE
+
+
+def address_in_c(context: Context, name: Any) -> Value:
+    variable = context.names.variable(I64)
+    context.emit(Call((variable,), name.symbol, (), context.span))
+    return Scalar(variable)
 
 
 def can_call_c(context: Context, provider: Any) -> Value:

@@ -56,7 +56,7 @@ from kernelctl.frontend.source.call_graph import grows_integers
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.parsing import ParsedFunction
 from kernelctl.frontend.source.scopes import CLOSURE
-from kernelctl.frontend.state import Variables, finished
+from kernelctl.frontend.state import DRAWS, Variables, finished
 from kernelctl.frontend.text.classes import widened as widened_text
 from kernelctl.frontend.values import (
     LOCAL,
@@ -242,6 +242,8 @@ def _choose_instance(
         return instance
     # In a prange, only the helper's own accesses show that the iterations are independent.
     if context.handlers or context.parallel_counters or (context.heap and context.heap.cached):
+        return None
+    if context.is_counted:  # a function could not reach the random streams
         return None
     items = [item for value in arguments.values() for item in items_in(value)]
     if _is_worth_sharing(context, function, items):
@@ -472,6 +474,10 @@ def _call(
     for view in written:
         note_write(context, view)
     context.effects += [frozenset()] * summary.prints
+    if DRAWS in summary.writes:
+        from kernelctl.frontend.drawing import note_draw
+
+        note_draw(context, "it draws in a recursive function", "write the recursion as a loop")
     for view in (x for x in views if len(x.axes) > 1):
         note_reshape(context, view)
     for name, value in arguments.items():

@@ -12,6 +12,7 @@ from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.containers import displays
 from kernelctl.frontend.containers.thawing import NeedsHeap, thaw
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.joining import watermark
 from kernelctl.frontend.inference.merges import MergeTypes, by_source_path
 from kernelctl.frontend.iterators import comprehensions
 from kernelctl.frontend.limits import with_room_for_frames
@@ -30,7 +31,7 @@ from kernelctl.frontend.source.reading import Reader
 from kernelctl.frontend.source.snapshot import Copier, Snapshot, snapshot_of
 from kernelctl.frontend.source.symbols import Contents
 from kernelctl.frontend.source.text import TOO_DEEP_HINT
-from kernelctl.frontend.state import Frame, Variables, finished
+from kernelctl.frontend.state import DrawScope, Frame, Variables, finished
 from kernelctl.frontend.values import Pending, Scalar
 from kernelctl.ir.calls import link
 from kernelctl.ir.definition import SCRATCH_SITE, KernelDefinition, KernelInfo, Site
@@ -150,12 +151,18 @@ def _lower_kernel(
     inputs = interface.bind_parameters(context, function.declaration.signature, resolved)
     finish_results = context.rules.started(context)
     start_caches(context)
+    context.is_counted, context.draw_scopes = chosen.counted, []
+    if chosen.counted:
+        start = context.gap()
+        context.draw_scopes.append(DrawScope(watermark(context), start, start=start))
 
     def lower_body() -> None:
         context.run(function.tree.body)
         finish_function(context)
 
     lower_for_all_layouts(context, lower_body)
+    for scope in context.draw_scopes:
+        context.record(function.tree, "draws", {label: None for _, label in scope.keys.values()})
     finish_results()
     results, returns_tuple, returned = emit_returns(context)
     if context.heap and not context.heap.is_settled():

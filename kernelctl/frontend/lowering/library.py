@@ -57,7 +57,8 @@ def _parsed(function: Any) -> ParsedFunction:
         for name in {x.id for x in inner.own_nodes if type(x) is ast.Name} - inner.local_names:
             parsed.names[name] = library_of(scope[name]) or scope[name]
     parameters = inspect.signature(function).parameters.values()
-    parsed.defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
+    defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
+    parsed.defaults = {name: library_of(value) or value for name, value in defaults.items()}
     return parsed
 
 

@@ -22,7 +22,7 @@ from kernelctl.frontend.lowering.conditions import condition
 from kernelctl.frontend.lowering.variables import CARRIED, named_load
 from kernelctl.frontend.scalars.numbers import WEAK_INT, negation
 from kernelctl.frontend.source.scopes import all_nodes
-from kernelctl.frontend.state import Draft, Edge, Jump, Loop, Variables
+from kernelctl.frontend.state import Draft, DrawScope, Edge, Jump, Loop, Variables
 from kernelctl.frontend.values import (
     UNSET,
     Accumulator,
@@ -360,6 +360,23 @@ def _parallel_loop(context: Context, node: ast.For, iteration: Iteration) -> Non
     context.run(node.orelse)
 
 
+@contextmanager
+def _drawing(context: Context, node: ast.For) -> Iterator[DrawScope]:
+    scope, frame = DrawScope(watermark(context), context.gap()), context.frame
+    context.draw_scopes.append(scope)
+    try:
+        yield scope
+    finally:
+        context.draw_scopes.pop()
+    if scope.keys and (frame.library_call or frame.function.is_comprehension):
+        raise _InOrder("it draws, and is no 'for' statement", "write the loop out")
+    if scope.obstacle:
+        raise _InOrder(*scope.obstacle)
+    if scope.keys:
+        context.remark("random", "each iteration draws from a counter-based stream of its own", "")
+    context.record(node, "draws", {label: None for _, label in scope.keys.values()})
+
+
 def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> None:
     outside, private, reduced = dict(context.variables), [], {}
     for name, statements in context.flow.assigned(node).items():
@@ -393,6 +410,8 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
         counter = _counter(context, node, iteration)
         context.parallel_counters.append(counter)
         with context.into([]) as body, _inside(context, parallel=True) as loop:
+            draws.start, draws.streams = context.gap(), {}
+            draws.iteration = build.subtract(counter, iteration.start)
             context.variables = context.variables | {x.name: x.at_head(context) for x in carried}
             _take_item(context, node, iteration, counter)
             edges = lower_iteration(context, loop, node.body)
@@ -409,7 +428,8 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
             iterate(iteration.start, iteration.stop, [])
 
     effects = len(context.effects)
-    totals = settle_reductions(context, node, reduced, attempt)
+    with _drawing(context, node) as draws:
+        totals = settle_reductions(context, node, reduced, attempt)
     if context.heap:
         from kernelctl.frontend.objects.sharing import changed_item
 

@@ -355,6 +355,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
     **{x.__name__: x for x in (sum_of_products, einstein_sum, layer, restrided)},
     **{x.__name__: x for x in (prefer_constant_shape, named)},
+    "address_in_c": foreign.address_in_c,
     "last_diagonal": restriding.last_diagonal,
     **printing.PRIMITIVES,
     "as_array": arguments.array_of,

@@ -43,6 +43,12 @@ def _array(context: Context, structure: Structure, items: Items) -> Value:
     return (records if structure.kind == "records" else boxes).argument(context, structure, items)
 
 
+def _generator(context: Context, structure: Structure, items: Items) -> Value:
+    from kernelctl.frontend import drawing
+
+    return drawing.given(structure.static, items[0], structure.path)
+
+
 # By the kinds of boundary/leaves.py. Those that a program defines are in user_values.py.
 ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "none": lambda *_: NONE,
@@ -50,6 +56,7 @@ ARGUMENTS: dict[str, Callable[[Context, Structure, Items], Value]] = {
     "range": lambda context, _, items: make_range(False, context, *items),
     "slice": lambda context, _, items: make_slice(context, *items),
     "alias": lambda context, structure, _: context.containers[structure.static],
+    "generator": _generator,
     "records": _array,
     "0-D": _array,
     "str": lambda _, __, items: Instance(items, STR),

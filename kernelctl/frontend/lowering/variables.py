@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, NoReturn
 
 from kernelctl.errors import CompileError, suggest
@@ -19,6 +20,7 @@ from kernelctl.frontend.source.symbols import (
     Library,
     Namespace,
     Record,
+    is_random,
     is_users,
 )
 from kernelctl.frontend.source.syntax import BUILTIN_NAMES, EXCEPTION_NAMES
@@ -154,6 +156,10 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
         return context.frame.constants[symbol.name]  # type: ignore[return-value]
     if isinstance(symbol, Library) and symbol.name in CONSTANTS:
         return literal(CONSTANTS[symbol.name])
+    if is_random(symbol):
+        return _drawing().from_library(context, symbol.name)
+    if isinstance(symbol, Hidden) and symbol.engine:
+        return _drawing().given(symbol.engine, _read_hidden(context, symbol, name), symbol.name)
     if isinstance(symbol, Contents):
         return context.global_container(symbol)
     if isinstance(symbol, Hidden):
@@ -161,6 +167,10 @@ def from_symbol(context: Context, symbol: Any, name: str) -> Value:
     if isinstance(symbol, Namespace) and symbol.hint:
         raise context.error(f"{name!r} is {symbol.description}", symbol.hint)
     return Static(symbol)
+
+
+def _drawing() -> Any:
+    return import_module("kernelctl.frontend.drawing")
 
 
 def _read_table(context: Context, array: Any, name: str) -> View:

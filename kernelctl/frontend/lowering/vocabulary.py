@@ -14,7 +14,7 @@ from kernelctl.frontend.lowering.builtins import FUNCTIONS
 from kernelctl.frontend.lowering.library import library_function, lowering_of
 from kernelctl.frontend.lowering.type_tests import ABSTRACT_TYPES, TYPE_TESTS
 from kernelctl.frontend.scalars.maths import CONSTANTS, SCALAR_FUNCTIONS
-from kernelctl.frontend.source.foreign import RANDOM_HINT, SYSTEM_HINT
+from kernelctl.frontend.source.foreign import SYSTEM_HINT
 from kernelctl.frontend.source.symbols import ATOMICS, LIBRARY_TYPES, Library
 from kernelctl.frontend.text import classes as text
 from kernelctl.frontend.values import Pending, Scalar, Static, Tuple, Value, View
@@ -64,7 +64,6 @@ HINTS = {
     "sort_complex": "write z[np.lexsort((z.imag, z.real))]",
     "fsum": "use np.sum of an array, or a loop",
     "nditer": "loop over a.flat, np.ndindex or np.ndenumerate",
-    "random": RANDOM_HINT,
     **{name: hint for names, hint in _CAUSES.items() for name in names.split()},
 }
 

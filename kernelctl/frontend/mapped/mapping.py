@@ -30,7 +30,7 @@ class MappedCall:
             raise context.error(f"{self.name!r} cannot call itself", hint)
         # As library code, so that the function is expanded in place and its result keeps its type.
         self._frame = Frame(caller.function, caller.path, None, caller.constants, caller)
-        self._frame.library_call = context.span
+        self._frame.library_call, self._frame.is_mapped = context.span, True
 
     def call(self, values: Sequence[Value], keywords: Any = (), in_loop: bool = True) -> Value:
         """`in_loop` has the helpers that it calls expanded too, so that the loop gets lanes."""

@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from typing import Any
 
 _OUTSIDE = "call it before or after the kernel"
-RANDOM_HINT = "make the random numbers outside, and pass them in an array"
 SYSTEM_HINT = f"{_OUTSIDE}, and pass the data in or return it"
 
 # By module: what a kernel lacks, and what to do instead.
 _STANDARD = {
     "time datetime timeit": ("has no clock", "time the call from Python, or with kernelctl bench"),
-    "random secrets": ("has no random numbers", RANDOM_HINT),
+    "random": ("has only that module's own generator", "call its functions, or pass a Generator"),
+    "secrets": ("has no secure random numbers", SYSTEM_HINT),
     "os posix posixpath genericpath sys io pathlib shutil subprocess socket sitebuiltins": (
         "cannot reach files or the process",
         f"{SYSTEM_HINT}; to stop, raise an exception",
@@ -75,7 +75,7 @@ def refusal(value: Any, callers: Iterable[Any]) -> tuple[str, str] | None:
         return "a cached function that is typed, or is not written in Python", hint
     module = _module_of(value)
     if module.startswith("numpy.random"):
-        return "from np.random, and a kernel has no random numbers", RANDOM_HINT
+        return "a method or a class of np.random", "name the generator, and call its method"
     numpy = sys.modules.get("numpy")
     if numpy and type(value) is numpy.ufunc and vars(numpy).get(value.__name__) is not value:
         hint = f"use math's, such as math.erf or math.gamma, write it in Python, or {_OUTSIDE}"

@@ -148,6 +148,11 @@ class Hidden:
     type: ValueType
     layout: Layout
     guard: Guard
+    engine: str = ""  # if it is the address of a random generator
+
+    def generator(self) -> Any:
+        owner = self.guard.owner
+        return owner.value() if type(owner) is Guard else owner
 
     def argument(self, value: Any) -> Any:
         """An array gives a read-only view, whose shape nobody can change during the call."""

@@ -5,10 +5,12 @@ argument, so that the next change needs no compilation.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from kernelctl.boundary.arrays import layout_of
+from kernelctl.boundary.generators import ADDRESS_OF
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
 from kernelctl.frontend.source.guards import (
     FETCHERS,
@@ -157,6 +159,17 @@ class Reader:
         found.guard.test = Equal(found.value)
         return found.value
 
+    def generator(self, found: Read, engine: str) -> Hidden:
+        """Each call passes its address. A fixed kernel goes on drawing from today's object."""
+        if found.guard not in self._symbols:
+            is_fixed = self._history is None or found.guard.fetch is Fetch.ITSELF
+            owner = found.value if is_fixed else found.guard
+            guard = self.read(owner, Fetch.CALL, ADDRESS_OF[engine], found.guard.path).guard
+            guard.test = Within(*limits(I64))
+            hidden = self._hidden_as(guard, ScalarType(I64, weak=True))
+            self._symbols[found.guard] = self._hidden[hidden.name] = replace(hidden, engine=engine)
+        return self._symbols[found.guard]  # type: ignore[no-any-return]
+
     def form(self, found: Read) -> ArrayLike:
         """Guard an array by all but its elements."""
         array = found.value
@@ -234,7 +247,7 @@ class Reader:
         hidden = self._hidden.values()
         values = dict(self._reads.values())
         if self._history is None:
-            copies = (x.guard for x in hidden if x.guard.fetch is Fetch.ITSELF)
+            copies = (x.guard for x in hidden if x.guard.fetch is Fetch.ITSELF or x.engine)
             return Guards(copies, hidden), values
         kept = (x for x in values if x.fetch is not Fetch.ITSELF or type(x.test) is ArrayLike)
         return Guards(kept, hidden), values

@@ -16,6 +16,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, Uni
 from typing import TYPE_CHECKING, Any
 
 from kernelctl.boundary.columns import base_of
+from kernelctl.boundary.generators import engine_of
 from kernelctl.boundary.hosts import is_plain_class
 from kernelctl.boundary.records import RecordDtype, record_problem, record_type
 from kernelctl.boundary.subclasses import subclass_refusal, value_refusal
@@ -43,6 +44,7 @@ from kernelctl.frontend.source.symbols import (
     Record,
     UserClass,
     extension_symbol,
+    is_random,
     library_of,
     resolve_lazy_import,
     uncompilable,
@@ -317,6 +319,11 @@ class Copier:
             from kernelctl.frontend.source.containers import copy_container
 
             return copy_container(self._reader, found, self.given)
+        if engine := engine_of(type(value)):
+            return self._reader.generator(found, engine)
+        if is_random(library := library_of(value)):
+            found.expect(Same(value))
+            return library
         if foreign.is_cached_function(value):
             found.expect(Same(value))
             parsed = self.rewritten(value.__wrapped__, value, lambda tree: tree)

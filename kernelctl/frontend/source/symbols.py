@@ -21,6 +21,7 @@ from kernelctl.language.scalars import ScalarKind
 from kernelctl.lazy import dataclass
 
 _NUMBA_TYPES = ("numba.core.types", "kernelctl.language.numba_types")  # such as numba.float32
+_RANDOM_MODULES = "numpy.random.", "random."
 LIBRARIES = (
     "builtins",
     "math",
@@ -28,6 +29,8 @@ LIBRARIES = (
     "numpy",
     "numpy.linalg",
     "numpy.lib.stride_tricks",
+    "numpy.random",
+    "random",
     "functools",
     "itertools",
     "operator",
@@ -55,6 +58,11 @@ class Library:
         module, _, member = self.name.partition(".")
         loaded = import_module(module)
         return getattr(loaded, member) if member else loaded
+
+
+def is_random(symbol: Any) -> bool:
+    """Whether it is `np.random`, `random` or a member of one."""
+    return isinstance(symbol, Library) and f"{symbol.name}.".startswith(_RANDOM_MODULES)
 
 
 PRANGE = Library("kernelctl.prange")

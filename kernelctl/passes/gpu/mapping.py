@@ -19,6 +19,7 @@ from kernelctl.ir.nodes import (
     Allocate,
     Atomic,
     Body,
+    Call,
     Check,
     For,
     If,
@@ -76,6 +77,8 @@ def _check_size(nest: GridNest) -> Body:
 
 def _needs_host(loop: For | While, mapper: Mapper) -> bool:
     statements, values = list(walk(loop.body)), mapper.values
+    if contains(loop.body, Call):
+        return True
     nests = (x for x in statements if isinstance(x, For) and x.parallel)
     if not all(is_short(nest, values, mapper.tuning.cheaper_than_a_launch) for nest in nests):
         return True

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kernelctl.analysis.overwrites import overwritten_arrays
+from kernelctl.ir.calls import foreign_calls_in, is_draw
 from kernelctl.ir.definition import KernelDefinition
 from kernelctl.ir.gpu import Capabilities, Program
 from kernelctl.ir.machine import Cycles, Machine
@@ -61,8 +62,12 @@ def _find_overwritten(body: Body, context: Context, decisions: Decisions) -> Bod
     return body
 
 
-def _refuse_c_calls(body: Body, _: Context) -> Body:
-    return refuse_foreign_calls(body, "a GPU", "call it outside the kernel, or run it on the CPU")
+def _refuse_c_calls(body: Body, context: Context) -> Body:
+    """The host itself makes the few that take a key from a random generator, or seed one."""
+    is_counted = context.info.specialisation.counted
+    others = tuple(x for x in foreign_calls_in(body) if not (is_counted and is_draw(x)))
+    refuse_foreign_calls(others, "a GPU", "call it outside the kernel, or run it on the CPU")
+    return body
 
 
 def gpu_passes(decisions: Decisions) -> tuple[Pass, ...]:

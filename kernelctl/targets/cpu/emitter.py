@@ -364,6 +364,12 @@ class _Emitter(StatementEmitter):
                 self.locals.take_over(variable, next(fields))
 
     def _call_c(self, call: nodes.Call) -> None:
+        if "&" in call.function:
+            name = symbol_of(call.function)
+            self.function.module.add(name, f"@{name} = external global i8")
+            address = self.function.convert("ptrtoint", Value("ptr", f"@{name}"), "i64")
+            self.values[call.variables[0].name] = address
+            return
         self.memory.lane_accesses.origins.clear()
         self._fence()
         type = self.operations.type_of(call.variables[0].type) if call.variables else "void"

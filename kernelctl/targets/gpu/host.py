@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
+from ctypes import CFUNCTYPE, c_uint64
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -250,6 +251,25 @@ def _view(array: Array) -> Reader:
     )
 
 
+def _call_c(call: nodes.Call) -> Action:
+    """One that draws a key or seeds, and so takes and gives only 64-bit integers."""
+    from kernelctl.library.foreign import addresses_of
+
+    (address,) = addresses_of([call.function]).values()
+    if "&" in call.function:
+        return _setter(call.variables[0], lambda _: address)
+    function = CFUNCTYPE(c_uint64, *[c_uint64] * len(call.arguments))(address)
+    arguments = _readers(call.arguments)
+
+    def run(frame: Frame) -> None:
+        frame[WORK].has_read = True  # so a repeated call is never replayed with the same key
+        frame[WORK].decide()
+        result = function(*arguments(frame))
+        frame.update((variable.name, result) for variable in call.variables)
+
+    return run
+
+
 def _return(statement: nodes.Return) -> Action:
     results = [_view(x) if isinstance(x, Array) else _reader(x) for x in statement.values]
 
@@ -261,6 +281,7 @@ def _return(statement: nodes.Return) -> Action:
 
 
 _EFFECTS: dict[type, Callable[[Any], Action]] = {
+    nodes.Call: _call_c,
     nodes.Check: _check,
     nodes.Load: _load,
     nodes.Store: _store,
