@@ -10,6 +10,7 @@ from typing import Any
 
 from kernelctl.boundary.kinds import Kind, Parts
 from kernelctl.errors import TargetUnavailable
+from kernelctl.ir.signature import Structure
 
 # From a RandomState's own `bitgen_t` to an int, which says whether the double after it is a normal
 # number that is left over.
@@ -57,6 +58,10 @@ ADDRESS_OF: dict[str, Callable[[Any], int]] = {
 def lock_of(value: Any) -> Any:
     """The one that NumPy holds while it draws. None for anything but a generator."""
     return value._bit_generator.lock if engine_of(type(value)) else None
+
+
+def is_column_of_generators(structure: Structure) -> bool:
+    return structure.kind == "column" and structure.static[:2] == ("records", "generator")
 
 
 class Generators(Kind):

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from kernelctl.boundary.generators import engine_of
 from kernelctl.errors import KernelError, Span, exception_name
 from kernelctl.frontend.inference.merges import VALUE
 from kernelctl.frontend.limits import deep_recursion
@@ -100,11 +99,7 @@ def run_reference(
     run = Run(merges, {name: leaves[name] for name, _ in specialisation.constants}, memory, options)
     if specialisation.counted:
         run.draws.is_counted = True
-    objects = {
-        path: run.draws.given(x, path) if engine_of(type(x)) else x
-        for path, x in (objects or {}).items()
-    }
-    copies = Copies(structures.argument, objects)
+    copies = Copies(structures.argument, objects or {}, lambda *x: run.draws.given(*x))
     values = {
         name: snapshot.with_symbols(specialisation.structure_of(name)).build(leaves, copies.build)
         for name, *_ in signature.parameters

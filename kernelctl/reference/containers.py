@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from kernelctl.boundary.columns import SAMPLE, Column
+from kernelctl.boundary.generators import is_column_of_generators
 from kernelctl.boundary.kinds import Items
 from kernelctl.boundary.rows import FACTORIES, Decoder, Sort, refill, typed_container
 from kernelctl.frontend.containers.functions import FUNCTIONS as NAMES
@@ -194,9 +195,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 class Copies(Decoder):
     """Builds the reference's arguments. `objects` has the caller's own, by path."""
 
-    def __init__(self, make: Callable[[Structure, Items], Any], objects: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        make: Callable[[Structure, Items], Any],
+        objects: Mapping[str, Any],
+        handle_of: Any = None,
+    ) -> None:
         super().__init__(lambda structure: partial(make, structure))
         self._objects = objects
+        self._handle_of = handle_of  # a random generator and its label
         self._copies: dict[int, Any] = {}  # by the original's id
         self._originals: dict[int, tuple[Any, Any]] = {}  # by the copy's id, with the copy
         self._first_fields: dict[int, dict[str, Any]] = {}  # of each instance, by the copy's id
@@ -205,7 +212,10 @@ class Copies(Decoder):
     def build(self, structure: Structure, items: Items) -> Any:
         original = self._objects.get(structure.path)
         if structure.kind == "generator":
-            return original
+            return self._handle_of(original, structure.path)
+        if is_column_of_generators(structure):
+            rows = enumerate(self._objects[structure.path].values)
+            return [self._handle_of(x, f"{structure.path}[{k}]") for k, x in rows]
         if structure.kind == "alias":
             return self._copies[id(original)]
         if structure.kind == "container" and (sort := Sort(*structure.static)).name == "named":

@@ -263,17 +263,26 @@ class Handle:
 
     is_random = True
 
-    def __init__(self, draws: "Draws", real: Any, label: str, family: str) -> None:
-        self.draws, self.real, self.family, self.depth = draws, real, family, len(draws.loops)
+    def __init__(self, draws: "Draws", generator: Any, label: str, family: str) -> None:
+        self.draws, self.generator, self.family, self.depth = (
+            draws,
+            generator,
+            family,
+            len(draws.loops),
+        )
         draws.handles[label] = self
+
+    @property
+    def kind(self) -> type:
+        return np.random.Generator if self.family == "modern" else np.random.RandomState
 
     def word(self) -> int:
         """Of the generator's own stream."""
-        if isinstance(self.real, Stream):
-            return self.real.word()
+        if isinstance(self.generator, Stream):
+            return self.generator.word()
         if self.family == "python":
-            return int(self.real.getrandbits(32) << 32 | self.real.getrandbits(32))
-        draw = self.real.integers if self.family == "modern" else self.real.randint
+            return int(self.generator.getrandbits(32) << 32 | self.generator.getrandbits(32))
+        draw = self.generator.integers if self.family == "modern" else self.generator.randint
         return int(draw(0, 1 << 64, dtype=np.uint64))
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -296,11 +305,11 @@ class Draws:
         self.loops: list[_Loop] = []
         self._counted: dict[str, Any] = {}
 
-    def given(self, real: Any, label: str) -> Handle:
+    def given(self, generator: Any, label: str) -> Handle:
         """An argument or a global."""
         if label not in self.handles:
-            family = engine_of(type(real)) or ("python" if "python" in label else "legacy")
-            Handle(self, real, label, family).depth = 0
+            family = engine_of(type(generator)) or ("python" if "python" in label else "legacy")
+            Handle(self, generator, label, family).depth = 0
         return self.handles[label]
 
     def _in_slot(self, slot: str) -> Handle:
@@ -320,7 +329,7 @@ class Draws:
 
     def _seed(self, handle: Handle, seed: Any = None, *, a: Any = None) -> None:
         seed = a if seed is None else seed
-        handle.real.seed(seed if seed is None else int(seed))
+        handle.generator.seed(seed if seed is None else int(seed))
         for root in self.loops:
             root.keys[handle] = handle.word()
             root.streams.pop(handle, None)
@@ -328,10 +337,10 @@ class Draws:
     def _default_rng(self, label: str, seed: Any = None) -> Handle:
         if isinstance(seed, Handle):
             return seed
-        real: Any = np.random.default_rng(seed)
+        generator: Any = np.random.default_rng(seed)
         if self.is_counted:
-            real = Stream(int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]), 0)
-        return Handle(self, real, label, "modern")
+            generator = Stream(int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]), 0)
+        return Handle(self, generator, label, "modern")
 
     def _stream(self, handle: Handle, loops: list[_Loop]) -> Any:
         """Or outside all loops, the handle."""
@@ -347,7 +356,7 @@ class Draws:
     def drawer(self, handle: Handle) -> Any:
         """What has the methods that draw from it here."""
         stream, family = self._stream(handle, self.loops[handle.depth :]), handle.family
-        stream = handle.real if stream is handle else stream
+        stream = handle.generator if stream is handle else stream
         if not isinstance(stream, Stream):
             return stream
         if family not in self._counted:

@@ -164,6 +164,11 @@ def _real(symbol: Any) -> Any:
     return exception_class(symbol) or (symbol.load() if isinstance(symbol, Library) else symbol)
 
 
+def _is_instance(value: Any, kinds: Any) -> bool:
+    is_handle = hasattr(type(value), "is_random")
+    return issubclass(value.kind, _real(kinds)) if is_handle else isinstance(value, _real(kinds))
+
+
 def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return _ufunc(ufunc, np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
 
@@ -223,7 +228,7 @@ _FUNCTIONS: dict[str, Function] = {
     **ordering.FUNCTIONS,
     "builtins.len": len,
     "builtins.hash": _hash,
-    "builtins.isinstance": lambda value, kinds: isinstance(value, _real(kinds)),
+    "builtins.isinstance": _is_instance,
     "numpy.ndarray": np.empty,
     "builtins.abs": abs,
     "builtins.round": round_number,

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from kernelctl.boundary.generators import lock_of
+from kernelctl.boundary.columns import originals
+from kernelctl.boundary.generators import is_column_of_generators, lock_of
 from kernelctl.boundary.kinds import Key, Subscript
 from kernelctl.boundary.leaves import Probe
 from kernelctl.frontend.source.guards import Guards
@@ -57,7 +58,10 @@ class Locks:
                 taken.append(lock)
             return run(*args, **kwargs)
         finally:
-            _release(taken)
+            for lock in reversed(taken):
+                lock.release()
+            for state in self._states:
+                state.raise_any_error()
 
     def entry(
         self,
@@ -68,6 +72,9 @@ class Locks:
         probes: Mapping[str, Probe],
     ) -> Function:
         """The native entry that `make` gives. No lock is held while its fallback runs."""
+        parts = (x for top in self._specialisation.structures for x in top.walk())
+        if any(map(is_column_of_generators, parts)):
+            return fallback
         entry = make(lambda *_, **__: _DECLINED)
         globals_ = [x.generator for x in guards.hidden if x.engine]
         places = [
@@ -95,18 +102,13 @@ class Locks:
         return call
 
 
-def _release(taken: list[Any]) -> None:
-    if taken:
-        try:
-            taken.pop().release()
-        finally:
-            _release(taken)
-
-
 def locks_for(definition: KernelDefinition) -> Locks | None:
     return Locks(definition) if draws(definition) else None
 
 
 def holding_locks(run: Function, locks: Locks | None, call: Call) -> Function:
     """It also keeps the call's generators alive, of which the code has only addresses."""
-    return partial(locks.holding, [*call.objects.values()], run) if locks else run
+    if locks is None:
+        return run
+    firsts = (x for x in map(originals, call.objects.values()) if len(x) and lock_of(x[0]))
+    return partial(locks.holding, [x for generators in firsts for x in generators], run)

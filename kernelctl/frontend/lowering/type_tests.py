@@ -43,6 +43,7 @@ ABSTRACT_TYPES = {
     "numpy.floating": "f",
 }
 _OF_INSTANCES = [f"builtins.{x}" for x in ("range", "slice", "list", "dict", "set", "frozenset")]
+_OF_INSTANCES += "numpy.random.Generator", "numpy.random.RandomState"
 _CONTAINERS = (
     "numpy.ndarray",
     "builtins.tuple",

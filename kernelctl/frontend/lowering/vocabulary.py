@@ -63,6 +63,7 @@ HINTS = {
     "real_if_close": "a result's type cannot depend on its values; take .real",
     "sort_complex": "write z[np.lexsort((z.imag, z.real))]",
     "fsum": "use np.sum of an array, or a loop",
+    "random": "make the generator outside the kernel and pass it in, or use default_rng",
     "nditer": "loop over a.flat, np.ndindex or np.ndenumerate",
     **{name: hint for names, hint in _CAUSES.items() for name in names.split()},
 }

@@ -31,6 +31,8 @@ def _refusal(structure: Structure) -> tuple[str, str] | None:
     for static in (x.static for x in structure.walk() if x.kind == "column"):
         if static[0] == "arrays":
             return "a global container of arrays", "make it a tuple, or pass it as an argument"
+        if static[:2] == ("records", "generator"):
+            return "a global container of generators", "make it a tuple, or pass it as an argument"
         if static[0] == "containers" and (sort := Sort(*static[1])).name not in _FROZEN_SORTS:
             return f"a global {sort.name}", "make it a list or a dict, or pass it as an argument"
         if static[0] == "containers" and Sort(*static[1]).is_typed:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import field
 from importlib import import_module
+from operator import attrgetter
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
@@ -57,7 +58,7 @@ class Library:
         """The real object."""
         module, _, member = self.name.partition(".")
         loaded = import_module(module)
-        return getattr(loaded, member) if member else loaded
+        return attrgetter(member)(loaded) if member else loaded
 
 
 def is_random(symbol: Any) -> bool:
@@ -235,7 +236,7 @@ def library_of(value: Any) -> Library | None:
     """`value` as a known module or member, whatever name it was imported under."""
     if isinstance(value, ModuleType):
         return Library(value.__name__) if value.__name__ in LIBRARIES else None
-    if type(value).__module__.startswith(_NUMBA_TYPES):
+    if str(type(value).__module__).startswith(_NUMBA_TYPES):
         return Library(f"numpy.{value}") if f"numpy.{value}" in LIBRARY_TYPES else None
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str):

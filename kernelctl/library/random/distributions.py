@@ -143,7 +143,7 @@ def uniform(source: Value, low: Value = 0.0, high: Value = 1.0, size: Value = No
     low = parameter(low)
     width = parameter(parameter(high) - low)
     is_finite = np.isfinite(width).all() if width.ndim else np.isfinite(width)
-    require_else(is_finite, OverflowError, "high - low range exceeds valid bounds")
+    require_else(is_finite, "builtins.OverflowError", "high - low range exceeds valid bounds")
     if source.family == "modern":
         _not_negative(width, "high - low")
     return drawn(source, "uniform", f64, size, low, width)

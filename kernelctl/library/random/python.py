@@ -61,7 +61,7 @@ def randint(source: Value, a: Value, b: Value) -> Value:
 
 @method("python")
 def choice(source: Value, seq: Value) -> Value:
-    require_else(len(seq) > 0, IndexError, "Cannot choose from an empty sequence")
+    require_else(len(seq) > 0, "builtins.IndexError", "Cannot choose from an empty sequence")
     return seq[_below(source, len(seq))]
 
 
@@ -148,7 +148,7 @@ def lognormvariate(source: Value, mu: Value, sigma: Value) -> Value:
 
 
 def _divisor(x: Value) -> Value:
-    require_else(x != 0, ZeroDivisionError, "float division by zero")
+    require_else(x != 0, "builtins.ZeroDivisionError", "float division by zero")
     return x
 
 

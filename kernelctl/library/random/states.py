@@ -37,8 +37,10 @@ class GlobalState:
         self._held = lock
 
     def release(self) -> None:
-        error, self.error = self.error, None
         self._held.release()
+
+    def raise_any_error(self) -> None:
+        error, self.error = self.error, None
         if error:
             raise error
 
