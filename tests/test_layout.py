@@ -92,6 +92,7 @@ UNTUNABLE = {
     "passes/common/hoist_checks.py": {"_TAME"},
     "passes/cpu/convert_narrowly.py": {"_NARROW"},
     "passes/gpu/local_arrays.py": {"_MODEST_EXTENT"},
+    "passes/cpu/split_windows.py": {"_TAME", "_STEEPEST"},
     "passes/gpu/quick_maths.py": {"_TINY", "_HUGE", "_ENOUGH_BITS", "_ROUNDING"},
     "passes/gpu/reuse.py": {"_SIDE", "_RUN"},
     "passes/gpu/segments.py": {"_COPIES"},

@@ -8,7 +8,7 @@ import numpy as np
 def cases(size: int) -> dict[str, tuple[Any, ...]]:
     rng = np.random.default_rng(0)
     x, keys = rng.normal(size=size), rng.integers(0, 256, size)
-    holed = np.where(x > 1, np.nan, x)
+    holed, knots = np.where(x > 1, np.nan, x), np.linspace(-3, 3, size // 1000)
     return {
         "nanmean": (lambda a: np.nanmean(a), holed),
         "nanstd": (lambda a: np.nanstd(a), holed),
@@ -21,6 +21,8 @@ def cases(size: int) -> dict[str, tuple[Any, ...]]:
         "bincount": (lambda i, w: np.bincount(i, w), keys, x),
         "histogram": (lambda a: np.histogram(a, 64), x),
         "histogram by edges": (lambda a, e: np.histogram(a, e), x, np.linspace(-3, 3, 65)),
+        "interp": (lambda a, p: np.interp(a, p, p * p), x, knots),
+        "interp, sorted": (lambda a, p: np.interp(a, p, p * p), np.sort(x), knots),
         "convolve": (lambda a, v: np.convolve(a, v, "same"), x, x[:9]),
         "correlate": (lambda a: np.correlate(a, a, "full"), x[: round(size**0.5)]),
         "gradient": (lambda a: np.gradient(a), x),

@@ -4,6 +4,7 @@ from collections import Counter
 
 from kernelctl.analysis.aliasing import Access, accesses_in
 from kernelctl.analysis.cost import SIMPLE, own_cycles
+from kernelctl.analysis.scratch import fills_scratch, scratch_arrays
 from kernelctl.analysis.values import Values
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
@@ -12,13 +13,18 @@ from kernelctl.ir.nodes import Body, Constant, For, Statement
 from kernelctl.ir.walk import bodies
 
 
+def lane_variance(loop: For, values: Values) -> Variance:
+    return Variance(loop, values, scratch=scratch_arrays(loop, values))
+
+
 def lane_bits(loop: For, variance: Variance) -> int:
     """The width that most of a loop's varying values have; masks are made to match it."""
     variables = variance.values.variables
     types = [variables[name].type for name, step in variance.steps.items() if step is None]
     types += [x.array.element for x in accesses_in(loop.body) if variance.pattern(x) != "uniform"]
     floats = [type.bits for type in types if type.is_float]
-    widths = Counter(floats or [type.bits for type in types if not type.is_bool] or [32])
+    scratch = [x.array.element.bits for x in accesses_in(loop.body) if variance.is_interleaved(x)]
+    widths = Counter(scratch or floats or [type.bits for type in types if not type.is_bool] or [32])
     return widths.most_common(1)[0][0]
 
 
@@ -31,7 +37,7 @@ class LoopShapes:
 
     def variance(self, loop: For) -> Variance:
         if loop not in self._variances:
-            self._variances[loop] = Variance(loop, self.values)
+            self._variances[loop] = lane_variance(loop, self.values)
         return self._variances[loop]
 
     def trips(self, loop: For | nodes.While) -> float:
@@ -40,7 +46,8 @@ class LoopShapes:
         form = self.values.trips(loop)
         makers = [self.values.definitions.get(name) for name in form.terms]
         loaded = any(isinstance(maker, nodes.Load) for maker in makers)
-        guess = self.machine.loops.data_trips if loaded else self.machine.loops.dimension_trips
+        is_short = loaded or (form.terms and fills_scratch(loop, self.values))
+        guess = self.machine.loops.data_trips if is_short else self.machine.loops.dimension_trips
         return max(1, min(self.values.interval(form)[1], guess if form.terms else 1 << 20))
 
     def miss(self, access: Access, innermost: For | None) -> float:

@@ -129,7 +129,7 @@ def lane_obstacle(loop: For, variance: Variance) -> Obstacle | None:
             return Obstacle("it prints", "remove the print")
         if _changes_objects(statement):
             return _OBJECTS
-        if isinstance(statement, nodes.Allocate):
+        if isinstance(statement, nodes.Allocate) and not variance.is_uniform(statement.variable):
             fix = "give the array a small constant size, and index it only in short loops"
             return Obstacle("each iteration makes an array of its own", fix)
         if isinstance(statement, Access):

@@ -120,7 +120,7 @@ class Magnitudes:
         if inputs:
             is_sum = operation and operation.operator in _SUMS
             return reduce(_sum if is_sum else larger, map(self.of, inputs))
-        if operation and variable.type == I64:
+        if operation and operation.operands and variable.type == I64:
             first, last = operation.operands[0], operation.operands[-1]
             match operation.operator:
                 case "multiply":

@@ -99,6 +99,8 @@ class Values:
 
     def _interval(self, operation: Operation) -> Interval | None:
         operator = operation.operator
+        if operator == "worker_count":
+            return 1, _MOST_WORKERS
         if operator == "cast":
             return (0, 1) if operation.operands[0].type.is_bool else None
         operands = operation.operands[1:] if operator == "select" else operation.operands

@@ -32,10 +32,21 @@ def _depth(expression: Expression) -> int:
 
 
 class Variance:
-    """What is defined outside the loop is uniform, unless it is listed as `varying`."""
+    """What is defined outside the loop is uniform, unless it is listed as `varying`.
 
-    def __init__(self, loop: For, values: Values, varying: tuple[Variable, ...] = ()) -> None:
+    `scratch` names arrays that the loop makes. Those that all iterations size and store to alike
+    stay `interleaved`: one pointer then serves all lanes, and each has its own elements.
+    """
+
+    def __init__(
+        self,
+        loop: For,
+        values: Values,
+        varying: tuple[Variable, ...] = (),
+        scratch: frozenset[str] = frozenset(),
+    ) -> None:
         self.values = values
+        self.interleaved = set(scratch)
         # The i64 step of each value that is not uniform, or None if it is varying.
         self.steps: dict[str, Expression | None] = {loop.variable.name: ONE}
         self.steps.update({x.name: None for x in (*varying, *changed_variables(loop.body))})
@@ -100,7 +111,12 @@ class Variance:
             if step is None:
                 return None
             total = total if step is ZERO else add(total, multiply(step, stride))
+        if self.is_interleaved(access):
+            return ONE if total is ZERO else None
         return total
+
+    def is_interleaved(self, statement: Statement) -> bool:
+        return isinstance(statement, Access) and statement.array.base.name in self.interleaved
 
     def pattern(self, access: Access) -> Pattern:
         step = self.access_step(access)
@@ -124,11 +140,23 @@ class Variance:
         if variable.name not in self.steps:
             self.steps[variable.name], self._settled = None, False
 
+    def _separate(self, pointer: Variable) -> None:
+        self.interleaved.remove(pointer.name)
+        self._vary(pointer)
+
     def _visit(self, body: Body, depth: int) -> None:
         for statement in body:
             match statement:
                 case nodes.Let():
                     self._set(statement.variable, self.step(statement.value))
+                case nodes.Load(variable) if self.is_interleaved(statement):
+                    self._set(variable, None)
+                case nodes.Store(array) if self.is_interleaved(statement):
+                    if self.access_step(statement) is None:
+                        self._separate(array.base)
+                case nodes.Allocate(variable, _, shape) if variable.name in self.interleaved:
+                    if not self.is_uniform(*shape):
+                        self._separate(variable)
                 case nodes.Load(variable) | nodes.Index(variable):
                     self._set(variable, ZERO if self.is_uniform(*expressions(statement)) else None)
                 case nodes.Allocate() | nodes.Call() | nodes.Exchange() | nodes.Atomic():

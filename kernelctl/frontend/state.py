@@ -137,6 +137,7 @@ class BodyState:
         self.innermost_loop: object = object()  # or else what stands for this body
         self.parallel_counters: list[Expression] = []  # of the enclosing pranges
         self.draw_scopes: list[DrawScope] = []
+        self.group_depth = 0  # of the enclosing parallel loops that primitives made
         self.overrides: dict[ast.stmt, Any] = {}  # how those lower the statements that they reduce
         self.reads: list[frozenset[str]] = []
         self.effects: list[frozenset[str]] = []  # the arrays written, or none for a print

@@ -126,6 +126,7 @@ class Loops(NamedTuple):
     interleaved_statements: int = 300
     interleaved_gather_statements: int = 30
     interleaved_shuffle_statements: int = 20
+    scratch_lanes: int = 32  # the most for a loop whose iterations each have an array
     # A vector load of what an earlier iteration stored waits for that store, so lanes pay only at a
     # distance of this many registers. A load that straddles two stores cannot be forwarded at all.
     forwarded_vectors: int = 2

@@ -2,7 +2,8 @@
 
 They work on keys: integers that are ordered as the elements are, with NaN last. Long arrays are
 split by the leading bits of their keys' range, which takes linear time on any input and has no
-branch to mispredict. A group whose size has a small constant bound stays in registers instead.
+branch to mispredict. A short group goes through a sorting network instead, so that the loop around
+it can have lanes. The network is in registers if the group's size has a small constant bound.
 """
 
 from kernelctl.language import f32, i8, i16, i32, i64, u8, u64
@@ -12,24 +13,24 @@ from kernelctl.library.primitives import (
     as_axes,
     at,
     bit_cast,
+    copy_flat,
     each,
     flat,
     fold,
     greatest_extents,
     in_rows,
+    is_in_loop,
     np,
     refuse,
     set_at,
-    sorting_network,
     stored,
     window,
 )
 
 _MOST_IN_REGISTERS = 32  # a network of 191 comparisons; a longer one is slow to compile
+_MOST_IN_NETWORK = 256  # up to here, even one without lanes is as quick as the radix sort
 _MOST_INSERTED = 32  # a bucket of this many keys is left to the insertion sort
-_LEAST_RUN = (
-    8  # the mean count of a key, from which it is quicker to write keys anew than move them
-)
+_LEAST_RUN = 8  # the mean count of a key, from which writing keys anew beats moving them
 _SORT_BITS = 14  # of a digit; with more buckets, the lines being filled outgrow the cache
 _SELECT_BITS = 13
 
@@ -122,9 +123,60 @@ def _key_or_greatest(group: Value, most: Value, position: Value) -> Value:
 
 
 def keys_in_registers(group: Value) -> Value:
-    """The exact keys as a sorted tuple. A group that is smaller than its bound is padded."""
+    """The exact keys as a tuple. A group that is smaller than its bound is padded."""
     group, most = stored(group), greatest_extents(group.shape)
-    return sorting_network([_key_or_greatest(group, most, k) for k in range(_product(most))])
+    return [_key_or_greatest(group, most, k) for k in range(_product(most))]
+
+
+# Short groups
+
+
+def fits_network(group: Value) -> Value:
+    """A single group that may be long is not worth the time to compile both ways."""
+    most = greatest_extents(group.shape)
+    if most is not None and _product(most) <= _MOST_IN_NETWORK:
+        return True
+    return is_in_loop() and i64(group.size) <= _MOST_IN_NETWORK
+
+
+def short_vector(group: Value, dtype: Value) -> Value:
+    """A new vector as long as a group that fits a network, in memory of a constant size."""
+    most = greatest_extents(group.shape)
+    room = _MOST_IN_NETWORK if most is None else min(max(_product(most), 1), _MOST_IN_NETWORK)
+    return window(allocate((room,), dtype), 0, 0, min(i64(group.size), i64(room)))
+
+
+def short_keys(group: Value, key: Value, order: Value = None) -> Value:
+    """The sorted keys of a group that fits a network. `order` moves with them, and breaks ties.
+
+    This is Batcher's merge exchange, whose steps depend on the size alone.
+    """
+    keys = short_vector(group, key_type(group.dtype))
+    copy_flat(keys, each(key, (group,)))
+    size = i64(keys.shape[0])
+    levels = min(_bit_length(max(size - 1, i64(1))), i64(8))
+    for level in range(levels):
+        bit = i64(1) << (levels - 1 - level)
+        for step in range(level + 1):
+            side = bit if step else i64(0)
+            distance = (i64(1) << (levels - step)) - bit if step else bit
+            reach = max(size - distance - side, i64(0))
+            pairs = ((reach >> 1) & -bit) + min(reach & (2 * bit - 1), bit)
+            for k in range(min(pairs, i64(_MOST_IN_NETWORK))):
+                i = side + k + (k & -bit)
+                _order_pair(keys, order, i, i + distance)
+    return keys
+
+
+def _order_pair(keys: Value, order: Value, i: Value, j: Value) -> None:
+    x, y = at(keys, i), at(keys, j)
+    set_at(keys, i, min(x, y))
+    set_at(keys, j, max(x, y))
+    if order is not None:
+        first, second = at(order, i), at(order, j)
+        falls = (y < x) | ((y == x) & (second < first))
+        set_at(order, i, second if falls else first)
+        set_at(order, j, first if falls else second)
 
 
 # Radix sort and selection
@@ -160,7 +212,7 @@ def _count(keys: Value, counts: Value, low: Value, shift: Value, last: Value) ->
         set_at(counts, digit, at(counts, digit) + 1)
 
 
-def sort_keys(keys: Value, order: Value = None) -> None:
+def radix_sort(keys: Value, order: Value = None) -> None:
     """A stable sort in place, which moves the elements of `order` along with the keys.
 
     Each long bucket is split by its own range, until only short or constant ones are left. One
@@ -229,8 +281,8 @@ def _fill_runs(keys: Value, counts: Value, low: Value, last: Value) -> None:
     start = i64(0)
     for digit in range(last + 1):
         count = at(counts, digit)
-        for i in range(start, start + count):
-            set_at(keys, i, low + keys.dtype.type(digit))
+        for i in range(count):
+            set_at(keys, start + i, low + keys.dtype.type(digit))
         start += count
 
 
@@ -240,10 +292,10 @@ def _bubble(
     """Copy a bucket back through two passes of bubble sort, which do with selects most of what
     the insertion sort would do with mispredicted branches."""
     first, second = _exchanged(_entry(source, items, 0), _entry(source, items, 1))
-    for i in range(2, length):
-        lesser, second = _exchanged(second, _entry(source, items, i))
+    for i in range(length - 2):
+        lesser, second = _exchanged(second, _entry(source, items, i64(i) + 2))
         least, first = _exchanged(first, lesser)
-        _set_entry(keys, order, start + i - 2, least)
+        _set_entry(keys, order, start + i, least)
     _set_entry(keys, order, start + length - 2, first)
     _set_entry(keys, order, start + length - 1, second)
 
@@ -270,11 +322,13 @@ def _if_later(key: Value, low: Value, shift: Value, digit: Value) -> Value:
     return key if _digit(key, low, shift) > digit else _greatest(key.dtype)
 
 
-def select_key(keys: Value, rank: Value) -> Value:
-    """The key that sorting would put at `rank`, the one after it, and how many are less than it
-    and equal to it. Each pass keeps only the bucket of that rank, so `keys` is overwritten."""
+def radix_select(keys: Value, rank: Value, found: Value) -> None:
+    """Store in `found` the key of a rank, the next, and how many are less than it and equal to it.
+
+    Each pass keeps only the bucket of that rank, so `keys` is overwritten.
+    """
     counts, length = _new_counts(keys.shape[0], _SELECT_BITS), i64(keys.shape[0])
-    rank, fewer, above = i64(rank), i64(0), _greatest(keys.dtype)
+    fewer, above = i64(0), _greatest(keys.dtype)
     while True:
         bucket = window(keys, 0, 0, length)
         low, shift, last = _digits(bucket, _SELECT_BITS)
@@ -294,4 +348,5 @@ def select_key(keys: Value, rank: Value) -> Value:
             kept += i64(_digit(key, low, shift) == wanted)
         length = kept
     key = at(keys, 0)
-    return key, key if rank + 1 < fewer + length else above, fewer, length
+    for k, x in enumerate((key, key if rank + 1 < fewer + length else above, fewer, length)):
+        set_at(found, k, i64(x))

@@ -87,6 +87,10 @@ def is_known(x: Value) -> Value:
     """Whether a number is a constant."""
 
 
+def is_lazy(a: Value) -> Value:
+    """Whether it is an array that has no memory."""
+
+
 def is_short(extent: Value) -> Value:
     """Whether the source shows that an extent is at most 1."""
 
@@ -201,6 +205,10 @@ def place(target: Value, piece: Value, axis: Value, start: Value) -> Value:
     """Copy `piece` into a new array, from `start` along `axis`. It is known to fit."""
 
 
+def copy_flat(target: Value, a: Value) -> Value:
+    """Copy the elements in row-major order, in serial loops, to a new vector that has room."""
+
+
 def at(a: Value, *index: Value) -> Value:
     """The element at an index that is known to be in range."""
 
@@ -226,6 +234,14 @@ def for_each_group(
 def for_each_index(function: Value, shape: Value, *arguments: Value) -> Value:
     """`function(*index, *arguments)` in any order. The calls are independent, and nothing tests
     that. The extents are any integers."""
+
+
+def is_in_loop() -> Value:
+    """Whether the source shows a loop around this call."""
+
+
+def thread_count() -> Value:
+    """How many threads a `prange` here could have. Inside another, it is the constant 1."""
 
 
 # Calls

@@ -13,7 +13,19 @@ from kernelctl.analysis.cost import own_cycles
 from kernelctl.analysis.variance import Variance
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
-from kernelctl.ir.build import FALSE, ZERO, add, apply, cast, integer, multiply, select, trip_count
+from kernelctl.ir.build import (
+    FALSE,
+    ONE,
+    ZERO,
+    add,
+    apply,
+    cast,
+    element_offset,
+    integer,
+    multiply,
+    select,
+    trip_count,
+)
 from kernelctl.ir.effects import ASSIGN, COMPUTE, FAULT, GUARD, LEAVE, POLL, does_only, own_effects
 from kernelctl.ir.nodes import Body, Constant, Expression, Lanes, Operation, Statement, Variable
 from kernelctl.ir.types import BOOL, I64, U64, limits
@@ -42,6 +54,7 @@ class StatementWidener(ValueWidener):
         self._machine = context.machine
         self._staying: dict[str, Variable] = {}  # the lanes that have not left each block
         self._loop_exits: set[str] = set()  # those of the blocks that are around the inner loop
+        self._owners: dict[str, Mask] = {}  # the lanes that have each interleaved array
         self._out: list[Statement] = []
 
     def body(self, body: Body, mask: Mask, occupied: bool = True, exit: str | None = None) -> Body:
@@ -68,6 +81,8 @@ class StatementWidener(ValueWidener):
                 isinstance(statement, nodes.For | nodes.While)
                 or cycles > self._machine.cycles.worth_skipping
             ):
+                return True
+            if self.variance.is_interleaved(statement):
                 return True
             acts = own_effects(statement) & ~(ASSIGN | LEAVE | POLL)
             if acts and self.variance.is_uniform(*expressions(statement)):
@@ -105,6 +120,11 @@ class StatementWidener(ValueWidener):
                 self._assign(statement, mask)
             case nodes.Update():
                 self._update(statement, mask)
+            case nodes.Allocate(variable, _, shape) if variable.name in variance.interleaved:
+                self._owners[variable.name] = mask
+                self._out.append(replace(statement, shape=(*shape, integer(self.lanes))))
+            case nodes.Load() | nodes.Store() if variance.is_interleaved(statement):
+                self._interleaved_access(statement, mask)
             case nodes.Load() | nodes.Store() if not variance.is_uniform(*expressions(statement)):
                 self._access(statement, mask)
             case nodes.Check() if not variance.is_uniform(*expressions(statement)):
@@ -170,6 +190,24 @@ class StatementWidener(ValueWidener):
             self._out.append(
                 nodes.Store(array, tuple(indices), value, span, lanes, access.streaming)
             )
+
+    def _interleaved_access(self, access: nodes.Load | nodes.Store, mask: Mask) -> None:
+        """No other thread can see the array, so a store blends, which is quicker than a mask."""
+        array, span = access.array, access.span
+        place = element_offset(array, access.indices)
+        rows = array._replace(shape=(ZERO,), strides=(integer(self.lanes),), offset=ZERO)
+        is_uniform = self.variance.is_uniform(place)
+        at = (place if is_uniform else self.vector(place),)
+        lanes = Lanes(ONE, None if is_uniform else mask)
+        if isinstance(access, nodes.Load):
+            self._out.append(nodes.Load(self.variable(access.variable), rows, at, span, lanes))
+            return
+        value = self.vector(access.value)
+        if mask and mask is not self._owners[array.base.name]:
+            old = self.names.variable(value.type)
+            self._out.append(nodes.Load(old, rows, at, span, lanes))
+            value = select(mask, value, old)
+        self._out.append(nodes.Store(rows, at, value, span, lanes))
 
     def _before_widening(self, index: Expression) -> Expression:
         source = self.variance.values.operation(index)

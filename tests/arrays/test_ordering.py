@@ -5,10 +5,12 @@ import pytest
 
 from kernelctl import CompileError, KernelFault
 from kernelctl.frontend.arrays.networks import _comparators
+from kernelctl.library.long_ordering import _scattered
 from kernelctl.reference.ordering import FUNCTIONS as REFERENCE
 from tests.arrays.support import LAYOUTS, Plan, assert_like_numpy, outputs, returning
 from tests.support.language import build, edges
 from tests.support.language_files import lowered
+from tests.support.processes import threads
 
 pytestmark = pytest.mark.filterwarnings("error::kernelctl.KernelWarning")
 
@@ -226,6 +228,48 @@ def test_a_median_filter_allocates_only_its_result():
     padded = grid((6, 80), np.uint8)
     assert_like_numpy(text, padded)
     assert Plan(text, padded).allocated_ranks == [2]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_filter_of_any_radius_has_lanes(dtype):
+    text = """
+        def filtered(a, r):
+            out = np.empty(a.shape)
+            for i in prange(a.shape[0]):
+                for j in range(a.shape[1]):
+                    out[i, j] = np.median(a[max(i - r, 0) : i + r + 1, max(j - r, 0) : j + r + 1])
+            return out
+    """
+    kernel, a = build(text), grid((18, 45), dtype)
+    a[3, 20] = np.nan if dtype == np.float32 else 200
+    for radius in 0, 1, 2, 8, 2**60:  # the windows of the last two are too large for a network
+        assert_numpys(kernel, a[:4] if radius != 8 else a[:, :20].copy(), radius)
+    assert kernel.compile(a, 1, target="cpu").metadata.loops[1].lanes > 1
+
+
+def test_rows_of_every_short_length():
+    rows = build(returning("a", "np.sort(a)\nnp.argsort(a, stable=True)\nnp.nanmedian(a, 1)"))
+    for length in (*range(1, 35), 100, 127, 128, 129, 255, 256, 257):
+        a = grid((19, length), np.float32, 0.1)
+        a[:, 0] = 1
+        assert_numpys(rows, a)
+
+
+def test_a_long_vector_gives_one_result_on_any_threads():
+    text = """
+        def ordered(a, k):
+            return np.argsort(a), np.argpartition(a, k)
+    """
+    kernel = build(text)
+    # The sample of this has only its negative elements, so the bracket misses.
+    misleading = np.arange(40_001, dtype=np.float32)
+    misleading[[_scattered(k) for k in range(len(misleading) >> 6)]] *= -1
+    for number, a in enumerate([misleading, *list(vectors("f32", (40_001,)))[::2]]):
+        k = (20_000, 0, 40_000, 39_900, 77)[number % 5]
+        with threads((1, 2, 3, 7)[number % 4]):
+            order, parted = kernel(a, k)
+        np.testing.assert_array_equal(order, np.argsort(a, stable=True))
+        np.testing.assert_array_equal(parted, REFERENCE["numpy.argpartition"](a, k))
 
 
 def test_no_advice_is_given_on_a_sorts_own_loops():

@@ -109,6 +109,41 @@ def edge_of_unknown_width(x: f32[n], y: f32[k], out: f32[n]):
         out[i] = x[max(i - k, 0)]
 
 
+WINDOWS = (1, 1, 1), (3, 5, 2), (40, 71, 9), (71, 40, 3), (300, 290, 280)
+
+
+@cases.fires("split-windows", sizes=WINDOWS)
+def windows_cross_both_ends(x: i32[m], y: f32[k], out: i64[n]):
+    for j in prange(n):
+        out[j] = x[j - k : j + k].sum()
+
+
+@cases.fires("split-windows", sizes=WINDOWS)
+def windows_go_backwards_in_steps(x: i32[m], y: f32[k], out: i64[n]):
+    for j in range(n):
+        for value in x[n - 2 * j : n - 2 * j + k]:
+            out[j] += value
+
+
+@cases.declines("split-windows")
+def slices_grow(x: i32[m], out: i64[n]):
+    for j in prange(n):
+        out[j] = x[:j].sum()
+
+
+@cases.fires("choose-lanes", "{lanes=32", WINDOWS[:4])
+def lanes_each_have_a_scratch_array(x: i32[n], y: f32[k], out: i32[n]):
+    for j in prange(n):
+        history = np.empty(16, np.int32)
+        history[0] = x[j]
+        count = min(k, 16)
+        for t in range(1, count):
+            history[t] = history[t - 1] * i32(3) + history[t >> 1]
+            if history[t] & 2:
+                history[t - 1] = t
+        out[j] = history[x[j] % count]
+
+
 @cases.fires("convert-narrowly")
 def floats_on_both_sides_of_32_bits(x: f64[n], out: i64[n]):
     for i in prange(n):

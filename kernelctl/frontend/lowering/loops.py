@@ -42,7 +42,8 @@ from kernelctl.ir.loops import INTERNAL, ITERATOR
 from kernelctl.ir.nodes import Block, Expression, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
 
-_INTERNAL_PARTS = {"containers", "strings", "numpy", "ordering.py"}  # of the library
+# Of the library.
+_INTERNAL_PARTS = {"containers", "strings", "numpy", "ordering.py", "long_ordering.py"}
 
 # Adds a loop. It gives the edges back to the head, and whether the loop can run to its end.
 Emit = Callable[[list[Carried], Loop], tuple[list[Edge], bool]]

@@ -1,6 +1,7 @@
 """Lowers the primitives that library/primitives.py declares and describes, under the same names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,7 +37,7 @@ from kernelctl.frontend.source.symbols import Library, exception_class
 from kernelctl.frontend.text import printing
 from kernelctl.frontend.text.messages import new_exception
 from kernelctl.frontend.values import NONE, Cost, Pending, Scalar, Tuple, Value, View, literal
-from kernelctl.ir.build import FALSE, ONE, TRUE, ZERO, multiply
+from kernelctl.ir.build import FALSE, ONE, TRUE, WORKER_COUNT, ZERO, add, multiply
 from kernelctl.ir.nodes import Check, Expression, Operation
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import F64, I64, U64
@@ -219,6 +220,19 @@ def place(context: Context, target: View, piece: Any, axis: Scalar, start: Scala
     nests.emit_versions(context, lambda nest: nests.fill(nest, replace(block, axes=axes), source))
 
 
+def copy_flat(context: Context, target: View, a: Any) -> None:
+    source = pending.current(context, a)
+
+    def copy(nest: nests.StatementLoops) -> None:
+        with nest.loops(pending.shape_of(a), parallel=False) as at:
+            index: Expression = ZERO
+            for offset, extent in at:
+                index = add(multiply(index, extent), offset)
+            nests.put(context, target.at(context.fix(index)), nest.read(source, at))
+
+    nests.emit_versions(context, copy)
+
+
 def at(context: Context, a: Any, *index: Scalar) -> Value:
     view = pending.stored(context, a)
     return elements.read(context, elements.element_of(view, list(map(_integer, index))))
@@ -236,6 +250,29 @@ def writable(context: Context, a: Value) -> Value:
     return view
 
 
+@contextmanager
+def _independent_loops(
+    nest: nests.StatementLoops, shape: Sequence[Expression]
+) -> Iterator[nests.Positions]:
+    context, nest.fusible = nest.context, False
+    context.group_depth += 1
+    try:
+        with nest.loops(shape) as at:
+            yield at
+    finally:
+        context.group_depth -= 1
+
+
+def is_in_loop(context: Context) -> Value:
+    return literal(bool(context.loop_depth or context.parallel_counters or context.group_depth))
+
+
+def thread_count(context: Context) -> Value:
+    if context.parallel_counters or context.group_depth:
+        return literal(1)
+    return Scalar(context.let(WORKER_COUNT), True, (1, MAX_DIMENSION))
+
+
 def for_each_group(
     context: Context,
     function: Any,
@@ -250,8 +287,7 @@ def for_each_group(
     whole, rest = [pending.scratch(context, x) for x in arrays.items], _lasting(context, others)
 
     def emit(nest: nests.StatementLoops) -> None:
-        nest.fusible = False
-        with nest.loops(whole[0].shape[: rank.known]) as at:
+        with _independent_loops(nest, whole[0].shape[: rank.known]) as at:
             places = (nest.fit(x.shape[: rank.known], at) if broadcasts else at for x in whole)
             expand(context, function.symbol, [*map(nests.place_at, whole, places), *rest])
 
@@ -260,8 +296,7 @@ def for_each_group(
 
 def for_each_index(context: Context, function: Any, shape: Tuple, *others: Value) -> None:
     rest, nest = _lasting(context, others), nests.StatementLoops(context, cold=False)
-    nest.fusible = False
-    with nest.loops([context.fix(x) for x in _shape(shape)]) as at:
+    with _independent_loops(nest, [context.fix(x) for x in _shape(shape)]) as at:
         expand(context, function.symbol, [*(Scalar(x.offset) for x in at), *rest])
 
 
@@ -351,6 +386,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{x.__name__: x for x in (pending.stored, pending.scratch, reshaping.flat)},
     **{x.__name__: x for x in (set_at, writable, for_each_group, for_each_index, shared)},
     **{x.__name__: x for x in (bit_cast, greatest_extents, sorting_network)},
+    **{x.__name__: x for x in (is_in_loop, thread_count, copy_flat)},
     **{x.__name__: x for x in (limit, stretched, slid, flat_iterator, strides_of, apart)},
     **{x.__name__: x for x in (require_else, foreign.call_c, foreign.can_call_c)},
     **{x.__name__: x for x in (sum_of_products, einstein_sum, layer, restrided)},
@@ -364,6 +400,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "as_constant": lambda context, x, role: literal(int(constant_integer(context, x, role.symbol))),
     "as_axis": lambda context, axis, rank: literal(arguments.axis_of(context, axis, rank.known)),
     "in_rows": lambda context, a: pending.in_rows(a),
+    "is_lazy": lambda context, a: literal(isinstance(a, Pending)),
     "is_known": lambda context, x: literal(x.known is not None),
     "is_short": lambda context, extent: literal(extents.is_short(context, _integer(extent))),
 }

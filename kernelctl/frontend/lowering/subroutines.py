@@ -1,7 +1,7 @@
 """Library functions that are compiled once for all their calls, and not expanded in place.
 
 One is typed for the element types and ranks of its arguments, and knows nothing else of them: an
-array may have any strides, and may share memory with another.
+array may share memory with another, and have any strides unless it is a contiguous vector.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -13,6 +13,7 @@ from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.signatures import items_in, origin_of
 from kernelctl.frontend.lowering.library import expand
 from kernelctl.frontend.values import Scalar, Tuple, Value, View
+from kernelctl.ir.build import ONE
 from kernelctl.ir.nodes import Array, Call, Expression, Function, Return, Variable
 from kernelctl.ir.types import I64, POINTER
 
@@ -44,8 +45,12 @@ def _form(value: Any) -> Hashable:
     if isinstance(value, Tuple):
         return tuple(map(_form, value.items))
     if isinstance(value, View):
-        return value.element, len(value.axes), value.root.bytewise
+        return value.element, len(value.axes), value.root.bytewise, _is_dense(value)
     return value.expression.type if isinstance(value, Scalar) else value
+
+
+def _is_dense(view: View) -> bool:
+    return view.as_array().strides == (ONE,)
 
 
 def _leaves(item: Any) -> Iterator[Expression]:
@@ -71,7 +76,9 @@ def _lower(context: Context, function: Any, arguments: Tuple) -> _Subroutine:
         if not isinstance(value, View):
             return Scalar(parameter(value.expression.type)) if isinstance(value, Scalar) else value
         base, origins = parameter(POINTER), frozenset([origin_of(len(bases)), "<arguments>"])
+        strides: tuple[Expression, ...]
         shape, strides = (tuple([parameter(I64) for _ in value.axes]) for _ in range(2))
+        strides = (ONE,) if _is_dense(value) else strides
         root = Array(base, value.element, shape, strides, parameter(I64), value.root.bytewise)
         bases.append(base.name)
         extents.extend(shape)

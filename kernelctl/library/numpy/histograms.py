@@ -100,15 +100,17 @@ def histogram_bin_edges(a: Value, bins: Value = 10, range: Value = None) -> Valu
     return _edges(_samples(with_rank(a, 1)), bins, range)
 
 
-def _bin(x: Value, edges: Value, first: Value, last: Value, is_even: Value) -> Value:
+def _even_bin(x: Value, edges: Value, first: Value, last: Value) -> Value:
+    """Scaling is right to within one bin, and the edges themselves decide."""
+    count, share = i64(len(edges) - 1), (f64(x) - f64(first)) / (f64(last) - f64(first))
+    k = i64(max(min(i32(share * f64(count)), i32(count - 1)), i32(0)))
+    return k - i64(x < at(edges, k)) + i64(x >= at(edges, k + 1))
+
+
+def _bin(x: Value, after: Value, edges: Value, first: Value, last: Value, is_even: Value) -> Value:
     """The last bin holds its upper edge too. A number that none holds gets the one after it."""
     x, count = first.dtype.type(x), i64(len(edges) - 1)
-    if not is_even:
-        k = np.searchsorted(edges, x, "right") - 1
-    else:  # scaling is right to within one bin, and the edges themselves decide
-        share = (f64(x) - f64(first)) / (f64(last) - f64(first))
-        k = i64(max(min(i32(share * f64(count)), i32(count - 1)), i32(0)))
-        k = k - i64(x < at(edges, k)) + i64(x >= at(edges, k + 1))
+    k = _even_bin(x, edges, first, last) if is_even else after - 1
     return i32(min(k, count - 1) if (x >= first) & (x <= last) else count)
 
 
@@ -119,7 +121,8 @@ def _totals(a: Value, edges: Value, weights: Value, is_even: Value) -> Value:
     totals = np.zeros(count + 1, f64 if weights is not None and weights.dtype.kind == "f" else i64)
     if count:
         first, last = dtype.type(at(edges, 0)), dtype.type(at(edges, count))
-        bins = stored(each(_bin, (a,), edges, first, last, is_even))
+        after = 0 if is_even else np.searchsorted(edges, a, "right")
+        bins = stored(each(_bin, (a, after), edges, first, last, is_even))
         for i in prange(len(a)):
             totals[at(bins, i)] += totals.dtype.type(1 if weights is None else at(weights, i))
     return stored(totals[:count].astype(i64 if weights is None else weights.dtype))

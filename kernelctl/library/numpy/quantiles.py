@@ -1,14 +1,15 @@
 """Medians, percentiles and quantiles, and their forms that ignore NaN."""
 
-from kernelctl.language import b8, f32, f64, i64
+from kernelctl.language import b8, f32, f64, i32, i64
+from kernelctl.library.long_ordering import select_key, sort_keys
 from kernelctl.library.ordering import (
     exact_key,
+    fits_network,
     fits_registers,
     from_key,
     keys_in_registers,
     keys_of,
-    select_key,
-    sort_keys,
+    short_keys,
     with_axes_last,
 )
 from kernelctl.library.primitives import (
@@ -20,30 +21,47 @@ from kernelctl.library.primitives import (
     at,
     fold,
     for_each_group,
+    is_known,
     np,
     refuse,
     require,
+    scratch,
     set_at,
+    sorting_network,
     stored,
 )
 from kernelctl.library.registry import implements
 
+_MOST_SELECTED = 4  # quantiles, beyond which one sort is quicker than a selection for each
 _PICKING = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
 _INTERPOLATING = ("linear", "midpoint", "averaged_inverted_cdf", "interpolated_inverted_cdf")
 _PLOTTING = ("hazen", "weibull", "median_unbiased", "normal_unbiased")
 
 
-def _keys(group: Value) -> Value:
-    """The keys, as a sorted tuple or an unsorted array, and how many are not of a NaN."""
-    keys = keys_in_registers(group) if fits_registers(group) else keys_of(group, exact_key)
+def _with_keys(group: Value, out: Value, function: Value, *others: Value) -> None:
+    """Call `function(group, out, keys, count, *others)`. `keys` are sorted, or None for a long
+    group. `count` is of the elements that are not NaN."""
+    if fits_registers(group):
+        held = keys_in_registers(group)
+        function(group, out, sorting_network(held), _numbers(group, held), *others)
+    elif fits_network(group):
+        keys = short_keys(group, exact_key)
+        function(group, out, keys, _numbers(group, keys), *others)
+    else:
+        whole = scratch(group)
+        count = fold("add", whole == whole, i64(0)) if whole.dtype.kind == "f" else i64(whole.size)
+        function(whole, out, None, count, *others)
+
+
+def _numbers(group: Value, keys: Value) -> Value:
     if group.dtype.kind != "f":
-        return keys, i64(group.size)
-    infinity, count = exact_key(group.dtype.type(np.inf)), i64(0)
-    if not isinstance(keys, tuple):
-        return keys, fold("add", keys <= infinity, count)
+        return i64(group.size)
+    infinity = exact_key(group.dtype.type(np.inf))
+    kind = np.result_type(infinity, i32).type  # no wider than need be, for the sake of lanes
+    count = kind(0)
     for key in keys:
-        count += i64(key <= infinity)
-    return keys, count
+        count = kind(count + kind(key <= infinity))
+    return i64(count)
 
 
 def _ranked(keys: Value, rank: Value) -> Value:
@@ -56,28 +74,27 @@ def _ranked(keys: Value, rank: Value) -> Value:
     return found
 
 
-def _pair(keys: Value, is_sorted: Value, low: Value, high: Value, dtype: Value) -> Value:
+def _pair(group: Value, keys: Value, low: Value, high: Value) -> Value:
     """The elements of two ranks, which differ by one at most."""
-    if is_sorted or isinstance(keys, tuple):
+    if keys is not None:
         first, second = _ranked(keys, low), _ranked(keys, high)
     else:
-        first, second, _, _ = select_key(keys, low)
+        first, second, _, _ = select_key(group, exact_key, low)
         second = first if high == low else second
-    return from_key(first, dtype), from_key(second, dtype)
+    return from_key(first, group.dtype), from_key(second, group.dtype)
 
 
 def _has_value(group: Value, count: Value, skips_nan: Value) -> Value:
     return count != 0 and (skips_nan or group.dtype.kind != "f" or count == group.size)
 
 
-def _median(group: Value, out: Value, skips_nan: Value) -> None:
-    keys, count = _keys(group)
+def _median(group: Value, out: Value, keys: Value, count: Value, skips_nan: Value) -> None:
     middle = out.dtype.type(np.nan)
     if _has_value(group, count, skips_nan):
         # Unless NaNs are skipped the ranks follow from the shape, and so may be constants.
         count = count if skips_nan else i64(group.size)
         keys = keys[: len(keys) // 2 + 1] if isinstance(keys, tuple) else keys
-        low, high = _pair(keys, False, (count - 1) >> 1, count >> 1, group.dtype)
+        low, high = _pair(group, keys, (count - 1) >> 1, count >> 1)
         wide = np.result_type(out.dtype, f32)
         mean = (wide.type(low) + wide.type(high)) * 0.5
         middle = out.dtype.type(low) if count & 1 else out.dtype.type(mean)
@@ -87,16 +104,15 @@ def _median(group: Value, out: Value, skips_nan: Value) -> None:
 def _reduced(
     function: Value, a: Value, axis: Value, keepdims: Value, dtype: Value, q: Value, *others: Value
 ) -> Value:
-    """`function(group, out, *others)` fills a vector for each group. `q` is its shape."""
+    """`function` fills a vector for each group, as `_with_keys` calls it. `q` is its shape."""
     a = a if a.ndim else np.full(1, a)
     axes = as_axes(axis, a.ndim)
     kept = [k for k in range(a.ndim) if k not in axes]
     if not axes:
         refuse("the tuple of axes is empty", "name an axis, or None for all")
     out = allocate((*(q or (1,)), *[a.shape[k] for k in kept]), dtype)
-    for_each_group(
-        function, (with_axes_last(a, axes), with_axes_last(out, (0,))), len(kept), *others
-    )
+    arrays = with_axes_last(a, axes), with_axes_last(out, (0,))
+    for_each_group(_with_keys, arrays, len(kept), function, *others)
     if keepdims is None or not as_constant(keepdims, "'keepdims'"):
         return out if q else out[0]
     if not (q or kept):
@@ -150,14 +166,12 @@ def _position(n: Value, q: Value, method: Value) -> Value:
 
 
 def _quantile(
-    keys: Value, count: Value, q: Value, method: Value, dtypes: Value, is_sorted: Value
+    group: Value, keys: Value, count: Value, q: Value, method: Value, dtype: Value
 ) -> Value:
-    """`dtypes` are those of the elements and of the result."""
-    held, dtype = dtypes
     position, last = _position(count, q, method), count - 1
     below = i64(np.floor(position))
     low, high = max(min(below, last), i64(0)), max(min(below + 1, last), i64(0))
-    a, b = _pair(keys, is_sorted, low, high, held)
+    a, b = _pair(group, keys, low, high)
     if method in _PICKING or (method == "linear" and q.dtype.kind != "f"):
         return a
     # At either end NumPy's weight is that from an index of -1 or 0, which an infinity can show.
@@ -166,21 +180,23 @@ def _quantile(
         weight = q.dtype.type(0.5 if weight == 0 else 1)
     elif method == "midpoint":
         weight = q.dtype.type(0 if position == np.floor(position) else 0.5)
-    step = dtype.type(held.type(b - a))  # which wraps, as NumPy's does
+    step = dtype.type(group.dtype.type(b - a))  # which wraps, as NumPy's does
     if weight >= 0.5:
         return dtype.type(b) - step * dtype.type(1 - weight)
     return dtype.type(a) + step * dtype.type(weight)
 
 
-def _quantiles(group: Value, out: Value, q: Value, method: Value, skips_nan: Value) -> None:
-    keys, count = _keys(group)
-    if q.ndim and not isinstance(keys, tuple):
+def _quantiles(
+    group: Value, out: Value, keys: Value, count: Value, q: Value, method: Value, skips_nan: Value
+) -> None:
+    is_few = q.ndim == 0 or (is_known(q.shape[0]) and q.shape[0] <= _MOST_SELECTED)
+    if keys is None and not is_few:
+        keys = keys_of(group, exact_key)
         sort_keys(keys)
     for k in range(out.shape[0]):
         value = out.dtype.type(np.nan if out.dtype.kind == "f" else 0)
         if _has_value(group, count, skips_nan):
-            share = at(q, k) if q.ndim else q
-            value = _quantile(keys, count, share, method, (group.dtype, out.dtype), q.ndim != 0)
+            value = _quantile(group, keys, count, at(q, k) if q.ndim else q, method, out.dtype)
         set_at(out, k, value)
 
 

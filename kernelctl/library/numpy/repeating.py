@@ -19,12 +19,15 @@ from kernelctl.library.primitives import (
     place,
     refuse,
     require,
+    set_at,
     stored,
     window,
 )
 from kernelctl.library.registry import implements
 
 _MOST_AXES = 6  # of an array
+
+_FEW = 4  # copies of an element
 
 
 def _copies(a: Value, axis: Value, count: Value, of_each_element: Value) -> Value:
@@ -64,6 +67,11 @@ def repeat(a: Value, repeats: Value, axis: Value = None) -> Value:
     source, target, done = np.moveaxis(a, axis, 0), np.moveaxis(result, axis, 0), i64(0)
     for i in range(len(source)):
         count, item = i64(at(counts, i)), source[i]
+        if a.ndim == 1 and count <= _FEW and done + _FEW <= len(target):
+            for j in range(_FEW):  # with no branch on the count; later items overwrite the rest
+                set_at(target, done + j, item)
+            done += count
+            continue
         for j in range(count):
             target[done + j] = item
         done += count

@@ -15,6 +15,8 @@ from kernelctl.library.primitives import (
     flat,
     fold,
     in_rows,
+    is_in_loop,
+    is_lazy,
     np,
     refuse,
     require,
@@ -123,9 +125,11 @@ def _from_either_end(position: Value, size: Value, falls: Value) -> Value:
     return size - position if falls else position
 
 
-def _interpolated(x: Value, xp: Value, fp: Value, left: Value, right: Value) -> Value:
+def _interpolated(
+    x: Value, after: Value, is_found: Value, xp: Value, fp: Value, left: Value, right: Value
+) -> Value:
     last = xp.shape[0] - 1
-    after = _position(x, xp, "right", None)
+    after = after if is_found else _position(x, xp, "right", None)
     i, j = max(after - 1, i64(0)), min(after, i64(last))
     x0, x1, y0, y1 = f64(at(xp, i)), f64(at(xp, j)), f64(at(fp, i)), f64(at(fp, j))
     slope = (y1 - y0) / (x1 - x0)
@@ -166,4 +170,7 @@ def interp(
         return interp(x.astype(f64) % period, *_one_period(xp, fp, period))
     left = f64(at(fp, 0) if left is None else as_number(left))
     right = f64(at(fp, sizes[0] - 1) if right is None else as_number(right))
-    return in_rows(each(_interpolated, (x.astype(f64),), xp, fp, left, right))
+    # An expression fuses with its search. Searching in blocks is quicker, but stores the positions.
+    is_found = not (is_lazy(x) or is_in_loop())
+    after = searchsorted(xp, x.astype(f64), "right") if is_found else 0
+    return in_rows(each(_interpolated, (x.astype(f64), after), is_found, xp, fp, left, right))

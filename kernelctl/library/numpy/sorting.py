@@ -5,15 +5,18 @@ of equal elements stay in order. A partition at one position keeps the order of 
 side, and one at several positions is a sort.
 """
 
-from kernelctl.language import i64, u64
+from kernelctl.language import i64, u8, u64
+from kernelctl.library.long_ordering import select_key, sort_keys
 from kernelctl.library.ordering import (
     exact_key,
+    fits_network,
     fits_registers,
     from_key,
+    key_type,
     keys_in_registers,
     keys_of,
-    select_key,
-    sort_keys,
+    short_keys,
+    short_vector,
     tying_key,
     with_axes_last,
 )
@@ -36,10 +39,14 @@ from kernelctl.library.primitives import (
     require,
     require_same,
     set_at,
+    sorting_network,
     stored,
+    window,
     writable,
 )
 from kernelctl.library.registry import implements
+
+_BLOCK = 128  # elements that a partition places together
 
 
 def _is_stable(kind: Value, stable: Value) -> Value:
@@ -66,9 +73,12 @@ def _each_row(function: Value, a: Value, out: Value, axis: Value, *arguments: Va
     for_each_group(function, arrays, a.ndim - 1, *arguments)
 
 
-def _order_of(row: Value) -> Value:
-    order = stored(indices(row.shape)[0])
-    sort_keys(keys_of(row, tying_key), order)
+def _short_order(row: Value) -> Value:
+    """The indices are as wide as the keys, so that both fill a register with as many lanes."""
+    order = short_vector(row, u8 if row.dtype.itemsize == 1 else key_type(row.dtype))
+    for i in range(order.shape[0]):
+        set_at(order, i, i)
+    short_keys(row, tying_key, order)
     return order
 
 
@@ -76,13 +86,22 @@ def _element(i: Value, row: Value) -> Value:
     return at(row, i)
 
 
-def _sort_row(row: Value, out: Value, is_stable: Value) -> None:
+def _sort_row(row: Value, out: Value, is_stable: Value, is_new: Value = False) -> None:
+    """`is_new` says that `out` is a new vector, in which keys may be sorted."""
     if is_stable and row.dtype.kind == "f":  # which shows in the signs of zeros
-        row = stored(row)
-        place(out, stored(each(_element, (_order_of(row),), row)), 0, 0)
+        row, order = stored(row), allocate(row.shape, i64)
+        _argsort_row(row, order, True)
+        place(out, stored(each(_element, (order,), row)), 0, 0)
     elif fits_registers(row):
-        for k, key in enumerate(keys_in_registers(row)):
+        for k, key in enumerate(sorting_network(keys_in_registers(row))):
             _set_if_inside(out, k, from_key(key, row.dtype))
+    elif fits_network(row):
+        keys = short_keys(row, exact_key)
+        for i in range(keys.shape[0]):
+            set_at(out, i, from_key(at(keys, i), row.dtype))
+    elif is_new and row.dtype.kind in "iu":
+        place(out, row, 0, 0)
+        sort_keys(out)
     else:
         keys = keys_of(row, exact_key)
         sort_keys(keys)
@@ -97,13 +116,8 @@ def _set_if_inside(out: Value, k: Value, x: Value) -> None:
 @implements("numpy.sort")
 def sort(a: Value, axis: Value = -1, kind: Value = None, *, stable: Value = None) -> Value:
     a, axis = _along(a, axis)
-    is_stable = _is_stable(kind, stable)
-    if a.ndim == 1 and a.dtype.kind in "iu" and not fits_registers(a):
-        result = keys_of(a, exact_key)
-        sort_keys(result)
-        return result
     result = allocate(a.shape, a.dtype, (a,))
-    _each_row(_sort_row, a, result, axis, is_stable)
+    _each_row(_sort_row, a, result, axis, _is_stable(kind, stable), a.ndim == 1)
     return result
 
 
@@ -113,26 +127,25 @@ def sort_in_place(a: Value, axis: Value = -1, kind: Value = None, *, stable: Val
     _each_row(_sort_row, a, a, as_axis(axis, a.ndim), _is_stable(kind, stable))
 
 
-def _argsort_row(row: Value, out: Value) -> None:
-    if not fits_registers(row):
-        place(out, _order_of(row), 0, 0)
+def _argsort_row(row: Value, out: Value, is_new: Value) -> None:
+    if fits_network(row):
+        short = _short_order(row)
+        for i in range(short.shape[0]):
+            set_at(out, i, at(short, i))
         return
-    keys = keys_of(row, tying_key)
-    for i in range(row.shape[0]):
-        rank = i64(0)
-        for j in range(row.shape[0]):
-            rank += i64((at(keys, j) < at(keys, i)) | ((at(keys, j) == at(keys, i)) & (j < i)))
-        set_at(out, rank, i)
+    order = out if is_new else allocate(row.shape, i64)
+    place(order, indices(row.shape)[0], 0, 0)
+    sort_keys(keys_of(row, tying_key), order)
+    if not is_new:
+        place(out, order, 0, 0)
 
 
 @implements("numpy.argsort", "numpy.ndarray.argsort")
 def argsort(a: Value, axis: Value = -1, kind: Value = None, *, stable: Value = None) -> Value:
     a, axis = _along(a, axis)
     _is_stable(kind, stable)
-    if a.ndim == 1 and not fits_registers(a):
-        return _order_of(a)
     result = allocate(a.shape, i64)
-    _each_row(_argsort_row, a, result, axis)
+    _each_row(_argsort_row, a, result, axis, a.ndim == 1)
     return result
 
 
@@ -175,17 +188,50 @@ def lexsort(keys: Value, axis: Value = -1) -> Value:
     return result
 
 
+def _pivot(row: Value, rank: Value) -> Value:
+    """The key of that rank, and how many are less than it and equal to it."""
+    if fits_network(row):
+        keys, fewer, equal = short_keys(row, tying_key), i64(0), i64(0)
+        pivot = at(keys, rank)
+        for key in keys:
+            fewer, equal = fewer + i64(key < pivot), equal + i64(key == pivot)
+        return pivot, fewer, equal
+    pivot, _, fewer, equal = select_key(row, tying_key, rank)
+    return pivot, fewer, equal
+
+
 def _partition_row(row: Value, out: Value, rank: Value, gives_indices: Value) -> None:
-    row = stored(row)
-    pivot, _, fewer, equal = select_key(keys_of(row, tying_key), rank)
-    left, middle, right = i64(0), fewer, fewer + equal
-    for i in range(row.shape[0]):
-        x = at(row, i)
-        is_less, is_greater = i64(tying_key(x) < pivot), i64(tying_key(x) > pivot)
-        position = middle + ((left - middle) & -is_less) + ((right - middle) & -is_greater)
-        # Another thread may have changed the row since it was counted.
-        set_at(out, min(position, i64(row.shape[0] - 1)), i if gives_indices else x)
-        left, middle, right = left + is_less, middle + 1 - is_less - is_greater, right + is_greater
+    """Within a block, the counts of the three sides are the bytes of one integer, and an element's
+    side is the shift to its byte. So placing it takes no branch."""
+    row, size = stored(row), i64(row.shape[0])
+    pivot, fewer, equal = _pivot(row, rank)
+    shifts, starts = allocate((_BLOCK,), i64), allocate((17,), i64)
+    for side, start in enumerate((0, fewer, fewer + equal)):
+        set_at(starts, 8 * side, start)
+    for number in range((size + _BLOCK - 1) // _BLOCK):
+        first, counts = number * _BLOCK, i64(0)
+        length = min(size - first, i64(_BLOCK))
+        block = window(row, 0, first, length)
+        for i in range(length):
+            key = tying_key(at(block, i))
+            shift = i64(0) if key < pivot else i64(16) if key > pivot else i64(8)
+            set_at(shifts, i, shift)
+            counts += i64(1) << (shift & 63)
+        for shift in 0, 8, 16:  # another thread may have changed the row since it was counted
+            set_at(starts, shift, min(at(starts, shift), size - (counts >> shift & 255)))
+        if counts == length << (at(shifts, 0) & 63):
+            start = at(starts, at(shifts, 0))
+            for i in range(length):
+                set_at(out, start + i, first + i if gives_indices else at(block, i))
+        else:
+            placed = u64(0)
+            for i in range(length):
+                shift = at(shifts, i)
+                position = at(starts, shift) + i64(placed >> u64(shift & 63) & 255)
+                set_at(out, position, first + i if gives_indices else at(block, i))
+                placed += u64(1) << u64(shift & 63)
+        for shift in 0, 8, 16:
+            set_at(starts, shift, at(starts, shift) + (counts >> shift & 255))
 
 
 def _partitioned(a: Value, kth: Value, axis: Value, kind: Value, gives_indices: Value) -> Value:

@@ -221,6 +221,10 @@ class _Chooser:
         if any(isinstance(x, nodes.Update) and x not in distinct for x in accesses):
             return 1
         sizes = self.machine.loops
+        if scratch := [x.array.element.bits for x in accesses if variance.is_interleaved(x)]:
+            # The loops over a scratch array count in scalars, which more registers share.
+            lanes = min(4 * self.machine.vector_bits // max(scratch), sizes.scratch_lanes)
+            return max(lanes // native, 1)
         if len(statements) > sizes.interleaved_statements:
             return 1
         if any(variance.pattern(x) == "gathered" for x in accesses):

@@ -46,6 +46,7 @@ from kernelctl.passes.cpu.share_counters import share_counters
 from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
 from kernelctl.passes.cpu.sink_declarations import sink_declarations
 from kernelctl.passes.cpu.split_crossings import split_crossings
+from kernelctl.passes.cpu.split_windows import split_windows
 from kernelctl.passes.cpu.stream_rows import stream_rows
 from kernelctl.passes.cpu.stream_stores import stream_stores
 from kernelctl.passes.cpu.tile_reuse import tile_reuse
@@ -66,6 +67,8 @@ CPU_PASSES = (
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
     Pass("overflow-checks", lower_overflow_checks, optional=False),
+    # After the checks have been hoisted, so that their fallback is not split too.
+    Pass("split-windows", split_windows),
     Pass("extreme-flags", detach_extreme_flags),
     Pass("widen-updates", widen_updates, optional=False),
     Pass("reduce-updates", reduce_fixed_updates),

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import straight_cycles
-from kernelctl.analysis.lane_cost import lane_bits
+from kernelctl.analysis.lane_cost import lane_bits, lane_variance
 from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
@@ -44,7 +44,7 @@ def vectorise(body: Body, context: Context) -> Body:
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.schedule.lanes > 1:
-            return _vector_loops(loop, Variance(loop, values), context)
+            return _vector_loops(loop, lane_variance(loop, values), context)
         return None
 
     return transform_outermost(body, change)

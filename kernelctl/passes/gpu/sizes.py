@@ -12,7 +12,7 @@ from kernelctl.ir.nodes import Body, Let, Operation, Statement
 from kernelctl.ir.walk import transform
 from kernelctl.transforms.context import Context
 
-_WORKERS = integer(1 << 16)  # the front end only asks whether there are several
+_WORKERS = integer(1 << 16)  # as many parts as keep a large device busy
 
 
 def choose_sizes(body: Body, _: Context) -> Body:
