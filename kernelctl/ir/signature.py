@@ -12,7 +12,7 @@ from kernelctl.ir.types import Type
 
 # The prover relies on this to rule out overflow, so every launcher must refuse larger dimensions.
 MAX_DIMENSION = 1 << 48
-SMALL_EXTENTS = range(2, 7)  # of a matrix in registers; a larger one is slow to compile
+SMALL_EXTENTS = range(1, 7)  # of a matrix in registers; a larger one is slow to compile
 
 
 class ScalarType(NamedTuple):

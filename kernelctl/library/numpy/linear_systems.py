@@ -1,6 +1,6 @@
 """Solutions, inverses, determinants and powers of square matrices, for every target."""
 
-from kernelctl.language import bf16, f32, f64, i64
+from kernelctl.language import bf16, f32, f64, i64, u64
 from kernelctl.library.elimination import cholesky_in_place, factorise, solve_in_place, steps
 from kernelctl.library.matrices import (
     as_square,
@@ -36,6 +36,7 @@ from kernelctl.library.primitives import (
 )
 from kernelctl.library.registry import implements
 
+_MOST_WRITTEN_OUT = 8  # of a power; each product takes time to compile
 _WIDEST_EXPONENT = 4096  # of two; a double is 0 or infinite beyond it
 
 
@@ -169,8 +170,20 @@ def cholesky(a: Value, /, *, upper: Value = False) -> Value:
     return out
 
 
+def _products(a: Value, n: Value) -> Value:
+    """A constant power, with its products written out."""
+    if n == 1:
+        return a
+    factor = scratch(_products(a, n - 1 if n & 1 else n // 2))
+    return factor @ (a if n & 1 else factor)
+
+
 def _power(out: Value, a: Value, n: Value) -> None:
-    """By repeated squaring. `n` counts as unsigned."""
+    """By repeated squaring. The sign of `n` is ignored."""
+    if is_known(n) and 1 <= abs(n) <= _MOST_WRITTEN_OUT:
+        copy_to(out, _products(a, abs(n)))
+        return
+    n = u64(abs(i64(n)))
     square, total = allocate(out.shape, out.dtype), allocate(out.shape, out.dtype)
     copy_to(square, a)
     copy_to(total, _identity(a))
@@ -204,8 +217,6 @@ def matrix_power(a: Value, n: Value) -> Value:
         return a
     if a.dtype == bf16 and n != 0:
         a = stored(a.astype(f32))  # which is what `@` gives
-    if is_known(n) and 2 <= abs(n) <= 3:
-        return stored(a @ a if abs(n) == 2 else a @ a @ a)
     out = new_stack(a, (a.shape[-1], a.shape[-1]), a.dtype)
-    for_each_group(_power, (out, a), a.ndim - 2, np.uint64(abs(i64(n))))
+    for_each_group(_power, (out, a), a.ndim - 2, n)
     return out
