@@ -93,23 +93,25 @@ def tuple_display(context: Context, node: ast.Tuple) -> Value:
     return containers.in_library(context, "tuples.joined", *parts)
 
 
-def _starred(context: Context, node: ast.Starred) -> Value:
+def _starred(context: Context, node: ast.Starred, keeps_arrays: bool = False) -> Value:
     value = context.evaluate_listed(node.value)
     if not is_iterable(context, value):
         raise context.error(f"* needs a tuple, not {describe(value)}", "pass each value by itself")
+    if keeps_arrays and isinstance(value, View):  # whose items need no heap
+        return _of_constant_length(context, source_of(context, value)) or value
     return value if is_plain_tuple(value) else as_tuple(context, value)
 
 
 def _arguments_from(context: Context, node: ast.Starred) -> Value:
     """If their number is not a constant, it must be the one that the callee lacks."""
-    if isinstance(items := _starred(context, node), Tuple):
+    if isinstance(items := _starred(context, node, keeps_arrays=True), Tuple):
         return items
     call: Any = context.frame.function.parents.get(node)
     if is_union(items) or (count := _missing_count(context, call)) is None:
         hint = "index the items, as in f(a[0], a[1]), or pass them as one argument"
         raise context.error("the number of these arguments is not a constant", hint)
     containers.in_library(context, "spreading.require_count", items, literal(count))
-    loop = from_zero(context, items)
+    loop = from_zero(context, source_of(context, items))
     return Tuple(tuple([context.fixed(loop.item(build.integer(k))) for k in range(count)]))
 
 
