@@ -37,7 +37,9 @@ def conjugate(x: Value) -> Value:
     return int(x) if isinstance(x, bool) else x
 
 
-def item(x: Value) -> Value:
+def item(x: Value, *index: Value) -> Value:
+    if index:
+        return item(x.flat[index[0]] if len(index) == 1 else x[index])
     if isinstance(x, np.ndarray):
         require(x.size == 1, "item() needs an array of one element, not {0}", x.size)
         return item(x[(0,) * x.ndim])

@@ -12,7 +12,7 @@ BATCHES = {
         np.floor_divide(7, a, out=np.ones_like(a), where=a != 0), np.add(a, a * 25, dtype="i4")
         np.multiply(a, 2.5, out=a.copy(), casting="unsafe"), np.clip(x, 0, 1, x * 2)
         np.isclose(x, x, equal_nan=True), np.nanmin(x, initial=0, where=x < 3)
-        np.nanmean(x, where=x != 1), np.finfo("<f4").precision
+        np.nanmean(x, where=x != 1), np.var(a, mean=1.5, correction=1), np.finfo("<f4").precision
     """,
     "copies": """
         a.reshape(p, 2), a.reshape(2, -1, order="F"), a.ravel("F"), np.array(x, ndmin=2)
@@ -50,6 +50,18 @@ def test_what_is_not_copied_is_shared():
                 return 1 / a
     """
     assert_like_numpy(text, numbers(5))
+
+
+def test_a_named_list_that_only_numpy_reads_is_as_if_written_out():
+    text = """
+        def graded(a):
+            conditions = [a < 0, a < 3]
+            choices = [0, a * 2]
+            top = [a, a]
+            rows = [top, [a.T, np.zeros_like(a)]]
+            return np.select(conditions, choices), np.block(rows), a.item(2), a.flags["F"]
+    """
+    assert_like_numpy(text, numbers((3, 3)))
 
 
 def test_an_element_that_where_leaves_out_raises_nothing():

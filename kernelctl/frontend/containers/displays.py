@@ -14,11 +14,12 @@ from kernelctl.frontend.containers.functions import in_library
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.joining import join_of
 from kernelctl.frontend.inference.unions import is_union
+from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.lowering.protocols import call_method
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.source import set_displays
 from kernelctl.frontend.source.symbols import Library
-from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value
+from kernelctl.frontend.values import Class, Instance, Scalar, Tuple, Value, View
 from kernelctl.lazy import dataclass
 
 _MOST_AS_TUPLE = 32  # items, since a run-time index into a tuple tests for each
@@ -59,23 +60,45 @@ def _is_one_index(context: Context, index: ast.expr) -> bool:
     return not isinstance(index, ast.Slice) and not isinstance(held, Instance)
 
 
-def _stays_constant(context: Context, node: ast.AST) -> bool:
-    """Whether it is only read, itself or through a name that nothing else assigns."""
+def _uses(context: Context, node: ast.AST) -> list[ast.AST]:
+    """The expression itself, or else each other mention of the name that it is assigned to."""
     function = context.frame.function
     own_names = function.bound_names - function.parameter_names
     match function.parents.get(node):
         case ast.Assign([ast.Name(name) as target]) if name in own_names:
-            uses = [x for x in ast.walk(function.tree) if getattr(x, "id", None) == name]
-            return all(x is target or _is_read_as_name(context, x) for x in uses)
-    return _is_only_read(context, node)
+            uses = (x for x in ast.walk(function.tree) if getattr(x, "id", None) == name)
+            return [x for x in uses if x is not target]
+    return [node]
 
 
-def _is_read_as_name(context: Context, use: Any) -> bool:
-    return type(use.ctx) is ast.Load and _is_only_read(context, use)
+def _is_load(use: ast.AST) -> bool:
+    return not isinstance(getattr(use, "ctx", None), ast.Store | ast.Del)
 
 
-def _is_plain(item: Value) -> bool:
-    return all(map(_is_plain, item.items)) if isinstance(item, Tuple) else isinstance(item, Scalar)
+def _stays_constant(context: Context, node: ast.AST) -> bool:
+    """Whether it is only read, itself or through a name that nothing else assigns."""
+    return all(_is_load(x) and _is_only_read(context, x) for x in _uses(context, node))
+
+
+def _is_for_numpy(context: Context, node: ast.AST, depth: int = MAX_RANK) -> bool:
+    """Whether only NumPy's functions read it, as it is or inside other such lists."""
+
+    def is_passed(use: ast.AST) -> bool:
+        match parent := context.frame.function.parents.get(use):
+            case ast.List():
+                return depth > 0 and _is_for_numpy(context, parent, depth - 1)
+            case ast.Call(function):
+                called = getattr(outer_symbol(context, function), "name", "")
+                return called.startswith("numpy.") and _is_only_read(context, use)
+        return False
+
+    return all(_is_load(x) and is_passed(x) for x in _uses(context, node))
+
+
+def _consists_of(item: Value, *kinds: type) -> bool:
+    if isinstance(item, Tuple):
+        return all(_consists_of(x, *kinds) for x in item.items)
+    return isinstance(item, kinds)
 
 
 def _items(context: Context, nodes: list[ast.expr]) -> Tuple:
@@ -97,7 +120,10 @@ def _list(context: Context, node: ast.List) -> Value:
     items, parent = _items(context, node.elts), context.frame.function.parents.get(node)
     if len(items.items) == 1 and isinstance(parent, ast.BinOp) and type(parent.op) is ast.Mult:
         return Instance(items.items, _Single())
-    if 0 < len(items.items) <= _MOST_AS_TUPLE and _is_plain(items):
+    is_short = 0 < len(items.items) <= _MOST_AS_TUPLE
+    if is_short and _consists_of(items, Scalar, View) and _is_for_numpy(context, node):
+        return items
+    if is_short and _consists_of(items, Scalar):
         shell = getattr(join_of(items.items).form, "shell", None)
         if not is_union(shell) and _stays_constant(context, node):
             return items

@@ -102,7 +102,10 @@ def _new_like(
     order: Value = NONE,
     *,
     shape: Value = NONE,
-) -> View:
+) -> Value:
+    if isinstance(a, Scalar) and shape == NONE:
+        kind = Static(ScalarKind(element_type(context, dtype, a.element)))
+        return call_value(context, Static(Library("numpy.array")), (value or literal(0), kind))
     if isinstance(a, Tuple) or getattr(getattr(a, "cls", None), "builtin", "") == "builtins.list":
         a = context.settled(call_value(context, Static(Library("numpy.asarray")), (a,)))
     model = _array(context, a)
@@ -124,7 +127,7 @@ def _full_like(
     order: Value = NONE,
     *,
     shape: Value = NONE,
-) -> View:
+) -> Value:
     return _new_like(fill_value, context, a, dtype, order, shape=shape)
 
 

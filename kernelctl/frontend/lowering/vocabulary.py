@@ -41,6 +41,11 @@ _BY_GROUP = {
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
 # What no loop can replace.
 _CAUSES = {
+    "polynomial poly1d": "use np.polyval and its kin, which take the highest power first",
+    "ma": "keep the mask as an array of its own, and use a[mask], where= or the nan functions",
+    "matrix asmatrix bmat": "use plain arrays, with @ and np.block",
+    "True_ False_": "write np.bool_(True) or np.bool_(False)",
+    "shares_memory may_share_memory": "a kernel tests for overlap by itself; else ask outside it",
     "breakpoint": "compiled code has no interpreter to stop in; print, or debug the plain function",
     "open input save savez savetxt load loadtxt genfromtxt fromfile memmap": (
         f"a kernel cannot reach files or the terminal; {SYSTEM_HINT}"

@@ -194,7 +194,7 @@ def _components(a: Value, axis: Value, dtype: Value) -> Value:
     a, axis = repeatable(a), as_axis(axis, a.ndim)
     extent = a.shape[axis]
     if axis == a.ndim - 1:
-        prefer_constant_shape(a, 1, a.ndim > 1)
+        prefer_constant_shape(a, 1, True)
     require(extent in (2, 3), "a cross product takes vectors of 2 or 3, not {0}", extent)
     greatest = greatest_extents((extent,))
     count = 2 if greatest is not None and greatest[0] == 2 else 3

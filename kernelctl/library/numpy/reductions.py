@@ -207,11 +207,15 @@ def masked_variance(
     where: Value,
     no_freedom: Value,
     is_root: Value = False,
+    mean: Value = None,
 ) -> Value:
     """`no_freedom` is the divisor where `ddof` leaves no degree of freedom."""
     dtype, real = _spread_types(a, dtype)
     dtype, working = _for_deviations(dtype), _for_deviations(real)
-    deviations = a.astype(dtype) - _masked_mean(a, axis, dtype, True, where)
+    if mean is not None and a.dtype.kind in "fc" and np.result_type(a, mean) != a.dtype:
+        refuse(f"the mean is wider than {a!r}", "convert one of them with astype")
+    centre = _masked_mean(a, axis, dtype, True, where) if mean is None else as_operand(mean)
+    deviations = a.astype(dtype) - centre.astype(dtype)
     total = _masked_sum(squared_size(deviations), axis, working, keepdims, where)
     freedom = _masked_count(a, axis, keepdims, where) - f64(as_number(ddof))
     variance = total / each(_positive, (freedom,), no_freedom)
@@ -220,6 +224,11 @@ def masked_variance(
 
 def _positive(x: Value, otherwise: Value) -> Value:
     return x if x > 0 else f64(otherwise)
+
+
+def _lost_freedom(ddof: Value, correction: Value) -> Value:
+    require(correction is None or ddof == 0, "give 'ddof' or 'correction', not both")
+    return ddof if correction is None else correction
 
 
 @implements("numpy.var", "numpy.ndarray.var", out=True)
@@ -231,10 +240,13 @@ def var(
     ddof: Value = 0,
     keepdims: Value = None,
     where: Value = None,
+    mean: Value = None,
+    correction: Value = None,
 ) -> Value:
-    a = as_operand(a)
-    if where is not None:
-        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0)
+    a, ddof = as_operand(a), _lost_freedom(ddof, correction)
+    if where is not None or mean is not None:
+        where = True if where is None else where
+        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0, mean=mean)
     dtype, real = _spread_types(a, dtype)
     return reduce_axes(_variance, a, axis, keepdims, real, dtype, as_number(ddof))
 
@@ -252,10 +264,13 @@ def std(
     ddof: Value = 0,
     keepdims: Value = None,
     where: Value = None,
+    mean: Value = None,
+    correction: Value = None,
 ) -> Value:
-    a = as_operand(a)
-    if where is not None:
-        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0, is_root=True)
+    a, ddof = as_operand(a), _lost_freedom(ddof, correction)
+    if where is not None or mean is not None:
+        where = True if where is None else where
+        return masked_variance(a, axis, dtype, ddof, keepdims, where, 0, True, mean)
     dtype, real = _spread_types(a, dtype)
     return reduce_axes(_deviation, a, axis, keepdims, real, dtype, as_number(ddof))
 
