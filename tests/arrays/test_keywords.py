@@ -64,6 +64,16 @@ def test_a_named_list_that_only_numpy_reads_is_as_if_written_out():
     assert_like_numpy(text, numbers((3, 3)))
 
 
+def test_at_takes_slices_and_masks():
+    text = """
+        def scattered(t, i):
+            np.add.at(t, (slice(None), i), t[:, :3] * 2)
+            np.subtract.at(t, (i[:, None], slice(1, None), i), t[0, 1:, 0])
+            np.maximum.at(t, t < 0, -2)
+    """
+    assert_like_numpy(text, numbers((3, 4, 3)), np.array([2, 0, 2]))
+
+
 def test_an_element_that_where_leaves_out_raises_nothing():
     text = """
         def shares(k):

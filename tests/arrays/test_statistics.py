@@ -182,7 +182,7 @@ def test_faults():
         ("np.bincount(x)", "1-D array of integers"),
         ("x.max(where=x > 0)", "needs 'initial'"),
         ("np.subtract.reduce(a, None)", "not reorderable"),
-        ("np.add.at(x, x > 0, 1)", "cannot index with"),
+        ("np.add.at(x, x, 1)", "cannot index with"),
         ("np.convolve(x, x, 'circular')", "the mode must be"),
     ],
 )

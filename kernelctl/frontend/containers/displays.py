@@ -51,7 +51,7 @@ def _is_only_read(context: Context, use: ast.AST) -> bool:
         case ast.Call(function):
             called = outer_symbol(context, function)
             name = called.name if isinstance(called, Library) else ""
-            return name.startswith(_READERS) and not name.endswith(".at")
+            return name.startswith(_READERS) and not name.endswith((".at", ".shuffle"))
     return False
 
 

@@ -178,11 +178,23 @@ def cumulative_prod(
     return _cumulative(np.multiply, x, axis, dtype, include_initial)
 
 
-def _index_array(key: Value, a: Value) -> Value:
-    if isinstance(key, slice) or key is None or as_operand(key).dtype.kind not in "iu":
-        hint = "index with integers; take a view first, or turn a mask into them with np.nonzero"
-        refuse(f"a ufunc's 'at' cannot index with {key!r}", hint)
-    return apart(as_operand(key), a)
+def _keys(items: Value, a: Value) -> Value:
+    """A slice, a number or an index array for each axis that the items take."""
+    if not items:
+        return ()
+    key, rest = items[0], _keys(items[1:], a)
+    if isinstance(key, slice):
+        return (key, *rest)
+    if key is None or as_operand(key).dtype.kind not in "biu":
+        refuse(f"a ufunc's 'at' cannot index with {key!r}", "use integers, slices and masks")
+    key = apart(as_operand(key), a)
+    if key.dtype != b8:
+        return (key, *rest)
+    if key.ndim != a.ndim or rest:
+        refuse("a ufunc's 'at' takes a mask alone, with the array's axes", "use np.nonzero of it")
+    if key.shape != a.shape:
+        raise IndexError("the mask does not have the array's shape")
+    return np.nonzero(key)
 
 
 def _item(x: Value, index: Value) -> Value:
@@ -211,13 +223,21 @@ def _update(ufunc: Value, a: Value, index: Value, value: Value) -> None:
 @implements("numpy.ufunc.at", writes=0)
 def ufunc_at(ufunc: Value, a: Value, indices: Value, b: Value, /) -> None:
     a = stored(as_array(a))
-    keys, values = [_index_array(key, a) for key in as_items(indices)], apart(as_operand(b), a)
+    keys, values = _keys(as_items(indices), a), apart(as_operand(b), a)
     if not 0 < len(keys) <= a.ndim:
         refuse(f"{len(keys)} indices do not fit {a!r}", "give at most one for each axis")
-    picked = each(first_of, keys).shape
+    axes = [k for k in range(len(keys)) if not isinstance(keys[k], slice)]
+    if not axes:
+        refuse("a ufunc's 'at' needs an index here", "update the slice in place, as in a[1:] += b")
+    a = a[[key if isinstance(key, slice) else slice(None) for key in keys]]
+    a, keys = np.moveaxis(a, axes, as_axes(None, len(axes))), [keys[k] for k in axes]
+    picked, rest = each(first_of, keys).shape, a.shape[len(keys) :]
     if len(keys) > 1:
         keys = [np.broadcast_to(key, picked) if key.ndim else key for key in keys]
     if values.ndim:
-        values = np.broadcast_to(values, picked + a.shape[len(keys) :])
+        # As in a subscript, indices that stand together keep their place among the slices.
+        lead, own = axes[0] if axes[-1] - axes[0] < len(axes) else 0, as_axes(None, len(picked))
+        values = np.broadcast_to(values, rest[:lead] + picked + rest[lead:])
+        values = np.moveaxis(values, [lead + k for k in own], own)
     for index in in_row_order(picked):
         _update(ufunc, a, [_item(key, index) for key in keys], _item(values, index))
