@@ -127,6 +127,7 @@ class Loops(NamedTuple):
     interleaved_gather_statements: int = 30
     interleaved_shuffle_statements: int = 20
     scratch_lanes: int = 32  # the most for a loop whose iterations each have an array
+    independent_stores: int = 6  # so many results hide latency themselves, and fill 16 registers
     # A vector load of what an earlier iteration stored waits for that store, so lanes pay only at a
     # distance of this many registers. A load that straddles two stores cannot be forwarded at all.
     forwarded_vectors: int = 2

@@ -239,6 +239,8 @@ class _Chooser:
             # Shuffles take registers of their own, so only long chains of work get a second.
             is_long = len(statements) > sizes.interleaved_shuffle_statements and native <= 16
             wanted = min(wanted, 2 if is_long or contains(loop.body, For, nodes.While) else 1)
+        if sum(isinstance(x, nodes.Store) for x in accesses) >= sizes.independent_stores * spare:
+            wanted = 1
         while wanted > 1 and self.shapes.trips(loop) < 2 * wanted * native:
             wanted //= 2
         return wanted
