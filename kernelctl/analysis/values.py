@@ -5,6 +5,7 @@ from kernelctl.ir.build import add, cast, integer, multiply
 from kernelctl.ir.definition import KernelInfo
 from kernelctl.ir.intervals import Interval, result_interval
 from kernelctl.ir.nodes import (
+    Assign,
     Body,
     Constant,
     Expression,
@@ -14,6 +15,7 @@ from kernelctl.ir.nodes import (
     Load,
     Operation,
     Parallel,
+    Reduce,
     Statement,
     Variable,
 )
@@ -35,6 +37,7 @@ class Values:
         self.arguments = {argument.value for argument in info.arguments}
         self.order: dict[str, int] = {}
         self.definitions: dict[str, Statement] = {}
+        self.changes: dict[str, list[Assign | Reduce]] = {}  # of each mutable variable
         self._forms: dict[str, Affine] = {}
         self._exact: dict[str, Affine] = {}
         self._intervals: dict[str, Interval] = {}
@@ -42,6 +45,8 @@ class Values:
             self._introduce(variable)
         self._intervals.update({size.name: (0, MAX_DIMENSION) for size in info.dimensions})
         for statement in walk(body):
+            if type(statement) is Assign or type(statement) is Reduce:
+                self.changes.setdefault(statement.variable.name, []).append(statement)
             for variable in defines(statement):
                 self._introduce(variable)
                 self.definitions[variable.name] = statement

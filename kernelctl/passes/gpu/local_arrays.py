@@ -26,7 +26,7 @@ from kernelctl.ir.nodes import (
     While,
 )
 from kernelctl.ir.types import F64, POINTER, U8, U64
-from kernelctl.ir.walk import bodies, defines, reads, splice, walk, with_bodies
+from kernelctl.ir.walk import bodies, defines, reads, splice, variables_in, walk, with_bodies
 from kernelctl.passes.gpu.arithmetic import advance, flat_array
 from kernelctl.passes.gpu.launches import Launcher
 
@@ -50,23 +50,43 @@ def _bound(form: Affine, inside: set[str], values: Values) -> Affine | None:
     if isinstance(definition, For):
         edge = values.exact(definition.stop) - 1 if upper else values.exact(definition.start)
         return _bound(form.replace(name, edge), inside, values)
-    if operation and operation.operator in ("min", "max", "select"):
-        sides = [values.exact(x) for x in operation.operands[-2:]]
-        found = [x for side in sides if (x := _bound(form.replace(name, side), inside, values))]
-        if found and operation.operator == ("min" if upper else "max"):
-            return found[0]
-        if len(found) == 2:
-            first, second = found
-            terms = {*first.terms, *second.terms}
-            if all(values.interval(Affine.atom(term))[0] >= 0 for term in terms):
-                most = {x: max(first.coefficient(x), second.coefficient(x)) for x in sorted(terms)}
-                constant = max(first.constant, second.constant)
-                return Affine(constant, {x: factor for x, factor in most.items() if factor})
+    is_choice = operation and operation.operator in ("min", "max", "select")
+    choices = operation.operands[-2:] if operation and is_choice else _merged(name, inside, values)
+    if choices and not is_choice and (rest := form.replace(name, Affine(0))).terms:
+        # Apart, since the value may come from another iteration than the other terms.
+        own, other = _bound(form - rest, inside, values), _bound(rest, inside, values)
+        return None if own is None or other is None else own + other
+    sides = (form.replace(name, values.exact(x)) for x in choices)
+    found = [x for side in sides if (x := _bound(side, inside, values))]
+    if found and operation and operation.operator == ("min" if upper else "max"):
+        return found[0]
+    terms = sorted({term for x in found for term in x.terms})
+    is_positive = all(values.interval(Affine.atom(term))[0] >= 0 for term in terms)
+    if found and len(found) == len(choices) and is_positive:
+        most = {term: max(x.coefficient(term) for x in found) for term in terms}
+        constant = max(x.constant for x in found)
+        return Affine(constant, {x: factor for x, factor in most.items() if factor})
     end = values.interval(Affine.atom(name))[upper]
     return (
         _bound(form.replace(name, Affine(end)), inside, values)
         if abs(end) <= _MODEST_EXTENT
         else None
+    )
+
+
+def _merged(name: str, inside: set[str], values: Values) -> list[Expression]:
+    """The values that branches give a variable, if all are defined before it is read."""
+    reading = values.definitions[name]
+    source = reading.value if isinstance(reading, Let) else None
+    if not (isinstance(source, Variable) and source.mutable and source.name in inside):
+        return []
+    declaration, changes = values.definitions[source.name], values.changes.get(source.name, [])
+    if not isinstance(declaration, Declare) or any(type(x) is not Assign for x in changes):
+        return []
+    given = [x.value for x in (declaration, *changes) if x.value]
+    order = values.order
+    return (
+        [] if any(x.mutable or order[x.name] >= order[name] for x in variables_in(given)) else given
     )
 
 

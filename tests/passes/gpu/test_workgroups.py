@@ -149,6 +149,24 @@ def test_arrays_of_any_bounded_size_can_be_made_and_rebound_in_a_prange():
     assert out.tolist() == [np.roll(row, i)[0] for i, row in enumerate(x)]
 
 
+def test_a_size_from_either_side_of_a_branch_has_the_greater_bound():
+    kernel = build("""
+        def branching(x: i32[m, n], out: i32[m]):
+            for i in prange(m):
+                if i % 2:
+                    out[i], size = 1, n
+                else:
+                    out[i], size = 2, 3 * n
+                work = np.empty(size, np.int32)
+                for j in range(size):
+                    work[j] = x[i, j % n]
+                out[i] += work[::-1][:n].sum() + work[0]
+    """)
+    x, out = whole(70, 9, type=np.int32), np.zeros(70, np.int32)
+    on_gpu(kernel)(x, out)
+    assert out.tolist() == [2 - i % 2 + row.sum() + row[0] for i, row in enumerate(x)]
+
+
 def test_an_array_whose_size_has_no_bound_is_refused():
     kernel = build("""
         def unbounded(sizes: i64[n]):
