@@ -22,7 +22,7 @@ import kernelctl
 
 NUMPY = "numpy"
 SIZE = 1_000_000
-PRECISIONS = {"float32": 1e-4, "float16": 5e-3, "bfloat16": 4e-2}
+PRECISIONS = {"complex64": 1e-4, "float32": 1e-4, "float16": 5e-3, "bfloat16": 4e-2}
 FAMILIES = sorted(x.stem for x in (Path(__file__).parent / "numpy_cases").glob("[a-z]*.py"))
 
 

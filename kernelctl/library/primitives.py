@@ -210,7 +210,7 @@ def copy_flat(target: Value, a: Value) -> Value:
 
 
 def at(a: Value, *index: Value) -> Value:
-    """The element at an index that is known to be in range."""
+    """The element at an index that is known to be in range, or the view of further axes."""
 
 
 def set_at(a: Value, index: Value, x: Value) -> Value:

@@ -428,6 +428,10 @@ def _number(name: str) -> int:
     return int(suffix) if suffix.isdecimal() else 0
 
 
+def is_newer(first: Variable, second: Any) -> bool:
+    return _number(first.name) > _number(second.name)
+
+
 def is_older(leaves: Sequence[Expression], mark: int) -> bool:
     return all(_number(variable.name) < mark for variable in variables_in(leaves))
 

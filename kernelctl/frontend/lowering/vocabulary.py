@@ -36,7 +36,6 @@ _BY_GROUP = {
     "add subtract multiply divide minimum maximum": (
         "a ufunc has at, outer, reduce, reduceat and accumulate"
     ),
-    "fft": "call it outside the kernel; complex numbers are not supported",
 }
 ARRAY_HINTS = {name: hint for names, hint in _BY_GROUP.items() for name in names.split()}
 # What no loop can replace.

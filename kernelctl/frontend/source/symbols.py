@@ -28,6 +28,7 @@ LIBRARIES = (
     "math",
     "cmath",
     "numpy",
+    "numpy.fft",
     "numpy.linalg",
     "numpy.lib.stride_tricks",
     "numpy.random",
