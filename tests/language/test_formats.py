@@ -198,7 +198,8 @@ def test_reductions_are_rounded_once_and_serial_sums_at_each_step(type):
             parallel += x[i]
         for value in x:
             serial += value
-        return parallel, x.sum(), x.dot(x), x.mean(), a.dot(a.T), serial, np.cumsum(x), x.max()
+        square = a.dot(a.transpose())
+        return parallel, x.sum(), x.dot(x), x.mean(), square, serial, np.cumsum(x), x.max()
     """
     rng = np.random.default_rng(0)
     x = rng.integers(0, 3, 20_001).astype(type.dtype)

@@ -303,6 +303,9 @@ class Copier:
             return self._from_numpy(found, isinstance(value, numpy.ndarray))
         if type(value) in (bool, complex) or (type(value) in (int, float) and not uses):
             return self._reader.number(found)
+        if extension := extension_symbol(value):
+            found.expect(Same(value))
+            return extension
         if isinstance(value, Enum):
             found.expect(Same(value))
             return self._classes.member(value)
@@ -349,8 +352,6 @@ class Copier:
                 return Namespace(f"a dtype with {problem}", {}, "give each field its own numbers")
             self._reader.same(value, Fetch.ATTRIBUTE, "names")  # which can be assigned
             return RecordDtype(record_type(value))
-        if extension := extension_symbol(value):
-            return extension
         if numpy and isinstance(value, numpy.dtype):
             return Library(f"numpy.{value.name}")
         for plain in (int, float, str):

@@ -77,8 +77,20 @@ def test_pytorch_views_results_and_mistakes(torch):
     assert doubled(whole[:0])[0].shape == (0,)
     with pytest.raises(ArgumentError, match=r"pass \.detach"):
         total(torch.ones(3, device="cuda", requires_grad=True))
-    with pytest.raises(ArgumentError, match="bfloat16"):
-        total(torch.ones(3, device="cuda", dtype=torch.bfloat16))
+    with pytest.raises(ArgumentError, match="float8"):
+        total(torch.ones(3, device="cuda").to(torch.float8_e5m2))
+
+
+def test_pytorch_bfloat16(torch):
+    @kernel
+    def scaled(x):
+        return x * 1.5 + 1, x[1:], x[2:].view(np.int32)
+
+    x = torch.linspace(-3, 3, 1000, device="cuda").bfloat16()
+    result, tail, pairs = scaled(x)
+    assert result.dtype == torch.bfloat16 and torch.equal(result, x * 1.5 + 1)
+    assert tail.data_ptr() == x[1:].data_ptr() and torch.equal(tail, x[1:])
+    assert torch.equal(pairs, x[2:].view(torch.int32))
 
 
 def test_pytorch_beyond_32_bit_offsets(torch):
