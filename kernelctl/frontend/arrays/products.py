@@ -45,7 +45,7 @@ class Factor(NamedTuple):
     labels: Labels
 
 
-def matmul(context: Context, x1: Value, x2: Value, /, element: Type | None = None) -> Operand:
+def matmul(context: Context, x1: Value, x2: Value, /, *, element: Type | None = None) -> Operand:
     if isinstance(x1, Scalar) or isinstance(x2, Scalar):
         raise context.error("@ takes arrays, not numbers", "use * to scale")
     left, right = array_of(context, x1), array_of(context, x2)

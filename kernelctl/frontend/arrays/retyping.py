@@ -16,7 +16,7 @@ from kernelctl.frontend.scalars.numbers import cast, either, operate
 from kernelctl.frontend.values import NONE, Pending, Scalar, Value, View
 from kernelctl.ir import build
 from kernelctl.ir.build import ONE, ZERO, multiply
-from kernelctl.ir.nodes import Array, Operation
+from kernelctl.ir.nodes import Array, Expression, Operation
 from kernelctl.ir.types import I64, U8, Type
 
 _GAPS = "to view an array as a type of another size, its last axis must be contiguous"
@@ -92,7 +92,7 @@ def _require_alignment_on_a_gpu(context: Context, array: Array) -> None:
         build.select(operate("greater", extent, 1), stride, ZERO)
         for extent, stride in zip(array.shape, array.strides, strict=True)
     )
-    address = context.let(Operation("address", I64, (array.base,)))
+    address: Expression = context.let(Operation("address", I64, (array.base,)))
     distances = reduce(partial(operate, "or"), (array.offset, *steps) * array.bytewise, address)
     low_bits = context.let(build.apply("by_target", ZERO, array.element.part.size - 1))
     is_aligned = operate("equal", operate("and", distances, low_bits), 0)

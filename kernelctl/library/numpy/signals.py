@@ -121,7 +121,8 @@ def _slopes(f: Value, axis: Value, spacing: Value, edge_order: Value) -> Value:
             for k in range(edge_order)
         ]
         if edge_order == 1:
-            place(result, (layers[1] - layers[0]) / steps[0], axis, end)
+            lower, upper = layers[::inward]  # so that no rise at all is a positive zero
+            place(result, (upper - lower) / (inward * steps[0]), axis, end)
         else:
             place(result, each(_one_sided, layers, *steps), axis, end)
     return result
