@@ -46,7 +46,7 @@ def subclass_refusal(kind: type) -> tuple[str, str] | None:
 
 def value_refusal(kind: type) -> tuple[str, str] | None:
     """For a number or a tuple."""
-    own = [base for base in kind.__mro__ if base.__module__ not in ("builtins", "numpy")]
+    own = [x for x in kind.__mro__ if x.__module__ not in ("builtins", "numpy", "ml_dtypes")]
     if not own:
         return None
     if not issubclass(kind, tuple):

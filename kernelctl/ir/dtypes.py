@@ -10,8 +10,11 @@ import numpy as np
 from kernelctl.errors import ArgumentError
 
 
-class bfloat(np.void):
-    """Without ml_dtypes, the elements of another library's array, which only kernels can read."""
+class bfloat(np.void):  # type: ignore[misc]
+    """Without ml_dtypes, the elements of another library's array, which only kernels can read.
+
+    NumPy makes the dtype's name from this class's and its bits.
+    """
 
 
 @cache

@@ -12,6 +12,7 @@ from dataclasses import replace
 from kernelctl.ir.build import apply, bitcast, cast, constant, select
 from kernelctl.ir.nodes import (
     Assign,
+    Atomic,
     Body,
     Declare,
     Expression,
@@ -46,10 +47,11 @@ def widen_floats(body: Body) -> Body:
 
     def change(statement: Statement) -> Body:
         statement = with_expressions(statement, rewrite, lambda x: totals.get(x, x))
+        is_fetched = isinstance(statement, Atomic)  # whose value has the type of what it gives
         match statement:
             case Declare(total, value) | Assign(total, value) | Reduce(total, _, value) if value:
                 return (replace(statement, value=cast(total.type, value)),)
-            case Update(array, _, _, value) if value.type == array.element:
+            case Update(array, _, _, value) if value.type == array.element and not is_fetched:
                 return (replace(statement, value=_wide(value)),)
         return (statement,)
 

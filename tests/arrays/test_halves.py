@@ -78,6 +78,22 @@ def test_rows_that_a_parallel_loop_adds_are_rounded_once(type):
     )
 
 
+@both
+def test_atomics_give_each_old_value_once(type):
+    text = """
+    from kernelctl import atomic_add, atomic_cas, atomic_max
+
+    def tickets(x, cells):
+        for i in prange(len(x)):
+            atomic_max(cells, 0, x[i])
+            atomic_cas(cells, 1, 0, 1.5)
+            x[i] = atomic_add(cells, 2, 1)
+    """
+    x, cells = numbers(200).astype(type.dtype), np.zeros(3, type.dtype)
+    build(text)(x, cells)
+    assert cells.tolist() == [5, 1.5, 200] and sorted(x.tolist()) == [*range(200)]
+
+
 @needs_ml_dtypes
 def test_large_integers_are_rounded_once():
     """Just off a tie, which an f32 or an f64 would round them onto."""
@@ -100,10 +116,11 @@ def test_the_names_of_ml_dtypes_work_in_a_kernel():
     import ml_dtypes
 
     dtype, table = np.dtype(ml_dtypes.bfloat16), np.array([1.5, 2.5], ml_dtypes.bfloat16)
+    third = ml_dtypes.bfloat16(1 / 3)
 
     def named(x, scale):
         least = ml_dtypes.finfo(ml_dtypes.bfloat16).eps
-        return x.astype(dtype) * scale + least, ml_dtypes.bfloat16(0.1) * table[1]
+        return x.astype(dtype) * scale + least, ml_dtypes.bfloat16(0.1) * table[1] + third
 
     made, arguments = kernel(named), (numbers(9), ml_dtypes.bfloat16(0.3))
     for function in made, made, made.reference:

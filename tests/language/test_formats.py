@@ -135,7 +135,8 @@ def f(x: T[n], y: T[n]):
 """
 CASTS = """
 def f(x: T[n], single: f32[m], double: f64[m], whole: i64[k]):
-    return (x.astype(f32), x.astype(f64), x.astype(b8), single.astype(T), double.astype(T),
+    return (x.astype(f32), x.astype(f64), x.astype(b8), np.where(abs(x) < 999, x, 0).astype(i64),
+            single.astype(T), double.astype(T),
             whole.astype(T), whole.astype(u8).astype(T), x[1] + whole.astype(i8))
 """
 

@@ -40,7 +40,7 @@ def _lower(context: Context, name: str, array: Value, index: Value, *values: Val
         message = f"{name} takes an array and an index for each axis, not {describe(view)}"
         raise context.error(f"{message} and {describe(index)}", "write (i, j) for two axes")
     element, numbers = view.element, [context.as_scalar(value) for value in values]
-    if element.kind not in kinds or element.is_storage_only:
+    if element.kind not in kinds:
         raise context.error(f"{name} cannot take {describe(view)}", "use another type of element")
     for number in (x for x in numbers if x.element.is_float and not element.is_float):
         message = f"{name} cannot put {describe(number)} in {describe(view)}"

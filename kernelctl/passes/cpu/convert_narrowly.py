@@ -79,7 +79,7 @@ def _checked_float(check: Check, values: Values) -> Expression | None:
 
 def _narrowly(conversion: Let, source: Expression, guard: Body, context: Context) -> Body:
     result, span = context.names.variable(I64, mutable=True), conversion.span
-    fits = apply("less", apply("absolute", source), _NARROW)
+    fits = apply("less", apply("absolute", cast(source.type.computed_in, source)), _NARROW)
     return (
         Declare(result, cast(I64, Operation("truncate", I32, (source,))), span),
         If(

@@ -36,4 +36,7 @@ def generate(rng):
     lines += [line for _ in range(rng.randint(2, 5)) for line in _statement(rng)]
     text = "\n    ".join(["def fuzzed(x):", *lines, f"return total, {rng.choice([*_TYPES])}"])
     draw = np.random.default_rng(rng.randrange(1 << 32))
-    return Program(text, [(draw.integers(0, 1 << 32, size, np.uint32),) for size in (24, 202)])
+    return Program(
+        f"import numpy as np\n{text}",
+        [(draw.integers(0, 1 << 32, size, np.uint32),) for size in (24, 202)],
+    )
