@@ -137,9 +137,10 @@ def updated(update: Update, old: Expression) -> Expression:
     """What an element becomes, if it held `old`."""
     value = update.value
     if isinstance(update, Atomic) and update.operator == "exchange":
-        return (
-            select(apply("equal", old, update.expected), value, old) if update.expected else value
-        )
+        if not update.expected:
+            return value
+        sides = (cast(old.type.computed_in, x) for x in (old, update.expected))
+        return select(apply("equal", *sides), value, old)
     return cast(update.array.element, apply(update.operator, cast(value.type, old), value))
 
 

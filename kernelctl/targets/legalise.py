@@ -40,11 +40,9 @@ def expand(operation: Operation, has: InstructionSet) -> Expression | None:
         converted = _convert(operands[0], type, has, saturates=name == "cast")
         return None if converted == operation else converted
     if operands[-1].type.is_storage_only and name not in _MOVES:
-        if name not in (*REDUCTIONS, "equal"):  # made from an Update, long after `widen_floats`
+        if name not in REDUCTIONS:  # which passes make from an Update, long after `widen_floats`
             raise InternalError(f"{name} on {operands[-1].type} should have been widened")
         first, second = (_convert(x, type.computed_in, has) for x in operands)
-        if name == "equal":
-            return Operation(name, type, (first, second))
         wide = apply(name, first, second)
         return _convert(expand(wide, has) or wide, type, has)
     if OPERATORS[name].lowering != "expansion":

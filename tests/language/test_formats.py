@@ -11,6 +11,7 @@ import kernelctl
 from kernelctl.errors import ArgumentError, InternalError
 from kernelctl.frontend.scalars.numbers import joined
 from kernelctl.inputs.generators import generate, parse_generator
+from kernelctl.ir.dtypes import is_stand_in
 from kernelctl.ir.signature import ScalarType
 from kernelctl.ir.types import BF16, F16, FLOAT_TYPES, SCALAR_TYPES, Type, packed
 from kernelctl.language.scalars import ScalarKind
@@ -68,7 +69,7 @@ def test_a_record_agrees_with_numpy(type):
     assert packed(1, type) == np.ones(1, dtype).tobytes()
     assert len(packed(1, type)) == dtype.itemsize == type.size
     assert all(np.dtype(getattr(np, name)) == dtype for name in format.numpy_aliases.split())
-    for other in SCALAR_TYPES:
+    for other in (x for x in SCALAR_TYPES if not is_stand_in(x.dtype)):
         if both := joined(ScalarType(type), ScalarType(other)):
             assert both.element.numpy_name == np.result_type(dtype, other.dtype)
     if type.is_float:
