@@ -91,6 +91,7 @@ UNTUNABLE = {
     "passes/common/conflicts.py": {"_MARGIN"},
     "passes/common/hoist_checks.py": {"_TAME"},
     "passes/cpu/convert_narrowly.py": {"_NARROW"},
+    "passes/cpu/divide_lanes.py": {"_EXACT", "_SHIFTER"},
     "passes/gpu/local_arrays.py": {"_MODEST_EXTENT"},
     "passes/cpu/split_windows.py": {"_TAME", "_STEEPEST"},
     "passes/gpu/quick_maths.py": {"_TINY", "_HUGE", "_ENOUGH_BITS", "_ROUNDING"},

@@ -57,8 +57,6 @@ class Aliases:
             self._join(first, second)
         for base in bases if info.specialisation.serial else ():
             self._join(bases[0], base)
-        for first, second in identical:
-            self._join(arrays[first].base.name, arrays[second].base.name)
         written: list[Array] = []
         self.fields: dict[str, int] = {}  # the alias class of each pointer to a field
         for statement in walk(body):
@@ -74,8 +72,17 @@ class Aliases:
         self.heap_groups: set[str] = set()
         if self.fields:
             self._follow_cells(body, info, bases)
+        # That `a` may be `b`, and `b` may be `c`, does not let `a` be `c`.
+        self._origins = dict(self._parents)
+        self._twins: dict[str, set[str]] = {}
+        for pair in identical:
+            first, second = (self._origin(arrays[name]) for name in pair)
+            self._twins.setdefault(first, {first}).add(second)
+            self._twins.setdefault(second, {second}).add(first)
+            self._join(first, second)
+        if self.fields:
             self.heap_groups = {self.root(_STORED), *map(self.root, self.fields)}
-        self._written = set(map(self.group, written))
+        self._written = self._reached(written)
 
     def _join_pointers(self, name: str, values: Iterable[Expression]) -> None:
         for source in variables_in(values):
@@ -114,17 +121,29 @@ class Aliases:
     def group(self, array: Array) -> str:
         return self.root(array.base.name)
 
+    def _origin(self, array: Array) -> str:
+        """Its group, if no two arguments were one array."""
+        name = array.base.name
+        while name in self._origins:
+            name = self._origins[name]
+        return name
+
+    def _reached(self, arrays: Iterable[Array]) -> set[str]:
+        return {x for name in set(map(self._origin, arrays)) for x in self._twins.get(name, [name])}
+
     def may_share(self, first: Array, second: Array) -> bool:
-        return self.group(first) == self.group(second)
+        """Finer than being in one group."""
+        ours, theirs = self._origin(first), self._origin(second)
+        return ours == theirs or theirs in self._twins.get(ours, ())
 
     def within(self, body: Body) -> "Aliases":
         """The same groups, in which only what `body` writes counts as written."""
         local = copy(self)
-        local._written = {self.group(array) for x in walk(body) for array in arrays_written(x)}
+        local._written = self._reached(array for x in walk(body) for array in arrays_written(x))
         return local
 
     def is_read_only(self, array: Array) -> bool:
-        return self.group(array) not in self._written
+        return self._origin(array) not in self._written
 
 
 class Pointers:

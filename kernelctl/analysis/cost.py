@@ -7,10 +7,10 @@ from kernelctl.ir import nodes
 from kernelctl.ir.affine import Affine
 from kernelctl.ir.build import apply, cast, constant
 from kernelctl.ir.machine import Cycles, Machine
-from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement
+from kernelctl.ir.nodes import Body, Constant, Expression, For, Operation, Statement, Variable
 from kernelctl.ir.operators import OPERATORS, SIMPLE
 from kernelctl.ir.types import F64
-from kernelctl.ir.walk import bodies, walk
+from kernelctl.ir.walk import bodies, defines, reads, walk
 
 _NARROW_RANGE = 1024  # a value that is known this closely is taken at its bound
 # The kinds of statement that cost anything by themselves.
@@ -39,6 +39,20 @@ def own_cycles(statement: Statement, machine: Machine) -> float:
 def straight_cycles(statements: Iterable[Statement], machine: Machine) -> float:
     """For running each of them once."""
     return sum(own_cycles(statement, machine) for statement in statements)
+
+
+def chain_cycles(body: Body, machine: Machine) -> float:
+    """The latency of the longest chain of operations through the statements."""
+    ready: dict[Variable, float] = {}
+    for statement in walk(body):
+        start = max((ready.get(x, 0.0) for x in reads(statement)), default=0.0)
+        results = defines(statement) or [getattr(statement, "variable", None)]
+        operation = getattr(statement, "value", None)
+        if isinstance(statement, nodes.Let) and isinstance(operation, Operation):
+            quickest = machine.cycles.carried_latency if operation.type.is_float else 1.0
+            start += max(quickest, OPERATORS[operation.operator].cycles / SIMPLE)
+        ready.update((x, start) for x in results if x)
+    return max(ready.values(), default=0.0)
 
 
 def iteration_cycles(loop: For, values: Values, machine: Machine) -> Expression:

@@ -10,7 +10,7 @@ from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
 from kernelctl.ir.machine import LONGEST_STRIDE, Machine
 from kernelctl.ir.nodes import Body, Constant, For, Statement
-from kernelctl.ir.walk import bodies
+from kernelctl.ir.walk import bodies, walk
 
 
 def lane_variance(loop: For, values: Values) -> Variance:
@@ -24,7 +24,9 @@ def lane_bits(loop: For, variance: Variance) -> int:
     types += [x.array.element for x in accesses_in(loop.body) if variance.pattern(x) != "uniform"]
     floats = [type.bits for type in types if type.is_float]
     scratch = [x.array.element.bits for x in accesses_in(loop.body) if variance.is_interleaved(x)]
-    widths = Counter(scratch or floats or [type.bits for type in types if not type.is_bool] or [32])
+    flags = 8 if accesses_in(loop.body) else 32  # as they lie in memory
+    integers = [type.bits for type in types if not type.is_bool]
+    widths = Counter(scratch or floats or integers or [flags])
     return widths.most_common(1)[0][0]
 
 
@@ -86,7 +88,8 @@ class VectorCost:
                 return self.access(statement, innermost)
             case nodes.Let(variable, value) if variance.step(variable) is None:
                 divides = getattr(value, "operator", "") in ("floor_divide", "modulo")
-                if divides and variable.type.is_integer and variable.type.bits == 64:
+                is_wide = variable.type.is_integer and variable.type.bits == 64
+                if divides and is_wide and not self.shapes.machine.rounding:
                     return cycles * self.lanes / (2 if _is_regular(value, variance) else 1)
                 return cycles * max(1, variable.type.bits / self.bits)
             case For(schedule=schedule) if schedule.cold:
@@ -97,6 +100,8 @@ class VectorCost:
                 )
                 in_step = isinstance(statement, For) and variance.has_uniform_trips(statement)
                 waste = 1 if in_step else self.costs.divergence
+                if isinstance(statement, nodes.While) and divides_in(statement):
+                    waste = self.costs.scattered_divergence
                 return max(each + SIMPLE, 1) * self.shapes.trips(statement) * waste
         return cycles + sum(self.body(inner, innermost) for inner in bodies(statement))
 
@@ -117,3 +122,13 @@ def _is_regular(division: nodes.Expression, variance: Variance) -> bool:
     assert isinstance(division, nodes.Operation)
     counts = all(variance.step(operand) is not None for operand in division.operands)
     return counts or isinstance(division.operands[1], Constant)
+
+
+def divides_in(loop: nodes.While) -> bool:
+    return any(
+        isinstance(x, nodes.Let)
+        and isinstance(x.value, nodes.Operation)
+        and x.value.operator in ("floor_divide", "modulo")
+        and not isinstance(x.value.operands[1], Constant)
+        for x in walk(loop.body)
+    )

@@ -4,7 +4,7 @@ The CPU's and the GPU's passes both ask here.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
@@ -54,8 +54,10 @@ def _changes_objects(statement: nodes.Statement) -> bool:
     return is_made or (isinstance(statement, Store) and statement.array.element == POINTER)
 
 
-def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
-    """An exit, a call or a variable that makes the order of iterations matter."""
+def carried_obstacle(
+    loop: For, fast_math: bool, handled: Container[Variable] = ()
+) -> Obstacle | None:
+    """An exit, a call or a variable, but those `handled`, that makes the order matter."""
     if escaping_labels(loop.body) or may(loop.body, RETURN):
         return Obstacle("it can end early", "put a prange around it, or drop the early exit")
     if may(loop.body, FETCH):
@@ -63,6 +65,8 @@ def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
     if may(loop.body, CALL):
         return Obstacle("it calls a function that is recursive, or too large to inline")
     for variable in changed_variables(loop.body):
+        if variable in handled:
+            continue
         if variable.type == POINTER and any(map(_changes_objects, walk(loop.body))):
             return _OBJECTS
         name = "a value" if stem(variable.name) == TEMPORARY else repr(stem(variable.name))
@@ -72,10 +76,16 @@ def carried_obstacle(loop: For, fast_math: bool) -> Obstacle | None:
                 return Obstacle(f"{name} {known[0]}, {carried}", known[1])
             fix = "compute it from the loop's variable, or put a prange around this loop"
             return Obstacle(f"{name} is {carried}", fix)
-        if variable.type.is_float and not (fast_math or is_declared_reduction(loop, variable)):
+        if not is_reorderable(loop, variable, fast_math):
             fix = "use prange or fast_math=True to allow another order"
             return Obstacle(f"reordering the reduction into {name} would change its bits", fix)
     return None
+
+
+def is_reorderable(loop: For, variable: Variable, fast_math: bool) -> bool:
+    """Whether it is a reduction whose steps may come in any order."""
+    is_allowed = fast_math or not variable.type.is_float or is_declared_reduction(loop, variable)
+    return is_allowed and reduction_operator(loop, variable) is not None
 
 
 def conflicting_pairs(dependence: Dependence, aliases: Aliases) -> list[Pair] | Obstacle:

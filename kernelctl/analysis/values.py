@@ -18,6 +18,7 @@ from kernelctl.ir.nodes import (
     Reduce,
     Statement,
     Variable,
+    While,
 )
 from kernelctl.ir.signature import MAX_DIMENSION
 from kernelctl.ir.types import I64, limits
@@ -178,6 +179,6 @@ class Values:
         return add(total, form.constant)
 
 
-def defined_in(loop: For) -> set[str]:
+def defined_in(loop: For | While) -> set[str]:
     """The names that may differ between iterations, the loop's own among them."""
     return {variable.name for statement in walk((loop,)) for variable in defines(statement)}

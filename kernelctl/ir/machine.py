@@ -35,6 +35,8 @@ class Cycles(NamedTuple):
     masked_store: float = 20.0  # without mask registers; AMD runs it as microcode
     masked_lane: float = 2.5  # for each lane of an access that has no masked instruction
     divergence: float = 1.5  # a factor: lanes that finish a loop early wait for the slowest
+    # Where a remainder decides the exit, neighbours' trip counts have nothing in common.
+    scattered_divergence: float = 6.0
     speculated_operations: int = 8  # that if-conversion may run needlessly, to save a branch
     worth_skipping: float = 8.0  # work that justifies a test for an empty mask
     # An iteration shorter than this loses more to a test for repeated keys than threads and lanes
@@ -133,6 +135,12 @@ class Loops(NamedTuple):
     forwarded_vectors: int = 2
     straddled_vectors: int = 8
     tested_vectors: int = 4  # where the distance is known only at run time
+    forwarded_distance: int = 4  # iterations for which a stored value stays in a register
+    distributed_strip: int = 128  # iterations that go through one stage of a loop before the next
+    distributed_least_trips: int = 16
+    distributed_gain: float = 1.3  # that the estimate must promise, to repay the longer compile
+    settling_strip: int = 2048  # iterations before a reduction first looks whether it is settled
+    settling_parts: int = 8  # and it looks at least so often
     narrow_sum_block: int = 4096  # iterations whose sum is kept narrow, between widenings
     polled_strip: int = 4096  # iterations of a light innermost loop between two polls
     unpolled_trips: int = 1 << 16  # an innermost loop this short ends soon enough without a poll

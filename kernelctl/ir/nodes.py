@@ -276,6 +276,7 @@ class Allocate:
     span: Span
     cells: int | None = None
     cyclic: bool = False  # one row, which may come to reach itself through cells
+    zeroed: bool = False  # its bytes start as zeros. Only a CPU's late passes ask for that
 
 
 @node

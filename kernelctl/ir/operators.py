@@ -112,7 +112,7 @@ COMPARISONS = {
 OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equal"}
 OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 
-# Tests for overflow, with a boolean result. Passes prove, hoist or spell them out early.
+# Tests for overflow, with a boolean result. Passes prove, hoist or spell out most.
 FITS = {"add_fits": "add", "subtract_fits": "subtract", "multiply_fits": "multiply"}
 OVERFLOW_TESTS = {
     # Whether that operation on 64-bit integers does not wrap.

@@ -349,9 +349,9 @@ def with_expressions(
         case For(variable, start, stop, body, parallel, span, step, schedule, origin):
             bounds = change(start), change(stop)
             return For(target(variable), *bounds, body, parallel, span, step, schedule, origin)
-        case Allocate(variable, element, shape, site, span, cells, cyclic):
+        case Allocate(variable, element, shape, site, span, cells, cyclic, zeroed):
             shape = tuple(map(change, shape))
-            return Allocate(target(variable), element, shape, site, span, cells, cyclic)
+            return Allocate(target(variable), element, shape, site, span, cells, cyclic, zeroed)
         case Table(variable, element, data, span):
             return Table(target(variable), element, data, span)
         case Return(results, span):

@@ -1,6 +1,6 @@
 """What the passes share while they compile one kernel."""
 
-from itertools import count, pairwise
+from itertools import combinations, count
 
 from kernelctl.analysis.aliasing import Aliases, accesses_in
 from kernelctl.analysis.values import Values
@@ -24,7 +24,7 @@ class Context:
         self.names = names_for(definition.body, self.info.inputs)
         # Any two arguments may be one array, until the "identical" pass keeps only some pairs.
         arrays = [x.name for x in self.info.arguments if isinstance(x.value, Array)]
-        self.identical_pairs: tuple[tuple[str, str], ...] = tuple(pairwise(arrays))
+        self.identical_pairs: tuple[tuple[str, str], ...] = tuple(combinations(arrays, 2))
         # What the user is told, by span. Dicts keep their order and drop repeats.
         self.remarks: dict[Remark, None] = dict.fromkeys(definition.remarks)
         self.kept_checks: dict[KeptCheck, None] = {}

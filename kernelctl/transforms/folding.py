@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from kernelctl.ir.build import constant
+from kernelctl.ir.build import cast, constant
 from kernelctl.ir.evaluation import folded
 from kernelctl.ir.nodes import Constant, Expression, Operation
 from kernelctl.ir.operators import OPERATORS
@@ -19,6 +19,7 @@ from kernelctl.ir.types import Type, limits
 
 Lookup = Callable[[Expression], Operation | None]
 
+_ROUNDINGS = ("floor", "ceil", "trunc", "rint")
 _WITHOUT_NAN = {"minimum": "min", "fmin": "min", "maximum": "max", "fmax": "max"}
 
 
@@ -99,6 +100,8 @@ def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
     inner = lookup(value)
     if inner and inner.operator == "select" and operation.operator == "cast":
         return _cast_of_choice(target, inner, lookup)
+    if inner and inner.operator == "truncate" and target.is_float and operation.operator == "cast":
+        return _float_again(target, inner, lookup)
     if inner is None or inner.operator != operation.operator:
         return None
     original, middle = inner.operands[0].type, value.type
@@ -114,6 +117,14 @@ def _cast(operation: Operation, lookup: Lookup) -> Expression | None:
     else:
         exact = False
     return Operation(operation.operator, target, inner.operands) if exact else None
+
+
+def _float_again(target: Type, integer: Operation, lookup: Lookup) -> Expression | None:
+    """A rounded float need not pass through an integer. Adding 0.0 drops the sign of a zero."""
+    rounded = lookup(integer.operands[0])
+    if target.is_storage_only or not (rounded and rounded.operator in _ROUNDINGS):
+        return None
+    return Operation("add", target, (cast(target, integer.operands[0]), constant(target, 0.0)))
 
 
 def _cast_of_choice(target: Type, choice: Operation, lookup: Lookup) -> Expression | None:

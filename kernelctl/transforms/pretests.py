@@ -5,6 +5,7 @@ exist, since the nest itself may never reach them.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 from kernelctl.analysis.values import Values
@@ -27,6 +28,7 @@ from kernelctl.ir.definition import SCRATCH_SITE
 from kernelctl.ir.nodes import Assign, Body, Declare, Expression, For, If, Load, Reduce, Variable
 from kernelctl.ir.types import BOOL, I32, I64, POINTER, limits
 from kernelctl.ir.walk import substitute, variables_in, walk
+from kernelctl.transforms.speculation import held_element, is_in_range
 
 
 def read_early(
@@ -37,25 +39,15 @@ def read_early(
     reading: list[nodes.Statement] = []
     copies: dict[str, Expression] = {}
     for load in (x for x in walk(nest.body) if isinstance(x, Load) and x.variable in used):
-        type, span = load.variable.type, load.span
-        places = _places(load, values)
-        held, loaded = names.variable(type, mutable=True), names.variable(type)
-        read = Load(loaded, load.array, places, span), Assign(held, loaded, span)
-        reading.append(Declare(held, constant(type, 0), span))
-        reading.append(If(_exists(load, places), read, (), span))
-        copies[load.variable.name] = held
+        early = replace(load, indices=_places(load, values))
+        read, copies[load.variable.name] = held_element(early, names)
+        reading += read
     return tuple(reading), substitute(test, copies)
 
 
 def _places(load: Load, values: Values) -> tuple[Expression, ...]:
     indices = zip(map(values.before_wrapping, load.indices), load.array.shape, strict=True)
     return tuple(select(apply("less", x, 0), add(x, extent), x) for x, extent in indices)
-
-
-def _exists(load: Load, places: tuple[Expression, ...]) -> Expression:
-    pairs = zip(places, load.array.shape, strict=True)
-    ends = ((apply("greater_equal", x, 0), apply("less", x, extent)) for x, extent in pairs)
-    return conjunction(test for both in ends for test in both)
 
 
 class KeyTest:
@@ -90,7 +82,7 @@ class KeyTest:
             self._each(survey),
             If(fit, (If(falls, unsorted, (Assign(self.fails, FALSE, span),), span),), (), span),
         )
-        ends = [_exists(self._key, self._at(x)) for x in (loop.start, last)]
+        ends = [is_in_range(self._key.array, self._at(x)) for x in (loop.start, last)]
         ends += apply("greater_equal", loop.start, 0), apply("less", loop.start, loop.stop)
         ends.append(apply("less", gaps, limits(I32)[1]))
         return Declare(self.fails, TRUE, span), If(conjunction(ends), work, (), span)

@@ -30,7 +30,7 @@ from kernelctl.ir.nodes import (
 )
 from kernelctl.ir.operators import COMPARISONS, OVERFLOW_TESTS
 from kernelctl.ir.types import BOOL, I64, U64, limits
-from kernelctl.ir.walk import never_finishes, splice, with_bodies
+from kernelctl.ir.walk import never_finishes, splice, transform, with_bodies
 from kernelctl.lazy import lazy_property
 from kernelctl.transforms.context import Context
 from kernelctl.transforms.limits import CONDITION_DEPTH
@@ -38,6 +38,19 @@ from kernelctl.transforms.limits import CONDITION_DEPTH
 
 def prove(body: Body, context: Context) -> Body:
     return _Prover(body, context.values(body)).body(body)
+
+
+def with_plain_indices(body: Body, values: Values) -> Body:
+    """An index that cannot wrap is its operand, in any iteration that gets past its check."""
+
+    def change(index: Statement) -> Body | None:
+        if not isinstance(index, Index):
+            return None
+        if index.wraps and values.interval(values.exact(index.value))[0] < 0:
+            return None
+        return (Let(index.variable, apply("add", index.value, 0), index.span),)
+
+    return transform(body, change)
 
 
 class _Prover:

@@ -225,10 +225,11 @@ class _Simplifier:
                 self.writes += 1
 
     def forward(self, old: Array, store: nodes.Store) -> None:
-        """Until the next write of that field, a load of it gives the value that was stored."""
-        if old.base.name in self.aliases.fields and not store.lanes:
-            version = self.heap_writes[self.aliases.group(old)]
-            key = store.value.type, store.array, store.indices, None, version
+        """Until the next write, a load of that element gives the value that was stored."""
+        if not store.lanes:
+            version = self.heap_writes.get(self.aliases.group(old), self.writes)
+            array = old.base.name if self.arguments.get(old.base.name) == old else store.array
+            key = store.value.type, array, store.indices, None, version
             self.available[key] = store.value, self.scopes[-1]
 
     def bind(self, variable: Variable, value: Expression) -> None:

@@ -7,15 +7,18 @@ A mask of None means all lanes. Code that must not run for no lane at all, such 
 under a varying condition, is put behind a test that some lane is on.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kernelctl.analysis.cost import own_cycles
+from kernelctl.analysis.last_values import LastValue
 from kernelctl.analysis.variance import Variance
 from kernelctl.errors import InternalError, Span
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
     FALSE,
     ONE,
+    TRUE,
     ZERO,
     add,
     apply,
@@ -49,8 +52,16 @@ def _is_one_load(body: Body) -> bool:
 
 
 class StatementWidener(ValueWidener):
-    def __init__(self, variance: Variance, lanes: int, mask_bits: int, context: Context) -> None:
+    def __init__(
+        self,
+        variance: Variance,
+        lanes: int,
+        mask_bits: int,
+        context: Context,
+        last: Mapping[Variable, LastValue] | None = None,
+    ) -> None:
         super().__init__(variance, lanes, mask_bits, context)
+        self._last = last or {}  # these variables stay scalar
         self._machine = context.machine
         self._staying: dict[str, Variable] = {}  # the lanes that have not left each block
         self._loop_exits: set[str] = set()  # those of the blocks that are around the inner loop
@@ -111,6 +122,10 @@ class StatementWidener(ValueWidener):
     def _statement(self, statement: Statement, mask: Mask) -> None:
         variance, span = self.variance, statement.span
         match statement:
+            case nodes.Let(variable, Variable() as carried) if carried in self._last:
+                self._out.append(nodes.Let(self.variable(variable), self._held(carried), span))
+            case nodes.Assign(variable) if variable in self._last:
+                self._keep_last(variable, mask, span)
             case nodes.Let(variable, value) if variance.step(variable) is None:
                 self._out += self.define(variable, value, span)
             case nodes.Declare(variable, initial) if variance.step(variable) is None:
@@ -150,6 +165,25 @@ class StatementWidener(ValueWidener):
                 self._out.append(statement)
             case _:
                 raise InternalError(f"{type(statement).__name__} has no vector form")
+
+    def _held(self, variable: Variable) -> Expression:
+        """What a last value holds as each lane's iteration starts, if any reads it."""
+        last, old = self._last[variable], self.broadcast(variable)
+        if not last.trails:
+            return old
+        shifted = tuple(range(self.lanes - 1, 2 * self.lanes - 1))
+        return Operation("shuffle", old.type, (old, self.vector(last.value)), shifted)
+
+    def _keep_last(self, variable: Variable, mask: Mask, span: Span) -> None:
+        condition, value, _ = self._last[variable]
+        if condition != TRUE:
+            mask = self._both(mask, self.vector(condition), span)
+        lane: Expression = integer(self.lanes - 1)
+        if mask:
+            backwards = Operation("shuffle", mask.type, (mask, mask), (*range(self.lanes),)[::-1])
+            lane = apply("subtract", lane, Operation("first_lane", I64, (backwards,)))
+        assign = nodes.Assign(variable, self.lane(value, lane), span)
+        self._out.append(nodes.If(_any(mask), (assign,), (), span, rare=True) if mask else assign)
 
     def _assign(self, statement: nodes.Assign | nodes.Reduce, mask: Mask) -> None:
         variable, value = statement.variable, statement.value

@@ -15,9 +15,12 @@ from tests.support.nests import simplified
 
 
 def decisions(kernel):
-    """The lanes of the innermost loop, and all remarks."""
+    """The lanes of the innermost loop as a whole, and all remarks."""
     outcome = run_passes(lowered(kernel), AVX2, "choose-lanes")
-    return outcome.loops[-1].lanes, " ".join(x.message for x in outcome.remarks)
+    loop = outcome.loops[-1]
+    return 1 if "split into" in loop.note else loop.lanes, " ".join(
+        x.message for x in outcome.remarks
+    )
 
 
 def assert_matches_python(kernel, shape, *scalars):

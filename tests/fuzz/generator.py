@@ -8,6 +8,7 @@ from math import prod, sqrt
 
 from tests.fuzz import statements
 from tests.fuzz.array_statements import ARRAY_STATEMENTS
+from tests.fuzz.carried_values import CARRIED_VALUES
 from tests.fuzz.cases import Build, Case, Inputs
 from tests.fuzz.functions import with_functions
 from tests.fuzz.idioms import IDIOMS
@@ -44,6 +45,7 @@ FAMILIES = [
     (NEAR_MISSES, 18),
     (PARALLEL_ALGORITHMS, 24),
     (SERIAL_ALGORITHMS, 9),
+    (CARRIED_VALUES, 9),
 ]
 
 

@@ -153,7 +153,8 @@ def test_a_lone_scatter_keeps_its_lanes_and_its_order():
 def test_two_scatters_to_one_array_get_no_lanes():
     body = "for i in prange(n):| x[i * i % 7] = i| x[i * i % 5] = -i"
     variant = kernel_of(body).with_settings(lanes=8).compile(target="cpu")
-    assert [loop.lanes for loop in variant.metadata.loops] == [1]
+    (loop,) = variant.metadata.loops
+    assert "split into 2 loops, so only its recurrence is scalar" in loop.note
     assert_like_python(body, variant)
 
 

@@ -27,7 +27,7 @@ def running_total(x: i32[n]):
 def float_sum_keeps_its_order(x: f32[n]):
     total = f32(0)
     for i in range(n):
-        total += x[i] / 7
+        total += x[i]
     return total
 
 

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING
 from kernelctl.analysis.aliasing import Access, Aliases, Pointers, accesses_in
 from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.dependence import Dependence
-from kernelctl.analysis.values import Values, defined_in
+from kernelctl.analysis.values import defined_in
 from kernelctl.ir import nodes
 from kernelctl.ir.build import (
     FALSE,
@@ -48,7 +48,7 @@ from kernelctl.ir.walk import (
 )
 from kernelctl.lazy import lazy_property
 from kernelctl.transforms.context import Context
-from kernelctl.transforms.prove import prove
+from kernelctl.transforms.prove import prove, with_plain_indices
 from kernelctl.transforms.simplify import simplify
 from kernelctl.transforms.updates import load_and_store
 from kernelctl.transforms.versioning import as_cold
@@ -78,7 +78,7 @@ def _is_claim(loop: Statement) -> bool:
 class _Guard:
     def __init__(self, body: Body, context: Context) -> None:
         self.context = context
-        self.body = with_footprints(_with_plain_indices(body, context.values(body)), context.names)
+        self.body = with_footprints(with_plain_indices(body, context.values(body)), context.names)
         self.values = context.values(self.body)
         self.loops = {x.variable: x for x in walk(self.body) if isinstance(x, For)}
         # Arguments that are one array have been proved to be used element by element.
@@ -225,19 +225,6 @@ class _Guard:
 
 def _listed(arrays: tuple[nodes.Array, ...], word: str = "and") -> str:
     return f" {word} ".join(dict.fromkeys(map(array_name, arrays)))
-
-
-def _with_plain_indices(body: Body, values: Values) -> Body:
-    """An index that cannot wrap is its operand, in any iteration that gets past its check."""
-
-    def change(index: Statement) -> Body | None:
-        if not isinstance(index, nodes.Index):
-            return None
-        if index.wraps and values.interval(values.exact(index.value))[0] < 0:
-            return None
-        return (nodes.Let(index.variable, apply("add", index.value, 0), index.span),)
-
-    return transform(body, change)
 
 
 def _origins(loop: For) -> dict[str, set[str]]:

@@ -13,7 +13,7 @@ from kernelctl.analysis.aliasing import Access, Aliases, accesses_in
 from kernelctl.analysis.dependence import Dependence, without_repeats
 from kernelctl.analysis.values import Values
 from kernelctl.ir.nodes import Array, Body, Call, Constant, Expression, For, Load
-from kernelctl.ir.walk import variables_in, walk
+from kernelctl.ir.walk import changed_variables, contains, variables_in, walk
 from kernelctl.transforms.context import Context
 
 
@@ -51,6 +51,8 @@ def find_identical_pairs(body: Body, context: Context) -> Body:
         if aliases.may_share(first, second) or in_calls & {*map(aliases.group, (first, second))}:
             return False
         for dependence, accesses in loops:
+            if _may_feed_back(dependence.loop, first, second, aliases):
+                return False
             ours = [x for x in accesses if aliases.may_share(x.array, first)]
             theirs = [x for x in accesses if aliases.may_share(x.array, second)]
             for a, b in ((a, b) for a in ours for b in theirs):
@@ -87,6 +89,21 @@ def _accesses(loop: For, values: Values) -> list[Access]:
         return index
 
     return [replace(x, indices=tuple(map(unstretched, x.indices, x.array.shape))) for x in accesses]
+
+
+def _may_feed_back(loop: For, first: Array, second: Array, aliases: Aliases) -> bool:
+    """Whether being one array could make a recurrence, as in `out[i] = last; last = x[i]`."""
+    if loop.parallel or contains(loop.body, For) or not changed_variables(loop.body):
+        return False
+    unread: list[Array] = []
+    for access in accesses_in(loop.body):
+        if isinstance(access, Load):
+            if any(aliases.may_share(access.array, array) for array in unread):
+                return True
+        else:
+            pairs = (first, second), (second, first)
+            unread += (other for own, other in pairs if aliases.may_share(access.array, own))
+    return False
 
 
 def _only_repeats(loop: For) -> bool:

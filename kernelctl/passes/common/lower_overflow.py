@@ -35,28 +35,46 @@ from kernelctl.ir.walk import (
     reads,
     splice,
     transform,
+    transform_outermost,
     walk,
     with_bodies,
 )
 from kernelctl.transforms.context import Context
 
 
-def lower_overflow_checks(body: Body, context: Context) -> Body:
-    def spell_out(statement: Statement) -> Body | None:
+def lower_overflow_checks(body: Body, context: Context, has_flag: bool = False) -> Body:
+    """If the machine `has_flag` for overflow, a test of two variables is left to that."""
+    if any(isinstance(x, Reduce) and x.site is not None for x in walk(body)):
+        body = _with_shadows(body, context)
+    return _spelt_out(body, has_flag)
+
+
+def spell_out_on_lanes(body: Body, _: Context) -> Body:
+    """Vectors have no overflow flag."""
+
+    def change(loop: Statement) -> Body | None:
+        if isinstance(loop, For) and loop.schedule.lanes > 1:
+            return (with_bodies(loop, lambda inner: _spelt_out(inner, has_flag=False)),)
+        return None
+
+    return transform_outermost(body, change)
+
+
+def _spelt_out(body: Body, has_flag: bool) -> Body:
+    def change(statement: Statement) -> Body | None:
         match statement:
             case Let(variable, Operation() as test, span) if test.operator in OVERFLOW_TESTS:
-                return (Let(variable, _spelt(test), span),)
+                spelt = _spelt(test, has_flag)
+                return None if spelt is test else (Let(variable, spelt, span),)
             case Reduce(variable, operator, value, span, int(site)):
-                fits = _spelt(apply(f"{operator}_fits", variable, value))
+                fits = _spelt(apply(f"{operator}_fits", variable, value), has_flag)
                 return Check(fits, site, (), span), replace(statement, site=None)
         return None
 
-    if any(isinstance(x, Reduce) and x.site is not None for x in walk(body)):
-        body = _with_shadows(body, context)
-    return transform(body, spell_out)
+    return transform(body, change)
 
 
-def _spelt(test: Operation) -> Expression:
+def _spelt(test: Operation, has_flag: bool) -> Expression:
     first, second = test.operands[:2]
     if test.operator == "within":
         return _within(first, *(x.value for x in test.operands[1:] if isinstance(x, Constant)))
@@ -72,6 +90,8 @@ def _spelt(test: Operation) -> Expression:
         return _within(first, -(-least // factor), most // factor) if factor else TRUE
     if isinstance(first, Constant):
         return _within(second, first.value - high, first.value - low)
+    if has_flag:
+        return test
     result = apply(operator, first, second)
     if operator == "multiply":
         # A product that wraps is off by at least 2**64, which even an f32 estimate shows.

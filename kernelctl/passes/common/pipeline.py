@@ -9,6 +9,7 @@ from kernelctl.passes.common.replace_records import replace_records
 from kernelctl.passes.common.report_allocations import report_allocations
 from kernelctl.passes.common.scalar_replace import scalar_replace
 from kernelctl.passes.common.unroll import unroll_short_loops
+from kernelctl.passes.common.unshare_updates import unshare_updates
 from kernelctl.passes.manager import Pass
 from kernelctl.transforms.prove import prove
 from kernelctl.transforms.restructure import restructure
@@ -31,6 +32,7 @@ COMMON_PASSES = (
     Pass("contract-arrays", contract_arrays),
     # Before unrolling, which multiplies the pairs of accesses.
     Pass("guard-conflicts", guard_conflicts, optional=False),
+    Pass("unshare-updates", unshare_updates),
     # Constant indices let the prover, and then scalar replacement, see each element.
     Pass("unroll", unroll_short_loops),
     Pass("prove", prove),

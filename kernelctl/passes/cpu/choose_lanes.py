@@ -16,8 +16,9 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from kernelctl.analysis.aliasing import Access, accesses_in
-from kernelctl.analysis.cost import SIMPLE, own_cycles
-from kernelctl.analysis.lane_cost import LoopShapes, VectorCost, lane_bits
+from kernelctl.analysis.cost import SIMPLE, chain_cycles, own_cycles
+from kernelctl.analysis.lane_cost import LoopShapes, VectorCost, divides_in, lane_bits
+from kernelctl.analysis.last_values import LastValues
 from kernelctl.analysis.legality import (
     MOST_LANES,
     LaneLimits,
@@ -30,9 +31,10 @@ from kernelctl.ir import nodes
 from kernelctl.ir.build import apply, array_name, trip_count
 from kernelctl.ir.effects import EXIT, ORDINARY, does_only
 from kernelctl.ir.loops import loop_id
-from kernelctl.ir.nodes import Body, Constant, Expression, For, Statement
+from kernelctl.ir.nodes import Body, Expression, For, Statement
 from kernelctl.ir.walk import bodies, changed_variables, clone, contains, transform_outermost, walk
 from kernelctl.transforms.context import Context
+from kernelctl.transforms.distribution import Stage, distributed, find_stages
 from kernelctl.transforms.skim import Skim, find_skim, skimmed
 from kernelctl.transforms.updates import distinct_updates
 from kernelctl.transforms.versioning import as_cold
@@ -45,6 +47,7 @@ class _Choice(NamedTuple):
     length_tests: Sequence[Expression] = ()  # of a dependence, or of the loop
     skim: Skim | None = None
     has_dependence: bool = False  # one that the lanes keep
+    stages: Sequence[Stage] = ()  # into which it is distributed
 
 
 def choose_lanes(body: Body, context: Context) -> Body:
@@ -54,25 +57,33 @@ def choose_lanes(body: Body, context: Context) -> Body:
     def change(loop: Statement) -> Body | None:
         if not isinstance(loop, For) or loop not in choices:
             return None
-        lanes, pointer_tests, length_tests, skim, _ = choices[loop]
+        lanes, pointer_tests, length_tests, skim, _, stages = choices[loop]
         context.record_lanes(loop, chooser.shapes.variance(loop), lanes)
         if skim:
             context.scalar_tails.add(loop_id(loop))
             return skimmed(loop, skim, lanes, context)
-        fast = replace(loop, schedule=loop.schedule._replace(lanes=lanes, granule=lanes))
+        schedule = loop.schedule._replace(lanes=lanes, granule=lanes)
+        fast: Body = (replace(loop, schedule=schedule),)
+        if stages:
+            in_order = any(stage.recurrences for stage in stages)
+            note = (
+                f"split into {len(stages)} loops" + ", so only its recurrence is scalar" * in_order
+            )
+            context.remark("unroll", loop.span, note)
+            fast = distributed(loop, stages, lanes, context)
         if not (pointer_tests or length_tests):
-            return (fast,)
+            return fast
         clash = reduce(partial(apply, "or"), (*pointer_tests, *length_tests))
         if not length_tests:
-            return (nodes.If(clash, as_cold((loop,), context), (fast,), loop.span, rare=True),)
+            return (nodes.If(clash, as_cold((loop,), context), fast, loop.span, rare=True),)
         # A short length is no rarity, so the scalar version is optimised like any other loop.
         note = "has no lanes if a test before it finds it, or a dependence in it, too short"
         context.remark("hoist", loop.span, note)
-        return (nodes.If(clash, clone((loop,), context.names), (fast,), loop.span),)
+        return (nodes.If(clash, clone((loop,), context.names), fast, loop.span),)
 
     chosen = transform_outermost(body, change)
     if body is context.simplified and not any(
-        x.pointer_tests or x.length_tests or x.skim for x in choices.values()
+        x.pointer_tests or x.length_tests or x.skim or x.stages for x in choices.values()
     ):
         context.simplified = chosen  # only schedules changed
     return chosen
@@ -113,6 +124,7 @@ class _Chooser:
         cycles, choices = self.best(loop.body, loop, in_parallel or loop.parallel)
         if loop.schedule.strips:
             return cycles * self.shapes.trips(loop), choices
+        throughput = cycles
         if any(variable.type.is_float for variable in changed_variables(loop.body)):
             cycles = max(cycles, self.machine.cycles.carried_latency)
         trips = self.shapes.trips(loop)
@@ -138,8 +150,8 @@ class _Chooser:
             obstacle = self.too_slow(loop, variance, distinct)
         else:
             obstacle = choice
-        if skimming:
-            return skimming
+        if other := skimming or self.distributing(loop, throughput):
+            return other
         if loop_id(loop) in self.context.serialised and not loop.parallel:
             obstacle = Obstacle(obstacle.cause)  # it was written as a prange, so that is no fix
         # An array statement's loops share a span, and its author cannot reorder them.
@@ -166,6 +178,35 @@ class _Chooser:
             return None
         return cycles, {loop: _Choice(lanes, skim=skim)}
 
+    def distributing(self, loop: For, each: float) -> tuple[float, dict[For, _Choice]] | None:
+        """`each` is the work of one scalar iteration, which runs beside its recurrences."""
+        settings, machine, trips = self.context.settings, self.machine, self.shapes.trips(loop)
+        least = machine.loops.distributed_least_trips
+        if settings.lanes == 1 or self.context.info.specialisation.serial or trips <= least:
+            return None
+        variance = self.shapes.variance(loop)
+        stages = find_stages(loop, variance, self.aliases, settings.fast_math)
+        if not stages:
+            return None
+        bits = lane_bits(loop, variance)
+        native = machine.vector_bits // bits
+        vector = VectorCost(self.shapes, variance, bits, native, set())
+        split, whole = 0.0, each + SIMPLE
+        for body, recurrences, received in stages:
+            latency = max((chain_cycles(x, machine) for x in recurrences), default=0.0)
+            passing = SIMPLE + len(received) * (machine.cycles.load + machine.cycles.store)
+            if recurrences:
+                split += max(latency, self.best(body, loop, True)[0] + passing)
+            else:
+                split += (vector.body(body, loop) + passing) / native
+            whole = max(whole, latency)
+        if split * machine.loops.distributed_gain > whole:
+            return None
+        is_long = self.values.constant_trips(loop) or settings.lanes
+        tests = [] if is_long else [apply("less", trip_count(loop), least)]
+        lanes = settings.lanes or min(2 * native, MOST_LANES)
+        return split * trips, {loop: _Choice(lanes, length_tests=tests, stages=stages)}
+
     def obstacle(self, loop: For, in_parallel: bool) -> Obstacle | None:
         settings = self.context.settings
         if self.context.info.specialisation.serial:
@@ -178,7 +219,8 @@ class _Chooser:
         if not (in_parallel or loop.parallel) and any(x.parallel for x in inner):
             return Obstacle("it starts the threads of a prange")
         variance = self.shapes.variance(loop)
-        return carried_obstacle(loop, settings.fast_math) or lane_obstacle(loop, variance)
+        last = LastValues(loop, self.values, self.aliases).found
+        return carried_obstacle(loop, settings.fast_math, last) or lane_obstacle(loop, variance)
 
     def widest(self, loop: For) -> _Choice | Obstacle:
         """The most lanes that the loop's dependences allow, and the tests that they need."""
@@ -229,7 +271,7 @@ class _Chooser:
             return 1
         if any(variance.pattern(x) == "gathered" for x in accesses):
             return 2 if native < 8 and len(statements) < sizes.interleaved_gather_statements else 1
-        if any(_divides_in(x) for x in statements if isinstance(x, nodes.While)):
+        if any(divides_in(x) for x in statements if isinstance(x, nodes.While)):
             return 1  # the divider is busy with one register, and more lanes would only wait
         spare = self.machine.vector_registers // 16
         variables = [self.values.variables[name] for name in variance.steps]
@@ -244,13 +286,3 @@ class _Chooser:
         while wanted > 1 and self.shapes.trips(loop) < 2 * wanted * native:
             wanted //= 2
         return wanted
-
-
-def _divides_in(loop: nodes.While) -> bool:
-    return any(
-        isinstance(x, nodes.Let)
-        and isinstance(x.value, nodes.Operation)
-        and x.value.operator in ("floor_divide", "modulo")
-        and not isinstance(x.value.operands[1], Constant)
-        for x in walk(loop.body)
-    )

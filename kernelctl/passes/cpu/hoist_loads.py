@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from kernelctl.analysis.values import defined_in
 from kernelctl.ir.build import apply
-from kernelctl.ir.effects import COMPUTE, POLL, arrays_written, own_effects
+from kernelctl.ir.effects import COMPUTE, POLL, own_effects
 from kernelctl.ir.nodes import Body, For, If, Load, Statement, While
-from kernelctl.ir.walk import bodies, contains, reads, transform, walk
+from kernelctl.ir.walk import bodies, contains, reads, transform
 from kernelctl.transforms.context import Context
 
 
@@ -22,15 +22,13 @@ def hoist_loads(body: Body, context: Context) -> Body:
         if not isinstance(loop, For) or loop.schedule.cold or contains(loop.body, For, While):
             return None
         inside = defined_in(loop)
-        written = {aliases.group(array) for x in walk(loop.body) for array in arrays_written(x)}
+        local = aliases.within(loop.body)
         hoisted: dict[Statement, None] = {}
         for statement in loop.body:
             # Past a check or a branch, the load may depend on its outcome to be in range.
             if bodies(statement) or own_effects(statement) & ~(COMPUTE | POLL):
                 break
-            unchanged = (
-                isinstance(statement, Load) and aliases.group(statement.array) not in written
-            )
+            unchanged = isinstance(statement, Load) and local.is_read_only(statement.array)
             if unchanged and not any(variable.name in inside for variable in reads(statement)):
                 hoisted[statement] = None
         if not hoisted:

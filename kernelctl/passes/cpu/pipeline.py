@@ -18,10 +18,11 @@ from kernelctl.ir.machine import Machine
 from kernelctl.passes.common.compare_squares import compare_squares
 from kernelctl.passes.common.fast_math import apply_fast_math
 from kernelctl.passes.common.hoist_checks import hoist_checks
+from kernelctl.passes.common.inductions import count_loops, substitute_inductions
 from kernelctl.passes.common.inline_maths import call_maths, inline_long_maths, inline_maths_by_cost
 from kernelctl.passes.common.legalise import legalise
 from kernelctl.passes.common.lower_indices import lower_indices
-from kernelctl.passes.common.lower_overflow import lower_overflow_checks
+from kernelctl.passes.common.lower_overflow import lower_overflow_checks, spell_out_on_lanes
 from kernelctl.passes.common.pipeline import COMMON_PASSES
 from kernelctl.passes.common.promote import promote_elements
 from kernelctl.passes.common.resolve_updates import reduce_fixed_updates, resolve_updates
@@ -31,8 +32,10 @@ from kernelctl.passes.cpu.add_polls import add_polls
 from kernelctl.passes.cpu.choose_lanes import choose_lanes
 from kernelctl.passes.cpu.clear_factors import clear_factors
 from kernelctl.passes.cpu.convert_narrowly import convert_narrowly
+from kernelctl.passes.cpu.divide_lanes import divide_lanes
 from kernelctl.passes.cpu.estimate_roots import estimate_roots
 from kernelctl.passes.cpu.extreme_flags import detach_extreme_flags
+from kernelctl.passes.cpu.forward_stores import forward_stores
 from kernelctl.passes.cpu.hoist_loads import hoist_loads
 from kernelctl.passes.cpu.interchange import interchange_loops, interchange_outer_loops
 from kernelctl.passes.cpu.merge_stores import merge_stores
@@ -47,11 +50,13 @@ from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
 from kernelctl.passes.cpu.sink_declarations import sink_declarations
 from kernelctl.passes.cpu.split_crossings import split_crossings
 from kernelctl.passes.cpu.split_windows import split_windows
+from kernelctl.passes.cpu.stop_early import stop_early
 from kernelctl.passes.cpu.stream_rows import stream_rows
 from kernelctl.passes.cpu.stream_stores import stream_stores
 from kernelctl.passes.cpu.tile_reuse import tile_reuse
 from kernelctl.passes.cpu.unroll_inner import unroll_scalar_loops, unroll_tiles
 from kernelctl.passes.cpu.vectorise import vectorise
+from kernelctl.passes.cpu.zero_pages import zero_pages
 from kernelctl.passes.manager import Pass, apply_passes
 from kernelctl.passes.outcome import Outcome
 from kernelctl.transforms.compensated_sums import compensate_sums
@@ -61,12 +66,16 @@ from kernelctl.transforms.simplify import simplify
 
 CPU_PASSES = (
     *COMMON_PASSES,
+    # So that the passes below see only `for` loops, and indices that are affine in their counters.
+    Pass("count-loops", count_loops),
+    Pass("inductions", substitute_inductions),
+    Pass("zero-pages", zero_pages),
     Pass("peel-flags", peel_flags),
     Pass("peel-edges", peel_edges),
     Pass("prove-middle", prove),
     # Until its check is gone an index might wrap, and no later pass could reason about it.
     Pass("hoist-checks", hoist_checks),
-    Pass("overflow-checks", lower_overflow_checks, optional=False),
+    Pass("overflow-checks", partial(lower_overflow_checks, has_flag=True), optional=False),
     # After the checks have been hoisted, so that their fallback is not split too.
     Pass("split-windows", split_windows),
     Pass("extreme-flags", detach_extreme_flags),
@@ -91,6 +100,9 @@ CPU_PASSES = (
     Pass("sink-declarations", sink_declarations, tidy=False),
     # Threads split loops at multiples of the lanes, and hide the bounds that polls are judged by.
     Pass("choose-lanes", choose_lanes),
+    Pass("forward-stores", forward_stores),
+    Pass("stop-early", stop_early),
+    Pass("lane-overflows", spell_out_on_lanes, optional=False),
     Pass("inline-long-maths", inline_long_maths, optional=False),
     Pass("add-polls", add_polls, tidy=False, optional=False),
     Pass("parallelise", parallelise),
@@ -100,6 +112,7 @@ CPU_PASSES = (
     Pass("estimate-roots", estimate_roots),
     Pass("fast-math", apply_fast_math, tidy=False),
     Pass("convert-narrowly", convert_narrowly, tidy=False),
+    Pass("divide-lanes", divide_lanes, tidy=False),
     Pass("lower-indices", partial(lower_indices, for_lanes=True), tidy=False, optional=False),
     # After "fast-math", which would regroup its arithmetic.
     Pass("compensate", compensate_sums, tidy=False, optional=False),

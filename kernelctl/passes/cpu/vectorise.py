@@ -14,6 +14,7 @@ from dataclasses import replace
 from kernelctl.analysis.aliasing import Access
 from kernelctl.analysis.cost import straight_cycles
 from kernelctl.analysis.lane_cost import lane_bits, lane_variance
+from kernelctl.analysis.last_values import LastValue, LastValues
 from kernelctl.analysis.reductions import identity, reduction_operator
 from kernelctl.analysis.variance import Variance
 from kernelctl.ir import nodes
@@ -44,13 +45,17 @@ def vectorise(body: Body, context: Context) -> Body:
 
     def change(loop: Statement) -> Body | None:
         if isinstance(loop, For) and loop.schedule.lanes > 1:
-            return _vector_loops(loop, lane_variance(loop, values), context)
+            last = LastValues(loop, values, context.aliases(body))
+            loop = replace(loop, body=last.body)
+            return _vector_loops(loop, lane_variance(loop, values), last.found, context)
         return None
 
     return transform_outermost(body, change)
 
 
-def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
+def _vector_loops(
+    loop: For, variance: Variance, last: dict[Variable, LastValue], context: Context
+) -> Body:
     names, span, lanes = context.names, loop.span, loop.schedule.lanes
     bits, trips = lane_bits(loop, variance), trip_count(loop)
     native = min(lanes, context.machine.vector_bits // bits)
@@ -64,13 +69,17 @@ def _vector_loops(loop: For, variance: Variance, context: Context) -> Body:
         widths.append(max(native, lanes // 2) if waits else native)
     elif not is_exact and native < lanes:
         widths.append(native)
-    reduced = {x: reduction_operator(loop, x) or "" for x in changed_variables(loop.body)}
+    changed = (x for x in changed_variables(loop.body) if x not in last)
+    reduced = {x: reduction_operator(loop, x) or "" for x in changed}
+    if not all(reduced.values()):  # a pass since choose-lanes has disguised a last value
+        context.lanes.pop(loop_id(loop), None)
+        return (replace(loop, schedule=loop.schedule._replace(lanes=1)),)
     partials: dict[Variable, Variable] = {}
     work: list[Statement] = []
     start = loop.start
     tail = _as_remainder(loop)
     for position, width in enumerate(widths):
-        widener = StatementWidener(variance, width, bits, context)
+        widener = StatementWidener(variance, width, bits, context, last)
         for variable, operator in reduced.items():
             partial = widener.accumulator(variable)
             first: Expression = Constant(partial.type, identity(operator, variable.type).value)

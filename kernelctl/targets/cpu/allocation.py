@@ -96,7 +96,8 @@ class LocalMemory:
         extents = [extent.value for extent in allocation.shape if isinstance(extent, Constant)]
         name, size = allocation.variable.name, max(prod(extents), 0) * allocation.element.size
         is_shared = name in self._carried or name in self._escaping or allocation.cells is not None
-        if len(extents) < len(allocation.shape) or is_shared or size > self._stack_left:
+        is_open = len(extents) < len(allocation.shape) or allocation.zeroed
+        if is_open or is_shared or size > self._stack_left:
             return None
         self._stack_left -= size
         return self.function.slot(f"[{size} x i8]")
@@ -119,7 +120,7 @@ class LocalMemory:
         if cells:
             row, mark = self.emitter.evaluate(allocation.shape[-1]), IN_RING * allocation.cyclic
             layout = function.binary("or", function.binary("shl", row, 32), cells | mark)
-        reserve = self._routines.reserve(cells, allocation.cyclic)
+        reserve = self._routines.reserve(cells, allocation.cyclic, allocation.zeroed)
         return function.call("ptr", reserve, slot, size, layout), size
 
     def new_ring(self) -> Value:

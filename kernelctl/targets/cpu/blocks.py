@@ -192,7 +192,7 @@ replace:
   br i1 %sane, label %request, label %fail
 request:
   %padded = add i64 %bytes, {overhead}
-  %new = call ptr @malloc(i64 %padded)
+  %new = call ptr @{allocator}i64 %padded)
   %given = icmp ne ptr %new, null
   br i1 %given, label %record, label %fail
 record:
@@ -267,21 +267,26 @@ class Routines:
         self._module.add(name, _SWEEP.format(name=name, hold=self.hold(), **_PARTS))
         return name
 
-    def reserve(self, cells: int | None, cyclic: bool) -> str:
+    def reserve(self, cells: int | None, cyclic: bool, zeroed: bool) -> str:
         """Puts a block in a slot: the one that is there, if it fits and nothing else holds it.
 
         An array starts at a cache line. Rows follow the header, and their cells are empty.
         """
         kind = "array" if cells is None else "cyclic" if cyclic else "cells" if cells else "rows"
+        kind = "zeros" if zeroed else kind
         name, alignment = f"kc.reserve.{kind}{self._suffix}", _CACHE_LINE if cells is None else 8
-        self._module.add("malloc", "declare ptr @malloc(i64)")
+        if zeroed:
+            self._module.add("calloc", "declare ptr @calloc(i64, i64)")
+        else:
+            self._module.add("malloc", "declare ptr @malloc(i64)")
         self._module.add("madvise", "declare i32 @madvise(ptr, i64, i32)")
         if cells:
             self._module.add(_MEMSET, f"declare void @{_MEMSET}(ptr, i8, i64, i1)")
         text = _RESERVE.format(
             name=name,
             hold=self.hold(),
-            may_reuse="false" if cells else "%some",
+            may_reuse="false" if cells or zeroed else "%some",
+            allocator="calloc(i64 1, " if zeroed else "malloc(",
             padding=_HEADER_BYTES + alignment - 8,
             overhead=_HEADER_BYTES + alignment - 8 + _NODE_BYTES * cyclic,
             alignment=alignment,

@@ -7,7 +7,7 @@ lane that is switched off may hold any value.
 from kernelctl.errors import InternalError
 from kernelctl.ir.machine import Machine
 from kernelctl.ir.nodes import Constant, Expression, Operation
-from kernelctl.ir.operators import COMPARISONS
+from kernelctl.ir.operators import COMPARISONS, FITS
 from kernelctl.ir.types import F16, F32, F64, I32, Type, bit_pattern
 from kernelctl.targets.legalise import InstructionSet, emit_expansion, expand
 from kernelctl.targets.llvm.writer import (
@@ -100,6 +100,8 @@ class Operations:
         source = operation.operands[0].type
         if operator in COMPARISONS:
             return self.mask_from(self._compare(operator, source, *operands), type)
+        if operator in FITS:
+            return self._fits(FITS[operator], source, *operands)
         if operator in ("cast", "truncate"):
             return self.cast(operands[0], source, type)
         match operator:
@@ -179,6 +181,12 @@ class Operations:
             return self.function.compare(f"fcmp {'uo'[predicate != 'ne']}{predicate}", left, right)
         sign = "" if predicate in ("eq", "ne") else "s" if type.kind == "int" else "u"
         return self.function.compare(f"icmp {sign}{predicate}", left, right)
+
+    def _fits(self, operator: str, type: Type, left: Value, right: Value) -> Value:
+        function, sign = self.function, "s" if type.kind == "int" else "u"
+        name = f"llvm.{sign}{_INTEGER_OPCODES[operator]}.with.overflow.{left.type}"
+        pair = function.call(f"{{ {left.type}, i1 }}", name, left, right)
+        return function.binary("xor", function.compute("i1", f"extractvalue {pair}, 1"), -1)
 
     def _quotient(self, operation: Operation, dividend: Value, divisor: Value) -> Value:
         function, type, by = self.function, operation.type, operation.operands[1]

@@ -1,0 +1,104 @@
+"""Passes that give a common operation a quicker form."""
+
+import numpy as np
+import pytest
+
+from kernelctl import dims, f64, i32, kernel, prange
+from tests.support.agreement import agrees
+from tests.support.passes import Cases
+
+m, n = dims("m", "n")
+cases = Cases()
+
+
+@cases.fires("zero-pages")
+def barely_touched(x: f64[m, n]):
+    grid = np.zeros((m, n))
+    grid[0, 0] = x[0, 0]
+    return grid
+
+
+@cases.declines("zero-pages")
+def negative_zeros(x: f64[n]):
+    row = np.full(n, -0.0)
+    row[0] = x[0]
+    return row
+
+
+@cases.fires("unshare-updates")
+def adds_to_blocks(x: i32[m, 4], out: i32[100]):
+    for i in prange(m):
+        out[i * 4 : (i + 1) * 4] += x[i]
+
+
+@cases.fires("unshare-updates")
+def rows_may_overlap(x: i32[m, n], out: i32[1500]):
+    width = x[0, 0] + n - 4
+    for i in prange(m):
+        for j in range(n):
+            out[i * int(abs(width)) + j] += x[i, j]
+
+
+@cases.declines("unshare-updates")
+def neighbours_share(x: i32[n], out: i32[n]):
+    for i in prange(n):
+        out[i // 2] += x[i]
+
+
+@cases.fires("stop-early")
+def any_large(x: i32[m, n]):
+    return (x > 7).any()
+
+
+@cases.declines("stop-early")
+def still_has_stores(x: i32[n], out: i32[n]):
+    found = False
+    for i in prange(n):
+        out[i] = x[i]
+        found |= x[i] > 7
+    return found
+
+
+@pytest.mark.parametrize("case", cases, ids=cases.ids)
+def test_pass(case):
+    case.check()
+
+
+def test_a_settled_reduction_has_seen_enough():
+    @kernel
+    def first(mask):
+        return mask.any(), (~mask).all(), mask.argmax()
+
+    for at in 0, 2047, 2048, 4096, 30_000, 99_999, -1:
+        mask = (np.arange(100_000) == at) | (np.arange(100_000) == 2 * at)
+        assert first(mask) == first.__wrapped__(mask)
+
+
+@pytest.mark.parametrize("type", [np.int8, np.uint16, np.int32, np.uint32, np.int64, np.uint64])
+def test_lanes_divide_exactly(type):
+    @kernel
+    def divide(x, d, each):
+        return x // d, x % d, x // each
+
+    low, high = np.iinfo(type).min, np.iinfo(type).max
+    sizes = {
+        (1 << bits) + near for bits in (0, 2, 6, 15, 31, 32, 49, 50, 53, 63) for near in (-1, 0, 1)
+    }
+    edges = np.array(sorted({x for s in sizes for x in (s, -s) if low <= x <= high} | {high}), type)
+    for d in edges[edges != 0]:
+        with np.errstate(all="ignore"):
+            x = np.concatenate([edges // d * d + near for near in (0, 1, type(high))] + [edges])
+            x = np.repeat(
+                np.concatenate([x, x - type(1)]), 16
+            )  # so that a large one hides no other
+            expected = divide.__wrapped__(x, d, np.full_like(x, d))
+        for ours, theirs in zip(divide(x, d, np.full_like(x, d)), expected, strict=True):
+            assert (ours == theirs).all(), d
+
+
+def test_a_rounded_float_has_no_negative_zero():
+    def nearest(x, out):
+        for i in range(len(x)):
+            out[i] = np.copysign(1.0, 2.0 * round(x[i]))
+
+    agrees(nearest, np.linspace(-1, 1, 41), np.zeros(41))
