@@ -274,9 +274,9 @@ class Objects:
         if is_array or not isinstance(value, int | float | complex | np.generic):
             wanted = "a list, a file or a generator" if is_array else "a number, a list or a file"
             raise ArgumentError(f"this takes {wanted}")
-        if np.iscomplexobj(value) and isinstance(like, float | np.floating):
-            raise ArgumentError(f"this takes a real number, not {value}")
         if isinstance(like, float | np.floating):
+            if isinstance(value, complex | np.complexfloating):
+                raise ArgumentError(f"this takes a real number, not {value}")
             return type(like)(value)
         if isinstance(like, complex | np.complexfloating):
             return type(like)(value)

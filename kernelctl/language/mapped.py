@@ -215,6 +215,6 @@ def declare_stencil(
 
 def plain_number(value: Any, role: str) -> bool | int | float:
     number = value.item() if hasattr(value, "dtype") and not value.ndim else value
-    if not isinstance(number, int | float | complex):
+    if not isinstance(number, int | float):
         raise ArgumentError(f"{role} must be a number, not {value!r}")
     return number

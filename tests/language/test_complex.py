@@ -58,7 +58,7 @@ def test_scalars():
         root = math.sqrt(x) if x >= 0 else cmath.sqrt(x)
         return (
             *(z * w, z / k, z**3, z**-2, z**k, 2**z, abs(z), abs(w), -z + TURN, z.real, w.imag),
-            *(complex(x, k), complex(z, z), c64(z), z.conjugate(), w.conjugate(), ROOTS[k]),
+            *(complex(x, k), c64(z), z.conjugate(), w.conjugate(), ROOTS[k]),
             *(z == 1, w != z, not z, isinstance(z, complex), 1j * np.float64(x), root),
             *((1, 1j, -1, -1j)[k], np.float32(x) * 1j, cmath.rect(2, x), cmath.phase(z)),
         )

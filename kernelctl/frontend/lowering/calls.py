@@ -273,7 +273,7 @@ def _cast(context: Context, to: ScalarType, values: list[Value], keywords: dict[
 def _complex(
     context: Context, to: ScalarType, values: list[Value], keywords: dict[str, Value]
 ) -> Scalar:
-    require_arguments(context, str(to), lambda context, real=0, imag=0: None, values, keywords)
+    require_arguments(context, str(to), lambda context, real=0, imag=0: NONE, values, keywords)
     given = dict(zip(("real", "imag"), values, strict=False)) | keywords
     first = given.get("real", literal(0))
     if text_class(first):

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from kernelctl.errors import CompileError, Span
-from kernelctl.frontend.scalars.complex_numbers import NO_ORDER, ORDER_HINT, PART_HINT
+from kernelctl.frontend.scalars.complex_numbers import LOSS, NO_ORDER, ORDER_HINT, PART_HINT
 from kernelctl.ir import build, nodes
 from kernelctl.ir.build import Names, apply, in_parts
 from kernelctl.ir.definition import Argument, KernelDefinition
@@ -196,9 +196,9 @@ class _Splitter:
         halves = [replace(access, array=array, indices=(*indices, x)) for x in _PLACES]
         if isinstance(access, nodes.Load):
             variables = self._variable(access.variable)
-            return [replace(x, variable=y) for x, y in zip(halves, variables, strict=True)]  # type: ignore[call-arg]
+            return [replace(x, variable=y) for x, y in zip(halves, variables, strict=True)]  # type: ignore[arg-type]
         values = self._parts(access.value)
-        return [replace(x, value=y) for x, y in zip(halves, values, strict=True)]  # type: ignore[call-arg]
+        return [replace(x, value=y) for x, y in zip(halves, values, strict=True)]  # type: ignore[arg-type]
 
     def _let(self, value: Expression) -> Expression:
         if type(value) is Constant:
@@ -267,8 +267,7 @@ class _Splitter:
         return self._shared(*expressions(end))
 
     def _loss(self, to: Type) -> CompileError:
-        message = f"this would make a complex number {to}, and so drop its imaginary part"
-        return CompileError(message, self.span, PART_HINT)
+        return CompileError(LOSS.format(to), self.span, PART_HINT)
 
     def _refusal(self, name: str) -> CompileError:
         if name in COMPARISONS or name in EXTREMES:

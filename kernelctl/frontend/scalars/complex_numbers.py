@@ -30,6 +30,7 @@ from kernelctl.ir.types import BOOL, C128
 
 NO_ORDER, ORDER_HINT = "complex numbers have no order", "compare abs(z), z.real or z.imag"
 PARTS = ("real", "imag")
+LOSS = "this would make a complex number {}, and so drop its imaginary part"
 PART_HINT = "take z.real, z.imag or abs(z)"
 AS_PYTHON = (1,)  # the `detail` of a quotient or a power that rounds as Python's does
 
@@ -44,8 +45,7 @@ def refusal(context: Context, what: str, hint: str = PART_HINT) -> CompileError:
 
 def require_real(context: Context, value: Scalar, to: object) -> None:
     if value.element.is_complex:
-        message = f"this would make a complex number {to}, and so drop its imaginary part"
-        raise context.error(message, PART_HINT)
+        raise context.error(LOSS.format(to), PART_HINT)
 
 
 def part(name: str, z: Scalar) -> Scalar:

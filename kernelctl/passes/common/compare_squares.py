@@ -44,7 +44,9 @@ def compare_squares(body: Body, context: Context) -> Body:
         if length in lengths and bound not in lengths and _may_be_tame(bound)
     }
     compared = Counter(operations[let.variable].operands[side] for let, side in sides.items())
-    uses = Counter(variable for statement in walk(body) for variable in reads(statement))
+    uses = Counter[Expression](
+        variable for statement in walk(body) for variable in reads(statement)
+    )
     unneeded = {length for length, count in compared.items() if count == uses[length]}
 
     def change(let: Statement) -> Body | None:
