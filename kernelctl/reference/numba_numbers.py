@@ -254,5 +254,6 @@ FUNCTIONS: dict[str, Function] = {
     "np.full_like": _full_like,
     **dict.fromkeys(typing.FINITE_LINALG, _of_finite),
     "np.linalg.lstsq": _least_squares,
-    **dict.fromkeys(["np.linalg.eig", "np.linalg.eigvals"], _eigen),
+    "np.linalg.eig": _eigen,
+    "np.linalg.eigvals": _eigen,
 }

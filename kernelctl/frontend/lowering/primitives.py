@@ -317,7 +317,7 @@ def greatest_extents(context: Context, shape: Tuple) -> Value:
 
 
 def prefer_constant_shape(context: Context, a: Any, rank: Scalar, is_repeated: Scalar) -> None:
-    if is_repeated.known or context.loop_depth:
+    if is_repeated.known or is_in_loop(context) == literal(True):
         own = a.shape[-rank.known :]
         parts = (part for extent in own for part in (extent, *context.broadcasts.get(extent, ())))
         context.sized_by.update(x.name for x in variables_in(parts))

@@ -193,7 +193,7 @@ class _Emitter(StatementEmitter):
         if operation.operator == "field":
             return self.function.advance(operands[0], operation.detail[0])
         if operation.operator == "advance":
-            return self.function.advance(*operands)
+            return self.function.advance(operands[0], operands[1])
         if operation.operator == "null":
             return NULL
         if operation.operator == "estimate_rsqrt":
