@@ -160,7 +160,7 @@ def _butterfly(
     run = done * _LANES
     results = function(*[load(x, (k * groups + group) * run + i) for k in legs])
     for k in legs:
-        z = times(results[k], load(roots, k * group * done)) if k else results[0]
+        z = times(results[k], load(roots, k * group * done)) if k and len(legs) > 2 else results[k]
         store(y, (group * len(legs) + k) * run + i, z)
 
 
@@ -181,8 +181,9 @@ def _odd_butterfly(
 
 
 def _next_radix(length: Value) -> Value:
-    if length & 1 == 0:
-        return i64(2 if length & 2 else 4)
+    """A factor of 2 is left until last, where it needs no roots."""
+    if length & 3 == 0 or length == 2:
+        return min(length, i64(4))
     radix = i64(3)
     while length % radix:
         radix += 2

@@ -57,19 +57,12 @@ def test_lengths_axes_and_norms():
         np.fft.fft(z, n, 0), np.fft.ifft(z, n, norm="ortho"), np.fft.ifft(z.real, axis=0, n=n)
         np.fft.rfft(z.imag, n, -2, "forward"), np.fft.ihfft(z.real, n), np.fft.hfft(z, n)
         np.fft.irfft(z.real, n, norm="backward"), np.fft.fft([1, 2, 3])
+        np.fft.fft2(w), np.fft.irfftn(w, axes=(1, 1)), np.fft.ifftn(z, [n, 2], [0, 0], "ortho")
+        np.fft.rfft2(w.real, (-1, n), (3, 1)), np.fft.fftn(w[0, 0] * 2), np.fft.ifft2(w[0, 0])
+        np.fft.rfftn(w[0, 0].real, axes=(0, 0)), np.fft.irfft2(z, (n, 5))
     """
-    shapes = (3, 4), (9, 1), (0, 5), (2, 0)
-    assert_batch("z, n", expressions, [(noise(x), n) for x in shapes for n in (1, 3, 4, 10)])
-
-
-@cpu_only
-def test_several_axes():
-    expressions = """
-        np.fft.fft2(z), np.fft.irfftn(z, axes=(1, 1)), np.fft.ifftn(z, [n, -1], [0, 0], "ortho")
-        np.fft.rfft2(z.real, (2, n), (3, 1)), np.fft.fftn(z[0, 0] * 2), np.fft.ifft2(z[0, 0])
-        np.fft.rfftn(z[0, 0].real, axes=(0, 0)), np.fft.irfft2(z[0, 0], (n, 5))
-    """
-    assert_batch("z, n", expressions, [(noise((2, 3, 4, 5)), n) for n in (3, 6)])
+    shapes, w = ((3, 4), (9, 1), (0, 5), (2, 0)), noise((2, 3, 4, 5))
+    assert_batch("z, w, n", expressions, [(noise(x), w, n) for x in shapes for n in (1, 3, 4, 10)])
 
 
 @cpu_only
@@ -85,6 +78,7 @@ def test_dtypes_layouts_and_out():
 def test_frequencies_and_shifts():
     expressions = """
         np.fft.fftfreq(n), np.fft.rfftfreq(n, 0.1), np.fft.fftfreq(n, d=np.float32(3))
+        np.fft.fftshift(a[None, :, None]), np.fft.fftshift(a, (0, 0))
         np.fft.fftshift(a), np.fft.ifftshift(a), np.fft.fftshift(a, 1), np.fft.ifftshift(a, [0])
     """
     inputs = [(np.arange(n * 3).reshape(n, 3), n) for n in (1, 4, 5)]

@@ -21,6 +21,8 @@ from kernelctl.library.primitives import (
 )
 from kernelctl.library.registry import implements
 
+_MOST_ROLLED = 3  # axes in one pass over memory. Each doubles the code
+
 
 def _pieces(arrays: Value) -> Value:
     if not isinstance(arrays, tuple) or not arrays:
@@ -200,21 +202,35 @@ def in_columns(items: Value) -> Value:
     return _joined([x if x.ndim > 1 else np.atleast_2d(x).T for x in _listed(items)], -1)
 
 
+def _roll_into(target: Value, source: Value, moves: Value) -> None:
+    """Each move is an axis and its shifts, and cuts the arrays in two."""
+    if not moves:
+        place(target, source, 0, 0)
+        return
+    axis, shifts = moves[0]
+    extent, moved = source.shape[axis], 0
+    for shift in shifts:
+        moved = (moved + shift % max(extent, 1)) % max(extent, 1)
+    for to, start, count in (moved, 0, extent - moved), (0, extent - moved, moved):
+        _roll_into(window(target, axis, to, count), window(source, axis, start, count), moves[1:])
+
+
 @implements("numpy.roll")
 def roll(a: Value, shift: Value, axis: Value = None) -> Value:
     shifts, axes = [x if isinstance(x, tuple) else (x,) for x in (shift, axis)]
     a, count = as_array(a), max(len(shifts), len(axes), 1)
     if len(shifts) not in (1, count) or len(axes) not in (1, count):
         refuse(f"{len(shifts)} shifts do not match {len(axes)} axes", "give one for each axis")
-    for k, axis in enumerate(axes * (count // len(axes))):
-        if axis is None:
-            source, a = flat(a), allocate(a.shape, a.dtype)
-            target, axis = flat(a), 0
-        else:
-            source, a = scratch(a), allocate(a.shape, a.dtype, (a,))
-            target, axis = a, as_axis(axis, a.ndim)
-        extent = source.shape[axis]
-        moved = as_integer(shifts[k % len(shifts)], "the shift") % max(extent, 1)
-        place(target, window(source, axis, 0, extent - moved), axis, moved)
-        place(target, window(source, axis, extent - moved, moved), axis, 0)
+    shifts = [as_integer(x, "the shift") for x in shifts * (count // len(shifts))]
+    if axis is None:
+        result = allocate(a.shape, a.dtype)
+        _roll_into(flat(result), flat(a), [(0, shifts)])
+        return result
+    axes = [as_axis(k, a.ndim) for k in axes * (count // len(axes))]
+    moves = [
+        (k, [shifts[j] for j in range(count) if axes[j] == k]) for k in range(a.ndim) if k in axes
+    ]
+    for group in [moves[k : k + _MOST_ROLLED] for k in range(0, len(moves), _MOST_ROLLED)]:
+        source, a = scratch(a), allocate(a.shape, a.dtype, (a,))
+        _roll_into(a, source, group)
     return a
