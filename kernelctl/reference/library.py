@@ -297,7 +297,7 @@ def written_argument(name: str, is_method: bool) -> int | None:
 
 def cast_to(kind: type) -> Function:
     def cast(value: Any = 0) -> Any:
-        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
             return _as_array(value, kind)
         value = value[()] if isinstance(value, np.ndarray) else value
         return convert(kind(value) if isinstance(value, str | bytes) else value, kind)

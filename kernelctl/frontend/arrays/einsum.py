@@ -203,7 +203,7 @@ def _contracted(
     if kept:
         require_rank(context, len(kept))
     if order in (None, orders.row_major(2)) and (sides := _as_matrices(factors, kept, element)):
-        return matmul(context, *sides, element=element)
+        return matmul(context, sides[0], sides[1], element)
     result = contracted(context, factors, extents, kept, element, order)
     return Scalar(context.fix(result.expression)) if isinstance(result, Scalar) else result
 
@@ -213,7 +213,7 @@ def _as_matrices(factors: Sequence[Factor], kept: Labels, element: Type) -> list
     if not len(factors) == len(kept) == 2:
         return None
     summed = {x for factor in factors for x in factor.labels} - {*kept}
-    sides = []
+    sides: list[View] = []
     for label in kept:
         for array, labels in factors:
             is_matrix = isinstance(array, View) and len(labels) == 2 and array.element == element

@@ -49,7 +49,7 @@ def fromfunction(function: Value, shape: Value, *, dtype: Value = f64, **kwargs:
 def piecewise(x: Value, condlist: Value, funclist: Value, *args: Value, **kw: Value) -> Value:
     x = stored(as_array(x))
     listed = condlist if isinstance(condlist, tuple) else (as_array(condlist),)
-    masks = [stored(as_array(mask).astype(b8)) for mask in listed]
+    masks: Value = [stored(as_array(mask).astype(b8)) for mask in listed]
     if not isinstance(funclist, tuple) or len(funclist) - len(masks) not in (0, 1):
         hint = "write out one for each condition, and at most one more for the rest"
         refuse(f"the functions of np.piecewise cannot be {funclist!r}", hint)
