@@ -40,7 +40,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("a.min(True)", "an axis cannot be a boolean", "keepdims"),
         ("np.round(x, None)", "expected a number, not None", "numbers"),
         ("np.isclose(x, x, out=x)", "wrong arguments for np.isclose", "rtol"),
-        ("a.sum(axis=(p, 0))", "an axis must be a constant integer", "Const[int]"),
+        ("np.sum(a, (p, p + 1, p + 2))", "an axis must be a constant integer", "Const[int]"),
         ("i += x", "the result is f64, which cannot go in place into i32", "a[:] ="),
         ("np.sqrt(x, out=i)", "cannot go in place", "a[:] ="),
         ("x[0] = x[1:] + 1", "expected a number", "sum"),

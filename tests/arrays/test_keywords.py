@@ -21,6 +21,7 @@ BATCHES = {
     """,
     "axes": """
         a.sum(p), np.roll(a, 1, axis=p), np.stack((a, a), p), np.rot90(a, p), np.diff(a, p + 2)
+        np.moveaxis(a, p, p - 1), np.take(indices=[0], axis=p, a=a), np.linspace(x, 1, 2, axis=p)
     """,
     "array-likes": """
         np.float32(a * 2), np.sum([a, a], 0), a[range(2), [0, 1]], a[0] == range(4), x[np.s_[1:]]

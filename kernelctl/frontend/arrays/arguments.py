@@ -1,5 +1,6 @@
 """The arguments that array functions share: arrays, axes, flags and element types."""
 
+from kernelctl.errors import CompileError
 from kernelctl.frontend.arrays.nests import Operand
 from kernelctl.frontend.arrays.pending import stored
 from kernelctl.frontend.context import Context
@@ -82,7 +83,19 @@ def is_fortran(context: Context, order: Value) -> bool:
     return order == Static("F")
 
 
+class VaryingAxisError(CompileError):
+    """An axis is not a constant. varying_axis.py may yet try each one."""
+
+    axis: Scalar
+    rank: int
+
+
 def axis_of(context: Context, value: Value, rank: int) -> int:
+    if isinstance(value, Scalar) and value.known is None and value.element.is_integer and rank:
+        hint = "write a literal, or make the argument a Const[int]"
+        error = VaryingAxisError("an axis must be a constant integer here", context.span, hint)
+        error.axis, error.rank = value, rank
+        raise error
     axis = constant_integer(context, value, "an axis")
     if isinstance(axis, bool):
         raise context.error("an axis cannot be a boolean", "give keepdims by name")

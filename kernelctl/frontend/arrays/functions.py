@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelctl.frontend.arrays import (
     elementwise,
@@ -63,6 +63,7 @@ Function = Callable[..., Value]
 Keywords = dict[str, Value]
 
 _NO_DIGITS, _EVERYWHERE, _ALWAYS = literal(0), literal(True), literal(True)
+_AXES = ("axis", "axes", "axis1", "axis2", "source", "destination")  # as parameters
 _PYTHON_UFUNCS = ("builtins.abs", "builtins.divmod")
 _WITHOUT_OUT = (*_PYTHON_UFUNCS, "numpy.where", "numpy.isclose")
 
@@ -88,28 +89,40 @@ def call(
     context: Context, shown: str, function: ArrayFunction, values: list[Value], keywords: Keywords
 ) -> Value:
     """`shown` is as in "np.sum", or for a method, ".sum"."""
-    names = positional_names(function.lower)
-    if function.out and len(values) == len(names) + 1 and "out" not in keywords:
+    has_one_more = len(values) == len(positional_names(function.lower)) + 1
+    if function.out and has_one_more and "out" not in keywords:
         values, keywords = values[:-1], keywords | {"out": values[-1]}
     out = keywords.pop("out", NONE) if function.out else NONE
     require_arguments(context, shown.removeprefix("."), function.lower, values, keywords)
-
-    def lower(axis: Value) -> Value:
-        given = [axis if name == "axis" else x for name, x in zip(names, values, strict=False)]
-        named = {name: axis if name == "axis" else x for name, x in keywords.items()}
-        standard = context.rules.function(shown, function.lower)
-        return standard(context, *given, *values[len(names) :], **named)
-
-    axis = keywords.get("axis") or dict(zip(names, values, strict=False)).get("axis", NONE)
-    if isinstance(axis, Scalar) and axis.known is None and axis.element.is_integer:
-        from kernelctl.frontend.arrays.varying_axis import for_each_axis
-
-        result = for_each_axis(context, shown, axis, [*values, *keywords.values()], lower)
-    else:
-        result = lower(axis)
+    result = _with_constant_axes(context, shown, function.lower, values, keywords)
     if function.gives_list and isinstance(result, Tuple):
         return as_list(context, context.node, result)
     return result if out == NONE else _deliver(context, result, out, stretches=False)
+
+
+def _varies(value: Value) -> bool:
+    if isinstance(value, Tuple):
+        return any(map(_varies, value.items))
+    return isinstance(value, Scalar) and value.known is None
+
+
+def _with_constant_axes(
+    context: Context, shown: str, function: Function, values: list[Value], keywords: Keywords
+) -> Value:
+    places: list[Any] = [*positional_names(function), *range(len(values))][: len(values)]
+    given = dict(zip(places, values, strict=True)) | keywords
+
+    def lower(arguments: Any) -> Value:
+        named = {name: arguments[name] for name in keywords}
+        lowering = context.rules.function(shown, function)
+        return lowering(context, *[arguments[x] for x in places], **named)
+
+    varying = [name for name in _AXES if _varies(given.get(name, NONE))]
+    if not varying or context.frame.library_call:
+        return lower(given)
+    from kernelctl.frontend.arrays.varying_axis import for_each_axis
+
+    return for_each_axis(context, lower, given, varying)
 
 
 def is_ufunc(name: str) -> bool:

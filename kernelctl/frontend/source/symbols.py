@@ -239,6 +239,9 @@ def library_of(value: Any) -> Library | None:
         return Library(value.__name__) if value.__name__ in LIBRARIES else None
     if str(type(value).__module__).startswith(_NUMBA_TYPES):
         return Library(f"numpy.{value}") if f"numpy.{value}" in LIBRARY_TYPES else None
+    if "index_tricks" in type(value).__module__:  # such as np.mgrid, which has no name of its own
+        members = vars(sys.modules["numpy"]).items()
+        return next((Library(f"numpy.{name}") for name, x in members if x is value), None)
     name = getattr(value, "__name__", None) if callable(value) else None
     if not isinstance(name, str):
         return None
