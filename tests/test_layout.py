@@ -87,6 +87,7 @@ def test_only_a_pipeline_imports_a_pass():
 # Named numbers that are no tuning: they follow from the arithmetic, from what the language or a
 # diagnostic promises, or from the shape of the code that the pass writes.
 UNTUNABLE = {
+    "passes/common/compare_squares.py": {"_MARGIN"},
     "passes/checking/rounding.py": {"_ULPS", "_FAST_ULPS", "_GOLDEN"},
     "passes/common/conflicts.py": {"_MARGIN"},
     "passes/common/hoist_checks.py": {"_TAME"},
