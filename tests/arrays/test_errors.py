@@ -25,7 +25,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("np.sum(a, axis=1, out=b)", "the result has the shape (m,), but 'out' has", "never"),
         ("np.linalg.tensorinv(a)", "np.linalg.tensorinv is not", "linear-algebra.md"),
         ("np.add.resolve_dtypes(x)", "np.add.resolve_dtypes is not", "accumulate"),
-        ("np.apply_over_axes(np.sum, x, 0)", "is not", "nearest that works is np.apply_along_axis"),
+        ("np.einsum_path(x)", "np.einsum_path is not", "nearest that works is np.einsum"),
         ("any(a)", "any takes a 1-D array, not a 2-D array", "np.any"),
         ("np.cumsun(x)", "np.cumsun is not", "cumsum"),
         ("x.sum(subok=True)", "wrong arguments for sum", "keepdims"),

@@ -26,11 +26,11 @@ _STANDARD = {
     "re sre": ("has no regular expressions", "use find, split, startswith or a loop"),
     "json pickle struct csv": ("has no serialisers", SYSTEM_HINT),
     "fractions decimal": ("has only machine numbers", "use floats, or pairs of integers"),
-    "statistics": ("does not have", "use np.mean, np.var or np.std"),
+    "statistics": ("does not have", "use np.mean, np.median, or np.std with ddof=1 for stdev"),
     "pdb bdb": ("has no interpreter to stop in", "print, or debug the plain function"),
 }
 _PACKAGES = {
-    "scipy": ("cannot run SciPy's compiled code", f"use math's, such as math.erf, or {_OUTSIDE}"),
+    "scipy": ("cannot run SciPy's compiled code", f"use math, np.linalg or np.fft, or {_OUTSIDE}"),
     "pandas sklearn matplotlib torch jax cupy tqdm": ("cannot run that library", SYSTEM_HINT),
 }
 _BY_STANDARD, _BY_PACKAGE = (
