@@ -203,7 +203,7 @@ def _contracted(
     if kept:
         require_rank(context, len(kept))
     if order in (None, orders.row_major(2)) and (sides := _as_matrices(factors, kept, element)):
-        return matmul(context, sides[0], sides[1], element)
+        return matmul(context, sides[0], sides[1], element=element)
     result = contracted(context, factors, extents, kept, element, order)
     return Scalar(context.fix(result.expression)) if isinstance(result, Scalar) else result
 

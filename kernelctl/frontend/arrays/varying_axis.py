@@ -69,7 +69,7 @@ def for_each_axis(
             is_it = isinstance(x, Scalar) and x.expression == axis.expression
             return literal(constant) if is_it else x
 
-        changed = {**arguments, **{name: _mapped(arguments[name], known) for name in names}}
+        changed = {key: _mapped(x, known) if key in names else x for key, x in arguments.items()}
         rewind = context.checkpoint()
         try:
             return for_each_axis(context, lower, changed, names, depth + 1)
