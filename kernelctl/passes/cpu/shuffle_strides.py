@@ -50,6 +50,7 @@ class _Shuffler:
     def __init__(self, body: Body, context: Context) -> None:
         self.names = context.names
         self.vector_bits = context.machine.vector_bits
+        self.crosses_slowly = self.vector_bits == 256  # AVX, between the halves of a register
         self.values = context.values(body)
         self.aliases = context.aliases(body)
         self.replacements: dict[Statement, list[Statement]] = {}
@@ -170,6 +171,11 @@ class _Shuffler:
         fields = [x.value for _, x in sorted(stores, key=lambda x: x[0]) if isinstance(x, Store)]
         self.replacements.update({store: [] for _, store in stores})
         into, span = self.replacements[anchor], anchor.span
+        block = self.vector_bits // 2 // anchor.array.element.bits
+        if len(fields) == 2 and self.crosses_slowly and lanes > block:
+            first, second = _zipped_in_blocks(lanes, block)
+            fields = [self.shuffle(fields[0], fields[1], x, span, into) for x in (first, second)]
+            sources = {place: (first + second).index(lane) for place, lane in sources.items()}
         both = self.joined(fields, span, into)
         records = self.shuffle(
             both, both, [sources[place] for place in sorted(sources)], span, into
@@ -215,6 +221,17 @@ class _Shuffler:
                     self.shuffle(*pair, x, span, into) for x in (low, high)
                 )
         return rows
+
+
+def _zipped_in_blocks(lanes: int, block: int) -> tuple[list[int], list[int]]:
+    """Two shuffles that pair the lanes of two vectors, and keep each lane in its block."""
+    low = [
+        side * lanes + start + lane
+        for start in range(0, lanes, block)
+        for lane in range(block // 2)
+        for side in (0, 1)
+    ]
+    return low, [lane + block // 2 for lane in low]
 
 
 def _lanes(access: Load | Store) -> int:
