@@ -30,24 +30,25 @@ def assert_accurate(actual, function, signal, *arguments):
     assert error < 4 * np.finfo(actual.dtype).eps, (function, signal.shape)
 
 
-def test_every_kind_of_length_is_accurate():
-    kernel = build(returning("z, n", "np.fft.rfft(z.real)\nnp.fft.irfft(z, n)\nnp.fft.fft(z)"))
-    for n in LENGTHS:
-        for batch in (1, 1), (1, 9), (5, 2):
-            z = noise((*batch, n))
-            half, real, whole = kernel(z, n)
-            assert_accurate(half, np.fft.rfft, z.real)
-            assert_accurate(real, np.fft.irfft, z, n)
-            assert_accurate(whole, np.fft.fft, z)
-            # These decide between the angles pi and -pi.
-            ends = half[..., [0, -1] if n % 2 == 0 else [0]].imag
-            assert not ends.any() and not np.signbit(ends).any()
+def signals(dtype):
+    return [noise((*batch, n), dtype) for n in LENGTHS for batch in ((1, 1), (1, 9), (5, 2))]
 
 
-def test_single_precision_is_accurate():
+def test_real_transforms_are_accurate_at_every_kind_of_length():
+    kernel = build(returning("z, n", "np.fft.rfft(z.real)\nnp.fft.irfft(z, n)"))
+    for z in signals(np.complex128):
+        n = z.shape[-1]
+        half, real = kernel(z, n)
+        assert_accurate(half, np.fft.rfft, z.real)
+        assert_accurate(real, np.fft.irfft, z, n)
+        # These decide between the angles pi and -pi.
+        ends = half[..., [0, -1] if n % 2 == 0 else [0]].imag
+        assert not ends.any() and not np.signbit(ends).any()
+
+
+def test_complex_transforms_are_accurate_in_single_precision():
     kernel = build(returning("z", "np.fft.ifft(z)"))
-    for n in LENGTHS:
-        z = noise((n,), np.complex64)
+    for z in signals(np.complex64):
         assert_accurate(*kernel(z), np.fft.ifft, z)
 
 

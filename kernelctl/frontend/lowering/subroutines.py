@@ -56,7 +56,7 @@ def _subroutine(context: Context, function: Any, arguments: Tuple) -> _Subroutin
     key: Any = function, _form(arguments)
     if key not in context.functions:
         context.functions[key] = _lower(context, function, arguments)
-    return context.functions[key]  # type: ignore[no-any-return]
+    return context.functions[key]
 
 
 def _private(context: Context, view: View) -> View:
@@ -124,4 +124,4 @@ def _lower(context: Context, function: Any, arguments: Tuple) -> _Subroutine:
         context.guesses = guesses
     name, aliased = context.names.fresh(function.__name__.strip("_")), combinations(bases, 2)
     traits = tuple(extents), tuple(aliased), True
-    return _Subroutine(Function(name, tuple(parameters), (), body, span, *traits), written)  # type: ignore[arg-type]
+    return _Subroutine(Function(name, tuple(parameters), (), body, span, *traits), written)

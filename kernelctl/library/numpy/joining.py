@@ -221,14 +221,16 @@ def roll(a: Value, shift: Value, axis: Value = None) -> Value:
     a, count = as_array(a), max(len(shifts), len(axes), 1)
     if len(shifts) not in (1, count) or len(axes) not in (1, count):
         refuse(f"{len(shifts)} shifts do not match {len(axes)} axes", "give one for each axis")
-    shifts = [as_integer(x, "the shift") for x in shifts * (count // len(shifts))]
+    steps = [as_integer(x, "the shift") for x in shifts * (count // len(shifts))]
     if axis is None:
         result = allocate(a.shape, a.dtype)
-        _roll_into(flat(result), flat(a), [(0, shifts)])
+        _roll_into(flat(result), flat(a), [(0, steps)])
         return result
-    axes = [as_axis(k, a.ndim) for k in axes * (count // len(axes))]
+    rolled = [as_axis(k, a.ndim) for k in axes * (count // len(axes))]
     moves = [
-        (k, [shifts[j] for j in range(count) if axes[j] == k]) for k in range(a.ndim) if k in axes
+        (k, [steps[j] for j in range(count) if rolled[j] == k])
+        for k in range(a.ndim)
+        if k in rolled
     ]
     for group in [moves[k : k + _MOST_ROLLED] for k in range(0, len(moves), _MOST_ROLLED)]:
         source, a = scratch(a), allocate(a.shape, a.dtype, (a,))
