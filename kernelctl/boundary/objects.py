@@ -119,11 +119,15 @@ class _ByNumber(dict[Items, Any]):
         return self._cls(int(items[0])) if issubclass(self._cls, Flag) else items[0]
 
 
+def _is_from_cython(cls: type) -> bool:
+    return cls.__name__ == "cython_function_or_method"
+
+
 class Constants(Kind):
     """What a kernel can use only at compile time: types, dtypes, modules and compiled functions."""
 
     def claims(self, cls: type) -> bool:
-        if issubclass(cls, type | BuiltinFunctionType | ModuleType):
+        if issubclass(cls, type | BuiltinFunctionType | ModuleType) or _is_from_cython(cls):
             return True
         package, names = str(cls.__module__).partition(".")[0], {x.__name__ for x in cls.__mro__}
         is_callable = any("__call__" in vars(x) for x in cls.__mro__)
@@ -132,7 +136,8 @@ class Constants(Kind):
         return is_known or (is_callable and is_plain_class(cls))
 
     def takes(self, value: Any) -> bool:
-        return _wraps_function(value) or not is_plain_class(type(value))
+        cls = type(value)
+        return _wraps_function(value) or _is_from_cython(cls) or not is_plain_class(cls)
 
     def take_apart(self, path: str, value: Any) -> Parts:
         same = value

@@ -20,16 +20,18 @@ from typing import Any
 
 from kernelctl.errors import suggest
 from kernelctl.frontend.context import Context
-from kernelctl.frontend.inference.joining import is_older
+from kernelctl.frontend.inference.joining import is_older, watermark
 from kernelctl.frontend.inference.merges import position
 from kernelctl.frontend.lowering.foreign import address_in_c
 from kernelctl.frontend.lowering.library import expand, lowering_of
 from kernelctl.frontend.lowering.signatures import require_arguments
+from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.frontend.source.symbols import Library
-from kernelctl.frontend.state import DRAWS, DrawScope
+from kernelctl.frontend.state import DRAWS, DrawScope, Variables
 from kernelctl.frontend.values import (
     LOCAL,
     NONE,
+    Aggregate,
     Class,
     Instance,
     Scalar,
@@ -46,6 +48,7 @@ from kernelctl.lazy import dataclass
 from kernelctl.library.random import METHODS, Function, native, philox, samplers, seeding
 
 _TITLES = {"modern": "a Generator", "legacy": "a RandomState", "python": "random"}
+_IN_ORDER = "<draws in order>"  # among the effects, so that a function can tell its caller
 _OUTSIDE = "make it outside the kernel, and pass it in"
 _HINTS = {
     **dict.fromkeys(["Generator", "RandomState", "SeedSequence", "PCG64", "MT19937"], _OUTSIDE),
@@ -67,7 +70,10 @@ def _methods(family: str) -> dict[str, Function]:
 
 @dataclass(frozen=True)
 class Source(Class):
-    """What the library draws from. Its item is a `bitgen_t`, or the state of a Philox stream."""
+    """What the library draws from. Its item is a `bitgen_t`, or the state of a Philox stream.
+
+    A second item is a copy of a RandomState's spare normal number, kept while an array is filled.
+    """
 
     engine: str
     family: str  # the engine of the generator that it stands for
@@ -77,13 +83,16 @@ class Source(Class):
         return "a source of random numbers"
 
     def attribute(self, context: Context, instance: Any, name: str) -> Value | None:
-        return instance.items[0] if name == "handle" else Static(getattr(self, name))
+        items = dict(zip(("handle", "spare"), (*instance.items, NONE), strict=False))
+        return items.get(name) or Static(getattr(self, name))
 
     def method(self, context: Context, name: str) -> Callable[..., Value] | None:
         if name.startswith("__"):
             return None
         if name == "keyed":
             return lambda context, _, key, iteration: _stream(context, self.family, key, iteration)
+        if name == "with_spare":
+            return lambda _, own, spare: own.holding([*own.items, spare])
         if name == "sample":
             return lambda context, own, name, *rest: _sample(context, own, name.symbol, *rest)
         return lambda context, own, *rest: _sample(context, own, name, *rest)
@@ -117,7 +126,7 @@ class Generator(Class):
 
     family: str
     slot: str = ""
-    is_counted: bool = False  # it was made in a kernel for a GPU, and is a Philox stream
+    is_counted: bool = False  # a Philox stream: made on a GPU, or passed down from a prange
     label: str = field(default="", compare=False)  # by which the reference finds it
     takes_arrays = True
 
@@ -162,20 +171,23 @@ class Generator(Class):
 
 @dataclass(frozen=True)
 class _Method(Class):
-    """Its item is the generator."""
+    """Its item is the generator. With none, that is the first argument."""
 
     name: str
     takes_arrays = True
 
     def describe(self, instance: Any) -> str:
-        return f"the function {self.name!r} of {instance.items[0].cls.describe(None)}"
+        return f"the random function {self.name!r}"
 
     def method(self, context: Context, name: str) -> Callable[..., Value] | None:
         return self._call if name == "__call__" else None
 
     def _call(self, context: Context, bound: Any, /, *values: Value, **keywords: Value) -> Value:
-        (own,) = bound.items
-        return own.cls.method(context, self.name)(context, own, *values, **keywords)
+        own, *rest = (*bound.items, *values) or [NONE]
+        if not (isinstance(own, Instance) and isinstance(own.cls, Generator)):
+            raise context.error(f"{self.name} takes a generator first", "call it as a method")
+        own.cls.attribute(context, own, self.name)  # which refuses one that it lacks
+        return own.cls.method(context, self.name)(context, own, *rest, **keywords)  # type: ignore[misc]
 
 
 def given(family: str, address: Value, label: str) -> Instance:
@@ -186,6 +198,8 @@ def given(family: str, address: Value, label: str) -> Instance:
 def from_library(context: Context, name: str) -> Value:
     """The module "numpy.random" or "random", or a member of one."""
     module, _, member = name.removeprefix("numpy.").partition(".")
+    if "." in member:
+        return Instance((), _Method(member.partition(".")[2]))
     family, is_numba = "python" if name.startswith(module) else "legacy", _is_numba(context)
     slots = ("numba", "numba_python") if is_numba else ("numpy", "python")
     slot = slots[family == "python"]
@@ -215,42 +229,93 @@ def _own_source(context: Context, generator: Any) -> Instance:
 
 def _scopes_for(context: Context, generator: Any) -> list[DrawScope] | None:
     """Those whose iterations share it. None if it is only found inside one, as in a container."""
-    scopes = context.draw_scopes
-    if generator.cls.slot:
-        return scopes
-    leaf = _leaf(generator)
-    sharing = [x for x in scopes if is_older([leaf], x.mark)]
-    is_known = leaf in context.allocations or (
-        generator.cls.is_counted and len(scopes) == len(sharing) + 1
-    )
-    return sharing if is_known or len(sharing) == len(scopes) else None
+    scopes, slot = context.draw_scopes, generator.cls.slot
+    sharing = [x for x in scopes if slot or is_older([_leaf(generator)], x.mark)]
+    if sharing == scopes:
+        is_lacking = scopes and scopes[0].parameters and _identity(generator) not in scopes[0].keys
+        return None if is_lacking else sharing
+    leaf, is_outermost = _leaf(generator), len(sharing) == len(scopes) - 1
+    is_passed = generator.cls.is_counted or is_older([leaf], scopes[0].parameters)
+    return sharing if leaf in context.allocations or (is_outermost and is_passed) else None
 
 
-def note_draw(context: Context, obstacle: str = "", hint: str = "") -> None:
-    """With an `obstacle`, the draw has to come from the generator's own stream."""
-    for frame in context.frame.chain():
-        if frame.is_mapped:
-            message = "a ufunc or a stencil cannot draw, since its elements have no order"
-            raise context.error(message, "draw an array first and pass it in, or use a prange")
-    context.effects.append(frozenset([DRAWS]))
-    for scope in context.draw_scopes if obstacle else ():
-        scope.obstacle = obstacle, hint
+def _note(context: Context, effects: Iterable[str], obstacle: tuple[str, str] | None) -> None:
+    """With an `obstacle`, the draw comes from the generator's own stream, in source order."""
+    if any(frame.is_mapped for frame in context.frame.chain()):
+        message = "a ufunc or a stencil cannot draw, since its elements have no order"
+        raise context.error(message, "draw an array first and pass it in, or use a prange")
+    context.effects.append(frozenset([DRAWS, *effects]))
+    if obstacle and context.draw_scopes:
+        context.effects.append(frozenset([_IN_ORDER]))
+        for scope in context.draw_scopes:
+            scope.obstacle = obstacle
+
+
+def _global_effects(context: Context, generator: Any) -> list[str]:
+    """What tells the caller of a function to pass it a stream for this generator."""
+    if not (generator.cls.slot or is_hidden(getattr(_leaf(generator), "name", ""))):
+        return []
+    context.global_generators[effect := f"{DRAWS}{generator.cls.label}"] = generator
+    return [effect]
 
 
 def _source_of(context: Context, generator: Any, only_in_c: str = "") -> Instance:
-    scopes, obstacle = _scopes_for(context, generator), ("", "")
-    if only_in_c and (context.is_counted or generator.cls.is_counted):
+    scopes, obstacle, cls = _scopes_for(context, generator), None, generator.cls
+    if only_in_c and context.is_counted:
         raise context.error(f"only the CPU draws from {only_in_c}", "draw an array, and pass it in")
+    if scopes is None and context.is_counted:
+        message = "on a GPU, the generator to draw from cannot be chosen at run time"
+        raise context.error(message, "use one generator")
     if scopes is None:
-        if context.is_counted:
-            message = "on a GPU, the generator to draw from cannot be chosen at run time"
-            raise context.error(message, "use one generator")
         hint = "use one generator, from which each iteration gets a stream of its own"
         scopes, obstacle = [], ("only the data tells which generator it draws from", hint)
-    elif scopes and only_in_c:
-        scopes, obstacle = [], (f"{only_in_c} has no parallel form", "draw an array before it")
-    note_draw(context, *obstacle)
-    return _source_in(context, generator, scopes)
+    elif only_in_c and (scopes or cls.is_counted):
+        obstacle = f"{only_in_c} has no parallel form", "draw an array before the loop"
+    _note(context, _global_effects(context, generator), obstacle)
+    if obstacle and cls.is_counted:  # this lowering will be dropped
+        return Instance(generator.items, Source(cls.family, cls.family))
+    return _source_in(context, generator, [] if obstacle else scopes)
+
+
+def with_streams(context: Context, arguments: Variables, writes: frozenset[str]) -> Variables:
+    """For a recursive function that a prange calls: the iteration's streams, as arguments.
+
+    Each generator among the arguments becomes its stream, and those of globals are added.
+    """
+
+    def streamed(value: Any) -> Any:
+        if not isinstance(value, Aggregate):
+            return value
+        if not isinstance(value.cls, Generator):
+            return value.holding(map(streamed, value.items))
+        source: Any = _source_of(context, value)
+        is_counted = source.cls.engine == "counter"
+        return (
+            Instance(source.items, Generator(value.cls.family, "", True)) if is_counted else value
+        )
+
+    drawn = {x: context.global_generators[x] for x in sorted(writes & {*context.global_generators})}
+    return {name: streamed(x) for name, x in {**arguments, **drawn, DRAWS: NONE}.items()}
+
+
+def enter_function(context: Context) -> None:
+    """Of one that was given streams."""
+    scope = DrawScope(1, [], parameters=watermark(context))
+    context.draw_scopes.append(scope)
+    for name, generator in context.global_generators.items():
+        if name in context.variables:
+            stream: Any = context.variables[name]
+            scope.keys[_identity(generator)] = NONE, ""
+            scope.streams[_identity(generator)] = _own_source(context, stream)
+
+
+def note_call(context: Context, arguments: Variables, writes: frozenset[str]) -> None:
+    """Of a function that draws."""
+    passed = [x for x in arguments.values() if isinstance(getattr(x, "cls", None), Generator)]
+    writes = writes.union(*(_global_effects(context, x) for x in passed))
+    obstacle = "a recursive function in it needs a generator's own stream", ""
+    effects = (x for x in writes if x.startswith(DRAWS))
+    _note(context, effects, obstacle if _IN_ORDER in writes else None)
 
 
 def _source_in(context: Context, generator: Any, scopes: list[DrawScope]) -> Instance:
@@ -269,7 +334,8 @@ def _source_in(context: Context, generator: Any, scopes: list[DrawScope]) -> Ins
 
 
 def _seed(own: Any, context: Context, seed: Value = NONE, *, a: Value = NONE) -> Value:
-    note_draw(context, "it seeds a generator that its iterations share", "seed it before the loop")
+    obstacle = "it seeds a generator that its iterations share", "seed it before the loop"
+    _note(context, (), obstacle)
     slot = own.cls.slot
     expand(context, seeding.seed, (Static(slot), context.settled(a if seed == NONE else seed)))
     if context.is_counted and context.draw_scopes:

@@ -103,15 +103,17 @@ class Frame:
 DRAWS = "<draws>"  # among the effects: a random generator was advanced
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class DrawScope:
     """A prange, with room for the random streams that its body turns out to need.
 
-    Keys and streams are by generator; see drawing.py. A whole kernel for a GPU is one too.
+    Keys and streams are by generator; see drawing.py. A whole kernel for a GPU is one too, and so
+    is a recursive function that a prange calls.
     """
 
     mark: int  # above the number of each variable from outside it
     before: Draft
+    parameters: int = 0  # of a function that an iteration calls: a mark above those
     keys: dict[Any, tuple[Value, str]] = field(default_factory=dict)  # each with its label
     obstacle: tuple[str, str] | None = None  # why it has to run in order, and a hint
     # Of the copy of its body that is being lowered.
@@ -177,6 +179,7 @@ class Facts:
         self.containers: dict[str, Value] = {}  # those among the arguments, by path
         # By an argument's path: what each return gives the host, to update the caller's object.
         self.write_backs: dict[str, Callable[[], Value | None]] = {}
+        self.global_generators: dict[str, Value] = {}  # by the effect of drawing from each
         self.python_totals: set[str] = set()  # the variables reduced with Python's integers
         self.declared: dict[ParsedFunction, dict[str, ScalarType]] = {}
         self.liveness: dict[ParsedFunction, Liveness] = {}

@@ -254,6 +254,8 @@ class Copies(Decoder):
         """Update the caller's containers, and give the result as the host's own objects."""
 
         def restored(value: Any) -> Any:
+            if hasattr(type(value), "is_random"):
+                return value.generator
             if not isinstance(value, (*CLASSES, tuple)) and not hasattr(type(value), "is_stand_in"):
                 return value
             if id(value) not in self._done:

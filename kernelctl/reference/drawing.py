@@ -319,6 +319,8 @@ class Draws:
         """A member of `np.random` or `random`. `label` names the call."""
         slots = ("numba", "numba_python") if is_numba else ("numpy", "python")
         module, _, member = name.rpartition(".")
+        if module.endswith(("Generator", "RandomState")):
+            return lambda own, /, *args, **kwargs: own.call(member, *args, **kwargs)
         if member == "default_rng":
             return partial(self._default_rng, label)
         handle = self._in_slot(slots[module == "random"])

@@ -150,6 +150,12 @@ def _caching() -> Any:
     return caching
 
 
+def _drawing() -> Any:
+    from kernelctl.frontend import drawing
+
+    return drawing
+
+
 def start_caches(context: Context) -> None:
     if context.heap and context.heap.cached:
         _caching().make_tables(context)
@@ -239,11 +245,14 @@ def _choose_instance(
         exact |= {x for x in invariant if any(map(_is_constant, items_in(arguments[x])))}
         instance = _instance(context, function, arguments, exact)
         _settle(context, instance)
+        if context.draw_scopes and DRAWS in instance.summary.writes:
+            arguments |= _drawing().with_streams(context, arguments, instance.summary.writes)
+            _settle(context, instance := _instance(context, function, arguments, exact))
         return instance
     # In a prange, only the helper's own accesses show that the iterations are independent.
     if context.handlers or context.parallel_counters or (context.heap and context.heap.cached):
         return None
-    if context.is_counted:  # a function could not reach the random streams
+    if context.draw_scopes:  # a function could not reach the random streams
         return None
     items = [item for value in arguments.values() for item in items_in(value)]
     if _is_worth_sharing(context, function, items):
@@ -371,6 +380,8 @@ def _lower(context: Context, instance: _Instance, is_recursive: bool = False) ->
     typed = context.functions[instance.path] = _receive(context, instance)
     frame = inlining.frame_for(context, source, instance.path, context.variables, is_inlined=False)
     context.frame, context.node, instance.is_open = frame, source.tree, True
+    if DRAWS in context.variables:
+        _drawing().enter_function(context)
     try:
         raised = _run(context, instance)
     finally:
@@ -475,9 +486,7 @@ def _call(
         note_write(context, view)
     context.effects += [frozenset()] * summary.prints
     if DRAWS in summary.writes:
-        from kernelctl.frontend.drawing import note_draw
-
-        note_draw(context, "it draws in a recursive function", "write the recursion as a loop")
+        _drawing().note_call(context, arguments, summary.writes)
     for view in (x for x in views if len(x.axes) > 1):
         note_reshape(context, view)
     for name, value in arguments.items():

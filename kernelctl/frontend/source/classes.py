@@ -13,6 +13,7 @@ from enum import Enum, Flag
 from types import FunctionType, MethodType
 from typing import Any, Protocol
 
+from kernelctl.boundary.generators import engine_of
 from kernelctl.boundary.hosts import (
     declared_fields,
     host_of,
@@ -152,6 +153,10 @@ class ClassCopier:
             function.expect(Same(function.value))
             cls = owner.value if isinstance(owner.value, type) else type(owner.value)
             return Applied((self._method(cls, function.value), symbol(owner, {})))
+        if type(value) is MethodType and engine_of(type(value.__self__)):
+            found.expect(Same(value))
+            parts = value.__func__, value.__self__
+            return Applied(tuple([self._copier.constant(x, found.guard.path) for x in parts]))
         if type(value) is not functools.partial:
             return None
         found.expect(Same(value))

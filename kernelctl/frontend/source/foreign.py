@@ -74,8 +74,8 @@ def refusal(value: Any, callers: Iterable[Any]) -> tuple[str, str] | None:
         hint = "call the plain function, and keep its results in a dict that you pass along"
         return "a cached function that is typed, or is not written in Python", hint
     module = _module_of(value)
-    if module.startswith("numpy.random"):
-        return "a method or a class of np.random", "name the generator, and call its method"
+    if module.startswith("numpy.random") and not inspect.ismethod(value):
+        return "a part of np.random that a kernel lacks", "pass it a Generator or a RandomState"
     numpy = sys.modules.get("numpy")
     if numpy and type(value) is numpy.ufunc and vars(numpy).get(value.__name__) is not value:
         hint = f"use math's, such as math.erf or math.gamma, write it in Python, or {_OUTSIDE}"

@@ -434,7 +434,7 @@ class Copier:
 
 
 def _is_from_numba(value: Any) -> bool:
-    homes = (type(value).__module__, str(attribute(value, "__module__")))
+    homes = (str(type(value).__module__), str(attribute(value, "__module__")))
     return any("numba" in home for home in homes) or attribute(value, "py_func") is not MISSING
 
 

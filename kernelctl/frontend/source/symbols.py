@@ -252,6 +252,9 @@ def library_of(value: Any) -> Library | None:
     for module in LIBRARIES:
         if module in sys.modules and vars(sys.modules[module]).get(name) is value:
             return Library(f"{module}.{name}")
+    for owner in "Generator", "RandomState":
+        if getattr(getattr(sys.modules.get("numpy.random"), owner, None), name, None) is value:
+            return Library(f"numpy.random.{owner}.{name}")
     return None
 
 

@@ -52,9 +52,13 @@ def fill(source: Value, draw: Value, out: Value, parameters: Value, *whole: Valu
         for i in prange(len(cells)):
             own = source.keyed(key, i)
             set_at(cells, i, draw(own, *whole, *[at(x, i) if x.ndim else x for x in rows]))
-    else:
-        for i in range(len(cells)):
-            set_at(cells, i, draw(source, *whole, *[at(x, i) if x.ndim else x for x in rows]))
+        return out
+    if source.engine == "legacy":
+        source = source.with_spare(source.read_spare())
+    for i in range(len(cells)):
+        set_at(cells, i, draw(source, *whole, *[at(x, i) if x.ndim else x for x in rows]))
+    if source.engine == "legacy":
+        source.write_spare(source.spare)
     return out
 
 

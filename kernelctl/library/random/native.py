@@ -91,14 +91,14 @@ def binomial(source: Value, n: Value, p: Value, cache: Value) -> Value:
     return in_c(source, "binomial", i64, p, n, cache)
 
 
-def _spare(source: Value) -> Value:
+def read_spare(source: Value) -> Value:
     """A RandomState's flag, and the second normal number of its last pair."""
     spare = np.empty(2, u64)
     call_c("random:read", None, spare, i64(source.handle) + SPARE_OFFSET, i64(16))
     return spare
 
 
-def _keep(source: Value, spare: Value) -> Value:
+def write_spare(source: Value, spare: Value) -> Value:
     call_c("random:write", None, i64(source.handle) + SPARE_OFFSET, spare, i64(16))
 
 
@@ -123,14 +123,15 @@ def _pair(source: Value) -> Value:
 
 
 def standard_normal(source: Value) -> Value:
-    spare = _spare(source)
+    spare = read_spare(source) if source.spare is None else source.spare
     if u8(at(spare, 0)) != 0:
         result, flag, other = bit_cast(at(spare, 1), f64), u64(0), f64(0)
     else:
         (result, other), flag = _pair(source), u64(1)
     set_at(spare, 0, flag)
     set_at(spare, 1, bit_cast(other, u64))
-    _keep(source, spare)
+    if source.spare is None:
+        write_spare(source, spare)
     return result
 
 
