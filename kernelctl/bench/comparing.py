@@ -33,6 +33,7 @@ def rival_contestant(
     """It works on the very same arrays where it can, since their placement affects the time."""
     if inputs.changed:  # a call has changed those containers and objects
         inputs = plan.build()
+    plan.restart_generators(inputs)
     if isinstance(rival, PythonRival):
         return python_contestant(rival.function, rival.label, inputs, compiled)
     call, renamed = _rival_call(rival, plan, inputs)

@@ -111,6 +111,7 @@ class Measurement:
         return self._result(Contrast(median(old.sampler.samples), ratio, verdict, differences))
 
     def _begin(self, keep_outputs: bool) -> dict[str, np.ndarray]:
+        self._plan.restart_generators(self._inputs)
         self.sampler, outputs, self._transfers = kernel_contestant(
             self._compiled, self._call, self._policy.guard, keep_outputs
         )

@@ -87,7 +87,7 @@ class _Search:
     def __init__(self, plan: Plan, seconds: float, guard: Guard) -> None:
         self._deadline = time.monotonic() + seconds
         self._plan, self._seconds, self._guard = plan, seconds, guard
-        inputs = plan.build()
+        self._inputs = inputs = plan.build()
         self._call = bind(plan.kernel, inputs.args, inputs.kwargs)
         self._bounds = RoundingBounds(plan)
         self._seen_code: set[bytes] = set()
@@ -166,6 +166,7 @@ class _Search:
         else:
             written = names_with_access(compiled, "write", "read_write")
             self._reset = restorer(arrays_of(self._call, written))
+        self._plan.restart_generators(self._inputs)
         return kernel_contestant(compiled, self._call, self._first_call, keep_outputs=True)
 
     @contextmanager

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelctl.analysis.overwrites import read_backs
+from kernelctl.boundary.columns import originals
+from kernelctl.boundary.generators import engine_of
 from kernelctl.boundary.leaves import flatten
 from kernelctl.errors import ArgumentError
 from kernelctl.inputs import sizes as sizing
@@ -30,7 +32,7 @@ from kernelctl.runtime.kernel import Kernel
 from kernelctl.runtime.versions import version_of
 from kernelctl.transforms.inlining import inline_everywhere
 
-_FIRST_STATES: dict[Any, Any] = {}
+_FIRST_STATES: dict[Any, Any] = {}  # of random generators
 
 
 class Inputs(NamedTuple):
@@ -173,8 +175,7 @@ class Plan:
         )
         sizing.check_memory(needed, self.sizes)
         choices = self._choices
-        if draws(self.definition):
-            self._restart_generators()
+        self.restart_generators()
         values = choices.objects | self.scalars | {x: self._array(x) for x in self._arrays}
         values = {name: values[name] for name in choices.parameters}
         for path, array in self._inner.items():
@@ -184,14 +185,19 @@ class Plan:
         inputs = Inputs(values, (), {}, dict(self.sizes), self.written, parameters, self._changed)
         return inputs.with_arrays({})
 
-    def _restart_generators(self) -> None:
-        """Seed the global states. Put each global generator back as the first run found it."""
+    def restart_generators(self, inputs: Inputs | None = None) -> None:
+        """So that the next run draws what the first did, also if it is on the same `inputs`."""
+        if not draws(self.definition):
+            return
         from kernelctl.library.random.states import seed_all
 
         seed_all(self.request.seed)
-        snapshot = version_of(self.kernel, self.specialisation).snapshot
-        for generator in (x.generator() for x in snapshot.guards.hidden if x.engine):
-            owner = getattr(generator, "bit_generator", generator)
+        hidden = version_of(self.kernel, self.specialisation).snapshot.guards.hidden
+        found = [x.generator() for x in hidden if x.engine]
+        if inputs:
+            objects = flatten(inputs.parameters, inputs.values).objects.values()
+            found += (x for each in objects for x in originals(each) if engine_of(type(x)))
+        for owner in (getattr(x, "bit_generator", x) for x in found):
             owner.__setstate__(_FIRST_STATES.setdefault(owner, owner.__getstate__()))
 
     def _array(self, name: str) -> np.ndarray:

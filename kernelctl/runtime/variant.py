@@ -108,10 +108,7 @@ class Variant:
         """The address of `int32_t f(void **args, kc_fault *fault)`, valid while `self` lives."""
         from kernelctl.targets.cpu.c_interface import require_c_form
 
-        require_c_form(self.definition.info)
-        if self.locks:
-            message = f"{self.name} cannot be a C function, because it draws random numbers"
-            raise ArgumentError(message, hint="draw them outside, and pass them in an array")
+        require_c_form(self.definition)
         return self.executable().function_pointer()
 
     def listing(self, stage: str) -> str:

@@ -203,7 +203,7 @@ def test_a_prange_that_needs_real_streams_gives_pythons_numbers(line, cause):
 
 @pytest.mark.skipif(not ON_CPU, reason="the other tests run there")
 def test_draws_compile_for_cuda():
-    compiled = kernel(nested).compile(
+    compiled = kernel(lambda rng, out: out + rng.normal(size=9)).compile(
         np.random.default_rng(), np.zeros((1, 9)), target="cuda:sm_90"
     )
     assert compiled.is_for_gpu and compiled.metadata.specialisation.counted

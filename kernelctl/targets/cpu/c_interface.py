@@ -8,6 +8,7 @@ from kernelctl.errors import ArgumentError
 from kernelctl.frontend.limits import MAX_TABLE_BYTES
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.build import stem
+from kernelctl.ir.calls import draws
 from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
 from kernelctl.ir.mangling import identifier
 from kernelctl.ir.signature import ArrayType, Layout, spelt
@@ -147,8 +148,12 @@ def describe_interfaces(definitions: Sequence[KernelDefinition]) -> list[CInterf
     return interfaces
 
 
-def require_c_form(info: KernelInfo) -> None:
+def require_c_form(definition: KernelDefinition) -> None:
     """C passes only leaves. It has only the code, and a large global array is no part of that."""
+    info = definition.info
+    if draws(definition):
+        message = f"{info.name} cannot be a C function, because it draws random numbers"
+        raise ArgumentError(message, hint="draw them outside, and pass them in an array")
     structures = *info.specialisation.structures, *filter(None, [info.returned])
     for part in (x for top in structures for x in top.walk() if x.kind not in _KINDS):
         if part.kind == "literal" and not part.path.startswith("result"):
@@ -167,7 +172,8 @@ def require_c_form(info: KernelInfo) -> None:
 
 
 def _interface(definition: KernelDefinition) -> CInterface:
-    require_c_form(info := definition.info)
+    require_c_form(definition)
+    info = definition.info
     taken = {"fault"}
 
     def parameter(type: str, wanted: str, note: str) -> CParameter:
