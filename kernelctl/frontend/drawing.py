@@ -150,7 +150,7 @@ class Generator(Class):
             if name in ("seed", "default_rng"):
                 lower: Any = partial(_seed, own) if name == "seed" else _default_rng
                 require_arguments(context, name, lower, values, keywords)
-                return lower(context, *values, **keywords)  # type: ignore[no-any-return]
+                return lower(context, *values, **keywords)
             function = _methods(self.family)[name]
             require_arguments(context, name, lowering_of(function, NONE), values, keywords)
             source = _source_of(context, own, name if name in native.ONLY_IN_C else "")
@@ -330,7 +330,7 @@ def _source_in(context: Context, generator: Any, scopes: list[DrawScope]) -> Ins
         key, iteration = scope.keys[identity][0], Scalar(scope.iteration)
         with context.into(scope.start):
             scope.streams[identity] = _stream(context, generator.cls.family, key, iteration)
-    return scope.streams[identity]  # type: ignore[no-any-return]
+    return scope.streams[identity]
 
 
 def _seed(own: Any, context: Context, seed: Value = NONE, *, a: Value = NONE) -> Value:

@@ -255,7 +255,7 @@ class Inlining:
             return partial(self.memory.atomic, symbol.load())
         if is_random(symbol):
             is_numba = self.function.dialect.name == "numba"
-            return self.run.draws.function(symbol.name, is_numba, str(position(node)))  # type: ignore[no-any-return]
+            return self.run.draws.function(symbol.name, is_numba, str(position(node)))
         if isinstance(symbol, Library):
             return function_named(symbol.name)
         if isinstance(symbol, Mapped | mapped.Method):

@@ -214,8 +214,8 @@ class Copies(Decoder):
         if structure.kind == "generator":
             return self._handle_of(original, structure.path)
         if is_column_of_generators(structure):
-            rows = enumerate(self._objects[structure.path].values)
-            return [self._handle_of(x, f"{structure.path}[{k}]") for k, x in rows]
+            given = enumerate(self._objects[structure.path].values)
+            return [self._handle_of(x, f"{structure.path}[{k}]") for k, x in given]
         if structure.kind == "alias":
             return self._copies[id(original)]
         if structure.kind == "container" and (sort := Sort(*structure.static)).name == "named":

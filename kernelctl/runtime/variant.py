@@ -154,7 +154,7 @@ class Variant:
         prepared: Any = self.executable().prepare(self._values(call), call.sizes)
         if self.locks:
             prepared.run = holding_locks(prepared.run, self.locks, call)
-        return prepared  # type: ignore[no-any-return]
+        return prepared
 
     def record_run(
         self,

@@ -46,4 +46,4 @@ def test_both_sides_of_a_comparison_draw_the_same_numbers():
     Path("draws.py").write_text(SOURCE)
     words = "--against", "draws.py:three", "--limits", "none", "--budget", "0.01"
     result = invoke("bench", "draws.py:three", *words)
-    assert result.code == 0 and "differ" not in result.stderr
+    assert result.code == 0 and "differ" not in result.err

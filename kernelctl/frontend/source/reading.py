@@ -168,7 +168,7 @@ class Reader:
             guard.test = Within(*limits(I64))
             hidden = self._hidden_as(guard, ScalarType(I64, weak=True))
             self._symbols[found.guard] = self._hidden[hidden.name] = replace(hidden, engine=engine)
-        return self._symbols[found.guard]  # type: ignore[no-any-return]
+        return self._symbols[found.guard]
 
     def form(self, found: Read) -> ArrayLike:
         """Guard an array by all but its elements."""

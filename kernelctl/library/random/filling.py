@@ -34,7 +34,7 @@ def is_single(size: Value, *parameters: Value) -> Value:
 def result_for(size: Value, dtype: Value, *parameters: Value) -> Value:
     if size is not None:
         return np.empty(size, dtype)
-    joined = 0.0
+    joined: Value = 0.0
     for x in parameters:
         joined = joined + x
     return np.empty(joined.shape, dtype)

@@ -170,6 +170,7 @@ def _entropy() -> int:
 
 
 def address_of(symbol: str) -> int:
+    function: Any
     if slot := slot_of(symbol):
         if symbol.startswith("&"):
             return global_state(slot).address
@@ -177,7 +178,7 @@ def address_of(symbol: str) -> int:
     elif symbol.startswith("&"):
         function = getattr(_pcg64(), symbol[1:])
     elif symbol.startswith("random_"):
-        library = ctypes.CDLL(np.random._generator.__file__)  # type: ignore[attr-defined]
+        library = ctypes.CDLL(np.random._generator.__file__)
         if (function := getattr(library, symbol, None)) is None:
             raise ImportError(f"this build of it does not export {symbol}")
     elif symbol == "entropy":

@@ -9,7 +9,7 @@ from kernelctl.frontend.limits import MAX_TABLE_BYTES
 from kernelctl.frontend.source.guards import is_hidden
 from kernelctl.ir.build import stem
 from kernelctl.ir.calls import draws
-from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition, KernelInfo
+from kernelctl.ir.definition import FAULT_VALUES, KernelDefinition
 from kernelctl.ir.mangling import identifier
 from kernelctl.ir.signature import ArrayType, Layout, spelt
 from kernelctl.targets.cpu import abi
