@@ -56,7 +56,6 @@ _HINTS = {
     **dict.fromkeys(["Random", "SystemRandom"], "use the module's functions, or a Generator"),
     "spawn": "each iteration of a prange already has a stream of its own",
     "multivariate_normal": "write mean + np.linalg.cholesky(cov) @ standard_normal(len(mean))",
-    "dirichlet": "divide standard_gamma(alpha) by its sum",
     "random_integers": "use randint(low, high + 1)",
 }
 

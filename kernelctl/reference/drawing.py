@@ -25,7 +25,8 @@ _LOW = 0xFFFFFFFF
 _NO_PARAMETERS = "source", "size", "dtype", "out", "endpoint", "args"
 _SAMPLERS = dict.fromkeys(["random", "random_sample", "rand"], "standard_uniform")
 _SAMPLERS["randn"] = "standard_normal"
-_FROM_GAMMA = "standard_gamma", "gamma", "beta", "chisquare", "f", "standard_t", "negative_binomial"
+_FROM_GAMMA = {"standard_gamma", "gamma", "beta", "chisquare", "f", "standard_t"}
+_FROM_GAMMA |= {"negative_binomial", "dirichlet"}
 
 
 def philox(counter: tuple[int, ...], key: tuple[int, ...]) -> tuple[int, ...]:
@@ -163,6 +164,11 @@ def _sampled(name: str, own: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _each(
             stream, like, lambda x, a, b: x.bounded(int(a), int(b) - int(a) - gap), *bounds
         )
+    if name in ("multinomial", "dirichlet"):
+        whole = [np.int64(named["n"]), parameters[1], None] if "n" in named else parameters
+        for row in like.reshape(-1, like.shape[-1]):
+            getattr(stream, name)(*whole, row)
+        return like
     if name == "uniform":
         parameters[1] = parameters[1] - parameters[0]
     if name == "binomial":
@@ -171,18 +177,6 @@ def _sampled(name: str, own: Any, /, *args: Any, **kwargs: Any) -> Any:
     if np.dtype(given.arguments.get("dtype", float)) == np.float32:
         name, parameters = f"{name}_f", [x.astype(np.float32) for x in parameters]
     return _each(stream, like, lambda x, *rest: getattr(x, name)(*rest), *parameters)
-
-
-def _multinomial(own: Any, n: Any, pvals: Any, size: Any = None) -> Any:
-    out = own.checker.multinomial(n, pvals, size)
-    for row in out.reshape(-1, out.shape[-1]):
-        row[:], left, mass = 0, np.int64(n), 1.0
-        for k, p in enumerate(np.asarray(pvals, float)[:-1]):
-            if left > 0 and (share := min(max(p / mass, 0.0), 1.0)):
-                row[k] = own.bits.stream.binomial(left, np.float64(share), None)
-            left, mass = left - row[k], mass - p
-        row[-1] = left
-    return out
 
 
 @cache
@@ -198,7 +192,7 @@ def _counted_class(family: str) -> type:
     sampled = [x for x, y in METHODS[family].items() if y.__module__ == distributions.__name__]
     sampled += [x for x, y in METHODS[family].items() if y in (choosing.integers, choosing.randint)]
     members: dict[str, Any] = {x: _method(x) for x in sampled}
-    return type(base.__name__, (base,), members | {"multinomial": _multinomial, "family": family})
+    return type(base.__name__, (base,), members | {"family": family})
 
 
 def _method(name: str) -> Callable[..., Any]:

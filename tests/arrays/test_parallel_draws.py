@@ -136,7 +136,12 @@ def test_serial_code_draws_what_the_reference_draws():
         out += rng.normal(size=len(out)) + np.random.default_rng(4).integers(9)
         np.random.seed(5)
         np.random.shuffle(out)
-        return wander(rng, 3), rng.choice(out, 2), random.randint(1, 6)
+        return (
+            wander(rng, 3),
+            rng.choice(out, 2),
+            rng.multinomial(9, [0.2, 0.8]),
+            random.randint(1, 6),
+        )
 
     assert_like_reference(serial, 7)
 

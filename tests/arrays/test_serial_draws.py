@@ -27,6 +27,7 @@ SHARED = """
     g.negative_binomial(x, 0.4), g.multinomial(50, v / v.sum(), 2), g.standard_cauchy()
     g.choice(k), g.choice(v, 3), g.choice([1, 5, 7], p=[0.2, 0.3, 0.5]), g.permutation(k)
     g.choice(k * 900, k * 20, False), g.choice(v, 3, False, v / v.sum()), g.shuffle(m)
+    g.dirichlet(v * x / 20, 2), g.shuffle(m[:, :0]), g.standard_gamma(np.inf)
 """
 MODERN = """
     g.random(3, np.float32), g.standard_normal(dtype=np.float32), g.standard_exponential(out=v)

@@ -114,7 +114,7 @@ def swap(x: Value, i: Value, j: Value) -> Value:
 def shuffle(source: Value, x: Value, axis: Value = 0) -> Value:
     if isinstance(x, np.ndarray):
         x = np.swapaxes(writable(x), 0, as_axis(axis, x.ndim))
-        count = len(x) if x.size or source.family == "legacy" else 0
+        count = len(x) if x.size else 0
     else:
         count = len(x)
     for i in range(count - 1, 0, -1):

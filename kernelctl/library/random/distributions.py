@@ -4,14 +4,11 @@ from kernelctl.language import f32, f64, i64
 from kernelctl.library.primitives import (
     Value,
     as_integer,
-    at,
-    flat,
     limit,
     np,
     refuse,
     require,
     require_else,
-    set_at,
     writable,
 )
 from kernelctl.library.random import method
@@ -311,32 +308,35 @@ def _vector(x: Value, name: Value) -> Value:
     x = parameter(x)
     if x.ndim != 1:
         refuse(f"{name} must be a vector, not {x!r}", "draw for each row in a loop")
+    limit(len(x) > 0, f"{name} must not be empty")
     return x
 
 
-def _rows_for(size: Value, width: Value, dtype: Value) -> Value:
+def _in_rows(
+    source: Value, name: Value, dtype: Value, size: Value, width: Value, *given: Value
+) -> Value:
+    """For a distribution of vectors, whose sampler fills one."""
     leading = () if size is None else size if isinstance(size, tuple) else (size,)
-    return np.zeros((*leading, width), dtype)
+    out = np.empty((*leading, width), dtype)
+    if size is None:
+        source.sample(name, *given, out)
+    else:
+        for row in out.reshape(out.size // width, width):
+            source.sample(name, *given, row)
+    return out
 
 
 @method()
 def multinomial(source: Value, n: Value, pvals: Value, size: Value = None) -> Value:
-    """A binomial number for each outcome but the last, of the trials that are left."""
     n, pvals = i64(as_integer(n, "n")), _vector(pvals, "pvals")
-    require(len(pvals) > 0, "pvals must not be empty")
     demand((pvals >= 0) & (pvals <= 1), "pvals < 0, pvals > 1 or pvals contains NaNs")
     require(pvals[:-1].sum() <= 1.0 + 1e-12, "sum(pvals[:-1]) > 1.0")
     require(n >= 0, "n < 0")
-    out, cache = _rows_for(size, len(pvals), i64), source.binomial_cache()
-    cells = flat(out)
-    for first in range(0, len(cells), len(pvals)):
-        left, mass = n, f64(1)
-        for k in range(len(pvals) - 1):
-            if left > 0:
-                share = at(pvals, k) / mass
-                share = min(max(share, 0.0), 1.0) if source.engine == "counter" else share
-                count = i64(0) if share == 0 else source.binomial(left, share, cache)
-                set_at(cells, first + k, count)
-                left, mass = left - count, mass - at(pvals, k)
-        set_at(cells, first + len(pvals) - 1, max(left, i64(0)))
-    return out
+    return _in_rows(source, "multinomial", i64, size, len(pvals), n, pvals, source.binomial_cache())
+
+
+@method()
+def dirichlet(source: Value, alpha: Value, size: Value = None) -> Value:
+    check = _not_negative if source.family == "modern" else _positive
+    alpha = check(_vector(alpha, "alpha"), "alpha")
+    return _in_rows(source, "dirichlet", f64, size, len(alpha), alpha)

@@ -64,7 +64,7 @@ def _large_gamma(source: Value, shape: Value) -> Value:
     while True:
         x = source.standard_normal()
         v = 1.0 + c * x
-        if v > 0.0:
+        if v > 0.0 or np.isnan(v):
             v, u = v * v * v, source.standard_uniform()
             if u < 1.0 - 0.0331 * (x * x) * (x * x):
                 return b * v
@@ -96,8 +96,8 @@ def _ahrens_gamma(source: Value, alpha: Value) -> Value:
 
 
 def standard_gamma(source: Value, shape: Value) -> Value:
-    if not 0.0 < shape < np.inf:
-        return shape
+    if shape == 0.0:
+        return np.float64(0)
     if source.engine == "counter":
         # One loop for every shape, so that the code is short and the lanes stay together.
         x = _large_gamma(source, shape + 1.0 if shape < 1.0 else shape)
@@ -132,8 +132,7 @@ def beta(source: Value, a: Value, b: Value) -> Value:
         ratio, power = np.float64(1), np.float64(0)
         for k in range(2):
             shape = b if k else a
-            boosted = shape + 1.0 if shape < 1.0 else shape
-            ratio = (_large_gamma(source, boosted) if shape < np.inf else shape) / ratio
+            ratio = _large_gamma(source, shape + 1.0 if shape < 1.0 else shape) / ratio
             power = (standard_exponential(source) / shape if shape < 1.0 else 0.0) - power
         return 1.0 / (1.0 + ratio * source.exp(-power))
     if source.slot != "numba" and a <= 1.0 and b <= 1.0:
@@ -309,3 +308,33 @@ def binomial(source: Value, n: Value, p: Value, cache: Value) -> Value:
 
 def negative_binomial(source: Value, n: Value, p: Value) -> Value:
     return source.poisson(gamma(source, n, (1.0 - p) / p))
+
+
+def multinomial(source: Value, n: Value, pvals: Value, cache: Value, row: Value) -> Value:
+    """A binomial number for each outcome but the last, of the trials that are left."""
+    mass = np.float64(1)
+    for k in range(len(row) - 1):
+        share = pvals[k] / mass
+        share = min(max(share, 0.0), 1.0) if source.engine == "counter" else share
+        row[k] = source.binomial(n, share, cache) if n > 0 and share != 0 else 0
+        n, mass = n - row[k], mass - pvals[k]
+    row[-1] = n
+
+
+def dirichlet(source: Value, alpha: Value, row: Value) -> Value:
+    """Shares of a sum of gammas, or where all of those may underflow, pieces of a stick."""
+    total = np.float64(0)
+    if source.engine != "legacy" and alpha.max() < 0.1:
+        for k in range(len(row) - 1, -1, -1):
+            row[k], total = total, total + alpha[k]
+        stick = np.float64(total > 0)
+        for k in range(len(row) - 1):
+            share = source.beta(alpha[k], row[k]) if total > 0 else 0.0
+            total, row[k], stick = row[k], stick * share, stick * (1.0 - share)
+        row[-1] = stick
+        return
+    for k in range(len(row)):
+        row[k] = source.standard_gamma(alpha[k])
+        total += row[k]
+    for k in range(len(row)):
+        row[k] = row[k] / total if source.slot == "numba" else row[k] * (1.0 / total)
