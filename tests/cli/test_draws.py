@@ -1,8 +1,7 @@
 """Random generators and seeds in the shell."""
 
-from pathlib import Path
-
 import numpy as np
+import pytest
 
 from tests.support.cli import invoke
 
@@ -26,9 +25,13 @@ def noise(n=5):
 """
 
 
-def test_the_seed_selects_every_stream():
-    Path("draws.py").write_text(SOURCE)
+@pytest.fixture(autouse=True)
+def _source(tmp_path, monkeypatch):
+    (tmp_path / "draws.py").write_text(SOURCE)
+    monkeypatch.chdir(tmp_path)
 
+
+def test_the_seed_selects_every_stream():
     def drawn(*words):
         return invoke("run", "draws.py:three", "--json", *words).json["result"]
 
@@ -38,12 +41,10 @@ def test_the_seed_selects_every_stream():
 
 
 def test_each_run_of_a_check_starts_from_the_same_states():
-    Path("draws.py").write_text(SOURCE)
     assert invoke("run", "draws.py:noise", "--check").code == 0
 
 
 def test_both_sides_of_a_comparison_draw_the_same_numbers():
-    Path("draws.py").write_text(SOURCE)
     words = "--against", "draws.py:three", "--limits", "none", "--budget", "0.01"
     result = invoke("bench", "draws.py:three", *words)
     assert result.code == 0 and "differ" not in result.err
