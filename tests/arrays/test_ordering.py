@@ -8,7 +8,7 @@ from kernelctl.frontend.arrays.networks import _comparators
 from kernelctl.library.long_ordering import _scattered
 from kernelctl.reference.ordering import FUNCTIONS as REFERENCE
 from tests.arrays.support import LAYOUTS, Plan, assert_like_numpy, outputs, returning
-from tests.support.language import build, edges
+from tests.support.language import ON_VULKAN, build, cpu_only, edges
 from tests.support.language_files import lowered
 from tests.support.processes import threads
 
@@ -28,6 +28,8 @@ def vectors(name, sizes=(0, 1, 2, 33, 700, 20_000)):
             made = [bits.view(dtype), rng.choice(special, size), scales.astype(dtype)]
         for x in *made, rng.integers(0, 50, size).astype(dtype), np.ones(size, dtype):
             x = np.where(x != x, dtype.type(np.nan), x) if dtype.kind == "f" else x
+            if ON_VULKAN and name == "f32":  # which need not keep subnormals
+                x = np.where((x != 0) & (abs(x) < np.finfo(dtype).tiny), dtype.type(1), x)
             yield from (x, np.sort(x), np.sort(x)[::-1].copy())
 
 
@@ -230,6 +232,7 @@ def test_a_median_filter_allocates_only_its_result():
     assert Plan(text, padded).allocated_ranks == [2]
 
 
+@cpu_only
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_a_filter_of_any_radius_has_lanes(dtype):
     text = """

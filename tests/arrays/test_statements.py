@@ -152,7 +152,7 @@ out -= np.add.outer(a.mean(axis=1), np.arange(n))[:, np.newaxis, :][:, 0]
         "x.T.data",
         "x.sum.__self__",
         "x.astype('O')",
-        "x.view(np.int64)",
+        "x.view(object)",
         "np.linalg.LinAlgError.__init__",
         "np.add.at.__self__",
         "np.add.outer.outer",

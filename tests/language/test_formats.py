@@ -42,13 +42,18 @@ def kernel_for(type, text):
 def patterns(type, count, seed=0):
     """Values with random bits. Vulkan need not keep the subnormals that a device computes with."""
     values = np.frombuffer(np.random.default_rng(seed).bytes(count * type.size), type.dtype)
-    if ON_VULKAN and type.is_float and not type.is_storage_only:
-        return np.where((abs(values) > 1e-15) & (abs(values) < 1e15), values, 1)
+    if ON_VULKAN and type.is_float and type != F16:
+        return np.where((abs(values) > 1e-15) & (abs(values) < 1e15), values, values.dtype.type(1))
     return values.copy()
 
 
 def every_value(type):
-    return np.arange(1 << type.bits).astype(type.held_as.numpy_name).view(type.dtype)
+    """On Vulkan, no `bf16` that is subnormal in f32, or whose neighbour or exponential is."""
+    values = np.arange(1 << type.bits).astype(type.held_as.numpy_name).view(type.dtype)
+    if ON_VULKAN and type == BF16:
+        wide = values.astype(np.float32)
+        return values[~((abs(wide) < 2.0**-100) | (abs(wide + 96) < 10))]
+    return values
 
 
 def assert_like_numpy(kernel, *arguments, target=None):

@@ -91,7 +91,7 @@ def hstack(tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> 
     return _joined(pieces, 1 if pieces[0].ndim > 1 else 0, 1)
 
 
-@implements("numpy.vstack", "numpy.row_stack")
+@implements("numpy.vstack")
 def vstack(tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> Value:
     if dtype is not None:
         return _typed(vstack, tup, dtype, casting)
