@@ -42,6 +42,9 @@ DISTRIBUTIONS = {
     "triangular(0, a, b)": [(1, 3)],
     "choice(3, p=[0.2, a, b])": [(0.7, 0.1)],
 }
+# These only combine others, and compile far sooner with no lanes.
+COMPOSED = "beta", "negative_binomial", "standard_t", "chisquare", "f(", "lognormal", "pareto"
+COMPOSED += "weibull", "power", "rayleigh", "gumbel", "standard_cauchy"
 
 
 def distance(first, second):
@@ -59,11 +62,8 @@ def test_the_reference_has_the_published_philox():
 
 @pytest.mark.parametrize("call", DISTRIBUTIONS)
 def test_each_distribution_fits_numpys_and_is_the_references(call):
-    compiled = build(f"""
-        def draw(rng, out, a, b):
-            for i in prange(len(out)):
-                out[i] = rng.{call}
-        """)
+    text = f"def draw(rng, out, a, b):\n    for i in prange(len(out)): out[i] = rng.{call}"
+    compiled = build(text, **{"lanes": 1} if ON_CPU and call.startswith(COMPOSED) else {})
     for seed, parameters in enumerate(DISTRIBUTIONS[call]):
         a, b, *_ = *map(int if "integers" in call else float, parameters), 0.0, 0.0
         ours, first = np.empty(DRAWS), np.empty(40)
