@@ -33,7 +33,7 @@ _USE_PRANGE = (
 )
 _RECURRENCES = {
     "induction": ("is an induction variable", "compute it from the loop's variable"),
-    "scan": ("is a scan", "put a prange around this loop"),
+    "scan": ("is a scan", "use np.cumsum or its kin, or put a prange around this loop"),
     "argmin": ("is part of an argmin", "put a prange around this loop"),
     "argmax": ("is part of an argmax", "put a prange around this loop"),
 }

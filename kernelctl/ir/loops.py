@@ -14,8 +14,8 @@ from kernelctl.ir.walk import bodies, transform, walk
 
 Loop = For | While
 # For its verdict, the front end gives these as the `origin` of a loop of a container's or a
-# string's own code, and of one that the library writes for the user's `for`.
-INTERNAL, ITERATOR = -1, -2
+# string's own code, of one that the library writes for the user's `for`, and of its own `prange`.
+INTERNAL, ITERATOR, LIBRARY = -1, -2, -3
 
 
 class LoopId(NamedTuple):

@@ -1,17 +1,19 @@
 """Report the passes' decisions as one verdict for each loop that the user can point at."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from kernelctl.errors import Span
-from kernelctl.ir.loops import INTERNAL, ITERATOR, LoopId
-from kernelctl.ir.nodes import Allocate, Body, For, If, Statement, While
+from kernelctl.ir.loops import INTERNAL, ITERATOR, LIBRARY, LoopId
+from kernelctl.ir.nodes import Allocate, Body, Constant, For, If, Statement, Store, While
 from kernelctl.ir.remarks import AccessPattern, LoopVerdict, Remark
 from kernelctl.ir.walk import bodies, walk
 from kernelctl.transforms.context import Context
 
 T = TypeVar("T")
 
+_AROUND = "make the loop around it a prange, if its iterations are independent"
+_CHANGES_OBJECT = "each iteration changes a container or an object that the next one uses"
 NOTED_TOPICS = ("fusion", "tiling", "scatter", "unroll")
 
 
@@ -36,7 +38,7 @@ class _BySpan:
 
 def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
     remarks: dict[Span, list[Remark]] = {}
-    for remark in context.remarks:
+    for remark in _with_true_hints(source, context):
         remarks.setdefault(remark.span, []).append(remark)
     decided = _BySpan(context)
     verdicts: dict[Span, LoopVerdict] = {}
@@ -49,7 +51,10 @@ def loop_verdicts(source: Body, context: Context) -> tuple[LoopVerdict, ...]:
             if isinstance(statement, For | While) and is_loop and statement.span not in verdicts:
                 spans = dict.fromkeys([statement.span, _host(statement.span, decided)])
                 own = [remark for span in spans for remark in remarks.get(span, [])]
-                verdicts[statement.span] = _verdict(statement, depth, under_lanes, own, decided)
+                verdict = _verdict(statement, depth, under_lanes, own, decided)
+                if verdict.hint == _AROUND and _changes_object(statement, source, context):
+                    verdict = verdict._replace(note=f"scalar: {_CHANGES_OBJECT}", hint="")
+                verdicts[statement.span] = verdict
             within = under_lanes or (is_loop and _host(statement.span, decided) in decided.lanes)
             for inner in bodies(statement):
                 visit(inner, depth + is_loop, within)
@@ -65,8 +70,38 @@ def users_remarks(source: Body, context: Context) -> tuple[Remark, ...]:
     scalar = {x.span for x in context.remarks if x.topic == "scalar"}
     growing = {x.span for x in loops if x.span in scalar and any(map(_is_growth, walk(x.body)))}
     unadvised = growing | {x.span for x in loops if x.origin == INTERNAL}
-    remarks = (x for x in context.remarks if x.topic != "scalar" or x.span not in unadvised)
+    advice = _with_true_hints(source, context)
+    remarks = (x for x in advice if x.topic != "scalar" or x.span not in unadvised)
     return tuple(x for x in remarks if x.span not in hidden or x.topic == "warning")
+
+
+def _with_true_hints(source: Body, context: Context) -> Iterator[Remark]:
+    """Nobody can rewrite a generated loop, and no `prange` may change a shared object."""
+    loops = [x for x in walk(source) if isinstance(x, For | While)] if context.remarks else []
+    written = {x.span: x for x in loops if not _is_generated(x)}
+    generated = {x.span for x in loops} - written.keys()
+    has_one_cause = context.info.specialisation.serial or context.settings.lanes == 1
+    for remark in context.remarks:
+        loop = written.get(remark.span)
+        if remark.topic == "scalar" and remark.span in generated and not has_one_cause:
+            yield remark._replace(hint="")
+        elif loop and remark.topic == "scalar" and remark.hint and _changes_object(loop, source, context):
+            yield remark._replace(message=_CHANGES_OBJECT, hint="")
+        elif remark.topic != "overflow" or remark.span not in generated:
+            yield remark
+
+
+def _is_generated(loop: For | While) -> bool:
+    return loop.origin in (INTERNAL, LIBRARY) or (isinstance(loop, For) and loop.schedule.generated)
+
+
+def _changes_object(loop: For | While, source: Body, context: Context) -> bool:
+    """Whether it sets a field, such as the length of a list, of an object from outside it."""
+    stores = (x for x in walk(loop.body) if isinstance(x, Store))
+    fixed = [x for x in stores if all(isinstance(index, Constant) for index in x.indices)]
+    if not fixed or any(isinstance(x, Allocate) and x.cells is not None for x in loop.body):
+        return False
+    return any(x.array.base.name in context.aliases(source).fields for x in fixed)
 
 
 def _is_internal(loop: For | While) -> bool:
@@ -122,7 +157,7 @@ def _verdict(
         hint = causes[0].hint
     elif isinstance(loop, While):
         notes.insert(0, "scalar: a while loop has no trip count to divide among lanes")
-        hint = "put a prange around it"
+        hint = _AROUND if depth else ""
     elif not notes:
         notes.append("removed: it never runs, or nothing uses its results")
     return LoopVerdict(

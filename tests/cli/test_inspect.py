@@ -79,6 +79,34 @@ def test_spmv_shows_each_kept_check_with_its_reason():
     assert all(check["reason"] and check["reason"] in page for check in kernel["checks"])
 
 
+ADVISED = """
+import numpy as np
+from kernelctl import dims, f64, kernel
+(m,) = dims("m")
+@kernel(example={"m": 9, "n": 9})
+def advised(a: f64[m], n: int):
+    stack, total = list(range(n)), 0
+    for i in range(n):
+        while stack and stack[-1] > i:
+            total += stack.pop()
+    try:
+        total += stack[total]
+    except IndexError:
+        pass
+    return total, np.cumsum(a)
+"""
+
+
+def test_every_fix_can_be_made_and_a_handled_check_is_kept(tmp_path):
+    (path := tmp_path / "advised.py").write_text(ADVISED)
+    kernel = described(str(path))
+    loops = {x["line"]: x for x in kernel["loops"]}
+    assert "changes a container" in loops[8]["note"] and "changes a container" in loops[9]["note"]
+    assert "scan" in loops[15]["note"]
+    assert [loops[line]["hint"] for line in (8, 9, 15)] == ["", "", ""]
+    assert [x["line"] for x in kernel["checks"] if "try" in x["reason"]] == [12]
+
+
 def test_identity(source):
     kernel = described(source, "scale=5")
     assert (kernel["name"], kernel["lang_tag"]) == ("mixed", "python")

@@ -38,7 +38,7 @@ from kernelctl.frontend.values import (
     is_updated_in_place,
 )
 from kernelctl.ir import build
-from kernelctl.ir.loops import INTERNAL, ITERATOR
+from kernelctl.ir.loops import INTERNAL, ITERATOR, LIBRARY
 from kernelctl.ir.nodes import Block, Expression, For, If, Leave, Variable, While
 from kernelctl.ir.types import I64
 
@@ -418,7 +418,8 @@ def _reducing_numbers(context: Context, node: ast.For, iteration: Iteration) -> 
             edges = lower_iteration(context, loop, node.body)
         context.parallel_counters.pop()
         parallel = counter not in context.in_order and not carried
-        context.emit(For(counter, start, stop, body, parallel, context.span))
+        origin = LIBRARY if _origin(context) == INTERNAL else 0
+        context.emit(For(counter, start, stop, body, parallel, context.span, origin=origin))
         return edges
 
     def attempt(accumulators: dict[str, Accumulator]) -> None:

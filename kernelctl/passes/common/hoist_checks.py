@@ -55,6 +55,7 @@ class _Hoister:
         self.facts = Facts(values)
         self.context = context
         self.overflows = OverflowTests(values, context)
+        self.subscripts = {x.span: x for x in context.sites if x.kind == "index"}
         self.unchecked: dict[Statement, Statement] = {}
         # For each loop, the forms that must be non-negative: the tightest of each shape.
         self.tests: dict[Statement, dict[object, Affine]] = {}
@@ -76,6 +77,7 @@ class _Hoister:
                 if not statement.schedule.cold:
                     self.survey(statement.body, [*loops, (statement, defined_in(statement))])
             else:
+                self.keep_branch(statement)
                 for inner in bodies(statement):
                     self.survey(inner, loops, why)
 
@@ -84,10 +86,17 @@ class _Hoister:
             array = self.context.sites[index.site].subject
             self.context.kept_checks[KeptCheck(index.span, array, reason)] = None
 
+    def keep_branch(self, statement: Statement) -> None:
+        """Inside a `try`, a bounds check is a branch to the handler, and so never moves."""
+        site = self.subscripts.get(statement.span)
+        if site and isinstance(statement, If) and statement.rare:
+            reason = "a try around it handles the IndexError"
+            self.context.kept_checks[KeptCheck(statement.span, site.subject, reason)] = None
+
     def hoist(self, index: Index, loops: list[tuple[For, set[str]]]) -> str | None:
         """Move the check as far out as it goes, or say why it stays."""
         if not loops:
-            return "it is outside any for loop, and nothing bounds the index"
+            return "it is outside any loop over a range or an array, and nothing bounds the index"
         form, needs = self.widened(self.values.form(index.value), loops[0][1])
         extent = self.values.exact(index.extent)
         fast: Statement = Let(index.variable, self.values.expression(form), index.span)
