@@ -99,13 +99,13 @@ def _sort_row(row: Value, out: Value, is_stable: Value, is_new: Value = False) -
         keys = short_keys(row, exact_key)
         for i in range(keys.shape[0]):
             set_at(out, i, from_key(at(keys, i), row.dtype))
-    elif is_new and row.dtype.kind in "iu":
-        place(out, row, 0, 0)
-        sort_keys(out)
     else:
-        keys = keys_of(row, exact_key)
+        kind = key_type(row.dtype)
+        keys = out.view(kind) if is_new else allocate(row.shape, kind)
+        place(keys, each(exact_key, (row,)), 0, 0)
         sort_keys(keys)
-        place(out, each(from_key, (keys,), row.dtype), 0, 0)
+        if not is_new or row.dtype.kind == "f":
+            place(out, each(from_key, (keys,), row.dtype), 0, 0)
 
 
 def _set_if_inside(out: Value, k: Value, x: Value) -> None:
