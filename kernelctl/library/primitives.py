@@ -113,7 +113,7 @@ def prefer_constant_shape(a: Value, rank: Value, is_repeated: Value) -> Value:
 
 
 def named(name: Value, *items: Value) -> Value:
-    """One of the named tuples of `np.linalg`, such as "QRResult"."""
+    """One of NumPy's named tuples, such as "QRResult"."""
 
 
 def sorting_network(integers: Value) -> Value:

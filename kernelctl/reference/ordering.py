@@ -48,6 +48,11 @@ def _partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> n
     return result
 
 
+def _unique_inverse(x: Any, /) -> Any:
+    """NaNs are numbered in order, as NumPy does only when it is asked for indices too."""
+    return np.unique_inverse(x)._replace(inverse_indices=np.unique_all(x).inverse_indices)
+
+
 def _in_place(function: Callable[..., np.ndarray]) -> Callable[..., None]:
     return lambda a, *values, **keywords: np.copyto(a, function(a, *values, **keywords))
 
@@ -67,6 +72,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "numpy.sort": _sort,
     "numpy.partition": _partition,
     "numpy.argsort": _argsort,
+    "numpy.unique_inverse": _unique_inverse,
+    "numpy.unique_values": lambda x, /: np.unique(x, equal_nan=False),
     "numpy.argpartition": _argpartition,
     **{f"numpy.{name}": _leaving_input(getattr(np, name)) for name in _QUANTILES},
 }

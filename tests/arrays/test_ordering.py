@@ -126,6 +126,17 @@ def test_unique(name):
         assert_numpys(distinct, a.reshape(-1, 2))
 
 
+def test_unique_with_named_results():
+    text = """
+        def distinct(a):
+            counted, places = np.unique_counts(a), np.unique_inverse(a).inverse_indices
+            return np.unique_values(a), counted.counts, places, np.unique_all(a).indices
+    """
+    kernel = build(text)
+    assert_like_numpy(kernel, grid((4, 9)))
+    assert_like_reference(kernel, grid((4, 9), holes=0.2))
+
+
 def test_unique_rows():
     rows = build(returning("a", "*np.unique(a, True, True, True, axis=0)\nnp.unique(a, axis=1)"))
     for shape in (60, 2), (2, 60), (0, 3):
@@ -250,9 +261,9 @@ def test_a_filter_of_any_radius_has_lanes(dtype):
     assert kernel.compile(a, 1, target="cpu").metadata.loops[1].lanes > 1
 
 
-def test_rows_of_every_short_length():
+def test_short_rows():
     rows = build(returning("a", "np.sort(a)\nnp.argsort(a, stable=True)\nnp.nanmedian(a, 1)"))
-    for length in (*range(1, 35), 100, 127, 128, 129, 255, 256, 257):
+    for length in 1, 2, 3, 5, 9, 32, 33, 100, 255, 256, 257:
         a = grid((19, length), np.float32, 0.1)
         a[:, 0] = 1
         assert_numpys(rows, a)

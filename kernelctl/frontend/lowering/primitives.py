@@ -325,7 +325,7 @@ def prefer_constant_shape(context: Context, a: Any, rank: Scalar, is_repeated: S
 
 
 def named(context: Context, name: Any, *items: Value) -> Value:
-    from kernelctl.frontend.classes.linalg_results import result_of
+    from kernelctl.frontend.classes.numpy_results import result_of
 
     return result_of(name.symbol, items)
 

@@ -16,6 +16,7 @@ from kernelctl.library.primitives import (
     fold,
     in_rows,
     indices,
+    named,
     np,
     refuse,
     set_at,
@@ -125,6 +126,26 @@ def unique(
             stored(each(_run_length, indices(starts.shape), starts, is_first.size)),
         )
     return results if len(results) > 1 else results[0]
+
+
+@implements("numpy.unique_values")
+def unique_values(x: Value, /) -> Value:
+    return unique(x, equal_nan=False)
+
+
+@implements("numpy.unique_counts")
+def unique_counts(x: Value, /) -> Value:
+    return named("UniqueCountsResult", *unique(x, return_counts=True, equal_nan=False))
+
+
+@implements("numpy.unique_inverse")
+def unique_inverse(x: Value, /) -> Value:
+    return named("UniqueInverseResult", *unique(x, return_inverse=True, equal_nan=False))
+
+
+@implements("numpy.unique_all")
+def unique_all(x: Value, /) -> Value:
+    return named("UniqueAllResult", *unique(x, True, True, True, equal_nan=False))
 
 
 def _size_of(shape: Value) -> Value:

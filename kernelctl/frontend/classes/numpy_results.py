@@ -1,4 +1,4 @@
-"""The named tuples that `np.linalg` returns, such as QRResult."""
+"""The named tuples that NumPy's functions return, such as QRResult."""
 
 from collections.abc import Iterable
 from importlib import import_module
@@ -26,5 +26,6 @@ class _Result(Class):
 
 
 def result_of(name: str, items: tuple[Value, ...]) -> Tuple:
-    cls = getattr(import_module("numpy.linalg._linalg"), name)  # they have no public names
+    module = "lib._arraysetops_impl" if name.startswith("Unique") else "linalg._linalg"
+    cls = getattr(import_module(f"numpy.{module}"), name)  # they have no public names
     return Tuple(items, cls._fields, _Result(cls._fields, host_of(cls)))
