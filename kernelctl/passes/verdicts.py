@@ -82,10 +82,10 @@ def _with_true_hints(source: Body, context: Context) -> Iterator[Remark]:
     generated = {x.span for x in loops} - written.keys()
     has_one_cause = context.info.specialisation.serial or context.settings.lanes == 1
     for remark in context.remarks:
-        loop = written.get(remark.span)
-        if remark.topic == "scalar" and remark.span in generated and not has_one_cause:
+        loop, is_advice = written.get(remark.span), remark.topic == "scalar" and remark.hint
+        if is_advice and remark.span in generated and not has_one_cause:
             yield remark._replace(hint="")
-        elif loop and remark.topic == "scalar" and remark.hint and _changes_object(loop, source, context):
+        elif loop and is_advice and _changes_object(loop, source, context):
             yield remark._replace(message=_CHANGES_OBJECT, hint="")
         elif remark.topic != "overflow" or remark.span not in generated:
             yield remark

@@ -29,9 +29,10 @@ from kernelctl.frontend.values import Cost, Pending, Scalar, View
 from kernelctl.ir import build, nodes
 from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Body, Expression, If, Let, Operation, Variable
-from kernelctl.ir.types import I64
+from kernelctl.ir.types import I64, U8, U64
 
 _BLOCK = build.integer(128)  # short, since a sparse mask gains only by skipping whole blocks
+_FEW = 4  # selected elements in a block
 
 Keep = Callable[[StatementLoops, Expression, Positions], None]
 
@@ -143,7 +144,8 @@ class Mask:
                 first, end = (nest.load(starts, [build.add(number, k)]) for k in (0, 1))
                 kept, done = context.names.variable(I64, mutable=True), context.names.fresh("loop")
                 context.emit(nodes.Declare(kept, first.expression, span))
-                with context.into([]) as loop, counting(nest, *bounds) as index:
+                start = self._start(nest, row, bounds, build.subtract(end.expression, kept))
+                with context.into([]) as loop, counting(nest, start, bounds[1]) as index:
                     is_full = operate("greater_equal", kept, end.expression)
                     context.emit(If(is_full, (nodes.Leave(done, span),), (), span))
                     at = (*row, Position(index, self.shape[-1]))
@@ -153,6 +155,27 @@ class Mask:
                 context.emit(nodes.Block(done, loop, span))
 
         emit_versions(context, emit)
+
+    def _start(
+        self,
+        nest: StatementLoops,
+        row: Positions,
+        bounds: tuple[Expression, Expression],
+        count: Expression,
+    ) -> Expression:
+        """Where to start copying a block. If it selects few elements, lanes find the first."""
+        context, span, last = self.context, self.context.span, build.constant(U8, _BLOCK.value - 1)
+        skipped = context.names.variable(U8, mutable=True)
+        context.emit(nodes.Declare(skipped, build.constant(U8, 0), span))
+        search: Draft = [nodes.Assign(skipped, last, span)]
+        with context.into(search), counting(nest, *bounds) as index:
+            bit = nest.read(self._repeatable, (*row, Position(index, self.shape[-1])))
+            offset = build.cast(U8, build.subtract(index, bounds[0]))
+            place = build.select(bit.expression, offset, last)
+            context.emit(nodes.Reduce(skipped, "min", place, span))
+        is_sparse = operate("less", build.cast(U64, build.add(count, -1)), _FEW)
+        context.emit(If(is_sparse, search, (), span))
+        return context.let(build.add(bounds[0], build.cast(I64, skipped)))
 
     def indices(self) -> View:
         """The indices of the selected elements, with a row for each axis of the mask."""
