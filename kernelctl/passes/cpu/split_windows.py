@@ -182,7 +182,7 @@ class _Middle:
         if operation is None or not depth:
             return None
         found = (self._before(operand, depth - 1) for operand in operation.operands)
-        operands = tuple(takewhile(bool, found))
+        operands = tuple(x for x in takewhile(bool, found) if x)
         is_whole = len(operands) == len(operation.operands)
         return replace(operation, operands=operands) if is_whole else None
 
