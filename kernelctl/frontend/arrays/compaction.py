@@ -111,14 +111,15 @@ class Mask:
         is_exact = isinstance(values, View) or not (values.cost or context.settings.fast_math)
         is_short = isinstance(values, View) or values.operations <= 1
         self._repeatable = values if is_exact and is_short else scratch(context, values)
+        counted_in = U8 if isinstance(self._repeatable, View) else I64  # as narrow as the mask
 
         def count_blocks(nest: StatementLoops) -> None:
             with self._blocks(nest) as (number, row, bounds):
-                total = context.names.variable(I64, mutable=True)
-                context.emit(nodes.Declare(total, ZERO, context.span))
+                total = context.names.variable(counted_in, mutable=True)
+                context.emit(nodes.Declare(total, build.constant(counted_in, 0), context.span))
                 with counting(nest, *bounds, parallel=True) as index:
                     bit = nest.read(self._repeatable, (*row, Position(index, self.shape[-1])))
-                    context.emit(nodes.Reduce(total, "add", cast(bit, I64), context.span))
+                    context.emit(nodes.Reduce(total, "add", cast(bit, counted_in), context.span))
                 put(context, counts.at(number), Scalar(total))
 
         with context.into(self._scanning):
