@@ -46,7 +46,7 @@ def with_axes_last(a: Value, axes: Value) -> Value:
 
 def key_type(dtype: Value) -> Value:
     if dtype.kind == "c":
-        refuse("a kernel cannot sort complex numbers", "use np.lexsort((z.imag, z.real))")
+        refuse("this takes real numbers, not complex ones", "take z.real, z.imag or abs(z)")
     if dtype.kind != "f":
         return np.dtype(u8) if dtype.kind == "b" else dtype
     size = dtype.itemsize

@@ -29,10 +29,10 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> np
 
 
 def _argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> np.ndarray:
-    """Each side keeps its order. At several positions, it is a sort."""
+    """Each side keeps its order. At several positions, or of complex numbers, it is a sort."""
     a, axis = _along(a, axis)
     np.partition(a, kth, axis)
-    if np.ndim(kth) or not a.size:
+    if np.ndim(kth) or np.iscomplexobj(a) or not a.size:
         return _argsort(a, axis)
     pivot = np.take(np.sort(a, axis, kind="stable"), [kth], axis)
     is_less = (a < pivot) | ((pivot != pivot) & (a == a))

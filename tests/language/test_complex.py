@@ -157,6 +157,17 @@ def test_the_library():
     assert_batch("v, x", expressions, [(noise(9), noise(9, seed=1).real.copy())])
 
 
+def test_numpys_order():
+    expressions = """
+        np.argsort(v, kind="stable"), np.sort(v).view(np.float64), np.searchsorted(v[:2], v)
+        v.max(), v.argmin(), np.nanmin(v), np.nanargmax(v), np.fmax(v, 0), np.minimum(v, v[::-1])
+        np.unique(v, return_counts=True)[1], np.reciprocal(v * 0).real
+    """
+    tied = np.array([1, 1 + 2j, -3j, 1 - 1j, 2, 1 + 2j])
+    spoilt = np.append(tied, [complex(np.nan, 1), complex(5, np.nan), complex(-5, np.nan), -1])
+    assert_batch("v", expressions, [(tied,), (spoilt,)])
+
+
 def test_the_parts_are_views():
     @kernel
     def mix(a, x):
@@ -292,8 +303,8 @@ def test_numbas_signatures_and_ufuncs():
         ("return np.floor(a)", "np.floor takes real numbers"),
         ("return complex(a[0]) < 1", "no order"),
         ("return max(a[0], a[1])", "no order"),
-        ("return a.max()", "no order"),
-        ("return np.sort(a)", "cannot sort complex numbers"),
+        ("return np.digitize(a, x)", "takes real numbers"),
+        ("return np.percentile(a, 5)", "takes real numbers"),
         ("return x[a[0]]", "must be an integer"),
         ("x.imag[0] = 1", "read-only"),
     ],

@@ -28,7 +28,8 @@ _SHORT_SUM = 16  # NumPy adds this many elements in order, too
 
 def _identity(operator: str, element: Type) -> Expression:
     if operator.startswith(("min", "max")):
-        ends = (-math.inf, math.inf) if element.is_float else limits(element)
+        end = complex(math.inf, math.inf) if element.is_complex else math.inf
+        ends = (-end, end) if element.is_inexact else limits(element)
         return build.constant(element, ends[operator.startswith("min")])
     return build.constant(element, {"add": 0, "or": 0, "multiply": 1, "and": -1}[operator])
 

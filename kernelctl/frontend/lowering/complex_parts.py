@@ -13,7 +13,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from kernelctl.errors import CompileError, Span
-from kernelctl.frontend.scalars.complex_numbers import LOSS, NO_ORDER, ORDER_HINT, PART_HINT
+from kernelctl.frontend.scalars.complex_numbers import (
+    INSEPARABLE,
+    LOSS,
+    NO_ORDER,
+    ORDER_HINT,
+    ORDERED,
+    PART_HINT,
+    ordered,
+)
 from kernelctl.ir import build, nodes
 from kernelctl.ir.build import Names, apply, in_parts
 from kernelctl.ir.definition import Argument, KernelDefinition
@@ -91,7 +99,7 @@ class _Splitter:
         self.names, self.implementation, self.span = names, implementation, span
         self.output: list[Statement] = []
         self._variables: dict[Variable, tuple[Variable, ...]] = {}
-        self._products: set[Variable] = set()  # that the loop at hand reduces
+        self._in_order: set[Variable] = set()  # that the loop at hand reduces, both parts at once
 
     def argument(self, argument: Argument) -> Argument:
         value = argument.value
@@ -135,25 +143,26 @@ class _Splitter:
             self.output += before
         statement = with_bodies(statement, self.body)
         if type(statement) is nodes.Declare:
-            self._products.discard(statement.variable)
-        if type(statement) is nodes.For and statement.parallel and self._multiplies(statement):
+            self._in_order.discard(statement.variable)
+        if type(statement) is nodes.For and statement.parallel and self._needs_order(statement):
             schedule = statement.schedule._replace(fusible=False)
             statement = replace(statement, parallel=False, schedule=schedule)
         self.output.append(statement)
 
-    def _multiplies(self, loop: nodes.For) -> bool:
-        """Each part of a product needs the other, so no loop can reduce them in any order."""
-        inside = list(walk(loop.body)) if self._products else []
+    def _needs_order(self, loop: nodes.For) -> bool:
+        """Each part of a product or an extreme needs the other, so their order is kept."""
+        inside = list(walk(loop.body)) if self._in_order else []
         assigned = {x.variable for x in inside if type(x) is nodes.Assign}
         declared = {x.variable for x in inside if type(x) is nodes.Declare}
-        return not self._products.isdisjoint(assigned - declared)
+        return not self._in_order.isdisjoint(assigned - declared)
 
     def _split(self, statement: Statement) -> list[Statement]:
         match statement:
-            case nodes.Reduce(variable, "multiply", value) if variable.type.is_complex:
-                self._products.update(self._variable(variable))
-                product = apply("multiply", variable, value)
-                return self._split(nodes.Assign(variable, product, self.span))
+            case nodes.Reduce(variable, name, value) if (
+                variable.type.is_complex and name in INSEPARABLE
+            ):
+                self._in_order.update(self._variable(variable))
+                return self._split(nodes.Assign(variable, apply(name, variable, value), self.span))
             case nodes.Reduce(_, name, value) | nodes.Update(_, _, name, value) if (
                 value.type.is_complex and (name != "add" or type(statement) is nodes.Atomic)
             ):
@@ -244,9 +253,18 @@ class _Splitter:
             (a, b), (x, y) = map(self._shared, operands)
             real = apply("subtract", apply(name, a, x), apply(name, b, y))
             return real, apply("add", apply(name, a, y), apply(name, b, x))
+        if name in ORDERED:
+            return self._extreme(name, *map(self._shared, operands))
         if name not in _IN_LIBRARY:
             raise self._refusal(name)
         return self._inlined(operation)
+
+    def _extreme(self, name: str, first: Parts, second: Parts) -> Parts:
+        holds = ordered("less_equal" if "min" in name else "greater_equal", *first, *second)
+        tested = second if name.startswith("f") else first  # a NaN loses in fmin, or else wins
+        is_nan = apply("or", *(apply("not_equal", x, x) for x in tested))
+        keeps = self._let(apply("or", holds, is_nan))
+        return tuple([build.select(keeps, *pair) for pair in zip(first, second, strict=True)])
 
     def _converted(self, parts: Parts, to: Type) -> Parts:
         if to.is_bool:

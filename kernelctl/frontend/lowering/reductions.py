@@ -12,12 +12,12 @@ from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.arithmetic import (
     BINARY,
     LOGICAL,
-    binary,
     exact_type,
     extreme,
     require_comparable,
     result_type,
 )
+from kernelctl.frontend.scalars.complex_numbers import INSEPARABLE
 from kernelctl.frontend.scalars.float_errors import check_fit
 from kernelctl.frontend.scalars.mixed import promoted_type
 from kernelctl.frontend.scalars.numbers import cast, checked, convert, joined, operate
@@ -220,10 +220,11 @@ def update_element(
     element = step_type(context, operator, ScalarType(view.element), promoted_type(value)).element
     value = replace(value, cases=())
     operator = LOGICAL.get(operator, operator) if element.is_bool else operator
-    if element.is_complex and operator == "multiply":  # each part of a product needs the other
+    if element.is_complex and operator in INSEPARABLE:
         context.in_order.update(_sharing_counters(context, view))
-        before = context.as_scalar(arrays.read(context, view))
-        arrays.write(context, view, binary(context, operator, before, value))
+        operands = context.as_scalar(arrays.read(context, view)), value
+        result = build.apply(operator, *(convert(context, x, element) for x in operands))
+        arrays.write(context, view, Scalar(result))
         return True
     if operator in ("min", "max") and not element.is_inexact:
         value = context.exact(value)

@@ -65,7 +65,7 @@ _CAUSES = {
 HINTS = {
     **ARRAY_HINTS,
     "real_if_close": "a result's type cannot depend on its values; take .real",
-    "sort_complex": "write z[np.lexsort((z.imag, z.real))]",
+    "emath": "a result's type cannot depend on its values; write np.sqrt(x + 0j) or the like",
     "trapz": "use np.trapezoid",
     "in1d": "use np.isin, and ravel its result",
     "require": "use np.asarray with 'dtype' and 'order'",

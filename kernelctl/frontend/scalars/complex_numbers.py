@@ -32,6 +32,8 @@ NO_ORDER, ORDER_HINT = "complex numbers have no order", "compare abs(z), z.real 
 PARTS = ("real", "imag")
 LOSS = "this would make a complex number {}, and so drop its imaginary part"
 PART_HINT = "take z.real, z.imag or abs(z)"
+ORDERED = ("minimum", "maximum", "fmin", "fmax")  # NumPy's extremes, which take complex numbers
+INSEPARABLE = ("multiply", *ORDERED)  # each part of the result needs both parts of the operands
 AS_PYTHON = (1,)  # the `detail` of a quotient or a power that rounds as Python's does
 
 _LONGEST_PRODUCT = 99
@@ -159,7 +161,6 @@ def absolute(context: Context, z: Scalar) -> Scalar:
 
 
 def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
-    """NumPy orders by the real parts, and then by the imaginary ones."""
     element, weak = promote(context, (left.type, right.type))
     x, y = (Scalar(cast(value, element)) for value in (left, right))
     if name in ("equal", "not_equal"):
@@ -168,10 +169,14 @@ def compare(context: Context, name: str, left: Scalar, right: Scalar) -> Scalar:
         return Scalar(apply(name, x.expression, y.expression), weak)
     if weak or context.frame.library_call:
         raise context.error(NO_ORDER, ORDER_HINT)
-    (a, b), (c, d) = parts(context, x), parts(context, y)
+    return Scalar(ordered(name, *parts(context, x), *parts(context, y)))
+
+
+def ordered(name: str, a: Expression, b: Expression, c: Expression, d: Expression) -> Expression:
+    """A comparison of a + bj with c + dj: by the real parts, and then by the imaginary ones."""
     are_numbers = both(operate("equal", b, b), operate("equal", d, d))
     by_real = both(operate(name.removesuffix("_equal"), a, c), are_numbers)
-    return Scalar(either(by_real, both(operate("equal", a, c), operate(name, b, d))))
+    return either(by_real, both(operate("equal", a, c), operate(name, b, d)))
 
 
 def conjugate(context: Context, z: Scalar) -> Scalar:
@@ -187,6 +192,14 @@ def _float_power(context: Context, x: Scalar, y: Scalar) -> Scalar:
     return binary(context, "power", Scalar(cast(x, C128)), y)
 
 
+def _reciprocal(context: Context, z: Scalar) -> Scalar:
+    """That of zero is NaN, where `1 / z` is infinite."""
+    z = context.shared(Scalar(z.expression))
+    inverse = binary(context, "divide", literal(1), z).expression
+    nan = Constant(z.element, complex(math.nan, math.nan))
+    return Scalar(build.select(truth(z), inverse, nan))
+
+
 def _test(what: str, context: Context, z: Scalar) -> Scalar:
     return Scalar(has(context, what, z))
 
@@ -199,6 +212,7 @@ UFUNCS: dict[str, Callable[..., Scalar]] = {
     **{name: partial(_function, name) for name in (*_PLAIN.split(), *_INVERSE)},
     **{f"arc{name[1:]}": partial(_function, name) for name in _INVERSE},
     "float_power": _float_power,
+    "reciprocal": _reciprocal,
     "isnan": partial(_test, "nan"),
     "isinf": partial(_test, "inf"),
     "isfinite": lambda context, z: Scalar(negation(has(context, "nonfinite", z))),

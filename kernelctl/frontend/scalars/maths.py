@@ -539,7 +539,7 @@ _FOR_ANY_NUMBER = {
     *COMPARISONS,
     *(x for x in _NUMPY if "logical" in x),
 }
-_FOR_ANY_NUMBER |= {"round", "around", "square", "reciprocal", "where", "isclose"}
+_FOR_ANY_NUMBER |= {"round", "around", "square", "where", "isclose", *_EXTREMES}
 
 
 def _with_complex(name: str, function: Function) -> Function:

@@ -117,7 +117,7 @@ def _extreme(
     is_least: Value, a: Value, axis: Value, keepdims: Value, initial: Value, where: Value
 ) -> Value:
     a = as_operand(a)
-    if a.dtype.kind != "f" or (initial is None and where is not None):
+    if a.dtype.kind not in "fc" or (initial is None and where is not None):
         extreme = np.min if is_least else np.max
         return extreme(a, axis, keepdims=keepdims, initial=initial, where=where)
     if initial is None:
@@ -152,7 +152,7 @@ def nanmax(
 
 def _searchable(a: Value, axis: Value, filler: Value) -> Value:
     a = repeatable(as_operand(a))
-    if a.dtype.kind == "f":
+    if a.dtype.kind in "fc":
         require(a.size == 0 or np.all(np.any(a == a, axis)), "a slice holds nothing but NaN")
     return _filled(a, filler)
 

@@ -325,7 +325,7 @@ def amax(
 
 
 def _position_if_best(x: Value, position: Value, best: Value) -> Value:
-    is_best = x == best or (x.dtype.kind == "f" and x != x)
+    is_best = x == best or (x.dtype.kind in "fc" and x != x)
     return position if is_best else i64(_NOWHERE)
 
 

@@ -38,6 +38,12 @@ def _vector(a: Value, role: Value) -> Value:
 
 def _sorts_before(x: Value, y: Value) -> Value:
     """NaN comes last."""
+    if x.dtype.kind == "c":
+        first, second = [2 * int(z.real != z.real) + int(z.imag != z.imag) for z in (x, y)]
+        by_parts = _sorts_before(x.real, y.real) or (
+            not _sorts_before(y.real, x.real) and _sorts_before(x.imag, y.imag)
+        )
+        return first < second or (first == second and by_parts)
     return x < y or (x.dtype.kind == "f" and y != y and x == x)
 
 
@@ -97,7 +103,8 @@ def searchsorted(a: Value, v: Value, side: Value = "left", sorter: Value = None)
         sizes = sorter.shape + a.shape
         require(sizes[0] == sizes[1], "the sorter has {0} elements, and the array {1}", *sizes)
     common = np.result_type(a, v)
-    if sorter is None and v.ndim and not (fits_registers(a) or fits_registers(v)):
+    is_long = v.ndim and not (fits_registers(a) or fits_registers(v))
+    if sorter is None and is_long and common.kind != "c":
         keys = flat(v if v.dtype == common else v.astype(common))
         return _positions(keys, stored(a), side).reshape(v.shape)
     return in_rows(each(_position, (v.astype(common),), a, side, sorter))
@@ -105,7 +112,9 @@ def searchsorted(a: Value, v: Value, side: Value = "left", sorter: Value = None)
 
 @implements("numpy.digitize")
 def digitize(x: Value, bins: Value, right: Value = False) -> Value:
-    bins = stored(_vector(bins, "'bins'"))
+    x, bins = as_operand(x), stored(_vector(bins, "'bins'"))
+    if x.dtype.kind == "c":
+        refuse("np.digitize takes real numbers, not complex ones", "take z.real, z.imag or abs(z)")
     side, size = "left" if as_constant(right, "'right'") else "right", bins.shape[0]
     falls, is_decided, is_monotonic = False, False, True
     for i in range(1, size):

@@ -46,6 +46,8 @@ def _taken(a: Value, positions: Value) -> Value:
 
 def _is_first(i: Value, ordered: Value, equal_nan: Value) -> Value:
     x, before = at(ordered, i), at(ordered, max(i - 1, i64(0)))
+    if x.dtype.kind == "c" and equal_nan:
+        return (i == 0) | ((x != before) & (before == before))
     return (i == 0) | (tying_key(x) != tying_key(before) if equal_nan else x != before)
 
 
@@ -191,7 +193,7 @@ def isin(
         refuse(f"no integer type holds both {element.dtype} and {members.dtype}", hint)
     element, members = stored(element), stored(members)
     result = allocate(element.shape, b8)
-    if common.kind != "f":
+    if common.kind not in "fc":
         low = common.type(fold("min", members.astype(i64 if common == b8 else common)))
         span = u64(fold("max", members.astype(i64 if common == b8 else common))) - u64(low)
         room = 8 * (element.size + members.size)

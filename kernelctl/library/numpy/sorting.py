@@ -2,10 +2,10 @@
 
 Where NumPy leaves the order open, these choose one that reference/ordering.py can repeat. Indices
 of equal elements stay in order. A partition at one position keeps the order of the elements on each
-side, and one at several positions is a sort.
+side, and one at several positions, or of complex numbers, is a sort.
 """
 
-from kernelctl.language import i64, u8, u64
+from kernelctl.language import c64, c128, i64, u8, u64
 from kernelctl.library.long_ordering import select_key, sort_keys
 from kernelctl.library.ordering import (
     exact_key,
@@ -88,7 +88,8 @@ def _element(i: Value, row: Value) -> Value:
 
 def _sort_row(row: Value, out: Value, is_stable: Value, is_new: Value = False) -> None:
     """`is_new` says that `out` is a new vector, in which keys may be sorted."""
-    if is_stable and row.dtype.kind == "f":  # which shows in the signs of zeros
+    # Stability shows in the signs of zeros, and a complex number has no one key.
+    if row.dtype.kind == "c" or (is_stable and row.dtype.kind == "f"):
         row, order = stored(row), allocate(row.shape, i64)
         _argsort_row(row, order, True)
         place(out, stored(each(_element, (order,), row)), 0, 0)
@@ -127,7 +128,22 @@ def sort_in_place(a: Value, axis: Value = -1, kind: Value = None, *, stable: Val
     _each_row(_sort_row, a, a, as_axis(axis, a.ndim), _is_stable(kind, stable))
 
 
+@implements("numpy.sort_complex")
+def sort_complex(a: Value) -> Value:
+    a = as_array(a)
+    is_small = a.dtype.kind in "iu" and a.dtype.itemsize <= 2
+    return sort(a).astype(a.dtype if a.dtype.kind == "c" else c64 if is_small else c128)
+
+
+def _complex_keys(z: Value) -> Value:
+    """As `np.lexsort` takes them. NaN comes last, and the more so in the real part."""
+    return z.imag, z.real, 2 * np.isnan(z.real) + np.isnan(z.imag)
+
+
 def _argsort_row(row: Value, out: Value, is_new: Value) -> None:
+    if row.dtype.kind == "c":
+        _lexsort_row(_stacked(_complex_keys(stored(row))), out)
+        return
     if fits_network(row):
         short = _short_order(row)
         for i in range(short.shape[0]):
@@ -153,6 +169,13 @@ def _wide_key(x: Value) -> Value:
     return i64(x ^ u64(1 << 63)) if x.dtype == u64 else i64(tying_key(x))
 
 
+def _stacked(columns: Value) -> Value:
+    keys = allocate((len(columns), *columns[0].shape), i64)
+    for k, column in enumerate(columns):
+        place(keys, each(_wide_key, (column,)), 0, k)
+    return keys
+
+
 def _lexsort_row(columns: Value, out: Value) -> None:
     order, keys = stored(indices(out.shape)[0]), allocate(out.shape, i64)
     for k in range(columns.shape[0]):
@@ -174,9 +197,7 @@ def lexsort(keys: Value, axis: Value = -1) -> Value:
                 refuse("the keys differ in their number of axes", "give arrays of one shape")
             message = "keys of the shapes {} and {} cannot be sorted together"
             require_same(first.shape, column.shape, as_axes(None, first.ndim), message)
-        keys = allocate((len(columns), *first.shape), i64)
-        for k, column in enumerate(columns):
-            place(keys, each(_wide_key, (column,)), 0, k)
+        keys = _stacked(columns)
     keys = stored(as_array(keys))
     if keys.ndim == 1:
         refuse(f"each key must be an array, and this is {keys!r}", "write np.lexsort((a,))")
@@ -245,7 +266,7 @@ def _partitioned(a: Value, kth: Value, axis: Value, kind: Value, gives_indices: 
         )
     is_valid = np.all((kth >= -extent) & (kth < extent)) or a.size == 0
     require(is_valid, "'kth' is out of range for an axis of {0} elements", extent)
-    if kth.ndim:
+    if kth.ndim or a.dtype.kind == "c":
         return argsort(a, axis) if gives_indices else sort(a, axis)
     result = allocate(a.shape, i64) if gives_indices else allocate(a.shape, a.dtype, (a,))
     a, rank = stored(a), i64(kth) + (extent if kth < 0 else 0)
