@@ -12,7 +12,7 @@ A prange inside that one takes its key from the iteration's stream. For a GPU, t
 such an iteration. library/random has the methods and the streams themselves.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field
 from functools import cache, partial
 from importlib import import_module
@@ -48,21 +48,22 @@ from kernelctl.lazy import dataclass
 from kernelctl.library.random import METHODS, Function, native, philox, samplers, seeding
 
 _TITLES = {"modern": "a Generator", "legacy": "a RandomState", "python": "random"}
+_MAKERS = {"default_rng": "modern", "RandomState": "legacy", "Random": "python"}
 _IN_ORDER = "<draws in order>"  # among the effects, so that a function can tell its caller
 _OUTSIDE = "make it outside the kernel, and pass it in"
 _HINTS = {
-    **dict.fromkeys(["Generator", "RandomState", "SeedSequence", "PCG64", "MT19937"], _OUTSIDE),
-    **dict.fromkeys(["Philox", "SFC64", "PCG64DXSM"], _OUTSIDE),
-    **dict.fromkeys(["Random", "SystemRandom"], "use the module's functions, or a Generator"),
+    **dict.fromkeys(["SeedSequence", "MT19937", "Philox", "SFC64", "PCG64DXSM"], _OUTSIDE),
+    "PCG64": "default_rng(seed) gives the same numbers",
+    "SystemRandom": "use the module's functions, or a Generator",
     "spawn": "each iteration of a prange already has a stream of its own",
-    "multivariate_normal": "write mean + np.linalg.cholesky(cov) @ standard_normal(len(mean))",
+    "randint": "use integers",
     "random_integers": "use randint(low, high + 1)",
 }
 
 
 @cache
 def _methods(family: str) -> dict[str, Function]:
-    for name in ("distributions", "choosing", "python"):
+    for name in ("distributions", "choosing", "multivariate", "python"):
         import_module(f"kernelctl.library.random.{name}")
     return METHODS[family]
 
@@ -132,23 +133,24 @@ class Generator(Class):
     @property
     def builtin(self) -> str:  # type: ignore[override]
         name = "Generator" if self.family == "modern" else "RandomState"
-        return "" if self.slot else f"numpy.random.{name}"
+        return "" if self.slot or self.family == "python" else f"numpy.random.{name}"
 
     def describe(self, instance: Any) -> str:
         return "np.random" if self.slot and self.family == "legacy" else _TITLES[self.family]
 
     def member_names(self) -> Iterable[str]:
-        own = ["seed", "default_rng"][: 0 if not self.slot else 2 if self.family == "legacy" else 1]
-        return [*_methods(self.family), *own]
+        own = "seed", "default_rng" if self.family == "legacy" else "Random"
+        return [*_methods(self.family), *(own if self.slot else ())]
 
     def method(self, context: Context, name: str) -> Callable[..., Value] | None:
         if name not in self.member_names():
             return None
 
         def call(context: Context, own: Any, /, *values: Value, **keywords: Value) -> Value:
-            if name in ("seed", "default_rng"):
-                lower: Any = partial(_seed, own) if name == "seed" else _default_rng
-                require_arguments(context, name, lower, values, keywords)
+            if name in _MAKERS:
+                return make(context, name, values, keywords)
+            if name == "seed":
+                require_arguments(context, name, lower := partial(_seed, own), values, keywords)
                 return lower(context, *values, **keywords)
             function = _methods(self.family)[name]
             require_arguments(context, name, lowering_of(function, NONE), values, keywords)
@@ -164,7 +166,9 @@ class Generator(Class):
         if self.slot and name in ("Generator", "RandomState") and self.family == "legacy":
             return Static(Library(f"numpy.random.{name}"))
         hint = "use a Generator, which has it" if name in _methods("modern") else None
-        hint = _HINTS.get(name) or suggest(name, known) or hint or "call it outside the kernel"
+        if self.family == "modern" and name in ("rand", "randn"):
+            hint = "use random or standard_normal, with a size"
+        hint = _HINTS.get(name) or hint or suggest(name, known) or "call it outside the kernel"
         raise context.error(f"{self.describe(instance)} has no {name!r} in a kernel", hint)
 
 
@@ -344,16 +348,25 @@ def _seed(own: Any, context: Context, seed: Value = NONE, *, a: Value = NONE) ->
     return NONE
 
 
-def _default_rng(context: Context, seed: Value = NONE) -> Value:
-    if isinstance(seed, Instance) and seed.cls == Generator("modern"):
+def make(context: Context, name: str, values: Sequence[Value], keywords: Variables) -> Value:
+    """A call of one of `_MAKERS`."""
+    require_arguments(context, name, lower := partial(_made, _MAKERS[name]), values, keywords)
+    return lower(context, *values, **keywords)
+
+
+def _made(family: str, context: Context, seed: Value = NONE) -> Value:
+    if family == "modern" and isinstance(seed, Instance) and seed.cls == Generator(family):
         return seed
     label = str(position(context.node))
     if seed == NONE and context.is_counted and len(context.draw_scopes) > 1:
         raise context.error("on a GPU, a prange cannot make a generator with no seed", _OUTSIDE)
     if context.is_counted:
-        key = expand(context, seeding.key_for, (seed,))
-        items = _stream(context, "modern", key, literal(0)).items
-        return Instance(items, Generator("modern", is_counted=True, label=label))
+        key = expand(context, seeding.key_for, (Static(family), seed))
+        items = _stream(context, family, key, literal(0)).items
+        return Instance(items, Generator(family, is_counted=True, label=label))
+    if family != "modern":
+        state = expand(context, seeding.twister, (Static(family), context.settled(seed)))
+        return Instance((state,), Generator(family, label=label))
     made = Instance((expand(context, seeding.pcg64, (seed,)),), Generator("modern", label=label))
     _sample(context, _own_source(context, made), "word")
     return made

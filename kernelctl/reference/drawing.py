@@ -244,6 +244,11 @@ class _NumbaPython(random.Random):
     normalvariate = gauss
 
 
+_MAKERS = {
+    "default_rng": ("modern", np.random.default_rng),
+    "RandomState": ("legacy", np.random.RandomState),
+    "Random": ("python", random.Random),
+}
 _GLOBALS: dict[str, Callable[[], Any]] = {
     "numpy": lambda: np.random,
     "python": lambda: random,
@@ -268,7 +273,8 @@ class Handle:
 
     @property
     def kind(self) -> type:
-        return np.random.Generator if self.family == "modern" else np.random.RandomState
+        kinds = {"modern": np.random.Generator, "legacy": np.random.RandomState}
+        return kinds.get(self.family, random.Random)
 
     def word(self) -> int:
         """Of the generator's own stream."""
@@ -280,7 +286,8 @@ class Handle:
         return int(draw(0, 1 << 64, dtype=np.uint64))
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(self.draws.drawer(self), name)(*args, **kwargs)
+        result = getattr(self.draws.drawer(self), name)(*args, **kwargs)
+        return str(result) if isinstance(result, np.str_) else result
 
 
 class _Loop:
@@ -315,8 +322,8 @@ class Draws:
         module, _, member = name.rpartition(".")
         if module.endswith(("Generator", "RandomState")):
             return lambda own, /, *args, **kwargs: own.call(member, *args, **kwargs)
-        if member == "default_rng":
-            return partial(self._default_rng, label)
+        if member in _MAKERS:
+            return partial(self._made, *_MAKERS[member], label)
         handle = self._in_slot(slots[module == "random"])
         if member == "seed":
             return partial(self._seed, handle)
@@ -330,13 +337,14 @@ class Draws:
             root.keys[handle] = handle.word()
             root.streams.pop(handle, None)
 
-    def _default_rng(self, label: str, seed: Any = None) -> Handle:
+    def _made(self, family: str, make: Any, label: str, seed: Any = None) -> Handle:
         if isinstance(seed, Handle):
             return seed
-        generator: Any = np.random.default_rng(seed)
+        generator = make(seed := int(seed) if isinstance(seed, np.integer) else seed)
         if self.is_counted:
-            generator = Stream(int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]), 0)
-        return Handle(self, generator, label, "modern")
+            sequence = np.random.SeedSequence(abs(seed) if isinstance(seed, int) else seed)
+            generator = Stream(int(sequence.generate_state(1, np.uint64)[0]), 0)
+        return Handle(self, generator, label, family)
 
     def _stream(self, handle: Handle, loops: list[_Loop]) -> Any:
         """Or outside all loops, the handle."""

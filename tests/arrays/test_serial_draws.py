@@ -35,6 +35,7 @@ MODERN = """
     g.integers(-3, 99, 9, np.int8), g.integers(2, dtype=bool), g.integers(np.arange(3), 2**40)
     g.choice(m, 2, axis=1), g.permutation(m, 1), g.zipf(1 + x), g.integers(k, k, 0)
     np.random.default_rng(k).random(2), np.random.default_rng((k, 2**40, 3, 4)).normal()
+    g.permuted(m, axis=0), g.permuted(m.T), g.hypergeometric(k, 20, 9), str(g.choice(["H", "T"]))
 """
 LEGACY = """
     g.rand(), g.randn(2, 3), g.randint(k), g.randint(-4, 2**40, 3), g.randint(0, 200, 7, np.uint8)
@@ -78,6 +79,27 @@ def test_each_draw_has_the_bits_of_the_real_stream(owner, expressions):
         wanted = outcome(compiled.__wrapped__, seed, bits)
         assert difference(outcome(compiled, seed, bits), wanted) is None, seed
     assert difference(outcome(compiled.reference, seed, bits), wanted) is None
+
+
+def test_a_kernel_makes_twisters_of_its_own():
+    @kernel
+    def made(rng, x, k, v, m):
+        legacy, plain = np.random.RandomState(k), random.Random(-(k**6))
+        return legacy.randn(3), legacy.randn(), plain.gauss(0, x), plain.normalvariate(0, x)
+
+    for seed in 0, 3, 6:
+        for function in made, made.reference:
+            assert difference(outcome(function, seed), outcome(made.__wrapped__, seed)) is None
+
+
+def test_correlated_normals_are_numpys_but_for_rounding():
+    @kernel
+    def correlated(rng, x, k, v, m):
+        cov = np.array([[2.0, x / 4], [x / 4, 1.0]])
+        return rng.multivariate_normal(v[:2], cov), np.random.multivariate_normal([0, 1], cov, k)
+
+    wanted = outcome(correlated.__wrapped__, 4)
+    assert difference(outcome(correlated, 4), wanted, rtol=1e-12) is None
 
 
 def test_no_draw_is_repeated_dropped_or_moved():
@@ -138,7 +160,8 @@ def test_wrong_parameters_raise_what_numpy_raises():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("np.random.RandomState(1)", "RandomState is not in the kernel language"),
+        ("np.random.Generator(np.random.SFC64(1))", "Generator is not in the kernel language"),
+        ("np.random.choice(['a', 'b'], 2)", "no arrays of strings"),
         ("np.random.normal(mu=1)", "wrong arguments for normal"),
         ("np.random.zipf(2.0)", "np.random has no 'zipf'"),
         ("np.random.choice(a)", "an integer or a vector"),

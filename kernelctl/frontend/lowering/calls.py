@@ -135,6 +135,10 @@ def call(context: Context, node: ast.Call) -> Value | Unreadable:
     if isinstance(symbol, Library):
         if symbol.name in containers.FUNCTIONS:
             return containers.call(context, symbol, *_arguments(context, node, context.stored))
+        if symbol.name == "numpy.random.RandomState":  # a class, so that isinstance takes it
+            from kernelctl.frontend.drawing import make
+
+            return make(context, "RandomState", *_arguments(context, node, context.stored))
         require_known(context, symbol)
         if found := array_function(symbol.name):
             reader = containers.reader_for(context, symbol, node) or for_arrays

@@ -15,6 +15,7 @@ from kernelctl.library.primitives import (
     require,
     scratch,
     set_at,
+    stored,
     writable,
 )
 from kernelctl.library.random import method
@@ -145,6 +146,33 @@ def legacy_permutation(source: Value, x: Value) -> Value:
     return permutation(source, x)
 
 
+def _shuffle_rows(source: Value, x: Value) -> Value:
+    if x.ndim == 1:
+        shuffle(source, x)
+    else:
+        for part in x:
+            _shuffle_rows(source, part)
+
+
+@method("modern")
+def permuted(source: Value, x: Value, *, axis: Value = None, out: Value = None) -> Value:
+    x = as_array(x)
+    if out is None:
+        out = stored(np.copy(x))
+    else:
+        require(out.shape == x.shape, "out must have the same shape as x")
+        np.copyto(out, x, casting="safe")
+    if axis is not None:
+        _shuffle_rows(source, np.moveaxis(out, axis, -1))
+    elif out.flags.f_contiguous:  # in the order of its memory
+        shuffle(source, items := scratch(out.T.flatten()))
+        out.T[...] = items.reshape(out.T.shape)
+    else:
+        shuffle(source, items := scratch(out.flatten()))
+        out[...] = items.reshape(out.shape)
+    return out
+
+
 def _shuffle_tail(source: Value, indices: Value, first: Value) -> Value:
     for i in range(len(indices) - 1, first - 1, -1):
         swap(indices, i, i64(source.bounded(u64(i))))
@@ -242,6 +270,19 @@ def _indices(
     return int(at(found, 0)) if size is None else found
 
 
+def _takes_text(a: Value, size: Value) -> Value:
+    """Whether `choice` gives one of several strings."""
+    if not isinstance(a, list | tuple):
+        return False
+    if size is None:
+        require(len(a) > 0, "a cannot be empty")
+        return isinstance(a[0], str)
+    for item in a[:1]:
+        if isinstance(item, str):
+            refuse("a kernel has no arrays of strings", "choose indices, or use random.choices")
+    return False
+
+
 @method("modern")
 def choice(
     source: Value,
@@ -252,6 +293,8 @@ def choice(
     axis: Value = 0,
     shuffle: Value = True,
 ) -> Value:
+    if _takes_text(a, size):
+        return a[choice(source, len(a), None, replace, p, axis, shuffle)]
     is_count = isinstance(a, int | np.integer)
     a = as_integer(a, "a") if is_count else scratch(as_array(a))
     population = a if is_count else a.shape[as_axis(axis, a.ndim)]
@@ -268,6 +311,6 @@ def choice(
 def legacy_choice(
     source: Value, a: Value, size: Value = None, replace: Value = True, p: Value = None
 ) -> Value:
-    if not isinstance(a, int | np.integer) and as_array(a).ndim != 1:
+    if not (isinstance(a, int | np.integer) or _takes_text(a, size)) and as_array(a).ndim != 1:
         refuse("np.random.choice takes an integer or a vector", "use a Generator's choice")
     return choice(source, a, size, replace, p)

@@ -263,6 +263,17 @@ def zipf(source: Value, a: Value, size: Value = None) -> Value:
     return drawn(source, "zipf", i64, size, a)
 
 
+@method("modern")
+def hypergeometric(
+    source: Value, ngood: Value, nbad: Value, nsample: Value, size: Value = None
+) -> Value:
+    good, bad, taken = [parameter(x, i64) for x in (ngood, nbad, nsample)]
+    demand((good < 10**9) & (bad < 10**9), "both ngood and nbad must be less than 1000000000")
+    demand(good + bad >= taken, "ngood + nbad < nsample")
+    demand((good >= 0) & (bad >= 0) & (taken >= 0), "ngood, nbad or nsample < 0")
+    return drawn(source, "hypergeometric", i64, size, good, bad, taken)
+
+
 @method()
 def poisson(source: Value, lam: Value = 1.0, size: Value = None) -> Value:
     lam = parameter(lam)
@@ -312,12 +323,16 @@ def _vector(x: Value, name: Value) -> Value:
     return x
 
 
+def with_last_axis(size: Value, width: Value) -> Value:
+    leading = () if size is None else size if isinstance(size, tuple) else (size,)
+    return (*leading, width)
+
+
 def _in_rows(
     source: Value, name: Value, dtype: Value, size: Value, width: Value, *given: Value
 ) -> Value:
     """For a distribution of vectors, whose sampler fills one."""
-    leading = () if size is None else size if isinstance(size, tuple) else (size,)
-    out = np.empty((*leading, width), dtype)
+    out = np.empty(with_last_axis(size, width), dtype)
     if size is None:
         source.sample(name, *given, out)
     else:

@@ -7,7 +7,7 @@ import math
 
 from kernelctl.boundary.generators import SPARE_OFFSET
 from kernelctl.language import f32, f64, i64, u8, u64
-from kernelctl.library.primitives import Value, at, bit_cast, call_c, np, set_at
+from kernelctl.library.primitives import Value, at, bit_cast, call_c, np, set_at, window
 
 _LOW = 0xFFFFFFFF
 _BINOMIAL_WORDS = 32  # more than a `binomial_t` takes
@@ -18,8 +18,8 @@ _REAL = """standard_normal standard_exponential standard_gamma standard_cauchy s
     exponential gamma beta chisquare f lognormal pareto weibull power rayleigh wald vonmises
     noncentral_chisquare"""
 _SINGLE = "standard_uniform_f standard_normal_f standard_exponential_f standard_gamma_f"
-_WHOLE = "geometric negative_binomial zipf"
-ONLY_IN_C = "vonmises", "noncentral_chisquare", "zipf"
+_WHOLE = "geometric hypergeometric negative_binomial zipf"
+ONLY_IN_C = "vonmises", "noncentral_chisquare", "zipf", "hypergeometric"
 # The samplers that are NumPy's `random_NAME`, with the type that each gives.
 IN_C = {
     "modern": _SHARED
@@ -93,13 +93,16 @@ def binomial(source: Value, n: Value, p: Value, cache: Value) -> Value:
 
 def read_spare(source: Value) -> Value:
     """A RandomState's flag, and the second normal number of its last pair."""
+    if isinstance(source.handle, np.ndarray):  # the kernel made it
+        return window(source.handle, 0, SPARE_OFFSET // 8, 2)
     spare = np.empty(2, u64)
     call_c("random:read", None, spare, i64(source.handle) + SPARE_OFFSET, i64(16))
     return spare
 
 
 def write_spare(source: Value, spare: Value) -> Value:
-    call_c("random:write", None, i64(source.handle) + SPARE_OFFSET, spare, i64(16))
+    if not isinstance(source.handle, np.ndarray):
+        call_c("random:write", None, i64(source.handle) + SPARE_OFFSET, spare, i64(16))
 
 
 def _polar_pair(source: Value) -> Value:
@@ -119,7 +122,8 @@ def _angular_pair(source: Value) -> Value:
 
 
 def _pair(source: Value) -> Value:
-    return _angular_pair(source) if source.slot == "python" else _polar_pair(source)
+    is_pythons = source.engine == "python" and source.slot != "numba_python"
+    return _angular_pair(source) if is_pythons else _polar_pair(source)
 
 
 def standard_normal(source: Value) -> Value:

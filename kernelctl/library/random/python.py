@@ -133,7 +133,7 @@ def gauss(source: Value, mu: Value = 0.0, sigma: Value = 1.0) -> Value:
 @method("python")
 def normalvariate(source: Value, mu: Value = 0.0, sigma: Value = 1.0) -> Value:
     """Kinderman and Monahan's ratio of uniforms."""
-    if source.slot != "python":
+    if source.engine == "counter" or source.slot == "numba_python":
         return gauss(source, mu, sigma)
     while True:
         u, v = source.standard_uniform(), 1.0 - source.standard_uniform()

@@ -1,5 +1,6 @@
-"""`seed`, and the generators that a kernel makes with `np.random.default_rng`."""
+"""`seed`, and the generators that a kernel makes: `default_rng`, `RandomState` and `Random`."""
 
+from kernelctl.boundary.generators import SPARE_OFFSET
 from kernelctl.language import i64, u32, u64
 from kernelctl.library.primitives import (
     Value,
@@ -15,21 +16,28 @@ from kernelctl.library.primitives import (
 _POOL = 4
 # A `bitgen_t`, then PCG64's pointer and buffer, and its state and increment, which are aligned.
 _BLOCK_WORDS, _BUFFER, _STATE = 13, 5, 8
+_TWISTER_WORDS = 624
+_TWISTER = SPARE_OFFSET // 8 + 2  # its state follows a RandomState's spare normal number
 
 
-def seed(slot: Value, value: Value) -> Value:
-    """The host seeds the global state in `slot`, so every seed means what it means there."""
+def _seed_word(slot: Value, value: Value) -> Value:
     number = 0 if value is None else value
     if isinstance(number, np.integer | int):
         if slot == "numpy":
             require(0 <= number < 2**32, "Seed must be between 0 and 2**32 - 1")
         if slot == "python":
-            word = u64(0) - u64(number) if number < 0 else u64(number)
-        else:
-            word = u64(u32(number))
-        call_c(f"random:seed_{slot}", None, word, i64(value is not None))
-    else:
-        refuse(f"a seed must be an integer or None, not {value!r}", "seed it outside the kernel")
+            return u64(0) - u64(number) if number < 0 else u64(number)
+        return u64(u32(number))
+    return refuse(f"a seed must be an integer or None, not {value!r}", "seed it outside the kernel")
+
+
+def seed(slot: Value, value: Value) -> Value:
+    """The host seeds the global state in `slot`, so every seed means what it means there."""
+    call_c(f"random:seed_{slot}", None, _seed_word(slot, value), i64(value is not None))
+
+
+def _twister_seed(family: Value, seed: Value) -> Value:
+    return _seed_word("python" if family == "python" else "numpy", seed)
 
 
 def _whole(x: Value) -> Value:
@@ -81,20 +89,25 @@ def _sequence(numbers: Value) -> Value:
     return result
 
 
-def key_for(seed: Value) -> Value:
-    return at(_sequence(_numbers(seed)), 0)
+def key_for(family: Value, seed: Value) -> Value:
+    number = seed if family == "modern" or seed is None else _twister_seed(family, seed)
+    return at(_sequence(_numbers(number)), 0)
+
+
+def _set_bitgen(block: Value, name: Value, state: Value) -> Value:
+    """Start a block with the `bitgen_t` whose state is its word `state`. Gives its address."""
+    address = call_c("random:address", u64, block, block, i64(0))
+    set_at(block, 0, address + 8 * state)
+    for k, function in enumerate(("uint64", "uint32", "double", "uint64")):
+        set_at(block, k + 1, u64(address_in_c(f"random:&{name}.next_{function}")))
+    return address
 
 
 def pcg64(seed: Value) -> Value:
     """The memory of a PCG64 on which NumPy's own functions work, one step before its start."""
     words, block = _sequence(_numbers(seed)), np.zeros(_BLOCK_WORDS, u64)
-    address = call_c("random:address", u64, block, block, i64(0))
+    address = _set_bitgen(block, "PCG64", _BUFFER)
     first = _STATE + int(address >> 3 & 1)
-    set_at(block, 0, address + 8 * _BUFFER)
-    set_at(block, 1, u64(address_in_c("random:&next_uint64")))
-    set_at(block, 2, u64(address_in_c("random:&next_uint32")))
-    set_at(block, 3, u64(address_in_c("random:&next_double")))
-    set_at(block, 4, at(block, 1))
     set_at(block, _BUFFER, address + u64(8 * first))
     low, high = at(words, 3) << 1 | 1, at(words, 2) << 1 | at(words, 3) >> 63
     total = at(words, 1) + low
@@ -102,4 +115,47 @@ def pcg64(seed: Value) -> Value:
     set_at(block, first + 1, at(words, 0) + high + u64(total < low))
     set_at(block, first + 2, low)
     set_at(block, first + 3, high)
+    return block
+
+
+def _spread(word: Value, factor: Value) -> Value:
+    return (word ^ word >> 30) * u32(factor)
+
+
+def _twister_key(first: Value) -> Value:
+    key, word = np.empty(_TWISTER_WORDS, u32), u32(first)
+    for k in range(_TWISTER_WORDS):
+        set_at(key, k, word)
+        word = _spread(word, 1812433253) + u32(k + 1)
+    return key
+
+
+def _mixed_key(number: Value) -> Value:
+    """Matsumoto and Nishimura's `init_by_array`, of the number's one or two halves."""
+    key, i = _twister_key(19650218), 1
+    for step in range(2 * _TWISTER_WORDS - 1):
+        if step < _TWISTER_WORDS:
+            j = step & 1 if number >> 32 else 0
+            factor, addend = 1664525, u32(number >> u64(32 * j)) + u32(j)
+        else:
+            factor, addend = 1566083941, u32(0) - u32(i)
+        set_at(key, i, (at(key, i) ^ _spread(at(key, i - 1), factor)) + addend)
+        i += 1
+        if i == _TWISTER_WORDS:
+            set_at(key, 0, at(key, i - 1))
+            i = 1
+    set_at(key, 0, u32(1 << 31))
+    return key
+
+
+def twister(family: Value, seed: Value) -> Value:
+    """The memory of a RandomState, or of a `random.Random`, which is the same Mersenne Twister."""
+    number = call_c("random:entropy", u64) if seed is None else _twister_seed(family, seed)
+    key = _mixed_key(number) if family == "python" or seed is None else _twister_key(number)
+    pairs = _TWISTER_WORDS // 2
+    block = np.zeros(_TWISTER + pairs + 1, u64)
+    _set_bitgen(block, "MT19937", _TWISTER)
+    for k in range(pairs):
+        set_at(block, _TWISTER + k, u64(at(key, 2 * k)) | u64(at(key, 2 * k + 1)) << 32)
+    set_at(block, _TWISTER + pairs, u64(_TWISTER_WORDS))  # the position: all are used
     return block

@@ -1,8 +1,8 @@
 """The host's side: the global states, and the addresses that code names as "random:symbol".
 
-NumPy documents `bitgen_t` and its distributions' C functions. Three layouts are not documented: a
-RandomState's spare normal number, PCG64's state and CPython's. Each is compared with what the
-public interface reports before it is used.
+NumPy documents `bitgen_t` and its distributions' C functions. Four layouts are not documented: a
+RandomState's spare normal number, and the states of PCG64, MT19937 and CPython. Each is compared
+with what the public interface reports before it is used.
 """
 
 import ctypes
@@ -83,17 +83,16 @@ class _PythonState(_PrivateState):
     def __init__(self) -> None:
         super().__init__()
         self._own: Any = random.random.__self__  # type: ignore[attr-defined]
-        sample, twister = random.Random(0), self.state._bit_generator
+        sample = random.Random(0)
         sample.random()
         *key, position = sample.getstate()[1]
         wanted = struct.pack(f"i{_TWISTER_WORDS}I", position, *key)
         offset = ctypes.string_at(id(sample), type(sample).__base__.__basicsize__).find(wanted)  # type: ignore[union-attr]
-        self.state.set_state(("MT19937", key, position))
-        address = twister.ctypes.state_address
-        if offset < 0 or ctypes.string_at(address, len(wanted)) != wanted[4:] + wanted[:4]:
+        if offset < 0:
             raise changed_layout("the module random")
+        _mt19937()
         theirs = _memory(id(self._own) + offset, len(wanted))
-        ours = _memory(address, len(wanted))
+        ours = _memory(self.state._bit_generator.ctypes.state_address, len(wanted))
         self._keys = ours[:_TWISTER_BYTES], theirs[4:]
         self._positions = ours[_TWISTER_BYTES:], theirs[:4]
         self._spare = _memory(self.address + SPARE_OFFSET, 16)
@@ -164,6 +163,17 @@ def _pcg64() -> Any:
     return sample.ctypes
 
 
+@cache
+def _mt19937() -> Any:
+    """The same, for the Mersenne Twister."""
+    sample = np.random.MT19937(0)
+    state = sample.state["state"]
+    wanted = struct.pack(f"{_TWISTER_WORDS}Ii", *state["key"], state["pos"])
+    if ctypes.string_at(sample.ctypes.state_address, len(wanted)) != wanted:
+        raise changed_layout("MT19937")
+    return sample.ctypes
+
+
 @ctypes.CFUNCTYPE(ctypes.c_uint64)
 def _entropy() -> int:
     return int.from_bytes(os.urandom(8))
@@ -176,7 +186,8 @@ def address_of(symbol: str) -> int:
             return global_state(slot).address
         function = global_state(slot).seeder
     elif symbol.startswith("&"):
-        function = getattr(_pcg64(), symbol[1:])
+        name, _, member = symbol[1:].partition(".")
+        function = getattr(_pcg64() if name == "PCG64" else _mt19937(), member)
     elif symbol.startswith("random_"):
         library = ctypes.CDLL(np.random._generator.__file__)
         if (function := getattr(library, symbol, None)) is None:
