@@ -40,7 +40,9 @@ _MARGIN = 4.0  # standard deviations of a rank in the sample
 
 def sort_keys(keys: Value, order: Value = None) -> None:
     """A stable sort in place, which moves the elements of `order` along with the keys."""
-    shared(radix_sort if is_known(thread_count()) else _merge_sort, keys, order)
+    spare = allocate(keys.shape, keys.dtype)
+    spare_order = None if order is None else allocate(keys.shape, i64)
+    shared(radix_sort if is_known(thread_count()) else _merge_sort, keys, order, spare, spare_order)
 
 
 def _runs(size: Value, threads: Value) -> Value:
@@ -50,27 +52,23 @@ def _runs(size: Value, threads: Value) -> Value:
     return run, (size + run - 1) // run
 
 
-def _merge_sort(keys: Value, order: Value) -> None:
-    size = i64(keys.shape[0])
+def _merge_sort(keys: Value, order: Value, spare: Value, spare_order: Value) -> None:
+    size, arrays = i64(keys.shape[0]), (keys, order, spare, spare_order)
     run, count = _runs(size, i64(thread_count()))
-    for_each_index(_sort_run, (count,), keys, order, run)
+    for_each_index(_sort_run, (count,), run, *arrays)
     width = run
     while width < size:
-        merged = allocate(keys.shape, keys.dtype)
-        merged_order = None if order is None else allocate(keys.shape, i64)
-        arrays = keys, order, merged, merged_order
-        for_each_index(_on_one_lane, (count,), _merge_part, *arrays, run, width)
-        place(keys, merged, 0, 0)
+        for_each_index(_on_one_lane, (count,), _merge_part, run, width, *arrays)
+        place(keys, window(spare, 0, 0, keys.shape[0]), 0, 0)
         if order is not None:
-            place(order, merged_order, 0, 0)
+            place(order, window(spare_order, 0, 0, order.shape[0]), 0, 0)
         width *= 2
 
 
-def _sort_run(number: Value, keys: Value, order: Value, run: Value) -> None:
+def _sort_run(number: Value, run: Value, *arrays: Value) -> None:
     start = number * run
-    length = min(run, keys.shape[0] - start)
-    items = None if order is None else window(order, 0, start, length)
-    shared(radix_sort, window(keys, 0, start, length), items)
+    length = min(run, arrays[0].shape[0] - start)
+    shared(radix_sort, *[None if x is None else window(x, 0, start, length) for x in arrays])
 
 
 def _on_one_lane(number: Value, function: Value, *arguments: Value) -> None:
@@ -78,35 +76,43 @@ def _on_one_lane(number: Value, function: Value, *arguments: Value) -> None:
     shared(function, number, *arguments)
 
 
-def _merge_part(
-    number: Value,
-    keys: Value,
-    order: Value,
-    merged: Value,
-    merged_order: Value,
-    run: Value,
-    width: Value,
-) -> None:
-    """Write `run` keys of what a pair of sorted runs, each `width` long, merge into."""
-    size, first = i64(keys.shape[0]), number * run
+def _merge_part(number: Value, run: Value, width: Value, *arrays: Value) -> None:
+    """Write `run` keys of what a pair of sorted runs, each `width` long, merge into.
+
+    Each step waits for the loads of the last, so the two halves of the part take turns.
+    """
+    size, first = i64(arrays[0].shape[0]), number * run
     start = first - first % max(2 * width, i64(1))
     middle, stop = min(start + width, size), min(start + 2 * width, size)
-    # Before `first` lie the left keys up to `left`, and the right ones up to `ends - left`.
-    ends = first + middle
-    left, most = max(start, ends - stop), min(first, middle)
+    length = min(run, stop - first)
+    second = first + (length >> 1)
+    early, late = [_merge_path(arrays[0], start, middle, stop, x) for x in (first, second)]
+    for k in range(length - (length >> 1)):
+        early = _merge_step(early, first + k, middle, stop, *arrays)
+        late = _merge_step(late, second + k, middle, stop, *arrays)
+
+
+def _merge_path(keys: Value, start: Value, middle: Value, stop: Value, position: Value) -> Value:
+    """Where a merge has got to in its left run when it writes `position`."""
+    ends = position + middle  # the sum of its places in both runs
+    left, most = max(start, ends - stop), min(position, middle)
     while left < most:
         probe = (left + most) >> 1
         is_before = at(keys, probe) <= at(keys, ends - probe - 1)
         left, most = (probe + 1, most) if is_before else (left, probe)
-    right = ends - left
-    for k in range(min(run, stop - first)):
-        x, y = at(keys, left), at(keys, min(right, size - 1))
-        takes_right = i64((right < stop) & ((left >= middle) | (y < x)))
-        source = left + ((right - left) & -takes_right)
-        set_at(merged, first + k, at(keys, source))
-        if order is not None:
-            set_at(merged_order, first + k, at(order, source))
-        left, right = left + 1 - takes_right, right + takes_right
+    return left
+
+
+def _merge_step(left: Value, position: Value, middle: Value, stop: Value, *arrays: Value) -> Value:
+    keys, order, merged, merged_order = arrays
+    right = position + middle - left
+    x, y = at(keys, left), at(keys, min(right, stop - 1))
+    takes_right = i64((right < stop) & ((left >= middle) | (y < x)))
+    source = left + ((right - left) & -takes_right)
+    set_at(merged, position, at(keys, source))
+    if order is not None:
+        set_at(merged_order, position, at(order, source))
+    return left + 1 - takes_right
 
 
 def select_key(group: Value, key: Value, rank: Value) -> Value:

@@ -212,17 +212,17 @@ def _count(keys: Value, counts: Value, low: Value, shift: Value, last: Value) ->
         set_at(counts, digit, at(counts, digit) + 1)
 
 
-def radix_sort(keys: Value, order: Value = None) -> None:
+def radix_sort(keys: Value, order: Value, spare: Value, spare_order: Value) -> None:
     """A stable sort in place, which moves the elements of `order` along with the keys.
 
     Each long bucket is split by its own range, until only short or constant ones are left. One
-    insertion sort then finishes them all.
+    insertion sort then finishes them all. The spare vectors are as long, and are overwritten.
     """
     size, unsorted = keys.shape[0], i64(1)
     while unsorted < size and at(keys, unsorted - 1) <= at(keys, unsorted):
         unsorted += 1
     if unsorted < size and size > _MOST_INSERTED:
-        _split_buckets(keys, order)
+        _split_buckets(keys, order, spare, spare_order)
         unsorted = i64(1)
     for i in range(unsorted, size):
         key = at(keys, i)
@@ -240,10 +240,9 @@ def radix_sort(keys: Value, order: Value = None) -> None:
                 set_at(order, hole, item)
 
 
-def _split_buckets(keys: Value, order: Value) -> None:
+def _split_buckets(keys: Value, order: Value, spare: Value, spare_order: Value) -> None:
     size = keys.shape[0]
-    spare, counts = allocate((size,), keys.dtype), _new_counts(size, _SORT_BITS)
-    spare_order = None if order is None else allocate((size,), i64)
+    counts = _new_counts(size, _SORT_BITS)
     waiting, depth = allocate((size,), i64), i64(2)  # the start and length of each long bucket
     set_at(waiting, 0, 0)
     set_at(waiting, 1, size)
