@@ -103,6 +103,12 @@ class Frame:
 DRAWS = "<draws>"  # among the effects: a random generator was advanced
 
 
+class ArrayWrite(frozenset[str]):
+    """The origins of an array that was written. Its base tells local arrays apart."""
+
+    base: Variable
+
+
 @dataclass(slots=True, eq=False)
 class DrawScope:
     """A prange, with room for the random streams that its body turns out to need.

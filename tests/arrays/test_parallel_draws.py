@@ -147,6 +147,21 @@ def test_serial_code_draws_what_the_reference_draws():
 
 
 @cpu_only
+def test_draws_are_added_to_a_local_array_in_parallel():
+    @kernel
+    def tally(rng, out):
+        cells = np.zeros(4)
+        for _ in prange(len(out)):
+            cells[rng.integers(4)] += rng.random()
+            cells[1] += rng.permutation(3)[0]
+        return cells
+
+    assert_like_reference(tally, 9)
+    remarks = tally.compile(np.random.default_rng(), np.zeros(1)).definition.remarks
+    assert not [x for x in remarks if "in order" in x.message]
+
+
+@cpu_only
 def test_threads_and_lanes_change_no_bit():
     def walks(rng, out):
         for i in prange(len(out)):

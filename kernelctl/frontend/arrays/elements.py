@@ -20,6 +20,7 @@ from kernelctl.frontend.limits import MAX_RANK
 from kernelctl.frontend.scalars.numbers import both, cast, choose, operate, whole_number
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.guards import is_hidden
+from kernelctl.frontend.state import ArrayWrite
 from kernelctl.frontend.values import (
     CONSTANT,
     LOCAL,
@@ -106,7 +107,8 @@ def note_write(context: Context, view: View) -> None:
         raise context.error(message, "pass the array as an argument")
     for guard in context.write_guards:
         guard(view)
-    context.effects.append(view.origins)
+    context.effects.append(effect := ArrayWrite(view.origins))
+    effect.base = view.root.base
 
 
 def write(context: Context, view: View, value: Value) -> None:

@@ -264,8 +264,16 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
     """`a[i] = a[i] + v`, in Python's order. The target's indices are those of the operand."""
     value = context.operand(step.operand) if step.swapped else None
     effects, order = len(context.effects), -1 if step.swapped else 1
-    may_have_changed = reductions.watch_writes(context)
+    may_have_changed, reads = reductions.watch_writes(context), len(context.reads)
     place = context.visit(step.element, _place)
+    repeatable = len(context.effects) == effects
+    indexing = frozenset[str]().union(*context.reads[reads:])
+
+    def stays(view: View) -> bool:
+        """Whether the operand has left both the indices and the elements alone."""
+        has_moved = any(indexing & written for written in context.effects[effects:])
+        return repeatable and not has_moved and not may_have_changed(view)
+
     if isinstance(place, _Item):
         operands = [place.read(context), value or context.operand(step.operand)]
         context.node = node.value
@@ -274,7 +282,7 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
         return
     if isinstance(place, Selection) or place.axes:
         operands = [read_place(context, place), value or context.operand(step.operand)]
-        unchanged = len(context.effects) == effects
+        unchanged = len(context.effects) == effects or (isinstance(place, View) and stays(place))
         context.node = node.value
         if unchanged and context.parallel_counters and step.operator not in ("min", "max"):
             if isinstance(place, Selection):
@@ -286,10 +294,10 @@ def _fold_into_element(context: Context, node: Any, step: ElementStep) -> None:
         context.node = node.targets[0]
         _write(context, place if unchanged else _place(context, node.targets[0]), result)
         return
-    repeatable, reading = len(context.effects) == effects, context.gap()
+    reading = context.gap()
     value = context.as_scalar(value or context.operand(step.operand), step.operand)
     context.node = node.targets[0]
-    unchanged = repeatable and not may_have_changed(place)
+    unchanged = stays(place)
     if unchanged and context.rules.update_number(
         context, place, step.operator, value, step.swapped
     ):

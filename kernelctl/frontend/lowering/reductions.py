@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kernelctl.frontend.arrays import elements as arrays
 from kernelctl.frontend.context import Context
 from kernelctl.frontend.inference.forms import cases_of
+from kernelctl.frontend.inference.joining import is_newer
 from kernelctl.frontend.lowering.variables import outer_symbol
 from kernelctl.frontend.scalars.arithmetic import (
     BINARY,
@@ -24,6 +25,7 @@ from kernelctl.frontend.scalars.numbers import cast, checked, convert, joined, o
 from kernelctl.frontend.scalars.storing import as_element
 from kernelctl.frontend.source.symbols import Library
 from kernelctl.frontend.source.syntax import is_whole
+from kernelctl.frontend.state import ArrayWrite
 from kernelctl.frontend.values import Scalar, View, literal
 from kernelctl.ir import build
 from kernelctl.ir.intervals import lies_in
@@ -175,10 +177,18 @@ def watch_writes(context: Context) -> Callable[[View], bool]:
         written = [origins for origins in context.effects[start:] if origins]
         # Two arguments can be one array. A prange's author vouches that it does not matter.
         if context.parallel_counters and not context.serial:
-            return any(origins & view.origins for origins in written)
+            return any(x & view.origins and not _is_apart(context, x, view) for x in written)
         return bool(written)
 
     return may_have_changed
+
+
+def _is_apart(context: Context, effect: frozenset[str], view: View) -> bool:
+    """Whether it wrote another local array, such as a function's scratch or a random stream."""
+    if not isinstance(effect, ArrayWrite) or effect.base not in context.allocations:
+        return False
+    base = view.root.base
+    return base != effect.base if base in context.allocations else is_newer(effect.base, base)
 
 
 def update_number(

@@ -128,6 +128,7 @@ class _Search:
 
     def error(self, write: Access, other: Access, distance: int) -> CompileError:
         name = array_name(write.array)
+        name = name if " " in name else repr(name)
         verb = "reads" if isinstance(other, Load) else "also writes"
         which = "another" if abs(distance) == 1 else f"the iteration {abs(distance)} away"
         where = "" if other.span.line == write.span.line else f" on line {other.span.line}"
@@ -136,6 +137,6 @@ class _Search:
             hint = "index it by the loop's variable, combine with `+=`, or use `range`"
         message = (
             f"iterations of the prange on line {self.loop.span.line} conflict: one writes an "
-            f"element of {name!r} that {which} {verb}{where}"
+            f"element of {name} that {which} {verb}{where}"
         )
         return CompileError(message, write.span, hint)
