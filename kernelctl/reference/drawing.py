@@ -25,8 +25,8 @@ _LOW = 0xFFFFFFFF
 _NO_PARAMETERS = "source", "size", "dtype", "out", "endpoint", "args"
 _SAMPLERS = dict.fromkeys(["random", "random_sample", "rand"], "standard_uniform")
 _SAMPLERS["randn"] = "standard_normal"
-_FROM_GAMMA = {"standard_gamma", "gamma", "beta", "chisquare", "f", "standard_t"}
-_FROM_GAMMA |= {"negative_binomial", "dirichlet"}
+_FROM_PYTHON = {"standard_gamma", "gamma", "beta", "chisquare", "f", "standard_t"}
+_FROM_PYTHON |= {"negative_binomial", "dirichlet", "vonmises"}
 
 
 def philox(counter: tuple[int, ...], key: tuple[int, ...]) -> tuple[int, ...]:
@@ -44,6 +44,7 @@ class Stream:
 
     engine, slot = "counter", ""
     log, log1p, exp, pow = np.log, np.log1p, np.exp, np.power
+    cos, acos = np.cos, np.arccos
 
     def __init__(self, key: int, iteration: int) -> None:
         self._key, self._iteration, self._position = key, iteration, 0
@@ -89,7 +90,7 @@ class Stream:
 
 
 class _NumbaStream(Stream):
-    """Numba's `np.random` has Python's gamma, and what follows from that."""
+    """Numba's `np.random` has Python's gamma and von Mises, and what follows from them."""
 
     engine, slot = "legacy", "numba"
 
@@ -106,7 +107,7 @@ class _NumbaNumpy:
         self.bits = SimpleNamespace(stream=_NumbaStream(self._state))
 
     def __getattr__(self, name: str) -> Any:
-        return partial(_sampled, name, self) if name in _FROM_GAMMA else getattr(self._state, name)
+        return partial(_sampled, name, self) if name in _FROM_PYTHON else getattr(self._state, name)
 
     def seed(self, seed: Any) -> None:
         self._state.seed(seed and seed & _LOW)

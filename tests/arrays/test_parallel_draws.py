@@ -38,13 +38,14 @@ DISTRIBUTIONS = {
     "weibull(a)": [(1.5,)],
     "power(a)": [(3,)],
     "rayleigh(a)": [(2,)],
+    "vonmises(a, b)": [(3, 2), (0, 0), (0, 1e7)],
     "wald(a, b)": [(1, 2)],
     "triangular(0, a, b)": [(1, 3)],
     "choice(3, p=[0.2, a, b])": [(0.7, 0.1)],
 }
 # These only combine others, and compile far sooner with no lanes.
 COMPOSED = "beta", "negative_binomial", "standard_t", "chisquare", "f(", "lognormal", "pareto"
-COMPOSED += "weibull", "power", "rayleigh", "gumbel", "standard_cauchy"
+COMPOSED += "weibull", "power", "rayleigh", "gumbel", "standard_cauchy", "vonmises"
 
 
 def distance(first, second):

@@ -27,7 +27,7 @@ SHARED = """
     g.negative_binomial(x, 0.4), g.multinomial(50, v / v.sum(), 2), g.standard_cauchy()
     g.choice(k), g.choice(v, 3), g.choice([1, 5, 7], p=[0.2, 0.3, 0.5]), g.permutation(k)
     g.choice(k * 900, k * 20, False), g.choice(v, 3, False, v / v.sum()), g.shuffle(m)
-    g.dirichlet(v * x / 20, 2), g.shuffle(m[:, :0]), g.standard_gamma(np.inf)
+    g.dirichlet(v * x / 20, 2), g.shuffle(m[:, :0]), g.standard_gamma(np.inf), g.vonmises(-k, x)
 """
 MODERN = """
     g.random(3, np.float32), g.standard_normal(dtype=np.float32), g.standard_exponential(out=v)
@@ -44,6 +44,7 @@ PYTHON = """
     g.random(), g.uniform(1, x), g.randint(-k, 2**40), g.randrange(100, k % 9, -7), g.choice(v)
     g.getrandbits(k % 65), g.shuffle(v), g.sample(range(k + 2), 3), g.choices(v, v, k=3)
     g.gauss(0, x), g.normalvariate(1, x), g.lognormvariate(0, x), g.expovariate(x)
+    g.vonmisesvariate(k, x)
     g.paretovariate(x), g.weibullvariate(1, x), g.triangular(0, 5, x), g.betavariate(x, 1)
 """
 

@@ -270,16 +270,21 @@ def _indices(
     return int(at(found, 0)) if size is None else found
 
 
-def _takes_text(a: Value, size: Value) -> Value:
-    """Whether `choice` gives one of several strings."""
+def _is_object(item: Value) -> Value:
+    return not isinstance(item, (int, float, complex, np.generic, np.ndarray, list, tuple, range))
+
+
+def _takes_object(a: Value, size: Value) -> Value:
+    """Whether `choice` gives one of several strings or objects, which no array here can hold."""
     if not isinstance(a, list | tuple):
         return False
     if size is None:
         require(len(a) > 0, "a cannot be empty")
-        return isinstance(a[0], str)
+        return _is_object(a[0])
     for item in a[:1]:
-        if isinstance(item, str):
-            refuse("a kernel has no arrays of strings", "choose indices, or use random.choices")
+        if _is_object(item):
+            hint = "choose indices, or use random.choices"
+            refuse("a kernel has no arrays of strings or objects", hint)
     return False
 
 
@@ -293,7 +298,7 @@ def choice(
     axis: Value = 0,
     shuffle: Value = True,
 ) -> Value:
-    if _takes_text(a, size):
+    if _takes_object(a, size):
         return a[choice(source, len(a), None, replace, p, axis, shuffle)]
     is_count = isinstance(a, int | np.integer)
     a = as_integer(a, "a") if is_count else scratch(as_array(a))
@@ -311,6 +316,6 @@ def choice(
 def legacy_choice(
     source: Value, a: Value, size: Value = None, replace: Value = True, p: Value = None
 ) -> Value:
-    if not (isinstance(a, int | np.integer) or _takes_text(a, size)) and as_array(a).ndim != 1:
+    if not (isinstance(a, int | np.integer) or _takes_object(a, size)) and as_array(a).ndim != 1:
         refuse("np.random.choice takes an integer or a vector", "use a Generator's choice")
     return choice(source, a, size, replace, p)

@@ -245,7 +245,7 @@ def triangular(source: Value, left: Value, mode: Value, right: Value, size: Valu
     return drawn(source, "triangular", f64, size, left, mode, right)
 
 
-@method("modern")
+@method()
 def vonmises(source: Value, mu: Value, kappa: Value, size: Value = None) -> Value:
     return drawn(source, "vonmises", f64, size, parameter(mu), _not_negative(kappa, "kappa"))
 

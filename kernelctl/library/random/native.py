@@ -19,7 +19,7 @@ _REAL = """standard_normal standard_exponential standard_gamma standard_cauchy s
     noncentral_chisquare"""
 _SINGLE = "standard_uniform_f standard_normal_f standard_exponential_f standard_gamma_f"
 _WHOLE = "geometric hypergeometric negative_binomial zipf"
-ONLY_IN_C = "vonmises", "noncentral_chisquare", "zipf", "hypergeometric"
+ONLY_IN_C = "noncentral_chisquare", "zipf", "hypergeometric"
 # The samplers that are NumPy's `random_NAME`, with the type that each gives.
 IN_C = {
     "modern": _SHARED
@@ -118,7 +118,7 @@ def _polar_pair(source: Value) -> Value:
 def _angular_pair(source: Value) -> Value:
     angle = source.standard_uniform() * math.tau
     radius = np.sqrt(-2.0 * log(source, 1.0 - source.standard_uniform()))
-    return call_c("random:cos", f64, angle) * radius, call_c("random:sin", f64, angle) * radius
+    return cos(source, angle) * radius, call_c("random:sin", f64, angle) * radius
 
 
 def _pair(source: Value) -> Value:
@@ -149,6 +149,14 @@ def log1p(source: Value, x: Value) -> Value:
 
 def exp(source: Value, x: Value) -> Value:
     return call_c("random:exp", f64, f64(x))
+
+
+def cos(source: Value, x: Value) -> Value:
+    return call_c("random:cos", f64, f64(x))
+
+
+def acos(source: Value, x: Value) -> Value:
+    return call_c("random:acos", f64, f64(x))
 
 
 def pow(source: Value, x: Value, y: Value) -> Value:

@@ -139,5 +139,13 @@ def exp(source: Value, x: Value) -> Value:
     return np.exp(x)
 
 
+def cos(source: Value, x: Value) -> Value:
+    return np.cos(x)
+
+
+def acos(source: Value, x: Value) -> Value:
+    return np.arccos(x)
+
+
 def pow(source: Value, x: Value, y: Value) -> Value:
     return np.power(x, y)

@@ -186,6 +186,11 @@ def gammavariate(source: Value, alpha: Value, beta: Value) -> Value:
 
 
 @method("python")
+def vonmisesvariate(source: Value, mu: Value, kappa: Value) -> Value:
+    return float(source.vonmisesvariate(f64(as_number(mu)), f64(as_number(kappa))))
+
+
+@method("python")
 def betavariate(source: Value, alpha: Value, beta: Value) -> Value:
     x = gammavariate(source, alpha, 1.0)
     return x / (x + gammavariate(source, beta, 1.0)) if x else 0.0

@@ -173,6 +173,49 @@ def rayleigh(source: Value, scale: Value) -> Value:
     return scale * np.sqrt(-2.0 * source.log1p(-source.standard_uniform()))
 
 
+def vonmisesvariate(source: Value, mu: Value, kappa: Value) -> Value:
+    """From 0 to a whole turn."""
+    if kappa <= 1e-6:
+        return math.tau * source.standard_uniform()
+    s = 0.5 / kappa
+    r = s + np.sqrt(1.0 + s * s)
+    while True:
+        z = source.cos(math.pi * source.standard_uniform())
+        d, u = z / (r + z), source.standard_uniform()
+        if u < 1.0 - d * d or u <= (1.0 - d) * source.exp(d):
+            q = 1.0 / r
+            angle = source.acos((q + z) / (1.0 + q * z))
+            return (mu + angle if source.standard_uniform() > 0.5 else mu - angle) % math.tau
+
+
+def _vonmises_offset(source: Value, kappa: Value) -> Value:
+    """Best and Fisher, 1979."""
+    if source.engine == "counter" and kappa > 1e6:  # where the test below would lose its digits
+        return source.standard_normal() / np.sqrt(kappa)
+    r = 1.0 + np.sqrt(1.0 + 4.0 * kappa * kappa)
+    rho = (r - np.sqrt(2.0 * r)) / (2.0 * kappa)
+    s = 1.0 / kappa + kappa if kappa < 1e-5 else (1.0 + rho * rho) / (2.0 * rho)
+    while True:
+        z = source.cos(math.pi * source.standard_uniform())
+        w = (1.0 + s * z) / (s + z)
+        y, v = kappa * (s - w), source.standard_uniform()
+        if y * (2.0 - y) - v >= 0.0 or source.log(y / v) + 1.0 - y >= 0.0:
+            angle = source.acos(w)
+            return -angle if source.standard_uniform() < 0.5 else angle
+
+
+def vonmises(source: Value, mu: Value, kappa: Value) -> Value:
+    if source.slot == "numba":
+        return vonmisesvariate(source, mu, kappa)
+    if kappa != kappa:
+        return kappa
+    if kappa < 1e-8:
+        return math.pi * (2.0 * source.standard_uniform() - 1.0)
+    angle = _vonmises_offset(source, kappa) + mu
+    wrapped = (abs(angle) + math.pi) % math.tau - math.pi
+    return -wrapped if angle < 0.0 else wrapped
+
+
 def wald(source: Value, mean: Value, scale: Value) -> Value:
     """Michael, Schucany and Haas, 1976."""
     y = source.standard_normal()
