@@ -348,7 +348,7 @@ def _seed(own: Any, context: Context, seed: Value = NONE, *, a: Value = NONE) ->
     return NONE
 
 
-def make(context: Context, name: str, values: Sequence[Value], keywords: Variables) -> Value:
+def make(context: Context, name: str, values: Sequence[Value], keywords: dict[str, Value]) -> Value:
     """A call of one of `_MAKERS`."""
     require_arguments(context, name, lower := partial(_made, _MAKERS[name]), values, keywords)
     return lower(context, *values, **keywords)
