@@ -101,7 +101,7 @@ def geev(job: Value, a: Value, w: Value, v: Value) -> Value:
 
 def gesdd(job: Value, a: Value, s: Value, u: Value, vh: Value) -> Value:
     (n, m), least = a.shape, s.shape[0]
-    rest = (np.empty(8 * least + 1, i32),)
+    rest: Value = (np.empty(8 * least + 1, i32),)
     if a.dtype.kind == "c":
         each = 7 if job == "N" else max(5 * least + 7, 2 * (m + n) + 1)
         rest = np.empty(least * each + 1), *rest
