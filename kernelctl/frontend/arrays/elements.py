@@ -158,28 +158,43 @@ def _look_up(context: Context, constants: Sequence[Any], index: Expression) -> E
     return context.as_scalar(loaded).expression
 
 
+def shape_items(context: Context, shape: Value) -> tuple[Value, ...]:
+    """Of a `shape` argument: a number, a tuple, or a vector of a constant length."""
+    shape = context.settled(shape)
+    count = shape.shape[0] if isinstance(shape, View) and len(shape.axes) == 1 else None
+    if isinstance(shape, View) and type(count) is Constant:
+        places = (shape.at(build.integer(k)) for k in range(min(count.value, MAX_RANK + 1)))
+        return tuple([context.fixed(read(context, x)) for x in places])
+    builtin = getattr(getattr(shape, "cls", None), "builtin", "")
+    if builtin in ("builtins.list", "builtins.tuple") or count:
+        message = f"a shape needs a constant length, and that of {describe(shape)} may vary"
+        raise context.error(message, "write its items out, as in (shape[0], shape[1])")
+    return shape.items if isinstance(shape, Tuple) else (shape,)
+
+
 def extents_of(context: Context, shape: Value) -> list[Expression]:
     """The extents that a `shape` argument gives, checked."""
-    items = shape.items if isinstance(shape, Tuple) else (shape,)
+    items = shape_items(context, shape)
     if not 1 <= len(items) <= MAX_RANK:
         hint = "a shape looks like n or (m, n)"
         raise context.error(f"an array has 1 to {MAX_RANK} axes, not {len(items)}", hint)
-    extents = []
-    for item in items:
-        if not isinstance(item, Scalar) or item.element.is_bool:
-            hint = "a shape looks like n, (m, n) or x.shape"
-            raise context.error(f"a shape holds integers, not {describe(item)}", hint)
-        extent = whole_number(context, item, "an extent")
-        if extent not in context.extents:
-            extent = context.fix(extent)
-            within = operate("less_equal", extent, MAX_DIMENSION)
-            valid = both(operate("greater_equal", extent, 0), within)
-            message = "cannot make an array with the extent {0}: it is negative or too large"
-            context.check(valid, "value", message, extent)
-            if type(extent) is Constant and valid != build.TRUE:
-                extent = build.ZERO  # never reached, but passes may rely on a valid extent
-        extents.append(extent)
-    return extents
+    return [checked_extent(context, item) for item in items]
+
+
+def checked_extent(context: Context, item: Value) -> Expression:
+    if not isinstance(item, Scalar) or item.element.is_bool:
+        hint = "a shape looks like n, (m, n) or x.shape, and its length is a constant"
+        raise context.error(f"a shape holds integers, not {describe(item)}", hint)
+    extent = whole_number(context, item, "an extent")
+    if extent not in context.extents:
+        extent = context.fix(extent)
+        within = operate("less_equal", extent, MAX_DIMENSION)
+        valid = both(operate("greater_equal", extent, 0), within)
+        message = "cannot make an array with the extent {0}: it is negative or too large"
+        context.check(valid, "value", message, extent)
+        if type(extent) is Constant and valid != build.TRUE:
+            extent = build.ZERO  # never reached, but passes may rely on a valid extent
+    return extent
 
 
 def allocate(

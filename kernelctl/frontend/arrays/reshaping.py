@@ -35,11 +35,10 @@ _MESSAGE = "an array of the shape {} cannot be reshaped to {}"
 
 
 def reshape(context: Context, a: Value, /, shape: Value, order: Value = NONE) -> View:
-    array = _with_axes(context, a)
+    array, items = _with_axes(context, a), arrays.shape_items(context, shape)
     if is_fortran(context, order):
-        backward = Tuple(shape.items[::-1]) if isinstance(shape, Tuple) else shape
-        return transpose(context, reshape(context, transpose(context, array), backward))
-    extents = _new_shape(context, array.shape, shape)
+        return transpose(context, reshape(context, transpose(context, array), Tuple(items[::-1])))
+    extents = _new_shape(context, array.shape, items)
     view = stored(context, in_rows(array) if len(extents) == 1 else array)
     note_reshape(context, view)
     return reshaped(context, view, extents)
@@ -67,12 +66,11 @@ def flat(context: Context, array: View | Pending) -> View:
     return _view_or_copy(context, view, has_no_gaps(view), (size,), [unit_of(view)])
 
 
-def _new_shape(context: Context, old: Shape, shape: Value) -> Shape:
-    items = shape.items if isinstance(shape, Tuple) else (shape,)
+def _new_shape(context: Context, old: Shape, items: tuple[Value, ...]) -> Shape:
     require_rank(context, len(items))
     items = _inferred(context, old, items)
     asked = tuple(
-        _UNKNOWN if isinstance(x, Scalar) and x.known == -1 else arrays.extents_of(context, x)[0]
+        _UNKNOWN if isinstance(x, Scalar) and x.known == -1 else arrays.checked_extent(context, x)
         for x in items
     )
     if asked.count(_UNKNOWN) > 1:

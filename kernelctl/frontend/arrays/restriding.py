@@ -51,4 +51,4 @@ def last_diagonal(context: Context, view: View) -> View:
     """Of the last two axes."""
     (*shape, rows, columns), (*strides, down, across) = view.shape, view.as_array().strides
     size = rows if rows == columns else as_extent(context, operate("min", rows, columns))
-    return restrided(context, view, (*shape, size), [*strides, add(down, across)], "np.diag")
+    return restrided(context, view, (*shape, size), [*strides, add(down, across)], "diagonal")

@@ -12,9 +12,10 @@ from kernelctl.frontend.arrays.pending import require_rank
 from kernelctl.frontend.arrays.views import Slice, sliced
 from kernelctl.frontend.arrays.zero_axes import refuse_sharing
 from kernelctl.frontend.context import Context
+from kernelctl.frontend.inference.unions import is_union, possible
 from kernelctl.frontend.iterators.ranges import is_slice
 from kernelctl.frontend.lowering.protocols import call_method
-from kernelctl.frontend.scalars.numbers import operate, whole_number
+from kernelctl.frontend.scalars.numbers import choose, operate, whole_number
 from kernelctl.frontend.values import (
     NEW_AXIS,
     NONE,
@@ -25,9 +26,13 @@ from kernelctl.frontend.values import (
     Tuple,
     Value,
     View,
+    describe,
     literal,
 )
+from kernelctl.ir import build
+from kernelctl.ir.build import ONE, ZERO
 from kernelctl.ir.nodes import Expression
+from kernelctl.ir.signature import MAX_DIMENSION
 
 Item = tuple[Value | Slice, ast.expr]
 
@@ -123,6 +128,28 @@ def _items(context: Context, node: ast.Subscript, rank: int) -> list[Item]:
     return [(_as_item(context, x), at) for x, at in items]
 
 
+def _one_slice(context: Context, union: Value) -> Slice:
+    """For any of several slices. What one of them leaves out is a bound beyond the array's end."""
+    options: list[Any] = possible(union)
+    if not all(is_slice(x.value) for x in options):
+        hint = "if its place in the index is an axis, make that a Const[int]"
+        raise context.error(f"this item of an index may be {describe(union)}", hint)
+
+    def part(k: int, default: Expression) -> Expression | None:
+        given = [x.value.items[k] for x in options]
+        if all(x == NONE for x in given):
+            return None
+        *earlier, result = (default if x == NONE else x.expression for x in given)
+        for option, bound in zip(options, earlier, strict=False):
+            result = choose(option.flag, bound, result)
+        return context.fix(result)
+
+    step = part(2, ONE)
+    rising = operate("greater", step or ONE, 0)
+    after, before = build.integer(MAX_DIMENSION), build.integer(-MAX_DIMENSION - 1)
+    return Slice(part(0, choose(rising, ZERO, after)), part(1, choose(rising, after, before)), step)
+
+
 def _one_for_each_axis(context: Context, indices: Value, rank: int) -> Value:
     """The items of a tuple whose length is known only at run time."""
     count = context.as_scalar(call_method(context, indices, "__len__") or NONE).expression
@@ -133,6 +160,8 @@ def _one_for_each_axis(context: Context, indices: Value, rank: int) -> Value:
 
 
 def _as_item(context: Context, item: Any) -> Value | Slice:
+    if is_union(item) and any(is_slice(x.value) for x in possible(item)):
+        return _one_slice(context, item)
     if is_slice(item):
         return Slice(*[None if x == NONE else x.expression for x in item.items])
     is_list = isinstance(item, Instance) and item.cls.method(context, "__array__") is not None

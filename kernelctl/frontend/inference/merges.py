@@ -56,7 +56,8 @@ def function_path(number: int) -> CallPath:
 
 def position(node: ast.stmt | ast.expr) -> Position:
     """What identifies a node within its function, in the tree or in a copy of it."""
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+    number = getattr(node, "number", 0)  # of one of several new nodes that share a place
+    return node.lineno, node.col_offset, -number or node.end_lineno, node.end_col_offset
 
 
 def source_path(copies: dict[CallPath, CallPath], path: CallPath) -> CallPath:

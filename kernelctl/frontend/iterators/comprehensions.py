@@ -42,8 +42,17 @@ _OF_ARRAYS = _MAKERS | {f"numpy.{name}" for name in _REDUCTIONS}
 _OUT = "out.0"
 
 
+def _is_conversion(context: Context, node: ast.AST | None, to: str) -> bool:
+    match node:
+        case ast.Call(callee, [only], []) if type(only) is not ast.Starred:
+            return outer_symbol(context, callee) == Library(f"builtins.{to}")
+    return False
+
+
 def call(context: Context, node: ast.Call) -> Value:
-    first = node.args[0] if node.args else None
+    first: Any = node.args[0] if node.args else None
+    if _is_conversion(context, node, "tuple") and _is_conversion(context, first, "list"):
+        return call(context, placed(ast.Call(node.func, first.args, []), node))
     if type(first) is not ast.ListComp or first not in context.frame.function.nested:
         return calls.call_for_value(context, node)
     callee = outer_symbol(context, node.func)

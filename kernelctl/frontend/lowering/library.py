@@ -49,7 +49,7 @@ def _parsed(function: Any) -> ParsedFunction:
 
     Another function of the library stands for itself, and is parsed when it is called.
     """
-    parsed = ParsedFunction(function.__name__, *library_definition(function))
+    parsed = ParsedFunction(function.__name__, *library_definition(function), is_users=False)
     parsed.dialect = dialect_of(function)
     scope = vars(builtins) | function.__globals__
     parsed.scope_types -= {ast.ListComp}

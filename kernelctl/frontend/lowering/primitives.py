@@ -95,7 +95,7 @@ def as_operand(context: Context, a: Value) -> Value:
 
 
 def as_extent(context: Context, x: Scalar) -> Value:
-    return Scalar(elements.extents_of(context, x)[0], True, (0, MAX_DIMENSION))
+    return Scalar(elements.checked_extent(context, x), True, (0, MAX_DIMENSION))
 
 
 def as_element(context: Context, x: Scalar, dtype: Value) -> Value:

@@ -13,6 +13,7 @@ from kernelctl.frontend.lowering.applying import call_builtin
 from kernelctl.frontend.scalars.maths import CONSTANTS
 from kernelctl.frontend.scalars.numbers import bounded_literal
 from kernelctl.frontend.scopes.closures import binding_of, captured_dimension
+from kernelctl.frontend.source.desugaring import Builtin
 from kernelctl.frontend.source.guards import Hidden
 from kernelctl.frontend.source.symbols import (
     Contents,
@@ -130,7 +131,7 @@ def outer_symbol(context: Context, node: ast.expr) -> Any:
     function = context.frame.function
     if isinstance(node, ast.Name) and node.id not in function.local_names:
         return function.names.get(node.id)
-    return None
+    return Library(node.name) if isinstance(node, Builtin) else None
 
 
 def from_symbol(context: Context, symbol: Any, name: str) -> Value:

@@ -32,6 +32,8 @@ _PLAIN_METHODS: dict[type, tuple[str, ...]] = {
 }
 
 _BY_GROUP = {
+    "tobytes byteswap": "take the bytes with .view(np.uint8)",
+    "resize": "an array keeps its size; np.resize, np.pad and reshape give a new one",
     "linalg": "docs/linear-algebra.md lists what works; call any other outside the kernel",
     "add subtract multiply divide minimum maximum": (
         "a ufunc has at, outer, reduce, reduceat and accumulate"

@@ -24,6 +24,7 @@ from kernelctl.frontend.values import Scalar, literal
 from kernelctl.ir import build
 from kernelctl.ir.build import apply
 from kernelctl.ir.intervals import lies_in
+from kernelctl.ir.nodes import Constant, Expression
 from kernelctl.ir.types import F64, I64, U64, Type
 
 _MAX_ROUNDED_DIGITS = 22  # the last power of ten that an f64 holds exactly
@@ -70,43 +71,70 @@ def round_number(context: Context, number: Scalar, ndigits: Scalar | None = None
         with suppress(OverflowError):
             return literal(round(number.known, max(-400, ndigits.known)))
     if not number.element.is_float:
-        return _round_integer(context, number, ndigits.known)
-    if ndigits.known is None or abs(ndigits.known) > _MAX_ROUNDED_DIGITS:
-        message = f"round needs a constant number of digits, up to {_MAX_ROUNDED_DIGITS}"
-        raise context.error(message, "write round(x * scale) / scale")
+        return _round_integer(context, number, digits)
+    digits, most = context.fix(digits), _MAX_ROUNDED_DIGITS
+    is_few = both(operate("greater_equal", digits, -most), operate("less_equal", digits, most))
+    _require_digits(context, is_few, f"round takes up to {most} digits")
     x = context.share(number.expression)
     if digits == build.ZERO:
         return Scalar(apply("rint", x), number.weak)
-    scale = build.constant(x.type, 10.0 ** abs(ndigits.known))
-    there, back = ("multiply", "divide")[:: 1 if ndigits.known > 0 else -1]
-    scaled = context.let(apply(there, x, scale))
+    scale = context.fix(_power_of_ten(x.type, operate("absolute", digits)))
+    is_up = context.fix(operate("greater", digits, 0))
+
+    def moved(value: Expression, up: str, down: str) -> Expression:
+        return choose(is_up, apply(up, value, scale), apply(down, value, scale))
+
+    scaled = context.let(moved(x, "multiply", "divide"))
     whole = context.let(apply("rint", scaled))
     if not number.weak:
-        return Scalar(apply(back, whole, scale))
+        return Scalar(moved(whole, "divide", "multiply"))
     # Python rounds the exact value, so what the scaling lost decides an apparent tie.
-    if ndigits.known > 0:
-        lost = context.let(apply("fma", x, scale, apply("negate", scaled)))
-    else:
-        lost = context.let(apply("fma", apply("negate", scaled), scale, x))
+    negated = apply("negate", scaled)
+    lost = context.let(
+        choose(is_up, apply("fma", x, scale, negated), apply("fma", negated, scale, x))
+    )
     is_tie = apply("equal", apply("absolute", apply("subtract", scaled, whole)), 0.5)
-    moved = apply("add", scaled, apply("copysign", build.constant(F64, 0.5), lost))
-    nearest = choose(both(is_tie, apply("not_equal", lost, 0)), apply("copysign", moved, x), whole)
+    beside = apply("add", scaled, apply("copysign", build.constant(F64, 0.5), lost))
+    nearest = choose(both(is_tie, apply("not_equal", lost, 0)), apply("copysign", beside, x), whole)
     has_digits = apply("less", apply("absolute", scaled), 2.0**53)
-    return Scalar(choose(has_digits, apply(back, nearest, scale), x), weak=True)
+    return Scalar(choose(has_digits, moved(context.let(nearest), "divide", "multiply"), x), True)
 
 
-def _round_integer(context: Context, number: Scalar, digits: int | None) -> Scalar:
+def _require_digits(context: Context, is_few: Expression, message: str) -> None:
+    if is_few == build.FALSE:
+        raise context.error(message, "write round(x * scale) / scale")
+    context.limit(is_few, "value", message)
+
+
+def _power_of_ten(element: Type, exponent: Expression) -> Expression:
+    """For an exponent whose power a 64-bit number of that kind holds exactly."""
+    if type(exponent) is Constant:
+        return build.constant(element, 10**exponent.value)
+    wide = F64 if element.is_float else I64
+    power: Expression = build.constant(wide, 1)
+    for bit in (1, 2, 4, 8, 16):
+        is_set = apply("not_equal", apply("and", exponent, bit), 0)
+        factors = build.constant(wide, 10**bit), build.constant(wide, 1)
+        power = apply("multiply", power, choose(is_set, *factors))
+    return build.cast(element, power)
+
+
+def _round_integer(context: Context, number: Scalar, digits: Expression) -> Scalar:
     number = to_python(context, I64, number) if number.element.is_bool else context.shared(number)
-    if digits is None or digits < -18:
-        message = "round needs a constant number of digits, from -18 for an integer"
-        raise context.error(message, "write round(x / scale) * scale")
-    if digits >= 0:
+    digits = context.fix(digits)
+    is_few = operate("greater_equal", digits, -18)
+    _require_digits(context, is_few, "round takes digits from -18 for an integer")
+    zeros = context.fix(operate("max", build.subtract(build.ZERO, digits), 0))
+    if zeros == build.ZERO:
         return number
     wide = cast(number, number.element if number.element.bits == 64 else I64)
-    scale = 10**-digits
+    scale = context.fix(_power_of_ten(wide.type, zeros))
     quotient = context.share(operate("floor_divide", wide, scale))
     odd = apply("and", quotient, 1)
-    up = apply("greater", apply("add", operate("modulo", wide, scale), odd), scale // 2)
+    rest, half = operate("modulo", wide, scale), operate("floor_divide", scale, 2)
+    up = both(operate("greater", zeros, 0), apply("greater", apply("add", rest, odd), half))
     nearest = Scalar(apply("add", quotient, build.cast(wide.type, up)), number.weak)
-    rounded = binary(context, "multiply", nearest, literal(scale))
+    factor = Scalar(build.cast(I64, scale), True, (1, 10**18))
+    factor = literal(scale.value) if type(scale) is Constant else factor
+    rounded = binary(context, "multiply", nearest, factor)
     return rounded if number.weak else Scalar(cast(rounded, number.element))

@@ -8,6 +8,7 @@ from typing import Any
 from kernelctl.errors import Span
 from kernelctl.frontend.source import scopes
 from kernelctl.frontend.source.annotations import Declaration
+from kernelctl.frontend.source.axis_lists import with_tuples
 from kernelctl.frontend.source.desugaring import desugared
 from kernelctl.frontend.source.symbols import Member, Record
 from kernelctl.frontend.source.text import Text, checked_nodes
@@ -29,10 +30,11 @@ class ParsedFunction:
     cache_size: tuple[int | None, ...] = ()  # the `maxsize` of its `lru_cache`, if it has one
     scope_types = scopes.SCOPES  # the syntax that has a scope of its own
 
-    def __init__(self, name: str, text: Text, tree: ast.FunctionDef) -> None:
+    def __init__(self, name: str, text: Text, tree: ast.FunctionDef, is_users: bool = True) -> None:
         self.name = name
         self.text = text
-        self.tree = desugared(tree, text)
+        self.is_users = is_users  # rather than the library's
+        self.tree = with_tuples(desugared(tree, text)) if is_users else desugared(tree, text)
         self.names: dict[str, Any] = {}
         self.defaults: dict[str, Any] = {}
         self.declaration: Declaration | None = None
@@ -86,7 +88,7 @@ class ParsedFunction:
         return {x: self.child(scopes.definition_of(x), type(x)) for x in scoped}
 
     def child(self, tree: ast.FunctionDef, kind: type) -> "ParsedFunction":
-        inner = ParsedFunction(tree.name, self.text, tree)
+        inner = ParsedFunction(tree.name, self.text, tree, self.is_users)
         inner.parent, inner.is_comprehension = self, issubclass(kind, scopes.Comprehension)
         inner.names, inner.function, inner.scope_types = self.names, self.function, self.scope_types
         inner.dialect = self.dialect._replace(locals=(), signatures=())

@@ -13,6 +13,7 @@ from kernelctl.library.primitives import (
     flat,
     flat_iterator,
     indices,
+    is_known,
     is_short,
     last_diagonal,
     limit,
@@ -31,6 +32,8 @@ from kernelctl.library.registry import implements
 
 def as_items(x: Value) -> Value:
     """An argument that may be one item or a tuple of them."""
+    if isinstance(x, np.ndarray) and x.ndim == 1 and is_known(len(x)):
+        return tuple(stored(x))
     return x if isinstance(x, tuple) else (x,)
 
 

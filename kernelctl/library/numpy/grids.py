@@ -181,7 +181,11 @@ def _position(*values: Value) -> Value:
 def ravel_multi_index(
     multi_index: Value, dims: Value, mode: Value = "raise", order: Value = "C"
 ) -> Value:
-    shape, index = as_shape(dims), multi_index
+    index = multi_index
+    if isinstance(index, tuple) and isinstance(dims, np.ndarray):  # whose length may be any
+        require(len(dims) == len(index), "{0} indices do not fit {1} axes", len(index), len(dims))
+        dims = [stored(dims)[k] for k in range(len(index))]
+    shape = as_shape(dims)
     modes = mode if isinstance(mode, tuple) else (mode,) * len(shape)
     if len(modes) != len(shape) or [x for x in modes if x not in ("raise", "wrap", "clip")]:
         refuse("the mode must be 'raise', 'wrap' or 'clip'", "give one, or one for each axis")
