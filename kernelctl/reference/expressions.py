@@ -37,6 +37,12 @@ OPERATORS: dict[type, arithmetic.Binary] = {
     ast.BitXor: operator.xor,
     ast.MatMult: operator.matmul,
 }
+_SCATTERING = ("fill_diagonal", "place", "put", "put_along_axis", "putmask")
+_UPDATES_AT = {
+    **dict.fromkeys(["add.at", "subtract.at"], "adds to"),
+    "multiply.at": "multiplies",
+    **{f"{x}.at": f"applies np.{x} to" for x in ("minimum", "maximum")},
+}
 _UNCHANGED = (
     *(ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.keyword, ast.Starred),
     *(ast.JoinedStr, ast.FormattedValue, ast.Expr, ast.Pass, ast.Break, ast.Return),
@@ -205,6 +211,12 @@ class ExpressionTranslator(ast.NodeVisitor):
         written = written_argument(name, is_method)
         if written is None:
             return None
+        operands = [owner] * is_method + node.args
+        named = {x.arg: x.value for x in node.keywords}
+        target = named.get("out") or (operands[written] if 0 <= written < len(operands) else None)
+        scatters = "where" in named or name in _SCATTERING or name.endswith(".at")
+        if scatters and target and type(target) is not ast.Starred:
+            return self.scattering_call(node, name, target)
         kinds = [WRITE if number == written else READ for number in range(len(node.args) + 1)]
         callee = self.callee(node)
         if is_method and owner:
@@ -217,3 +229,21 @@ class ExpressionTranslator(ast.NodeVisitor):
             for x in node.keywords
         ]
         return ast.Call(callee, [*map(self.touched, node.args, kinds)], keywords)
+
+    def scattering_call(self, node: ast.Call, name: str, target: ast.expr) -> ast.Call:
+        """A call that writes only some elements of `target`."""
+
+        def operand(x: ast.expr) -> ast.expr:
+            if x is not target:
+                return self.touched(x)
+            kind = _UPDATES_AT.get(name, WRITE)
+            return self.call(x, self.inlining.memory.watch, self.visit(x), ast.unparse(x), kind)
+
+        function: Any = node.func
+        callee = self.callee(node)
+        if getattr(function, "value", None) is target:
+            method = self.call(node, self.inlining.attribute, operand(target), name)
+            callee = self.call(node, self.inlining.call_site(node), method)
+        keywords = [ast.keyword(x.arg, operand(x.value)) for x in node.keywords]
+        call = placed(ast.Call(callee, [*map(operand, node.args)], keywords), node)
+        return self.call(node, self.inlining.memory.note_changes, call)  # type: ignore[return-value]

@@ -120,6 +120,12 @@ class Memory:
     def touch(self, value: Any, name: str, kind: str = READ) -> Any:
         return value
 
+    def watch(self, target: Any, name: str, kind: str) -> Any:
+        return target
+
+    def note_changes(self, result: Any) -> Any:
+        return result
+
     def elements(self, iterable: Any, name: str = "") -> Iterable[Any]:
         return iterable
 
@@ -177,6 +183,7 @@ class WatchedMemory(Memory):
         self._races = RaceFinder()
         self._wide = wide
         self._sums: dict[int, tuple[Any, Any]] = {}  # by element: as stored, and before rounding
+        self._watched: list[tuple[Any, Any, str, str]] = []
         if find_races:
             self.load, self.store = self._load, self._store
         self._find_races = find_races
@@ -197,6 +204,21 @@ class WatchedMemory(Memory):
                 for item in value:
                     self.touch(item, name, kind)
         return value
+
+    def watch(self, target: Any, name: str, kind: str) -> Any:
+        """Gives the argument of which a call will write only some elements."""
+        array = target[0] if isinstance(target, tuple) else target
+        is_watched = self._races.loops and self._find_races and isinstance(array, np.ndarray)
+        self._watched.append((array, array.copy() if is_watched else None, name, kind))
+        return target
+
+    def note_changes(self, result: Any) -> Any:
+        """Gives that call's result, having noted the elements that it changed."""
+        array, old, name, kind = self._watched.pop()
+        if old is not None:
+            changed = (array != old) & ((array == array) | (old == old))  # NaN is one value
+            self._record(array, changed, name, kind, array)
+        return result
 
     def _load(self, array: Any, index: Any, name: str) -> Any:
         value = load(array, index, name)

@@ -112,9 +112,9 @@ class Evaluator:
         operands = [self.evaluate(operand, values) for operand in expression.operands]
         if expression.operator == "select":
             return choose(*operands)
-        if expression.operator in OBJECTS:
+        if expression.operator in OBJECTS or not operands:
             return None
-        if expression.operands and expression.operands[0].type.is_float:
+        if expression.operands[0].type.is_float:
             return operands[0] if expression.type.is_float else _compare(expression, operands)
         choices = combinations(operands)
         if choices is None:

@@ -50,6 +50,8 @@ def test_a_race_names_both_iterations_the_element_and_the_line():
         "out[0, j] //= 2",
         "out[0, j] = 1 - out[0, j]",
         "for p in prange(3): out[i, j + p // 2] = p",
+        "np.put(out, j, i)",
+        "np.add.at(out[0], j, 1); np.maximum.at(out[0], j, 9 * i)",
     ],
 )
 def test_races(statement):
@@ -66,6 +68,9 @@ def test_races(statement):
         "out[0][j] = max(i, out[0][j])",
         "own = np.zeros(4); own[j] = 1; out[0, i] = own[j]",
         "for p in range(3): out[i, j] = p",
+        "np.add.at(out[0], where, i); out[0, j] += 1",
+        "np.put(out, i, 1); out.put(i + 8, 2)",
+        "np.copyto(out[0], i, where=np.arange(8) == i)",
     ],
 )
 def test_what_is_no_race(statement):

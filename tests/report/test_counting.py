@@ -195,6 +195,10 @@ def test_what_depends_on_data_is_absent(body, expected, lower):
     assert count_work(lower(body), {"m": 3, "n": 10}) == expected
 
 
+def test_a_call_of_lapack_is_no_obstacle(lower):
+    assert count_work(lower("y[0] = np.linalg.det(np.eye(n))"), {"m": 1, "n": 40})[2] == 4
+
+
 def test_a_local_array_counts_only_when_it_is_returned(lower):
     body = "local = np.empty(n, f32)\n" + nest(COLUMNS, "local[j] = x[j]")
     assert count_work(lower(body), {"m": 1, "n": 10}) == (0, 40, 0)
