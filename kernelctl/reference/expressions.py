@@ -37,7 +37,7 @@ OPERATORS: dict[type, arithmetic.Binary] = {
     ast.BitXor: operator.xor,
     ast.MatMult: operator.matmul,
 }
-_SCATTERING = ("fill_diagonal", "place", "put", "put_along_axis", "putmask")
+_SCATTERING = ("at", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
 _UPDATES_AT = {
     **dict.fromkeys(["add.at", "subtract.at"], "adds to"),
     "multiply.at": "multiplies",
@@ -194,7 +194,9 @@ class ExpressionTranslator(ast.NodeVisitor):
         return self.call(node, self.inlining.call_site(node), self.visit(node.func))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        if self.watch_arrays and (call := self.watched_call(node)):
+        scatters = getattr(node.func, "attr", "") in _SCATTERING  # maybe to just one element
+        is_watched = self.watch_arrays or (scatters and type(self.inlining.memory) is not Memory)
+        if is_watched and (call := self.watched_call(node)):
             return self.merged(node, placed(call, node))
         arguments, keywords = map(self.visit, node.args), map(self.visit, node.keywords)
         return self.merged(
@@ -214,7 +216,7 @@ class ExpressionTranslator(ast.NodeVisitor):
         operands = [owner] * is_method + node.args
         named = {x.arg: x.value for x in node.keywords}
         target = named.get("out") or (operands[written] if 0 <= written < len(operands) else None)
-        scatters = "where" in named or name in _SCATTERING or name.endswith(".at")
+        scatters = "where" in named or name.rpartition(".")[2] in _SCATTERING
         if scatters and target and type(target) is not ast.Starred:
             return self.scattering_call(node, name, target)
         kinds = [WRITE if number == written else READ for number in range(len(node.args) + 1)]

@@ -111,7 +111,7 @@ def _arguments_from(context: Context, node: ast.Starred) -> Value:
         hint = "index the items, as in f(a[0], a[1]), or pass them as one argument"
         raise context.error("the number of these arguments is not a constant", hint)
     containers.in_library(context, "spreading.require_count", items, literal(count))
-    loop = from_zero(context, source_of(context, items))
+    loop = from_zero(context, source_of(context, items) if isinstance(items, View) else items)
     return Tuple(tuple([context.fixed(loop.item(build.integer(k))) for k in range(count)]))
 
 
