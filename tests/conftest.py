@@ -9,6 +9,11 @@ import pytest
 pytest_plugins = ["tests.support.vulkan"]
 
 
+def pytest_addoption(parser):
+    purpose = "do not also build the language's kernels for CUDA"
+    parser.addoption("--no-ptx", dest="ptx", action="store_false", help=purpose)
+
+
 def pytest_configure(config):
     # Set before collection, since test modules may compile kernels as they are imported.
     folder = tempfile.mkdtemp(prefix="kernelctl-tests-")

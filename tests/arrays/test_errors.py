@@ -19,6 +19,7 @@ PARAMETERS = "x: f32[n], y: f32[n + 1], a: f32[m, 3], b: f32[m, 4], i: i32[n], p
         ("x * y", "the shapes (n,) and (n + 1,)", "never"),
         ("a[:] = b[0]", "the shape (4,) cannot be broadcast into the shape (m, 3)", "never"),
         ("a[0] += b[0]", "the shape (4,) cannot be broadcast into the shape (3,)", "never"),
+        ("a[0] += a", "the result has 2 axes, so it cannot go in place into 1", "leading axes"),
         ("a @ b[0]", "the shapes (m, 3) and (4,) do not fit a matrix product", "never"),
         ("np.vstack((a, b))", "(m, 3) and (m, 4) cannot be joined", "never"),
         ("a[0].reshape(2, 2)", "(3,) cannot be reshaped to (2, 2)", "never"),

@@ -17,7 +17,7 @@ from tests.support.language import build
 def test_the_reference_knows_every_function_and_method():
     names = [x.replace(UFUNC_METHOD, "numpy.add.") for x in entries() if METHOD not in x]
     assert all(callable(function_named(name)) for name in (*FUNCTIONS, *names))
-    array = np.zeros(1)
+    array = np.zeros((1, 1))
     for name in method_names():
         assert callable(attribute_of(array, name)) == callable(getattr(array, name))
 

@@ -15,7 +15,7 @@ from tests.support.cuda import ARCHITECTURES, assemble, find_ptxas
 
 
 @pytest.fixture(autouse=True)
-def ptx_assembles(monkeypatch):
+def ptx_assembles(monkeypatch, pytestconfig):
     """Only beside the CPU's run of a suite, so that it happens once."""
     definitions, build_entry = [], compilation.build_entry
 
@@ -25,7 +25,7 @@ def ptx_assembles(monkeypatch):
             definitions.append(lowered.definition)
         return entry
 
-    if find_ptxas() or os.environ.get("CI"):
+    if pytestconfig.getoption("ptx") and (find_ptxas() or os.environ.get("CI")):
         monkeypatch.setattr(compilation, "build_entry", noting)
     yield
     monkeypatch.setenv("KERNELCTL_VERIFY", "0")  # the run on Vulkan verifies the same passes

@@ -61,6 +61,9 @@ def update(context: Context, target: View, name: str, value: Value) -> None:
     type = promoted_type(source) if isinstance(source, Scalar) else ScalarType(source.element)
     result = arithmetic.result_type(context, name, ScalarType(target.element), type)
     require_same_kind(context, result.element, target)
+    if (rank := len(shape_of(source))) > len(target.shape):
+        message = f"the result has {rank} axes, so it cannot go in place into {len(target.shape)}"
+        raise context.error(message, "drop the leading axes, or assign it: a[:] = a + b")
     if context.parallel_counters and name in reductions.FOLDING:
         fold_into(context, target, name, source)
         return
