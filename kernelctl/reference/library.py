@@ -37,7 +37,9 @@ _AS_THEY_ARE = _METHODS | {"around", "expand_dims", "result_type", "dtype"}
 _AS_THEY_ARE |= {"promote_types", "can_cast", "isscalar"}
 _AS_THEY_ARE |= {name + like for name in ("empty", "zeros", "ones") for like in ("", "_like")}
 _TOUCH_NOTHING = frozenset([*_VIEWS, "expand_dims", "asarray", "ascontiguousarray", "result_type"])
-_TOUCH_NOTHING |= {"len", "zip", "enumerate", "reversed", "isinstance"}
+_TOUCH_NOTHING |= {"len", "zip", "enumerate", "reversed", "isinstance", "iscomplexobj", "isrealobj"}
+# These read only some elements, which the build that checks for races sees one by one.
+_TOUCH_NOTHING |= {"diag", "item", "take", "take_along_axis", "trace"}
 _FLOAT_FACTS = "eps min max tiny smallest_normal epsneg smallest_subnormal resolution"
 _FLOAT_FACTS += " bits precision nmant"
 

@@ -69,6 +69,7 @@ def test_races(statement):
         "own = np.zeros(4); own[j] = 1; out[0, i] = own[j]",
         "for p in range(3): out[i, j] = p",
         "np.add.at(out[0], where, i); out[0, j] += 1",
+        "out[i] = np.take(out, i, axis=0) + out.item(i, 0) + np.iscomplexobj(out)",
         "np.put(out, i, 1); out.put(i + 8, 2)",
         "np.copyto(out[0], i, where=np.arange(8) == i)",
     ],
