@@ -130,7 +130,8 @@ class Kernel(BaseKernel):
         for argument in info.arguments:
             readable(argument.type.element.dtype)
         call.note_writes(info)
-        values, chosen = call.values, for_target(today, call.specialisation)
+        with COMPILER_LOCK:  # since finding the target imports it
+            values, chosen = call.values, for_target(today, call.specialisation)
         result = run_reference(
             today.source, chosen, self.settings, values, call.sizes, call.objects
         )

@@ -49,6 +49,13 @@ def test_children_of_every_kind(tmp_path):
 def test_a_fork_while_another_thread_first_uses_a_kernel(tmp_path, use):
     script = f"""
     import sys
+    from kernelctl.runtime.locking import COMPILER_LOCK
+
+    def note_import(event, details):
+        if event == "import" and not COMPILER_LOCK.depth:
+            print("a fork could interrupt the import of", details[0], flush=True)
+
+    sys.addaudithook(note_import)
     first = threading.Thread(target=lambda: {use})
     first.start()
     while "kernelctl.runtime.binding" not in sys.modules:
