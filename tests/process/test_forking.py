@@ -52,11 +52,12 @@ def test_a_fork_while_another_thread_first_uses_a_kernel(tmp_path, use):
     from kernelctl.runtime.locking import COMPILER_LOCK
 
     def note_import(event, details):
-        if event == "import" and not COMPILER_LOCK.depth:
+        is_first = threading.current_thread() is first
+        if event == "import" and is_first and not COMPILER_LOCK.depth:
             print("a fork could interrupt the import of", details[0], flush=True)
 
-    sys.addaudithook(note_import)
     first = threading.Thread(target=lambda: {use})
+    sys.addaudithook(note_import)
     first.start()
     while "kernelctl.runtime.binding" not in sys.modules:
         pass
