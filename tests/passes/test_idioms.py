@@ -25,6 +25,28 @@ def negative_zeros(x: f64[n]):
     return row
 
 
+@cases.fires("collapse")
+def rows_in_a_line(x: i32[m, n], y: i32[m, n]):
+    y[1:] += x[:-1]
+    return (x * y).max(initial=0)
+
+
+@cases.fires("collapse")
+def rows_that_are_tested_to_match(x: i32[m, n]):
+    cube = np.stack((x, -x))
+    return cube[:, 1:] - cube[::-1, :-1] * x[1:].copy()
+
+
+@cases.declines("collapse")
+def rows_with_gaps(x: i32[m, n]):
+    return x[:, 1:] * 2, x[::2] + 1, x[::-1] - 1
+
+
+@cases.declines("collapse")
+def rows_that_need_their_number(x: i32[m, n]):
+    return x + np.arange(m)[:, None]
+
+
 @cases.fires("unshare-updates")
 def adds_to_blocks(x: i32[m, 4], out: i32[100]):
     for i in prange(m):

@@ -31,6 +31,7 @@ from kernelctl.passes.common.widen_updates import widen_updates
 from kernelctl.passes.cpu.add_polls import add_polls
 from kernelctl.passes.cpu.choose_lanes import choose_lanes
 from kernelctl.passes.cpu.clear_factors import clear_factors
+from kernelctl.passes.cpu.collapse import collapse_loops
 from kernelctl.passes.cpu.convert_narrowly import convert_narrowly
 from kernelctl.passes.cpu.divide_lanes import divide_lanes
 from kernelctl.passes.cpu.estimate_roots import estimate_roots
@@ -93,6 +94,7 @@ CPU_PASSES = (
     Pass("interchange-outer", interchange_outer_loops),
     Pass("interchange", interchange_loops),
     # Each of these only rearranges a nest, so that choose-lanes finds a cheap loop in it.
+    Pass("collapse", collapse_loops),
     Pass("pack-rows", pack_rows),
     Pass("stream-rows", stream_rows),
     Pass("narrow-sums", narrow_sums),
