@@ -39,7 +39,7 @@ def rows_that_are_tested_to_match(x: i32[m, n]):
 
 @cases.declines("collapse")
 def rows_with_gaps(x: i32[m, n]):
-    return x[:, 1:] * 2, x[::2] + 1, x[::-1] - 1
+    return (x[:, 1:] * 2).sum() + (x[::2] + 1).sum() + (x[::-1] - 1).sum()
 
 
 @cases.declines("collapse")
