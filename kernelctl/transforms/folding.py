@@ -179,6 +179,11 @@ def _select(operation: Operation, lookup: Lookup) -> Expression | None:
         return Operation("select", type, (test.operands[0], if_false, if_true))
     if test and (extreme := _as_extreme(test, if_true, if_false)):
         return Operation(extreme, type, (if_false, if_true))
+    step = lookup(if_true) if type.is_float and type.lanes == 1 else None
+    if step and step.operator == "add" and step.operands[0] == if_false:
+        # Adding -0.0 changes nothing, and a sum then waits for no choice.
+        term = Operation("select", type, (condition, step.operands[1], constant(type, -0.0)))
+        return Operation("add", type, (if_false, term))
     step = lookup(if_true) if type.lanes == condition.type.lanes > 1 else None
     if step is None:
         return None

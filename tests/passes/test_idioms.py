@@ -81,6 +81,24 @@ def still_has_stores(x: i32[n], out: i32[n]):
     return found
 
 
+@cases.fires("search-positions")
+def first_large(x: i32[n]):
+    return (x > 7).argmax()
+
+
+@cases.fires("small-powers")
+def invariant_exponent(x: f64[n], out: f64[n]):
+    order = int(x[0]) % 5
+    for i in range(n):
+        out[i] = (x[i] - 4) ** order
+
+
+@cases.declines("small-powers")
+def varying_exponent(x: f64[n], out: f64[n]):
+    for i in range(n):
+        out[i] = 2.0 ** x[i]
+
+
 @pytest.mark.parametrize("case", cases, ids=cases.ids)
 def test_pass(case):
     case.check()
@@ -94,6 +112,26 @@ def test_a_settled_reduction_has_seen_enough():
     for at in 0, 2047, 2048, 4096, 30_000, 99_999, -1:
         mask = (np.arange(100_000) == at) | (np.arange(100_000) == 2 * at)
         assert first(mask) == first.__wrapped__(mask)
+
+
+@pytest.mark.parametrize("type", [np.float32, np.uint8])
+def test_the_first_of_a_long_vectors_extremes_wins(type):
+    @kernel
+    def ends(x):
+        return x.argmax(), x.argmin()
+
+    for size, places in (4096, [4095]), (4097, [4096]), (20_000, [8191, 8192, 19_999]):
+        for value in 0, 9, *[np.nan] * (type == np.float32):
+            x = np.ones(size, type)
+            x[places] = value
+            assert ends(x) == ends.__wrapped__(x)
+
+
+def test_a_small_exponent_gives_what_its_literal_gives():
+    x = np.array([-0.0, -1.7, 3.3, 1e100, np.inf, np.nan] * 9)
+    given = kernel(lambda x, k: x**k)
+    for k, literal in enumerate(kernel(lambda x: (x**1, x**2, x**3, x**4, x**5))(x), 1):
+        assert repr(given(x, k).tolist()) == repr(literal.tolist())
 
 
 @pytest.mark.parametrize("type", [np.int8, np.uint16, np.int32, np.uint32, np.int64, np.uint64])

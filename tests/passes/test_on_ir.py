@@ -122,11 +122,11 @@ def test_a_cheap_branch_is_if_converted():
         kernel f(a: f32, b: f32, c: bool) -> f32:
             var r = a
             if c:
-                r = a + b
+                r = a * b
             return r
         """,
         """
-            sum = a + b
+            sum = a * b
             r = select(c, sum, a)
             return r
         """,

@@ -118,6 +118,16 @@ def test_a_distributed_sum_keeps_its_order():
     assert kernel(total)(x) == total(x)
 
 
+def test_a_sum_that_skips_every_term_keeps_its_sign():
+    def gains(x, total):
+        for each in x:
+            if each > 0:
+                total += each
+        return total
+
+    assert repr(kernel(gains)(-np.ones(99), -0.0)) == "-0.0"
+
+
 def test_in_place_differences_are_a_recurrence():
     def changes(x, out):
         old = 0.0

@@ -7,15 +7,20 @@ from kernelctl.language import b8, f32, f64, i64, u64
 from kernelctl.library.numpy.complex_numbers import squared_size
 from kernelctl.library.primitives import (
     Value,
+    allocate,
     as_array,
     as_axes,
     as_element,
     as_number,
     as_operand,
+    at,
     each,
     fold,
+    for_each_index,
     in_rows,
     indices,
+    is_in_loop,
+    is_lazy,
     np,
     reduce_axes,
     refuse,
@@ -23,10 +28,13 @@ from kernelctl.library.primitives import (
     require,
     require_same,
     scan,
+    set_at,
+    window,
 )
 from kernelctl.library.registry import implements
 
 _NOWHERE = 2**63 - 1
+_BLOCK = 4096
 
 
 def _total_type(a: Value, dtype: Value) -> Value:
@@ -331,16 +339,39 @@ def _position_if_best(x: Value, position: Value, best: Value) -> Value:
 
 def _first_extreme(group: Value, dtype: Value, operator: Value) -> Value:
     """Two passes, so that both are vectorised: one finds the value, and one its first position."""
-    best, positions = fold(operator, group), i64(0)
+    is_flag, positions = group.dtype.kind == "b", i64(0)
+    best = b8(operator == "maximum") if is_flag else fold(operator, group)
     for k, index in enumerate(indices(group.shape)):
         positions = positions * group.shape[k] + index if k else index
-    return fold("min", each(_position_if_best, (group, positions), best))
+    found = fold("min", each(_position_if_best, (group, positions), best))
+    return i64(0) if is_flag and found == _NOWHERE else found
+
+
+def _block(a: Value, number: Value) -> Value:
+    return window(a, 0, number * _BLOCK, min(len(a) - number * _BLOCK, _BLOCK))
+
+
+def _block_extreme(number: Value, a: Value, operator: Value, extremes: Value) -> None:
+    set_at(extremes, number, fold(operator, _block(a, number)))
+
+
+def _first_extreme_by_blocks(a: Value, operator: Value) -> Value:
+    """Reads a long vector once: only the first block that has the extreme is searched for it."""
+    extremes = allocate(((len(a) + _BLOCK - 1) // _BLOCK,), a.dtype)
+    for_each_index(_block_extreme, extremes.shape, a, operator, extremes)
+    number = _first_extreme(extremes, i64, operator)
+    positions = indices(_block(a, number).shape)[0]
+    found = each(_position_if_best, (_block(a, number), positions), at(extremes, number))
+    return fold("min", found) + number * _BLOCK
 
 
 def _arg_extreme(name: Value, operator: Value, a: Value, axis: Value, keepdims: Value) -> Value:
     if isinstance(axis, tuple):
         refuse(f"{name} takes one axis, not a tuple", "merge the axes with reshape")
     a = with_elements(repeatable(a), axis, name)
+    if a.ndim == 1 and not (keepdims or is_in_loop() or is_lazy(a) or a.dtype.kind in "bc"):
+        as_axes(axis, 1)
+        return _first_extreme_by_blocks(a, operator)
     return in_rows(reduce_axes(_first_extreme, a, axis, keepdims, i64, operator))
 
 

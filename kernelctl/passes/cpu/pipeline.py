@@ -49,9 +49,10 @@ from kernelctl.passes.cpu.peel_flags import peel_flags
 from kernelctl.passes.cpu.share_counters import share_counters
 from kernelctl.passes.cpu.shuffle_strides import shuffle_strides
 from kernelctl.passes.cpu.sink_declarations import sink_declarations
+from kernelctl.passes.cpu.small_powers import multiply_small_powers
 from kernelctl.passes.cpu.split_crossings import split_crossings
 from kernelctl.passes.cpu.split_windows import split_windows
-from kernelctl.passes.cpu.stop_early import stop_early
+from kernelctl.passes.cpu.stop_early import search_for_positions, stop_early
 from kernelctl.passes.cpu.stream_rows import stream_rows
 from kernelctl.passes.cpu.stream_stores import stream_stores
 from kernelctl.passes.cpu.tile_reuse import tile_reuse
@@ -88,6 +89,7 @@ CPU_PASSES = (
     Pass("split-crossings", split_crossings),
     Pass("sink-contractions", sink_contractions),
     Pass("promote", promote_elements),
+    Pass("search-positions", search_for_positions),
     Pass("narrow", narrow_integers),
     # Tiling needs each accumulator in a variable, and chooses the lanes of what it tiles.
     Pass("tile-reuse", tile_reuse),
@@ -105,6 +107,7 @@ CPU_PASSES = (
     Pass("forward-stores", forward_stores),
     Pass("stop-early", stop_early),
     Pass("lane-overflows", spell_out_on_lanes, optional=False),
+    Pass("small-powers", multiply_small_powers),
     Pass("inline-long-maths", inline_long_maths, optional=False),
     Pass("add-polls", add_polls, tidy=False, optional=False),
     Pass("parallelise", parallelise),

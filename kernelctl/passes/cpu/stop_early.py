@@ -1,16 +1,15 @@
-"""End a reduction once its result is settled, as that of `any`, `all` or a first position is.
+"""End a reduction once its result is settled, as that of `any` or `all` is.
 
     for i in prange(n):                  for each strip, twice as long as the one before:
         reduce found or x[i]       =>        for i in prange(strip): reduce found or x[i]
                                              if found: break
 
-The strips keep their lanes, and the long ones their threads.
+The strips keep their lanes, and the long ones their threads. A first position becomes a search.
 """
 
 from dataclasses import replace
 
 from kernelctl.analysis.reductions import identity
-from kernelctl.analysis.values import Values
 from kernelctl.ir.build import ZERO, add, apply, multiply, subtract, trip_count
 from kernelctl.ir.effects import ASSIGN, READ, does_only
 from kernelctl.ir.nodes import (
@@ -33,7 +32,6 @@ from kernelctl.ir.walk import (
     changed_variables,
     contains,
     reads,
-    substitute,
     transform_outermost,
     walk,
 )
@@ -50,32 +48,55 @@ def stop_early(body: Body, context: Context) -> Body:
         is_nest = contains(loop.body, For)
         first = loop.schedule.granule if is_nest else sizes.settling_strip
         is_long = values.interval(values.trips(loop))[1] > 4 * first
-        settled = _settled(loop, values) if is_long and not loop.schedule.cold else None
+        settled = _settled(loop) if is_long and not loop.schedule.cold else None
         return _in_strips(loop, settled, first, context) if settled else (loop,)
 
     return transform_outermost(body, change)
 
 
-def _settled(loop: For, values: Values) -> Expression | None:
-    """A condition under which no later iteration can change anything."""
+def search_for_positions(body: Body, context: Context) -> Body:
+    """The least position that passes a test is the first, which a skimmed loop finds sooner."""
+
+    def change(loop: Statement) -> Body | None:
+        if not (isinstance(loop, For) and loop.parallel):
+            return None
+        step = _sole_reduction(loop)
+        if not (step and step.operator in LEAST and step is loop.body[-1]):
+            return (loop,)
+        choice, nothing = context.values(body).operation(step.value), identity("min", I64)
+        if (
+            not choice
+            or choice.operator != "select"
+            or choice.operands[1:] != (loop.variable, nothing)
+        ):
+            return (loop,)
+        label, span = context.names.fresh("found"), loop.span
+        found = (replace(step, value=loop.variable), Leave(label, span))
+        work = (*loop.body[:-1], If(choice.operands[0], found, (), span))
+        return (Block(label, (replace(loop, body=work, parallel=False),), span),)
+
+    return transform_outermost(body, change)
+
+
+def _sole_reduction(loop: For) -> Reduce | None:
+    """The loop's one effect, if it has no other."""
     changed, statements = changed_variables(loop.body), list(walk(loop.body))
     if len(changed) != 1 or not does_only(loop.body, READ | ASSIGN):
         return None
-    (variable,) = changed
     step, *more = (
-        x for x in statements if isinstance(x, Assign | Reduce) and x.variable == variable
+        x for x in statements if isinstance(x, Assign | Reduce) and x.variable in changed
     )
-    if more or not isinstance(step, Reduce) or any(variable in reads(x) for x in statements):
+    is_read = any(changed[0] in reads(x) for x in statements)
+    return step if isinstance(step, Reduce) and not (more or is_read) else None
+
+
+def _settled(loop: For) -> Expression | None:
+    """A condition under which no later iteration can change anything."""
+    if not (step := _sole_reduction(loop)) or not step.variable.type.is_bool:
         return None
-    if variable.type.is_bool and step.operator in ("or", *GREATEST):
-        return variable
-    if variable.type.is_bool and step.operator in ("and", *LEAST):
-        return apply("not", variable)
-    choice, nothing = values.operation(step.value), identity(step.operator, variable.type)
-    is_position = choice and choice.operator == "select" and step.operator in LEAST
-    if choice and is_position and {*choice.operands[1:]} == {loop.variable, nothing}:
-        return apply("less_equal", variable, loop.variable)
-    return None
+    if step.operator in ("or", *GREATEST):
+        return step.variable
+    return apply("not", step.variable) if step.operator in ("and", *LEAST) else None
 
 
 def _in_strips(loop: For, settled: Expression, first: int, context: Context) -> Body:
@@ -85,8 +106,7 @@ def _in_strips(loop: For, settled: Expression, first: int, context: Context) -> 
     # A strip overshoots by no more than it has come, nor than a part of the whole.
     part = apply("floor_divide", trips, first * context.machine.loops.settling_parts)
     width = apply("max", apply("min", done, multiply(part, first)), first)
-    reached: dict[str, Expression] = {loop.variable.name: right}
-    is_over = apply("or", substitute(settled, reached), apply("greater_equal", right, loop.stop))
+    is_over = apply("or", settled, apply("greater_equal", right, loop.stop))
     work = (
         Let(left, add(loop.start, done), span),
         Let(right, add(left, apply("min", width, subtract(trips, done))), span),
