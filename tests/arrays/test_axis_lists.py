@@ -76,6 +76,7 @@ def test_lists_without_names_and_vectors_are_shapes():
         np.zeros([p] + list(a.shape[1:])), a.reshape([-1] + [1] * (a.ndim - 1))
         np.stack(np.meshgrid(*[np.arange(n) for n in a.shape[1:]], indexing="ij"))
         np.ones(np.array(a.shape) + 1), a.reshape(np.array([p, -1])), np.tile(a, np.array([1, p]))
+        np.ravel_multi_index(np.outer(i, i), i + 1, "wrap", "F"), np.ravel_multi_index(i, i + 1)
         np.ravel_multi_index((i, i), i + 3), np.unravel_index(i, np.array([p, 2]))[0] + 0
     """
     assert_batch("a, i, p", expressions, [(CUBE, np.array([1, 2]), 2)])

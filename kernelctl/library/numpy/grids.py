@@ -177,14 +177,28 @@ def _position(*values: Value) -> Value:
     return position
 
 
+def _axis_by_axis(rows: Value, dims: Value, mode: Value, order: Value) -> Value:
+    """The axes so far count as one, which is joined with the next."""
+    rows, dims = _slowest_first(rows, order), _slowest_first(dims, order)
+    require(len(dims) != 0, "an empty shape has no index")
+    position, size = np.zeros(rows.shape[1:], i64) if rows.ndim > 1 else i64(0), 1
+    for k in range(len(dims)):
+        joined = ravel_multi_index((position, rows[k]), (size, dims[k]), mode)
+        position, size = stored(joined) if rows.ndim > 1 else joined, size * int(dims[k])
+    return position
+
+
 @implements("numpy.ravel_multi_index")
 def ravel_multi_index(
     multi_index: Value, dims: Value, mode: Value = "raise", order: Value = "C"
 ) -> Value:
     index = multi_index
-    if isinstance(index, tuple) and isinstance(dims, np.ndarray):  # whose length may be any
+    if isinstance(dims, np.ndarray):  # whose length may be any
         require(len(dims) == len(index), "{0} indices do not fit {1} axes", len(index), len(dims))
-        dims = [stored(dims)[k] for k in range(len(index))]
+        dims = stored(dims)
+        if isinstance(index, np.ndarray) and isinstance(mode, str):
+            return _axis_by_axis(stored(index), dims, mode, order)
+        dims = [dims[k] for k in range(len(index if isinstance(index, tuple) else mode))]
     shape = as_shape(dims)
     modes = mode if isinstance(mode, tuple) else (mode,) * len(shape)
     if len(modes) != len(shape) or [x for x in modes if x not in ("raise", "wrap", "clip")]:

@@ -98,10 +98,14 @@ def _leader(equal: Equal, extent: Expression) -> Expression:
 
 def _knowing(equal: Equal, condition: Expression, holds: bool, values: Values) -> Equal:
     """With what follows from a condition that is known to be `holds`."""
-    equal, pending = dict(equal), [condition]
-    for operation in filter(None, map(values.operation, pending)):
-        if operation.operator == ("and" if holds else "or"):
-            pending += [x for x in operation.operands if x not in pending]
+    equal, pending = dict(equal), [(condition, holds)]
+    for condition, holds in pending:
+        if not (operation := values.operation(condition)):
+            continue
+        if operation.operator == "not":
+            pending.append((operation.operands[0], not holds))
+        elif operation.operator == ("and" if holds else "or"):
+            pending += [(x, holds) for x in operation.operands if (x, holds) not in pending]
         elif operation.operator == ("equal" if holds else "not_equal"):
             first, second = (_leader(equal, x) for x in operation.operands)
             is_fixed = not any(x.mutable for x in variables_in(operation.operands))
@@ -161,7 +165,7 @@ class _Collapse:
 
     def _is_possible(self) -> bool:
         extents = [x.stop for x in self.loops]
-        if type(extents[-1]) is Constant or any(self.values.range_of(x)[0] < 0 for x in extents):
+        if type(extents[-1]) is Constant:
             return False
         if any(x.name in self.inside or x.mutable for x in variables_in(extents)):
             return False
@@ -204,7 +208,8 @@ class _Collapse:
             return () if type(x) is Let and x.variable.name in self.moving else None
 
         # It counts elements in memory, so the bounds only tell later passes what is so.
-        product = reduce(build.multiply, (x.stop for x in self.loops))
+        trips: list[Expression] = [build.apply("max", x.stop, 0) for x in self.loops]
+        product = reduce(build.multiply, trips)
         bounded = build.apply("min", build.apply("max", product, 0), MAX_DIMENSION)
         one = replace(inner, stop=count, body=transform(self.body, change))
         return Let(count, bounded, inner.span), one
