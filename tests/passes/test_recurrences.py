@@ -125,7 +125,7 @@ def test_a_sum_that_skips_every_term_keeps_its_sign():
                 total += each
         return total
 
-    assert repr(kernel(gains)(-np.ones(99), -0.0)) == "-0.0"
+    assert repr(float(kernel(gains)(-np.ones(99), -0.0))) == "-0.0"
 
 
 def test_in_place_differences_are_a_recurrence():
