@@ -41,14 +41,13 @@ def _signals(a: Value, v: Value, mode: Value) -> Value:
     return flat(np.asarray(a, dtype)), flat(np.asarray(v, dtype))
 
 
-def _convolved(a: Value, v: Value, mode: Value, start_of_same: Value) -> Value:
-    """The part of the full convolution that the mode asks for."""
-    long, short = (a, v) if len(a) >= len(v) else (v, a)
-    n, m, backward = len(long), len(short), stored(short[::-1].copy())
+def _convolved(long: Value, backward: Value, mode: Value, start_of_same: Value) -> Value:
+    """The part of the full convolution that the mode asks for. The shorter signal is reversed."""
+    n, m, dtype = len(long), len(backward), long.dtype
     start = 0 if mode == "full" else m - 1 if mode == "valid" else start_of_same
     count = n + m - 1 if mode == "full" else n - m + 1 if mode == "valid" else n
-    result = np.empty(count, a.dtype)
-    working = f32 if a.dtype in (f16, bf16) else i64 if a.dtype == b8 else a.dtype.type
+    result = np.empty(count, dtype)
+    working = f32 if dtype in (f16, bf16) else i64 if dtype == b8 else dtype.type
     # Where the short signal overlaps in full, all sums are equally long and run side by side.
     overlapping = n - m + 1 if n - m >= _FEWEST_SIDE_BY_SIDE else 0
     middle = window(result, 0, as_extent(m - 1 - start), overlapping)
@@ -69,14 +68,19 @@ def _convolved(a: Value, v: Value, mode: Value, start_of_same: Value) -> Value:
 @implements("numpy.convolve")
 def convolve(a: Value, v: Value, mode: Value = "full") -> Value:
     a, v = _signals(a, v, mode)
-    return _convolved(a, v, mode, (min(len(a), len(v)) - 1) // 2)
+    long, short = (a, v) if len(a) >= len(v) else (v, a)
+    return _convolved(long, stored(short[::-1].copy()), mode, (len(short) - 1) // 2)
 
 
 @implements("numpy.correlate")
 def correlate(a: Value, v: Value, mode: Value = "valid") -> Value:
     a, v = _signals(a, v, mode)
-    start_of_same = (len(v) - 1) // 2 if len(a) >= len(v) else len(a) // 2
-    return _convolved(a, stored(v[::-1].conj().copy()), mode, start_of_same)
+    v = stored(v.conj()) if v.dtype.kind == "c" else v
+    if len(a) >= len(v):
+        long, backward, start_of_same = a, v, (len(v) - 1) // 2
+    else:
+        long, backward, start_of_same = stored(v[::-1].copy()), stored(a[::-1].copy()), len(a) // 2
+    return _convolved(long, backward, mode, start_of_same)
 
 
 def _central(before: Value, here: Value, after: Value, g: Value, h: Value, is_even: Value) -> Value:
