@@ -347,22 +347,23 @@ def _first_extreme(group: Value, dtype: Value, operator: Value) -> Value:
     return i64(0) if is_flag and found == _NOWHERE else found
 
 
-def _block(a: Value, number: Value) -> Value:
-    return window(a, 0, number * _BLOCK, min(len(a) - number * _BLOCK, _BLOCK))
+def _block(a: Value, number: Value, size: Value) -> Value:
+    return window(a, 0, number * size, min(len(a) - number * size, size))
 
 
-def _block_extreme(number: Value, a: Value, operator: Value, extremes: Value) -> None:
-    set_at(extremes, number, fold(operator, _block(a, number)))
+def _block_extreme(number: Value, a: Value, size: Value, operator: Value, extremes: Value) -> None:
+    set_at(extremes, number, fold(operator, _block(a, number, size)))
 
 
 def _first_extreme_by_blocks(a: Value, operator: Value) -> Value:
     """Reads a long vector once: only the first block that has the extreme is searched for it."""
-    extremes = allocate(((len(a) + _BLOCK - 1) // _BLOCK,), a.dtype)
-    for_each_index(_block_extreme, extremes.shape, a, operator, extremes)
+    size = (len(a) // _BLOCK**2 + 1) * _BLOCK  # so that there are at most _BLOCK of them
+    extremes = allocate(((len(a) + size - 1) // size,), a.dtype)
+    for_each_index(_block_extreme, extremes.shape, a, size, operator, extremes)
     number = _first_extreme(extremes, i64, operator)
-    positions = indices(_block(a, number).shape)[0]
-    found = each(_position_if_best, (_block(a, number), positions), at(extremes, number))
-    return fold("min", found) + number * _BLOCK
+    block = _block(a, number, size)
+    found = each(_position_if_best, (block, indices(block.shape)[0]), at(extremes, number))
+    return fold("min", found) + number * size
 
 
 def _arg_extreme(name: Value, operator: Value, a: Value, axis: Value, keepdims: Value) -> Value:
