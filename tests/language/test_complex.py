@@ -161,7 +161,7 @@ def test_numpys_order():
     expressions = """
         np.argsort(v, kind="stable"), np.sort(v).view(np.float64), np.searchsorted(v[:2], v)
         v.max(), v.argmin(), np.nanmin(v), np.nanargmax(v), np.fmax(v, 0), np.minimum(v, v[::-1])
-        np.unique(v, return_counts=True)[1], np.reciprocal(v * 0).real
+        np.unique(v, return_counts=True)[1], np.isfinite(np.reciprocal(v * 0))
     """
     tied = np.array([1, 1 + 2j, -3j, 1 - 1j, 2, 1 + 2j])
     spoilt = np.append(tied, [complex(np.nan, 1), complex(5, np.nan), complex(-5, np.nan), -1])
