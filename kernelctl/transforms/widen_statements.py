@@ -88,6 +88,8 @@ class StatementWidener(ValueWidener):
         cycles = 0.0
         for statement in walk(body):
             cycles += own_cycles(statement, self._machine)
+            if isinstance(statement, nodes.Store) and not self._machine.mask_registers:
+                cycles += self._machine.cycles.masked_store
             if (
                 isinstance(statement, nodes.For | nodes.While)
                 or cycles > self._machine.cycles.worth_skipping
