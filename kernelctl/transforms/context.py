@@ -20,6 +20,7 @@ class Context:
         self.info = definition.info
         self.settings = definition.settings
         self.sites = definition.sites
+        self.source = definition.body  # as the front end gave it
         self.machine = machine
         self.names = names_for(definition.body, self.info.inputs)
         # Any two arguments may be one array, until the "identical" pass keeps only some pairs.

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelctl import dims, f32, f64, i32, i64, prange, u8
+from kernelctl import dims, f32, f64, i32, i64, kernel, prange, u8
 from tests.support.passes import Cases
 
 m, n, k = dims("m", "n", "k")
@@ -198,3 +198,24 @@ def fixed_element_is_rewritten(x: i64[n]):
 @pytest.mark.parametrize("case", cases, ids=cases.ids)
 def test_pass(case):
     case.check()
+
+
+def test_only_a_try_is_blamed_for_a_check_that_is_a_branch():
+    @kernel
+    def turned(x, out):
+        for i in range(len(x)):
+            out[i] = x[i] * np.exp(-1j * out[i].real)
+
+    @kernel
+    def guarded(x, out):
+        for i in range(len(x)):
+            try:
+                out[i] = x[i].real
+            except IndexError:
+                break
+
+    def blames_a_try(function):
+        compiled = function.compile(np.ones(3, complex), np.ones(3, complex), target="cpu")
+        return any("a try" in check.reason for check in compiled.metadata.checks)
+
+    assert blames_a_try(guarded) and not blames_a_try(turned)

@@ -55,7 +55,12 @@ class _Hoister:
         self.facts = Facts(values)
         self.context = context
         self.overflows = OverflowTests(values, context)
-        self.subscripts = {x.span: x for x in context.sites if x.kind == "index"}
+        # A subscript inside a `try` has a site, but no statement that faults there.
+        faulting = {
+            x.span for x in walk(context.source) if isinstance(x, Index) and x.site is not None
+        }
+        subscripts = (x for x in context.sites if x.kind == "index")
+        self.subscripts = {x.span: x for x in subscripts if x.span not in faulting}
         self.unchecked: dict[Statement, Statement] = {}
         # For each loop, the forms that must be non-negative: the tightest of each shape.
         self.tests: dict[Statement, dict[object, Affine]] = {}
